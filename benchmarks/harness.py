@@ -1,0 +1,45 @@
+"""What every benchmark shares. A benchmark is a module whose `run()` yields `Result`s."""
+
+import tempfile
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Result:
+    """One figure: a ratio to a peer measured in the same run, where there is a peer."""
+
+    name: str
+    figure: float
+    detail: str
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def target(self):
+        if self.at_least is not None:
+            return f">= {self.at_least:g}"
+        return "" if self.at_most is None else f"<= {self.at_most:g}"
+
+    @property
+    def met(self):
+        too_low = self.at_least is not None and not self.figure >= self.at_least
+        return not too_low and not (self.at_most is not None and not self.figure <= self.at_most)
+
+
+def seconds(work, rounds=3):
+    """The shortest of a few runs: noise only ever adds time."""
+    times = []
+    for _ in range(rounds):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+@contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory(prefix="evalmon-bench-") as folder:
+        yield Path(folder)

@@ -1,0 +1,68 @@
+"""Small things that most tests need."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+EVALMON = [sys.executable, "-m", "monitor"]
+# Text that breaks whatever fails to escape it.
+HOSTILE = ['a"b\\c', "two\nlines", "<script>alert(1)</script>", "=1+1"]
+
+
+class Clock:
+    """Time that moves only when a test moves it."""
+
+    def __init__(self, now=1_800_000_000.0):
+        self.now = now
+
+    def __call__(self):
+        return self.now
+
+
+def run(*arguments, **options):
+    """Run the evalmon command to its end."""
+    options = {"capture_output": True, "text": True, "timeout": 180, **options}
+    return subprocess.run([*EVALMON, *map(str, arguments)], check=False, **options)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    """Wait for a real process to make `condition` true, and return its value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"still not true after {seconds}s"
+        time.sleep(0.05)
+    return value
+
+
+def unavailable(reason):
+    """Skip on a user's machine. In CI everything is installed, so fail."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def program(*names):
+    """The path of an outside program, on PATH or where .ci/tools puts it."""
+    path = os.pathsep.join([str(ROOT / ".tools/bin"), os.environ.get("PATH", "")])
+    found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+    return found or unavailable(f"{names[0]} is not installed: .ci/tools installs it")
+
+
+def dataset(name):
+    """A file of real predictions, which the repository does not hold."""
+    path = Path(os.environ.get("EVALMON_TEST_DATA", ROOT.parent / "shared/data")) / name
+    if not path.exists():
+        pytest.skip(f"{name} is not here: set EVALMON_TEST_DATA to its folder")
+    return path
