@@ -1,0 +1,56 @@
+"""A model's classes: which values are classes, their order, and which is positive."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from monitor.errors import listed, quoted
+from monitor.events import values
+from monitor.events.values import Fault
+
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+
+
+class ClassReader:
+    """Turns a value into a class name, against the declared classes if there are any."""
+
+    def __init__(self, declared: Sequence[str] | None, limit: int) -> None:
+        self.declared = tuple(declared or ())
+        self._limit = limit
+        self._exact = set(self.declared)
+        self._folded: dict[str, list[str]] = {}
+        for name in self.declared:
+            self._folded.setdefault(name.casefold(), []).append(name)
+
+    def __call__(self, value: Any, field: str) -> str | None:
+        """The class, None when the value is absent, or a `Fault`."""
+        name = values.category(value, field, self._limit)
+        if name is None or name in self._exact:
+            return name
+        matches = self._folded.get(name.casefold(), [])
+        if len(matches) == 1:
+            return matches[0]
+        if values.looks_like_score(name):
+            raise Fault(
+                "score_as_class",
+                f"{field} {quoted(name)} looks like a score, not a class: send it as 'score', "
+                "or declare it under classes",
+            )
+        if self.declared:
+            reason = f"{field} {quoted(name)} is not one of the classes {listed(self.declared)}"
+            raise Fault("unknown_class", reason)
+        return name
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Learned classes sorted: as numbers if all are integers, so that 10 follows 9."""
+    ordered = sorted(names)
+    return sorted(ordered, key=int) if all(map(_INTEGER.fullmatch, ordered)) else ordered
+
+
+def default_positive(classes: Collection[str]) -> str | None:
+    """The positive class where the classes leave no doubt."""
+    for negative, positive in (("0", "1"), ("false", "true")):
+        if positive in classes and set(classes) <= {negative, positive}:
+            return positive
+    return None

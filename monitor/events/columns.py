@@ -1,0 +1,213 @@
+"""Whole columns read at once.
+
+Each function takes a vectorised path for the plain cases, and leaves the rest to `values`.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.events import values
+from monitor.events.table import Column
+from monitor.events.values import Fault
+from monitor.events.verdicts import Verdicts
+
+Floats = NDArray[np.float64]
+_NONE = type(None)
+_ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
+_ISO_SHAPE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-5][0-9]|$)"
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A dictionary-coded column: row i holds `names[codes[i]]`, and None means absent."""
+
+    codes: NDArray[Any]
+    names: list[str | None]
+
+    @property
+    def present(self) -> NDArray[np.bool_]:
+        """A mask of the rows that have a value."""
+        known = np.array([name is not None for name in self.names], bool)
+        if known.all() or not known.any():
+            return np.full(len(self.codes), known.all())
+        return known.take(self.codes)
+
+
+def categories(
+    column: Column | None, rows: int, read: Callable[[Any], str | None], verdicts: Verdicts
+) -> Coded:
+    """A column of few distinct values, with `read` called once for each."""
+    if column is None:
+        return Coded(np.zeros(rows, np.intp), [None])
+    codes, distinct = _factorize(column)
+    names: list[str | None] = []
+    faults = {}
+    for code, value in enumerate(distinct):
+        try:
+            names.append(read(value))
+        except Fault as fault:
+            names.append(None)
+            faults[code] = fault.with_traceback(None)
+    verdicts.reject_values(codes, faults)
+    return Coded(codes, names)
+
+
+def _factorize(column: Column) -> tuple[NDArray[Any], list[Any]]:
+    if isinstance(column, list):
+        return _factorize_list(column)
+    if not isinstance(column, np.ndarray):
+        return _factorize_series(column)
+    if column.dtype.kind in "iu" and len(column) and 0 <= column.min() <= column.max() < 64:
+        return column, list(range(column.max() + 1))
+    distinct, codes = np.unique(column, return_inverse=True)
+    return codes, distinct.tolist()
+
+
+def _factorize_list(column: list[Any]) -> tuple[NDArray[Any], list[Any]]:
+    kinds = set(map(type, column)) - {_NONE, str}
+    # Python holds 1, 1.0 and True equal, and cannot hash a list.
+    if len(kinds) > 1 or not all(
+        issubclass(kind, Hashable) and kind is not tuple for kind in kinds
+    ):
+        keys: list[Any] = [(type(v), v if np.isscalar(v) else id(v)) for v in column]
+        distinct = dict(zip(keys, column, strict=True))
+    else:
+        keys = column
+        distinct = {value: value for value in dict.fromkeys(column)}
+    index = {key: code for code, key in enumerate(distinct)}
+    return np.fromiter(map(index.__getitem__, keys), np.intp, len(keys)), list(distinct.values())
+
+
+def _factorize_series(column: Any) -> tuple[NDArray[Any], list[Any]]:
+    import polars as pl
+
+    if column.dtype.is_integer() and not column.has_nulls():
+        return _factorize(column.to_numpy())
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Boolean) and (
+        not column.dtype.is_numeric()
+    ):
+        return _factorize_list(column.to_list())
+    column = column.cast(pl.String)
+    distinct = column.unique().drop_nulls()
+    codes = column.cast(pl.Enum(distinct)).to_physical()
+    if codes.has_nulls():
+        return codes.cast(pl.Int64).fill_null(len(distinct)).to_numpy(), [*distinct, None]
+    return codes.to_numpy(), distinct.to_list()
+
+
+def scores(column: Column, field: str, verdicts: Verdicts) -> Floats:
+    """A column of probabilities, with NaN where there is none."""
+    result, left = _plain_numbers(column)
+    if str(getattr(column, "dtype", "")).lower() == "float32":
+        # A 32-bit 0.29 is a shade under 0.29, and would miss that threshold.
+        step = result.round(3)
+        result = np.where(step.astype(np.float32) == result, step, result)
+    result = _one_by_one(result, column, left, lambda v: values.number(v, field), verdicts)
+    outside = (result < 0) | (result > 1)
+    if outside.any():
+        verdicts.reject(outside, Fault("bad_score", f"{field} must be between 0 and 1"))
+        return np.where(outside, np.nan, result)
+    return result
+
+
+def instants(column: Column, pattern: str | None, verdicts: Verdicts) -> Floats:
+    """A column of timestamps as Unix seconds, with NaN where there is none."""
+    if isinstance(column, np.ndarray):
+        if column.dtype.kind == "M":
+            micros = column.astype("datetime64[us]").astype(np.int64)
+            return np.where(np.isnat(column), np.nan, micros / 1e6)
+    elif not isinstance(column, list) and str(column.dtype).startswith("Date"):
+        return _seconds(column)
+    if pattern:
+        result, left = np.full(len(column), np.nan), np.ones(len(column), bool)
+    else:
+        result, left = _plain_numbers(column)
+        first, last = values.COMPACT_DATES
+        size = np.abs(result)
+        millis = (size >= values.UNIX_SECONDS_BELOW) & (size < values.UNIX_SECONDS_BELOW * 1e3)
+        left |= ((result >= first) & (result <= last)) | (size >= values.UNIX_SECONDS_BELOW * 1e3)
+        result = np.where(millis, result / 1e3, result)
+        if left.any() and str(getattr(column, "dtype", "")) == "String":
+            written = _plain_iso(column)
+            result = np.where(np.isnan(written), result, written)
+            left &= np.isnan(written)
+    return _one_by_one(result, column, left, lambda v: values.instant(v, pattern), verdicts)
+
+
+def _seconds(column: Any) -> Floats:
+    return np.asarray(column.dt.epoch("us").to_numpy() / 1e6)
+
+
+def _plain_iso(column: Any) -> Floats:
+    """The timestamps of a text Series that are spelt like its first one."""
+    sample = column.drop_nulls()[0]
+    form = _ISO_FORMATS[0 if "T" in sample else 1 if " " in sample else 2]
+    zone = "Z" if sample.endswith("Z") else "%:z" if sample[19:][-6:-5] in ("+", "-") else ""
+    seconds = _seconds(column.str.to_datetime(form + zone, time_unit="us", strict=False))
+    return np.where(column.str.contains(_ISO_SHAPE).fill_null(False).to_numpy(), seconds, np.nan)
+
+
+def _plain_numbers(column: Column) -> tuple[Floats, NDArray[np.bool_]]:
+    """The values that are plainly numbers, and a mask of those that need a closer look."""
+    nothing = np.zeros(len(column), bool)
+    if isinstance(column, list):
+        if set(map(type, column)) <= {float, np.float64, _NONE}:
+            return np.array(column, np.float64), nothing
+    elif isinstance(column, np.ndarray):
+        if column.dtype.kind in "iuf":
+            return column.astype(np.float64, copy=False), nothing
+    elif column.dtype.is_numeric() or str(column.dtype) == "String":
+        numbers = column.cast(float, strict=False)
+        if numbers.null_count() == column.null_count():
+            return numbers.to_numpy(), nothing
+        return numbers.to_numpy(), (numbers.is_null() & column.is_not_null()).to_numpy().copy()
+    return np.full(len(column), np.nan), ~nothing
+
+
+def _one_by_one(
+    result: Floats,
+    column: Column,
+    left: NDArray[np.bool_],
+    read: Callable[[Any], float],
+    verdicts: Verdicts,
+) -> Floats:
+    if not left.any():
+        return result
+    result, raw = result.copy(), _as_list(column)
+    for row in np.flatnonzero(left).tolist():
+        try:
+            result[row] = read(raw[row])
+        except Fault as fault:
+            result[row] = np.nan
+            verdicts.reject(row, fault)
+    return result
+
+
+def identifiers(column: Column, limit: int, verdicts: Verdicts) -> list[str | None] | None:
+    """A column of ids as text, or None when no row has one."""
+    if not isinstance(column, list | np.ndarray):
+        if column.null_count() == len(column):
+            return None
+        if column.dtype.is_integer() or str(column.dtype) == "String":
+            column = column.cast(str)
+            odd = column.str.contains(r"^$|^[^!-~]|[^!-~]$|\.0+$").any()
+            if not odd and column.str.len_bytes().max() <= limit:
+                return list(column.to_list())
+    result: list[str | None] = []
+    for row, value in enumerate(_as_list(column)):
+        try:
+            result.append(None if value is None else values.identifier(value, limit))
+        except Fault as fault:
+            result.append(None)
+            verdicts.reject(row, fault)
+    return result if any(result) else None
+
+
+def _as_list(column: Column) -> list[Any]:
+    if isinstance(column, list):
+        return column
+    return list(column.tolist() if isinstance(column, np.ndarray) else column.to_list())

@@ -1,0 +1,144 @@
+"""Raw events as a source delivers them: by column, or record by record."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.errors import InputError, listed, quoted
+from monitor.events.values import Fault
+
+# A list, a numpy array of numbers or times, or a polars Series. Polars is named only where one
+# of its objects is in hand, so that callers who don't use it never load it.
+Column = Any
+
+
+def fold(name: str) -> str:
+    """A field's name without the differences that don't count: case and surrounding spaces."""
+    return name.strip().casefold()
+
+
+def as_column(values: Any, name: str) -> Column:
+    """Any sequence of values (list, numpy, pandas, polars) as a `Column`."""
+    library = type(values).__module__.partition(".")[0]
+    if library == "polars":
+        return values
+    if library == "pandas":
+        plain = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
+        values = values.to_numpy() if plain else values.to_numpy(dtype=object, na_value=None)
+    if isinstance(values, np.ndarray):
+        if values.ndim != 1:
+            raise InputError(f"{quoted(name)} must have one dimension, not {values.ndim}")
+        return values if values.dtype.kind in "biufM" else values.tolist()
+    if isinstance(values, str | bytes | Mapping) or not hasattr(values, "__iter__"):
+        raise InputError(f"{quoted(name)} must be a sequence of values, not {quoted(values)}")
+    return values if isinstance(values, list) else list(values)
+
+
+class Table(ABC):
+    """Rows of named values."""
+
+    faults: Mapping[int, Fault]
+    """By index, the rows that could not be decoded. Each has a placeholder in the table."""
+    stamps: NDArray[np.float64] | None = None
+    """The time of each row that has no timestamp, if that is not the table's arrival."""
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def names(self) -> list[str]:
+        """The fields as they are spelt."""
+
+    @abstractmethod
+    def column(self, *names: str) -> Column | None:
+        """The values of the first of these fields that there is, whatever its letter case."""
+
+    @abstractmethod
+    def take(self, rows: NDArray[np.intp]) -> "Table":
+        """The given rows, without their faults."""
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in self.names:
+            found.setdefault(fold(name), []).append(name)
+        return found
+
+
+class Columns(Table):
+    """A table held by column."""
+
+    def __init__(self, columns: Mapping[str, Any], faults: Mapping[int, Fault] | None = None):
+        self._columns = {str(name): as_column(values, name) for name, values in columns.items()}
+        self.faults = faults or {}
+        lengths = {name: len(values) for name, values in self._columns.items()}
+        if len(set(lengths.values())) > 1:
+            raise InputError(f"the columns differ in length: {lengths}")
+        self._rows = max(lengths.values(), default=0)
+
+    def __len__(self) -> int:
+        return self._rows
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
+
+    def column(self, *names: str) -> Column | None:
+        for name in names:
+            spellings = [name] if name in self._columns else self._spellings.get(fold(name), [])
+            if len(spellings) > 1:
+                raise InputError(f"{quoted(name)} could be any of the columns {listed(spellings)}")
+            if spellings:
+                return self._columns[spellings[0]]
+        return None
+
+    def take(self, rows: NDArray[np.intp]) -> "Columns":
+        return Columns(
+            {
+                name: [values[i] for i in rows.tolist()] if type(values) is list else values[rows]
+                for name, values in self._columns.items()
+            }
+        )
+
+
+class Records(Table):
+    """A table held as one mapping a row. Rows need not have the same fields."""
+
+    def __init__(
+        self,
+        records: Sequence[Mapping[str, Any]],
+        faults: Mapping[int, Fault] | None = None,
+        stamps: NDArray[np.float64] | None = None,
+    ):
+        self.records, self.faults, self.stamps = records, faults or {}, stamps
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [n for n in dict.fromkeys(chain.from_iterable(self.records)) if isinstance(n, str)]
+
+    def column(self, *names: str) -> Column | None:
+        keys: list[str] = []
+        for name in names:
+            keys += sorted(self._spellings.get(fold(name), []), key=name.__ne__)
+        if len(keys) < 2:
+            return [record.get(keys[0]) for record in self.records] if keys else None
+        rank = {key: place for place, key in reversed(list(enumerate(keys)))}
+        return [
+            record.get(
+                min(filter(rank.__contains__, record), key=rank.__getitem__, default=keys[0])
+            )
+            for record in self.records
+        ]
+
+    def take(self, rows: NDArray[np.intp]) -> "Records":
+        stamps = None if self.stamps is None else self.stamps[rows]
+        return Records([self.records[i] for i in rows.tolist()], stamps=stamps)

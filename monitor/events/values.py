@@ -1,0 +1,161 @@
+"""What one value means. Every source and every fast path answers to these functions."""
+
+import math
+import re
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from monitor.errors import InputError, quoted
+
+_WHOLE = re.compile(r"(-?[0-9]+)\.0+")
+_YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
+_YEAR_LAST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
+_EXACT_FLOATS = 2**53
+# Numbers in this range are dates such as 20260304. As Unix time they would all be in August 1970.
+COMPACT_DATES = (19000101, 20991231)
+# A Unix time this large is not in seconds: it would be after the year 5000.
+UNIX_SECONDS_BELOW = 1e11
+
+
+class Fault(InputError):  # noqa: N818
+    """Why a row is rejected. `code` comes from a small fixed set, so it can be a label."""
+
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+def text(value: Any, field: str, limit: int) -> str | None:
+    """A value as trimmed text, or None when it is absent."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return None
+    if not isinstance(value, str | int | float | Decimal):
+        raise Fault("bad_value", f"{field} must be text or a number, not {type(value).__name__}")
+    try:
+        result = (str.__str__(value) if isinstance(value, str) else str(value)).strip()
+        size = len(result.encode())
+    except ValueError:
+        raise Fault("bad_value", f"{field} is not valid Unicode text") from None
+    if size > limit:
+        raise Fault("too_long", f"{field} is longer than {limit} bytes (limits.text_bytes)")
+    return result or None
+
+
+def category(value: Any, field: str, limit: int) -> str | None:
+    """The one spelling of a class or segment value: `1.0` is `1` and `TRUE` is `true`."""
+    result = text(value, field, limit)
+    if result is None or result in ("NaN", "nan"):
+        return None
+    if result.lower() in ("true", "false"):
+        return result.lower()
+    return _without_point(result)
+
+
+def identifier(value: Any, limit: int) -> str | None:
+    """An id as text: `7`, `7.0` and `"7"` are one id, and `"007"` is another."""
+    if isinstance(value, float | np.floating) and abs(float(value)) >= _EXACT_FLOATS:
+        raise Fault("bad_value", f"id {value} has lost digits as a float: send it as text")
+    result = text(value, "id", limit)
+    return _without_point(result) if result and result[-1] == "0" else result
+
+
+def _without_point(spelling: str) -> str:
+    whole = _WHOLE.fullmatch(spelling)
+    return whole[1] if whole else spelling
+
+
+def looks_like_score(name: str) -> bool:
+    """Whether a class name is a fraction between 0 and 1."""
+    try:
+        return 0 < float(name.replace(",", ".")) < 1
+    except ValueError:
+        return False
+
+
+def number(value: Any, field: str) -> float:
+    """A score as a float, NaN when it is absent. Below 1, a comma can only be a decimal mark."""
+    if value is None:
+        return math.nan
+    try:
+        if isinstance(value, str):
+            spelling = value.strip().replace(",", ".") or "nan"
+            return float(spelling[:-1] + "e-2" if spelling.endswith("%") else spelling)
+        if not isinstance(value, bool | np.bool_):
+            return float(value)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise Fault("bad_score", f"{field} {quoted(value)} is not a number")
+
+
+def instant(value: Any, pattern: str | None = None) -> float:
+    """A timestamp as Unix seconds, NaN when it is absent. No zone means UTC."""
+    if isinstance(value, str):
+        value = value.strip() or None
+    if value is None:
+        return math.nan
+    try:
+        if pattern and isinstance(value, str | int):
+            value = _formatted(str(value), pattern)
+        elif isinstance(value, str):
+            value = _written(value)
+        if isinstance(value, datetime):
+            return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+        if isinstance(value, date):
+            return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
+        if not isinstance(value, bool):
+            return _unix(float(value))
+    except Fault:
+        raise
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise Fault(
+        "bad_timestamp",
+        f"timestamp {quoted(value)} is not ISO 8601 or Unix time; "
+        "for another spelling, set timestamp_format",
+    )
+
+
+def _formatted(value: str, pattern: str) -> datetime:
+    try:
+        return datetime.strptime(value, pattern)
+    except (ValueError, re.error):
+        reason = f"timestamp {quoted(value)} does not match timestamp_format {quoted(pattern)}"
+        raise Fault("bad_timestamp", reason) from None
+
+
+def _written(value: str) -> datetime | float:
+    if start := _YEAR_FIRST.match(value):
+        clock = re.sub(r"^ +([0-9]):", r" 0\1:", value[start.end() :].upper())
+        day = f"{start[1]}-{start[2]:0>2}-{start[3]:0>2}"
+        return datetime.fromisoformat(day + re.sub(r" ?UTC$", "Z", clock))
+    if _YEAR_LAST.match(value):
+        raise Fault(
+            "ambiguous_timestamp",
+            f"timestamp {quoted(value)} does not say which of day and month comes first: "
+            "set timestamp_format, for example '%d/%m/%Y %H:%M'",
+        )
+    try:
+        return float(value.replace(",", "."))
+    except ValueError:
+        return datetime.fromisoformat(value)
+
+
+def _unix(value: float) -> float:
+    if COMPACT_DATES[0] <= value <= COMPACT_DATES[1] and value.is_integer():
+        return datetime.strptime(str(int(value)), "%Y%m%d").replace(tzinfo=UTC).timestamp()
+    for unit in (1, 1e3, 1e6, 1e9):
+        if (
+            not abs(float(value)) >= UNIX_SECONDS_BELOW * unit
+        ):  # also true of NaN, which means absent
+            return value / unit
+    raise ValueError(value)
+
+
+def iso(seconds: float) -> str:
+    """Unix seconds as ISO 8601 in UTC."""
+    return datetime.fromtimestamp(seconds, UTC).isoformat().replace("+00:00", "Z")

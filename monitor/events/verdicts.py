@@ -1,0 +1,99 @@
+"""Which rows of a table were rejected, and the receipt that tells the sender."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.events.values import Fault
+
+ERRORS_LISTED = 100
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What became of a batch. `errors` lists the first hundred rejected rows, counted from 1."""
+
+    accepted: int
+    rejected: int = 0
+    errors: list[dict[str, Any]] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The receipt as the HTTP API gives it."""
+        return {"accepted": self.accepted, "rejected": self.rejected, "errors": self.errors}
+
+
+class Verdicts:
+    """The first fault found in each row."""
+
+    def __init__(self, rows: int) -> None:
+        self._faults: list[tuple[str, str]] = [("", "")]
+        self._fault_of = np.zeros(rows, np.int32)
+
+    @property
+    def clean(self) -> bool:
+        """Whether nothing has been rejected: a shortcut past `good`."""
+        return len(self._faults) == 1
+
+    @property
+    def good(self) -> NDArray[np.bool_]:
+        """A mask of the rows that stand."""
+        return np.equal(self._fault_of, 0)
+
+    def reject(self, rows: NDArray[Any] | int, fault: Fault) -> None:
+        """Reject one row, or those in a mask."""
+        if isinstance(rows, int):
+            if self._fault_of[rows]:
+                return
+        elif not rows.any():
+            return
+        else:
+            rows = rows & self.good
+        self._fault_of[rows] = len(self._faults)
+        self._faults.append((fault.code, str(fault)))
+
+    def reject_values(self, codes: NDArray[Any], faults: dict[int, Fault]) -> None:
+        """Reject the rows of a dictionary-coded column whose value has a fault."""
+        if not faults:
+            return
+        lookup = np.zeros(max(int(codes.max()), *faults) + 1, np.int32)
+        lookup[list(faults)] = np.arange(len(faults)) + len(self._faults)
+        self._faults += [(fault.code, str(fault)) for fault in faults.values()]
+        self._fault_of = np.where(self._fault_of, self._fault_of, lookup[codes])
+
+    def absorb(self, rows: NDArray[Any], part: "Verdicts") -> None:
+        """Take over the verdicts on a part of the table, whose rows are at `rows` here."""
+        if not part.clean:
+            self._fault_of[rows] = np.where(part.good, 0, part._fault_of + len(self._faults) - 1)
+            self._faults += part._faults[1:]
+
+    def by_code(self) -> Counter[str]:
+        """How many rows were rejected for each kind of fault."""
+        result: Counter[str] = Counter()
+        if not self.clean:
+            totals = np.bincount(self._fault_of).tolist()
+            for (code, _), rows in zip(self._faults[1:], totals[1:], strict=False):
+                result[code] += rows
+        return +result
+
+    def rejected(self, start: int = 0, stop: int | None = None) -> NDArray[np.intp]:
+        """The indexes of the rejected rows in a range."""
+        return np.flatnonzero(self._fault_of[start:stop]) + start
+
+    def fault(self, index: int) -> Fault:
+        """Why a rejected row was rejected."""
+        return Fault(*self._faults[self._fault_of[index]])
+
+    def receipt(self, start: int = 0, stop: int | None = None) -> Receipt:
+        """The receipt for a range of rows, numbered from its start."""
+        rows = (len(self._fault_of) if stop is None else stop) - start
+        if self.clean:
+            return Receipt(rows)
+        bad = self.rejected(start, stop)
+        errors = [
+            {"row": index - start + 1, "reason": str(self.fault(index))}
+            for index in bad[:ERRORS_LISTED].tolist()
+        ]
+        return Receipt(rows - len(bad), len(bad), errors)

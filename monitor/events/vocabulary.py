@@ -1,0 +1,98 @@
+"""The integer codes of a model's classes, versions and segment values.
+
+Codes are only ever added, so stored counts keep their meaning when a config changes.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.errors import quoted
+from monitor.events.columns import Coded
+from monitor.events.values import Fault
+from monitor.events.verdicts import Verdicts
+
+# What stands in place of a prediction's actual class until, or unless, an outcome comes.
+UNSEEN, AWAITING, EXPIRED = -1, 0, 1
+FIRST_CLASS = 2
+MOST_CLASSES = 16_000
+# Slice 0 is the whole stream; each value of each segment is a slice of its own.
+OVERALL = 0
+MOST_SLICES = 32_000
+OTHER = "__other__"
+
+
+class Vocabulary:
+    """Names to codes, for one model."""
+
+    def __init__(
+        self,
+        classes: Iterable[str] = (),
+        versions: Iterable[str] = (),
+        slices: Iterable[tuple[str, str]] = (),
+    ) -> None:
+        self.classes = {name: code for code, name in enumerate(classes, FIRST_CLASS)}
+        self.versions = {name: code for code, name in enumerate(versions)}
+        self.slices = {name: code for code, name in enumerate(slices, OVERALL + 1)}
+        self._values: dict[str, int] = {}
+        for segment, value in self.slices:
+            self._values[segment] = self._values.get(segment, 0) + (value != OTHER)
+
+    def __len__(self) -> int:
+        return len(self.classes) + len(self.versions) + len(self.slices)
+
+    def class_code(self, name: str, limit: int = MOST_CLASSES) -> int:
+        """A class's code. A new class past the limit is a `Fault`."""
+        if name not in self.classes and len(self.classes) >= limit:
+            reason = f"class {quoted(name)} is past the limit of {limit} classes (limits.classes)"
+            raise Fault("too_many_classes", reason)
+        return self.classes.setdefault(name, len(self.classes) + FIRST_CLASS)
+
+    def version_code(self, name: str) -> int:
+        """A version's code."""
+        return self.versions.setdefault(name, len(self.versions))
+
+    def slice_code(self, segment: str, value: str, limit: int) -> int:
+        """A segment value's code. New values past the limit share that of `__other__`."""
+        if (segment, value) not in self.slices and value != OTHER:
+            if self._values.get(segment, 0) < limit and len(self.slices) < MOST_SLICES:
+                self._values[segment] = self._values.get(segment, 0) + 1
+            else:
+                value = OTHER
+        return self.slices.setdefault((segment, value), len(self.slices) + 1)
+
+
+def encode(
+    column: Coded,
+    known: Callable[[str | None], int | None],
+    learn: Callable[[Any], int],
+    verdicts: Verdicts,
+    rows: NDArray[np.bool_] | None = None,
+) -> NDArray[np.int32]:
+    """A column as codes.
+
+    Names that aren't `known` are learned in row order, from `rows` that stand, so a rejected row
+    teaches nothing and a limit falls on the same names however the stream is cut into batches.
+    """
+    codes = [known(name) for name in column.names]
+    if None in codes:
+        teaching = verdicts.good if rows is None else verdicts.good & rows
+        faults = {}
+        for index in _in_order_of_use(column, teaching):
+            if codes[index] is None:
+                try:
+                    codes[index] = learn(column.names[index])
+                except Fault as fault:
+                    faults[index] = fault.with_traceback(None)
+        if faults:
+            verdicts.reject_values(np.where(teaching, column.codes.astype(int), len(codes)), faults)
+    return np.array([code or 0 for code in codes], np.int32).take(column.codes)
+
+
+def _in_order_of_use(column: Coded, rows: NDArray[np.bool_]) -> list[int]:
+    if len(column.names) == 1:
+        return [0] if rows.any() else []
+    used, first = np.unique(column.codes[rows], return_index=True)
+    return list(used[first.argsort()].tolist())
