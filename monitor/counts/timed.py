@@ -1,0 +1,82 @@
+"""The window of a span of time."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from monitor.counts.cells import Counts, Tally
+from monitor.counts.changes import Changes
+from monitor.counts.windows import Contents, Part, Window, tally_of
+
+
+class TimeWindow(Window):
+    """Every bucket that overlaps the `duration` before now minus `offset`.
+
+    Bucket b covers b * resolution up to (b + 1) * resolution, and is one shelf. Buckets newer than
+    the window wait their turn; older ones are gone, and changes to them are ignored.
+    """
+
+    def __init__(
+        self, duration: float, resolution: float, offset: float, by_outcome: bool, now: float
+    ) -> None:
+        super().__init__()
+        self._duration, self._resolution, self._offset = duration, resolution, offset
+        self._by_outcome = by_outcome
+        self._buckets: dict[int, Tally] = {}
+        self._inside = Tally()
+        self._now = now
+        self._first, self._last = self._span(now)
+
+    def _span(self, now: float) -> tuple[int, int]:
+        end = now - self._offset
+        first = math.floor((end - self._duration) / self._resolution)
+        return first, math.floor(end / self._resolution)
+
+    def apply(self, changes: Changes) -> None:
+        if self._by_outcome:
+            changes = changes.of_pairs
+        times = changes.outcome_time if self._by_outcome else changes.time
+        buckets = np.floor(times / self._resolution).clip(min=self._first - 1)
+        for number, part in changes.grouped(buckets):
+            if number < self._first:
+                continue
+            self._buckets.setdefault(number, Tally()).add(part.delta)
+            self._touched.add(number)
+            if number <= self._last:
+                self._inside.add(part.delta)
+
+    def advance(self, now: float) -> list[Counts]:
+        self._now = now
+        first, last = self._span(now)
+        complete = [self._whole(number) for number in self._held(self._last, last)]
+        for number in self._held(self._last + 1, last + 1):
+            self._inside.add(self._whole(number))
+        for number in self._held(self._first, first):
+            self._inside.add(-self._whole(number))
+            del self._buckets[number]
+        self._first, self._last = first, last
+        return complete
+
+    def _held(self, start: int, stop: int) -> Iterable[int]:
+        """The buckets in a range, at a cost that does not grow with idle time."""
+        if stop - start <= len(self._buckets):
+            return [number for number in range(start, stop) if number in self._buckets]
+        return sorted(number for number in self._buckets if start <= number < stop)
+
+    def _whole(self, number: int) -> Counts:
+        self._touched.add(number)
+        return self._buckets[number].compact()
+
+    def contents(self) -> Contents:
+        end = min((self._last + 1) * self._resolution, self._now)
+        return Contents(self._inside.parts, self._first * self._resolution, end)
+
+    def shelf(self, number: int) -> Sequence[Part]:
+        return self._buckets[number].parts if number in self._buckets else ()
+
+    def restore(self, shelves: Mapping[int, Sequence[Part]]) -> None:
+        self._buckets = {number: tally_of(parts) for number, parts in shelves.items()}
+        for number in self._held(self._first, self._last + 1):
+            for part in self._buckets[number].parts:
+                self._inside.add(part)

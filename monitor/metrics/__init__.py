@@ -1,0 +1,1 @@
+"""Figures as pure functions of counts. Undefined is NaN here, and never zero."""

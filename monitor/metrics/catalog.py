@@ -1,0 +1,25 @@
+"""The one list of metrics behind the scrape, the reports, alert rules, dashboards and docs."""
+
+from monitor.errors import ConfigError, quoted, suggestion
+from monitor.metrics import counted
+from monitor.metrics.metric import Metric
+
+CATALOG: list[Metric] = [*counted.METRICS]
+AVERAGES = ("macro", "micro", "weighted")
+
+
+def find(name: str, *, for_class: bool = False, average: str | None = None) -> Metric:
+    """The metric that a rule means. A name that is both overall and per class needs `for_class`."""
+    named = [metric for metric in CATALOG if name in (metric.name, metric.key)]
+    if not named:
+        hint = suggestion(name, (metric.name for metric in CATALOG))
+        raise ConfigError(f"there is no metric {quoted(name)}: {hint}")
+    if average:
+        found = [metric for metric in named if metric.average == average]
+        if not found:
+            raise ConfigError(f"{name} has no {average} average: remove `average`")
+        return found[0]
+    found = sorted((m for m in named if m.key == name), key=lambda m: m.per_class != for_class)
+    if for_class and not found[0].per_class:
+        raise ConfigError(f"{name} is not measured per class: remove `class`")
+    return found[0]

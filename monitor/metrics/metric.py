@@ -1,0 +1,48 @@
+"""What the catalog knows about one metric."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from monitor.metrics.evidence import Evidence, Floats
+
+Direction = Literal["higher", "lower", "neither"]
+Formula = Callable[[Evidence], Floats]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure for each class, or one for the whole matrix.
+
+    `formula` gives an array with a row for each slice and, if `per_class`, a column for each class.
+    """
+
+    name: str
+    help: str
+    formula: Formula
+    per_class: bool
+    better: Direction = "higher"
+    unit: Literal["ratio", "count", "number"] = "ratio"
+    interval: Callable[[Evidence], tuple[Floats, Floats]] | None = None
+    """The 95% interval's lower and upper ends."""
+    cases: Formula | None = None
+    """How many cases the figure rests on, for `min_support`. By default, the pairs."""
+    average: str | None = None
+    """Which average of the per-class metric `name` this is."""
+    by_segment: bool = False
+    """Whether the scrape has it for each segment value, too."""
+
+    @property
+    def key(self) -> str:
+        """The name with its average, such as `macro_recall`."""
+        return f"{self.average}_{self.name}" if self.average else self.name
+
+    def support(self, evidence: Evidence) -> Floats:
+        """The cases behind each figure, in the formula's shape."""
+        if self.cases:
+            return self.cases(evidence)
+        if self.per_class:
+            return np.broadcast_to(evidence.pairs[:, None], evidence.support.shape)
+        return evidence.pairs

@@ -1,0 +1,56 @@
+"""The report: one slice of one window, the same in Python, JSON and every view."""
+
+import math
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from monitor.metrics.catalog import AVERAGES, CATALOG
+from monitor.metrics.evidence import Evidence
+from monitor.metrics.metric import Metric
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """Every figure of a confusion matrix. An undefined one is None."""
+
+    _figures: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The report as plain data, ready for JSON."""
+        return deepcopy(self._figures)
+
+    def __repr__(self) -> str:
+        shown = (f"{key}={self._figures[key]!r}" for key in ("pairs", "classes", "accuracy"))
+        return f"Report({', '.join(shown)})"
+
+
+def figures(evidence: Evidence) -> dict[str, Any]:
+    """The report on the first slice of `evidence`."""
+    names = evidence.classes.names
+    result: dict[str, Any] = {
+        "classes": list(names),
+        "positive": evidence.classes.positive,
+        "matrix": evidence.matrix().tolist(),
+        "per_class": {name: {} for name in names},
+        **{average: {} for average in AVERAGES},
+    }
+    for metric in CATALOG:
+        if metric.per_class:
+            homes = list(result["per_class"].values())
+        else:
+            homes = [result[metric.average] if metric.average else result]
+        for home, value in zip(homes, metric.formula(evidence)[:1].ravel().tolist(), strict=True):
+            home[metric.name] = plain(metric, value)
+        if metric.interval:
+            lows, highs = (end[:1].ravel().tolist() for end in metric.interval(evidence))
+            for home, low, high in zip(homes, lows, highs, strict=True):
+                home[f"{metric.name}_interval"] = None if math.isnan(low) else [low, high]
+    return result
+
+
+def plain(metric: Metric, value: float) -> float | None:
+    """A figure as JSON has it: None if undefined, and an integer if it is a count."""
+    if math.isnan(value):
+        return None
+    return int(value) if metric.unit == "count" else float(value)
