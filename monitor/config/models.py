@@ -1,0 +1,168 @@
+"""The `models` section."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from monitor.config.types import (
+    MOST_TEXT_BYTES,
+    ClassName,
+    Duration,
+    Misplaced,
+    Name,
+    Probability,
+    Section,
+    Span,
+)
+from monitor.errors import quoted, suggestion
+from monitor.events.batch import FIELDS, SCORE_PREFIX, BatchReader
+from monitor.events.classes import ClassReader, default_positive
+from monitor.events.values import Fault
+
+_MOST_BUCKETS = 100_000
+DAY = 86400.0
+
+
+class WindowConfig(Section):
+    """One of `last`, `duration` or `lifetime`."""
+
+    last: int | None = Field(None, ge=1, le=1_000_000)
+    """Hold exactly this many pairs of each version, the latest matched."""
+    duration: Span | None = None
+    """Hold every bucket that overlaps this long before now minus `offset`."""
+    resolution: Span | None = None
+    """The width of a bucket. The default is a sixtieth of `duration`."""
+    offset: Duration = 0.0
+    """Judge a period only once it is this old, so that slow outcomes have arrived."""
+    by: Literal["prediction_time", "outcome_time"] = "prediction_time"
+    """Which time places a pair."""
+    lifetime: bool = False
+    """Hold everything."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.last is not None) + (self.duration is not None) + self.lifetime != 1:
+            raise ValueError("a window needs exactly one of last, duration and `lifetime: true`")
+        if self.duration is None:
+            for key in {"resolution", "offset", "by"} & self.model_fields_set:
+                raise Misplaced(f"`{key}` applies only to a window with a duration: remove it", key)
+        elif self.bucket > self.duration:
+            raise Misplaced("resolution cannot be longer than duration", "resolution")
+        elif (self.duration + self.offset) / self.bucket > _MOST_BUCKETS:
+            message = f"this takes over {_MOST_BUCKETS:,} buckets: set a coarser resolution"
+            raise Misplaced(message, "resolution")
+        return self
+
+    @property
+    def bucket(self) -> float:
+        """The resolution in seconds."""
+        return self.resolution or (self.duration or 0) / 60
+
+    @property
+    def holds_predictions(self) -> bool:
+        """Whether a prediction has a place here before its outcome comes."""
+        return self.last is None and self.by == "prediction_time"
+
+    @property
+    def shape(self) -> str:
+        """Equal for two windows if, and only if, they count the same thing."""
+        if self.duration is not None:
+            return f"duration {self.duration} / {self.bucket} - {self.offset} by {self.by}"
+        return "lifetime" if self.lifetime else f"last {self.last}"
+
+
+class AssumeConfig(Section):
+    """What silence means."""
+
+    class_: ClassName = Field(alias="class")
+    """The class to assume."""
+    after: Span
+    """How long after the prediction's timestamp."""
+
+
+class OutcomesConfig(Section):
+    """How outcomes are joined to predictions."""
+
+    horizon: Span = 30 * DAY
+    """How long an id is kept after it first arrives."""
+    assume: AssumeConfig | None = None
+    """Count a prediction with no outcome as this class, until a real outcome comes."""
+
+    @model_validator(mode="after")
+    def _assumed_in_time(self) -> Self:
+        if self.assume and self.assume.after > self.horizon:
+            message = "ids would be dropped before this: shorten it, or lengthen the horizon"
+            raise Misplaced(message, "assume", "after")
+        return self
+
+
+class ModelConfig(Section):
+    """One classifier."""
+
+    windows: dict[Name, WindowConfig] = Field(min_length=1, max_length=100)
+    """The spans to report on, by name."""
+    classes: list[ClassName] | None = Field(None, min_length=2)
+    """The classes, in the order to show them. Without this they are learned."""
+    positive: ClassName | None = None
+    """The class that `score` is the probability of, and that alerts watch by default."""
+    threshold: Probability = 0.5
+    """A score at or above this is positive, in a row that has no prediction."""
+    beta: float = Field(1.0, gt=0, le=1000)
+    """How many times as much `fbeta` weighs recall as precision."""
+    scores: bool = True
+    """Whether to keep score histograms."""
+    fields: dict[Name, Name] = {}
+    """From evalmon's field names to your own."""
+    timestamp_format: str | None = None
+    """A strptime pattern, for timestamps that are neither ISO 8601 nor Unix time."""
+    segments: list[Name] = Field([], max_length=20)
+    """Fields to break the figures down by, each by itself."""
+    outcomes: OutcomesConfig = OutcomesConfig()
+    retire_after: Span | None = None
+    """Overrides the top-level `retire_after`."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for key, items in (("classes", self.classes or []), ("segments", self.segments)):
+            seen = set()
+            for index, item in enumerate(items):
+                if item in seen:
+                    raise Misplaced(f"{quoted(item)} is listed twice: remove one", key, index)
+                seen.add(item)
+        self.check_class(self.positive, "positive")
+        if self.outcomes.assume:
+            self.check_class(self.outcomes.assume.class_, "outcomes", "assume", "class")
+        for field in self.fields:
+            if field not in (*FIELDS, *self.segments) and not field.startswith(SCORE_PREFIX):
+                hint = suggestion(field, (*FIELDS, *self.segments))
+                message = f"{quoted(field)} is not one of evalmon's fields, which go on the left"
+                raise Misplaced(f"{message}: {hint}", "fields", field)
+        return self
+
+    def check_class(self, name: str | None, *location: str | int) -> None:
+        """Refuse a class that this model cannot have."""
+        try:
+            self.class_named(name)
+        except Fault as fault:
+            raise Misplaced(str(fault), *location) from None
+
+    def class_named(self, name: str | None) -> str | None:
+        """A class in its declared spelling."""
+        return ClassReader(self.classes, MOST_TEXT_BYTES)(name, "class") if name else None
+
+    @property
+    def positive_class(self) -> str | None:
+        """The positive class, if the config alone settles it."""
+        return self.class_named(self.positive) or default_positive(self.classes or ())
+
+    def reader(self, text_bytes: int) -> BatchReader:
+        """The reader of this model's events."""
+        return BatchReader(
+            ClassReader(self.classes, text_bytes),
+            self.positive_class,
+            self.threshold,
+            self.fields,
+            self.segments,
+            self.timestamp_format,
+            text_bytes,
+        )

@@ -1,0 +1,144 @@
+"""Value types shared by the config's sections."""
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
+
+from monitor.errors import ConfigError, quoted, suggestion
+from monitor.events import values
+
+Location = tuple[str | int, ...]
+_UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|[wdhms]) ?"
+_CENTURY = 36500 * 86400
+MOST_TEXT_BYTES = 65_536
+
+
+class Misplaced(ValueError):  # noqa: N818
+    """A mistake at a key below the section whose validator found it."""
+
+    def __init__(self, message: str, *location: str | int) -> None:
+        super().__init__(message)
+        self.location: Location = location
+
+
+class Section(BaseModel):
+    """A mapping in the config. An unknown key is an error that gives the likely spelling."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in data:
+            if key not in keys:
+                hint = suggestion(str(key), keys)
+                if str(key).isdigit() and data[key] is None:
+                    hint = "write decimals with a point, and numbers without separators"
+                raise Misplaced(f"unknown key {quoted(key)}: {hint}", key)
+        return {key: value for key, value in data.items() if value is not None}
+
+
+def _seconds(value: Any) -> float:
+    # A capital M could be minutes or months, so it alone is not folded.
+    spelling = re.sub(r"[WDHS]", lambda unit: unit[0].lower(), str(value).strip())
+    if isinstance(value, int | float) or spelling == "0":
+        seconds = float(value)
+    elif len(spelling) < 100 and re.fullmatch(f"(?:{_PART})+", spelling):
+        seconds = sum(float(size) * _UNITS[unit] for size, unit in re.findall(_PART, spelling))
+    else:
+        raise ValueError(
+            f"{quoted(value)} is not a duration: write a number and a unit (ms, s, m, h, d or w), "
+            "such as 90s, 1h30m or 7d"
+        )
+    if not 0 <= seconds <= _CENTURY:
+        raise ValueError("a duration must be between 0 and 100 years")
+    return seconds
+
+
+def _positive(seconds: float) -> float:
+    if seconds < 0.001:
+        raise ValueError("this duration must be at least 1ms")
+    return seconds
+
+
+def duration_text(seconds: float) -> str:
+    """Seconds as the config, and Prometheus, would spell them."""
+    for unit, size in _UNITS.items():
+        if unit != "w" and seconds >= size and seconds % size == 0:
+            return f"{int(seconds // size)}{unit}"
+    return f"{round(seconds * 1000)}ms" if seconds else "0s"
+
+
+def _class_name(value: Any) -> str:
+    name = values.category(value, "a class", MOST_TEXT_BYTES)
+    if name is None:
+        raise ValueError("a class needs a name")
+    return name
+
+
+def _name(value: Any) -> str:
+    name = values.text(value, "a name", 256)
+    if name is None:
+        raise ValueError("a name cannot be empty")
+    return name
+
+
+_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+Duration = Annotated[
+    float,
+    BeforeValidator(_seconds),
+    WithJsonSchema({"type": ["string", "integer"], "pattern": f"^(0|({_PART})+)$"}),
+]
+Span = Annotated[Duration, AfterValidator(_positive)]
+ClassName = Annotated[str, BeforeValidator(_class_name), _SCALAR]
+Name = Annotated[str, BeforeValidator(_name), _SCALAR]
+Text = Annotated[str, _SCALAR]
+Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+class Secret(Section):
+    """A value kept out of the config: in a file, or in an environment variable."""
+
+    file: str | None = None
+    """The file that holds it."""
+    env: str | None = None
+    """The environment variable that holds it."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if (self.file is None) == (self.env is None):
+            raise ValueError("a secret needs either `file` or `env`")
+        return self
+
+    def reveal(self) -> str:
+        """Read the value. An error names its source, and never any of the value."""
+        source = f"the file {self.file}" if self.file else f"the environment variable {self.env}"
+        try:
+            if self.file:
+                value = Path(self.file).read_text(encoding="utf-8-sig")
+            else:
+                value = os.environ.get(self.env or "", "")
+        except OSError as error:
+            raise ConfigError(f"cannot read {source}: {error.strerror}") from None
+        except UnicodeDecodeError:
+            raise ConfigError(f"{source} is not UTF-8 text") from None
+        if not value.strip():
+            raise ConfigError(f"{source} is empty or not set")
+        return value.strip()
