@@ -1,0 +1,1 @@
+"""Alert rules, and the state of each on each slice."""

@@ -1,0 +1,1 @@
+"""The in-process Python API. Import its classes from `monitor`."""

@@ -1,0 +1,147 @@
+"""A confusion matrix that needs no config."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from monitor.counts import cells
+from monitor.counts.windows import Contents
+from monitor.errors import InputError, quoted
+from monitor.events import columns
+from monitor.events.classes import ClassReader, default_positive, in_order
+from monitor.events.table import Columns
+from monitor.events.values import Fault, category
+from monitor.events.verdicts import Verdicts
+from monitor.events.vocabulary import AWAITING, Vocabulary
+from monitor.metrics.evidence import Classes, Evidence
+from monitor.metrics.report import Report, figures
+
+_TEXT_BYTES = 256
+_MOST_CLASSES = 1000
+Cell = tuple[str | None, str]
+
+
+class ConfusionMatrix:
+    """Counts of actual against predicted classes.
+
+    A call that raises `InputError` changes nothing. A missing actual (None or NaN) counts as a
+    prediction that awaits its outcome.
+
+    >>> cm = ConfusionMatrix()
+    >>> cm.update_many([1, 1, 0, 0], [1, 0, 0, 0])
+    >>> cm.report().to_dict()["per_class"]["1"]["recall"]
+    0.5
+    """
+
+    def __init__(
+        self, classes: Iterable[Any] | None = None, *, positive: Any = None, beta: float = 1.0
+    ) -> None:
+        declared = [] if classes is None else [_declared(name) for name in classes]
+        if len(set(declared)) < len(declared):
+            raise InputError("a class is listed twice")
+        self._read = ClassReader(declared, _TEXT_BYTES)
+        self._positive, self._beta = self._read(positive, "positive"), beta
+        self._cells: Counter[Cell] = Counter()
+        self._known: set[str | None] = {None}
+
+    def update(self, y_true: Any, y_pred: Any) -> None:
+        """Count one pair."""
+        self._add({self._cell(y_true, y_pred): 1})
+
+    def revert(self, y_true: Any, y_pred: Any) -> None:
+        """Take back one pair that was counted."""
+        cell = self._cell(y_true, y_pred)
+        if not self._cells[cell]:
+            raise InputError(f"no pair ({quoted(y_true)}, {quoted(y_pred)}) has been counted")
+        self._cells[cell] -= 1
+        if not self._cells[cell]:
+            del self._cells[cell]
+            self._known = {None, *(name for cell in self._cells for name in cell)}
+
+    def update_many(self, y_true: Any, y_pred: Any) -> None:
+        """Count pairs from two lists, arrays or Series."""
+        table = Columns({"y_true": y_true, "y_pred": y_pred})
+        verdicts = Verdicts(len(table))
+        actual, predicted = (
+            columns.categories(table.column(f), len(table), partial(self._read, field=f), verdicts)
+            for f in table.names
+        )
+        verdicts.reject(~predicted.present, _no_prediction())
+        for error in verdicts.receipt().errors:
+            raise InputError(f"row {error['row']}: {error['reason']}")
+        width = len(predicted.names)
+        flat = actual.codes.astype(np.int64) * width + predicted.codes.astype(np.int64)
+        found: Counter[Cell] = Counter()
+        for key, rows in zip(
+            *(a.tolist() for a in np.unique(flat, return_counts=True)), strict=True
+        ):
+            found[actual.names[key // width], predicted.names[key % width] or ""] += rows
+        self._add(found)
+
+    def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
+        if not isinstance(other, ConfusionMatrix):
+            return NotImplemented
+        declared = self._read.declared or other._read.declared or None
+        positive = self._positive or other._positive
+        result = ConfusionMatrix(declared, positive=positive, beta=self._beta)
+        for cell, rows in (*self._cells.items(), *other._cells.items()):
+            result._add({result._cell(*cell): rows})
+        return result
+
+    def __radd__(self, other: int) -> "ConfusionMatrix":
+        """Lets `sum` start from 0."""
+        return self + ConfusionMatrix() if other == 0 else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ConfusionMatrix) and self._cells == other._cells
+
+    def __repr__(self) -> str:
+        return f"ConfusionMatrix({dict(self._cells)!r})"
+
+    def report(self) -> Report:
+        """Every figure."""
+        return Report(figures(evidence_of(self)))
+
+    def _cell(self, y_true: Any, y_pred: Any) -> Cell:
+        predicted = self._read(y_pred, "y_pred")
+        if predicted is None:
+            raise _no_prediction()
+        return self._read(y_true, "y_true"), predicted
+
+    def _add(self, found: Mapping[Cell, int]) -> None:
+        if new := {name for cell in found for name in cell} - self._known:
+            if len(self._known) - 1 + len(new) > max(_MOST_CLASSES, len(self._read.declared)):
+                raise InputError(f"more than {_MOST_CLASSES} classes: declare them to have more")
+            self._known |= new
+        for cell, rows in found.items():
+            self._cells[cell] += rows
+
+
+def evidence_of(matrix: ConfusionMatrix) -> Evidence:
+    """A matrix as the catalog's formulas take it."""
+    seen = filter(None, {*matrix._known, matrix._positive})
+    names = matrix._read.declared or tuple(in_order(seen))
+    vocabulary = Vocabulary()
+    codes: dict[str | None, int] = {name: vocabulary.class_code(name) for name in names}
+    classes = Classes(names, tuple(codes.values()), matrix._positive or default_positive(names))
+    codes[None] = AWAITING
+    rows = [
+        (codes[actual], codes[predicted], n) for (actual, predicted), n in matrix._cells.items()
+    ]
+    actual, predicted, counts = np.array(rows, np.int64).reshape(-1, 3).T
+    contents = Contents((cells.gather(cells.cell(actual, predicted), counts),))
+    return Evidence(contents, classes, beta=matrix._beta)
+
+
+def _declared(value: Any) -> str:
+    name = category(value, "a class", _TEXT_BYTES)
+    if name is None:
+        raise InputError("a class needs a name")
+    return name
+
+
+def _no_prediction() -> Fault:
+    return Fault("no_prediction", "y_pred is missing")

@@ -1,0 +1,136 @@
+"""The engine inside the user's own process."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from monitor.api.routine import Routine
+from monitor.config import load
+from monitor.config.schema import Config
+from monitor.engine.core import Engine
+from monitor.errors import InputError
+from monitor.events.table import Columns, Records, Table
+from monitor.events.verdicts import Receipt
+from monitor.metrics.report import Report
+from monitor.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from prometheus_client.registry import Collector
+
+_MOST_WAITING = 4096
+_LONGEST_WAIT = 1.0
+
+
+class Monitor:
+    """Windows, the join and alert rules: in process, in memory and thread-safe.
+
+    >>> monitor = Monitor({"models": {"spam": {"windows": {"recent": {"last": 1000}}}}})
+    >>> monitor.observe(id=7, prediction="spam")
+    >>> monitor.observe(id=7, actual="ham")
+    >>> monitor.report("spam", "recent").to_dict()["matrix"]
+    [[0, 1], [0, 0]]
+    """
+
+    def __init__(
+        self, config: Mapping[str, Any] | Config, *, clock: Callable[[], float] = time.time
+    ) -> None:
+        """`config` has the keys of the YAML file. `clock` gives Unix seconds."""
+        valid = config if isinstance(config, Config) else load.validate(dict(config))
+        self._clock, self._lock = clock, threading.Lock()
+        self._engine = Engine(valid, clock())
+        self._routine = Routine(valid, clock)
+        self._waiting: list[dict[str, Any]] = []
+        self._stamps: list[float] = []
+
+    @classmethod
+    def from_yaml(
+        cls, path: str | PathLike[str], *, clock: Callable[[], float] = time.time
+    ) -> "Monitor":
+        """A monitor with the config in a file."""
+        return cls(load.load(path), clock=clock)
+
+    def observe(self, model: str | None = None, **fields: Any) -> None:
+        """Count one record. A bad one is counted as rejected, and raises `InputError`."""
+        if model is not None:
+            fields["model"] = model
+        with self._lock:
+            now, stamps = self._clock(), self._stamps
+            if stamps and (len(stamps) >= _MOST_WAITING or now - stamps[0] > _LONGEST_WAIT):
+                self._flush()
+            # Records like those seen before wait to be counted together, which is far faster.
+            if self._routine.vouches_for(fields) or self._routine.vouches_for(
+                fields := {name: value for name, value in fields.items() if value is not None}
+            ):
+                self._waiting.append(fields)
+                self._stamps.append(now)
+                return
+            self._flush()
+            for error in self._apply(Records([fields]), now).errors:
+                raise InputError(error["reason"])
+            self._routine.learn(fields)
+
+    def observe_many(self, events: Any, model: str | None = None) -> Receipt:
+        """Count a mapping of columns, a pandas or polars DataFrame, or a list of records.
+
+        Bad rows are rejected one by one, and the receipt lists them.
+        """
+        table = _table(events)
+        with self._lock:
+            self._flush()
+            return self._apply(table, self._clock(), model)
+
+    def report(
+        self,
+        model: str | None = None,
+        window: str | None = None,
+        *,
+        version: str | None = None,
+        segment: str | None = None,
+        value: Any = None,
+    ) -> Report:
+        """The figures of one window. What there is only one of need not be named."""
+        version = None if version is None else str(version)
+        return Report(self._snapshot().model(model).report(window, version, segment, value))
+
+    def alerts(self) -> list[dict[str, Any]]:
+        """Evaluate the rules now, and give each one's state on each slice."""
+        return [alert.to_dict() for alert in self._snapshot(evaluate=True).alerts]
+
+    def collector(self) -> "Collector":
+        """A collector for the application's own Prometheus registry."""
+        from monitor.export.collector import SeriesCollector
+        from monitor.export.series import series_of
+
+        return SeriesCollector(lambda: series_of(self._snapshot(evaluate=True)))
+
+    def _snapshot(self, evaluate: bool = False) -> Snapshot:
+        with self._lock:
+            self._flush()
+            now = self._clock()
+            if evaluate:
+                self._engine.evaluate(now)
+            return self._engine.snapshot(now)
+
+    def _flush(self) -> None:
+        if self._waiting:
+            records, stamps, self._waiting, self._stamps = self._waiting, self._stamps, [], []
+            self._apply(Records(records, stamps=np.array(stamps)), stamps[-1])
+
+    def _apply(self, table: Table, now: float, model: str | None = None) -> Receipt:
+        if self._engine.config.alerts and now >= self._engine.next_evaluation:
+            self._engine.evaluate(now)
+        return self._engine.apply(table, now, model).receipt()
+
+
+def _table(events: Any) -> Table:
+    if isinstance(events, Mapping):
+        return Columns(events)
+    if hasattr(events, "columns"):
+        return Columns({name: events[name] for name in events.columns})
+    if isinstance(events, list | tuple) and all(isinstance(e, Mapping) for e in events):
+        return Records(events)
+    raise InputError("events must be a mapping of columns, a DataFrame, or a list of records")

@@ -1,0 +1,1 @@
+"""What Prometheus scrapes, and the rules and dashboards that read it."""

@@ -1,0 +1,107 @@
+"""A snapshot as Prometheus series."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate, product
+
+from monitor import __version__
+from monitor.export import names
+from monitor.export.names import Family
+from monitor.metrics.catalog import CATALOG
+from monitor.metrics.evidence import Floats
+from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, Snapshot
+
+Labels = tuple[str, ...]
+_FAMILIES = [
+    (metric, names.family(metric), [names.family(metric, bound=b) for b in ("lower", "upper")])
+    for metric in CATALOG
+]
+_SEGMENT_FAMILIES = [(m, names.family(m, segment=True)) for m in CATALOG if m.by_segment]
+
+
+class Series:
+    """Series by family: blocks of label values with their figures. NaN is left out."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[Family, list[tuple[Sequence[Labels], Sequence[float]]]] = defaultdict(
+            list
+        )
+        self.histograms: dict[Family, list[tuple[Labels, list[tuple[str, float]], float]]] = (
+            defaultdict(list)
+        )
+
+    def add(self, family: Family, labels: Labels, value: float | None) -> None:
+        """Add one series."""
+        self.blocks[family].append(([labels], [math.nan if value is None else float(value)]))
+
+    def add_many(self, family: Family, labels: Sequence[Labels], values: Floats) -> None:
+        """Add a series for each element of an array."""
+        self.blocks[family].append((labels, values.ravel().tolist()))
+
+
+def series_of(snapshot: Snapshot) -> Series:
+    """Everything that a snapshot exports."""
+    series = Series()
+    series.add(names.BUILD, (__version__,), 1)
+    for model in snapshot.models.values():
+        for version, window in product(model.live_versions, model.config.windows):
+            _window(series, model, version, window, snapshot.config.limits.confusion_classes)
+            _segments(series, model, version, window)
+        _activity(series, model.name, model.activity)
+    for reason, rows in {"unknown_model": 0, **snapshot.unrouted}.items():
+        series.add(names.REJECTED, ("", reason), rows)
+    for alert in snapshot.alerts:
+        labels = (alert.name, *(alert.slice.get(name, "") for name in names.ALERT_LABELS[1:]))
+        series.add(names.ALERT_FIRING, labels, alert.state == "firing")
+        series.add(names.ALERT_STATE, (*labels, alert.state), 1)
+        series.add(names.ALERT_EVIDENCE, labels, alert.evidence)
+        series.add(names.ALERT_DESIGN_EFFECT, labels, alert.design_effect)
+        series.add(names.ALERT_FLOOR, labels, alert.floor)
+    return series
+
+
+def _window(
+    series: Series, model: ModelSnapshot, version: str, window: str, most_classes: int
+) -> None:
+    evidence, where = model.evidence(version, window), (model.name, version, window)
+    classes = evidence.classes.names
+    overall, by_class = [where], [(*where, name) for name in classes]
+    for metric, family, bounds in _FAMILIES:
+        labels: Sequence[Labels] = by_class if metric.per_class else overall
+        series.add_many(family, labels, metric.formula(evidence))
+        if metric.interval and names.has_bounds(metric):
+            for bound, values in zip(bounds, metric.interval(evidence), strict=True):
+                series.add_many(bound, labels, values)
+    if len(classes) <= most_classes:
+        cells = [(*where, *cell) for cell in product(classes, repeat=2)]
+        series.add_many(names.CONFUSION, cells, evidence.matrix().astype(float))
+    series.add(names.WARMING, where, model.warming(version, window))
+
+
+def _segments(series: Series, model: ModelSnapshot, version: str, window: str) -> None:
+    codes = {(s, v): code for s, values in model.slices.items() for v, code in values.items()}
+    if not codes:
+        return
+    evidence = model.evidence(version, window, list(codes.values()))
+    where = (model.name, version, window)
+    overall = [(*where, *value) for value in codes]
+    by_class = [(*where, name, *value) for value in codes for name in evidence.classes.names]
+    for metric, family in _SEGMENT_FAMILIES:
+        series.add_many(family, by_class if metric.per_class else overall, metric.formula(evidence))
+
+
+def _activity(series: Series, model: str, activity: Activity) -> None:
+    for kind, rows in activity.events.items():
+        series.add(names.EVENTS, (model, kind), rows)
+    for reason, rows in activity.rejected.items():
+        series.add(names.REJECTED, (model, reason), rows)
+    for kind in ("prediction", "outcome"):
+        series.add(names.DUPLICATES, (model, kind), activity.join[f"duplicate_{kind}s"])
+    for key, family in names.JOIN.items():
+        series.add(family, (model,), activity.join[key])
+    series.add(names.LAST_PREDICTION, (model,), activity.last_prediction)
+    series.add(names.LAST_OUTCOME, (model,), activity.last_outcome)
+    bounds = [*(f"{bound}.0" for bound in DELAY_BOUNDS), "+Inf"]
+    buckets = list(zip(bounds, map(float, accumulate(activity.delays)), strict=True))
+    series.histograms[names.OUTCOME_DELAY].append(((model,), buckets, activity.delay_seconds))

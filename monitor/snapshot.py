@@ -1,0 +1,241 @@
+"""The engine's state at one moment. It never changes, so any thread may read it at leisure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from msgspec import Struct, field
+
+from monitor.config.models import ModelConfig
+from monitor.config.schema import Config
+from monitor.counts import cells
+from monitor.counts.windows import Contents
+from monitor.errors import InputError, NotFoundError, listed, quoted, suggestion
+from monitor.events import values
+from monitor.events.vocabulary import OVERALL
+from monitor.metrics import report
+from monitor.metrics.evidence import Classes, Evidence
+
+# Upper bounds of the outcome-delay histogram, in seconds. Stored counts depend on them.
+DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21600, 86400, 259200, 604800, 1209600, 2592000, 7776000)
+EVENT_KINDS = ("pair", "prediction", "outcome")
+JOIN_TOTALS = (
+    "duplicate_predictions",
+    "duplicate_outcomes",
+    "corrections",
+    "assumed_outcomes",
+    "held_outcomes",
+    "unmatched_outcomes",
+)
+State = Literal["ok", "pending", "firing", "no_data"]
+
+
+class Activity(Struct):
+    """What has come in for one model, ever. Times are of arrival."""
+
+    events: dict[str, int] = field(default_factory=lambda: dict.fromkeys(EVENT_KINDS, 0))
+    rejected: dict[str, int] = {}
+    join: dict[str, int] = field(default_factory=lambda: dict.fromkeys(JOIN_TOTALS, 0))
+    delays: list[int] = field(default_factory=lambda: [0] * (len(DELAY_BOUNDS) + 1))
+    delay_seconds: float = 0.0
+    last_prediction: float | None = None
+    last_outcome: float | None = None
+
+    def copy(self) -> "Activity":
+        """A copy that later events leave alone."""
+        return Activity(
+            dict(self.events),
+            dict(self.rejected),
+            dict(self.join),
+            list(self.delays),
+            self.delay_seconds,
+            self.last_prediction,
+            self.last_outcome,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """As reports show it."""
+        bounds = [*DELAY_BOUNDS, None]
+        return {
+            "events": self.events,
+            "rejected": self.rejected,
+            **self.join,
+            "outcome_delay": [
+                {"up_to_seconds": bound, "pairs": pairs}
+                for bound, pairs in zip(bounds, self.delays, strict=True)
+            ],
+        }
+
+
+@dataclass(frozen=True)
+class VersionSnapshot:
+    """One version's windows. `ledger` holds every prediction that it has made."""
+
+    windows: Mapping[str, Contents]
+    ledger: Contents
+    last_seen: float | None
+    live: bool
+
+
+@dataclass(frozen=True)
+class ModelSnapshot:
+    """One model. A stream that names no version has the version ""."""
+
+    name: str
+    time: float
+    config: ModelConfig
+    classes: Classes
+    undeclared: Mapping[str, int]
+    """Classes that were counted under an earlier config, shown for versions that have them."""
+    slices: Mapping[str, Mapping[str, int]]
+    """The code of each value of each segment."""
+    versions: Mapping[str, VersionSnapshot]
+    started: Mapping[str, float]
+    """When each window that was changed or added in mid-stream began to count."""
+    activity: Activity
+
+    @cached_property
+    def live_versions(self) -> list[str]:
+        """The versions that have not retired. With none, "" stands in, to give known zeros."""
+        return [name for name, version in self.versions.items() if version.live] or [""]
+
+    def evidence(self, version: str, window: str, slices: Sequence[int] = (OVERALL,)) -> Evidence:
+        """Slices of a window, ready for the catalog's formulas."""
+        state = self.versions[version]
+        own = Evidence(state.windows[window], self._classes_of(state), slices, self.config.beta)
+        offsets = (state.windows[n] for n, spec in self.config.windows.items() if spec.offset)
+        holds_predictions = self.config.windows[window].holds_predictions
+        return replace(
+            own,
+            ledger=None if holds_predictions else replace(own, source=state.ledger),
+            settled=replace(own, source=next(offsets, state.ledger), slices=(OVERALL,)),
+        )
+
+    def _classes_of(self, version: VersionSnapshot) -> Classes:
+        if not self.undeclared:
+            return self.classes
+        found = version.ledger.counts.plane(cells.PREDICTIONS, OVERALL, OVERALL)
+        used = set(np.union1d(found.actual, found.column).tolist())
+        extra = {name: code for name, code in self.undeclared.items() if code in used}
+        names, codes = (*self.classes.names, *extra), (*self.classes.codes, *extra.values())
+        return Classes(names, codes, self.classes.positive)
+
+    def warming(self, version: str, window: str) -> bool:
+        """Whether a window began in mid-stream and does not yet cover its whole span."""
+        if window not in self.started:
+            return False
+        spec = self.config.windows[window]
+        if spec.duration is not None:
+            return self.time < self.started[window] + spec.duration + spec.offset
+        return bool(self.evidence(version, window).pairs[0] < (spec.last or 1))
+
+    def choose_version(self, version: str | None) -> str:
+        """The version that a reader means. They are never pooled, so of several, one is named."""
+        if version is not None:
+            return _one_of(version, self.versions, "version")
+        seen = [name for name, state in self.versions.items() if state.last_seen is not None]
+        choices = [name for name in seen if self.versions[name].live] or seen or [""]
+        if len(choices) > 1 and "" not in choices:
+            raise InputError(f"the model has several versions: name one of {listed(choices)}")
+        return min(choices)
+
+    def choose_slice(self, segment: str | None, value: object) -> int:
+        """The slice that a reader means."""
+        if segment is None and value is None:
+            return OVERALL
+        name = values.category(value, "value", 1 << 16)
+        if segment is None or name is None:
+            raise InputError("give both a segment and its value, or neither")
+        codes = self.slices[_one_of(segment, self.slices, "segment")]
+        return codes[_one_of(name, codes, f"{segment} value")]
+
+    def report(
+        self,
+        window: str | None = None,
+        version: str | None = None,
+        segment: str | None = None,
+        value: object = None,
+    ) -> dict[str, Any]:
+        """The report on one slice of one window."""
+        window = _one_of(window, self.config.windows, "window")
+        version = self.choose_version(version)
+        evidence = self.evidence(version, window, (self.choose_slice(segment, value),))
+        result: dict[str, Any] = {"model": self.name, "version": version, "window": window}
+        if segment is not None:
+            result |= {"segment": segment, "value": values.category(value, "value", 1 << 16)}
+        contents = self.versions[version].windows[window]
+        if contents.start is not None and contents.end is not None:
+            result |= {"start": values.iso(contents.start), "end": values.iso(contents.end)}
+        result["warming"] = self.warming(version, window)
+        return result | report.figures(evidence) | {"activity": self.activity.to_dict()}
+
+    def summary(self) -> dict[str, Any]:
+        """What there is to ask about."""
+        return {
+            "name": self.name,
+            "classes": list(self.classes.names),
+            "positive": self.classes.positive,
+            "versions": self.live_versions,
+            "retired_versions": [
+                name for name, v in self.versions.items() if v.last_seen is not None and not v.live
+            ],
+            "windows": list(self.config.windows),
+            "segments": {segment: list(codes) for segment, codes in self.slices.items()},
+            "activity": self.activity.to_dict(),
+        }
+
+
+@dataclass(frozen=True)
+class AlertStatus:
+    """One rule on one slice. `slice` has evalmon's labels, and `labels` the rule's own."""
+
+    name: str
+    state: State
+    slice: Mapping[str, str]
+    labels: Mapping[str, str]
+    annotations: Mapping[str, str]
+    value: float | None
+    since: float
+    evidence: float | None = None
+    design_effect: float | None = None
+    floor: float | None = None
+    """These three are a `falls_below` rule's."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As the HTTP API gives it."""
+        return {
+            "name": self.name,
+            "state": self.state,
+            "labels": {**self.slice, **self.labels},
+            "annotations": dict(self.annotations),
+            "value": self.value,
+            "since": values.iso(self.since),
+        }
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """Everything that a reader may want."""
+
+    time: float
+    config: Config
+    models: Mapping[str, ModelSnapshot]
+    unrouted: Mapping[str, int]
+    """Rows rejected before their model was known, by reason."""
+    alerts: Sequence[AlertStatus] = ()
+
+    def model(self, name: str | None = None) -> ModelSnapshot:
+        """A model by name, or the only one."""
+        return self.models[_one_of(name, self.models, "model")]
+
+
+def _one_of(name: str | None, choices: Mapping[str, object], kind: str) -> str:
+    if name is None:
+        if len(choices) == 1:
+            return next(iter(choices))
+        raise InputError(f"name a {kind}: one of {listed(choices)}")
+    if name not in choices:
+        raise NotFoundError(f"there is no {kind} {quoted(name)}: {suggestion(name, choices)}")
+    return name
