@@ -1,0 +1,60 @@
+"""The entry point: the list of subcommands, and how errors reach the user."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from monitor import __version__
+from monitor.cli import backup, check, demo, generate, replay, report, send, serve, worker
+from monitor.errors import EvalmonError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    serve.serve,
+    check.check,
+    report.report,
+    send.send,
+    replay.replay,
+    worker.worker,
+    backup.backup,
+    backup.restore,
+):
+    app.command()(command)
+app.add_typer(generate.app, name="generate")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"evalmon {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Streaming evaluation of classifiers in production."""
+
+
+def main() -> None:
+    """Run a command. Bad input or config is one message and exit status 2."""
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("evalmon").setLevel(logging.INFO)
+    try:
+        app(prog_name="evalmon")
+    except EvalmonError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

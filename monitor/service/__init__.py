@@ -1,0 +1,1 @@
+"""The running process and its HTTP routes."""

@@ -1,0 +1,56 @@
+"""Bearer tokens: one set for writing and one for reading."""
+
+import hmac
+import os
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from pathlib import Path
+from typing import Literal
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from monitor.config.types import Secret
+
+Right = Literal["read", "write"]
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+class Access:
+    """A right that has no token is open to all. A file may hold several tokens, one a line."""
+
+    def __init__(self, read_file: Path | None = None, write_file: Path | None = None) -> None:
+        self._files: dict[Right, Path | None] = {"read": read_file, "write": write_file}
+        self.tokens = self.load()
+
+    def load(self) -> dict[Right, list[bytes]]:
+        """The tokens as their files, or else the environment, have them now."""
+        tokens: dict[Right, list[bytes]] = {}
+        for right, file in self._files.items():
+            variable = f"EVALMON_{right.upper()}_TOKEN"
+            secret = Secret(file=str(file)) if file else Secret(env=variable)
+            text = secret.reveal() if file or variable in os.environ else ""
+            tokens[right] = [
+                os.fsencode(line.strip()) for line in text.splitlines() if line.strip()
+            ]
+        return tokens
+
+    def require(self, right: Right, authorization: bytes) -> None:
+        """Answer 401 unless the header grants the right."""
+        if tokens := self.tokens[right]:
+            scheme, _, offered = authorization.partition(b" ")
+            matches = [hmac.compare_digest(offered.strip(), token) for token in tokens]
+            if scheme.lower() != b"bearer" or not any(matches):
+                message = f"this route needs the {right} token, as `Authorization: Bearer TOKEN`"
+                raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
+
+    def guard(self, right: Right, endpoint: Endpoint) -> Endpoint:
+        """An endpoint that needs a right."""
+
+        @wraps(endpoint)
+        async def guarded(request: Request) -> Response:
+            self.require(right, request.headers.get("authorization", "").encode("latin-1"))
+            return await endpoint(request)
+
+        return guarded

@@ -1,0 +1,40 @@
+"""A part of the service that runs beside the writer: a source, a notifier, the page."""
+
+from collections.abc import Sequence
+
+from starlette.routing import BaseRoute
+
+from monitor.alerts.manager import Transition
+from monitor.config.schema import Config
+from monitor.export.series import Series
+from monitor.service.access import Access
+from monitor.service.writer import Writer
+from monitor.snapshot import Snapshot
+from monitor.storage.durable import Durable
+
+
+class Companion:
+    """Override what is needed. The running config is always `writer.config`."""
+
+    def __init__(self, writer: Writer) -> None:
+        self.writer = writer
+
+    def check(self, config: Config) -> None:
+        """Raise `ConfigError` to refuse a config, at the start or on a reload."""
+
+    async def run(self) -> None:
+        """Work until cancelled."""
+
+    def evaluated(self, state: Durable, snapshot: Snapshot, changes: Sequence[Transition]) -> None:
+        """The rules were evaluated.
+
+        This runs on the writer's thread, so it must be quick. Notes that it sets commit together
+        with the alerts' state.
+        """
+
+    def export(self, series: Series) -> None:
+        """Add to a scrape. This runs on a reader's thread."""
+
+    def routes(self, access: Access) -> list[BaseRoute]:
+        """HTTP routes to add."""
+        return []

@@ -1,0 +1,96 @@
+"""`POST /api/v1/events`."""
+
+import asyncio
+from collections import Counter
+from urllib.parse import parse_qsl
+
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from monitor.errors import EvalmonError, InputError, LimitError, quoted, suggestion
+from monitor.service.access import Access
+from monitor.service.responses import RETRY_SOON, error_response, json_response
+from monitor.service.writer import Writer
+from monitor.sources import body as bodies
+
+# Below this, decoding is quicker than handing the body to a thread.
+_DECODE_AT_ONCE = 16 << 10
+_KEY_BYTES = 256
+# What a request is taken to cost beyond its body, so that tiny ones can fill the queue too.
+_REQUEST_BYTES = 2048
+
+
+class Ingest:
+    """The events route. It is plain ASGI, because most requests hold a single event."""
+
+    def __init__(self, writer: Writer, access: Access) -> None:
+        self._writer, self._access = writer, access
+        self.queued_bytes = 0
+        self.answered: Counter[int] = Counter({200: 0})
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        held = [0]
+        try:
+            response = await self._count(scope, receive, held)
+        except (EvalmonError, HTTPException) as error:
+            response = error_response(error)
+        except ClientDisconnect:
+            return
+        finally:
+            self.queued_bytes -= held[0]
+        self.answered[response.status_code] += 1
+        await response(scope, receive, send)
+
+    async def _count(self, scope: Scope, receive: Receive, held: list[int]) -> Response:
+        headers, config = dict(scope["headers"]), self._writer.config
+        self._access.require("write", headers.get(b"authorization", b""))
+        model = None
+        if query := scope["query_string"]:
+            model = dict(parse_qsl(query.decode(errors="replace"))).get("model")
+            if model is not None and model not in config.models:
+                hint = suggestion(model, config.models)
+                raise InputError(f"there is no model {quoted(model)}: {hint}")
+        key = headers.get(b"idempotency-key")
+        if key and len(key) > _KEY_BYTES:
+            raise InputError(f"Idempotency-Key is longer than {_KEY_BYTES} bytes")
+        self._check_size(int(headers.get(b"content-length", 0)))
+        body = await self._read(receive, held)
+        if (encoding := headers.get(b"content-encoding", b"identity")) != b"identity":
+            packed, limit = len(body), config.limits.body_bytes
+            body = await asyncio.to_thread(bodies.inflate, body, encoding.decode("latin-1"), limit)
+            self._hold(held, len(body) - packed)
+        kind = headers.get(b"content-type", b"").decode("latin-1")
+        if len(body) < _DECODE_AT_ONCE:
+            table = bodies.decode(body, kind, config)
+        else:
+            table = await asyncio.to_thread(bodies.decode, body, kind, config)
+        receipt = await self._writer.submit(table, model, key)
+        return json_response(receipt, 200 if receipt.accepted else 400)
+
+    async def _read(self, receive: Receive, held: list[int]) -> bytes:
+        self._hold(held, _REQUEST_BYTES)
+        chunks, more = [], True
+        while more:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            chunks.append(message.get("body", b""))
+            self._hold(held, len(chunks[-1]))
+            self._check_size(held[0] - _REQUEST_BYTES)
+            more = message.get("more_body", False)
+        return b"".join(chunks)
+
+    def _check_size(self, size: int) -> None:
+        if size > (limit := self._writer.config.limits.body_bytes):
+            raise LimitError(f"the body is past the limit of {limit:,} bytes (limits.body_bytes)")
+
+    def _hold(self, held: list[int], size: int) -> None:
+        """Take room in the queue. A request that is alone in it always fits."""
+        others = self.queued_bytes - held[0]
+        if others and self.queued_bytes + size > self._writer.config.limits.queue_bytes:
+            message = "too many events are waiting (limits.queue_bytes): nothing was counted"
+            raise HTTPException(429, message, RETRY_SOON)
+        held[0] += size
+        self.queued_bytes += size

@@ -1,0 +1,71 @@
+"""Uvicorn's HTTP protocol, with the two limits that it lacks."""
+
+import asyncio
+from collections.abc import Callable
+
+import msgspec
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+_HEADER_BYTES = 64 << 10
+
+
+def bounded_protocol(timeout: Callable[[], float]) -> type[asyncio.Protocol]:
+    """A protocol that drops a client who stalls in a request, or whose headers never end."""
+
+    class Bounded(HttpToolsProtocol):
+        _deadline: asyncio.TimerHandle | None = None
+        _header_bytes: int | None = 0
+
+        def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+            super().connection_made(transport)
+            self._expect()
+
+        def connection_lost(self, exc: Exception | None) -> None:
+            self._relax()
+            super().connection_lost(exc)
+
+        def data_received(self, data: bytes) -> None:
+            self._expect()
+            between_requests = self._header_bytes
+            super().data_received(data)
+            if between_requests is not None and self._header_bytes is not None and self._deadline:
+                self._header_bytes += len(data)
+                if self._header_bytes > _HEADER_BYTES:
+                    self._refuse("431 Too Large", f"headers are past {_HEADER_BYTES:,} bytes")
+
+        def on_message_begin(self) -> None:
+            self._expect()
+            super().on_message_begin()
+
+        def on_headers_complete(self) -> None:
+            self._header_bytes = None
+            super().on_headers_complete()
+
+        def on_message_complete(self) -> None:
+            self._relax()
+            self._header_bytes = 0
+            super().on_message_complete()
+
+        def _expect(self) -> None:
+            if self._deadline is None:
+                self._deadline = self.loop.call_later(timeout(), self._stalled)
+
+        def _relax(self) -> None:
+            if self._deadline:
+                self._deadline.cancel()
+                self._deadline = None
+
+        def _stalled(self) -> None:
+            limit = f"{timeout():g}s (limits.request_timeout)"
+            self._refuse("408 Request Timeout", f"the request did not arrive within {limit}")
+
+        def _refuse(self, status: str, message: str) -> None:
+            if not self.transport.is_closing():
+                body = msgspec.json.encode({"error": message})
+                head = f"HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {len(body)}\r\n"
+                self.transport.write(
+                    head.encode() + b"content-type: application/json\r\n\r\n" + body
+                )
+                self.transport.close()
+
+    return Bounded

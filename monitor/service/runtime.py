@@ -1,0 +1,73 @@
+"""The service's parts, put together: what a scrape reads and a reload changes."""
+
+import asyncio
+import logging
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+
+from monitor.config.load import load
+from monitor.errors import EvalmonError
+from monitor.export import names, text
+from monitor.export.series import series_of
+from monitor.service.access import Access
+from monitor.service.delivery import Delivery
+from monitor.service.ingest import Ingest
+from monitor.service.kafka import Kafka
+from monitor.service.page import Page
+from monitor.service.writer import Writer
+from monitor.snapshot import Snapshot
+
+log = logging.getLogger("evalmon")
+
+
+class Runtime:
+    """A writer and its companions."""
+
+    def __init__(self, writer: Writer, access: Access, config_file: Path) -> None:
+        self.writer, self.access, self._config_file = writer, access, config_file
+        self.ingest = Ingest(writer, access)
+        self.companions = [kind(writer) for kind in (Delivery, Kafka, Page)]
+        for companion in self.companions:
+            companion.check(writer.config)
+            writer.listeners.append(companion.evaluated)
+        self._reloaded, self._loaded_at = True, writer.clock()
+        self._reloading, self._scraping = asyncio.Lock(), asyncio.Lock()
+        self._process = CollectorRegistry()
+        ProcessCollector(registry=self._process)
+
+    async def reload(self) -> None:
+        """Validate the config and tokens, then swap them in. On an error the old ones stay."""
+        async with self._reloading:
+            try:
+                config = await asyncio.to_thread(load, self._config_file)
+                tokens = self.access.load()
+                for companion in self.companions:
+                    companion.check(config)
+                await self.writer.write(lambda state: state.configure(config))
+            except EvalmonError as error:
+                self._reloaded = False
+                log.error("the config was not reloaded, and the old one still runs: %s", error)
+                raise
+            self.access.tokens = tokens
+            self._reloaded, self._loaded_at = True, self.writer.clock()
+            log.info("reloaded %s", self._config_file)
+
+    async def scrape(self) -> bytes:
+        """The metrics page, rendered away from the writer, one at a time."""
+        async with self._scraping:
+            requests = dict(self.ingest.answered)
+            return await asyncio.to_thread(self._render, await self.writer.snapshot(), requests)
+
+    def _render(self, snapshot: Snapshot, requests: dict[int, int]) -> bytes:
+        series = series_of(snapshot)
+        series.add(names.RELOAD_OK, (), self._reloaded)
+        series.add(names.RELOAD_TIME, (), self._loaded_at)
+        series.add(names.STORAGE_OK, (), not self.writer.failure)
+        series.add(names.STORAGE_BYTES, (), self.writer.directory.size())
+        series.add(names.QUEUE_BYTES, (), self.ingest.queued_bytes)
+        for status, total in requests.items():
+            series.add(names.REQUESTS, (str(status),), total)
+        for companion in self.companions:
+            companion.export(series)
+        return text.render(series) + generate_latest(self._process)

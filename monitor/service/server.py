@@ -1,0 +1,160 @@
+"""The process: its socket, its signals, and an orderly end."""
+
+import asyncio
+import ipaddress
+import logging
+import signal
+import socket
+import ssl
+import time
+from collections.abc import Coroutine, Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvicorn
+import uvloop
+
+from monitor.config.load import load
+from monitor.errors import ConfigError, EvalmonError, quoted
+from monitor.service.access import Access
+from monitor.service.protocol import bounded_protocol
+from monitor.service.routes import application
+from monitor.service.runtime import Runtime
+from monitor.service.writer import Writer
+from monitor.storage.durable import Durable
+
+log = logging.getLogger("evalmon")
+_DRAIN_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The flags of `evalmon serve`."""
+
+    config: Path
+    listen: str
+    data: Path
+    read_token_file: Path | None = None
+    write_token_file: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    allow_unauthenticated: bool = False
+    enable_reload: bool = False
+
+
+def serve(settings: Settings) -> None:
+    """Run until SIGTERM or SIGINT."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
+    config = load(settings.config)
+    access = Access(settings.read_token_file, settings.write_token_file)
+    tls = _tls(settings)
+    with closing(_bind(settings, access)) as listener:
+        writer = Writer(Durable(settings.data, config, time.time()))
+        uvloop.run(_run(settings, listener, tls, writer, access))
+
+
+def _bind(settings: Settings, access: Access) -> socket.socket:
+    host, _, port = settings.listen.rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port[:6]) < 65536):
+        raise ConfigError(f"--listen {quoted(settings.listen)} is not HOST:PORT, as 127.0.0.1:8750")
+    try:
+        found = socket.getaddrinfo(host.strip("[]") or "0.0.0.0", port, type=socket.SOCK_STREAM)
+        family, _, _, _, address = min(found, key=lambda entry: entry[0])
+        exposed = not ipaddress.ip_address(address[0]).is_loopback
+        open_to = [right for right, tokens in access.tokens.items() if not tokens]
+        if exposed and open_to and not settings.allow_unauthenticated:
+            raise ConfigError(
+                f"{settings.listen} is beyond loopback, and there is no {open_to[0]} token: set "
+                f"EVALMON_{open_to[0].upper()}_TOKEN or --{open_to[0]}-token-file, "
+                "or pass --allow-unauthenticated"
+            )
+        return socket.create_server(address, family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        raise ConfigError(f"cannot listen on {settings.listen}: {error}") from None
+
+
+def _tls(settings: Settings) -> ssl.SSLContext | None:
+    if not (settings.tls_cert or settings.tls_key or settings.tls_client_ca):
+        return None
+    if not settings.tls_cert:
+        raise ConfigError("TLS needs --tls-cert")
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+        if settings.tls_client_ca:
+            context.load_verify_locations(settings.tls_client_ca)
+            context.verify_mode = ssl.CERT_REQUIRED
+    except OSError as error:
+        raise ConfigError(f"cannot load the TLS files, which must be PEM: {error}") from None
+    return context
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Leave signals to `_run`: uvicorn would raise SIGTERM again, and not exit 0."""
+        yield
+
+
+async def _run(
+    settings: Settings,
+    listener: socket.socket,
+    tls: ssl.SSLContext | None,
+    writer: Writer,
+    access: Access,
+) -> None:
+    tasks: set[asyncio.Task[None]] = set()
+    try:
+        runtime = Runtime(writer, access, settings.config)
+        options = uvicorn.Config(
+            application(runtime, settings.enable_reload),
+            http=bounded_protocol(lambda: writer.config.limits.request_timeout),
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        options.load()
+        options.ssl = tls
+        server = _Server(options)
+        failures: list[BaseException] = []
+
+        def start(work: Coroutine[None, None, None]) -> None:
+            tasks.add(task := asyncio.create_task(work))
+            task.add_done_callback(ended)
+
+        def ended(task: asyncio.Task[None]) -> None:
+            tasks.discard(task)
+            # A monitor that has lost a part must not go on looking healthy.
+            if not task.cancelled() and (error := task.exception()):
+                failures.append(error)
+                server.should_exit = True
+
+        async def reload() -> None:
+            with suppress(EvalmonError):
+                await runtime.reload()
+
+        loop = asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGHUP, lambda: start(reload()))
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, setattr, server, "should_exit", True)
+        start(writer.keep_time())
+        for companion in runtime.companions:
+            start(companion.run())
+        host, port = listener.getsockname()[:2]
+        host = f"[{host}]" if ":" in host else host
+        log.info("listening on %s://%s:%d", "https" if tls else "http", host, port)
+        await server.serve([listener])
+        if failures:
+            raise failures[0]
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await writer.close()

@@ -1,0 +1,155 @@
+"""The one writer. Whatever is waiting when it comes free shares its next commit."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from monitor.alerts.manager import Transition
+from monitor.config.schema import Config
+from monitor.errors import EvalmonError, StorageError
+from monitor.events.table import Table
+from monitor.events.verdicts import Receipt
+from monitor.service import submissions
+from monitor.service.submissions import Submission
+from monitor.snapshot import Snapshot
+from monitor.storage import receipts
+from monitor.storage.durable import Durable
+
+log = logging.getLogger("evalmon")
+T = TypeVar("T")
+Listener = Callable[[Durable, Snapshot, Sequence[Transition]], None]
+_TICK = 1.0
+
+
+class Writer:
+    """Owns the engine and the database, on one thread. Its methods are for the event loop."""
+
+    def __init__(self, state: Durable, clock: Callable[[], float] = time.time) -> None:
+        self._state, self.clock = state, clock
+        self._thread = ThreadPoolExecutor(1, "evalmon-writer")
+        self._waiting: list[Submission] = []
+        self._draining: asyncio.Task[None] | None = None
+        self.directory = state.directory
+        self.listeners: list[Listener] = []
+
+    @property
+    def config(self) -> Config:
+        """The running config."""
+        return self._state.engine.config
+
+    @property
+    def failure(self) -> str | None:
+        """Why nothing can be written at present."""
+        return self._state.failure
+
+    async def write(self, change: Callable[[Durable], T]) -> T:
+        """Run `change` on the writer's thread, and commit. If either fails, nothing is changed.
+
+        An `EvalmonError` of its own must come before it has changed anything.
+        """
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._write, change)
+
+    def _write(self, change: Callable[[Durable], T]) -> T:
+        state = self._state
+        if state.failure:
+            raise StorageError(state.failure)
+        try:
+            result = change(state)
+            state.commit()
+        except Exception as error:
+            if isinstance(error, StorageError) or not isinstance(error, EvalmonError):
+                state.undo(error)
+            raise
+        return result
+
+    async def snapshot(self, only: Collection[str] | None = None) -> Snapshot:
+        """The state now, with every write that has been answered. It works on a full disk too."""
+
+        def take() -> Snapshot:
+            engine = self._state.engine
+            return engine.snapshot(self.clock(), only, settle=not self._state.failure)
+
+        return await asyncio.get_running_loop().run_in_executor(self._thread, take)
+
+    def submit(
+        self, table: Table, model: str | None, key: bytes | None
+    ) -> "asyncio.Future[Receipt]":
+        """Count a request's events. The receipt comes once they are on disk."""
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[Receipt] = loop.create_future()
+        self._waiting.append(Submission(table, model, key, answer))
+        if self._draining is None:
+            self._draining = loop.create_task(self._drain())
+        return answer
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            group, self._waiting = self._waiting, []
+            await self._count(group)
+        self._draining = None
+
+    async def _count(self, group: list[Submission]) -> None:
+        answers: Sequence[Receipt | Exception]
+        try:
+            answers = await self.write(lambda s: submissions.count(s, group, self.clock()))
+        except Exception as error:
+            answers = [error] * len(group)
+        for submission, answer in zip(group, answers, strict=True):
+            if submission.answer.cancelled():
+                continue
+            if isinstance(answer, Exception):
+                submission.answer.set_exception(answer)
+            else:
+                submission.answer.set_result(answer)
+
+    async def keep_time(self) -> None:
+        """Move the clock and evaluate the rules, traffic or not, until cancelled."""
+        loop = asyncio.get_running_loop()
+        while True:
+            wake = self.clock() + _TICK
+            try:
+                if self.failure:
+                    await loop.run_in_executor(self._thread, self._state.recover, self.clock())
+                wake = min(wake, await self.write(self._tick))
+            except StorageError:
+                pass  # already logged, and shown by readiness and in the scrape
+            except Exception:
+                log.exception("evaluating the rules failed")
+            await asyncio.sleep(max(0.0, wake - self.clock()))
+
+    def _tick(self, state: Durable) -> float:
+        engine, now = state.engine, self.clock()
+        engine.advance(now)
+        receipts.expire(state.database, now)
+        state.database.reclaim()
+        if engine.now >= engine.next_evaluation:
+            transitions = engine.evaluate(now)
+            snapshot = engine.snapshot(now)
+            for listener in self.listeners:
+                listener(state, snapshot, transitions)
+            state.commit()
+            for change in transitions:
+                alert, level = (
+                    change.alert,
+                    logging.WARNING if change.state == "firing" else logging.INFO,
+                )
+                log.log(
+                    level,
+                    "alert %r %s: %r value=%s",
+                    alert.name,
+                    change.state,
+                    dict(alert.slice),
+                    alert.value,
+                )
+        # Ids that fall due one after another are settled in lots; a backlog, without a pause.
+        return now if engine.next_due() <= now else engine.next_evaluation
+
+    async def close(self) -> None:
+        """Finish what was submitted, and release the data directory."""
+        if self._draining:
+            await self._draining
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._state.close)
+        self._thread.shutdown()

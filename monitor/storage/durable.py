@@ -1,0 +1,95 @@
+"""An engine whose state is in a data directory."""
+
+import logging
+from pathlib import Path
+
+from monitor.config.schema import Config
+from monitor.engine.core import Engine
+from monitor.errors import StorageError
+from monitor.storage.directory import Directory
+from monitor.storage.rocks import Database
+from monitor.storage.state import State
+
+log = logging.getLogger("evalmon")
+_MOST_IDS = 20_000
+
+
+class Durable:
+    """Change `engine` and `database`, then `commit`: either all of it is stored, or none."""
+
+    def __init__(self, path: Path, config: Config, now: float) -> None:
+        self.directory = Directory(path)
+        self._open = False
+        self.failure: str | None = None
+        """Why nothing can be written at present."""
+        try:
+            self._reopen(config, now)
+        except BaseException:
+            self.close()
+            raise
+        self._warn_of_unconfigured()
+
+    def _reopen(self, config: Config, now: float) -> None:
+        self.database = Database(self.directory.database)
+        self._open = True
+        self._load(config, now)
+        self.commit()
+
+    def _load(self, config: Config, now: float) -> None:
+        self.database.rollback()
+        self._state = State(self.database)
+        self.engine = Engine(config, now, self._state.past(), _MOST_IDS)
+
+    def _warn_of_unconfigured(self) -> None:
+        for name in self._state.model_names():
+            if name not in self.engine.models:
+                log.warning("model %r is not in the config: its stored state is left alone", name)
+
+    def commit(self) -> None:
+        """Store all that has changed, in one synced write."""
+        self._state.save(self.engine)
+        self.database.commit()
+
+    def configure(self, config: Config) -> None:
+        """Take a new config, or raise and keep the old one."""
+        self.commit()
+        old = self.engine.config
+        self.engine.configure(config)
+        try:
+            self.commit()
+        except StorageError:
+            self.engine.config = old
+            raise
+        self._warn_of_unconfigured()
+
+    def undo(self, error: Exception) -> None:
+        """Go back to the last commit, after a failure that may have left changes half made."""
+        if isinstance(error, StorageError):
+            self.failure = str(error)
+            log.error("cannot write to %s: %s", self.directory.path, error)
+        try:
+            self._load(self.engine.config, self.engine.now)
+        except StorageError as second:
+            self.failure = str(second)
+
+    def recover(self, now: float) -> None:
+        """Try to write again. After an error, RocksDB accepts no writes until it is reopened."""
+        try:
+            self.directory.probe()
+            self._close_database()
+            self._reopen(self.engine.config, now)
+        except StorageError as error:
+            self.failure = str(error)
+        else:
+            self.failure = None
+            log.info("%s can be written again", self.directory.path)
+
+    def _close_database(self) -> None:
+        if self._open:
+            self._open = False
+            self.database.close()
+
+    def close(self) -> None:
+        """Release the data directory."""
+        self._close_database()
+        self.directory.close()

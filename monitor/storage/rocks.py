@@ -1,0 +1,201 @@
+"""RocksDB, with every write held back until `commit` makes them all durable at once."""
+
+import struct
+import threading
+import time
+from bisect import insort
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import count, islice
+from pathlib import Path
+from typing import cast
+
+import rocksdict
+
+from monitor.errors import StorageError
+
+_QUEUE = b"q"
+_POSITION = struct.Struct(">dQ")  # Big-endian, so that times (never negative) sort as bytes.
+_PAGE = 256
+_MIB = 1 << 20
+
+
+@contextmanager
+def _as_storage_error() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # rocksdict raises nothing narrower
+        raise StorageError(str(error)) from error
+
+
+def _options(cache: rocksdict.Cache, buffer_bytes: int) -> rocksdict.Options:
+    table = rocksdict.BlockBasedOptions()
+    table.set_bloom_filter(10, False)
+    table.set_block_cache(cache)
+    options = rocksdict.Options(raw_mode=True)
+    options.create_if_missing(True)
+    options.create_missing_column_families(True)
+    options.set_block_based_table_factory(table)
+    options.set_compression_type(rocksdict.DBCompressionType.lz4())
+    options.set_write_buffer_size(buffer_bytes)
+    options.set_memtable_prefix_bloom_ratio(0.05)
+    options.set_memtable_whole_key_filtering(True)
+    options.set_max_total_wal_size(96 * _MIB)  # bounds what a restart has to replay
+    options.set_max_log_file_size(_MIB)
+    options.set_keep_log_file_num(2)
+    options.set_max_manifest_file_size(16 * _MIB)
+    return options
+
+
+@dataclass
+class _Head:
+    """The front of a queue: every key in it up to `bound`, in order."""
+
+    bound: bytes
+    keys: list[bytes] = field(default_factory=list)
+
+
+class Database:
+    """A join `Store`, and beside it `notes`: all other state, by key."""
+
+    def __init__(self, path: Path) -> None:
+        cache = rocksdict.Cache(96 * _MIB)
+        options = _options(cache, 48 * _MIB)
+        # Counts are rewritten all the time. In a family of their own they don't stir up the ids.
+        families = {"default": options, "notes": _options(cache, 16 * _MIB)}
+        with _as_storage_error():
+            self._ids = rocksdict.Rdict(str(path), options, families)
+            self._notes = self._ids.get_column_family("notes")
+        self._synced = rocksdict.WriteOptions()
+        self._synced.sync = True
+        self._serial = count(time.time_ns())
+        self._deleted = 0
+        self._compaction: threading.Thread | None = None
+        self.rollback()
+
+    def rollback(self) -> None:
+        """Forget all that was written since the last commit."""
+        self._new_ids: dict[bytes, bytes | None] = {}
+        self._new_notes: dict[bytes, bytes | None] = {}
+        self._heads: dict[bytes, _Head] = {}
+
+    def commit(self) -> None:
+        """Write everything in one synced batch."""
+        if not self._new_ids and not self._new_notes:
+            return
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        put, ids = batch.put, self._new_ids
+        for key in sorted(ids):
+            if (value := ids[key]) is None:
+                batch.delete(key)
+                self._deleted += 1
+            else:
+                put(key, value)
+        batch.set_default_column_family(self._ids.get_column_family_handle("notes"))
+        for key, value in self._new_notes.items():
+            if value is None:
+                batch.delete(key)
+            else:
+                put(key, value)
+        with _as_storage_error():
+            self._ids.write(batch, self._synced)
+        self._new_ids, self._new_notes = {}, {}
+
+    def get(self, keys: Sequence[bytes]) -> Sequence[bytes | None]:
+        with _as_storage_error():
+            found = cast(list[bytes | None], self._ids.get(list(keys)))
+        return list(map(self._new_ids.get, keys, found)) if self._new_ids else found
+
+    def put(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:
+        self._new_ids.update(items)
+
+    def enqueue(self, queue: bytes, time: float, value: bytes) -> None:
+        key = _QUEUE + queue + _POSITION.pack(time + 0.0, next(self._serial))
+        self._new_notes[key] = value
+        if (head := self._heads.get(queue)) and key <= head.bound:
+            insort(head.keys, key)
+            if len(head.keys) > 2 * _PAGE:
+                del head.keys[_PAGE:]
+                head.bound = head.keys[-1]
+
+    def earliest(self, queue: bytes) -> float | None:
+        keys = self._front(queue)
+        return _POSITION.unpack(keys[0][-_POSITION.size :])[0] if keys else None
+
+    def dequeue(self, queue: bytes) -> bytes:
+        key = self._front(queue).pop(0)
+        value = self.note(key) or b""
+        self._new_notes[key] = None
+        return value
+
+    def _front(self, queue: bytes) -> list[bytes]:
+        prefix = _QUEUE + queue
+        if queue not in self._heads:
+            self._heads[queue] = _Head(prefix)
+        head, end = self._heads[queue], prefix + b"\xff"
+        while not head.keys and head.bound != end:
+            page = [key for key, _ in islice(self._scan(prefix, head.bound + b"\0"), _PAGE)]
+            start, head.bound = head.bound, page[-1] if len(page) == _PAGE else end
+            new = self._new_notes
+            keys = {*page, *(key for key in new if start < key <= head.bound)}
+            head.keys = sorted(key for key in keys if new.get(key, b"") is not None)
+        return head.keys
+
+    def note(self, key: bytes) -> bytes | None:
+        """One note."""
+        if key in self._new_notes:
+            return self._new_notes[key]
+        with _as_storage_error():
+            return cast(bytes | None, self._notes.get(key))
+
+    def set_note(self, key: bytes, value: bytes | None) -> None:
+        """Write a note. None deletes it."""
+        self._new_notes[key] = value
+
+    def notes(self, prefix: bytes) -> dict[bytes, bytes]:
+        """The notes under a prefix, in order, by the rest of their keys."""
+        found: dict[bytes, bytes | None] = dict(self._scan(prefix, prefix))
+        found |= {key: value for key, value in self._new_notes.items() if key.startswith(prefix)}
+        return {k[len(prefix) :]: v for k in sorted(found) if (v := found[k]) is not None}
+
+    def _scan(self, prefix: bytes, start: bytes) -> Iterator[tuple[bytes, bytes]]:
+        with _as_storage_error():
+            cursor = self._notes.iter()
+            cursor.seek(start)
+            while cursor.valid() and (key := cursor.key()).startswith(prefix):
+                yield key, cursor.value()
+                cursor.next()
+            cursor.status()
+
+    def reclaim(self) -> None:
+        """Give back the space of dropped ids, once they outnumber the ids that are kept.
+
+        RocksDB does so by itself only as new writes push the old ones down.
+        """
+        if self._deleted < 1000 or (self._compaction and self._compaction.is_alive()):
+            return
+        if self._deleted >= (self._ids.property_int_value("rocksdb.estimate-num-keys") or 0):
+            self._deleted = 0
+            self._compaction = threading.Thread(target=self._compact, name="evalmon-compaction")
+            self._compaction.start()
+
+    def _compact(self) -> None:
+        # A failure here fails the next commit too, and is reported from there.
+        with suppress(Exception):
+            for family in (self._ids, self._notes):
+                family.compact_range(None, None)
+
+    def checkpoint(self, path: Path) -> None:
+        """Make a consistent copy of what is committed, of hard links where it can."""
+        with _as_storage_error():
+            path.parent.mkdir(exist_ok=True)
+            rocksdict.Checkpoint(self._ids).create_checkpoint(str(path))
+
+    def close(self) -> None:
+        """Close. All that was committed is safe whether or not this succeeds."""
+        if self._compaction:
+            self._compaction.join()
+        for family in (self._notes, self._ids):
+            with suppress(Exception):
+                family.close()
