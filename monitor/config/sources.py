@@ -1,7 +1,110 @@
 """The `sources` section."""
 
-from monitor.config.types import Section
+import re
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+
+from monitor.config.types import Misplaced, Secret, Section, Text
+from monitor.errors import quoted
+
+_SETS_ITSELF = "evalmon sets this itself, to count each record once: remove it"
+_RESERVED = {
+    "bootstrap.servers": "use `brokers` for this",
+    "metadata.broker.list": "use `brokers` for this",
+    "group.id": "use `group` for this",
+    "acks": _SETS_ITSELF,
+    "enable.auto.commit": _SETS_ITSELF,
+    "enable.idempotence": _SETS_ITSELF,
+    "enable.partition.eof": _SETS_ITSELF,
+    "transactional.id": _SETS_ITSELF,
+}
+_SECRET = re.compile(r".*(password|secret|passphrase|\.key\.pem)")
+
+
+def _kafka_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9._-]{1,200}", name):
+        raise ValueError(f"{quoted(name)} must be up to 200 letters, digits, '.', '_' and '-'")
+    return name
+
+
+def _brokers(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list) else value
+
+
+def _option(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+    # Choosing the branch here gives one error for a mistake, and not one for each branch.
+    if isinstance(value, dict | Secret):
+        return Secret.model_validate(value)
+    if not isinstance(value, str | int | float):
+        raise ValueError("expected a value, or a secret such as {env: NAME} or {file: PATH}")
+    return handler(str(value).lower() if isinstance(value, bool) else str(value))
+
+
+KafkaName = Annotated[str, AfterValidator(_kafka_name)]
+
+
+class KafkaConfig(Section):
+    """JSON events on Kafka, one a record."""
+
+    brokers: Annotated[
+        str, Field(min_length=1), BeforeValidator(_brokers, json_schema_input_type=str | list[str])
+    ]
+    """`host:port` of one or more brokers."""
+    topics: list[KafkaName] = Field(min_length=1)
+    """The topics that hold the events."""
+    group: KafkaName = "evalmon"
+    """Names this source's offsets, and is its `source` label. A new group starts afresh."""
+    options: dict[str, Annotated[Text | Secret, WrapValidator(_option)]] = {}
+    """librdkafka's settings, such as those for SASL and TLS. A value may be a secret."""
+    dead_letter_topic: KafkaName | None = None
+    """Where to copy the records that cannot be counted."""
+    changes_topic: KafkaName | None = None
+    """With this, workers read `topics` and publish here, and `serve` reads only this topic."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        places: list[tuple[str | None, tuple[str | int, ...]]] = [
+            *((topic, ("topics", index)) for index, topic in enumerate(self.topics)),
+            (self.changes_topic, ("changes_topic",)),
+            (self.dead_letter_topic, ("dead_letter_topic",)),
+        ]
+        seen = set()
+        for topic, place in places:
+            if topic and topic in seen:
+                raise Misplaced(f"the topic {quoted(topic)} is named twice: change one", *place)
+            seen.add(topic)
+        for key, value in self.options.items():
+            if key in _RESERVED:
+                raise Misplaced(_RESERVED[key], "options", key)
+            if _SECRET.fullmatch(key) and not isinstance(value, Secret):
+                message = "keep secrets out of the config: write {env: NAME} or {file: PATH}"
+                raise Misplaced(message, "options", key)
+        if self.options.get("auto.offset.reset", "earliest") not in ("earliest", "latest"):
+            raise Misplaced("expected earliest or latest", "options", "auto.offset.reset")
+        return self
 
 
 class SourceConfig(Section):
-    """Not built yet."""
+    """One source of events."""
+
+    kafka: KafkaConfig
+
+
+def _distinct(sources: list[SourceConfig]) -> list[SourceConfig]:
+    groups = [source.kafka.group for source in sources]
+    for index, group in enumerate(groups):
+        if group in groups[:index]:
+            message = f"another source has the group {quoted(group)}: give each its own"
+            raise Misplaced(message, index, "kafka", "group")
+    return sources
+
+
+Sources = Annotated[list[SourceConfig], AfterValidator(_distinct)]
