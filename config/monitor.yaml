@@ -17,6 +17,7 @@ models:
       total: {lifetime: true}
 
 alerts:
+  # A fixed limit on a window: for a sudden collapse.
   - name: RecallLow
     model: fraud
     metric: recall
@@ -27,3 +28,52 @@ alerts:
     resolve_at: 0.75
     labels: {severity: page}
     annotations: {summary: The model is missing fraud}
+
+  # Evidence gathered case by case: for a fall too small for a fixed limit to tell from noise.
+  - name: RecallFalling
+    model: fraud
+    metric: recall
+    window: settled           # take each period once its outcomes have had time to come
+    falls_below: 0.8
+    segment: country          # each country by itself
+    labels: {severity: page}
+  - name: PrecisionFalling
+    model: fraud
+    metric: precision
+    window: settled
+    falls_below: baseline     # learn the floor from the model's own history
+    labels: {severity: ticket}
+
+  # The rules above say nothing when their data stops or goes bad. These do.
+  - {name: NoPredictions, model: fraud, no_predictions_for: 15m, labels: {severity: page}}
+  - {name: NoOutcomes, model: fraud, no_outcomes_for: 2d, labels: {severity: ticket}}
+  - name: CoverageLow
+    model: fraud
+    metric: coverage          # the share of predictions that have an outcome
+    window: settled
+    below: 0.5
+    min_support: 100
+    labels: {severity: ticket}
+  - name: RowsRejected
+    model: fraud
+    rejected_above: 0.05
+    over: 15m
+    min_support: 100
+    labels: {severity: ticket}
+  - name: FlagRateShifted     # needs no outcomes, so it is often the first sign
+    model: fraud
+    metric: predicted_share
+    window: hour
+    shifts_by: 0.05
+    compared_with: total
+    confidence: true
+    for: 15m
+    labels: {severity: ticket}
+
+# Alerts are always logged and exported. To deliver them too:
+# external_url: https://evalmon.example.com   # for links to the live page
+# notify:
+#   - alertmanager: http://127.0.0.1:9093
+#   - webhook: {env: SLACK_WEBHOOK_URL}
+#     format: slack
+#     match: {severity: page}

@@ -78,6 +78,8 @@ class Alerts:
         self, snapshot: Snapshot, before: Mapping[bytes, AlertStatus]
     ) -> Iterator[tuple[AlertConfig, Reading]]:
         for rule in self._config.alerts:
+            if rule.kind != "threshold":
+                continue
             model = snapshot.models[self._config.model_of(rule)]
             for version in model.live_versions:
                 for reading in threshold.read(rule, model, version):

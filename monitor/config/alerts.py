@@ -1,31 +1,80 @@
 """The `alerts` section."""
 
+import math
 import re
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.config.models import ModelConfig
-from monitor.config.types import ClassName, Duration, Misplaced, Name, Section, Text
+from monitor.config.types import (
+    ClassName,
+    Duration,
+    Misplaced,
+    Name,
+    Section,
+    Span,
+    Text,
+)
 from monitor.errors import ConfigError, quoted, suggestion
 from monitor.metrics import catalog
 from monitor.metrics.metric import Metric
 
 # The labels that evalmon gives an alert to say which slice it is about.
 SLICE_LABELS = ("model", "version", "window", "class", "segment", "value")
+# The metrics that are a run of successes and failures, which is what a detector needs.
+TRIAL_METRICS = ("recall", "precision", "f1", "specificity", "accuracy")
+
+Kind = Literal[
+    "threshold", "shift", "falls_below", "detector", "no_predictions", "no_outcomes", "rejected"
+]
+_SLICE_KEYS = ("metric", "window", "class_", "segment", "min_support")
+_WINDOW_KEYS = (*_SLICE_KEYS, "average", "confidence", "resolve_at")
+# For each kind of rule: the keys that make a rule that kind, and the others that it takes.
+_KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "threshold": (("below", "above"), _WINDOW_KEYS),
+    "shift": (("shifts_by",), (*_WINDOW_KEYS, "compared_with")),
+    "falls_below": (("falls_below",), (*_SLICE_KEYS, "false_alarm_every", "design_effect")),
+    "detector": (("detector",), (*_SLICE_KEYS, "delta", "threshold")),
+    "no_predictions": (("no_predictions_for",), ()),
+    "no_outcomes": (("no_outcomes_for",), ()),
+    "rejected": (("rejected_above",), ("over", "min_support", "resolve_at")),
+}
+_COMMON_KEYS = ("name", "model", "for_", "labels", "annotations")
+
+
+def _number_or(word: str, low: float, high: float, expected: str) -> BeforeValidator:
+    def read(value: Any) -> Any:
+        try:
+            if value == word or low <= (value := float(value)) <= high:
+                return value
+        except (TypeError, ValueError):
+            pass
+        raise ValueError(f"expected `{word}` or {expected}")
+
+    return BeforeValidator(read)
+
+
+Floor = Annotated[
+    float | Literal["baseline"],
+    _number_or("baseline", 0.001, 0.99999, "a number between 0.001 and 0.99999, such as 0.8"),
+]
+DesignEffect = Annotated[
+    float | Literal["auto"], _number_or("auto", 1, 1e6, "a number that is at least 1")
+]
 
 
 class AlertConfig(Section):
-    """One rule. It judges each live version by itself."""
+    """One rule. A rule on a metric judges each live version by itself."""
 
     name: Name
     """What the alert is called."""
     model: Name | None = None
     """The model. Optional when there is only one."""
-    metric: str
+    metric: str | None = None
     """A metric from the catalog."""
-    window: Name
-    """The window to judge."""
+    window: Name | None = None
+    """The window to judge. Without one, a detector takes pairs as they are matched."""
     class_: ClassName | None = Field(None, alias="class")
     """The class. The default is the model's positive class."""
     average: Literal["macro", "micro", "weighted"] | None = None
@@ -36,34 +85,72 @@ class AlertConfig(Section):
     """Fire when the metric is below this."""
     above: float | None = None
     """Fire when the metric is above this."""
+    shifts_by: float | None = Field(None, gt=0)
+    """Fire when the metric is further than this, either way, from that of `compared_with`."""
+    compared_with: Name | None = None
+    """The window that `shifts_by` takes as normal."""
+    falls_below: Floor | None = None
+    """Fire on enough evidence that the metric is under this floor, or under its own `baseline`."""
+    false_alarm_every: int = Field(100_000, ge=100, le=10**15)
+    """The mean number of healthy trials between false alarms, on each slice."""
+    design_effect: DesignEffect = "auto"
+    """How many trials count as one, because errors come in clusters. `auto` learns it."""
+    detector: Literal["adwin", "page_hinkley"] | None = None
+    """Fire when this detector of river's finds a change for the worse."""
+    delta: float | None = Field(None, gt=0, lt=1)
+    """The detector's `delta`. The default is river's."""
+    threshold: float | None = Field(None, gt=0)
+    """The `threshold` of `page_hinkley`. The default is river's."""
+    no_predictions_for: Span | None = None
+    """Fire when the model has had no prediction for this long."""
+    no_outcomes_for: Span | None = None
+    """Fire when the model has had no outcome for this long."""
+    rejected_above: float | None = Field(None, ge=0, lt=1)
+    """Fire when more than this share of the rows were rejected."""
+    over: Span = 900.0
+    """The span that `rejected_above` looks back over."""
     for_: Duration = Field(0.0, alias="for")
-    """How long the limit must be passed before the alert fires."""
+    """How long the condition must hold before the alert fires."""
     min_support: int | None = Field(None, ge=0)
     """With fewer cases the state is `no_data`. The default is 1, or 0 for a rule on volume."""
     confidence: bool = False
     """Fire only when the whole 95% interval is past the limit."""
     resolve_at: float | None = None
-    """Once firing, resolve only when the metric is back at this."""
+    """Once firing, resolve only when the figure is back at this."""
     labels: dict[str, Text] = {}
     """Labels to route the alert by."""
     annotations: dict[str, Text] = {}
     """Text to pass on with the alert."""
 
+    @property
+    def kind(self) -> Kind:
+        """Which sort of rule this is. Only the first four kinds have a `metric`."""
+        return next(k for k, (keys, _) in _KINDS.items() if self.model_fields_set & set(keys))
+
+    @property
+    def sequential(self) -> bool:
+        """Whether the rule gathers evidence trial by trial."""
+        return self.falls_below is not None or self.detector is not None
+
+    @property
+    def measured(self) -> Metric:
+        """The catalog's entry for a rule that has a `metric`."""
+        for_class = self.class_ is not None
+        return catalog.find(self.metric or "", for_class=for_class, average=self.average)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The range that the rule's figure may be in: for a shift, the size of the shift."""
+        above = next(
+            (x for x in (self.above, self.shifts_by, self.rejected_above) if x is not None), None
+        )
+        return -math.inf if self.below is None else self.below, math.inf if above is None else above
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.class_ and self.average:
-            raise Misplaced("give `class` or `average`, not both", "average")
-        try:
-            metric = self.measured
-        except ConfigError as error:
-            raise Misplaced(str(error), "metric") from None
-        if self.below is None and self.above is None:
-            raise ValueError("an alert needs a limit: add `below` or `above`")
-        for key in ("below", "above", "resolve_at"):
-            if metric.unit == "ratio" and not 0 <= (getattr(self, key) or 0) <= 1:
-                raise Misplaced(f"{metric.name} is between 0 and 1: write 70% as 0.7", key)
-        if self.confidence and not metric.interval:
-            raise Misplaced(f"{metric.key} has no interval: remove `confidence`", "confidence")
+        self._check_keys()
+        if "metric" in _KINDS[self.kind][1]:
+            self._check_metric()
         self._check_limits()
         for key in ("labels", "annotations"):
             for name in getattr(self, key):
@@ -73,30 +160,70 @@ class AlertConfig(Section):
             raise Misplaced("evalmon sets this label itself: choose another name", "labels", name)
         return self
 
-    def _check_limits(self) -> None:
-        if self.below is not None and self.above is not None:
-            if self.below >= self.above:
-                raise Misplaced("this would always fire: `below` must be the smaller", "below")
-            if self.resolve_at is not None:
-                raise Misplaced("`resolve_at` needs just one of `below` and `above`", "resolve_at")
-        elif self.resolve_at is not None:
-            if self.below is not None and self.resolve_at < self.below:
-                raise Misplaced("`resolve_at` must be at least `below`", "resolve_at")
-            if self.above is not None and self.resolve_at > self.above:
-                raise Misplaced("`resolve_at` must be at most `above`", "resolve_at")
+    def _check_keys(self) -> None:
+        given = self.model_fields_set
+        conditions = [key for keys, _ in _KINDS.values() for key in keys]
+        if not (found := [key for key in conditions if key in given]):
+            raise ValueError(f"an alert needs a condition: add one of {', '.join(conditions)}")
+        defining, others = _KINDS[self.kind]
+        for name in sorted(given - {*defining, *others, *_COMMON_KEYS}):
+            key, fix = name.rstrip("_"), "make two alerts" if name in conditions else "remove it"
+            raise Misplaced(f"`{key}` does not go with `{found[0]}`: {fix}", key)
+        needed = {"metric", "compared_with"} | (set() if self.sequential else {"window"})
+        for key in others:
+            if key in needed - given:
+                raise ValueError(f"`{found[0]}` needs `{key}`: add it")
+        if self.detector == "adwin" and self.threshold is not None:
+            raise Misplaced("adwin has no `threshold`: remove it, or set `delta`", "threshold")
+        if self.compared_with and self.compared_with == self.window:
+            raise Misplaced("name a window other than the one being judged", "compared_with")
 
-    @property
-    def measured(self) -> Metric:
-        """The catalog's entry for this rule."""
-        return catalog.find(self.metric, for_class=self.class_ is not None, average=self.average)
+    def _check_metric(self) -> None:
+        if self.class_ and self.average:
+            raise Misplaced("give `class` or `average`, not both", "average")
+        try:
+            metric = self.measured
+        except ConfigError as error:
+            raise Misplaced(str(error), "metric") from None
+        if self.sequential and metric.key not in TRIAL_METRICS:
+            choices = ", ".join(TRIAL_METRICS)
+            raise Misplaced(f"a detector watches one of {choices}: or use `below`", "metric")
+        for key in ("below", "above", "shifts_by", "resolve_at"):
+            if metric.unit == "ratio" and not 0 <= (getattr(self, key) or 0) <= 1:
+                raise Misplaced(f"{metric.name} is between 0 and 1: write 70% as 0.7", key)
+        if self.confidence and not metric.interval:
+            raise Misplaced(f"{metric.key} has no interval: remove `confidence`", "confidence")
+
+    def _check_limits(self) -> None:
+        low, high = self.limits
+        if low >= high:
+            raise Misplaced("this would always fire: `below` must be the smaller", "below")
+        if self.resolve_at is None:
+            return
+        if math.isfinite(high - low):
+            raise Misplaced("`resolve_at` needs just one of `below` and `above`", "resolve_at")
+        if self.resolve_at < low:
+            raise Misplaced("`resolve_at` must be at least `below`", "resolve_at")
+        key = _KINDS[self.kind][0][-1]
+        if self.resolve_at > high:
+            raise Misplaced(f"`resolve_at` must be at most `{key}`", "resolve_at")
+        if self.resolve_at < 0 and self.kind != "threshold":
+            raise Misplaced("this would never resolve: it must be at least 0", "resolve_at")
 
     def check_against(self, model: ModelConfig) -> None:
         """Refuse a rule that names what its model doesn't have."""
-        for key, choices in (("window", list(model.windows)), ("segment", model.segments)):
+        windows = list(model.windows)
+        for key, kind, choices in (
+            ("window", "window", windows),
+            ("compared_with", "window", windows),
+            ("segment", "segment", model.segments),
+        ):
             if (name := getattr(self, key)) is not None and name not in choices:
                 hint = suggestion(name, choices)
-                raise Misplaced(f"the model has no {key} {quoted(name)}: {hint}", key)
+                raise Misplaced(f"the model has no {kind} {quoted(name)}: {hint}", key)
+        if self.metric is None:
+            return
         model.check_class(self.class_, "class")
         if self.measured.per_class and not (self.class_ or model.positive_class) and model.classes:
-            message = "which class? Add `class` or `average` here, or `positive` to the model"
-            raise Misplaced(message, "metric")
+            keys = "`class`" if self.sequential else "`class` or `average`"
+            raise Misplaced(f"which class? Add {keys} here, or `positive` to the model", "metric")

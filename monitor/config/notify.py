@@ -1,9 +1,101 @@
-"""The `notify` section."""
+"""The `notify` section. A URL may be a secret, so no message here repeats one."""
 
-from monitor.config.types import Section
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-ExternalUrl = str
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from monitor.config.types import Misplaced, Name, Secret, Section, Text
+from monitor.errors import ConfigError
+
+_NOT_A_URL = "expected a URL that begins with http:// or https://, with no spaces"
+
+
+def _is_url(value: Any) -> bool:
+    if not isinstance(value, str) or not value.isprintable() or " " in value:
+        return False
+    try:
+        parts = urlsplit(value)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _url_or_secret(value: Any) -> Any:
+    if isinstance(value, dict | Secret):
+        return Secret.model_validate(value)
+    if not _is_url(value):
+        raise ValueError(f"{_NOT_A_URL}, or {{env: NAME}}, or {{file: PATH}}")
+    return value
+
+
+def _external_url(value: str) -> str:
+    if not _is_url(value):
+        raise ValueError(_NOT_A_URL)
+    if re.search(r"[?#<>|]", value) or "@" in urlsplit(value).netloc:
+        raise ValueError("this goes into every notification: give only a host, port and path")
+    return value.rstrip("/")
+
+
+Destination = Annotated[str | Secret, BeforeValidator(_url_or_secret)]
+ExternalUrl = Annotated[str, AfterValidator(_external_url)]
 
 
 class NotifyConfig(Section):
-    """Not built yet."""
+    """One receiver: `alertmanager` or `webhook`."""
+
+    alertmanager: Destination | None = Field(None, repr=False)
+    """An Alertmanager's base URL, or the `env` or `file` that holds it."""
+    webhook: Destination | None = Field(None, repr=False)
+    """A URL to post each firing and resolution to, or the `env` or `file` that holds it."""
+    format: Literal["json", "slack"] = "json"
+    """A webhook's body."""
+    name: Name | None = None
+    """What logs and metrics call the receiver. The default is its kind."""
+    match: dict[str, Text] = {}
+    """Send only the alerts that have all these labels."""
+    token: Secret | None = None
+    """A bearer token to send."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.alertmanager is None) == (self.webhook is None):
+            raise ValueError("a receiver needs exactly one of `alertmanager` and `webhook`")
+        if self.alertmanager and "format" in self.model_fields_set:
+            raise Misplaced("`format` applies only to a webhook: remove it", "format")
+        return self
+
+    @property
+    def kind(self) -> Literal["alertmanager", "webhook", "slack"]:
+        """What the receiver speaks."""
+        if self.alertmanager:
+            return "alertmanager"
+        return "slack" if self.format == "slack" else "webhook"
+
+    def wants(self, labels: Mapping[str, str]) -> bool:
+        """Whether an alert with these labels is for this receiver."""
+        return all(labels.get(name, "") == value for name, value in self.match.items())
+
+    def reveal_url(self) -> str:
+        """The URL, read afresh if it is kept outside the config."""
+        given = self.alertmanager or self.webhook or ""
+        if isinstance(given, str):
+            return given
+        if not _is_url(url := given.reveal()):
+            raise ConfigError(f"{given.file or given.env}: {_NOT_A_URL}")
+        return url
+
+
+def by_name(receivers: Sequence[NotifyConfig]) -> dict[str, NotifyConfig]:
+    """The receivers under names that differ: a second `webhook` is `webhook-2`."""
+    named: dict[str, NotifyConfig] = {}
+    for receiver in receivers:
+        name = base = receiver.name or receiver.kind
+        number = 1
+        while name in named:
+            number += 1
+            name = f"{base}-{number}"
+        named[name] = receiver
+    return named
