@@ -1,9 +1,9 @@
 """A window's counts laid out for formulas."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from monitor.counts.windows import Contents
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS, OVERALL
 
 Floats = NDArray[np.float64]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -139,3 +140,17 @@ class Evidence:
         flat = self.place[found.actual[wanted]] * width + self.place[found.column[wanted]]
         sums = np.bincount(flat, found.count[wanted], width * width)
         return sums.astype(np.int64).reshape(width, width)
+
+
+def shared(work: Callable[[Evidence], T]) -> Callable[[Evidence], T]:
+    """Do `work` once for each evidence, however many formulas need it."""
+    key = f"{work.__module__}.{work.__qualname__}"
+
+    @wraps(work)
+    def once(evidence: Evidence) -> T:
+        kept: dict[str, T] = vars(evidence)
+        if key not in kept:
+            kept[key] = work(evidence)
+        return kept[key]
+
+    return once

@@ -33,6 +33,10 @@ class Metric:
     """Which average of the per-class metric `name` this is."""
     by_segment: bool = False
     """Whether the scrape has it for each segment value, too."""
+    scored: bool = False
+    """Whether it comes from scores, and so is undefined without them."""
+    of_positive: bool = False
+    """Whether it is about the positive class, and so is undefined for a model that has none."""
 
     @property
     def key(self) -> str:

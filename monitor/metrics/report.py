@@ -5,8 +5,10 @@ from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
+from monitor.metrics import estimated, thresholds
 from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.evidence import Evidence
+from monitor.metrics.goals import Goals
 from monitor.metrics.metric import Metric
 
 
@@ -25,8 +27,8 @@ class Report:
         return f"Report({', '.join(shown)})"
 
 
-def figures(evidence: Evidence) -> dict[str, Any]:
-    """The report on the first slice of `evidence`."""
+def figures(evidence: Evidence, goals: Goals | None = None) -> dict[str, Any]:
+    """The report on the first slice of `evidence`. `goals` steer the threshold advice."""
     names = evidence.classes.names
     result: dict[str, Any] = {
         "classes": list(names),
@@ -46,7 +48,10 @@ def figures(evidence: Evidence) -> dict[str, Any]:
             lows, highs = (end[:1].ravel().tolist() for end in metric.interval(evidence))
             for home, low, high in zip(homes, lows, highs, strict=True):
                 home[f"{metric.name}_interval"] = None if math.isnan(low) else [low, high]
-    return result
+    for name, curve in thresholds.class_curves(evidence).items():
+        result["per_class"][name]["curve"] = curve
+    result["estimated"] = estimated.basis(evidence)
+    return result | thresholds.figures(evidence, goals or Goals())
 
 
 def plain(metric: Metric, value: float) -> float | None:

@@ -1,0 +1,54 @@
+"""What a reader wants of a threshold."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from monitor.errors import InputError, quoted
+
+_RANGES = {
+    "beta": (0.001, 1000),
+    "required_recall": (0, 1),
+    "required_precision": (0, 1),
+    "false_positive_cost": (0, 1e15),
+    "false_negative_cost": (0, 1e15),
+}
+
+
+@dataclass(frozen=True)
+class Goals:
+    """The parameters of threshold advice."""
+
+    beta: float | None = None
+    """How many times as much recall weighs as precision. By default, the model's `beta`."""
+    required_recall: float = 0.9
+    required_precision: float = 0.9
+    false_positive_cost: float = 1.0
+    false_negative_cost: float = 1.0
+    for_class: str | None = None
+    """Whose thresholds, curve, calibration and advice to give. By default, the positive class's."""
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            value = getattr(self, name)
+            if (name, value) != ("beta", None) and not (
+                isinstance(value, Real) and low <= float(value) <= high
+            ):
+                raise InputError(f"{name} must be from {low:g} to {high:g}, not {quoted(value)}")
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> "Goals":
+        """From query parameters or flags. Other names, and values of None, are passed over."""
+        numbers = {name: _number(given[name]) for name in _RANGES if given.get(name) is not None}
+        return cls(**numbers, for_class=given.get("for_class"))
+
+
+def _number(value: Any) -> Any:
+    """What is no number stays as it is, for the error to show."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return value
+    return number if math.isfinite(number) else value

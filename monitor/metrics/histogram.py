@@ -1,0 +1,180 @@
+"""Score histograms, many at once: one for each slice, or for each class in each slice."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.counts.bins import BINS, EDGES, NO_SCORE
+from monitor.counts.cells import CLASS_SCORES, Ints
+from monitor.events.vocabulary import FIRST_CLASS
+from monitor.metrics.evidence import Evidence, Floats, ratio, shared
+
+_EPSILON = float(np.finfo(np.float64).eps)
+# The score that stands for each bin. At 0 and 1 it is clipped as scikit-learn's log loss clips.
+MIDDLES = np.concatenate([[np.nan, _EPSILON], (EDGES[1:-1] + EDGES[2:]) / 2, [1 - _EPSILON]])
+_LOSS_IF_POSITIVE, _LOSS_IF_NEGATIVE = -np.log(MIDDLES), -np.log1p(-MIDDLES)
+
+
+@dataclass(frozen=True, eq=False)
+class Histograms:
+    """The bins in use, by group and then from the highest score down. Figures are by group."""
+
+    groups: int
+    group: Ints
+    bin: Ints
+    positive: Floats
+    negative: Floats
+
+    @classmethod
+    def of(cls, groups: int, group: Ints, bins: Ints, hit: Any, count: Ints) -> "Histograms":
+        """From cells in any order. `hit` marks those of actual positives."""
+        keys = group * BINS + (BINS - 1 - bins)
+        if groups * BINS <= 16 * len(keys):
+            taken = np.bincount(keys) > 0
+            used, place = taken.nonzero()[0], (taken.cumsum() - 1)[keys]
+        else:
+            used, place = np.unique(keys, return_inverse=True)
+        positive, cases = (
+            np.bincount(place, n, len(used)).astype(float) for n in (count * hit, count)
+        )
+        return cls(groups, used // BINS, BINS - 1 - used % BINS, positive, cases - positive)
+
+    def only(self, group: int) -> "Histograms":
+        """One group by itself."""
+        part = slice(*self.group.searchsorted([group, group + 1]))
+        own = self.group[part] - group
+        return Histograms(1, own, self.bin[part], self.positive[part], self.negative[part])
+
+    def mirrored(self) -> "Histograms":
+        """The other class's view, good for what depends only on the order of the scores."""
+        order = np.argsort(self.group[::-1], kind="stable")
+        parts = (self.group, BINS - self.bin, self.negative, self.positive)
+        return Histograms(self.groups, *(part[::-1][order] for part in parts))  # type: ignore[arg-type]
+
+    def sum(self, values: Floats) -> Floats:
+        """Add up a figure of each bin."""
+        return np.bincount(self.group, values, self.groups).astype(np.float64)
+
+    @cached_property
+    def positives(self) -> Floats:
+        """Actual positives."""
+        return self.sum(self.positive)
+
+    @cached_property
+    def negatives(self) -> Floats:
+        """Actual negatives."""
+        return self.sum(self.negative)
+
+    @cached_property
+    def cases(self) -> Floats:
+        """Pairs that have a score."""
+        return self.positives + self.negatives
+
+    @cached_property
+    def rarer(self) -> Floats:
+        """The cases on the smaller side, which is what a ranking figure rests on."""
+        return np.minimum(self.positives, self.negatives)
+
+    @cached_property
+    def tp(self) -> Floats:
+        """For each bin, the true positives with its lower edge as the threshold."""
+        return self._running(self.positive, self.positives)
+
+    @cached_property
+    def fp(self) -> Floats:
+        """The same for false positives."""
+        return self._running(self.negative, self.negatives)
+
+    def _running(self, values: Floats, totals: Floats) -> Floats:
+        return np.asarray(values.cumsum() - (totals.cumsum() - totals)[self.group])
+
+    @cached_property
+    def roc_auc(self) -> Floats:
+        """A positive and a negative in one bin count as a tie."""
+        wins = self.sum(self.negative * (self.tp - self.positive / 2))
+        return ratio(wins, self.positives * self.negatives)
+
+    @cached_property
+    def roc_auc_error_bound(self) -> Floats:
+        """Each such tie may really have been a win or a loss."""
+        return ratio(self.sum(self.positive * self.negative), 2 * self.positives * self.negatives)
+
+    @cached_property
+    def average_precision(self) -> Floats:
+        """A bin's positives get the precision at its middle, or at its end if they are tied."""
+        spread = ~self._tied
+        tp = self.tp - spread * np.maximum(self.positive - 1, 0) / 2
+        fp = self.fp - spread * self.negative / 2
+        return ratio(self.sum(self.positive * tp / (tp + fp)), self.positives)
+
+    @property
+    def _tied(self) -> NDArray[np.bool_]:
+        # A bin that towers over both its neighbours holds one repeated score, as from a tree or
+        # from rounding. No threshold can split it, so its middle would flatter the model.
+        size = self.positive + self.negative
+        touching = np.diff(self.group * 2 * BINS - self.bin) == 1
+        beside = np.zeros(len(size))
+        beside[1:] += size[:-1] * touching
+        beside[:-1] += size[1:] * touching
+        return np.asarray((size > 4 * beside + 2) | (self.bin == BINS - 1))
+
+    @cached_property
+    def squared_error(self) -> Floats:
+        """The sum behind the Brier score."""
+        score = MIDDLES[self.bin]
+        return self.sum(self.positive * (1 - score) ** 2 + self.negative * score**2)
+
+    @cached_property
+    def positive_loss(self) -> Floats:
+        """The summed log loss of the actual positives."""
+        return self.sum(self.positive * _LOSS_IF_POSITIVE[self.bin])
+
+    @cached_property
+    def negative_loss(self) -> Floats:
+        """The summed log loss of the actual negatives."""
+        return self.sum(self.negative * _LOSS_IF_NEGATIVE[self.bin])
+
+
+def positive_code(evidence: Evidence) -> int | None:
+    """The positive class's code in the counts."""
+    column = evidence.classes.index(evidence.classes.positive)
+    return None if column is None else evidence.classes.codes[column]
+
+
+@shared
+def of_score(evidence: Evidence) -> Histograms | None:
+    """The histogram of `score` in each slice, or None if no pair has one."""
+    found = evidence.predictions
+    if not found.bin.any() or (positive := positive_code(evidence)) is None:
+        return None
+    wanted = (found.bin != NO_SCORE) & (found.actual >= FIRST_CLASS)
+    if not wanted.any():
+        return None
+    row, actual, _, bins, count = (part[wanted] for part in found)
+    return Histograms.of(len(evidence.slices), row, bins, actual == positive, count)
+
+
+@shared
+def of_class_scores(evidence: Evidence) -> Histograms | None:
+    """The histogram of each class's score in each slice, or None if no pair has any."""
+    found, width = evidence.cells(CLASS_SCORES), len(evidence.classes.names)
+    # A class that has since left the config has scores but no column.
+    shown = np.isin(found.column, evidence.classes.codes) if len(found.count) else found.count
+    if not shown.any():
+        return None
+    row, hit, column, bins, count = (part[shown] for part in found)
+    group = row * width + evidence.place[column]
+    return Histograms.of(len(evidence.slices) * width, group, bins, hit, count)
+
+
+def of_class(evidence: Evidence, name: str | None) -> Histograms | None:
+    """One class against the rest in the first slice, or None if it has no scores there."""
+    found, group = of_class_scores(evidence), evidence.classes.index(name)
+    if name == evidence.classes.positive and (score := of_score(evidence)):
+        found, group = score, 0
+    if found is None or group is None or not found.cases[group]:
+        return None
+    return found.only(group)

@@ -1,0 +1,122 @@
+"""The metrics of scores. They are undefined, at next to no cost, where there are none."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.metrics.counted import mean
+from monitor.metrics.evidence import Evidence, Floats, ratio, shared
+from monitor.metrics.histogram import Histograms, of_class_scores, of_score
+from monitor.metrics.metric import Direction, Formula, Metric
+
+
+def undefined(e: Evidence) -> Floats:
+    """No figure in any slice."""
+    return np.full(len(e.slices), np.nan)
+
+
+@shared
+def _of_negative(e: Evidence) -> Histograms | None:
+    score = of_score(e)
+    return score.mirrored() if score and len(e.classes.names) == 2 else None
+
+
+def _by_class(figure: str, absent: float = np.nan) -> Formula:
+    """A figure of each class against the rest. Of two classes, `score` speaks for both."""
+
+    def formula(e: Evidence) -> Floats:
+        shape = (len(e.slices), len(e.classes.names))
+        scores, score = of_class_scores(e), of_score(e)
+        values = np.array(getattr(scores, figure) if scores else np.full(shape, absent))
+        values = values.reshape(shape)
+        if score and (column := e.classes.index(e.classes.positive)) is not None:
+            values[:, column] = getattr(score, figure)
+            if not scores and (negative := _of_negative(e)):
+                values[:, 1 - column] = getattr(negative, figure)
+        return values
+
+    return formula
+
+
+def _of_positive(figure: str, absent: float = np.nan) -> Formula:
+    def formula(e: Evidence) -> Floats:
+        if score := of_score(e):
+            return np.asarray(getattr(score, figure))
+        if (scores := of_class_scores(e)) and (
+            column := e.classes.index(e.classes.positive)
+        ) is not None:
+            return np.asarray(getattr(scores, figure)[column :: len(e.classes.names)])
+        return np.full(len(e.slices), absent)
+
+    return formula
+
+
+def _ranking(name: str, text: str, better: Direction = "higher") -> list[Metric]:
+    """A figure for the positive class, for each class, and averaged over them."""
+    by_class = _by_class(name)
+    each = Metric(name, text, by_class, True, better, cases=_by_class("rarer", 0), scored=True)
+    return [
+        replace(
+            each,
+            formula=_of_positive(name),
+            per_class=False,
+            cases=_of_positive("rarer", 0),
+            of_positive=True,
+        ),
+        replace(each, help=f"{text} One class against the rest."),
+        replace(
+            each,
+            help=f"The macro average of {name}: each class counts equally.",
+            formula=lambda e: (
+                mean(by_class(e)) if of_score(e) or of_class_scores(e) else undefined(e)
+            ),
+            per_class=False,
+            cases=lambda e: _losses(e)[2],
+            average="macro",
+        ),
+    ]
+
+
+@shared
+def _losses(e: Evidence) -> tuple[Floats, Floats, Floats]:
+    """The Brier score, the log loss, and the scored pairs behind them."""
+    brier, loss, cases = undefined(e), undefined(e), np.zeros(len(e.slices))
+    if score := of_score(e):
+        brier, cases = ratio(score.squared_error, score.cases), score.cases
+        loss = ratio(score.positive_loss + score.negative_loss, cases)
+    if scores := of_class_scores(e):
+        shape = (len(e.slices), len(e.classes.names))
+        pairs = scores.cases.reshape(shape).max(axis=1)
+        found, errors, losses = (
+            figure.reshape(shape).sum(axis=1)
+            for figure in (scores.positives, scores.squared_error, scores.positive_loss)
+        )
+        # Leaving out the pairs whose true class got no score would leave out the worst mistakes.
+        whole = (found == pairs) & (pairs > 0) & ((shape[1] > 2) | (cases == 0))
+        brier = np.where(whole, ratio(errors, pairs * (2 if shape[1] == 2 else 1)), brier)
+        loss, cases = np.where(whole, ratio(losses, pairs), loss), np.maximum(pairs, cases)
+    return brier, loss, cases
+
+
+def _loss(name: str, text: str, index: int) -> Metric:
+    return Metric(
+        name,
+        text,
+        lambda e: _losses(e)[index],
+        per_class=False,
+        better="lower",
+        unit="number",
+        cases=lambda e: _losses(e)[2],
+        scored=True,
+    )
+
+
+METRICS = [
+    *_ranking("roc_auc", "Area under the ROC curve: how often a positive outscores a negative."),
+    *_ranking(
+        "roc_auc_error_bound", "The most that binning the scores can have moved roc_auc.", "neither"
+    ),
+    *_ranking("average_precision", "Area under the precision-recall curve."),
+    _loss("brier_score", "Mean squared error of the scores.", 0),
+    _loss("log_loss", "Mean negative logarithm of the score given to the actual class.", 1),
+]

@@ -1,0 +1,163 @@
+"""What other thresholds would do: the table, the curves, calibration and advice."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monitor.counts.bins import EDGES
+from monitor.errors import NotFoundError, quoted, suggestion
+from monitor.events import values
+from monitor.metrics.counted import wilson
+from monitor.metrics.evidence import Evidence, Floats, ratio
+from monitor.metrics.goals import Goals
+from monitor.metrics.histogram import MIDDLES, Histograms, of_class, of_class_scores
+
+MOST_CLASS_CURVES = 20
+_CURVE_STEPS, _CLASS_CURVE_STEPS = 200, 60
+_CALIBRATION_STEPS = 10
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """The counts at some thresholds. Each is an edge of the bins, so they are exact."""
+
+    threshold: Floats
+    tp: Floats
+    fp: Floats
+    fn: Floats
+    tn: Floats
+
+    @classmethod
+    def at(cls, scores: Histograms, thresholds: Floats) -> "_Sweep":
+        above = np.searchsorted(-EDGES[scores.bin - 1], -thresholds, "right")
+        tp, fp = (np.append(0, running)[above] for running in (scores.tp, scores.fp))
+        return cls(thresholds, tp, fp, scores.positives - tp, scores.negatives - fp)
+
+    @classmethod
+    def everywhere(cls, scores: Histograms) -> "_Sweep":
+        """Each threshold that gives another matrix, falling, from one that flags nothing."""
+        above_all = EDGES[scores.bin[0] :][:1]
+        return cls.at(scores, np.append(above_all, EDGES[scores.bin - 1]))
+
+    @property
+    def precision(self) -> Floats:
+        return ratio(self.tp, self.tp + self.fp)
+
+    @property
+    def recall(self) -> Floats:
+        return ratio(self.tp, self.tp + self.fn)
+
+    def f(self, beta: float) -> Floats:
+        return ratio((1 + beta**2) * self.tp, (1 + beta**2) * self.tp + beta**2 * self.fn + self.fp)
+
+    def rows(self, wanted: Any = slice(None), **more: Floats) -> list[dict[str, Any]]:
+        columns = {
+            "threshold": self.threshold,
+            "precision": self.precision,
+            "recall": self.recall,
+            "f1": self.f(1),
+            "true_positives": self.tp.astype(np.int64),
+            "false_positives": self.fp.astype(np.int64),
+            "false_negatives": self.fn.astype(np.int64),
+            "true_negatives": self.tn.astype(np.int64),
+            **more,
+        }
+        lists = (listed(column[wanted]) for column in columns.values())
+        return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+    def best(self, merit: Floats, allowed: Any = True, **more: Floats) -> dict[str, Any] | None:
+        """The row of most merit. Of equals, the one with the best F1."""
+        choices = np.flatnonzero(~np.isnan(merit) & allowed)
+        order = np.lexsort((-self.f(1)[choices], -merit[choices]))
+        return next(iter(self.rows(choices[order[:1]], **more)), None)
+
+
+def listed(array: Any) -> list[Any]:
+    """An array as JSON has it, with None for what is undefined."""
+    return [None if math.isnan(value) else value for value in array.tolist()]
+
+
+def figures(evidence: Evidence, goals: Goals) -> dict[str, Any]:
+    """The report's part on one class's score in the first slice."""
+    name = values.category(goals.for_class, "for_class", 1 << 16) or evidence.classes.positive
+    if goals.for_class is not None and name not in evidence.classes.names:
+        hint = suggestion(str(name), evidence.classes.names)
+        raise NotFoundError(f"there is no class {quoted(name)}: {hint}")
+    scores = of_class(evidence, name)
+    sweep = scores and _Sweep.everywhere(scores)
+    return {
+        "threshold_class": scores and name,
+        "thresholds": _Sweep.at(scores, np.arange(101) / 100).rows() if scores else [],
+        "threshold_advice": sweep and _advice(sweep, goals, goals.beta or evidence.beta),
+        "curve": sweep and _curve(sweep, _CURVE_STEPS),
+        "calibration": _calibration(scores) if scores else [],
+    }
+
+
+def class_curves(evidence: Evidence) -> dict[str, dict[str, Any]]:
+    """Each class's curve against the rest, unless there are so many as to swamp the report."""
+    names = evidence.classes.names
+    if len(names) > MOST_CLASS_CURVES or not of_class_scores(evidence):
+        return {}
+    return {
+        name: _curve(_Sweep.everywhere(scores), _CLASS_CURVE_STEPS)
+        for name in names
+        if (scores := of_class(evidence, name))
+    }
+
+
+def _curve(sweep: _Sweep, steps: int) -> dict[str, Any]:
+    """The ROC and the precision-recall curve, as exact points spaced evenly along both."""
+    columns = {
+        "precision": sweep.precision,
+        "recall": sweep.recall,
+        "false_positive_rate": ratio(sweep.fp, sweep.fp + sweep.tn),
+    }
+    moves = np.nansum(np.abs(np.diff(list(columns.values()))), axis=0)
+    along = np.append(0, moves.cumsum())
+    reached = along.searchsorted(np.linspace(0, along[-1], steps))
+    # A long stride needs the point that it starts from, too, or its corner would be cut.
+    strides = np.flatnonzero(moves > along[-1] / steps)
+    kept = np.unique(np.concatenate([reached, strides, [len(along) - 1]]))
+    return {k: listed(v[kept]) for k, v in {"threshold": sweep.threshold, **columns}.items()}
+
+
+def _advice(sweep: _Sweep, goals: Goals, beta: float) -> dict[str, Any]:
+    precision, recall, fbeta = sweep.precision, sweep.recall, sweep.f(beta)
+    cost = goals.false_positive_cost * sweep.fp + goals.false_negative_cost * sweep.fn
+    return {
+        "goals": {
+            name: float(beta if name == "beta" else value)
+            for name, value in vars(goals).items()
+            if name != "for_class"
+        },
+        "best_fbeta": sweep.best(fbeta, sweep.tp > 0, fbeta=fbeta),
+        "best_precision": sweep.best(precision, recall >= goals.required_recall),
+        "best_recall": sweep.best(recall, precision >= goals.required_precision),
+        "lowest_cost": sweep.best(-cost, cost=cost),
+    }
+
+
+def _calibration(scores: Histograms) -> list[dict[str, Any]]:
+    """How often the class came true, in each tenth of the scores that has pairs."""
+    bounds = np.arange(_CALIBRATION_STEPS + 1) / _CALIBRATION_STEPS
+    step = bounds[1:-1].searchsorted(EDGES[scores.bin - 1], "right")
+    cases = scores.positive + scores.negative
+    pairs, hits, total = (
+        np.bincount(step, weights).astype(np.float64)
+        for weights in (cases, scores.positive, cases * MIDDLES[scores.bin])
+    )
+    low, high = wilson(hits, pairs)
+    return [
+        {
+            "from": float(bounds[i]),
+            "to": float(bounds[i + 1]),
+            "pairs": int(pairs[i]),
+            "mean_score": float(total[i] / pairs[i]),
+            "outcome_rate": float(hits[i] / pairs[i]),
+            "outcome_rate_interval": [float(low[i]), float(high[i])],
+        }
+        for i in np.flatnonzero(pairs)
+    ]
