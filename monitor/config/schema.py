@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import DAY, ModelConfig
 from monitor.config.notify import ExternalUrl, NotifyConfig
-from monitor.config.sources import SourceConfig
+from monitor.config.sources import Sources
 from monitor.config.types import MOST_TEXT_BYTES, Misplaced, Name, Section, Span
 from monitor.errors import quoted, suggestion
 from monitor.events.vocabulary import MOST_CLASSES
@@ -49,7 +49,7 @@ class Config(Section):
     """Where to deliver alerts."""
     external_url: ExternalUrl | None = None
     """Where people reach the live page, for links in notifications."""
-    sources: list[SourceConfig] = []
+    sources: Sources = []
     """Where to read events, besides HTTP."""
     evaluation_interval: Span = 15.0
     """How often rules are evaluated."""
