@@ -1,7 +1,7 @@
 """Raw events as a source delivers them: by column, or record by record."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -72,12 +72,17 @@ class Table(ABC):
 
 
 class Columns(Table):
-    """A table held by column."""
+    """A table held by column. A name in `repeated` stood over several, so it cannot be read."""
 
-    def __init__(self, columns: Mapping[str, Any], faults: Mapping[int, Fault] | None = None):
-        self._columns = {str(name): as_column(values, name) for name, values in columns.items()}
-        self.faults = faults or {}
-        lengths = {name: len(values) for name, values in self._columns.items()}
+    def __init__(
+        self,
+        columns: Mapping[str, Any],
+        faults: Mapping[int, Fault] | None = None,
+        repeated: Collection[str] = (),
+    ):
+        self.columns = {str(name): as_column(values, name) for name, values in columns.items()}
+        self.faults, self.repeated = faults or {}, repeated
+        lengths = {name: len(values) for name, values in self.columns.items()}
         if len(set(lengths.values())) > 1:
             raise InputError(f"the columns differ in length: {lengths}")
         self._rows = max(lengths.values(), default=0)
@@ -87,23 +92,26 @@ class Columns(Table):
 
     @property
     def names(self) -> list[str]:
-        return list(self._columns)
+        return list(self.columns)
 
     def column(self, *names: str) -> Column | None:
         for name in names:
-            spellings = [name] if name in self._columns else self._spellings.get(fold(name), [])
+            spellings = [name] if name in self.columns else self._spellings.get(fold(name), [])
             if len(spellings) > 1:
                 raise InputError(f"{quoted(name)} could be any of the columns {listed(spellings)}")
+            if spellings and spellings[0] in self.repeated:
+                raise InputError(f"several columns are named {quoted(spellings[0])}: rename one")
             if spellings:
-                return self._columns[spellings[0]]
+                return self.columns[spellings[0]]
         return None
 
     def take(self, rows: NDArray[np.intp]) -> "Columns":
         return Columns(
             {
                 name: [values[i] for i in rows.tolist()] if type(values) is list else values[rows]
-                for name, values in self._columns.items()
-            }
+                for name, values in self.columns.items()
+            },
+            repeated=self.repeated,
         )
 
 

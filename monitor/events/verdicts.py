@@ -82,6 +82,10 @@ class Verdicts:
         """The indexes of the rejected rows in a range."""
         return np.flatnonzero(self._fault_of[start:stop]) + start
 
+    def rejected_for(self, code: str) -> NDArray[np.intp]:
+        """The indexes of the rows that were rejected for one kind of fault."""
+        return np.flatnonzero(np.array([own == code for own, _ in self._faults])[self._fault_of])
+
     def fault(self, index: int) -> Fault:
         """Why a rejected row was rejected."""
         return Fault(*self._faults[self._fault_of[index]])

@@ -1,32 +1,88 @@
 """Request bodies as tables."""
 
 import gzip
+import io
+import re
+import zlib
+from functools import lru_cache
+from typing import Any
 
 import msgspec
 
 from monitor.config.schema import Config
-from monitor.errors import InputError, LimitError, MediaTypeError
+from monitor.errors import InputError, LimitError, MediaTypeError, quoted
 from monitor.events.table import Records, Table
+from monitor.sources import formats, jsonl, text
+from monitor.sources.formats import Format
+from monitor.sources.gather import gather
+
+_FORMATS: dict[str, Format] = {
+    "application/json": "json",
+    "application/x-ndjson": "jsonl",
+    "application/ndjson": "jsonl",
+    "application/jsonl": "jsonl",
+    "text/csv": "csv",
+    "text/tab-separated-values": "csv",
+}
+_CHARSET = re.compile(r';\s*charset\s*=\s*"?([^\s";]+)')
+_DOCUMENT = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
+_BLOCK = 1 << 20
 
 
 def inflate(body: bytes, encoding: str, limit: int) -> bytes:
     """Undo a Content-Encoding, refusing a result longer than `limit`."""
-    if encoding != "gzip":
-        raise MediaTypeError("the only Content-Encoding is gzip")
-    plain = gzip.decompress(body)
+    if (name := encoding.strip().lower()) in ("", "identity"):
+        return body
+    if name not in ("gzip", "x-gzip"):
+        raise MediaTypeError(f"the only Content-Encoding is gzip, not {quoted(encoding)}")
+    try:
+        plain = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"the body is not valid gzip: {error}") from None
     if len(plain) > limit:
-        raise LimitError("the body is too large")
+        raise LimitError(
+            f"the body, decompressed, is past the limit of {limit:,} bytes (limits.body_bytes)"
+        )
     return plain
 
 
 def decode(body: bytes, content_type: str, config: Config) -> Table:
-    """The rows of a body."""
+    """The rows of a body, of which there is at least one."""
+    kind, charset = _media(content_type)
+    limits = config.limits
+    if kind != "csv" and charset == "utf-8" and len(body) <= min(_BLOCK, limits.record_bytes):
+        if kind == "jsonl":
+            if table := jsonl.plain_lines(body, limits):
+                return table
+        elif records := _plain_document(body, limits.json_depth):
+            return Records(records)
+    if body.startswith(b"\x1f\x8b"):
+        raise InputError("the body is compressed: send it with Content-Encoding: gzip")
+    blocks = text.blocks(io.BytesIO(body), charset, _BLOCK)
     try:
-        if content_type.startswith("application/x-ndjson"):
-            return Records(msgspec.json.Decoder().decode_lines(body))
-        if content_type.startswith("application/json"):
-            data = msgspec.json.decode(body)
-            return Records(data if isinstance(data, list) else [data])
-    except msgspec.DecodeError as error:
-        raise InputError(str(error)) from None
-    raise MediaTypeError("unsupported Content-Type")
+        return gather(formats.tables(blocks, kind, config), config)
+    except text.EncodingError as error:
+        hint = "send UTF-8, or name the encoding as in 'Content-Type: text/csv; charset=cp1252'"
+        raise InputError(f"{error}: {hint}") from None
+
+
+def _plain_document(body: bytes, depth: int) -> list[dict[str, Any]] | None:
+    try:
+        data = _DOCUMENT.decode(body)
+    except jsonl.UNDECODABLE:
+        return None
+    records = data if isinstance(data, list) else [data]
+    return records if jsonl.is_shallow(body, len(records), depth) else None
+
+
+@lru_cache(64)
+def _media(content_type: str) -> tuple[Format, str]:
+    spelling = content_type.lower()
+    kind = _FORMATS.get(spelling.partition(";")[0].strip())
+    if kind is None:
+        raise MediaTypeError(
+            "Content-Type must be application/json, application/x-ndjson or text/csv, "
+            f"not {quoted(content_type)}"
+        )
+    charset = _CHARSET.search(spelling)
+    return kind, charset[1] if charset else "utf-8"

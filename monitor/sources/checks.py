@@ -1,0 +1,118 @@
+"""Mistakes that spoil a whole file, and the account of the rows that were left out."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.config.schema import Config
+from monitor.errors import InputError, listed, quoted, suggestion
+from monitor.events.batch import SCORE_PREFIX
+from monitor.events.table import fold
+from monitor.events.values import Fault
+from monitor.events.verdicts import Verdicts
+from monitor.sources.files import Chunk
+
+_EXAMPLES = 3
+_FLAGS = {
+    "ambiguous_timestamp": " (on the command line, --timestamp-format)",
+    "score_as_class": " (on the command line, --field score=COLUMN)",
+}
+
+
+def require_mapped(names: Iterable[str], fields: Mapping[str, str]) -> None:
+    """Refuse a `--field` that names none of the columns found in all the files."""
+    names = list(dict.fromkeys(names))
+    for field, column in fields.items():
+        if fold(column) not in map(fold, names):
+            raise InputError(
+                f"--field {field}={column}: there is no column {quoted(column)}: "
+                f"{suggestion(column, names)} The columns are {listed(names, 30)}"
+            )
+
+
+def require_events(chunk: Chunk, config: Config) -> None:
+    """Refuse a file whose columns can make neither a prediction nor an outcome for any model."""
+    names = {fold(name) for name in chunk.table.names}
+    for model in config.models.values():
+        found = names | {field for field, own in model.fields.items() if fold(own) in names}
+        scored = any(name.startswith(SCORE_PREFIX) for name in found)
+        if not names or scored or found & {"prediction", "score"} or found >= {"id", "actual"}:
+            return
+    raise missing("prediction", chunk.file, chunk.table.names)
+
+
+def missing(field: str, where: str, names: Iterable[str]) -> InputError:
+    """The error for a field that no column holds."""
+    other = " (or --field score=COLUMN)" if field == "prediction" else ""
+    return InputError(
+        f"{where}: there is no column {quoted(field)}. The columns are {listed(names, 30)}: "
+        f"say which it is with --field {field}=COLUMN{other}"
+    )
+
+
+def case_clashes(classes: Iterable[str]) -> list[str]:
+    """A warning for each set of learned classes that differ only in letter case."""
+    alike: dict[str, list[str]] = {}
+    for name in classes:
+        alike.setdefault(name.casefold(), []).append(name)
+    return [
+        f"the classes {listed(names)} differ only in letter case, and are counted apart: "
+        "to count them as one, declare `classes` in a config"
+        for names in alike.values()
+        if len(names) > 1
+    ]
+
+
+class Rejections:
+    """How many rows were left out for each kind of fault, and the first few of each."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.by_code: Counter[str] = Counter()
+        self._examples: dict[str, list[str]] = {}
+
+    @property
+    def total(self) -> int:
+        """How many rows were left out."""
+        return self.by_code.total()
+
+    def add(self, chunk: Chunk, verdicts: Verdicts, rows: NDArray[np.intp] | None = None) -> None:
+        """Note the verdicts on a chunk, or on some of its `rows`.
+
+        A fault that is the whole column's, not the row's, is an `InputError`.
+        """
+        self.rows += len(verdicts.good)
+        for code, count in verdicts.by_code().items():
+            found = verdicts.rejected_for(code)[:_EXAMPLES].tolist()
+            for index in found:
+                row = chunk.first_row + (index if rows is None else int(rows[index]))
+                self.note(chunk.file, row, verdicts.fault(index))
+            self.by_code[code] += count - len(found)
+            # One stray 0.99 among classes is a bad row. A file's first rows show a bad column.
+            if code == "ambiguous_timestamp" or (
+                code == "score_as_class" and 2 * self.by_code[code] > self.rows - self._others(code)
+            ):
+                raise InputError(self._examples[code][0] + _FLAGS[code])
+
+    def _others(self, code: str) -> int:
+        return self.total - self.by_code[code]
+
+    def note(self, file: str, row: int, fault: Fault) -> None:
+        """Note one rejected row."""
+        self.by_code[fault.code] += 1
+        examples = self._examples.setdefault(fault.code, [])
+        if len(examples) < _EXAMPLES:
+            examples.append(f"{file}, row {row}: {fault}")
+
+    def summary(self) -> str:
+        """What was left out and why, or "" if nothing was."""
+        lines = [f"left out {self.total:,} of {self.rows:,} rows"] if self.total else []
+        for code, count in self.by_code.most_common():
+            examples = self._examples.get(code, [])
+            lines.append(f"  {count:,} {code}")
+            lines += [f"    {example}" for example in examples]
+            if count > len(examples):
+                lines.append(f"    and {count - len(examples):,} more")
+        return "\n".join(lines)

@@ -1,0 +1,138 @@
+"""CSV and its kin: commas, semicolons, tabs or bars.
+
+Every cell is read as text, so `007` stays `007`. Polars parses a block whose rows are all plain;
+any other block is taken row by row, so that a bad row is rejected by itself.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Generator, Iterator
+
+import numpy as np
+import polars as pl
+
+from monitor.config.schema import Limits
+from monitor.events.table import Columns
+from monitor.events.values import Fault
+from monitor.sources import header as headers
+from monitor.sources import text
+from monitor.sources.header import Header
+
+_BAD_QUOTE = Fault("bad_record", "the row has a quote that is not closed at the end of its cell")
+# Short rows under a wide header would otherwise take far more memory than their text does.
+_MOST_CELLS = 4_000_000
+
+
+def tables(source: Iterator[bytes], known: Collection[str], limits: Limits) -> Iterator[Columns]:
+    """The rows under the header. `known` holds the folded names by which to recognise it."""
+    header, rest = None, b""
+    for block in text.whole_lines(source, limits.record_bytes):
+        if header is None:
+            if b"\0" in block[:1024]:
+                raise text.EncodingError("the text has NUL characters, so it is binary or UTF-16")
+            if (header := headers.find(block, known, limits.record_bytes)) is None:
+                continue
+            block = block[header.end :]
+        block = rest + block
+        if (frame := _plain(block, header, limits)) is not None:
+            rest = b""
+            yield _table(frame, header, {})
+        else:
+            rest = yield from _row_by_row(block, header, limits, more=True)
+    if header and rest:
+        yield from _row_by_row(rest, header, limits, more=False)
+
+
+def _plain(block: bytes, header: Header, limits: Limits) -> pl.DataFrame | None:
+    separator, width = header.dialect.separator, len(header.cells)
+    if (
+        text.has_long_line(block, limits.record_bytes)
+        or (width * len(block) > 16 * _MOST_CELLS and _is_sparse(block, width))
+        or not _quotes_are_plain(block, separator, limits.record_bytes)
+    ):
+        return None
+    # Polars takes its cue from the first line, even to the point of decompressing it.
+    first = separator.join(b"c%d" % index for index in range(width)) + b"\n"
+    try:
+        frame = pl.read_csv(first + block, separator=separator.decode(), infer_schema=False)
+    except pl.exceptions.PolarsError:
+        return None
+    return _without_empty_rows(frame, header)
+
+
+def _is_sparse(block: bytes, width: int) -> bool:
+    rows = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
+    return bool(rows * width > max(len(block), _MOST_CELLS))
+
+
+def _quotes_are_plain(block: bytes, separator: bytes, most: int) -> bool:
+    """Whether each quote begins a cell, ends one or is doubled, and no row is too long."""
+    if b'"' not in block:
+        return True
+    data = np.frombuffer(block, np.uint8)
+    quotes = np.flatnonzero(data == ord('"'))
+    edge = np.zeros(256, bool)
+    edge[list(separator + b'\n"')] = True
+    # The block ends with a line feed, which stands in for the one before its first byte.
+    if len(quotes) % 2 or not edge[data[quotes[::2] - 1]].all():
+        return False
+    ends = np.flatnonzero(data == ord("\n"))
+    ends = ends[quotes.searchsorted(ends) % 2 == 0]
+    return bool(edge[data[quotes[1::2] + 1]].all() and np.diff(ends, prepend=-1).max() <= most + 1)
+
+
+def _without_empty_rows(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """Drop the rows that are blank, or that repeat the header, as files joined by `cat` do."""
+    blank = repeats = frame.with_row_index()
+    for name, cell in zip(frame.columns, header.cells, strict=True):
+        column = pl.col(name)
+        if len(blank):
+            # Text that sorts before "!" is a cheap first sieve for white space.
+            blank = blank.filter((blank[name] < "!").fill_null(True))
+            blank = blank.filter(column.str.strip_chars(" \t\n").fill_null("") == "")
+        if len(repeats):
+            spellings = repeats[name].fill_null("")
+            repeats = repeats.filter(spellings == cell.decode())
+    unwanted = pl.concat([blank["index"], repeats["index"]])
+    if len(unwanted):
+        return frame.filter(~pl.int_range(pl.len()).is_in(unwanted.to_list()))
+    return frame
+
+
+def _row_by_row(
+    block: bytes, header: Header, limits: Limits, more: bool
+) -> Generator[Columns, None, bytes]:
+    """Yield a block's rows. If `more` is to come, return a last row that it may complete."""
+    width, start = len(header.cells), 0
+    wide = Fault("bad_record", f"the row has more cells than the header's {width}")
+    long = text.too_long(limits)
+    rows: list[list[str | None]] = []
+    faults: dict[int, Fault] = {}
+    while start < len(block):
+        cells, end = header.dialect.row(block, start)
+        if cells is None and more and len(block) - start <= limits.record_bytes:
+            break
+        size, start = end - start - 1, end
+        if size > limits.record_bytes or cells is None:
+            faults[len(rows)], cells = long if size > limits.record_bytes else _BAD_QUOTE, []
+        elif not b"".join(cells).strip(b" \t\n") or cells == header.cells:
+            continue
+        elif b"".join(cells[width:]).strip():
+            faults[len(rows)], cells = wide, []
+        rows.append([*map(bytes.decode, cells[:width]), *[None] * (width - len(cells))])
+        if len(rows) * (width + 8) >= _MOST_CELLS // 4:
+            yield _from_rows(rows, header, faults)
+            rows, faults = [], {}
+    yield _from_rows(rows, header, faults)
+    return block[start:]
+
+
+def _from_rows(rows: list[list[str | None]], header: Header, faults: dict[int, Fault]) -> Columns:
+    schema = {f"c{index}": pl.String for index in range(len(header.cells))}
+    return _table(pl.DataFrame(rows, schema, orient="row"), header, faults)
+
+
+def _table(frame: pl.DataFrame, header: Header, faults: dict[int, Fault]) -> Columns:
+    names = header.names
+    uses = Counter(names)
+    columns = dict(zip(names, frame.get_columns(), strict=True))
+    return Columns(columns, faults, [name for name in columns if uses[name] > 1])

@@ -1,0 +1,62 @@
+"""A large body's blocks as one table, which keeps only what the models will read."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from monitor.config.schema import Config
+from monitor.errors import InputError, LimitError
+from monitor.events.batch import SCORE_PREFIX
+from monitor.events.table import Columns, Records, Table, fold
+from monitor.events.values import Fault
+from monitor.sources.formats import known_names
+
+MOST_ROWS = 2_000_000
+MOST_FAULTS = 100_000
+MOST_CELLS = 32_000_000
+
+
+def gather(parts: Iterator[Table], config: Config) -> Table:
+    """All the rows of `parts`. Tiny rows take far more memory than text, so they have limits."""
+    known = known_names(config)
+    kept: list[Table] = []
+    faults: dict[int, Fault] = {}
+    rows = 0
+    for part in filter(None, parts):
+        faults.update((rows + row, fault) for row, fault in part.faults.items())
+        rows += len(part)
+        kept.append(_narrow(part, known) if kept else part)
+        if len(faults) > MOST_FAULTS:
+            row, fault = next(iter(faults.items()))
+            problem = f"over {MOST_FAULTS:,} rows cannot be decoded, so none is counted"
+            raise InputError(f"{problem}. Row {row + 1}: {fault}")
+        if rows > MOST_ROWS or (type(part) is Columns and rows * len(part.names) > MOST_CELLS):
+            limit = f"{MOST_ROWS:,} rows or {MOST_CELLS:,} cells"
+            raise LimitError(f"the body is past the limit of {limit}: send it in parts")
+    if not kept:
+        raise InputError("the body has no rows")
+    if len(kept) == 1:
+        return kept[0]
+    if isinstance(kept[0], Columns):
+        import polars as pl
+
+        frames = [part.columns for part in kept if isinstance(part, Columns)]
+        columns = {name: pl.concat([frame[name] for frame in frames]) for name in frames[0]}
+        return Columns(columns, faults, kept[0].repeated)
+    records = (part.records for part in kept if isinstance(part, Records))
+    return Records(list(chain.from_iterable(records)), faults)
+
+
+def _narrow(part: Table, known: set[str]) -> Table:
+    """Drop the fields that nothing reads, and keep one copy of each text."""
+    if not isinstance(part, Records):
+        return part
+    wanted = {n for n in part.names if fold(n) in known or fold(n).startswith(SCORE_PREFIX)}
+    texts: dict[str, str] = {}
+
+    def small(value: Any) -> Any:
+        if isinstance(value, str):
+            return texts.setdefault(value, value)
+        return type(value)() if isinstance(value, dict | list) else value
+
+    return Records([{k: small(v) for k, v in r.items() if k in wanted} for r in part.records])

@@ -1,0 +1,94 @@
+"""JSON records, one a line or one a message.
+
+A block of plain records is decoded in one call. Any other is taken record by record, so that a
+bad one is rejected by itself.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from monitor.config.schema import Config, Limits
+from monitor.events.table import Records, Table
+from monitor.events.values import Fault
+from monitor.sources import text
+from monitor.sources.nesting import deeper_than
+
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
+_STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
+# Python's json module writes these, though JSON has no such words.
+_CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_NOTHING: dict[str, Any] = {}
+UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+
+
+def decode_lines(block: bytes, limits: Limits) -> Records:
+    """JSON Lines. An empty line is not a row."""
+    plain = not text.has_long_line(block, limits.record_bytes) and plain_lines(block, limits)
+    return plain or decode_each(filter(bytes.strip, block.split(b"\n")), limits)
+
+
+def plain_lines(block: bytes, limits: Limits) -> Records | None:
+    """JSON Lines that are known to be short, or None if any needs a closer look."""
+    try:
+        records = _OBJECT.decode_lines(block)
+    except UNDECODABLE:
+        return None
+    return Records(records) if is_shallow(block, len(records), limits.json_depth) else None
+
+
+def decode_messages(messages: list[bytes], config: Config) -> Table:
+    """Messages that each hold one event, as a table with one row a message."""
+    limits = config.limits
+    if max(map(len, messages), default=0) <= limits.record_bytes:
+        try:
+            records = list(map(_OBJECT.decode, messages))
+        except UNDECODABLE:
+            pass
+        else:
+            if is_shallow(b"".join(messages), len(records), limits.json_depth):
+                return Records(records)
+    return decode_each(messages, limits)
+
+
+def is_shallow(data: bytes, records: int, depth: int) -> bool:
+    """Whether there are too few brackets for any of the records to be nested past `depth`."""
+    brackets = data.count(b"{") + (data.count(b"[") if b"[" in data else 0)
+    return brackets - records < depth
+
+
+def decode_each(texts: Iterable[bytes], limits: Limits) -> Records:
+    """One row for each text, with a fault for each that is not a record."""
+    records: list[dict[str, Any]] = []
+    faults: dict[int, Fault] = {}
+    shared: dict[str, Fault] = {}
+    for data in texts:
+        try:
+            records.append(_record(data, limits))
+        except Fault as fault:
+            fault.__context__ = None
+            faults[len(records)] = shared.setdefault(str(fault), fault.with_traceback(None))
+            records.append(_NOTHING)
+    return Records(records, faults)
+
+
+def _record(data: bytes, limits: Limits) -> dict[str, Any]:
+    if len(data) > limits.record_bytes:
+        raise text.too_long(limits)
+    if not is_shallow(data, 1, limits.json_depth) and deeper_than(data, limits.json_depth):
+        limit = f"{limits.json_depth} levels (limits.json_depth)"
+        raise Fault("too_deep", f"the record is nested past the limit of {limit}")
+    if b"NaN" in data or b"Infinity" in data:
+        data = _STRING_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), data)
+    try:
+        return _OBJECT.decode(data.removeprefix(_BYTE_ORDER_MARK))
+    except UnicodeError:
+        raise Fault("bad_record", "the record is not UTF-8 text") from None
+    except msgspec.ValidationError as error:
+        raise Fault("bad_record", f"the record is not a usable JSON object: {error}") from None
+    except msgspec.DecodeError as error:
+        problem = str(error).removeprefix("JSON is malformed: ")
+        raise Fault("bad_record", f"the record is not valid JSON: {problem}") from None

@@ -1,0 +1,28 @@
+"""A model's config as the command line changes it."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from monitor.config.models import ModelConfig
+from monitor.errors import InputError
+
+WINDOW = "total"
+# Dumping a window would spell out defaults that only a window with a duration may have.
+_AS_GIVEN: dict[str, Any] = {"exclude_unset": True, "by_alias": True}
+
+
+def bare_model() -> ModelConfig:
+    """The model that stands in where there is no config: everything, in one window."""
+    return ModelConfig.model_validate({"windows": {WINDOW: {"lifetime": True}}})
+
+
+def amend(model: ModelConfig, **changes: Any) -> ModelConfig:
+    """A model with some keys changed, and checked again. None leaves a key as it is."""
+    given = {key: value for key, value in changes.items() if value is not None}
+    try:
+        return ModelConfig.model_validate(model.model_dump(**_AS_GIVEN) | given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first.get("ctx", {}).get("error")
+        raise InputError(str(cause or f"{first['loc'][0]}: {first['msg']}")) from None
