@@ -1,0 +1,149 @@
+"""Posting a batch until it is counted, once. The client and `evalmon send` both use this."""
+
+import os
+import random
+import ssl
+from collections.abc import Callable, Iterator, Sequence
+from os import PathLike
+from typing import Any
+
+import httpx
+import msgspec
+
+from monitor.errors import ConfigError, EvalmonError, quoted
+
+TOKEN_VARIABLE = "EVALMON_WRITE_TOKEN"
+_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.1, 5.0, 60.0
+_PASSING = {408, 429, 502, 503, 504}
+# A batch that breaks the server each time must not hold up the rest for ever.
+_MOST_SERVER_ERRORS = 5
+File = str | PathLike[str]
+Pause = Callable[[float, str], bool]
+"""Given seconds and the reason, wait and return True, or return False to give up."""
+
+
+class DeliveryError(EvalmonError):
+    """A batch that the monitor refused, or never acknowledged."""
+
+
+class RowError(msgspec.Struct):
+    """A rejected row, counted from 1."""
+
+    row: int
+    reason: str
+
+
+class Answer(msgspec.Struct):
+    """The monitor's receipt for one request."""
+
+    accepted: int
+    rejected: int
+    errors: list[RowError]
+
+
+class Transport:
+    """The events route of one monitor. For one thread at a time."""
+
+    def __init__(
+        self,
+        url: str,
+        model: str | None = None,
+        token: str | None = None,
+        tls: File | ssl.SSLContext | None = None,
+        timeout: float = 30.0,
+    ) -> None:
+        self._url = _events_url(url, model)
+        self.address = f"{self._url.scheme}://{self._url.netloc.decode()}"
+        headers = {"Content-Type": "application/x-ndjson"}
+        if token := (token or os.environ.get(TOKEN_VARIABLE, "")).strip():
+            if not (token.isascii() and token.isprintable()):
+                raise ConfigError("the token must be one line of printable ASCII")
+            headers["Authorization"] = f"Bearer {token}"
+        self._options: dict[str, Any] = {
+            "headers": headers,
+            "timeout": timeout,
+            "verify": _context(tls),
+            # A proxy's idea of this machine is another machine.
+            "trust_env": self._url.host not in ("localhost", "127.0.0.1", "::1"),
+        }
+        self.reconnect()
+
+    def reconnect(self) -> None:
+        """Leave the open connections alone, as a forked child must, and make new ones."""
+        self._http = httpx.Client(**self._options)
+
+    def close(self) -> None:
+        """Close the connections."""
+        self._http.close()
+
+    def deliver(self, lines: Sequence[bytes], pause: Pause) -> Iterator[Answer]:
+        """Post JSON records, and yield the receipts for successive runs of them.
+
+        That is one receipt, unless the monitor finds the batch too large and it has to be split.
+        """
+        response = self._post(b"\n".join(lines), pause)
+        if response.status_code != 413:
+            yield self._answer(response)
+        elif len(lines) == 1:
+            yield Answer(0, 1, [RowError(1, _explanation(response))])
+        else:
+            yield from self.deliver(lines[: len(lines) // 2], pause)
+            yield from self.deliver(lines[len(lines) // 2 :], pause)
+
+    def _post(self, body: bytes, pause: Pause) -> httpx.Response:
+        # Every attempt has the same key, so a batch whose answer was lost is not counted again.
+        headers = {"Idempotency-Key": os.urandom(16).hex()}
+        ceiling, server_errors = _FIRST_PAUSE, 0
+        while True:
+            seconds = ceiling * random.SystemRandom().uniform(0.5, 1)
+            try:
+                response = self._http.post(self._url, content=body, headers=headers)
+            except httpx.RequestError as error:
+                problem = f"cannot reach {self.address}: {str(error) or type(error).__name__}"
+                if "CERTIFICATE_VERIFY_FAILED" in problem:
+                    raise DeliveryError(problem) from None
+            else:
+                if response.status_code not in _PASSING:
+                    server_errors += 1
+                    if not response.is_server_error or server_errors >= _MOST_SERVER_ERRORS:
+                        return response
+                problem = f"{self.address} {_explanation(response)}"
+                if (asked := response.headers.get("Retry-After", "")).isdecimal():
+                    seconds = max(seconds, min(float(asked), _LONGEST_RETRY_AFTER))
+            if not pause(seconds, problem):
+                raise DeliveryError(problem)
+            ceiling = min(2 * ceiling, _LONGEST_PAUSE)
+
+    def _answer(self, response: httpx.Response) -> Answer:
+        try:
+            return msgspec.json.decode(response.content, type=Answer)
+        except (msgspec.DecodeError, UnicodeError):
+            raise DeliveryError(f"{self.address} {_explanation(response)}") from None
+
+
+def _explanation(response: httpx.Response) -> str:
+    try:
+        message = "".join(filter(str.isprintable, str(response.json()["error"])[:1000]))
+    except (ValueError, KeyError, TypeError):
+        message = f"{quoted(response.text)}, which is not a receipt from evalmon"
+    return f"answered {response.status_code}: {message}"
+
+
+def _events_url(url: str, model: str | None) -> httpx.URL:
+    try:
+        base = httpx.URL(url)
+        if base.scheme in ("http", "https") and base.host:
+            path = base.path.rstrip("/").removesuffix("/api/v1/events") + "/api/v1/events"
+            return base.copy_with(path=path).copy_merge_params({"model": model} if model else {})
+    except (httpx.InvalidURL, UnicodeError):
+        pass
+    raise ConfigError("the URL must be like http://HOST:PORT or https://HOST:PORT")
+
+
+def _context(tls: File | ssl.SSLContext | None) -> ssl.SSLContext:
+    if isinstance(tls, ssl.SSLContext):
+        return tls
+    try:
+        return ssl.create_default_context(cafile=tls)
+    except OSError as error:
+        raise ConfigError(f"cannot use the CA file {tls}: {error.strerror or error}") from None
