@@ -1,11 +1,31 @@
-"""Not built yet."""
+"""`evalmon backup` and `evalmon restore`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.cli.options import DEFAULT_DATA, DEFAULT_URL, CaFile, DataDirectory, TokenFile, Url
+
+Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a tar file.")]
 
 
-def backup() -> None:
-    """Not built yet."""
-    raise SystemExit("not built yet")
+def backup(
+    file: Archive, url: Url = DEFAULT_URL, token_file: TokenFile = None, ca_file: CaFile = None
+) -> None:
+    """Save a running monitor's state to a file."""
+    from monitor.client.backup import Backups
+    from monitor.config.types import Secret
+
+    token = Secret(file=str(token_file)).reveal().splitlines()[0] if token_file else None
+    with closing(Backups(url, token=token, tls=ca_file)) as backups:
+        print(f"Wrote {backups.download(file):,} bytes to {file}.")
 
 
-def restore() -> None:
-    """Not built yet."""
-    raise SystemExit("not built yet")
+def restore(file: Archive, data: DataDirectory = DEFAULT_DATA) -> None:
+    """Unpack a backup into a data directory that is empty."""
+    from monitor.storage import directory
+
+    directory.restore(file, data)
+    print(f"Restored {file} to {data}.")

@@ -1,6 +1,30 @@
-"""Not built yet."""
+"""`evalmon demo`."""
+
+import signal
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from monitor.cli.options import DEFAULT_LISTEN
 
 
-def demo() -> None:
-    """Not built yet."""
-    raise SystemExit("not built yet")
+def demo(
+    listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help=f"The default is {DEFAULT_LISTEN}, if it is free."),
+    ] = None,
+    url: Annotated[
+        str | None,
+        typer.Option("--url", metavar="URL", help="Only send traffic, to this running monitor."),
+    ] = None,
+) -> None:
+    """Stream a real model through the monitor, break its input, and watch the alert fire."""
+    from monitor.demo import service, story
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        if url:
+            story.feed(url)
+        else:
+            story.show(listen or service.free_or_any(DEFAULT_LISTEN))

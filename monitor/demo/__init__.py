@@ -1,0 +1,1 @@
+"""The demo: a real model, a fault in its input, and the alert that follows."""

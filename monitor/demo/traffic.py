@@ -1,0 +1,42 @@
+"""A phishing classifier in use: its predictions at once, and their outcomes a second later."""
+
+import random
+import uuid
+from collections import deque
+from typing import Any
+
+from river import datasets, linear_model, preprocessing
+
+from monitor.client import Client
+
+FAULT = "the mobile client now reports popup_window = 1 for every page"
+_TRAINING_ROWS = 600
+_PASSES = 3
+_OUTCOME_DELAY = 1.0
+
+
+class Traffic:
+    """Trains on half of river's phishing data, and scores pages drawn from the other half."""
+
+    def __init__(self) -> None:
+        rows = list(datasets.Phishing())
+        self._model: Any = preprocessing.StandardScaler() | linear_model.LogisticRegression()
+        for features, truth in rows[:_TRAINING_ROWS] * _PASSES:
+            self._model.learn_one(features, truth)
+        self._pages = rows[_TRAINING_ROWS:]
+        self._chance = random.Random(0)
+        self._owed: deque[tuple[float, str, str]] = deque()
+
+    def send(self, client: Client, pages: int, faulty: bool, now: float) -> None:
+        """Score some pages, and report the outcomes that have come in: one in twenty, twice."""
+        for features, truth in self._chance.choices(self._pages, k=pages):
+            source, key = self._chance.choice(["web", "mobile"]), uuid.uuid4().hex
+            if faulty and source == "mobile":
+                features = features | {"popup_window": 1.0}
+            score = self._model.predict_proba_one(features)[True]
+            client.predict(id=key, score=score, client=source)
+            self._owed.append((now + _OUTCOME_DELAY, key, "phishing" if truth else "benign"))
+        while self._owed and self._owed[0][0] <= now:
+            _, key, actual = self._owed.popleft()
+            for _ in range(1 + (self._chance.random() < 0.05)):
+                client.outcome(id=key, actual=actual)

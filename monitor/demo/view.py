@@ -1,0 +1,55 @@
+"""What the terminal shows, read from the service as any client would."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+from rich.console import Group, RenderableType
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+_REPORT = "/api/v1/models/phishing/windows/recent"
+_COLOURS = {"ok": "green", "pending": "yellow", "firing": "bold red", "no_data": "dim"}
+
+
+def _shown(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
+
+
+@dataclass(frozen=True)
+class View:
+    """The alert, and the figures overall and by client."""
+
+    alert: dict[str, Any]
+    reports: dict[str, dict[str, Any]]
+
+    @classmethod
+    def fetch(cls, http: httpx.Client) -> "View":
+        """Ask the service."""
+        reports = {"all": http.get(_REPORT).json()}
+        for value in ("web", "mobile"):
+            answer = http.get(_REPORT, params={"segment": "client", "value": value})
+            if answer.is_success:
+                reports[value] = answer.json()
+        alerts = http.get("/api/v1/alerts").json()["alerts"]
+        return cls(alerts[0] if alerts else {"name": "RecallLow", "state": "no_data"}, reports)
+
+    def line(self) -> str:
+        """The view in one line, for a log."""
+        recalls = (
+            f"{name} {_shown(report['per_class']['phishing']['recall'])}"
+            for name, report in self.reports.items()
+        )
+        return f"{self.alert['name']} {self.alert['state']}; recall: {', '.join(recalls)}"
+
+    def __rich__(self) -> RenderableType:
+        table = Table("client", "pairs", "precision", "F1", "recall", "", box=None)
+        for name, report in self.reports.items():
+            figures = report["per_class"]["phishing"]
+            shown = (_shown(figures[key]) for key in ("precision", "f1", "recall"))
+            bar = ProgressBar(1, figures["recall"] or 0, 30, complete_style="cyan")
+            table.add_row(name, f"{report['pairs']:,}", *shown, bar)
+        state = self.alert["state"]
+        alert = Text(f" {self.alert['name']}: {state}", _COLOURS[state])
+        return Group(Text("\n Class phishing, last 8 seconds", "bold"), table, alert)
