@@ -17,6 +17,7 @@ from monitor.events import values
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import report
 from monitor.metrics.evidence import Classes, Evidence
+from monitor.metrics.goals import Goals
 
 # Upper bounds of the outcome-delay histogram, in seconds. Stored counts depend on them.
 DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21600, 86400, 259200, 604800, 1209600, 2592000, 7776000)
@@ -157,6 +158,7 @@ class ModelSnapshot:
         version: str | None = None,
         segment: str | None = None,
         value: object = None,
+        goals: Goals | None = None,
     ) -> dict[str, Any]:
         """The report on one slice of one window."""
         window = _one_of(window, self.config.windows, "window")
@@ -169,7 +171,7 @@ class ModelSnapshot:
         if contents.start is not None and contents.end is not None:
             result |= {"start": values.iso(contents.start), "end": values.iso(contents.end)}
         result["warming"] = self.warming(version, window)
-        return result | report.figures(evidence) | {"activity": self.activity.to_dict()}
+        return result | report.figures(evidence, goals) | {"activity": self.activity.to_dict()}
 
     def summary(self) -> dict[str, Any]:
         """What there is to ask about."""

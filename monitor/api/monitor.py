@@ -15,6 +15,7 @@ from monitor.engine.core import Engine
 from monitor.errors import InputError
 from monitor.events.table import Columns, Records, Table
 from monitor.events.verdicts import Receipt
+from monitor.metrics.goals import Goals
 from monitor.metrics.report import Report
 from monitor.snapshot import Snapshot
 
@@ -91,10 +92,29 @@ class Monitor:
         version: str | None = None,
         segment: str | None = None,
         value: Any = None,
+        for_class: Any = None,
+        beta: float | None = None,
+        required_recall: float | None = None,
+        required_precision: float | None = None,
+        false_positive_cost: float | None = None,
+        false_negative_cost: float | None = None,
     ) -> Report:
-        """The figures of one window. What there is only one of need not be named."""
+        """The figures of one window. What there is only one of need not be named.
+
+        The arguments from `for_class` on say what the threshold advice is to aim for.
+        """
+        goals = Goals.read(
+            {
+                "for_class": for_class,
+                "beta": beta,
+                "required_recall": required_recall,
+                "required_precision": required_precision,
+                "false_positive_cost": false_positive_cost,
+                "false_negative_cost": false_negative_cost,
+            }
+        )
         version = None if version is None else str(version)
-        return Report(self._snapshot().model(model).report(window, version, segment, value))
+        return Report(self._snapshot().model(model).report(window, version, segment, value, goals))
 
     def alerts(self) -> list[dict[str, Any]]:
         """Evaluate the rules now, and give each one's state on each slice."""

@@ -12,6 +12,8 @@ def series_per_version(config: Config, name: str, segment_values: int) -> int:
     slices = segment_values * len(model.segments)
     window = 1 + (classes**2 if classes <= config.limits.confusion_classes else 0)
     for metric in CATALOG:
+        if metric.scored and not model.scores:
+            continue
         copies = 1 + 2 * names.has_bounds(metric) + slices * metric.by_segment
         window += copies * (classes if metric.per_class else 1)
     rules = [rule for rule in config.alerts if config.model_of(rule) == name]

@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from monitor.errors import EvalmonError
 from monitor.export import text
+from monitor.metrics.goals import Goals
 from monitor.service.responses import error_response, json_response
 from monitor.service.runtime import Runtime
 from monitor.storage.directory import archive
@@ -39,9 +40,12 @@ def application(runtime: Runtime, enable_reload: bool) -> Starlette:
     async def report(request: Request) -> Response:
         name, window = request.path_params["model"], request.path_params["window"]
         snapshot = await writer.snapshot([name] if name in writer.config.models else None)
-        choice = map(request.query_params.get, ("version", "segment", "value"))
+        version, segment, value = map(request.query_params.get, ("version", "segment", "value"))
+        goals = Goals.read(request.query_params)
         return await asyncio.to_thread(
-            lambda: json_response(snapshot.model(name).report(window, *choice))
+            lambda: json_response(
+                snapshot.model(name).report(window, version, segment, value, goals)
+            )
         )
 
     async def alerts(_: Request) -> Response:

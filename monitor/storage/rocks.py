@@ -182,9 +182,11 @@ class Database:
 
     def _compact(self) -> None:
         # A failure here fails the next commit too, and is reported from there.
+        options = rocksdict.CompactOptions()
+        options.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())
         with suppress(Exception):
             for family in (self._ids, self._notes):
-                family.compact_range(None, None)
+                family.compact_range(None, None, options)
 
     def checkpoint(self, path: Path) -> None:
         """Make a consistent copy of what is committed, of hard links where it can."""

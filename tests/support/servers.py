@@ -49,6 +49,9 @@ class Server:
 
     def _ready(self):
         assert self.process.poll() is None, self.log
+        return self.answers()
+
+    def answers(self):
         try:
             return self.http.get("/-/ready").status_code == 200
         except httpx.TransportError:

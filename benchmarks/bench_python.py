@@ -1,0 +1,85 @@
+"""`Monitor` against river's rolling precision, recall and F1."""
+
+import tracemalloc
+
+import numpy as np
+from river import metrics, utils
+
+from benchmarks.harness import Result, seconds
+from monitor import Monitor
+
+WINDOWS = {"recent": {"last": 10_000}, "hour": {"duration": "1h"}, "total": {"lifetime": True}}
+CONFIG = {"models": {"m": {"classes": [0, 1], "windows": WINDOWS}}}
+BATCH, MANY, FEW = 100_000, 5_000_000, 300_000
+
+
+def stream(rows):
+    random = np.random.default_rng(0)
+    actual = (random.random(rows) < 0.2).astype(np.int64)
+    score = 1 / (1 + np.exp(-random.normal(3 * actual - 2, 1.5)))
+    return {"actual": actual, "prediction": (score >= 0.5).astype(np.int64), "score": score}
+
+
+def with_river(rows):
+    kinds = (metrics.Precision, metrics.Recall, metrics.F1)
+    rolling = [utils.Rolling(kind, window_size=10_000) for kind in kinds]
+    for actual, prediction, _ in rows:
+        for metric in rolling:
+            metric.update(actual, prediction)
+    return [metric.get() for metric in rolling]
+
+
+def read(monitor, pairs):
+    reports = [monitor.report("m", window).to_dict() for window in WINDOWS]
+    assert reports[-1]["pairs"] == pairs
+
+
+def in_batches(columns):
+    monitor = Monitor(CONFIG)
+    for start in range(0, MANY, BATCH):
+        monitor.observe_many({name: c[start : start + BATCH] for name, c in columns.items()})
+    read(monitor, MANY)
+
+
+def one_by_one(rows, scores):
+    monitor = Monitor(CONFIG)
+    if scores:
+        for actual, prediction, score in rows:
+            monitor.observe(prediction=prediction, actual=actual, score=score)
+    else:
+        for actual, prediction, _ in rows:
+            monitor.observe(prediction=prediction, actual=actual)
+    read(monitor, FEW)
+
+
+def held_by_a_time_window(pairs_a_minute):
+    now = [0.0]
+    columns = stream(pairs_a_minute)
+    del columns["score"]
+    tracemalloc.start()
+    config = {"models": {"m": {"classes": [0, 1], "windows": {"hour": WINDOWS["hour"]}}}}
+    monitor = Monitor(config, clock=lambda: now[0])
+    for _ in range(90):
+        now[0] += 60
+        monitor.observe_many(columns)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    return held
+
+
+def run():
+    columns = stream(MANY)
+    rows = list(zip(*(column[:FEW].tolist() for column in columns.values()), strict=True))
+    river = FEW / seconds(lambda: with_river(rows))
+    for scores in (False, True):
+        label = ", with scores" if scores else ""
+        own = {name: c for name, c in columns.items() if scores or name != "score"}
+        for name, rate, target in (
+            ("observe_many", MANY / seconds(lambda own=own: in_batches(own)), 30),
+            ("observe", FEW / seconds(lambda scores=scores: one_by_one(rows, scores)), 2),
+        ):
+            detail = f"{rate:,.0f} against {river:,.0f} pairs/s"
+            yield Result(f"`{name}`{label} / river", rate / river, detail, at_least=target)
+    slow, fast = held_by_a_time_window(1000), held_by_a_time_window(100_000)
+    detail = f"{fast / 1e3:.0f} against {slow / 1e3:.0f} kB"
+    yield Result("time window's memory at 100 times the rate", fast / slow, detail, at_most=1.1)

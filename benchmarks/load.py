@@ -1,0 +1,86 @@
+"""Events to send, and a lean way to send them: the sender shares the machine with the service."""
+
+import asyncio
+import os
+import time
+
+import msgspec
+import numpy as np
+import psutil
+import uvloop
+
+BATCH = 5000
+WINDOWS = {"recent": {"last": 10_000}, "hour": {"duration": "1h"}, "total": {"lifetime": True}}
+MODEL = {"classes": ["legit", "fraud"], "positive": "fraud", "windows": WINDOWS}
+CONFIG = {"models": {"m": MODEL}}
+lines = msgspec.json.Encoder().encode_lines
+
+
+def pairs(random, scores=True, rows=BATCH):
+    actual = random.random(rows) < 0.2
+    score = (1 / (1 + np.exp(-random.normal(3 * actual - 2, 1.5)))).round(6)
+    names = MODEL["classes"]
+    return [
+        {"prediction": names[s >= 0.5], "actual": names[a]} | ({"score": s} if scores else {})
+        for a, s in zip(actual.tolist(), score.tolist(), strict=True)
+    ]
+
+
+def joined(ids, seed=0, lag=20):
+    """Batches of predictions with random ids, each followed `lag` batches later by its outcomes.
+
+    Gives each batch's ids, and its body as JSON Lines.
+    """
+    rows, owed = pairs(np.random.default_rng(seed)), []
+    predictions = [
+        lines([{"id": "%s", "prediction": r["prediction"], "score": r["score"]}]) for r in rows
+    ]
+    outcomes = [lines([{"id": "%s", "actual": r["actual"]}]) for r in rows]
+    predictions, outcomes = b"".join(predictions), b"".join(outcomes)
+    for number in range(ids // BATCH + lag):
+        if number < ids // BATCH:
+            digits = os.urandom(16 * BATCH).hex().encode()
+            owed.append(tuple(np.frombuffer(digits, "S32").tolist()))
+            yield owed[-1], predictions % owed[-1]
+        if number >= lag:
+            keys = owed.pop(0)
+            yield keys, outcomes % keys
+
+
+def request(body=None, path="/api/v1/events", kind="application/x-ndjson"):
+    if body is None:
+        return f"GET {path} HTTP/1.1\r\nHost: bench\r\n\r\n".encode()
+    head = f"POST {path} HTTP/1.1\r\nHost: bench\r\nContent-Type: {kind}\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+
+def send(port, requests, connections=2):
+    """Send every request, each connection waiting for its 200. Returns the seconds it took."""
+    requests = iter(requests)
+
+    async def connection():
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        for raw in requests:
+            writer.write(raw)
+            head = await reader.readuntil(b"\r\n\r\n")
+            body = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
+            assert head.startswith(b"HTTP/1.1 200"), head + body
+        writer.close()
+
+    async def together():
+        start = time.perf_counter()
+        await asyncio.gather(*(connection() for _ in range(connections)))
+        return time.perf_counter() - start
+
+    return uvloop.run(together())
+
+
+def megabytes(service):
+    """The service's resident memory now."""
+    return psutil.Process(service.process.pid).memory_info().rss / 1e6
+
+
+def peak_megabytes(service):
+    """The most resident memory that the service has had. Linux only."""
+    with open(f"/proc/{service.process.pid}/status") as status:
+        return int(status.read().split("VmHWM:")[1].split()[0]) * 1024 / 1e6

@@ -1,0 +1,153 @@
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from monitor.config.load import validate
+from monitor.counts.bins import EDGES
+from monitor.events.table import Records
+from monitor.storage.durable import Durable
+from tests.support import bruteforce
+from tests.support.basics import Clock
+from tests.support.monitors import config, figures, monitor_of, scrape
+
+CLASSES, VERSIONS, HORIZON = [0, 1, 2], ["a", "b"], 100
+WINDOWS = {
+    "last": {"last": 4},
+    "time": {"duration": 30, "resolution": 10},
+    "arrivals": {"duration": 35, "resolution": 10, "by": "outcome_time"},
+    "settled": {"duration": 20, "resolution": 5, "offset": 25},
+    "total": {"lifetime": True},
+}
+IDS, CLASS = st.integers(0, 7), st.sampled_from(CLASSES)
+PREDICTION = {"prediction": CLASS, "version": st.sampled_from(VERSIONS)}
+EXTRAS = {"age": st.integers(0, 60), "s": st.sampled_from("xy"), "score": st.floats(0, 1)}
+RECORDS = st.lists(
+    st.fixed_dictionaries({"id": IDS, **PREDICTION}, optional=EXTRAS)
+    | st.fixed_dictionaries({"id": IDS, "actual": CLASS}, optional={"age": EXTRAS["age"]})
+    | st.fixed_dictionaries(PREDICTION, optional={"id": IDS, "actual": CLASS, **EXTRAS}),
+    min_size=1,
+    max_size=12,
+)
+
+
+def stamped(records, now):
+    return [r | {"timestamp": int(now) - r["age"]} if "age" in r else r for r in records]
+
+
+class DurableEngine(RuleBasedStateMachine):
+    """Reordering, duplicates, corrections, clock jumps, reloads, restarts and lost writes."""
+
+    @initialize(assume_after=st.sampled_from([None, None, 40]))
+    def start(self, assume_after):
+        self.folder = tempfile.TemporaryDirectory()
+        self.now, self.windows, self.born = 1_800_000_000, dict(WINDOWS), {}
+        self.oracle = bruteforce.BruteForce(HORIZON, assume_after)
+        if assume_after:
+            del self.windows["last"]  # assumptions that fall due together have no set order
+        self.state = Durable(Path(self.folder.name), self.config(), self.now)
+
+    def config(self):
+        outcomes = {"horizon": HORIZON}
+        if self.oracle.assume_after:
+            outcomes["assume"] = {"class": 0, "after": self.oracle.assume_after}
+        model = {"classes": CLASSES, "positive": 1, "segments": ["s"], "outcomes": outcomes}
+        return validate(config(windows=self.windows, **model))
+
+    @rule(records=RECORDS)
+    def send(self, records):
+        records = stamped(records, self.now)
+        assert self.state.engine.apply(Records(records), self.now).clean
+        self.state.commit()
+        for record in records:
+            self.oracle.add(record, self.now)
+
+    @rule(records=RECORDS)
+    def fail_to_commit(self, records):
+        self.state.engine.apply(Records(records), self.now)
+        self.state.undo(RuntimeError())
+
+    @rule(seconds=st.sampled_from([1, 4, 10, 25, 60, 1000]))
+    def wait(self, seconds):
+        self.now += seconds
+
+    @rule()
+    def restart(self):
+        self.state.close()
+        self.state = Durable(Path(self.folder.name), self.config(), self.now)
+
+    @precondition(lambda self: not self.oracle.assume_after)
+    @rule(like=st.sampled_from(list(WINDOWS)), by_restart=st.booleans())
+    def change_a_window(self, like, by_restart):
+        if self.windows.get("changing") != WINDOWS[like]:
+            self.windows["changing"], self.born["changing"] = WINDOWS[like], next(self.oracle.order)
+        self.restart() if by_restart else self.state.configure(self.config())
+
+    @invariant()
+    def windows_equal_a_recount(self):
+        model = self.state.engine.snapshot(self.now).model()
+        for version in set(VERSIONS) & set(model.versions):
+            for name, spec in self.windows.items():
+                rows = self.oracle.window(spec, version, self.now, self.born.get(name, -1))
+                for value, code in {None: 0, **model.slices["s"]}.items():
+                    own = [row for row in rows if value in (None, row.get("s"))]
+                    self.compare(model.evidence(version, name, [code]), own)
+        assert set(model.versions) >= {v for s in self.oracle.stories for v in s.predictions}
+
+    def compare(self, evidence, rows):
+        assert evidence.matrix().tolist() == bruteforce.matrix(rows, CLASSES)
+        assert evidence.awaiting.sum() == bruteforce.awaiting(rows)
+        cells, bins = evidence.cells(), Counter()
+        assert (cells.count > 0).all()
+        for number, total in zip(cells.bin, cells.count, strict=True):
+            bins[number] += total
+        scores = [row.get("score", -1) for row in rows]
+        assert bins == Counter(np.searchsorted(EDGES, scores, "right"))
+
+    def teardown(self):
+        if hasattr(self, "state"):
+            self.state.close()
+            self.folder.cleanup()
+
+
+TestDurableEngine = DurableEngine.TestCase
+TestDurableEngine.settings = settings(max_examples=40, stateful_step_count=30)
+
+
+@given(st.lists(RECORDS, min_size=2, max_size=6))
+def test_any_split_into_batches_gives_the_same_state(batches):
+    clock = Clock()
+    model = {"classes": None, "segments": ["s"], "windows": WINDOWS}
+    whole, split = monitor_of(clock, **model), monitor_of(clock, **model)
+    whole.observe_many(stamped([record for batch in batches for record in batch], clock.now))
+    for batch in batches:
+        split.observe_many(stamped(batch, clock.now))
+    assert scrape_lines(whole) == scrape_lines(split)
+
+
+def scrape_lines(monitor):
+    return sorted(scrape(monitor).splitlines())
+
+
+def test_a_long_stream_in_uneven_batches_equals_a_recount(clock):
+    """Long enough for chunks to be merged and dropped, and for tallies to be compacted."""
+    random = np.random.default_rng(1)
+    windows = {"last": {"last": 6000}, "time": {"duration": 300, "resolution": 10}}
+    monitor = monitor_of(clock, windows=windows)
+    oracle = bruteforce.BruteForce(10**9)
+    for size in random.choice([1, 3, 40, 900, 7000], 150, p=[0.3, 0.3, 0.3, 0.08, 0.02]):
+        clock.now += int(random.integers(0, 6))
+        records = [
+            {"id": i, "prediction": p, "actual": y, "version": "a", "score": i / 30_000}
+            for i, p, y in random.integers(0, [30_000, 2, 2], (size, 3)).tolist()
+        ]
+        monitor.observe_many(records)
+        for record in records:
+            oracle.add(record, clock.now)
+    for name, spec in windows.items():
+        expected = bruteforce.matrix(oracle.window(spec, "a", clock.now), [0, 1])
+        assert figures(monitor, name)["matrix"] == expected

@@ -1,0 +1,50 @@
+import numpy as np
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+
+from monitor.config.load import validate
+from monitor.engine.core import Engine
+from monitor.events.table import Columns
+from monitor.export import text
+from monitor.export.collector import SeriesCollector
+from monitor.export.estimate import series_per_version
+from monitor.export.series import series_of
+from tests.support.basics import HOSTILE
+from tests.support.monitors import config, monitor_of, scrape
+from tests.support.servers import sample
+
+WINDOWS = {"a": {"last": 500}, "b": {"lifetime": True}}
+
+
+def busy_engine():
+    random = np.random.default_rng(0)
+    engine = Engine(validate(config(segments=["s"], windows=WINDOWS)), 0)
+    table = {"score": random.random(900), "actual": random.choice([0, 1, None], 900)}
+    engine.apply(Columns(table | {"s": random.choice(HOSTILE, 900)}), 0)
+    return engine
+
+
+def test_the_services_scrape_equals_prometheus_clients():
+    series, registry = series_of(busy_engine().snapshot(0)), CollectorRegistry()
+    registry.register(SeriesCollector(lambda: series))
+    ours, theirs = text.render(series).decode(), generate_latest(registry).decode()
+    assert list(text_string_to_metric_families(ours)) == list(
+        text_string_to_metric_families(theirs)
+    )
+
+
+def test_the_estimate_of_series_is_close_above_the_real_number():
+    engine = busy_engine()
+    real = text.render(series_of(engine.snapshot(0))).count(b'window="')
+    assert real <= series_per_version(engine.config, "m", len(HOSTILE)) <= 1.1 * real
+
+
+def test_counts_are_zero_filled_and_ratios_are_not():
+    empty = scrape(monitor_of())
+    assert sample(empty, "evalmon_true_positives", **{"class": "1"}) == 0
+    assert sample(empty, "evalmon_confusion_pairs", actual="1", predicted="0") == 0
+    assert "_ratio" not in empty
+
+
+def test_a_large_matrix_stays_out_of_the_scrape():
+    assert "evalmon_confusion_pairs" not in scrape(monitor_of(classes=list(range(11))))
