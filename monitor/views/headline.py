@@ -1,0 +1,68 @@
+"""Precision, recall and F1: the three figures that the page follows over time and across slices."""
+
+from typing import Any
+
+import numpy as np
+
+from monitor.metrics import catalog
+from monitor.metrics.evidence import Evidence, Floats, shared
+from monitor.metrics.thresholds import listed
+
+NAMES = ("precision", "recall", "f1")
+_METRICS = [(catalog.find(name), catalog.find(name, average="macro")) for name in NAMES]
+
+Focus = str | None
+"""The class that the page is about, or None for the macro average."""
+
+
+@shared
+def table(evidence: Evidence) -> Floats:
+    """By slice, focus (see `column`) and metric: the figure, and its interval's two ends."""
+    shape = (len(evidence.slices), 1 + len(evidence.classes.names), len(NAMES), 3)
+    result = np.full(shape, np.nan)
+    for index, (metric, macro) in enumerate(_METRICS):
+        assert metric.interval
+        result[:, 0, index, 0] = macro.formula(evidence)
+        for part, values in enumerate((metric.formula(evidence), *metric.interval(evidence))):
+            result[:, 1:, index, part] = values
+    return result
+
+
+def column(evidence: Evidence, focus: Focus) -> int | None:
+    """A focus's place in `table`. A version may lack a class that another has."""
+    if focus is None:
+        return 0
+    index = evidence.classes.index(focus)
+    return None if index is None else 1 + index
+
+
+def of(evidence: Evidence, focus: Focus) -> Floats:
+    """`table` for one focus."""
+    if (place := column(evidence, focus)) is None:
+        return np.full((len(evidence.slices), len(NAMES), 3), np.nan)
+    return table(evidence)[:, place]
+
+
+def rows(evidence: Evidence, focus: Focus, wanted: Any = slice(None)) -> list[dict[str, Any]]:
+    """Slices as the report would give them, with the cases behind each."""
+    pairs = evidence.pairs
+    place = column(evidence, focus)
+    support = evidence.support[:, place - 1] if place else pairs * (focus is None)
+    result = []
+    for figures, own, total in zip(
+        of(evidence, focus)[wanted], support[wanted], pairs[wanted], strict=True
+    ):
+        row: dict[str, Any] = {"support": int(own), "pairs": int(total)}
+        for name, (value, *ends) in zip(NAMES, map(listed, figures), strict=True):
+            row |= {name: value, f"{name}_interval": None if ends[0] is None else ends}
+        result.append(row)
+    return result
+
+
+def chart(x: list[Any], figures: Floats, axis: str) -> dict[str, Any]:
+    """The chart over time, from what `of` gives for each point. `axis` is `time` or `row`."""
+    lines = {
+        name: dict(zip(("value", "low", "high"), map(listed, figures[:, index].T), strict=True))
+        for index, name in enumerate(NAMES)
+    }
+    return {"axis": axis, "x": x, **lines}

@@ -1,0 +1,182 @@
+"""What the page draws, as plain data. The live page and the HTML report share it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from monitor.errors import NotFoundError, quoted, suggestion
+from monitor.events.vocabulary import OTHER, OVERALL
+from monitor.metrics import catalog, thresholds
+from monitor.metrics.evidence import Evidence
+from monitor.metrics.goals import Goals
+from monitor.metrics.histogram import of_class
+from monitor.snapshot import ModelSnapshot, Snapshot
+from monitor.views import alerting, headline
+from monitor.views.headline import Focus
+from monitor.views.history import History
+
+PERIOD = "__period__"
+"""The segment that stands for time in a report on a file."""
+MOST_SEGMENT_VALUES = 100
+_BESIDE = ("accuracy", "coverage", "roc_auc")
+
+
+@dataclass(frozen=True)
+class View:
+    """One slice of one window."""
+
+    snapshot: Snapshot
+    model: ModelSnapshot
+    version: str
+    window: str
+    segment: str | None = None
+    value: str | None = None
+
+    @classmethod
+    def chosen(cls, snapshot: Snapshot, model: str, query: Mapping[str, str]) -> "View":
+        """The view that a reader asks for: by default, the first window's busiest version."""
+        found = snapshot.model(model)
+        windows = found.config.windows
+        window = _known(query.get("window") or next(iter(windows)), windows, "window")
+        if "version" in query:
+            version = found.choose_version(query["version"])
+        else:
+            version = max(
+                versions_of(found), key=lambda name: found.evidence(name, window).made.sum()
+            )
+        return cls(snapshot, found, version, window, query.get("segment"), query.get("value"))
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        """As the HTTP API gives it."""
+        return self.model.report(self.window, self.version, self.segment, self.value)
+
+    @cached_property
+    def _versions(self) -> dict[str, Evidence]:
+        chosen = (self.model.choose_slice(self.segment, self.value),)
+        names = dict.fromkeys([*versions_of(self.model), self.version])
+        return {name: self.model.evidence(name, self.window, chosen) for name in names}
+
+    @cached_property
+    def _segments(self) -> dict[str, Evidence]:
+        return {
+            segment: self.model.evidence(self.version, self.window, list(codes.values()))
+            for segment, codes in self.model.slices.items()
+            if codes
+        }
+
+    def focus_of(self, name: str | None) -> Focus:
+        """The class that a reader means: "" is the macro average, and None the default."""
+        if name is None:
+            positive = self.model.classes.positive
+            return positive if positive in self.report["per_class"] else None
+        return _known(name, self.report["per_class"], "class") if name else None
+
+    def to_dict(
+        self, focuses: list[Focus], goals: Goals, history: History | None = None
+    ) -> dict[str, Any]:
+        """The view, with a part for each of `focuses`."""
+        model = self.model
+        return {
+            "time": self.snapshot.time,
+            "refresh_seconds": self.snapshot.config.evaluation_interval,
+            "alerts": alerting.states(self.snapshot),
+            "models": list(self.snapshot.config.models),
+            "versions": list(self._versions),
+            "retired_versions": model.summary()["retired_versions"],
+            "windows": list(model.config.windows),
+            "window": model.config.windows[self.window].model_dump(),
+            "threshold": model.config.threshold,
+            "last_prediction": model.activity.last_prediction,
+            "last_outcome": model.activity.last_outcome,
+            "report": self.report,
+            "focuses": [self._part(focus, goals, history) for focus in focuses],
+        }
+
+    def _part(self, focus: Focus, goals: Goals, history: History | None) -> dict[str, Any]:
+        evidence = self._versions[self.version]
+        limits = alerting.limits(self.snapshot, self.model, self.version, self.window, focus)
+        return {
+            "class": focus,
+            "over_time": self._sampled(focus, history) if history else self._periods(focus),
+            "limits": list(limits),
+            "segments": self._worst_segments(focus),
+            "versions": [
+                {"version": name, **headline.rows(own, focus)[0], **_beside(own, focus)}
+                for name, own in self._versions.items()
+            ],
+            "scores": thresholds.figures(evidence, replace(goals, for_class=self._scored(focus))),
+        }
+
+    def _scored(self, focus: Focus) -> str | None:
+        """Whose scores to show: the focus's, the positive class's, or else the weakest class's."""
+        figures = self.report["per_class"]
+        ranked = (name for name in figures if figures[name]["roc_auc"] is not None)
+        weakest = min(ranked, key=lambda name: figures[name]["f1"], default=None)
+        choices = (focus, self.model.classes.positive, weakest)
+        return next((n for n in choices if n and of_class(self._versions[self.version], n)), None)
+
+    def _sampled(self, focus: Focus, history: History) -> dict[str, Any]:
+        times, past = history.of(self.model, self.version, self.window, focus)
+        now = headline.of(self.model.evidence(self.version, self.window, (OVERALL,)), focus)
+        return headline.chart([*times, self.model.time], np.concatenate([past, now]), "time")
+
+    def _periods(self, focus: Focus) -> dict[str, Any] | None:
+        if PERIOD not in self._segments:
+            return None
+        rows = {start: i for i, start in enumerate(self.model.slices[PERIOD]) if start != OTHER}
+        by_row = all(start.isdigit() for start in rows)
+        x = np.array([float(start) if by_row else _seconds(start) for start in rows])
+        figures = headline.of(self._segments[PERIOD], focus)[list(rows.values())][x.argsort()]
+        x.sort()
+        # A period with no rows has no slice, and the line must break there too.
+        steps = np.diff(x)
+        gaps = np.flatnonzero(steps > 1.5 * steps.min(initial=np.inf)) + 1
+        x = np.insert(x, gaps, (x[gaps - 1] + x[gaps]) / 2)
+        figures = np.insert(figures, gaps, np.nan, axis=0)
+        return headline.chart(x.tolist(), figures, "row" if by_row else "time")
+
+    def _worst_segments(self, focus: Focus) -> list[dict[str, Any]]:
+        """The values that have pairs. Of very many, those that are worst by any of the figures."""
+        result = []
+        for segment, evidence in self._segments.items():
+            if segment == PERIOD:
+                continue
+            values, used = list(self.model.slices[segment]), np.flatnonzero(evidence.pairs)
+            order = headline.of(evidence, focus)[used, :, 0].argsort(axis=0, kind="stable")
+            worst = used[np.unique(order[: MOST_SEGMENT_VALUES + 1])]
+            for index, row in zip(worst, headline.rows(evidence, focus, worst), strict=True):
+                result.append({"segment": segment, "value": values[index], **row})
+        return result
+
+
+def versions_of(model: ModelSnapshot) -> list[str]:
+    """The live versions or, once all have retired, those."""
+    seen = [name for name, version in model.versions.items() if version.last_seen is not None]
+    return [name for name in seen if model.versions[name].live] or seen or [""]
+
+
+def _beside(evidence: Evidence, focus: Focus) -> dict[str, float | None]:
+    """The other figures that versions are compared by."""
+    auc = catalog.find("roc_auc", average="macro").formula(evidence)
+    if focus is not None:
+        place = headline.column(evidence, focus)
+        by_class = catalog.find("roc_auc", for_class=True).formula(evidence)
+        auc = by_class[:, place - 1] if place else auc * np.nan
+    figures = [catalog.find(name).formula(evidence) for name in ("accuracy", "coverage")]
+    return dict(zip(_BESIDE, thresholds.listed(np.concatenate([*figures, auc])), strict=True))
+
+
+def _seconds(start: str) -> float:
+    moment = datetime.fromisoformat(start)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _known(name: str, choices: Mapping[str, Any], kind: str) -> str:
+    if name not in choices:
+        raise NotFoundError(f"there is no {kind} {quoted(name)}: {suggestion(name, choices)}")
+    return name
