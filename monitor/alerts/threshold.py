@@ -1,66 +1,81 @@
-"""Rules that compare a window's figure with a limit."""
+"""Rules that compare a window's figure with a limit, or with another window's figure."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from monitor.alerts.reading import Reading, class_of, slices_of, within
 from monitor.config.alerts import AlertConfig
-from monitor.events.vocabulary import OVERALL
+from monitor.metrics.evidence import Evidence
 from monitor.snapshot import ModelSnapshot
 
+# One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
+# Wilson intervals move up to twice as far again.
+_REACH, _INTERVAL_REACH = 2, 4
 
-@dataclass(frozen=True)
-class Reading:
-    """What a rule sees on one slice. With too little data it is neither bad nor recovered."""
 
-    slice: dict[str, str]
-    value: float | None = None
-    enough: bool = False
-    bad: bool = False
-    recovered: bool = False
+class Figure(NamedTuple):
+    """A metric on one slice. `low` and `high` are its interval's if the rule asks for that."""
+
+    value: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    cases: float = 0
+
+
+def figures(rule: AlertConfig, model: ModelSnapshot, evidence: Evidence) -> list[Figure]:
+    """The rule's metric on each slice of the evidence."""
+    metric = rule.measured
+    value = metric.formula(evidence)
+    low, high = metric.interval(evidence) if rule.confidence and metric.interval else (value, value)
+    found = np.stack([value, low, high, metric.support(evidence)], axis=-1)
+    if metric.per_class:
+        if (column := evidence.classes.index(class_of(rule, model))) is None:
+            return [Figure()] * len(found)
+        found = found[:, column]
+    return [Figure(*row) for row in found.tolist()]
 
 
 def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Reading]:
     """Judge each slice of one version."""
-    metric = rule.measured
-    labels = {"model": model.name, "version": version, "window": rule.window}
-    values = model.slices[rule.segment] if rule.segment else {}
-    slices = [labels | {"segment": rule.segment or "", "value": value} for value in values]
-    if rule.segment and not slices:
-        yield Reading(labels | {"segment": rule.segment})
+    slices = slices_of(rule, model, version)
+    if not (codes := [code for code, _ in slices if code is not None]):
+        yield Reading(slices[0][1])
         return
-    evidence = model.evidence(version, rule.window, list(values.values()) or [OVERALL])
-    value = metric.formula(evidence)
-    low, high = metric.interval(evidence) if rule.confidence and metric.interval else (value, value)
-    figures = np.stack([value, low, high, metric.support(evidence)], axis=-1)
-    slices = slices or [labels]
-    if metric.per_class:
-        name = model.config.class_named(rule.class_) or model.classes.positive
-        slices = [labels | {"class": name or ""} for labels in slices]
-        if (column := evidence.classes.index(name)) is None:
-            yield from map(Reading, slices)
-            return
-        figures = figures[:, column]
-    on_volume = metric.unit == "count" and metric.better == "neither"
-    least = int(not on_volume) if rule.min_support is None else rule.min_support
-    for labels, (figure, lowest, highest, support) in zip(slices, figures.tolist(), strict=True):
-        if math.isnan(figure) or support < least:
-            yield Reading(labels, None if math.isnan(figure) else figure)
-        else:
-            yield _judge(rule, labels, figure, lowest, highest)
+    windows = [
+        figures(rule, model, model.evidence(version, window, codes))
+        for window in filter(None, (rule.window, rule.compared_with))
+    ]
+    for (_, labels), *found in zip(slices, *windows, strict=True):
+        yield _judge(rule, labels, found)
 
 
-def _judge(
-    rule: AlertConfig, labels: dict[str, str], value: float, low: float, high: float
-) -> Reading:
-    floor = -math.inf if rule.below is None else rule.below
-    ceiling = math.inf if rule.above is None else rule.above
-    bad = high < floor or low > ceiling
+def on_volume(rule: AlertConfig) -> bool:
+    """Whether a rule's metric counts traffic, so that zero is a figure like any other."""
+    return rule.measured.unit == "count" and rule.measured.better == "neither"
+
+
+def _judge(rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure]) -> Reading:
+    least = int(not on_volume(rule)) if rule.min_support is None else rule.min_support
+    value, low, high, cases = found[0]
+    fewest = min(figure.cases for figure in found)
+    # Only a proportion is known to move little with each row.
+    steady = rule.measured.interval is not None and rule.measured.unit == "ratio"
+    if fewest < least or any(math.isnan(figure.value) for figure in found):
+        slack = max(0, int(least - fewest) - 1) * steady
+        return Reading(labels, None if math.isnan(value) else value, cases=int(cases), slack=slack)
+    judged, usual = value, None
+    if rule.compared_with:
+        usual, usual_low, usual_high, _ = found[1]
+        judged, low = abs(value - usual), max(low - usual_high, usual_low - high)
+    floor, ceiling = rule.limits
+    room = min(abs(high - floor), abs(low - ceiling), abs(judged - floor), abs(judged - ceiling))
     if rule.resolve_at is not None:
-        floor, ceiling = (
-            (floor, rule.resolve_at) if rule.below is None else (rule.resolve_at, ceiling)
-        )
+        room = min(room, abs(judged - rule.resolve_at))
+    reach = (_INTERVAL_REACH if rule.confidence else _REACH) * len(found)
+    slack = int(min(fewest * room / (reach + room) - 1, fewest - least)) if steady else 0
+    bad = high < floor or low > ceiling
     # Recovery goes by the figure, not its interval, which widens when the data merely thins out.
-    return Reading(labels, value, True, bad, recovered=floor <= value <= ceiling)
+    return Reading(labels, value, True, bad, within(rule, judged), int(cases), usual, max(0, slack))

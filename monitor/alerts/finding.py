@@ -1,0 +1,163 @@
+"""An alert in words: what moved, from what to what, on how many cases, and where most."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitor.alerts import threshold, trials
+from monitor.alerts.reading import Reading
+from monitor.alerts.trials import Steps
+from monitor.config.alerts import AlertConfig
+from monitor.config.types import duration_text
+from monitor.counts.windows import Contents
+from monitor.errors import quoted
+from monitor.events.vocabulary import OVERALL
+from monitor.snapshot import ModelSnapshot
+
+_MOST_SEGMENTS = 3
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """A segment value, with its own figure."""
+
+    segment: str
+    value: str
+    figure: float
+    cases: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`usual` is what the figure has moved from. `segments` account for most of the move."""
+
+    description: str
+    usual: float | None = None
+    cases: int = 0
+    segments: tuple[Culprit, ...] = ()
+
+
+GONE = Finding("The rule has changed, or another version has taken over.")
+
+
+def explain(
+    rule: AlertConfig, reading: Reading, model: ModelSnapshot, firing: bool, recent: Steps | None
+) -> Finding:
+    """Put a reading into words. `recent` holds a sequential rule's single trials."""
+    if reading.value is None:
+        return Finding(f"There is too little data from {_place(reading)} to show a recovery.")
+    if rule.metric is None:
+        return Finding(_intake(rule, reading, firing), cases=reading.cases)
+    usual = reading.usual
+    if rule.kind == "threshold":
+        usual = _outside_window(rule, reading, model)
+    subject = rule.measured.key
+    if reading.slice.get("class"):
+        subject += f" of {quoted(reading.slice['class'])}"
+    now, cases = _number(reading.value), f"on {reading.cases:,} cases"
+    if not firing:
+        text = f"In {_place(reading)}, {subject} is back at {now}, {cases}."
+        return Finding(text, usual, reading.cases)
+    move = f"is {now}"
+    if usual is not None and _number(usual) != now:
+        move = f"{'fell' if reading.value < usual else 'rose'} from {_number(usual)} to {now}"
+    text = f"In {_place(reading)}, {subject} {move}, {cases}. {_condition(rule, reading)}"
+    if found := _culprits(rule, reading, model, usual, recent):
+        named = (
+            f"{c.segment} {quoted(c.value)} ({_number(c.figure)} on {c.cases:,})" for c in found
+        )
+        text += f" Most of all in {', '.join(named)}."
+    return Finding(text, usual, reading.cases, found)
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def _place(reading: Reading) -> str:
+    labels = reading.slice
+    parts = [
+        f"{key} {quoted(labels[key])}" for key in ("model", "version", "window") if labels.get(key)
+    ]
+    if "value" in labels:
+        parts.append(f"{labels['segment']} {quoted(labels['value'])}")
+    return ", ".join(parts)
+
+
+def _intake(rule: AlertConfig, reading: Reading, firing: bool) -> str:
+    place = _place(reading)
+    if rule.rejected_above is not None:
+        return (
+            f"In {place}, {reading.value:.1%} of {reading.cases:,} rows were rejected in the last "
+            f"{duration_text(rule.over)}. The limit is {rule.rejected_above * 100:g}%."
+        )
+    what = "predictions" if rule.no_predictions_for else "outcomes"
+    if not firing:
+        return f"In {place}, {what} are arriving again."
+    seconds = reading.value or 0
+    span = seconds // 60 * 60 if seconds >= 60 else round(seconds, 1)
+    return f"In {place}, no {what} have arrived for {duration_text(span)}."
+
+
+def _condition(rule: AlertConfig, reading: Reading) -> str:
+    if rule.detector:
+        return f"The {rule.detector} detector found the change."
+    if rule.falls_below:
+        word = "baseline" if rule.falls_below == "baseline" else "floor"
+        return f"The {word} is {_number(reading.floor or 0)}."
+    if rule.shifts_by:
+        return (
+            f"The limit is a shift of {rule.shifts_by:g} from window {quoted(rule.compared_with)}."
+        )
+    limits = [f"{limit:g}" for limit in rule.limits if math.isfinite(limit)]
+    return f"The limit{' is' if len(limits) == 1 else 's are'} {' and '.join(limits)}."
+
+
+def _outside_window(rule: AlertConfig, reading: Reading, model: ModelSnapshot) -> float | None:
+    """The figure over all that the version has done, apart from the rule's window."""
+    if rule.measured.unit == "count":
+        return None
+    version = reading.slice["version"]
+    code = model.slices[rule.segment][reading.slice["value"]] if rule.segment else OVERALL
+    evidence = model.evidence(version, rule.window or "", [code])
+    rest = Contents((model.versions[version].ledger.counts, -evidence.source.counts))
+    figure = threshold.figures(rule, model, replace(evidence, source=rest))[0].value
+    return None if math.isnan(figure) else figure
+
+
+def _culprits(
+    rule: AlertConfig,
+    reading: Reading,
+    model: ModelSnapshot,
+    usual: float | None,
+    recent: Steps | None,
+) -> tuple[Culprit, ...]:
+    """The segment values that are furthest on the bad side, weighed by their cases."""
+    names = {code: (s, v) for s, values in model.slices.items() for v, code in values.items()}
+    if rule.segment or not names or reading.value is None:
+        return ()
+    if recent is None:
+        evidence = model.evidence(reading.slice["version"], rule.window or "", list(names))
+        found = [(f.value, f.cases) for f in threshold.figures(rule, model, evidence)]
+    else:
+        codes, width = recent.slices.ravel(), recent.slices.shape[1]
+        cases = np.bincount(codes, None, max(names) + 1).tolist()
+        failed = np.bincount(codes, recent.failures.repeat(width), max(names) + 1).tolist()
+        found = [(trials.figure(rule.metric, failed[c] / (cases[c] or 1)), cases[c]) for c in names]
+    low, high = rule.limits
+    limit = low if abs(reading.value - low) < abs(reading.value - high) else high
+    normal = (reading.floor or limit) if usual is None or rule.kind == "threshold" else usual
+    rose = reading.value > normal if rule.shifts_by else limit == high and not rule.sequential
+    if rule.measured.unit == "count" and not rose:
+        return ()  # every part of a count is under the whole's limit
+    ranked = []
+    for name, (figure, size) in zip(names.values(), found, strict=True):
+        harm = (
+            figure if rule.measured.unit == "count" else (figure - normal) * size * (2 * rose - 1)
+        )
+        if size and harm > 0:
+            ranked.append((-harm, name, Culprit(*name, figure, int(size))))
+    ranked.sort(key=lambda entry: entry[:2])
+    # Next to the worst, a value that is only just on the bad side is noise.
+    return tuple(c for harm, _, c in ranked[:_MOST_SEGMENTS] if harm <= ranked[0][0] / 5)

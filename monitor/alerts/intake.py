@@ -1,0 +1,62 @@
+"""Rules on what reaches a model at all: silence, and rejected rows."""
+
+import math
+
+from msgspec import Struct
+
+from monitor.alerts.reading import Reading, within
+from monitor.config.alerts import AlertConfig
+from monitor.snapshot import ModelSnapshot, Snapshot
+
+BUCKETS = 60
+
+
+def silence(rule: AlertConfig, model: ModelSnapshot, listening_since: float) -> Reading:
+    """Seconds without a prediction, or without an outcome.
+
+    Only time in which the monitor was listening counts towards firing, so a restart after an
+    outage pages nobody. Only an event resolves.
+    """
+    activity = model.activity
+    last = activity.last_prediction if rule.no_predictions_for else activity.last_outcome
+    limit = rule.no_predictions_for or rule.no_outcomes_for or 0
+    due = max(last or 0, listening_since) + limit
+    heard = last is not None and model.time < last + limit
+    bad = model.time >= due
+    value = model.time - (listening_since if last is None else last)
+    return Reading(
+        {"model": model.name}, value, heard or bad, bad, heard, due=math.inf if bad else due
+    )
+
+
+class RowCounts(Struct):
+    """A model's rejected rows and all its rows: ever, and in the buckets of a rule's `over`."""
+
+    totals: tuple[int, int] | None = None
+    buckets: dict[float, tuple[int, int]] = {}
+    """By the time that each leaves the span."""
+
+    def update(self, rule: AlertConfig, model: ModelSnapshot, snapshot: Snapshot) -> bool:
+        """Put new rows in the present bucket, and say whether there were any."""
+        rejected = sum(model.activity.rejected.values())
+        if snapshot.config.only_model:
+            rejected += sum(snapshot.unrouted.values())
+        totals = rejected, rejected + sum(model.activity.events.values())
+        before, self.totals = self.totals, totals
+        self.buckets = {end: rows for end, rows in self.buckets.items() if end > snapshot.time}
+        if before and totals[0] >= before[0] and totals[1] > before[1]:
+            width = rule.over / BUCKETS
+            end = math.ceil(snapshot.time / width) * width + rule.over
+            bad, rows = self.buckets.get(end, (0, 0))
+            self.buckets[end] = bad + totals[0] - before[0], rows + totals[1] - before[1]
+        return totals != before
+
+    def read(self, rule: AlertConfig, model: str) -> Reading:
+        """The share that was rejected."""
+        rejected, rows = (sum(part[i] for part in self.buckets.values()) for i in (0, 1))
+        share = rejected / rows if rows else None
+        due = min(self.buckets) if rejected else math.inf
+        if share is None or rows < (rule.min_support or 0):
+            return Reading({"model": model}, share, cases=rows, due=due)
+        bad = share > rule.limits[1]
+        return Reading({"model": model}, share, True, bad, within(rule, share), rows, due=due)

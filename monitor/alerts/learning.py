@@ -1,0 +1,105 @@
+"""What a detector learns while it is not firing: the baseline, and how errors cluster."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from monitor.alerts.mixture import BLOCK
+from monitor.metrics.evidence import Floats
+
+_BASELINE_AFTER, _BASELINE_EVERY = 2000, 500
+# Both estimates miss what crosses the edge of a block, and clusters have heavier tails than
+# their variance shows.
+_MARGIN = 1.1
+
+
+class Learned(Struct):
+    """What complete blocks have shown. A block is `BLOCK` trials, or whole buckets with as many."""
+
+    sums: list[float] = []
+    """See `_terms`."""
+    baseline: float = math.nan
+    """The healthy failure rate."""
+    previous: tuple[float, float] = (0, 0)
+    """The last block's failures and trials."""
+    partial: tuple[float, float, float] = (0, 0, 0)
+    """The failures, trials and repeats of the block being filled."""
+
+    @property
+    def totals(self) -> tuple[float, float]:
+        """Failures and trials."""
+        return (self.sums[0], self.sums[1]) if self.sums else (0, 0)
+
+    @property
+    def design_effect(self) -> float:
+        """How many trials count as one."""
+        return float(_design_effect(np.array(self.sums))) if self.sums else 1.0
+
+
+def _terms(m: Floats, n: Floats, repeats: Floats, ordered: bool) -> list[Floats]:
+    """What each block but the first adds to the sums. Each has m failures in n trials."""
+    m0, n0, m, n = m[:-1], n[:-1], m[1:], n[1:]
+    pooled, compared = (m0 + m) / (n0 + n), n0 > 0
+    return [
+        m,
+        n,
+        # The squared difference of two blocks' rates, and its mean for independent trials.
+        (m * n0 - m0 * n) ** 2 / np.maximum(n0 * n * (n0 + n), 1),
+        pooled * (1 - pooled) * compared,
+        compared.astype(np.float64),
+        # Failures that follow a failure, beyond chance, and the most that this could be.
+        (repeats - m * (m - 1) / (BLOCK - 1)) * ordered,
+        m * (n - m) / n * ordered,
+    ]
+
+
+def _design_effect(sums: Floats) -> Floats:
+    """The larger of two estimates, each once it is too far above 1 for chance. Otherwise 1.
+
+    Blocks show clusters of any shape, but only after thousands of trials. Runs of failures show
+    within the first hundred.
+    """
+    _, trials, differences, expected, comparisons, excess, room = sums
+    with np.errstate(divide="ignore", invalid="ignore"):
+        by_blocks = differences / expected
+        by_blocks = np.where(by_blocks > 1 + 4 * np.sqrt(3 / comparisons), by_blocks, 1)
+        correlation = np.minimum(excess / room, 0.9)
+        correlation = np.where(correlation > 3.5 / np.sqrt(trials), correlation, 0)
+    estimate = np.maximum(by_blocks, (1 + correlation) / (1 - correlation))
+    return np.asarray(1 + _MARGIN * (estimate - 1))
+
+
+class Lesson:
+    """What will have been learned before each of the coming blocks, if nothing fires.
+
+    A block is judged only by what earlier blocks taught, so a fall cannot excuse itself.
+    `blocks` has rows of failures, trials and repeats, which mean something only if `ordered`.
+    """
+
+    def __init__(self, known: Learned, blocks: Floats, ordered: bool) -> None:
+        self._blocks = blocks = np.column_stack([(*known.previous, 0), blocks])
+        blocks[:, 1] += known.partial
+        terms = np.array(_terms(blocks[0], blocks[1], blocks[2, 1:], ordered))
+        self._sums = sums = np.column_stack([known.sums or np.zeros(len(terms)), terms]).cumsum(1)
+        # Half a failure is added so that a flawless start does not make the first miss an alarm.
+        rates = (sums[0] + 0.5) / (sums[1] + 1)
+        rates[0] = known.baseline
+        rounds = sums[1] // _BASELINE_EVERY
+        fresh = np.append(True, (rounds[1:] > rounds[:-1]) & (sums[1, 1:] >= _BASELINE_AFTER))
+        self.baselines = rates[np.maximum.accumulate(np.arange(len(rates)) * fresh)]
+        self.design_effects = _design_effect(sums[:, :-1])
+
+    def before(self, block: int) -> Learned:
+        """What is known as a block begins, with no block in hand."""
+        return Learned(self._sums[:, block].tolist(), float(self.baselines[block]))
+
+    def after_all(self) -> Learned:
+        """What is known at the end. The last block may be incomplete."""
+        last = self._blocks[:, -1].tolist()
+        complete = self._blocks.shape[1] - 1 - (last[1] < BLOCK)
+        known = self.before(complete)
+        known.previous = tuple(self._blocks[:2, complete].tolist())
+        if last[1] < BLOCK:
+            known.partial = tuple(last)
+        return known
