@@ -83,12 +83,18 @@ class Changes(Rows):
         )
         return cells.total([self.count(), -old.take(seen).count()])
 
-    @cached_property
+    @property
     def new_pairs(self) -> "Changes":
         """The predictions that get their first outcome here, in the order they were matched."""
-        return self.take((self.before < FIRST_CLASS) & (self.actual >= FIRST_CLASS))
+        return self if self._new_pairs is None else self._new_pairs
 
     @cached_property
+    def _new_pairs(self) -> "Changes | None":
+        # Never `self`: that cycle would keep whole batches in memory until a garbage collection.
+        new = (self.before < FIRST_CLASS) & (self.actual >= FIRST_CLASS)
+        return None if new.all() else self.take(new)
+
+    @property
     def of_pairs(self) -> "Changes":
         """These changes as seen by a window that holds no prediction before its outcome."""
         pairs = self.take(self.actual >= FIRST_CLASS)

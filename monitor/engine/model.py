@@ -94,9 +94,10 @@ class Model:
         return verdicts
 
     def _join(self, ids: list[str | None], rows: Changes, now: float) -> Changes:
-        named = np.array(ids, bool) if None in ids else np.ones(len(ids), bool)
+        present = list(filter(None, ids))
+        named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
         rule = self.joiner.rule()
-        self.joiner.join(rule, list(filter(None, ids)), rows.take(named), now)
+        self.joiner.join(rule, present, rows.take(named), now)
         self.note_join(rule.tally, rule.delays)
         if not rule.moves:
             return rows.take(~named)

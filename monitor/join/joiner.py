@@ -13,8 +13,8 @@ from monitor.join.store import Store
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
-_decode_ids = msgspec.msgpack.Decoder(list[str]).decode
-_IDS_A_VALUE = 5000
+_decode_keys = msgspec.msgpack.Decoder(list[bytes]).decode
+_KEYS_A_VALUE = 5000
 
 
 class Joiner:
@@ -38,11 +38,11 @@ class Joiner:
 
     def join(self, rule: Rule, ids: Sequence[str], rows: Changes, now: float) -> None:
         """Apply rows that have ids. A row whose `predicted` is 0 is an outcome alone."""
-        entries = self._load(ids)
-        fresh = [name for name, entry in entries.items() if self._is_gone(entry, now)]
+        keys = list(map(self._prefix.__add__, map(str.encode, ids)))
+        entries = self._load(sorted(set(keys)))  # stores are faster with keys in order
         observe = rule.observe
-        for name, fact, version, predicted, actual, time, mark in zip(
-            ids,
+        for key, fact, version, predicted, actual, time, mark in zip(
+            keys,
             facts.pack(rows),
             rows.version.tolist(),
             rows.predicted.tolist(),
@@ -52,27 +52,25 @@ class Joiner:
             strict=True,
         ):
             prediction = Prediction(version, time, fact) if predicted else None
-            entries[name] = observe(entries[name], prediction, actual, time, now, mark)
-        self._save(entries)
-        self._enqueue(self._arrivals, now, fresh)
+            entries[key] = observe(entries[key], prediction, actual, time, now, mark)
+        self._store.put(zip(entries, map(_encode, entries.values()), strict=True))
+        arrived = [key for key, entry in entries.items() if entry and entry.arrived == now]
+        self._enqueue(self._arrivals, now, arrived)
         if self._assumption:
             self._await_silence(entries)
 
-    def _is_gone(self, entry: Entry | None, now: float) -> bool:
-        return entry is None or now >= entry.arrived + self._horizon
-
-    def _await_silence(self, entries: dict[str, Entry | None]) -> None:
-        by_second: dict[int, list[str]] = {}
-        for name, entry in entries.items():
+    def _await_silence(self, entries: dict[bytes, Entry | None]) -> None:
+        by_second: dict[int, list[bytes]] = {}
+        for key, entry in entries.items():
             for prediction in entry.predictions if entry else ():
                 if prediction.actual == AWAITING:
-                    by_second.setdefault(math.ceil(prediction.time), []).append(name)
-        for second, names in by_second.items():
-            self._enqueue(self._silences, second, names)
+                    by_second.setdefault(math.ceil(prediction.time), []).append(key)
+        for second, keys in by_second.items():
+            self._enqueue(self._silences, second, keys)
 
-    def _enqueue(self, queue: bytes, time: float, ids: list[str]) -> None:
-        for start in range(0, len(ids), _IDS_A_VALUE):
-            self._store.enqueue(queue, time, _encode(ids[start : start + _IDS_A_VALUE]))
+    def _enqueue(self, queue: bytes, time: float, keys: list[bytes]) -> None:
+        for start in range(0, len(keys), _KEYS_A_VALUE):
+            self._store.enqueue(queue, time, _encode(keys[start : start + _KEYS_A_VALUE]))
 
     def _next(self) -> tuple[float, bytes]:
         after = self._assumption.after if self._assumption else self._horizon
@@ -88,27 +86,21 @@ class Joiner:
 
     def sweep(self, rule: Rule, now: float, mark: int, most: int) -> int:
         """Settle about `most` of the ids that have fallen due. Returns the next free mark."""
-        ids: list[str] = []
-        while len(ids) < most and (due := self._next())[0] <= now:
-            ids += _decode_ids(self._store.dequeue(due[1]))
-        changed: dict[str, Entry | None] = {}
-        for name, entry in self._load(ids).items():
+        keys: list[bytes] = []
+        while len(keys) < most and (due := self._next())[0] <= now:
+            keys += _decode_keys(self._store.dequeue(due[1]))
+        changed: list[tuple[bytes, bytes | None]] = []
+        for key, entry in self._load(keys).items():
             if entry is not None:
                 moves = len(rule.moves)
-                settled = rule.settle(entry, now, mark)
-                if settled is None or len(rule.moves) > moves:
-                    changed[name] = settled
+                if rule.settle(entry, now, mark) is None:
+                    changed.append((key, None))
+                elif len(rule.moves) > moves:
+                    changed.append((key, _encode(entry)))
                 mark += 2
-        self._save(changed)
+        self._store.put(changed)
         return mark
 
-    def _load(self, ids: Sequence[str]) -> dict[str, Entry | None]:
-        names, prefix = list(dict.fromkeys(ids)), self._prefix
-        stored = self._store.get([prefix + name.encode() for name in names])
-        return {n: _decode_entry(v) if v else None for n, v in zip(names, stored, strict=True)}
-
-    def _save(self, entries: dict[str, Entry | None]) -> None:
-        prefix = self._prefix
-        self._store.put(
-            [(prefix + n.encode(), None if e is None else _encode(e)) for n, e in entries.items()]
-        )
+    def _load(self, keys: list[bytes]) -> dict[bytes, Entry | None]:
+        entries = [_decode_entry(value) if value else None for value in self._store.get(keys)]
+        return dict(zip(keys, entries, strict=True))

@@ -16,7 +16,7 @@ from monitor.service.writer import Writer
 from monitor.sources import body as bodies
 
 # Below this, decoding is quicker than handing the body to a thread.
-_DECODE_AT_ONCE = 16 << 10
+_DECODE_AT_ONCE = 1 << 20
 _KEY_BYTES = 256
 # What a request is taken to cost beyond its body, so that tiny ones can fill the queue too.
 _REQUEST_BYTES = 2048

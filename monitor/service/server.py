@@ -1,6 +1,7 @@
 """The process: its socket, its signals, and an orderly end."""
 
 import asyncio
+import gc
 import ipaddress
 import logging
 import signal
@@ -149,6 +150,10 @@ async def _run(
             start(companion.run())
         host, port = listener.getsockname()[:2]
         host = f"[{host}]" if ":" in host else host
+        # Every batch makes thousands of short-lived objects, which at Python's default would
+        # set off a collection of everything loaded so far several times a second.
+        gc.freeze()
+        gc.set_threshold(50_000)
         log.info("listening on %s://%s:%d", "https" if tls else "http", host, port)
         await server.serve([listener])
         if failures:

@@ -4,8 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
 
 from monitor.alerts.manager import Transition
 from monitor.config.schema import Config
@@ -22,14 +23,16 @@ log = logging.getLogger("evalmon")
 T = TypeVar("T")
 Listener = Callable[[Durable, Snapshot, Sequence[Transition]], None]
 _TICK = 1.0
+_ROWS_AT_ONCE = 20_000
 
 
 class Writer:
-    """Owns the engine and the database, on one thread. Its methods are for the event loop."""
+    """Owns the engine and the database, and does one thing at a time. It is for the event loop."""
 
     def __init__(self, state: Durable, clock: Callable[[], float] = time.time) -> None:
         self._state, self.clock = state, clock
         self._thread = ThreadPoolExecutor(1, "evalmon-writer")
+        self._jobs: set[Future[Any]] = set()
         self._waiting: list[Submission] = []
         self._draining: asyncio.Task[None] | None = None
         self.directory = state.directory
@@ -50,7 +53,12 @@ class Writer:
 
         An `EvalmonError` of its own must come before it has changed anything.
         """
-        return await asyncio.get_running_loop().run_in_executor(self._thread, self._write, change)
+        return await self._on_thread(partial(self._write, change))
+
+    def _on_thread(self, work: Callable[[], T]) -> "asyncio.Future[T]":
+        self._jobs.add(job := self._thread.submit(work))
+        job.add_done_callback(self._jobs.discard)
+        return asyncio.wrap_future(job)
 
     def _write(self, change: Callable[[Durable], T]) -> T:
         state = self._state
@@ -72,7 +80,7 @@ class Writer:
             engine = self._state.engine
             return engine.snapshot(self.clock(), only, settle=not self._state.failure)
 
-        return await asyncio.get_running_loop().run_in_executor(self._thread, take)
+        return await self._on_thread(take)
 
     def submit(
         self, table: Table, model: str | None, key: bytes | None
@@ -93,8 +101,13 @@ class Writer:
 
     async def _count(self, group: list[Submission]) -> None:
         answers: Sequence[Receipt | Exception]
+        count = partial(submissions.count, group=group, now=self.clock())
         try:
-            answers = await self.write(lambda s: submissions.count(s, group, self.clock()))
+            # Handing a little work to the thread costs more than doing it, if the thread is idle.
+            if not self._jobs and sum(len(each.table) for each in group) <= _ROWS_AT_ONCE:
+                answers = self._write(count)
+            else:
+                answers = await self.write(count)
         except Exception as error:
             answers = [error] * len(group)
         for submission, answer in zip(group, answers, strict=True):
@@ -107,12 +120,11 @@ class Writer:
 
     async def keep_time(self) -> None:
         """Move the clock and evaluate the rules, traffic or not, until cancelled."""
-        loop = asyncio.get_running_loop()
         while True:
             wake = self.clock() + _TICK
             try:
                 if self.failure:
-                    await loop.run_in_executor(self._thread, self._state.recover, self.clock())
+                    await self._on_thread(partial(self._state.recover, self.clock()))
                 wake = min(wake, await self.write(self._tick))
             except StorageError:
                 pass  # already logged, and shown by readiness and in the scrape
@@ -151,5 +163,5 @@ class Writer:
         """Finish what was submitted, and release the data directory."""
         if self._draining:
             await self._draining
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._state.close)
+        await self._on_thread(self._state.close)
         self._thread.shutdown()
