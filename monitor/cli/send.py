@@ -1,6 +1,80 @@
-"""Not built yet."""
+"""`evalmon send`."""
+
+import time
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from monitor.cli import inputs
+from monitor.cli.options import DEFAULT_URL, CaFile, TokenFile, Url
+from monitor.errors import EvalmonError, InputError
+
+if TYPE_CHECKING:
+    from monitor.client.transport import Pause
 
 
-def send() -> None:
-    """Not built yet."""
-    raise SystemExit("not built yet")
+def send(
+    files: inputs.Files,
+    url: Url = DEFAULT_URL,
+    model: inputs.Model = None,
+    field: inputs.Fields = None,
+    encoding: inputs.Encoding = "utf-8",
+    timestamp_format: inputs.TimestampFormat = None,
+    token_file: TokenFile = None,
+    ca_file: CaFile = None,
+    retry_for: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0, help="How long to keep trying one batch.")
+    ] = 30,
+) -> None:
+    """Send files of events to a running monitor."""
+    from monitor.client.sender import Sender
+    from monitor.client.transport import Transport
+    from monitor.config.schema import Config
+    from monitor.sources import checks
+    from monitor.sources.files import read
+    from monitor.sources.settings import bare_model
+
+    fields = inputs.parse_fields(field)
+    # The monitor has the real config. This one only helps to find a header.
+    config = Config(models={"any": bare_model().model_copy(update={"fields": fields})})
+    # Each file's start is checked before anything is sent, so that a slip costs nothing.
+    starts = [next(read([path], config, encoding), None) for path in files if path.is_file()]
+    if len(starts) == len(files):
+        checks.require_mapped((n for s in starts if s for n in s.table.names), fields)
+    with closing(Transport(url, model, _token(token_file), ca_file)) as transport:
+        sender = Sender(transport, lambda: _patience(retry_for), fields, timestamp_format)
+        try:
+            for chunk in inputs.with_progress(read(files, config, encoding), "sending"):
+                if len(files) == 1 and not starts and chunk.first_row == 1:
+                    checks.require_mapped(chunk.table.names, fields)
+                sender.send(chunk)
+        except EvalmonError as error:
+            raise InputError(f"{error}\n{sender.progress()}") from None
+    inputs.conclude(sender.rejections)
+    for warning in checks.case_clashes(sender.classes):
+        inputs.warn(f"if the monitor learns its classes, {warning}")
+    print(f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}")
+
+
+def _token(file: Path | None) -> str | None:
+    from monitor.config.types import Secret
+
+    return Secret(file=str(file)).reveal().split()[0] if file else None
+
+
+def _patience(seconds: float) -> "Pause":
+    """The pauses between the attempts at one batch, which end `seconds` after its first failure."""
+    deadline: float | None = None
+
+    def pause(wait: float, problem: str) -> bool:
+        nonlocal deadline
+        if deadline is None:
+            deadline = time.monotonic() + seconds
+            inputs.warn(f"{problem}: retrying for up to {seconds:g}s")
+        left = deadline - time.monotonic()
+        time.sleep(max(0, min(wait, left)))
+        return left > 0
+
+    return pause

@@ -1,23 +1,26 @@
 """One model's events, validated: the step from a user's table to evalmon's own fields."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.errors import listed
+from monitor.errors import LimitError, listed, quoted
 from monitor.events import columns, values
 from monitor.events.classes import ClassReader
 from monitor.events.columns import Coded, Floats
-from monitor.events.table import Column, Table, fold
+from monitor.events.table import Column, Records, Table, fold
 from monitor.events.values import Fault
 from monitor.events.verdicts import Verdicts
+from monitor.events.vocabulary import MOST_CLASSES
 
 FIELDS = ("model", "version", "id", "timestamp", "prediction", "score", "actual")
 SCORE_PREFIX = "score_"
 CLOCK_SKEW = 300.0
+_MOST_SCORES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -50,63 +53,86 @@ class BatchReader:
     def read(self, table: Table, now: float, known: Collection[str] = ()) -> Batch:
         """Validate a table that arrived at `now`. `known` holds the classes learned so far."""
         verdicts = Verdicts(len(table))
-        for row, fault in table.faults.items():
-            verdicts.reject(row, fault)
+        verdicts.reject_rows(table.faults)
 
-        def coded(name: str, read: "partial[str | None]") -> Coded:
-            column = self._column(table, name)
-            return columns.categories(column, len(table), partial(read, field=name), verdicts)
+        def coded(name: str, read: Callable[[Any, str, int], str | None]) -> Coded:
+            column, limit = self.column(table, name), self.text_bytes
+            return columns.categories(column, len(table), lambda v: read(v, name, limit), verdicts)
 
-        actual = coded("actual", partial(self.classes))
-        predicted = coded("prediction", partial(self.classes))
-        raw_score, raw_ids = self._column(table, "score"), self._column(table, "id")
-        score = None if raw_score is None else columns.scores(raw_score, "score", verdicts)
-        class_scores = self._class_scores(table, (known, actual.names, predicted.names), verdicts)
-        if score is None and self._negative and self.positive in class_scores:
-            score = class_scores[self.positive]
-        category = partial(values.category, limit=self.text_bytes)
+        actual = self.read_classes(table, "actual", verdicts)
+        predicted = self.read_classes(table, "prediction", verdicts)
+        seen = (known, actual.names, predicted.names)
+        score, class_scores = self.read_scores(table, seen, verdicts)
+        raw_ids = self.column(table, "id")
         batch = Batch(
             ids=None
             if raw_ids is None
             else columns.identifiers(raw_ids, self.text_bytes, verdicts),
             time=self._times(table, now, verdicts),
-            version=coded("version", partial(values.text, limit=self.text_bytes)),
+            version=coded("version", values.text),
             predicted=self._decide(predicted, score, class_scores, verdicts),
             actual=actual,
             score=score,
             class_scores=class_scores,
-            segments={name: coded(name, category) for name in self.segments},
+            segments={name: coded(name, values.category) for name in self.segments},
             verdicts=verdicts,
         )
         self._reject_incomplete(batch, table)
         return batch
 
-    def _column(self, table: Table, name: str) -> Column | None:
+    def read_classes(self, table: Table, field: str, verdicts: Verdicts) -> Coded:
+        """The classes in `actual` or `prediction`."""
+        column = self.column(table, field)
+        return columns.categories(column, len(table), lambda v: self.classes(v, field), verdicts)
+
+    def read_scores(
+        self, table: Table, seen: Sequence[Collection[str | None]], verdicts: Verdicts
+    ) -> tuple[Floats | None, dict[str, Floats]]:
+        """The positive class's score, and each class's own. `seen` holds the classes so far."""
+        raw = self.column(table, "score")
+        score = None if raw is None else columns.scores(raw, "score", verdicts)
+        by_class = self._class_scores(table, seen, verdicts)
+        if score is None and self._negative and self.positive in by_class:
+            score = by_class[self.positive]
+        return score, by_class
+
+    def column(self, table: Table, name: str) -> Column | None:
+        """The raw values of a field or a segment."""
+        return table.column(*self.names_of(name))
+
+    def names_of(self, name: str) -> list[str]:
+        """The columns that may hold a field or a segment, the best first."""
         names = [self.fields[name]] if name in self.fields else []
         # Evalmon's own name works too, unless `fields` gives that column another meaning.
         if name not in FIELDS or name not in self._mapped:
             names.append(name)
-        return table.column(*names)
+        return names
 
-    @property
+    @cached_property
     def _mapped(self) -> set[str]:
         return {fold(column) for field, column in self.fields.items() if field in FIELDS}
 
-    @property
+    @cached_property
     def _negative(self) -> str | None:
         others = [name for name in self.classes.declared if name != self.positive]
         return others[0] if self.positive and len(others) == 1 else None
 
     def _times(self, table: Table, now: float, verdicts: Verdicts) -> Floats:
-        column = self._column(table, "timestamp")
         default = np.full(len(table), now) if table.stamps is None else np.fmin(table.stamps, now)
-        if column is None:
+        if not table.has(*self.names_of("timestamp")):
             return default
+        times = self.written_times(table, now, verdicts)
+        return np.where(np.isnan(times), default, times)
+
+    def written_times(self, table: Table, now: float, verdicts: Verdicts) -> Floats:
+        """The rows' own timestamps, with NaN where there is no usable one."""
+        if (column := self.column(table, "timestamp")) is None:
+            return np.full(len(table), np.nan)
         times = columns.instants(column, self.timestamp_format, verdicts)
         ahead = Fault("future_timestamp", "timestamp is more than 5 minutes in the future")
-        verdicts.reject(times > now + CLOCK_SKEW, ahead)
-        verdicts.reject(times < 0, Fault("bad_timestamp", "timestamp is before 1970"))
-        return np.where(np.isnan(times), default, np.minimum(times, now))
+        verdicts.reject(future := times > now + CLOCK_SKEW, ahead)
+        verdicts.reject(past := times < 0, Fault("bad_timestamp", "timestamp is before 1970"))
+        return np.where(future | past, np.nan, np.minimum(times, now))
 
     def _class_scores(
         self, table: Table, seen: Sequence[Collection[str | None]], verdicts: Verdicts
@@ -124,6 +150,14 @@ class BatchReader:
                     found[name] = source
         if found and not self.classes.declared:
             found = _learned_class_columns(found, seen)
+        # Records that each score classes of their own would fill a vast, empty grid.
+        if len(found) > MOST_CLASSES or (
+            isinstance(table, Records) and len(found) * len(table) > _MOST_SCORES
+        ):
+            raise LimitError(
+                f"{len(table):,} rows with scores for {len(found):,} classes are past the limit of "
+                f"{MOST_CLASSES:,} classes or {_MOST_SCORES:,} scores in one batch"
+            )
         order = self.classes.declared or sorted(found)
         return {
             name: columns.scores(column, SCORE_PREFIX + name, verdicts)
@@ -147,7 +181,7 @@ class BatchReader:
             names += [self._negative, self.positive]
             undecided &= ~scored
         if len(by_class) > 1:
-            stacked = np.nan_to_num(np.column_stack(list(by_class.values())), nan=-1)
+            stacked = np.nan_to_num(np.column_stack(list(by_class.values())), False, nan=-1)
             scored = undecided & (stacked.max(axis=1) >= 0)
             codes = np.where(scored, len(names) + stacked.argmax(axis=1), codes)
             names += by_class
@@ -183,29 +217,38 @@ def _learned_class_columns(
     return {n if n in exact else spelling.get(fold(n), n): column for n, column in found.items()}
 
 
+def model_column(table: Table, field: str) -> Column | None:
+    """The raw values that name each row's model."""
+    return table.column(*dict.fromkeys((field, "model"))) if field else None
+
+
 def route(
     table: Table, field: str, models: Collection[str], default: str | None, verdicts: Verdicts
 ) -> dict[str, NDArray[np.intp] | None]:
-    """The rows of each model (None for all of them). Rows that name no known model are rejected."""
+    """The rows of each model (None for all of them). Rows that name no known model are rejected.
+
+    `field` holds the model's name. If it is empty, no field does.
+    """
+    column = model_column(table, field)
+    if column is None and default and default in models:
+        return {default: None}
+    choices = listed(models)
 
     def model_of(value: object) -> str:
         name = values.text(value, "model", 1024) or default
         if name is None:
-            raise Fault("unknown_model", f"the row needs a model: one of {listed(models)}")
+            raise Fault("unknown_model", f"the row needs a model: one of {choices}")
         if name not in models:
-            raise Fault("unknown_model", f"model {listed([name])} is not one of {listed(models)}")
+            raise Fault("unknown_model", f"model {quoted(name)} is not one of {choices}")
         return name
 
-    column = table.column(field, "model") if field != "model" else table.column(field)
-    if column is None and default and default in models:
-        return {default: None}
-    if column is None:
-        column = [None] * len(table)
-    coded = columns.categories(column, len(table), model_of, verdicts)
+    unrouted = Verdicts(len(table))
+    unrouted.reject_rows(table.faults)
+    column = [None] * len(table) if column is None else column
+    coded = columns.categories(column, len(table), model_of, unrouted)
     if len(set(coded.names)) == 1 and coded.names[0] is not None:
         return {coded.names[0]: None}
-    for row, fault in table.faults.items():
-        verdicts.reject(row, fault)
+    verdicts.absorb(np.arange(len(table)), unrouted)
     good = verdicts.good
     return {
         name: np.flatnonzero(np.array([n == name for n in coded.names]).take(coded.codes) & good)

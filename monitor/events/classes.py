@@ -17,7 +17,7 @@ class ClassReader:
     def __init__(self, declared: Sequence[str] | None, limit: int) -> None:
         self.declared = tuple(declared or ())
         self._limit = limit
-        self._exact = set(self.declared)
+        self._exact, self._listed = set(self.declared), listed(self.declared)
         self._folded: dict[str, list[str]] = {}
         for name in self.declared:
             self._folded.setdefault(name.casefold(), []).append(name)
@@ -27,17 +27,16 @@ class ClassReader:
         name = values.category(value, field, self._limit)
         if name is None or name in self._exact:
             return name
-        matches = self._folded.get(name.casefold(), [])
-        if len(matches) == 1:
+        if self.declared and len(matches := self._folded.get(name.casefold(), [])) == 1:
             return matches[0]
         if values.looks_like_score(name):
             raise Fault(
                 "score_as_class",
-                f"{field} {quoted(name)} looks like a score, not a class: send it as 'score', "
+                f"{field} {quoted(name)} {values.SCORE_HINT}: send it as 'score', "
                 "or declare it under classes",
             )
         if self.declared:
-            reason = f"{field} {quoted(name)} is not one of the classes {listed(self.declared)}"
+            reason = f"{field} {quoted(name)} is not one of the classes {self._listed}"
             raise Fault("unknown_class", reason)
         return name
 

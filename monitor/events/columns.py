@@ -3,8 +3,12 @@
 Each function takes a vectorised path for the plain cases, and leaves the rest to `values`.
 """
 
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,10 +17,14 @@ from numpy.typing import NDArray
 from monitor.events import values
 from monitor.events.table import Column
 from monitor.events.values import Fault
-from monitor.events.verdicts import Verdicts
+from monitor.events.verdicts import MOST_REASONS, Verdicts, like
 
 Floats = NDArray[np.float64]
 _NONE = type(None)
+_SAMPLE = 2000
+# An id of these characters alone is already in its one spelling.
+_PLAIN_IN_ID = bytes(set(range(ord("!"), ord("~") + 1)) - set(b".,+"))
+_ABSENT_IDS = [f"|{word}|".encode() for word in ("", *values.NOT_A_NUMBER)]
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
 _ISO_SHAPE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-5][0-9]|$)"
 
@@ -44,16 +52,26 @@ def categories(
     if column is None:
         return Coded(np.zeros(rows, np.intp), [None])
     codes, distinct = _factorize(column)
-    names: list[str | None] = []
-    faults = {}
-    for code, value in enumerate(distinct):
-        try:
-            names.append(read(value))
-        except Fault as fault:
-            names.append(None)
-            faults[code] = fault.with_traceback(None)
+    names, faults = _each(distinct, read)
     verdicts.reject_values(codes, faults)
     return Coded(codes, names)
+
+
+def _each(raw: Iterable[Any], read: Callable[[Any], Any]) -> tuple[list[Any], dict[int, Fault]]:
+    """Each value as it is read, or None and a fault."""
+    results: list[Any] = []
+    faults: dict[int, Fault] = {}
+    shared: dict[str, Fault] = {}
+    for value in raw:
+        try:
+            results.append(read(value))
+        except Fault as fault:
+            if len(faults) < MOST_REASONS:
+                faults[len(results)] = Fault(fault.code, str(fault))
+            else:
+                faults[len(results)] = shared[fault.code] = shared.get(fault.code) or like(fault)
+            results.append(None)
+    return results, faults
 
 
 def _factorize(column: Column) -> tuple[NDArray[Any], list[Any]]:
@@ -68,32 +86,42 @@ def _factorize(column: Column) -> tuple[NDArray[Any], list[Any]]:
 
 
 def _factorize_list(column: list[Any]) -> tuple[NDArray[Any], list[Any]]:
-    kinds = set(map(type, column)) - {_NONE, str}
-    # Python holds 1, 1.0 and True equal, and cannot hash a list.
-    if len(kinds) > 1 or not all(
-        issubclass(kind, Hashable) and kind is not tuple for kind in kinds
-    ):
-        keys: list[Any] = [(type(v), v if np.isscalar(v) else id(v)) for v in column]
-        distinct = dict(zip(keys, column, strict=True))
-    else:
-        keys = column
-        distinct = {value: value for value in dict.fromkeys(column)}
-    index = {key: code for code, key in enumerate(distinct)}
-    return np.fromiter(map(index.__getitem__, keys), np.intp, len(keys)), list(distinct.values())
+    with suppress(TypeError):  # a list or a dict has no hash
+        codes, distinct = _number(column)
+        # Python holds 1, 1.0 and True equal, so only text needs no look at every value's type.
+        if set(map(type, distinct)) <= {str, _NONE}:
+            return codes, distinct
+        if len(set(map(type, column)) - {str, _NONE}) == 1:
+            return codes, distinct
+    keys = [(type(v), v if isinstance(v, str | int | float) else id(v)) for v in column]
+    return _number(keys)[0], list(dict(zip(keys, column, strict=True)).values())
+
+
+def _number(keys: list[Any]) -> tuple[NDArray[Any], list[Any]]:
+    """Number the distinct keys, in one pass that runs no Python code."""
+    index: defaultdict[Any, int] = defaultdict(count().__next__)
+    codes = itemgetter(*keys)(index) if len(keys) > 1 else [index[key] for key in keys]
+    if len(index) <= 256:
+        return np.frombuffer(bytearray(codes), np.uint8), list(index)
+    return np.array(codes, np.intp), list(index)
 
 
 def _factorize_series(column: Any) -> tuple[NDArray[Any], list[Any]]:
     import polars as pl
 
-    if column.dtype.is_integer() and not column.has_nulls():
+    if column.dtype.is_integer() and not column.has_nulls() and "128" not in str(column.dtype):
         return _factorize(column.to_numpy())
     if column.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Boolean) and (
         not column.dtype.is_numeric()
     ):
         return _factorize_list(column.to_list())
     column = column.cast(pl.String)
-    distinct = column.unique().drop_nulls()
-    codes = column.cast(pl.Enum(distinct)).to_physical()
+    # A column's first rows mostly hold all of its values, which saves a pass over the rest.
+    distinct = column.head(_SAMPLE).unique(maintain_order=True).drop_nulls()
+    codes = column.cast(pl.Enum(distinct), strict=False).to_physical()
+    if codes.null_count() > column.null_count():
+        distinct = column.unique(maintain_order=True).drop_nulls()
+        codes = column.cast(pl.Enum(distinct)).to_physical()
     if codes.has_nulls():
         return codes.cast(pl.Int64).fill_null(len(distinct)).to_numpy(), [*distinct, None]
     return codes.to_numpy(), distinct.to_list()
@@ -155,13 +183,17 @@ def _plain_numbers(column: Column) -> tuple[Floats, NDArray[np.bool_]]:
     """The values that are plainly numbers, and a mask of those that need a closer look."""
     nothing = np.zeros(len(column), bool)
     if isinstance(column, list):
-        if set(map(type, column)) <= {float, np.float64, _NONE}:
-            return np.array(column, np.float64), nothing
+        if set(map(type, column)) <= {float, int, np.float64, _NONE}:
+            with suppress(OverflowError):
+                return np.array(column, np.float64), nothing
     elif isinstance(column, np.ndarray):
         if column.dtype.kind in "iuf":
             return column.astype(np.float64, copy=False), nothing
     elif column.dtype.is_numeric() or str(column.dtype) == "String":
         numbers = column.cast(float, strict=False)
+        if numbers.null_count() > column.null_count() and str(column.dtype) == "String":
+            spellings = column.str.strip_chars(" ").str.replace(",", ".", literal=True)
+            numbers = spellings.cast(float, strict=False)
         if numbers.null_count() == column.null_count():
             return numbers.to_numpy(), nothing
         return numbers.to_numpy(), (numbers.is_null() & column.is_not_null()).to_numpy().copy()
@@ -177,34 +209,44 @@ def _one_by_one(
 ) -> Floats:
     if not left.any():
         return result
-    result, raw = result.copy(), _as_list(column)
-    for row in np.flatnonzero(left).tolist():
-        try:
-            result[row] = read(raw[row])
-        except Fault as fault:
-            result[row] = np.nan
-            verdicts.reject(row, fault)
+    result, raw, rows = result.copy(), _as_list(column), np.flatnonzero(left).tolist()
+    numbers, faults = _each(map(raw.__getitem__, rows), read)
+    result[rows] = np.array(numbers, np.float64)
+    verdicts.reject_rows({rows[index]: fault for index, fault in faults.items()})
     return result
 
 
 def identifiers(column: Column, limit: int, verdicts: Verdicts) -> list[str | None] | None:
     """A column of ids as text, or None when no row has one."""
-    if not isinstance(column, list | np.ndarray):
-        if column.null_count() == len(column):
-            return None
-        if column.dtype.is_integer() or str(column.dtype) == "String":
-            column = column.cast(str)
-            odd = column.str.contains(r"^$|^[^!-~]|[^!-~]$|\.0+$").any()
-            if not odd and column.str.len_bytes().max() <= limit:
-                return list(column.to_list())
-    result: list[str | None] = []
-    for row, value in enumerate(_as_list(column)):
-        try:
-            result.append(None if value is None else values.identifier(value, limit))
-        except Fault as fault:
-            result.append(None)
-            verdicts.reject(row, fault)
-    return result if any(result) else None
+    ids = _as_list(id_texts(column, limit, verdicts))
+    return ids if any(ids) else None
+
+
+def id_texts(column: Column, limit: int, verdicts: Verdicts) -> Column:
+    """A column of ids as text. A Series that needs no change stays one."""
+    if isinstance(column, list | np.ndarray):
+        column = _as_list(column)
+        kinds = set(map(type, column))
+        with suppress(ValueError):  # a lone surrogate, or an integer too long to print
+            texts = list(map(str, column)) if kinds == {int} else column
+            given = [text for text in texts if text is not None] if _NONE in kinds else texts
+            if kinds == {int} or kinds <= {str, _NONE}:
+                longest = max(map(len, given), default=0)
+                if longest <= limit and _are_plain_ids("|".join(given)):
+                    return texts
+    elif column.dtype.is_integer() or str(column.dtype) == "String":
+        column = column.cast(str)
+        longest = column.str.len_bytes().max() or 0
+        if longest <= limit and _are_plain_ids(column.str.join("|").item()):
+            return column
+    ids, faults = _each(_as_list(column), lambda value: values.identifier(value, limit))
+    verdicts.reject_rows(faults)
+    return ids
+
+
+def _are_plain_ids(joined: str) -> bool:
+    data = b"|%b|" % joined.encode()
+    return not data.translate(None, _PLAIN_IN_ID) and not any(map(data.__contains__, _ABSENT_IDS))
 
 
 def _as_list(column: Column) -> list[Any]:

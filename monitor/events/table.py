@@ -39,6 +39,10 @@ def as_column(values: Any, name: str) -> Column:
     return values if isinstance(values, list) else list(values)
 
 
+def _take(values: Column, rows: NDArray[np.intp]) -> Column:
+    return [values[i] for i in rows.tolist()] if isinstance(values, list) else values[rows]
+
+
 class Table(ABC):
     """Rows of named values."""
 
@@ -62,6 +66,10 @@ class Table(ABC):
     @abstractmethod
     def take(self, rows: NDArray[np.intp]) -> "Table":
         """The given rows, without their faults."""
+
+    def has(self, *names: str) -> bool:
+        """Whether there is any of these fields, whatever its letter case."""
+        return any(fold(name) in self._spellings for name in names)
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
@@ -106,13 +114,8 @@ class Columns(Table):
         return None
 
     def take(self, rows: NDArray[np.intp]) -> "Columns":
-        return Columns(
-            {
-                name: [values[i] for i in rows.tolist()] if type(values) is list else values[rows]
-                for name, values in self.columns.items()
-            },
-            repeated=self.repeated,
-        )
+        taken = {name: _take(values, rows) for name, values in self.columns.items()}
+        return Columns(taken, repeated=self.repeated)
 
 
 class Records(Table):
@@ -131,14 +134,18 @@ class Records(Table):
 
     @cached_property
     def names(self) -> list[str]:
-        return [n for n in dict.fromkeys(chain.from_iterable(self.records)) if isinstance(n, str)]
+        names = dict.fromkeys(self.records[0]) if self.records else {}
+        if len(set(names).union(*self.records)) > len(names):
+            names |= dict.fromkeys(chain.from_iterable(self.records))
+        return [name for name in names if isinstance(name, str)]
 
     def column(self, *names: str) -> Column | None:
         keys: list[str] = []
         for name in names:
             keys += sorted(self._spellings.get(fold(name), []), key=name.__ne__)
         if len(keys) < 2:
-            return [record.get(keys[0]) for record in self.records] if keys else None
+            key = keys[0] if keys else None
+            return None if key is None else [record.get(key) for record in self.records]
         rank = {key: place for place, key in reversed(list(enumerate(keys)))}
         return [
             record.get(
@@ -150,3 +157,25 @@ class Records(Table):
     def take(self, rows: NDArray[np.intp]) -> "Records":
         stamps = None if self.stamps is None else self.stamps[rows]
         return Records([self.records[i] for i in rows.tolist()], stamps=stamps)
+
+
+class Overlay(Table):
+    """A table with other answers to some calls of `column`, by the names that are asked for."""
+
+    def __init__(self, table: Table, answers: Mapping[tuple[str, ...], Column | None]) -> None:
+        self._table, self._answers = table, answers
+        self.faults, self.stamps = table.faults, table.stamps
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    @property
+    def names(self) -> list[str]:
+        return self._table.names
+
+    def column(self, *names: str) -> Column | None:
+        return self._answers[names] if names in self._answers else self._table.column(*names)
+
+    def take(self, rows: NDArray[np.intp]) -> "Overlay":
+        answers = {k: v if v is None else _take(v, rows) for k, v in self._answers.items()}
+        return Overlay(self._table.take(rows), answers)

@@ -2,15 +2,26 @@
 
 import math
 import re
+from contextlib import suppress
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from enum import Enum
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
 from monitor.errors import InputError, quoted
 
-_WHOLE = re.compile(r"(-?[0-9]+)\.0+")
+# `1,0` comes from a file with decimal commas, but `1,000` may be a thousand.
+_WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
+_ROUNDED = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
+_FRACTION = re.compile(r"\+?[0-9]*[.,]?[0-9]+(?:[eE]-[0-9]+)?")
+NOT_A_NUMBER = ("NaN", "nan")
+_BOOLEANS = ("true", "false")
+# `send` knows a column's mistake by these words in a receipt.
+SCORE_HINT = "looks like a score, not a class"
+DATE_HINT = "does not say which of day and month comes first"
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
 _YEAR_LAST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
 _EXACT_FLOATS = 2**53
@@ -30,15 +41,11 @@ class Fault(InputError):  # noqa: N818
 
 def text(value: Any, field: str, limit: int) -> str | None:
     """A value as trimmed text, or None when it is absent."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return None
-    if not isinstance(value, str | int | float | Decimal):
-        raise Fault("bad_value", f"{field} must be text or a number, not {type(value).__name__}")
     try:
-        result = (str.__str__(value) if isinstance(value, str) else str(value)).strip()
+        result = (value if type(value) is str else _spelt(value, field)).strip()
         size = len(result.encode())
+    except Fault:
+        raise
     except ValueError:
         raise Fault("bad_value", f"{field} is not valid Unicode text") from None
     if size > limit:
@@ -46,12 +53,28 @@ def text(value: Any, field: str, limit: int) -> str | None:
     return result or None
 
 
+def _spelt(value: Any, field: str) -> str:
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, int | float | Decimal | UUID | date):
+        return str(value)
+    raise Fault("bad_value", f"{field} must be text or a number, not {type(value).__name__}")
+
+
 def category(value: Any, field: str, limit: int) -> str | None:
     """The one spelling of a class or segment value: `1.0` is `1` and `TRUE` is `true`."""
     result = text(value, field, limit)
-    if result is None or result in ("NaN", "nan"):
+    if result is None or result in NOT_A_NUMBER:
         return None
-    if result.lower() in ("true", "false"):
+    if result.lower() in _BOOLEANS:
         return result.lower()
     return _without_point(result)
 
@@ -61,20 +84,23 @@ def identifier(value: Any, limit: int) -> str | None:
     if isinstance(value, float | np.floating) and abs(float(value)) >= _EXACT_FLOATS:
         raise Fault("bad_value", f"id {value} has lost digits as a float: send it as text")
     result = text(value, "id", limit)
-    return _without_point(result) if result and result[-1] == "0" else result
+    if result is None or result in NOT_A_NUMBER:
+        return None
+    if "+" in result and _ROUNDED.fullmatch(result):
+        raise Fault("bad_value", f"id {result} has lost digits: save the column as text")
+    return _without_point(result)
 
 
 def _without_point(spelling: str) -> str:
-    whole = _WHOLE.fullmatch(spelling)
+    whole = spelling[-1] == "0" and _WHOLE.fullmatch(spelling)
     return whole[1] if whole else spelling
 
 
 def looks_like_score(name: str) -> bool:
     """Whether a class name is a fraction between 0 and 1."""
-    try:
-        return 0 < float(name.replace(",", ".")) < 1
-    except ValueError:
+    if len(name) > 64 or not _FRACTION.fullmatch(name):
         return False
+    return 0 < float(name.replace(",", ".")) < 1
 
 
 def number(value: Any, field: str) -> float:
@@ -84,7 +110,7 @@ def number(value: Any, field: str) -> float:
     try:
         if isinstance(value, str):
             spelling = value.strip().replace(",", ".") or "nan"
-            return float(spelling[:-1] + "e-2" if spelling.endswith("%") else spelling)
+            return float(spelling[:-1].rstrip() + "e-2" if spelling.endswith("%") else spelling)
         if not isinstance(value, bool | np.bool_):
             return float(value)
     except (TypeError, ValueError, OverflowError):
@@ -130,13 +156,15 @@ def _formatted(value: str, pattern: str) -> datetime:
 
 def _written(value: str) -> datetime | float:
     if start := _YEAR_FIRST.match(value):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value)
         clock = re.sub(r"^ +([0-9]):", r" 0\1:", value[start.end() :].upper())
         day = f"{start[1]}-{start[2]:0>2}-{start[3]:0>2}"
         return datetime.fromisoformat(day + re.sub(r" ?UTC$", "Z", clock))
     if _YEAR_LAST.match(value):
         raise Fault(
             "ambiguous_timestamp",
-            f"timestamp {quoted(value)} does not say which of day and month comes first: "
+            f"timestamp {quoted(value)} {DATE_HINT}: "
             "set timestamp_format, for example '%d/%m/%Y %H:%M'",
         )
     try:
@@ -149,9 +177,7 @@ def _unix(value: float) -> float:
     if COMPACT_DATES[0] <= value <= COMPACT_DATES[1] and value.is_integer():
         return datetime.strptime(str(int(value)), "%Y%m%d").replace(tzinfo=UTC).timestamp()
     for unit in (1, 1e3, 1e6, 1e9):
-        if (
-            not abs(float(value)) >= UNIX_SECONDS_BELOW * unit
-        ):  # also true of NaN, which means absent
+        if math.isnan(value) or abs(value) < UNIX_SECONDS_BELOW * unit:
             return value / unit
     raise ValueError(value)
 

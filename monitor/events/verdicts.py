@@ -1,6 +1,7 @@
 """Which rows of a table were rejected, and the receipt that tells the sender."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,13 @@ from numpy.typing import NDArray
 from monitor.events.values import Fault
 
 ERRORS_LISTED = 100
+# Past this many bad values in a column, rows share a reason: a million would take too much memory.
+MOST_REASONS = 5000
+
+
+def like(fault: Fault) -> Fault:
+    """A fault for the many other rows that have the same kind of thing wrong."""
+    return Fault(fault.code, f"one of over {MOST_REASONS:,} values with a fault like this: {fault}")
 
 
 @dataclass(frozen=True)
@@ -51,16 +59,23 @@ class Verdicts:
             return
         else:
             rows = rows & self.good
-        self._fault_of[rows] = len(self._faults)
-        self._faults.append((fault.code, str(fault)))
+        if (entry := (fault.code, str(fault))) != self._faults[-1]:
+            self._faults.append(entry)
+        self._fault_of[rows] = len(self._faults) - 1
 
-    def reject_values(self, codes: NDArray[Any], faults: dict[int, Fault]) -> None:
+    def reject_rows(self, faults: Mapping[int, Fault]) -> None:
+        """Reject rows by index."""
+        if faults:
+            self.reject_values(np.arange(len(self._fault_of)), faults)
+
+    def reject_values(self, codes: NDArray[Any], faults: Mapping[int, Fault]) -> None:
         """Reject the rows of a dictionary-coded column whose value has a fault."""
         if not faults:
             return
         lookup = np.zeros(max(int(codes.max()), *faults) + 1, np.int32)
-        lookup[list(faults)] = np.arange(len(faults)) + len(self._faults)
-        self._faults += [(fault.code, str(fault)) for fault in faults.values()]
+        places = {f: i for i, f in enumerate(dict.fromkeys(faults.values()), len(self._faults))}
+        lookup[list(faults)] = list(map(places.__getitem__, faults.values()))
+        self._faults += [(fault.code, str(fault)) for fault in places]
         self._fault_of = np.where(self._fault_of, self._fault_of, lookup[codes])
 
     def absorb(self, rows: NDArray[Any], part: "Verdicts") -> None:

@@ -3,7 +3,7 @@
 Codes are only ever added, so stored counts keep their meaning when a config changes.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from monitor.errors import quoted
 from monitor.events.columns import Coded
 from monitor.events.values import Fault
-from monitor.events.verdicts import Verdicts
+from monitor.events.verdicts import MOST_REASONS, Verdicts, like
 
 # What stands in place of a prediction's actual class until, or unless, an outcome comes.
 UNSEEN, AWAITING, EXPIRED = -1, 0, 1
@@ -70,22 +70,32 @@ def encode(
     learn: Callable[[Any], int],
     verdicts: Verdicts,
     rows: NDArray[np.bool_] | None = None,
+    retry: Container[str] = (),
 ) -> NDArray[np.int32]:
     """A column as codes.
 
     Names that aren't `known` are learned in row order, from `rows` that stand, so a rejected row
     teaches nothing and a limit falls on the same names however the stream is cut into batches.
+    After many refusals the rest share one, but for those in `retry`, which `learn` may still take.
     """
     codes = [known(name) for name in column.names]
     if None in codes:
         teaching = verdicts.good if rows is None else verdicts.good & rows
-        faults = {}
+        faults: dict[int, Fault] = {}
+        shared = None
         for index in _in_order_of_use(column, teaching):
-            if codes[index] is None:
-                try:
-                    codes[index] = learn(column.names[index])
-                except Fault as fault:
-                    faults[index] = fault.with_traceback(None)
+            name = column.names[index]
+            if codes[index] is not None:
+                continue
+            if shared and (name or "") not in retry:
+                faults[index] = shared
+                continue
+            try:
+                codes[index] = learn(name)
+            except Fault as fault:
+                faults[index] = fault.with_traceback(None)
+                if len(faults) == MOST_REASONS:
+                    shared = like(fault)
         if faults:
             verdicts.reject_values(np.where(teaching, column.codes.astype(int), len(codes)), faults)
     return np.array([code or 0 for code in codes], np.int32).take(column.codes)

@@ -3,11 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-import numpy as np
-from numpy.typing import NDArray
-
 from monitor.config.schema import Config
-from monitor.errors import InputError, listed, quoted, suggestion
+from monitor.errors import InputError, listed, quoted
 from monitor.events.batch import SCORE_PREFIX
 from monitor.events.table import fold
 from monitor.events.values import Fault
@@ -15,9 +12,11 @@ from monitor.events.verdicts import Verdicts
 from monitor.sources.files import Chunk
 
 _EXAMPLES = 3
-_FLAGS = {
-    "ambiguous_timestamp": " (on the command line, --timestamp-format)",
-    "score_as_class": " (on the command line, --field score=COLUMN)",
+_FEW = 3
+_COLUMN_FAULTS = {
+    "ambiguous_timestamp": "the flag is --timestamp-format",
+    "score_as_class": "the flag is --field score=COLUMN",
+    "too_many_classes": "if the column holds scores or ids, say so with --field",
 }
 
 
@@ -27,8 +26,8 @@ def require_mapped(names: Iterable[str], fields: Mapping[str, str]) -> None:
     for field, column in fields.items():
         if fold(column) not in map(fold, names):
             raise InputError(
-                f"--field {field}={column}: there is no column {quoted(column)}: "
-                f"{suggestion(column, names)} The columns are {listed(names, 30)}"
+                f"there is no column {quoted(column)} for {quoted(field)}. "
+                f"The columns are {listed(names, 30)}: check --field {field}=COLUMN"
             )
 
 
@@ -40,12 +39,15 @@ def require_events(chunk: Chunk, config: Config) -> None:
         scored = any(name.startswith(SCORE_PREFIX) for name in found)
         if not names or scored or found & {"prediction", "score"} or found >= {"id", "actual"}:
             return
-    raise missing("prediction", chunk.file, chunk.table.names)
+    error = missing("prediction", chunk.file, chunk.table.names)
+    if "actual" not in found:
+        raise InputError(f"{error}. Outcomes need an id and --field actual=COLUMN")
+    raise error
 
 
 def missing(field: str, where: str, names: Iterable[str]) -> InputError:
     """The error for a field that no column holds."""
-    other = " (or --field score=COLUMN)" if field == "prediction" else ""
+    other = ", or give --field score=COLUMN" if field == "prediction" else ""
     return InputError(
         f"{where}: there is no column {quoted(field)}. The columns are {listed(names, 30)}: "
         f"say which it is with --field {field}=COLUMN{other}"
@@ -78,8 +80,8 @@ class Rejections:
         """How many rows were left out."""
         return self.by_code.total()
 
-    def add(self, chunk: Chunk, verdicts: Verdicts, rows: NDArray[np.intp] | None = None) -> None:
-        """Note the verdicts on a chunk, or on some of its `rows`.
+    def add(self, chunk: Chunk, verdicts: Verdicts) -> None:
+        """Note the verdicts on a chunk.
 
         A fault that is the whole column's, not the row's, is an `InputError`.
         """
@@ -87,21 +89,21 @@ class Rejections:
         for code, count in verdicts.by_code().items():
             found = verdicts.rejected_for(code)[:_EXAMPLES].tolist()
             for index in found:
-                row = chunk.first_row + (index if rows is None else int(rows[index]))
-                self.note(chunk.file, row, verdicts.fault(index))
+                self.note(chunk.file, chunk.first_row + index, verdicts.fault(index))
             self.by_code[code] += count - len(found)
-            # One stray 0.99 among classes is a bad row. A file's first rows show a bad column.
-            if code == "ambiguous_timestamp" or (
-                code == "score_as_class" and 2 * self.by_code[code] > self.rows - self._others(code)
-            ):
-                raise InputError(self._examples[code][0] + _FLAGS[code])
+        self.stop_on_bad_column()
 
-    def _others(self, code: str) -> int:
-        return self.total - self.by_code[code]
+    def stop_on_bad_column(self) -> None:
+        """Raise `InputError` if a fault is so common that the other rows cannot be trusted."""
+        for code, hint in _COLUMN_FAULTS.items():
+            # One stray 0.99 is a bad row. In a column of scores, 0 and 1 would pass as classes.
+            count = self.by_code[code]
+            if 2 * count > self.rows or (count >= _FEW and 20 * count > self.rows):
+                raise InputError(f"{self._examples[code][0]} ({hint})")
 
-    def note(self, file: str, row: int, fault: Fault) -> None:
-        """Note one rejected row."""
-        self.by_code[fault.code] += 1
+    def note(self, file: str, row: int, fault: Fault, count: int = 1) -> None:
+        """Note a rejected row, which stands for `count` of its kind."""
+        self.by_code[fault.code] += count
         examples = self._examples.setdefault(fault.code, [])
         if len(examples) < _EXAMPLES:
             examples.append(f"{file}, row {row}: {fault}")

@@ -5,11 +5,10 @@ import os
 import re
 import shutil
 import stat
-import sys
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -44,11 +43,29 @@ def name_of(path: str | Path) -> str:
     return "standard input" if str(path) == STDIN else str(path)
 
 
+@contextmanager
+def rereadable(path: Path) -> Iterator[Path]:
+    """A path that can be read more than once: for a pipe, that of a temporary copy."""
+    if str(path) != STDIN and (path.is_file() or path.is_dir() or not path.exists()):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="evalmon-") as folder:
+        try:
+            with _open(path) as source, open(Path(folder, "copy"), "wb") as copy:
+                shutil.copyfileobj(source, copy)
+        except OSError as error:
+            raise InputError(f"cannot copy {name_of(path)}: {error.strerror}") from None
+        yield Path(folder, "copy")
+
+
+def _open(path: str | Path) -> IO[bytes]:
+    return open(0, "rb", closefd=False) if str(path) == STDIN else open(path, "rb")
+
+
 def read(
     paths: Iterable[str | Path], config: Config, encoding: str = "utf-8", block: int = BLOCK
 ) -> Iterator[Chunk]:
     """The rows of files, in order. No chunk is empty, unless its file has only a header."""
-    text.codec(encoding)
     for path in paths:
         yield from read_one(path, name_of(path), config, encoding, block)
 
@@ -59,8 +76,7 @@ def read_one(
     """The rows of the file at `path`, which the user knows as `name`."""
     row = 1
     try:
-        with ExitStack() as stack:
-            file = sys.stdin.buffer if str(path) == STDIN else stack.enter_context(open(path, "rb"))
+        with _open(path) as file:
             for table, fraction in _tables(file, name, config, encoding, block):
                 if len(table) or (row == 1 and table.names):
                     yield Chunk(name, row, table, fraction)

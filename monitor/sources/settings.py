@@ -7,14 +7,14 @@ from pydantic import ValidationError
 from monitor.config.models import ModelConfig
 from monitor.errors import InputError
 
-WINDOW = "total"
+LIFETIME = {"total": {"lifetime": True}}
 # Dumping a window would spell out defaults that only a window with a duration may have.
 _AS_GIVEN: dict[str, Any] = {"exclude_unset": True, "by_alias": True}
 
 
 def bare_model() -> ModelConfig:
     """The model that stands in where there is no config: everything, in one window."""
-    return ModelConfig.model_validate({"windows": {WINDOW: {"lifetime": True}}})
+    return ModelConfig.model_validate({"windows": LIFETIME})
 
 
 def amend(model: ModelConfig, **changes: Any) -> ModelConfig:

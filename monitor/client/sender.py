@@ -1,0 +1,76 @@
+"""Sending files' chunks, and keeping account of each row."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from monitor.client import upload
+from monitor.client.transport import Answer, Pause, Transport
+from monitor.events import columns, values
+from monitor.events.values import Fault
+from monitor.events.verdicts import Verdicts
+from monitor.sources.checks import Rejections
+from monitor.sources.files import Chunk
+
+_BATCH_ROWS = 5000
+_MOST_CLASSES = 1000
+_CODES = {values.SCORE_HINT: "score_as_class", values.DATE_HINT: "ambiguous_timestamp"}
+
+
+class Sender:
+    """Posts chunks in order, one batch at a time. `patience` makes each batch's `Pause`."""
+
+    def __init__(
+        self,
+        transport: Transport,
+        patience: Callable[[], Pause],
+        fields: Mapping[str, str],
+        timestamp_format: str | None,
+    ) -> None:
+        self._transport, self._patience = transport, patience
+        self._fields, self._timestamp_format = fields, timestamp_format
+        self.accepted, self.rejections = 0, Rejections()
+        self.classes: dict[str, None] = {}
+        self._last = ""
+
+    def progress(self) -> str:
+        """How far things got, for when they stop early."""
+        if not self.accepted:
+            return "No row was acknowledged."
+        return f"The monitor accepted {self.accepted:,} rows, up to {self._last}."
+
+    def send(self, chunk: Chunk) -> None:
+        """Post a chunk's rows."""
+        verdicts = Verdicts(len(chunk.table))
+        lines = upload.lines(chunk.table, self._fields, self._timestamp_format, verdicts)
+        self.rejections.add(chunk, verdicts)
+        self._note_classes(chunk)
+        good = np.flatnonzero(verdicts.good)
+        self.rejections.rows -= len(good)  # until they are answered for
+        for start in range(0, len(good), _BATCH_ROWS):
+            rows = good[start : start + _BATCH_ROWS].tolist()
+            for answer in self._transport.deliver([lines[row] for row in rows], self._patience()):
+                size = answer.accepted + answer.rejected
+                self._account(chunk, rows[:size], answer)
+                del rows[:size]
+
+    def _account(self, chunk: Chunk, rows: list[int], answer: Answer) -> None:
+        self.accepted += answer.accepted
+        self.rejections.rows += len(rows)
+        self._last = f"{chunk.file}, row {chunk.first_row + rows[-1]}"
+        for index, error in enumerate(answer.errors, 1):
+            code = next((c for hint, c in _CODES.items() if hint in error.reason), "refused")
+            fault = Fault(code, "".join(filter(str.isprintable, error.reason)))
+            # A receipt lists only its first errors, so the last of them stands for the rest.
+            count = 1 if index < len(answer.errors) else answer.rejected - index + 1
+            self.rejections.note(chunk.file, chunk.first_row + rows[error.row - 1], fault, count)
+        self.rejections.stop_on_bad_column()
+
+    def _note_classes(self, chunk: Chunk) -> None:
+        table = chunk.table
+        for field in ("prediction", "actual") if len(self.classes) < _MOST_CLASSES else ():
+            column = table.column(self._fields.get(field, field))
+            coded = columns.categories(
+                column, len(table), lambda v: values.category(v, "", 256), Verdicts(len(table))
+            )
+            self.classes |= dict.fromkeys(filter(None, coded.names))

@@ -1,0 +1,1 @@
+"""A report on whole files: the engine, set up from what the files hold."""

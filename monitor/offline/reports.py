@@ -1,0 +1,41 @@
+"""The reports on counted files: one for each version of each model."""
+
+from dataclasses import replace
+from typing import Any
+
+from monitor.errors import NotFoundError, quoted, suggestion
+from monitor.metrics.goals import Goals
+from monitor.snapshot import ModelSnapshot
+
+# A segment's report leaves these to the whole's: they would be most of a large output.
+_ONLY_OVERALL = ("activity", "calibration", "curve", "thresholds")
+
+
+def narrowed(models: list[ModelSnapshot], version: str | None) -> list[ModelSnapshot]:
+    """The models with only the version that was asked for, if one was."""
+    if version is None:
+        return models
+    found = [m for m in models if version in m.live_versions]
+    if not found:
+        hint = suggestion(version, (name for m in models for name in m.live_versions if name))
+        raise NotFoundError(f"there is no version {quoted(version)}: {hint}")
+    return [replace(m, versions={version: m.versions[version]}) for m in found]
+
+
+def reports(models: list[ModelSnapshot], goals: Goals) -> list[dict[str, Any]]:
+    """Each version's report, with those of its segments' values under `segments`."""
+    return [_report(m, version, goals) for m in models for version in sorted(m.live_versions)]
+
+
+def _report(model: ModelSnapshot, version: str, goals: Goals) -> dict[str, Any]:
+    def of(segment: str, value: str) -> dict[str, Any]:
+        whole = model.report(None, version, segment, value, goals)
+        return {key: figure for key, figure in whole.items() if key not in _ONLY_OVERALL}
+
+    result = model.report(None, version, goals=goals)
+    if model.slices:
+        result["segments"] = {
+            segment: {value: of(segment, value) for value in sorted(codes)}
+            for segment, codes in model.slices.items()
+        }
+    return result

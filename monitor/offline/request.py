@@ -1,0 +1,91 @@
+"""What a report is asked to cover, and the config that follows from it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from monitor.config.models import ModelConfig
+from monitor.config.schema import Config
+from monitor.errors import InputError, quoted, suggestion
+from monitor.events.batch import BatchReader
+from monitor.events.classes import default_positive, in_order
+from monitor.sources.settings import LIFETIME, amend, bare_model
+
+UNNAMED = "default"
+PERIOD = "__period__"
+MOST_PERIODS = 60
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `evalmon report`. Each one that is given overrides the config."""
+
+    config: Config | None = None
+    model: str | None = None
+    fields: Mapping[str, str] = field(default_factory=dict)
+    segments: Sequence[str] = ()
+    positive: str | None = None
+    threshold: float | None = None
+    timestamp_format: str | None = None
+    periods: bool = False
+    """Whether to add the segment that the page draws as a chart over time."""
+
+    @cached_property
+    def base(self) -> Config:
+        """The config before anything is known of the files."""
+        if self.config is None:
+            return Config(models={self.model or UNNAMED: self._amended(bare_model())})
+        models = self.config.models
+        if self.model is not None and self.model not in models:
+            hint = suggestion(self.model, models)
+            raise InputError(f"there is no model {quoted(self.model)}: {hint}")
+        amended = {
+            name: self._amended(own) if self.model in (None, name) else amend(own, windows=LIFETIME)
+            for name, own in models.items()
+        }
+        return self.config.model_copy(update={"models": amended, "alerts": []})
+
+    def _amended(self, own: ModelConfig) -> ModelConfig:
+        return amend(
+            own,
+            windows=LIFETIME,
+            fields={**own.fields, **self.fields},
+            segments=list(dict.fromkeys([*own.segments, *self.segments])),
+            positive=self.positive,
+            threshold=self.threshold,
+            timestamp_format=self.timestamp_format,
+        )
+
+    def spec(self, name: str) -> ModelConfig:
+        """A model's config. With no config file, every model has the same."""
+        return self.base.models.get(name) or next(iter(self.base.models.values()))
+
+    def reader(self, name: str) -> BatchReader:
+        """The reader of a model's rows."""
+        return self.spec(name).reader(self.base.limits.text_bytes)
+
+    def informed(self, found: Mapping[str, Collection[str] | None]) -> Config:
+        """The config for the models found, each with its classes if a score must choose one."""
+        models = {}
+        for name in self.base.models if self.config or not found else found:
+            own = self.spec(name)
+            if (classes := found.get(name)) is not None and not own.classes:
+                own = _with_two_classes(own, classes)
+            extra = [PERIOD] if self.periods else []
+            models[name] = own.model_copy(update={"segments": [*own.segments, *extra]})
+        limits = self.base.limits
+        if self.periods and limits.segment_values < MOST_PERIODS:
+            limits = limits.model_copy(update={"segment_values": MOST_PERIODS})
+        return self.base.model_copy(update={"models": models, "limits": limits})
+
+
+def _with_two_classes(own: ModelConfig, found: Collection[str]) -> ModelConfig:
+    """Declare the classes that were found, if with the positive one they are two."""
+    classes = {*found, *([own.outcomes.assume.class_] if own.outcomes.assume else [])}
+    for usual in ({"0", "1"}, {"false", "true"}):
+        if classes and classes <= usual and own.positive in (None, *usual):
+            classes = usual
+    positive = own.positive or default_positive(classes)
+    if positive and positive.casefold() not in map(str.casefold, classes):
+        classes.add(positive)
+    return amend(own, classes=in_order(classes)) if positive and len(classes) == 2 else own

@@ -1,0 +1,88 @@
+"""What is amiss with a finished count: errors where the report would mislead, else warnings."""
+
+from collections.abc import Collection, Iterator
+from itertools import compress
+
+from monitor.errors import InputError, listed, quoted, suggestion
+from monitor.events.batch import FIELDS, SCORE_PREFIX
+from monitor.events.table import Columns, fold
+from monitor.offline.count import Counted
+from monitor.offline.request import Request
+from monitor.snapshot import ModelSnapshot
+from monitor.sources import checks
+
+
+def chosen(counted: Counted, request: Request) -> list[ModelSnapshot]:
+    """The models to report on: the one that was asked for, or all that have events."""
+    snapshot = counted.snapshot()
+    if request.model is not None:
+        return [snapshot.model(request.model)]
+    models = list(snapshot.models.values())
+    return [m for m in models if any(m.activity.events.values())] or models[:1]
+
+
+def check(counted: Counted, request: Request, models: list[ModelSnapshot], files: str) -> list[str]:
+    """Raise `InputError` for a missing column or class, and return the warnings."""
+    if not counted.rejections.rows:
+        raise InputError(f"{files}: there are no rows")
+    checks.require_mapped(counted.names, request.fields)
+    warnings = []
+    for model in models:
+        fields = _fields(list(counted.names), request, model, files)
+        if fields & {"prediction", "score"} == {"score"}:
+            _check_decidable(model, counted.found.get(model.name) or ())
+        if request.threshold is not None and "prediction" in fields:
+            warnings.append("--threshold applies only to the rows that have no prediction")
+        if "score" in fields and model.classes.positive is None and model.config.scores:
+            warnings.append("the scores are not used: give --positive CLASS for their figures")
+        if not model.config.classes:
+            warnings += checks.case_clashes(model.classes.names)
+    if request.positive is not None:
+        _check_positive(models)
+    return list(dict.fromkeys(warnings))
+
+
+def _fields(names: list[str], request: Request, model: ModelSnapshot, files: str) -> set[str]:
+    """The fields that the columns hold, which must be enough for a report."""
+    header, reader = Columns(dict.fromkeys(names, ())), request.reader(model.name)
+    fields = {name for name in (*FIELDS, *request.segments) if header.has(*reader.names_of(name))}
+    for segment in request.segments:
+        if segment not in fields:
+            hint = suggestion(segment, names)
+            raise InputError(f"{files}: there is no column {quoted(segment)}: {hint}")
+    by_class = (fold(name).startswith(SCORE_PREFIX) for name in (*names, *reader.fields))
+    if not (fields & {"prediction", "score"} or any(by_class)):
+        raise checks.missing("prediction", files, names)
+    if "actual" not in fields and not model.config.outcomes.assume:
+        raise checks.missing("actual", files, names)
+    return fields
+
+
+def _check_decidable(model: ModelSnapshot, found: Collection[str]) -> None:
+    need = "there is no column 'prediction', and a score stands in for one only"
+    if not model.config.positive_class:
+        choices = f", one of {listed(sorted(found))}" if found else ""
+        raise InputError(f"{need} if its class is known: give --positive CLASS{choices}")
+    if len(model.config.classes or ()) != 2:
+        raise InputError(
+            f"{need} with two classes, of which {quoted(model.config.positive_class)} is one. "
+            f"The classes here are {listed(model.config.classes or sorted(found))}: "
+            "check --positive, or declare `classes` in a config"
+        )
+
+
+def _check_positive(models: list[ModelSnapshot]) -> None:
+    """A misspelt `--positive` would be a class of its own, with no cases."""
+    if any(model.config.classes for model in models):
+        return
+    positive = models[0].classes.positive or ""
+    used = dict.fromkeys(name for model in models for name in _used(model))
+    if positive not in used and (len(used) > 1 or positive.casefold() in map(str.casefold, used)):
+        hint = suggestion(positive, used)
+        raise InputError(f"--positive: there is no class {quoted(positive)}: {hint}")
+
+
+def _used(model: ModelSnapshot) -> Iterator[str]:
+    for version in model.live_versions:
+        evidence = model.evidence(version, next(iter(model.config.windows)))
+        yield from compress(evidence.classes.names, (evidence.support + evidence.made)[0])

@@ -1,0 +1,166 @@
+"""A report as plain text for a terminal. Users' names are escaped, so they are only ever text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+from monitor.metrics.catalog import AVERAGES
+
+Report = Mapping[str, Any]
+_WIDEST_MATRIX, _MOST_CLASSES, _MOST_CONFUSIONS = 120, 50, 15
+_RATES = ("precision", "recall", "f1")
+_SHOWN_THRESHOLDS = {step / 10 for step in range(1, 10)}
+_JOIN = {
+    "held_outcomes": "outcomes with no prediction",
+    "duplicate_predictions": "duplicate predictions",
+    "duplicate_outcomes": "duplicate outcomes",
+    "corrections": "corrections",
+    "assumed_outcomes": "outcomes assumed",
+}
+
+
+def inert(name: str) -> str:
+    """A name with an escape in place of each character that a terminal would act on or hide."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in name)
+
+
+def render(report: Report) -> str:
+    """A report, with the segments under its key `segments` if it has that."""
+    sections = [
+        _heading(report),
+        _matrix(report),
+        _per_class(report),
+        _overall(report),
+        _thresholds(report),
+        _advice(report),
+        *(_segment(name, own, report) for name, own in report.get("segments", {}).items()),
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def _table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+    """Aligned columns: the first `left` to the left, and the rest to the right."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(index: int, cell: str) -> str:
+        space = " " * (widths[index] - cell_len(cell))
+        return cell + space if index < left else space + cell
+
+    return ["  " + "  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
+
+
+def _figure(figures: Report, name: str, interval: bool = True) -> str:
+    if (value := figures.get(name)) is None:
+        return "-"
+    ends = figures.get(f"{name}_interval") if interval else None
+    return f"{value:.3f}" + (f" [{ends[0]:.3f}, {ends[1]:.3f}]" if ends else "")
+
+
+def _heading(report: Report) -> list[str]:
+    keys = ("model", "version", "positive")
+    title = ", ".join(f"{key} {inert(report[key])}" for key in keys if report.get(key))
+    counts = [f"{report['pairs']:,} pairs", f"{report['awaiting_outcome']:,} awaiting an outcome"]
+    counts.append(
+        "coverage " + ("-" if report["coverage"] is None else f"{report['coverage']:.1%}")
+    )
+    activity = report.get("activity", {})
+    joined = [f"{words}: {activity[key]:,}" for key, words in _JOIN.items() if activity.get(key)]
+    return list(filter(None, [title[:1].upper() + title[1:], ", ".join(counts), ", ".join(joined)]))
+
+
+def _matrix(report: Report) -> list[str]:
+    names, matrix = list(map(inert, report["classes"])), report["matrix"]
+    if len(names) <= _MOST_CLASSES:
+        rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(names, matrix, strict=True)]
+        lines = _table([["actual \\ predicted", *names], *rows])
+        if len(names) <= 3 or cell_len(lines[0]) <= _WIDEST_MATRIX:
+            return ["Confusion matrix (rows are actual, columns predicted)", *lines]
+    cells = ((n, a, p) for a, row in enumerate(matrix) for p, n in enumerate(row) if n and a != p)
+    worst = sorted(cells, key=lambda cell: -cell[0])[:_MOST_CONFUSIONS]
+    rows = [[names[actual], names[predicted], f"{n:,}"] for n, actual, predicted in worst]
+    return [
+        f"Most frequent confusions of {len(names):,} classes (--format json has the whole matrix)",
+        *_table([["actual", "predicted", "pairs"], *rows], left=2),
+    ]
+
+
+def _per_class(report: Report) -> list[str]:
+    classes = list(report["per_class"].items())
+    title = "Classification report, with 95% intervals"
+    if len(classes) > _MOST_CLASSES:
+        title += f": the {_MOST_CLASSES} of {len(classes):,} classes that have the most errors"
+        classes.sort(key=lambda item: -item[1]["false_positives"] - item[1]["false_negatives"])
+    extra = ["roc_auc"] if report["macro"].get("roc_auc") is not None and len(classes) > 2 else []
+    extra += ["coverage"] if report["coverage"] not in (None, 1) else []
+
+    def row(name: str, figures: Report, support: int, interval: bool) -> list[str]:
+        rates = (_figure(figures, rate, interval) for rate in _RATES)
+        return [name, *rates, *(_figure(figures, key, False) for key in extra), f"{support:,}"]
+
+    rows = [row(inert(name), own, own["support"], True) for name, own in classes[:_MOST_CLASSES]]
+    rows += [row(f"{kind} average", report[kind], report["pairs"], False) for kind in AVERAGES]
+    head = ["class", *_RATES, *extra, "support"]
+    return [title, *_table([head, *rows], left=len(head) - 1)]
+
+
+def _overall(report: Report) -> list[str]:
+    baseline = f"   majority baseline {_figure(report, 'majority_baseline')}"
+    rows = [["accuracy", _figure(report, "accuracy") + baseline]]
+    always = {"balanced_accuracy": "balanced accuracy", "mcc": "MCC", "kappa": "kappa"}
+    rows += [[words, _figure(report, key)] for key, words in always.items()]
+    scored = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
+    scored |= {"brier_score": "Brier score"}
+    rows += [[w, _figure(report, key)] for key, w in scored.items() if report.get(key) is not None]
+    lines = ["Overall", *_table(rows, left=2)]
+    if basis := report.get("estimated"):
+        rates = ", ".join(f"{rate} {_figure(report, f'estimated_{rate}')}" for rate in _RATES)
+        lines += ["", f"Estimated for the {basis['predictions']:,} that await an outcome: {rates}"]
+        lines.append(f"  {basis['blind_spot']}")
+    return lines
+
+
+def _threshold_row(row: Report) -> list[str]:
+    errors = (f"{row[key]:,}" for key in ("false_positives", "false_negatives"))
+    return [str(row["threshold"]), *(_figure(row, rate) for rate in _RATES), *errors]
+
+
+_THRESHOLD_HEAD = ["threshold", *_RATES, "false positives", "false negatives"]
+
+
+def _thresholds(report: Report) -> list[str]:
+    rows = [row for row in report["thresholds"] if row["threshold"] in _SHOWN_THRESHOLDS]
+    if not rows:
+        return []
+    title = f"Thresholds on the score of {inert(report['threshold_class'])}"
+    return [title, *_table([_THRESHOLD_HEAD, *map(_threshold_row, rows)], left=0)]
+
+
+def _advice(report: Report) -> list[str]:
+    if not (advice := report["threshold_advice"]):
+        return []
+    goals = {name: f"{value:g}" for name, value in advice["goals"].items()}
+    aims = {
+        "best_fbeta": "best F{beta}",
+        "best_precision": "best precision, recall >= {required_recall}",
+        "best_recall": "best recall, precision >= {required_precision}",
+        "lowest_cost": "lowest cost, FP {false_positive_cost} : FN {false_negative_cost}",
+    }
+    unmet = ["-"] * len(_THRESHOLD_HEAD)
+    rows = [
+        [aim.format_map(goals), *(_threshold_row(advice[key]) if advice[key] else unmet)]
+        for key, aim in aims.items()
+    ]
+    return ["Threshold advice", *_table([["goal", *_THRESHOLD_HEAD], *rows])]
+
+
+def _segment(name: str, reports: Mapping[str, Report], whole: Report) -> list[str]:
+    positive = whole["positive"]
+    rows = []
+    for value, own in sorted(reports.items(), key=lambda item: (-item[1]["pairs"], item[0])):
+        figures = own["per_class"][positive] if positive else own["macro"]
+        rates = (_figure(figures, rate) for rate in _RATES)
+        rows.append([inert(value), *rates, _figure(own, "accuracy", False), f"{own['pairs']:,}"])
+    of = f"the class {inert(positive)}" if positive else "macro averages"
+    head = ["value", *_RATES, "accuracy", "pairs"]
+    return [f"By {inert(name)} ({of})", *_table([head, *rows], left=len(head) - 1)]
