@@ -23,6 +23,7 @@ log = logging.getLogger("evalmon")
 T = TypeVar("T")
 Listener = Callable[[Durable, Snapshot, Sequence[Transition]], None]
 _TICK = 1.0
+_MOST_GATHERINGS = 8
 _ROWS_AT_ONCE = 20_000
 
 
@@ -95,9 +96,19 @@ class Writer:
 
     async def _drain(self) -> None:
         while self._waiting:
+            await self._gather()
             group, self._waiting = self._waiting, []
             await self._count(group)
         self._draining = None
+
+    async def _gather(self) -> None:
+        """Let the requests that are already at the socket join the commit. It never idles."""
+        for _ in range(_MOST_GATHERINGS):
+            before = len(self._waiting)
+            for _ in range(3):  # one turn of the loop to read a request, and more to decode it
+                await asyncio.sleep(0)
+            if len(self._waiting) == before:
+                return
 
     async def _count(self, group: list[Submission]) -> None:
         answers: Sequence[Receipt | Exception]

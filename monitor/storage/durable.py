@@ -6,6 +6,8 @@ from pathlib import Path
 from monitor.config.schema import Config
 from monitor.engine.core import Engine
 from monitor.errors import StorageError
+from monitor.events.batch import CLOCK_SKEW
+from monitor.events.values import iso
 from monitor.storage.directory import Directory
 from monitor.storage.rocks import Database
 from monitor.storage.state import State
@@ -28,6 +30,9 @@ class Durable:
             self.close()
             raise
         self._warn_of_unconfigured()
+        if self.engine.now > now + CLOCK_SKEW:
+            ahead = iso(self.engine.now)
+            log.warning("the data was last written at %s: windows stand still until then", ahead)
 
     def _reopen(self, config: Config, now: float) -> None:
         self.database = Database(self.directory.database)

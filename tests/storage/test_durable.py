@@ -30,7 +30,7 @@ def send(state, *records, now=NOW):
 
 
 def test_format_1_opens_whole(tmp_path):
-    """Never rewrite this fixture: it stands for users' data. formats/README.md says what it holds."""
+    """The fixture stands for users' data, so it is never rewritten. 1.yaml says what it holds."""
     shutil.copytree(FIXTURES / "1", tmp_path / "data")
     with closing(Durable(tmp_path / "data", load(FIXTURES / "1.yaml"), NOW + 60)) as state:
         states = {alert.name: alert.state for alert in state.engine.alerts.statuses}

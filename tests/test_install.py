@@ -1,0 +1,62 @@
+"""The package works when it is installed outside the checkout."""
+
+import json
+import subprocess
+import sys
+import sysconfig
+import venv
+
+import pytest
+
+from tests.support.basics import EVALMON, ROOT, program
+from tests.support.monitors import config
+from tests.support.servers import Service
+
+
+def from_wheel(folder):
+    command = [sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", folder, ROOT]
+    subprocess.run(command, check=True, capture_output=True)
+    return next(folder.glob("*.whl"))
+
+
+def from_git(_):
+    program("git")
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    return f"git+{ROOT.as_uri()}"
+
+
+@pytest.mark.parametrize("source", [from_wheel, from_git])
+def test_demo_serve_and_report(tmp_path, source):
+    """The libraries are borrowed from the tests' environment, so that this needs no network."""
+    home = tmp_path / "env"
+    venv.create(home, symlinks=True)
+    [packages] = home.glob("lib/*/site-packages")
+    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+    python, evalmon = home / "bin/python", home / "bin/evalmon"
+
+    def output(*command):
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=240)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    flags = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed"]
+    output(python, "-m", "pip", "install", *flags, source(tmp_path))
+    assert output(python, "-c", "import monitor; print(monitor.__file__)").startswith(str(packages))
+
+    (tmp_path / "pairs.csv").write_text("prediction,actual\n1,1\n0,1\n")
+    report = json.loads(output(evalmon, "report", "pairs.csv", "--format", "json"))
+    assert report["per_class"]["1"]["recall"] == 0.5
+
+    class Installed(Service):
+        def command(self):
+            return [evalmon, *super().command()[len(EVALMON) :]]
+
+    with Installed(tmp_path / "service", config()) as service:
+        output(evalmon, "send", "pairs.csv", "--url", service.url)
+        assert service.report("m", "total")["matrix"] == report["matrix"]
+        assert service.http.get("/").status_code == 200
+
+    story = output(evalmon, "demo", "--listen", "127.0.0.1:0")
+    events = ["Live page: http://", "RecallLow ok", "Fault injected", "RecallLow firing"]
+    assert sorted(events, key=story.index) == events
