@@ -87,9 +87,23 @@ class KafkaConfig(Section):
             if _SECRET.fullmatch(key) and not isinstance(value, Secret):
                 message = "keep secrets out of the config: write {env: NAME} or {file: PATH}"
                 raise Misplaced(message, "options", key)
-        if self.options.get("auto.offset.reset", "earliest") not in ("earliest", "latest"):
+        start = self.options.get("auto.offset.reset", "earliest")
+        if start not in ("earliest", "latest"):
             raise Misplaced("expected earliest or latest", "options", "auto.offset.reset")
+        if start == "latest" and self.changes_topic:
+            message = f"workers would skip each other's records: set {self.worker_group}'s offsets"
+            raise Misplaced(f"{message} with Kafka's own tools", "options", "auto.offset.reset")
         return self
+
+    @property
+    def worker_group(self) -> str:
+        """The workers' consumer group."""
+        return f"{self.group}-workers"
+
+    @property
+    def keyed_topic(self) -> str:
+        """The topic in which workers bring each id's events together."""
+        return f"{self.group}-by-id"
 
 
 class SourceConfig(Section):

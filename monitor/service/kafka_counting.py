@@ -1,0 +1,69 @@
+"""The two kinds of record that a Kafka source reads: events, and workers' changes.
+
+Each function decodes a haul at once, and returns what is left for the writer's thread.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from monitor.config.schema import Config
+from monitor.config.sources import KafkaConfig
+from monitor.engine import bulletin, remote
+from monitor.events.values import Fault
+from monitor.sources.kafka import table_of
+from monitor.sources.kafka_reader import Haul
+from monitor.storage.durable import Durable
+
+
+@dataclass
+class Counted:
+    """What became of a haul."""
+
+    faults: dict[int, Fault] = field(default_factory=dict)
+    """Its own poison records, by index."""
+    poison: Counter[str] = field(default_factory=Counter)
+    lost: Counter[str] = field(default_factory=Counter)
+    """These two are what workers met with, by topic."""
+    repeats: int = 0
+
+
+Count = Callable[[Durable, float], Counted]
+
+
+def events(haul: Haul, _source: KafkaConfig, config: Config) -> Count:
+    """Records that each hold an event."""
+    table = table_of(haul.values, [message.timestamp()[1] for message in haul.messages], config)
+
+    def count(state: Durable, now: float) -> Counted:
+        verdicts = state.engine.apply(table, now)
+        return Counted({row: verdicts.fault(row) for row in verdicts.rejected().tolist()})
+
+    return count
+
+
+def changes(haul: Haul, source: KafkaConfig, _config: Config) -> Count:
+    """Records that each hold a worker's bulletin."""
+    bulletins, faults = [], {}
+    for index, value in enumerate(haul.values):
+        try:
+            found = bulletin.decode(value or b"")
+        except (msgspec.DecodeError, UnicodeError) as error:
+            faults[index] = Fault("bad_record", f"these are not a worker's changes: {error}")
+        else:
+            # What another group's workers left here is about the same events.
+            if found.stream.group == source.group:
+                bulletins.append(found)
+
+    def count(state: Durable, now: float) -> Counted:
+        fresh, repeats = remote.apply(state.engine, state.database, bulletins, now)
+        counted = Counted(faults, repeats=repeats)
+        for news in fresh:
+            if news.topic:
+                counted.poison[news.topic] += sum(news.rejected.values())
+                counted.lost[news.topic] += news.lost
+        return counted
+
+    return count

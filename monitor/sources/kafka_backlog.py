@@ -1,0 +1,47 @@
+"""Whether a source is working through a backlog."""
+
+from collections import deque
+from collections.abc import Mapping
+
+from monitor.sources.kafka import Place
+
+# A reader this far behind has a backlog. One that gains nothing on it for this long is stuck.
+PATIENCE = 60.0
+
+
+class Backlog:
+    """What was waiting at the start, after an outage, or once the reader had fallen behind.
+
+    A source that is down or stuck is not catching up: its data really is missing.
+    """
+
+    def __init__(self, now: float) -> None:
+        self._goals: Mapping[Place, int] | None = None
+        self._left: int | None = None
+        self._gained = now
+        self._history: deque[tuple[float, Mapping[Place, int]]] = deque()
+
+    def interrupt(self) -> None:
+        """The brokers did not answer."""
+        self._goals = None
+
+    def update(self, positions: Mapping[Place, int], ends: Mapping[Place, int], now: float) -> None:
+        """Take how far each partition has been read, and where it ends."""
+
+        def short_of(goals: Mapping[Place, int]) -> int:
+            return sum(max(0, goal - positions.get(place, goal)) for place, goal in goals.items())
+
+        self._history.append((now, ends))
+        behind = False
+        while self._history[0][0] <= now - PATIENCE:
+            behind = short_of(self._history.popleft()[1]) > 0
+        if self._goals is None or (behind and not self._left):
+            self._goals, self._left = ends, None
+        left = short_of(self._goals)
+        if self._left is None or left < self._left:
+            self._gained = now
+        self._left = left
+
+    def catching_up(self, now: float) -> bool:
+        """Whether recent records are unread only because older ones come first."""
+        return self._left != 0 and now - self._gained < PATIENCE

@@ -1,0 +1,73 @@
+"""Records that cannot be counted: logged, and copied to a dead-letter topic."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from monitor.events.values import Fault
+from monitor.events.verdicts import ERRORS_LISTED
+from monitor.sources.kafka import Settings, Trouble
+
+log = logging.getLogger("evalmon")
+
+
+class Poison(NamedTuple):
+    """One such record."""
+
+    topic: str
+    partition: int
+    offset: int
+    key: bytes | None
+    value: bytes | None
+    headers: Sequence[tuple[str, Any]] | None
+    fault: Fault
+
+
+class DeadLetters:
+    """Reports poison. A copy that fails is an error of the source's, and holds nothing up."""
+
+    def __init__(self, settings: Settings, topic: str | None, trouble: Trouble) -> None:
+        self._topic, self._trouble = topic or "", trouble
+        own = {"enable.idempotence": True, "error_cb": trouble}
+        self._producer = Producer(settings | own) if topic else None
+
+    def report(self, records: Sequence[Poison]) -> None:
+        """Log a batch's poison and start the copies. Call it with none too, to hear of failures."""
+        for record in records[:ERRORS_LISTED]:
+            log.warning("poison record at %s[%d] offset %d: %s", *record[:3], record.fault)
+        if len(records) > ERRORS_LISTED:
+            text = "%d more poison records in that batch, the last at %s[%d] offset %d"
+            log.warning(text, len(records) - ERRORS_LISTED, *records[-1][:3])
+        if self._producer is not None:
+            for record in records:
+                self._copy(self._producer, record)
+            self._producer.poll(0)
+
+    def _copy(self, producer: Producer, record: Poison) -> None:
+        facts = {
+            "topic": record.topic,
+            "partition": record.partition,
+            "offset": record.offset,
+            "code": record.fault.code,
+            "reason": record.fault,
+        }
+        headers = [*(record.headers or ()), *((f"evalmon.{k}", str(v)) for k, v in facts.items())]
+        try:
+            producer.produce(
+                self._topic, record.value, record.key, headers=headers, on_delivery=self._done
+            )
+        except BufferError:
+            self._done(KafkaError(KafkaError._QUEUE_FULL))
+        except KafkaException as error:
+            self._done(error.args[0])
+
+    def _done(self, error: KafkaError | None, _message: object = None) -> None:
+        if error is not None:
+            self._trouble(error, f"a record was not copied to {self._topic}")
+
+    def flush(self, seconds: float) -> None:
+        """Wait a while for the copies to arrive."""
+        if self._producer is not None:
+            self._producer.flush(seconds)
