@@ -1,6 +1,35 @@
-"""Not built yet."""
+"""`evalmon worker`."""
+
+import warnings
+from typing import Annotated
+
+import typer
+
+from monitor.cli.options import DEFAULT_DATA, ConfigFile, DataDirectory
+from monitor.errors import ConfigError, listed
 
 
-def worker() -> None:
-    """Not built yet."""
-    raise SystemExit("not built yet")
+def worker(
+    config: ConfigFile,
+    data: DataDirectory = DEFAULT_DATA,
+    group: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The source, if several have workers.")
+    ] = None,
+) -> None:
+    """Join a share of the events on Kafka, and publish the changes for `serve`."""
+    from monitor.config.load import load
+    from monitor.sources.kafka import require
+
+    loaded = load(config)
+    sources = {s.kafka.group: s.kafka for s in loaded.sources if s.kafka.changes_topic}
+    if not sources:
+        raise ConfigError(f"{config} has no Kafka source with a `changes_topic`: add one")
+    if group is None and len(sources) == 1:
+        group = next(iter(sources))
+    if group not in sources:
+        raise ConfigError(f"--group must be one of {listed(sources)}")
+    require("quixstreams", "quix", "a worker")
+    with warnings.catch_warnings(record=True):  # Quix's dependencies warn about each other
+        from monitor.workers.app import work
+
+    work(loaded, sources[group], data)

@@ -1,0 +1,34 @@
+"""From a batch's coded rows to changes: the same step in one process and in a worker."""
+
+from itertools import compress
+
+import numpy as np
+
+from monitor.counts.changes import Changes
+from monitor.events.batch import Batch
+from monitor.join import facts
+from monitor.join.joiner import Joiner
+from monitor.join.rule import Rule
+
+
+def joined(
+    batch: Batch, rows: Changes, joiner: Joiner, rule: Rule, now: float
+) -> tuple[Changes, dict[str, int]]:
+    """The changes that the accepted rows make, and how many of those rows are of each kind."""
+    ids, verdicts = batch.ids, batch.verdicts
+    if not verdicts.clean:
+        rows, ids = rows.take(verdicts.good), ids and list(compress(ids, verdicts.good))
+    predictions = int(np.count_nonzero(rows.predicted))
+    outcomes = int(np.count_nonzero(rows.actual))
+    pairs = predictions + outcomes - len(rows)
+    events = {"pair": pairs, "prediction": predictions - pairs, "outcome": outcomes - pairs}
+    if not ids or not (present := list(filter(None, ids))):
+        return rows, events
+    named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
+    joiner.join(rule, present, rows.take(named), now)
+    if not rule.moves:
+        return rows.take(~named), events
+    if named.all():
+        return facts.unpack(rule.moves), events
+    both = Changes.concatenate([facts.unpack(rule.moves), rows.take(~named)])
+    return both.take(both.matched.argsort(kind="stable")), events

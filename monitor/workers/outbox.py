@@ -1,0 +1,43 @@
+"""Writing parcels and bulletins, in order and with none left out."""
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from monitor.sources.kafka import Settings, Trouble
+
+
+class Outbox:
+    """Readers drop whatever is not newer than what they have, so a gap could never be filled."""
+
+    def __init__(self, settings: Settings, trouble: Trouble) -> None:
+        own = {
+            "enable.idempotence": True,
+            "enable.gapless.guarantee": True,
+            "message.timeout.ms": 0,
+            "error_cb": trouble,
+        }
+        self._producer = Producer({"compression.type": "lz4"} | settings | own)
+        self._error: KafkaError | None = None
+
+    def send(self, topic: str, partition: int, key: bytes, value: bytes) -> None:
+        """Queue a record."""
+        while True:
+            try:
+                self._producer.produce(topic, value, key, partition, on_delivery=self._delivered)
+            except BufferError:
+                self._producer.poll(1)
+            else:
+                return
+
+    def _delivered(self, error: KafkaError | None, _message: object) -> None:
+        self._error = self._error or error
+
+    def flush(self, seconds: float) -> bool:
+        """Whether everything has arrived, after a wait."""
+        waiting = self._producer.flush(seconds)
+        if self._error is not None:
+            raise KafkaException(self._error)
+        return not waiting
+
+    def close(self) -> None:
+        """Drop what is still queued: it belongs to a checkpoint that was not committed."""
+        self._producer.purge()

@@ -1,0 +1,84 @@
+"""The first step: validate records, and address each to the partition that has its id."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.config.schema import Config
+from monitor.events.batch import Batch, route
+from monitor.events.table import Table
+from monitor.events.verdicts import Verdicts
+from monitor.sources.kafka import Place
+from monitor.workers import parcels
+from monitor.workers.parcels import Events, Loss, Parcel, Rejects, Terms, Tick
+
+Addressed = tuple[int, Parcel]
+
+
+class Router:
+    """Keeps no state. A record's address depends on the record alone, so a repeat follows it."""
+
+    def __init__(self, config: Config, partitions: int) -> None:
+        self._config, self._partitions = config, partitions
+        self._readers = {n: m.reader(config.limits.text_bytes) for n, m in config.models.items()}
+        self._terms = {name: Terms.of(config, name) for name in config.models}
+
+    def tick(self, now: float) -> Tick:
+        """A parcel that only tells the time."""
+        return Tick(now, self._terms)
+
+    def loss(self, place: Place, start: int, records: int, now: float) -> Addressed:
+        """A parcel that tells of records that can no longer be read."""
+        return self._home(place), Loss(now, "", *place, [start], records)
+
+    def route(
+        self, table: Table, place: Place, offsets: Sequence[int], now: float
+    ) -> tuple[list[Addressed], Verdicts]:
+        """The parcels for a table of one partition's records, and which rows were rejected."""
+        config, verdicts, at = self._config, Verdicts(len(table)), np.array(offsets)
+        routes = route(table, config.model_field, config.models, config.only_model, verdicts)
+        sent = list(self._rejects("", place, at, verdicts, now))
+        for name, rows in routes.items():
+            own = np.arange(len(table)) if rows is None else rows
+            if len(own):
+                batch = self._readers[name].read(table if rows is None else table.take(rows), now)
+                verdicts.absorb(own, batch.verdicts)
+                sent += self._rejects(name, place, at[own], batch.verdicts, now)
+                sent += self._events(name, place, at[own], batch, now)
+        return sent, verdicts
+
+    def _home(self, place: Place) -> int:
+        """Where an input partition sends what has no id."""
+        return place[1] % self._partitions
+
+    def _rejects(
+        self, model: str, place: Place, offsets: NDArray[Any], verdicts: Verdicts, now: float
+    ) -> Iterator[Addressed]:
+        def build(part: slice) -> Rejects:
+            codes = [verdicts.fault(row).code for row in rows[part].tolist()]
+            return Rejects(now, model, *place, offsets[rows[part]].tolist(), codes)
+
+        if len(rows := verdicts.rejected()):
+            for parcel in parcels.fitted(build, 0, len(rows)):
+                yield self._home(place), parcel
+
+    def _events(
+        self, model: str, place: Place, offsets: NDArray[Any], batch: Batch, now: float
+    ) -> Iterator[Addressed]:
+        def build(rows: NDArray[np.intp], part: slice) -> Events:
+            columns = parcels.columns_of(batch, rows[part])
+            own = offsets[rows[part]].tolist()
+            return Events(now, model, *place, own, self._terms[model], **columns)
+
+        # Stored ids are found again by this hash, so it never changes.
+        seed, home = crc32(model.encode() + b"\0"), self._home(place)
+        hashes = [crc32(i.encode(), seed) if i else home for i in batch.ids or [""] * len(offsets)]
+        addresses = np.where(batch.verdicts.good, np.array(hashes) % self._partitions, -1)
+        for address in np.unique(addresses[addresses >= 0]).tolist():
+            rows = np.flatnonzero(addresses == address)
+            for parcel in parcels.fitted(partial(build, rows), 0, len(rows)):
+                yield address, parcel

@@ -1,0 +1,103 @@
+"""Real workers and `serve`, against the mock cluster over TCP."""
+
+import signal
+import time
+
+import psutil
+import pytest
+
+from tests.support.basics import eventually
+from tests.support.kafka import SHORT_SESSION, Cluster, Worker, alone, figures, story
+from tests.support.servers import Service
+
+WINDOWS = {"total": {"lifetime": True}, "hour": {"duration": "1h"}}
+MODELS = {"m": {"classes": ["a", "b", "c"], "segments": ["country"], "windows": WINDOWS}}
+
+
+@pytest.fixture
+def cluster():
+    with Cluster() as running:
+        yield running
+
+
+def serving(folder, cluster, models=MODELS, **more):
+    source = cluster.source("events", changes_topic="changes", options=SHORT_SESSION, **more)
+    config = {"models": models, "sources": source, "evaluation_interval": "1s"}
+    return Service(folder / "serve", config)
+
+
+def accepted(service):
+    return sum(service.report("m", "total", version="")["activity"]["events"].values())
+
+
+def fail_in_mid_stream(cluster, service, worker, failed):
+    """Send a story, and spring the worker's trap once a third of it is safely counted."""
+    events = story(6000, 2, time.time() - 600)
+    cluster.send("events", events[: (sent := len(events) // 3)])
+    eventually(lambda: accepted(service) == sent, 90)
+    eventually(lambda: cluster.committed("evalmon-workers", "events") == sent)
+    (worker.folder / "armed").touch()
+    while not failed():
+        assert sent < len(events) - 1000, worker.log
+        cluster.send("events", events[sent : (sent := sent + 50)])
+        time.sleep(0.1)
+    cluster.send("events", events[sent:])
+    return events
+
+
+def test_two_workers_equal_one_process_after_sigkill_of_a_worker_and_of_serve(cluster, tmp_path):
+    service = serving(tmp_path, cluster)
+    victim = Worker(tmp_path / "victim", service.config, trap="kill")
+    with victim, Worker(tmp_path / "heir", service.config) as heir, service:
+        eventually(lambda: victim.has_partitions and heir.has_partitions, 90)
+        events = fail_in_mid_stream(cluster, service, victim, victim.process.poll)
+        assert victim.process.returncode == -signal.SIGKILL
+        service.kill()
+        service.start()
+        eventually(lambda: accepted(service) >= len(events), 90)
+        assert figures(service.report) == figures(alone(MODELS, events))
+        assert service.metric("evalmon_kafka_repeated_changes_total") > 0
+        heir.process.terminate()
+        assert heir.process.wait(60) == 0 and "Traceback" not in heir.log
+
+
+def test_a_worker_that_stalls_past_its_session_drops_its_checkpoint(cluster, tmp_path):
+    def stalled():
+        return psutil.Process(sleeper.process.pid).status() == psutil.STATUS_STOPPED
+
+    service = serving(tmp_path, cluster)
+    with Worker(tmp_path / "sleeper", service.config, trap="stall") as sleeper, service:
+        events = fail_in_mid_stream(cluster, service, sleeper, stalled)
+        lag = {"topic": "events", "partition": "0"}
+        eventually(lambda: service.metric("evalmon_kafka_lag_records", **lag) > 250)
+        with Worker(tmp_path / "heir", service.config):
+            eventually(lambda: accepted(service) >= len(events), 90)
+            sleeper.process.send_signal(signal.SIGCONT)
+            eventually(lambda: "may have lost its partitions" in sleeper.log)
+        # Each of these touches state that the sleeper must now restore from the changelog.
+        later = [{"id": f"2-{n}", "actual": "a", "timestamp": time.time()} for n in range(6000)]
+        cluster.send("events", later)
+        eventually(lambda: accepted(service) >= len(events + later), 90)
+        assert figures(service.report) == figures(alone(MODELS, events + later))
+
+
+def test_a_worker_reports_poison_and_loss_and_settles_ids_with_no_traffic(cluster, tmp_path):
+    outcomes = {"horizon": "3s", "assume": {"class": "a", "after": "2s"}}
+    models = {"m": MODELS["m"] | {"outcomes": outcomes}}
+    service = serving(tmp_path, cluster, models, dead_letter_topic="dead")
+    padded = {"prediction": "c", "actual": "c", "pad": "x" * 100_000}
+    cluster.send("events", [padded] * 80, partition=1)
+    cluster.commit("evalmon-workers", "events", partition=1, offset=0)
+    kept = len(cluster.read("events"))
+    cluster.send("changes", [b"junk"])
+    with Worker(tmp_path / "worker", service.config) as worker, service:
+        eventually(lambda: accepted(service) == kept, 90)
+        assert service.metric("evalmon_kafka_lost_records_total", topic="events") == 80 - kept > 0
+        rows = [b"{", {"id": 1, "prediction": "b"}, {"id": 2, "actual": "b"}]
+        cluster.send("events", rows, partition=0)
+        eventually(lambda: service.metric("evalmon_unmatched_outcomes_total") == 1)
+        eventually(lambda: service.report("m", "total")["matrix"][0] == [0, 1, 0])
+        for topic in ("events", "changes"):
+            assert service.metric("evalmon_kafka_poison_records_total", topic=topic) == 1
+        assert "poison record at events[0] offset 0" in worker.log
+        assert sorted(copy.value() for copy in cluster.read("dead")) == [b"junk", b"{"]

@@ -1,0 +1,235 @@
+"""librdkafka's mock cluster in a process of its own, workers that can use it, and events for them.
+
+Run as a module, this is either that cluster or such a worker.
+"""
+
+import json
+import random
+import signal
+import subprocess
+import sys
+import time
+from itertools import product
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+
+from tests.support.basics import ROOT
+
+PARTITIONS = 4  # of every topic that the mock makes
+SELF = [sys.executable, "-m", "tests.support.kafka"]
+# The mock takes a session's length over every rebalance.
+SHORT_SESSION = {"session.timeout.ms": "6000", "heartbeat.interval.ms": "500"}
+
+
+class Cluster:
+    """Brokers on loopback. Each partition keeps about 5 MiB, and drops what is older."""
+
+    def __enter__(self):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self.process = subprocess.Popen([*SELF, "cluster"], cwd=ROOT, text=True, **pipes)
+        self.brokers = self.process.stdout.readline().strip()
+        assert self.brokers.startswith("127.0.0.1:")
+        self.settings = {"bootstrap.servers": self.brokers, "enable.metrics.push": False}
+        self._producers = {}
+        return self
+
+    def __exit__(self, *_):
+        self._producers.clear()
+        self.process.kill()
+        self.process.communicate()
+
+    def source(self, *topics, **more):
+        """The `sources` of a config."""
+        return [{"kafka": {"brokers": self.brokers, "topics": list(topics), **more}}]
+
+    def send(self, topic, records, compression="none", **options):
+        """Send events or raw bytes. Without `partition`, each goes to the next in turn."""
+        if compression not in self._producers:
+            own = {"compression.type": compression, "enable.idempotence": True, "log_level": 0}
+            own["queue.buffering.max.messages"] = 0
+            self._producers[compression] = Producer(self.settings | own)
+        producer = self._producers[compression]
+        producer.list_topics(topic, 30)
+        for index, record in enumerate(records):
+            value = json.dumps(record).encode() if isinstance(record, dict) else record
+            producer.produce(topic, value, **{"partition": index % PARTITIONS, **options})
+        assert producer.flush(60) == 0
+
+    def consumer(self, group="tests"):
+        own = {"group.id": group, "enable.partition.eof": True, "fetch.wait.max.ms": 10}
+        return Consumer(self.settings | own | {"enable.auto.commit": False})
+
+    def read(self, topic):
+        """All that a topic holds."""
+        consumer, records, ended = self.consumer(), [], set()
+        consumer.assign([TopicPartition(topic, n, OFFSET_BEGINNING) for n in range(PARTITIONS)])
+        while len(ended) < PARTITIONS:
+            message = consumer.poll(30)
+            if message.error() is None:
+                records.append(message)
+            else:
+                assert message.error().code() == KafkaError._PARTITION_EOF
+                ended.add(message.partition())
+        consumer.close()
+        return records
+
+    def committed(self, group, topic):
+        """The sum of a group's offsets."""
+        consumer = self.consumer(group)
+        found = consumer.committed([TopicPartition(topic, n) for n in range(PARTITIONS)], 30)
+        consumer.close()
+        return sum(max(0, place.offset) for place in found)
+
+    def commit(self, group, topic, partition, offset):
+        consumer = self.consumer(group)
+        consumer.commit(offsets=[TopicPartition(topic, partition, offset)], asynchronous=False)
+        consumer.close()
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+
+
+class Worker:
+    """`evalmon worker`. `trap` names a way to fail at the worst moment: see `_worker`."""
+
+    def __init__(self, folder, config, trap=""):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.command = [*SELF, "worker", trap, "--config", config, "--data", folder / "data"]
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text(errors="replace")
+
+    @property
+    def has_partitions(self):
+        assert self.process.poll() is None, self.log
+        return "partitions of" in self.log
+
+    def __enter__(self):
+        with (self.folder / "log").open("ab") as log:
+            self.process = subprocess.Popen(self.command, cwd=ROOT, stdout=log, stderr=log)
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.wait()
+
+
+class State(dict):
+    """Stands in for one partition of Quix's state."""
+
+    get_bytes, set_bytes = dict.get, dict.__setitem__
+
+    def delete(self, key):
+        self.pop(key, None)
+
+
+def story(ids, seed, start, classes=("a", "b", "c")):
+    """Shuffled events with repeats, corrections, a shadow version and rows without ids.
+
+    A repeat is exact and an id's outcomes differ in time, so the final counts are the same in
+    any order: Kafka keeps none between partitions.
+    """
+    chance, events = random.Random(seed), []
+    for number in range(ids):
+        name, made = f"{seed}-{number}", start + number / 1000
+        facts = {"timestamp": made, "country": chance.choice(["de", "fr", "it"])}
+        for version in ["v1", "v2"][: chance.choice([0, 1, 1, 1, 2])]:
+            row = {"id": name, "version": version, "prediction": chance.choice(classes), **facts}
+            events += [row] * chance.choice([1, 1, 1, 2])
+        for later in range(chance.choice([0, 1, 1, 2, 3])):
+            row = {"id": name, "actual": chance.choice(classes), "timestamp": made + later + 1}
+            events += [row] * chance.choice([1, 1, 1, 2])
+        if chance.random() < 0.3:
+            pair = {"prediction": chance.choice(classes), "actual": chance.choice(classes)}
+            events.append({"version": "v1", **pair, **facts})
+    chance.shuffle(events)
+    return events
+
+
+def alone(models, events):
+    """The `report` of one process that has had these events."""
+    from monitor.config.load import validate
+    from monitor.engine.core import Engine
+    from monitor.events.table import Records
+
+    engine = Engine(validate({"models": models}), time.time())
+    engine.apply(Records(events), engine.now)
+    snapshot = engine.snapshot(engine.now)
+    return lambda model, window, **which: snapshot.model(model).report(window, **which)
+
+
+def figures(report):
+    """What a `report` function says of a story, apart from what depends on the order of events."""
+    found = {}
+    for version, window in product(("v1", "v2"), ("total", "hour")):
+        for which in ({}, {"segment": "country", "value": "de"}):
+            said = report("m", window, version=version, **which)
+            found[version, window, *which] = said["matrix"], said["awaiting_outcome"]
+    return found, said["activity"]["events"], said["activity"]["duplicate_predictions"]
+
+
+def _cluster():
+    holder = Producer({"test.mock.num.brokers": 3, "enable.metrics.push": False, "log_level": 0})
+    brokers = holder.list_topics(timeout=30).brokers.values()
+    print(",".join(f"{broker.host}:{broker.port}" for broker in brokers), flush=True)
+    sys.stdin.read()  # ends with the test, however that ends
+
+
+def _worker(trap, *arguments):
+    """With the trap `kill` or `stall`, a file named `armed` beside the log sets off a signal.
+
+    It comes at the next checkpoint that has joined and routed events. `kill` is SIGKILL once all
+    is published and nothing is committed. `stall` is SIGSTOP before anything is.
+    """
+    from pathlib import Path
+
+    from quixstreams.kafka.consumer import BaseConsumer
+    from quixstreams.models import TopicAdmin, TopicConfig
+
+    from monitor.cli.main import main
+    from monitor.workers.shard import Shard
+    from monitor.workers.steps import Steps
+
+    def inspect_topics(admin, topic_names, timeout=30):
+        """The mock cannot describe or create topics, but makes one that it is asked about."""
+        for name in topic_names:
+            admin.admin_client.list_topics(name, timeout)
+        return {n: TopicConfig(PARTITIONS, 1, {"retention.ms": "-1"}) for n in topic_names}
+
+    armed, seen = Path(arguments[-1]).parent / "armed", set()
+    take, flush, commit = Shard.take, Steps.flush, BaseConsumer.commit
+
+    def spring(kind, number):
+        if trap == kind and seen == {"joined", "routed"} and armed.exists():
+            armed.unlink()
+            signal.raise_signal(number)
+
+    def taking(shard, *rest):
+        bulletins = take(shard, *rest)
+        seen.update("joined" for news in bulletins if news.rows)
+        return bulletins
+
+    def flushing(steps):
+        seen.update("routed" for _ in steps._waiting)
+        spring("stall", signal.SIGSTOP)
+        flush(steps)
+
+    def committing(*rest, **options):
+        spring("kill", signal.SIGKILL)
+        seen.clear()
+        return commit(*rest, **options)
+
+    TopicAdmin.inspect_topics = inspect_topics
+    if trap:
+        Shard.take, Steps.flush, BaseConsumer.commit = taking, flushing, committing
+    sys.argv = ["evalmon", "worker", *arguments]
+    main()
+
+
+if __name__ == "__main__":
+    {"cluster": _cluster, "worker": _worker}[sys.argv[1]](*sys.argv[2:])
