@@ -26,7 +26,7 @@ def test_the_readmes_path_to_your_own_data(tmp_path):
     options = {"cwd": tmp_path, "env": os.environ | {"PATH": path}, "text": True}
     _, _, report, serve, send = (b.replace("8750", port) for b in blocks(readme, "sh"))
     printed = subprocess.check_output(["sh", "-ec", report], **options)
-    assert re.search(r"fraud\W+1\W+2\b", printed), printed
+    assert re.search(r"fraud +2 +1\n", printed), printed
     with subprocess.Popen(
         ["sh", "-c", f"exec {serve}"], stderr=subprocess.PIPE, **options
     ) as server:
