@@ -1,5 +1,83 @@
-"""Not built yet."""
+"""`evalmon generate`."""
+
+import sys
+from enum import StrEnum
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-app = typer.Typer(help="Not built yet.")
+from monitor.cli.options import ConfigFile
+from monitor.errors import ConfigError, EvalmonError
+
+app = typer.Typer(help="Make Prometheus rules or Grafana dashboards.", no_args_is_help=True)
+
+
+class Kind(StrEnum):
+    """The dashboards."""
+
+    QUALITY = "quality"
+    FLEET = "fleet"
+    HEALTH = "health"
+
+
+@app.command()
+def rules(
+    config: ConfigFile,
+    job: Annotated[
+        str, typer.Option(metavar="NAME", help="The Prometheus job that scrapes evalmon.")
+    ] = "evalmon",
+    runbook_url: Annotated[
+        str, typer.Option(metavar="URL", help="Where your copy of the runbooks is.")
+    ] = "docs/runbooks.md",
+    no_forward: Annotated[
+        bool,
+        typer.Option("--no-forward", help="Leave out the config's alerts, if `notify` pages."),
+    ] = False,
+) -> None:
+    """Print a Prometheus rule file."""
+    from monitor.config.load import load
+    from monitor.export.rules import document
+
+    for flag, value in (("--job", job), ("--runbook-url", runbook_url)):
+        if not (value and value.isprintable()):
+            raise ConfigError(f"{flag} must be one line of text")
+    loaded = load(config)
+    if loaded.notify and not no_forward:
+        print(
+            "warning: the config has `notify`, so each alert would be sent twice: "
+            "remove it, or pass --no-forward",
+            file=sys.stderr,
+        )
+    sys.stdout.buffer.write(document(loaded, job, runbook_url, not no_forward).encode())
+
+
+@app.command()
+def dashboard(
+    config: ConfigFile,
+    kind: Annotated[
+        Kind | None, typer.Option(help="Which one. The default is quality, or all with --folder.")
+    ] = None,
+    folder: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write KIND.json here, and print nothing.")
+    ] = None,
+) -> None:
+    """Print a Grafana dashboard."""
+    if not find_spec("grafana_foundation_sdk"):
+        raise EvalmonError(
+            "dashboards need the grafana extra: in evalmon's folder, run pip install '.[grafana]'"
+        )
+    from monitor.config.load import load
+    from monitor.export.dashboards import document
+
+    loaded = load(config)
+    if folder is None:
+        sys.stdout.write(document(loaded, kind or Kind.QUALITY))
+        return
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for each in [kind] if kind else Kind:
+            (folder / f"{each}.json").write_text(document(loaded, each))
+    except OSError as error:
+        raise EvalmonError(f"cannot write to {folder}: {error.strerror}") from None

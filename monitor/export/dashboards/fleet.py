@@ -1,0 +1,66 @@
+"""The dashboard for all models."""
+
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from monitor.config.schema import Config
+from monitor.export import names
+from monitor.export.dashboards import panels
+from monitor.export.dashboards.board import MODEL, VERSION, WINDOW, board, first_choices
+from monitor.export.dashboards.panels import COUNT, Column, Line, family
+from monitor.export.promql import POOLED, equal, literal, pooled, select, total
+
+_ROW = ("model", "version")
+_ABOUT = "Of the model's positive class or, where it has none, the macro average."
+_OPEN = {
+    "title": "Model quality",
+    "url": "/d/evalmon-quality?var-model=${__value.raw:percentencode}"
+    "&${datasource:queryparam}&${job:queryparam}&${window:queryparam}&${__url_time_range}",
+}
+
+
+def build(config: Config) -> Dashboard:
+    """A row for each model, and for each further live version."""
+    # A model that lacks the chosen window still has its row, with its alerts.
+    rows = total(_ROW, select(family("pairs"), VERSION), "group")
+
+    def of_model(expression: str) -> str:
+        return f"({expression}) * on (model) group_right () {rows}"
+
+    def since(stamp: names.Family) -> str:
+        return of_model(f"time() - {total(['model'], select(stamp, MODEL), 'max')}")
+
+    firing = total(names.ALERT_LABELS, select(names.ALERT_FIRING, MODEL), "max")
+    events = total(["model"], f"rate({select(names.EVENTS, MODEL)}[$__rate_interval])")
+    figures = {name.capitalize(): _headline(config, name) for name in POOLED}
+    columns = [
+        Column("", rows),
+        *(Column(*figure) for figure in figures.items()),
+        Column("Accuracy", pooled("accuracy", _ROW, WINDOW)),
+        Column("Pairs", total(_ROW, select(family("pairs"), WINDOW)), COUNT),
+        Column("Events a second", of_model(events), "short"),
+        Column("Last prediction", since(names.LAST_PREDICTION), "s"),
+        Column("Last outcome", since(names.LAST_OUTCOME), "s"),
+    ]
+    if config.alerts:
+        columns.insert(1, Column("Alerts firing", of_model(total(["model"], firing)), COUNT))
+    about = f"Precision, recall and F1: {_ABOUT} Alerts, events and ages are the whole model's."
+    table = panels.listing("Models", about, _ROW, columns, 24).height(12)
+    table.override_by_name("model", panels.properties({"links": [_OPEN]}))
+    charts = [
+        panels.chart(title, _ABOUT, [Line(expression, "{{model}} {{version}}")])
+        for title, expression in figures.items()
+    ]
+    variables = {"model": None, "version": None, "window": first_choices(config)["window"]}
+    return board("fleet", "fleet", variables, {"Now": [table], "Over time": charts})
+
+
+def _headline(config: Config, name: str) -> str:
+    expression = pooled(name, (*_ROW, "class"), WINDOW)
+    negatives = [
+        select(family("support"), WINDOW, equal(model=key), f"class!={literal(positive)}")
+        for key, model in config.models.items()
+        if (positive := model.positive_class)
+    ]
+    if negatives:
+        expression += f" unless on (model, class) ({' or '.join(negatives)})"
+    return total(_ROW, expression, "avg")

@@ -1,0 +1,177 @@
+"""The dashboard for one model."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from grafana_foundation_sdk.builders.common import TableSortByFieldState
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from monitor.config.schema import Config
+from monitor.export import names
+from monitor.export.dashboards import panels
+from monitor.export.dashboards.board import MODEL, VERSION, WINDOW, board, chosen, first_choices
+from monitor.export.dashboards.panels import COUNT, Column, Line, Panel, family
+from monitor.export.promql import POOLED, equal, pooled, select, total
+from monitor.metrics import catalog
+
+CLASS = f"{WINDOW}, {chosen('class')}"
+_BY_VERSION = ("version",)
+_WORST = 10
+
+
+def build(config: Config) -> Dashboard:
+    """Model quality."""
+    models = config.models.values()
+    rows = {
+        "Now, for the class ${class}": _now(),
+        "Over time": [*(_trend(config, name) for name in POOLED), *_basis(config)],
+        "Where the errors are": _errors(),
+    }
+    if any(model.segments for model in models):
+        rows["Worst segments"] = [_worst(name) for name in ("recall", "precision")]
+    if any(model.scores for model in models):
+        rows["Measured beside estimated"] = [_estimate(name) for name in POOLED]
+    if config.alerts:
+        rows["Alerts"] = _alerts(config)
+    first = first_choices(config)
+    variables = {"model": first["model"], "version": None} | first
+    return board("quality", "model quality", variables, rows)
+
+
+def _help(name: str) -> str:
+    return catalog.find(name).help
+
+
+def _sum(name: str, by: Sequence[str], matchers: str) -> str:
+    return total(by, select(family(name), matchers))
+
+
+def _summary(by: Sequence[str], matchers: str) -> list[Column]:
+    ratios = [Column(name.capitalize(), pooled(name, by, matchers)) for name in POOLED]
+    return [*ratios, Column("Support", _sum("support", by, matchers), COUNT)]
+
+
+def _overall() -> list[Column]:
+    return [
+        Column("Accuracy", pooled("accuracy", _BY_VERSION, WINDOW)),
+        Column("Pairs", _sum("pairs", _BY_VERSION, WINDOW), COUNT),
+    ]
+
+
+def _now() -> list[Panel]:
+    return [
+        panels.figure(title, _help(title.lower()), Line(expression, "{{version}}"), unit)
+        for title, expression, unit in [*_summary(_BY_VERSION, CLASS), *_overall()]
+    ]
+
+
+def _limits(config: Config, name: str) -> Iterator[Line]:
+    """Each limit rides on its alert's series, so it shows only on the slice that it judges."""
+    metric = catalog.find(name)
+    for rule in config.alerts:
+        if rule.metric is None or rule.measured != metric:
+            continue
+        # A detector without a window judges the stream, so its floor shows on every window.
+        variables = ["window"] * bool(rule.window) + ["class"] * metric.per_class
+        ours = equal(alert=rule.name, model=config.model_of(rule))
+        matchers = [VERSION, *map(chosen, variables), ours]
+        legend = "{{alert}}" + " (each {{segment}})" * bool(rule.segment)
+        alert = total(("alert", "segment"), select(names.ALERT_FIRING, *matchers), "group")
+        limits = rule.limits if rule.kind == "threshold" else (rule.falls_below,)
+        for limit in limits:
+            if isinstance(limit, float) and math.isfinite(limit):
+                yield Line(f"{alert} * {limit!r}", legend, panels.LIMIT)
+        if rule.falls_below == "baseline" and not rule.segment:
+            floor = select(names.ALERT_FLOOR, *matchers)
+            yield Line(floor, "{{alert}} {{version}}", panels.LIMIT)
+
+
+def _line(name: str, matchers: str = CLASS) -> Line:
+    return Line(select(family(name), matchers), name.replace("_", " ") + " {{version}}")
+
+
+def _trend(config: Config, name: str) -> Panel:
+    bounds = [
+        Line(
+            select(names.family(catalog.find(name), bound=end), CLASS),
+            f"95% {end} {{{{version}}}}",
+            panels.FAINT,
+        )
+        for end in ("lower", "upper")
+    ]
+    about = f"{_help(name)} Dotted: its 95% interval. Red: the limits of rules on this slice."
+    lines = [_line(name), *bounds, *_limits(config, name)]
+    return panels.chart(f"{name.capitalize()} of ${{class}}", about, lines)
+
+
+def _basis(config: Config) -> list[Panel]:
+    accuracy = [_line(name, WINDOW) for name in ("accuracy", "majority_baseline")]
+    coverage = [_line("coverage", WINDOW), *_limits(config, "coverage")]
+    share = [_line("predicted_share"), *_limits(config, "predicted_share")]
+    return [
+        panels.chart("Support of ${class}", _help("support"), [_line("support")], COUNT, 6),
+        panels.chart("Coverage", _help("coverage"), coverage, width=6),
+        panels.chart("Predicted as ${class}", _help("predicted_share"), share, width=6),
+        panels.chart(
+            "Accuracy", _help("accuracy"), [*accuracy, *_limits(config, "accuracy")], width=6
+        ),
+    ]
+
+
+def _errors() -> list[Panel]:
+    # Versions are never pooled, so each has its own rows.
+    cells = total(("version", "actual", "predicted"), select(names.CONFUSION, WINDOW))
+    cells = f'label_replace({cells}, "prefix", "$1: ", "version", "(?s)(.+)")'
+    cells = f'label_join({cells}, "actual", "", "prefix", "actual")'
+    by_class = ("version", "class")
+    versions = [*_summary(_BY_VERSION, CLASS), *_overall()]
+    return [
+        panels.grid(
+            "Confusion matrix: rows are actual, columns predicted",
+            "Empty for a model with more classes than limits.confusion_classes.",
+            total(("actual", "predicted"), cells),
+            "actual",
+            "predicted",
+        ),
+        panels.listing(
+            "Per class", "Each class against the rest.", by_class, _summary(by_class, WINDOW)
+        ),
+        panels.listing(
+            "Versions compared on ${class}", "Each by itself.", _BY_VERSION, versions, 24
+        ),
+    ]
+
+
+def _worst(name: str) -> Panel:
+    by = ("version", "segment", "value")
+    worst = f"bottomk({_WORST}, {pooled(name, by, CLASS, segment=True)})"
+    columns = [Column(name.capitalize(), worst)]
+    for key in ("true_positives", "false_negatives" if name == "recall" else "false_positives"):
+        count = total(by, select(family(key, segment=True), CLASS))
+        columns.append(Column(key.replace("_", " ").capitalize(), f"{count} and {worst}", COUNT))
+    about = f"The {_WORST} lowest. Read the counts too: a small segment is often low by chance."
+    panel = panels.listing(f"Lowest {name} of ${{class}}", about, by, columns)
+    return panel.sort_by([TableSortByFieldState().display_name(name.capitalize()).desc(False)])
+
+
+def _estimate(name: str) -> Panel:
+    key = f"estimated_{name}"
+    lines = [
+        Line(select(family(name), CLASS), "measured, {{class}} {{version}}"),
+        Line(select(family(key), WINDOW), "estimated, positive class {{version}}", panels.DASHED),
+    ]
+    return panels.chart(f"{name.capitalize()}, measured and estimated", _help(key), lines)
+
+
+def _alerts(config: Config) -> list[Panel]:
+    labels = ("alert", "state", *names.ALERT_LABELS[2:])
+    states = Column("", total(labels, select(names.ALERT_STATE, MODEL, 'state!="ok"'), "group"))
+    result: list[Panel] = [
+        panels.listing("Alerts that are not ok", "On any slice of the model.", labels, [states])
+    ]
+    if any(rule.falls_below for rule in config.alerts):
+        most = total(("alert", "version"), select(names.ALERT_EVIDENCE, VERSION), "max")
+        about = f"{names.ALERT_EVIDENCE.help} Of a rule's segment values, the highest."
+        lines = [Line(most, "{{alert}} {{version}}")]
+        result.append(panels.chart("Evidence of a fall", about, lines, width=12).min(0).max(1))
+    return result

@@ -1,0 +1,64 @@
+"""Pieces of PromQL that the rules and the dashboards share."""
+
+from collections.abc import Iterable
+
+from monitor.export import names
+from monitor.metrics import catalog
+
+# Grafana would take `$x` and `[[x]]` for variables, and PromQL refuses a bare U+FFFD.
+_SPELT_OUT = "$[\ufffd"
+# Each figure that can be rebuilt from counts: the weight of TP, and the errors that it counts.
+_FRACTIONS = {
+    "precision": ("", ("false_positives",)),
+    "recall": ("", ("false_negatives",)),
+    "f1": ("2 * ", ("false_positives", "false_negatives")),
+}
+POOLED = tuple(_FRACTIONS)
+
+
+def literal(text: str) -> str:
+    """A user's text as a string of PromQL or of a Go template, which spell them alike."""
+    return '"' + "".join(map(_escaped, text)) + '"'
+
+
+def _escaped(character: str) -> str:
+    if character in '"\\':
+        return "\\" + character
+    if character.isprintable() and character not in _SPELT_OUT:
+        return character
+    return f"\\u{ord(character):04x}" if character <= "\uffff" else f"\\U{ord(character):08x}"
+
+
+def equal(**labels: str) -> str:
+    """Matchers for these exact values."""
+    return ", ".join(f"{name}={literal(value)}" for name, value in labels.items())
+
+
+def select(family: names.Family | str, *matchers: str) -> str:
+    """A selector."""
+    name = family if isinstance(family, str) else family.name
+    return f"{name}{{{', '.join(matchers)}}}"
+
+
+def total(by: Iterable[str], expression: str, how: str = "sum") -> str:
+    """An aggregation."""
+    return f"{how} by ({', '.join(by)}) ({expression})"
+
+
+def pooled(name: str, by: Iterable[str], *matchers: str, segment: bool = False) -> str:
+    """A figure of `POOLED`, or accuracy, from counts that are summed before they are divided.
+
+    An empty denominator leaves no series, where PromQL would give NaN.
+    """
+
+    def count(key: str) -> str:
+        return select(names.family(catalog.find(key), segment=segment), *matchers)
+
+    hits = count("true_positives")
+    if name == "accuracy":
+        whole = count("pairs")
+    else:
+        weight, errors = _FRACTIONS[name]
+        hits = weight + hits
+        whole = " + ".join([hits, *map(count, errors)])
+    return f"{total(by, hits)} / ({total(by, whole)} > 0)"
