@@ -50,9 +50,9 @@ class Histograms:
 
     def mirrored(self) -> "Histograms":
         """The other class's view, good for what depends only on the order of the scores."""
-        order = np.argsort(self.group[::-1], kind="stable")
-        parts = (self.group, BINS - self.bin, self.negative, self.positive)
-        return Histograms(self.groups, *(part[::-1][order] for part in parts))  # type: ignore[arg-type]
+        order = np.argsort(-self.group, kind="stable")[::-1]
+        group, bins = self.group[order], BINS - self.bin[order]
+        return Histograms(self.groups, group, bins, self.negative[order], self.positive[order])
 
     def sum(self, values: Floats) -> Floats:
         """Add up a figure of each bin."""
@@ -119,7 +119,7 @@ class Histograms:
         beside = np.zeros(len(size))
         beside[1:] += size[:-1] * touching
         beside[:-1] += size[1:] * touching
-        return np.asarray((size > 4 * beside + 2) | (self.bin == BINS - 1))
+        return np.asarray((size > 20 * beside + 2) | (self.bin == BINS - 1))
 
     @cached_property
     def squared_error(self) -> Floats:
