@@ -49,9 +49,9 @@ class History:
                 for focus in followed:
                     rows[_line(model, version, window, focus)] = len(rows)
         kept = [sample for sample in self._samples if sample.time >= snapshot.time - SPAN]
-        if kept and kept[-1].rows == rows:
-            rows = kept[-1].rows  # type: ignore[assignment]
-        kept.append(_Sample(snapshot.time, rows, np.concatenate(figures, dtype=np.float32)))
+        # The index would outweigh the figures if each sample had its own.
+        index = kept[-1].rows if kept and kept[-1].rows == rows else rows
+        kept.append(_Sample(snapshot.time, index, np.concatenate(figures, dtype=np.float32)))
         if len(kept) > MOST_SAMPLES:
             # The gap that a removal leaves counts for less the older it is.
             times = np.array([sample.time for sample in kept])

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from monitor.errors import NotFoundError, quoted, suggestion
-from monitor.events.vocabulary import OTHER, OVERALL
+from monitor.events.vocabulary import OTHER
 from monitor.metrics import catalog, thresholds
 from monitor.metrics.evidence import Evidence
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import of_class
+from monitor.metrics.report import plain
 from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import alerting, headline
 from monitor.views.headline import Focus
@@ -22,7 +23,6 @@ from monitor.views.history import History
 PERIOD = "__period__"
 """The segment that stands for time in a report on a file."""
 MOST_SEGMENT_VALUES = 100
-_BESIDE = ("accuracy", "coverage", "roc_auc")
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class View:
             "limits": list(limits),
             "segments": self._worst_segments(focus),
             "versions": [
-                {"version": name, **headline.rows(own, focus)[0], **_beside(own, focus)}
+                {"version": name, **headline.rows(own, focus)[0], "roc_auc": _roc_auc(own, focus)}
                 for name, own in self._versions.items()
             ],
             "scores": thresholds.figures(evidence, replace(goals, for_class=self._scored(focus))),
@@ -122,7 +122,7 @@ class View:
 
     def _sampled(self, focus: Focus, history: History) -> dict[str, Any]:
         times, past = history.of(self.model, self.version, self.window, focus)
-        now = headline.of(self.model.evidence(self.version, self.window, (OVERALL,)), focus)
+        now = headline.of(self.model.evidence(self.version, self.window), focus)
         return headline.chart([*times, self.model.time], np.concatenate([past, now]), "time")
 
     def _periods(self, focus: Focus) -> dict[str, Any] | None:
@@ -160,15 +160,10 @@ def versions_of(model: ModelSnapshot) -> list[str]:
     return [name for name in seen if model.versions[name].live] or seen or [""]
 
 
-def _beside(evidence: Evidence, focus: Focus) -> dict[str, float | None]:
-    """The other figures that versions are compared by."""
-    auc = catalog.find("roc_auc", average="macro").formula(evidence)
-    if focus is not None:
-        place = headline.column(evidence, focus)
-        by_class = catalog.find("roc_auc", for_class=True).formula(evidence)
-        auc = by_class[:, place - 1] if place else auc * np.nan
-    figures = [catalog.find(name).formula(evidence) for name in ("accuracy", "coverage")]
-    return dict(zip(_BESIDE, thresholds.listed(np.concatenate([*figures, auc])), strict=True))
+def _roc_auc(evidence: Evidence, focus: Focus) -> float | None:
+    metric = catalog.find("roc_auc", for_class=True, average=None if focus else "macro")
+    place = evidence.classes.index(focus) if focus else 0
+    return None if place is None else plain(metric, metric.formula(evidence).flat[place])
 
 
 def _seconds(start: str) -> float:

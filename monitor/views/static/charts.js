@@ -5,7 +5,8 @@ const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${n
 // Plotly reads tags and entities in every label, so users' text goes through this first.
 function label(text, most = 60) {
   const letters = [...text.replace(/\s+/g, " ")];
-  const short = letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : letters.join("");
+  if (letters.length > most) letters.splice(most >> 1, letters.length - most + 1, "…");
+  const short = letters.join("");
   return short.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 }
 

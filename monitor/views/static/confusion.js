@@ -19,7 +19,7 @@ function matrixTable(names, cell) {
   const rows = names.map((name, row) =>
     make("tr", !row && side, heading(name, "row"), names.map((_, column) => shaded(row, column))),
   );
-  return make(
+  const table = make(
     names.length > 4 ? "table.matrix.dense" : "table.matrix",
     make(
       "thead",
@@ -28,6 +28,15 @@ function matrixTable(names, cell) {
     ),
     make("tbody", rows),
   );
+  table.style.setProperty("--columns", names.length);
+  return table;
+}
+
+// Where there are many columns, only whole numbers fit.
+function percent(value, columns) {
+  if (value === null) return "-";
+  const [digits, sign] = columns > 4 ? [0, ""] : [1, "%"];
+  return rounded(100 * value, digits, 100) + sign;
 }
 
 function confusionsOf({ matrix }) {
@@ -64,17 +73,22 @@ function drawConfusion({ report }, focus) {
     const most = byRow ? 1 : Math.max(...places.flatMap((r) => places.map((c) => matrix[r][c])));
     const cell = (row, column) => {
       const value = shown(places[row], places[column]);
-      return [(byRow ? figure : count)(value), share(value, most) ?? 0];
+      return [byRow ? percent(value, places.length) : count(value), share(value, most) ?? 0];
     };
     fill("matrix", matrixTable(places.map((place) => classes[place]), cell));
   }
   const notes = [
     many && !whole && `${places.length} of the ${count(classes.length)} classes.`,
-    byRow && "Each cell is a share of all the pairs of its actual class.",
+    byRow && "Each cell is a percentage of all the pairs of its actual class.",
     "Blue is right and orange is wrong.",
+    whole && "Each colour has its own scale. Point at a cell for its classes.",
   ];
   fill("matrix-note", nodes(notes).join(" "));
+  drawConfusions(classes, supports, confusions);
+}
 
+function drawConfusions(classes, supports, confusions) {
+  const errors = sum(confusions.map((c) => c.pairs));
   const columns = [
     ["Actual", (c) => named(classes[c.row])],
     ["Predicted", (c) => named(classes[c.column]), "text"],
@@ -82,7 +96,6 @@ function drawConfusion({ report }, focus) {
     ["Of actual", (c) => figure(c.pairs / supports[c.row])],
     ["Of errors", (c) => figure(c.pairs / errors), "wide"],
   ];
-  const errors = sum(confusions.map((c) => c.pairs));
   const table = folded("confusions", confusions.slice(0, 100), 10, (rows) => list(columns, rows));
   fill("confusions", errors ? table : note("No pair is wrong."));
 }
@@ -91,7 +104,7 @@ function drawHeatMap(classes, values, byRow) {
   const step = Math.ceil(classes.length / (byId("heat-map").clientWidth / 28));
   const names = classes.map((name) => label(name));
   const tickvals = classes.map((_, place) => place).filter((place) => place % step === 0);
-  const ticks = { tickvals, ticktext: tickvals.map((i) => label(classes[i], 12)), showgrid: false };
+  const ticks = { tickvals, ticktext: tickvals.map((i) => label(classes[i], 15)), showgrid: false };
   // Errors have a scale of their own: beside the diagonal they would be too faint to find.
   const layer = (right, tone) => ({
     type: "heatmap",
@@ -99,7 +112,7 @@ function drawHeatMap(classes, values, byRow) {
     text: values.map((cells, row) =>
       cells.map((v, column) => (v ? `actual ${names[row]}<br>predicted ${names[column]}` : "")),
     ),
-    hovertemplate: `%{text}<br>%{z:${byRow ? ".3f" : ","}}<extra></extra>`,
+    hovertemplate: `%{text}<br>%{z:${byRow ? ".1%" : ","}}<extra></extra>`,
     hoverongaps: false,
     zmin: 0,
     zmax: values.reduce(
@@ -123,7 +136,7 @@ function drawClasses(view, focus) {
   const plain = (key) => (row) => figure(row[key]);
   const withInterval = (key) => (row) => [
     figure(row[key]),
-    make("small.wide", row[`${key}_interval`] && ` ${interval(row[`${key}_interval`])}`),
+    make("small.wide.ends", interval(row[`${key}_interval`])),
   ];
   const name = (row) =>
     choices.has(row.name) ? button("link", named(row.name), () => choose({ class: row.name })) : named(row.name);

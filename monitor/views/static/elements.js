@@ -31,7 +31,7 @@ const having = (element, properties) => Object.assign(element, properties);
 const button = (kind, label, onclick) =>
   having(make(`button.${kind}`, label), { type: "button", onclick });
 const note = (...text) => make("p.note", text);
-const named = (text) => having(make("span.name", text), { title: text });
+const named = (text) => make("span.name", text.split(/(?<=[_/.])/).map((part) => [part, make("wbr")]));
 
 // What has not changed is left in place, so that a refresh keeps the selection and the focus.
 function fill(id, ...children) {
@@ -40,14 +40,14 @@ function fill(id, ...children) {
   if (fresh.innerHTML !== home.innerHTML) home.replaceChildren(...fresh.childNodes);
 }
 
-function figure(value) {
-  if (value == null) return "-";
-  const text = value.toFixed(3);
-  // Rounding must not claim perfection, or total failure.
-  if (text === "1.000" && value < 1) return ">0.999";
-  return text === "0.000" && value > 0 ? "<0.001" : text;
+// Rounding must not claim perfection, or total failure.
+function rounded(value, digits, perfect) {
+  const [text, step] = [value.toFixed(digits), 10 ** -digits];
+  if (Number(text) === perfect && value < perfect) return `>${(perfect - step).toFixed(digits)}`;
+  return Number(text) === 0 && value > 0 ? `<${step.toFixed(digits)}` : text;
 }
 
+const figure = (value) => (value == null ? "-" : rounded(value, 3, 1));
 const count = (value) => (value == null ? "-" : value.toLocaleString("en-US"));
 const interval = (ends) => (ends ? `${figure(ends[0])} to ${figure(ends[1])}` : "");
 const share = (part, whole) => (whole ? part / whole : null);

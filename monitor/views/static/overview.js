@@ -32,10 +32,14 @@ function alertRow(alert, now) {
   const level = Number.isInteger(alert.value) ? count(alert.value) : figure(alert.value);
   return make(
     `div.alert.${alert.state}`,
-    make("span.state", STATES[alert.state]),
-    make("b", alert.name),
-    make("span", alert.condition, alert.value !== null && [": now ", make("b", level)]),
-    note([...where, `for ${duration(now - Date.parse(alert.since) / 1000)}`].join(" · ")),
+    make(
+      "div.what",
+      make("span.state", STATES[alert.state]),
+      make("b", alert.name),
+      " ",
+      make("span", alert.condition, alert.value !== null && [": now ", make("b", level)]),
+      note([...where, `for ${duration(now - Date.parse(alert.since) / 1000)}`].join(" · ")),
+    ),
     !SAVED && button("link", "Show", () => choose(target, {})),
     Object.values(alert.annotations).map((text) => make("p.note.words", text)),
   );
@@ -68,7 +72,7 @@ function drawEmpty(view) {
       make("h2", "No events yet"),
       refused > 0 && make("p.bad", `${count(refused)} rows were rejected: the reasons are below.`),
       !SAVED && [
-        make("p", "Send a prediction with its outcome, and it shows here within seconds:"),
+        make("p", "Send a prediction with its outcome. This one would be counted like any other:"),
         make("pre", command.join(" \\\n  ")),
         note("Or send a file with ", make("code", "evalmon send FILE"), ". ",
           "A service with a write token needs it as a bearer token."),
@@ -130,6 +134,11 @@ function drawOverTime(report, focus) {
   }
 }
 
+function clockFormat(seconds) {
+  const formats = [[600, "%H:%M:%S"], [2 * 86400, "%H:%M"], [150 * 86400, "%b %-d"]];
+  return formats.find(([span]) => seconds < span)?.[1] ?? "%b %Y";
+}
+
 function drawLine(key, past, limits) {
   const first = past.x.findIndex((x) => x >= past.x.at(-1) - settings.range);
   const [value, low, high] = ["value", "low", "high"].map((part) => past[key][part].slice(first));
@@ -158,14 +167,20 @@ function drawLine(key, past, limits) {
   const levels = [...value, low.at(-1), high.at(-1), ...limits.map((limit) => limit.value)];
   const known = levels.filter((level) => level != null);
   const [bottom, top] = known.length ? [Math.min(...known), Math.max(...known)] : [0, 1];
-  const room = Math.max(0.05, (top - bottom) * 0.15);
+  const room = Math.max(0.05, (top - bottom) * 0.2);
   const across = { xref: "paper", x0: 0, x1: 1, type: "line" };
   const lone = past.axis === "time" && x.length === 1;
   plot(`${key}-chart`, [band, trace], {
     hovermode: "x",
+    margin: { l: 40, r: 20, t: 8, b: past.axis === "row" ? 40 : 24 },
     xaxis: axis(past.axis === "row" ? "Row" : "", {
       type: past.axis === "time" ? "date" : "linear",
+      tickformat: past.axis === "time" ? clockFormat(past.x.at(-1) - past.x[first]) : ",d",
+      hoverformat: past.axis === "time" ? "%Y-%m-%d %H:%M:%S" : ",d",
+      automargin: false,
       showgrid: false,
+      ticks: "outside",
+      tickcolor: colour("rule"),
       nticks: 4,
       tickangle: 0,
       range: lone ? [-30, 30].map((s) => instant(past.x.at(-1) + s)) : x.length > 1 && [x[0], x.at(-1)],
