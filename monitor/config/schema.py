@@ -10,6 +10,7 @@ from monitor.config.notify import ExternalUrl, NotifyConfig
 from monitor.config.sources import Sources
 from monitor.config.types import MOST_TEXT_BYTES, Misplaced, Name, Section, Span
 from monitor.errors import quoted, suggestion
+from monitor.events.table import fold
 from monitor.events.vocabulary import MOST_CLASSES
 
 
@@ -95,6 +96,7 @@ class Config(Section):
 
     @property
     def model_field(self) -> str:
-        """The field that names a record's model."""
+        """The field that names a record's model, or "" if `fields` gives `model` another meaning."""
+        taken = any(fold(f) == "model" for m in self.models.values() for f in m.fields.values())
         mapped = (m.fields["model"] for m in self.models.values() if "model" in m.fields)
-        return next(mapped, "model")
+        return next(mapped, "" if taken else "model")

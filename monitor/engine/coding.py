@@ -43,7 +43,12 @@ def code(
         for index, column_bins in bins.items():
             class_bins[:, index] = column_bins
     version = encode(
-        batch.version, lambda _: None, lambda name: admit_version(name or ""), verdicts, predicts
+        batch.version,
+        lambda _: None,
+        lambda name: admit_version(name or ""),
+        verdicts,
+        predicts,
+        retry=vocabulary.versions,
     )
     slices = np.zeros((rows, len(batch.segments)), np.uint16)
     for index, (segment, values) in enumerate(batch.segments.items()):

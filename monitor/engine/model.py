@@ -1,7 +1,6 @@
 """One model: its events, through the join, into its windows."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts.changes import Changes
 from monitor.engine import coding
+from monitor.engine.joining import joined
 from monitor.engine.records import StoredModel
 from monitor.engine.versions import Versions
 from monitor.errors import ConfigError, quoted
@@ -82,29 +82,12 @@ class Model:
             self.config.scores,
             mark,
         )
-        ids, verdicts = batch.ids, batch.verdicts
-        if not verdicts.clean:
-            rows, ids = rows.take(verdicts.good), ids and list(compress(ids, verdicts.good))
-        predictions = int(np.count_nonzero(rows.predicted))
-        outcomes = int(np.count_nonzero(rows.actual))
-        pairs = predictions + outcomes - len(rows)
-        events = {"pair": pairs, "prediction": predictions - pairs, "outcome": outcomes - pairs}
-        self.note_events(events, verdicts.by_code(), now)
-        self.count(self._join(ids, rows, now) if ids and any(ids) else rows, now)
-        return verdicts
-
-    def _join(self, ids: list[str | None], rows: Changes, now: float) -> Changes:
-        present = list(filter(None, ids))
-        named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
         rule = self.joiner.rule()
-        self.joiner.join(rule, present, rows.take(named), now)
+        changes, events = joined(batch, rows, self.joiner, rule, now)
+        self.note_events(events, batch.verdicts.by_code(), now)
         self.note_join(rule.tally, rule.delays)
-        if not rule.moves:
-            return rows.take(~named)
-        if named.all():
-            return facts.unpack(rule.moves)
-        both = Changes.concatenate([facts.unpack(rule.moves), rows.take(~named)])
-        return both.take(both.matched.argsort(kind="stable"))
+        self.count(changes, now)
+        return batch.verdicts
 
     def count(self, changes: Changes, now: float | None) -> None:
         """Count joined changes. `now` is None for those that the clock caused, not an event."""

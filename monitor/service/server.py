@@ -92,6 +92,13 @@ def _tls(settings: Settings) -> ssl.SSLContext | None:
     return context
 
 
+def _url(listener: socket.socket, scheme: str) -> str:
+    host, port = listener.getsockname()[:2]
+    if ipaddress.ip_address(host).is_unspecified:
+        host = socket.gethostname()
+    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+
+
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -107,6 +114,7 @@ async def _run(
     access: Access,
 ) -> None:
     tasks: set[asyncio.Task[None]] = set()
+    writer.url = _url(listener, "https" if tls else "http")
     try:
         runtime = Runtime(writer, access, settings.config)
         options = uvicorn.Config(
@@ -148,13 +156,11 @@ async def _run(
         start(writer.keep_time())
         for companion in runtime.companions:
             start(companion.run())
-        host, port = listener.getsockname()[:2]
-        host = f"[{host}]" if ":" in host else host
         # Every batch makes thousands of short-lived objects, which at Python's default would
         # set off a collection of everything loaded so far several times a second.
         gc.freeze()
         gc.set_threshold(50_000)
-        log.info("listening on %s://%s:%d", "https" if tls else "http", host, port)
+        log.info("listening on %s", writer.url)
         await server.serve([listener])
         if failures:
             raise failures[0]

@@ -38,6 +38,10 @@ class Writer:
         self._draining: asyncio.Task[None] | None = None
         self.directory = state.directory
         self.listeners: list[Listener] = []
+        self.url: str | None = None
+        """Where the service listens."""
+        self.catching_up = False
+        """Whether a source is working through a backlog."""
 
     @property
     def config(self) -> Config:
@@ -145,6 +149,7 @@ class Writer:
 
     def _tick(self, state: Durable) -> float:
         engine, now = state.engine, self.clock()
+        engine.alerts.catching_up = self.catching_up
         engine.advance(now)
         receipts.expire(state.database, now)
         state.database.reclaim()
