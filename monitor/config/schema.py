@@ -96,7 +96,7 @@ class Config(Section):
 
     @property
     def model_field(self) -> str:
-        """The field that names a record's model, or "" if `fields` gives `model` another meaning."""
+        """The field that names a row's model, or "" if `fields` gives `model` another meaning."""
         taken = any(fold(f) == "model" for m in self.models.values() for f in m.fields.values())
         mapped = (m.fields["model"] for m in self.models.values() if "model" in m.fields)
         return next(mapped, "" if taken else "model")
