@@ -55,20 +55,28 @@ def explain(
     subject = rule.measured.key
     if reading.slice.get("class"):
         subject += f" of {quoted(reading.slice['class'])}"
-    now, cases = _number(reading.value), f"on {reading.cases:,} cases"
+    now, cases = _number(reading.value), f"on {reading.cases:,} case{'s' * (reading.cases != 1)}"
     if not firing:
         text = f"In {_place(reading)}, {subject} is back at {now}, {cases}."
         return Finding(text, usual, reading.cases)
     move = f"is {now}"
-    if usual is not None and _number(usual) != now:
-        move = f"{'fell' if reading.value < usual else 'rose'} from {_number(usual)} to {now}"
+    rose = _too_high(rule, reading.value, usual)
+    if usual is not None and _number(usual) != now and (reading.value > usual) == rose:
+        move = f"{'rose' if rose else 'fell'} from {_number(usual)} to {now}"
     text = f"In {_place(reading)}, {subject} {move}, {cases}. {_condition(rule, reading)}"
-    if found := _culprits(rule, reading, model, usual, recent):
+    if found := _culprits(rule, reading, model, rose, recent):
         named = (
             f"{c.segment} {quoted(c.value)} ({_number(c.figure)} on {c.cases:,})" for c in found
         )
         text += f" Most of all in {', '.join(named)}."
     return Finding(text, usual, reading.cases, found)
+
+
+def _too_high(rule: AlertConfig, value: float, usual: float | None) -> bool:
+    if rule.shifts_by:
+        return value > (usual or 0)
+    low, high = rule.limits
+    return abs(value - high) < abs(value - low)
 
 
 def _number(value: float) -> str:
@@ -130,12 +138,12 @@ def _culprits(
     rule: AlertConfig,
     reading: Reading,
     model: ModelSnapshot,
-    usual: float | None,
+    rose: bool,
     recent: Steps | None,
 ) -> tuple[Culprit, ...]:
     """The segment values that are furthest on the bad side, weighed by their cases."""
     names = {code: (s, v) for s, values in model.slices.items() for v, code in values.items()}
-    if rule.segment or not names or reading.value is None:
+    if rule.segment or not names:
         return ()
     if recent is None:
         evidence = model.evidence(reading.slice["version"], rule.window or "", list(names))
@@ -145,18 +153,14 @@ def _culprits(
         cases = np.bincount(codes, None, max(names) + 1).tolist()
         failed = np.bincount(codes, recent.failures.repeat(width), max(names) + 1).tolist()
         found = [(trials.figure(rule.metric, failed[c] / (cases[c] or 1)), cases[c]) for c in names]
-    low, high = rule.limits
-    limit = low if abs(reading.value - low) < abs(reading.value - high) else high
-    normal = (reading.floor or limit) if usual is None or rule.kind == "threshold" else usual
-    rose = reading.value > normal if rule.shifts_by else limit == high and not rule.sequential
-    if rule.measured.unit == "count" and not rose:
+    is_count = rule.measured.unit == "count"
+    if is_count and not rose:
         return ()  # every part of a count is under the whole's limit
+    normal = reading.floor or rule.limits[rose] if reading.usual is None else reading.usual
     ranked = []
     for name, (figure, size) in zip(names.values(), found, strict=True):
-        harm = (
-            figure if rule.measured.unit == "count" else (figure - normal) * size * (2 * rose - 1)
-        )
-        if size and harm > 0:
+        harm = figure if is_count else (figure - normal if rose else normal - figure) * size
+        if size and 0 < harm < math.inf:
             ranked.append((-harm, name, Culprit(*name, figure, int(size))))
     ranked.sort(key=lambda entry: entry[:2])
     # Next to the worst, a value that is only just on the bad side is noise.

@@ -20,13 +20,10 @@ def silence(rule: AlertConfig, model: ModelSnapshot, listening_since: float) -> 
     activity = model.activity
     last = activity.last_prediction if rule.no_predictions_for else activity.last_outcome
     limit = rule.no_predictions_for or rule.no_outcomes_for or 0
-    due = max(last or 0, listening_since) + limit
     heard = last is not None and model.time < last + limit
-    bad = model.time >= due
+    bad = model.time >= max(last or 0, listening_since) + limit
     value = model.time - (listening_since if last is None else last)
-    return Reading(
-        {"model": model.name}, value, heard or bad, bad, heard, due=math.inf if bad else due
-    )
+    return Reading({"model": model.name}, value, heard or bad, bad, heard)
 
 
 class RowCounts(Struct):

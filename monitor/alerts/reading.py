@@ -23,7 +23,7 @@ class Reading:
     slack: int = 0
     """How many rows may enter or leave its windows with no effect on `bad` and `recovered`."""
     due: float = math.inf
-    """When the clock alone will change the reading, other than through a window."""
+    """When the rule's own memory will change the reading, with no new row."""
     evidence: float | None = None
     design_effect: float | None = None
     floor: float | None = None

@@ -20,6 +20,7 @@ from monitor.snapshot import ModelSnapshot
 
 Saver = Callable[[], bytes]
 _MOST_WAITING_TRIALS, _MOST_WAITING_BATCHES = 100_000, 1000
+_ANY_NUMBER = 1 << 40
 _IDENTITY = {"name", "metric", "class_", "segment", "falls_below", "detector", "delta", "threshold"}
 _encode = msgspec.msgpack.encode
 
@@ -185,7 +186,7 @@ def _pack(version: str, steps: Steps) -> bytes:
 
 def _reading(detector: Detector | None, labels: dict[str, str]) -> Reading:
     if detector is None:
-        return Reading(labels)
+        return Reading(labels, slack=_ANY_NUMBER)
     rule, memory, healthy = detector.rule, detector.memory, detector.healthy
     cases = int(detector.recent.trials.sum())
     value = (
@@ -204,6 +205,8 @@ def _reading(detector: Detector | None, labels: dict[str, str]) -> Reading:
         recovered=enough and not bad,
         cases=cases,
         usual=None if memory.usual is None else trials.figure(rule.metric, memory.usual),
+        # Replay finds a detector's flips ahead of time, but not when `min_support` lets one show.
+        slack=0 if detector.firing and not enough else _ANY_NUMBER,
         due=0 if brief else np.inf,
         evidence=detector.evidence if rule.falls_below else None,
         design_effect=detector.design_effect if rule.falls_below else None,

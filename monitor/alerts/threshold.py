@@ -8,12 +8,14 @@ import numpy as np
 
 from monitor.alerts.reading import Reading, class_of, slices_of, within
 from monitor.config.alerts import AlertConfig
+from monitor.metrics import counted
 from monitor.metrics.evidence import Evidence
 from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
 # Wilson intervals move up to twice as far again.
 _REACH, _INTERVAL_REACH = 2, 4
+_PROPORTIONS = {metric.key for metric in counted.METRICS if metric.interval}
 
 
 class Figure(NamedTuple):
@@ -61,8 +63,7 @@ def _judge(rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure]) -
     least = int(not on_volume(rule)) if rule.min_support is None else rule.min_support
     value, low, high, cases = found[0]
     fewest = min(figure.cases for figure in found)
-    # Only a proportion is known to move little with each row.
-    steady = rule.measured.interval is not None and rule.measured.unit == "ratio"
+    steady = rule.measured.key in _PROPORTIONS
     if fewest < least or any(math.isnan(figure.value) for figure in found):
         slack = max(0, int(least - fewest) - 1) * steady
         return Reading(labels, None if math.isnan(value) else value, cases=int(cases), slack=slack)

@@ -31,6 +31,12 @@ def _url_or_secret(value: Any) -> Any:
     return value
 
 
+def _only_secret(value: Any) -> Any:
+    if not isinstance(value, dict | Secret):
+        raise ValueError("a token stays out of the config: write {env: NAME} or {file: PATH}")
+    return value
+
+
 def _external_url(value: str) -> str:
     if not _is_url(value):
         raise ValueError(_NOT_A_URL)
@@ -56,7 +62,7 @@ class NotifyConfig(Section):
     """What logs and metrics call the receiver. The default is its kind."""
     match: dict[str, Text] = {}
     """Send only the alerts that have all these labels."""
-    token: Secret | None = None
+    token: Annotated[Secret, BeforeValidator(_only_secret)] | None = None
     """A bearer token to send."""
 
     @model_validator(mode="after")

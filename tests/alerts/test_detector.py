@@ -1,0 +1,159 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from river import drift
+
+from monitor.alerts import trials
+from monitor.alerts.detector import Detector
+from monitor.config.alerts import AlertConfig
+
+BETS = [0.1 * 32 ** (i / 7) for i in range(8)]
+
+
+def rule(**keys):
+    return AlertConfig(name="A", metric="recall", **keys)
+
+
+def misses(seed, *stretches):
+    rng = np.random.default_rng(seed)
+    return np.concatenate([rng.random(length) >= recall for length, recall in stretches])
+
+
+def flips(failed, **keys):
+    return Detector(rule(**keys)).feed(trials.singles(failed))
+
+
+def by_the_formula(steps, floor, every, effect):
+    """The recursion one step at a time, with its mirror."""
+    found, sums = [], [0.0] * 8
+    for index, (m, n) in enumerate(steps):
+        sign, q, limit = (-1, 1.025 - floor, 10_000) if len(found) % 2 else (1, 1 - floor, every)
+        m, n = m / effect, n / effect
+        sums = [
+            (r + n) * math.exp(sign * bet * m) / (1 - q + q * math.exp(sign * bet)) ** n
+            for r, bet in zip(sums, BETS, strict=True)
+        ]
+        if sum(sums) / 8 >= limit:
+            found, sums = [*found, index], [0.0] * 8
+    return found
+
+
+@pytest.mark.parametrize(("seed", "effect"), [(0, 1), (1, 1), (2, 2.5)])
+def test_trips_where_the_plain_recursion_does(seed, effect):
+    failed = misses(seed, *[(3000, 0.82), (1500, 0.65)] * 3)
+    expected = by_the_formula([(m, 1) for m in failed], 0.8, 2000, effect)
+    assert len(expected) >= 5
+    assert flips(failed, falls_below=0.8, false_alarm_every=2000, design_effect=effect) == expected
+
+
+def test_buckets_follow_the_same_recursion():
+    rng = np.random.default_rng(3)
+    sizes = rng.integers(1, 120, 300)
+    buckets = list(
+        zip(rng.binomial(sizes, np.tile([0.18] * 70 + [0.35] * 30, 3)), sizes, strict=True)
+    )
+    detector = Detector(rule(falls_below=0.8, design_effect=1), takes_buckets=True)
+    found = [i for i, (m, n) in enumerate(buckets) if detector.feed(trials.bucket(m, n))]
+    assert len(found) >= 5
+    assert found == by_the_formula(buckets, 0.8, 100_000, 1)
+
+
+def test_huge_buckets_do_not_overflow():
+    detector = Detector(rule(falls_below=0.8, design_effect=1), takes_buckets=True)
+    sent = [detector.feed(trials.bucket(m, 10**9)) for m in (0, 10**8, 10**9, 10**9, 0)]
+    assert sent == [[], [], [0], [], [0]]
+
+
+@given(
+    st.sampled_from(
+        [
+            {"falls_below": 0.8},
+            {"falls_below": "baseline"},
+            {"detector": "adwin"},
+            {"detector": "page_hinkley"},
+        ]
+    ),
+    st.integers(0, 99),
+    st.sampled_from([1, 3]),
+    st.lists(st.integers(1, 8999), max_size=8),
+)
+def test_neither_cuts_nor_restarts_change_the_result(keys, seed, repeat, cuts):
+    failed = misses(seed, (5000 // repeat, 0.85), (1000 // repeat, 0.4), (3000, 0.9)).repeat(repeat)
+    whole, parts, found = Detector(rule(**keys)), Detector(rule(**keys)), []
+    expected = whole.feed(trials.singles(failed))
+    for rows in np.split(np.arange(len(failed)), sorted({*cuts, *(cut + 1 for cut in cuts)})):
+        found += rows[parts.feed(trials.singles(failed[rows]))].tolist()
+        parts = Detector(parts.rule, parts.stored())
+    assert len(expected) >= 2
+    assert found == expected
+    assert parts.memory.logs == pytest.approx(whole.memory.logs)
+    assert (parts.healthy, parts.design_effect) == (whole.healthy, whole.design_effect)
+    assert parts.recent.pack() == whole.recent.pack()
+
+
+@pytest.mark.parametrize("floor", [0.8, "baseline"])
+def test_false_alarms_are_rare_and_a_fall_is_found_soon(floor):
+    alarms = sum(len(flips(misses(s, (100_000, 0.8)), falls_below=floor)[::2]) for s in range(20))
+    assert alarms <= 30
+    runs = [flips(misses(s, (5000, 0.8), (3000, 0.7)), falls_below=floor) for s in range(100)]
+    sound = [run for run in runs if run[0] >= 5000]
+    assert np.mean([run[0] - 5000 for run in sound]) < 1.45 * 226  # the oracle's mean delay
+    assert sum(len(run) > 1 for run in sound) <= 10
+
+
+def test_clustered_errors_raise_the_design_effect_and_not_false_alarms():
+    rng = np.random.default_rng(0)
+    failed = misses(1, (100_000, 0.8)).repeat(rng.geometric(1 / 3, 100_000))
+    detector = Detector(rule(falls_below=0.8))
+    assert len(detector.feed(trials.singles(failed))[::2]) <= 6
+    assert 4.5 < detector.design_effect < 6  # the mean squared size over the mean size is 5
+    assert len(flips(failed, falls_below=0.8, design_effect=1)[::2]) > 300
+
+
+def test_independent_trials_leave_the_design_effect_at_one():
+    detector = Detector(rule(falls_below=0.7))
+    detector.feed(trials.singles(misses(0, (20_000, 0.8))))
+    assert detector.design_effect == 1
+
+
+def test_a_baseline_needs_2000_trials_and_does_not_follow_a_fall():
+    detector = Detector(rule(falls_below="baseline"))
+    detector.feed(trials.singles(misses(0, (1999, 0.9))))
+    assert detector.healthy is None
+    detector.feed(trials.singles(misses(1, (3001, 0.9), (50_000, 0.7))))
+    assert detector.firing
+    assert detector.healthy == pytest.approx(0.1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("keys", "peer"),
+    [
+        ({"detector": "adwin"}, drift.ADWIN()),
+        ({"detector": "adwin", "delta": 1e-9}, drift.ADWIN(delta=1e-9)),
+        ({"detector": "page_hinkley"}, drift.PageHinkley(mode="up")),
+        ({"detector": "page_hinkley", "threshold": 90}, drift.PageHinkley(mode="up", threshold=90)),
+    ],
+)
+def test_rivers_detectors_fire_where_river_does_and_resolve_on_recovery(keys, peer):
+    failed = misses(0, (3000, 0.9), (3000, 0.6), (3000, 0.9))
+    expected = next(
+        i for i, x in enumerate(failed.tolist()) if peer.update(x) or peer.drift_detected
+    )
+    fired, resolved = flips(failed, **keys)
+    assert 3000 < fired == expected
+    assert 6000 < resolved < 7000
+
+
+@pytest.mark.parametrize("name", ["adwin", "page_hinkley"])
+def test_rivers_detectors_ignore_a_change_for_the_better(name):
+    assert flips(misses(0, (3000, 0.7), (3000, 0.95)), detector=name) == []
+
+
+def test_what_is_stored_for_river_stays_small():
+    detector = Detector(rule(detector="adwin"))
+    detector.feed(trials.singles(misses(0, (200_000, 0.9))))
+    assert len(detector.stored()) < 14_000
+    assert detector.feed(trials.singles(misses(1, (1000, 0.5))))
