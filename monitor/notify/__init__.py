@@ -1,0 +1,1 @@
+"""Telling Alertmanager and webhooks about alerts."""

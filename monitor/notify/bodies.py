@@ -1,0 +1,105 @@
+"""A notification, and how each kind of receiver is told it."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+
+from monitor.alerts.finding import Finding
+from monitor.events.values import iso
+from monitor.snapshot import AlertStatus
+
+# Alertmanager resolves an alert by itself when it has not heard of it for this long.
+_VALID_FOR = 240.0
+# Slack refuses a text of over 3,000 characters.
+_SLACK_TEXT = 2900
+
+
+@dataclass(frozen=True)
+class Notice:
+    """An alert is firing or, once it has `ended`, resolved."""
+
+    alert: AlertStatus
+    finding: Finding
+    began: float
+    ended: float | None = None
+
+    @property
+    def state(self) -> str:
+        """`firing` or `resolved`."""
+        return "firing" if self.ended is None else "resolved"
+
+
+def labels_of(alert: AlertStatus) -> dict[str, str]:
+    """What identifies an alert to a receiver. An empty label is no label."""
+    labels = {"alertname": alert.name, **alert.slice, **alert.labels}
+    return {name: value for name, value in labels.items() if value}
+
+
+def link(page: str | None, alert: AlertStatus) -> str | None:
+    """The live page, opened at the alert's slice."""
+    keys = ["model", "version", "window", *(("segment", "value") if "value" in alert.slice else ())]
+    query = urlencode({key: alert.slice[key] for key in keys if alert.slice.get(key)})
+    return page and f"{page}/?{query}"
+
+
+def alertmanager(notice: Notice, page: str | None, now: float) -> dict[str, Any]:
+    """One element of the array that API v2 takes."""
+    alert, description = notice.alert, notice.finding.description
+    # A `description` of the user's own does not displace the figures.
+    annotations = {"summary": description, **alert.annotations}
+    annotations["details" if "description" in annotations else "description"] = description
+    return {
+        "labels": labels_of(alert),
+        "annotations": annotations | dict(alert.annotations),
+        "startsAt": iso(notice.began),
+        "endsAt": iso(
+            max(now + _VALID_FOR if notice.ended is None else notice.ended, notice.began)
+        ),
+        "generatorURL": link(page, alert) or "",
+    }
+
+
+def webhook(notice: Notice, page: str | None) -> dict[str, Any]:
+    """The generic JSON body."""
+    alert = notice.alert
+    return {
+        "time": iso(notice.ended or notice.began),
+        "alert": alert.name,
+        "state": notice.state,
+        "labels": {**alert.slice, **alert.labels},
+        "annotations": dict(alert.annotations),
+        "value": alert.value,
+        **msgspec.to_builtins(notice.finding),
+        "began": iso(notice.began),
+        "url": link(page, alert),
+    }
+
+
+def slack(notice: Notice, page: str | None) -> dict[str, Any]:
+    """An incoming webhook's body. Users' text goes only where Slack reads no markup."""
+    alert = notice.alert
+    title = f"{notice.state.capitalize()}: {alert.name}"
+    lines = [
+        title,
+        notice.finding.description,
+        *(f"{k}: {v}" for k, v in alert.annotations.items()),
+    ]
+    text = {"type": "plain_text", "text": _for_slack("\n".join(lines)), "emoji": False}
+    blocks = [{"type": "section", "text": text}]
+    if (url := link(page, alert)) and len(url := escape(url, quote=False)) <= _SLACK_TEXT:
+        text = {"type": "mrkdwn", "text": f"<{url}|Open in evalmon>", "verbatim": True}
+        blocks.append({"type": "section", "text": text})
+    # With blocks, the top-level text is what a phone's notification shows.
+    return {"text": _for_slack(" ".join(lines[:2])), "mrkdwn": False, "blocks": blocks}
+
+
+def _for_slack(text: str) -> str:
+    """Escaped, so that `<!channel>` mentions nobody, and cut short without splitting an escape."""
+    escaped = escape(text, quote=False)
+    if len(escaped) <= _SLACK_TEXT:
+        return escaped
+    split = escaped.rfind("&", _SLACK_TEXT - len("&amp"), _SLACK_TEXT)
+    return escaped[: _SLACK_TEXT if split < 0 else split] + "..."

@@ -1,0 +1,83 @@
+"""One request to a receiver. Nothing that leaves here holds its URL or token."""
+
+import asyncio
+import logging
+import os
+import ssl
+from functools import cache
+from typing import Any
+
+import httpx
+
+from monitor import __version__
+from monitor.config.notify import NotifyConfig
+from monitor.errors import ConfigError
+
+_TIMEOUT = 10.0
+_LONGEST_PAUSE = 600
+# These answers are about the body, so sending it again cannot help.
+_FINAL = (400, 413, 422)
+
+# At lower levels these two log each request's URL.
+for _library in ("httpx", "httpcore"):
+    logging.getLogger(_library).setLevel(logging.WARNING)
+
+
+class DeliveryError(Exception):
+    """A receiver did not take a request. `pause` is the wait that it asked for."""
+
+    def __init__(self, reason: str, final: bool = False, pause: float = 0) -> None:
+        super().__init__(reason)
+        self.final, self.pause = final, pause
+
+
+def target(receiver: NotifyConfig) -> tuple[httpx.URL, dict[str, str]]:
+    """The URL and headers, with secrets read afresh so that they can be rotated."""
+    try:
+        url = httpx.URL(receiver.reveal_url())
+    except httpx.InvalidURL:
+        raise ConfigError("the URL is not valid") from None
+    if receiver.alertmanager:
+        path = url.path.rstrip("/").removesuffix("/api/v2/alerts")
+        url = url.copy_with(path=path + "/api/v2/alerts")
+    headers = {"User-Agent": f"evalmon/{__version__}"}
+    if receiver.token:
+        token = receiver.token.reveal()
+        if not (token.isascii() and token.isprintable()):
+            raise ConfigError("the token must be one line of ASCII")
+        headers["Authorization"] = f"Bearer {token}"
+    return url, headers
+
+
+@cache
+def _authorities() -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+async def post(receiver: NotifyConfig, body: Any) -> None:
+    """Send JSON, or raise `DeliveryError`. No answer's body is read, and no redirect followed."""
+    try:
+        url, headers = target(receiver)
+        async with (
+            asyncio.timeout(_TIMEOUT),
+            httpx.AsyncClient(verify=_authorities(), timeout=None) as client,
+            client.stream("POST", url, json=body, headers=headers) as answer,
+        ):
+            status, pause = answer.status_code, answer.headers.get("Retry-After", "")
+    except ConfigError as error:
+        raise DeliveryError(str(error)) from None
+    except Exception as error:
+        raise DeliveryError(_without_text(error)) from None
+    if not 200 <= status < 300:
+        seconds = min(int(pause[:9]), _LONGEST_PAUSE) if pause.isdecimal() else 0
+        raise DeliveryError(f"it answered {status}", status in _FINAL, seconds)
+
+
+def _without_text(error: BaseException) -> str:
+    """What went wrong, by kind alone: an exception's text may quote the URL."""
+    root = error
+    while cause := root.__cause__ or root.__context__:
+        root = cause
+    if isinstance(root, ConnectionError) and root.errno:
+        return os.strerror(root.errno)
+    return type(root if isinstance(root, ssl.SSLError) else error).__name__
