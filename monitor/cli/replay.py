@@ -1,6 +1,114 @@
-"""Not built yet."""
+"""`evalmon replay`."""
+
+import sys
+import time
+from collections import deque
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.cli import inputs
+from monitor.cli.options import ConfigFile
+from monitor.errors import InputError
+
+# Prometheus looks back this far for a series' latest sample.
+_LOOKBACK = 300
 
 
-def replay() -> None:
-    """Not built yet."""
-    raise SystemExit("not built yet")
+class Format(StrEnum):
+    """How to give the timeline."""
+
+    text = "text"
+    json = "json"
+    html = "html"
+
+
+def replay(
+    files: inputs.Files,
+    config: ConfigFile,
+    format: Annotated[Format, typer.Option(help="How to give the timeline.")] = Format.text,
+    fail_on_alert: Annotated[
+        bool, typer.Option("--fail-on-alert", help="Exit with status 1 if any alert fired.")
+    ] = False,
+    openmetrics: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the metrics over time, to backfill Prometheus."),
+    ] = None,
+    step: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="The time between samples in the chart or backfill."),
+    ] = None,
+    model: inputs.Model = None,
+    field: inputs.Fields = None,
+    timestamp_format: inputs.TimestampFormat = None,
+    encoding: inputs.Encoding = "utf-8",
+) -> None:
+    """Run a config's alerts over historical files. Nobody is notified."""
+    import msgspec
+
+    from monitor.config.load import load
+    from monitor.config.types import duration_text
+    from monitor.export.openmetrics import Backfill
+    from monitor.replay import history
+    from monitor.replay.run import Replay
+    from monitor.sources.checks import Rejections
+    from monitor.views.timeline import Timeline
+    from monitor.views.timeline_chart import Chart
+
+    fields, seconds = inputs.parse_fields(field), _seconds(step)
+    loaded = inputs.with_options(load(config), fields, timestamp_format, model)
+    if openmetrics:
+        _check_target(openmetrics, [*files, config])
+    rejections, chart, backfill = Rejections(), Chart(), Backfill()
+    chunks = inputs.read(files, loaded, encoding, fields)
+    histories = history.read(chunks, loaded, model, time.time(), rejections)
+    if not histories:
+        inputs.conclude(rejections)
+    samplers = [chart.add] * (format == "html") + [backfill.add] * bool(openmetrics)
+    run = Replay(loaded, histories, rejections, samplers, seconds)
+    deque(inputs.with_progress(run.run(), "replaying"), maxlen=0)
+    inputs.conclude(rejections)
+    if untimed := sum(own.untimed for own in histories.values()):
+        inputs.warn(f"{untimed:,} outcome(s) have no timestamp, so each came with its prediction")
+    if openmetrics:
+        try:
+            with openmetrics.open("w", encoding="utf-8", newline="\n") as file:
+                file.writelines(backfill.lines())
+        except OSError as error:
+            raise InputError(f"cannot write {openmetrics}: {error.strerror}") from None
+        if run.step > _LOOKBACK and step is None:
+            every = duration_text(run.step)
+            inputs.warn(f"samples are {every} apart: query with last_over_time, or give --step 5m")
+    events = rejections.rows - rejections.total
+    timeline = Timeline(run.start, run.end, events, rejections.total, run.transitions, run.statuses)
+    if format == "text":
+        print(timeline.text())
+    elif format == "json":
+        sys.stdout.buffer.write(
+            msgspec.json.format(msgspec.json.encode(timeline.to_dict())) + b"\n"
+        )
+    else:
+        sys.stdout.buffer.write(chart.html(loaded, timeline).encode())
+    if fail_on_alert and run.transitions:
+        raise typer.Exit(1)
+
+
+def _seconds(step: str | None) -> float | None:
+    from pydantic import TypeAdapter, ValidationError
+
+    from monitor.config.types import Span
+
+    try:
+        return None if step is None else TypeAdapter(Span).validate_python(step)
+    except ValidationError as error:
+        raise InputError(f"--step: {error.errors()[0]['ctx']['error']}") from None
+
+
+def _check_target(target: Path, sources: list[Path]) -> None:
+    """Refuse before the work, not after it."""
+    if not target.parent.is_dir():
+        raise InputError(f"cannot write {target}: there is no folder {target.parent}")
+    if target.exists() and any(path.exists() and target.samefile(path) for path in sources):
+        raise InputError(f"--openmetrics would overwrite {target}, which is an input")

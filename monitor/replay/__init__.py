@@ -1,0 +1,1 @@
+"""A config run over historical files, on event time."""

@@ -1,0 +1,182 @@
+"""Which evaluations a replay may skip, and which rows it may apply together.
+
+Slot s is the evaluation at s times `evaluation_interval`, and sees every row up to that time. A
+slot is skipped only if no alert can begin to be pending, fire or resolve in it.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from monitor.alerts import intake
+from monitor.alerts.sequential import takes_buckets
+from monitor.config.alerts import AlertConfig
+from monitor.config.models import WindowConfig
+from monitor.config.schema import Config
+from monitor.counts.cells import Ints
+from monitor.engine.core import Engine
+from monitor.metrics import counted
+from monitor.metrics.evidence import Floats
+from monitor.replay.history import History
+
+_MOST_ROWS = 100_000
+# Rows that are applied together all arrive with the last, so their ids outlive the horizon by up
+# to this share of it. Ids for which that could matter go at their own time.
+_HORIZON_SHARE = 1 / 30
+_OF_THE_MATRIX = {metric.key for metric in counted.METRICS} - {"awaiting_outcome"}
+
+
+class Pace:
+    """The pace for a config that has one model.
+
+    `cuts` are the row numbers at which a batch must end. `_wakes` are the slots that must be
+    evaluated whatever the rules have seen so far.
+    """
+
+    def __init__(self, config: Config, history: History, start: float) -> None:
+        (self._name, self._model), *_ = config.models.items()
+        self._config, self._history, self._times = config, history, history.times
+        self._interval = config.evaluation_interval
+        self._retire_after = self._model.retire_after or config.retire_after
+        assume = self._model.outcomes.assume
+        self._placed = np.append(self._times, self._times + assume.after) if assume else self._times
+        self._row_slots = self.slots(self._times)
+        self._moves = {name: self._moves_of(spec) for name, spec in self._model.windows.items()}
+        self._all_moves = np.unique(np.concatenate(list(self._moves.values())))
+        self._cut_times: list[Floats] = [self._times[_MOST_ROWS::_MOST_ROWS]]
+        self._wakes: Ints = np.zeros(0, np.int64)
+        self._for_the_join()
+        self.join_cuts = self._rows_after(self._cut_times)
+        self._for_new_slices()
+        self._for_retirement()
+        for rule in config.alerts:
+            self._for_rule(rule, start)
+        self.cuts = self._rows_after(self._cut_times)
+
+    def slots(self, times: Floats) -> Ints:
+        """The first slot that sees each time."""
+        return self._first_slots(times, lambda now: now >= times)
+
+    def _first_slots(self, about: Floats, holds: Callable[[Floats], np.ndarray]) -> Ints:
+        """The first slots near `about` at which something holds, with the engine's own rounding."""
+        slots = np.floor(about / self._interval).astype(np.int64) - 1
+        for _ in range(3):
+            slots += ~holds(slots.astype(np.float64) * self._interval)
+        return slots
+
+    def _bucket_slots(self, spec: WindowConfig, later: int, span: float = 0) -> Ints:
+        """For each row, when the window's end less `span` is `later` buckets past the row's."""
+        number = np.floor(self._placed / spec.bucket) + later
+        about = number * spec.bucket + spec.offset + span
+        return self._first_slots(
+            about, lambda now: (now - spec.offset - span) / spec.bucket >= number
+        )
+
+    def _moves_of(self, spec: WindowConfig) -> Ints:
+        """A slot for each time that a case may enter or leave a window. A row can do both."""
+        moves = [self._row_slots, self._row_slots]
+        if spec.duration is not None:
+            moves.append(self._bucket_slots(spec, 1, spec.duration))
+            if spec.offset:
+                moves.append(self._bucket_slots(spec, 0))
+        return np.sort(np.concatenate(moves))
+
+    def _rows_after(self, times: list[Floats]) -> Ints:
+        ends = self._times.searchsorted(np.concatenate(times), "right")
+        return np.unique(np.append(ends, len(self._times)))
+
+    def wake_at(self, slots: Ints) -> None:
+        """Have these slots evaluated."""
+        self._wakes = np.union1d(self._wakes, slots)
+
+    def _stop_at(self, times: Floats) -> None:
+        """Have the rows at these times arrive on time, and be evaluated straight away."""
+        self._cut_times.append(times)
+        self.wake_at(self.slots(times))
+
+    def _cut_between(self, periods: Floats) -> None:
+        self._cut_times.append(self._times[:-1][np.diff(periods) > 0])
+
+    def _for_the_join(self) -> None:
+        outcomes = self._model.outcomes
+        if outcomes.assume:
+            self._stop_at(self._times)
+        elif self._history.has("id").any():
+            self._cut_between(self._times // (outcomes.horizon * _HORIZON_SHARE))
+            self._stop_at(self._history.long_lived(outcomes.horizon * (1 - _HORIZON_SHARE)))
+
+    def _for_new_slices(self) -> None:
+        history, limits = self._history, self._config.limits
+        for field in ("prediction", "actual"):
+            self._stop_at(history.first_times(field, limits.classes))
+        for segment in {rule.segment for rule in self._config.alerts if rule.segment}:
+            self._stop_at(history.first_times(segment, limits.segment_values + 2, segment=True))
+
+    def _for_retirement(self) -> None:
+        history = self._history
+        late = self._times[history.has("actual") & history.has("id")]
+        end = self._times[-1] if len(self._times) else 0
+        for times in history.by("version", history.has("prediction")):
+            for last in self._around_gaps(times, self._retire_after).tolist():
+                # Until its ids are dropped, an outcome may keep a silent version live.
+                if last + self._retire_after <= end + self._interval:
+                    span = late.searchsorted([last, last + self._model.outcomes.horizon], "right")
+                    self._stop_at(late[span[0] : span[1]])
+
+    def _around_gaps(self, times: Floats, gap: float) -> Floats:
+        """Stop on each side of each gap, and give the times at which the gaps begin."""
+        wide = np.diff(times, prepend=-math.inf, append=math.inf) >= gap
+        self._stop_at(times[wide[:-1] | wide[1:]])
+        return times[wide[1:]]
+
+    def _for_rule(self, rule: AlertConfig, start: float) -> None:
+        history, times = self._history, self._times
+        if limit := rule.no_predictions_for or rule.no_outcomes_for:
+            heard = times[history.has("prediction" if rule.no_predictions_for else "actual")]
+            self.wake_at(self.slots(np.append(self._around_gaps(heard, limit), start) + limit))
+        elif rule.rejected_above is not None and history.rejected.any():
+            bad = np.concatenate([[-math.inf], times[history.rejected], [math.inf]])
+            after = bad.searchsorted(times)
+            reach = rule.over * (1 + 2 / intake.BUCKETS) + 2 * self._interval
+            near = np.minimum(bad[after] - times, times - bad[after - 1]) <= reach
+            self.wake_at(self._row_slots[near | np.roll(near, -1)])
+        elif rule.sequential and takes_buckets(rule, self._model):
+            spec = self._model.windows[rule.window or ""]
+            self._cut_between(np.floor((times - spec.offset) / spec.bucket))
+            self.wake_at(self._bucket_slots(spec, 1))
+
+    def next_slot(self, engine: Engine, slot: int) -> float:
+        """The slot to evaluate after `slot`, which the engine has just evaluated."""
+        due = min(self._deadlines(engine), default=math.inf)
+        # A slot too early is harmless, so deadlines are rounded down.
+        found = [due if math.isinf(due) else due // self._interval, _after(self._wakes, slot)]
+        slack: dict[tuple[str | None, bool], int] = {}
+        for rule, reading in engine.alerts.readings.values():
+            if rule.metric is not None:
+                for window in (rule.window, rule.compared_with or rule.window):
+                    plain = rule.measured.key in _OF_THE_MATRIX
+                    key = None if rule.sequential else window, plain
+                    slack[key] = min(reading.slack, slack.get(key, reading.slack))
+        for (window, plain), moves in slack.items():
+            source = self._moves[window] if window else self._row_slots
+            found.append(_after(source if plain else self._all_moves, slot, moves))
+        return max(slot + 1, min(found))
+
+    def _deadlines(self, engine: Engine) -> Iterator[float]:
+        alerts = engine.alerts
+        for status, (rule, reading) in zip(alerts.statuses, alerts.readings.values(), strict=True):
+            yield status.since + rule.for_ if status.state == "pending" else math.inf
+            yield reading.due
+        rules = [rule for rule in self._config.alerts if rule.metric]
+        if self._model.outcomes.assume or any(r.measured.key not in _OF_THE_MATRIX for r in rules):
+            yield engine.next_due()
+        for seen in engine.models[self._name].record.last_seen.values():
+            if engine.now - seen <= self._retire_after:
+                yield seen + self._retire_after
+
+
+def _after(slots: Ints, slot: int, skip: int = 0) -> float:
+    """The first of `slots` after `slot`, leaving out `skip` of them."""
+    index = int(slots.searchsorted(slot, "right")) + skip
+    return int(slots[index]) if index < len(slots) else math.inf

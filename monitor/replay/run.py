@@ -1,0 +1,95 @@
+"""The engine, driven by the events' own clock."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from monitor.alerts.manager import Transition
+from monitor.config.schema import Config
+from monitor.config.types import duration_text
+from monitor.engine.core import Engine
+from monitor.errors import LimitError
+from monitor.replay.history import History, nothing
+from monitor.replay.pace import Pace
+from monitor.replay.scout import scout
+from monitor.snapshot import AlertStatus, Snapshot
+from monitor.sources.checks import Rejections
+from monitor.sources.files import Chunk
+
+_USUAL_SAMPLES, _MOST_SAMPLES = 1000, 200_000
+_ROUND_STEPS = (15, 60, 300, 900, 3600, 21600, 86400)
+
+
+class Replay:
+    """One run, from the first event to the first evaluation that sees the last.
+
+    Each of `samplers` is shown a snapshot of each model, every `step` seconds and at the end.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        histories: Mapping[str, History],
+        rejections: Rejections,
+        samplers: Sequence[Callable[[Snapshot], None]] = (),
+        step: float | None = None,
+    ) -> None:
+        self._config, self._histories = config, histories
+        self._rejections, self._samplers = rejections, samplers
+        self.start = min(float(history.times[0]) for history in histories.values())
+        self.end = max(float(history.times[-1]) for history in histories.values())
+        interval, span = config.evaluation_interval, self.end - self.start
+        if step is None:
+            least = span / _USUAL_SAMPLES
+            step = next((s for s in _ROUND_STEPS if s >= least), math.ceil(least / 86400) * 86400)
+        self._stride = max(1, round(step / interval))
+        self.step = self._stride * interval
+        if samplers and span / self.step > _MOST_SAMPLES:
+            raise LimitError(
+                f"a step of {duration_text(self.step)} is past the limit of {_MOST_SAMPLES:,} "
+                "samples for these files: give a longer --step"
+            )
+        self.transitions: list[Transition] = []
+        self.statuses: list[AlertStatus] = []
+        """Each rule on each slice, at the end."""
+
+    def run(self) -> Iterator[Chunk]:
+        """Do the work. The chunks that it yields show its progress."""
+        # Models share nothing but the clock, so each can go at its own pace.
+        for name, model in self._config.models.items():
+            rules = [rule for rule in self._config.alerts if self._config.model_of(rule) == name]
+            plain = model.model_copy(update={"fields": {}, "timestamp_format": None})
+            config = self._config.model_copy(update={"models": {name: plain}, "alerts": rules})
+            yield from self._run_model(name, config, self._histories.get(name) or nothing())
+        self.transitions.sort(key=lambda transition: transition.time)
+
+    def _run_model(self, name: str, config: Config, history: History) -> Iterator[Chunk]:
+        pace, interval = Pace(config, history, self.start), config.evaluation_interval
+        yield from scout(config, history, pace)
+        times, rejected = history.times, history.rejected
+        # Like a service that starts just before the first event, it evaluates once with no data.
+        engine = Engine(config, self.start)
+        self.transitions += engine.evaluate(self.start)
+        first, last = pace.slots(np.array([self.start, self.end])).tolist()
+        slot, row = first, 0
+        while True:
+            due = int(times.searchsorted(slot * interval, "right"))
+            while row < due:
+                stop = min(due, int(pace.cuts[pace.cuts.searchsorted(row, "right")]))
+                verdicts = engine.apply(table := history.table(row, stop), float(times[stop - 1]))
+                for index in () if verdicts.clean else verdicts.rejected().tolist():
+                    if not rejected[row + index]:  # past a limit, which only the engine can tell
+                        self._rejections.note(*history.origin(row + index), verdicts.fault(index))
+                yield Chunk(f"model {name!r}", row + 1, table, stop / len(history))
+                row = stop
+            self.transitions += engine.evaluate(slot * interval)
+            if self._samplers and (slot == last or slot % self._stride == 0):
+                snapshot = engine.snapshot(engine.now)
+                for sampler in self._samplers:
+                    sampler(snapshot)
+            if slot == last:
+                break
+            sample = (slot // self._stride + 1) * self._stride if self._samplers else last
+            slot = int(min(pace.next_slot(engine, slot), sample, last))
+        self.statuses += engine.alerts.statuses

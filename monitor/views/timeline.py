@@ -1,0 +1,107 @@
+"""A replay's alerts as text or JSON."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from monitor.alerts.manager import Transition, key_of
+from monitor.errors import quoted
+from monitor.events.values import iso
+from monitor.snapshot import AlertStatus
+
+_GRAVITY = ("no_data", "ok", "pending", "firing")
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """What the rules did between `start` and `end`. `statuses` are as they ended."""
+
+    start: float
+    end: float
+    events: int
+    rejected: int
+    transitions: Sequence[Transition]
+    statuses: Sequence[AlertStatus]
+
+    def spells(self) -> dict[bytes, list[tuple[Transition, float]]]:
+        """For each slice that fired, each firing with when it ended, or the replay did."""
+        found: dict[bytes, list[tuple[Transition, float]]] = {}
+        for change in self.transitions:
+            own = found.setdefault(key_of(change.alert.name, change.alert.slice), [])
+            if change.state == "firing":
+                own.append((change, max(self.end, change.time)))
+            else:
+                own[-1] = own[-1][0], change.time
+        return found
+
+    def summary(self) -> list[dict[str, Any]]:
+        """For each rule, over all its slices: how often it fired, and how it ended."""
+        rules: dict[tuple[str, str], dict[str, Any]] = {}
+        for status in self.statuses:
+            blank = {"alert": status.name, "model": status.slice["model"], "firings": 0}
+            rule = rules.setdefault(
+                (status.name, status.slice["model"]), blank | {"state": "no_data"}
+            )
+            rule["state"] = max(rule["state"], status.state, key=_GRAVITY.index)
+        for change in self.transitions:
+            rules[change.alert.name, change.alert.slice["model"]]["firings"] += (
+                change.state == "firing"
+            )
+        return list(rules.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        """As `--format json` prints it."""
+        return {
+            "start": iso(self.start),
+            "end": iso(self.end),
+            "events": self.events,
+            "rejected": self.rejected,
+            "transitions": [_transition(change) for change in self.transitions],
+            "alerts": self.summary(),
+        }
+
+    @property
+    def heading(self) -> str:
+        """What was replayed."""
+        return f"{self.events:,} events from {iso(self.start)} to {iso(self.end)}"
+
+    def verdicts(self) -> list[str]:
+        """A sentence for each rule."""
+        return [
+            f"{_printable(rule['alert'])} of model {quoted(rule['model'])} "
+            f"{_times(rule['firings'])} and ends {rule['state']}."
+            for rule in self.summary()
+        ] or ["The config has no alerts."]
+
+    def text(self) -> str:
+        """For a terminal."""
+        lines = [
+            f"{iso(change.time)}  {change.state:8}  {_printable(change.alert.name)}\n"
+            f"    {change.finding.description}"
+            for change in self.transitions
+        ]
+        parts = [[f"Replayed {self.heading}."], lines, self.verdicts()]
+        return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def _printable(text: str) -> str:
+    """A name as it is, unless a terminal would act on some of it."""
+    return text if text.isprintable() else quoted(text)
+
+
+def _times(firings: int) -> str:
+    return {0: "never fired", 1: "fired once"}.get(firings, f"fired {firings:,} times")
+
+
+def _transition(change: Transition) -> Mapping[str, Any]:
+    alert = change.alert
+    return {
+        "time": iso(change.time),
+        "alert": alert.name,
+        "state": change.state,
+        "labels": {**alert.slice, **alert.labels},
+        "value": alert.value,
+        **msgspec.to_builtins(change.finding),
+    }

@@ -1,0 +1,144 @@
+"""Replay skips evaluations and applies rows together. Neither may change a transition."""
+
+import math
+
+import numpy as np
+import pytest
+
+from monitor.config.load import validate
+from monitor.engine.core import Engine
+from monitor.events.table import Records
+from monitor.replay import history
+from monitor.replay.run import Replay
+from monitor.sources.checks import Rejections
+from monitor.sources.files import Chunk
+from tests.support.alerting import START, with_rules
+
+WINDOWS = {
+    "last": {"last": 150},
+    "time": {"duration": "10m"},
+    "arrivals": {"duration": "7m", "by": "outcome_time"},
+    "settled": {"duration": "10m", "offset": "100s", "resolution": "25s"},
+    "total": {"lifetime": True},
+}
+FALLS = {"metric": "recall", "falls_below": 0.8, "false_alarm_every": 200}
+LOW = {"metric": "recall", "below": 0.65}
+RULES = [
+    FALLS,
+    FALLS | {"segment": "country", "for": "45s", "min_support": 150},
+    FALLS | {"metric": "f1", "window": "settled"},
+    {"metric": "accuracy", "detector": "page_hinkley", "threshold": 8},
+    LOW | {"window": "last", "for": "1m", "resolve_at": 0.75},
+    LOW | {"window": "time", "min_support": 30},
+    LOW | {"window": "arrivals", "metric": "f1", "below": 0.8, "confidence": True},
+    LOW | {"window": "settled", "segment": "country", "min_support": 10},
+    LOW | {"window": "time", "metric": "mcc", "below": 0.5},
+    {"metric": "pairs", "window": "time", "below": 20, "for": "2m"},
+    {"metric": "predicted_share", "window": "time", "shifts_by": 0.12, "compared_with": "total"},
+    {"no_predictions_for": "3m"},
+    {"no_outcomes_for": "100s", "for": "20s"},
+    {"rejected_above": 0.03, "over": "2m", "min_support": 5},
+]
+
+
+def stream(seed, joined):
+    """Healthy and bad spells, with gaps, a burst of bad rows and a change of version."""
+    rng, records, now = np.random.default_rng(seed), [], START + 1
+    for number in range(900):
+        now += int(rng.choice([0, 1, 2, 7, 700], p=[0.2, 0.5, 0.2, 0.097, 0.003])) + 800 * (
+            number == 450
+        )
+        actual = int(rng.random() < 0.7)
+        right = rng.random() < (0.4 if number // 150 in (1, 4) else 0.95)
+        record = {"timestamp": now, "prediction": actual if right else 1 - actual, "id": number}
+        record["country"] = str(rng.choice(["DE", "FR", "IT"][: 2 + (number > 600)]))
+        record["version"] = "a" if number < 280 or not seed % 2 else "b"
+        if 500 < number < 540 and rng.random() < 0.3:
+            record["prediction"] = 7
+        if not joined or rng.random() < 0.2:
+            records.append(record | {"actual": actual})
+            continue
+        records.append(record)
+        for _ in range(rng.choice([0, 1, 2], p=[0.1, 0.8, 0.1])):
+            delay = int(rng.choice([-5, 3, 20, 60, 590, 610], p=[0.1, 0.4, 0.3, 0.1, 0.05, 0.05]))
+            outcome = actual if rng.random() < 0.95 else 1 - actual
+            records.append({"timestamp": now + delay, "id": number, "actual": outcome})
+    return [records[index] for index in rng.permutation(len(records))]
+
+
+def live(config, records):
+    """Each event at its own time, and an evaluation at every multiple of the interval."""
+    by_time = {}
+    for record in sorted(records, key=lambda record: record["timestamp"]):
+        by_time.setdefault(record["timestamp"], []).append(record)
+    start, interval = min(by_time), config.evaluation_interval
+    slots = range(math.ceil(start / interval), math.ceil(max(by_time) / interval) + 1)
+    ticks = {slot * interval for slot in slots}
+    engine = Engine(config, start)
+    transitions = engine.evaluate(start)
+    for now in sorted(ticks | by_time.keys()):
+        if now in by_time:
+            engine.apply(Records(by_time[now]), now)
+        if now in ticks:
+            transitions += engine.evaluate(now)
+    return transitions
+
+
+def replayed(config, records):
+    rejections = Rejections()
+    chunk = Chunk("events", 1, Records(records), None)
+    run = Replay(config, history.read([chunk], config, None, 2 * START, rejections), rejections)
+    batches = len(list(run.run()))
+    return run.transitions, batches
+
+
+def essence(transitions, name):
+    return [
+        # How long ago the last row came is known only to within the batch that held it.
+        (c.time, c.state, c.alert.slice, c.alert.value if "version" in c.alert.slice else None)
+        for c in transitions
+        if c.alert.name == name
+    ]
+
+
+@pytest.mark.parametrize(
+    ("seed", "joined", "outcomes"),
+    [
+        (0, False, {}),
+        (1, False, {}),
+        (2, True, {"horizon": "10m"}),
+        (3, True, {}),
+        (4, True, {"horizon": "10m", "assume": {"class": 0, "after": "50s"}}),
+    ],
+)
+def test_each_rule_alone_gives_the_transitions_that_it_gives_live(seed, joined, outcomes):
+    def config(*rules):
+        model = {"windows": WINDOWS, "segments": ["country"], "outcomes": outcomes}
+        return validate(
+            with_rules(*rules, top={"evaluation_interval": 20}, retire_after="6m", **model)
+        )
+
+    rules = [rule | {"name": f"R{number}"} for number, rule in enumerate(RULES)]
+    records = stream(seed, joined)
+    expected = live(config(*rules), records)
+    assert len({change.alert.name for change in expected}) >= len(rules) - 2
+    # Alone, a rule gets no help from the evaluations that others ask for.
+    for chosen in [rules] if "assume" in outcomes else [[rule] for rule in rules]:
+        found, _ = replayed(config(*chosen), records)
+        for rule in chosen:
+            assert essence(found, rule["name"]) == essence(expected, rule["name"]), rule
+
+
+@pytest.mark.parametrize("rule", [FALLS, LOW | {"window": "last"}, {"no_predictions_for": "2d"}])
+def test_the_work_follows_neither_idle_time_nor_each_event(rule, monkeypatch):
+    evaluations, evaluate = [], Engine.evaluate
+    monkeypatch.setattr(
+        Engine, "evaluate", lambda *given: evaluations.append(1) or evaluate(*given)
+    )
+    records = [
+        {"timestamp": START - 86400 * day, "prediction": 1, "actual": 1} for day in range(3000)
+    ]
+    _, batches = replayed(
+        validate(with_rules(rule, windows=WINDOWS, retire_after="9999d")), records
+    )
+    assert max(len(evaluations), batches) < 400
