@@ -5,7 +5,7 @@ partition say the same thing at the same position, and whichever says it first i
 """
 
 import logging
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -19,6 +19,7 @@ from monitor.engine.core import Engine
 from monitor.engine.model import Model, add_to
 from monitor.engine.translation import Translation, Translator
 from monitor.join.store import Store
+from monitor.snapshot import EVENT_KINDS
 
 log = logging.getLogger("evalmon")
 # No model's name is this long, so no id's key begins like these.
@@ -100,17 +101,17 @@ def _count(
     model: Model, store: Store, runs: list[tuple[_Progress, int, list[Bulletin]]], now: float
 ) -> None:
     parts = []
-    events: Counter[str] = Counter()
-    rejected: Counter[str] = Counter()
-    tally: Counter[str] = Counter()
+    events = dict.fromkeys(EVENT_KINDS, 0)
+    rejected: dict[str, int] = {}
+    tally: dict[str, int] = {}
     delays = []
     for progress, floor, run in runs:
         source = progress.source
         model.record.next_marks[source] = source << SOURCE_BIT | run[-1].next_mark
         for news in run:
-            events.update(news.events)
-            rejected.update(news.rejected)
-            tally.update(news.tally)
+            add_to(events, news.events)
+            add_to(rejected, news.rejected)
+            add_to(tally, news.tally)
             delays.append(news.delays)
         if full := [news for news in run if news.rows]:
             past = progress.models.setdefault(model.name, Translation())
@@ -118,7 +119,7 @@ def _count(
             prefix = _REFUSALS + _encode([source, model.name])
             translator = Translator(model, past, store, prefix, source)
             parts.append(translator.translate(bulletin.unpack(full), full, now))
-            rejected.update(translator.rejected)
+            add_to(rejected, translator.rejected)
     model.note_events(events, rejected, now)
     model.note_join(tally, np.frombuffer(b"".join(delays), "<f8"))  # type: ignore[arg-type]
     if parts:

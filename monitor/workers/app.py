@@ -1,15 +1,17 @@
 """The Quix Streams application, and starting it again when the brokers have let it down."""
 
 import logging
+import os
 import signal
 import sys
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
 
 from confluent_kafka import KafkaException
 from quixstreams import Application
-from quixstreams.checkpointing.exceptions import CheckpointProducerTimeout
+from quixstreams.checkpointing.exceptions import CheckpointProducerTimeout, InvalidStoredOffset
 from quixstreams.exceptions import PartitionAssignmentError, QuixException
 from quixstreams.kafka.exceptions import BaseKafkaException
 from quixstreams.models import Topic, TopicAdmin, TopicConfig, TopicManager
@@ -29,34 +31,47 @@ _PASSING = (
     KafkaException,
     BaseKafkaException,
     CheckpointProducerTimeout,
+    InvalidStoredOffset,
     PartitionAssignmentError,
 )
-_PAUSE, _TIMEOUT = 2, 10
-_CHECKPOINT_SECONDS, _CHECKPOINT_RECORDS = 0.5, 20_000
+_PAUSE, _TIMEOUT, _STOP_WITHIN = 2, 10, 20
+_CHECKPOINT_RECORDS = 50_000
 _SESSION_MS = 45_000  # librdkafka's default
+_NUMBERS = ("max.poll.interval.ms", "session.timeout.ms")  # used in arithmetic, here or by Quix
 
 
-class _Application(Application):
-    told_to_stop = False
+def _watch_for_signals() -> threading.Event:
+    """An event that SIGTERM or SIGINT sets, even while the client has the main thread blocked."""
+    stopping, (reading, writing) = threading.Event(), os.pipe()
+    os.set_blocking(writing, False)
+    signal.set_wakeup_fd(writing)
 
-    def stop(self, fail: bool = False) -> None:
-        # Kept, so that a failure on the way out does not undo a SIGTERM.
-        _Application.told_to_stop |= not fail
-        super().stop(fail)
+    def watch() -> None:
+        os.read(reading, 1)
+        stopping.set()
+        time.sleep(_STOP_WITHIN)
+        # A last checkpoint waits for the brokers without end. Without it, some records are redone.
+        log.error("the last checkpoint did not finish in %d seconds: stopping", _STOP_WITHIN)
+        os._exit(1)
+
+    threading.Thread(target=watch, name="evalmon-signals", daemon=True).start()
+    return stopping
 
 
 def work(config: Config, source: KafkaConfig, data: Path) -> None:
     """Run until SIGTERM or SIGINT."""
     settings, trouble = settings_of(source), Trouble(source.group)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    while not _Application.told_to_stop:
+    stopping = _watch_for_signals()
+    while not stopping.is_set():
         for number in (signal.SIGTERM, signal.SIGINT):  # Quix takes these over while it runs
             signal.signal(number, lambda *_: sys.exit(0))
         try:
             _run(config, source, settings, data, trouble)
+            return
         except _PASSING as error:
             log.warning("%s: trying again from the last checkpoint", error)
-            time.sleep(_PAUSE)
+            stopping.wait(_PAUSE)
         except QuixException as error:
             raise ConfigError(f"the worker cannot run: {error}") from None
         except OSError as error:
@@ -66,18 +81,21 @@ def work(config: Config, source: KafkaConfig, data: Path) -> None:
 def _run(
     config: Config, source: KafkaConfig, settings: Settings, data: Path, trouble: Trouble
 ) -> None:
-    # Quix does arithmetic on some of the settings.
-    client = {k: int(v) if k.endswith(".ms") else v for k, v in settings.items()}
+    client = settings | {key: int(settings[key]) for key in _NUMBERS if key in settings}
     admin = TopicAdmin(source.brokers, extra_config=client)
-    found = admin.inspect_topics(list(source.topics), _TIMEOUT)
-    if missing := [name for name, topic in found.items() if topic is None]:
+    found = admin.inspect_topics([*source.topics, source.keyed_topic], _TIMEOUT)
+    if missing := [name for name in source.topics if found[name] is None]:
         raise Interrupted(f"the brokers have no topic {listed(missing)}")
+    partitions = max(topic.num_partitions or 1 for topic in found.values() if topic)
+    lease = client.get("session.timeout.ms", _SESSION_MS) / 1000 * 2 / 3
+    # A checkpoint's events are split among the partitions, and small batches cost more an event.
+    interval = min(max(0.5, partitions / 25), 5, lease / 4)
     # With an address given, Quix contacts those brokers and nothing else.
-    app = _Application(
+    app = Application(
         source.brokers,
         consumer_group=source.worker_group,
         auto_offset_reset="earliest",
-        commit_interval=_CHECKPOINT_SECONDS,
+        commit_interval=interval,
         commit_every=_CHECKPOINT_RECORDS,
         consumer_poll_timeout=0.1,
         consumer_extra_config=client,
@@ -98,7 +116,6 @@ def _run(
     keyed, changes = topic(source.keyed_topic, like), topic(source.changes_topic or "", like)
     parcels = app.dataframe(keyed)
     context = parcels.processing_context
-    lease = client.get("session.timeout.ms", _SESSION_MS) / 1000 * 2 / 3
     letters = DeadLetters(settings, source.dead_letter_topic, trouble)
     with closing(Outbox(settings, trouble)) as outbox:
         steps = Steps(config, source, (keyed, changes), context.consumer, outbox, letters, lease)

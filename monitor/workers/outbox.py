@@ -40,4 +40,4 @@ class Outbox:
 
     def close(self) -> None:
         """Drop what is still queued: it belongs to a checkpoint that was not committed."""
-        self._producer.purge()
+        self._producer.purge(in_flight=False)

@@ -101,3 +101,17 @@ def test_a_worker_reports_poison_and_loss_and_settles_ids_with_no_traffic(cluste
             assert service.metric("evalmon_kafka_poison_records_total", topic=topic) == 1
         assert "poison record at events[0] offset 0" in worker.log
         assert sorted(copy.value() for copy in cluster.read("dead")) == [b"junk", b"{"]
+
+
+def test_a_worker_outlasts_an_outage(cluster, tmp_path):
+    service, events = serving(tmp_path, cluster), story(2000, 3, time.time() - 600)
+    with Worker(tmp_path / "worker", service.config) as worker, service:
+        cluster.send("events", events[:100])
+        eventually(lambda: accepted(service) == 100, 90)
+        cluster.send("events", events[100:])
+        cluster.pause()
+        eventually(lambda: service.metric("evalmon_kafka_up") == 0)
+        cluster.resume()
+        eventually(lambda: accepted(service) >= len(events), 90)
+        assert figures(service.report) == figures(alone(MODELS, events))
+        assert worker.process.poll() is None

@@ -1,0 +1,115 @@
+"""Kafka input and workers, on librdkafka's mock cluster, which shares the machine.
+
+The mock keeps 5 MiB a partition, so a long stream is spread over several topics.
+"""
+
+import signal
+import time
+from contextlib import ExitStack
+
+import msgspec
+
+from benchmarks import load
+from benchmarks.harness import Result, scratch
+from monitor.config.load import validate
+from monitor.engine.bulletin import Stream
+from monitor.sources.kafka import table_of
+from monitor.workers import parcels
+from monitor.workers.router import Router
+from monitor.workers.shard import Shard
+from tests.support.basics import eventually
+from tests.support.kafka import PARTITIONS, Cluster, State, Worker
+from tests.support.servers import Service
+
+IDS, WORKER_IDS, STREAM_IDS = 500_000, 150_000, 125_000
+TOPICS = [f"events-{number}" for number in range(8)]
+GROUPS = [f"fleet-{number}" for number in range(4)]
+
+
+def counted(service):
+    return sum(service.report("m", "total")["activity"]["events"].values())
+
+
+def wait_for(service, events):
+    """Seldom enough that asking costs the service little."""
+    deadline = time.monotonic() + 300
+    while counted(service) < events:
+        assert time.monotonic() < deadline, service.log
+        time.sleep(0.1)
+    assert service.report("m", "total")["pairs"] == events // 2
+
+
+def backlog_rate(folder, sources, events):
+    """Events a second from the first that is counted, so that connecting is not timed."""
+    with Service(folder, load.CONFIG) as service:
+        service.write("monitor.yaml", load.CONFIG | {"sources": sources})
+        service.process.send_signal(signal.SIGHUP)
+        first, start = eventually(lambda: counted(service)), time.perf_counter()
+        wait_for(service, events)
+        return (events - first) / (time.perf_counter() - start)
+
+
+def source_and_http(folder):
+    batches, lanes = list(load.joined(IDS)), {}
+    with Service(folder / "http", load.CONFIG) as service:
+        http = 2 * IDS / load.send(service.port, (load.request(body) for _, body in batches))
+        wait_for(service, 2 * IDS)
+    with Cluster() as cluster:
+        for ids, body in batches:
+            lane = lanes.setdefault(ids[0], len(lanes))
+            topic, partition = TOPICS[lane % len(TOPICS)], lane // len(TOPICS) % PARTITIONS
+            cluster.send(topic, body.splitlines(), partition=partition)
+        return backlog_rate(folder / "source", cluster.source(*TOPICS), 2 * IDS), http
+
+
+def workers_rate(folder, count):
+    records = [line for _, body in load.joined(WORKER_IDS) for line in body.splitlines()]
+    with Cluster() as cluster, ExitStack() as stack:
+        config = load.CONFIG | {"sources": cluster.source("events", changes_topic="changes")}
+        service = Service(folder / "serve", config | {"evaluation_interval": "1s"})
+        fleet = [stack.enter_context(Worker(folder / str(n), service.config)) for n in range(count)]
+        stack.enter_context(service)
+        eventually(lambda: all(worker.has_partitions for worker in fleet), 180)
+        start = time.perf_counter()
+        cluster.send("events", records, "lz4")
+        wait_for(service, len(records))
+        return len(records) / (time.perf_counter() - start)
+
+
+def bulletins():
+    """What a shard makes of predictions and their outcomes: one change for each."""
+    config, now = validate(load.CONFIG), time.time()
+    router, shard, state, made = Router(config, 1), Shard("", "", 0), State(), []
+    records = [line for _, body in load.joined(STREAM_IDS) for line in body.splitlines()]
+    for first in range(0, len(records), size := 1000):
+        table = table_of(records[first : first + size], [now * 1000] * size, config)
+        for _, parcel in router.route(table, ("events", 0), range(first, first + size), now)[0]:
+            made += shard.take(parcel, first // size, state)
+    assert sum(news.rows for news in made) == len(records)
+    return made
+
+
+def changes_rate(folder):
+    """Sixteen partitions' bulletins, which differ only in the partition that they name."""
+    made, sources = bulletins(), []
+    with Cluster() as cluster:
+        for group in GROUPS:
+            sources += cluster.source("events", group=group, changes_topic=group)
+            for partition in range(PARTITIONS):
+                stream = Stream(group, partition, 0)
+                own = [parcels.encode(msgspec.structs.replace(n, stream=stream)) for n in made]
+                cluster.send(group, own, "lz4", partition=partition)
+        return backlog_rate(folder, sources, 2 * STREAM_IDS * len(GROUPS) * PARTITIONS)
+
+
+def run():
+    with scratch() as folder:
+        kafka, http = source_and_http(folder)
+        detail = f"{kafka:,.0f} against {http:,.0f} events/s"
+        yield Result("Kafka source / HTTP, joined events", kafka / http, detail, at_least=0.7)
+        rate = changes_rate(folder / "changes")
+        name = "workers' changes applied, millions a second"
+        yield Result(name, rate / 1e6, "1,000 changes a record, three windows", at_least=2)
+        for count, name in enumerate(["one worker", "two workers"], 1):
+            rate = workers_rate(folder / f"workers-{count}", count)
+            yield Result(f"{name} / the Kafka source", rate / kafka, f"{rate:,.0f} events/s")
