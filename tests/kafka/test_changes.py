@@ -165,6 +165,16 @@ def test_a_replay_under_a_new_config_gives_the_same_changes():
     assert fleet.changes == first
 
 
+def test_names_learned_in_a_dropped_checkpoint_are_stored_by_the_replay():
+    fleet = Fleet(config_of(), partitions=1)
+    fleet.send({"id": 1, "prediction": "a"})
+    fleet.states, fleet.done = [State()], [0]
+    fleet.join()
+    fleet.shards = [Shard("g", "by-id", 0)]
+    fleet.send({"id": 1, "actual": "b"})
+    assert fleet.report()["matrix"] == [[0, 0], [1, 0]]
+
+
 def test_ids_are_assumed_and_expire_with_no_traffic_and_leave_no_state():
     fleet = Fleet(config_of({"outcomes": {"horizon": "1h", "assume": {"class": "a", "after": 60}}}))
     fleet.send(*({"id": f"id-{n}", "prediction": "b"} for n in range(30)))
