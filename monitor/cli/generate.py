@@ -2,7 +2,6 @@
 
 import sys
 from enum import StrEnum
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -64,11 +63,10 @@ def dashboard(
     ] = None,
 ) -> None:
     """Print a Grafana dashboard."""
-    if not find_spec("grafana_foundation_sdk"):
-        raise EvalmonError(
-            "dashboards need the grafana extra: in evalmon's folder, run pip install '.[grafana]'"
-        )
     from monitor.config.load import load
+    from monitor.sources.kafka import require
+
+    require("grafana_foundation_sdk", "grafana", "a dashboard")
     from monitor.export.dashboards import document
 
     loaded = load(config)

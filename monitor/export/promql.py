@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
+from monitor.errors import ConfigError, quoted
 from monitor.export import names
 from monitor.metrics import catalog
 
-# Grafana would take `$x` and `[[x]]` for variables, and PromQL refuses a bare U+FFFD.
-_SPELT_OUT = "$[\ufffd"
+# Grafana would take `$x` and `[[x]]` for variables.
+_SPELT_OUT = "$["
 # Each figure that can be rebuilt from counts: the weight of TP, and the errors that it counts.
 _FRACTIONS = {
     "precision": ("", ("false_positives",)),
@@ -31,6 +32,10 @@ def _escaped(character: str) -> str:
 
 def equal(**labels: str) -> str:
     """Matchers for these exact values."""
+    for value in labels.values():
+        # Even an escaped one fails, and only when the rule runs: Prometheus reparses its rules.
+        if "\ufffd" in value:
+            raise ConfigError(f"PromQL cannot hold the U+FFFD in {quoted(value)}: rename it")
     return ", ".join(f"{name}={literal(value)}" for name, value in labels.items())
 
 

@@ -127,6 +127,11 @@ def _health(config: Config, ours: str, runbooks: str) -> list[Rule]:
     def rising(family: names.Family) -> str:
         return f"increase({select(family, ours)}[15m]) > 0"
 
+    def happened(family: names.Family) -> str:
+        # A loss found on starting, after a long outage, has no earlier sample to rise from.
+        counter = select(family, ours)
+        return f"{rising(family)} or ({counter} > 0 unless {counter} offset 15m)"
+
     refusals = select(names.REQUESTS, ours, 'code=~"429|5.."')
     alerts = [
         (
@@ -166,7 +171,7 @@ def _health(config: Config, ours: str, runbooks: str) -> list[Rule]:
         ),
         (
             "EvalmonNotificationsDropped",
-            rising(names.NOTIFICATIONS_DROPPED),
+            happened(names.NOTIFICATIONS_DROPPED),
             "0s",
             "ticket",
             "{{ $labels.instance }} gave up on notifications to {{ $labels.receiver }}",
@@ -183,7 +188,7 @@ def _health(config: Config, ours: str, runbooks: str) -> list[Rule]:
             ),
             (
                 "EvalmonKafkaRecordsLost",
-                rising(names.KAFKA_LOST),
+                happened(names.KAFKA_LOST),
                 "0s",
                 "ticket",
                 "Retention removed records of {{ $labels.topic }} before they were counted",

@@ -109,4 +109,7 @@ def board(
     built = result.build()
     for number, placed in enumerate(built.panels or (), 1):
         placed.id_val = number
+    # The SDK gives every variable an interval variable's keys, which Grafana's schema refuses.
+    for variable in built.templating.list_val or ():
+        variable.auto = variable.auto_min = variable.auto_count = None
     return built

@@ -4,13 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from grafana_foundation_sdk.builders import common, prometheus, stat, table, timeseries
-from grafana_foundation_sdk.builders.dashboard import FieldColor
 from grafana_foundation_sdk.models import common as style
-from grafana_foundation_sdk.models.dashboard import (
-    DataTransformerConfig,
-    DynamicConfigValue,
-    FieldColorModeId,
-)
+from grafana_foundation_sdk.models.dashboard import DataTransformerConfig, DynamicConfigValue
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat, QueryEditorMode
 
 from monitor.export import names
@@ -134,11 +129,13 @@ def grid(title: str, about: str, expression: str, row: str, column: str) -> tabl
     pivot = _step(
         "groupingToMatrix", rowField=row, columnField=column, valueField="Value", emptyValue="null"
     )
-    shaded = {"custom.cellOptions": {"type": "color-background", "mode": "basic"}}
+    shaded = {
+        "custom.cellOptions": {"type": "color-background", "mode": "basic"},
+        "color": {"mode": "continuous-blues"},
+    }
     return (
         _table(title, about, [expression], 12)
         .unit(COUNT)
-        .color_scheme(FieldColor().mode(FieldColorModeId.CONTINUOUS_BLUES))
         .override_by_field_type("number", properties(shaded))
         .with_transformation(pivot)
     )

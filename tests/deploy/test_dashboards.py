@@ -1,0 +1,239 @@
+"""Grafana itself is not run. `Viewer` fills in variables as it does, and asks real Prometheus."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from itertools import combinations
+
+import pytest
+import yaml
+
+from monitor.config.load import load
+from monitor.export import dashboards
+from tests.deploy.tools import EXAMPLE, TRICKY, pairs, tool
+from tests.support.basics import ROOT, eventually, free_port, run, unavailable
+from tests.support.kafka import Cluster
+from tests.support.servers import Prometheus, Service
+
+ODD = "".join(text for text in TRICKY if "\n" not in text)
+RULE = {"model": ODD, "name": ODD, "metric": "recall", "window": ODD, "below": 0.25}
+
+SETTLED = {"duration": "1h", "offset": "2h", "resolution": "1s"}
+
+
+class Viewer:
+    def __init__(self, prometheus, board, **chosen):
+        self.prometheus, self.board, self.values = prometheus, board, {}
+        for variable in board["templating"]["list"][1:]:
+            name = variable["name"]
+            value = chosen.get(name, variable.get("current", {}).get("value"))
+            if value == "$__all":
+                self.values[name] = variable["allValue"]
+            else:
+                offered = self.options(name)
+                value = value if value in offered else offered[0]
+                self.values[name] = re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", value)
+
+    def fill(self, text):
+        def value(found):
+            name = found[1] or found[2] or found[3]
+            if name in self.values:
+                assert found[0] == f"${{{name}:regex}}", "a name was taken for a variable"
+            return {"__rate_interval": "1m", **self.values}.get(name, found[0])
+
+        return re.sub(r"\$(\w+)|\[\[(\w+)\]\]|\$\{(\w+)[^}]*\}", value, text)
+
+    def options(self, name):
+        variable = next(v for v in self.board["templating"]["list"] if v["name"] == name)
+        query = re.fullmatch(r"label_values\((.+), (\w+)\)", self.fill(variable["query"]))
+        path = f"/api/v1/label/{query[2]}/values"
+        found = self.prometheus.http.get(path, params={"match[]": query[1]}).raise_for_status()
+        return [value for value in found.json()["data"] if re.match(variable["regex"][1:-1], value)]
+
+    def ask(self, expression):
+        return self.prometheus.query(self.fill(expression))
+
+    def panel(self, title):
+        return next(panel for panel in self.board["panels"] if panel["title"].startswith(title))
+
+    def read(self, title, index, *labels):
+        found = self.ask(self.panel(title)["targets"][index]["expr"])
+        return {tuple(s["metric"].get(k, "") for k in labels): float(s["value"][1]) for s in found}
+
+    def empty(self):
+        """The queries that return nothing."""
+        queries = [q for panel in self.board["panels"] for q in panel.get("targets", ())]
+        queries += self.board["annotations"]["list"]
+        return {query["expr"] for query in queries if not self.ask(query["expr"])}
+
+
+def scored():
+    return [
+        *pairs(hits=60, false_alarms=10, score=0.9, country="de"),
+        *pairs(misses=20, passes=300, score=0.2, country="de"),
+        *pairs(hits=4, false_alarms=1, score=0.8, country="fr"),
+        *pairs(misses=16, passes=100, score=0.1, country="fr"),
+    ]
+
+
+def about_to_settle():
+    when = time.time() - 2 * 3600 + 1
+    return [{"model": "fraud", "version": "v1", "timestamp": when, **row} for row in scored()] * 5
+
+
+def events():
+    rows = scored()
+    rows += [{"id": number, "score": 0.9 - number % 2 * 0.7} for number in range(100)]
+    rows += [{"id": 0, "actual": "fraud"}, {"id": 1, "actual": "legit"}, {"score": 7}]
+    return [
+        *({"model": "fraud", "version": "v1", **row} for row in rows),
+        *pairs(misses=5, passes=5, model="fraud", version="v2"),
+        *pairs(3, 1, classes=("no", ODD), model=ODD, version=ODD),
+        *pairs(1, 1, classes=("no", ODD), model=ODD, version="two\nlines"),
+        *pairs(1, classes=("no", ODD), model=ODD, version="back`tick"),
+        *pairs(3, 1, 0, 4, classes=("cat", "dog"), model="pets"),
+    ]
+
+
+@pytest.fixture(scope="module")
+def view(tmp_path_factory):
+    """The example config, with a receiver, a source and more models, and a few seconds' scrapes."""
+    folder = tmp_path_factory.mktemp("dashboards")
+    config = yaml.safe_load(EXAMPLE.read_text()) | {"evaluation_interval": "200ms"}
+    config["models"]["fraud"]["windows"]["settled"] = SETTLED
+    config["models"]["pets"] = {"windows": {"hour": {"duration": "1h"}}}
+    config["models"][ODD] = {"classes": ["no", ODD], "positive": ODD, "windows": {ODD: {"last": 9}}}
+    config["alerts"][0]["for"] = "0s"
+    config["alerts"].append(RULE)
+    config["notify"] = [{"webhook": f"http://127.0.0.1:{free_port()}"}]
+    with Cluster() as cluster:
+        cluster.send("events", pairs(passes=4, model="fraud", version="v2"))
+        config["sources"] = cluster.source("events")
+        with (
+            Service(folder / "evalmon", config) as service,
+            Prometheus(folder / "prometheus", [service.address]) as prometheus,
+        ):
+            boards = {
+                kind: json.loads(dashboards.document(load(service.config), kind))
+                for kind in dashboards.BUILDERS
+            }
+            eventually(lambda: prometheus.query("sum(evalmon_kafka_records_total) == 4"))
+            assert service.post(events()).json()["rejected"] == 1
+            # Estimates and a learned floor both rest on pairs that have settled.
+            floor = 'evalmon_alert_floor_ratio{alert="PrecisionFalling"}'
+            eventually(lambda: service.post(about_to_settle()) and prometheus.query(floor))
+            eventually(lambda: prometheus.query('evalmon_alert_firing{alert="RecallLow"} == 1'))
+            yield lambda kind, **chosen: Viewer(prometheus, boards[kind], **chosen)
+
+
+@pytest.mark.parametrize("kind", dashboards.BUILDERS)
+def test_every_query_returns_data(view, kind):
+    # A limit shows only on the slice that its rule judges.
+    viewers = [view(kind), view(kind, window="settled"), view(kind, model=ODD, **{"class": ODD})]
+    assert set.intersection(*(viewer.empty() for viewer in viewers)) == set()
+    assert {"job", "model", "version", "window"} <= set(viewers[0].values)
+    assert all(viewers[0].options(name) for name in viewers[0].values)
+
+
+def test_the_figures_are_those_of_the_events(view):
+    viewer = view("quality", version="v1")
+    assert viewer.read("Recall", 0) == {(): 65 / 101}
+    assert viewer.read("Confusion", 0, "actual", "predicted") == {
+        ("v1: fraud", "fraud"): 65,
+        ("v1: fraud", "legit"): 36,
+        ("v1: legit", "fraud"): 11,
+        ("v1: legit", "legit"): 401,
+    }
+    worst = viewer.read("Lowest recall", 0, "value")
+    assert (worst["fr",], worst["de",]) == (0.2, 0.75)
+
+
+def test_a_limit_shows_only_on_the_slice_that_it_judges(view):
+    def limits(**chosen):
+        viewer = view("quality", **chosen)
+        targets = range(3, len(viewer.panel("Recall of")["targets"]))
+        return {k[0]: v for i in targets for k, v in viewer.read("Recall of", i, "alert").items()}
+
+    assert limits() == {"RecallLow": 0.7}
+    assert limits(window="settled") == {"RecallFalling": 0.8}
+    assert limits(window="total") == limits(**{"class": "legit"}) == {}
+    assert limits(model=ODD, **{"class": ODD}) == {ODD: 0.25}
+
+
+def test_undefined_is_a_gap_and_zero_is_zero(view):
+    viewer = view("quality", version="v2")
+    assert viewer.read("Precision", 0) == viewer.read("Precision of", 0) == {}
+    assert viewer.read("Recall", 0) == viewer.read("F1", 0) == {(): 0}
+    assert viewer.panel("Precision of")["fieldConfig"]["defaults"]["custom"]["spanNulls"] is False
+    assert viewer.panel("Precision")["targets"][0]["instant"] is True
+
+
+def test_the_fleet_has_the_positive_class_or_else_the_macro_average(view):
+    viewer = view("fleet")
+    recall = {("fraud", "v1"): 65 / 101, ("fraud", "v2"): 0, ("pets", ""): (0.75 + 1) / 2}
+    assert viewer.read("Recall", 0, "model", "version") == recall
+    assert set(viewer.read("Models", 0, "model")) == {("fraud",), ("pets",), (ODD,)}
+
+
+def test_names_stay_text_in_variables(view):
+    for version, recall in ((ODD, 0.75), ("two\nlines", 0.5)):
+        viewer = view("quality", model=ODD, version=version, **{"class": ODD})
+        assert viewer.read("Recall", 0, "version") == {(version,): recall}
+    assert "back`tick" not in viewer.options("version")
+    everything = view("quality", model=ODD, **{"class": ODD})
+    assert everything.read("Recall", 0, "version")["back`tick",] == 1
+
+
+@pytest.mark.parametrize("kind", dashboards.BUILDERS)
+def test_panels_fit_the_grid(kind):
+    panels = json.loads((ROOT / f"deploy/grafana/{kind}.json").read_text())["panels"]
+    places = [panel["gridPos"] for panel in panels]
+    assert all(place["x"] + place["w"] <= 24 for place in places)
+    for a, b in combinations(places, 2):
+        assert a["x"] + a["w"] <= b["x"] or a["y"] + a["h"] <= b["y"]
+    assert len({panel["id"] for panel in panels}) == len(panels)
+
+
+def test_the_json_type_checks_against_grafanas_schema(tmp_path):
+    def check(*texts, **options):
+        source = [
+            'import type { AnnotationQuery, Dashboard } from "@grafana/schema";',
+            # The package leaves a data source's own keys on an annotation undeclared.
+            "type Keys = { expr: string; step: string; titleFormat: string; tagKeys: string };",
+            "type Board = Omit<Dashboard, 'annotations'>",
+            "  & { annotations: { list: (AnnotationQuery & Keys)[] } };",
+            *(f"export const board{n}: Board = {text};" for n, text in enumerate(texts)),
+        ]
+        (tmp_path / "boards.ts").write_text("\n".join(source))
+        flags = ["--strict", "--noEmit", "--skipLibCheck", "--module", "preserve"]
+        return tool("tsc", *flags, "boards.ts", cwd=tmp_path, **options)
+
+    modules = ROOT / ".tools/node/node_modules"
+    if not (modules / "@grafana/schema").exists():
+        unavailable("@grafana/schema is not installed: .ci/tools installs it")
+    (tmp_path / "node_modules").symlink_to(modules)
+    shipped = [file.read_text() for file in sorted(ROOT.glob("deploy/grafana/*.json"))]
+    check(*shipped)
+    assert "gridPoss" in check(shipped[0].replace("gridPos", "gridPoss"), fails=True)
+
+
+def test_the_command_prints_one_dashboard_or_writes_all(tmp_path):
+    command = ("generate", "dashboard", "--config", EXAMPLE)
+    printed = run(*command)
+    assert (json.loads(printed.stdout)["uid"], printed.stderr) == ("evalmon-quality", "")
+    assert json.loads(run(*command, "--kind", "fleet").stdout)["uid"] == "evalmon-fleet"
+    assert run(*command, "--folder", tmp_path / "new").stdout == ""
+    assert {file.stem for file in tmp_path.glob("new/*.json")} == set(dashboards.BUILDERS)
+    refused = run(*command, "--folder", tmp_path / "new/fleet.json")
+    assert (refused.returncode, refused.stderr[:22]) == (2, "error: cannot write to")
+
+
+def test_without_the_extra_the_command_says_how_to_install_it():
+    script = "import sys; sys.modules['grafana_foundation_sdk'] = None; import monitor.__main__"
+    script += "; monitor.cli.main.main()"
+    command = [sys.executable, "-c", script, "generate", "dashboard", "--config", EXAMPLE]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "pip install '.[grafana]'" in done.stderr
