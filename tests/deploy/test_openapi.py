@@ -1,0 +1,116 @@
+"""docs/openapi.json against the real service."""
+
+import json
+import time
+from types import SimpleNamespace
+
+import pytest
+from jsonschema import Draft202012Validator
+
+from monitor.config.load import load
+from monitor.service.access import Access
+from monitor.service.routes import application
+from monitor.service.runtime import Runtime
+from tests.deploy.tools import EXAMPLE, pairs
+from tests.support.basics import ROOT, eventually
+from tests.support.servers import Service
+
+DOCUMENT = json.loads((ROOT / "docs/openapi.json").read_text())
+OPERATIONS = {
+    (method, path): operation
+    for path, methods in DOCUMENT["paths"].items()
+    for method, operation in methods.items()
+}
+REPORT = "/api/v1/models/{model}/windows/{window}"
+
+
+def closed(schema):
+    """The schema with every record closed, so that a key which it lacks fails too."""
+    if not isinstance(schema, dict):
+        return schema
+    schema = {key: closed(value) for key, value in schema.items()}
+    return schema | {"additionalProperties": False} if schema.get("required") else schema
+
+
+def validate(schema, value):
+    Draft202012Validator(closed(schema | {"components": DOCUMENT["components"]})).validate(value)
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("openapi")
+    flags = ["--enable-reload"]
+    for right in ("read", "write"):
+        (folder / right).write_text(f"{right}-token")
+        flags += [f"--{right}-token-file", folder / right]
+    config = EXAMPLE.read_text().replace("evaluation_interval: 15s", "evaluation_interval: 1s")
+    with Service(folder, config + "\nlimits: {body_bytes: 100000}\n", *flags) as running:
+        yield running
+
+
+@pytest.fixture
+def ask(service):
+    def request(method, path, status=200, window="hour", token=None, headers=None, **options):
+        operation = OPERATIONS[method, path]
+        token = token or next((name for way in operation["security"] for name in way), "no")
+        headers = {"Authorization": f"Bearer {token}-token", **(headers or {})}
+        url = path.format(model="fraud", window=window)
+        answer = service.http.request(method, url, headers=headers, **options)
+        assert answer.status_code == status, answer.text
+        media = answer.headers["content-type"].partition(";")[0]
+        schema = operation["responses"][str(status)]["content"][media]["schema"]
+        if media == "application/json":
+            validate(schema, answer.json())
+        return answer
+
+    return request
+
+
+def test_the_document_lists_exactly_the_routes():
+    writer = SimpleNamespace(config=load(EXAMPLE), listeners=[], clock=time.time)
+    routes = application(Runtime(writer, Access(), EXAMPLE), enable_reload=True).routes
+    served = {(m.lower(), r.path_format) for r in routes for m in r.methods if m != "HEAD"}
+    assert {route for route in served if not route[1].startswith("/page/")} == set(OPERATIONS)
+
+
+@pytest.mark.parametrize(("method", "path"), OPERATIONS)
+def test_each_route_answers_as_described_and_needs_the_token_named(ask, method, path):
+    body = {"json": pairs(hits=1)} if path.endswith("events") else {}
+    ask(method, path, **body)
+    ask(method, path, 401 if OPERATIONS[method, path]["security"] else 200, token="no", **body)
+
+
+def test_answers_with_data_are_as_described(ask):
+    events = [
+        *pairs(hits=60, false_alarms=9, score=0.9, country="de"),
+        *pairs(misses=20, passes=200, score=0.2, country="fr"),
+        *({"id": number, "score": 0.7, "timestamp": time.time()} for number in range(50)),
+    ]
+    body = OPERATIONS["post", "/api/v1/events"]["requestBody"]["content"]["application/json"]
+    validate(body["schema"], events)
+    assert ask("post", "/api/v1/events", json=[*events, {"score": 7}]).json()["rejected"] == 1
+    for window in ("hour", "recent", "settled"):
+        ask("get", REPORT, window=window)
+    assert ask("get", REPORT, params={"segment": "country", "value": "de"}).json()["pairs"] == 69
+    ask("get", "/api/v1/models")
+    eventually(lambda: any(a["value"] for a in ask("get", "/api/v1/alerts").json()["alerts"]))
+
+
+def test_every_parameter_of_the_report_is_read(ask):
+    for parameter in OPERATIONS["get", REPORT]["parameters"]:
+        if parameter["in"] == "query":
+            status = 404 if parameter["name"] in ("version", "for_class") else 400
+            ask("get", REPORT, status, params={parameter["name"]: "nonsense"})
+
+
+def test_refusals_are_as_described(ask, service):
+    events = ("post", "/api/v1/events")
+    ask(*events, 400, json=[{"score": 7}])
+    ask(*events, 400, json=pairs(hits=1), params={"model": "other"})
+    ask(*events, 413, json=pairs(hits=5000))
+    ask(*events, 415, content=b"<a/>", headers={"Content-Type": "text/xml"})
+    ask("get", REPORT, 404, window="other")
+    good = service.config.read_text()
+    service.config.write_text("models: {}")
+    ask("post", "/-/reload", 400)
+    service.config.write_text(good)
