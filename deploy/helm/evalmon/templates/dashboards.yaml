@@ -7,6 +7,6 @@ metadata:
   name: {{ include "evalmon.name" $ }}-{{ $kind }}
   labels: {{ merge (include "evalmon.labels" $ | fromYaml) $.Values.dashboards.labels | toJson }}
 data:
-  evalmon-{{ $kind }}.json: {{ include "evalmon.generated" (list $ (get $.Values.dashboards $kind) (printf "dashboards.%s" $kind) (printf "files/dashboards/%s.json" $kind)) | toJson }}
+  evalmon-{{ $kind }}.json: {{ include "evalmon.generated" (list $ (get $.Values.dashboards $kind) (printf "dashboards.%s" $kind) (printf "files/%s.json" $kind)) | toJson }}
 {{- end }}
 {{- end }}
