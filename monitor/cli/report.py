@@ -107,6 +107,7 @@ def report(
 
 
 def _count(paths: list[Path], request: "Request", encoding: str) -> "Counted":
+    from monitor.events import vocabulary
     from monitor.offline.count import count
     from monitor.sources import checks, files
 
@@ -117,6 +118,12 @@ def _count(paths: list[Path], request: "Request", encoding: str) -> "Counted":
                     checks.require_events(chunk, request.base)
                 yield chunk
 
+    def reading(verb: str) -> Iterator["Chunk"]:
+        return inputs.with_progress(files.ahead(chunks()), verb)
+
     with ExitStack() as stack:
+        # The files may be counted twice, so the review gives this log's warnings, once.
+        stack.callback(vocabulary.log.setLevel, vocabulary.log.level)
+        vocabulary.log.setLevel("ERROR")
         copies = [stack.enter_context(files.rereadable(path)) for path in paths]
-        return count(lambda verb: inputs.with_progress(chunks(), verb), request, time.time())
+        return count(reading, request, time.time())

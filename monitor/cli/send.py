@@ -32,15 +32,16 @@ def send(
     from monitor.client.sender import Sender
     from monitor.client.transport import Transport
     from monitor.config.schema import Config
+    from monitor.events.classes import case_clashes
     from monitor.sources import checks
-    from monitor.sources.files import read
+    from monitor.sources.files import is_pipe, read
     from monitor.sources.settings import bare_model
 
     fields = inputs.parse_fields(field)
     # The monitor has the real config. This one only helps to find a header.
     config = Config(models={"any": bare_model().model_copy(update={"fields": fields})})
     # Each file's start is checked before anything is sent, so that a slip costs nothing.
-    starts = [next(read([path], config, encoding), None) for path in files if path.is_file()]
+    starts = [next(read([path], config, encoding), None) for path in files if not is_pipe(path)]
     if len(starts) == len(files):
         checks.require_mapped((n for s in starts if s for n in s.table.names), fields)
     with closing(Transport(url, model, _token(token_file), ca_file)) as transport:
@@ -53,7 +54,7 @@ def send(
         except EvalmonError as error:
             raise InputError(f"{error}\n{sender.progress()}") from None
     inputs.conclude(sender.rejections)
-    for warning in checks.case_clashes(sender.classes):
+    for warning in case_clashes(sender.classes):
         inputs.warn(f"if the monitor learns its classes, {warning}")
     print(f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}")
 

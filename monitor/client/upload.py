@@ -47,7 +47,10 @@ def _from_columns(data: Mapping[str, Column]) -> list[bytes]:
     import polars as pl
     import polars.selectors as cs
 
-    frame = pl.DataFrame(dict(data)).select(~(cs.binary() | cs.nested()))
+    # No field can be a list or bytes, so an empty list does as well, and is rejected alike.
+    frame = pl.DataFrame(dict(data))
+    odd = frame.select(cs.binary() | cs.nested()).columns
+    frame = frame.with_columns(pl.lit([], pl.List(pl.Int8)).alias(name) for name in odd)
     # Unix time is read whatever `timestamp_format` the monitor has.
     frame = frame.with_columns(cs.datetime().dt.epoch("us") / 1e6)
     frame = frame.with_columns(cs.float().replace([np.inf, -np.inf], [1e38, -1e38]))

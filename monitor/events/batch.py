@@ -3,12 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.errors import LimitError, listed, quoted
+from monitor.errors import listed, quoted
 from monitor.events import columns, values
 from monitor.events.classes import ClassReader
 from monitor.events.columns import Coded, Floats
@@ -21,6 +20,10 @@ FIELDS = ("model", "version", "id", "timestamp", "prediction", "score", "actual"
 SCORE_PREFIX = "score_"
 CLOCK_SKEW = 300.0
 _MOST_SCORES = 20_000_000
+_TOO_MANY = f"the batch has over {columns.MOST_DISTINCT:,} distinct"
+_CLASSES = Fault("too_many_classes", f"{_TOO_MANY} classes, past the limit (limits.classes)")
+_VERSIONS = Fault("too_many_versions", f"{_TOO_MANY} versions, past the limit (limits.versions)")
+_MODELS = Fault("unknown_model", f"{_TOO_MANY} models")
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,11 @@ class BatchReader:
         verdicts = Verdicts(len(table))
         verdicts.reject_rows(table.faults)
 
-        def coded(name: str, read: Callable[[Any, str, int], str | None]) -> Coded:
+        def coded(name: str, read: Callable[..., str | None], excess: Fault | None = None) -> Coded:
             column, limit = self.column(table, name), self.text_bytes
-            return columns.categories(column, len(table), lambda v: read(v, name, limit), verdicts)
+            return columns.categories(
+                column, len(table), lambda v: read(v, name, limit), verdicts, excess
+            )
 
         actual = self.read_classes(table, "actual", verdicts)
         predicted = self.read_classes(table, "prediction", verdicts)
@@ -69,7 +74,7 @@ class BatchReader:
             if raw_ids is None
             else columns.identifiers(raw_ids, self.text_bytes, verdicts),
             time=self._times(table, now, verdicts),
-            version=coded("version", values.text),
+            version=coded("version", values.text, _VERSIONS),
             predicted=self._decide(predicted, score, class_scores, verdicts),
             actual=actual,
             score=score,
@@ -83,7 +88,9 @@ class BatchReader:
     def read_classes(self, table: Table, field: str, verdicts: Verdicts) -> Coded:
         """The classes in `actual` or `prediction`."""
         column = self.column(table, field)
-        return columns.categories(column, len(table), lambda v: self.classes(v, field), verdicts)
+        return columns.categories(
+            column, len(table), lambda v: self.classes(v, field), verdicts, _CLASSES
+        )
 
     def read_scores(
         self, table: Table, seen: Sequence[Collection[str | None]], verdicts: Verdicts
@@ -154,10 +161,12 @@ class BatchReader:
         if len(found) > MOST_CLASSES or (
             isinstance(table, Records) and len(found) * len(table) > _MOST_SCORES
         ):
-            raise LimitError(
+            reason = (
                 f"{len(table):,} rows with scores for {len(found):,} classes are past the limit of "
                 f"{MOST_CLASSES:,} classes or {_MOST_SCORES:,} scores in one batch"
             )
+            verdicts.reject(verdicts.good, Fault("too_many_classes", reason))
+            return {}
         order = self.classes.declared or sorted(found)
         return {
             name: columns.scores(column, SCORE_PREFIX + name, verdicts)
@@ -245,7 +254,7 @@ def route(
     unrouted = Verdicts(len(table))
     unrouted.reject_rows(table.faults)
     column = [None] * len(table) if column is None else column
-    coded = columns.categories(column, len(table), model_of, unrouted)
+    coded = columns.categories(column, len(table), model_of, unrouted, _MODELS)
     if len(set(coded.names)) == 1 and coded.names[0] is not None:
         return {coded.names[0]: None}
     verdicts.absorb(np.arange(len(table)), unrouted)

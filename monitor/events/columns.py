@@ -22,9 +22,10 @@ from monitor.events.verdicts import MOST_REASONS, Verdicts, like
 Floats = NDArray[np.float64]
 _NONE = type(None)
 _SAMPLE = 2000
+MOST_DISTINCT = 20_000
 # An id of these characters alone is already in its one spelling.
 _PLAIN_IN_ID = bytes(set(range(ord("!"), ord("~") + 1)) - set(b".,+"))
-_ABSENT_IDS = [f"|{word}|".encode() for word in ("", *values.NOT_A_NUMBER)]
+_ABSENT_IDS = [f"|{word}|".encode() for word in values.NOT_A_NUMBER]
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
 _ISO_SHAPE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-5][0-9]|$)"
 
@@ -46,13 +47,29 @@ class Coded:
 
 
 def categories(
-    column: Column | None, rows: int, read: Callable[[Any], str | None], verdicts: Verdicts
+    column: Column | None,
+    rows: int,
+    read: Callable[[Any], str | None],
+    verdicts: Verdicts,
+    excess: Fault | None = None,
 ) -> Coded:
-    """A column of few distinct values, with `read` called once for each."""
+    """A column of few distinct values, with `read` called once for each.
+
+    With `excess`, only the `MOST_DISTINCT` most frequent are read, and the rest get that fault.
+    """
     if column is None:
         return Coded(np.zeros(rows, np.intp), [None])
     codes, distinct = _factorize(column)
-    names, faults = _each(distinct, read)
+    if excess is None or len(distinct) <= MOST_DISTINCT:
+        names, faults = _each(distinct, read)
+    else:
+        kept = np.argsort(-np.bincount(codes), kind="stable")[:MOST_DISTINCT]
+        recoded = np.full(len(distinct), MOST_DISTINCT)
+        recoded[kept] = np.arange(MOST_DISTINCT)
+        names, faults = _each((distinct[code] for code in kept.tolist()), read)
+        # If nearly all that were read have a fault, it says more about the rest than `excess`.
+        faults[MOST_DISTINCT] = faults[max(faults)] if len(faults) > MOST_REASONS else excess
+        codes, names = recoded[codes], [*names, None]
     verdicts.reject_values(codes, faults)
     return Coded(codes, names)
 
@@ -118,6 +135,10 @@ def _factorize_series(column: Any) -> tuple[NDArray[Any], list[Any]]:
     column = column.cast(pl.String)
     # A column's first rows mostly hold all of its values, which saves a pass over the rest.
     distinct = column.head(_SAMPLE).unique(maintain_order=True).drop_nulls()
+    if len(distinct) == 2 and not column.has_nulls():
+        first, second = ((column == value) for value in distinct)
+        if (first | second).all():
+            return second.to_numpy().view(np.uint8), distinct.to_list()
     codes = column.cast(pl.Enum(distinct), strict=False).to_physical()
     if codes.null_count() > column.null_count():
         distinct = column.unique(maintain_order=True).drop_nulls()
@@ -232,12 +253,16 @@ def id_texts(column: Column, limit: int, verdicts: Verdicts) -> Column:
             given = [text for text in texts if text is not None] if _NONE in kinds else texts
             if kinds == {int} or kinds <= {str, _NONE}:
                 longest = max(map(len, given), default=0)
-                if longest <= limit and _are_plain_ids("|".join(given)):
+                if longest <= limit and all(given) and _are_plain_ids("|".join(given)):
                     return texts
     elif column.dtype.is_integer() or str(column.dtype) == "String":
         column = column.cast(str)
-        longest = column.str.len_bytes().max() or 0
-        if longest <= limit and _are_plain_ids(column.str.join("|").item()):
+        sizes = column.str.len_bytes()
+        if (
+            sizes.min() != 0
+            and (sizes.max() or 0) <= limit
+            and _are_plain_ids(column.str.join("|").item())
+        ):
             return column
     ids, faults = _each(_as_list(column), lambda value: values.identifier(value, limit))
     verdicts.reject_rows(faults)
@@ -246,7 +271,9 @@ def id_texts(column: Column, limit: int, verdicts: Verdicts) -> Column:
 
 def _are_plain_ids(joined: str) -> bool:
     data = b"|%b|" % joined.encode()
-    return not data.translate(None, _PLAIN_IN_ID) and not any(map(data.__contains__, _ABSENT_IDS))
+    # One letter is far quicker to look for than a word, and digits and hex have no n.
+    absent = any(word[1:2] in data and word in data for word in _ABSENT_IDS)
+    return not absent and not data.translate(None, _PLAIN_IN_ID)
 
 
 def _as_list(column: Column) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from contextlib import suppress
+import unicodedata
 from datetime import UTC, date, datetime
 from decimal import Decimal
 from enum import Enum
@@ -24,6 +24,7 @@ SCORE_HINT = "looks like a score, not a class"
 DATE_HINT = "does not say which of day and month comes first"
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
 _YEAR_LAST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
+_EPOCH = datetime(1970, 1, 1)
 _EXACT_FLOATS = 2**53
 # Numbers in this range are dates such as 20260304. As Unix time they would all be in August 1970.
 COMPACT_DATES = (19000101, 20991231)
@@ -76,7 +77,10 @@ def category(value: Any, field: str, limit: int) -> str | None:
         return None
     if result.lower() in _BOOLEANS:
         return result.lower()
-    return _without_point(result)
+    if result.isascii():
+        return _without_point(result)
+    # Text that looks the same: an accent as a code point of its own, or a no-break space.
+    return unicodedata.normalize("NFC", result).replace("\xa0", " ")
 
 
 def identifier(value: Any, limit: int) -> str | None:
@@ -121,6 +125,11 @@ def number(value: Any, field: str) -> float:
 def instant(value: Any, pattern: str | None = None) -> float:
     """A timestamp as Unix seconds, NaN when it is absent. No zone means UTC."""
     if isinstance(value, str):
+        if not pattern and value[4:8:3] == "--":
+            try:
+                return _since_1970(datetime.fromisoformat(value))
+            except ValueError:
+                pass  # it may be spelt more loosely
         value = value.strip() or None
     if value is None:
         return math.nan
@@ -130,7 +139,7 @@ def instant(value: Any, pattern: str | None = None) -> float:
         elif isinstance(value, str):
             value = _written(value)
         if isinstance(value, datetime):
-            return (value if value.tzinfo else value.replace(tzinfo=UTC)).timestamp()
+            return _since_1970(value)
         if isinstance(value, date):
             return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
         if not isinstance(value, bool):
@@ -146,6 +155,10 @@ def instant(value: Any, pattern: str | None = None) -> float:
     )
 
 
+def _since_1970(moment: datetime) -> float:
+    return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
+
+
 def _formatted(value: str, pattern: str) -> datetime:
     try:
         return datetime.strptime(value, pattern)
@@ -156,8 +169,6 @@ def _formatted(value: str, pattern: str) -> datetime:
 
 def _written(value: str) -> datetime | float:
     if start := _YEAR_FIRST.match(value):
-        with suppress(ValueError):
-            return datetime.fromisoformat(value)
         clock = re.sub(r"^ +([0-9]):", r" 0\1:", value[start.end() :].upper())
         day = f"{start[1]}-{start[2]:0>2}-{start[3]:0>2}"
         return datetime.fromisoformat(day + re.sub(r" ?UTC$", "Z", clock))

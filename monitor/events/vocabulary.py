@@ -3,6 +3,7 @@
 Codes are only ever added, so stored counts keep their meaning when a config changes.
 """
 
+import logging
 from collections.abc import Callable, Container, Iterable
 from typing import Any
 
@@ -10,9 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.errors import quoted
+from monitor.events.classes import case_clashes
 from monitor.events.columns import Coded
 from monitor.events.values import Fault
 from monitor.events.verdicts import MOST_REASONS, Verdicts, like
+
+log = logging.getLogger("evalmon.classes")
 
 # What stands in place of a prediction's actual class until, or unless, an outcome comes.
 UNSEEN, AWAITING, EXPIRED = -1, 0, 1
@@ -36,6 +40,7 @@ class Vocabulary:
         self.classes = {name: code for code, name in enumerate(classes, FIRST_CLASS)}
         self.versions = {name: code for code, name in enumerate(versions)}
         self.slices = {name: code for code, name in enumerate(slices, OVERALL + 1)}
+        self._first_spelling = {name.casefold(): name for name in self.classes}
         self._values: dict[str, int] = {}
         for segment, value in self.slices:
             self._values[segment] = self._values.get(segment, 0) + (value != OTHER)
@@ -43,11 +48,15 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.classes) + len(self.versions) + len(self.slices)
 
-    def class_code(self, name: str, limit: int = MOST_CLASSES) -> int:
-        """A class's code. A new class past the limit is a `Fault`."""
-        if name not in self.classes and len(self.classes) >= limit:
-            reason = f"class {quoted(name)} is past the limit of {limit} classes (limits.classes)"
-            raise Fault("too_many_classes", reason)
+    def class_code(self, name: str, limit: int | None = None) -> int:
+        """A class's code. Give a `limit` for one that comes from events: past it is a `Fault`."""
+        if name not in self.classes:
+            if len(self.classes) >= (most := limit or MOST_CLASSES):
+                past = f"past the limit of {most} classes (limits.classes)"
+                raise Fault("too_many_classes", f"class {quoted(name)} is {past}")
+            first = self._first_spelling.setdefault(name.casefold(), name)
+            if limit and first != name:
+                log.warning("%s", *case_clashes([first, name]))
         return self.classes.setdefault(name, len(self.classes) + FIRST_CLASS)
 
     def version_code(self, name: str) -> int:

@@ -5,6 +5,7 @@ from itertools import compress
 
 from monitor.errors import InputError, listed, quoted, suggestion
 from monitor.events.batch import FIELDS, SCORE_PREFIX
+from monitor.events.classes import case_clashes
 from monitor.events.table import Columns, fold
 from monitor.offline.count import Counted
 from monitor.offline.request import Request
@@ -25,6 +26,8 @@ def check(counted: Counted, request: Request, models: list[ModelSnapshot], files
     """Raise `InputError` for a missing column or class, and return the warnings."""
     if not counted.rejections.rows:
         raise InputError(f"{files}: there are no rows")
+    if not counted.names:
+        return []  # no row could be decoded, and the rows' own faults say why
     checks.require_mapped(counted.names, request.fields)
     warnings = []
     for model in models:
@@ -36,7 +39,7 @@ def check(counted: Counted, request: Request, models: list[ModelSnapshot], files
         if "score" in fields and model.classes.positive is None and model.config.scores:
             warnings.append("the scores are not used: give --positive CLASS for their figures")
         if not model.config.classes:
-            warnings += checks.case_clashes(model.classes.names)
+            warnings += case_clashes(model.classes.names)
     if request.positive is not None:
         _check_positive(models)
     return list(dict.fromkeys(warnings))

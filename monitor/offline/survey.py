@@ -73,10 +73,10 @@ def parts(table: Table, request: Request) -> Iterator[Part]:
         lambda value: values.text(value, "model", 256),
         verdicts,
     )
+    _check_models(len(set(coded.names)), request)
     names = [name or default for name in coded.names]
     found = [names[code] for code in np.flatnonzero(np.bincount(coded.codes))]
     found = [n for n in dict.fromkeys(found) if not request.config or n in config.models]
-    _check_models(len(found), request)
     for name in found:
         own = np.array([other == name for other in names]).take(coded.codes) & verdicts.good
         rows = np.flatnonzero(own)

@@ -1,6 +1,5 @@
 """Request bodies as tables."""
 
-import gzip
 import io
 import re
 import zlib
@@ -27,6 +26,7 @@ _FORMATS: dict[str, Format] = {
 _CHARSET = re.compile(r';\s*charset\s*=\s*"?([^\s";]+)')
 _DOCUMENT = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
 _BLOCK = 1 << 20
+_MOST_GZIP_MEMBERS = 32
 
 
 def inflate(body: bytes, encoding: str, limit: int) -> bytes:
@@ -35,15 +35,22 @@ def inflate(body: bytes, encoding: str, limit: int) -> bytes:
         return body
     if name not in ("gzip", "x-gzip"):
         raise MediaTypeError(f"the only Content-Encoding is gzip, not {quoted(encoding)}")
-    try:
-        plain = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"the body is not valid gzip: {error}") from None
-    if len(plain) > limit:
-        raise LimitError(
-            f"the body, decompressed, is past the limit of {limit:,} bytes (limits.body_bytes)"
-        )
-    return plain
+    parts, room = [], limit + 1
+    # Gzip files may be joined end to end. Each costs a copy of the rest, so only a few may be.
+    for _ in range(_MOST_GZIP_MEMBERS):
+        member = zlib.decompressobj(wbits=31)
+        try:
+            parts.append(member.decompress(body, room))
+        except zlib.error as error:
+            raise InputError(f"the body is not valid gzip: {error}") from None
+        if not (room := room - len(parts[-1])):
+            size = f"{limit:,} bytes (limits.body_bytes)"
+            raise LimitError(f"the body, decompressed, is past the limit of {size}")
+        if not member.eof:
+            raise InputError("the body is not valid gzip: it is cut short")
+        if not (body := member.unused_data):
+            return b"".join(parts)
+    raise LimitError(f"the body is past the limit of {_MOST_GZIP_MEMBERS} gzip members")
 
 
 def decode(body: bytes, content_type: str, config: Config) -> Table:

@@ -54,19 +54,6 @@ def missing(field: str, where: str, names: Iterable[str]) -> InputError:
     )
 
 
-def case_clashes(classes: Iterable[str]) -> list[str]:
-    """A warning for each set of learned classes that differ only in letter case."""
-    alike: dict[str, list[str]] = {}
-    for name in classes:
-        alike.setdefault(name.casefold(), []).append(name)
-    return [
-        f"the classes {listed(names)} differ only in letter case, and are counted apart: "
-        "to count them as one, declare `classes` in a config"
-        for names in alike.values()
-        if len(names) > 1
-    ]
-
-
 class Rejections:
     """How many rows were left out for each kind of fault, and the first few of each."""
 

@@ -27,7 +27,7 @@ def tables(source: Iterator[bytes], known: Collection[str], limits: Limits) -> I
     header, rest = None, b""
     for block in text.whole_lines(source, limits.record_bytes):
         if header is None:
-            if b"\0" in block[:1024]:
+            if 4 * block.count(b"\0", 0, 1024) > min(len(block), 1024):
                 raise text.EncodingError("the text has NUL characters, so it is binary or UTF-16")
             if (header := headers.find(block, known, limits.record_bytes)) is None:
                 continue
@@ -94,7 +94,9 @@ def _without_empty_rows(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
             repeats = repeats.filter(spellings == cell.decode())
     unwanted = pl.concat([blank["index"], repeats["index"]])
     if len(unwanted):
-        return frame.filter(~pl.int_range(pl.len()).is_in(unwanted.to_list()))
+        wanted = np.ones(len(frame), bool)
+        wanted[unwanted.to_numpy()] = False
+        return frame.filter(pl.Series(wanted))
     return frame
 
 
@@ -107,7 +109,8 @@ def _row_by_row(
     long = text.too_long(limits)
     rows: list[list[str | None]] = []
     faults: dict[int, Fault] = {}
-    while start < len(block):
+    while filled := headers.FILLED.search(block, start):
+        start = max(start, block.rfind(b"\n", start, filled.start()) + 1)
         cells, end = header.dialect.row(block, start)
         if cells is None and more and len(block) - start <= limits.record_bytes:
             break
@@ -123,7 +126,7 @@ def _row_by_row(
             yield _from_rows(rows, header, faults)
             rows, faults = [], {}
     yield _from_rows(rows, header, faults)
-    return block[start:]
+    return block[start:] if filled else b""
 
 
 def _from_rows(rows: list[list[str | None]], header: Header, faults: dict[int, Fault]) -> Columns:

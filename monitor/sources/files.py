@@ -8,6 +8,7 @@ import stat
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -43,10 +44,15 @@ def name_of(path: str | Path) -> str:
     return "standard input" if str(path) == STDIN else str(path)
 
 
+def is_pipe(path: Path) -> bool:
+    """Whether a path can be read only once."""
+    return str(path) == STDIN or (os.path.exists(path) and not (path.is_file() or path.is_dir()))
+
+
 @contextmanager
 def rereadable(path: Path) -> Iterator[Path]:
     """A path that can be read more than once: for a pipe, that of a temporary copy."""
-    if str(path) != STDIN and (path.is_file() or path.is_dir() or not path.exists()):
+    if not is_pipe(path):
         yield path
         return
     with tempfile.TemporaryDirectory(prefix="evalmon-") as folder:
@@ -56,6 +62,15 @@ def rereadable(path: Path) -> Iterator[Path]:
         except OSError as error:
             raise InputError(f"cannot copy {name_of(path)}: {error.strerror}") from None
         yield Path(folder, "copy")
+
+
+def ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The same chunks, with the next one decoded on another core while this one is in use."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, chunks, None)
+        while chunk := coming.result():
+            coming = thread.submit(next, chunks, None)
+            yield chunk
 
 
 def _open(path: str | Path) -> IO[bytes]:

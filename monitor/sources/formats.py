@@ -6,11 +6,16 @@ from itertools import chain
 from typing import Literal
 
 from monitor.config.schema import Config
+from monitor.errors import InputError, quoted
+from monitor.events import columns
 from monitor.events.batch import FIELDS
 from monitor.events.table import Table, fold
+from monitor.events.verdicts import Verdicts
 from monitor.sources import jsonl, nesting, text
 
 Format = Literal["csv", "json", "jsonl"]
+# From 2000 to 2050, as a spreadsheet counts days. As Unix time, five hours of 1 January 1970.
+_DAY_NUMBERS = (36526, 55153)
 _ONE_A_LINE = re.compile(rb"[^\n]*\}\s*\n\s*\{|\{[^\n]*\n\{")
 
 
@@ -26,7 +31,12 @@ def tables(source: Iterator[bytes], kind: Format, config: Config) -> Iterator[Ta
     if kind == "csv":
         from monitor.sources import delimited  # loads polars
 
-        yield from delimited.tables(source, known_names(config), limits)
+        checked = False
+        for table in delimited.tables(source, known_names(config), limits):
+            if len(table) and not checked:
+                checked = True
+                _refuse_day_numbers(table, config)
+            yield table
         return
     first = next(filter(None, map(bytes.lstrip, source)), b"")
     if first.startswith(b"[") and kind == "json":
@@ -39,3 +49,16 @@ def tables(source: Iterator[bytes], kind: Format, config: Config) -> Iterator[Ta
         while len(first) <= limits.record_bytes and (block := next(source, b"")):
             first += block
         yield jsonl.decode_messages([first], config)
+
+
+def _refuse_day_numbers(table: Table, config: Config) -> None:
+    models = (model for model in config.models.values() if not model.timestamp_format)
+    for name in {model.fields.get("timestamp", "timestamp") for model in models}:
+        if (column := table.column(name)) is not None:
+            sample = column.drop_nulls().head(100)
+            times = columns.instants(sample, None, Verdicts(len(sample)))
+            if len(times) and _DAY_NUMBERS[0] <= times.min() <= times.max() <= _DAY_NUMBERS[1]:
+                raise InputError(
+                    f"timestamp {quoted(sample[0])} looks like a spreadsheet's count of days, "
+                    "not Unix time: format the column as yyyy-mm-dd hh:mm:ss and save it again"
+                )

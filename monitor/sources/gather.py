@@ -41,7 +41,7 @@ def gather(parts: Iterator[Table], config: Config) -> Table:
         import polars as pl
 
         frames = [part.columns for part in kept if isinstance(part, Columns)]
-        columns = {name: pl.concat([frame[name] for frame in frames]) for name in frames[0]}
+        columns = {name: pl.concat([frame[name] for frame in frames]) for name in frames[1]}
         return Columns(columns, faults, kept[0].repeated)
     records = (part.records for part in kept if isinstance(part, Records))
     return Records(list(chain.from_iterable(records)), faults)
@@ -49,9 +49,11 @@ def gather(parts: Iterator[Table], config: Config) -> Table:
 
 def _narrow(part: Table, known: set[str]) -> Table:
     """Drop the fields that nothing reads, and keep one copy of each text."""
-    if not isinstance(part, Records):
-        return part
     wanted = {n for n in part.names if fold(n) in known or fold(n).startswith(SCORE_PREFIX)}
+    if isinstance(part, Columns):
+        # One column stays in any case, to hold the rows.
+        return Columns({name: part.columns[name] for name in wanted or part.names[:1]})
+    assert isinstance(part, Records)
     texts: dict[str, str] = {}
 
     def small(value: Any) -> Any:

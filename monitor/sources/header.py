@@ -12,7 +12,7 @@ from monitor.events.table import fold
 _SEPARATORS = b",;\t|"
 _SAMPLE_ROWS = 60
 _MOST_COLUMNS = 20_000
-_FILLED = re.compile(rb'[^\s,;|"]')
+FILLED = re.compile(rb'[^\s,;|"]')
 
 
 class Dialect:
@@ -67,7 +67,7 @@ def find(block: bytes, known: Collection[str], most: int) -> Header | None:
         raise LimitError(f"the header is past the limit of {most:,} bytes (limits.record_bytes)")
     if best and len(best.cells) > _MOST_COLUMNS:
         raise LimitError(f"the header is past the limit of {_MOST_COLUMNS:,} columns")
-    if best is None and _FILLED.search(sample):
+    if best is None and FILLED.search(sample):
         raise InputError("the header has a quote that is not closed")
     return best
 
@@ -77,7 +77,7 @@ def _candidate(
 ) -> tuple[tuple[int, ...], Header | None]:
     rows: list[Header] = []
     start = 0
-    while len(rows) < _SAMPLE_ROWS and (found := _FILLED.search(block, start)):
+    while len(rows) < _SAMPLE_ROWS and (found := FILLED.search(block, start)):
         start = block.rfind(b"\n", 0, found.start()) + 1
         cells, end = dialect.row(block, start)
         if cells:

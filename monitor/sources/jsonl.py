@@ -55,9 +55,9 @@ def decode_messages(messages: list[bytes], config: Config) -> Table:
 
 
 def is_shallow(data: bytes, records: int, depth: int) -> bool:
-    """Whether there are too few brackets for any of the records to be nested past `depth`."""
+    """Whether none of the records in `data` is nested past `depth`. Mostly a count settles it."""
     brackets = data.count(b"{") + (data.count(b"[") if b"[" in data else 0)
-    return brackets - records < depth
+    return brackets - records < depth or not deeper_than(data, depth)
 
 
 def decode_each(texts: Iterable[bytes], limits: Limits) -> Records:
@@ -78,7 +78,7 @@ def decode_each(texts: Iterable[bytes], limits: Limits) -> Records:
 def _record(data: bytes, limits: Limits) -> dict[str, Any]:
     if len(data) > limits.record_bytes:
         raise text.too_long(limits)
-    if not is_shallow(data, 1, limits.json_depth) and deeper_than(data, limits.json_depth):
+    if not is_shallow(data, 1, limits.json_depth):
         limit = f"{limits.json_depth} levels (limits.json_depth)"
         raise Fault("too_deep", f"the record is nested past the limit of {limit}")
     if b"NaN" in data or b"Infinity" in data:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from monitor.errors import InputError
 
+_BLOCK = 1 << 16
 _QUOTE, _COMMA = b'",'
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
@@ -38,7 +39,9 @@ class _Scanner:
 
 def deeper_than(data: bytes, most: int) -> bool:
     """Whether JSON text is nested past `most` levels."""
-    return bool(_Scanner().scan(data)[2].max(initial=0) > most)
+    scanner = _Scanner()
+    steps = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
+    return any(scanner.scan(step)[2].max(initial=0) > most for step in steps)
 
 
 def elements(source: Iterator[bytes], most: int) -> Iterator[list[bytes]]:
