@@ -1,0 +1,127 @@
+import json
+import re
+from functools import partial
+from itertools import count
+
+import pytest
+
+from tests.support import saved
+from tests.support.basics import dataset, free_port, run
+from tests.support.servers import Service
+
+BANK = [[11683, 294], [1032, 555]]
+MODEL = {"segments": ["city"], "fields": {"actual": "y"}, "windows": {"total": {"lifetime": True}}}
+NAMES = (f"m{number}" for number in count())
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("send")
+    (folder / "token").write_text("s3cret-s3cret-s3cret\n")
+    config = {"models": {f"m{n}": MODEL for n in range(80)}, "limits": {"body_bytes": 200_000}}
+    with Service(folder, json.dumps(config), "--write-token-file", folder / "token") as running:
+        yield running
+
+
+@pytest.fixture
+def model():
+    return next(NAMES)
+
+
+@pytest.fixture
+def send(capfd, monkeypatch, service, model):
+    flags = "--url", service.url, "--model", model, "--token-file", service.folder / "token"
+    return partial(saved.command, capfd, monkeypatch, "send", *flags)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "events"
+
+
+def test_the_bank_data_gives_its_published_matrix(send, service, model):
+    assert send(dataset("bank_marketing.csv"))[:2] == (0, "accepted 13,564, rejected 0\n")
+    assert service.report(model, "total")["matrix"] == BANK
+
+
+def test_shuffled_outcomes_sent_first_give_it_too(send, service, model, tmp_path):
+    assert send(*saved.split_bank(dataset("bank_marketing.csv"), tmp_path)[::-1])[0] == 0
+    assert service.report(model, "total")["matrix"] == BANK
+
+
+def assert_clean_result(service, model):
+    found = service.report(model, "total")
+    assert (found["matrix"], found["roc_auc"]) == (saved.MATRIX, 0.6875)
+    city = service.report(model, "total", segment="city", value="Zürich")
+    assert city["matrix"] == [[3, 0], [1, 0]]
+
+
+@pytest.mark.parametrize("content", (saved.FILES | saved.BOOLEAN_FILES).values(), ids=lambda _: "")
+def test_each_way_of_saving_gives_the_same_result(send, service, model, path, content):
+    path.write_bytes(content)
+    assert send(path) == (0, "accepted 8, rejected 0\n", "")
+    assert_clean_result(service, model)
+
+
+@pytest.mark.parametrize("content", saved.CSV.values(), ids=saved.CSV)
+def test_so_does_each_as_a_csv_body(service, model, content):
+    headers = {"Content-Type": "text/csv", "Authorization": "Bearer s3cret-s3cret-s3cret"}
+    service.http.post(f"/api/v1/events?model={model}", content=content, headers=headers)
+    assert_clean_result(service, model)
+
+
+@pytest.mark.parametrize("content", ["p;Y\n1;0\n", '{"p": 1, "Y": 0}'])
+def test_columns_reach_the_monitors_own_fields_beside_the_flags(
+    send, service, model, path, content
+):
+    path.write_text(content)
+    assert send(path, "--field", "prediction=p")[0] == 0
+    assert service.report(model, "total")["matrix"] == [[0, 1], [0, 0]]
+
+
+def test_rejected_rows_are_numbered_as_in_the_file_across_batches(send, path):
+    rows = ["1,1,0.5"] * 12_000
+    rows[1], rows[11_000] = "1,1,0.5,9", "1,1,high"
+    path.write_text("\n".join(["prediction,actual,score", *rows]))
+    status, out, err = send(path)
+    assert (status, out) == (0, "accepted 11,998, rejected 2\n")
+    assert f"{path}, row 2: the row has more cells" in err
+    assert f"{path}, row 11001: score 'high' is not a number" in err
+
+
+def test_dates_need_their_format(send, service, model, path):
+    path.write_text(saved.text(timestamp=lambda t: f"{t:%d/%m/%Y}"))
+    status, _, err = send(path)
+    assert status == 2
+    assert "--timestamp-format" in err
+    assert send(path, "--timestamp-format", "%d/%m/%Y")[0] == 0
+    assert_clean_result(service, model)
+
+
+def test_a_column_of_scores_stops_at_the_first_batch(send, service, model, path):
+    path.write_text("prediction,actual\n" + "0.25,1\n" * 20_000)
+    status, _, err = send(path)
+    assert status == 2
+    assert "looks like a score" in err
+    assert service.report(model, "total")["activity"]["rejected"]["score_as_class"] <= 5000
+
+
+def test_a_slip_in_a_later_file_sends_nothing(send, service, model, path):
+    path.write_text(saved.CLEAN)
+    assert send(path, path.with_name("missing.csv"))[0] == 2
+    assert send(path, "--field", "actual=truth")[0] == 2
+    assert service.report(model, "total")["pairs"] == 0
+
+
+def test_a_refusal_is_shown(service):
+    done = run("send", "-", "--url", service.url, input=saved.CLEAN)
+    assert done.returncode == 2
+    assert re.search("401.*No row was acknowledged", done.stderr, re.DOTALL)
+
+
+def test_it_gives_up_on_a_monitor_that_is_down(capfd, monkeypatch, path):
+    path.write_text(saved.CLEAN)
+    flags = "--url", f"http://127.0.0.1:{free_port()}", "--retry-for", "0.2"
+    status, _, err = saved.command(capfd, monkeypatch, "send", path, *flags)
+    assert status == 2
+    assert "cannot reach" in err

@@ -1,0 +1,69 @@
+import pytest
+
+from monitor.errors import InputError
+from monitor.events.batch import route
+from monitor.events.table import Columns, Records
+from monitor.events.values import Fault
+from monitor.events.verdicts import Verdicts
+from monitor.sources.settings import amend, bare_model
+from tests.support.monitors import monitor_of
+
+
+def read(table, **model):
+    return amend(bare_model(), **model).reader(256).read(table, 1e9)
+
+
+def names(coded):
+    return [coded.names[code] for code in coded.codes]
+
+
+def test_keys_may_come_late_or_in_another_case():
+    records = [{"prediction": "a"}, {"Prediction ": "b", "ACTUAL": "a"}, {"id": 0, "actual": "b"}]
+    batch = read(Records(records))
+    assert (names(batch.predicted), names(batch.actual)) == (["a", "b", None], [None, "a", "b"])
+    assert batch.ids == [None, None, "0"]
+    assert batch.verdicts.clean
+
+
+def test_a_mapped_column_wins_and_is_not_read_twice():
+    table = Columns({"actual": ["p"], "y": ["t"]})
+    batch = read(table, fields={"prediction": "actual", "actual": "y"})
+    assert (names(batch.predicted), names(batch.actual)) == (["p"], ["t"])
+    assert names(read(table, fields={"prediction": "actual"}).actual) == [None]
+
+
+def test_two_columns_for_one_field_are_refused():
+    with pytest.raises(InputError, match="could be any of"):
+        read(Columns({"Actual": [1], "ACTUAL": [0], "prediction": [1]}))
+
+
+def test_the_highest_class_score_is_the_prediction():
+    table = Columns({"score_a": [0.2, None], "score_b": [0.7, 0.1], "actual": ["a", "b"]})
+    assert names(read(table).predicted) == ["b", "b"]
+
+
+def test_records_that_each_score_their_own_class_are_refused():
+    batch = read(Records([{f"score_{n}": 0.5} for n in range(5000)]))
+    assert batch.verdicts.by_code() == {"too_many_classes": 5000}
+
+
+def test_among_very_many_classes_the_frequent_ones_are_still_read():
+    batch = read(
+        Columns({"prediction": [*map(str, range(30_000)), "a", "A", "a", "A"]}), classes=["a", "b"]
+    )
+    assert batch.verdicts.by_code() == {"unknown_class": 30_000}
+    assert names(batch.predicted)[-4:] == ["a"] * 4
+
+
+def test_an_undecodable_row_keeps_its_reason_when_it_names_no_model():
+    table = Records([{"model": "a"}, {}, {}], {1: Fault("bad_record", "broken")})
+    verdicts = Verdicts(3)
+    assert route(table, "model", ["a", "b"], None, verdicts)["a"].tolist() == [0]
+    assert verdicts.by_code() == {"bad_record": 1, "unknown_model": 1}
+
+
+def test_learning_a_class_in_a_second_letter_case_is_logged_once(caplog):
+    monitor = monitor_of(classes=None)
+    for _ in range(2):
+        monitor.observe_many({"prediction": ["yes", "Yes"], "actual": ["no", "yes"]})
+    assert caplog.text.count("'yes', 'Yes' differ only in letter case") == 1

@@ -1,0 +1,92 @@
+"""Whatever comes in, the outcome is a count or a clear error, and the scrape still parses."""
+
+import gzip
+import json
+from contextlib import suppress
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
+
+from monitor.client import upload
+from monitor.config.load import validate
+from monitor.engine.core import Engine
+from monitor.errors import InputError
+from monitor.events.batch import FIELDS
+from monitor.events.verdicts import Verdicts
+from monitor.export import series, text
+from monitor.sources import body, files, jsonl
+from monitor.views.text import render
+from tests.support import saved
+from tests.support.basics import HOSTILE
+from tests.support.monitors import config
+
+NOW = 1.8e9
+CONFIG = validate(config(classes=None, positive=1, segments=["city"]))
+KINDS = st.sampled_from(["application/json", "application/x-ndjson", "text/csv"])
+SCALARS = st.one_of(
+    st.sampled_from([*HOSTILE, "m", 0, 1, 0.5, None, True, "\ud800", "\x1b[2J", "\0", 10**400]),
+    st.text(max_size=5),
+    st.floats(),
+    st.integers(),
+)
+VALUES = SCALARS | st.lists(SCALARS, max_size=2) | st.dictionaries(st.text(max_size=2), SCALARS)
+KEYS = st.sampled_from([*FIELDS, "city", "score_0", "score_1", "Actual", "score_", ""])
+RECORD = st.dictionaries(KEYS, VALUES, max_size=3).map(lambda more: {"prediction": 1, **more})
+
+
+@st.composite
+def damaged(draw):
+    data = bytearray(draw(st.sampled_from(list(saved.FILES.values()))))
+    for _ in range(draw(st.integers(0, 3))):
+        at = draw(st.integers(0, len(data)))
+        patch = st.binary(max_size=3) | st.sampled_from([b'"', b"\n", b",", b"[", b"}", b"\\"])
+        data[at : at + draw(st.integers(0, 3))] = draw(patch)
+    return bytes(data)
+
+
+BYTES = st.binary(max_size=60) | damaged()
+
+
+def survives(tables):
+    engine = Engine(CONFIG, NOW)
+    with suppress(InputError):
+        for table in tables():
+            lines = upload.lines(table, {"actual": "city"}, "%Y", Verdicts(len(table)))
+            assert len(list(map(json.loads, lines))) == len(table)
+            receipt = engine.apply(table, NOW).receipt()
+            assert receipt.accepted + receipt.rejected == len(table)
+            json.dumps(receipt.to_dict(), ensure_ascii=False).encode()
+    snapshot = engine.snapshot(NOW)
+    assert list(text_string_to_metric_families(text.render(series.series_of(snapshot)).decode()))
+    for version in snapshot.model().live_versions:
+        assert render(snapshot.model().report(None, version)).replace("\n", "").isprintable()
+
+
+@given(BYTES, KINDS)
+@settings(max_examples=100)
+def test_any_body(data, kind):
+    survives(lambda: [body.decode(data, kind, CONFIG)])
+
+
+@given(BYTES | BYTES.map(gzip.compress))
+def test_any_compressed_body(data):
+    with suppress(InputError):
+        assert body.inflate(data, "gzip", 1 << 20) == gzip.decompress(data)
+
+
+@given(data=BYTES)
+@settings(max_examples=100)
+def test_any_file(tmp_path_factory, data):
+    path = tmp_path_factory.getbasetemp() / "arbitrary"
+    path.write_bytes(data)
+    survives(lambda: (chunk.table for chunk in files.read([path], CONFIG, block=150)))
+
+
+@given(st.lists(RECORD | VALUES, max_size=6), st.lists(st.binary(max_size=9), max_size=1))
+@settings(max_examples=100)
+def test_any_records(records, noise):
+    messages = [json.dumps(record).encode() for record in records] + noise
+    table = jsonl.decode_messages(messages, CONFIG)
+    assert len(table) == len(messages)
+    survives(lambda: [table, body.decode(json.dumps(records).encode(), "application/json", CONFIG)])

@@ -1,0 +1,119 @@
+import gzip
+import json
+
+import pytest
+
+from monitor.config.load import validate
+from monitor.errors import InputError, LimitError, MediaTypeError
+from monitor.sources import gather
+from monitor.sources.body import decode, inflate
+from monitor.sources.jsonl import decode_messages
+from tests.support.monitors import config
+
+CONFIG = validate(config({"limits": {"record_bytes": 500, "json_depth": 4}}))
+GOOD = b'{"prediction": 1, "actual": 0}'
+JSON, LINES, CSV = "application/json", "application/x-ndjson", "text/csv"
+READERS = {
+    "array": lambda records: decode(b"[%b]" % b",".join(records), JSON, CONFIG),
+    "lines": lambda records: decode(b"\n".join(records), LINES, CONFIG),
+    "messages": lambda records: decode_messages(records, CONFIG),
+}
+
+
+@pytest.mark.parametrize("read", READERS.values(), ids=READERS)
+@pytest.mark.parametrize(
+    ("record", "reason"),
+    [
+        (b"{oops}", "not valid JSON"),
+        (b"7", "object"),
+        (b'{"actual": "\\ud800"}', "not valid JSON"),
+        (b'{"x": "%b"}' % (b"y" * 500), "limits.record_bytes"),
+        (b'{"x": [[[[1]]]]}', "limits.json_depth"),
+        (b"[" * 200_000 + b"]" * 200_000, "limits"),
+    ],
+    ids=["malformed", "number", "surrogate", "long", "deep", "very deep"],
+)
+def test_a_bad_record_is_a_fault_of_its_own(read, record, reason):
+    table = read([GOOD, record, GOOD])
+    assert table.column("prediction") == [1, None, 1]
+    assert list(table.faults) == [1]
+    assert reason in str(table.faults[1])
+
+
+@pytest.mark.parametrize("read", READERS.values(), ids=READERS)
+def test_records_that_only_look_bad_are_read(read):
+    records = [
+        {"actual": float("nan"), "id": 'NaN "NaN\\'},
+        {"actual": "[[[[[[,", "x": [[[float("inf")]]], "id": 12345678901234567890123},
+    ]
+    table = read([json.dumps(record).encode() for record in records])
+    assert not table.faults
+    assert table.column("actual") == [None, "[[[[[[,"]
+    assert table.column("id") == [record["id"] for record in records]
+
+
+def test_a_message_is_one_row_whatever_it_holds():
+    table = decode_messages([b"", GOOD + GOOD, b"\xff", b'{\n"actual": 1\n}'], CONFIG)
+    assert (len(table), list(table.faults)) == (4, [0, 1, 2])
+
+
+def test_a_bad_csv_row_is_a_fault_of_its_own():
+    rows = ["prediction,actual", "1,0,1", '1,"0', '5" pipe,1', "1," + "y" * 500, "0", "1,1"]
+    table = decode("\n".join(rows).encode(), CSV, CONFIG)
+    assert list(table.faults) == [0, 1, 3]
+    assert table.column("prediction").to_list() == [None, None, '5" pipe', None, "0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "error", "words"),
+    [
+        (GOOD, "text/plain", MediaTypeError, "Content-Type"),
+        (GOOD, JSON + "; charset=rot13", MediaTypeError, "encoding"),
+        (b"", JSON, InputError, "no rows"),
+        (b"prediction,actual\n", CSV, InputError, "no rows"),
+        (b"[" + GOOD, JSON, InputError, "never closed"),
+        (b"[%b] x" % GOOD, JSON, InputError, "not valid JSON"),
+        (b"prediction,actual\n\xe9,1", CSV, InputError, "not UTF-8.*charset"),
+        (gzip.compress(GOOD), JSON, InputError, "Content-Encoding"),
+        (b"x" * 5000, CSV, LimitError, "record_bytes"),
+        (b"timestamp,prediction\n45355.4,1", CSV, InputError, "count of days"),
+    ],
+)
+def test_a_body_that_cannot_be_read_says_why(body, kind, error, words):
+    with pytest.raises(error, match=words):
+        decode(body, kind, CONFIG)
+
+
+def test_a_charset_is_honoured():
+    table = decode("prediction\né".encode("cp1252"), "Text/CSV; charset=CP1252", CONFIG)
+    assert table.column("prediction").to_list() == ["é"]
+
+
+@pytest.mark.parametrize("kind", [LINES, CSV])
+def test_a_body_of_many_blocks_keeps_its_rows_in_place(kind):
+    pad = "p" * 400
+    if kind == CSV:
+        lines = ["id,actual,pad", *(f"{n},1,{pad}" for n in range(7000))]
+    else:
+        lines = [json.dumps({"id": str(n), "actual": 1, "pad": pad}) for n in range(7000)]
+    lines[-2] += ",oops"
+    table = decode("\n".join(lines).encode(), kind, CONFIG)
+    assert list(table.faults) == [6998]
+    assert list(table.column("id")) == [*map(str, range(6998)), None, "6999"]
+
+
+def test_a_body_of_too_many_tiny_rows_is_refused(monkeypatch):
+    monkeypatch.setattr(gather, "MOST_ROWS", 10)
+    with pytest.raises(LimitError, match="in parts"):
+        decode(b"prediction\n" + b"1\n" * 11, CSV, CONFIG)
+
+
+def test_inflating_stops_at_the_limit():
+    packed = gzip.compress(bytes(1000))
+    assert inflate(packed + packed, "GZIP", 2000) == bytes(2000)
+    with pytest.raises(LimitError, match="body_bytes"):
+        inflate(packed + packed, "gzip", 1999)
+    with pytest.raises(InputError, match="not valid gzip"):
+        inflate(packed[:-9], "gzip", 2000)
+    with pytest.raises(MediaTypeError):
+        inflate(packed, "br", 2000)
