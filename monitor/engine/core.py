@@ -71,13 +71,19 @@ class Engine:
             return verdicts
         default = model or self.config.only_model
         routes = route(table, self.config.model_field, self.models, default, verdicts)
+        # All is read before anything is counted, so that an error for the whole table counts none.
+        parts = [
+            (self.models[name], rows, self.models[name].read(part, self.now))
+            for name, rows in routes.items()
+            if len(part := table if rows is None else table.take(rows))
+        ]
         add_to(self.unrouted, verdicts.by_code())
-        for name, rows in routes.items():
-            self.models[name].advance(self.now, max(self._most_ids, 2 * len(table)))
+        for own, rows, batch in parts:
+            own.advance(self.now, max(self._most_ids, 2 * len(table)))
+            own.apply(batch, self.now)
             if rows is None:
-                return self.models[name].apply(table, self.now)
-            if len(rows):
-                verdicts.absorb(rows, self.models[name].apply(table.take(rows), self.now))
+                return batch.verdicts
+            verdicts.absorb(rows, batch.verdicts)
         return verdicts
 
     def advance(self, now: float, settle: bool = True) -> None:

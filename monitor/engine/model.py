@@ -13,10 +13,10 @@ from monitor.engine.joining import joined
 from monitor.engine.records import StoredModel
 from monitor.engine.versions import Versions
 from monitor.errors import ConfigError, quoted
+from monitor.events.batch import Batch
 from monitor.events.classes import default_positive, in_order
 from monitor.events.table import Table
 from monitor.events.values import Fault
-from monitor.events.verdicts import Verdicts
 from monitor.join import facts
 from monitor.join.joiner import Joiner
 from monitor.join.rule import Assumption
@@ -69,11 +69,14 @@ class Model:
         self.versions.configure(self.config.windows, now)
         self.touched = True
 
-    def apply(self, table: Table, now: float) -> Verdicts:
-        """Count a table of this model's events."""
-        batch = self._reader.read(table, now, self.vocabulary.classes)
+    def read(self, table: Table, now: float) -> Batch:
+        """Validate a table of this model's events. This changes nothing."""
+        return self._reader.read(table, now, self.vocabulary.classes)
+
+    def apply(self, batch: Batch, now: float) -> None:
+        """Count a batch. Rows past a limit are added to its verdicts."""
         mark = self.record.next_marks.get(LOCAL, 0)
-        self.record.next_marks[LOCAL] = mark + 2 * len(table)
+        self.record.next_marks[LOCAL] = mark + 2 * len(batch.time)
         rows = coding.code(
             batch,
             self.vocabulary,
@@ -87,7 +90,6 @@ class Model:
         self.note_events(events, batch.verdicts.by_code(), now)
         self.note_join(rule.tally, rule.delays)
         self.count(changes, now)
-        return batch.verdicts
 
     def count(self, changes: Changes, now: float | None) -> None:
         """Count joined changes. `now` is None for those that the clock caused, not an event."""

@@ -2,8 +2,9 @@
 
 import pytest
 
+from monitor import InputError, Monitor
 from tests.support.basics import HOSTILE
-from tests.support.monitors import figures, monitor_of, scrape
+from tests.support.monitors import config, figures, monitor_of, scrape
 from tests.support.servers import sample
 
 HOUR, DAY = 3600, 86400
@@ -182,3 +183,11 @@ def test_delays_and_unmatched_outcomes_are_exported(clock):
     text = scrape(monitor)
     assert sample(text, "evalmon_held_outcomes") == 0
     assert sample(text, "evalmon_unmatched_outcomes_total") == 1
+
+
+def test_a_table_that_one_model_cannot_read_counts_for_none():
+    model = config()["models"]["m"]
+    monitor = Monitor({"models": {"m": model, "n": model | {"segments": ["s"]}}})
+    with pytest.raises(InputError, match="could be any of"):
+        monitor.observe_many({"model": ["m", "n"], "prediction": [1, 1], "S": [1, 2], " s": [1, 2]})
+    assert figures(monitor)["awaiting_outcome"] == 0
