@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench generate
 
 demo: .venv/.installed
 	$(BIN)/evalmon demo
@@ -17,6 +17,9 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks
+
+generate: .venv/.installed-dev
+	$(BIN)/python -m deploy.regenerate
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

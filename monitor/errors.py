@@ -1,6 +1,7 @@
 """Errors whose message is written for the user: shown as it is, with no traceback."""
 
-from collections.abc import Iterable
+import importlib.util
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -51,3 +52,20 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     if close := get_close_matches(word[:100].casefold(), folded, n=1):
         return f"did you mean {quoted(folded[close[0]])}?"
     return f"choose from {listed(folded.values(), 30)}" if folded else "there are none"
+
+
+def one_of(name: str | None, choices: Collection[str], kind: str) -> str:
+    """The choice that a reader names, or the only one that there is."""
+    if name is None:
+        if len(choices) == 1:
+            return next(iter(choices))
+        raise InputError(f"name a {kind}: one of {listed(choices)}")
+    if name not in choices:
+        raise NotFoundError(f"there is no {kind} {quoted(name)}: {suggestion(name, choices)}")
+    return name
+
+
+def require(module: str, extra: str, user: str) -> None:
+    """Refuse to go on without an optional library."""
+    if importlib.util.find_spec(module) is None:
+        raise ConfigError(f"{user} needs the {extra} extra: pip install '.[{extra}]'")

@@ -12,7 +12,7 @@ from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts import cells
 from monitor.counts.windows import Contents
-from monitor.errors import InputError, NotFoundError, listed, quoted, suggestion
+from monitor.errors import InputError, listed, one_of
 from monitor.events import values
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import report
@@ -135,7 +135,7 @@ class ModelSnapshot:
     def choose_version(self, version: str | None) -> str:
         """The version that a reader means. They are never pooled, so of several, one is named."""
         if version is not None:
-            return _one_of(version, self.versions, "version")
+            return one_of(version, self.versions, "version")
         seen = [name for name, state in self.versions.items() if state.last_seen is not None]
         choices = [name for name in seen if self.versions[name].live] or seen or [""]
         if len(choices) > 1 and "" not in choices:
@@ -149,8 +149,8 @@ class ModelSnapshot:
         name = values.category(value, "value", 1 << 16)
         if segment is None or name is None:
             raise InputError("give both a segment and its value, or neither")
-        codes = self.slices[_one_of(segment, self.slices, "segment")]
-        return codes[_one_of(name, codes, f"{segment} value")]
+        codes = self.slices[one_of(segment, self.slices, "segment")]
+        return codes[one_of(name, codes, f"{segment} value")]
 
     def report(
         self,
@@ -161,7 +161,7 @@ class ModelSnapshot:
         goals: Goals | None = None,
     ) -> dict[str, Any]:
         """The report on one slice of one window."""
-        window = _one_of(window, self.config.windows, "window")
+        window = one_of(window, self.config.windows, "window")
         version = self.choose_version(version)
         evidence = self.evidence(version, window, (self.choose_slice(segment, value),))
         result: dict[str, Any] = {"model": self.name, "version": version, "window": window}
@@ -230,14 +230,4 @@ class Snapshot:
 
     def model(self, name: str | None = None) -> ModelSnapshot:
         """A model by name, or the only one."""
-        return self.models[_one_of(name, self.models, "model")]
-
-
-def _one_of(name: str | None, choices: Mapping[str, object], kind: str) -> str:
-    if name is None:
-        if len(choices) == 1:
-            return next(iter(choices))
-        raise InputError(f"name a {kind}: one of {listed(choices)}")
-    if name not in choices:
-        raise NotFoundError(f"there is no {kind} {quoted(name)}: {suggestion(name, choices)}")
-    return name
+        return self.models[one_of(name, self.models, "model")]

@@ -64,7 +64,7 @@ def dashboard(
 ) -> None:
     """Print a Grafana dashboard."""
     from monitor.config.load import load
-    from monitor.sources.kafka import require
+    from monitor.errors import require
 
     require("grafana_foundation_sdk", "grafana", "a dashboard")
     from monitor.export.dashboards import document

@@ -18,7 +18,7 @@ def worker(
 ) -> None:
     """Join a share of the events on Kafka, and publish the changes for `serve`."""
     from monitor.config.load import load
-    from monitor.sources.kafka import require
+    from monitor.errors import require
 
     loaded = load(config)
     sources = {s.kafka.group: s.kafka for s in loaded.sources if s.kafka.changes_topic}

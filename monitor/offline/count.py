@@ -12,11 +12,12 @@ import numpy as np
 from monitor.engine.core import Engine
 from monitor.events.table import Column, Overlay, Table
 from monitor.offline import ids
-from monitor.offline.request import PERIOD, Request
+from monitor.offline.request import Request
 from monitor.offline.survey import Survey, parts
 from monitor.snapshot import Snapshot
 from monitor.sources.checks import Rejections
 from monitor.sources.files import Chunk
+from monitor.views.view import PERIOD
 
 Reading = Callable[[str], Iterable[Chunk]]
 """Reads the files from their start. Its argument says what for."""

@@ -10,9 +10,9 @@ from monitor.errors import InputError, quoted, suggestion
 from monitor.events.batch import BatchReader
 from monitor.events.classes import default_positive, in_order
 from monitor.sources.settings import LIFETIME, amend, bare_model
+from monitor.views.view import PERIOD
 
 UNNAMED = "default"
-PERIOD = "__period__"
 MOST_PERIODS = 60
 
 

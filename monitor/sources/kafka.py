@@ -1,6 +1,5 @@
 """What every Kafka client of evalmon's shares: its settings, and records as a table."""
 
-import importlib.util
 import logging
 import time
 from collections import Counter
@@ -12,7 +11,7 @@ import numpy as np
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
 from monitor.config.types import Secret
-from monitor.errors import ConfigError, quoted
+from monitor.errors import ConfigError, quoted, require
 from monitor.events.table import Table
 from monitor.sources.jsonl import decode_messages
 
@@ -29,12 +28,6 @@ _DEFAULTS = {
     "fetch.wait.max.ms": "100",
 }
 _QUIET_SECONDS = 60
-
-
-def require(module: str, extra: str, user: str) -> None:
-    """Refuse to go on without an optional library."""
-    if importlib.util.find_spec(module) is None:
-        raise ConfigError(f"{user} needs the {extra} extra: pip install '.[{extra}]'")
 
 
 def settings_of(source: KafkaConfig) -> Settings:

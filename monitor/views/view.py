@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from monitor.errors import NotFoundError, quoted, suggestion
+from monitor.errors import one_of
 from monitor.events.vocabulary import OTHER
 from monitor.metrics import catalog, thresholds
 from monitor.metrics.evidence import Evidence
@@ -41,7 +41,7 @@ class View:
         """The view that a reader asks for: by default, the first window's busiest version."""
         found = snapshot.model(model)
         windows = found.config.windows
-        window = _known(query.get("window") or next(iter(windows)), windows, "window")
+        window = one_of(query.get("window") or next(iter(windows)), windows, "window")
         if "version" in query:
             version = found.choose_version(query["version"])
         else:
@@ -74,7 +74,7 @@ class View:
         if name is None:
             positive = self.model.classes.positive
             return positive if positive in self.report["per_class"] else None
-        return _known(name, self.report["per_class"], "class") if name else None
+        return one_of(name, self.report["per_class"], "class") if name else None
 
     def to_dict(
         self, focuses: list[Focus], goals: Goals, history: History | None = None
@@ -169,9 +169,3 @@ def _roc_auc(evidence: Evidence, focus: Focus) -> float | None:
 def _seconds(start: str) -> float:
     moment = datetime.fromisoformat(start)
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-
-
-def _known(name: str, choices: Mapping[str, Any], kind: str) -> str:
-    if name not in choices:
-        raise NotFoundError(f"there is no {kind} {quoted(name)}: {suggestion(name, choices)}")
-    return name
