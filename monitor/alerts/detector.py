@@ -15,7 +15,7 @@ from monitor.alerts.trials import Packed, Steps
 from monitor.config.alerts import AlertConfig
 
 RECENT_TRIALS = 2000
-_RESOLVE_THRESHOLD, _RESOLVE_MARGIN = 10_000, 0.025
+_RESOLVE_THRESHOLD, _RESOLVE_MARGIN = 30_000, 0.025
 # Few enough for the processor's cache, and for little work to be wasted after a trip.
 _STEPS_AT_ONCE = 4000
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -41,6 +42,7 @@ _KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "rejected": (("rejected_above",), ("over", "min_support", "resolve_at")),
 }
 _COMMON_KEYS = ("name", "model", "for_", "labels", "annotations")
+_find = lru_cache(1024)(catalog.find)  # each evaluation asks many times
 
 
 def _number_or(word: str, low: float, high: float, expected: str) -> BeforeValidator:
@@ -136,7 +138,7 @@ class AlertConfig(Section):
     def measured(self) -> Metric:
         """The catalog's entry for a rule that has a `metric`."""
         for_class = self.class_ is not None
-        return catalog.find(self.metric or "", for_class=for_class, average=self.average)
+        return _find(self.metric or "", for_class=for_class, average=self.average)
 
     @property
     def limits(self) -> tuple[float, float]:

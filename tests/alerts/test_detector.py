@@ -30,7 +30,7 @@ def by_the_formula(steps, floor, every, effect):
     """The recursion one step at a time, with its mirror."""
     found, sums = [], [0.0] * 8
     for index, (m, n) in enumerate(steps):
-        sign, q, limit = (-1, 1.025 - floor, 10_000) if len(found) % 2 else (1, 1 - floor, every)
+        sign, q, limit = (-1, 1.025 - floor, 30_000) if len(found) % 2 else (1, 1 - floor, every)
         m, n = m / effect, n / effect
         sums = [
             (r + n) * math.exp(sign * bet * m) / (1 - q + q * math.exp(sign * bet)) ** n
@@ -138,13 +138,13 @@ def test_a_baseline_needs_2000_trials_and_does_not_follow_a_fall():
     ],
 )
 def test_rivers_detectors_fire_where_river_does_and_resolve_on_recovery(keys, peer):
-    failed = misses(0, (3000, 0.9), (3000, 0.6), (3000, 0.9))
+    failed = misses(0, (3000, 0.9), (3000, 0.6), (6000, 0.9))
     expected = next(
         i for i, x in enumerate(failed.tolist()) if peer.update(x) or peer.drift_detected
     )
     fired, resolved = flips(failed, **keys)
     assert 3000 < fired == expected
-    assert 6000 < resolved < 7000
+    assert resolved > 6000
 
 
 @pytest.mark.parametrize("name", ["adwin", "page_hinkley"])
