@@ -26,6 +26,6 @@ for (const rule of DATA) {
       height: 300, margin: { t: 10, r: 10, b: 40, l: 60 }, shapes: spells,
       xaxis: { type: "date" }, yaxis: { title: { text: rule.axis } },
     },
-    { displaylogo: false, responsive: true },
+    { displaylogo: false, showSendToCloud: false, responsive: true },
   );
 }

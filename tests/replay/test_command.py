@@ -74,6 +74,12 @@ def test_an_outcome_with_no_time_comes_with_its_prediction(replay):
     assert "1 outcome(s) have no timestamp" in done.stderr
 
 
+def test_a_history_with_no_outcomes_does_not_pass_in_silence(replay):
+    done = replay(with_rules(LOW, windows=WINDOW), "timestamp,prediction,truth\n2024-01-01,0,1\n")
+    assert json.loads(done.stdout)["alerts"][0]["state"] == "no_data"
+    assert "has no outcomes" in done.stderr
+
+
 def test_a_model_that_the_files_never_mention_is_silent(replay):
     config = with_rules(
         LOW | {"model": "m"}, {"model": "idle", "no_predictions_for": "1m"}, windows=WINDOW

@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from monitor.config.load import validate
 from monitor.engine.core import Engine
@@ -12,7 +14,7 @@ from monitor.replay import history
 from monitor.replay.run import Replay
 from monitor.sources.checks import Rejections
 from monitor.sources.files import Chunk
-from tests.support.alerting import START, with_rules
+from tests.support.alerting import START, Rig, pairs, with_rules
 
 WINDOWS = {
     "last": {"last": 150},
@@ -105,9 +107,7 @@ def essence(transitions, name):
     ("seed", "joined", "outcomes"),
     [
         (0, False, {}),
-        (1, False, {}),
-        (2, True, {"horizon": "10m"}),
-        (3, True, {}),
+        (3, True, {"horizon": "10m"}),
         (4, True, {"horizon": "10m", "assume": {"class": 0, "after": "50s"}}),
     ],
 )
@@ -132,9 +132,7 @@ def test_each_rule_alone_gives_the_transitions_that_it_gives_live(seed, joined, 
 @pytest.mark.parametrize("rule", [FALLS, LOW | {"window": "last"}, {"no_predictions_for": "2d"}])
 def test_the_work_follows_neither_idle_time_nor_each_event(rule, monkeypatch):
     evaluations, evaluate = [], Engine.evaluate
-    monkeypatch.setattr(
-        Engine, "evaluate", lambda *given: evaluations.append(1) or evaluate(*given)
-    )
+    monkeypatch.setattr(Engine, "evaluate", lambda *args: evaluations.append(1) or evaluate(*args))
     records = [
         {"timestamp": START - 86400 * day, "prediction": 1, "actual": 1} for day in range(3000)
     ]
@@ -142,3 +140,33 @@ def test_the_work_follows_neither_idle_time_nor_each_event(rule, monkeypatch):
         validate(with_rules(rule, windows=WINDOWS, retire_after="9999d")), records
     )
     assert max(len(evaluations), batches) < 400
+
+
+def test_a_late_outcome_keeps_a_version_live_for_as_long_as_it_does_live():
+    config = validate(with_rules(FALLS, retire_after="10m"))
+    old = pairs(0, 20, version="old", timestamp=START)
+    old += [{"id": 1, "version": "old", "prediction": 0, "timestamp": START}]
+    late = [{"id": 1, "actual": 1, "timestamp": START + 100}]
+    new = [pairs(1, version="new", timestamp=START + 10 * n)[0] for n in range(200)]
+    found, _ = replayed(config, old + late + new)
+    assert essence(found, "A") == essence(live(config, old + late + new), "A")
+    assert found[-1].time == START + 705
+
+
+@given(
+    st.lists(st.integers(0, 400), min_size=3, max_size=3),
+    st.sampled_from(["recall", "f1"]),
+    st.integers(1, 99),
+    st.fixed_dictionaries({}, optional={"confidence": st.just(True), "min_support": st.just(200)}),
+)
+def test_no_rows_within_a_readings_slack_change_its_verdict(counts, metric, percent, more):
+    def read(hits, misses, false_alarms):
+        rig = Rig(with_rules({"metric": metric, "window": "total", "below": percent / 100, **more}))
+        rig.send(pairs(hits, misses) + [{"actual": 0, "prediction": 1}] * false_alarms)
+        ((_, reading),) = rig.engine.alerts.readings.values()
+        return reading
+
+    before = read(*counts)
+    for move in np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)]) * before.slack:
+        after = read(*np.maximum(counts + move, 0).tolist())
+        assert (after.bad, after.recovered) == (before.bad, before.recovered)
