@@ -226,6 +226,10 @@ class AlertConfig(Section):
         if self.metric is None:
             return
         model.check_class(self.class_, "class")
-        if self.measured.per_class and not (self.class_ or model.positive_class) and model.classes:
+        metric = self.measured
+        if metric.scored and not model.scores:
+            raise Misplaced(f"{metric.key} needs scores: remove `scores: false`", "metric")
+        needs_class = (metric.per_class and not self.class_) or metric.of_positive
+        if needs_class and model.classes and not model.positive_class:
             keys = "`class`" if self.sequential else "`class` or `average`"
             raise Misplaced(f"which class? Add {keys} here, or `positive` to the model", "metric")

@@ -40,7 +40,8 @@ def labels_of(alert: AlertStatus) -> dict[str, str]:
 
 def link(page: str | None, alert: AlertStatus) -> str | None:
     """The live page, opened at the alert's slice."""
-    keys = ["model", "version", "window", *(("segment", "value") if "value" in alert.slice else ())]
+    keys = ["model", "version", "window", "class"]
+    keys += ["segment", "value"] if "value" in alert.slice else []
     query = urlencode({key: alert.slice[key] for key in keys if alert.slice.get(key)})
     return page and f"{page}/?{query}"
 

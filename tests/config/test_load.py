@@ -75,6 +75,12 @@ def test_a_mistake_gets_its_line_and_a_fix(old, new, line, message):
     assert message in str(error.value)
 
 
+@pytest.mark.parametrize("new, message", [("scores: false", "needs scores"), ("", "which class")])
+def test_a_rule_that_could_never_have_data_is_refused(new, message):
+    with pytest.raises(ConfigError, match=message):
+        parse(GOOD.replace("recall", "roc_auc").replace("positive: yes", new))
+
+
 @pytest.mark.parametrize(
     "saved",
     [

@@ -74,7 +74,7 @@ def test_a_bad_csv_row_is_a_fault_of_its_own():
         (b"[" + GOOD, JSON, InputError, "never closed"),
         (b"[%b] x" % GOOD, JSON, InputError, "not valid JSON"),
         (b"prediction,actual\n\xe9,1", CSV, InputError, "not UTF-8.*charset"),
-        (gzip.compress(GOOD), JSON, InputError, "Content-Encoding"),
+        (gzip.compress(GOOD, mtime=0), JSON, InputError, "Content-Encoding"),
         (b"x" * 5000, CSV, LimitError, "record_bytes"),
         (b"timestamp,prediction\n45355.4,1", CSV, InputError, "count of days"),
     ],

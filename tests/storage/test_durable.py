@@ -11,7 +11,7 @@ from monitor.config.load import load, validate
 from monitor.errors import ConfigError, StorageError
 from monitor.events.table import Columns, Records
 from monitor.events.verdicts import Receipt
-from monitor.join.store import MemoryStore
+from monitor.join.store import MemoryStore, model_prefix
 from monitor.storage import receipts, rocks
 from monitor.storage.durable import Durable
 from tests.support.monitors import config
@@ -33,17 +33,22 @@ def test_format_1_opens_whole(tmp_path):
     """The fixture stands for users' data, so it is never rewritten. 1.yaml says what it holds."""
     shutil.copytree(FIXTURES / "1", tmp_path / "data")
     with closing(Durable(tmp_path / "data", load(FIXTURES / "1.yaml"), NOW + 60)) as state:
-        states = {alert.name: alert.state for alert in state.engine.alerts.statuses}
-        assert states["Low"] == "firing"
+        assert state.engine.evaluate(NOW + 60) == []
+        low, falling = state.engine.alerts.statuses
+        assert (low.state, low.since) == ("firing", NOW) and falling.evidence > 0
         assert receipts.recall(state.database, b"first") == Receipt(5)
         later = [{"id": "waits", "actual": "b"}, {"id": "miss", "actual": "a"}]
-        send(state, *later, {"id": "held", "score": 0.7, "version": "v1"}, now=NOW + 60)
-        model = state.engine.snapshot(NOW + 60).model()
+        later.append({"id": "held", "score": 0.7, "version": "v1"})
+        send(state, *(row | {"model": "m"} for row in later), now=NOW + 60)
+        snapshot = state.engine.snapshot(NOW + 60)
+        assert snapshot.model("other").report()["awaiting_outcome"] == 1
+        model = snapshot.model("m")
         for window in ("last", "hour", "total"):
             assert model.report(window)["matrix"] == [[1, 1], [0, 2]]
             assert model.report(window, None, "s", "x")["matrix"] == [[1, 0], [0, 1]]
         assert model.report("total")["roc_auc"] == 1
-        assert state.engine.snapshot(NOW + 7200).model().report("total")["awaiting_outcome"] == 0
+        state.engine.advance(NOW + 7200)
+        assert state.database.get([model_prefix("m") + b"hit"]) == [None]
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path):
