@@ -76,7 +76,7 @@ def test_what_a_webhook_is_owed_survives_a_crash_and_holds_up_nobody(tmp_path):
             eventually(lambda: count("sent_total", "webhook") == 2)
             assert service.stop() == 0
         assert [body["state"] for body in hook.bodies] == ["firing", "resolved"]
-        assert hook.bodies[0]["url"] == "https://monitor.example/?model=m&window=w"
+        assert hook.bodies[0]["url"] == "https://monitor.example/?model=m&window=w&class=1"
         assert [body["text"].split()[0] for body in slack.bodies] == ["Firing:", "Resolved:"]
         assert "it answered 503" in service.log
         assert "s3cret" not in service.log
