@@ -45,10 +45,13 @@ def bare_rocksdb(batches, folder):
 
 def joined(folder):
     ids, bodies = zip(*load.joined(IDS), strict=True)
-    bare = 2 * IDS / bare_rocksdb(ids, folder / "bare")
-    with Service(folder / "joined", load.CONFIG) as service:
-        rate = 2 * IDS / load.send(service.port, map(load.request, bodies))
-        assert service.report("m", "total")["pairs"] == IDS
+    rounds = []
+    for number in range(3):
+        bare = bare_rocksdb(ids, folder / f"bare-{number}")
+        with Service(folder / f"joined-{number}", load.CONFIG) as service:
+            rounds.append((load.send(service.port, map(load.request, bodies)), bare))
+            assert service.report("m", "total")["pairs"] == IDS
+    rate, bare = 2 * IDS / np.min(rounds, axis=0)
     detail = f"{rate:,.0f} against {bare:,.0f} events/s"
     return Result("joined events, with scores / bare RocksDB", rate / bare, detail, at_least=0.5)
 

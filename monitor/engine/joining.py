@@ -28,7 +28,7 @@ def joined(
     joiner.join(rule, present, rows.take(named), now)
     if not rule.moves:
         return rows.take(~named), events
-    if named.all():
-        return facts.unpack(rule.moves), events
-    both = Changes.concatenate([facts.unpack(rule.moves), rows.take(~named)])
-    return both.take(both.matched.argsort(kind="stable")), events
+    changes = facts.unpack(rule.moves)
+    if not named.all():
+        changes = Changes.concatenate([changes, rows.take(~named)])
+    return changes.take(changes.matched.argsort(kind="stable")), events

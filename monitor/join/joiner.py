@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import msgspec
+import numpy as np
 
 from monitor.counts.changes import Changes
 from monitor.events.vocabulary import AWAITING
@@ -37,12 +38,20 @@ class Joiner:
         return Rule(self._horizon, self._assumption)
 
     def join(self, rule: Rule, ids: Sequence[str], rows: Changes, now: float) -> None:
-        """Apply rows that have ids. A row whose `predicted` is 0 is an outcome alone."""
-        keys = list(map(self._prefix.__add__, map(str.encode, ids)))
-        entries = self._load(sorted(set(keys)))  # stores are faster with keys in order
-        observe = rule.observe
-        for key, fact, version, predicted, actual, time, mark in zip(
+        """Apply rows that have ids. A row whose `predicted` is 0 is an outcome alone.
+
+        Rows are taken in order of id, which stores are faster with, and each id's in their own
+        order. The rule's moves come out so too: sort them by `matched`.
+        """
+        order = sorted(range(len(ids)), key=ids.__getitem__)
+        keys = [self._prefix + ids[row].encode() for row in order]
+        rows = rows.take(np.array(order))
+        values, arrived = [], []
+        silent: dict[int, list[bytes]] = {}
+        observe, assuming, previous, entry = rule.observe, bool(self._assumption), None, None
+        for key, stored, fact, version, predicted, actual, time, mark in zip(
             keys,
+            self._store.get(keys),
             facts.pack(rows),
             rows.version.tolist(),
             rows.predicted.tolist(),
@@ -51,22 +60,18 @@ class Joiner:
             rows.mark.tolist(),
             strict=True,
         ):
+            before = entry if key == previous else _decode_entry(stored) if stored else None
             prediction = Prediction(version, time, fact) if predicted else None
-            entries[key] = observe(entries[key], prediction, actual, time, now, mark)
-        self._store.put(zip(entries, map(_encode, entries.values()), strict=True))
-        arrived = [key for key, entry in entries.items() if entry and entry.arrived == now]
+            entry, previous = observe(before, prediction, actual, time, now, mark), key
+            values.append(_encode(entry))
+            if entry is not before:
+                arrived.append(key)
+            if assuming and prediction and prediction.actual == AWAITING:
+                silent.setdefault(math.ceil(time), []).append(key)
+        self._store.put(zip(keys, values, strict=True))
         self._enqueue(self._arrivals, now, arrived)
-        if self._assumption:
-            self._await_silence(entries)
-
-    def _await_silence(self, entries: dict[bytes, Entry | None]) -> None:
-        by_second: dict[int, list[bytes]] = {}
-        for key, entry in entries.items():
-            for prediction in entry.predictions if entry else ():
-                if prediction.actual == AWAITING:
-                    by_second.setdefault(math.ceil(prediction.time), []).append(key)
-        for second, keys in by_second.items():
-            self._enqueue(self._silences, second, keys)
+        for second, waiting in silent.items():
+            self._enqueue(self._silences, second, waiting)
 
     def _enqueue(self, queue: bytes, time: float, keys: list[bytes]) -> None:
         for start in range(0, len(keys), _KEYS_A_VALUE):
@@ -90,9 +95,9 @@ class Joiner:
         while len(keys) < most and (due := self._next())[0] <= now:
             keys += _decode_keys(self._store.dequeue(due[1]))
         changed: list[tuple[bytes, bytes | None]] = []
-        for key, entry in self._load(keys).items():
-            if entry is not None:
-                moves = len(rule.moves)
+        for key, stored in dict(zip(keys, self._store.get(keys), strict=True)).items():
+            if stored:
+                entry, moves = _decode_entry(stored), len(rule.moves)
                 if rule.settle(entry, now, mark) is None:
                     changed.append((key, None))
                 elif len(rule.moves) > moves:
@@ -100,7 +105,3 @@ class Joiner:
                 mark += 2
         self._store.put(changed)
         return mark
-
-    def _load(self, keys: list[bytes]) -> dict[bytes, Entry | None]:
-        entries = [_decode_entry(value) if value else None for value in self._store.get(keys)]
-        return dict(zip(keys, entries, strict=True))

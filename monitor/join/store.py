@@ -16,8 +16,8 @@ def model_prefix(name: str) -> bytes:
 class Store(Protocol):
     """Keys and values, and queues of values by time. Reads see earlier writes."""
 
-    def get(self, keys: Sequence[bytes]) -> Sequence[bytes | None]:
-        """The value of each key."""
+    def get(self, keys: Sequence[bytes]) -> Iterable[bytes | None]:
+        """The value of each key. Take them all before the next write."""
 
     def put(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:
         """Set values. None deletes."""

@@ -5,9 +5,10 @@ import threading
 import time
 from bisect import insort
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import cast
 
@@ -18,6 +19,7 @@ from monitor.errors import StorageError
 _QUEUE = b"q"
 _POSITION = struct.Struct(">dQ")  # Big-endian, so that times (never negative) sort as bytes.
 _PAGE = 256
+_KEYS_TO_SHARE = 1000
 _MIB = 1 << 20
 
 
@@ -70,6 +72,7 @@ class Database:
         self._synced = rocksdict.WriteOptions()
         self._synced.sync = True
         self._serial = count(time.time_ns())
+        self._helper = ThreadPoolExecutor(1, "evalmon-read")
         self._deleted = 0
         self._compaction: threading.Thread | None = None
         self.rollback()
@@ -85,9 +88,9 @@ class Database:
         if not self._new_ids and not self._new_notes:
             return
         batch = rocksdict.WriteBatch(raw_mode=True)
-        put, ids = batch.put, self._new_ids
-        for key in sorted(ids):
-            if (value := ids[key]) is None:
+        put = batch.put
+        for key, value in self._new_ids.items():
+            if value is None:
                 batch.delete(key)
                 self._deleted += 1
             else:
@@ -102,10 +105,21 @@ class Database:
             self._ids.write(batch, self._synced)
         self._new_ids, self._new_notes = {}, {}
 
-    def get(self, keys: Sequence[bytes]) -> Sequence[bytes | None]:
+    def get(self, keys: Sequence[bytes]) -> Iterable[bytes | None]:
+        found: Iterable[bytes | None]
+        if len(keys) < _KEYS_TO_SHARE:
+            found = self._read(keys)
+        else:
+            # RocksDB reads without the interpreter's lock, so a second core can fetch the rest
+            # while the caller works on the first third.
+            rest = self._helper.submit(self._read, keys[len(keys) // 3 :])
+            first = self._read(keys[: len(keys) // 3])
+            found = chain(first, chain.from_iterable(map(Future.result, [rest])))
+        return map(self._new_ids.get, keys, found) if self._new_ids else found
+
+    def _read(self, keys: Sequence[bytes]) -> list[bytes | None]:
         with _as_storage_error():
-            found = cast(list[bytes | None], self._ids.get(list(keys)))
-        return list(map(self._new_ids.get, keys, found)) if self._new_ids else found
+            return cast(list[bytes | None], self._ids.get(list(keys)))
 
     def put(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:
         self._new_ids.update(items)
@@ -196,6 +210,7 @@ class Database:
 
     def close(self) -> None:
         """Close. All that was committed is safe whether or not this succeeds."""
+        self._helper.shutdown()
         if self._compaction:
             self._compaction.join()
         for family in (self._notes, self._ids):
