@@ -48,7 +48,7 @@ def test_format_1_opens_whole(tmp_path):
             assert model.report(window, None, "s", "x")["matrix"] == [[1, 0], [0, 1]]
         assert model.report("total")["roc_auc"] == 1
         state.engine.advance(NOW + 7200)
-        assert state.database.get([model_prefix("m") + b"hit"]) == [None]
+        assert list(state.database.get([model_prefix("m") + b"hit"])) == [None]
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path):
