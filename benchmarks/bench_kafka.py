@@ -27,7 +27,8 @@ GROUPS = [f"fleet-{number}" for number in range(4)]
 
 
 def counted(service):
-    return sum(service.report("m", "total")["activity"]["events"].values())
+    [model] = service.http.get("/api/v1/models").json()["models"]
+    return sum(model["activity"]["events"].values())
 
 
 def wait_for(service, events):

@@ -10,7 +10,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, Consumer, KafkaError, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_END,
+    Consumer,
+    KafkaError,
+    Message,
+    TopicPartition,
+)
 
 from monitor.sources.kafka import Place, Settings, Trouble, report_loss
 
@@ -68,7 +75,7 @@ class Reader:
         while len(haul.messages) < _MOST_RECORDS and size < _MOST_BYTES:
             found = self._consumer.consume(self._step, _WAIT)
             messages = self._records(found, haul)
-            values = [message.value() for message in messages]
+            values = list(map(Message.value, messages))
             haul.messages += messages
             haul.values += values
             size += sum(map(len, filter(None, values)))
@@ -80,6 +87,12 @@ class Reader:
 
     def _records(self, found: list[Any], haul: Haul) -> list[Any]:
         records, ends = [], haul.ends
+        if not self._rewound and set(map(Message.error, found)) <= {None}:
+            # The usual case, with no Python step for each record.
+            places = zip(map(Message.topic, found), map(Message.partition, found), strict=True)
+            last = dict(zip(places, found, strict=True))
+            ends |= {place: message.offset() + 1 for place, message in last.items()}
+            return found
         for message in found:
             place, error = (message.topic(), message.partition()), message.error()
             if error is None or error.code() == KafkaError._PARTITION_EOF:
