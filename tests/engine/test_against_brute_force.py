@@ -1,8 +1,10 @@
+import random
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -118,6 +120,34 @@ TestDurableEngine = DurableEngine.TestCase
 TestDurableEngine.settings = settings(max_examples=40, stateful_step_count=30)
 
 
+def random_record(chance):
+    record = {"id": chance.randrange(8), "age": chance.randrange(60)}
+    if chance.random() < 0.6:
+        return record | {"actual": chance.choice(CLASSES)}
+    record |= {"prediction": chance.choice(CLASSES), "version": chance.choice(VERSIONS)}
+    record |= {"s": chance.choice("xy"), "score": chance.random()}
+    return record | chance.choice([{}, {}, {"actual": chance.choice(CLASSES)}])
+
+
+@pytest.mark.parametrize("assume_after", [None, 40, HORIZON])
+@pytest.mark.parametrize("seed", range(3))
+def test_long_crowded_stories(seed, assume_after):
+    """Hypothesis favours short stories, and misses what takes five steps on one id."""
+    chance, machine = random.Random(seed), DurableEngine()
+    machine.start(assume_after)
+    try:
+        for _ in range(120):
+            machine.send([random_record(chance) for _ in range(chance.randrange(1, 8))])
+            machine.wait(chance.choice([0, 1, 1, 4, 10, 25, 130]))
+            if chance.random() < 0.05:
+                machine.restart()
+            if chance.random() < 0.2 and not assume_after:
+                machine.change_a_window(chance.choice(list(WINDOWS)), chance.random() < 0.3)
+            machine.windows_equal_a_recount()
+    finally:
+        machine.teardown()
+
+
 @given(st.lists(RECORDS, min_size=2, max_size=6))
 def test_any_split_into_batches_gives_the_same_state(batches):
     clock = Clock()
@@ -135,15 +165,15 @@ def scrape_lines(monitor):
 
 def test_a_long_stream_in_uneven_batches_equals_a_recount(clock):
     """Long enough for chunks to be merged and dropped, and for tallies to be compacted."""
-    random = np.random.default_rng(1)
+    chance = np.random.default_rng(1)
     windows = {"last": {"last": 6000}, "time": {"duration": 300, "resolution": 10}}
     monitor = monitor_of(clock, windows=windows)
     oracle = bruteforce.BruteForce(10**9)
-    for size in random.choice([1, 3, 40, 900, 7000], 150, p=[0.3, 0.3, 0.3, 0.08, 0.02]):
-        clock.now += int(random.integers(0, 6))
+    for size in chance.choice([1, 3, 40, 900, 7000], 150, p=[0.3, 0.3, 0.3, 0.08, 0.02]):
+        clock.now += int(chance.integers(0, 6))
         records = [
             {"id": i, "prediction": p, "actual": y, "version": "a", "score": i / 30_000}
-            for i, p, y in random.integers(0, [30_000, 2, 2], (size, 3)).tolist()
+            for i, p, y in chance.integers(0, [30_000, 2, 2], (size, 3)).tolist()
         ]
         monitor.observe_many(records)
         for record in records:

@@ -191,3 +191,12 @@ def test_a_table_that_one_model_cannot_read_counts_for_none():
     with pytest.raises(InputError, match="could be any of"):
         monitor.observe_many({"model": ["m", "n"], "prediction": [1, 1], "S": [1, 2], " s": [1, 2]})
     assert figures(monitor)["awaiting_outcome"] == 0
+
+
+def test_an_assumption_that_would_fall_after_the_horizon_is_never_made(clock):
+    monitor = monitor_of(clock, outcomes={"horizon": "10s", "assume": {"class": 0, "after": "8s"}})
+    monitor.observe(id=1, prediction=1, version="early")
+    clock.now += 5
+    monitor.observe(id=1, prediction=1, version="late")
+    clock.now += 60
+    assert [figures(monitor, version=v)["pairs"] for v in ("early", "late")] == [1, 0]
