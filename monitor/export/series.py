@@ -9,14 +9,18 @@ from monitor import __version__
 from monitor.export import names
 from monitor.export.names import Family
 from monitor.metrics.catalog import CATALOG
-from monitor.metrics.evidence import Floats
+from monitor.metrics.evidence import Classes, Evidence, Floats, stacked
+from monitor.metrics.metric import Metric
 from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, Snapshot
 
 Labels = tuple[str, ...]
-_FAMILIES = [
+Exported = list[tuple[Metric, Family, list[Family]]]
+_FAMILIES: Exported = [
     (metric, names.family(metric), [names.family(metric, bound=b) for b in ("lower", "upper")])
     for metric in CATALOG
 ]
+_SCORED = [each for each in _FAMILIES if each[0].scored]
+_COUNTED = [each for each in _FAMILIES if not each[0].scored]
 _SEGMENT_FAMILIES = [(m, names.family(m, segment=True)) for m in CATALOG if m.by_segment]
 
 
@@ -45,9 +49,7 @@ def series_of(snapshot: Snapshot) -> Series:
     series = Series()
     series.add(names.BUILD, (__version__,), 1)
     for model in snapshot.models.values():
-        for version, window in product(model.live_versions, model.config.windows):
-            _window(series, model, version, window, snapshot.config.limits.confusion_classes)
-            _segments(series, model, version, window)
+        _windows(series, model, snapshot.config.limits.confusion_classes)
         _activity(series, model.name, model.activity)
     for reason, rows in {"unknown_model": 0, **snapshot.unrouted}.items():
         series.add(names.REJECTED, ("", reason), rows)
@@ -61,22 +63,30 @@ def series_of(snapshot: Snapshot) -> Series:
     return series
 
 
-def _window(
-    series: Series, model: ModelSnapshot, version: str, window: str, most_classes: int
-) -> None:
-    evidence, where = model.evidence(version, window), (model.name, version, window)
-    classes = evidence.classes.names
-    overall, by_class = [where], [(*where, name) for name in classes]
-    for metric, family, bounds in _FAMILIES:
-        labels: Sequence[Labels] = by_class if metric.per_class else overall
+def _windows(series: Series, model: ModelSnapshot, most_classes: int) -> None:
+    alike: dict[Classes, dict[Labels, Evidence]] = defaultdict(dict)
+    for version, window in product(model.live_versions, model.config.windows):
+        evidence, where = model.evidence(version, window), (model.name, version, window)
+        alike[evidence.classes][where] = evidence
+        _figures(series, _SCORED, [where], evidence)
+        if len(classes := evidence.classes.names) <= most_classes:
+            cells = [(*where, *cell) for cell in product(classes, repeat=2)]
+            series.add_many(names.CONFUSION, cells, evidence.matrix().astype(float))
+        series.add(names.WARMING, where, model.warming(version, window))
+        _segments(series, model, version, window)
+    # A formula costs the same for many rows as for one, and a scrape's time is taken from ingest.
+    for windows in alike.values():
+        _figures(series, _COUNTED, list(windows), stacked(list(windows.values())))
+
+
+def _figures(series: Series, exported: Exported, rows: list[Labels], evidence: Evidence) -> None:
+    by_class = [(*row, name) for row in rows for name in evidence.classes.names]
+    for metric, family, bounds in exported:
+        labels: Sequence[Labels] = by_class if metric.per_class else rows
         series.add_many(family, labels, metric.formula(evidence))
         if metric.interval and names.has_bounds(metric):
             for bound, values in zip(bounds, metric.interval(evidence), strict=True):
                 series.add_many(bound, labels, values)
-    if len(classes) <= most_classes:
-        cells = [(*where, *cell) for cell in product(classes, repeat=2)]
-        series.add_many(names.CONFUSION, cells, evidence.matrix().astype(float))
-    series.add(names.WARMING, where, model.warming(version, window))
 
 
 def _segments(series: Series, model: ModelSnapshot, version: str, window: str) -> None:

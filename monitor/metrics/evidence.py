@@ -32,8 +32,7 @@ class Classes:
 
 def ratio(part: Any, whole: Any) -> Floats:
     """`part / whole`, and NaN where `whole` is zero."""
-    result = np.full(np.broadcast(part, whole).shape, np.nan)
-    return np.divide(part, whole, out=result, where=np.not_equal(whole, 0))  # type: ignore[no-any-return]
+    return part / np.where(whole, whole, np.nan)  # type: ignore[no-any-return]
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +139,16 @@ class Evidence:
         flat = self.place[found.actual[wanted]] * width + self.place[found.column[wanted]]
         sums = np.bincount(flat, found.count[wanted], width * width)
         return sums.astype(np.int64).reshape(width, width)
+
+
+def stacked(parts: Sequence[Evidence]) -> Evidence:
+    """Windows with the same classes as the rows of one, for formulas that read no scores."""
+
+    def rows(of: Sequence[Evidence], ledger: Evidence | None = None) -> Evidence:
+        counts = cells.side_by_side([part.source.counts for part in of])
+        return Evidence(Contents((counts,)), of[0].classes, range(len(of)), of[0].beta, ledger)
+
+    return rows(parts, rows([part.placed for part in parts]))
 
 
 def shared(work: Callable[[Evidence], T]) -> Callable[[Evidence], T]:

@@ -1,6 +1,10 @@
+from itertools import product
+
 import numpy as np
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
+from pytest import approx
+from sklearn.metrics import recall_score
 
 from monitor.config.load import validate
 from monitor.engine.core import Engine
@@ -48,3 +52,24 @@ def test_counts_are_zero_filled_and_ratios_are_not():
 
 def test_a_large_matrix_stays_out_of_the_scrape():
     assert "evalmon_confusion_pairs" not in scrape(monitor_of(classes=list(range(11))))
+
+
+def test_each_version_and_window_has_its_own_figures():
+    random = np.random.default_rng(0)
+    table = {"version": random.choice(["v1", "v2", "v3"], 3000)}
+    table |= {
+        "prediction": random.integers(0, 2, 3000),
+        "actual": random.choice([0, 1, None], 3000),
+    }
+    monitor = monitor_of(windows=WINDOWS)
+    monitor.observe_many(table | {"id": np.arange(3000)})
+    page = scrape(monitor)
+    for version, (window, last) in product(["v1", "v2", "v3"], [("a", 500), ("b", 3000)]):
+        own = table["version"] == version
+        paired = np.flatnonzero(own & np.not_equal(table["actual"], None))
+        actual, predicted = (table[n][paired[-last:]].astype(int) for n in ("actual", "prediction"))
+        where = {"version": version, "window": window}
+        for name in (0, 1):
+            found = sample(page, "evalmon_recall_ratio", **where, **{"class": str(name)})
+            assert found == approx(recall_score(actual, predicted, pos_label=name))
+        assert sample(page, "evalmon_coverage_ratio", **where) == approx(len(paired) / own.sum())
