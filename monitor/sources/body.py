@@ -59,7 +59,7 @@ def decode(body: bytes, content_type: str, config: Config) -> Table:
     limits = config.limits
     if kind != "csv" and charset == "utf-8" and len(body) <= min(_BLOCK, limits.record_bytes):
         if kind == "jsonl":
-            if table := jsonl.plain_lines(body, limits):
+            if table := jsonl.uniform_lines(body, limits) or jsonl.plain_lines(body, limits):
                 return table
         elif records := _plain_document(body, limits.json_depth):
             return Records(records)

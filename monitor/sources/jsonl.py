@@ -6,12 +6,14 @@ bad one is rejected by itself.
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import msgspec
 
 from monitor.config.schema import Config, Limits
-from monitor.events.table import Records, Table
+from monitor.events.table import Columns, Records, Table, fold
 from monitor.events.values import Fault
 from monitor.sources import text
 from monitor.sources.nesting import deeper_than
@@ -22,6 +24,7 @@ _STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
 _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _NOTHING: dict[str, Any] = {}
+_MANY_BYTES, _MOST_FIELDS = 1 << 14, 32
 UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
@@ -38,6 +41,32 @@ def plain_lines(block: bytes, limits: Limits) -> Records | None:
     except UNDECODABLE:
         return None
     return Records(records) if is_shallow(block, len(records), limits.json_depth) else None
+
+
+def uniform_lines(block: bytes, limits: Limits) -> Columns | None:
+    """Many short JSON Lines that all have the first one's fields, or None if they may not.
+
+    Decoding them to structs takes half the time that dicts do.
+    """
+    if len(block) < _MANY_BYTES:
+        return None
+    try:
+        names = tuple(_OBJECT.decode(block[: block.find(b"\n")]))
+        if not 0 < len(names) <= _MOST_FIELDS or len(set(map(fold, names))) < len(names):
+            return None
+        rows = _decoder(names).decode_lines(block)
+    except (*UNDECODABLE, ValueError):  # some names cannot be a struct's
+        return None
+    if not is_shallow(block, len(rows), limits.json_depth):
+        return None
+    return Columns({name: list(map(attrgetter(f"_{n}"), rows)) for n, name in enumerate(names)})
+
+
+@lru_cache(16)
+def _decoder(names: tuple[str, ...]) -> "msgspec.json.Decoder[Any]":
+    fields = {f"_{n}": name for n, name in enumerate(names)}
+    row = msgspec.defstruct("Row", fields, rename=fields, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(row)
 
 
 def decode_messages(messages: list[bytes], config: Config) -> Table:

@@ -90,3 +90,35 @@ def test_any_records(records, noise):
     table = jsonl.decode_messages(messages, CONFIG)
     assert len(table) == len(messages)
     survives(lambda: [table, body.decode(json.dumps(records).encode(), "application/json", CONFIG)])
+
+
+@st.composite
+def many_alike(draw):
+    """Enough lines to be read by column. They have the same fields, but for perhaps one line."""
+    keys = draw(st.lists(KEYS | st.sampled_from([*HOSTILE, "_1"]) | st.text(), max_size=4))
+    row = st.fixed_dictionaries({"prediction": SCALARS} | dict.fromkeys(keys, VALUES))
+    lines = [json.dumps(each).encode() for each in draw(st.lists(row, min_size=1, max_size=3))]
+    lines *= 1 + 17_000 // len(b"".join(lines))
+    odd = st.just(b"") | BYTES | RECORD.map(lambda record: json.dumps(record).encode())
+    lines.insert(draw(st.integers(1, len(lines))), draw(st.just(b"") | odd))
+    return b"\n".join(lines)
+
+
+def test_lines_read_by_column_count_as_they_do_one_by_one():
+    by_column = []
+
+    def counted(table):
+        engine = Engine(CONFIG, NOW)
+        receipt = engine.apply(table, NOW).receipt().to_dict()
+        return receipt, text.render(series.series_of(engine.snapshot(NOW)))
+
+    @settings(max_examples=100)
+    @given(many_alike())
+    def check(data):
+        if table := jsonl.uniform_lines(data, CONFIG.limits):
+            by_column.append(table)
+            each = jsonl.decode_each(filter(bytes.strip, data.split(b"\n")), CONFIG.limits)
+            assert counted(table) == counted(each)
+
+    check()
+    assert len(by_column) > 10

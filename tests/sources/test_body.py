@@ -117,3 +117,11 @@ def test_inflating_stops_at_the_limit():
         inflate(packed[:-9], "gzip", 2000)
     with pytest.raises(MediaTypeError):
         inflate(packed, "br", 2000)
+
+
+def test_a_deep_record_is_found_among_many_with_the_same_fields():
+    lines = [GOOD] * 1000 + [b'{"prediction": [[[[1]]]], "actual": 0}']
+    roomy = validate(config({"limits": {"json_depth": 4}}))
+    table = decode(b"\n".join(lines), LINES, roomy)
+    assert list(table.faults) == [1000]
+    assert "limits.json_depth" in str(table.faults[1000])
