@@ -1,5 +1,6 @@
 """The entry point: the list of subcommands, and how errors reach the user."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -58,3 +59,5 @@ def main() -> None:
     except EvalmonError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # spares the exit a collection that takes a tenth of a second
