@@ -184,7 +184,8 @@ def ingest_share(rule):
         monitor.alerts()
 
     rule = {"name": "bench", "metric": "recall", "falls_below": 0.8, **rule}
-    return seconds(partial(work, [])) / seconds(partial(work, [rule]))
+    without, with_rule = seconds(partial(work, []), partial(work, [rule]))
+    return without / with_rule
 
 
 def run():

@@ -59,12 +59,13 @@ def joined(folder):
 def pairs(folder, scores):
     body = load.lines(load.pairs(np.random.default_rng(0), scores))
     one_thread = os.environ | {"POLARS_MAX_THREADS": "1"}
-    each = subprocess.check_output([sys.executable, "-c", PARSE], input=body, env=one_thread)
+    raw, rounds = load.request(body), []
     with Service(folder / f"pairs-{scores}", load.CONFIG) as service:
-        raw = load.request(body)
-        took = min(load.send(service.port, repeat(raw, PAIR_BATCHES), 4) for _ in range(4))
+        for _ in range(4):
+            out = subprocess.check_output([sys.executable, "-c", PARSE], input=body, env=one_thread)
+            rounds.append((load.send(service.port, repeat(raw, PAIR_BATCHES), 4), float(out)))
         assert service.report("m", "total")["pairs"] == 4 * PAIR_BATCHES * load.BATCH
-    rate, parse = PAIR_BATCHES * load.BATCH / took, load.BATCH / float(each)
+    rate, parse = np.array([PAIR_BATCHES, 1]) * load.BATCH / np.min(rounds, axis=0)
     name = f"pairs{', with scores' if scores else ''} / polars parsing them"
     return Result(name, rate / parse, f"{rate:,.0f} against {parse:,.0f} pairs/s", at_least=0.4)
 

@@ -1,6 +1,7 @@
 """`Monitor` against river's rolling precision, recall and F1."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 from river import metrics, utils
@@ -70,14 +71,16 @@ def held_by_a_time_window(pairs_a_minute):
 def run():
     columns = stream(MANY)
     rows = list(zip(*(column[:FEW].tolist() for column in columns.values()), strict=True))
-    river = FEW / seconds(lambda: with_river(rows))
     for scores in (False, True):
         label = ", with scores" if scores else ""
         own = {name: c for name, c in columns.items() if scores or name != "score"}
-        for name, rate, target in (
-            ("observe_many", MANY / seconds(lambda own=own: in_batches(own)), 30),
-            ("observe", FEW / seconds(lambda scores=scores: one_by_one(rows, scores)), 2),
-        ):
+        works = (
+            partial(with_river, rows),
+            partial(in_batches, own),
+            partial(one_by_one, rows, scores),
+        )
+        river, many, single = np.array([FEW, MANY, FEW]) / seconds(*works, rounds=5)
+        for name, rate, target in (("observe_many", many, 30), ("observe", single, 2)):
             detail = f"{rate:,.0f} against {river:,.0f} pairs/s"
             yield Result(f"`{name}`{label} / river", rate / river, detail, at_least=target)
     slow, fast = held_by_a_time_window(1000), held_by_a_time_window(100_000)

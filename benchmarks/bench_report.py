@@ -1,5 +1,6 @@
 """`evalmon report` on large CSV files, against pandas with scikit-learn, as whole processes."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 import numpy as np
 import polars as pl
 
+import monitor
 from benchmarks.harness import Result, scratch
 
 ROWS = 5_000_000
@@ -49,18 +51,22 @@ def report(path):
 
 
 def against_pandas(name, path, rounds):
-    ours, figures = min((timed(*report(path)) for _ in range(3)), key=lambda run: run[0])
-    theirs, accuracy = min(timed("-c", PEER, path) for _ in range(rounds))
+    turns = [(timed(*report(path)), timed("-c", PEER, path)) for _ in range(rounds)]
+    (ours, figures), (theirs, accuracy) = (
+        min(runs, key=lambda run: run[0]) for runs in zip(*turns, strict=True)
+    )
     assert figures["pairs"] == ROWS and abs(figures["accuracy"] - accuracy) < 1e-12
     detail = f"{ours:.2f} s against {theirs:.2f} s"
     return Result(f"report, {name} / pandas and scikit-learn", theirs / ours, detail, at_least=3)
 
 
 def run():
+    # As pip has done for the peer, and does for an install that is not editable.
+    compileall.compile_dir(monitor.__path__[0], quiet=1)
     with scratch() as folder:
         path = folder / "events.csv"
-        yield against_pandas("classes 0 and 1", write(path, ROWS, [0, 1]), 2)
-        yield against_pandas("with ids and scores", write(path, ROWS, [0, 1], True, True), 2)
+        yield against_pandas("classes 0 and 1", write(path, ROWS, [0, 1]), 5)
+        yield against_pandas("with ids and scores", write(path, ROWS, [0, 1], True, True), 5)
         yield against_pandas("text classes, ids", write(path, ROWS, ["no", "yes"], True), 1)
         small, large = (
             timed("-c", PEAK, sys.executable, *report(write(path, rows, ["no", "yes"])))[1] / 1024

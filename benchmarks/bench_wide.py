@@ -13,7 +13,7 @@ from benchmarks.harness import Result, scratch, seconds
 from tests.support.servers import Service
 
 MODELS, VERSIONS, VALUES = 50, 3, 20
-SCRAPE_EVERY, SPELL = 15, 30
+SPELL, TURNS = 15, 6
 
 
 class Ready:
@@ -36,16 +36,14 @@ def fleet_requests():
 
 
 def ingest_rate(service, requests, scraping):
+    """Pairs a second over one spell, with one scrape in it or none."""
     start, sent = time.monotonic(), count()
-    scrapes = [
-        threading.Timer(wait, service.http.get, ["/metrics"])
-        for wait in range(2, SPELL * scraping, SCRAPE_EVERY)
-    ]
-    for scrape in scrapes:
+    scrape = threading.Timer(2, service.http.get, ["/metrics"])
+    if scraping:
         scrape.start()
     numbers = takewhile(lambda _: time.monotonic() - start < SPELL, sent)
     took = load.send(service.port, (requests[number % MODELS] for number in numbers))
-    for scrape in scrapes:
+    if scraping:
         scrape.join()
     return (next(sent) - 1) * load.BATCH / took
 
@@ -55,14 +53,17 @@ def fleet(folder):
     requests = list(fleet_requests())
     with Service(folder, {"models": models}) as service:
         load.send(service.port, requests * 10)
-        ours = seconds(lambda: service.http.get("/metrics").raise_for_status())
         registry, ready = CollectorRegistry(), Ready(service.http.get("/metrics").text)
         registry.register(ready)
-        theirs = seconds(lambda: generate_latest(registry))
+        ours, theirs = seconds(
+            lambda: service.http.get("/metrics").raise_for_status(),
+            lambda: generate_latest(registry),
+        )
         series = sum(len(family.samples) for family in ready.families)
         detail = f"{ours:.2f} against {theirs:.2f} s for {series:,} series"
         yield Result("scrape / prometheus-client printing it", ours / theirs, detail, at_most=1.5)
-        quiet, scraped = (ingest_rate(service, requests, scraping) for scraping in (False, True))
+        turns = [[ingest_rate(service, requests, on) for on in (False, True)] for _ in range(TURNS)]
+    quiet, scraped = np.mean(turns, axis=0)
     detail = f"{scraped:,.0f} against {quiet:,.0f} pairs/s"
     yield Result("ingest scraped every 15 s / unscraped", scraped / quiet, detail, at_least=0.8)
 

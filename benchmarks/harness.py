@@ -29,14 +29,16 @@ class Result:
         return not too_low and not (self.at_most is not None and not self.figure <= self.at_most)
 
 
-def seconds(work, rounds=3):
-    """The shortest of a few runs: noise only ever adds time."""
-    times = []
-    for _ in range(rounds):
+def seconds(*works, rounds=3):
+    """Each work's shortest run: noise only adds time. They take turns, so it falls on all alike."""
+
+    def once(work):
         start = time.perf_counter()
         work()
-        times.append(time.perf_counter() - start)
-    return min(times)
+        return time.perf_counter() - start
+
+    turns = [[once(work) for work in works] for _ in range(rounds)]
+    return [min(times) for times in zip(*turns, strict=True)]
 
 
 @contextmanager
