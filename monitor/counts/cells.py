@@ -107,8 +107,8 @@ def total(parts: Sequence[Counts]) -> Counts:
 
 
 def side_by_side(parts: Sequence[Counts]) -> Counts:
-    """The overall slice of each part, as slices 0, 1 and so on of one."""
-    ends = [(part, part.keys.searchsorted(1 << _SLICE)) for part in parts]
+    """The overall predictions of each part, as slices 0, 1 and so on of one."""
+    ends = [(part, part.keys.searchsorted(CLASS_SCORES << _PLANE)) for part in parts]
     return Counts(
         np.concatenate([part.keys[:end] | row << _SLICE for row, (part, end) in enumerate(ends)]),
         np.concatenate([part.values[:end] for part, end in ends]),

@@ -21,6 +21,8 @@ _FAMILIES: Exported = [
 ]
 _SCORED = [each for each in _FAMILIES if each[0].scored]
 _COUNTED = [each for each in _FAMILIES if not each[0].scored]
+# With more classes than this, the cells of all the windows together take too much memory.
+_MOST_STACKED = 20
 _SEGMENT_FAMILIES = [(m, names.family(m, segment=True)) for m in CATALOG if m.by_segment]
 
 
@@ -67,9 +69,12 @@ def _windows(series: Series, model: ModelSnapshot, most_classes: int) -> None:
     alike: dict[Classes, dict[Labels, Evidence]] = defaultdict(dict)
     for version, window in product(model.live_versions, model.config.windows):
         evidence, where = model.evidence(version, window), (model.name, version, window)
-        alike[evidence.classes][where] = evidence
-        _figures(series, _SCORED, [where], evidence)
-        if len(classes := evidence.classes.names) <= most_classes:
+        if len(classes := evidence.classes.names) > _MOST_STACKED:
+            _figures(series, _FAMILIES, [where], evidence)
+        else:
+            _figures(series, _SCORED, [where], evidence)
+            alike[evidence.classes][where] = model.evidence(version, window)  # none of it unpacked
+        if len(classes) <= most_classes:
             cells = [(*where, *cell) for cell in product(classes, repeat=2)]
             series.add_many(names.CONFUSION, cells, evidence.matrix().astype(float))
         series.add(names.WARMING, where, model.warming(version, window))
