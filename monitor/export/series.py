@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate, product
 
 from monitor import __version__
@@ -49,9 +49,16 @@ class Series:
 def series_of(snapshot: Snapshot) -> Series:
     """Everything that a snapshot exports."""
     series = Series()
+    for _ in filling(series, snapshot):
+        pass
+    return series
+
+
+def filling(series: Series, snapshot: Snapshot) -> Iterator[None]:
+    """Add a snapshot's series, a window at each step."""
     series.add(names.BUILD, (__version__,), 1)
     for model in snapshot.models.values():
-        _windows(series, model, snapshot.config.limits.confusion_classes)
+        yield from _windows(series, model, snapshot.config.limits.confusion_classes)
         _activity(series, model.name, model.activity)
     for reason, rows in {"unknown_model": 0, **snapshot.unrouted}.items():
         series.add(names.REJECTED, ("", reason), rows)
@@ -62,10 +69,9 @@ def series_of(snapshot: Snapshot) -> Series:
         series.add(names.ALERT_EVIDENCE, labels, alert.evidence)
         series.add(names.ALERT_DESIGN_EFFECT, labels, alert.design_effect)
         series.add(names.ALERT_FLOOR, labels, alert.floor)
-    return series
 
 
-def _windows(series: Series, model: ModelSnapshot, most_classes: int) -> None:
+def _windows(series: Series, model: ModelSnapshot, most_classes: int) -> Iterator[None]:
     alike: dict[Classes, dict[Labels, Evidence]] = defaultdict(dict)
     for version, window in product(model.live_versions, model.config.windows):
         evidence, where = model.evidence(version, window), (model.name, version, window)
@@ -79,6 +85,7 @@ def _windows(series: Series, model: ModelSnapshot, most_classes: int) -> None:
             series.add_many(names.CONFUSION, cells, evidence.matrix().astype(float))
         series.add(names.WARMING, where, model.warming(version, window))
         _segments(series, model, version, window)
+        yield
     # A formula costs the same for many rows as for one, and a scrape's time is taken from ingest.
     for windows in alike.values():
         _figures(series, _COUNTED, list(windows), stacked(list(windows.values())))

@@ -9,14 +9,13 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from monitor.config.load import load
 from monitor.errors import EvalmonError
 from monitor.export import names, text
-from monitor.export.series import series_of
+from monitor.export.series import Series, filling
 from monitor.service.access import Access
 from monitor.service.delivery import Delivery
 from monitor.service.ingest import Ingest
 from monitor.service.kafka import Kafka
 from monitor.service.page import Page
 from monitor.service.writer import Writer
-from monitor.snapshot import Snapshot
 
 log = logging.getLogger("evalmon")
 
@@ -54,13 +53,13 @@ class Runtime:
             log.info("reloaded %s", self._config_file)
 
     async def scrape(self) -> bytes:
-        """The metrics page, rendered away from the writer, one at a time."""
+        """The metrics page, one at a time."""
         async with self._scraping:
-            requests = dict(self.ingest.answered)
-            return await asyncio.to_thread(self._render, await self.writer.snapshot(), requests)
+            series, requests = Series(), dict(self.ingest.answered)
+            await self.writer.in_turns(filling(series, await self.writer.snapshot()))
+            return await asyncio.to_thread(self._render, series, requests)
 
-    def _render(self, snapshot: Snapshot, requests: dict[int, int]) -> bytes:
-        series = series_of(snapshot)
+    def _render(self, series: Series, requests: dict[int, int]) -> bytes:
         series.add(names.RELOAD_OK, (), self._reloaded)
         series.add(names.RELOAD_TIME, (), self._loaded_at)
         series.add(names.STORAGE_OK, (), not self.writer.failure)

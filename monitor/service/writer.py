@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
@@ -23,6 +23,7 @@ log = logging.getLogger("evalmon")
 T = TypeVar("T")
 Listener = Callable[[Durable, Snapshot, Sequence[Transition]], None]
 _TICK = 1.0
+_SHORTEST_TURN = 0.05
 _MOST_GATHERINGS = 8
 _ROWS_AT_ONCE = 20_000
 
@@ -86,6 +87,25 @@ class Writer:
             return engine.snapshot(self.clock(), only, settle=not self._state.failure)
 
         return await self._on_thread(take)
+
+    async def in_turns(self, steps: Iterator[None]) -> None:
+        """Do a reader's long work between commits, giving it at least half of the time.
+
+        On a thread of its own, it and the writer would trade the interpreter's lock at every
+        numpy call, which slows both several times over.
+        """
+        ended = time.monotonic()
+
+        def turn() -> bool:
+            nonlocal ended
+            start = time.monotonic()
+            until = start + max(_SHORTEST_TURN, start - ended)
+            unfinished = any(time.monotonic() > until for _ in steps)
+            ended = time.monotonic()
+            return unfinished
+
+        while await self._on_thread(turn):
+            pass
 
     def submit(
         self, table: Table, model: str | None, key: bytes | None

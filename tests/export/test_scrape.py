@@ -3,7 +3,7 @@ from itertools import product
 import numpy as np
 from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.parser import text_string_to_metric_families
-from pytest import approx
+from pytest import approx, mark
 from sklearn.metrics import recall_score
 
 from monitor.config.load import validate
@@ -54,14 +54,15 @@ def test_a_large_matrix_stays_out_of_the_scrape():
     assert "evalmon_confusion_pairs" not in scrape(monitor_of(classes=list(range(11))))
 
 
-def test_each_version_and_window_has_its_own_figures():
+@mark.parametrize("classes", [2, 30])
+def test_each_version_and_window_has_its_own_figures(classes):
     random = np.random.default_rng(0)
     table = {"version": random.choice(["v1", "v2", "v3"], 3000)}
     table |= {
         "prediction": random.integers(0, 2, 3000),
         "actual": random.choice([0, 1, None], 3000),
     }
-    monitor = monitor_of(windows=WINDOWS)
+    monitor = monitor_of(windows=WINDOWS, classes=list(range(classes)))
     monitor.observe_many(table | {"id": np.arange(3000)})
     page = scrape(monitor)
     for version, (window, last) in product(["v1", "v2", "v3"], [("a", 500), ("b", 3000)]):
