@@ -20,6 +20,8 @@ from monitor.service.responses import error_response, json_response
 from monitor.service.runtime import Runtime
 from monitor.storage.directory import archive
 
+_EVENTS = "/api/v1/events"
+
 
 def application(runtime: Runtime, enable_reload: bool) -> Starlette:
     """The service as an ASGI application."""
@@ -76,7 +78,7 @@ def application(runtime: Runtime, enable_reload: bool) -> Starlette:
         return error_response(error)
 
     routes: list[BaseRoute] = [
-        Route("/api/v1/events", runtime.ingest, methods=["POST"]),
+        Route(_EVENTS, runtime.ingest, methods=["POST"]),
         Route("/-/healthy", healthy),
         Route("/-/ready", ready),
         Route("/metrics", guard("read", metrics)),
@@ -88,7 +90,16 @@ def application(runtime: Runtime, enable_reload: bool) -> Starlette:
     ]
     for companion in runtime.companions:
         routes += companion.routes(runtime.access)
-    return Starlette(
+
+    class Application(Starlette):
+        async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+            # Ingest answers its own errors, so it can skip the cost of middleware and routing.
+            if scope["path"] == _EVENTS and scope["method"] == "POST":
+                await runtime.ingest(scope, receive, send)
+            else:
+                await super().__call__(scope, receive, send)
+
+    return Application(
         routes=routes, exception_handlers={EvalmonError: refuse, HTTPException: refuse}
     )
 
