@@ -94,6 +94,7 @@ def application(runtime: Runtime, enable_reload: bool) -> Starlette:
     class Application(Starlette):
         async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
             # Ingest answers its own errors, so it can skip the cost of middleware and routing.
+            # Its `Route` is for the rest: another method, or a trailing slash.
             if scope["path"] == _EVENTS and scope["method"] == "POST":
                 await runtime.ingest(scope, receive, send)
             else:
