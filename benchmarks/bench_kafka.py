@@ -12,9 +12,9 @@ import msgspec
 from benchmarks import load
 from benchmarks.harness import Result, scratch
 from monitor.config.load import validate
-from monitor.engine.bulletin import Stream
 from monitor.sources.kafka import table_of
-from monitor.workers import parcels
+from monitor.workers import repartition_messages
+from monitor.workers.change_message import Stream
 from monitor.workers.router import Router
 from monitor.workers.shard import Shard
 from tests.support.basics import eventually
@@ -98,7 +98,10 @@ def changes_rate(folder):
             sources += cluster.source("events", group=group, changes_topic=group)
             for partition in range(PARTITIONS):
                 stream = Stream(group, partition, 0)
-                own = [parcels.encode(msgspec.structs.replace(n, stream=stream)) for n in made]
+                own = [
+                    repartition_messages.encode(msgspec.structs.replace(n, stream=stream))
+                    for n in made
+                ]
                 cluster.send(group, own, "lz4", partition=partition)
         return backlog_rate(folder, sources, 2 * STREAM_IDS * len(GROUPS) * PARTITIONS)
 

@@ -16,8 +16,8 @@ from monitor.errors import InputError, listed, one_of
 from monitor.events import values
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import report
-from monitor.metrics.evidence import Classes, Evidence
 from monitor.metrics.goals import Goals
+from monitor.metrics.window_stats import Classes, Evidence
 
 # Upper bounds of the outcome-delay histogram, in seconds. Stored counts depend on them.
 DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21600, 86400, 259200, 604800, 1209600, 2592000, 7776000)

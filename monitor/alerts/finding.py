@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.alerts import threshold, trials
-from monitor.alerts.reading import Reading
+from monitor.alerts.result import Reading
 from monitor.alerts.trials import Steps
 from monitor.config.alerts import AlertConfig
 from monitor.config.types import duration_text

@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from monitor.alerts.reading import Reading, within
+from monitor.alerts.result import Reading, within
 from monitor.config.alerts import AlertConfig
 from monitor.snapshot import ModelSnapshot, Snapshot
 

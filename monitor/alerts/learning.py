@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.alerts.mixture import BLOCK
-from monitor.metrics.evidence import Floats
+from monitor.metrics.window_stats import Floats
 
 _BASELINE_AFTER, _BASELINE_EVERY = 2000, 500
 # Both estimates miss what crosses the edge of a block, and clusters have heavier tails than

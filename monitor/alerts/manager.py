@@ -10,7 +10,7 @@ import msgspec
 from monitor.alerts import finding, intake, sequential, threshold
 from monitor.alerts.finding import Finding
 from monitor.alerts.intake import RowCounts
-from monitor.alerts.reading import Reading
+from monitor.alerts.result import Reading
 from monitor.alerts.sequential import Saver, Watch
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.alerts import trials
 from monitor.alerts.detector import Detector
-from monitor.alerts.reading import Reading, slices_of
+from monitor.alerts.result import Reading, slices_of
 from monitor.alerts.trials import Packed, Steps
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig

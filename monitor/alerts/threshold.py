@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.reading import Reading, class_of, slices_of, within
+from monitor.alerts.result import Reading, class_of, slices_of, within
 from monitor.config.alerts import AlertConfig
 from monitor.metrics import counted
-from monitor.metrics.evidence import Evidence
+from monitor.metrics.window_stats import Evidence
 from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their

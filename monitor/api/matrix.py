@@ -12,12 +12,12 @@ from monitor.counts.windows import Contents
 from monitor.errors import InputError, quoted
 from monitor.events import columns
 from monitor.events.classes import ClassReader, default_positive, in_order
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Columns
 from monitor.events.values import Fault, category
-from monitor.events.verdicts import Verdicts
 from monitor.events.vocabulary import AWAITING, Vocabulary
-from monitor.metrics.evidence import Classes, Evidence
 from monitor.metrics.report import Report, figures
+from monitor.metrics.window_stats import Classes, Evidence
 
 _TEXT_BYTES = 256
 _MOST_CLASSES = 1000

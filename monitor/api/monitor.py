@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monitor.api.routine import Routine
+from monitor.api.validation_cache import Routine
 from monitor.config import load
 from monitor.config.schema import Config
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.errors import InputError
+from monitor.events.row_errors import Receipt
 from monitor.events.table import Columns, Records, Table
-from monitor.events.verdicts import Receipt
 from monitor.metrics.goals import Goals
 from monitor.metrics.report import Report
 from monitor.snapshot import Snapshot

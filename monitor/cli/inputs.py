@@ -13,8 +13,8 @@ from monitor.errors import InputError, quoted, suggestion
 
 if TYPE_CHECKING:
     from monitor.config.schema import Config
-    from monitor.sources.checks import Rejections
-    from monitor.sources.files import Chunk
+    from monitor.formats.checks import Rejections
+    from monitor.formats.files import Chunk
 
 Files = Annotated[
     list[Path],
@@ -63,7 +63,7 @@ def with_options(
 ) -> "Config":
     """A config with `--field` and `--timestamp-format` in every model. It checks `--model`."""
     from monitor.config.models import ModelConfig
-    from monitor.sources.settings import amend
+    from monitor.config.overrides import amend
 
     if model is not None and model not in config.models:
         raise InputError(f"there is no model {quoted(model)}: {suggestion(model, config.models)}")
@@ -78,7 +78,7 @@ def read(
     paths: Iterable[Path], config: "Config", encoding: str, fields: dict[str, str]
 ) -> Iterator["Chunk"]:
     """The files' chunks, with progress shown. A missing column is an `InputError`."""
-    from monitor.sources import checks, files
+    from monitor.formats import checks, files
 
     names: dict[str, None] = {}
     for chunk in with_progress(files.read(paths, config, encoding)):

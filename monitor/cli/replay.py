@@ -51,9 +51,9 @@ def replay(
     from monitor.config.load import load
     from monitor.config.types import duration_text
     from monitor.export.openmetrics import Backfill
-    from monitor.replay import history
-    from monitor.replay.run import Replay
-    from monitor.sources.checks import Rejections
+    from monitor.formats.checks import Rejections
+    from monitor.offline.replay import event_log
+    from monitor.offline.replay.run import Replay
     from monitor.views.timeline import Timeline
     from monitor.views.timeline_chart import Chart
 
@@ -63,7 +63,7 @@ def replay(
         _check_target(openmetrics, [*files, config])
     rejections, chart, backfill = Rejections(), Chart(), Backfill()
     chunks = inputs.read(files, loaded, encoding, fields)
-    histories = history.read(chunks, loaded, model, time.time(), rejections)
+    histories = event_log.read(chunks, loaded, model, time.time(), rejections)
     if not histories:
         inputs.conclude(rejections)
     samplers = [chart.add] * (format == "html") + [backfill.add] * bool(openmetrics)

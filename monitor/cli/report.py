@@ -15,9 +15,9 @@ import typer
 from monitor.cli import inputs
 
 if TYPE_CHECKING:
+    from monitor.formats.files import Chunk
     from monitor.offline.count import Counted
-    from monitor.offline.request import Request
-    from monitor.sources.files import Chunk
+    from monitor.offline.options import Request
 
 
 class Format(StrEnum):
@@ -67,10 +67,11 @@ def report(
 ) -> None:
     """Report on files of predictions and outcomes."""
     from monitor.config.load import load
+    from monitor.formats.files import name_of
     from monitor.metrics.goals import Goals
-    from monitor.offline import reports, review
-    from monitor.offline.request import Request
-    from monitor.sources.files import name_of
+    from monitor.offline import checks as file_checks
+    from monitor.offline import reports
+    from monitor.offline.options import Request
 
     goals = Goals.read(locals())
     request = Request(
@@ -84,8 +85,8 @@ def report(
         periods=format == Format.html,
     )
     counted, title = _count(files, request, encoding), ", ".join(map(name_of, files))
-    models = review.chosen(counted, request)
-    warnings = review.check(counted, request, models, title)
+    models = file_checks.chosen(counted, request)
+    warnings = file_checks.check(counted, request, models, title)
     inputs.conclude(counted.rejections)
     for warning in warnings:
         inputs.warn(warning)
@@ -108,8 +109,8 @@ def report(
 
 def _count(paths: list[Path], request: "Request", encoding: str) -> "Counted":
     from monitor.events import vocabulary
+    from monitor.formats import checks, files
     from monitor.offline.count import count
-    from monitor.sources import checks, files
 
     def chunks() -> Iterator["Chunk"]:
         for path, copy in zip(paths, copies, strict=True):

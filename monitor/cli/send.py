@@ -31,11 +31,11 @@ def send(
     """Send files of events to a running monitor."""
     from monitor.client.sender import Sender
     from monitor.client.transport import Transport
+    from monitor.config.overrides import bare_model
     from monitor.config.schema import Config
     from monitor.events.classes import case_clashes
-    from monitor.sources import checks
-    from monitor.sources.files import is_pipe, read
-    from monitor.sources.settings import bare_model
+    from monitor.formats import checks
+    from monitor.formats.files import is_pipe, read
 
     fields = inputs.parse_fields(field)
     # The monitor has the real config. This one only helps to find a header.

@@ -7,10 +7,10 @@ import numpy as np
 from monitor.client import upload
 from monitor.client.transport import Answer, Pause, Transport
 from monitor.events import columns, values
+from monitor.events.row_errors import Verdicts
 from monitor.events.values import Fault
-from monitor.events.verdicts import Verdicts
-from monitor.sources.checks import Rejections
-from monitor.sources.files import Chunk
+from monitor.formats.checks import Rejections
+from monitor.formats.files import Chunk
 
 _BATCH_ROWS = 5000
 _MOST_CLASSES = 1000

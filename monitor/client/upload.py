@@ -11,8 +11,8 @@ import numpy as np
 
 from monitor.events import columns
 from monitor.events.batch import FIELDS
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Column, Columns, Records, Table, fold
-from monitor.events.verdicts import Verdicts
 
 
 def lines(

@@ -6,9 +6,9 @@ import numpy as np
 
 from monitor.counts.changes import Changes
 from monitor.events.batch import Batch
-from monitor.join import facts
+from monitor.join import payload
 from monitor.join.joiner import Joiner
-from monitor.join.rule import Rule
+from monitor.join.matcher import Rule
 
 
 def joined(
@@ -28,7 +28,7 @@ def joined(
     joiner.join(rule, present, rows.take(named), now)
     if not rule.moves:
         return rows.take(~named), events
-    changes = facts.unpack(rule.moves)
+    changes = payload.unpack(rule.moves)
     if not named.all():
         changes = Changes.concatenate([changes, rows.take(~named)])
     return changes.take(changes.matched.argsort(kind="stable")), events

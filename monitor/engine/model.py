@@ -17,11 +17,11 @@ from monitor.events.batch import Batch
 from monitor.events.classes import default_positive, in_order
 from monitor.events.table import Table
 from monitor.events.values import Fault
-from monitor.join import facts
+from monitor.join import payload
 from monitor.join.joiner import Joiner
-from monitor.join.rule import Assumption
+from monitor.join.matcher import Assumption
 from monitor.join.store import Store, model_prefix
-from monitor.metrics.evidence import Classes
+from monitor.metrics.window_stats import Classes
 from monitor.snapshot import DELAY_BOUNDS, ModelSnapshot, VersionSnapshot
 
 LOCAL = 0
@@ -150,7 +150,7 @@ class Model:
             marks[LOCAL] = self.joiner.sweep(rule, now, marks.get(LOCAL, 0), most_ids)
             self.note_join(rule.tally, ())
             if rule.moves:
-                self.count(facts.unpack(rule.moves), None)
+                self.count(payload.unpack(rule.moves), None)
         for version, window, bucket in self.versions.advance(now):
             name = list(self.vocabulary.versions)[version]
             self._alerts.on_bucket(self.name, name, window, bucket, self.vocabulary)

@@ -11,9 +11,9 @@ from monitor.errors import listed, quoted
 from monitor.events import columns, values
 from monitor.events.classes import ClassReader
 from monitor.events.columns import Coded, Floats
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Column, Records, Table, fold
 from monitor.events.values import Fault
-from monitor.events.verdicts import Verdicts
 from monitor.events.vocabulary import MOST_CLASSES
 
 FIELDS = ("model", "version", "id", "timestamp", "prediction", "score", "actual")

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events import values
+from monitor.events.row_errors import MOST_REASONS, Verdicts, like
 from monitor.events.table import Column
 from monitor.events.values import Fault
-from monitor.events.verdicts import MOST_REASONS, Verdicts, like
 
 Floats = NDArray[np.float64]
 _NONE = type(None)

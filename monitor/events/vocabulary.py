@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from monitor.errors import quoted
 from monitor.events.classes import case_clashes
 from monitor.events.columns import Coded
+from monitor.events.row_errors import MOST_REASONS, Verdicts, like
 from monitor.events.values import Fault
-from monitor.events.verdicts import MOST_REASONS, Verdicts, like
 
 log = logging.getLogger("evalmon.classes")
 

@@ -9,8 +9,8 @@ from monitor import __version__
 from monitor.export import names
 from monitor.export.names import Family
 from monitor.metrics.catalog import CATALOG
-from monitor.metrics.evidence import Classes, Evidence, Floats, stacked
 from monitor.metrics.metric import Metric
+from monitor.metrics.window_stats import Classes, Evidence, Floats, stacked
 from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, Snapshot
 
 Labels = tuple[str, ...]

@@ -8,8 +8,8 @@ import numpy as np
 
 from monitor.counts.changes import Changes
 from monitor.events.vocabulary import AWAITING
-from monitor.join import facts
-from monitor.join.rule import Assumption, Entry, Prediction, Rule
+from monitor.join import payload
+from monitor.join.matcher import Assumption, Entry, Prediction, Rule
 from monitor.join.store import Store
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -52,7 +52,7 @@ class Joiner:
         for key, stored, fact, version, predicted, actual, time, mark in zip(
             keys,
             self._store.get(keys),
-            facts.pack(rows),
+            payload.pack(rows),
             rows.version.tolist(),
             rows.predicted.tolist(),
             rows.actual.tolist(),

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from monitor.metrics.evidence import Evidence, Floats, ratio
 from monitor.metrics.metric import Direction, Formula, Metric
+from monitor.metrics.window_stats import Evidence, Floats, ratio
 
 Fraction = Callable[[Evidence], tuple[Floats, Floats]]
 _Z = 1.959963984540054

@@ -7,10 +7,10 @@ import numpy as np
 
 from monitor.counts.bins import NO_SCORE
 from monitor.events.vocabulary import AWAITING
-from monitor.metrics.evidence import Evidence, Floats, ratio, shared
 from monitor.metrics.histogram import MIDDLES, of_score, positive_code
 from monitor.metrics.metric import Metric
 from monitor.metrics.scored import undefined
+from monitor.metrics.window_stats import Evidence, Floats, ratio, shared
 
 BLIND_SPOT = (
     "It follows a shift in the inputs, but is blind to a change in how inputs relate to outcomes."

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from monitor.counts.bins import BINS, EDGES, NO_SCORE
 from monitor.counts.cells import CLASS_SCORES, Ints
 from monitor.events.vocabulary import FIRST_CLASS
-from monitor.metrics.evidence import Evidence, Floats, ratio, shared
+from monitor.metrics.window_stats import Evidence, Floats, ratio, shared
 
 _EPSILON = float(np.finfo(np.float64).eps)
 # The score that stands for each bin. At 0 and 1 it is clipped as scikit-learn's log loss clips.

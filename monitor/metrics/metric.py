@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from monitor.metrics.evidence import Evidence, Floats
+from monitor.metrics.window_stats import Evidence, Floats
 
 Direction = Literal["higher", "lower", "neither"]
 Formula = Callable[[Evidence], Floats]

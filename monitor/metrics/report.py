@@ -7,9 +7,9 @@ from typing import Any
 
 from monitor.metrics import estimated, thresholds
 from monitor.metrics.catalog import AVERAGES, CATALOG
-from monitor.metrics.evidence import Evidence
 from monitor.metrics.goals import Goals
 from monitor.metrics.metric import Metric
+from monitor.metrics.window_stats import Evidence
 
 
 @dataclass(frozen=True, repr=False)

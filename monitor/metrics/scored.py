@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.metrics.counted import mean
-from monitor.metrics.evidence import Evidence, Floats, ratio, shared
 from monitor.metrics.histogram import Histograms, of_class_scores, of_score
 from monitor.metrics.metric import Direction, Formula, Metric
+from monitor.metrics.window_stats import Evidence, Floats, ratio, shared
 
 
 def undefined(e: Evidence) -> Floats:

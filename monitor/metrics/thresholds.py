@@ -10,9 +10,9 @@ from monitor.counts.bins import EDGES
 from monitor.errors import NotFoundError, quoted, suggestion
 from monitor.events import values
 from monitor.metrics.counted import wilson
-from monitor.metrics.evidence import Evidence, Floats, ratio
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import MIDDLES, Histograms, of_class, of_class_scores
+from monitor.metrics.window_stats import Evidence, Floats, ratio
 
 MOST_CLASS_CURVES = 20
 _CURVE_STEPS, _CLASS_CURVE_STEPS = 200, 60

@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.events.table import Column, Overlay, Table
+from monitor.formats.checks import Rejections
+from monitor.formats.files import Chunk
 from monitor.offline import ids
-from monitor.offline.request import Request
-from monitor.offline.survey import Survey, parts
+from monitor.offline.options import Request
+from monitor.offline.prescan import Survey, parts
 from monitor.snapshot import Snapshot
-from monitor.sources.checks import Rejections
-from monitor.sources.files import Chunk
 from monitor.views.view import PERIOD
 
 Reading = Callable[[str], Iterable[Chunk]]

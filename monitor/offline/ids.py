@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from monitor.events import columns
 from monitor.events.batch import BatchReader
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Table
-from monitor.events.verdicts import Verdicts
 
 Hashes = NDArray[np.uint64]
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events import values
-from monitor.offline.request import MOST_PERIODS
+from monitor.offline.options import MOST_PERIODS
 
 _DAY = 86400
 _ROUND_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200)

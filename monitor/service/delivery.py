@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from monitor.alerts.manager import Transition
 from monitor.config.notify import by_name
 from monitor.config.schema import Config
+from monitor.engine.durable import Durable
 from monitor.errors import ConfigError, StorageError, quoted
 from monitor.export import names
 from monitor.export.series import Series
 from monitor.notify import outbox, post
-from monitor.notify.courier import Courier
 from monitor.notify.outbox import Account
-from monitor.service.companion import Companion
+from monitor.notify.sender import Courier
+from monitor.service.component import Companion
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
-from monitor.storage.durable import Durable
 
 _POLL = 0.5
 _MOST_BETWEEN_REMINDERS = 60.0

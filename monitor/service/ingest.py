@@ -10,10 +10,10 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from monitor.errors import EvalmonError, InputError, LimitError, quoted, suggestion
+from monitor.formats import body as bodies
 from monitor.service.access import Access
 from monitor.service.responses import RETRY_SOON, error_response, json_response
 from monitor.service.writer import Writer
-from monitor.sources import body as bodies
 
 # Below this, decoding is quicker than handing the body to a thread.
 _DECODE_AT_ONCE = 1 << 20

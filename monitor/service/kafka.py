@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from monitor.config.schema import Config
 from monitor.errors import ConfigError
 from monitor.export.series import Series
-from monitor.service.companion import Companion
+from monitor.service.component import Companion
 from monitor.service.writer import Writer
 from monitor.sources.kafka import settings_of
 

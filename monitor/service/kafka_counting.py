@@ -11,11 +11,11 @@ import msgspec
 
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
-from monitor.engine import bulletin, remote
+from monitor.engine.durable import Durable
 from monitor.events.values import Fault
 from monitor.sources.kafka import table_of
 from monitor.sources.kafka_reader import Haul
-from monitor.storage.durable import Durable
+from monitor.workers import change_message, merge
 
 
 @dataclass
@@ -49,7 +49,7 @@ def changes(haul: Haul, source: KafkaConfig, _config: Config) -> Count:
     bulletins, faults = [], {}
     for index, value in enumerate(haul.values):
         try:
-            found = bulletin.decode(value or b"")
+            found = change_message.decode(value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:
             faults[index] = Fault("bad_record", f"these are not a worker's changes: {error}")
         else:
@@ -58,7 +58,7 @@ def changes(haul: Haul, source: KafkaConfig, _config: Config) -> Count:
                 bulletins.append(found)
 
     def count(state: Durable, now: float) -> Counted:
-        fresh, repeats = remote.apply(state.engine, state.database, bulletins, now)
+        fresh, repeats = merge.apply(state.engine, state.database, bulletins, now)
         counted = Counted(faults, repeats=repeats)
         for news in fresh:
             if news.topic:

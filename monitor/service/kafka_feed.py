@@ -13,6 +13,7 @@ from typing import TypeVar
 import msgspec
 
 from monitor.config.sources import KafkaConfig
+from monitor.engine.durable import Durable
 from monitor.errors import StorageError
 from monitor.export import names
 from monitor.export.series import Series
@@ -23,7 +24,6 @@ from monitor.sources.kafka import Place, Settings, Trouble
 from monitor.sources.kafka_poison import DeadLetters, Poison
 from monitor.sources.kafka_reader import Haul, Reader
 from monitor.sources.kafka_watch import Watch
-from monitor.storage.durable import Durable
 
 T = TypeVar("T")
 _OFFSETS = b"o"

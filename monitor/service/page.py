@@ -14,12 +14,12 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from monitor.alerts.manager import Transition
+from monitor.engine.durable import Durable
 from monitor.metrics.goals import Goals
 from monitor.service.access import Access
-from monitor.service.companion import Companion
+from monitor.service.component import Companion
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
-from monitor.storage.durable import Durable
 from monitor.views import html
 from monitor.views.history import History
 from monitor.views.standalone import POLICY, plotly_script

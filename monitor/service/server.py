@@ -17,13 +17,13 @@ import uvicorn
 import uvloop
 
 from monitor.config.load import load
+from monitor.engine.durable import Durable
 from monitor.errors import ConfigError, EvalmonError, quoted
 from monitor.service.access import Access
 from monitor.service.protocol import bounded_protocol
 from monitor.service.routes import application
 from monitor.service.runtime import Runtime
 from monitor.service.writer import Writer
-from monitor.storage.durable import Durable
 
 log = logging.getLogger("evalmon")
 _DRAIN_SECONDS = 20

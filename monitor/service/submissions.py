@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from monitor.engine.durable import Durable
 from monitor.errors import InputError
+from monitor.events.row_errors import Receipt
 from monitor.events.table import Records, Table
-from monitor.events.verdicts import Receipt
-from monitor.storage import receipts
-from monitor.storage.durable import Durable
+from monitor.service import receipts
 
 _SMALL = 64
 

@@ -10,14 +10,13 @@ from typing import Any, TypeVar
 
 from monitor.alerts.manager import Transition
 from monitor.config.schema import Config
+from monitor.engine.durable import Durable
 from monitor.errors import EvalmonError, StorageError
+from monitor.events.row_errors import Receipt
 from monitor.events.table import Table
-from monitor.events.verdicts import Receipt
-from monitor.service import submissions
+from monitor.service import receipts, submissions
 from monitor.service.submissions import Submission
 from monitor.snapshot import Snapshot
-from monitor.storage import receipts
-from monitor.storage.durable import Durable
 
 log = logging.getLogger("evalmon")
 T = TypeVar("T")

@@ -1,1 +1,1 @@
-"""Decoding files and request bodies into tables."""
+"""Streams that the service polls for events."""

@@ -13,7 +13,7 @@ from monitor.config.sources import KafkaConfig
 from monitor.config.types import Secret
 from monitor.errors import ConfigError, quoted, require
 from monitor.events.table import Table
-from monitor.sources.jsonl import decode_messages
+from monitor.formats.jsonl import decode_messages
 
 log = logging.getLogger("evalmon")
 Place = tuple[str, int]  # topic, partition

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
+from monitor.events.row_errors import ERRORS_LISTED
 from monitor.events.values import Fault
-from monitor.events.verdicts import ERRORS_LISTED
 from monitor.sources.kafka import Settings, Trouble
 
 log = logging.getLogger("evalmon")

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from monitor.metrics import catalog
-from monitor.metrics.evidence import Evidence, Floats, shared
 from monitor.metrics.thresholds import listed
+from monitor.metrics.window_stats import Evidence, Floats, shared
 
 NAMES = ("precision", "recall", "f1")
 _METRICS = [(catalog.find(name), catalog.find(name, average="macro")) for name in NAMES]

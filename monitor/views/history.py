@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.metrics.evidence import Floats
+from monitor.metrics.window_stats import Floats
 from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import headline
 from monitor.views.headline import Focus

@@ -11,10 +11,10 @@ import numpy as np
 from monitor.errors import one_of
 from monitor.events.vocabulary import OTHER
 from monitor.metrics import catalog, thresholds
-from monitor.metrics.evidence import Evidence
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import of_class
 from monitor.metrics.report import plain
+from monitor.metrics.window_stats import Evidence
 from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import alerting, headline
 from monitor.views.headline import Focus

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from monitor.config.schema import Config
 from monitor.events.batch import Batch, route
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Table
-from monitor.events.verdicts import Verdicts
 from monitor.sources.kafka import Place
-from monitor.workers import parcels
-from monitor.workers.parcels import Events, Loss, Parcel, Rejects, Terms, Tick
+from monitor.workers import repartition_messages
+from monitor.workers.repartition_messages import Events, Loss, Parcel, Rejects, Terms, Tick
 
 Addressed = tuple[int, Parcel]
 
@@ -63,14 +63,14 @@ class Router:
             return Rejects(now, model, *place, offsets[rows[part]].tolist(), codes)
 
         if len(rows := verdicts.rejected()):
-            for parcel in parcels.fitted(build, 0, len(rows)):
+            for parcel in repartition_messages.fitted(build, 0, len(rows)):
                 yield self._home(place), parcel
 
     def _events(
         self, model: str, place: Place, offsets: NDArray[Any], batch: Batch, now: float
     ) -> Iterator[Addressed]:
         def build(rows: NDArray[np.intp], part: slice) -> Events:
-            columns = parcels.columns_of(batch, rows[part])
+            columns = repartition_messages.columns_of(batch, rows[part])
             own = offsets[rows[part]].tolist()
             return Events(now, model, *place, own, self._terms[model], **columns)
 
@@ -80,5 +80,5 @@ class Router:
         addresses = np.where(batch.verdicts.good, np.array(hashes) % self._partitions, -1)
         for address in np.unique(addresses[addresses >= 0]).tolist():
             rows = np.flatnonzero(addresses == address)
-            for parcel in parcels.fitted(partial(build, rows), 0, len(rows)):
+            for parcel in repartition_messages.fitted(partial(build, rows), 0, len(rows)):
                 yield address, parcel

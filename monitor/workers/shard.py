@@ -12,18 +12,18 @@ from msgspec import Struct
 
 from monitor.config.schema import Limits
 from monitor.counts.changes import Changes
-from monitor.engine import bulletin, coding
-from monitor.engine.bulletin import Bulletin, Position, Stream
+from monitor.engine import coding
 from monitor.engine.joining import joined
-from monitor.join import facts
+from monitor.join import payload
 from monitor.join.joiner import Joiner
-from monitor.join.rule import Assumption, Rule
+from monitor.join.matcher import Assumption, Rule
 from monitor.join.store import model_prefix
 from monitor.sources.kafka import report_loss
-from monitor.workers import parcels, store
-from monitor.workers.parcels import Events, Loss, Parcel, Routed, Terms, Tick
+from monitor.workers import change_message, repartition_messages, store
+from monitor.workers.change_message import Bulletin, Position, Stream
+from monitor.workers.repartition_messages import Events, Loss, Parcel, Routed, Terms, Tick
 from monitor.workers.store import State, StateStore
-from monitor.workers.words import Words
+from monitor.workers.stored_vocabulary import Words
 
 log = logging.getLogger("evalmon")
 _HEAD, _SEEN = b"h", b"s"
@@ -112,7 +112,7 @@ class _Step:
         rule = joiner.rule()
         head.mark = joiner.sweep(rule, head.clock, head.mark, _MOST_IDS)
         if rule.moves or rule.tally:
-            self._publish_join(model, rule, facts.unpack(rule.moves) if rule.moves else None)
+            self._publish_join(model, rule, payload.unpack(rule.moves) if rule.moves else None)
         return joiner.next_due() <= head.clock
 
     def join(self, parcel: Events, start: int) -> None:
@@ -149,11 +149,11 @@ class _Step:
         def build(part: slice) -> dict[str, Any]:
             piece: dict[str, Any] = {"delays": delays[part].tobytes()}
             if changes is not None and len(rows := changes.take(part)):
-                piece["widths"], piece["columns"] = bulletin.pack(rows)
+                piece["widths"], piece["columns"] = change_message.pack(rows)
                 piece |= {"rows": len(rows), **self._words[model].used_by(rows)}
             return piece
 
-        return parcels.fitted(build, 0, max(len(delays), len(changes or ())))
+        return repartition_messages.fitted(build, 0, max(len(delays), len(changes or ())))
 
     def publish(self, model: str, **fields: Any) -> None:
         """Add a bulletin."""

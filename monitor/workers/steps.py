@@ -17,9 +17,9 @@ from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
 from monitor.sources.kafka import Place, report_loss, table_of
 from monitor.sources.kafka_poison import DeadLetters, Poison
-from monitor.workers import parcels
+from monitor.workers import repartition_messages
 from monitor.workers.outbox import Outbox
-from monitor.workers.parcels import Parcel
+from monitor.workers.repartition_messages import Parcel
 from monitor.workers.router import Router
 from monitor.workers.shard import Shard
 from monitor.workers.store import State
@@ -82,16 +82,18 @@ class Steps(BaseSink):
         context = message_context()
         partition, offset = context.partition, context.offset
         try:
-            parcel = parcels.decode(value or b"")
+            parcel = repartition_messages.decode(value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:
             text = "%s[%d] offset %d is not a worker's record, and is skipped: %s"
             log.error(text, self._keyed, partition, offset, error)
-            parcel = parcels.Tick(0, {})
+            parcel = repartition_messages.Tick(0, {})
         self._joining_since = self._joining_since or time.monotonic()
         shard = self._shards[partition]
         for news in shard.take(parcel, offset, state):
             lane = partition % self._lanes
-            self._outbox.send(self._changes, lane, b"%d" % partition, parcels.encode(news))
+            self._outbox.send(
+                self._changes, lane, b"%d" % partition, repartition_messages.encode(news)
+            )
         if shard.overdue:
             self._overdue.add(partition)
 
@@ -122,7 +124,7 @@ class Steps(BaseSink):
             raise Interrupted("this worker was stalled, and may have lost its partitions")
 
     def _send(self, partition: int, parcel: Parcel) -> None:
-        self._outbox.send(self._keyed, partition, _KEY, parcels.encode(parcel))
+        self._outbox.send(self._keyed, partition, _KEY, repartition_messages.encode(parcel))
 
     def _route(self, place: Place, records: list[tuple[Any, ...]]) -> None:
         offsets, _, values, _, stamps = zip(*records, strict=True)

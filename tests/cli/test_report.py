@@ -7,9 +7,9 @@ import pytest
 import yaml
 from sklearn.metrics import confusion_matrix
 
+from monitor.formats import files
 from monitor.offline.count import count
-from monitor.offline.request import PERIOD, Request
-from monitor.sources import files
+from monitor.offline.options import PERIOD, Request
 from tests.support import saved
 from tests.support.basics import HOSTILE, dataset, run
 from tests.support.monitors import config

@@ -11,8 +11,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from monitor.config.load import validate
 from monitor.counts.bins import EDGES
+from monitor.engine.durable import Durable
 from monitor.events.table import Records
-from monitor.storage.durable import Durable
 from tests.support import bruteforce
 from tests.support.basics import Clock
 from tests.support.monitors import config, figures, monitor_of, scrape

@@ -1,11 +1,11 @@
 import pytest
 
+from monitor.config.overrides import amend, bare_model
 from monitor.errors import InputError
 from monitor.events.batch import route
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Columns, Records
 from monitor.events.values import Fault
-from monitor.events.verdicts import Verdicts
-from monitor.sources.settings import amend, bare_model
 from tests.support.monitors import monitor_of
 
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.events import columns, values
+from monitor.events.row_errors import MOST_REASONS, Verdicts
 from monitor.events.values import Fault
-from monitor.events.verdicts import MOST_REASONS, Verdicts
 
 WORDS = ["", " ", "1", "1.0", "1,0", "007", "a", "a ", "a\n", "a|b", "NaN", "nan", "TRUE", "é"]
 NUMBERS = ["0.5", "0,5", " .5", "50%", "1e-3", "inf", "-0", "1_0", "0x1", "1,2,3", "1.2E+18"]

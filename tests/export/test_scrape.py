@@ -7,7 +7,7 @@ from pytest import approx, mark
 from sklearn.metrics import recall_score
 
 from monitor.config.load import validate
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.events.table import Columns
 from monitor.export import text
 from monitor.export.collector import SeriesCollector

@@ -10,12 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.config.load import validate
-from monitor.engine import bulletin, remote
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.events.table import Records
 from monitor.join.store import MemoryStore
 from monitor.sources.kafka import table_of
-from monitor.workers import parcels
+from monitor.workers import change_message, merge, repartition_messages
 from monitor.workers.router import Router
 from monitor.workers.shard import Shard
 from monitor.workers.store import StateStore
@@ -52,19 +51,19 @@ class Fleet:
         offsets = range(first, first + len(rows))
         sent, _ = Router(self.config, self.partitions).route(table, ("t", 0), offsets, self.now)
         for number, parcel in sent:
-            self.logs[number].append(parcels.encode(parcel))
+            self.logs[number].append(repartition_messages.encode(parcel))
 
     def join(self):
         for number, log in enumerate(self.logs):
             for offset in range(self.done[number], len(log)):
-                parcel = parcels.decode(log[offset])
+                parcel = repartition_messages.decode(log[offset])
                 made = self.shards[number].take(parcel, offset, self.states[number])
-                self.changes += map(parcels.encode, made)
+                self.changes += map(repartition_messages.encode, made)
             self.done[number] = len(log)
 
     def serve(self):
-        found, self.changes = list(map(bulletin.decode, self.changes)), []
-        self.repeats += remote.apply(self.engine, self.store, found, self.now)[1]
+        found, self.changes = list(map(change_message.decode, self.changes)), []
+        self.repeats += merge.apply(self.engine, self.store, found, self.now)[1]
 
     def publish(self, *rows):
         self.route(rows, self.offset)
@@ -78,7 +77,9 @@ class Fleet:
     def wait(self, seconds):
         self.now += seconds
         for log in self.logs:
-            log.append(parcels.encode(Router(self.config, self.partitions).tick(self.now)))
+            log.append(
+                repartition_messages.encode(Router(self.config, self.partitions).tick(self.now))
+            )
         self.join()
         self.serve()
 
@@ -202,7 +203,7 @@ def test_parcels_lost_to_retention_are_reported_and_the_rest_are_joined():
     fleet.logs[0] += [None, None]
     fleet.done[0] += 2
     fleet.publish({"id": 1, "actual": "a"})
-    news = bulletin.decode(fleet.changes[0])
+    news = change_message.decode(fleet.changes[0])
     assert (news.topic, news.lost) == ("by-id", 2)
     fleet.serve()
     assert fleet.report()["matrix"] == [[1]]

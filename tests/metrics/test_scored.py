@@ -11,7 +11,7 @@ from sklearn import metrics as oracle
 
 from monitor import Monitor
 from monitor.config.load import validate
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.events.table import Columns
 from monitor.metrics import scored
 from tests.support.basics import dataset, program

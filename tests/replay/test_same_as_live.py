@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from monitor.config.load import validate
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.events.table import Records
-from monitor.replay import history
-from monitor.replay.run import Replay
-from monitor.sources.checks import Rejections
-from monitor.sources.files import Chunk
+from monitor.formats.checks import Rejections
+from monitor.formats.files import Chunk
+from monitor.offline.replay import event_log
+from monitor.offline.replay.run import Replay
 from tests.support.alerting import START, Rig, pairs, with_rules
 
 WINDOWS = {
@@ -89,7 +89,7 @@ def live(config, records):
 def replayed(config, records):
     rejections = Rejections()
     chunk = Chunk("events", 1, Records(records), None)
-    run = Replay(config, history.read([chunk], config, None, 2 * START, rejections), rejections)
+    run = Replay(config, event_log.read([chunk], config, None, 2 * START, rejections), rejections)
     batches = len(list(run.run()))
     return run.transitions, batches
 

@@ -2,9 +2,9 @@ import asyncio
 import time
 
 from monitor.config.load import validate
+from monitor.engine.durable import Durable
 from monitor.events.table import Records
 from monitor.service.writer import Writer
-from monitor.storage.durable import Durable
 from tests.support.monitors import config
 
 

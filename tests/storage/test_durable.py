@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.config.load import load, validate
+from monitor.engine.durable import Durable
 from monitor.errors import ConfigError, StorageError
+from monitor.events.row_errors import Receipt
 from monitor.events.table import Columns, Records
-from monitor.events.verdicts import Receipt
 from monitor.join.store import MemoryStore, model_prefix
-from monitor.storage import receipts, rocks
-from monitor.storage.durable import Durable
+from monitor.service import receipts
+from monitor.storage import rocks
 from tests.support.monitors import config
 
 NOW = 1_800_000_000

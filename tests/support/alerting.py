@@ -1,9 +1,9 @@
 """An engine with rules, driven by hand."""
 
 from monitor.config.load import validate
-from monitor.engine.core import Engine
+from monitor.engine.durable import Durable
+from monitor.engine.engine import Engine
 from monitor.events.table import Records
-from monitor.storage.durable import Durable
 from tests.support.monitors import config
 
 START = 1_700_000_100.0  # a multiple of 300

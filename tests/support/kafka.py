@@ -154,7 +154,7 @@ def story(ids, seed, start, classes=("a", "b", "c")):
 def alone(models, events):
     """The `report` of one process that has had these events."""
     from monitor.config.load import validate
-    from monitor.engine.core import Engine
+    from monitor.engine.engine import Engine
     from monitor.events.table import Records
 
     engine = Engine(validate({"models": models}), time.time())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from monitor.config.load import validate
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.events.table import Records
 from monitor.metrics.goals import Goals
 from monitor.views.history import MOST_LINES, MOST_SAMPLES, SPAN, History

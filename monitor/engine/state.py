@@ -9,7 +9,7 @@ import numpy as np
 from monitor.counts.cells import Counts
 from monitor.counts.changes import Rows
 from monitor.counts.windows import Part
-from monitor.engine.core import Engine, Past
+from monitor.engine.engine import Engine, Past
 from monitor.engine.model import Model
 from monitor.engine.records import ModelRecord, StoredModel
 from monitor.events.vocabulary import Vocabulary

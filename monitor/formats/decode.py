@@ -9,9 +9,9 @@ from monitor.config.schema import Config
 from monitor.errors import InputError, quoted
 from monitor.events import columns
 from monitor.events.batch import FIELDS
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Table, fold
-from monitor.events.verdicts import Verdicts
-from monitor.sources import jsonl, nesting, text
+from monitor.formats import jsonl, nesting, text
 
 Format = Literal["csv", "json", "jsonl"]
 # From 2000 to 2050, as a spreadsheet counts days. As Unix time, five hours of 1 January 1970.
@@ -29,7 +29,7 @@ def tables(source: Iterator[bytes], kind: Format, config: Config) -> Iterator[Ta
     """The rows of some text. JSON is an array, one object, or after all an object a line."""
     limits = config.limits
     if kind == "csv":
-        from monitor.sources import delimited  # loads polars
+        from monitor.formats import delimited  # loads polars
 
         checked = False
         for table in delimited.tables(source, known_names(config), limits):

@@ -18,11 +18,11 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from monitor.counts.changes import SOURCE_BIT, Changes
-from monitor.engine.bulletin import Bulletin
 from monitor.engine.model import Model
 from monitor.events.values import Fault
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, OTHER, UNSEEN
 from monitor.join.store import Store
+from monitor.workers.change_message import Bulletin
 
 log = logging.getLogger("evalmon")
 _REFUSED = -2

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from monitor.counts.changes import Changes
-from monitor.join.rule import Move
+from monitor.join.matcher import Move
 
 _HEAD = [("mark", "<i8"), ("time", "<f8"), ("version", "<u4"), ("predicted", "<u2"), ("bin", "<u2")]
 _HEAD_BYTES = np.dtype(_HEAD).itemsize

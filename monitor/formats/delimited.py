@@ -13,9 +13,9 @@ import polars as pl
 from monitor.config.schema import Limits
 from monitor.events.table import Columns
 from monitor.events.values import Fault
-from monitor.sources import header as headers
-from monitor.sources import text
-from monitor.sources.header import Header
+from monitor.formats import header as headers
+from monitor.formats import text
+from monitor.formats.header import Header
 
 _BAD_QUOTE = Fault("bad_record", "the row has a quote that is not closed at the end of its cell")
 # Short rows under a wide header would otherwise take far more memory than their text does.

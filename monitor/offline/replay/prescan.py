@@ -14,11 +14,11 @@ from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig, WindowConfig
 from monitor.config.schema import Config
 from monitor.counts.changes import Changes
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.events.vocabulary import Vocabulary
-from monitor.replay.history import History
-from monitor.replay.pace import Pace
-from monitor.sources.files import Chunk
+from monitor.formats.files import Chunk
+from monitor.offline.replay.event_log import History
+from monitor.offline.replay.schedule import Pace
 
 
 class _Scout(Watch):

@@ -10,12 +10,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from monitor.client import upload
 from monitor.config.load import validate
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.errors import InputError
 from monitor.events.batch import FIELDS
-from monitor.events.verdicts import Verdicts
+from monitor.events.row_errors import Verdicts
 from monitor.export import series, text
-from monitor.sources import body, files, jsonl
+from monitor.formats import body, files, jsonl
 from monitor.views.text import render
 from tests.support import saved
 from tests.support.basics import HOSTILE

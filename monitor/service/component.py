@@ -6,11 +6,11 @@ from starlette.routing import BaseRoute
 
 from monitor.alerts.manager import Transition
 from monitor.config.schema import Config
+from monitor.engine.durable import Durable
 from monitor.export.series import Series
 from monitor.service.access import Access
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
-from monitor.storage.durable import Durable
 
 
 class Companion:

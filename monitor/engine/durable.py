@@ -4,13 +4,13 @@ import logging
 from pathlib import Path
 
 from monitor.config.schema import Config
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
+from monitor.engine.state import State
 from monitor.errors import StorageError
 from monitor.events.batch import CLOCK_SKEW
 from monitor.events.values import iso
 from monitor.storage.directory import Directory
 from monitor.storage.rocks import Database
-from monitor.storage.state import State
 
 log = logging.getLogger("evalmon")
 _MOST_IDS = 20_000

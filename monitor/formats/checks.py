@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from monitor.config.schema import Config
 from monitor.errors import InputError, listed, quoted
 from monitor.events.batch import SCORE_PREFIX
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import fold
 from monitor.events.values import Fault
-from monitor.events.verdicts import Verdicts
-from monitor.sources.files import Chunk
+from monitor.formats.files import Chunk
 
 _EXAMPLES = 3
 _FEW = 3

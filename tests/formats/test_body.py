@@ -5,9 +5,9 @@ import pytest
 
 from monitor.config.load import validate
 from monitor.errors import InputError, LimitError, MediaTypeError
-from monitor.sources import gather
-from monitor.sources.body import decode, inflate
-from monitor.sources.jsonl import decode_messages
+from monitor.formats import gather
+from monitor.formats.body import decode, inflate
+from monitor.formats.jsonl import decode_messages
 from tests.support.monitors import config
 
 CONFIG = validate(config({"limits": {"record_bytes": 500, "json_depth": 4}}))

@@ -12,11 +12,11 @@ from monitor.errors import LimitError
 from monitor.events import columns, values
 from monitor.events.batch import BatchReader, model_column
 from monitor.events.columns import Coded
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Table
-from monitor.events.verdicts import Verdicts
 from monitor.offline import ids
+from monitor.offline.options import Request
 from monitor.offline.periods import Periods
-from monitor.offline.request import Request
 
 MOST_MODELS = 200
 _ENOUGH_CLASSES = 20

@@ -4,7 +4,8 @@ import logging
 import pytest
 
 from monitor.config.notify import NotifyConfig, by_name
-from monitor.notify import courier, outbox
+from monitor.notify import outbox
+from monitor.notify import sender as courier
 from monitor.notify.post import DeliveryError, post, target
 from tests.support.alerting import Rig, pairs, with_rules
 from tests.support.basics import free_port

@@ -8,14 +8,14 @@ import numpy as np
 from monitor.alerts.manager import Transition
 from monitor.config.schema import Config
 from monitor.config.types import duration_text
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.errors import LimitError
-from monitor.replay.history import History, nothing
-from monitor.replay.pace import Pace
-from monitor.replay.scout import scout
+from monitor.formats.checks import Rejections
+from monitor.formats.files import Chunk
+from monitor.offline.replay.event_log import History, nothing
+from monitor.offline.replay.prescan import scout
+from monitor.offline.replay.schedule import Pace
 from monitor.snapshot import AlertStatus, Snapshot
-from monitor.sources.checks import Rejections
-from monitor.sources.files import Chunk
 
 _USUAL_SAMPLES, _MOST_SAMPLES = 1000, 200_000
 _ROUND_STEPS = (15, 60, 300, 900, 3600, 21600, 86400)

@@ -13,13 +13,13 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.counts.changes import SOURCE_BIT, Changes
-from monitor.engine import bulletin
-from monitor.engine.bulletin import Bulletin, Position, Stream
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.engine.model import Model, add_to
-from monitor.engine.translation import Translation, Translator
 from monitor.join.store import Store
 from monitor.snapshot import EVENT_KINDS
+from monitor.workers import change_message
+from monitor.workers.change_message import Bulletin, Position, Stream
+from monitor.workers.remap import Translation, Translator
 
 log = logging.getLogger("evalmon")
 # No model's name is this long, so no id's key begins like these.
@@ -118,7 +118,7 @@ def _count(
             past.floor = max(past.floor, floor)
             prefix = _REFUSALS + _encode([source, model.name])
             translator = Translator(model, past, store, prefix, source)
-            parts.append(translator.translate(bulletin.unpack(full), full, now))
+            parts.append(translator.translate(change_message.unpack(full), full, now))
             add_to(rejected, translator.rejected)
     model.note_events(events, rejected, now)
     model.note_join(tally, np.frombuffer(b"".join(delays), "<f8"))  # type: ignore[arg-type]

@@ -10,8 +10,8 @@ from monitor.config.schema import Config
 from monitor.engine.model import Model, add_to, check_scores
 from monitor.engine.records import StoredModel
 from monitor.events.batch import route
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Table
-from monitor.events.verdicts import Verdicts
 from monitor.join.store import MemoryStore, Store
 from monitor.snapshot import Snapshot
 

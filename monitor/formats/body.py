@@ -11,9 +11,10 @@ import msgspec
 from monitor.config.schema import Config
 from monitor.errors import InputError, LimitError, MediaTypeError, quoted
 from monitor.events.table import Records, Table
-from monitor.sources import formats, jsonl, text
-from monitor.sources.formats import Format
-from monitor.sources.gather import gather
+from monitor.formats import decode as formats
+from monitor.formats import jsonl, text
+from monitor.formats.decode import Format
+from monitor.formats.gather import gather
 
 _FORMATS: dict[str, Format] = {
     "application/json": "json",

@@ -9,7 +9,7 @@ from monitor.errors import InputError, LimitError
 from monitor.events.batch import SCORE_PREFIX
 from monitor.events.table import Columns, Records, Table, fold
 from monitor.events.values import Fault
-from monitor.sources.formats import known_names
+from monitor.formats.decode import known_names
 
 MOST_ROWS = 2_000_000
 MOST_FAULTS = 100_000

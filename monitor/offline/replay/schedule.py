@@ -15,10 +15,10 @@ from monitor.config.alerts import AlertConfig
 from monitor.config.models import WindowConfig
 from monitor.config.schema import Config
 from monitor.counts.cells import Ints
-from monitor.engine.core import Engine
+from monitor.engine.engine import Engine
 from monitor.metrics import counted
-from monitor.metrics.evidence import Floats
-from monitor.replay.history import History
+from monitor.metrics.window_stats import Floats
+from monitor.offline.replay.event_log import History
 
 _MOST_ROWS = 100_000
 # Rows that are applied together all arrive with the last, so their ids outlive the horizon by up

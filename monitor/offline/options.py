@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from monitor.config.models import ModelConfig
+from monitor.config.overrides import LIFETIME, amend, bare_model
 from monitor.config.schema import Config
 from monitor.errors import InputError, quoted, suggestion
 from monitor.events.batch import BatchReader
 from monitor.events.classes import default_positive, in_order
-from monitor.sources.settings import LIFETIME, amend, bare_model
 from monitor.views.view import PERIOD
 
 UNNAMED = "default"

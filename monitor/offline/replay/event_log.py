@@ -12,13 +12,13 @@ from monitor.config.schema import Config
 from monitor.errors import InputError
 from monitor.events.batch import SCORE_PREFIX, Batch, route
 from monitor.events.columns import Coded
+from monitor.events.row_errors import Verdicts
 from monitor.events.table import Columns
 from monitor.events.values import Fault
-from monitor.events.verdicts import Verdicts
-from monitor.metrics.evidence import Floats
-from monitor.sources import checks
-from monitor.sources.checks import Rejections
-from monitor.sources.files import Chunk
+from monitor.formats import checks
+from monitor.formats.checks import Rejections
+from monitor.formats.files import Chunk
+from monitor.metrics.window_stats import Floats
 
 _NO_TIME = -1.0
 _TIMELESS = Fault("no_timestamp", "replay needs a timestamp on each prediction")

@@ -7,10 +7,10 @@ from monitor.errors import InputError, listed, quoted, suggestion
 from monitor.events.batch import FIELDS, SCORE_PREFIX
 from monitor.events.classes import case_clashes
 from monitor.events.table import Columns, fold
+from monitor.formats import checks
 from monitor.offline.count import Counted
-from monitor.offline.request import Request
+from monitor.offline.options import Request
 from monitor.snapshot import ModelSnapshot
-from monitor.sources import checks
 
 
 def chosen(counted: Counted, request: Request) -> list[ModelSnapshot]:

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from monitor.config.load import validate
 from monitor.errors import InputError
-from monitor.sources import files, formats
+from monitor.formats import decode as formats
+from monitor.formats import files
 from tests.support import saved
 from tests.support.monitors import config
 

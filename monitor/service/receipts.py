@@ -2,7 +2,7 @@
 
 import msgspec
 
-from monitor.events.verdicts import Receipt
+from monitor.events.row_errors import Receipt
 from monitor.storage.rocks import Database
 
 KEPT_FOR = 86400.0

@@ -15,8 +15,8 @@ import msgspec
 from monitor.config.schema import Config, Limits
 from monitor.events.table import Columns, Records, Table, fold
 from monitor.events.values import Fault
-from monitor.sources import text
-from monitor.sources.nesting import deeper_than
+from monitor.formats import text
+from monitor.formats.nesting import deeper_than
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')

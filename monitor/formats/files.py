@@ -18,8 +18,9 @@ from typing import IO, Any
 from monitor.config.schema import Config
 from monitor.errors import InputError
 from monitor.events.table import Columns, Table
-from monitor.sources import formats, text
-from monitor.sources.formats import Format
+from monitor.formats import decode as formats
+from monitor.formats import text
+from monitor.formats.decode import Format
 
 STDIN = "-"
 BLOCK = 2 << 20

@@ -15,7 +15,7 @@ from monitor.config.schema import Config
 from monitor.events import columns
 from monitor.events.batch import Batch
 from monitor.events.columns import Coded
-from monitor.events.verdicts import Verdicts
+from monitor.events.row_errors import Verdicts
 
 # Half of what brokers accept by default.
 MOST_BYTES = 500_000

@@ -1,0 +1,1 @@
+"""Decoding files and request bodies into tables."""
