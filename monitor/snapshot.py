@@ -17,7 +17,7 @@ from monitor.events import values
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import report
 from monitor.metrics.goals import Goals
-from monitor.metrics.window_stats import Classes, Evidence
+from monitor.metrics.window_stats import Classes, WindowStats
 
 # Upper bounds of the outcome-delay histogram, in seconds. Stored counts depend on them.
 DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21600, 86400, 259200, 604800, 1209600, 2592000, 7776000)
@@ -72,10 +72,10 @@ class Activity(Struct):
 
 @dataclass(frozen=True)
 class VersionSnapshot:
-    """One version's windows. `ledger` holds every prediction that it has made."""
+    """One version's windows. `lifetime` holds every prediction that it has made."""
 
     windows: Mapping[str, Contents]
-    ledger: Contents
+    lifetime: Contents
     last_seen: float | None
     live: bool
 
@@ -102,22 +102,22 @@ class ModelSnapshot:
         """The versions that have not retired. With none, "" stands in, to give known zeros."""
         return [name for name, version in self.versions.items() if version.live] or [""]
 
-    def evidence(self, version: str, window: str, slices: Sequence[int] = (OVERALL,)) -> Evidence:
+    def stats(self, version: str, window: str, slices: Sequence[int] = (OVERALL,)) -> WindowStats:
         """Slices of a window, ready for the catalog's formulas."""
         state = self.versions[version]
-        own = Evidence(state.windows[window], self._classes_of(state), slices, self.config.beta)
+        own = WindowStats(state.windows[window], self._classes_of(state), slices, self.config.beta)
         offsets = (state.windows[n] for n, spec in self.config.windows.items() if spec.offset)
         holds_predictions = self.config.windows[window].holds_predictions
         return replace(
             own,
-            ledger=None if holds_predictions else replace(own, source=state.ledger),
-            settled=replace(own, source=next(offsets, state.ledger), slices=(OVERALL,)),
+            lifetime=None if holds_predictions else replace(own, source=state.lifetime),
+            settled=replace(own, source=next(offsets, state.lifetime), slices=(OVERALL,)),
         )
 
     def _classes_of(self, version: VersionSnapshot) -> Classes:
         if not self.undeclared:
             return self.classes
-        found = version.ledger.counts.plane(cells.PREDICTIONS, OVERALL, OVERALL)
+        found = version.lifetime.counts.plane(cells.PREDICTIONS, OVERALL, OVERALL)
         used = set(np.union1d(found.actual, found.column).tolist())
         extra = {name: code for name, code in self.undeclared.items() if code in used}
         names, codes = (*self.classes.names, *extra), (*self.classes.codes, *extra.values())
@@ -130,7 +130,7 @@ class ModelSnapshot:
         spec = self.config.windows[window]
         if spec.duration is not None:
             return self.time < self.started[window] + spec.duration + spec.offset
-        return bool(self.evidence(version, window).pairs[0] < (spec.last or 1))
+        return bool(self.stats(version, window).pairs[0] < (spec.last or 1))
 
     def choose_version(self, version: str | None) -> str:
         """The version that a reader means. They are never pooled, so of several, one is named."""
@@ -163,7 +163,7 @@ class ModelSnapshot:
         """The report on one slice of one window."""
         window = one_of(window, self.config.windows, "window")
         version = self.choose_version(version)
-        evidence = self.evidence(version, window, (self.choose_slice(segment, value),))
+        stats = self.stats(version, window, (self.choose_slice(segment, value),))
         result: dict[str, Any] = {"model": self.name, "version": version, "window": window}
         if segment is not None:
             result |= {"segment": segment, "value": values.category(value, "value", 1 << 16)}
@@ -171,7 +171,7 @@ class ModelSnapshot:
         if contents.start is not None and contents.end is not None:
             result |= {"start": values.iso(contents.start), "end": values.iso(contents.end)}
         result["warming"] = self.warming(version, window)
-        return result | report.figures(evidence, goals) | {"activity": self.activity.to_dict()}
+        return result | report.figures(stats, goals) | {"activity": self.activity.to_dict()}
 
     def summary(self) -> dict[str, Any]:
         """What there is to ask about."""

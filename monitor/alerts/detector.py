@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from monitor.alerts import mixture, trials
 from monitor.alerts.drift import Drift
-from monitor.alerts.learning import Learned, Lesson
+from monitor.alerts.learning import BaselineEstimator, Learned
 from monitor.alerts.mixture import BLOCK, in_blocks
 from monitor.alerts.trials import Packed, Steps
 from monitor.config.alerts import AlertConfig
@@ -107,7 +107,7 @@ class Detector:
         chain = np.concatenate([self.recent.failures[-1:].sum(keepdims=True), steps.failures]) > 0
         repeats = in_blocks(chain[:-1] & chain[1:], skip)
         blocks = np.stack([failures, counted, repeats]).sum(axis=2)
-        lesson = Lesson(memory.learned, blocks, ordered=not self._takes_buckets)
+        lesson = BaselineEstimator(memory.learned, blocks, ordered=not self._takes_buckets)
         if self._drift:
             trip = self._drift.run(steps)
         else:

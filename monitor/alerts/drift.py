@@ -7,7 +7,7 @@ import numpy as np
 from monitor.alerts.trials import Steps
 from monitor.config.alerts import AlertConfig
 
-_MOST_TRIALS = 1 << 16
+_MAX_TRIALS = 1 << 16
 
 
 class Drift:
@@ -15,7 +15,7 @@ class Drift:
 
     Those trials are all that is stored: river has no format of its own but pickle, and feeding
     them to a new detector rebuilds this one exactly. To bound them, a detector that has found
-    nothing in `_MOST_TRIALS` is rebuilt from the later half.
+    nothing in `_MAX_TRIALS` is rebuilt from the later half.
     """
 
     def __init__(self, rule: AlertConfig, stored: tuple[int, bytes] = (0, b"")) -> None:
@@ -61,6 +61,6 @@ class Drift:
                 self._rebuild([])
                 if worse:
                     return index
-            elif len(self._history) >= _MOST_TRIALS:
-                self._rebuild(list(self._history[_MOST_TRIALS // 2 :]))
+            elif len(self._history) >= _MAX_TRIALS:
+                self._rebuild(list(self._history[_MAX_TRIALS // 2 :]))
         return None

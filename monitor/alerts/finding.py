@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitor.alerts import threshold, trials
-from monitor.alerts.result import Reading
+from monitor.alerts.result import RuleResult
 from monitor.alerts.trials import Steps
 from monitor.config.alerts import AlertConfig
 from monitor.config.types import duration_text
@@ -15,11 +15,11 @@ from monitor.errors import quoted
 from monitor.events.vocabulary import OVERALL
 from monitor.snapshot import ModelSnapshot
 
-_MOST_SEGMENTS = 3
+_MAX_SEGMENTS = 3
 
 
 @dataclass(frozen=True)
-class Culprit:
+class SliceFigure:
     """A segment value, with its own figure."""
 
     segment: str
@@ -35,41 +35,41 @@ class Finding:
     description: str
     usual: float | None = None
     cases: int = 0
-    segments: tuple[Culprit, ...] = ()
+    segments: tuple[SliceFigure, ...] = ()
 
 
 GONE = Finding("The rule has changed, or another version has taken over.")
 
 
 def explain(
-    rule: AlertConfig, reading: Reading, model: ModelSnapshot, firing: bool, recent: Steps | None
+    rule: AlertConfig, result: RuleResult, model: ModelSnapshot, firing: bool, recent: Steps | None
 ) -> Finding:
-    """Put a reading into words. `recent` holds a sequential rule's single trials."""
-    if reading.value is None:
-        return Finding(f"There is too little data from {_place(reading)} to show a recovery.")
+    """Put a result into words. `recent` holds a sequential rule's single trials."""
+    if result.value is None:
+        return Finding(f"There is too little data from {_place(result)} to show a recovery.")
     if rule.metric is None:
-        return Finding(_intake(rule, reading, firing), cases=reading.cases)
-    usual = reading.usual
+        return Finding(_intake(rule, result, firing), cases=result.cases)
+    usual = result.usual
     if rule.kind == "threshold":
-        usual = _outside_window(rule, reading, model)
+        usual = _outside_window(rule, result, model)
     subject = rule.measured.key
-    if reading.slice.get("class"):
-        subject += f" of {quoted(reading.slice['class'])}"
-    now, cases = _number(reading.value), f"on {reading.cases:,} case{'s' * (reading.cases != 1)}"
+    if result.slice.get("class"):
+        subject += f" of {quoted(result.slice['class'])}"
+    now, cases = _number(result.value), f"on {result.cases:,} case{'s' * (result.cases != 1)}"
     if not firing:
-        text = f"In {_place(reading)}, {subject} is back at {now}, {cases}."
-        return Finding(text, usual, reading.cases)
+        text = f"In {_place(result)}, {subject} is back at {now}, {cases}."
+        return Finding(text, usual, result.cases)
     move = f"is {now}"
-    rose = _too_high(rule, reading.value, usual)
-    if usual is not None and _number(usual) != now and (reading.value > usual) == rose:
+    rose = _too_high(rule, result.value, usual)
+    if usual is not None and _number(usual) != now and (result.value > usual) == rose:
         move = f"{'rose' if rose else 'fell'} from {_number(usual)} to {now}"
-    text = f"In {_place(reading)}, {subject} {move}, {cases}. {_condition(rule, reading)}"
-    if found := _culprits(rule, reading, model, rose, recent):
+    text = f"In {_place(result)}, {subject} {move}, {cases}. {_condition(rule, result)}"
+    if found := _culprits(rule, result, model, rose, recent):
         named = (
             f"{c.segment} {quoted(c.value)} ({_number(c.figure)} on {c.cases:,})" for c in found
         )
         text += f" Most of all in {', '.join(named)}."
-    return Finding(text, usual, reading.cases, found)
+    return Finding(text, usual, result.cases, found)
 
 
 def _too_high(rule: AlertConfig, value: float, usual: float | None) -> bool:
@@ -83,8 +83,8 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
-def _place(reading: Reading) -> str:
-    labels = reading.slice
+def _place(result: RuleResult) -> str:
+    labels = result.slice
     parts = [
         f"{key} {quoted(labels[key])}" for key in ("model", "version", "window") if labels.get(key)
     ]
@@ -93,27 +93,27 @@ def _place(reading: Reading) -> str:
     return ", ".join(parts)
 
 
-def _intake(rule: AlertConfig, reading: Reading, firing: bool) -> str:
-    place = _place(reading)
+def _intake(rule: AlertConfig, result: RuleResult, firing: bool) -> str:
+    place = _place(result)
     if rule.rejected_above is not None:
         return (
-            f"In {place}, {reading.value:.1%} of {reading.cases:,} rows were rejected in the last "
+            f"In {place}, {result.value:.1%} of {result.cases:,} rows were rejected in the last "
             f"{duration_text(rule.over)}. The limit is {rule.rejected_above * 100:g}%."
         )
     what = "predictions" if rule.no_predictions_for else "outcomes"
     if not firing:
         return f"In {place}, {what} are arriving again."
-    seconds = reading.value or 0
+    seconds = result.value or 0
     span = seconds // 60 * 60 if seconds >= 60 else round(seconds, 1)
     return f"In {place}, no {what} have arrived for {duration_text(span)}."
 
 
-def _condition(rule: AlertConfig, reading: Reading) -> str:
+def _condition(rule: AlertConfig, result: RuleResult) -> str:
     if rule.detector:
         return f"The {rule.detector} detector found the change."
     if rule.falls_below:
         word = "baseline" if rule.falls_below == "baseline" else "floor"
-        return f"The {word} is {_number(reading.floor or 0)}."
+        return f"The {word} is {_number(result.floor or 0)}."
     if rule.shifts_by:
         return (
             f"The limit is a shift of {rule.shifts_by:g} from window {quoted(rule.compared_with)}."
@@ -122,32 +122,32 @@ def _condition(rule: AlertConfig, reading: Reading) -> str:
     return f"The limit{' is' if len(limits) == 1 else 's are'} {' and '.join(limits)}."
 
 
-def _outside_window(rule: AlertConfig, reading: Reading, model: ModelSnapshot) -> float | None:
+def _outside_window(rule: AlertConfig, result: RuleResult, model: ModelSnapshot) -> float | None:
     """The figure over all that the version has done, apart from the rule's window."""
     if rule.measured.unit == "count":
         return None
-    version = reading.slice["version"]
-    code = model.slices[rule.segment][reading.slice["value"]] if rule.segment else OVERALL
-    evidence = model.evidence(version, rule.window or "", [code])
-    rest = Contents((model.versions[version].ledger.counts, -evidence.source.counts))
-    figure = threshold.figures(rule, model, replace(evidence, source=rest))[0].value
+    version = result.slice["version"]
+    code = model.slices[rule.segment][result.slice["value"]] if rule.segment else OVERALL
+    stats = model.stats(version, rule.window or "", [code])
+    rest = Contents((model.versions[version].lifetime.counts, -stats.source.counts))
+    figure = threshold.figures(rule, model, replace(stats, source=rest))[0].value
     return None if math.isnan(figure) else figure
 
 
 def _culprits(
     rule: AlertConfig,
-    reading: Reading,
+    result: RuleResult,
     model: ModelSnapshot,
     rose: bool,
     recent: Steps | None,
-) -> tuple[Culprit, ...]:
+) -> tuple[SliceFigure, ...]:
     """The segment values that are furthest on the bad side, weighed by their cases."""
     names = {code: (s, v) for s, values in model.slices.items() for v, code in values.items()}
     if rule.segment or not names:
         return ()
     if recent is None:
-        evidence = model.evidence(reading.slice["version"], rule.window or "", list(names))
-        found = [(f.value, f.cases) for f in threshold.figures(rule, model, evidence)]
+        stats = model.stats(result.slice["version"], rule.window or "", list(names))
+        found = [(f.value, f.cases) for f in threshold.figures(rule, model, stats)]
     else:
         codes, width = recent.slices.ravel(), recent.slices.shape[1]
         cases = np.bincount(codes, None, max(names) + 1).tolist()
@@ -156,12 +156,12 @@ def _culprits(
     is_count = rule.measured.unit == "count"
     if is_count and not rose:
         return ()  # every part of a count is under the whole's limit
-    normal = reading.floor or rule.limits[rose] if reading.usual is None else reading.usual
+    normal = result.floor or rule.limits[rose] if result.usual is None else result.usual
     ranked = []
     for name, (figure, size) in zip(names.values(), found, strict=True):
         harm = figure if is_count else (figure - normal if rose else normal - figure) * size
         if size and 0 < harm < math.inf:
-            ranked.append((-harm, name, Culprit(*name, figure, int(size))))
+            ranked.append((-harm, name, SliceFigure(*name, figure, int(size))))
     ranked.sort(key=lambda entry: entry[:2])
     # Next to the worst, a value that is only just on the bad side is noise.
-    return tuple(c for harm, _, c in ranked[:_MOST_SEGMENTS] if harm <= ranked[0][0] / 5)
+    return tuple(c for harm, _, c in ranked[:_MAX_SEGMENTS] if harm <= ranked[0][0] / 5)

@@ -4,14 +4,14 @@ import math
 
 from msgspec import Struct
 
-from monitor.alerts.result import Reading, within
+from monitor.alerts.result import RuleResult, within
 from monitor.config.alerts import AlertConfig
 from monitor.snapshot import ModelSnapshot, Snapshot
 
 BUCKETS = 60
 
 
-def silence(rule: AlertConfig, model: ModelSnapshot, listening_since: float) -> Reading:
+def silence(rule: AlertConfig, model: ModelSnapshot, listening_since: float) -> RuleResult:
     """Seconds without a prediction, or without an outcome.
 
     Only time in which the monitor was listening counts towards firing, so a restart after an
@@ -23,7 +23,7 @@ def silence(rule: AlertConfig, model: ModelSnapshot, listening_since: float) -> 
     heard = last is not None and model.time < last + limit
     bad = model.time >= max(last or 0, listening_since) + limit
     value = model.time - (listening_since if last is None else last)
-    return Reading({"model": model.name}, value, heard or bad, bad, heard)
+    return RuleResult({"model": model.name}, value, heard or bad, bad, heard)
 
 
 class RowCounts(Struct):
@@ -48,12 +48,12 @@ class RowCounts(Struct):
             self.buckets[end] = bad + totals[0] - before[0], rows + totals[1] - before[1]
         return totals != before
 
-    def read(self, rule: AlertConfig, model: str) -> Reading:
+    def read(self, rule: AlertConfig, model: str) -> RuleResult:
         """The share that was rejected."""
         rejected, rows = (sum(part[i] for part in self.buckets.values()) for i in (0, 1))
         share = rejected / rows if rows else None
         due = min(self.buckets) if rejected else math.inf
         if share is None or rows < (rule.min_support or 0):
-            return Reading({"model": model}, share, cases=rows, due=due)
+            return RuleResult({"model": model}, share, cases=rows, due=due)
         bad = share > rule.limits[1]
-        return Reading({"model": model}, share, True, bad, within(rule, share), rows, due=due)
+        return RuleResult({"model": model}, share, True, bad, within(rule, share), rows, due=due)

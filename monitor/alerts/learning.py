@@ -70,7 +70,7 @@ def _design_effect(sums: Floats) -> Floats:
     return np.asarray(1 + _MARGIN * (estimate - 1))
 
 
-class Lesson:
+class BaselineEstimator:
     """What will have been learned before each of the coming blocks, if nothing fires.
 
     A block is judged only by what earlier blocks taught, so a fall cannot excuse itself.

@@ -10,8 +10,8 @@ import msgspec
 from monitor.alerts import finding, intake, sequential, threshold
 from monitor.alerts.finding import Finding
 from monitor.alerts.intake import RowCounts
-from monitor.alerts.result import Reading
-from monitor.alerts.sequential import Saver, Watch
+from monitor.alerts.result import RuleResult
+from monitor.alerts.sequential import Saver, SequentialRule
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
 from monitor.counts.cells import Counts
@@ -49,10 +49,10 @@ class Alerts:
         self._rows = {key: _decode(value, type=RowCounts) for key, value in _under(_ROWS, stored)}
         self._touched: dict[bytes, Saver | None] = {}
         self._listening_since: float | None = None
-        self._watches: dict[bytes, Watch] = {}
-        self.watches: dict[str, list[Watch]] = {}
+        self._watches: dict[bytes, SequentialRule] = {}
+        self.watches: dict[str, list[SequentialRule]] = {}
         """Each model's sequential rules."""
-        self.readings: dict[bytes, tuple[AlertConfig, Reading]] = {}
+        self.results: dict[bytes, tuple[AlertConfig, RuleResult]] = {}
         """What the last evaluation saw, by `key_of`."""
         self.catching_up = False
         """Set while a source works through a backlog, when recent data is bound to be missing."""
@@ -72,7 +72,7 @@ class Alerts:
             else:
                 own = [key for key, _ in _under(prefix, self._unclaimed)]
                 stored = {key[len(prefix) :]: self._unclaimed.pop(key) for key in own}
-                watch = Watch(rule, spec, stored, partial(self._touch_under, prefix))
+                watch = SequentialRule(rule, spec, stored, partial(self._touch_under, prefix))
             self._watches[prefix] = watch
             self.watches.setdefault(model, []).append(watch)
         for watch in old.values():
@@ -106,14 +106,14 @@ class Alerts:
         if self._listening_since is None or self.catching_up:
             self._listening_since = snapshot.time
         before = self._statuses
-        self.readings = {
-            key_of(rule.name, reading.slice): (rule, reading)
+        self.results = {
+            key_of(rule.name, result.slice): (rule, result)
             for rule in self._config.alerts
-            for reading in self._read(rule, snapshot)
+            for result in self._read(rule, snapshot)
         }
         self._statuses = {
-            key: _step(rule, reading, before.get(key), snapshot.time)
-            for key, (rule, reading) in self.readings.items()
+            key: _step(rule, result, before.get(key), snapshot.time)
+            for key, (rule, result) in self.results.items()
         }
         transitions = []
         for key in before | self._statuses:
@@ -131,18 +131,18 @@ class Alerts:
 
     def explain(self, key: bytes, snapshot: Snapshot) -> Finding:
         """One alert in words, from the snapshot that was last evaluated."""
-        if key not in self.readings:
+        if key not in self.results:
             return finding.GONE
-        rule, reading = self.readings[key]
-        model = snapshot.models[reading.slice["model"]]
+        rule, result = self.results[key]
+        model = snapshot.models[result.slice["model"]]
         watch = self._watch(rule, model)
-        recent = watch.recent(reading.slice["version"]) if watch else None
-        return finding.explain(rule, reading, model, self._statuses[key].state == "firing", recent)
+        recent = watch.recent(result.slice["version"]) if watch else None
+        return finding.explain(rule, result, model, self._statuses[key].state == "firing", recent)
 
-    def _watch(self, rule: AlertConfig, model: ModelSnapshot) -> Watch | None:
+    def _watch(self, rule: AlertConfig, model: ModelSnapshot) -> SequentialRule | None:
         return next((w for w in self.watches.get(model.name, ()) if w.rule is rule), None)
 
-    def _read(self, rule: AlertConfig, snapshot: Snapshot) -> Iterator[Reading]:
+    def _read(self, rule: AlertConfig, snapshot: Snapshot) -> Iterator[RuleResult]:
         model = snapshot.models[self._config.model_of(rule)]
         if rule.rejected_above is not None:
             rows = self._rows[key := _rows_key(rule, model.name)]
@@ -154,22 +154,22 @@ class Alerts:
         else:
             yield from self._read_versions(rule, model)
 
-    def _read_versions(self, rule: AlertConfig, model: ModelSnapshot) -> Iterator[Reading]:
+    def _read_versions(self, rule: AlertConfig, model: ModelSnapshot) -> Iterator[RuleResult]:
         # A retired version's alerts end only if another has taken over. Otherwise the data has
         # just stopped, and that resolves nothing.
         if not any(version.live for version in model.versions.values()):
             for old in self._statuses.values():
                 ours = (old.name, old.slice["model"]) == (rule.name, model.name)
                 if ours and old.state == "firing" and old.slice.get("version"):
-                    yield Reading(dict(old.slice))
+                    yield RuleResult(dict(old.slice))
         watch = self._watch(rule, model)
         excused = self.catching_up and (
             rule.measured.key == "coverage" or threshold.on_volume(rule)
         )
         for version in model.live_versions:
             found = watch.read(model, version) if watch else threshold.read(rule, model, version)
-            for reading in found:
-                yield Reading(reading.slice, reading.value) if excused else reading
+            for result in found:
+                yield RuleResult(result.slice, result.value) if excused else result
 
     def take_touched(self) -> dict[bytes, bytes | None]:
         """What to store since the last call. None deletes."""
@@ -185,24 +185,26 @@ def _rows_key(rule: AlertConfig, model: str) -> bytes:
     return _ROWS + _encode([model, rule.name])
 
 
-def _step(rule: AlertConfig, reading: Reading, old: AlertStatus | None, now: float) -> AlertStatus:
+def _step(
+    rule: AlertConfig, result: RuleResult, old: AlertStatus | None, now: float
+) -> AlertStatus:
     state: State
     if old and old.state == "firing":
-        state = "ok" if reading.recovered else "firing"
-    elif not reading.bad:
-        state = "ok" if reading.enough else "no_data"
+        state = "ok" if result.recovered else "firing"
+    elif not result.bad:
+        state = "ok" if result.enough else "no_data"
     else:
         began = old.since if old and old.state == "pending" else now
         state = "firing" if now - began >= rule.for_ else "pending"
     return AlertStatus(
         rule.name,
         state,
-        reading.slice,
+        result.slice,
         rule.labels,
         rule.annotations,
-        reading.value,
+        result.value,
         old.since if old and old.state == state else now,
-        reading.evidence,
-        reading.design_effect,
-        reading.floor,
+        result.evidence,
+        result.design_effect,
+        result.floor,
     )

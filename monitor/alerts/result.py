@@ -9,8 +9,8 @@ from monitor.snapshot import ModelSnapshot
 
 
 @dataclass(frozen=True)
-class Reading:
-    """With too little data a reading is neither bad nor recovered."""
+class RuleResult:
+    """With too little data a result is neither bad nor recovered."""
 
     slice: dict[str, str]
     value: float | None = None
@@ -23,7 +23,7 @@ class Reading:
     slack: int = 0
     """How many rows may enter or leave its windows with no effect on `bad` and `recovered`."""
     due: float = math.inf
-    """When the rule's own memory will change the reading, with no new row."""
+    """When the rule's own memory will change the result, with no new row."""
     evidence: float | None = None
     design_effect: float | None = None
     floor: float | None = None

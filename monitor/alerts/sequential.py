@@ -8,18 +8,18 @@ import numpy as np
 
 from monitor.alerts import trials
 from monitor.alerts.detector import Detector
-from monitor.alerts.result import Reading, slices_of
+from monitor.alerts.result import RuleResult, slices_of
 from monitor.alerts.trials import Packed, Steps
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
 from monitor.counts import cells
 from monitor.counts.cells import Counts
 from monitor.counts.changes import Changes
-from monitor.events.vocabulary import FIRST_CLASS, MOST_SLICES, OVERALL, Vocabulary
+from monitor.events.vocabulary import FIRST_CLASS, MAX_SLICES, OVERALL, Vocabulary
 from monitor.snapshot import ModelSnapshot
 
 Saver = Callable[[], bytes]
-_MOST_WAITING_TRIALS, _MOST_WAITING_BATCHES = 100_000, 1000
+_MAX_WAITING_TRIALS, _MAX_WAITING_BATCHES = 100_000, 1000
 _ANY_NUMBER = 1 << 40
 _IDENTITY = {"name", "metric", "class_", "segment", "falls_below", "detector", "delta", "threshold"}
 _encode = msgspec.msgpack.encode
@@ -38,7 +38,7 @@ def identity(rule: AlertConfig, model: str, config: ModelConfig) -> bytes:
     return _encode([model, shape, positive, rule.model_dump(include=_IDENTITY)])
 
 
-class Watch:
+class SequentialRule:
     """One sequential rule, on all its versions and slices.
 
     A batch's trials are only set aside, and stored as they are. The detectors take them at the
@@ -108,8 +108,8 @@ class Watch:
         self._touch(_encode([None, len(self._waiting)]), saver)
         self._waiting.append((version, steps))
         self._waiting_trials += len(steps)
-        too_many = self._waiting_trials >= _MOST_WAITING_TRIALS
-        if too_many or len(self._waiting) >= _MOST_WAITING_BATCHES:
+        too_many = self._waiting_trials >= _MAX_WAITING_TRIALS
+        if too_many or len(self._waiting) >= _MAX_WAITING_BATCHES:
             self.catch_up()
 
     def flips(self, version: str, pairs: Changes, vocabulary: Vocabulary) -> list[int]:
@@ -144,7 +144,7 @@ class Watch:
         """Take a bucket that has matured."""
         if not self._by_bucket or window != self.rule.window:
             return
-        found = bucket.plane(cells.PREDICTIONS, OVERALL, 2 * MOST_SLICES * bool(self.rule.segment))
+        found = bucket.plane(cells.PREDICTIONS, OVERALL, 2 * MAX_SLICES * bool(self.rule.segment))
         counted, failed = self._trials(found.actual, found.column, vocabulary)
         weights = found.count * (counted & (found.actual >= FIRST_CLASS))
         size = len(vocabulary.slices) + 1
@@ -167,7 +167,7 @@ class Watch:
         detector = self._detectors.get((version, OVERALL))
         return detector.recent if detector and not self._by_bucket else None
 
-    def read(self, model: ModelSnapshot, version: str) -> Iterator[Reading]:
+    def read(self, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
         """Judge each slice of one version."""
         self.catch_up()
         rule = self.rule
@@ -184,9 +184,9 @@ def _pack(version: str, steps: Steps) -> bytes:
     return _encode([version, steps.pack()])
 
 
-def _reading(detector: Detector | None, labels: dict[str, str]) -> Reading:
+def _reading(detector: Detector | None, labels: dict[str, str]) -> RuleResult:
     if detector is None:
-        return Reading(labels, slack=_ANY_NUMBER)
+        return RuleResult(labels, slack=_ANY_NUMBER)
     rule, memory, healthy = detector.rule, detector.memory, detector.healthy
     cases = int(detector.recent.trials.sum())
     value = (
@@ -197,7 +197,7 @@ def _reading(detector: Detector | None, labels: dict[str, str]) -> Reading:
     brief = memory.unreported and not detector.firing
     bad = enough and (detector.firing or brief)
     floor = healthy and trials.figure(rule.metric, healthy)
-    return Reading(
+    return RuleResult(
         labels,
         value,
         enough,

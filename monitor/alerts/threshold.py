@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.result import Reading, class_of, slices_of, within
+from monitor.alerts.result import RuleResult, class_of, slices_of, within
 from monitor.config.alerts import AlertConfig
 from monitor.metrics import counted
-from monitor.metrics.window_stats import Evidence
+from monitor.metrics.window_stats import WindowStats
 from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
@@ -27,27 +27,27 @@ class Figure(NamedTuple):
     cases: float = 0
 
 
-def figures(rule: AlertConfig, model: ModelSnapshot, evidence: Evidence) -> list[Figure]:
-    """The rule's metric on each slice of the evidence."""
+def figures(rule: AlertConfig, model: ModelSnapshot, stats: WindowStats) -> list[Figure]:
+    """The rule's metric on each slice of the stats."""
     metric = rule.measured
-    value = metric.formula(evidence)
-    low, high = metric.interval(evidence) if rule.confidence and metric.interval else (value, value)
-    found = np.stack([value, low, high, metric.support(evidence)], axis=-1)
+    value = metric.formula(stats)
+    low, high = metric.interval(stats) if rule.confidence and metric.interval else (value, value)
+    found = np.stack([value, low, high, metric.support(stats)], axis=-1)
     if metric.per_class:
-        if (column := evidence.classes.index(class_of(rule, model))) is None:
+        if (column := stats.classes.index(class_of(rule, model))) is None:
             return [Figure()] * len(found)
         found = found[:, column]
     return [Figure(*row) for row in found.tolist()]
 
 
-def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Reading]:
+def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
     """Judge each slice of one version."""
     slices = slices_of(rule, model, version)
     if not (codes := [code for code, _ in slices if code is not None]):
-        yield Reading(slices[0][1])
+        yield RuleResult(slices[0][1])
         return
     windows = [
-        figures(rule, model, model.evidence(version, window, codes))
+        figures(rule, model, model.stats(version, window, codes))
         for window in filter(None, (rule.window, rule.compared_with))
     ]
     for (_, labels), *found in zip(slices, *windows, strict=True):
@@ -59,14 +59,16 @@ def on_volume(rule: AlertConfig) -> bool:
     return rule.measured.unit == "count" and rule.measured.better == "neither"
 
 
-def _judge(rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure]) -> Reading:
+def _judge(rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure]) -> RuleResult:
     least = int(not on_volume(rule)) if rule.min_support is None else rule.min_support
     value, low, high, cases = found[0]
     fewest = min(figure.cases for figure in found)
     steady = rule.measured.key in _PROPORTIONS
     if fewest < least or any(math.isnan(figure.value) for figure in found):
         slack = max(0, int(least - fewest) - 1) * steady
-        return Reading(labels, None if math.isnan(value) else value, cases=int(cases), slack=slack)
+        return RuleResult(
+            labels, None if math.isnan(value) else value, cases=int(cases), slack=slack
+        )
     judged, usual = value, None
     if rule.compared_with:
         usual, usual_low, usual_high, _ = found[1]
@@ -79,4 +81,6 @@ def _judge(rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure]) -
     slack = int(min(fewest * room / (reach + room) - 1, fewest - least)) if steady else 0
     bad = high < floor or low > ceiling
     # Recovery goes by the figure, not its interval, which widens when the data merely thins out.
-    return Reading(labels, value, True, bad, within(rule, judged), int(cases), usual, max(0, slack))
+    return RuleResult(
+        labels, value, True, bad, within(rule, judged), int(cases), usual, max(0, slack)
+    )

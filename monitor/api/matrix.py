@@ -12,15 +12,15 @@ from monitor.counts.windows import Contents
 from monitor.errors import InputError, quoted
 from monitor.events import columns
 from monitor.events.classes import ClassReader, default_positive, in_order
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Columns
-from monitor.events.values import Fault, category
+from monitor.events.values import RowError, category
 from monitor.events.vocabulary import AWAITING, Vocabulary
 from monitor.metrics.report import Report, figures
-from monitor.metrics.window_stats import Classes, Evidence
+from monitor.metrics.window_stats import Classes, WindowStats
 
 _TEXT_BYTES = 256
-_MOST_CLASSES = 1000
+_MAX_CLASSES = 1000
 Cell = tuple[str | None, str]
 
 
@@ -64,13 +64,15 @@ class ConfusionMatrix:
     def update_many(self, y_true: Any, y_pred: Any) -> None:
         """Count pairs from two lists, arrays or Series."""
         table = Columns({"y_true": y_true, "y_pred": y_pred})
-        verdicts = Verdicts(len(table))
+        row_errors = RowErrors(len(table))
         actual, predicted = (
-            columns.categories(table.column(f), len(table), partial(self._read, field=f), verdicts)
+            columns.categories(
+                table.column(f), len(table), partial(self._read, field=f), row_errors
+            )
             for f in table.names
         )
-        verdicts.reject(~predicted.present, _no_prediction())
-        for error in verdicts.receipt().errors:
+        row_errors.reject(~predicted.present, _no_prediction())
+        for error in row_errors.receipt().errors:
             raise InputError(f"row {error['row']}: {error['reason']}")
         width = len(predicted.names)
         flat = actual.codes.astype(np.int64) * width + predicted.codes.astype(np.int64)
@@ -103,7 +105,7 @@ class ConfusionMatrix:
 
     def report(self) -> Report:
         """Every figure."""
-        return Report(figures(evidence_of(self)))
+        return Report(figures(stats_of(self)))
 
     def _cell(self, y_true: Any, y_pred: Any) -> Cell:
         predicted = self._read(y_pred, "y_pred")
@@ -113,14 +115,14 @@ class ConfusionMatrix:
 
     def _add(self, found: Mapping[Cell, int]) -> None:
         if new := {name for cell in found for name in cell} - self._known:
-            if len(self._known) - 1 + len(new) > max(_MOST_CLASSES, len(self._read.declared)):
-                raise InputError(f"more than {_MOST_CLASSES} classes: declare them to have more")
+            if len(self._known) - 1 + len(new) > max(_MAX_CLASSES, len(self._read.declared)):
+                raise InputError(f"more than {_MAX_CLASSES} classes: declare them to have more")
             self._known |= new
         for cell, rows in found.items():
             self._cells[cell] += rows
 
 
-def evidence_of(matrix: ConfusionMatrix) -> Evidence:
+def stats_of(matrix: ConfusionMatrix) -> WindowStats:
     """A matrix as the catalog's formulas take it."""
     seen = filter(None, {*matrix._known, matrix._positive})
     names = matrix._read.declared or tuple(in_order(seen))
@@ -133,7 +135,7 @@ def evidence_of(matrix: ConfusionMatrix) -> Evidence:
     ]
     actual, predicted, counts = np.array(rows, np.int64).reshape(-1, 3).T
     contents = Contents((cells.gather(cells.cell(actual, predicted), counts),))
-    return Evidence(contents, classes, beta=matrix._beta)
+    return WindowStats(contents, classes, beta=matrix._beta)
 
 
 def _declared(value: Any) -> str:
@@ -143,5 +145,5 @@ def _declared(value: Any) -> str:
     return name
 
 
-def _no_prediction() -> Fault:
-    return Fault("no_prediction", "y_pred is missing")
+def _no_prediction() -> RowError:
+    return RowError("no_prediction", "y_pred is missing")

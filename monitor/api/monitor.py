@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monitor.api.validation_cache import Routine
+from monitor.api.validation_cache import ValidationCache
 from monitor.config import load
 from monitor.config.schema import Config
 from monitor.engine.engine import Engine
@@ -22,7 +22,7 @@ from monitor.snapshot import Snapshot
 if TYPE_CHECKING:
     from prometheus_client.registry import Collector
 
-_MOST_WAITING = 4096
+_MAX_WAITING = 4096
 _LONGEST_WAIT = 1.0
 
 
@@ -43,7 +43,7 @@ class Monitor:
         valid = config if isinstance(config, Config) else load.validate(dict(config))
         self._clock, self._lock = clock, threading.Lock()
         self._engine = Engine(valid, clock())
-        self._routine = Routine(valid, clock)
+        self._routine = ValidationCache(valid, clock)
         self._waiting: list[dict[str, Any]] = []
         self._stamps: list[float] = []
 
@@ -60,7 +60,7 @@ class Monitor:
             fields["model"] = model
         with self._lock:
             now, stamps = self._clock(), self._stamps
-            if stamps and (len(stamps) >= _MOST_WAITING or now - stamps[0] > _LONGEST_WAIT):
+            if stamps and (len(stamps) >= _MAX_WAITING or now - stamps[0] > _LONGEST_WAIT):
                 self._flush()
             # Records like those seen before wait to be counted together, which is far faster.
             if self._routine.vouches_for(fields) or self._routine.vouches_for(

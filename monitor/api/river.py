@@ -5,7 +5,7 @@ from typing import Any
 from river.base import Classifier
 from river.metrics.base import Metric as BaseMetric
 
-from monitor.api.matrix import ConfusionMatrix, evidence_of
+from monitor.api.matrix import ConfusionMatrix, stats_of
 from monitor.errors import InputError
 from monitor.metrics import catalog
 from monitor.metrics.report import Report, plain
@@ -36,13 +36,13 @@ class RiverMetric(BaseMetric):
 
     def get(self) -> float | None:  # type: ignore[override]
         """The figure."""
-        evidence = evidence_of(self._matrix)
-        values = self._measured.formula(evidence)[0]
+        stats = stats_of(self._matrix)
+        values = self._measured.formula(stats)[0]
         if not self._measured.per_class:
             return plain(self._measured, float(values))
-        if (column := evidence.classes.index(evidence.classes.positive)) is not None:
+        if (column := stats.classes.index(stats.classes.positive)) is not None:
             return plain(self._measured, float(values[column]))
-        if set(evidence.classes.names) <= {"0"} or set(evidence.classes.names) <= {"false"}:
+        if set(stats.classes.names) <= {"0"} or set(stats.classes.names) <= {"false"}:
             return None
         raise InputError(f"{self.metric} of which class? Pass `positive` or `average`")
 

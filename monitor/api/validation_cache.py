@@ -10,10 +10,10 @@ from monitor.events.table import fold
 from monitor.events.values import COMPACT_DATES
 
 Check = Callable[[Any], bool]
-_MOST_REMEMBERED = 10_000
+_MAX_REMEMBERED = 10_000
 
 
-class Routine:
+class ValidationCache:
     """Remembers the shapes and values of accepted records.
 
     It is only a shortcut: a record that it doesn't vouch for is checked in full, at once.
@@ -35,7 +35,7 @@ class Routine:
         """Take note of a record that was accepted."""
         shape = (record.get("model"), *record)
         spec = self._config.models.get(record.get("model") or self._config.only_model or "")
-        if spec is None or (shape not in self._shapes and len(self._shapes) >= _MOST_REMEMBERED):
+        if spec is None or (shape not in self._shapes and len(self._shapes) >= _MAX_REMEMBERED):
             return
         if shape not in self._shapes:
             meaning = {fold(source): field for field, source in spec.fields.items()}
@@ -74,5 +74,5 @@ class _Seen:
         present = (
             value is not None and value == value and str(value).strip() not in ("", "nan", "NaN")
         )
-        if present and len(self._types) < _MOST_REMEMBERED:
+        if present and len(self._types) < _MAX_REMEMBERED:
             self._types[value] = type(value)

@@ -7,13 +7,13 @@ import numpy as np
 from monitor.client import upload
 from monitor.client.transport import Answer, Pause, Transport
 from monitor.events import columns, values
-from monitor.events.row_errors import Verdicts
-from monitor.events.values import Fault
+from monitor.events.row_errors import RowErrors
+from monitor.events.values import RowError
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
 
 _BATCH_ROWS = 5000
-_MOST_CLASSES = 1000
+_MAX_CLASSES = 1000
 _CODES = {values.SCORE_HINT: "score_as_class", values.DATE_HINT: "ambiguous_timestamp"}
 
 
@@ -41,11 +41,11 @@ class Sender:
 
     def send(self, chunk: Chunk) -> None:
         """Post a chunk's rows."""
-        verdicts = Verdicts(len(chunk.table))
-        lines = upload.lines(chunk.table, self._fields, self._timestamp_format, verdicts)
-        self.rejections.add(chunk, verdicts)
+        row_errors = RowErrors(len(chunk.table))
+        lines = upload.lines(chunk.table, self._fields, self._timestamp_format, row_errors)
+        self.rejections.add(chunk, row_errors)
         self._note_classes(chunk)
-        good = np.flatnonzero(verdicts.good)
+        good = np.flatnonzero(row_errors.good)
         self.rejections.rows -= len(good)  # until they are answered for
         for start in range(0, len(good), _BATCH_ROWS):
             rows = good[start : start + _BATCH_ROWS].tolist()
@@ -60,7 +60,7 @@ class Sender:
         self._last = f"{chunk.file}, row {chunk.first_row + rows[-1]}"
         for index, error in enumerate(answer.errors, 1):
             code = next((c for hint, c in _CODES.items() if hint in error.reason), "refused")
-            fault = Fault(code, "".join(filter(str.isprintable, error.reason)))
+            fault = RowError(code, "".join(filter(str.isprintable, error.reason)))
             # A receipt lists only its first errors, so the last of them stands for the rest.
             count = 1 if index < len(answer.errors) else answer.rejected - index + 1
             self.rejections.note(chunk.file, chunk.first_row + rows[error.row - 1], fault, count)
@@ -68,9 +68,9 @@ class Sender:
 
     def _note_classes(self, chunk: Chunk) -> None:
         table = chunk.table
-        for field in ("prediction", "actual") if len(self.classes) < _MOST_CLASSES else ():
+        for field in ("prediction", "actual") if len(self.classes) < _MAX_CLASSES else ():
             column = table.column(self._fields.get(field, field))
             coded = columns.categories(
-                column, len(table), lambda v: values.category(v, "", 256), Verdicts(len(table))
+                column, len(table), lambda v: values.category(v, "", 256), RowErrors(len(table))
             )
             self.classes |= dict.fromkeys(filter(None, coded.names))

@@ -16,7 +16,7 @@ TOKEN_VARIABLE = "EVALMON_WRITE_TOKEN"
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.1, 5.0, 60.0
 _PASSING = {408, 429, 502, 503, 504}
 # A batch that breaks the server each time must not hold up the rest for ever.
-_MOST_SERVER_ERRORS = 5
+_MAX_SERVER_ERRORS = 5
 File = str | PathLike[str]
 Pause = Callable[[float, str], bool]
 """Given seconds and the reason, wait and return True, or return False to give up."""
@@ -26,7 +26,7 @@ class DeliveryError(EvalmonError):
     """A batch that the monitor refused, or never acknowledged."""
 
 
-class RowError(msgspec.Struct):
+class RejectedRow(msgspec.Struct):
     """A rejected row, counted from 1."""
 
     row: int
@@ -38,7 +38,7 @@ class Answer(msgspec.Struct):
 
     accepted: int
     rejected: int
-    errors: list[RowError]
+    errors: list[RejectedRow]
 
 
 class Transport:
@@ -85,7 +85,7 @@ class Transport:
         if response.status_code != 413:
             yield self._answer(response)
         elif len(lines) == 1:
-            yield Answer(0, 1, [RowError(1, _explanation(response))])
+            yield Answer(0, 1, [RejectedRow(1, _explanation(response))])
         else:
             yield from self.deliver(lines[: len(lines) // 2], pause)
             yield from self.deliver(lines[len(lines) // 2 :], pause)
@@ -105,7 +105,7 @@ class Transport:
             else:
                 if response.status_code not in _PASSING:
                     server_errors += 1
-                    if not response.is_server_error or server_errors >= _MOST_SERVER_ERRORS:
+                    if not response.is_server_error or server_errors >= _MAX_SERVER_ERRORS:
                         return response
                 problem = f"{self.address} {_explanation(response)}"
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():

@@ -11,15 +11,15 @@ import numpy as np
 
 from monitor.events import columns
 from monitor.events.batch import FIELDS
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Column, Columns, Records, Table, fold
 
 
 def lines(
-    table: Table, fields: Mapping[str, str], timestamp_format: str | None, verdicts: Verdicts
+    table: Table, fields: Mapping[str, str], timestamp_format: str | None, row_errors: RowErrors
 ) -> list[bytes]:
-    """One record a row, with `fields` applied. Rows that cannot be sent go in `verdicts`."""
-    verdicts.reject_rows(table.faults)
+    """One record a row, with `fields` applied. Rows that cannot be sent go in `row_errors`."""
+    row_errors.reject_rows(table.faults)
     # Looking a field up refuses two columns that could both be it.
     found = {field: table.column(field) for field in FIELDS}
     taken = set(FIELDS).intersection(map(fold, fields.values()))
@@ -32,7 +32,7 @@ def lines(
     displaced = set(map(fold, own)) | taken
     stamps = own.get("timestamp", None if "timestamp" in displaced else found["timestamp"])
     if timestamp_format and stamps is not None:
-        own["timestamp"] = columns.instants(stamps, timestamp_format, verdicts)
+        own["timestamp"] = columns.instants(stamps, timestamp_format, row_errors)
         displaced.add("timestamp")
     kept = [name for name in table.names if fold(name) not in displaced]
     if isinstance(table, Columns):

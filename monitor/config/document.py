@@ -11,9 +11,9 @@ import yaml
 from monitor.config.types import Location
 from monitor.errors import ConfigError, quoted
 
-MOST_BYTES = 1 << 20
-_MOST_VALUES = 100_000
-_MOST_DEPTH = 20
+MAX_BYTES = 1 << 20
+_MAX_VALUES = 100_000
+_MAX_DEPTH = 20
 
 
 class Document:
@@ -47,8 +47,8 @@ class Document:
         line = node.start_mark.line + 1
         self._lines.setdefault(location, line)
         self._values += 1
-        if self._values > _MOST_VALUES or len(location) > _MOST_DEPTH:
-            limits = f"{_MOST_VALUES:,} values or {_MOST_DEPTH} levels"
+        if self._values > _MAX_VALUES or len(location) > _MAX_DEPTH:
+            limits = f"{_MAX_VALUES:,} values or {_MAX_DEPTH} levels"
             raise self._error(line, f"with its aliases expanded, the config is past {limits}")
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, location)
@@ -87,7 +87,7 @@ class _Loader(yaml.SafeLoader):
     """Stops at nesting that would otherwise take minutes to scan, or overflow the stack."""
 
     def fetch_more_tokens(self) -> None:
-        if self.flow_level + len(self.indents) > _MOST_DEPTH:
-            problem = f"nested deeper than {_MOST_DEPTH} levels"
+        if self.flow_level + len(self.indents) > _MAX_DEPTH:
+            problem = f"nested deeper than {_MAX_DEPTH} levels"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         super().fetch_more_tokens()

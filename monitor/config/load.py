@@ -7,12 +7,12 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from monitor.config.document import MOST_BYTES, Document
+from monitor.config.document import MAX_BYTES, Document
 from monitor.config.schema import Config
 from monitor.config.types import Location, Misplaced
 from monitor.errors import ConfigError, quoted
 
-_MOST_ERRORS = 10
+_MAX_ERRORS = 10
 _PLAIN_WORDS = {
     "missing": "this key is required: add it",
     "model_type": "expected keys and values here",
@@ -28,13 +28,13 @@ def load(path: str | PathLike[str]) -> Config:
     """Read and validate a config file."""
     try:
         with open(path, encoding="utf-8-sig") as file:
-            text = file.read(MOST_BYTES + 1)
+            text = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"cannot read the config {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    if len(text) > MOST_BYTES:
-        raise ConfigError(f"{path} is past the limit of {MOST_BYTES >> 20} MiB for a config")
+    if len(text) > MAX_BYTES:
+        raise ConfigError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB for a config")
     return parse(text, str(path))
 
 
@@ -49,7 +49,7 @@ def validate(data: Any, where: Callable[[Location], str] = lambda _: "config") -
     try:
         return Config.model_validate(data)
     except ValidationError as error:
-        problems = [_describe(details, where) for details in error.errors()[:_MOST_ERRORS]]
+        problems = [_describe(details, where) for details in error.errors()[:_MAX_ERRORS]]
         raise ConfigError("\n".join(problems)) from None
 
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from monitor.config.types import (
-    MOST_TEXT_BYTES,
+    MAX_TEXT_BYTES,
     ClassName,
     Duration,
     Misplaced,
@@ -17,9 +17,9 @@ from monitor.config.types import (
 from monitor.errors import quoted, suggestion
 from monitor.events.batch import FIELDS, SCORE_PREFIX, BatchReader
 from monitor.events.classes import ClassReader, default_positive
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 
-_MOST_BUCKETS = 100_000
+_MAX_BUCKETS = 100_000
 DAY = 86400.0
 
 
@@ -48,8 +48,8 @@ class WindowConfig(Section):
                 raise Misplaced(f"`{key}` applies only to a window with a duration: remove it", key)
         elif self.bucket > self.duration:
             raise Misplaced("resolution cannot be longer than duration", "resolution")
-        elif (self.duration + self.offset) / self.bucket > _MOST_BUCKETS:
-            message = f"this takes over {_MOST_BUCKETS:,} buckets: set a coarser resolution"
+        elif (self.duration + self.offset) / self.bucket > _MAX_BUCKETS:
+            message = f"this takes over {_MAX_BUCKETS:,} buckets: set a coarser resolution"
             raise Misplaced(message, "resolution")
         return self
 
@@ -143,12 +143,12 @@ class ModelConfig(Section):
         """Refuse a class that this model cannot have."""
         try:
             self.class_named(name)
-        except Fault as fault:
+        except RowError as fault:
             raise Misplaced(str(fault), *location) from None
 
     def class_named(self, name: str | None) -> str | None:
         """A class in its declared spelling."""
-        return ClassReader(self.classes, MOST_TEXT_BYTES)(name, "class") if name else None
+        return ClassReader(self.classes, MAX_TEXT_BYTES)(name, "class") if name else None
 
     @property
     def positive_class(self) -> str | None:

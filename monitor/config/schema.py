@@ -8,10 +8,10 @@ from monitor.config.alerts import AlertConfig
 from monitor.config.models import DAY, ModelConfig
 from monitor.config.notify import ExternalUrl, NotifyConfig
 from monitor.config.sources import Sources
-from monitor.config.types import MOST_TEXT_BYTES, Misplaced, Name, Section, Span
+from monitor.config.types import MAX_TEXT_BYTES, Misplaced, Name, Section, Span
 from monitor.errors import quoted, suggestion
 from monitor.events.table import fold
-from monitor.events.vocabulary import MOST_CLASSES
+from monitor.events.vocabulary import MAX_CLASSES
 
 
 class Limits(Section):
@@ -23,9 +23,9 @@ class Limits(Section):
     """One record."""
     json_depth: int = Field(32, ge=2, le=200)
     """Nesting in JSON."""
-    text_bytes: int = Field(256, ge=1, le=MOST_TEXT_BYTES)
+    text_bytes: int = Field(256, ge=1, le=MAX_TEXT_BYTES)
     """An id, class, version or segment value."""
-    classes: int = Field(1000, ge=2, le=MOST_CLASSES)
+    classes: int = Field(1000, ge=2, le=MAX_CLASSES)
     """Classes of one model."""
     versions: int = Field(20, ge=1)
     """Live versions of one model."""

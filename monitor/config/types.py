@@ -22,7 +22,7 @@ Location = tuple[str | int, ...]
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|[wdhms]) ?"
 _CENTURY = 36500 * 86400
-MOST_TEXT_BYTES = 65_536
+MAX_TEXT_BYTES = 65_536
 
 
 class Misplaced(ValueError):  # noqa: N818
@@ -87,7 +87,7 @@ def duration_text(seconds: float) -> str:
 
 
 def _class_name(value: Any) -> str:
-    name = values.category(value, "a class", MOST_TEXT_BYTES)
+    name = values.category(value, "a class", MAX_TEXT_BYTES)
     if name is None:
         raise ValueError("a class needs a name")
     return name

@@ -132,7 +132,7 @@ def _run_starts(ordered: Ints) -> NDArray[np.intp]:
     return starts.nonzero()[0]
 
 
-class Tally:
+class RunningSum:
     """A running sum, kept as immutable parts that are merged now and then.
 
     Adding costs what is added, not what is held. A snapshot is the tuple of parts, and the store
@@ -140,7 +140,7 @@ class Tally:
     """
 
     __slots__ = ("_loose", "parts")
-    _MOST_PARTS = 32
+    _MAX_PARTS = 32
 
     def __init__(self, parts: Sequence[Counts] = ()) -> None:
         self.parts = tuple(parts)
@@ -154,7 +154,7 @@ class Tally:
         self._loose += len(counts)
         if self._loose > 4 * len(self.parts[0]) + 1024:
             self.compact()
-        elif len(self.parts) > self._MOST_PARTS:
+        elif len(self.parts) > self._MAX_PARTS:
             self.parts = (self.parts[0], total(self.parts[1:]))
             self._loose = len(self.parts[1])
 

@@ -10,7 +10,7 @@ from monitor.counts.windows import Contents, Part, Window
 from monitor.events.vocabulary import FIRST_CLASS
 
 _CHUNK = 4096
-_MOST_SCRAPS = 16
+_MAX_SCRAPS = 16
 
 
 class LastWindow(Window):
@@ -45,7 +45,7 @@ class LastWindow(Window):
             pairs.matched[tail].copy(),
         )
         self._scraps = self._scraps + 1 if len(chunk) < _CHUNK else 0
-        if self._scraps > _MOST_SCRAPS:
+        if self._scraps > _MAX_SCRAPS:
             chunk = Rows.concatenate([*map(self._pop, self._small_tail()), chunk])
             self._scraps = 0
         self._put(self._next, chunk)

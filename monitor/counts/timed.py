@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from monitor.counts.cells import Counts, Tally
+from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes
 from monitor.counts.windows import Contents, Part, Window, tally_of
 
@@ -23,8 +23,8 @@ class TimeWindow(Window):
         super().__init__()
         self._duration, self._resolution, self._offset = duration, resolution, offset
         self._by_outcome = by_outcome
-        self._buckets: dict[int, Tally] = {}
-        self._inside = Tally()
+        self._buckets: dict[int, RunningSum] = {}
+        self._inside = RunningSum()
         self._now = now
         self._first, self._last = self._span(now)
 
@@ -41,7 +41,7 @@ class TimeWindow(Window):
         for number, part in changes.grouped(buckets):
             if number < self._first:
                 continue
-            self._buckets.setdefault(number, Tally()).add(part.delta)
+            self._buckets.setdefault(number, RunningSum()).add(part.delta)
             self._touched.add(number)
             if number <= self._last:
                 self._inside.add(part.delta)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from monitor.counts import cells
-from monitor.counts.cells import Counts, Tally
+from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes, Rows
 
 Part = Counts | Rows
@@ -64,9 +64,9 @@ class Window(ABC):
         return {number: self.shelf(number) for number in touched}
 
 
-def tally_of(parts: Sequence[Part]) -> Tally:
+def tally_of(parts: Sequence[Part]) -> RunningSum:
     """A tally from a stored shelf."""
-    return Tally([part for part in parts if isinstance(part, Counts)])
+    return RunningSum([part for part in parts if isinstance(part, Counts)])
 
 
 class LifetimeWindow(Window):
@@ -74,7 +74,7 @@ class LifetimeWindow(Window):
 
     def __init__(self) -> None:
         super().__init__()
-        self._tally = Tally()
+        self._tally = RunningSum()
 
     def apply(self, changes: Changes) -> None:
         self._tally.add(changes.delta)

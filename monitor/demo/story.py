@@ -32,7 +32,7 @@ def _stream(client: Client, console: Console, spell: float) -> Iterator[float]:
         seconds = step * _STEP
         if faulty != (seconds // spell % 2 == 1):
             faulty = not faulty
-            news = f"Fault injected: {FAULT}." if faulty else "Fault mended."
+            news = f"RowError injected: {FAULT}." if faulty else "RowError mended."
             console.print(f"{seconds:4.0f}s  {news}", style="bold yellow")
         traffic.send(client, _PAGES_A_STEP, faulty, seconds)
         yield seconds

@@ -22,12 +22,12 @@ def code(
     first_mark: int,
 ) -> Changes:
     """Each row as a new prediction, rejected rows too. An outcome alone has `predicted` 0."""
-    verdicts, rows = batch.verdicts, len(batch.time)
+    row_errors, rows = batch.row_errors, len(batch.time)
     learn_class = partial(vocabulary.class_code, limit=limits.classes)
 
     def classes(column: Coded) -> np.ndarray:
         return encode(
-            column, lambda n: vocabulary.classes.get(n) if n else 0, learn_class, verdicts
+            column, lambda n: vocabulary.classes.get(n) if n else 0, learn_class, row_errors
         )
 
     predicted, actual = classes(batch.predicted), classes(batch.actual)
@@ -46,7 +46,7 @@ def code(
         batch.version,
         lambda _: None,
         lambda name: admit_version(name or ""),
-        verdicts,
+        row_errors,
         predicts,
         retry=vocabulary.versions,
     )
@@ -56,7 +56,7 @@ def code(
             values,
             partial(_known_slice, vocabulary, segment),
             partial(vocabulary.slice_code, segment, limit=limits.segment_values),
-            verdicts,
+            row_errors,
             predicts,
         )
     marks = np.arange(first_mark, first_mark + 2 * rows, 2)

@@ -13,10 +13,10 @@ from monitor.storage.directory import Directory
 from monitor.storage.rocks import Database
 
 log = logging.getLogger("evalmon")
-_MOST_IDS = 20_000
+_MAX_IDS = 20_000
 
 
-class Durable:
+class DurableEngine:
     """Change `engine` and `database`, then `commit`: either all of it is stored, or none."""
 
     def __init__(self, path: Path, config: Config, now: float) -> None:
@@ -43,7 +43,7 @@ class Durable:
     def _load(self, config: Config, now: float) -> None:
         self.database.rollback()
         self._state = State(self.database)
-        self.engine = Engine(config, now, self._state.past(), _MOST_IDS)
+        self.engine = Engine(config, now, self._state.past(), _MAX_IDS)
 
     def _warn_of_unconfigured(self) -> None:
         for name in self._state.model_names():

@@ -10,14 +10,14 @@ from monitor.config.schema import Config
 from monitor.engine.model import Model, add_to, check_scores
 from monitor.engine.records import StoredModel
 from monitor.events.batch import route
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.join.store import MemoryStore, Store
 from monitor.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
-class Past:
+class InitialState:
     """What an engine starts from. The default is nothing, in memory."""
 
     store: Store = field(default_factory=MemoryStore)
@@ -36,9 +36,13 @@ class Engine:
     """
 
     def __init__(
-        self, config: Config, now: float, past: Past | None = None, most_ids: int = sys.maxsize
+        self,
+        config: Config,
+        now: float,
+        past: InitialState | None = None,
+        most_ids: int = sys.maxsize,
     ) -> None:
-        self._past, self._most_ids = past or Past(), most_ids
+        self._past, self._most_ids = past or InitialState(), most_ids
         self.now = max(now, self._past.clock)
         self.unrouted = dict(self._past.unrouted)
         self.alerts = Alerts(config, self._past.alerts)
@@ -63,28 +67,28 @@ class Engine:
         self.next_evaluation = self.now
         self.advance(self.now)
 
-    def apply(self, table: Table, now: float, model: str | None = None) -> Verdicts:
+    def apply(self, table: Table, now: float, model: str | None = None) -> RowErrors:
         """Count a table that arrived at `now`. `model` is that of the rows that name none."""
         self.now = max(self.now, now)
-        verdicts = Verdicts(len(table))
+        row_errors = RowErrors(len(table))
         if not len(table):
-            return verdicts
+            return row_errors
         default = model or self.config.only_model
-        routes = route(table, self.config.model_field, self.models, default, verdicts)
+        routes = route(table, self.config.model_field, self.models, default, row_errors)
         # All is read before anything is counted, so that an error for the whole table counts none.
         parts = [
             (self.models[name], rows, self.models[name].read(part, self.now))
             for name, rows in routes.items()
             if len(part := table if rows is None else table.take(rows))
         ]
-        add_to(self.unrouted, verdicts.by_code())
+        add_to(self.unrouted, row_errors.by_code())
         for own, rows, batch in parts:
             own.advance(self.now, max(self._most_ids, 2 * len(table)))
             own.apply(batch, self.now)
             if rows is None:
-                return batch.verdicts
-            verdicts.absorb(rows, batch.verdicts)
-        return verdicts
+                return batch.row_errors
+            row_errors.absorb(rows, batch.row_errors)
+        return row_errors
 
     def advance(self, now: float, settle: bool = True) -> None:
         """Move the clock: windows expire and, with `settle`, ids that are due are dealt with."""

@@ -8,16 +8,16 @@ from monitor.counts.changes import Changes
 from monitor.events.batch import Batch
 from monitor.join import payload
 from monitor.join.joiner import Joiner
-from monitor.join.matcher import Rule
+from monitor.join.matcher import Matcher
 
 
 def joined(
-    batch: Batch, rows: Changes, joiner: Joiner, rule: Rule, now: float
+    batch: Batch, rows: Changes, joiner: Joiner, rule: Matcher, now: float
 ) -> tuple[Changes, dict[str, int]]:
     """The changes that the accepted rows make, and how many of those rows are of each kind."""
-    ids, verdicts = batch.ids, batch.verdicts
-    if not verdicts.clean:
-        rows, ids = rows.take(verdicts.good), ids and list(compress(ids, verdicts.good))
+    ids, row_errors = batch.ids, batch.row_errors
+    if not row_errors.clean:
+        rows, ids = rows.take(row_errors.good), ids and list(compress(ids, row_errors.good))
     predictions = int(np.count_nonzero(rows.predicted))
     outcomes = int(np.count_nonzero(rows.actual))
     pairs = predictions + outcomes - len(rows)

@@ -16,7 +16,7 @@ from monitor.errors import ConfigError, quoted
 from monitor.events.batch import Batch
 from monitor.events.classes import default_positive, in_order
 from monitor.events.table import Table
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 from monitor.join import payload
 from monitor.join.joiner import Joiner
 from monitor.join.matcher import Assumption
@@ -74,7 +74,7 @@ class Model:
         return self._reader.read(table, now, self.vocabulary.classes)
 
     def apply(self, batch: Batch, now: float) -> None:
-        """Count a batch. Rows past a limit are added to its verdicts."""
+        """Count a batch. Rows past a limit are added to its row_errors."""
         mark = self.record.next_marks.get(LOCAL, 0)
         self.record.next_marks[LOCAL] = mark + 2 * len(batch.time)
         rows = coding.code(
@@ -87,7 +87,7 @@ class Model:
         )
         rule = self.joiner.rule()
         changes, events = joined(batch, rows, self.joiner, rule, now)
-        self.note_events(events, batch.verdicts.by_code(), now)
+        self.note_events(events, batch.row_errors.by_code(), now)
         self.note_join(rule.tally, rule.delays)
         self.count(changes, now)
 
@@ -104,12 +104,12 @@ class Model:
         self.touched = True
 
     def admit_version(self, name: str, now: float) -> int:
-        """The code of a version that is predicting now, or a `Fault` if there are too many."""
+        """The code of a version that is predicting now, or a `RowError` if there are too many."""
         if not self._is_live(self.vocabulary.versions.get(name), now):
             live = sum(self._is_live(code, now) for code in self.record.last_seen)
             if live >= self.limits.versions:
                 limit = f"the limit of {self.limits.versions} live versions (limits.versions)"
-                raise Fault("too_many_versions", f"version {quoted(name)} is past {limit}")
+                raise RowError("too_many_versions", f"version {quoted(name)} is past {limit}")
         code = self.vocabulary.version_code(name)
         self.record.last_seen[code] = now
         return code

@@ -10,7 +10,7 @@ from monitor.events.vocabulary import Vocabulary
 from monitor.snapshot import Activity
 
 # The window that every version has, of everything. No user's window can have this name.
-LEDGER = ""
+LIFETIME = ""
 
 
 class WindowRecord(Struct):

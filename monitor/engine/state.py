@@ -9,7 +9,7 @@ import numpy as np
 from monitor.counts.cells import Counts
 from monitor.counts.changes import Rows
 from monitor.counts.windows import Part
-from monitor.engine.engine import Engine, Past
+from monitor.engine.engine import Engine, InitialState
 from monitor.engine.model import Model
 from monitor.engine.records import ModelRecord, StoredModel
 from monitor.events.vocabulary import Vocabulary
@@ -31,12 +31,14 @@ class State:
         self._vocabulary_sizes: dict[str, int] = {}
         self._unrouted: dict[str, int] = {}
 
-    def past(self) -> Past:
+    def past(self) -> InitialState:
         """What is stored."""
         clock = 0.0
         if stored := self._database.note(_ENGINE):
             clock, self._unrouted = _decode(stored)
-        return Past(self._database, self._load, self._database.notes(_ALERT), self._unrouted, clock)
+        return InitialState(
+            self._database, self._load, self._database.notes(_ALERT), self._unrouted, clock
+        )
 
     def model_names(self) -> list[str]:
         """The models that have stored state."""

@@ -9,7 +9,7 @@ from monitor.counts.changes import Changes
 from monitor.counts.last import LastWindow
 from monitor.counts.timed import TimeWindow
 from monitor.counts.windows import Contents, LifetimeWindow, Window
-from monitor.engine.records import LEDGER, StoredModel, WindowRecord
+from monitor.engine.records import LIFETIME, StoredModel, WindowRecord
 
 log = logging.getLogger("evalmon")
 
@@ -52,11 +52,11 @@ class Versions:
         return self.windows[version]
 
     def _fill(self, windows: dict[str, Window]) -> dict[str, Window]:
-        windows.setdefault(LEDGER, LifetimeWindow())
+        windows.setdefault(LIFETIME, LifetimeWindow())
         for name, spec in self._specs.items():
-            # A lifetime window that has been there from the start is the ledger itself.
-            is_ledger = spec.lifetime and not self._record.windows[name].first_marks
-            if name not in windows and not is_ledger:
+            # A lifetime window that has been there from the start is the lifetime itself.
+            is_lifetime = spec.lifetime and not self._record.windows[name].first_marks
+            if name not in windows and not is_lifetime:
                 windows[name] = _build(spec, self.now)
         return windows
 
@@ -75,10 +75,10 @@ class Versions:
                     yield version, name, bucket
 
     def contents(self, version: int | None) -> tuple[dict[str, Contents], Contents]:
-        """A version's windows and its ledger, empty if it has counted nothing."""
+        """A version's windows and its lifetime, empty if it has counted nothing."""
         windows = self.windows[version] if version in self.windows else self._fill({})
         held = {name: window.contents() for name, window in windows.items()}
-        return {name: held.get(name, held[LEDGER]) for name in self._specs}, held[LEDGER]
+        return {name: held.get(name, held[LIFETIME]) for name in self._specs}, held[LIFETIME]
 
 
 def _build(spec: WindowConfig, now: float) -> Window:

@@ -11,24 +11,24 @@ from monitor.errors import listed, quoted
 from monitor.events import columns, values
 from monitor.events.classes import ClassReader
 from monitor.events.columns import Coded, Floats
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Column, Records, Table, fold
-from monitor.events.values import Fault
-from monitor.events.vocabulary import MOST_CLASSES
+from monitor.events.values import RowError
+from monitor.events.vocabulary import MAX_CLASSES
 
 FIELDS = ("model", "version", "id", "timestamp", "prediction", "score", "actual")
 SCORE_PREFIX = "score_"
 CLOCK_SKEW = 300.0
-_MOST_SCORES = 20_000_000
-_TOO_MANY = f"the batch has over {columns.MOST_DISTINCT:,} distinct"
-_CLASSES = Fault("too_many_classes", f"{_TOO_MANY} classes, past the limit (limits.classes)")
-_VERSIONS = Fault("too_many_versions", f"{_TOO_MANY} versions, past the limit (limits.versions)")
-_MODELS = Fault("unknown_model", f"{_TOO_MANY} models")
+_MAX_SCORES = 20_000_000
+_TOO_MANY = f"the batch has over {columns.MAX_DISTINCT:,} distinct"
+_CLASSES = RowError("too_many_classes", f"{_TOO_MANY} classes, past the limit (limits.classes)")
+_VERSIONS = RowError("too_many_versions", f"{_TOO_MANY} versions, past the limit (limits.versions)")
+_MODELS = RowError("unknown_model", f"{_TOO_MANY} models")
 
 
 @dataclass(frozen=True)
 class Batch:
-    """A table's rows in evalmon's terms. A row that `verdicts` rejects holds nothing of use."""
+    """A table's rows in evalmon's terms. A row that `row_errors` rejects holds nothing of use."""
 
     ids: list[str | None] | None
     time: Floats
@@ -38,7 +38,7 @@ class Batch:
     score: Floats | None
     class_scores: dict[str, Floats]
     segments: dict[str, Coded]
-    verdicts: Verdicts
+    row_errors: RowErrors
 
 
 @dataclass(frozen=True)
@@ -55,50 +55,52 @@ class BatchReader:
 
     def read(self, table: Table, now: float, known: Collection[str] = ()) -> Batch:
         """Validate a table that arrived at `now`. `known` holds the classes learned so far."""
-        verdicts = Verdicts(len(table))
-        verdicts.reject_rows(table.faults)
+        row_errors = RowErrors(len(table))
+        row_errors.reject_rows(table.faults)
 
-        def coded(name: str, read: Callable[..., str | None], excess: Fault | None = None) -> Coded:
+        def coded(
+            name: str, read: Callable[..., str | None], excess: RowError | None = None
+        ) -> Coded:
             column, limit = self.column(table, name), self.text_bytes
             return columns.categories(
-                column, len(table), lambda v: read(v, name, limit), verdicts, excess
+                column, len(table), lambda v: read(v, name, limit), row_errors, excess
             )
 
-        actual = self.read_classes(table, "actual", verdicts)
-        predicted = self.read_classes(table, "prediction", verdicts)
+        actual = self.read_classes(table, "actual", row_errors)
+        predicted = self.read_classes(table, "prediction", row_errors)
         seen = (known, actual.names, predicted.names)
-        score, class_scores = self.read_scores(table, seen, verdicts)
+        score, class_scores = self.read_scores(table, seen, row_errors)
         raw_ids = self.column(table, "id")
         batch = Batch(
             ids=None
             if raw_ids is None
-            else columns.identifiers(raw_ids, self.text_bytes, verdicts),
-            time=self._times(table, now, verdicts),
+            else columns.identifiers(raw_ids, self.text_bytes, row_errors),
+            time=self._times(table, now, row_errors),
             version=coded("version", values.text, _VERSIONS),
-            predicted=self._decide(predicted, score, class_scores, verdicts),
+            predicted=self._decide(predicted, score, class_scores, row_errors),
             actual=actual,
             score=score,
             class_scores=class_scores,
             segments={name: coded(name, values.category) for name in self.segments},
-            verdicts=verdicts,
+            row_errors=row_errors,
         )
         self._reject_incomplete(batch, table)
         return batch
 
-    def read_classes(self, table: Table, field: str, verdicts: Verdicts) -> Coded:
+    def read_classes(self, table: Table, field: str, row_errors: RowErrors) -> Coded:
         """The classes in `actual` or `prediction`."""
         column = self.column(table, field)
         return columns.categories(
-            column, len(table), lambda v: self.classes(v, field), verdicts, _CLASSES
+            column, len(table), lambda v: self.classes(v, field), row_errors, _CLASSES
         )
 
     def read_scores(
-        self, table: Table, seen: Sequence[Collection[str | None]], verdicts: Verdicts
+        self, table: Table, seen: Sequence[Collection[str | None]], row_errors: RowErrors
     ) -> tuple[Floats | None, dict[str, Floats]]:
         """The positive class's score, and each class's own. `seen` holds the classes so far."""
         raw = self.column(table, "score")
-        score = None if raw is None else columns.scores(raw, "score", verdicts)
-        by_class = self._class_scores(table, seen, verdicts)
+        score = None if raw is None else columns.scores(raw, "score", row_errors)
+        by_class = self._class_scores(table, seen, row_errors)
         if score is None and self._negative and self.positive in by_class:
             score = by_class[self.positive]
         return score, by_class
@@ -124,25 +126,25 @@ class BatchReader:
         others = [name for name in self.classes.declared if name != self.positive]
         return others[0] if self.positive and len(others) == 1 else None
 
-    def _times(self, table: Table, now: float, verdicts: Verdicts) -> Floats:
+    def _times(self, table: Table, now: float, row_errors: RowErrors) -> Floats:
         default = np.full(len(table), now) if table.stamps is None else np.fmin(table.stamps, now)
         if not table.has(*self.names_of("timestamp")):
             return default
-        times = self.written_times(table, now, verdicts)
+        times = self.written_times(table, now, row_errors)
         return np.where(np.isnan(times), default, times)
 
-    def written_times(self, table: Table, now: float, verdicts: Verdicts) -> Floats:
+    def written_times(self, table: Table, now: float, row_errors: RowErrors) -> Floats:
         """The rows' own timestamps, with NaN where there is no usable one."""
         if (column := self.column(table, "timestamp")) is None:
             return np.full(len(table), np.nan)
-        times = columns.instants(column, self.timestamp_format, verdicts)
-        ahead = Fault("future_timestamp", "timestamp is more than 5 minutes in the future")
-        verdicts.reject(future := times > now + CLOCK_SKEW, ahead)
-        verdicts.reject(past := times < 0, Fault("bad_timestamp", "timestamp is before 1970"))
+        times = columns.instants(column, self.timestamp_format, row_errors)
+        ahead = RowError("future_timestamp", "timestamp is more than 5 minutes in the future")
+        row_errors.reject(future := times > now + CLOCK_SKEW, ahead)
+        row_errors.reject(past := times < 0, RowError("bad_timestamp", "timestamp is before 1970"))
         return np.where(future | past, np.nan, np.minimum(times, now))
 
     def _class_scores(
-        self, table: Table, seen: Sequence[Collection[str | None]], verdicts: Verdicts
+        self, table: Table, seen: Sequence[Collection[str | None]], row_errors: RowErrors
     ) -> dict[str, Floats]:
         taken = {fold(name) for name in (*self.fields.values(), *self.segments)}
         sources = {name.strip(): name for name in table.names if fold(name) not in taken}
@@ -151,31 +153,31 @@ class BatchReader:
             if field.lower().startswith(SCORE_PREFIX):
                 try:
                     name = self.classes(field[len(SCORE_PREFIX) :], field)
-                except Fault:
+                except RowError:
                     continue
                 if name is not None:
                     found[name] = source
         if found and not self.classes.declared:
             found = _learned_class_columns(found, seen)
         # Records that each score classes of their own would fill a vast, empty grid.
-        if len(found) > MOST_CLASSES or (
-            isinstance(table, Records) and len(found) * len(table) > _MOST_SCORES
+        if len(found) > MAX_CLASSES or (
+            isinstance(table, Records) and len(found) * len(table) > _MAX_SCORES
         ):
             reason = (
                 f"{len(table):,} rows with scores for {len(found):,} classes are past the limit of "
-                f"{MOST_CLASSES:,} classes or {_MOST_SCORES:,} scores in one batch"
+                f"{MAX_CLASSES:,} classes or {_MAX_SCORES:,} scores in one batch"
             )
-            verdicts.reject(verdicts.good, Fault("too_many_classes", reason))
+            row_errors.reject(row_errors.good, RowError("too_many_classes", reason))
             return {}
         order = self.classes.declared or sorted(found)
         return {
-            name: columns.scores(column, SCORE_PREFIX + name, verdicts)
+            name: columns.scores(column, SCORE_PREFIX + name, row_errors)
             for name in order
             if name in found and (column := table.column(found[name])) is not None
         }
 
     def _decide(
-        self, given: Coded, score: Floats | None, by_class: dict[str, Floats], verdicts: Verdicts
+        self, given: Coded, score: Floats | None, by_class: dict[str, Floats], row_errors: RowErrors
     ) -> Coded:
         """Fill in the prediction, where a row has none, from its scores."""
         if score is None and not by_class:
@@ -197,7 +199,7 @@ class BatchReader:
             undecided &= ~scored
         if score is not None:
             reason = "a score without a prediction needs two declared classes and a positive one"
-            verdicts.reject(undecided & ~np.isnan(score), Fault("no_prediction", reason))
+            row_errors.reject(undecided & ~np.isnan(score), RowError("no_prediction", reason))
         return Coded(codes, names)
 
     def _reject_incomplete(self, batch: Batch, table: Table) -> None:
@@ -209,7 +211,7 @@ class BatchReader:
                 "a row needs a prediction or a score, or else an id and an actual. "
                 f"The fields here are {listed(table.names) or 'none'}; `fields` maps other names"
             )
-            batch.verdicts.reject(lacking, Fault("no_prediction", reason))
+            batch.row_errors.reject(lacking, RowError("no_prediction", reason))
 
 
 def _learned_class_columns(
@@ -232,7 +234,7 @@ def model_column(table: Table, field: str) -> Column | None:
 
 
 def route(
-    table: Table, field: str, models: Collection[str], default: str | None, verdicts: Verdicts
+    table: Table, field: str, models: Collection[str], default: str | None, row_errors: RowErrors
 ) -> dict[str, NDArray[np.intp] | None]:
     """The rows of each model (None for all of them). Rows that name no known model are rejected.
 
@@ -246,19 +248,19 @@ def route(
     def model_of(value: object) -> str:
         name = values.text(value, "model", 1024) or default
         if name is None:
-            raise Fault("unknown_model", f"the row needs a model: one of {choices}")
+            raise RowError("unknown_model", f"the row needs a model: one of {choices}")
         if name not in models:
-            raise Fault("unknown_model", f"model {quoted(name)} is not one of {choices}")
+            raise RowError("unknown_model", f"model {quoted(name)} is not one of {choices}")
         return name
 
-    unrouted = Verdicts(len(table))
+    unrouted = RowErrors(len(table))
     unrouted.reject_rows(table.faults)
     column = [None] * len(table) if column is None else column
     coded = columns.categories(column, len(table), model_of, unrouted, _MODELS)
     if len(set(coded.names)) == 1 and coded.names[0] is not None:
         return {coded.names[0]: None}
-    verdicts.absorb(np.arange(len(table)), unrouted)
-    good = verdicts.good
+    row_errors.absorb(np.arange(len(table)), unrouted)
+    good = row_errors.good
     return {
         name: np.flatnonzero(np.array([n == name for n in coded.names]).take(coded.codes) & good)
         for name in dict.fromkeys(coded.names)

@@ -6,7 +6,7 @@ from typing import Any
 
 from monitor.errors import listed, quoted
 from monitor.events import values
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 
@@ -23,21 +23,21 @@ class ClassReader:
             self._folded.setdefault(name.casefold(), []).append(name)
 
     def __call__(self, value: Any, field: str) -> str | None:
-        """The class, None when the value is absent, or a `Fault`."""
+        """The class, None when the value is absent, or a `RowError`."""
         name = values.category(value, field, self._limit)
         if name is None or name in self._exact:
             return name
         if self.declared and len(matches := self._folded.get(name.casefold(), [])) == 1:
             return matches[0]
         if values.looks_like_score(name):
-            raise Fault(
+            raise RowError(
                 "score_as_class",
                 f"{field} {quoted(name)} {values.SCORE_HINT}: send it as 'score', "
                 "or declare it under classes",
             )
         if self.declared:
             reason = f"{field} {quoted(name)} is not one of the classes {self._listed}"
-            raise Fault("unknown_class", reason)
+            raise RowError("unknown_class", reason)
         return name
 
 

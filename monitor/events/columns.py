@@ -15,14 +15,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events import values
-from monitor.events.row_errors import MOST_REASONS, Verdicts, like
+from monitor.events.row_errors import MAX_REASONS, RowErrors, like
 from monitor.events.table import Column
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 
 Floats = NDArray[np.float64]
 _NONE = type(None)
 _SAMPLE = 2000
-MOST_DISTINCT = 20_000
+MAX_DISTINCT = 20_000
 # An id of these characters alone is already in its one spelling.
 _PLAIN_IN_ID = bytes(set(range(ord("!"), ord("~") + 1)) - set(b".,+"))
 _ABSENT_IDS = [f"|{word}|".encode() for word in values.NOT_A_NUMBER]
@@ -50,41 +50,41 @@ def categories(
     column: Column | None,
     rows: int,
     read: Callable[[Any], str | None],
-    verdicts: Verdicts,
-    excess: Fault | None = None,
+    row_errors: RowErrors,
+    excess: RowError | None = None,
 ) -> Coded:
     """A column of few distinct values, with `read` called once for each.
 
-    With `excess`, only the `MOST_DISTINCT` most frequent are read, and the rest get that fault.
+    With `excess`, only the `MAX_DISTINCT` most frequent are read, and the rest get that fault.
     """
     if column is None:
         return Coded(np.zeros(rows, np.intp), [None])
     codes, distinct = _factorize(column)
-    if excess is None or len(distinct) <= MOST_DISTINCT:
+    if excess is None or len(distinct) <= MAX_DISTINCT:
         names, faults = _each(distinct, read)
     else:
-        kept = np.argsort(-np.bincount(codes), kind="stable")[:MOST_DISTINCT]
-        recoded = np.full(len(distinct), MOST_DISTINCT)
-        recoded[kept] = np.arange(MOST_DISTINCT)
+        kept = np.argsort(-np.bincount(codes), kind="stable")[:MAX_DISTINCT]
+        recoded = np.full(len(distinct), MAX_DISTINCT)
+        recoded[kept] = np.arange(MAX_DISTINCT)
         names, faults = _each((distinct[code] for code in kept.tolist()), read)
         # If nearly all that were read have a fault, it says more about the rest than `excess`.
-        faults[MOST_DISTINCT] = faults[max(faults)] if len(faults) > MOST_REASONS else excess
+        faults[MAX_DISTINCT] = faults[max(faults)] if len(faults) > MAX_REASONS else excess
         codes, names = recoded[codes], [*names, None]
-    verdicts.reject_values(codes, faults)
+    row_errors.reject_values(codes, faults)
     return Coded(codes, names)
 
 
-def _each(raw: Iterable[Any], read: Callable[[Any], Any]) -> tuple[list[Any], dict[int, Fault]]:
+def _each(raw: Iterable[Any], read: Callable[[Any], Any]) -> tuple[list[Any], dict[int, RowError]]:
     """Each value as it is read, or None and a fault."""
     results: list[Any] = []
-    faults: dict[int, Fault] = {}
-    shared: dict[str, Fault] = {}
+    faults: dict[int, RowError] = {}
+    shared: dict[str, RowError] = {}
     for value in raw:
         try:
             results.append(read(value))
-        except Fault as fault:
-            if len(faults) < MOST_REASONS:
-                faults[len(results)] = Fault(fault.code, str(fault))
+        except RowError as fault:
+            if len(faults) < MAX_REASONS:
+                faults[len(results)] = RowError(fault.code, str(fault))
             else:
                 faults[len(results)] = shared[fault.code] = shared.get(fault.code) or like(fault)
             results.append(None)
@@ -148,22 +148,22 @@ def _factorize_series(column: Any) -> tuple[NDArray[Any], list[Any]]:
     return codes.to_numpy(), distinct.to_list()
 
 
-def scores(column: Column, field: str, verdicts: Verdicts) -> Floats:
+def scores(column: Column, field: str, row_errors: RowErrors) -> Floats:
     """A column of probabilities, with NaN where there is none."""
     result, left = _plain_numbers(column)
     if str(getattr(column, "dtype", "")).lower() == "float32":
         # A 32-bit 0.29 is a shade under 0.29, and would miss that threshold.
         step = result.round(3)
         result = np.where(step.astype(np.float32) == result, step, result)
-    result = _one_by_one(result, column, left, lambda v: values.number(v, field), verdicts)
+    result = _one_by_one(result, column, left, lambda v: values.number(v, field), row_errors)
     outside = (result < 0) | (result > 1)
     if outside.any():
-        verdicts.reject(outside, Fault("bad_score", f"{field} must be between 0 and 1"))
+        row_errors.reject(outside, RowError("bad_score", f"{field} must be between 0 and 1"))
         return np.where(outside, np.nan, result)
     return result
 
 
-def instants(column: Column, pattern: str | None, verdicts: Verdicts) -> Floats:
+def instants(column: Column, pattern: str | None, row_errors: RowErrors) -> Floats:
     """A column of timestamps as Unix seconds, with NaN where there is none."""
     if isinstance(column, np.ndarray):
         if column.dtype.kind == "M":
@@ -184,7 +184,7 @@ def instants(column: Column, pattern: str | None, verdicts: Verdicts) -> Floats:
             written = _plain_iso(column)
             result = np.where(np.isnan(written), result, written)
             left &= np.isnan(written)
-    return _one_by_one(result, column, left, lambda v: values.instant(v, pattern), verdicts)
+    return _one_by_one(result, column, left, lambda v: values.instant(v, pattern), row_errors)
 
 
 def _seconds(column: Any) -> Floats:
@@ -226,24 +226,24 @@ def _one_by_one(
     column: Column,
     left: NDArray[np.bool_],
     read: Callable[[Any], float],
-    verdicts: Verdicts,
+    row_errors: RowErrors,
 ) -> Floats:
     if not left.any():
         return result
     result, raw, rows = result.copy(), _as_list(column), np.flatnonzero(left).tolist()
     numbers, faults = _each(map(raw.__getitem__, rows), read)
     result[rows] = np.array(numbers, np.float64)
-    verdicts.reject_rows({rows[index]: fault for index, fault in faults.items()})
+    row_errors.reject_rows({rows[index]: fault for index, fault in faults.items()})
     return result
 
 
-def identifiers(column: Column, limit: int, verdicts: Verdicts) -> list[str | None] | None:
+def identifiers(column: Column, limit: int, row_errors: RowErrors) -> list[str | None] | None:
     """A column of ids as text, or None when no row has one."""
-    ids = _as_list(id_texts(column, limit, verdicts))
+    ids = _as_list(id_texts(column, limit, row_errors))
     return ids if any(ids) else None
 
 
-def id_texts(column: Column, limit: int, verdicts: Verdicts) -> Column:
+def id_texts(column: Column, limit: int, row_errors: RowErrors) -> Column:
     """A column of ids as text. A Series that needs no change stays one."""
     if isinstance(column, list | np.ndarray):
         column = _as_list(column)
@@ -265,7 +265,7 @@ def id_texts(column: Column, limit: int, verdicts: Verdicts) -> Column:
         ):
             return column
     ids, faults = _each(_as_list(column), lambda value: values.identifier(value, limit))
-    verdicts.reject_rows(faults)
+    row_errors.reject_rows(faults)
     return ids
 
 

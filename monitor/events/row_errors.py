@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 
 ERRORS_LISTED = 100
 # Past this many bad values in a column, rows share a reason: a million would take too much memory.
-MOST_REASONS = 5000
+MAX_REASONS = 5000
 
 
-def like(fault: Fault) -> Fault:
+def like(fault: RowError) -> RowError:
     """A fault for the many other rows that have the same kind of thing wrong."""
-    return Fault(fault.code, f"one of over {MOST_REASONS:,} values with a fault like this: {fault}")
+    return RowError(
+        fault.code, f"one of over {MAX_REASONS:,} values with a fault like this: {fault}"
+    )
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Receipt:
         return {"accepted": self.accepted, "rejected": self.rejected, "errors": self.errors}
 
 
-class Verdicts:
+class RowErrors:
     """The first fault found in each row."""
 
     def __init__(self, rows: int) -> None:
@@ -50,7 +52,7 @@ class Verdicts:
         """A mask of the rows that stand."""
         return np.equal(self._fault_of, 0)
 
-    def reject(self, rows: NDArray[Any] | int, fault: Fault) -> None:
+    def reject(self, rows: NDArray[Any] | int, fault: RowError) -> None:
         """Reject one row, or those in a mask."""
         if isinstance(rows, int):
             if self._fault_of[rows]:
@@ -63,12 +65,12 @@ class Verdicts:
             self._faults.append(entry)
         self._fault_of[rows] = len(self._faults) - 1
 
-    def reject_rows(self, faults: Mapping[int, Fault]) -> None:
+    def reject_rows(self, faults: Mapping[int, RowError]) -> None:
         """Reject rows by index."""
         if faults:
             self.reject_values(np.arange(len(self._fault_of)), faults)
 
-    def reject_values(self, codes: NDArray[Any], faults: Mapping[int, Fault]) -> None:
+    def reject_values(self, codes: NDArray[Any], faults: Mapping[int, RowError]) -> None:
         """Reject the rows of a dictionary-coded column whose value has a fault."""
         if not faults:
             return
@@ -78,8 +80,8 @@ class Verdicts:
         self._faults += [(fault.code, str(fault)) for fault in places]
         self._fault_of = np.where(self._fault_of, self._fault_of, lookup[codes])
 
-    def absorb(self, rows: NDArray[Any], part: "Verdicts") -> None:
-        """Take over the verdicts on a part of the table, whose rows are at `rows` here."""
+    def absorb(self, rows: NDArray[Any], part: "RowErrors") -> None:
+        """Take over the row_errors on a part of the table, whose rows are at `rows` here."""
         if not part.clean:
             self._fault_of[rows] = np.where(part.good, 0, part._fault_of + len(self._faults) - 1)
             self._faults += part._faults[1:]
@@ -101,9 +103,9 @@ class Verdicts:
         """The indexes of the rows that were rejected for one kind of fault."""
         return np.flatnonzero(np.array([own == code for own, _ in self._faults])[self._fault_of])
 
-    def fault(self, index: int) -> Fault:
+    def fault(self, index: int) -> RowError:
         """Why a rejected row was rejected."""
-        return Fault(*self._faults[self._fault_of[index]])
+        return RowError(*self._faults[self._fault_of[index]])
 
     def receipt(self, start: int = 0, stop: int | None = None) -> Receipt:
         """The receipt for a range of rows, numbered from its start."""

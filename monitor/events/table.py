@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.errors import InputError, listed, quoted
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 
 # A list, a numpy array of numbers or times, or a polars Series. Polars is named only where one
 # of its objects is in hand, so that callers who don't use it never load it.
@@ -46,7 +46,7 @@ def _take(values: Column, rows: NDArray[np.intp]) -> Column:
 class Table(ABC):
     """Rows of named values."""
 
-    faults: Mapping[int, Fault]
+    faults: Mapping[int, RowError]
     """By index, the rows that could not be decoded. Each has a placeholder in the table."""
     stamps: NDArray[np.float64] | None = None
     """The time of each row that has no timestamp, if that is not the table's arrival."""
@@ -85,7 +85,7 @@ class Columns(Table):
     def __init__(
         self,
         columns: Mapping[str, Any],
-        faults: Mapping[int, Fault] | None = None,
+        faults: Mapping[int, RowError] | None = None,
         repeated: Collection[str] = (),
     ):
         self.columns = {str(name): as_column(values, name) for name, values in columns.items()}
@@ -124,7 +124,7 @@ class Records(Table):
     def __init__(
         self,
         records: Sequence[Mapping[str, Any]],
-        faults: Mapping[int, Fault] | None = None,
+        faults: Mapping[int, RowError] | None = None,
         stamps: NDArray[np.float64] | None = None,
     ):
         self.records, self.faults, self.stamps = records, faults or {}, stamps

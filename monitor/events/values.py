@@ -32,7 +32,7 @@ COMPACT_DATES = (19000101, 20991231)
 UNIX_SECONDS_BELOW = 1e11
 
 
-class Fault(InputError):  # noqa: N818
+class RowError(InputError):
     """Why a row is rejected. `code` comes from a small fixed set, so it can be a label."""
 
     def __init__(self, code: str, reason: str) -> None:
@@ -45,12 +45,12 @@ def text(value: Any, field: str, limit: int) -> str | None:
     try:
         result = (value if type(value) is str else _spelt(value, field)).strip()
         size = len(result.encode())
-    except Fault:
+    except RowError:
         raise
     except ValueError:
-        raise Fault("bad_value", f"{field} is not valid Unicode text") from None
+        raise RowError("bad_value", f"{field} is not valid Unicode text") from None
     if size > limit:
-        raise Fault("too_long", f"{field} is longer than {limit} bytes (limits.text_bytes)")
+        raise RowError("too_long", f"{field} is longer than {limit} bytes (limits.text_bytes)")
     return result or None
 
 
@@ -67,7 +67,7 @@ def _spelt(value: Any, field: str) -> str:
         return "true" if value else "false"
     if isinstance(value, int | float | Decimal | UUID | date):
         return str(value)
-    raise Fault("bad_value", f"{field} must be text or a number, not {type(value).__name__}")
+    raise RowError("bad_value", f"{field} must be text or a number, not {type(value).__name__}")
 
 
 def category(value: Any, field: str, limit: int) -> str | None:
@@ -86,12 +86,12 @@ def category(value: Any, field: str, limit: int) -> str | None:
 def identifier(value: Any, limit: int) -> str | None:
     """An id as text: `7`, `7.0` and `"7"` are one id, and `"007"` is another."""
     if isinstance(value, float | np.floating) and abs(float(value)) >= _EXACT_FLOATS:
-        raise Fault("bad_value", f"id {value} has lost digits as a float: send it as text")
+        raise RowError("bad_value", f"id {value} has lost digits as a float: send it as text")
     result = text(value, "id", limit)
     if result is None or result in NOT_A_NUMBER:
         return None
     if "+" in result and _ROUNDED.fullmatch(result):
-        raise Fault("bad_value", f"id {result} has lost digits: save the column as text")
+        raise RowError("bad_value", f"id {result} has lost digits: save the column as text")
     return _without_point(result)
 
 
@@ -119,7 +119,7 @@ def number(value: Any, field: str) -> float:
             return float(value)
     except (TypeError, ValueError, OverflowError):
         pass
-    raise Fault("bad_score", f"{field} {quoted(value)} is not a number")
+    raise RowError("bad_score", f"{field} {quoted(value)} is not a number")
 
 
 def instant(value: Any, pattern: str | None = None) -> float:
@@ -144,11 +144,11 @@ def instant(value: Any, pattern: str | None = None) -> float:
             return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
         if not isinstance(value, bool):
             return _unix(float(value))
-    except Fault:
+    except RowError:
         raise
     except (TypeError, ValueError, OverflowError):
         pass
-    raise Fault(
+    raise RowError(
         "bad_timestamp",
         f"timestamp {quoted(value)} is not ISO 8601 or Unix time; "
         "for another spelling, set timestamp_format",
@@ -164,7 +164,7 @@ def _formatted(value: str, pattern: str) -> datetime:
         return datetime.strptime(value, pattern)
     except (ValueError, re.error):
         reason = f"timestamp {quoted(value)} does not match timestamp_format {quoted(pattern)}"
-        raise Fault("bad_timestamp", reason) from None
+        raise RowError("bad_timestamp", reason) from None
 
 
 def _written(value: str) -> datetime | float:
@@ -173,7 +173,7 @@ def _written(value: str) -> datetime | float:
         day = f"{start[1]}-{start[2]:0>2}-{start[3]:0>2}"
         return datetime.fromisoformat(day + re.sub(r" ?UTC$", "Z", clock))
     if _YEAR_LAST.match(value):
-        raise Fault(
+        raise RowError(
             "ambiguous_timestamp",
             f"timestamp {quoted(value)} {DATE_HINT}: "
             "set timestamp_format, for example '%d/%m/%Y %H:%M'",

@@ -13,18 +13,18 @@ from numpy.typing import NDArray
 from monitor.errors import quoted
 from monitor.events.classes import case_clashes
 from monitor.events.columns import Coded
-from monitor.events.row_errors import MOST_REASONS, Verdicts, like
-from monitor.events.values import Fault
+from monitor.events.row_errors import MAX_REASONS, RowErrors, like
+from monitor.events.values import RowError
 
 log = logging.getLogger("evalmon.classes")
 
 # What stands in place of a prediction's actual class until, or unless, an outcome comes.
 UNSEEN, AWAITING, EXPIRED = -1, 0, 1
 FIRST_CLASS = 2
-MOST_CLASSES = 16_000
+MAX_CLASSES = 16_000
 # Slice 0 is the whole stream; each value of each segment is a slice of its own.
 OVERALL = 0
-MOST_SLICES = 32_000
+MAX_SLICES = 32_000
 OTHER = "__other__"
 
 
@@ -49,11 +49,11 @@ class Vocabulary:
         return len(self.classes) + len(self.versions) + len(self.slices)
 
     def class_code(self, name: str, limit: int | None = None) -> int:
-        """A class's code. Give a `limit` for one that comes from events: past it is a `Fault`."""
+        """A class's code. A new class past `limit` is a `RowError`."""
         if name not in self.classes:
-            if len(self.classes) >= (most := limit or MOST_CLASSES):
+            if len(self.classes) >= (most := limit or MAX_CLASSES):
                 past = f"past the limit of {most} classes (limits.classes)"
-                raise Fault("too_many_classes", f"class {quoted(name)} is {past}")
+                raise RowError("too_many_classes", f"class {quoted(name)} is {past}")
             first = self._first_spelling.setdefault(name.casefold(), name)
             if limit and first != name:
                 log.warning("%s", *case_clashes([first, name]))
@@ -66,7 +66,7 @@ class Vocabulary:
     def slice_code(self, segment: str, value: str, limit: int) -> int:
         """A segment value's code. New values past the limit share that of `__other__`."""
         if (segment, value) not in self.slices and value != OTHER:
-            if self._values.get(segment, 0) < limit and len(self.slices) < MOST_SLICES:
+            if self._values.get(segment, 0) < limit and len(self.slices) < MAX_SLICES:
                 self._values[segment] = self._values.get(segment, 0) + 1
             else:
                 value = OTHER
@@ -77,7 +77,7 @@ def encode(
     column: Coded,
     known: Callable[[str | None], int | None],
     learn: Callable[[Any], int],
-    verdicts: Verdicts,
+    row_errors: RowErrors,
     rows: NDArray[np.bool_] | None = None,
     retry: Container[str] = (),
 ) -> NDArray[np.int32]:
@@ -89,8 +89,8 @@ def encode(
     """
     codes = [known(name) for name in column.names]
     if None in codes:
-        teaching = verdicts.good if rows is None else verdicts.good & rows
-        faults: dict[int, Fault] = {}
+        teaching = row_errors.good if rows is None else row_errors.good & rows
+        faults: dict[int, RowError] = {}
         shared = None
         for index in _in_order_of_use(column, teaching):
             name = column.names[index]
@@ -101,12 +101,14 @@ def encode(
                 continue
             try:
                 codes[index] = learn(name)
-            except Fault as fault:
+            except RowError as fault:
                 faults[index] = fault.with_traceback(None)
-                if len(faults) == MOST_REASONS:
+                if len(faults) == MAX_REASONS:
                     shared = like(fault)
         if faults:
-            verdicts.reject_values(np.where(teaching, column.codes.astype(int), len(codes)), faults)
+            row_errors.reject_values(
+                np.where(teaching, column.codes.astype(int), len(codes)), faults
+            )
     return np.array([code or 0 for code in codes], np.int32).take(column.codes)
 
 

@@ -10,7 +10,7 @@ from monitor.export import names
 from monitor.export.names import Family
 from monitor.metrics.catalog import CATALOG
 from monitor.metrics.metric import Metric
-from monitor.metrics.window_stats import Classes, Evidence, Floats, stacked
+from monitor.metrics.window_stats import Classes, Floats, WindowStats, stacked
 from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, Snapshot
 
 Labels = tuple[str, ...]
@@ -22,7 +22,7 @@ _FAMILIES: Exported = [
 _SCORED = [each for each in _FAMILIES if each[0].scored]
 _COUNTED = [each for each in _FAMILIES if not each[0].scored]
 # With more classes than this, the cells of all the windows together take too much memory.
-_MOST_STACKED = 20
+_MAX_STACKED = 20
 _SEGMENT_FAMILIES = [(m, names.family(m, segment=True)) for m in CATALOG if m.by_segment]
 
 
@@ -72,17 +72,17 @@ def filling(series: Series, snapshot: Snapshot) -> Iterator[None]:
 
 
 def _windows(series: Series, model: ModelSnapshot, most_classes: int) -> Iterator[None]:
-    alike: dict[Classes, dict[Labels, Evidence]] = defaultdict(dict)
+    alike: dict[Classes, dict[Labels, WindowStats]] = defaultdict(dict)
     for version, window in product(model.live_versions, model.config.windows):
-        evidence, where = model.evidence(version, window), (model.name, version, window)
-        if len(classes := evidence.classes.names) > _MOST_STACKED:
-            _figures(series, _FAMILIES, [where], evidence)
+        stats, where = model.stats(version, window), (model.name, version, window)
+        if len(classes := stats.classes.names) > _MAX_STACKED:
+            _figures(series, _FAMILIES, [where], stats)
         else:
-            _figures(series, _SCORED, [where], evidence)
-            alike[evidence.classes][where] = model.evidence(version, window)  # none of it unpacked
+            _figures(series, _SCORED, [where], stats)
+            alike[stats.classes][where] = model.stats(version, window)  # none of it unpacked
         if len(classes) <= most_classes:
             cells = [(*where, *cell) for cell in product(classes, repeat=2)]
-            series.add_many(names.CONFUSION, cells, evidence.matrix().astype(float))
+            series.add_many(names.CONFUSION, cells, stats.matrix().astype(float))
         series.add(names.WARMING, where, model.warming(version, window))
         _segments(series, model, version, window)
         yield
@@ -91,13 +91,13 @@ def _windows(series: Series, model: ModelSnapshot, most_classes: int) -> Iterato
         _figures(series, _COUNTED, list(windows), stacked(list(windows.values())))
 
 
-def _figures(series: Series, exported: Exported, rows: list[Labels], evidence: Evidence) -> None:
-    by_class = [(*row, name) for row in rows for name in evidence.classes.names]
+def _figures(series: Series, exported: Exported, rows: list[Labels], stats: WindowStats) -> None:
+    by_class = [(*row, name) for row in rows for name in stats.classes.names]
     for metric, family, bounds in exported:
         labels: Sequence[Labels] = by_class if metric.per_class else rows
-        series.add_many(family, labels, metric.formula(evidence))
+        series.add_many(family, labels, metric.formula(stats))
         if metric.interval and names.has_bounds(metric):
-            for bound, values in zip(bounds, metric.interval(evidence), strict=True):
+            for bound, values in zip(bounds, metric.interval(stats), strict=True):
                 series.add_many(bound, labels, values)
 
 
@@ -105,12 +105,12 @@ def _segments(series: Series, model: ModelSnapshot, version: str, window: str) -
     codes = {(s, v): code for s, values in model.slices.items() for v, code in values.items()}
     if not codes:
         return
-    evidence = model.evidence(version, window, list(codes.values()))
+    stats = model.stats(version, window, list(codes.values()))
     where = (model.name, version, window)
     overall = [(*where, *value) for value in codes]
-    by_class = [(*where, name, *value) for value in codes for name in evidence.classes.names]
+    by_class = [(*where, name, *value) for value in codes for name in stats.classes.names]
     for metric, family in _SEGMENT_FAMILIES:
-        series.add_many(family, by_class if metric.per_class else overall, metric.formula(evidence))
+        series.add_many(family, by_class if metric.per_class else overall, metric.formula(stats))
 
 
 def _activity(series: Series, model: str, activity: Activity) -> None:

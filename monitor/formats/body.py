@@ -27,7 +27,7 @@ _FORMATS: dict[str, Format] = {
 _CHARSET = re.compile(r';\s*charset\s*=\s*"?([^\s";]+)')
 _DOCUMENT = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
 _BLOCK = 1 << 20
-_MOST_GZIP_MEMBERS = 32
+_MAX_GZIP_MEMBERS = 32
 
 
 def inflate(body: bytes, encoding: str, limit: int) -> bytes:
@@ -38,7 +38,7 @@ def inflate(body: bytes, encoding: str, limit: int) -> bytes:
         raise MediaTypeError(f"the only Content-Encoding is gzip, not {quoted(encoding)}")
     parts, room = [], limit + 1
     # Gzip files may be joined end to end. Each costs a copy of the rest, so only a few may be.
-    for _ in range(_MOST_GZIP_MEMBERS):
+    for _ in range(_MAX_GZIP_MEMBERS):
         member = zlib.decompressobj(wbits=31)
         try:
             parts.append(member.decompress(body, room))
@@ -51,7 +51,7 @@ def inflate(body: bytes, encoding: str, limit: int) -> bytes:
             raise InputError("the body is not valid gzip: it is cut short")
         if not (body := member.unused_data):
             return b"".join(parts)
-    raise LimitError(f"the body is past the limit of {_MOST_GZIP_MEMBERS} gzip members")
+    raise LimitError(f"the body is past the limit of {_MAX_GZIP_MEMBERS} gzip members")
 
 
 def decode(body: bytes, content_type: str, config: Config) -> Table:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from monitor.config.schema import Config
 from monitor.errors import InputError, listed, quoted
 from monitor.events.batch import SCORE_PREFIX
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import fold
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 from monitor.formats.files import Chunk
 
 _EXAMPLES = 3
@@ -67,16 +67,16 @@ class Rejections:
         """How many rows were left out."""
         return self.by_code.total()
 
-    def add(self, chunk: Chunk, verdicts: Verdicts) -> None:
-        """Note the verdicts on a chunk.
+    def add(self, chunk: Chunk, row_errors: RowErrors) -> None:
+        """Note the row_errors on a chunk.
 
         A fault that is the whole column's, not the row's, is an `InputError`.
         """
-        self.rows += len(verdicts.good)
-        for code, count in verdicts.by_code().items():
-            found = verdicts.rejected_for(code)[:_EXAMPLES].tolist()
+        self.rows += len(row_errors.good)
+        for code, count in row_errors.by_code().items():
+            found = row_errors.rejected_for(code)[:_EXAMPLES].tolist()
             for index in found:
-                self.note(chunk.file, chunk.first_row + index, verdicts.fault(index))
+                self.note(chunk.file, chunk.first_row + index, row_errors.fault(index))
             self.by_code[code] += count - len(found)
         self.stop_on_bad_column()
 
@@ -88,7 +88,7 @@ class Rejections:
             if 2 * count > self.rows or (count >= _FEW and 20 * count > self.rows):
                 raise InputError(f"{self._examples[code][0]} ({hint})")
 
-    def note(self, file: str, row: int, fault: Fault, count: int = 1) -> None:
+    def note(self, file: str, row: int, fault: RowError, count: int = 1) -> None:
         """Note a rejected row, which stands for `count` of its kind."""
         self.by_code[fault.code] += count
         examples = self._examples.setdefault(fault.code, [])

@@ -9,7 +9,7 @@ from monitor.config.schema import Config
 from monitor.errors import InputError, quoted
 from monitor.events import columns
 from monitor.events.batch import FIELDS
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table, fold
 from monitor.formats import jsonl, nesting, text
 
@@ -56,7 +56,7 @@ def _refuse_day_numbers(table: Table, config: Config) -> None:
     for name in {model.fields.get("timestamp", "timestamp") for model in models}:
         if (column := table.column(name)) is not None:
             sample = column.drop_nulls().head(100)
-            times = columns.instants(sample, None, Verdicts(len(sample)))
+            times = columns.instants(sample, None, RowErrors(len(sample)))
             if len(times) and _DAY_NUMBERS[0] <= times.min() <= times.max() <= _DAY_NUMBERS[1]:
                 raise InputError(
                     f"timestamp {quoted(sample[0])} looks like a spreadsheet's count of days, "

@@ -12,14 +12,14 @@ import polars as pl
 
 from monitor.config.schema import Limits
 from monitor.events.table import Columns
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 from monitor.formats import header as headers
 from monitor.formats import text
 from monitor.formats.header import Header
 
-_BAD_QUOTE = Fault("bad_record", "the row has a quote that is not closed at the end of its cell")
+_BAD_QUOTE = RowError("bad_record", "the row has a quote that is not closed at the end of its cell")
 # Short rows under a wide header would otherwise take far more memory than their text does.
-_MOST_CELLS = 4_000_000
+_MAX_CELLS = 4_000_000
 
 
 def tables(source: Iterator[bytes], known: Collection[str], limits: Limits) -> Iterator[Columns]:
@@ -46,7 +46,7 @@ def _plain(block: bytes, header: Header, limits: Limits) -> pl.DataFrame | None:
     separator, width = header.dialect.separator, len(header.cells)
     if (
         text.has_long_line(block, limits.record_bytes)
-        or (width * len(block) > 16 * _MOST_CELLS and _is_sparse(block, width))
+        or (width * len(block) > 16 * _MAX_CELLS and _is_sparse(block, width))
         or not _quotes_are_plain(block, separator, limits.record_bytes)
     ):
         return None
@@ -61,7 +61,7 @@ def _plain(block: bytes, header: Header, limits: Limits) -> pl.DataFrame | None:
 
 def _is_sparse(block: bytes, width: int) -> bool:
     rows = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
-    return bool(rows * width > max(len(block), _MOST_CELLS))
+    return bool(rows * width > max(len(block), _MAX_CELLS))
 
 
 def _quotes_are_plain(block: bytes, separator: bytes, most: int) -> bool:
@@ -105,10 +105,10 @@ def _row_by_row(
 ) -> Generator[Columns, None, bytes]:
     """Yield a block's rows. If `more` is to come, return a last row that it may complete."""
     width, start = len(header.cells), 0
-    wide = Fault("bad_record", f"the row has more cells than the header's {width}")
+    wide = RowError("bad_record", f"the row has more cells than the header's {width}")
     long = text.too_long(limits)
     rows: list[list[str | None]] = []
-    faults: dict[int, Fault] = {}
+    faults: dict[int, RowError] = {}
     while filled := headers.FILLED.search(block, start):
         start = max(start, block.rfind(b"\n", start, filled.start()) + 1)
         cells, end = header.dialect.row(block, start)
@@ -122,19 +122,21 @@ def _row_by_row(
         elif b"".join(cells[width:]).strip():
             faults[len(rows)], cells = wide, []
         rows.append([*map(bytes.decode, cells[:width]), *[None] * (width - len(cells))])
-        if len(rows) * (width + 8) >= _MOST_CELLS // 4:
+        if len(rows) * (width + 8) >= _MAX_CELLS // 4:
             yield _from_rows(rows, header, faults)
             rows, faults = [], {}
     yield _from_rows(rows, header, faults)
     return block[start:] if filled else b""
 
 
-def _from_rows(rows: list[list[str | None]], header: Header, faults: dict[int, Fault]) -> Columns:
+def _from_rows(
+    rows: list[list[str | None]], header: Header, faults: dict[int, RowError]
+) -> Columns:
     schema = {f"c{index}": pl.String for index in range(len(header.cells))}
     return _table(pl.DataFrame(rows, schema, orient="row"), header, faults)
 
 
-def _table(frame: pl.DataFrame, header: Header, faults: dict[int, Fault]) -> Columns:
+def _table(frame: pl.DataFrame, header: Header, faults: dict[int, RowError]) -> Columns:
     names = header.names
     uses = Counter(names)
     columns = dict(zip(names, frame.get_columns(), strict=True))

@@ -8,30 +8,30 @@ from monitor.config.schema import Config
 from monitor.errors import InputError, LimitError
 from monitor.events.batch import SCORE_PREFIX
 from monitor.events.table import Columns, Records, Table, fold
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 from monitor.formats.decode import known_names
 
-MOST_ROWS = 2_000_000
-MOST_FAULTS = 100_000
-MOST_CELLS = 32_000_000
+MAX_ROWS = 2_000_000
+MAX_FAULTS = 100_000
+MAX_CELLS = 32_000_000
 
 
 def gather(parts: Iterator[Table], config: Config) -> Table:
     """All the rows of `parts`. Tiny rows take far more memory than text, so they have limits."""
     known = known_names(config)
     kept: list[Table] = []
-    faults: dict[int, Fault] = {}
+    faults: dict[int, RowError] = {}
     rows = 0
     for part in filter(None, parts):
         faults.update((rows + row, fault) for row, fault in part.faults.items())
         rows += len(part)
         kept.append(_narrow(part, known) if kept else part)
-        if len(faults) > MOST_FAULTS:
+        if len(faults) > MAX_FAULTS:
             row, fault = next(iter(faults.items()))
-            problem = f"over {MOST_FAULTS:,} rows cannot be decoded, so none is counted"
+            problem = f"over {MAX_FAULTS:,} rows cannot be decoded, so none is counted"
             raise InputError(f"{problem}. Row {row + 1}: {fault}")
-        if rows > MOST_ROWS or (type(part) is Columns and rows * len(part.names) > MOST_CELLS):
-            limit = f"{MOST_ROWS:,} rows or {MOST_CELLS:,} cells"
+        if rows > MAX_ROWS or (type(part) is Columns and rows * len(part.names) > MAX_CELLS):
+            limit = f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells"
             raise LimitError(f"the body is past the limit of {limit}: send it in parts")
     if not kept:
         raise InputError("the body has no rows")

@@ -11,7 +11,7 @@ from monitor.events.table import fold
 
 _SEPARATORS = b",;\t|"
 _SAMPLE_ROWS = 60
-_MOST_COLUMNS = 20_000
+_MAX_COLUMNS = 20_000
 FILLED = re.compile(rb'[^\s,;|"]')
 
 
@@ -65,8 +65,8 @@ def find(block: bytes, known: Collection[str], most: int) -> Header | None:
     )[1]
     if best and len(best.text) > most + 1:
         raise LimitError(f"the header is past the limit of {most:,} bytes (limits.record_bytes)")
-    if best and len(best.cells) > _MOST_COLUMNS:
-        raise LimitError(f"the header is past the limit of {_MOST_COLUMNS:,} columns")
+    if best and len(best.cells) > _MAX_COLUMNS:
+        raise LimitError(f"the header is past the limit of {_MAX_COLUMNS:,} columns")
     if best is None and FILLED.search(sample):
         raise InputError("the header has a quote that is not closed")
     return best
@@ -85,7 +85,7 @@ def _candidate(
         start = end
     if not rows:
         return (), None
-    names = [[fold(c.decode()) for c in islice(row.cells, _MOST_COLUMNS)] for row in rows]
+    names = [[fold(c.decode()) for c in islice(row.cells, _MAX_COLUMNS)] for row in rows]
     matches = [len(set(row).intersection(known)) for row in names]
     if max(matches) > 1:
         index = matches.index(max(matches))

@@ -14,7 +14,7 @@ import msgspec
 
 from monitor.config.schema import Config, Limits
 from monitor.events.table import Columns, Records, Table, fold
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 from monitor.formats import text
 from monitor.formats.nesting import deeper_than
 
@@ -24,7 +24,7 @@ _STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
 _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _NOTHING: dict[str, Any] = {}
-_MANY_BYTES, _MOST_FIELDS = 1 << 14, 32
+_MANY_BYTES, _MAX_FIELDS = 1 << 14, 32
 UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
@@ -52,7 +52,7 @@ def uniform_lines(block: bytes, limits: Limits) -> Columns | None:
         return None
     try:
         names = tuple(_OBJECT.decode(block[: block.find(b"\n")]))
-        if not 0 < len(names) <= _MOST_FIELDS or len(set(map(fold, names))) < len(names):
+        if not 0 < len(names) <= _MAX_FIELDS or len(set(map(fold, names))) < len(names):
             return None
         rows = _decoder(names).decode_lines(block)
     except (*UNDECODABLE, ValueError):  # some names cannot be a struct's
@@ -92,12 +92,12 @@ def is_shallow(data: bytes, records: int, depth: int) -> bool:
 def decode_each(texts: Iterable[bytes], limits: Limits) -> Records:
     """One row for each text, with a fault for each that is not a record."""
     records: list[dict[str, Any]] = []
-    faults: dict[int, Fault] = {}
-    shared: dict[str, Fault] = {}
+    faults: dict[int, RowError] = {}
+    shared: dict[str, RowError] = {}
     for data in texts:
         try:
             records.append(_record(data, limits))
-        except Fault as fault:
+        except RowError as fault:
             fault.__context__ = None
             faults[len(records)] = shared.setdefault(str(fault), fault.with_traceback(None))
             records.append(_NOTHING)
@@ -109,15 +109,15 @@ def _record(data: bytes, limits: Limits) -> dict[str, Any]:
         raise text.too_long(limits)
     if not is_shallow(data, 1, limits.json_depth):
         limit = f"{limits.json_depth} levels (limits.json_depth)"
-        raise Fault("too_deep", f"the record is nested past the limit of {limit}")
+        raise RowError("too_deep", f"the record is nested past the limit of {limit}")
     if b"NaN" in data or b"Infinity" in data:
         data = _STRING_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), data)
     try:
         return _OBJECT.decode(data.removeprefix(_BYTE_ORDER_MARK))
     except UnicodeError:
-        raise Fault("bad_record", "the record is not UTF-8 text") from None
+        raise RowError("bad_record", "the record is not UTF-8 text") from None
     except msgspec.ValidationError as error:
-        raise Fault("bad_record", f"the record is not a usable JSON object: {error}") from None
+        raise RowError("bad_record", f"the record is not a usable JSON object: {error}") from None
     except msgspec.DecodeError as error:
         problem = str(error).removeprefix("JSON is malformed: ")
-        raise Fault("bad_record", f"the record is not valid JSON: {problem}") from None
+        raise RowError("bad_record", f"the record is not valid JSON: {problem}") from None

@@ -7,7 +7,7 @@ from typing import IO
 
 from monitor.config.schema import Limits
 from monitor.errors import InputError, MediaTypeError, quoted
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 
 # Python lists these as text encodings, but no file is saved in them, and two are quadratic.
 _NOT_FOR_FILES = {"idna", "punycode", "raw-unicode-escape", "undefined", "unicode-escape"}
@@ -66,7 +66,7 @@ def has_long_line(block: bytes, most: int) -> bool:
     return False
 
 
-def too_long(limits: Limits) -> Fault:
+def too_long(limits: Limits) -> RowError:
     """The fault of a record past the limit on size."""
     limit = f"{limits.record_bytes:,} bytes (limits.record_bytes)"
-    return Fault("too_long", f"the record is past the limit of {limit}")
+    return RowError("too_long", f"the record is past the limit of {limit}")

@@ -9,7 +9,7 @@ import numpy as np
 from monitor.counts.changes import Changes
 from monitor.events.vocabulary import AWAITING
 from monitor.join import payload
-from monitor.join.matcher import Assumption, Entry, Prediction, Rule
+from monitor.join.matcher import Assumption, Entry, Matcher, Prediction
 from monitor.join.store import Store
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -33,11 +33,11 @@ class Joiner:
         self._horizon, self._assumption = horizon, assumption
         self._arrivals, self._silences = prefix + b"h", prefix + b"a"
 
-    def rule(self) -> Rule:
+    def rule(self) -> Matcher:
         """A fresh rule to collect one batch's results."""
-        return Rule(self._horizon, self._assumption)
+        return Matcher(self._horizon, self._assumption)
 
-    def join(self, rule: Rule, ids: Sequence[str], rows: Changes, now: float) -> None:
+    def join(self, rule: Matcher, ids: Sequence[str], rows: Changes, now: float) -> None:
         """Apply rows that have ids. A row whose `predicted` is 0 is an outcome alone.
 
         Rows are taken in order of id, which stores are faster with, and each id's in their own
@@ -89,7 +89,7 @@ class Joiner:
         """When `sweep` will next have something to do."""
         return self._next()[0]
 
-    def sweep(self, rule: Rule, now: float, mark: int, most: int) -> int:
+    def sweep(self, rule: Matcher, now: float, mark: int, most: int) -> int:
         """Settle about `most` of the ids that have fallen due. Returns the next free mark."""
         keys: list[bytes] = []
         while len(keys) < most and (due := self._next())[0] <= now:

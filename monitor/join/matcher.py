@@ -46,7 +46,7 @@ class Assumption(NamedTuple):
 Move = tuple[Any, Label, Label, int, float]
 
 
-class Rule:
+class Matcher:
     """Applies events to entries, and collects what follows from them.
 
     A `mark` is an even number that names the event. The rule takes the odd number after it too, so

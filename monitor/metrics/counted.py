@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from monitor.metrics.metric import Direction, Formula, Metric
-from monitor.metrics.window_stats import Evidence, Floats, ratio
+from monitor.metrics.window_stats import Floats, WindowStats, ratio
 
-Fraction = Callable[[Evidence], tuple[Floats, Floats]]
+Fraction = Callable[[WindowStats], tuple[Floats, Floats]]
 _Z = 1.959963984540054
 
 
@@ -25,10 +25,10 @@ def _proportion(name: str, text: str, of: Fraction, per_class: bool = True, **mo
     return Metric(
         name,
         text,
-        lambda e: ratio(*of(e)),
+        lambda s: ratio(*of(s)),
         per_class,
-        interval=lambda e: wilson(*of(e)),
-        cases=lambda e: of(e)[1],
+        interval=lambda s: wilson(*of(s)),
+        cases=lambda s: of(s)[1],
         **more,
     )
 
@@ -37,32 +37,32 @@ def _count(name: str, text: str, of: Formula, better: Direction, **more: Any) ->
     return Metric(name, text, of, more.pop("per_class", True), better, "count", **more)
 
 
-def _f1_trials(e: Evidence) -> Floats:
-    return e.tp + e.fp + e.fn
+def _f1_trials(s: WindowStats) -> Floats:
+    return s.tp + s.fp + s.fn
 
 
-def _f1_interval(e: Evidence) -> tuple[Floats, Floats]:
+def _f1_interval(s: WindowStats) -> tuple[Floats, Floats]:
     # F1 is no proportion, but J = TP / (TP + FP + FN) is, and F1 = 2J / (1 + J) rises with it.
-    low, high = wilson(e.tp, _f1_trials(e))
+    low, high = wilson(s.tp, _f1_trials(s))
     return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
-def _f(e: Evidence, beta: float) -> tuple[Floats, Floats]:
-    return (1 + beta**2) * e.tp, beta**2 * e.support + e.predicted
+def _f(s: WindowStats, beta: float) -> tuple[Floats, Floats]:
+    return (1 + beta**2) * s.tp, beta**2 * s.support + s.predicted
 
 
-def _mcc(e: Evidence) -> Floats:
-    square = e.pairs**2
-    spread = (square - (e.predicted**2).sum(axis=1)) * (square - (e.support**2).sum(axis=1))
-    return ratio(e.tp.sum(axis=1) * e.pairs - _chance(e), np.sqrt(spread))
+def _mcc(s: WindowStats) -> Floats:
+    square = s.pairs**2
+    spread = (square - (s.predicted**2).sum(axis=1)) * (square - (s.support**2).sum(axis=1))
+    return ratio(s.tp.sum(axis=1) * s.pairs - _chance(s), np.sqrt(spread))
 
 
-def _kappa(e: Evidence) -> Floats:
-    return ratio(e.tp.sum(axis=1) * e.pairs - _chance(e), e.pairs**2 - _chance(e))
+def _kappa(s: WindowStats) -> Floats:
+    return ratio(s.tp.sum(axis=1) * s.pairs - _chance(s), s.pairs**2 - _chance(s))
 
 
-def _chance(e: Evidence) -> Floats:
-    return np.asarray((e.support * e.predicted).sum(axis=1))
+def _chance(s: WindowStats) -> Floats:
+    return np.asarray((s.support * s.predicted).sum(axis=1))
 
 
 def mean(values: Floats, weights: Floats | float = 1.0) -> Floats:
@@ -84,19 +84,19 @@ def _averages(metric: Metric, of: Fraction, correct: Metric) -> list[Metric]:
         text = f"The {kind} average of {metric.name}: {how}."
         return Metric(metric.name, text, formula, False, metric.better, average=kind, **more)
 
-    def micro(e: Evidence) -> Floats:
-        part, whole = of(e)
+    def micro(s: WindowStats) -> Floats:
+        part, whole = of(s)
         return ratio(part.sum(axis=1), whole.sum(axis=1))
 
     # Each pair has one predicted and one actual class, so these micro averages are the accuracy.
     exact = correct.interval if metric.name in ("precision", "recall", "f1", "fbeta") else None
     return [
-        averaged("macro", "each class counts equally", lambda e: mean(metric.formula(e))),
+        averaged("macro", "each class counts equally", lambda s: mean(metric.formula(s))),
         averaged("micro", "counts are pooled over classes", micro, interval=exact),
         averaged(
             "weighted",
             "each class counts by its support",
-            lambda e: _weighted(metric.formula(e), e.support),
+            lambda s: _weighted(metric.formula(s), s.support),
         ),
     ]
 
@@ -104,7 +104,7 @@ def _averages(metric: Metric, of: Fraction, correct: Metric) -> list[Metric]:
 _ACCURACY = _proportion(
     "accuracy",
     "Share of pairs predicted correctly.",
-    lambda e: (e.tp.sum(axis=1), e.pairs),
+    lambda s: (s.tp.sum(axis=1), s.pairs),
     per_class=False,
     by_segment=True,
 )
@@ -120,19 +120,19 @@ METRICS = [
     *_rate(
         "precision",
         "TP / (TP + FP): share of predictions of the class that were right.",
-        lambda e: (e.tp, e.predicted),
+        lambda s: (s.tp, s.predicted),
         by_segment=True,
     ),
     *_rate(
         "recall",
         "TP / (TP + FN): share of actual cases of the class that were found.",
-        lambda e: (e.tp, e.support),
+        lambda s: (s.tp, s.support),
         by_segment=True,
     ),
     *_rate(
         "f1",
         "2TP / (2TP + FP + FN): harmonic mean of precision and recall.",
-        lambda e: _f(e, 1),
+        lambda s: _f(s, 1),
         interval=_f1_interval,
         cases=_f1_trials,
         by_segment=True,
@@ -140,83 +140,83 @@ METRICS = [
     *_rate(
         "fbeta",
         "F-score that weighs recall beta times as much as precision.",
-        lambda e: _f(e, e.beta),
+        lambda s: _f(s, s.beta),
         interval=None,
         cases=_f1_trials,
     ),
     *_rate(
         "specificity",
         "TN / (TN + FP): share of other classes' cases not taken for the class.",
-        lambda e: (e.tn, e.tn + e.fp),
+        lambda s: (s.tn, s.tn + s.fp),
     ),
     *_rate(
         "false_positive_rate",
         "FP / (FP + TN): share of other classes' cases taken for the class.",
-        lambda e: (e.fp, e.tn + e.fp),
+        lambda s: (s.fp, s.tn + s.fp),
         better="lower",
     ),
     *_rate(
         "false_negative_rate",
         "FN / (FN + TP): share of actual cases of the class that were missed.",
-        lambda e: (e.fn, e.support),
+        lambda s: (s.fn, s.support),
         better="lower",
     ),
     *_rate(
         "negative_predictive_value",
         "TN / (TN + FN): share of predictions of other classes that were not the class.",
-        lambda e: (e.tn, e.tn + e.fn),
+        lambda s: (s.tn, s.tn + s.fn),
     ),
     _proportion(
         "accuracy",
         "(TP + TN) / pairs: accuracy of the class against the rest.",
-        lambda e: (e.tp + e.tn, e.tp + e.tn + e.fp + e.fn),
+        lambda s: (s.tp + s.tn, s.tp + s.tn + s.fp + s.fn),
     ),
     _count(
         "true_positives",
         "Pairs of the class predicted as it.",
-        lambda e: e.tp,
+        lambda s: s.tp,
         "higher",
         by_segment=True,
     ),
     _count(
         "false_positives",
         "Other pairs predicted as the class.",
-        lambda e: e.fp,
+        lambda s: s.fp,
         "lower",
         by_segment=True,
     ),
     _count(
         "false_negatives",
         "Pairs of the class predicted otherwise.",
-        lambda e: e.fn,
+        lambda s: s.fn,
         "lower",
         by_segment=True,
     ),
-    _count("true_negatives", "Other pairs not predicted as the class.", lambda e: e.tn, "higher"),
-    _count("support", "Pairs whose actual class is the class.", lambda e: e.support, "neither"),
+    _count("true_negatives", "Other pairs not predicted as the class.", lambda s: s.tn, "higher"),
+    _count("support", "Pairs whose actual class is the class.", lambda s: s.support, "neither"),
     _proportion(
         "coverage",
         "Share of predictions of the class that have an outcome.",
-        lambda e: (e.placed.predicted, e.placed.made),
+        lambda s: (s.placed.predicted, s.placed.made),
     ),
     _proportion(
         "predicted_share",
         "Share of predictions that are of the class. It needs no outcomes.",
-        lambda e: (e.made, np.broadcast_to(e.made.sum(axis=1)[:, None], e.made.shape)),
+        lambda s: (s.made, np.broadcast_to(s.made.sum(axis=1)[:, None], s.made.shape)),
         better="neither",
     ),
     _ACCURACY,
     Metric(
         "majority_baseline",
         "Accuracy of always predicting the most frequent actual class.",
-        lambda e: ratio(e.support.max(axis=1, initial=0), e.pairs),
+        lambda s: ratio(s.support.max(axis=1, initial=0), s.pairs),
         per_class=False,
         better="neither",
     ),
     Metric(
         "balanced_accuracy",
         "Mean recall of the classes that occur.",
-        lambda e: mean(ratio(e.tp, e.support)),
+        lambda s: mean(ratio(s.tp, s.support)),
         per_class=False,
     ),
     Metric("mcc", "Matthews correlation coefficient, from -1 to 1.", _mcc, False, unit="number"),
@@ -224,7 +224,7 @@ METRICS = [
     _count(
         "pairs",
         "Predictions that have an outcome.",
-        lambda e: e.pairs,
+        lambda s: s.pairs,
         "neither",
         per_class=False,
         by_segment=True,
@@ -232,15 +232,15 @@ METRICS = [
     _count(
         "awaiting_outcome",
         "Predictions that have no outcome and may still get one.",
-        lambda e: e.placed.awaiting.sum(axis=1),
+        lambda s: s.placed.awaiting.sum(axis=1),
         "neither",
         per_class=False,
-        cases=lambda e: e.placed.made.sum(axis=1),
+        cases=lambda s: s.placed.made.sum(axis=1),
     ),
     _proportion(
         "coverage",
         "Share of predictions that have an outcome.",
-        lambda e: (e.placed.pairs, e.placed.made.sum(axis=1)),
+        lambda s: (s.placed.pairs, s.placed.made.sum(axis=1)),
         per_class=False,
     ),
 ]

@@ -10,7 +10,7 @@ from monitor.events.vocabulary import AWAITING
 from monitor.metrics.histogram import MIDDLES, of_score, positive_code
 from monitor.metrics.metric import Metric
 from monitor.metrics.scored import undefined
-from monitor.metrics.window_stats import Evidence, Floats, ratio, shared
+from monitor.metrics.window_stats import Floats, WindowStats, ratio, shared
 
 BLIND_SPOT = (
     "It follows a shift in the inputs, but is blind to a change in how inputs relate to outcomes."
@@ -39,27 +39,27 @@ def isotonic(hits: Floats, trials: Floats) -> Floats:
 
 
 @shared
-def _expected(e: Evidence) -> _Expected | None:
-    found = e.placed.predictions
-    if e.settled is None or not found.bin.any():
+def _expected(s: WindowStats) -> _Expected | None:
+    found = s.placed.predictions
+    if s.settled is None or not found.bin.any():
         return None
     waiting = (found.actual == AWAITING) & (found.bin != NO_SCORE)
-    if not waiting.any() or not (past := of_score(e.settled)) or not past.rarer[0]:
+    if not waiting.any() or not (past := of_score(s.settled)) or not past.rarer[0]:
         return None
     rates = isotonic(past.positive[::-1], (past.positive + past.negative)[::-1])
     row, _, column, bins, count = (part[waiting] for part in found)
     positives = count * np.interp(MIDDLES[bins], MIDDLES[past.bin[::-1]], rates)
-    flagged = column == positive_code(e)
+    flagged = column == positive_code(s)
     tp, support, predicted, cases = (
-        np.bincount(row, weights, len(e.slices)).astype(np.float64)
+        np.bincount(row, weights, len(s.slices)).astype(np.float64)
         for weights in (positives * flagged, positives, count * flagged, count)
     )
     return _Expected(tp, support, predicted, cases, int(past.cases[0]))
 
 
-def basis(evidence: Evidence) -> dict[str, Any] | None:
+def basis(stats: WindowStats) -> dict[str, Any] | None:
     """What the first slice's estimates rest on, or None if it has none."""
-    if not (found := _expected(evidence)) or not found.cases[0]:
+    if not (found := _expected(stats)) or not found.cases[0]:
         return None
     return {
         "predictions": int(found.cases[0]),
@@ -76,9 +76,9 @@ def _estimate(
     return Metric(
         f"estimated_{name}",
         f"Estimated {name} of the predictions that await an outcome. {BLIND_SPOT}",
-        lambda e: ratio(*fraction(found)) if (found := _expected(e)) else undefined(e),
+        lambda s: ratio(*fraction(found)) if (found := _expected(s)) else undefined(s),
         per_class=False,
-        cases=lambda e: trials(found) if (found := _expected(e)) else np.zeros(len(e.slices)),
+        cases=lambda s: trials(found) if (found := _expected(s)) else np.zeros(len(s.slices)),
         scored=True,
         of_positive=True,
     )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from monitor.counts.bins import BINS, EDGES, NO_SCORE
 from monitor.counts.cells import CLASS_SCORES, Ints
 from monitor.events.vocabulary import FIRST_CLASS
-from monitor.metrics.window_stats import Evidence, Floats, ratio, shared
+from monitor.metrics.window_stats import Floats, WindowStats, ratio, shared
 
 _EPSILON = float(np.finfo(np.float64).eps)
 # The score that stands for each bin. At 0 and 1 it is clipped as scikit-learn's log loss clips.
@@ -138,42 +138,42 @@ class Histograms:
         return self.sum(self.negative * _LOSS_IF_NEGATIVE[self.bin])
 
 
-def positive_code(evidence: Evidence) -> int | None:
+def positive_code(stats: WindowStats) -> int | None:
     """The positive class's code in the counts."""
-    column = evidence.classes.index(evidence.classes.positive)
-    return None if column is None else evidence.classes.codes[column]
+    column = stats.classes.index(stats.classes.positive)
+    return None if column is None else stats.classes.codes[column]
 
 
 @shared
-def of_score(evidence: Evidence) -> Histograms | None:
+def of_score(stats: WindowStats) -> Histograms | None:
     """The histogram of `score` in each slice, or None if no pair has one."""
-    found = evidence.predictions
-    if not found.bin.any() or (positive := positive_code(evidence)) is None:
+    found = stats.predictions
+    if not found.bin.any() or (positive := positive_code(stats)) is None:
         return None
     wanted = (found.bin != NO_SCORE) & (found.actual >= FIRST_CLASS)
     if not wanted.any():
         return None
     row, actual, _, bins, count = (part[wanted] for part in found)
-    return Histograms.of(len(evidence.slices), row, bins, actual == positive, count)
+    return Histograms.of(len(stats.slices), row, bins, actual == positive, count)
 
 
 @shared
-def of_class_scores(evidence: Evidence) -> Histograms | None:
+def of_class_scores(stats: WindowStats) -> Histograms | None:
     """The histogram of each class's score in each slice, or None if no pair has any."""
-    found, width = evidence.cells(CLASS_SCORES), len(evidence.classes.names)
+    found, width = stats.cells(CLASS_SCORES), len(stats.classes.names)
     # A class that has since left the config has scores but no column.
-    shown = np.isin(found.column, evidence.classes.codes) if len(found.count) else found.count
+    shown = np.isin(found.column, stats.classes.codes) if len(found.count) else found.count
     if not shown.any():
         return None
     row, hit, column, bins, count = (part[shown] for part in found)
-    group = row * width + evidence.place[column]
-    return Histograms.of(len(evidence.slices) * width, group, bins, hit, count)
+    group = row * width + stats.place[column]
+    return Histograms.of(len(stats.slices) * width, group, bins, hit, count)
 
 
-def of_class(evidence: Evidence, name: str | None) -> Histograms | None:
+def of_class(stats: WindowStats, name: str | None) -> Histograms | None:
     """One class against the rest in the first slice, or None if it has no scores there."""
-    found, group = of_class_scores(evidence), evidence.classes.index(name)
-    if name == evidence.classes.positive and (score := of_score(evidence)):
+    found, group = of_class_scores(stats), stats.classes.index(name)
+    if name == stats.classes.positive and (score := of_score(stats)):
         found, group = score, 0
     if found is None or group is None or not found.cases[group]:
         return None

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from monitor.metrics.window_stats import Evidence, Floats
+from monitor.metrics.window_stats import Floats, WindowStats
 
 Direction = Literal["higher", "lower", "neither"]
-Formula = Callable[[Evidence], Floats]
+Formula = Callable[[WindowStats], Floats]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Metric:
     per_class: bool
     better: Direction = "higher"
     unit: Literal["ratio", "count", "number"] = "ratio"
-    interval: Callable[[Evidence], tuple[Floats, Floats]] | None = None
+    interval: Callable[[WindowStats], tuple[Floats, Floats]] | None = None
     """The 95% interval's lower and upper ends."""
     cases: Formula | None = None
     """How many cases the figure rests on, for `min_support`. By default, the pairs."""
@@ -43,10 +43,10 @@ class Metric:
         """The name with its average, such as `macro_recall`."""
         return f"{self.average}_{self.name}" if self.average else self.name
 
-    def support(self, evidence: Evidence) -> Floats:
+    def support(self, stats: WindowStats) -> Floats:
         """The cases behind each figure, in the formula's shape."""
         if self.cases:
-            return self.cases(evidence)
+            return self.cases(stats)
         if self.per_class:
-            return np.broadcast_to(evidence.pairs[:, None], evidence.support.shape)
-        return evidence.pairs
+            return np.broadcast_to(stats.pairs[:, None], stats.support.shape)
+        return stats.pairs

@@ -9,7 +9,7 @@ from monitor.metrics import estimated, thresholds
 from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.goals import Goals
 from monitor.metrics.metric import Metric
-from monitor.metrics.window_stats import Evidence
+from monitor.metrics.window_stats import WindowStats
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,13 +27,13 @@ class Report:
         return f"Report({', '.join(shown)})"
 
 
-def figures(evidence: Evidence, goals: Goals | None = None) -> dict[str, Any]:
-    """The report on the first slice of `evidence`. `goals` steer the threshold advice."""
-    names = evidence.classes.names
+def figures(stats: WindowStats, goals: Goals | None = None) -> dict[str, Any]:
+    """The report on the first slice of `stats`. `goals` steer the threshold advice."""
+    names = stats.classes.names
     result: dict[str, Any] = {
         "classes": list(names),
-        "positive": evidence.classes.positive,
-        "matrix": evidence.matrix().tolist(),
+        "positive": stats.classes.positive,
+        "matrix": stats.matrix().tolist(),
         "per_class": {name: {} for name in names},
         **{average: {} for average in AVERAGES},
     }
@@ -42,16 +42,16 @@ def figures(evidence: Evidence, goals: Goals | None = None) -> dict[str, Any]:
             homes = list(result["per_class"].values())
         else:
             homes = [result[metric.average] if metric.average else result]
-        for home, value in zip(homes, metric.formula(evidence)[:1].ravel().tolist(), strict=True):
+        for home, value in zip(homes, metric.formula(stats)[:1].ravel().tolist(), strict=True):
             home[metric.name] = plain(metric, value)
         if metric.interval:
-            lows, highs = (end[:1].ravel().tolist() for end in metric.interval(evidence))
+            lows, highs = (end[:1].ravel().tolist() for end in metric.interval(stats))
             for home, low, high in zip(homes, lows, highs, strict=True):
                 home[f"{metric.name}_interval"] = None if math.isnan(low) else [low, high]
-    for name, curve in thresholds.class_curves(evidence).items():
+    for name, curve in thresholds.class_curves(stats).items():
         result["per_class"][name]["curve"] = curve
-    result["estimated"] = estimated.basis(evidence)
-    return result | thresholds.figures(evidence, goals or Goals())
+    result["estimated"] = estimated.basis(stats)
+    return result | thresholds.figures(stats, goals or Goals())
 
 
 def plain(metric: Metric, value: float) -> float | None:

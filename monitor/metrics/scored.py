@@ -7,31 +7,31 @@ import numpy as np
 from monitor.metrics.counted import mean
 from monitor.metrics.histogram import Histograms, of_class_scores, of_score
 from monitor.metrics.metric import Direction, Formula, Metric
-from monitor.metrics.window_stats import Evidence, Floats, ratio, shared
+from monitor.metrics.window_stats import Floats, WindowStats, ratio, shared
 
 
-def undefined(e: Evidence) -> Floats:
+def undefined(s: WindowStats) -> Floats:
     """No figure in any slice."""
-    return np.full(len(e.slices), np.nan)
+    return np.full(len(s.slices), np.nan)
 
 
 @shared
-def _of_negative(e: Evidence) -> Histograms | None:
-    score = of_score(e)
-    return score.mirrored() if score and len(e.classes.names) == 2 else None
+def _of_negative(s: WindowStats) -> Histograms | None:
+    score = of_score(s)
+    return score.mirrored() if score and len(s.classes.names) == 2 else None
 
 
 def _by_class(figure: str, absent: float = np.nan) -> Formula:
     """A figure of each class against the rest. Of two classes, `score` speaks for both."""
 
-    def formula(e: Evidence) -> Floats:
-        shape = (len(e.slices), len(e.classes.names))
-        scores, score = of_class_scores(e), of_score(e)
+    def formula(s: WindowStats) -> Floats:
+        shape = (len(s.slices), len(s.classes.names))
+        scores, score = of_class_scores(s), of_score(s)
         values = np.array(getattr(scores, figure) if scores else np.full(shape, absent))
         values = values.reshape(shape)
-        if score and (column := e.classes.index(e.classes.positive)) is not None:
+        if score and (column := s.classes.index(s.classes.positive)) is not None:
             values[:, column] = getattr(score, figure)
-            if not scores and (negative := _of_negative(e)):
+            if not scores and (negative := _of_negative(s)):
                 values[:, 1 - column] = getattr(negative, figure)
         return values
 
@@ -39,14 +39,14 @@ def _by_class(figure: str, absent: float = np.nan) -> Formula:
 
 
 def _of_positive(figure: str, absent: float = np.nan) -> Formula:
-    def formula(e: Evidence) -> Floats:
-        if score := of_score(e):
+    def formula(s: WindowStats) -> Floats:
+        if score := of_score(s):
             return np.asarray(getattr(score, figure))
-        if (scores := of_class_scores(e)) and (
-            column := e.classes.index(e.classes.positive)
+        if (scores := of_class_scores(s)) and (
+            column := s.classes.index(s.classes.positive)
         ) is not None:
-            return np.asarray(getattr(scores, figure)[column :: len(e.classes.names)])
-        return np.full(len(e.slices), absent)
+            return np.asarray(getattr(scores, figure)[column :: len(s.classes.names)])
+        return np.full(len(s.slices), absent)
 
     return formula
 
@@ -67,25 +67,25 @@ def _ranking(name: str, text: str, better: Direction = "higher") -> list[Metric]
         replace(
             each,
             help=f"The macro average of {name}: each class counts equally.",
-            formula=lambda e: (
-                mean(by_class(e)) if of_score(e) or of_class_scores(e) else undefined(e)
+            formula=lambda s: (
+                mean(by_class(s)) if of_score(s) or of_class_scores(s) else undefined(s)
             ),
             per_class=False,
-            cases=lambda e: _losses(e)[2],
+            cases=lambda s: _losses(s)[2],
             average="macro",
         ),
     ]
 
 
 @shared
-def _losses(e: Evidence) -> tuple[Floats, Floats, Floats]:
+def _losses(s: WindowStats) -> tuple[Floats, Floats, Floats]:
     """The Brier score, the log loss, and the scored pairs behind them."""
-    brier, loss, cases = undefined(e), undefined(e), np.zeros(len(e.slices))
-    if score := of_score(e):
+    brier, loss, cases = undefined(s), undefined(s), np.zeros(len(s.slices))
+    if score := of_score(s):
         brier, cases = ratio(score.squared_error, score.cases), score.cases
         loss = ratio(score.positive_loss + score.negative_loss, cases)
-    if scores := of_class_scores(e):
-        shape = (len(e.slices), len(e.classes.names))
+    if scores := of_class_scores(s):
+        shape = (len(s.slices), len(s.classes.names))
         pairs = scores.cases.reshape(shape).max(axis=1)
         found, errors, losses = (
             figure.reshape(shape).sum(axis=1)
@@ -102,11 +102,11 @@ def _loss(name: str, text: str, index: int) -> Metric:
     return Metric(
         name,
         text,
-        lambda e: _losses(e)[index],
+        lambda s: _losses(s)[index],
         per_class=False,
         better="lower",
         unit="number",
-        cases=lambda e: _losses(e)[2],
+        cases=lambda s: _losses(s)[2],
         scored=True,
     )
 

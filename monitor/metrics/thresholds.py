@@ -12,9 +12,9 @@ from monitor.events import values
 from monitor.metrics.counted import wilson
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import MIDDLES, Histograms, of_class, of_class_scores
-from monitor.metrics.window_stats import Evidence, Floats, ratio
+from monitor.metrics.window_stats import Floats, WindowStats, ratio
 
-MOST_CLASS_CURVES = 20
+MAX_CLASS_CURVES = 20
 _CURVE_STEPS, _CLASS_CURVE_STEPS = 200, 60
 _CALIBRATION_STEPS = 10
 
@@ -79,32 +79,32 @@ def listed(array: Any) -> list[Any]:
     return [None if math.isnan(value) else value for value in array.tolist()]
 
 
-def figures(evidence: Evidence, goals: Goals) -> dict[str, Any]:
+def figures(stats: WindowStats, goals: Goals) -> dict[str, Any]:
     """The report's part on one class's score in the first slice."""
-    name = values.category(goals.for_class, "for_class", 1 << 16) or evidence.classes.positive
-    if goals.for_class is not None and name not in evidence.classes.names:
-        hint = suggestion(str(name), evidence.classes.names)
+    name = values.category(goals.for_class, "for_class", 1 << 16) or stats.classes.positive
+    if goals.for_class is not None and name not in stats.classes.names:
+        hint = suggestion(str(name), stats.classes.names)
         raise NotFoundError(f"there is no class {quoted(name)}: {hint}")
-    scores = of_class(evidence, name)
+    scores = of_class(stats, name)
     sweep = scores and _Sweep.everywhere(scores)
     return {
         "threshold_class": scores and name,
         "thresholds": _Sweep.at(scores, np.arange(101) / 100).rows() if scores else [],
-        "threshold_advice": sweep and _advice(sweep, goals, goals.beta or evidence.beta),
+        "threshold_advice": sweep and _advice(sweep, goals, goals.beta or stats.beta),
         "curve": sweep and _curve(sweep, _CURVE_STEPS),
         "calibration": _calibration(scores) if scores else [],
     }
 
 
-def class_curves(evidence: Evidence) -> dict[str, dict[str, Any]]:
+def class_curves(stats: WindowStats) -> dict[str, dict[str, Any]]:
     """Each class's curve against the rest, unless there are so many as to swamp the report."""
-    names = evidence.classes.names
-    if len(names) > MOST_CLASS_CURVES or not of_class_scores(evidence):
+    names = stats.classes.names
+    if len(names) > MAX_CLASS_CURVES or not of_class_scores(stats):
         return {}
     return {
         name: _curve(_Sweep.everywhere(scores), _CLASS_CURVE_STEPS)
         for name in names
-        if (scores := of_class(evidence, name))
+        if (scores := of_class(stats, name))
     }
 
 

@@ -36,16 +36,16 @@ def ratio(part: Any, whole: Any) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class WindowStats:
     """Some slices of one window. Arrays have a row for each slice and a column for each class."""
 
     source: Contents
     classes: Classes
     slices: Sequence[int] = (OVERALL,)
     beta: float = 1.0
-    ledger: "Evidence | None" = None
+    lifetime: "WindowStats | None" = None
     """All the version's predictions, for a window that holds only pairs."""
-    settled: "Evidence | None" = None
+    settled: "WindowStats | None" = None
     """The pairs that estimates learn from: the first window with an offset, or else all."""
 
     def cells(self, plane: int = cells.PREDICTIONS) -> Cells:
@@ -102,9 +102,9 @@ class Evidence:
         return self._by_class(found.column, found.actual == AWAITING)
 
     @property
-    def placed(self) -> "Evidence":
-        """The evidence that holds predictions from the moment they are made."""
-        return self.ledger or self
+    def placed(self) -> "WindowStats":
+        """The stats that holds predictions from the moment they are made."""
+        return self.lifetime or self
 
     @cached_property
     def pairs(self) -> Floats:
@@ -141,25 +141,25 @@ class Evidence:
         return sums.astype(np.int64).reshape(width, width)
 
 
-def stacked(parts: Sequence[Evidence]) -> Evidence:
+def stacked(parts: Sequence[WindowStats]) -> WindowStats:
     """Windows with the same classes as the rows of one, for formulas that read no scores."""
 
-    def rows(of: Sequence[Evidence], ledger: Evidence | None = None) -> Evidence:
+    def rows(of: Sequence[WindowStats], lifetime: WindowStats | None = None) -> WindowStats:
         counts = cells.side_by_side([part.source.counts for part in of])
-        return Evidence(Contents((counts,)), of[0].classes, range(len(of)), of[0].beta, ledger)
+        return WindowStats(Contents((counts,)), of[0].classes, range(len(of)), of[0].beta, lifetime)
 
     return rows(parts, rows([part.placed for part in parts]))
 
 
-def shared(work: Callable[[Evidence], T]) -> Callable[[Evidence], T]:
-    """Do `work` once for each evidence, however many formulas need it."""
+def shared(work: Callable[[WindowStats], T]) -> Callable[[WindowStats], T]:
+    """Do `work` once for each stats, however many formulas need it."""
     key = f"{work.__module__}.{work.__qualname__}"
 
     @wraps(work)
-    def once(evidence: Evidence) -> T:
-        kept: dict[str, T] = vars(evidence)
+    def once(stats: WindowStats) -> T:
+        kept: dict[str, T] = vars(stats)
         if key not in kept:
-            kept[key] = work(evidence)
+            kept[key] = work(stats)
         return kept[key]
 
     return once

@@ -27,7 +27,7 @@ class Owed:
 
 
 @dataclass
-class Account:
+class ReceiverQueue:
     """One receiver's part of the outbox."""
 
     owed: dict[bytes, Owed] = field(default_factory=dict)
@@ -78,11 +78,11 @@ def _owe(database: Database, owed: Owed) -> None:
     database.set_note(_OWED + serial, _encode(owed))
 
 
-def settle(database: Database, done: Iterable[bytes]) -> dict[str, Account]:
+def settle(database: Database, done: Iterable[bytes]) -> dict[str, ReceiverQueue]:
     """Strike out what is no longer owed, and give each receiver's account."""
     for key in done:
         database.set_note(_OWED + key, None)
-    accounts: dict[str, Account] = defaultdict(Account)
+    accounts: dict[str, ReceiverQueue] = defaultdict(ReceiverQueue)
     for key, value in database.notes(_OWED).items():
         owed = _decode(value, type=Owed)
         accounts[owed.receiver].owed[key] = owed

@@ -7,15 +7,15 @@ from typing import Any
 from monitor.config.notify import NotifyConfig
 from monitor.notify import bodies
 from monitor.notify.bodies import Notice
-from monitor.notify.outbox import Account
+from monitor.notify.outbox import ReceiverQueue
 from monitor.notify.post import DeliveryError, post
 
 log = logging.getLogger("evalmon")
-GIVE_UP_AFTER, MOST_OWED = 86400.0, 10_000
+GIVE_UP_AFTER, MAX_OWED = 86400.0, 10_000
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
 
 
-class Courier:
+class NotificationSender:
     """`done` collects the keys of what is no longer owed, until the outbox has struck them out."""
 
     def __init__(
@@ -30,15 +30,15 @@ class Courier:
         self._pause = self._retry_at = self._reminded_at = 0.0
 
     async def deliver(
-        self, receiver: NotifyConfig, account: Account, page: str | None, remind_every: float
+        self, receiver: NotifyConfig, account: ReceiverQueue, page: str | None, remind_every: float
     ) -> None:
         """Do what is due now."""
         owed = [(key, owed) for key, owed in account.owed.items() if key not in self.done]
         for index, (key, one) in enumerate(owed):
             if self._clock() - one.since > GIVE_UP_AFTER:
                 self.drop(key, "it has been owed for a day")
-            elif index < len(owed) - MOST_OWED:
-                self.drop(key, f"over {MOST_OWED:,} are owed")
+            elif index < len(owed) - MAX_OWED:
+                self.drop(key, f"over {MAX_OWED:,} are owed")
         if self._clock() < self._retry_at:
             return
         began: list[dict[str, str]] = []

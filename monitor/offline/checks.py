@@ -87,5 +87,5 @@ def _check_positive(models: list[ModelSnapshot]) -> None:
 
 def _used(model: ModelSnapshot) -> Iterator[str]:
     for version in model.live_versions:
-        evidence = model.evidence(version, next(iter(model.config.windows)))
-        yield from compress(evidence.classes.names, (evidence.support + evidence.made)[0])
+        stats = model.stats(version, next(iter(model.config.windows)))
+        yield from compress(stats.classes.names, (stats.support + stats.made)[0])

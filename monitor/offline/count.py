@@ -15,7 +15,7 @@ from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
 from monitor.offline import ids
 from monitor.offline.options import Request
-from monitor.offline.prescan import Survey, parts
+from monitor.offline.prescan import Prescan, parts
 from monitor.snapshot import Snapshot
 from monitor.views.view import PERIOD
 
@@ -53,17 +53,17 @@ def _at_once(read: Reading, request: Request, now: float) -> Counted | None:
     for chunk in read("reading"):
         own = ids.Ids(chunk.table, reader)
         table = Overlay(chunk.table, {tuple(reader.names_of("id")): None})
-        verdicts = result.engine.apply(table, now, request.model)
-        if not own.verdicts.clean or _NEED_A_SURVEY & verdicts.by_code().keys():
+        row_errors = result.engine.apply(table, now, request.model)
+        if not own.row_errors.clean or _NEED_A_SURVEY & row_errors.by_code().keys():
             return None
         hashes.append(own.hashes)
-        result.rejections.add(chunk, verdicts)
+        result.rejections.add(chunk, row_errors)
         result.names |= dict.fromkeys(chunk.table.names)
     return None if len(ids.repeated(hashes)) else result
 
 
 def _after_survey(read: Reading, request: Request, now: float) -> Counted:
-    survey = Survey(request, now)
+    survey = Prescan(request, now)
     for chunk in read("surveying"):
         survey.add(chunk.table)
     found = survey.models()
@@ -76,14 +76,14 @@ def _after_survey(read: Reading, request: Request, now: float) -> Counted:
     return result
 
 
-def _prepared(table: Table, request: Request, survey: Survey, now: float) -> Table:
+def _prepared(table: Table, request: Request, survey: Prescan, now: float) -> Table:
     """A table without the ids that need no join, and with its periods if those are wanted."""
     changes: dict[tuple[str, ...], Column | None] = {}
     periods = np.full(len(table) if request.periods else 0, None, object)
     for part in parts(table, request):
         if part.table is table and not request.spec(part.model or "").outcomes.assume:
             own = ids.Ids(table, part.reader)
-            if own.raw is not None and own.verdicts.clean:
+            if own.raw is not None and own.row_errors.clean:
                 names = tuple(part.reader.names_of("id"))
                 changes[names] = own.needed(survey.repeated, part.predicts)
         if request.periods:

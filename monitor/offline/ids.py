@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from monitor.events import columns
 from monitor.events.batch import BatchReader
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 
 Hashes = NDArray[np.uint64]
@@ -17,9 +17,9 @@ class Ids:
 
     def __init__(self, table: Table, reader: BatchReader) -> None:
         self.raw = reader.column(table, "id")
-        self.verdicts = Verdicts(len(table))
+        self.row_errors = RowErrors(len(table))
         raw = [] if self.raw is None else self.raw
-        texts = columns.id_texts(raw, reader.text_bytes, self.verdicts)
+        texts = columns.id_texts(raw, reader.text_bytes, self.row_errors)
         self._texts = pl.Series(texts, dtype=pl.String) if isinstance(texts, list) else texts
 
     @property

@@ -13,7 +13,7 @@ from monitor.events.classes import default_positive, in_order
 from monitor.views.view import PERIOD
 
 UNNAMED = "default"
-MOST_PERIODS = 60
+MAX_PERIODS = 60
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ class Request:
             extra = [PERIOD] if self.periods else []
             models[name] = own.model_copy(update={"segments": [*own.segments, *extra]})
         limits = self.base.limits
-        if self.periods and limits.segment_values < MOST_PERIODS:
-            limits = limits.model_copy(update={"segment_values": MOST_PERIODS})
+        if self.periods and limits.segment_values < MAX_PERIODS:
+            limits = limits.model_copy(update={"segment_values": MAX_PERIODS})
         return self.base.model_copy(update={"models": models, "limits": limits})
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events import values
-from monitor.offline.options import MOST_PERIODS
+from monitor.offline.options import MAX_PERIODS
 
 _DAY = 86400
 _ROUND_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200)
@@ -29,16 +29,16 @@ class Periods:
     def labels(self, times: NDArray[np.float64]) -> list[str | None]:
         """Where the period of each of the next predictions begins."""
         if self._first > self._last:
-            run = max(_FEWEST_ROWS, math.ceil(self._rows / MOST_PERIODS))
+            run = max(_FEWEST_ROWS, math.ceil(self._rows / MAX_PERIODS))
             places = np.arange(self._labelled, self._labelled + len(times)) // run
             self._labelled += len(times)
-            names = [str(place * run + 1) for place in range(MOST_PERIODS)]
+            names = [str(place * run + 1) for place in range(MAX_PERIODS)]
         else:
             # Periods begin at round times, so the first may be partly before the data.
-            least = (self._last - self._first) / (MOST_PERIODS - 1)
+            least = (self._last - self._first) / (MAX_PERIODS - 1)
             width = next((s for s in _ROUND_SECONDS if s > least), (least // _DAY + 1) * _DAY)
             unit = min(width, _DAY)
             start = self._first // unit * unit
-            places = np.nan_to_num((times - start) // width, nan=MOST_PERIODS).astype(np.intp)
-            names = [values.iso(start + place * width) for place in range(MOST_PERIODS)]
+            places = np.nan_to_num((times - start) // width, nan=MAX_PERIODS).astype(np.intp)
+            names = [values.iso(start + place * width) for place in range(MAX_PERIODS)]
         return list(np.array([*names, None], object).take(places).tolist())

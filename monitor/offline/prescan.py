@@ -12,13 +12,13 @@ from monitor.errors import LimitError
 from monitor.events import columns, values
 from monitor.events.batch import BatchReader, model_column
 from monitor.events.columns import Coded
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.offline import ids
 from monitor.offline.options import Request
 from monitor.offline.periods import Periods
 
-MOST_MODELS = 200
+MAX_MODELS = 200
 _ENOUGH_CLASSES = 20
 
 
@@ -30,17 +30,17 @@ class Part:
     rows: NDArray[np.intp]
     table: Table
     reader: BatchReader
-    verdicts: Verdicts
+    row_errors: RowErrors
 
     @cached_property
     def predicted(self) -> Coded:
         """The classes in `prediction`."""
-        return self.reader.read_classes(self.table, "prediction", self.verdicts)
+        return self.reader.read_classes(self.table, "prediction", self.row_errors)
 
     @cached_property
     def actual(self) -> Coded:
         """The classes in `actual`."""
-        return self.reader.read_classes(self.table, "actual", self.verdicts)
+        return self.reader.read_classes(self.table, "actual", self.row_errors)
 
     @cached_property
     def scored_only(self) -> NDArray[np.bool_]:
@@ -48,7 +48,7 @@ class Part:
         lacking, scored = ~self.predicted.present, np.zeros(len(self.table), bool)
         if lacking.any():
             seen = [self.actual.names, self.predicted.names]
-            score, by_class = self.reader.read_scores(self.table, seen, self.verdicts)
+            score, by_class = self.reader.read_scores(self.table, seen, self.row_errors)
             for column in (score, *by_class.values()):
                 scored |= column is not None and ~np.isnan(column)
         return lacking & scored
@@ -60,39 +60,39 @@ class Part:
 
     def times(self, now: float) -> NDArray[np.float64]:
         """The timestamps of the predictions, NaN where there is none."""
-        return self.reader.written_times(self.table, now, self.verdicts)[self.predicts]
+        return self.reader.written_times(self.table, now, self.row_errors)[self.predicts]
 
 
 def parts(table: Table, request: Request) -> Iterator[Part]:
     """A table's rows by model. Those of a model that the config lacks are passed over."""
-    config, verdicts = request.base, Verdicts(len(table))
+    config, row_errors = request.base, RowErrors(len(table))
     default = request.model or (config.only_model if request.config else None)
     coded = columns.categories(
         model_column(table, config.model_field),
         len(table),
         lambda value: values.text(value, "model", 256),
-        verdicts,
+        row_errors,
     )
     _check_models(len(set(coded.names)), request)
     names = [name or default for name in coded.names]
     found = [names[code] for code in np.flatnonzero(np.bincount(coded.codes))]
     found = [n for n in dict.fromkeys(found) if not request.config or n in config.models]
     for name in found:
-        own = np.array([other == name for other in names]).take(coded.codes) & verdicts.good
+        own = np.array([other == name for other in names]).take(coded.codes) & row_errors.good
         rows = np.flatnonzero(own)
         part = table if own.all() else table.take(rows)
-        yield Part(name, rows, part, request.reader(name or ""), Verdicts(len(rows)))
+        yield Part(name, rows, part, request.reader(name or ""), RowErrors(len(rows)))
 
 
 def _check_models(count: int, request: Request) -> None:
-    if count > MOST_MODELS and not request.config:
+    if count > MAX_MODELS and not request.config:
         raise LimitError(
-            f"the column 'model' names over {MOST_MODELS} models: "
+            f"the column 'model' names over {MAX_MODELS} models: "
             "if it is something else, give a config, or map it as in --field version=model"
         )
 
 
-class Survey:
+class Prescan:
     """The models in the files, their classes and periods, and the ids that repeat."""
 
     def __init__(self, request: Request, now: float) -> None:

@@ -9,7 +9,7 @@ from monitor.snapshot import ModelSnapshot
 
 # A segment's report leaves these to the whole's: they would be most of a large output.
 _ONLY_OVERALL = ("activity", "calibration", "curve", "thresholds")
-_MOST_CLASSES_IN_A_SEGMENT_MATRIX = 100
+_MAX_CLASSES_IN_A_SEGMENT_MATRIX = 100
 
 
 def narrowed(models: list[ModelSnapshot], version: str | None) -> list[ModelSnapshot]:
@@ -31,7 +31,7 @@ def reports(models: list[ModelSnapshot], goals: Goals) -> list[dict[str, Any]]:
 def _report(model: ModelSnapshot, version: str, goals: Goals) -> dict[str, Any]:
     def of(segment: str, value: str) -> dict[str, Any]:
         whole = model.report(None, version, segment, value, goals)
-        if len(whole["classes"]) > _MOST_CLASSES_IN_A_SEGMENT_MATRIX:
+        if len(whole["classes"]) > _MAX_CLASSES_IN_A_SEGMENT_MATRIX:
             del whole["matrix"]
         return {key: figure for key, figure in whole.items() if key not in _ONLY_OVERALL}
 

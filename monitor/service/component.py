@@ -6,14 +6,14 @@ from starlette.routing import BaseRoute
 
 from monitor.alerts.manager import Transition
 from monitor.config.schema import Config
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.export.series import Series
 from monitor.service.access import Access
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
 
 
-class Companion:
+class ServiceComponent:
     """Override what is needed. The running config is always `writer.config`."""
 
     def __init__(self, writer: Writer) -> None:
@@ -25,7 +25,9 @@ class Companion:
     async def run(self) -> None:
         """Work until cancelled."""
 
-    def evaluated(self, state: Durable, snapshot: Snapshot, changes: Sequence[Transition]) -> None:
+    def evaluated(
+        self, state: DurableEngine, snapshot: Snapshot, changes: Sequence[Transition]
+    ) -> None:
         """The rules were evaluated.
 
         This runs on the writer's thread, so it must be quick. Notes that it sets commit together

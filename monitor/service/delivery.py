@@ -6,28 +6,28 @@ from collections.abc import Sequence
 from monitor.alerts.manager import Transition
 from monitor.config.notify import by_name
 from monitor.config.schema import Config
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.errors import ConfigError, StorageError, quoted
 from monitor.export import names
 from monitor.export.series import Series
 from monitor.notify import outbox, post
-from monitor.notify.outbox import Account
-from monitor.notify.sender import Courier
-from monitor.service.component import Companion
+from monitor.notify.outbox import ReceiverQueue
+from monitor.notify.sender import NotificationSender
+from monitor.service.component import ServiceComponent
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
 
 _POLL = 0.5
-_MOST_BETWEEN_REMINDERS = 60.0
+_MAX_BETWEEN_REMINDERS = 60.0
 
 
-class Delivery(Companion):
+class Delivery(ServiceComponent):
     """Each receiver has its own courier, so one that hangs holds up no other."""
 
     def __init__(self, writer: Writer) -> None:
         super().__init__(writer)
-        self._couriers: dict[str, Courier] = {}
-        self._accounts: dict[str, Account] = {}
+        self._couriers: dict[str, NotificationSender] = {}
+        self._accounts: dict[str, ReceiverQueue] = {}
         self._stale = True
 
     def check(self, config: Config) -> None:
@@ -37,7 +37,9 @@ class Delivery(Companion):
             except ConfigError as error:
                 raise ConfigError(f"notify: receiver {quoted(name)}: {error}") from None
 
-    def evaluated(self, state: Durable, snapshot: Snapshot, changes: Sequence[Transition]) -> None:
+    def evaluated(
+        self, state: DurableEngine, snapshot: Snapshot, changes: Sequence[Transition]
+    ) -> None:
         receivers = by_name(snapshot.config.notify)
         if outbox.record(state.database, receivers, snapshot, state.engine.alerts.explain):
             self._stale = True
@@ -56,9 +58,9 @@ class Delivery(Companion):
 
     async def _deliver(self, name: str) -> None:
         config, account = self.writer.config, self._accounts[name]
-        courier = self._couriers.setdefault(name, Courier(name, self.writer.clock))
+        courier = self._couriers.setdefault(name, NotificationSender(name, self.writer.clock))
         if receiver := by_name(config.notify).get(name):
-            every = min(config.evaluation_interval, _MOST_BETWEEN_REMINDERS)
+            every = min(config.evaluation_interval, _MAX_BETWEEN_REMINDERS)
             await courier.deliver(receiver, account, config.external_url or self.writer.url, every)
         else:
             for key in account.owed.keys() - courier.done:
@@ -70,7 +72,7 @@ class Delivery(Companion):
         if not (self._stale or done):
             return
 
-        def settle(state: Durable) -> dict[str, Account]:
+        def settle(state: DurableEngine) -> dict[str, ReceiverQueue]:
             self._stale = False
             return outbox.settle(state.database, done)
 
@@ -84,8 +86,8 @@ class Delivery(Companion):
 
     def export(self, series: Series) -> None:
         for name in by_name(self.writer.config.notify):
-            courier = self._couriers.get(name) or Courier(name, self.writer.clock)
-            owed = self._accounts.get(name, Account()).owed
+            courier = self._couriers.get(name) or NotificationSender(name, self.writer.clock)
+            owed = self._accounts.get(name, ReceiverQueue()).owed
             series.add(names.NOTIFICATIONS_SENT, (name,), courier.sent)
             series.add(names.NOTIFICATIONS_FAILED, (name,), courier.failed)
             series.add(names.NOTIFICATIONS_DROPPED, (name,), courier.dropped)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from monitor.config.schema import Config
 from monitor.errors import ConfigError
 from monitor.export.series import Series
-from monitor.service.component import Companion
+from monitor.service.component import ServiceComponent
 from monitor.service.writer import Writer
 from monitor.sources.kafka import settings_of
 
@@ -18,7 +18,7 @@ log = logging.getLogger("evalmon")
 _TICK = 0.2
 
 
-class Kafka(Companion):
+class Kafka(ServiceComponent):
     """Loads no Kafka library until a source is configured."""
 
     def __init__(self, writer: Writer) -> None:

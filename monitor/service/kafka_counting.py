@@ -11,10 +11,10 @@ import msgspec
 
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
-from monitor.engine.durable import Durable
-from monitor.events.values import Fault
+from monitor.engine.durable import DurableEngine
+from monitor.events.values import RowError
 from monitor.sources.kafka import table_of
-from monitor.sources.kafka_reader import Haul
+from monitor.sources.kafka_reader import RecordBatch
 from monitor.workers import change_message, merge
 
 
@@ -22,7 +22,7 @@ from monitor.workers import change_message, merge
 class Counted:
     """What became of a haul."""
 
-    faults: dict[int, Fault] = field(default_factory=dict)
+    faults: dict[int, RowError] = field(default_factory=dict)
     """Its own poison records, by index."""
     poison: Counter[str] = field(default_factory=Counter)
     lost: Counter[str] = field(default_factory=Counter)
@@ -30,34 +30,34 @@ class Counted:
     repeats: int = 0
 
 
-Count = Callable[[Durable, float], Counted]
+Count = Callable[[DurableEngine, float], Counted]
 
 
-def events(haul: Haul, _source: KafkaConfig, config: Config) -> Count:
+def events(haul: RecordBatch, _source: KafkaConfig, config: Config) -> Count:
     """Records that each hold an event."""
     table = table_of(haul.values, [message.timestamp()[1] for message in haul.messages], config)
 
-    def count(state: Durable, now: float) -> Counted:
-        verdicts = state.engine.apply(table, now)
-        return Counted({row: verdicts.fault(row) for row in verdicts.rejected().tolist()})
+    def count(state: DurableEngine, now: float) -> Counted:
+        row_errors = state.engine.apply(table, now)
+        return Counted({row: row_errors.fault(row) for row in row_errors.rejected().tolist()})
 
     return count
 
 
-def changes(haul: Haul, source: KafkaConfig, _config: Config) -> Count:
+def changes(haul: RecordBatch, source: KafkaConfig, _config: Config) -> Count:
     """Records that each hold a worker's bulletin."""
     bulletins, faults = [], {}
     for index, value in enumerate(haul.values):
         try:
             found = change_message.decode(value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:
-            faults[index] = Fault("bad_record", f"these are not a worker's changes: {error}")
+            faults[index] = RowError("bad_record", f"these are not a worker's changes: {error}")
         else:
             # What another group's workers left here is about the same events.
             if found.stream.group == source.group:
                 bulletins.append(found)
 
-    def count(state: Durable, now: float) -> Counted:
+    def count(state: DurableEngine, now: float) -> Counted:
         fresh, repeats = merge.apply(state.engine, state.database, bulletins, now)
         counted = Counted(faults, repeats=repeats)
         for news in fresh:

@@ -13,17 +13,17 @@ from typing import TypeVar
 import msgspec
 
 from monitor.config.sources import KafkaConfig
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.errors import StorageError
 from monitor.export import names
 from monitor.export.series import Series
 from monitor.service import kafka_counting
 from monitor.service.kafka_counting import Counted
 from monitor.service.writer import Writer
-from monitor.sources.kafka import Place, Settings, Trouble
+from monitor.sources.kafka import ErrorCounter, Place, Settings
 from monitor.sources.kafka_poison import DeadLetters, Poison
-from monitor.sources.kafka_reader import Haul, Reader
-from monitor.sources.kafka_watch import Watch
+from monitor.sources.kafka_reader import Reader, RecordBatch
+from monitor.sources.kafka_watch import LagMonitor
 
 T = TypeVar("T")
 _OFFSETS = b"o"
@@ -48,8 +48,8 @@ class Feed:
         self._loop = asyncio.get_running_loop()
         self._key = _OFFSETS + source.group.encode()
         self._stopping = threading.Event()
-        self._trouble = Trouble(source.group)
-        self._watch = Watch(source, settings, self._trouble)
+        self._trouble = ErrorCounter(source.group)
+        self._watch = LagMonitor(source, settings, self._trouble)
         self._positions: dict[Place, int] = {}
         self._records = Counter(dict.fromkeys(self._watch.topics, 0))
         inner = [source.changes_topic, source.keyed_topic] if source.changes_topic else []
@@ -110,11 +110,11 @@ class Feed:
                 return
             writing = partial(self._settle, haul, self._submit(change), change) if change else list
 
-    def _change(self, haul: Haul) -> Callable[[Durable], Counted]:
+    def _change(self, haul: RecordBatch) -> Callable[[DurableEngine], Counted]:
         prepare = kafka_counting.changes if self.source.changes_topic else kafka_counting.events
         count = prepare(haul, self.source, self._writer.config)
 
-        def change(state: Durable) -> Counted:
+        def change(state: DurableEngine) -> Counted:
             stored = self._stored(state)
             # A write that was reported as failed may have reached the disk all the same.
             if self._stopping.is_set() or haul.ends.items() <= stored.items():
@@ -126,15 +126,15 @@ class Feed:
 
         return change
 
-    def _stored(self, state: Durable) -> dict[Place, int]:
+    def _stored(self, state: DurableEngine) -> dict[Place, int]:
         note = state.database.note(self._key)
         offsets = msgspec.msgpack.decode(note) if note else ()
         return {(topic, partition): offset for topic, partition, offset in offsets}
 
-    def _submit(self, change: Callable[[Durable], T]) -> "Future[T]":
+    def _submit(self, change: Callable[[DurableEngine], T]) -> "Future[T]":
         return asyncio.run_coroutine_threadsafe(self._writer.write(change), self._loop)
 
-    def _finish(self, attempt: "Future[T]", change: Callable[[Durable], T]) -> T:
+    def _finish(self, attempt: "Future[T]", change: Callable[[DurableEngine], T]) -> T:
         """Wait for a write, and repeat it for as long as the disk refuses."""
         while True:
             try:
@@ -145,7 +145,10 @@ class Feed:
                 attempt = self._submit(change)
 
     def _settle(
-        self, haul: Haul, attempt: "Future[Counted]", change: Callable[[Durable], Counted]
+        self,
+        haul: RecordBatch,
+        attempt: "Future[Counted]",
+        change: Callable[[DurableEngine], Counted],
     ) -> list[Poison]:
         counted = self._finish(attempt, change)
         poison = []

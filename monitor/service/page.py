@@ -14,10 +14,10 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
 from monitor.alerts.manager import Transition
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.metrics.goals import Goals
 from monitor.service.access import Access
-from monitor.service.component import Companion
+from monitor.service.component import ServiceComponent
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
 from monitor.views import html
@@ -28,7 +28,7 @@ from monitor.views.view import View
 log = logging.getLogger("evalmon")
 _SHORTEST_REST = 0.5
 # With many windows, samples come further apart rather than take more of a core than this.
-_MOST_CPU = 0.01
+_MAX_CPU = 0.01
 _HEADERS = {
     "Content-Security-Policy": (
         f"{POLICY}; script-src 'self'; connect-src 'self'; frame-ancestors 'none'"
@@ -66,7 +66,7 @@ class _File:
         return Response(gzip.decompress(body), 200, headers, self._media_type)
 
 
-class Page(Companion):
+class Page(ServiceComponent):
     """Only `/page/data` holds data, so only it needs the read token."""
 
     def __init__(self, writer: Writer) -> None:
@@ -75,13 +75,15 @@ class Page(Companion):
         self._unsampled: Snapshot | None = None
         self._drawing = asyncio.Lock()
 
-    def evaluated(self, state: Durable, snapshot: Snapshot, changes: Sequence[Transition]) -> None:
+    def evaluated(
+        self, state: DurableEngine, snapshot: Snapshot, changes: Sequence[Transition]
+    ) -> None:
         self._unsampled = snapshot
 
     async def run(self) -> None:
         while True:
             spent = await asyncio.to_thread(self._sample) if self._unsampled else 0.0
-            await asyncio.sleep(max(_SHORTEST_REST, spent / _MOST_CPU))
+            await asyncio.sleep(max(_SHORTEST_REST, spent / _MAX_CPU))
 
     def _sample(self) -> float:
         snapshot, self._unsampled, start = self._unsampled, None, time.thread_time()

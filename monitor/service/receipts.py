@@ -8,7 +8,7 @@ from monitor.storage.rocks import Database
 KEPT_FOR = 86400.0
 _RECEIPT = b"i"
 _QUEUE = b"receipts"
-_MOST_A_STEP = 20_000
+_MAX_A_STEP = 20_000
 
 
 def recall(database: Database, key: bytes) -> Receipt | None:
@@ -25,7 +25,7 @@ def remember(database: Database, key: bytes, receipt: Receipt, now: float) -> No
 
 def expire(database: Database, now: float) -> None:
     """Forget old answers."""
-    for _ in range(_MOST_A_STEP):
+    for _ in range(_MAX_A_STEP):
         time = database.earliest(_QUEUE)
         if time is None or time + KEPT_FOR > now:
             return

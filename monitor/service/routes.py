@@ -88,8 +88,8 @@ def application(runtime: Runtime, enable_reload: bool) -> Starlette:
         Route("/api/v1/backup", guard("write", backup), methods=["POST"]),
         Route("/-/reload", guard("write", reload), methods=["POST"]),
     ]
-    for companion in runtime.companions:
-        routes += companion.routes(runtime.access)
+    for component in runtime.components:
+        routes += component.routes(runtime.access)
 
     class Application(Starlette):
         async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

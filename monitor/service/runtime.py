@@ -21,15 +21,15 @@ log = logging.getLogger("evalmon")
 
 
 class Runtime:
-    """A writer and its companions."""
+    """A writer and its components."""
 
     def __init__(self, writer: Writer, access: Access, config_file: Path) -> None:
         self.writer, self.access, self._config_file = writer, access, config_file
         self.ingest = Ingest(writer, access)
-        self.companions = [kind(writer) for kind in (Delivery, Kafka, Page)]
-        for companion in self.companions:
-            companion.check(writer.config)
-            writer.listeners.append(companion.evaluated)
+        self.components = [kind(writer) for kind in (Delivery, Kafka, Page)]
+        for component in self.components:
+            component.check(writer.config)
+            writer.listeners.append(component.evaluated)
         self._reloaded, self._loaded_at = True, writer.clock()
         self._reloading, self._scraping = asyncio.Lock(), asyncio.Lock()
         self._process = CollectorRegistry()
@@ -41,8 +41,8 @@ class Runtime:
             try:
                 config = await asyncio.to_thread(load, self._config_file)
                 tokens = self.access.load()
-                for companion in self.companions:
-                    companion.check(config)
+                for component in self.components:
+                    component.check(config)
                 await self.writer.write(lambda state: state.configure(config))
             except EvalmonError as error:
                 self._reloaded = False
@@ -67,6 +67,6 @@ class Runtime:
         series.add(names.QUEUE_BYTES, (), self.ingest.queued_bytes)
         for status, total in requests.items():
             series.add(names.REQUESTS, (str(status),), total)
-        for companion in self.companions:
-            companion.export(series)
+        for component in self.components:
+            component.export(series)
         return text.render(series) + generate_latest(self._process)

@@ -17,7 +17,7 @@ import uvicorn
 import uvloop
 
 from monitor.config.load import load
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.errors import ConfigError, EvalmonError, quoted
 from monitor.service.access import Access
 from monitor.service.protocol import bounded_protocol
@@ -52,7 +52,7 @@ def serve(settings: Settings) -> None:
     access = Access(settings.read_token_file, settings.write_token_file)
     tls = _tls(settings)
     with closing(_bind(settings, access)) as listener:
-        writer = Writer(Durable(settings.data, config, time.time()))
+        writer = Writer(DurableEngine(settings.data, config, time.time()))
         uvloop.run(_run(settings, listener, tls, writer, access))
 
 
@@ -154,8 +154,8 @@ async def _run(
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, setattr, server, "should_exit", True)
         start(writer.keep_time())
-        for companion in runtime.companions:
-            start(companion.run())
+        for component in runtime.components:
+            start(component.run())
         # Every batch makes thousands of short-lived objects, which at Python's default would
         # set off a collection of everything loaded so far several times a second.
         gc.freeze()

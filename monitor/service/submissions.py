@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.errors import InputError
 from monitor.events.row_errors import Receipt
 from monitor.events.table import Records, Table
@@ -24,7 +24,9 @@ class Submission:
     answer: "asyncio.Future[Receipt]"
 
 
-def count(state: Durable, group: Sequence[Submission], now: float) -> list[Receipt | InputError]:
+def count(
+    state: DurableEngine, group: Sequence[Submission], now: float
+) -> list[Receipt | InputError]:
     """Count each request that has not been counted before."""
     answers: dict[bytes | int, Receipt | InputError] = {}
     fresh: dict[bytes | int, Submission] = {}
@@ -50,16 +52,16 @@ def _company(submission: Submission) -> object:
 
 
 def _count_together(
-    state: Durable, run: Sequence[Submission], now: float
+    state: DurableEngine, run: Sequence[Submission], now: float
 ) -> Sequence[Receipt | InputError]:
     table = run[0].table
     if len(run) > 1:
         table = Records([r for s in run if isinstance(s.table, Records) for r in s.table.records])
     try:
-        verdicts = state.engine.apply(table, now, run[0].model)
+        row_errors = state.engine.apply(table, now, run[0].model)
     except InputError as error:
         return [error] * len(run)
     answers, start = [], 0
     for submission in run:
-        answers.append(verdicts.receipt(start, start := start + len(submission.table)))
+        answers.append(row_errors.receipt(start, start := start + len(submission.table)))
     return answers

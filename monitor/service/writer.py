@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from monitor.alerts.manager import Transition
 from monitor.config.schema import Config
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.errors import EvalmonError, StorageError
 from monitor.events.row_errors import Receipt
 from monitor.events.table import Table
@@ -20,17 +20,17 @@ from monitor.snapshot import Snapshot
 
 log = logging.getLogger("evalmon")
 T = TypeVar("T")
-Listener = Callable[[Durable, Snapshot, Sequence[Transition]], None]
+Listener = Callable[[DurableEngine, Snapshot, Sequence[Transition]], None]
 _TICK = 1.0
 _SHORTEST_TURN = 0.05
-_MOST_GATHERINGS = 8
+_MAX_GATHERINGS = 8
 _ROWS_AT_ONCE = 20_000
 
 
 class Writer:
     """Owns the engine and the database, and does one thing at a time. It is for the event loop."""
 
-    def __init__(self, state: Durable, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, state: DurableEngine, clock: Callable[[], float] = time.time) -> None:
         self._state, self.clock = state, clock
         self._thread = ThreadPoolExecutor(1, "evalmon-writer")
         self._jobs: set[Future[Any]] = set()
@@ -53,7 +53,7 @@ class Writer:
         """Why nothing can be written at present."""
         return self._state.failure
 
-    async def write(self, change: Callable[[Durable], T]) -> T:
+    async def write(self, change: Callable[[DurableEngine], T]) -> T:
         """Run `change` on the writer's thread, and commit. If either fails, nothing is changed.
 
         An `EvalmonError` of its own must come before it has changed anything.
@@ -65,7 +65,7 @@ class Writer:
         job.add_done_callback(self._jobs.discard)
         return asyncio.wrap_future(job)
 
-    def _write(self, change: Callable[[Durable], T]) -> T:
+    def _write(self, change: Callable[[DurableEngine], T]) -> T:
         state = self._state
         if state.failure:
             raise StorageError(state.failure)
@@ -126,7 +126,7 @@ class Writer:
 
     async def _gather(self) -> None:
         """Let the requests that are already at the socket join the commit. It never idles."""
-        for _ in range(_MOST_GATHERINGS):
+        for _ in range(_MAX_GATHERINGS):
             before = len(self._waiting)
             for _ in range(3):  # one turn of the loop to read a request, and more to decode it
                 await asyncio.sleep(0)
@@ -166,7 +166,7 @@ class Writer:
                 log.exception("evaluating the rules failed")
             await asyncio.sleep(max(0.0, wake - self.clock()))
 
-    def _tick(self, state: Durable) -> float:
+    def _tick(self, state: DurableEngine) -> float:
         engine, now = state.engine, self.clock()
         engine.alerts.catching_up = self.catching_up
         engine.advance(now)

@@ -56,7 +56,7 @@ def table_of(values: Sequence[bytes | None], stamps: Sequence[int], config: Conf
     return table
 
 
-class Trouble:
+class ErrorCounter:
     """Counts a source's errors, and logs each kind once a minute at most."""
 
     def __init__(self, group: str) -> None:

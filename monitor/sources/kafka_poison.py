@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from monitor.events.row_errors import ERRORS_LISTED
-from monitor.events.values import Fault
-from monitor.sources.kafka import Settings, Trouble
+from monitor.events.values import RowError
+from monitor.sources.kafka import ErrorCounter, Settings
 
 log = logging.getLogger("evalmon")
 
@@ -22,13 +22,13 @@ class Poison(NamedTuple):
     key: bytes | None
     value: bytes | None
     headers: Sequence[tuple[str, Any]] | None
-    fault: Fault
+    fault: RowError
 
 
 class DeadLetters:
     """Reports poison. A copy that fails is an error of the source's, and holds nothing up."""
 
-    def __init__(self, settings: Settings, topic: str | None, trouble: Trouble) -> None:
+    def __init__(self, settings: Settings, topic: str | None, trouble: ErrorCounter) -> None:
         self._topic, self._trouble = topic or "", trouble
         own = {"enable.idempotence": True, "error_cb": trouble}
         self._producer = Producer(settings | own) if topic else None

@@ -19,15 +19,15 @@ from confluent_kafka import (
     TopicPartition,
 )
 
-from monitor.sources.kafka import Place, Settings, Trouble, report_loss
+from monitor.sources.kafka import ErrorCounter, Place, Settings, report_loss
 
 log = logging.getLogger("evalmon")
-_MOST_RECORDS, _MOST_BYTES = 10_000, 16 << 20
+_MAX_RECORDS, _MAX_BYTES = 10_000, 16 << 20
 _WAIT = 0.05
 
 
 @dataclass
-class Haul:
+class RecordBatch:
     """Records that are counted together."""
 
     messages: list[Any] = field(default_factory=list)
@@ -41,7 +41,7 @@ class Reader:
     """One consumer. `step` is how many records to ask for at a time."""
 
     def __init__(
-        self, settings: Settings, positions: Mapping[Place, int], step: int, trouble: Trouble
+        self, settings: Settings, positions: Mapping[Place, int], step: int, trouble: ErrorCounter
     ) -> None:
         self._positions, self._step, self._trouble = dict(positions), step, trouble
         self._from_end = settings.get("auto.offset.reset") == "latest"
@@ -69,10 +69,10 @@ class Reader:
             self._consumer.incremental_assign(wanted)
             self._assigned |= new
 
-    def read(self) -> Haul:
+    def read(self) -> RecordBatch:
         """What has come, after a short wait."""
-        haul, size = Haul(), 0
-        while len(haul.messages) < _MOST_RECORDS and size < _MOST_BYTES:
+        haul, size = RecordBatch(), 0
+        while len(haul.messages) < _MAX_RECORDS and size < _MAX_BYTES:
             found = self._consumer.consume(self._step, _WAIT)
             messages = self._records(found, haul)
             values = list(map(Message.value, messages))
@@ -85,7 +85,7 @@ class Reader:
         self._positions |= haul.ends
         return haul
 
-    def _records(self, found: list[Any], haul: Haul) -> list[Any]:
+    def _records(self, found: list[Any], haul: RecordBatch) -> list[Any]:
         records, ends = [], haul.ends
         if not self._rewound and set(map(Message.error, found)) <= {None}:
             # The usual case, with no Python step for each record.
@@ -109,7 +109,7 @@ class Reader:
                 self._trouble(error, message.topic() or "")
         return records
 
-    def _resumed(self, place: Place, first: int, haul: Haul) -> None:
+    def _resumed(self, place: Place, first: int, haul: RecordBatch) -> None:
         """Account for the jump from an offset that a partition does not have, to its first."""
         self._rewound.remove(place)
         wanted = haul.ends.get(place, self._positions.get(place, first))

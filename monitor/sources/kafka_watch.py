@@ -7,20 +7,20 @@ from collections.abc import Mapping, Sequence
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from monitor.config.sources import KafkaConfig
-from monitor.sources.kafka import Place, Settings, Trouble
+from monitor.sources.kafka import ErrorCounter, Place, Settings
 from monitor.sources.kafka_backlog import Backlog
 
 log = logging.getLogger("evalmon")
 _TIMEOUT = 5.0
 
 
-class Watch:
+class LagMonitor:
     """Has connections of its own, so that a look never waits behind a fetch, nor holds one up.
 
     Any thread may read the attributes: each is replaced, never changed.
     """
 
-    def __init__(self, source: KafkaConfig, settings: Settings, trouble: Trouble) -> None:
+    def __init__(self, source: KafkaConfig, settings: Settings, trouble: ErrorCounter) -> None:
         self._source, self._trouble = source, trouble
         self.topics = [source.changes_topic] if source.changes_topic else source.topics
         """What `serve` itself reads."""

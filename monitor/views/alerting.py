@@ -9,7 +9,7 @@ from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import headline
 from monitor.views.headline import Focus
 
-_MOST_SHOWN = 100
+_MAX_SHOWN = 100
 _URGENCY = ("firing", "pending", "no_data")
 _CONDITIONS = {
     "below": "below {:g}",
@@ -30,7 +30,7 @@ def states(snapshot: Snapshot) -> dict[str, Any]:
     troubled = [alert for alert in snapshot.alerts if alert.state in _URGENCY]
     troubled.sort(key=lambda alert: (_URGENCY.index(alert.state), -alert.since))
     shown = []
-    for alert in troubled[:_MOST_SHOWN]:
+    for alert in troubled[:_MAX_SHOWN]:
         rule = rules.get((alert.name, alert.slice["model"]))
         more = {"slice": dict(alert.slice), "condition": _condition(rule) if rule else ""}
         shown.append(alert.to_dict() | more | {"average": rule and rule.average})

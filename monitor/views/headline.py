@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.metrics import catalog
 from monitor.metrics.thresholds import listed
-from monitor.metrics.window_stats import Evidence, Floats, shared
+from monitor.metrics.window_stats import Floats, WindowStats, shared
 
 NAMES = ("precision", "recall", "f1")
 _METRICS = [(catalog.find(name), catalog.find(name, average="macro")) for name in NAMES]
@@ -16,41 +16,41 @@ Focus = str | None
 
 
 @shared
-def table(evidence: Evidence) -> Floats:
+def table(stats: WindowStats) -> Floats:
     """By slice, focus (see `column`) and metric: the figure, and its interval's two ends."""
-    shape = (len(evidence.slices), 1 + len(evidence.classes.names), len(NAMES), 3)
+    shape = (len(stats.slices), 1 + len(stats.classes.names), len(NAMES), 3)
     result = np.full(shape, np.nan)
     for index, (metric, macro) in enumerate(_METRICS):
         assert metric.interval
-        result[:, 0, index, 0] = macro.formula(evidence)
-        for part, values in enumerate((metric.formula(evidence), *metric.interval(evidence))):
+        result[:, 0, index, 0] = macro.formula(stats)
+        for part, values in enumerate((metric.formula(stats), *metric.interval(stats))):
             result[:, 1:, index, part] = values
     return result
 
 
-def column(evidence: Evidence, focus: Focus) -> int | None:
+def column(stats: WindowStats, focus: Focus) -> int | None:
     """A focus's place in `table`. A version may lack a class that another has."""
     if focus is None:
         return 0
-    index = evidence.classes.index(focus)
+    index = stats.classes.index(focus)
     return None if index is None else 1 + index
 
 
-def of(evidence: Evidence, focus: Focus) -> Floats:
+def of(stats: WindowStats, focus: Focus) -> Floats:
     """`table` for one focus."""
-    if (place := column(evidence, focus)) is None:
-        return np.full((len(evidence.slices), len(NAMES), 3), np.nan)
-    return table(evidence)[:, place]
+    if (place := column(stats, focus)) is None:
+        return np.full((len(stats.slices), len(NAMES), 3), np.nan)
+    return table(stats)[:, place]
 
 
-def rows(evidence: Evidence, focus: Focus, wanted: Any = slice(None)) -> list[dict[str, Any]]:
+def rows(stats: WindowStats, focus: Focus, wanted: Any = slice(None)) -> list[dict[str, Any]]:
     """Slices as the report would give them, with the cases behind each."""
-    pairs = evidence.pairs
-    place = column(evidence, focus)
-    support = evidence.support[:, place - 1] if place else pairs * (focus is None)
+    pairs = stats.pairs
+    place = column(stats, focus)
+    support = stats.support[:, place - 1] if place else pairs * (focus is None)
     result = []
     for figures, own, total in zip(
-        of(evidence, focus)[wanted], support[wanted], pairs[wanted], strict=True
+        of(stats, focus)[wanted], support[wanted], pairs[wanted], strict=True
     ):
         row: dict[str, Any] = {"support": int(own), "pairs": int(total)}
         for name, (value, *ends) in zip(NAMES, map(listed, figures), strict=True):

@@ -13,8 +13,8 @@ from monitor.views import headline
 from monitor.views.headline import Focus
 
 SPAN = 24 * 3600.0
-MOST_SAMPLES = 300
-MOST_LINES = 3000
+MAX_SAMPLES = 300
+MAX_LINES = 3000
 # Samples younger than about this many seconds are worth the same to keep.
 _RECENT = 600.0
 
@@ -41,18 +41,18 @@ class History:
         rows: dict[_Line, int] = {}
         figures = []
         for model in models:
-            followed = _followed(snapshot, model, MOST_LINES // windows)
+            followed = _followed(snapshot, model, MAX_LINES // windows)
             for version, window in product(model.live_versions, model.config.windows):
-                evidence = model.evidence(version, window)
-                places = {name: i for i, name in enumerate((None, *evidence.classes.names))}
-                figures.append(headline.table(evidence)[0, [places[name] for name in followed]])
+                stats = model.stats(version, window)
+                places = {name: i for i, name in enumerate((None, *stats.classes.names))}
+                figures.append(headline.table(stats)[0, [places[name] for name in followed]])
                 for focus in followed:
                     rows[_line(model, version, window, focus)] = len(rows)
         kept = [sample for sample in self._samples if sample.time >= snapshot.time - SPAN]
         # The index would outweigh the figures if each sample had its own.
         index = kept[-1].rows if kept and kept[-1].rows == rows else rows
         kept.append(_Sample(snapshot.time, index, np.concatenate(figures, dtype=np.float32)))
-        if len(kept) > MOST_SAMPLES:
+        if len(kept) > MAX_SAMPLES:
             # The gap that a removal leaves counts for less the older it is.
             times = np.array([sample.time for sample in kept])
             loss = (times[2:] - times[:-2]) / (times[-1] - times[1:-1] + _RECENT)

@@ -9,7 +9,7 @@ from monitor.views.headline import Focus
 from monitor.views.standalone import head, standalone
 from monitor.views.view import View, versions_of
 
-MOST_SAVED_CLASSES = 20
+MAX_SAVED_CLASSES = 20
 _SCRIPTS = ("elements", "charts", "overview", "slices", "confusion", "scores", "coverage", "app")
 
 
@@ -53,4 +53,4 @@ def _focuses(view: View, goals: Goals) -> list[Focus]:
         figures, key=lambda name: (not figures[name]["support"], figures[name]["f1"] or 0)
     )
     first = view.focus_of(goals.for_class if goals.for_class in figures else None)
-    return list(dict.fromkeys([first, None, *weakest[:MOST_SAVED_CLASSES]]))
+    return list(dict.fromkeys([first, None, *weakest[:MAX_SAVED_CLASSES]]))

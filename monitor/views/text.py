@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from monitor.metrics.catalog import AVERAGES
 
 Report = Mapping[str, Any]
-_WIDEST_MATRIX, _MOST_CLASSES, _MOST_CONFUSIONS = 120, 50, 15
+_WIDEST_MATRIX, _MAX_CLASSES, _MAX_CONFUSIONS = 120, 50, 15
 _RATES = ("precision", "recall", "f1")
 _SHOWN_THRESHOLDS = {step / 10 for step in range(1, 10)}
 _JOIN = {
@@ -71,13 +71,13 @@ def _heading(report: Report) -> list[str]:
 
 def _matrix(report: Report) -> list[str]:
     names, matrix = list(map(inert, report["classes"])), report["matrix"]
-    if len(names) <= _MOST_CLASSES:
+    if len(names) <= _MAX_CLASSES:
         rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(names, matrix, strict=True)]
         lines = _table([["actual \\ predicted", *names], *rows])
         if len(names) <= 3 or cell_len(lines[0]) <= _WIDEST_MATRIX:
             return ["Confusion matrix (rows are actual, columns predicted)", *lines]
     cells = ((n, a, p) for a, row in enumerate(matrix) for p, n in enumerate(row) if n and a != p)
-    worst = sorted(cells, key=lambda cell: -cell[0])[:_MOST_CONFUSIONS]
+    worst = sorted(cells, key=lambda cell: -cell[0])[:_MAX_CONFUSIONS]
     rows = [[names[actual], names[predicted], f"{n:,}"] for n, actual, predicted in worst]
     return [
         f"Most frequent confusions of {len(names):,} classes (--format json has the whole matrix)",
@@ -88,8 +88,8 @@ def _matrix(report: Report) -> list[str]:
 def _per_class(report: Report) -> list[str]:
     classes = list(report["per_class"].items())
     title = "Classification report, with 95% intervals"
-    if len(classes) > _MOST_CLASSES:
-        title += f": the {_MOST_CLASSES} of {len(classes):,} classes that have the most errors"
+    if len(classes) > _MAX_CLASSES:
+        title += f": the {_MAX_CLASSES} of {len(classes):,} classes that have the most errors"
         classes.sort(key=lambda item: -item[1]["false_positives"] - item[1]["false_negatives"])
     extra = ["roc_auc"] if report["macro"].get("roc_auc") is not None and len(classes) > 2 else []
     extra += ["coverage"] if report["coverage"] not in (None, 1) else []
@@ -98,7 +98,7 @@ def _per_class(report: Report) -> list[str]:
         rates = (_figure(figures, rate, interval) for rate in _RATES)
         return [name, *rates, *(_figure(figures, key, False) for key in extra), f"{support:,}"]
 
-    rows = [row(inert(name), own, own["support"], True) for name, own in classes[:_MOST_CLASSES]]
+    rows = [row(inert(name), own, own["support"], True) for name, own in classes[:_MAX_CLASSES]]
     rows += [row(f"{kind} average", report[kind], report["pairs"], False) for kind in AVERAGES]
     head = ["class", *_RATES, *extra, "support"]
     return [title, *_table([head, *rows], left=len(head) - 1)]

@@ -67,7 +67,7 @@ class Timeline:
         """What was replayed."""
         return f"{self.events:,} events from {iso(self.start)} to {iso(self.end)}"
 
-    def verdicts(self) -> list[str]:
+    def row_errors(self) -> list[str]:
         """A sentence for each rule."""
         return [
             f"{_printable(rule['alert'])} of model {quoted(rule['model'])} "
@@ -82,7 +82,7 @@ class Timeline:
             f"    {change.finding.description}"
             for change in self.transitions
         ]
-        parts = [[f"Replayed {self.heading}."], lines, self.verdicts()]
+        parts = [[f"Replayed {self.heading}."], lines, self.row_errors()]
         return "\n\n".join("\n".join(part) for part in parts if part)
 
 

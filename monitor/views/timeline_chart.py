@@ -13,7 +13,7 @@ from monitor.snapshot import Snapshot
 from monitor.views.standalone import standalone
 from monitor.views.timeline import Timeline
 
-_MOST_LINES = 12
+_MAX_LINES = 12
 _STYLE = """
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; width: 100% }
@@ -50,7 +50,7 @@ class Chart:
         )
         body = [
             f"<h1>Replay</h1><p>{timeline.heading}. Times are UTC.</p><ul>",
-            *(f"<li>{escape(verdict)}</li>" for verdict in timeline.verdicts()),
+            *(f"<li>{escape(verdict)}</li>" for verdict in timeline.row_errors()),
             '</ul><div id="charts"></div><h2>Transitions</h2>',
             f"<table><tr><th>Time<th>State<th>Alert<th>Finding</tr>{rows}</table>",
         ]
@@ -75,8 +75,8 @@ class Chart:
             "axis": rule.measured.key if rule.metric else unit,
             "limits": limits + [limit for limit in given if isinstance(limit, float)],
             "range": [iso(timeline.start), iso(timeline.end)],
-            "left_out": max(0, len(keys) - _MOST_LINES),
-            "lines": [self._line(key) for key in keys[:_MOST_LINES]],
+            "left_out": max(0, len(keys) - _MAX_LINES),
+            "lines": [self._line(key) for key in keys[:_MAX_LINES]],
             "spells": [[iso(c.time), iso(end)] for key in keys for c, end in spells.get(key, ())],
         }
 

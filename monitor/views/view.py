@@ -14,7 +14,7 @@ from monitor.metrics import catalog, thresholds
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import of_class
 from monitor.metrics.report import plain
-from monitor.metrics.window_stats import Evidence
+from monitor.metrics.window_stats import WindowStats
 from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import alerting, headline
 from monitor.views.headline import Focus
@@ -22,7 +22,7 @@ from monitor.views.history import History
 
 PERIOD = "__period__"
 """The segment that stands for time in a report on a file."""
-MOST_SEGMENT_VALUES = 100
+MAX_SEGMENT_VALUES = 100
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,7 @@ class View:
         if "version" in query:
             version = found.choose_version(query["version"])
         else:
-            version = max(
-                versions_of(found), key=lambda name: found.evidence(name, window).made.sum()
-            )
+            version = max(versions_of(found), key=lambda name: found.stats(name, window).made.sum())
         return cls(snapshot, found, version, window, query.get("segment"), query.get("value"))
 
     @cached_property
@@ -56,15 +54,15 @@ class View:
         return self.model.report(self.window, self.version, self.segment, self.value)
 
     @cached_property
-    def _versions(self) -> dict[str, Evidence]:
+    def _versions(self) -> dict[str, WindowStats]:
         chosen = (self.model.choose_slice(self.segment, self.value),)
         names = dict.fromkeys([*versions_of(self.model), self.version])
-        return {name: self.model.evidence(name, self.window, chosen) for name in names}
+        return {name: self.model.stats(name, self.window, chosen) for name in names}
 
     @cached_property
-    def _segments(self) -> dict[str, Evidence]:
+    def _segments(self) -> dict[str, WindowStats]:
         return {
-            segment: self.model.evidence(self.version, self.window, list(codes.values()))
+            segment: self.model.stats(self.version, self.window, list(codes.values()))
             for segment, codes in self.model.slices.items()
             if codes
         }
@@ -98,7 +96,7 @@ class View:
         }
 
     def _part(self, focus: Focus, goals: Goals, history: History | None) -> dict[str, Any]:
-        evidence = self._versions[self.version]
+        stats = self._versions[self.version]
         limits = alerting.limits(self.snapshot, self.model, self.version, self.window, focus)
         return {
             "class": focus,
@@ -109,7 +107,7 @@ class View:
                 {"version": name, **headline.rows(own, focus)[0], "roc_auc": _roc_auc(own, focus)}
                 for name, own in self._versions.items()
             ],
-            "scores": thresholds.figures(evidence, replace(goals, for_class=self._scored(focus))),
+            "scores": thresholds.figures(stats, replace(goals, for_class=self._scored(focus))),
         }
 
     def _scored(self, focus: Focus) -> str | None:
@@ -122,7 +120,7 @@ class View:
 
     def _sampled(self, focus: Focus, history: History) -> dict[str, Any]:
         times, past = history.of(self.model, self.version, self.window, focus)
-        now = headline.of(self.model.evidence(self.version, self.window), focus)
+        now = headline.of(self.model.stats(self.version, self.window), focus)
         return headline.chart([*times, self.model.time], np.concatenate([past, now]), "time")
 
     def _periods(self, focus: Focus) -> dict[str, Any] | None:
@@ -143,13 +141,13 @@ class View:
     def _worst_segments(self, focus: Focus) -> list[dict[str, Any]]:
         """The values that have pairs. Of very many, those that are worst by any of the figures."""
         result = []
-        for segment, evidence in self._segments.items():
+        for segment, stats in self._segments.items():
             if segment == PERIOD:
                 continue
-            values, used = list(self.model.slices[segment]), np.flatnonzero(evidence.pairs)
-            order = headline.of(evidence, focus)[used, :, 0].argsort(axis=0, kind="stable")
-            worst = used[np.unique(order[: MOST_SEGMENT_VALUES + 1])]
-            for index, row in zip(worst, headline.rows(evidence, focus, worst), strict=True):
+            values, used = list(self.model.slices[segment]), np.flatnonzero(stats.pairs)
+            order = headline.of(stats, focus)[used, :, 0].argsort(axis=0, kind="stable")
+            worst = used[np.unique(order[: MAX_SEGMENT_VALUES + 1])]
+            for index, row in zip(worst, headline.rows(stats, focus, worst), strict=True):
                 result.append({"segment": segment, "value": values[index], **row})
         return result
 
@@ -160,10 +158,10 @@ def versions_of(model: ModelSnapshot) -> list[str]:
     return [name for name in seen if model.versions[name].live] or seen or [""]
 
 
-def _roc_auc(evidence: Evidence, focus: Focus) -> float | None:
+def _roc_auc(stats: WindowStats, focus: Focus) -> float | None:
     metric = catalog.find("roc_auc", for_class=True, average=None if focus else "macro")
-    place = evidence.classes.index(focus) if focus else 0
-    return None if place is None else plain(metric, metric.formula(evidence).flat[place])
+    place = stats.classes.index(focus) if focus else 0
+    return None if place is None else plain(metric, metric.formula(stats).flat[place])
 
 
 def _seconds(start: str) -> float:

@@ -20,7 +20,7 @@ from quixstreams.state.rocksdb import RocksDBOptions
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
 from monitor.errors import ConfigError, StorageError, listed
-from monitor.sources.kafka import Settings, Trouble, settings_of
+from monitor.sources.kafka import ErrorCounter, Settings, settings_of
 from monitor.sources.kafka_poison import DeadLetters
 from monitor.workers.outbox import Outbox
 from monitor.workers.steps import Interrupted, Steps
@@ -60,7 +60,7 @@ def _watch_for_signals() -> threading.Event:
 
 def work(config: Config, source: KafkaConfig, data: Path) -> None:
     """Run until SIGTERM or SIGINT."""
-    settings, trouble = settings_of(source), Trouble(source.group)
+    settings, trouble = settings_of(source), ErrorCounter(source.group)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     stopping = _watch_for_signals()
     while not stopping.is_set():
@@ -79,7 +79,7 @@ def work(config: Config, source: KafkaConfig, data: Path) -> None:
 
 
 def _run(
-    config: Config, source: KafkaConfig, settings: Settings, data: Path, trouble: Trouble
+    config: Config, source: KafkaConfig, settings: Settings, data: Path, trouble: ErrorCounter
 ) -> None:
     client = settings | {key: int(settings[key]) for key in _NUMBERS if key in settings}
     admin = TopicAdmin(source.brokers, extra_config=client)

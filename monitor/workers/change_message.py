@@ -35,7 +35,7 @@ class Stream(Struct, frozen=True, array_like=True):
     began: float
 
 
-class Bulletin(Struct, tag="changes/1", omit_defaults=True):
+class ChangeMessage(Struct, tag="changes/1", omit_defaults=True):
     """Codes and marks are the stream's own. The names of the codes in use come along."""
 
     stream: Stream
@@ -68,7 +68,7 @@ class Bulletin(Struct, tag="changes/1", omit_defaults=True):
                 raise ValueError(f"the column {name} does not have {self.rows} rows")
 
 
-decode = msgspec.msgpack.Decoder(Bulletin).decode
+decode = msgspec.msgpack.Decoder(ChangeMessage).decode
 
 
 def pack(changes: Changes) -> tuple[dict[str, int], dict[str, bytes]]:
@@ -78,7 +78,7 @@ def pack(changes: Changes) -> tuple[dict[str, int], dict[str, bytes]]:
     return widths, {name: array.tobytes() for name, array in arrays.items()}
 
 
-def unpack(bulletins: Sequence[Bulletin]) -> Changes:
+def unpack(bulletins: Sequence[ChangeMessage]) -> Changes:
     """The rows of several bulletins, each of which has some."""
     parts = []
     for widths, alike in groupby(bulletins, lambda bulletin: bulletin.widths):

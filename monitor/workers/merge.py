@@ -18,8 +18,8 @@ from monitor.engine.model import Model, add_to
 from monitor.join.store import Store
 from monitor.snapshot import EVENT_KINDS
 from monitor.workers import change_message
-from monitor.workers.change_message import Bulletin, Position, Stream
-from monitor.workers.remap import Translation, Translator
+from monitor.workers.change_message import ChangeMessage, Position, Stream
+from monitor.workers.remap import Remapper, RemapState
 
 log = logging.getLogger("evalmon")
 # No model's name is this long, so no id's key begins like these.
@@ -34,17 +34,17 @@ class _Progress(Struct):
     position: Position | None = None
     floor: int = 0
     """Changes were missed below this mark, so no older prediction can be safely moved."""
-    models: dict[str, Translation] = {}
+    models: dict[str, RemapState] = {}
 
 
 def apply(
-    engine: Engine, store: Store, bulletins: Sequence[Bulletin], now: float
-) -> tuple[list[Bulletin], int]:
+    engine: Engine, store: Store, bulletins: Sequence[ChangeMessage], now: float
+) -> tuple[list[ChangeMessage], int]:
     """Count the bulletins that are new. Returns those, and how many changes came again."""
     engine.advance(now, settle=False)
     streams: dict[Stream, _Progress] = {}
     # Bulletins are translated in runs. Only a gap, which moves the floor, ends a run.
-    runs: dict[tuple[str, Stream, int], list[Bulletin]] = defaultdict(list)
+    runs: dict[tuple[str, Stream, int], list[ChangeMessage]] = defaultdict(list)
     fresh, repeats = [], 0
     for news in bulletins:
         if (progress := streams.get(news.stream)) is None:
@@ -77,7 +77,7 @@ def _load(store: Store, stream: Stream) -> _Progress:
     return _Progress(source)
 
 
-def _skip_to(progress: _Progress, news: Bulletin) -> None:
+def _skip_to(progress: _Progress, news: ChangeMessage) -> None:
     progress.floor = news.first_mark
     log.error(
         "the workers' changes from partition %d have a gap before offset %d: "
@@ -87,18 +87,18 @@ def _skip_to(progress: _Progress, news: Bulletin) -> None:
     )
 
 
-def _discard(engine: Engine, progress: _Progress, run: list[Bulletin]) -> None:
+def _discard(engine: Engine, progress: _Progress, run: list[ChangeMessage]) -> None:
     """Rows of no model, or of one that only the workers' config has."""
     for news in run:
         add_to(engine.unrouted, news.rejected)
         if rows := sum(news.events.values()):
             add_to(engine.unrouted, {"unknown_model": rows})
         if news.rows:
-            progress.models.setdefault(news.model, Translation()).floor = news.next_mark
+            progress.models.setdefault(news.model, RemapState()).floor = news.next_mark
 
 
 def _count(
-    model: Model, store: Store, runs: list[tuple[_Progress, int, list[Bulletin]]], now: float
+    model: Model, store: Store, runs: list[tuple[_Progress, int, list[ChangeMessage]]], now: float
 ) -> None:
     parts = []
     events = dict.fromkeys(EVENT_KINDS, 0)
@@ -114,10 +114,10 @@ def _count(
             add_to(tally, news.tally)
             delays.append(news.delays)
         if full := [news for news in run if news.rows]:
-            past = progress.models.setdefault(model.name, Translation())
+            past = progress.models.setdefault(model.name, RemapState())
             past.floor = max(past.floor, floor)
             prefix = _REFUSALS + _encode([source, model.name])
-            translator = Translator(model, past, store, prefix, source)
+            translator = Remapper(model, past, store, prefix, source)
             parts.append(translator.translate(change_message.unpack(full), full, now))
             add_to(rejected, translator.rejected)
     model.note_events(events, rejected, now)

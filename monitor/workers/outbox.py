@@ -2,13 +2,13 @@
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from monitor.sources.kafka import Settings, Trouble
+from monitor.sources.kafka import ErrorCounter, Settings
 
 
 class Outbox:
     """Readers drop whatever is not newer than what they have, so a gap could never be filled."""
 
-    def __init__(self, settings: Settings, trouble: Trouble) -> None:
+    def __init__(self, settings: Settings, trouble: ErrorCounter) -> None:
         own = {
             "enable.idempotence": True,
             "enable.gapless.guarantee": True,

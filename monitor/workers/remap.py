@@ -19,16 +19,16 @@ from numpy.typing import NDArray
 
 from monitor.counts.changes import SOURCE_BIT, Changes
 from monitor.engine.model import Model
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, OTHER, UNSEEN
 from monitor.join.store import Store
-from monitor.workers.change_message import Bulletin
+from monitor.workers.change_message import ChangeMessage
 
 log = logging.getLogger("evalmon")
 _REFUSED = -2
 
 
-class Translation(Struct):
+class RemapState(Struct):
     """What is remembered of one model on one stream. Marks are the stream's own."""
 
     floor: int = 0
@@ -39,17 +39,17 @@ class Translation(Struct):
     """Once a segment has overflowed: from each mark on, how many slices the model had."""
 
 
-class Translator:
+class Remapper:
     """For one run of bulletins. `prefix` is where in `store` it keeps refusals."""
 
     def __init__(
-        self, model: Model, past: Translation, store: Store, prefix: bytes, source: int
+        self, model: Model, past: RemapState, store: Store, prefix: bytes, source: int
     ) -> None:
         self._model, self._past, self._store = model, past, store
         self._prefix, self._source = prefix, source
         self.rejected: Counter[str] = Counter()
 
-    def translate(self, rows: Changes, run: Sequence[Bulletin], now: float) -> Changes:
+    def translate(self, rows: Changes, run: Sequence[ChangeMessage], now: float) -> Changes:
         """The rows of `run` as the model is to count them."""
         rows = rows.take(rows.mark >= self._past.floor)
         names = _merged([news.versions for news in run])
@@ -90,7 +90,7 @@ class Translator:
         known = _table(names, lambda name: model.vocabulary.versions.get(name, _REFUSED))
         return known.take(rows.version), admitted.take(rows.version, mode="clip") != _REFUSED
 
-    def _note_activity(self, rows: Changes, run: Sequence[Bulletin], now: float) -> None:
+    def _note_activity(self, rows: Changes, run: Sequence[ChangeMessage], now: float) -> None:
         """An outcome keeps its version live. What the clock did does not."""
         codes, counted = self._model.vocabulary.versions, np.bincount(rows.version)
         for name in _merged([news.versions for news in run if news.topic]).values():
@@ -175,7 +175,7 @@ def _table(
     """Own codes by the stream's, learned in the order that it met them. The last is spare."""
     table = np.full(max(least, *names, 0) + 2, _REFUSED, np.int32)
     for code in sorted(names):
-        with suppress(Fault):
+        with suppress(RowError):
             table[code] = learn(names[code])
     return table
 

@@ -15,10 +15,10 @@ from monitor.config.schema import Config
 from monitor.events import columns
 from monitor.events.batch import Batch
 from monitor.events.columns import Coded
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 
 # Half of what brokers accept by default.
-MOST_BYTES = 500_000
+MAX_BYTES = 500_000
 Names = list[str | None]
 T = TypeVar("T")
 encode = msgspec.msgpack.Encoder().encode
@@ -86,10 +86,10 @@ class Events(Routed, tag="events/1"):
     def batch(self, start: int) -> Batch:
         """The rows from `start` on."""
         rows = len(self.offsets) - start
-        verdicts = Verdicts(rows)
+        row_errors = RowErrors(rows)
 
         def coded(names: Names) -> Coded:
-            return columns.categories(names[start:], rows, lambda name: name, verdicts)
+            return columns.categories(names[start:], rows, lambda name: name, row_errors)
 
         return Batch(
             ids=self.ids[start:],
@@ -100,7 +100,7 @@ class Events(Routed, tag="events/1"):
             score=None if self.score is None else np.array(self.score[start:]),
             class_scores={name: np.array(own[start:]) for name, own in self.class_scores.items()},
             segments={name: coded(own) for name, own in self.segments.items()},
-            verdicts=verdicts,
+            row_errors=row_errors,
         )
 
 
@@ -122,14 +122,14 @@ def columns_of(batch: Batch, rows: Any) -> dict[str, Any]:
     }
 
 
-Parcel = Tick | Rejects | Loss | Events
-decode = msgspec.msgpack.Decoder(Parcel).decode
+RepartitionMessage = Tick | Rejects | Loss | Events
+decode = msgspec.msgpack.Decoder(RepartitionMessage).decode
 
 
 def fitted(build: Callable[[slice], T], start: int, stop: int) -> Iterator[T]:
     """What `build` makes of a range of rows, halved until each piece fits in a record."""
     piece = build(slice(start, stop))
-    if stop - start > 1 and len(encode(piece)) > MOST_BYTES:
+    if stop - start > 1 and len(encode(piece)) > MAX_BYTES:
         middle = (start + stop) // 2
         yield from fitted(build, start, middle)
         yield from fitted(build, middle, stop)

@@ -10,13 +10,20 @@ from numpy.typing import NDArray
 
 from monitor.config.schema import Config
 from monitor.events.batch import Batch, route
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.sources.kafka import Place
 from monitor.workers import repartition_messages
-from monitor.workers.repartition_messages import Events, Loss, Parcel, Rejects, Terms, Tick
+from monitor.workers.repartition_messages import (
+    Events,
+    Loss,
+    Rejects,
+    RepartitionMessage,
+    Terms,
+    Tick,
+)
 
-Addressed = tuple[int, Parcel]
+Addressed = tuple[int, RepartitionMessage]
 
 
 class Router:
@@ -37,32 +44,32 @@ class Router:
 
     def route(
         self, table: Table, place: Place, offsets: Sequence[int], now: float
-    ) -> tuple[list[Addressed], Verdicts]:
+    ) -> tuple[list[Addressed], RowErrors]:
         """The parcels for a table of one partition's records, and which rows were rejected."""
-        config, verdicts, at = self._config, Verdicts(len(table)), np.array(offsets)
-        routes = route(table, config.model_field, config.models, config.only_model, verdicts)
-        sent = list(self._rejects("", place, at, verdicts, now))
+        config, row_errors, at = self._config, RowErrors(len(table)), np.array(offsets)
+        routes = route(table, config.model_field, config.models, config.only_model, row_errors)
+        sent = list(self._rejects("", place, at, row_errors, now))
         for name, rows in routes.items():
             own = np.arange(len(table)) if rows is None else rows
             if len(own):
                 batch = self._readers[name].read(table if rows is None else table.take(rows), now)
-                verdicts.absorb(own, batch.verdicts)
-                sent += self._rejects(name, place, at[own], batch.verdicts, now)
+                row_errors.absorb(own, batch.row_errors)
+                sent += self._rejects(name, place, at[own], batch.row_errors, now)
                 sent += self._events(name, place, at[own], batch, now)
-        return sent, verdicts
+        return sent, row_errors
 
     def _home(self, place: Place) -> int:
         """Where an input partition sends what has no id."""
         return place[1] % self._partitions
 
     def _rejects(
-        self, model: str, place: Place, offsets: NDArray[Any], verdicts: Verdicts, now: float
+        self, model: str, place: Place, offsets: NDArray[Any], row_errors: RowErrors, now: float
     ) -> Iterator[Addressed]:
         def build(part: slice) -> Rejects:
-            codes = [verdicts.fault(row).code for row in rows[part].tolist()]
+            codes = [row_errors.fault(row).code for row in rows[part].tolist()]
             return Rejects(now, model, *place, offsets[rows[part]].tolist(), codes)
 
-        if len(rows := verdicts.rejected()):
+        if len(rows := row_errors.rejected()):
             for parcel in repartition_messages.fitted(build, 0, len(rows)):
                 yield self._home(place), parcel
 
@@ -77,7 +84,7 @@ class Router:
         # Stored ids are found again by this hash, so it never changes.
         seed, home = crc32(model.encode() + b"\0"), self._home(place)
         hashes = [crc32(i.encode(), seed) if i else home for i in batch.ids or [""] * len(offsets)]
-        addresses = np.where(batch.verdicts.good, np.array(hashes) % self._partitions, -1)
+        addresses = np.where(batch.row_errors.good, np.array(hashes) % self._partitions, -1)
         for address in np.unique(addresses[addresses >= 0]).tolist():
             rows = np.flatnonzero(addresses == address)
             for parcel in repartition_messages.fitted(partial(build, rows), 0, len(rows)):

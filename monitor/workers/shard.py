@@ -16,18 +16,25 @@ from monitor.engine import coding
 from monitor.engine.joining import joined
 from monitor.join import payload
 from monitor.join.joiner import Joiner
-from monitor.join.matcher import Assumption, Rule
+from monitor.join.matcher import Assumption, Matcher
 from monitor.join.store import model_prefix
 from monitor.sources.kafka import report_loss
 from monitor.workers import change_message, repartition_messages, store
-from monitor.workers.change_message import Bulletin, Position, Stream
-from monitor.workers.repartition_messages import Events, Loss, Parcel, Routed, Terms, Tick
+from monitor.workers.change_message import ChangeMessage, Position, Stream
+from monitor.workers.repartition_messages import (
+    Events,
+    Loss,
+    RepartitionMessage,
+    Routed,
+    Terms,
+    Tick,
+)
 from monitor.workers.store import State, StateStore
-from monitor.workers.stored_vocabulary import Words
+from monitor.workers.stored_vocabulary import StoredVocabulary
 
 log = logging.getLogger("evalmon")
 _HEAD, _SEEN = b"h", b"s"
-_MOST_IDS = 10_000
+_MAX_IDS = 10_000
 # `serve` applies the config's limit. A value must reach it by name from every partition.
 _SEGMENT_VALUES = 10_000
 
@@ -46,10 +53,10 @@ class Shard:
     def __init__(self, group: str, topic: str, partition: int) -> None:
         self._group, self._topic, self._partition = group, topic, partition
         self._head: _Head | None = None
-        self._words: dict[str, Words] = {}
+        self._words: dict[str, StoredVocabulary] = {}
         self.overdue = False
 
-    def take(self, parcel: Parcel, offset: int, state: State) -> list[Bulletin]:
+    def take(self, parcel: RepartitionMessage, offset: int, state: State) -> list[ChangeMessage]:
         """Apply the parcel at an offset of the partition."""
         head = store.read(state, _HEAD, _Head) or _Head(parcel.now)
         if head != self._head:  # a checkpoint was dropped, or another worker had the partition
@@ -90,14 +97,16 @@ def _unseen_from(parcel: Routed, state: State) -> int:
 class _Step:
     """The work of one parcel."""
 
-    def __init__(self, stream: Stream, head: _Head, state: State, words: dict[str, Words]) -> None:
+    def __init__(
+        self, stream: Stream, head: _Head, state: State, words: dict[str, StoredVocabulary]
+    ) -> None:
         self._stream, self._head, self._state, self._words = stream, head, state, words
         self._first_mark = head.mark
-        self.bulletins: list[Bulletin] = []
+        self.bulletins: list[ChangeMessage] = []
 
     def _joiner(self, model: str, terms: Terms) -> Joiner:
         if model not in self._words:
-            self._words[model] = Words(model, self._state)
+            self._words[model] = StoredVocabulary(model, self._state)
         words, assumption = self._words[model], None
         if terms.assume:
             assumption = Assumption(words.vocabulary.class_code(terms.assume[0]), terms.assume[1])
@@ -110,7 +119,7 @@ class _Step:
         if joiner.next_due() > head.clock:
             return False
         rule = joiner.rule()
-        head.mark = joiner.sweep(rule, head.clock, head.mark, _MOST_IDS)
+        head.mark = joiner.sweep(rule, head.clock, head.mark, _MAX_IDS)
         if rule.moves or rule.tally:
             self._publish_join(model, rule, payload.unpack(rule.moves) if rule.moves else None)
         return joiner.next_due() <= head.clock
@@ -127,17 +136,17 @@ class _Step:
         head.mark += 2 * len(rows)
         rule = joiner.rule()
         changes, events = joined(batch, rows, joiner, rule, head.clock)
-        if rejected := dict(batch.verdicts.by_code()):
-            row = int(batch.verdicts.rejected()[0])
+        if rejected := dict(batch.row_errors.by_code()):
+            row = int(batch.row_errors.rejected()[0])
             where = parcel.topic, parcel.partition, parcel.offsets[start + row]
             text = "%d records are past a limit, the first at %s[%d] offset %d: %s"
-            log.warning(text, sum(rejected.values()), *where, batch.verdicts.fault(row))
+            log.warning(text, sum(rejected.values()), *where, batch.row_errors.fault(row))
         self._publish_join(
             parcel.model, rule, changes, topic=parcel.topic, events=events, rejected=rejected
         )
 
     def _publish_join(
-        self, model: str, rule: Rule, changes: Changes | None, topic: str = "", **totals: Any
+        self, model: str, rule: Matcher, changes: Changes | None, topic: str = "", **totals: Any
     ) -> None:
         delays = np.array(rule.delays, "<f8")
         totals["tally"] = dict(rule.tally)
@@ -161,6 +170,6 @@ class _Step:
         position, previous = (head.offset, len(self.bulletins)), head.published
         marks = self._first_mark, head.mark
         self.bulletins.append(
-            Bulletin(self._stream, position, previous, head.clock, *marks, model, **fields)
+            ChangeMessage(self._stream, position, previous, head.clock, *marks, model, **fields)
         )
         head.published, self._first_mark = position, head.mark

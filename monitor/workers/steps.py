@@ -19,7 +19,7 @@ from monitor.sources.kafka import Place, report_loss, table_of
 from monitor.sources.kafka_poison import DeadLetters, Poison
 from monitor.workers import repartition_messages
 from monitor.workers.outbox import Outbox
-from monitor.workers.repartition_messages import Parcel
+from monitor.workers.repartition_messages import RepartitionMessage
 from monitor.workers.router import Router
 from monitor.workers.shard import Shard
 from monitor.workers.store import State
@@ -123,7 +123,7 @@ class Steps(BaseSink):
         if since and time.monotonic() - since > self._lease:
             raise Interrupted("this worker was stalled, and may have lost its partitions")
 
-    def _send(self, partition: int, parcel: Parcel) -> None:
+    def _send(self, partition: int, parcel: RepartitionMessage) -> None:
         self._outbox.send(self._keyed, partition, _KEY, repartition_messages.encode(parcel))
 
     def _route(self, place: Place, records: list[tuple[Any, ...]]) -> None:
@@ -131,13 +131,13 @@ class Steps(BaseSink):
         now = time.time()
         self._check_for_loss(place, offsets, now)
         table = table_of(values, stamps, self._config)
-        sent, verdicts = self._router.route(table, place, offsets, now)
+        sent, row_errors = self._router.route(table, place, offsets, now)
         for partition, parcel in sent:
             self._send(partition, parcel)
         poison = []
-        for row in verdicts.rejected().tolist():
+        for row in row_errors.rejected().tolist():
             offset, key, value, headers, _ = records[row]
-            poison.append(Poison(*place, offset, key, value, headers, verdicts.fault(row)))
+            poison.append(Poison(*place, offset, key, value, headers, row_errors.fault(row)))
         self._letters.report(poison)
 
     def _check_for_loss(self, place: Place, offsets: tuple[int, ...], now: float) -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from monitor.counts.changes import Changes
 from monitor.errors import quoted
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL, Vocabulary
 from monitor.workers import store
 from monitor.workers.store import State
@@ -17,10 +17,10 @@ from monitor.workers.store import State
 _WORD = b"w"
 _KINDS = {"classes": FIRST_CLASS, "versions": 0, "slices": OVERALL + 1}
 # `serve` applies the config's limit, since only it sees every partition. This one bounds memory.
-_MOST_VERSIONS = 10_000
+_MAX_VERSIONS = 10_000
 
 
-class Words:
+class StoredVocabulary:
     """Names to codes and back."""
 
     def __init__(self, model: str, state: State) -> None:
@@ -39,9 +39,9 @@ class Words:
     def admit_version(self, name: str) -> int:
         """A version's code."""
         known = self.vocabulary.versions
-        if name not in known and len(known) >= _MOST_VERSIONS:
-            reason = f"version {quoted(name)} is past a worker's limit of {_MOST_VERSIONS:,}"
-            raise Fault("too_many_versions", reason)
+        if name not in known and len(known) >= _MAX_VERSIONS:
+            reason = f"version {quoted(name)} is past a worker's limit of {_MAX_VERSIONS:,}"
+            raise RowError("too_many_versions", reason)
         return self.vocabulary.version_code(name)
 
     def save(self, state: State) -> None:

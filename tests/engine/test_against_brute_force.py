@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from monitor.config.load import validate
 from monitor.counts.bins import EDGES
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.events.table import Records
 from tests.support import bruteforce
 from tests.support.basics import Clock
@@ -41,7 +41,7 @@ def stamped(records, now):
     return [r | {"timestamp": int(now) - r["age"]} if "age" in r else r for r in records]
 
 
-class DurableEngine(RuleBasedStateMachine):
+class EngineMachine(RuleBasedStateMachine):
     """Reordering, duplicates, corrections, clock jumps, reloads, restarts and lost writes."""
 
     @initialize(assume_after=st.sampled_from([None, None, 40]))
@@ -51,7 +51,7 @@ class DurableEngine(RuleBasedStateMachine):
         self.oracle = bruteforce.BruteForce(HORIZON, assume_after)
         if assume_after:
             del self.windows["last"]  # assumptions that fall due together have no set order
-        self.state = Durable(Path(self.folder.name), self.config(), self.now)
+        self.state = DurableEngine(Path(self.folder.name), self.config(), self.now)
 
     def config(self):
         outcomes = {"horizon": HORIZON}
@@ -80,7 +80,7 @@ class DurableEngine(RuleBasedStateMachine):
     @rule()
     def restart(self):
         self.state.close()
-        self.state = Durable(Path(self.folder.name), self.config(), self.now)
+        self.state = DurableEngine(Path(self.folder.name), self.config(), self.now)
 
     @precondition(lambda self: not self.oracle.assume_after)
     @rule(like=st.sampled_from(list(WINDOWS)), by_restart=st.booleans())
@@ -97,13 +97,13 @@ class DurableEngine(RuleBasedStateMachine):
                 rows = self.oracle.window(spec, version, self.now, self.born.get(name, -1))
                 for value, code in {None: 0, **model.slices["s"]}.items():
                     own = [row for row in rows if value in (None, row.get("s"))]
-                    self.compare(model.evidence(version, name, [code]), own)
+                    self.compare(model.stats(version, name, [code]), own)
         assert set(model.versions) >= {v for s in self.oracle.stories for v in s.predictions}
 
-    def compare(self, evidence, rows):
-        assert evidence.matrix().tolist() == bruteforce.matrix(rows, CLASSES)
-        assert evidence.awaiting.sum() == bruteforce.awaiting(rows)
-        cells, bins = evidence.cells(), Counter()
+    def compare(self, stats, rows):
+        assert stats.matrix().tolist() == bruteforce.matrix(rows, CLASSES)
+        assert stats.awaiting.sum() == bruteforce.awaiting(rows)
+        cells, bins = stats.cells(), Counter()
         assert (cells.count > 0).all()
         for number, total in zip(cells.bin, cells.count, strict=True):
             bins[number] += total
@@ -116,7 +116,7 @@ class DurableEngine(RuleBasedStateMachine):
             self.folder.cleanup()
 
 
-TestDurableEngine = DurableEngine.TestCase
+TestDurableEngine = EngineMachine.TestCase
 TestDurableEngine.settings = settings(max_examples=40, stateful_step_count=30)
 
 
@@ -133,7 +133,7 @@ def random_record(chance):
 @pytest.mark.parametrize("seed", range(3))
 def test_long_crowded_stories(seed, assume_after):
     """Hypothesis favours short stories, and misses what takes five steps on one id."""
-    chance, machine = random.Random(seed), DurableEngine()
+    chance, machine = random.Random(seed), EngineMachine()
     machine.start(assume_after)
     try:
         for _ in range(120):

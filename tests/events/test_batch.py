@@ -3,9 +3,9 @@ import pytest
 from monitor.config.overrides import amend, bare_model
 from monitor.errors import InputError
 from monitor.events.batch import route
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Columns, Records
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 from tests.support.monitors import monitor_of
 
 
@@ -22,7 +22,7 @@ def test_keys_may_come_late_or_in_another_case():
     batch = read(Records(records))
     assert (names(batch.predicted), names(batch.actual)) == (["a", "b", None], [None, "a", "b"])
     assert batch.ids == [None, None, "0"]
-    assert batch.verdicts.clean
+    assert batch.row_errors.clean
 
 
 def test_a_mapped_column_wins_and_is_not_read_twice():
@@ -44,22 +44,22 @@ def test_the_highest_class_score_is_the_prediction():
 
 def test_records_that_each_score_their_own_class_are_refused():
     batch = read(Records([{f"score_{n}": 0.5} for n in range(5000)]))
-    assert batch.verdicts.by_code() == {"too_many_classes": 5000}
+    assert batch.row_errors.by_code() == {"too_many_classes": 5000}
 
 
 def test_among_very_many_classes_the_frequent_ones_are_still_read():
     batch = read(
         Columns({"prediction": [*map(str, range(30_000)), "a", "A", "a", "A"]}), classes=["a", "b"]
     )
-    assert batch.verdicts.by_code() == {"unknown_class": 30_000}
+    assert batch.row_errors.by_code() == {"unknown_class": 30_000}
     assert names(batch.predicted)[-4:] == ["a"] * 4
 
 
 def test_an_undecodable_row_keeps_its_reason_when_it_names_no_model():
-    table = Records([{"model": "a"}, {}, {}], {1: Fault("bad_record", "broken")})
-    verdicts = Verdicts(3)
-    assert route(table, "model", ["a", "b"], None, verdicts)["a"].tolist() == [0]
-    assert verdicts.by_code() == {"bad_record": 1, "unknown_model": 1}
+    table = Records([{"model": "a"}, {}, {}], {1: RowError("bad_record", "broken")})
+    row_errors = RowErrors(3)
+    assert route(table, "model", ["a", "b"], None, row_errors)["a"].tolist() == [0]
+    assert row_errors.by_code() == {"bad_record": 1, "unknown_model": 1}
 
 
 def test_learning_a_class_in_a_second_letter_case_is_logged_once(caplog):

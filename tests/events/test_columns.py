@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.events import columns, values
-from monitor.events.row_errors import MOST_REASONS, Verdicts
-from monitor.events.values import Fault
+from monitor.events.row_errors import MAX_REASONS, RowErrors
+from monitor.events.values import RowError
 
 WORDS = ["", " ", "1", "1.0", "1,0", "007", "a", "a ", "a\n", "a|b", "NaN", "nan", "TRUE", "é"]
 NUMBERS = ["0.5", "0,5", " .5", "50%", "1e-3", "inf", "-0", "1_0", "0x1", "1,2,3", "1.2E+18"]
@@ -43,15 +43,15 @@ COLUMNS = st.one_of(
 
 
 def agree(column, whole, one):
-    verdicts = Verdicts(len(column))
-    found = whole(verdicts)
+    row_errors = RowErrors(len(column))
+    found = whole(row_errors)
     for row, value in enumerate(column.tolist() if isinstance(column, np.ndarray) else column):
         try:
             expected = one(value)
-        except Fault:
-            assert not verdicts.good[row], value
+        except RowError:
+            assert not row_errors.good[row], value
         else:
-            assert verdicts.good[row], value
+            assert row_errors.good[row], value
             assert found[row] == expected or (math.isnan(expected) and math.isnan(found[row]))
 
 
@@ -61,45 +61,45 @@ def test_a_column_reads_as_its_values_do(column):
     def category(value):
         return values.category(value, "actual", 20)
 
-    def categories(verdicts):
-        coded = columns.categories(column, len(column), category, verdicts)
+    def categories(row_errors):
+        coded = columns.categories(column, len(column), category, row_errors)
         return [coded.names[code] for code in coded.codes]
 
     def score(value):
         if (number := values.number(value, "score")) < 0 or number > 1:
-            raise Fault("bad_score", "")
+            raise RowError("bad_score", "")
         return number
 
-    def ids(verdicts):
-        return columns.identifiers(column, 20, verdicts) or [None] * len(column)
+    def ids(row_errors):
+        return columns.identifiers(column, 20, row_errors) or [None] * len(column)
 
     agree(column, categories, category)
     agree(column, ids, lambda value: values.identifier(value, 20))
-    agree(column, lambda verdicts: columns.scores(column, "score", verdicts), score)
-    agree(column, lambda verdicts: columns.instants(column, None, verdicts), values.instant)
+    agree(column, lambda row_errors: columns.scores(column, "score", row_errors), score)
+    agree(column, lambda row_errors: columns.instants(column, None, row_errors), values.instant)
 
 
 def test_a_value_that_first_comes_late_is_not_missed():
     column = pl.Series(["a", "b"] * 5000 + ["c"])
-    coded = columns.categories(column, len(column), str, Verdicts(len(column)))
+    coded = columns.categories(column, len(column), str, RowErrors(len(column)))
     assert [coded.names[code] for code in coded.codes] == column.to_list()
 
 
 def test_a_32_bit_score_meets_its_own_threshold():
     column = pl.Series([0.29, 0.57, 0.58], dtype=pl.Float32)
-    assert columns.scores(column, "score", Verdicts(3)).tolist() == [0.29, 0.57, 0.58]
+    assert columns.scores(column, "score", RowErrors(3)).tolist() == [0.29, 0.57, 0.58]
 
 
 def test_a_zoned_column_gives_the_same_instants():
     moment = datetime(2024, 3, 4, tzinfo=UTC)
     column = pl.Series([moment]).dt.convert_time_zone("Asia/Tokyo")
-    assert columns.instants(column, None, Verdicts(1)).tolist() == [moment.timestamp()]
+    assert columns.instants(column, None, RowErrors(1)).tolist() == [moment.timestamp()]
 
 
 def test_very_many_bad_values_share_a_reason_and_spare_the_good_one():
-    column = [f"x{n}" for n in range(2 * MOST_REASONS)] + ["0.5"]
-    verdicts = Verdicts(len(column))
-    assert columns.scores(column, "score", verdicts)[-1] == 0.5
-    assert verdicts.by_code() == {"bad_score": 2 * MOST_REASONS}
-    assert "'x3'" in str(verdicts.fault(3))
-    assert str(verdicts.fault(MOST_REASONS)) == str(verdicts.fault(MOST_REASONS + 9))
+    column = [f"x{n}" for n in range(2 * MAX_REASONS)] + ["0.5"]
+    row_errors = RowErrors(len(column))
+    assert columns.scores(column, "score", row_errors)[-1] == 0.5
+    assert row_errors.by_code() == {"bad_score": 2 * MAX_REASONS}
+    assert "'x3'" in str(row_errors.fault(3))
+    assert str(row_errors.fault(MAX_REASONS)) == str(row_errors.fault(MAX_REASONS + 9))

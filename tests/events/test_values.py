@@ -7,7 +7,7 @@ import pytest
 
 from monitor.events import values
 from monitor.events.classes import ClassReader
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 
 MOMENT = datetime(2024, 3, 4, 9, 30, tzinfo=UTC).timestamp()
 
@@ -36,7 +36,7 @@ def test_ids_stay_exact():
 
 @pytest.mark.parametrize("value", [1.2345678901234568e18, "1.23457E+18", "1,23457E+18"])
 def test_an_id_that_has_lost_digits_is_rejected(value):
-    with pytest.raises(Fault, match="lost digits"):
+    with pytest.raises(RowError, match="lost digits"):
         values.identifier(value, 256)
 
 
@@ -58,18 +58,18 @@ def test_spellings_of_one_time(value):
 
 
 def test_a_date_with_the_year_last_needs_a_format():
-    with pytest.raises(Fault, match="timestamp_format"):
+    with pytest.raises(RowError, match="timestamp_format"):
         values.instant("04/03/2024 09:30")
     assert values.instant("04/03/2024 09:30", "%d/%m/%Y %H:%M") == MOMENT
 
 
 def test_letter_case_counts_only_where_classes_differ_by_it():
     assert ClassReader(["no", "yes"], 256)("YES", "actual") == "yes"
-    with pytest.raises(Fault, match="not one of the classes"):
+    with pytest.raises(RowError, match="not one of the classes"):
         ClassReader(["Ab", "aB"], 256)("ab", "actual")
 
 
 @pytest.mark.parametrize("value", [0.99, "0,5", "1e-05", ".5"])
 def test_a_score_is_no_class(value):
-    with pytest.raises(Fault, match="looks like a score"):
+    with pytest.raises(RowError, match="looks like a score"):
         ClassReader(None, 256)(value, "prediction")

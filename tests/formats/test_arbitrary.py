@@ -13,7 +13,7 @@ from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.errors import InputError
 from monitor.events.batch import FIELDS
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.export import series, text
 from monitor.formats import body, files, jsonl
 from monitor.views.text import render
@@ -52,7 +52,7 @@ def survives(tables):
     engine = Engine(CONFIG, NOW)
     with suppress(InputError):
         for table in tables():
-            lines = upload.lines(table, {"actual": "city"}, "%Y", Verdicts(len(table)))
+            lines = upload.lines(table, {"actual": "city"}, "%Y", RowErrors(len(table)))
             assert len(list(map(json.loads, lines))) == len(table)
             receipt = engine.apply(table, NOW).receipt()
             assert receipt.accepted + receipt.rejected == len(table)

@@ -103,7 +103,7 @@ def test_a_body_of_many_blocks_keeps_its_rows_in_place(kind):
 
 
 def test_a_body_of_too_many_tiny_rows_is_refused(monkeypatch):
-    monkeypatch.setattr(gather, "MOST_ROWS", 10)
+    monkeypatch.setattr(gather, "MAX_ROWS", 10)
     with pytest.raises(LimitError, match="in parts"):
         decode(b"prediction\n" + b"1\n" * 11, CSV, CONFIG)
 

@@ -23,7 +23,7 @@ def test_each_way_of_saving_gives_the_same_events(tmp_path, content):
     for chunk in files.read([tmp_path / "events"], CONFIG, block=200):
         assert chunk.first_row == len(found) + 1
         batch = CONFIG.models["m"].reader(256).read(chunk.table, 2e9)
-        assert batch.verdicts.good.all()
+        assert batch.row_errors.good.all()
         coded = (batch.segments["city"], batch.predicted, batch.actual)
         city, predicted, actual = ([own.names[code] for code in own.codes] for own in coded)
         if len(chunk.table):

@@ -87,7 +87,7 @@ class Fleet:
         """The model at `serve`, where no cell may ever be negative."""
         model = self.engine.snapshot(self.now).model("m")
         for version in model.versions.values():
-            for contents in (*version.windows.values(), version.ledger):
+            for contents in (*version.windows.values(), version.lifetime):
                 assert (contents.counts.values > 0).all()
         return model
 

@@ -203,5 +203,5 @@ def test_many_slices_at_once_equal_each_by_itself():
         snapshot = engine.snapshot(0).model()
         codes = list(snapshot.slices["s"].values())[::-1]
         for metric in scored.METRICS:
-            apart = [metric.formula(snapshot.evidence("", "w", [code]))[0] for code in codes]
-            np.testing.assert_allclose(metric.formula(snapshot.evidence("", "w", codes)), apart)
+            apart = [metric.formula(snapshot.stats("", "w", [code]))[0] for code in codes]
+            np.testing.assert_allclose(metric.formula(snapshot.stats("", "w", codes)), apart)

@@ -3,7 +3,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from monitor.alerts.finding import Culprit, Finding
+from monitor.alerts.finding import Finding, SliceFigure
 from monitor.notify import bodies
 from monitor.notify.bodies import Notice
 from monitor.snapshot import AlertStatus
@@ -15,7 +15,7 @@ PAGE = "https://monitor.example/evalmon"
 def notice(value="DE", ended=None, **annotations):
     where = {"model": "m", "version": "", "window": "w", "segment": "country", "value": value}
     alert = AlertStatus("Low", "firing", where, {"severity": "page"}, annotations, 0.5, 60)
-    finding = Finding(f"It fell in {value}.", 0.9, 200, (Culprit("device", "tv", 0.1, 50),))
+    finding = Finding(f"It fell in {value}.", 0.9, 200, (SliceFigure("device", "tv", 0.1, 50),))
     return Notice(alert, finding, 60, ended)
 
 

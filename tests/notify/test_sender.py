@@ -26,7 +26,7 @@ class Office(Rig):
         super().__init__(data(*receivers), folder)
         self.bodies, self.attempts, self.error = [], [], None
         self.name, self.receiver = next(iter(by_name(self.engine.config.notify).items()))
-        self.courier = courier.Courier(self.name, lambda: self.now, self._send)
+        self.courier = courier.NotificationSender(self.name, lambda: self.now, self._send)
 
     def wait(self, seconds):
         self.now += seconds
@@ -48,7 +48,9 @@ class Office(Rig):
     def deliver(self, after=0):
         self.now += after
         account = outbox.settle(self.state.database, self.courier.done).get(self.name)
-        asyncio.run(self.courier.deliver(self.receiver, account or outbox.Account(), None, 60))
+        asyncio.run(
+            self.courier.deliver(self.receiver, account or outbox.ReceiverQueue(), None, 60)
+        )
 
 
 def test_retries_back_off_and_keep_the_order(tmp_path):
@@ -78,7 +80,7 @@ def test_what_cannot_be_delivered_is_dropped_and_counted(tmp_path, monkeypatch):
     office.error = DeliveryError("400", final=True)
     office.deliver()
     assert (office.courier.dropped, office.owed()) == (1, {})
-    monkeypatch.setattr(courier, "MOST_OWED", 1)
+    monkeypatch.setattr(courier, "MAX_OWED", 1)
     office.error = DeliveryError("down")
     office.send(pairs(1)), office.send(pairs(0, 1)), office.deliver()
     assert (office.courier.dropped, office.owed()) == (2, {"webhook": ["firing"]})

@@ -2,7 +2,7 @@ import asyncio
 import time
 
 from monitor.config.load import validate
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.events.table import Records
 from monitor.service.writer import Writer
 from tests.support.monitors import config
@@ -10,7 +10,7 @@ from tests.support.monitors import config
 
 def test_events_are_acknowledged_in_the_middle_of_a_readers_long_work(tmp_path):
     async def story():
-        writer = Writer(Durable(tmp_path / "data", validate(config()), time.time()))
+        writer = Writer(DurableEngine(tmp_path / "data", validate(config()), time.time()))
         begun, receipts, seen = [], [], []
 
         def until_a_receipt():

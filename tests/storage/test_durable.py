@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.config.load import load, validate
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.errors import ConfigError, StorageError
 from monitor.events.row_errors import Receipt
 from monitor.events.table import Columns, Records
@@ -22,7 +22,7 @@ FIXTURES = Path(__file__).parent / "formats"
 
 
 def opened(path, settings=None, now=NOW):
-    return closing(Durable(path, validate(settings or config()), now))
+    return closing(DurableEngine(path, validate(settings or config()), now))
 
 
 def send(state, *records, now=NOW):
@@ -33,7 +33,7 @@ def send(state, *records, now=NOW):
 def test_format_1_opens_whole(tmp_path):
     """The fixture stands for users' data, so it is never rewritten. 1.yaml says what it holds."""
     shutil.copytree(FIXTURES / "1", tmp_path / "data")
-    with closing(Durable(tmp_path / "data", load(FIXTURES / "1.yaml"), NOW + 60)) as state:
+    with closing(DurableEngine(tmp_path / "data", load(FIXTURES / "1.yaml"), NOW + 60)) as state:
         assert state.engine.evaluate(NOW + 60) == []
         low, falling = state.engine.alerts.statuses
         assert (low.state, low.since) == ("firing", NOW) and falling.evidence > 0

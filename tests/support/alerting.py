@@ -1,7 +1,7 @@
 """An engine with rules, driven by hand."""
 
 from monitor.config.load import validate
-from monitor.engine.durable import Durable
+from monitor.engine.durable import DurableEngine
 from monitor.engine.engine import Engine
 from monitor.events.table import Records
 from tests.support.monitors import config
@@ -29,7 +29,7 @@ class Rig:
 
     def __init__(self, data, folder=None):
         self.now, self.folder, self.transitions = START, folder, []
-        self.state = Durable(folder, validate(data), START) if folder else None
+        self.state = DurableEngine(folder, validate(data), START) if folder else None
         self.engine = self.state.engine if folder else Engine(validate(data), START)
         self.wait(0)
 
@@ -59,7 +59,7 @@ class Rig:
     def restart(self, after=0):
         self.now += after
         self.state.close()
-        self.state = Durable(self.folder, self.engine.config, self.now)
+        self.state = DurableEngine(self.folder, self.engine.config, self.now)
         self.engine = self.state.engine
 
     @property

@@ -18,14 +18,14 @@ WINDOWS = {
     "day": {"duration": "1d"},
     "arrivals": {"duration": "1d", "by": "outcome_time"},
 }
-_MOST_BATCHES = 100_000
+_MAX_BATCHES = 100_000
 
 
 def _traffic(url, name, stop):
     """Send until told to stop. Returns the cell that each prediction must end in."""
     chance, cells = random.Random(name), []
     with Client(url) as client:
-        for batch in range(_MOST_BATCHES):
+        for batch in range(_MAX_BATCHES):
             for row in range(chance.randrange(1, 300)):
                 key, actual, predicted = f"{name}-{batch}-{row}", *chance.choices([0, 1], k=2)
                 cells.append((actual, predicted))

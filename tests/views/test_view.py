@@ -7,8 +7,8 @@ from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.events.table import Records
 from monitor.metrics.goals import Goals
-from monitor.views.history import MOST_LINES, MOST_SAMPLES, SPAN, History
-from monitor.views.view import MOST_SEGMENT_VALUES, View
+from monitor.views.history import MAX_LINES, MAX_SAMPLES, SPAN, History
+from monitor.views.view import MAX_SEGMENT_VALUES, View
 from tests.support.scores import YES_NO
 
 START = 1_800_000_000.0
@@ -43,7 +43,7 @@ def test_history_is_bounded_and_keeps_a_day_with_the_latest_in_detail():
     for step in range(1800):
         history.add(engine.snapshot(START + 60 * step))
     times = np.array(part_of(engine, history=history)["over_time"]["x"])
-    assert len(times) == MOST_SAMPLES
+    assert len(times) == MAX_SAMPLES
     assert 0.95 * SPAN < times[-1] - times[0] <= SPAN
     assert set(np.diff(times[-30:])) == {60}
     assert np.diff(times).max() < 3600
@@ -59,7 +59,7 @@ def test_a_reshaped_window_starts_its_history_again():
 
 
 def test_of_too_many_classes_history_follows_those_that_rules_name():
-    names = [f"c{index}" for index in range(MOST_LINES // 2)]
+    names = [f"c{index}" for index in range(MAX_LINES // 2)]
     rule = {"name": "A", "metric": "f1", "window": "w", "class": "c7", "below": 0.5}
     config = config_of({"classes": names}, alerts=[rule], limits={"classes": len(names)})
     engine, history = Engine(config, START), History()
@@ -99,7 +99,7 @@ def test_limits_are_those_of_the_rules_on_what_is_drawn():
 
 
 def test_of_very_many_segment_values_the_worst_are_kept():
-    values = 3 * MOST_SEGMENT_VALUES
+    values = 3 * MAX_SEGMENT_VALUES
     engine = Engine(
         config_of(YES_NO | {"segments": ["s"]}, limits={"segment_values": values}), START
     )

@@ -12,23 +12,23 @@ from monitor.config.schema import Config
 from monitor.errors import InputError
 from monitor.events.batch import SCORE_PREFIX, Batch, route
 from monitor.events.columns import Coded
-from monitor.events.row_errors import Verdicts
+from monitor.events.row_errors import RowErrors
 from monitor.events.table import Columns
-from monitor.events.values import Fault
+from monitor.events.values import RowError
 from monitor.formats import checks
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
 from monitor.metrics.window_stats import Floats
 
 _NO_TIME = -1.0
-_TIMELESS = Fault("no_timestamp", "replay needs a timestamp on each prediction")
+_TIMELESS = RowError("no_timestamp", "replay needs a timestamp on each prediction")
 # The engine's fields are columns by their own names, and segments follow this prefix.
 _SEGMENT = "segment "
 _TIME, _FAULT, _FILE, _ROW = "@time", "@fault", "@file", "@row"
 
 
 @dataclass(frozen=True)
-class History:
+class EventLog:
     """One model's rows, oldest first, with evalmon's own field names and spellings.
 
     A row that was rejected keeps its place, for the rules that count such rows.
@@ -88,47 +88,47 @@ class History:
         }
         faults = {}
         if part[_FAULT].null_count() < len(part):
-            faults = {row: Fault(code, code) for row, code in enumerate(part[_FAULT]) if code}
+            faults = {row: RowError(code, code) for row, code in enumerate(part[_FAULT]) if code}
         table = Columns(columns or {"id": [None] * len(part)}, faults)
         table.stamps = part[_TIME].to_numpy()
         return table
 
 
-def nothing() -> History:
+def nothing() -> EventLog:
     """The history of a model that the files do not mention."""
     texts = dict.fromkeys(("id", "version", "prediction", "actual", _FAULT), pl.String)
-    return History(pl.DataFrame(schema={**texts, _TIME: pl.Float64}))
+    return EventLog(pl.DataFrame(schema={**texts, _TIME: pl.Float64}))
 
 
 def read(
     chunks: Iterable[Chunk], config: Config, model: str | None, now: float, rejections: Rejections
-) -> dict[str, History]:
+) -> dict[str, EventLog]:
     """The history of each model that has a usable row. `model` is that of rows that name none."""
     frames: dict[str, list[pl.DataFrame]] = {name: [] for name in config.models}
     known: dict[str, set[str]] = {name: set() for name in config.models}
     readers = {name: spec.reader(config.limits.text_bytes) for name, spec in config.models.items()}
     for chunk in (chunk for chunk in chunks if len(chunk.table)):
-        table, verdicts = chunk.table, Verdicts(len(chunk.table))
+        table, row_errors = chunk.table, RowErrors(len(chunk.table))
         default = model or config.only_model
-        routes = route(table, config.model_field, config.models, default, verdicts)
-        strays = verdicts.rejected()
+        routes = route(table, config.model_field, config.models, default, row_errors)
+        strays = row_errors.rejected()
         for name, rows in routes.items():
             part = table if rows is None else table.take(rows)
             rows = np.arange(len(table)) if rows is None else rows
             part.stamps = np.full(len(part), _NO_TIME)
             batch = readers[name].read(part, now, known[name])
-            timeless = batch.verdicts.good & batch.predicted.present & (batch.time == _NO_TIME)
+            timeless = batch.row_errors.good & batch.predicted.present & (batch.time == _NO_TIME)
             if timeless.any() and readers[name].column(part, "timestamp") is None:
                 raise checks.missing("timestamp", chunk.file, table.names)
-            batch.verdicts.reject(timeless, _TIMELESS)
-            verdicts.absorb(rows, batch.verdicts)
+            batch.row_errors.reject(timeless, _TIMELESS)
+            row_errors.absorb(rows, batch.row_errors)
             known[name] |= set(filter(None, (*batch.predicted.names, *batch.actual.names)))
             frames[name].append(_frame(batch, now, chunk.file, chunk.first_row + rows))
         if config.only_model and len(strays):
-            codes = [verdicts.fault(row).code for row in strays.tolist()]
+            codes = [row_errors.fault(row).code for row in strays.tolist()]
             origin = {_FAULT: codes, _FILE: chunk.file, _ROW: chunk.first_row + strays}
             frames[config.only_model].append(pl.DataFrame(origin))
-        rejections.add(chunk, verdicts)
+        rejections.add(chunk, row_errors)
     histories = {name: _in_order(parts) for name, parts in frames.items() if parts}
     return {name: history for name, history in histories.items() if history}
 
@@ -137,7 +137,7 @@ def _frame(batch: Batch, now: float, file: str, rows: NDArray[Any]) -> pl.DataFr
     def text(column: Coded) -> pl.Series:
         return pl.Series(column.names, dtype=pl.String).gather(column.codes)
 
-    verdicts, segments = batch.verdicts, batch.segments.items()
+    row_errors, segments = batch.row_errors, batch.segments.items()
     scores = {SCORE_PREFIX + name: values for name, values in batch.class_scores.items()}
     frame = pl.DataFrame(
         {
@@ -150,9 +150,9 @@ def _frame(batch: Batch, now: float, file: str, rows: NDArray[Any]) -> pl.DataFr
             **{_SEGMENT + name: text(values) for name, values in segments},
         }
     )
-    good, codes = verdicts.good, np.full(len(rows), None, object)
-    for code in verdicts.by_code():
-        codes[verdicts.rejected_for(code)] = code
+    good, codes = row_errors.good, np.full(len(rows), None, object)
+    for code in row_errors.by_code():
+        codes[row_errors.rejected_for(code)] = code
     timed = (batch.time >= 0) & (good | (batch.time < now))
     return frame.select(pl.when(pl.Series(good)).then(pl.all()).name.keep()).with_columns(
         pl.Series(_TIME, np.where(timed, batch.time, np.nan)).fill_nan(None),
@@ -162,7 +162,7 @@ def _frame(batch: Batch, now: float, file: str, rows: NDArray[Any]) -> pl.DataFr
     )
 
 
-def _in_order(parts: list[pl.DataFrame]) -> History | None:
+def _in_order(parts: list[pl.DataFrame]) -> EventLog | None:
     frame = pl.concat(parts, how="diagonal_relaxed")
     if _TIME not in frame.columns:
         return None
@@ -189,4 +189,4 @@ def _in_order(parts: list[pl.DataFrame]) -> History | None:
         # A pair whose id occurs once joins nothing, and is much quicker without it.
         pl.when(pl.col("id").is_duplicated() | ~predicts | pl.col("actual").is_null()).then("id"),
     )
-    return History(frame.sort(_TIME, maintain_order=True), untimed)
+    return EventLog(frame.sort(_TIME, maintain_order=True), untimed)

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.alerts.sequential import Watch, takes_buckets
+from monitor.alerts.sequential import SequentialRule, takes_buckets
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig, WindowConfig
 from monitor.config.schema import Config
@@ -17,11 +17,11 @@ from monitor.counts.changes import Changes
 from monitor.engine.engine import Engine
 from monitor.events.vocabulary import Vocabulary
 from monitor.formats.files import Chunk
-from monitor.offline.replay.event_log import History
-from monitor.offline.replay.schedule import Pace
+from monitor.offline.replay.event_log import EventLog
+from monitor.offline.replay.schedule import Schedule
 
 
-class _Scout(Watch):
+class _Scout(SequentialRule):
     def __init__(self, rule: AlertConfig, model: ModelConfig, moments: list[float]) -> None:
         super().__init__(rule, model, {}, lambda *_: None)
         self._moments = moments
@@ -31,7 +31,7 @@ class _Scout(Watch):
         self._moments += np.maximum(pairs.time[rows], pairs.outcome_time[rows]).tolist()
 
 
-def scout(config: Config, history: History, pace: Pace) -> Iterator[Chunk]:
+def scout(config: Config, history: EventLog, pace: Schedule) -> Iterator[Chunk]:
     """Tell `pace` to wake for each trip. The chunks that it yields show its progress."""
     (name, model), *_ = config.models.items()
     rules = [rule for rule in config.alerts if rule.sequential and not takes_buckets(rule, model)]

@@ -12,12 +12,12 @@ from monitor.engine.engine import Engine
 from monitor.errors import LimitError
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
-from monitor.offline.replay.event_log import History, nothing
+from monitor.offline.replay.event_log import EventLog, nothing
 from monitor.offline.replay.prescan import scout
-from monitor.offline.replay.schedule import Pace
+from monitor.offline.replay.schedule import Schedule
 from monitor.snapshot import AlertStatus, Snapshot
 
-_USUAL_SAMPLES, _MOST_SAMPLES = 1000, 200_000
+_USUAL_SAMPLES, _MAX_SAMPLES = 1000, 200_000
 _ROUND_STEPS = (15, 60, 300, 900, 3600, 21600, 86400)
 
 
@@ -30,7 +30,7 @@ class Replay:
     def __init__(
         self,
         config: Config,
-        histories: Mapping[str, History],
+        histories: Mapping[str, EventLog],
         rejections: Rejections,
         samplers: Sequence[Callable[[Snapshot], None]] = (),
         step: float | None = None,
@@ -45,9 +45,9 @@ class Replay:
             step = next((s for s in _ROUND_STEPS if s >= least), math.ceil(least / 86400) * 86400)
         self._stride = max(1, round(step / interval))
         self.step = self._stride * interval
-        if samplers and span / self.step > _MOST_SAMPLES:
+        if samplers and span / self.step > _MAX_SAMPLES:
             raise LimitError(
-                f"a step of {duration_text(self.step)} is past the limit of {_MOST_SAMPLES:,} "
+                f"a step of {duration_text(self.step)} is past the limit of {_MAX_SAMPLES:,} "
                 "samples for these files: give a longer --step"
             )
         self.transitions: list[Transition] = []
@@ -64,8 +64,8 @@ class Replay:
             yield from self._run_model(name, config, self._histories.get(name) or nothing())
         self.transitions.sort(key=lambda transition: transition.time)
 
-    def _run_model(self, name: str, config: Config, history: History) -> Iterator[Chunk]:
-        pace, interval = Pace(config, history, self.start), config.evaluation_interval
+    def _run_model(self, name: str, config: Config, history: EventLog) -> Iterator[Chunk]:
+        pace, interval = Schedule(config, history, self.start), config.evaluation_interval
         yield from scout(config, history, pace)
         times, rejected = history.times, history.rejected
         # Like a service that starts just before the first event, it evaluates once with no data.
@@ -77,10 +77,10 @@ class Replay:
             due = int(times.searchsorted(slot * interval, "right"))
             while row < due:
                 stop = min(due, int(pace.cuts[pace.cuts.searchsorted(row, "right")]))
-                verdicts = engine.apply(table := history.table(row, stop), float(times[stop - 1]))
-                for index in () if verdicts.clean else verdicts.rejected().tolist():
+                row_errors = engine.apply(table := history.table(row, stop), float(times[stop - 1]))
+                for index in () if row_errors.clean else row_errors.rejected().tolist():
                     if not rejected[row + index]:  # past a limit, which only the engine can tell
-                        self._rejections.note(*history.origin(row + index), verdicts.fault(index))
+                        self._rejections.note(*history.origin(row + index), row_errors.fault(index))
                 yield Chunk(f"model {name!r}", row + 1, table, stop / len(history))
                 row = stop
             self.transitions += engine.evaluate(slot * interval)

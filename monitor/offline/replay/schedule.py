@@ -18,23 +18,23 @@ from monitor.counts.cells import Ints
 from monitor.engine.engine import Engine
 from monitor.metrics import counted
 from monitor.metrics.window_stats import Floats
-from monitor.offline.replay.event_log import History
+from monitor.offline.replay.event_log import EventLog
 
-_MOST_ROWS = 100_000
+_MAX_ROWS = 100_000
 # Rows that are applied together all arrive with the last, so their ids outlive the horizon by up
 # to this share of it. Ids for which that could matter go at their own time.
 _HORIZON_SHARE = 1 / 30
 _OF_THE_MATRIX = {metric.key for metric in counted.METRICS} - {"awaiting_outcome"}
 
 
-class Pace:
+class Schedule:
     """The pace for a config that has one model.
 
     `cuts` are the row numbers at which a batch must end. `_wakes` are the slots that must be
     evaluated whatever the rules have seen so far.
     """
 
-    def __init__(self, config: Config, history: History, start: float) -> None:
+    def __init__(self, config: Config, history: EventLog, start: float) -> None:
         (self._name, self._model), *_ = config.models.items()
         self._config, self._history, self._times = config, history, history.times
         self._interval = config.evaluation_interval
@@ -44,7 +44,7 @@ class Pace:
         self._row_slots = self.slots(self._times)
         self._moves = {name: self._moves_of(spec) for name, spec in self._model.windows.items()}
         self._all_moves = np.unique(np.concatenate(list(self._moves.values())))
-        self._cut_times: list[Floats] = [self._times[_MOST_ROWS::_MOST_ROWS]]
+        self._cut_times: list[Floats] = [self._times[_MAX_ROWS::_MAX_ROWS]]
         self._wakes: Ints = np.zeros(0, np.int64)
         self._for_the_join()
         self.join_cuts = self._rows_after(self._cut_times)
@@ -152,7 +152,7 @@ class Pace:
         # A slot too early is harmless, so deadlines are rounded down.
         found = [due if math.isinf(due) else due // self._interval, _after(self._wakes, slot)]
         slack: dict[tuple[str | None, bool], int] = {}
-        for rule, reading in engine.alerts.readings.values():
+        for rule, reading in engine.alerts.results.values():
             if rule.metric is not None:
                 for window in (rule.window, rule.compared_with or rule.window):
                     plain = rule.measured.key in _OF_THE_MATRIX
@@ -165,7 +165,7 @@ class Pace:
 
     def _deadlines(self, engine: Engine) -> Iterator[float]:
         alerts = engine.alerts
-        for status, (rule, reading) in zip(alerts.statuses, alerts.readings.values(), strict=True):
+        for status, (rule, reading) in zip(alerts.statuses, alerts.results.values(), strict=True):
             yield status.since + rule.for_ if status.state == "pending" else math.inf
             yield reading.due
         rules = [rule for rule in self._config.alerts if rule.metric]
