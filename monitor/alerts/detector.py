@@ -1,4 +1,4 @@
-"""One sequential rule on one slice: it fires on evidence, and resolves on evidence."""
+"""Change detection for one rule on one slice: finds a fall, and then the recovery."""
 
 import math
 from typing import Any
@@ -8,25 +8,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.alerts import mixture, trials
-from monitor.alerts.drift import Drift
-from monitor.alerts.learning import BaselineEstimator, Learned
-from monitor.alerts.mixture import BLOCK, in_blocks
+from monitor.alerts.baseline import BaselineEstimator, BlockStats
+from monitor.alerts.drift import RiverDetector
+from monitor.alerts.mixture import BLOCK, FALL, RISE, in_blocks, progress
 from monitor.alerts.trials import Packed, Steps
 from monitor.config.alerts import AlertConfig
 
 RECENT_TRIALS = 2000
 _RESOLVE_THRESHOLD, _RESOLVE_MARGIN = 30_000, 0.025
-# Few enough for the processor's cache, and for little work to be wasted after a trip.
+# Few enough for the processor's cache, and for little work to be wasted after an alarm.
 _STEPS_AT_ONCE = 4000
+_STORED_NAMES = {"stats": "learned", "log_r": "logs", "recovery_rate": "fell_from"}
 
 
-class Memory(msgspec.Struct):
+class DetectorState(msgspec.Struct, rename=_STORED_NAMES):
     """A detector's state, as it is stored."""
 
-    learned: Learned = msgspec.field(default_factory=Learned)
-    logs: list[float] = msgspec.field(default_factory=lambda: list(mixture.START))
-    """The evidence for a fall or, while firing, for a recovery."""
-    fell_from: float | None = None
+    stats: BlockStats = msgspec.field(default_factory=BlockStats)
+    log_r: list[float] = msgspec.field(default_factory=lambda: list(mixture.START))
+    """Log Shiryaev-Roberts statistics: for a fall or, while firing, for a recovery."""
+    recovery_rate: float | None = None
     """While firing, the failure rate to get back to."""
     usual: float | None = None
     """The failure rate before the latest fall."""
@@ -38,22 +39,24 @@ class Memory(msgspec.Struct):
 
 
 class Detector:
-    """Latches when the rule's detector trips, until a mirror detector shows recovery.
+    """Fires at an alarm for a fall, and stays firing until a second test shows recovery.
 
-    `recent` holds the latest steps, which the alert's value is worked out from. On a trip it is
-    cut back to the likeliest moment of the change.
+    `recent` holds the latest steps, which the alert's value is worked out from. At an alarm it
+    is cut back to the likeliest moment of the change.
     """
 
     def __init__(
         self, rule: AlertConfig, stored: bytes | None = None, takes_buckets: bool = False
     ) -> None:
         self.rule, self._takes_buckets = rule, takes_buckets
-        self.memory = msgspec.msgpack.decode(stored, type=Memory) if stored else Memory()
+        self.memory = (
+            msgspec.msgpack.decode(stored, type=DetectorState) if stored else DetectorState()
+        )
         self.recent = trials.unpack(self.memory.recent)
-        self._drift = Drift(rule, self.memory.drift) if rule.detector else None
+        self._drift = RiverDetector(rule, self.memory.drift) if rule.detector else None
 
     def stored(self) -> bytes:
-        """What `__init__` takes back."""
+        """The encoded state, for `__init__`'s `stored`."""
         self.memory.recent = self.recent.pack()
         if self._drift:
             self.memory.drift = self._drift.stored()
@@ -62,101 +65,99 @@ class Detector:
     @property
     def firing(self) -> bool:
         """Whether a fall has been found, and no recovery since."""
-        return self.memory.fell_from is not None
+        return self.memory.recovery_rate is not None
 
     @property
     def healthy(self) -> float | None:
         """The highest failure rate that is not a fall, once there is one."""
         if isinstance(floor := self.rule.falls_below, float):
             return trials.failure_rate(self.rule.metric, floor)
-        baseline = self.memory.learned.baseline
+        baseline = self.memory.stats.baseline
         return None if floor is None or math.isnan(baseline) else baseline
 
     @property
     def design_effect(self) -> float:
-        """How many trials count as one."""
+        """How many clustered trials carry the information of one independent trial."""
         given = self.rule.design_effect
-        return self.memory.learned.design_effect if given == "auto" else given
+        return self.memory.stats.design_effect if given == "auto" else given
 
     @property
     def evidence(self) -> float:
-        """From 0 to 1, where it fires."""
-        return 1 if self.firing else mixture.progress(self.memory.logs, self.rule.false_alarm_every)
+        """Progress towards an alarm, from 0 to 1."""
+        return 1 if self.firing else progress(self.memory.log_r, self.rule.false_alarm_every)
 
     def feed(self, steps: Steps) -> list[int]:
         """Take single trials, or one bucket. Returns the steps at which it fired or resolved."""
         self.memory.seen += int(steps.trials.sum())
-        flips, done = [], 0
+        transitions, done = [], 0
         while done < len(steps):
             taken = steps[done : done + _STEPS_AT_ONCE]
-            trip = self._seek_recovery(taken) if self.firing else self._seek_fall(taken)
-            taken = taken if trip is None else taken[: trip + 1]
+            alarm = self._detect_recovery(taken) if self.firing else self._detect_fall(taken)
+            taken = taken if alarm is None else taken[: alarm + 1]
             done += len(taken)
             recent = trials.joined([self.recent, taken])[-RECENT_TRIALS:]
-            self.recent = recent[-1 - int(_from_end(recent.trials).searchsorted(RECENT_TRIALS)) :]
-            if trip is not None:
-                flips.append(done - 1)
-                self._flip()
-        return flips
+            self.recent = recent[
+                -1 - int(_suffix_sums(recent.trials).searchsorted(RECENT_TRIALS)) :
+            ]
+            if alarm is not None:
+                transitions.append(done - 1)
+                self._transition()
+        return transitions
 
-    def _seek_fall(self, steps: Steps) -> int | None:
+    def _detect_fall(self, steps: Steps) -> int | None:
         memory, rule = self.memory, self.rule
-        skip = int(memory.learned.partial[1])
+        skip = int(memory.stats.partial[1])
         failures, counted = in_blocks(steps.failures, skip), in_blocks(steps.trials, skip)
         skip *= len(counted) > 1
         chain = np.concatenate([self.recent.failures[-1:].sum(keepdims=True), steps.failures]) > 0
         repeats = in_blocks(chain[:-1] & chain[1:], skip)
         blocks = np.stack([failures, counted, repeats]).sum(axis=2)
-        lesson = BaselineEstimator(memory.learned, blocks, ordered=not self._takes_buckets)
+        estimator = BaselineEstimator(memory.stats, blocks, ordered=not self._takes_buckets)
         if self._drift:
-            trip = self._drift.run(steps)
+            alarm = self._drift.run(steps)
         else:
-            healthy = lesson.baselines[:-1]
+            healthy = estimator.baselines[:-1]
             if rule.falls_below != "baseline":
                 healthy = np.full(len(healthy), self.healthy)
-            effect = lesson.design_effects if rule.design_effect == "auto" else rule.design_effect
-            weight = (~np.isnan(healthy) / effect)[:, None]
-            trip, memory.logs = mixture.run(
-                memory.logs,
-                mixture.RISE,
-                failures * weight,
-                counted * weight,
-                np.nan_to_num(healthy),
-                rule.false_alarm_every,
+            effect = (
+                estimator.design_effects if rule.design_effect == "auto" else rule.design_effect
             )
-            trip = None if trip is None else trip - skip
-        if trip is None:
-            memory.learned = lesson.after_all()
+            weight = (~np.isnan(healthy) / effect)[:, None]
+            counts = failures * weight, counted * weight, np.nan_to_num(healthy)
+            alarm, memory.log_r = mixture.run(memory.log_r, RISE, *counts, rule.false_alarm_every)
+            alarm = None if alarm is None else alarm - skip
+        if alarm is None:
+            memory.stats = estimator.after_all()
         else:
-            memory.learned = lesson.before((trip + skip) // BLOCK)
-        return trip
+            memory.stats = estimator.before((alarm + skip) // BLOCK)
+        return alarm
 
-    def _seek_recovery(self, steps: Steps) -> int | None:
+    def _detect_recovery(self, steps: Steps) -> int | None:
         memory, effect = self.memory, self.design_effect
-        trip, memory.logs = mixture.run(
-            memory.logs,
-            mixture.FALL,
+        alarm, memory.log_r = mixture.run(
+            memory.log_r,
+            FALL,
             in_blocks(steps.failures) / effect,
             in_blocks(steps.trials) / effect,
-            self._still_bad,
+            self._recovery_null,
             _RESOLVE_THRESHOLD,
         )
-        return trip
+        return alarm
 
     @property
-    def _still_bad(self) -> float:
+    def _recovery_null(self) -> float:
         """A little above the healthy rate, so that a model that is just healthy does resolve."""
-        rate = self.memory.fell_from or 0.0
+        rate = self.memory.recovery_rate or 0.0
         return rate + min(_RESOLVE_MARGIN, rate / 4, (1 - rate) / 4)
 
-    def _flip(self) -> None:
+    def _transition(self) -> None:
         memory = self.memory
-        memory.logs = list(mixture.START)
+        memory.log_r = list(mixture.START)
         if self.firing:
-            self.recent = _since_change(self.recent, self._still_bad, worse=False)
-            memory.fell_from = None
+            self.recent = _since_change(self.recent, self._recovery_null, worse=False)
+            memory.recovery_rate = None
             return
-        failures, total = memory.learned.totals
+        failures, total = memory.stats.totals
         overall = (failures + 0.5) / (total + 1)
         self.recent = _since_change(self.recent, self.healthy or overall, worse=True)
         failures -= int(self.recent.failures.sum())
@@ -164,16 +165,16 @@ class Detector:
         memory.usual = None
         if 0 <= failures <= total >= BLOCK:
             memory.usual, overall = failures / total, (failures + 0.5) / (total + 1)
-        memory.fell_from, memory.unreported = self.healthy or overall, True
+        memory.recovery_rate, memory.unreported = self.healthy or overall, True
 
 
-def _from_end(values: NDArray[Any]) -> NDArray[np.int64]:
+def _suffix_sums(values: NDArray[Any]) -> NDArray[np.int64]:
     return values[::-1].cumsum(dtype=np.int64)
 
 
 def _since_change(steps: Steps, rate: float, worse: bool) -> Steps:
     """The final stretch whose failure rate is least likely under `rate`."""
-    m, n = _from_end(steps.failures), _from_end(steps.trials)
+    m, n = _suffix_sums(steps.failures), _suffix_sums(steps.trials)
     own = np.clip(m / n, 1e-12, 1 - 1e-12)
-    surprise = m * np.log(own / rate) + (n - m) * np.log((1 - own) / (1 - rate))
-    return steps[-1 - int(np.where((own > rate) == worse, surprise, -surprise).argmax()) :]
+    log_ratio = m * np.log(own / rate) + (n - m) * np.log((1 - own) / (1 - rate))
+    return steps[-1 - int(np.where((own > rate) == worse, log_ratio, -log_ratio).argmax()) :]

@@ -10,8 +10,8 @@ from monitor.config.alerts import AlertConfig
 _MAX_TRIALS = 1 << 16
 
 
-class Drift:
-    """One of river's detectors, and the trials that it has seen since it last began afresh.
+class RiverDetector:
+    """One of river's detectors, and the trials that it has seen since its last reset.
 
     Those trials are all that is stored: river has no format of its own but pickle, and feeding
     them to a new detector rebuilds this one exactly. To bound them, a detector that has found
@@ -37,7 +37,7 @@ class Drift:
             self._detector.update(failed)
 
     def stored(self) -> tuple[int, bytes]:
-        """What `__init__` takes back."""
+        """The number of trials and their packed bits, for `__init__`'s `stored`."""
         return len(self._history), np.packbits(np.frombuffer(self._history, np.uint8)).tobytes()
 
     def run(self, steps: Steps) -> int | None:

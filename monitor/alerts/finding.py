@@ -1,4 +1,4 @@
-"""An alert in words: what moved, from what to what, on how many cases, and where most."""
+"""An alert's description: what moved, from what to what, on how many cases, and where most."""
 
 import math
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ class SliceFigure:
 
 @dataclass(frozen=True)
 class Finding:
-    """`usual` is what the figure has moved from. `segments` account for most of the move."""
+    """An alert's text, the value that it moved from, and the segment values that moved most."""
 
     description: str
     usual: float | None = None
@@ -44,27 +44,27 @@ GONE = Finding("The rule has changed, or another version has taken over.")
 def explain(
     rule: AlertConfig, result: RuleResult, model: ModelSnapshot, firing: bool, recent: Steps | None
 ) -> Finding:
-    """Put a result into words. `recent` holds a sequential rule's single trials."""
+    """Describe a rule's result. `recent` holds a sequential rule's single trials."""
     if result.value is None:
-        return Finding(f"There is too little data from {_place(result)} to show a recovery.")
+        return Finding(f"There is too little data from {_slice_text(result)} to show a recovery.")
     if rule.metric is None:
-        return Finding(_intake(rule, result, firing), cases=result.cases)
+        return Finding(_intake_text(rule, result, firing), cases=result.cases)
     usual = result.usual
     if rule.kind == "threshold":
         usual = _outside_window(rule, result, model)
-    subject = rule.measured.key
+    metric = rule.measured.key
     if result.slice.get("class"):
-        subject += f" of {quoted(result.slice['class'])}"
+        metric += f" of {quoted(result.slice['class'])}"
     now, cases = _number(result.value), f"on {result.cases:,} case{'s' * (result.cases != 1)}"
     if not firing:
-        text = f"In {_place(result)}, {subject} is back at {now}, {cases}."
+        text = f"In {_slice_text(result)}, {metric} is back at {now}, {cases}."
         return Finding(text, usual, result.cases)
     move = f"is {now}"
     rose = _too_high(rule, result.value, usual)
     if usual is not None and _number(usual) != now and (result.value > usual) == rose:
         move = f"{'rose' if rose else 'fell'} from {_number(usual)} to {now}"
-    text = f"In {_place(result)}, {subject} {move}, {cases}. {_condition(rule, result)}"
-    if found := _culprits(rule, result, model, rose, recent):
+    text = f"In {_slice_text(result)}, {metric} {move}, {cases}. {_condition_text(rule, result)}"
+    if found := _worst_segments(rule, result, model, rose, recent):
         named = (
             f"{c.segment} {quoted(c.value)} ({_number(c.figure)} on {c.cases:,})" for c in found
         )
@@ -83,7 +83,7 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
-def _place(result: RuleResult) -> str:
+def _slice_text(result: RuleResult) -> str:
     labels = result.slice
     parts = [
         f"{key} {quoted(labels[key])}" for key in ("model", "version", "window") if labels.get(key)
@@ -93,22 +93,22 @@ def _place(result: RuleResult) -> str:
     return ", ".join(parts)
 
 
-def _intake(rule: AlertConfig, result: RuleResult, firing: bool) -> str:
-    place = _place(result)
+def _intake_text(rule: AlertConfig, result: RuleResult, firing: bool) -> str:
+    where = _slice_text(result)
     if rule.rejected_above is not None:
         return (
-            f"In {place}, {result.value:.1%} of {result.cases:,} rows were rejected in the last "
+            f"In {where}, {result.value:.1%} of {result.cases:,} rows were rejected in the last "
             f"{duration_text(rule.over)}. The limit is {rule.rejected_above * 100:g}%."
         )
     what = "predictions" if rule.no_predictions_for else "outcomes"
     if not firing:
-        return f"In {place}, {what} are arriving again."
+        return f"In {where}, {what} are arriving again."
     seconds = result.value or 0
     span = seconds // 60 * 60 if seconds >= 60 else round(seconds, 1)
-    return f"In {place}, no {what} have arrived for {duration_text(span)}."
+    return f"In {where}, no {what} have arrived for {duration_text(span)}."
 
 
-def _condition(rule: AlertConfig, result: RuleResult) -> str:
+def _condition_text(rule: AlertConfig, result: RuleResult) -> str:
     if rule.detector:
         return f"The {rule.detector} detector found the change."
     if rule.falls_below:
@@ -134,7 +134,7 @@ def _outside_window(rule: AlertConfig, result: RuleResult, model: ModelSnapshot)
     return None if math.isnan(figure) else figure
 
 
-def _culprits(
+def _worst_segments(
     rule: AlertConfig,
     result: RuleResult,
     model: ModelSnapshot,
@@ -156,12 +156,12 @@ def _culprits(
     is_count = rule.measured.unit == "count"
     if is_count and not rose:
         return ()  # every part of a count is under the whole's limit
-    normal = result.floor or rule.limits[rose] if result.usual is None else result.usual
+    reference = result.floor or rule.limits[rose] if result.usual is None else result.usual
     ranked = []
     for name, (figure, size) in zip(names.values(), found, strict=True):
-        harm = figure if is_count else (figure - normal if rose else normal - figure) * size
-        if size and 0 < harm < math.inf:
-            ranked.append((-harm, name, SliceFigure(*name, figure, int(size))))
+        excess = figure if is_count else (figure - reference if rose else reference - figure) * size
+        if size and 0 < excess < math.inf:
+            ranked.append((-excess, name, SliceFigure(*name, figure, int(size))))
     ranked.sort(key=lambda entry: entry[:2])
     # Next to the worst, a value that is only just on the bad side is noise.
-    return tuple(c for harm, _, c in ranked[:_MAX_SEGMENTS] if harm <= ranked[0][0] / 5)
+    return tuple(c for excess, _, c in ranked[:_MAX_SEGMENTS] if excess <= ranked[0][0] / 5)

@@ -1,4 +1,4 @@
-"""Rules on what reaches a model at all: silence, and rejected rows."""
+"""Rules on a model's input: no predictions, no outcomes, or too many rejected rows."""
 
 import math
 
@@ -20,10 +20,10 @@ def silence(rule: AlertConfig, model: ModelSnapshot, listening_since: float) -> 
     activity = model.activity
     last = activity.last_prediction if rule.no_predictions_for else activity.last_outcome
     limit = rule.no_predictions_for or rule.no_outcomes_for or 0
-    heard = last is not None and model.time < last + limit
+    arrived = last is not None and model.time < last + limit
     bad = model.time >= max(last or 0, listening_since) + limit
     value = model.time - (listening_since if last is None else last)
-    return RuleResult({"model": model.name}, value, heard or bad, bad, heard)
+    return RuleResult({"model": model.name}, value, arrived or bad, bad, arrived)
 
 
 class RowCounts(Struct):
@@ -49,7 +49,7 @@ class RowCounts(Struct):
         return totals != before
 
     def read(self, rule: AlertConfig, model: str) -> RuleResult:
-        """The share that was rejected."""
+        """The share of rows that were rejected within the rule's `over`."""
         rejected, rows = (sum(part[i] for part in self.buckets.values()) for i in (0, 1))
         share = rejected / rows if rows else None
         due = min(self.buckets) if rejected else math.inf

@@ -1,10 +1,10 @@
 """The mixture Shiryaev-Roberts e-detector (Shin, Ramdas and Rinaldo), over many steps at once.
 
-For each bet λ, m failures in n trials against a healthy failure rate q give
+For each log odds ratio λ, m failures in n trials against a healthy failure rate q give
 
     R <- (R + n) * exp(λm) / (1 - q + q * exp(λ))^n
 
-and the detector trips when the mean of R reaches its threshold. While the failure rate is at most
+and an alarm is raised when the mean of R reaches its threshold. While the failure rate is at most
 q, R grows by at most 1 a trial on average, which is what bounds false alarms.
 """
 
@@ -32,39 +32,39 @@ def in_blocks(values: NDArray[Any], skip: int = 0) -> Floats:
 
 
 def run(
-    logs: Sequence[float],
-    bets: Floats,
+    log_r: Sequence[float],
+    lambdas: Floats,
     failures: Floats,
     trials: Floats,
     healthy: Floats | float,
     threshold: float,
 ) -> tuple[int | None, list[float]]:
-    """The flat index of the step that trips the detector, if any, and log R after the last step.
+    """The flat index of the first step that raises an alarm, if any, and log R after the last step.
 
     `healthy` is one failure rate, or one for each row. The recursion unrolls to
     R_t = G_t * (R_0 + sum of n_s / G_(s-1)), where G is the running product of the factors. A row
-    is too short for G to overflow, and from row to row the work is in logs.
+    is too short for G to overflow, and from row to row the work is in logarithms.
     """
-    cost = np.log1p(healthy * np.expm1(bets))
-    growth = bets[..., None] * failures.cumsum(axis=1)
-    growth -= cost[..., None] * trials.cumsum(axis=1)
+    log_mgf = np.log1p(healthy * np.expm1(lambdas))
+    growth = lambdas[..., None] * failures.cumsum(axis=1)
+    growth -= log_mgf[..., None] * trials.cumsum(axis=1)
     through = growth[..., -1].cumsum(axis=1)
     before = through - growth[..., -1]
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         np.exp(growth, out=growth)
-        stakes = np.empty_like(growth)
-        stakes[..., 0] = trials[:, 0]
-        np.divide(trials[:, 1:], growth[..., :-1], out=stakes[..., 1:])
-        stakes.cumsum(axis=2, out=stakes)
-        terms = np.column_stack([logs, np.log(stakes[..., -1]) - before])
+        starts = np.empty_like(growth)
+        starts[..., 0] = trials[:, 0]
+        np.divide(trials[:, 1:], growth[..., :-1], out=starts[..., 1:])
+        starts.cumsum(axis=2, out=starts)
+        terms = np.column_stack([log_r, np.log(starts[..., -1]) - before])
         sums = np.logaddexp.accumulate(terms, axis=1)
-        stakes += np.exp(sums[:, :-1] + before)[..., None]
-        total = np.einsum("bij,bij->ij", stakes, growth).ravel()
-    tripped = np.flatnonzero(total >= threshold * len(bets))
-    return int(tripped[0]) if len(tripped) else None, (sums[:, -1] + through[:, -1]).tolist()
+        starts += np.exp(sums[:, :-1] + before)[..., None]
+        total = np.einsum("bij,bij->ij", starts, growth).ravel()
+    alarms = np.flatnonzero(total >= threshold * len(lambdas))
+    return int(alarms[0]) if len(alarms) else None, (sums[:, -1] + through[:, -1]).tolist()
 
 
-def progress(logs: Sequence[float], threshold: float) -> float:
-    """How near the detector is to tripping, on a log scale from 0 to 1."""
-    mean = np.logaddexp.reduce(logs) - np.log(len(logs))
+def progress(log_r: Sequence[float], threshold: float) -> float:
+    """How near the detector is to an alarm, on a log scale from 0 to 1."""
+    mean = np.logaddexp.reduce(log_r) - np.log(len(log_r))
     return float(np.clip(mean / np.log(threshold), 0, 1))

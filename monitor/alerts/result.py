@@ -1,4 +1,4 @@
-"""What a rule sees on one slice, and which slices it has."""
+"""The result of evaluating a rule on one slice, and the slices that a rule covers."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from monitor.snapshot import ModelSnapshot
 
 @dataclass(frozen=True)
 class RuleResult:
-    """With too little data a result is neither bad nor recovered."""
+    """One rule on one slice. Without `enough` data it is neither `bad` nor `recovered`."""
 
     slice: dict[str, str]
     value: float | None = None
@@ -23,7 +23,7 @@ class RuleResult:
     slack: int = 0
     """How many rows may enter or leave its windows with no effect on `bad` and `recovered`."""
     due: float = math.inf
-    """When the rule's own memory will change the result, with no new row."""
+    """When the passing of time alone will change the result."""
     evidence: float | None = None
     design_effect: float | None = None
     floor: float | None = None

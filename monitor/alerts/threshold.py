@@ -14,7 +14,7 @@ from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
 # Wilson intervals move up to twice as far again.
-_REACH, _INTERVAL_REACH = 2, 4
+_MAX_MOVE, _MAX_INTERVAL_MOVE = 2, 4
 _PROPORTIONS = {metric.key for metric in counted.METRICS if metric.interval}
 
 
@@ -41,7 +41,7 @@ def figures(rule: AlertConfig, model: ModelSnapshot, stats: WindowStats) -> list
 
 
 def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
-    """Judge each slice of one version."""
+    """Evaluate the rule on each slice of one version."""
     slices = slices_of(rule, model, version)
     if not (codes := [code for code, _ in slices if code is not None]):
         yield RuleResult(slices[0][1])
@@ -51,7 +51,7 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
         for window in filter(None, (rule.window, rule.compared_with))
     ]
     for (_, labels), *found in zip(slices, *windows, strict=True):
-        yield _judge(rule, labels, found)
+        yield _evaluate(rule, labels, found)
 
 
 def on_volume(rule: AlertConfig) -> bool:
@@ -59,28 +59,27 @@ def on_volume(rule: AlertConfig) -> bool:
     return rule.measured.unit == "count" and rule.measured.better == "neither"
 
 
-def _judge(rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure]) -> RuleResult:
-    least = int(not on_volume(rule)) if rule.min_support is None else rule.min_support
+def _evaluate(rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure]) -> RuleResult:
+    min_cases = int(not on_volume(rule)) if rule.min_support is None else rule.min_support
     value, low, high, cases = found[0]
     fewest = min(figure.cases for figure in found)
-    steady = rule.measured.key in _PROPORTIONS
-    if fewest < least or any(math.isnan(figure.value) for figure in found):
-        slack = max(0, int(least - fewest) - 1) * steady
+    proportion = rule.measured.key in _PROPORTIONS
+    if fewest < min_cases or any(math.isnan(figure.value) for figure in found):
+        slack = max(0, int(min_cases - fewest) - 1) * proportion
         return RuleResult(
             labels, None if math.isnan(value) else value, cases=int(cases), slack=slack
         )
-    judged, usual = value, None
+    compared, usual = value, None
     if rule.compared_with:
         usual, usual_low, usual_high, _ = found[1]
-        judged, low = abs(value - usual), max(low - usual_high, usual_low - high)
+        compared, low = abs(value - usual), max(low - usual_high, usual_low - high)
     floor, ceiling = rule.limits
-    room = min(abs(high - floor), abs(low - ceiling), abs(judged - floor), abs(judged - ceiling))
-    if rule.resolve_at is not None:
-        room = min(room, abs(judged - rule.resolve_at))
-    reach = (_INTERVAL_REACH if rule.confidence else _REACH) * len(found)
-    slack = int(min(fewest * room / (reach + room) - 1, fewest - least)) if steady else 0
+    resolve_at = math.inf if rule.resolve_at is None else rule.resolve_at
+    margin = min(abs(compared - limit) for limit in (floor, ceiling, resolve_at))
+    margin = min(margin, abs(high - floor), abs(low - ceiling))
+    max_move = (_MAX_INTERVAL_MOVE if rule.confidence else _MAX_MOVE) * len(found)
+    rows = min(fewest * margin / (max_move + margin) - 1, fewest - min_cases)
+    slack = max(0, int(rows)) if proportion else 0
     bad = high < floor or low > ceiling
     # Recovery goes by the figure, not its interval, which widens when the data merely thins out.
-    return RuleResult(
-        labels, value, True, bad, within(rule, judged), int(cases), usual, max(0, slack)
-    )
+    return RuleResult(labels, value, True, bad, within(rule, compared), int(cases), usual, slack)

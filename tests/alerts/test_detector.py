@@ -10,7 +10,7 @@ from monitor.alerts import trials
 from monitor.alerts.detector import Detector
 from monitor.config.alerts import AlertConfig
 
-BETS = [0.1 * 32 ** (i / 7) for i in range(8)]
+LAMBDAS = [0.1 * 32 ** (i / 7) for i in range(8)]
 
 
 def rule(**keys):
@@ -22,7 +22,7 @@ def misses(seed, *stretches):
     return np.concatenate([rng.random(length) >= recall for length, recall in stretches])
 
 
-def flips(failed, **keys):
+def transitions(failed, **keys):
     return Detector(rule(**keys)).feed(trials.singles(failed))
 
 
@@ -33,8 +33,8 @@ def by_the_formula(steps, floor, every, effect):
         sign, q, limit = (-1, 1.025 - floor, 30_000) if len(found) % 2 else (1, 1 - floor, every)
         m, n = m / effect, n / effect
         sums = [
-            (r + n) * math.exp(sign * bet * m) / (1 - q + q * math.exp(sign * bet)) ** n
-            for r, bet in zip(sums, BETS, strict=True)
+            (r + n) * math.exp(sign * lam * m) / (1 - q + q * math.exp(sign * lam)) ** n
+            for r, lam in zip(sums, LAMBDAS, strict=True)
         ]
         if sum(sums) / 8 >= limit:
             found, sums = [*found, index], [0.0] * 8
@@ -42,11 +42,14 @@ def by_the_formula(steps, floor, every, effect):
 
 
 @pytest.mark.parametrize(("seed", "effect"), [(0, 1), (1, 1), (2, 2.5)])
-def test_trips_where_the_plain_recursion_does(seed, effect):
+def test_alarms_come_where_the_plain_recursion_puts_them(seed, effect):
     failed = misses(seed, *[(3000, 0.82), (1500, 0.65)] * 3)
     expected = by_the_formula([(m, 1) for m in failed], 0.8, 2000, effect)
     assert len(expected) >= 5
-    assert flips(failed, falls_below=0.8, false_alarm_every=2000, design_effect=effect) == expected
+    assert (
+        transitions(failed, falls_below=0.8, false_alarm_every=2000, design_effect=effect)
+        == expected
+    )
 
 
 def test_buckets_follow_the_same_recursion():
@@ -89,16 +92,18 @@ def test_neither_cuts_nor_restarts_change_the_result(keys, seed, repeat, cuts):
         parts = Detector(parts.rule, parts.stored())
     assert len(expected) >= 2
     assert found == expected
-    assert parts.memory.logs == pytest.approx(whole.memory.logs)
+    assert parts.memory.log_r == pytest.approx(whole.memory.log_r)
     assert (parts.healthy, parts.design_effect) == (whole.healthy, whole.design_effect)
     assert parts.recent.pack() == whole.recent.pack()
 
 
 @pytest.mark.parametrize("floor", [0.8, "baseline"])
 def test_false_alarms_are_rare_and_a_fall_is_found_soon(floor):
-    alarms = sum(len(flips(misses(s, (100_000, 0.8)), falls_below=floor)[::2]) for s in range(20))
+    alarms = sum(
+        len(transitions(misses(s, (100_000, 0.8)), falls_below=floor)[::2]) for s in range(20)
+    )
     assert alarms <= 30
-    runs = [flips(misses(s, (5000, 0.8), (3000, 0.7)), falls_below=floor) for s in range(100)]
+    runs = [transitions(misses(s, (5000, 0.8), (3000, 0.7)), falls_below=floor) for s in range(100)]
     sound = [run for run in runs if run[0] >= 5000]
     assert np.mean([run[0] - 5000 for run in sound]) < 1.45 * 226  # the oracle's mean delay
     assert sum(len(run) > 1 for run in sound) <= 10
@@ -110,7 +115,7 @@ def test_clustered_errors_raise_the_design_effect_and_not_false_alarms():
     detector = Detector(rule(falls_below=0.8))
     assert len(detector.feed(trials.singles(failed))[::2]) <= 6
     assert 4.5 < detector.design_effect < 6  # the mean squared size over the mean size is 5
-    assert len(flips(failed, falls_below=0.8, design_effect=1)[::2]) > 300
+    assert len(transitions(failed, falls_below=0.8, design_effect=1)[::2]) > 300
 
 
 def test_independent_trials_leave_the_design_effect_at_one():
@@ -142,14 +147,14 @@ def test_rivers_detectors_fire_where_river_does_and_resolve_on_recovery(keys, pe
     expected = next(
         i for i, x in enumerate(failed.tolist()) if peer.update(x) or peer.drift_detected
     )
-    fired, resolved = flips(failed, **keys)
+    fired, resolved = transitions(failed, **keys)
     assert 3000 < fired == expected
     assert resolved > 6000
 
 
 @pytest.mark.parametrize("name", ["adwin", "page_hinkley"])
 def test_rivers_detectors_ignore_a_change_for_the_better(name):
-    assert flips(misses(0, (3000, 0.7), (3000, 0.95)), detector=name) == []
+    assert transitions(misses(0, (3000, 0.7), (3000, 0.95)), detector=name) == []
 
 
 def test_what_is_stored_for_river_stays_small():

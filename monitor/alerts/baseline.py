@@ -1,4 +1,4 @@
-"""What a detector learns while it is not firing: the baseline, and how errors cluster."""
+"""Estimates of the healthy failure rate and the design effect, from trials while not firing."""
 
 import math
 
@@ -14,8 +14,8 @@ _BASELINE_AFTER, _BASELINE_EVERY = 2000, 500
 _MARGIN = 1.1
 
 
-class Learned(Struct):
-    """What complete blocks have shown. A block is `BLOCK` trials, or whole buckets with as many."""
+class BlockStats(Struct):
+    """Sums over complete blocks. A block is `BLOCK` trials, or whole buckets with as many."""
 
     sums: list[float] = []
     """See `_terms`."""
@@ -33,7 +33,7 @@ class Learned(Struct):
 
     @property
     def design_effect(self) -> float:
-        """How many trials count as one."""
+        """How many clustered trials carry the information of one independent trial."""
         return float(_design_effect(np.array(self.sums))) if self.sums else 1.0
 
 
@@ -60,46 +60,46 @@ def _design_effect(sums: Floats) -> Floats:
     Blocks show clusters of any shape, but only after thousands of trials. Runs of failures show
     within the first hundred.
     """
-    _, trials, differences, expected, comparisons, excess, room = sums
+    _, trials, differences, expected, comparisons, excess, max_excess = sums
     with np.errstate(divide="ignore", invalid="ignore"):
         by_blocks = differences / expected
         by_blocks = np.where(by_blocks > 1 + 4 * np.sqrt(3 / comparisons), by_blocks, 1)
-        correlation = np.minimum(excess / room, 0.9)
+        correlation = np.minimum(excess / max_excess, 0.9)
         correlation = np.where(correlation > 3.5 / np.sqrt(trials), correlation, 0)
     estimate = np.maximum(by_blocks, (1 + correlation) / (1 - correlation))
     return np.asarray(1 + _MARGIN * (estimate - 1))
 
 
 class BaselineEstimator:
-    """What will have been learned before each of the coming blocks, if nothing fires.
+    """The baseline and design effect at the start of each new block, if nothing fires.
 
-    A block is judged only by what earlier blocks taught, so a fall cannot excuse itself.
+    Each uses only earlier blocks, so a fall does not move the estimates that it is tested by.
     `blocks` has rows of failures, trials and repeats, which mean something only if `ordered`.
     """
 
-    def __init__(self, known: Learned, blocks: Floats, ordered: bool) -> None:
-        self._blocks = blocks = np.column_stack([(*known.previous, 0), blocks])
-        blocks[:, 1] += known.partial
+    def __init__(self, stats: BlockStats, blocks: Floats, ordered: bool) -> None:
+        self._blocks = blocks = np.column_stack([(*stats.previous, 0), blocks])
+        blocks[:, 1] += stats.partial
         terms = np.array(_terms(blocks[0], blocks[1], blocks[2, 1:], ordered))
-        self._sums = sums = np.column_stack([known.sums or np.zeros(len(terms)), terms]).cumsum(1)
-        # Half a failure is added so that a flawless start does not make the first miss an alarm.
+        self._sums = sums = np.column_stack([stats.sums or np.zeros(len(terms)), terms]).cumsum(1)
+        # Add half a failure, or a start with none would make the first one an alarm.
         rates = (sums[0] + 0.5) / (sums[1] + 1)
-        rates[0] = known.baseline
-        rounds = sums[1] // _BASELINE_EVERY
-        fresh = np.append(True, (rounds[1:] > rounds[:-1]) & (sums[1, 1:] >= _BASELINE_AFTER))
-        self.baselines = rates[np.maximum.accumulate(np.arange(len(rates)) * fresh)]
+        rates[0] = stats.baseline
+        periods = sums[1] // _BASELINE_EVERY
+        refreshed = np.append(True, (periods[1:] > periods[:-1]) & (sums[1, 1:] >= _BASELINE_AFTER))
+        self.baselines = rates[np.maximum.accumulate(np.arange(len(rates)) * refreshed)]
         self.design_effects = _design_effect(sums[:, :-1])
 
-    def before(self, block: int) -> Learned:
-        """What is known as a block begins, with no block in hand."""
-        return Learned(self._sums[:, block].tolist(), float(self.baselines[block]))
+    def before(self, block: int) -> BlockStats:
+        """The statistics as a block begins, without a previous or partial block."""
+        return BlockStats(self._sums[:, block].tolist(), float(self.baselines[block]))
 
-    def after_all(self) -> Learned:
-        """What is known at the end. The last block may be incomplete."""
+    def after_all(self) -> BlockStats:
+        """The statistics after every block. The last may be incomplete."""
         last = self._blocks[:, -1].tolist()
         complete = self._blocks.shape[1] - 1 - (last[1] < BLOCK)
-        known = self.before(complete)
-        known.previous = tuple(self._blocks[:2, complete].tolist())
+        stats = self.before(complete)
+        stats.previous = tuple(self._blocks[:2, complete].tolist())
         if last[1] < BLOCK:
-            known.partial = tuple(last)
-        return known
+            stats.partial = tuple(last)
+        return stats
