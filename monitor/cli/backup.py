@@ -15,12 +15,12 @@ def backup(
     file: Archive, url: Url = DEFAULT_URL, token_file: TokenFile = None, ca_file: CaFile = None
 ) -> None:
     """Save a running monitor's state to a file."""
-    from monitor.client.backup import Backups
+    from monitor.client.backup import BackupClient
     from monitor.config.types import Secret
 
     token = Secret(file=str(token_file)).reveal().splitlines()[0] if token_file else None
-    with closing(Backups(url, token=token, tls=ca_file)) as backups:
-        print(f"Wrote {backups.download(file):,} bytes to {file}.")
+    with closing(BackupClient(url, token=token, tls=ca_file)) as client:
+        print(f"Wrote {client.download(file):,} bytes to {file}.")
 
 
 def restore(file: Archive, data: DataDirectory = DEFAULT_DATA) -> None:

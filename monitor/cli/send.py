@@ -29,7 +29,7 @@ def send(
     ] = 30,
 ) -> None:
     """Send files of events to a running monitor."""
-    from monitor.client.sender import Sender
+    from monitor.client.sender import FileSender
     from monitor.client.transport import Transport
     from monitor.config.overrides import bare_model
     from monitor.config.schema import Config
@@ -45,7 +45,7 @@ def send(
     if len(starts) == len(files):
         checks.require_mapped((n for s in starts if s for n in s.table.names), fields)
     with closing(Transport(url, model, _token(token_file), ca_file)) as transport:
-        sender = Sender(transport, lambda: _patience(retry_for), fields, timestamp_format)
+        sender = FileSender(transport, lambda: _patience(retry_for), fields, timestamp_format)
         try:
             for chunk in inputs.with_progress(read(files, config, encoding), "sending"):
                 if len(files) == 1 and not starts and chunk.first_row == 1:

@@ -49,15 +49,15 @@ class Client:
         self._version, self._interval, self._buffer_size = version, flush_interval, buffer_size
         self._batch_size = min(batch_size, (buffer_size + 1) // 2)
         self._closed = False
-        self._start_afresh()
+        self._reset()
         _clients.add(self)
 
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         self.accepted = self.rejected = self.dropped = 0
         self._buffer: deque[bytes] = deque()
-        # Counts of events ever buffered, done with, and wanted by a flush.
-        self._taken = self._settled = self._wanted = 0
-        self._lost = 0
+        # Counts of events ever buffered, no longer pending, and awaited by a flush.
+        self._enqueued = self._completed = self._flush_target = 0
+        self._undelivered = 0
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
         self._warned: dict[str, float] = {}
@@ -65,7 +65,7 @@ class Client:
     @property
     def pending(self) -> int:
         """How many events are buffered or on their way."""
-        return self._taken - self._settled
+        return self._enqueued - self._completed
 
     def predict(
         self,
@@ -122,18 +122,18 @@ class Client:
             thread.start()
             self._thread = thread
         self._buffer.append(line)
-        self._taken += 1
+        self._enqueued += 1
         if len(self._buffer) == self._batch_size:
             self._changed.notify_all()
 
     def flush(self, timeout: float | None = _CLOSE_SECONDS) -> bool:
         """Wait for the events recorded so far. True if the monitor answered for them all."""
         with self._changed:
-            goal, lost = self._taken, self._lost
-            self._wanted = goal
+            target, undelivered = self._enqueued, self._undelivered
+            self._flush_target = target
             self._changed.notify_all()
-            settled = self._changed.wait_for(lambda: self._settled >= goal, timeout)
-            return settled and self._lost == lost
+            completed = self._changed.wait_for(lambda: self._completed >= target, timeout)
+            return completed and self._undelivered == undelivered
 
     def close(self, timeout: float | None = _CLOSE_SECONDS) -> None:
         """Flush, and stop. What is still unsent after `timeout` seconds is dropped."""
@@ -141,7 +141,7 @@ class Client:
         with self._changed:
             unsent, self._closed = self.pending, True
             self._buffer.clear()
-            self._settle(dropped=unsent)
+            self._complete(dropped=unsent)
             if self._thread is None:
                 self._transport.close()
         if unsent:
@@ -157,14 +157,14 @@ class Client:
         while batch := self._next_batch():
             left = len(batch)
             try:
-                for answer in self._transport.deliver(batch, self._pause):
-                    left -= answer.accepted + answer.rejected
-                    if answer.errors:
-                        self._warn("the monitor rejected an event: %r", answer.errors[0].reason)
-                    self._settle_open(answer.accepted, answer.rejected)
+                for receipt in self._transport.deliver(batch, self._pause):
+                    left -= receipt.accepted + receipt.rejected
+                    if receipt.errors:
+                        self._warn("the monitor rejected an event: %r", receipt.errors[0].reason)
+                    self._complete_if_open(receipt.accepted, receipt.rejected)
             except Exception as error:
                 self._warn("a batch was dropped: %s", error)
-            self._settle_open(dropped=left)
+            self._complete_if_open(dropped=left)
 
     def _next_batch(self) -> list[bytes]:
         """Wait for a batch. With none, the thread ends, so that an idle client holds no thread."""
@@ -178,24 +178,28 @@ class Client:
             return [self._buffer.popleft() for _ in range(size)]
 
     def _is_due(self) -> bool:
-        return self._closed or self._wanted > self._settled or len(self._buffer) >= self._batch_size
+        return (
+            self._closed
+            or self._flush_target > self._completed
+            or len(self._buffer) >= self._batch_size
+        )
 
     def _pause(self, seconds: float, problem: str) -> bool:
         self._warn("retrying: %s", problem)
         with self._changed:
             return not self._changed.wait_for(lambda: self._closed, seconds)
 
-    def _settle_open(self, accepted: int = 0, rejected: int = 0, dropped: int = 0) -> None:
+    def _complete_if_open(self, accepted: int = 0, rejected: int = 0, dropped: int = 0) -> None:
         with self._changed:
             if not self._closed:  # or else `close` has counted these as dropped
-                self._settle(accepted, rejected, dropped)
+                self._complete(accepted, rejected, dropped)
 
-    def _settle(self, accepted: int = 0, rejected: int = 0, dropped: int = 0) -> None:
+    def _complete(self, accepted: int = 0, rejected: int = 0, dropped: int = 0) -> None:
         self.accepted += accepted
         self.rejected += rejected
         self.dropped += dropped
-        self._lost += dropped
-        self._settled += accepted + rejected + dropped
+        self._undelivered += dropped
+        self._completed += accepted + rejected + dropped
         self._changed.notify_all()
 
     def _warn(self, message: str, detail: object) -> None:
@@ -205,8 +209,8 @@ class Client:
             log.warning(message, detail)
 
 
-def _plain(value: Any) -> Any:
-    """The values that models and data frames give, as JSON has them."""
+def _to_json(value: Any) -> Any:
+    """Convert a NumPy or pandas value to one that JSON can hold."""
     if hasattr(value, "isoformat"):
         return None if value != value else value.isoformat()
     kind = str(getattr(value, "dtype", ""))
@@ -217,13 +221,13 @@ def _plain(value: Any) -> Any:
     return value.item()
 
 
-_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+_ENCODER = msgspec.json.Encoder(enc_hook=_to_json)
 
 
 def _after_fork() -> None:
     """What was buffered is the parent's to send, and the child has none of its threads."""
     for client in _clients:
-        client._start_afresh()
+        client._reset()
         client._transport.reconnect()
 
 

@@ -7,12 +7,12 @@ from typing import BinaryIO
 
 import httpx
 
-from monitor.client.transport import DeliveryError, Transport, _explanation
+from monitor.client.transport import DeliveryError, Transport, _describe
 from monitor.errors import InputError
 
 
-class Backups(Transport):
-    """The backup route, reached as the events route is."""
+class BackupClient(Transport):
+    """A client for a monitor's backup route."""
 
     def download(self, target: Path) -> int:
         """Write a backup to `target`, which appears only once it is whole. Returns its size."""
@@ -34,7 +34,7 @@ class Backups(Transport):
             with self._http.stream("POST", self._url.join("backup")) as response:
                 if response.headers.get("Content-Type") != "application/x-tar":
                     response.read()
-                    raise DeliveryError(f"{self.address} {_explanation(response)}")
+                    raise DeliveryError(f"{self.address} {_describe(response)}")
                 file.writelines(response.iter_bytes())
         except httpx.RequestError as error:
             raise DeliveryError(f"no backup from {self.address}: {error}") from None

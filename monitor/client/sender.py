@@ -1,11 +1,11 @@
-"""Sending files' chunks, and keeping account of each row."""
+"""Posts the rows of files for `evalmon send`, and counts those accepted and rejected."""
 
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from monitor.client import upload
-from monitor.client.transport import Answer, Pause, Transport
+from monitor.client.transport import Pause, Receipt, Transport
 from monitor.events import columns, values
 from monitor.events.row_errors import RowErrors
 from monitor.events.values import RowError
@@ -17,7 +17,7 @@ _MAX_CLASSES = 1000
 _CODES = {values.SCORE_HINT: "score_as_class", values.DATE_HINT: "ambiguous_timestamp"}
 
 
-class Sender:
+class FileSender:
     """Posts chunks in order, one batch at a time. `patience` makes each batch's `Pause`."""
 
     def __init__(
@@ -34,7 +34,7 @@ class Sender:
         self._last = ""
 
     def progress(self) -> str:
-        """How far things got, for when they stop early."""
+        """A sentence that says which rows were acknowledged, for when sending stops early."""
         if not self.accepted:
             return "No row was acknowledged."
         return f"The monitor accepted {self.accepted:,} rows, up to {self._last}."
@@ -44,29 +44,31 @@ class Sender:
         row_errors = RowErrors(len(chunk.table))
         lines = upload.lines(chunk.table, self._fields, self._timestamp_format, row_errors)
         self.rejections.add(chunk, row_errors)
-        self._note_classes(chunk)
+        self._collect_classes(chunk)
         good = np.flatnonzero(row_errors.good)
         self.rejections.rows -= len(good)  # until they are answered for
         for start in range(0, len(good), _BATCH_ROWS):
             rows = good[start : start + _BATCH_ROWS].tolist()
-            for answer in self._transport.deliver([lines[row] for row in rows], self._patience()):
-                size = answer.accepted + answer.rejected
-                self._account(chunk, rows[:size], answer)
+            for receipt in self._transport.deliver([lines[row] for row in rows], self._patience()):
+                size = receipt.accepted + receipt.rejected
+                self._record(chunk, rows[:size], receipt)
                 del rows[:size]
 
-    def _account(self, chunk: Chunk, rows: list[int], answer: Answer) -> None:
-        self.accepted += answer.accepted
+    def _record(self, chunk: Chunk, rows: list[int], receipt: Receipt) -> None:
+        self.accepted += receipt.accepted
         self.rejections.rows += len(rows)
         self._last = f"{chunk.file}, row {chunk.first_row + rows[-1]}"
-        for index, error in enumerate(answer.errors, 1):
+        for index, error in enumerate(receipt.errors, 1):
             code = next((c for hint, c in _CODES.items() if hint in error.reason), "refused")
-            fault = RowError(code, "".join(filter(str.isprintable, error.reason)))
+            row_error = RowError(code, "".join(filter(str.isprintable, error.reason)))
             # A receipt lists only its first errors, so the last of them stands for the rest.
-            count = 1 if index < len(answer.errors) else answer.rejected - index + 1
-            self.rejections.note(chunk.file, chunk.first_row + rows[error.row - 1], fault, count)
+            count = 1 if index < len(receipt.errors) else receipt.rejected - index + 1
+            self.rejections.note(
+                chunk.file, chunk.first_row + rows[error.row - 1], row_error, count
+            )
         self.rejections.stop_on_bad_column()
 
-    def _note_classes(self, chunk: Chunk) -> None:
+    def _collect_classes(self, chunk: Chunk) -> None:
         table = chunk.table
         for field in ("prediction", "actual") if len(self.classes) < _MAX_CLASSES else ():
             column = table.column(self._fields.get(field, field))

@@ -14,7 +14,7 @@ from monitor.errors import ConfigError, EvalmonError, quoted
 
 TOKEN_VARIABLE = "EVALMON_WRITE_TOKEN"
 _FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.1, 5.0, 60.0
-_PASSING = {408, 429, 502, 503, 504}
+_RETRYABLE = {408, 429, 502, 503, 504}
 # A batch that breaks the server each time must not hold up the rest for ever.
 _MAX_SERVER_ERRORS = 5
 File = str | PathLike[str]
@@ -33,8 +33,8 @@ class RejectedRow(msgspec.Struct):
     reason: str
 
 
-class Answer(msgspec.Struct):
-    """The monitor's receipt for one request."""
+class Receipt(msgspec.Struct):
+    """The rows that the monitor accepted and rejected from one request."""
 
     accepted: int
     rejected: int
@@ -42,7 +42,7 @@ class Answer(msgspec.Struct):
 
 
 class Transport:
-    """The events route of one monitor. For one thread at a time."""
+    """An HTTP client for one monitor's events route. For one thread at a time."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class Transport:
         self._options: dict[str, Any] = {
             "headers": headers,
             "timeout": timeout,
-            "verify": _context(tls),
+            "verify": _ssl_context(tls),
             # A proxy's idea of this machine is another machine.
             "trust_env": self._url.host not in ("localhost", "127.0.0.1", "::1"),
         }
@@ -76,16 +76,16 @@ class Transport:
         """Close the connections."""
         self._http.close()
 
-    def deliver(self, lines: Sequence[bytes], pause: Pause) -> Iterator[Answer]:
+    def deliver(self, lines: Sequence[bytes], pause: Pause) -> Iterator[Receipt]:
         """Post JSON records, and yield the receipts for successive runs of them.
 
         That is one receipt, unless the monitor finds the batch too large and it has to be split.
         """
         response = self._post(b"\n".join(lines), pause)
         if response.status_code != 413:
-            yield self._answer(response)
+            yield self._receipt(response)
         elif len(lines) == 1:
-            yield Answer(0, 1, [RejectedRow(1, _explanation(response))])
+            yield Receipt(0, 1, [RejectedRow(1, _describe(response))])
         else:
             yield from self.deliver(lines[: len(lines) // 2], pause)
             yield from self.deliver(lines[len(lines) // 2 :], pause)
@@ -103,25 +103,25 @@ class Transport:
                 if "CERTIFICATE_VERIFY_FAILED" in problem:
                     raise DeliveryError(problem) from None
             else:
-                if response.status_code not in _PASSING:
+                if response.status_code not in _RETRYABLE:
                     server_errors += 1
                     if not response.is_server_error or server_errors >= _MAX_SERVER_ERRORS:
                         return response
-                problem = f"{self.address} {_explanation(response)}"
+                problem = f"{self.address} {_describe(response)}"
                 if (asked := response.headers.get("Retry-After", "")).isdecimal():
                     seconds = max(seconds, min(float(asked), _LONGEST_RETRY_AFTER))
             if not pause(seconds, problem):
                 raise DeliveryError(problem)
             ceiling = min(2 * ceiling, _LONGEST_PAUSE)
 
-    def _answer(self, response: httpx.Response) -> Answer:
+    def _receipt(self, response: httpx.Response) -> Receipt:
         try:
-            return msgspec.json.decode(response.content, type=Answer)
+            return msgspec.json.decode(response.content, type=Receipt)
         except (msgspec.DecodeError, UnicodeError):
-            raise DeliveryError(f"{self.address} {_explanation(response)}") from None
+            raise DeliveryError(f"{self.address} {_describe(response)}") from None
 
 
-def _explanation(response: httpx.Response) -> str:
+def _describe(response: httpx.Response) -> str:
     try:
         message = "".join(filter(str.isprintable, str(response.json()["error"])[:1000]))
     except (ValueError, KeyError, TypeError):
@@ -140,7 +140,7 @@ def _events_url(url: str, model: str | None) -> httpx.URL:
     raise ConfigError("the URL must be like http://HOST:PORT or https://HOST:PORT")
 
 
-def _context(tls: File | ssl.SSLContext | None) -> ssl.SSLContext:
+def _ssl_context(tls: File | ssl.SSLContext | None) -> ssl.SSLContext:
     if isinstance(tls, ssl.SSLContext):
         return tls
     try:

@@ -7,7 +7,7 @@ from monitor.export import names
 from monitor.metrics import catalog
 
 # Grafana would take `$x` and `[[x]]` for variables.
-_SPELT_OUT = "$["
+_ALWAYS_ESCAPED = "$["
 # Each figure that can be rebuilt from counts: the weight of TP, and the errors that it counts.
 _FRACTIONS = {
     "precision": ("", ("false_positives",)),
@@ -25,7 +25,7 @@ def literal(text: str) -> str:
 def _escaped(character: str) -> str:
     if character in '"\\':
         return "\\" + character
-    if character.isprintable() and character not in _SPELT_OUT:
+    if character.isprintable() and character not in _ALWAYS_ESCAPED:
         return character
     return f"\\u{ord(character):04x}" if character <= "\uffff" else f"\\U{ord(character):08x}"
 

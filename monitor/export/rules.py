@@ -30,7 +30,7 @@ _SLICE = "".join(
 
 def document(config: Config, job: str, runbook_url: str, forward: bool = True) -> str:
     """A rule file for the instances that Prometheus scrapes as `job`."""
-    ours, runbooks = equal(job=job), _text(runbook_url)
+    ours, runbooks = equal(job=job), _escape(runbook_url)
     groups = {
         "evalmon-alerts": _forwarded(config, ours, runbooks) if forward else [],
         "evalmon-health": _health(config, ours, runbooks),
@@ -42,12 +42,12 @@ def document(config: Config, job: str, runbook_url: str, forward: bool = True) -
     )
 
 
-def _text(text: str) -> str:
+def _escape(text: str) -> str:
     """A user's text where Prometheus expects a Go template."""
     return f"{{{{ {promql.literal(text)} }}}}" if "{" in text else text
 
 
-def _held(ours: str) -> Rule:
+def _held_rule(ours: str) -> Rule:
     """The alerts that fire, and those that fired when their instance was last heard from.
 
     Prometheus resolves an alert whose series vanishes, so this rule reads its own last result.
@@ -65,12 +65,12 @@ def _held(ours: str) -> Rule:
 
 
 def _forwarded(config: Config, ours: str, runbooks: str) -> list[Rule]:
-    rules, known = [_held(ours)], []
+    rules, known = [_held_rule(ours)], []
     for alert in config.alerts:
         known.append(select(HELD, ours, equal(alert=alert.name, model=config.model_of(alert))))
         annotations = {
-            "summary": _text(_condition(alert)),
-            "description": f"{_text(_condition(alert))}: {_SLICE}.",
+            "summary": _escape(_condition(alert)),
+            "description": f"{_escape(_condition(alert))}: {_SLICE}.",
             "runbook_url": f"{runbooks}#{_runbook(alert)}",
         }
         # There is no `for`: evalmon has already waited.
@@ -78,14 +78,14 @@ def _forwarded(config: Config, ours: str, runbooks: str) -> list[Rule]:
             {
                 "alert": alert.name,
                 "expr": total(("job", *SLICE_LABELS), known[-1], "max"),
-                "labels": {name: _text(value) for name, value in alert.labels.items()},
-                "annotations": annotations | {k: _text(v) for k, v in alert.annotations.items()},
+                "labels": {name: _escape(value) for name, value in alert.labels.items()},
+                "annotations": annotations | {k: _escape(v) for k, v in alert.annotations.items()},
             }
         )
     others = " unless ".join([select(HELD, ours), *known])
     summary = f"{{{{ $labels.alert }}}} is firing and these rules do not know it: {_SLICE}"
     expression = total(("job", *names.ALERT_LABELS), others, "max")
-    return [*rules, _own("EvalmonUnknownAlert", expression, "0s", "page", summary, runbooks)]
+    return [*rules, _alert("EvalmonUnknownAlert", expression, "0s", "page", summary, runbooks)]
 
 
 def _runbook(alert: AlertConfig) -> str:
@@ -110,7 +110,9 @@ def _condition(alert: AlertConfig) -> str:
     return f"{figure} is " + " or ".join(f"{w} {x:.15g}" for w, x in sides if math.isfinite(x))
 
 
-def _own(name: str, expression: str, wait: str, severity: str, summary: str, runbooks: str) -> Rule:
+def _alert(
+    name: str, expression: str, wait: str, severity: str, summary: str, runbooks: str
+) -> Rule:
     return {
         "alert": name,
         "expr": expression,
@@ -194,7 +196,7 @@ def _health(config: Config, ours: str, runbooks: str) -> list[Rule]:
                 "Retention removed records of {{ $labels.topic }} before they were counted",
             ),
         ]
-    return [_own(*alert, runbooks) for alert in alerts]
+    return [_alert(*alert, runbooks) for alert in alerts]
 
 
 def _pooled(ours: str) -> list[Rule]:

@@ -32,14 +32,14 @@ def _heading(family: Family) -> str:
 def render(series: Series) -> bytes:
     """The scrape."""
     out: list[str] = []
-    # Many families share one list of labels, which is spelt out once.
-    spelt: dict[tuple[int, Labels], list[str]] = {}
+    # Many families share one list of labels, which is formatted once.
+    formatted: dict[tuple[int, Labels], list[str]] = {}
     for family, blocks in series.blocks.items():
         name, lines = family.name, []
         for labels, values in blocks:
-            if (key := (id(labels), family.labels)) not in spelt:
-                spelt[key] = [braces(family.labels, row) for row in labels]
-            pairs = zip(spelt[key], values, strict=True)
+            if (key := (id(labels), family.labels)) not in formatted:
+                formatted[key] = [braces(family.labels, row) for row in labels]
+            pairs = zip(formatted[key], values, strict=True)
             lines += [f"{name}{row} {value!r}\n" for row, value in pairs if value == value]
         if lines:
             out += (_heading(family), "".join(lines))

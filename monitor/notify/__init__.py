@@ -1,1 +1,1 @@
-"""Telling Alertmanager and webhooks about alerts."""
+"""Sends alerts to Alertmanager and webhooks."""

@@ -1,4 +1,4 @@
-"""A notification, and how each kind of receiver is told it."""
+"""A notification, and its request body for each kind of receiver."""
 
 from dataclasses import dataclass
 from html import escape
@@ -18,7 +18,7 @@ _SLACK_TEXT = 2900
 
 
 @dataclass(frozen=True)
-class Notice:
+class Notification:
     """An alert is firing or, once it has `ended`, resolved."""
 
     alert: AlertStatus
@@ -46,46 +46,49 @@ def link(page: str | None, alert: AlertStatus) -> str | None:
     return page and f"{page}/?{query}"
 
 
-def alertmanager(notice: Notice, page: str | None, now: float) -> dict[str, Any]:
+def alertmanager(notification: Notification, page: str | None, now: float) -> dict[str, Any]:
     """One element of the array that API v2 takes."""
-    alert, description = notice.alert, notice.finding.description
+    alert, description = notification.alert, notification.finding.description
     # A `description` of the user's own does not displace the figures.
     annotations = {"summary": description, **alert.annotations}
     annotations["details" if "description" in annotations else "description"] = description
     return {
         "labels": labels_of(alert),
         "annotations": annotations | dict(alert.annotations),
-        "startsAt": iso(notice.began),
+        "startsAt": iso(notification.began),
         "endsAt": iso(
-            max(now + _VALID_FOR if notice.ended is None else notice.ended, notice.began)
+            max(
+                now + _VALID_FOR if notification.ended is None else notification.ended,
+                notification.began,
+            )
         ),
         "generatorURL": link(page, alert) or "",
     }
 
 
-def webhook(notice: Notice, page: str | None) -> dict[str, Any]:
+def webhook(notification: Notification, page: str | None) -> dict[str, Any]:
     """The generic JSON body."""
-    alert = notice.alert
+    alert = notification.alert
     return {
-        "time": iso(notice.ended or notice.began),
+        "time": iso(notification.ended or notification.began),
         "alert": alert.name,
-        "state": notice.state,
+        "state": notification.state,
         "labels": {**alert.slice, **alert.labels},
         "annotations": dict(alert.annotations),
         "value": alert.value,
-        **msgspec.to_builtins(notice.finding),
-        "began": iso(notice.began),
+        **msgspec.to_builtins(notification.finding),
+        "began": iso(notification.began),
         "url": link(page, alert),
     }
 
 
-def slack(notice: Notice, page: str | None) -> dict[str, Any]:
+def slack(notification: Notification, page: str | None) -> dict[str, Any]:
     """An incoming webhook's body. Users' text goes only where Slack reads no markup."""
-    alert = notice.alert
-    title = f"{notice.state.capitalize()}: {alert.name}"
+    alert = notification.alert
+    title = f"{notification.state.capitalize()}: {alert.name}"
     lines = [
         title,
-        notice.finding.description,
+        notification.finding.description,
         *(f"{k}: {v}" for k, v in alert.annotations.items()),
     ]
     text = {"type": "plain_text", "text": _for_slack("\n".join(lines)), "emoji": False}

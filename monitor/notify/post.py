@@ -23,8 +23,8 @@ for _library in ("httpx", "httpcore"):
     logging.getLogger(_library).setLevel(logging.WARNING)
 
 
-class DeliveryError(Exception):
-    """A receiver did not take a request. `pause` is the wait that it asked for."""
+class NotificationError(Exception):
+    """A request to a receiver failed. A `final` failure is not worth a retry."""
 
     def __init__(self, reason: str, final: bool = False, pause: float = 0) -> None:
         super().__init__(reason)
@@ -50,30 +50,30 @@ def target(receiver: NotifyConfig) -> tuple[httpx.URL, dict[str, str]]:
 
 
 @cache
-def _authorities() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     return httpx.create_ssl_context()
 
 
 async def post(receiver: NotifyConfig, body: Any) -> None:
-    """Send JSON, or raise `DeliveryError`. No answer's body is read, and no redirect followed."""
+    """Send JSON, or raise `NotificationError`. Reads no response body and follows no redirect."""
     try:
         url, headers = target(receiver)
         async with (
             asyncio.timeout(_TIMEOUT),
-            httpx.AsyncClient(verify=_authorities(), timeout=None) as client,
+            httpx.AsyncClient(verify=_ssl_context(), timeout=None) as client,
             client.stream("POST", url, json=body, headers=headers) as answer,
         ):
             status, pause = answer.status_code, answer.headers.get("Retry-After", "")
     except ConfigError as error:
-        raise DeliveryError(str(error)) from None
+        raise NotificationError(str(error)) from None
     except Exception as error:
-        raise DeliveryError(_without_text(error)) from None
+        raise NotificationError(_redacted(error)) from None
     if not 200 <= status < 300:
         seconds = min(int(pause[:9]), _LONGEST_PAUSE) if pause.isdecimal() else 0
-        raise DeliveryError(f"it answered {status}", status in _FINAL, seconds)
+        raise NotificationError(f"it answered {status}", status in _FINAL, seconds)
 
 
-def _without_text(error: BaseException) -> str:
+def _redacted(error: BaseException) -> str:
     """What went wrong, by kind alone: an exception's text may quote the URL."""
     root = error
     while cause := root.__cause__ or root.__context__:

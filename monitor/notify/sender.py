@@ -1,4 +1,4 @@
-"""Delivery to one receiver: in order, with retries, and with reminders for Alertmanager."""
+"""Delivery to one receiver, in order and with retries. Alertmanager gets firing alerts again."""
 
 import logging
 from collections.abc import Awaitable, Callable, Sequence
@@ -6,17 +6,17 @@ from typing import Any
 
 from monitor.config.notify import NotifyConfig
 from monitor.notify import bodies
-from monitor.notify.bodies import Notice
+from monitor.notify.bodies import Notification
 from monitor.notify.outbox import ReceiverQueue
-from monitor.notify.post import DeliveryError, post
+from monitor.notify.post import NotificationError, post
 
 log = logging.getLogger("evalmon")
-GIVE_UP_AFTER, MAX_OWED = 86400.0, 10_000
+MAX_AGE, MAX_PENDING = 86400.0, 10_000
 _FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
 
 
 class NotificationSender:
-    """`done` collects the keys of what is no longer owed, until the outbox has struck them out."""
+    """Sends to one receiver. `done` has the keys sent or dropped, for the outbox to delete."""
 
     def __init__(
         self,
@@ -27,28 +27,28 @@ class NotificationSender:
         self._name, self._clock, self._send = name, clock, send
         self.done: set[bytes] = set()
         self.sent = self.failed = self.dropped = 0
-        self._pause = self._retry_at = self._reminded_at = 0.0
+        self._pause = self._retry_at = self._resent_at = 0.0
 
     async def deliver(
-        self, receiver: NotifyConfig, account: ReceiverQueue, page: str | None, remind_every: float
+        self, receiver: NotifyConfig, queue: ReceiverQueue, page: str | None, resend_interval: float
     ) -> None:
-        """Do what is due now."""
-        owed = [(key, owed) for key, owed in account.owed.items() if key not in self.done]
-        for index, (key, one) in enumerate(owed):
-            if self._clock() - one.since > GIVE_UP_AFTER:
-                self.drop(key, "it has been owed for a day")
-            elif index < len(owed) - MAX_OWED:
-                self.drop(key, f"over {MAX_OWED:,} are owed")
+        """Send the pending notifications, unless a retry is not yet due."""
+        pending = [(key, entry) for key, entry in queue.pending.items() if key not in self.done]
+        for index, (key, entry) in enumerate(pending):
+            if self._clock() - entry.since > MAX_AGE:
+                self.drop(key, "it has been pending for a day")
+            elif index < len(pending) - MAX_PENDING:
+                self.drop(key, f"over {MAX_PENDING:,} are pending")
         if self._clock() < self._retry_at:
             return
         began: list[dict[str, str]] = []
-        for key, one in [(key, one) for key, one in owed if key not in self.done]:
+        for key, entry in [(key, entry) for key, entry in pending if key not in self.done]:
             if receiver.alertmanager:
                 # Told both at once, Alertmanager would pass on neither the firing nor its end.
-                if (labels := bodies.labels_of(one.notice.alert)) in began:
+                if (labels := bodies.labels_of(entry.notification.alert)) in began:
                     return
                 began.append(labels)
-            if not (error := await self._attempt(receiver, [one.notice], page)):
+            if not (error := await self._attempt(receiver, [entry.notification], page)):
                 self.done.add(key)
                 self.sent += 1
             elif error.final:
@@ -56,10 +56,10 @@ class NotificationSender:
             else:
                 return
         # Alertmanager forgets its alerts when it restarts.
-        due = self._clock() >= self._reminded_at + remind_every
-        if receiver.alertmanager and account.firing and due:
-            self._reminded_at = self._clock()
-            await self._attempt(receiver, account.firing, page)
+        due = self._clock() >= self._resent_at + resend_interval
+        if receiver.alertmanager and queue.firing and due:
+            self._resent_at = self._clock()
+            await self._attempt(receiver, queue.firing, page)
 
     def drop(self, key: bytes, reason: str) -> None:
         """Give up on a notification."""
@@ -68,16 +68,21 @@ class NotificationSender:
         log.error("a notification for receiver %r was dropped: %s", self._name, reason)
 
     async def _attempt(
-        self, receiver: NotifyConfig, notices: Sequence[Notice], page: str | None
-    ) -> DeliveryError | None:
+        self, receiver: NotifyConfig, notifications: Sequence[Notification], page: str | None
+    ) -> NotificationError | None:
         body: Any
         if receiver.alertmanager:
-            body = [bodies.alertmanager(notice, page, self._clock()) for notice in notices]
+            body = [
+                bodies.alertmanager(notification, page, self._clock())
+                for notification in notifications
+            ]
         else:
-            body = (bodies.slack if receiver.kind == "slack" else bodies.webhook)(notices[0], page)
+            body = (bodies.slack if receiver.kind == "slack" else bodies.webhook)(
+                notifications[0], page
+            )
         try:
             await self._send(receiver, body)
-        except DeliveryError as error:
+        except NotificationError as error:
             self.failed += 1
             if not error.final:
                 self._pause = min(2 * self._pause or _FIRST_PAUSE, _LONGEST_PAUSE)

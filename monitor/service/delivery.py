@@ -1,4 +1,4 @@
-"""Notifications: written down on the writer's thread, and sent from the event loop."""
+"""Notifications: stored on the writer's thread, and sent from the event loop."""
 
 import asyncio
 from collections.abc import Sequence
@@ -18,16 +18,16 @@ from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
 
 _POLL = 0.5
-_MAX_BETWEEN_REMINDERS = 60.0
+_MAX_RESEND_INTERVAL = 60.0
 
 
 class Delivery(ServiceComponent):
-    """Each receiver has its own courier, so one that hangs holds up no other."""
+    """Each receiver has its own sender, so one that hangs holds up no other."""
 
     def __init__(self, writer: Writer) -> None:
         super().__init__(writer)
-        self._couriers: dict[str, NotificationSender] = {}
-        self._accounts: dict[str, ReceiverQueue] = {}
+        self._senders: dict[str, NotificationSender] = {}
+        self._queues: dict[str, ReceiverQueue] = {}
         self._stale = True
 
     def check(self, config: Config) -> None:
@@ -49,46 +49,46 @@ class Delivery(ServiceComponent):
         try:
             async with asyncio.TaskGroup() as group:
                 while True:
-                    await self._settle()
-                    for name in {*self._accounts} - {n for n, t in busy.items() if not t.done()}:
+                    await self._update_queues()
+                    for name in {*self._queues} - {n for n, t in busy.items() if not t.done()}:
                         busy[name] = group.create_task(self._deliver(name))
                     await asyncio.sleep(_POLL)
         finally:
-            await self._settle()  # so that a clean stop repeats nothing
+            await self._update_queues()  # so that a clean stop repeats nothing
 
     async def _deliver(self, name: str) -> None:
-        config, account = self.writer.config, self._accounts[name]
-        courier = self._couriers.setdefault(name, NotificationSender(name, self.writer.clock))
+        config, queue = self.writer.config, self._queues[name]
+        sender = self._senders.setdefault(name, NotificationSender(name, self.writer.clock))
         if receiver := by_name(config.notify).get(name):
-            every = min(config.evaluation_interval, _MAX_BETWEEN_REMINDERS)
-            await courier.deliver(receiver, account, config.external_url or self.writer.url, every)
+            every = min(config.evaluation_interval, _MAX_RESEND_INTERVAL)
+            await sender.deliver(receiver, queue, config.external_url or self.writer.url, every)
         else:
-            for key in account.owed.keys() - courier.done:
-                courier.drop(key, "it is no longer in the config")
+            for key in queue.pending.keys() - sender.done:
+                sender.drop(key, "it is no longer in the config")
 
-    async def _settle(self) -> None:
-        """Bring the accounts up to date. On a full disk, delivery goes on from the last ones."""
-        done = {key for courier in self._couriers.values() for key in courier.done}
+    async def _update_queues(self) -> None:
+        """Reload the queues from the outbox. On a full disk, the last ones stay in use."""
+        done = {key for sender in self._senders.values() for key in sender.done}
         if not (self._stale or done):
             return
 
-        def settle(state: DurableEngine) -> dict[str, ReceiverQueue]:
+        def update(state: DurableEngine) -> dict[str, ReceiverQueue]:
             self._stale = False
-            return outbox.settle(state.database, done)
+            return outbox.update_queues(state.database, done)
 
         try:
-            self._accounts = await self.writer.write(settle)
+            self._queues = await self.writer.write(update)
         except StorageError:
             self._stale = True
             return
-        for courier in self._couriers.values():
-            courier.done -= done
+        for sender in self._senders.values():
+            sender.done -= done
 
     def export(self, series: Series) -> None:
         for name in by_name(self.writer.config.notify):
-            courier = self._couriers.get(name) or NotificationSender(name, self.writer.clock)
-            owed = self._accounts.get(name, ReceiverQueue()).owed
-            series.add(names.NOTIFICATIONS_SENT, (name,), courier.sent)
-            series.add(names.NOTIFICATIONS_FAILED, (name,), courier.failed)
-            series.add(names.NOTIFICATIONS_DROPPED, (name,), courier.dropped)
-            series.add(names.NOTIFICATIONS_PENDING, (name,), len(owed))
+            sender = self._senders.get(name) or NotificationSender(name, self.writer.clock)
+            pending = self._queues.get(name, ReceiverQueue()).pending
+            series.add(names.NOTIFICATIONS_SENT, (name,), sender.sent)
+            series.add(names.NOTIFICATIONS_FAILED, (name,), sender.failed)
+            series.add(names.NOTIFICATIONS_DROPPED, (name,), sender.dropped)
+            series.add(names.NOTIFICATIONS_PENDING, (name,), len(pending))

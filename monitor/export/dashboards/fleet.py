@@ -31,7 +31,7 @@ def build(config: Config) -> Dashboard:
 
     firing = total(names.ALERT_LABELS, select(names.ALERT_FIRING, MODEL), "max")
     events = total(["model"], f"rate({select(names.EVENTS, MODEL)}[$__rate_interval])")
-    figures = {name.capitalize(): _headline(config, name) for name in POOLED}
+    figures = {name.capitalize(): _summary_figure(config, name) for name in POOLED}
     columns = [
         Column("", rows),
         *(Column(*figure) for figure in figures.items()),
@@ -54,7 +54,7 @@ def build(config: Config) -> Dashboard:
     return board("fleet", "fleet", variables, {"Now": [table], "Over time": charts})
 
 
-def _headline(config: Config, name: str) -> str:
+def _summary_figure(config: Config, name: str) -> str:
     expression = pooled(name, (*_ROW, "class"), WINDOW)
     negatives = [
         select(family("support"), WINDOW, equal(model=key), f"class!={literal(positive)}")

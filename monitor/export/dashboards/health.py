@@ -20,7 +20,7 @@ def build(config: Config) -> Dashboard:
             _rate("Sent", names.NOTIFICATIONS_SENT, JOB, 6),
             _rate("Failed", names.NOTIFICATIONS_FAILED, JOB, 6),
             _rate("Dropped", names.NOTIFICATIONS_DROPPED, JOB, 6),
-            _level("Owed", names.NOTIFICATIONS_PENDING, JOB, "receiver", width=6),
+            _level("Pending", names.NOTIFICATIONS_PENDING, JOB, "receiver", width=6),
         ]
     if config.sources:
         rows["Kafka"] = [

@@ -15,14 +15,14 @@ Panel = timeseries.Panel | stat.Panel | table.Panel
 P = TypeVar("P", timeseries.Panel, stat.Panel, table.Panel)
 SOURCE = style.DataSourceRef("prometheus", "${datasource}")
 RATIO, COUNT = "percentunit", "locale"
-Look = Mapping[str, Any]
-FAINT: Look = {
+FieldStyle = Mapping[str, Any]
+FAINT: FieldStyle = {
     "custom.lineWidth": 1,
     "custom.lineStyle": {"fill": "dot", "dash": [0, 6]},
     "color": {"mode": "fixed", "fixedColor": "gray"},
 }
-DASHED: Look = {"custom.lineStyle": {"fill": "dash", "dash": [10, 10]}}
-LIMIT: Look = {**DASHED, "color": {"mode": "fixed", "fixedColor": "red"}}
+DASHED: FieldStyle = {"custom.lineStyle": {"fill": "dash", "dash": [10, 10]}}
+LIMIT: FieldStyle = {**DASHED, "color": {"mode": "fixed", "fixedColor": "red"}}
 
 
 class Line(NamedTuple):
@@ -30,7 +30,7 @@ class Line(NamedTuple):
 
     expression: str
     legend: str
-    look: Look = {}
+    look: FieldStyle = {}
 
 
 class Column(NamedTuple):
@@ -46,7 +46,7 @@ def family(key: str, *, segment: bool = False) -> names.Family:
     return names.family(catalog.find(key), segment=segment)
 
 
-def properties(look: Look) -> list[DynamicConfigValue]:
+def properties(look: FieldStyle) -> list[DynamicConfigValue]:
     """Field settings as an override takes them."""
     return [DynamicConfigValue(key, value) for key, value in look.items()]
 
@@ -56,7 +56,7 @@ def _query(index: int, expression: str) -> prometheus.Dataquery:
     return query.editor_mode(QueryEditorMode.CODE).expr(expression)
 
 
-def _framed(panel: P, title: str, about: str, width: int, height: int = 8) -> P:
+def _with_layout(panel: P, title: str, about: str, width: int, height: int = 8) -> P:
     return panel.title(title).description(about).datasource(SOURCE).span(width).height(height)
 
 
@@ -66,7 +66,7 @@ def chart(
     """Figures over time."""
     legend = common.VizLegendOptions().show_legend(True).placement(style.LegendPlacement.BOTTOM)
     panel = (
-        _framed(timeseries.Panel(), title, about, width)
+        _with_layout(timeseries.Panel(), title, about, width)
         .unit(unit)
         .span_nulls(False)
         .line_width(2)
@@ -83,7 +83,7 @@ def chart(
 def figure(title: str, about: str, line: Line, unit: str = RATIO, width: int = 4) -> stat.Panel:
     """A figure now. The query is an instant one, or an old value would stand in for none."""
     return (
-        _framed(stat.Panel(), title, about, width, 4)
+        _with_layout(stat.Panel(), title, about, width, 4)
         .unit(unit)
         .no_value("-")
         .color_mode(style.BigValueColorMode.NONE)
@@ -94,13 +94,13 @@ def figure(title: str, about: str, line: Line, unit: str = RATIO, width: int = 4
 
 
 def _table(title: str, about: str, expressions: Sequence[str], width: int) -> table.Panel:
-    panel = _framed(table.Panel(), title, about, width).no_value("-")
+    panel = _with_layout(table.Panel(), title, about, width).no_value("-")
     for index, expression in enumerate(expressions):
         panel.with_target(_query(index, expression).format(PromQueryFormat.TABLE).instant())
     return panel
 
 
-def _step(name: str, **options: Any) -> DataTransformerConfig:
+def _transformation(name: str, **options: Any) -> DataTransformerConfig:
     return DataTransformerConfig(id_val=name, options=options)
 
 
@@ -112,7 +112,7 @@ def listing(
     # Grafana numbers the value fields only when a panel has several queries.
     values = [f"Value #Q{i}" for i in range(len(columns))] if len(columns) > 1 else ["Value"]
     titles = {value: column.title for value, column in zip(values, columns, strict=True)}
-    organize = _step(
+    organize = _transformation(
         "organize",
         excludeByName={"Time": True} | {value: True for value in values if not titles[value]},
         indexByName={name: index for index, name in enumerate([*labels, *values])},
@@ -121,12 +121,12 @@ def listing(
     for column in columns:
         if column.title:
             panel.override_by_name(column.title, properties({"unit": column.unit}))
-    return panel.transformations([_step("merge"), organize])
+    return panel.transformations([_transformation("merge"), organize])
 
 
 def grid(title: str, about: str, expression: str, row: str, column: str) -> table.Panel:
     """One query, with one label down the side and another along the top."""
-    pivot = _step(
+    pivot = _transformation(
         "groupingToMatrix", rowField=row, columnField=column, valueField="Value", emptyValue="null"
     )
     shaded = {
