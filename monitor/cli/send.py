@@ -2,17 +2,15 @@
 
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from monitor.cli import inputs
 from monitor.cli.options import DEFAULT_URL, CaFile, TokenFile, Url
 from monitor.errors import EvalmonError, InputError
-
-if TYPE_CHECKING:
-    from monitor.client.transport import Pause
 
 
 def send(
@@ -45,7 +43,7 @@ def send(
     if len(starts) == len(files):
         checks.require_mapped((n for s in starts if s for n in s.table.names), fields)
     with closing(Transport(url, model, _token(token_file), ca_file)) as transport:
-        sender = FileSender(transport, lambda: _patience(retry_for), fields, timestamp_format)
+        sender = FileSender(transport, partial(_wait, retry_for), fields, timestamp_format)
         try:
             for chunk in inputs.with_progress(read(files, config, encoding), "sending"):
                 if len(files) == 1 and not starts and chunk.first_row == 1:
@@ -65,17 +63,9 @@ def _token(file: Path | None) -> str | None:
     return Secret(file=str(file)).reveal().split()[0] if file else None
 
 
-def _patience(seconds: float) -> "Pause":
-    """The pauses between the attempts at one batch, which end `seconds` after its first failure."""
-    deadline: float | None = None
-
-    def pause(wait: float, problem: str) -> bool:
-        nonlocal deadline
-        if deadline is None:
-            deadline = time.monotonic() + seconds
-            inputs.warn(f"{problem}: retrying for up to {seconds:g}s")
-        left = deadline - time.monotonic()
-        time.sleep(max(0, min(wait, left)))
-        return left > 0
-
-    return pause
+def _wait(retry_for: float, seconds: float, problem: str, elapsed: float) -> bool:
+    """Sleep between attempts at one batch, until `retry_for` seconds after its first failure."""
+    if not elapsed:
+        inputs.warn(f"{problem}: retrying for up to {retry_for:g}s")
+    time.sleep(max(0, min(seconds, retry_for - elapsed)))
+    return elapsed < retry_for

@@ -139,9 +139,9 @@ class Client:
         """Flush, and stop. What is still unsent after `timeout` seconds is dropped."""
         self.flush(timeout)
         with self._changed:
-            unsent, self._closed = self.pending, True
             self._buffer.clear()
-            self._complete(dropped=unsent)
+            self._complete(dropped=(unsent := self.pending))
+            self._closed = True
             if self._thread is None:
                 self._transport.close()
         if unsent:
@@ -157,14 +157,14 @@ class Client:
         while batch := self._next_batch():
             left = len(batch)
             try:
-                for receipt in self._transport.deliver(batch, self._pause):
+                for receipt in self._transport.deliver(batch, self._wait):
                     left -= receipt.accepted + receipt.rejected
                     if receipt.errors:
                         self._warn("the monitor rejected an event: %r", receipt.errors[0].reason)
-                    self._complete_if_open(receipt.accepted, receipt.rejected)
+                    self._complete(receipt.accepted, receipt.rejected)
             except Exception as error:
                 self._warn("a batch was dropped: %s", error)
-            self._complete_if_open(dropped=left)
+            self._complete(dropped=left)
 
     def _next_batch(self) -> list[bytes]:
         """Wait for a batch. With none, the thread ends, so that an idle client holds no thread."""
@@ -184,23 +184,21 @@ class Client:
             or len(self._buffer) >= self._batch_size
         )
 
-    def _pause(self, seconds: float, problem: str) -> bool:
+    def _wait(self, seconds: float, problem: str, _elapsed: float) -> bool:
         self._warn("retrying: %s", problem)
         with self._changed:
             return not self._changed.wait_for(lambda: self._closed, seconds)
 
-    def _complete_if_open(self, accepted: int = 0, rejected: int = 0, dropped: int = 0) -> None:
-        with self._changed:
-            if not self._closed:  # or else `close` has counted these as dropped
-                self._complete(accepted, rejected, dropped)
-
     def _complete(self, accepted: int = 0, rejected: int = 0, dropped: int = 0) -> None:
-        self.accepted += accepted
-        self.rejected += rejected
-        self.dropped += dropped
-        self._undelivered += dropped
-        self._completed += accepted + rejected + dropped
-        self._changed.notify_all()
+        with self._changed:
+            if self._closed:  # `close` has counted these as dropped
+                return
+            self.accepted += accepted
+            self.rejected += rejected
+            self.dropped += dropped
+            self._undelivered += dropped
+            self._completed += accepted + rejected + dropped
+            self._changed.notify_all()
 
     def _warn(self, message: str, detail: object) -> None:
         now = time.monotonic()

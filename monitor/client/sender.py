@@ -1,11 +1,11 @@
 """Posts the rows of files for `evalmon send`, and counts those accepted and rejected."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
 from monitor.client import upload
-from monitor.client.transport import Pause, Receipt, Transport
+from monitor.client.transport import Receipt, Transport, Wait
 from monitor.events import columns, values
 from monitor.events.row_errors import RowErrors
 from monitor.events.values import RowError
@@ -18,17 +18,13 @@ _CODES = {values.SCORE_HINT: "score_as_class", values.DATE_HINT: "ambiguous_time
 
 
 class FileSender:
-    """Posts chunks in order, one batch at a time. `patience` makes each batch's `Pause`."""
+    """Posts chunks in order, one batch at a time."""
 
     def __init__(
-        self,
-        transport: Transport,
-        patience: Callable[[], Pause],
-        fields: Mapping[str, str],
-        timestamp_format: str | None,
+        self, transport: Transport, wait: Wait, fields: Mapping[str, str], time_format: str | None
     ) -> None:
-        self._transport, self._patience = transport, patience
-        self._fields, self._timestamp_format = fields, timestamp_format
+        self._transport, self._wait = transport, wait
+        self._fields, self._timestamp_format = fields, time_format
         self.accepted, self.rejections = 0, Rejections()
         self.classes: dict[str, None] = {}
         self._last = ""
@@ -49,7 +45,7 @@ class FileSender:
         self.rejections.rows -= len(good)  # until they are answered for
         for start in range(0, len(good), _BATCH_ROWS):
             rows = good[start : start + _BATCH_ROWS].tolist()
-            for receipt in self._transport.deliver([lines[row] for row in rows], self._patience()):
+            for receipt in self._transport.deliver([lines[row] for row in rows], self._wait):
                 size = receipt.accepted + receipt.rejected
                 self._record(chunk, rows[:size], receipt)
                 del rows[:size]

@@ -1,8 +1,8 @@
 """Posting a batch until it is counted, once. The client and `evalmon send` both use this."""
 
 import os
-import random
 import ssl
+import time
 from collections.abc import Callable, Iterator, Sequence
 from os import PathLike
 from typing import Any
@@ -11,15 +11,16 @@ import httpx
 import msgspec
 
 from monitor.errors import ConfigError, EvalmonError, quoted
+from monitor.retry import Backoff
 
 TOKEN_VARIABLE = "EVALMON_WRITE_TOKEN"
-_FIRST_PAUSE, _LONGEST_PAUSE, _LONGEST_RETRY_AFTER = 0.1, 5.0, 60.0
+_BACKOFF = Backoff(first=0.1, longest=5, longest_retry_after=60, jitter=0.5)
 _RETRYABLE = {408, 429, 502, 503, 504}
 # A batch that breaks the server each time must not hold up the rest for ever.
 _MAX_SERVER_ERRORS = 5
 File = str | PathLike[str]
-Pause = Callable[[float, str], bool]
-"""Given seconds and the reason, wait and return True, or return False to give up."""
+Wait = Callable[[float, str, float], bool]
+"""Takes a delay, its reason and the seconds since the first failure. Returns False to give up."""
 
 
 class DeliveryError(EvalmonError):
@@ -76,26 +77,26 @@ class Transport:
         """Close the connections."""
         self._http.close()
 
-    def deliver(self, lines: Sequence[bytes], pause: Pause) -> Iterator[Receipt]:
+    def deliver(self, lines: Sequence[bytes], wait: Wait) -> Iterator[Receipt]:
         """Post JSON records, and yield the receipts for successive runs of them.
 
         That is one receipt, unless the monitor finds the batch too large and it has to be split.
         """
-        response = self._post(b"\n".join(lines), pause)
+        response = self._post(b"\n".join(lines), wait)
         if response.status_code != 413:
             yield self._receipt(response)
         elif len(lines) == 1:
             yield Receipt(0, 1, [RejectedRow(1, _describe(response))])
         else:
-            yield from self.deliver(lines[: len(lines) // 2], pause)
-            yield from self.deliver(lines[len(lines) // 2 :], pause)
+            yield from self.deliver(lines[: len(lines) // 2], wait)
+            yield from self.deliver(lines[len(lines) // 2 :], wait)
 
-    def _post(self, body: bytes, pause: Pause) -> httpx.Response:
+    def _post(self, body: bytes, wait: Wait) -> httpx.Response:
         # Every attempt has the same key, so a batch whose answer was lost is not counted again.
         headers = {"Idempotency-Key": os.urandom(16).hex()}
-        ceiling, server_errors = _FIRST_PAUSE, 0
+        failures, server_errors, failed_at = 0, 0, 0.0
         while True:
-            seconds = ceiling * random.SystemRandom().uniform(0.5, 1)
+            failures, retry_after = failures + 1, ""
             try:
                 response = self._http.post(self._url, content=body, headers=headers)
             except httpx.RequestError as error:
@@ -108,11 +109,11 @@ class Transport:
                     if not response.is_server_error or server_errors >= _MAX_SERVER_ERRORS:
                         return response
                 problem = f"{self.address} {_describe(response)}"
-                if (asked := response.headers.get("Retry-After", "")).isdecimal():
-                    seconds = max(seconds, min(float(asked), _LONGEST_RETRY_AFTER))
-            if not pause(seconds, problem):
+                retry_after = response.headers.get("Retry-After", "")
+            now = time.monotonic()
+            failed_at = failed_at or now
+            if not wait(_BACKOFF.delay(failures, retry_after), problem, now - failed_at):
                 raise DeliveryError(problem)
-            ceiling = min(2 * ceiling, _LONGEST_PAUSE)
 
     def _receipt(self, response: httpx.Response) -> Receipt:
         try:

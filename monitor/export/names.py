@@ -124,7 +124,7 @@ NOTIFICATIONS_FAILED = _named(
 NOTIFICATIONS_DROPPED = _named(
     "notifications_dropped_total", "Notifications given up on.", "receiver"
 )
-NOTIFICATIONS_PENDING = _named("notifications_pending", "Notifications still owed.", "receiver")
+NOTIFICATIONS_PENDING = _named("notifications_pending", "Notifications to be sent.", "receiver")
 KAFKA_UP = _named("kafka_up", "1 while a source can reach its brokers.", "source")
 KAFKA_ERRORS = _named("kafka_errors_total", "Errors from the Kafka client.", "source")
 KAFKA_LAG = _named("kafka_lag_records", "Records not yet counted.", "source", "topic", "partition")

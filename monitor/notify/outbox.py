@@ -51,41 +51,31 @@ def record(
         labels = labels_of(alert)
         for name in (name for name, receiver in receivers.items() if receiver.wants(labels)):
             firing[_encode([name, sorted(labels.items())])] = name, alert
-    ended, begun = (
-        [key for key in notified if key not in firing],
-        [k for k in firing if k not in notified],
-    )
+    ended = [key for key in notified if key not in firing]
     present = {key_of(alert.name, alert.slice): alert for alert in snapshot.alerts if ended}
+
+    def enqueue(receiver: str, notification: Notification) -> bytes:
+        serial = (int.from_bytes(database.note(_SERIAL) or b"") + 1).to_bytes(8)
+        entry = _encode(PendingNotification(receiver, notification, snapshot.time))
+        database.set_note(_SERIAL, serial)
+        database.set_note(_PENDING + serial, entry)
+        return entry
+
     for key in ended:
         old = _decode(notified[key], type=PendingNotification)
-        alert, own = (
-            old.notification.alert,
-            key_of(old.notification.alert.name, old.notification.alert.slice),
-        )
-        now = present.get(own)
+        alert, began = old.notification.alert, old.notification.began
+        now = present.get(own := key_of(alert.name, alert.slice))
         finding = explain(own if now and now.state != "firing" else b"", snapshot)
         alert = replace(alert, value=now.value if now else None)
-        notification = Notification(alert, finding, old.notification.began, snapshot.time)
         database.set_note(_FIRING + key, None)
         if old.receiver in receivers:
-            _enqueue(database, PendingNotification(old.receiver, notification, snapshot.time))
-    for key in begun:
-        name, alert = firing[key]
-        notification = Notification(
-            alert, explain(key_of(alert.name, alert.slice), snapshot), alert.since
-        )
-        database.set_note(
-            _FIRING + key,
-            _encode(pending := PendingNotification(name, notification, snapshot.time)),
-        )
-        _enqueue(database, pending)
-    return bool(ended or begun)
-
-
-def _enqueue(database: Database, pending: PendingNotification) -> None:
-    serial = (int.from_bytes(database.note(_SERIAL) or b"") + 1).to_bytes(8)
-    database.set_note(_SERIAL, serial)
-    database.set_note(_PENDING + serial, _encode(pending))
+            enqueue(old.receiver, Notification(alert, finding, began, snapshot.time))
+    for key, (name, alert) in firing.items():
+        if key not in notified:
+            finding = explain(key_of(alert.name, alert.slice), snapshot)
+            entry = enqueue(name, Notification(alert, finding, alert.since))
+            database.set_note(_FIRING + key, entry)
+    return firing.keys() != notified.keys()
 
 
 def update_queues(database: Database, done: Iterable[bytes]) -> dict[str, ReceiverQueue]:

@@ -14,9 +14,9 @@ from monitor.config.notify import NotifyConfig
 from monitor.errors import ConfigError
 
 _TIMEOUT = 10.0
-_LONGEST_PAUSE = 600
 # These answers are about the body, so sending it again cannot help.
 _FINAL = (400, 413, 422)
+_ssl_context = cache(httpx.create_ssl_context)
 
 # At lower levels these two log each request's URL.
 for _library in ("httpx", "httpcore"):
@@ -26,9 +26,9 @@ for _library in ("httpx", "httpcore"):
 class NotificationError(Exception):
     """A request to a receiver failed. A `final` failure is not worth a retry."""
 
-    def __init__(self, reason: str, final: bool = False, pause: float = 0) -> None:
+    def __init__(self, reason: str, final: bool = False, retry_after: str = "") -> None:
         super().__init__(reason)
-        self.final, self.pause = final, pause
+        self.final, self.retry_after = final, retry_after
 
 
 def target(receiver: NotifyConfig) -> tuple[httpx.URL, dict[str, str]]:
@@ -49,11 +49,6 @@ def target(receiver: NotifyConfig) -> tuple[httpx.URL, dict[str, str]]:
     return url, headers
 
 
-@cache
-def _ssl_context() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
 async def post(receiver: NotifyConfig, body: Any) -> None:
     """Send JSON, or raise `NotificationError`. Reads no response body and follows no redirect."""
     try:
@@ -63,14 +58,13 @@ async def post(receiver: NotifyConfig, body: Any) -> None:
             httpx.AsyncClient(verify=_ssl_context(), timeout=None) as client,
             client.stream("POST", url, json=body, headers=headers) as answer,
         ):
-            status, pause = answer.status_code, answer.headers.get("Retry-After", "")
+            status, retry_after = answer.status_code, answer.headers.get("Retry-After", "")
     except ConfigError as error:
         raise NotificationError(str(error)) from None
     except Exception as error:
         raise NotificationError(_redacted(error)) from None
     if not 200 <= status < 300:
-        seconds = min(int(pause[:9]), _LONGEST_PAUSE) if pause.isdecimal() else 0
-        raise NotificationError(f"it answered {status}", status in _FINAL, seconds)
+        raise NotificationError(f"it answered {status}", status in _FINAL, retry_after)
 
 
 def _redacted(error: BaseException) -> str:

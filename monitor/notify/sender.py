@@ -9,10 +9,11 @@ from monitor.notify import bodies
 from monitor.notify.bodies import Notification
 from monitor.notify.outbox import ReceiverQueue
 from monitor.notify.post import NotificationError, post
+from monitor.retry import Backoff
 
 log = logging.getLogger("evalmon")
 MAX_AGE, MAX_PENDING = 86400.0, 10_000
-_FIRST_PAUSE, _LONGEST_PAUSE = 1.0, 60.0
+_BACKOFF = Backoff(first=1, longest=60, longest_retry_after=600)
 
 
 class NotificationSender:
@@ -26,8 +27,8 @@ class NotificationSender:
     ) -> None:
         self._name, self._clock, self._send = name, clock, send
         self.done: set[bytes] = set()
-        self.sent = self.failed = self.dropped = 0
-        self._pause = self._retry_at = self._resent_at = 0.0
+        self.sent = self.failed = self.dropped = self._failures = 0
+        self._retry_at = self._resent_at = 0.0
 
     async def deliver(
         self, receiver: NotifyConfig, queue: ReceiverQueue, page: str | None, resend_interval: float
@@ -68,27 +69,20 @@ class NotificationSender:
         log.error("a notification for receiver %r was dropped: %s", self._name, reason)
 
     async def _attempt(
-        self, receiver: NotifyConfig, notifications: Sequence[Notification], page: str | None
+        self, receiver: NotifyConfig, batch: Sequence[Notification], page: str | None
     ) -> NotificationError | None:
-        body: Any
-        if receiver.alertmanager:
-            body = [
-                bodies.alertmanager(notification, page, self._clock())
-                for notification in notifications
-            ]
-        else:
-            body = (bodies.slack if receiver.kind == "slack" else bodies.webhook)(
-                notifications[0], page
-            )
+        body: Any = [bodies.alertmanager(each, page, self._clock()) for each in batch]
+        if not receiver.alertmanager:
+            body = (bodies.slack if receiver.kind == "slack" else bodies.webhook)(batch[0], page)
         try:
             await self._send(receiver, body)
         except NotificationError as error:
             self.failed += 1
             if not error.final:
-                self._pause = min(2 * self._pause or _FIRST_PAUSE, _LONGEST_PAUSE)
-                pause = max(self._pause, error.pause)
+                self._failures += 1
+                pause = _BACKOFF.delay(self._failures, error.retry_after)
                 self._retry_at = self._clock() + pause
                 log.warning("cannot notify receiver %r: %s. Retry in %gs", self._name, error, pause)
             return error
-        self._pause = 0.0
+        self._failures = 0
         return None

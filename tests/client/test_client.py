@@ -76,7 +76,7 @@ def test_retries_keep_their_key_and_honour_retry_after(flaky):
     flaky.statuses[:], pauses = [None, 503, 429], []
     with closing(Transport(flaky.url)) as transport:
         for _ in range(2):
-            (answer,) = transport.deliver([b"{}"], lambda wait, _: not pauses.append(wait))
+            (answer,) = transport.deliver([b"{}"], lambda wait, *_: not pauses.append(wait))
             assert answer.accepted == 1
     keys = [headers["Idempotency-Key"] for headers, _ in flaky.seen]
     assert keys[:4] == keys[:1] * 4

@@ -1,6 +1,8 @@
 import asyncio
 import logging
+from pathlib import Path
 
+import msgspec
 import pytest
 
 from monitor.config.notify import NotifyConfig, by_name
@@ -10,6 +12,7 @@ from tests.support.alerting import Rig, pairs, with_rules
 from tests.support.basics import free_port
 from tests.support.servers import Webhook
 
+FORMAT_1 = Path(__file__).with_name("format_1.msgpack").read_bytes()
 LOW = {"metric": "recall", "window": "w", "below": 0.5, "labels": {"severity": "page"}}
 HOOK, MANAGER = {"webhook": "http://127.0.0.1:1/"}, {"alertmanager": "http://127.0.0.1:1"}
 
@@ -70,7 +73,7 @@ def test_retries_back_off_and_keep_the_order(tmp_path):
 def test_a_receiver_that_asks_for_a_pause_gets_it(tmp_path):
     rig = OutboxRig(tmp_path, HOOK)
     rig.send(pairs(0, 1))
-    rig.error = NotificationError("429", pause=30)
+    rig.error = NotificationError("429", retry_after="30")
     rig.deliver(), rig.deliver(after=29), rig.deliver(after=1)
     assert len(rig.attempts) == 2
 
@@ -148,3 +151,13 @@ def test_secrets_are_read_afresh_for_each_request(tmp_path, monkeypatch):
         (tmp_path / "t").write_text(token + "\n")
         url, headers = target(receiver)
         assert (url.path, headers["Authorization"]) == ("/prefix/api/v2/alerts", f"Bearer {token}")
+
+
+def test_a_notification_stored_by_data_format_1_is_delivered(tmp_path):
+    rig = OutboxRig(tmp_path, HOOK)
+    entry = msgspec.msgpack.decode(FORMAT_1, type=outbox.PendingNotification)
+    rig.now = entry.since
+    asyncio.run(rig.sender.deliver(rig.receiver, outbox.ReceiverQueue({b"1": entry}), None, 60))
+    assert [(body["state"], body["labels"]["severity"]) for body in rig.bodies] == [
+        ("firing", "page")
+    ]
