@@ -4,13 +4,10 @@ import io
 import re
 import zlib
 from functools import lru_cache
-from typing import Any
-
-import msgspec
 
 from monitor.config.schema import Config
 from monitor.errors import InputError, LimitError, MediaTypeError, quoted
-from monitor.events.table import Records, Table
+from monitor.events.table import Table
 from monitor.formats import decode as formats
 from monitor.formats import jsonl, text
 from monitor.formats.decode import Format
@@ -25,7 +22,6 @@ _FORMATS: dict[str, Format] = {
     "text/tab-separated-values": "csv",
 }
 _CHARSET = re.compile(r';\s*charset\s*=\s*"?([^\s";]+)')
-_DOCUMENT = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
 _BLOCK = 1 << 20
 _MAX_GZIP_MEMBERS = 32
 
@@ -58,12 +54,10 @@ def decode(body: bytes, content_type: str, config: Config) -> Table:
     """The rows of a body, of which there is at least one."""
     kind, charset = _media(content_type)
     limits = config.limits
-    if kind != "csv" and charset == "utf-8" and len(body) <= min(_BLOCK, limits.record_bytes):
-        if kind == "jsonl":
-            if table := jsonl.uniform_lines(body, limits) or jsonl.plain_lines(body, limits):
-                return table
-        elif records := _plain_document(body, limits.json_depth):
-            return Records(records)
+    if kind != "csv" and charset == "utf-8" and len(body) <= _BLOCK:
+        table: Table | None = jsonl.at_once([body], limits, jsonl.OBJECT_OR_ARRAY)
+        if table := table or (jsonl.lines_at_once(body, limits) if kind == "jsonl" else None):
+            return table
     if body.startswith(b"\x1f\x8b"):
         raise InputError("the body is compressed: send it with Content-Encoding: gzip")
     blocks = text.blocks(io.BytesIO(body), charset, _BLOCK)
@@ -72,15 +66,6 @@ def decode(body: bytes, content_type: str, config: Config) -> Table:
     except text.EncodingError as error:
         hint = "send UTF-8, or name the encoding as in 'Content-Type: text/csv; charset=cp1252'"
         raise InputError(f"{error}: {hint}") from None
-
-
-def _plain_document(body: bytes, depth: int) -> list[dict[str, Any]] | None:
-    try:
-        data = _DOCUMENT.decode(body)
-    except jsonl.UNDECODABLE:
-        return None
-    records = data if isinstance(data, list) else [data]
-    return records if jsonl.is_shallow(body, len(records), depth) else None
 
 
 @lru_cache(64)

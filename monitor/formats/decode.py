@@ -1,8 +1,6 @@
 """Blocks of text as tables, in each of the text formats."""
 
-import re
 from collections.abc import Iterator
-from itertools import chain
 from typing import Literal
 
 from monitor.config.schema import Config
@@ -11,12 +9,11 @@ from monitor.events import columns
 from monitor.events.batch import FIELDS
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table, fold
-from monitor.formats import jsonl, nesting, text
+from monitor.formats import jsonl
 
 Format = Literal["csv", "json", "jsonl"]
 # From 2000 to 2050, as a spreadsheet counts days. As Unix time, five hours of 1 January 1970.
 _DAY_NUMBERS = (36526, 55153)
-_ONE_A_LINE = re.compile(rb"[^\n]*\}\s*\n\s*\{|\{[^\n]*\n\{")
 
 
 def known_names(config: Config) -> set[str]:
@@ -26,29 +23,18 @@ def known_names(config: Config) -> set[str]:
 
 
 def tables(source: Iterator[bytes], kind: Format, config: Config) -> Iterator[Table]:
-    """The rows of some text. JSON is an array, one object, or after all an object a line."""
-    limits = config.limits
-    if kind == "csv":
-        from monitor.formats import delimited  # loads polars
-
-        checked = False
-        for table in delimited.tables(source, known_names(config), limits):
-            if len(table) and not checked:
-                checked = True
-                _refuse_day_numbers(table, config)
-            yield table
+    """The rows of some text."""
+    if kind != "csv":
+        yield from jsonl.tables(source, kind == "jsonl", config)
         return
-    first = next(filter(None, map(bytes.lstrip, source)), b"")
-    if first.startswith(b"[") and kind == "json":
-        for texts in nesting.elements(chain([first[1:]], source), limits.record_bytes):
-            yield jsonl.decode_messages(texts, config)
-    elif kind == "jsonl" or _ONE_A_LINE.match(first):
-        for block in text.whole_lines(chain([first], source), limits.record_bytes):
-            yield jsonl.decode_lines(block, limits)
-    elif first:
-        while len(first) <= limits.record_bytes and (block := next(source, b"")):
-            first += block
-        yield jsonl.decode_messages([first], config)
+    from monitor.formats import delimited  # loads polars
+
+    checked = False
+    for table in delimited.tables(source, known_names(config), config.limits):
+        if len(table) and not checked:
+            checked = True
+            _refuse_day_numbers(table, config)
+        yield table
 
 
 def _refuse_day_numbers(table: Table, config: Config) -> None:

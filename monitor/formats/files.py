@@ -124,8 +124,6 @@ def _tables(
     first = next(blocks, b"")
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     kind = _SUFFIXES.get(suffix, "json" if _JSON.match(first) else "csv")
-    if kind == "jsonl" and _JSON.match(first) and first.lstrip().startswith(b"["):
-        kind = "json"
     for table in formats.tables(chain([first], blocks), kind, config):
         yield table, file.tell() / size if size else None
 

@@ -1,119 +1,81 @@
-"""JSON records, one a line or one a message.
+"""JSON records: one a line, one an element of an array, or one a Kafka message.
 
-A block of plain records is decoded in one call. Any other is taken record by record, so that a
-bad one is rejected by itself.
+The rule is `one_by_one`: each record is decoded alone, and a bad one is rejected alone. `at_once`
+and `lines_at_once` give the same rows more quickly, or None unless every record is valid.
 """
 
+import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from monitor.config.schema import Config, Limits
 from monitor.events.table import Columns, Records, Table, fold
 from monitor.events.values import RowError
-from monitor.formats import text
-from monitor.formats.nesting import deeper_than
+from monitor.formats import nesting, text
 
-_OBJECT = msgspec.json.Decoder(dict[str, Any])
+OBJECT = msgspec.json.Decoder(dict[str, Any])
+OBJECT_OR_ARRAY = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
+_UNDECODABLE = (ValueError, RecursionError)
+_ARRAY = re.compile(rb"\[\s*[{\]]")
+_ONE_A_LINE = re.compile(rb"[^\n]*\}\s*\n\s*\{|\{[^\n]*\n\{")
 _STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
 # Python's json module writes these, though JSON has no such words.
 _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_NOTHING: dict[str, Any] = {}
-_MANY_BYTES, _MAX_FIELDS = 1 << 14, 32
-UNDECODABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
+_MIN_COLUMN_ROWS, _MAX_FIELDS = 256, 32
 
 
-def decode_lines(block: bytes, limits: Limits) -> Records:
-    """JSON Lines. An empty line is not a row."""
-    plain = not text.has_long_line(block, limits.record_bytes) and plain_lines(block, limits)
-    return plain or decode_each(filter(bytes.strip, block.split(b"\n")), limits)
-
-
-def plain_lines(block: bytes, limits: Limits) -> Records | None:
-    """JSON Lines that are known to be short, or None if any needs a closer look."""
-    try:
-        records = _OBJECT.decode_lines(block)
-    except UNDECODABLE:
-        return None
-    return Records(records) if is_shallow(block, len(records), limits.json_depth) else None
-
-
-def uniform_lines(block: bytes, limits: Limits) -> Columns | None:
-    """Many short JSON Lines that all have the first one's fields, or None if they may not.
-
-    Decoding them to structs takes half the time that dicts do.
-    """
-    if len(block) < _MANY_BYTES:
-        return None
-    try:
-        names = tuple(_OBJECT.decode(block[: block.find(b"\n")]))
-        if not 0 < len(names) <= _MAX_FIELDS or len(set(map(fold, names))) < len(names):
-            return None
-        rows = _decoder(names).decode_lines(block)
-    except (*UNDECODABLE, ValueError):  # some names cannot be a struct's
-        return None
-    if not is_shallow(block, len(rows), limits.json_depth):
-        return None
-    return Columns({name: list(map(attrgetter(f"_{n}"), rows)) for n, name in enumerate(names)})
-
-
-@lru_cache(16)
-def _decoder(names: tuple[str, ...]) -> "msgspec.json.Decoder[Any]":
-    fields = {f"_{n}": name for n, name in enumerate(names)}
-    row = msgspec.defstruct("Row", fields, rename=fields, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(row)
+def tables(source: Iterator[bytes], one_a_line: bool, config: Config) -> Iterator[Table]:
+    """The records in blocks of text. `one_a_line` is what the file's name or media type says."""
+    limits, first = config.limits, next(filter(None, map(bytes.lstrip, source)), b"")
+    array = bool(_ARRAY.match(first)) if one_a_line else first.startswith(b"[")
+    source = chain([first[array:]], source)
+    if not array and (_ONE_A_LINE.match(first) or (one_a_line and not first.startswith(b"{\n"))):
+        for block in text.whole_lines(source, limits.record_bytes):
+            lines = filter(bytes.strip, io.BytesIO(block))
+            yield lines_at_once(block, limits, False) or decode_messages(list(lines), config)
+    else:
+        for texts in nesting.records(source, array, limits.record_bytes):
+            yield decode_messages(texts, config)
 
 
 def decode_messages(messages: list[bytes], config: Config) -> Table:
-    """Messages that each hold one event, as a table with one row a message."""
-    limits = config.limits
-    if max(map(len, messages), default=0) <= limits.record_bytes:
-        try:
-            records = list(map(_OBJECT.decode, messages))
-        except UNDECODABLE:
-            pass
-        else:
-            if is_shallow(b"".join(messages), len(records), limits.json_depth):
-                return Records(records)
-    return decode_each(messages, limits)
+    """A table with one row for each message."""
+    return at_once(messages, config.limits) or one_by_one(messages, config.limits)
 
 
-def is_shallow(data: bytes, records: int, depth: int) -> bool:
-    """Whether none of the records in `data` is nested past `depth`. Mostly a count settles it."""
-    brackets = data.count(b"{") + (data.count(b"[") if b"[" in data else 0)
-    return brackets - records < depth or not deeper_than(data, depth)
-
-
-def decode_each(texts: Iterable[bytes], limits: Limits) -> Records:
-    """One row for each text, with a fault for each that is not a record."""
+def one_by_one(texts: list[bytes], limits: Limits) -> Records:
+    """One row for each text, with an error for each that is not a valid record."""
     records: list[dict[str, Any]] = []
-    faults: dict[int, RowError] = {}
-    shared: dict[str, RowError] = {}
+    errors: dict[int, RowError] = {}
+    distinct: dict[str, RowError] = {}
     for data in texts:
         try:
-            records.append(_record(data, limits))
-        except RowError as fault:
-            fault.__context__ = None
-            faults[len(records)] = shared.setdefault(str(fault), fault.with_traceback(None))
-            records.append(_NOTHING)
-    return Records(records, faults)
+            records.append(_record(data.removesuffix(b"\n"), limits))
+        except RowError as error:
+            error.__context__ = None
+            errors[len(records)] = distinct.setdefault(str(error), error.with_traceback(None))
+            records.append({})
+    return Records(records, errors)
 
 
 def _record(data: bytes, limits: Limits) -> dict[str, Any]:
     if len(data) > limits.record_bytes:
         raise text.too_long(limits)
-    if not is_shallow(data, 1, limits.json_depth):
+    if nesting.too_deep(data, 1, limits.json_depth):
         limit = f"{limits.json_depth} levels (limits.json_depth)"
         raise RowError("too_deep", f"the record is nested past the limit of {limit}")
     if b"NaN" in data or b"Infinity" in data:
         data = _STRING_OR_CONSTANT.sub(lambda found: _CONSTANTS.get(found[0], found[0]), data)
     try:
-        return _OBJECT.decode(data.removeprefix(_BYTE_ORDER_MARK))
+        return OBJECT.decode(data.removeprefix(b"\xef\xbb\xbf"))  # a byte-order mark
     except UnicodeError:
         raise RowError("bad_record", "the record is not UTF-8 text") from None
     except msgspec.ValidationError as error:
@@ -121,3 +83,49 @@ def _record(data: bytes, limits: Limits) -> dict[str, Any]:
     except msgspec.DecodeError as error:
         problem = str(error).removeprefix("JSON is malformed: ")
         raise RowError("bad_record", f"the record is not valid JSON: {problem}") from None
+
+
+def at_once(texts: list[bytes], limits: Limits, decoder: Any = OBJECT) -> Records | None:
+    """Fast path: check the limits once for all records. One text may be an `OBJECT_OR_ARRAY`."""
+    data = b"".join(texts)
+    if len(data) > limits.record_bytes and max(map(len, texts)) > limits.record_bytes:
+        return None
+    try:
+        records = list(map(decoder.decode, texts))
+    except _UNDECODABLE:
+        return None
+    records = records[0] if records and isinstance(records[0], list) else records
+    return None if nesting.too_deep(data, len(records), limits.json_depth) else Records(records)
+
+
+def lines_at_once(block: bytes, limits: Limits, by_column: bool = True) -> Table | None:
+    """Fast path for JSON Lines: one call decodes the block, if each line is exactly one object."""
+    data = np.frombuffer(block.strip(b"\n"), np.uint8)
+    ends = np.flatnonzero(data == ord("\n"))
+    # A line break between "}" and "{" cannot be inside a record, so the count of rows settles it.
+    between = (data[ends - 1] == ord("}")) & (data[ends + 1] == ord("{"))
+    if not between.all() or text.has_long_line(block, limits.record_bytes):
+        return None
+    table: Table | None = _columns(block) if by_column and len(ends) >= _MIN_COLUMN_ROWS else None
+    with suppress(*_UNDECODABLE):
+        if not table and not nesting.too_deep(block, len(ends) + 1, limits.json_depth):
+            table = Records(OBJECT.decode_lines(block))
+    return table if table and len(table) == len(ends) + 1 else None
+
+
+def _columns(block: bytes) -> Columns | None:
+    """Flat lines that all have the first one's fields: structs take half the time that dicts do."""
+    with suppress(*_UNDECODABLE):  # also raised for a name that a struct cannot have
+        names = tuple(OBJECT.decode(block[: block.find(b"\n")]))
+        if len(set(map(fold, names))) == len(names) <= _MAX_FIELDS:
+            rows = _struct_decoder(names).decode_lines(block)
+            return Columns({k: list(map(attrgetter(f"_{n}"), rows)) for n, k in enumerate(names)})
+    return None
+
+
+@lru_cache(16)
+def _struct_decoder(names: tuple[str, ...]) -> "msgspec.json.Decoder[Any]":
+    rename = {f"_{n}": name for n, name in enumerate(names)}
+    fields: Any = [(field, str | int | float | bool | None) for field in rename]
+    row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(row)

@@ -1,6 +1,7 @@
 """The brackets of JSON text, found without decoding it, so that depth costs no stack."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 from monitor.errors import InputError
 
 _BLOCK = 1 << 16
-_QUOTE, _COMMA = b'",'
 _STEP = np.zeros(256, np.int8)
 _STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
 _IS_MARK = bytes(byte in b'"[]{},' for byte in range(256))
@@ -28,7 +28,7 @@ class _Scanner:
         self._escaping = block.endswith(b"\\")
         places = np.flatnonzero(np.frombuffer(block.translate(_IS_MARK), bool))
         marks = np.frombuffer(block, np.uint8)[places]
-        quotes = marks == _QUOTE
+        quotes = marks == ord('"')
         outside = ~quotes & (np.logical_xor.accumulate(quotes) == self.in_string)
         self.in_string ^= bool(np.count_nonzero(quotes) % 2)
         places, marks = places[outside], marks[outside]
@@ -37,31 +37,35 @@ class _Scanner:
         return places, marks, depths
 
 
-def deeper_than(data: bytes, most: int) -> bool:
-    """Whether JSON text is nested past `most` levels."""
+def too_deep(data: bytes, records: int, limit: int) -> bool:
+    """Whether any of the records in `data` is nested past `limit`. Mostly a count settles it."""
+    if data.count(b"{") + (data.count(b"[") if b"[" in data else 0) - records < limit:
+        return False
     scanner = _Scanner()
     steps = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
-    return any(scanner.scan(step)[2].max(initial=0) > most for step in steps)
+    return any(scanner.scan(step)[2].max(initial=0) > limit for step in steps)
 
 
-def elements(source: Iterator[bytes], most: int) -> Iterator[list[bytes]]:
-    """The texts of an array's elements, block by block. The array's `[` is already read.
+def records(source: Iterator[bytes], array: bool, limit: int) -> Iterator[list[bytes]]:
+    """Block by block, the texts of objects that follow one another, or of an array's elements.
 
-    An element far past `most` bytes is cut, but stays past it.
+    The array's `[` is already read. A record far past `limit` bytes is cut, but stays past it.
     """
     scanner, rest = _Scanner(), b""
     for block in source:
         places, marks, depths = scanner.scan(block)
-        closed = places[depths < 0][:1].tolist()
-        ends = places[(depths == 0) & (marks == _COMMA)].tolist() + closed
+        closed = places[depths < 0][:1].tolist() if array else []
+        ends = places[(depths == 0) & (marks == ord("," if array else "}"))].tolist() + closed
         if closed and (block[closed[0] :].strip() != b"]" or any(map(bytes.strip, source))):
             raise InputError("this is not valid JSON: something is amiss where the array ends")
         if ends:
-            found = [block[a + 1 : b] for a, b in zip([-1, *ends], ends, strict=False)]
+            found = [block[a + 1 : b + (not array)] for a, b in pairwise([-1, *ends])]
             found[0], rest = rest + found[0], block[ends[-1] + 1 :]
             yield list(filter(None, map(bytes.strip, found)))
-        elif len(rest) <= most:
+        elif len(rest) <= limit:
             rest = (rest + block).lstrip()
         if closed:
             return
-    raise InputError("this is not valid JSON: the array is never closed")
+    if array:
+        raise InputError("this is not valid JSON: the array is never closed")
+    yield [rest] if rest.strip() else []

@@ -14,6 +14,7 @@ from monitor.engine.engine import Engine
 from monitor.errors import InputError
 from monitor.events.batch import FIELDS
 from monitor.events.row_errors import RowErrors
+from monitor.events.table import Columns
 from monitor.export import series, text
 from monitor.formats import body, files, jsonl
 from monitor.views.text import render
@@ -96,11 +97,11 @@ def test_any_records(records, noise):
 def many_alike(draw):
     """Enough lines to be read by column. They have the same fields, but for perhaps one line."""
     keys = draw(st.lists(KEYS | st.sampled_from([*HOSTILE, "_1"]) | st.text(), max_size=4))
-    row = st.fixed_dictionaries({"prediction": SCALARS} | dict.fromkeys(keys, VALUES))
+    row = st.fixed_dictionaries({"prediction": SCALARS} | dict.fromkeys(keys, SCALARS))
     lines = [json.dumps(each).encode() for each in draw(st.lists(row, min_size=1, max_size=3))]
-    lines *= 1 + 17_000 // len(b"".join(lines))
+    lines *= 1 + 256 // len(lines)
     odd = st.just(b"") | BYTES | RECORD.map(lambda record: json.dumps(record).encode())
-    lines.insert(draw(st.integers(1, len(lines))), draw(st.just(b"") | odd))
+    lines.insert(draw(st.integers(1, len(lines))), draw(st.just(lines[0]) | odd))
     return b"\n".join(lines)
 
 
@@ -115,10 +116,22 @@ def test_lines_read_by_column_count_as_they_do_one_by_one():
     @settings(max_examples=100)
     @given(many_alike())
     def check(data):
-        if table := jsonl.uniform_lines(data, CONFIG.limits):
-            by_column.append(table)
-            each = jsonl.decode_each(filter(bytes.strip, data.split(b"\n")), CONFIG.limits)
+        if table := jsonl.lines_at_once(data, CONFIG.limits):
+            by_column.extend([table] * isinstance(table, Columns))
+            each = jsonl.one_by_one([*filter(bytes.strip, data.split(b"\n"))], CONFIG.limits)
             assert counted(table) == counted(each)
 
     check()
     assert len(by_column) > 10
+
+
+@given(st.lists(RECORD, min_size=1, max_size=4), st.integers(1, 4), st.integers(20, 400))
+@settings(max_examples=100)
+def test_records_read_at_once_are_those_read_one_by_one(records, depth, size):
+    limits = CONFIG.limits.model_copy(update={"json_depth": depth, "record_bytes": size})
+    texts = [json.dumps(record).encode() for record in records]
+    each = jsonl.one_by_one(texts, limits)
+    array = jsonl.at_once([b"[%b]" % b",".join(texts)], limits, jsonl.OBJECT_OR_ARRAY)
+    lines = jsonl.lines_at_once(b"\n".join(texts), limits)
+    for table in filter(None, [jsonl.at_once(texts, limits), array, lines]):
+        assert (table.records, {}) == (each.records, each.faults)

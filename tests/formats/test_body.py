@@ -125,3 +125,22 @@ def test_a_deep_record_is_found_among_many_with_the_same_fields():
     table = decode(b"\n".join(lines), LINES, roomy)
     assert list(table.faults) == [1000]
     assert "limits.json_depth" in str(table.faults[1000])
+
+
+@pytest.mark.parametrize("others", [[], [b"{oops}"]])
+def test_a_line_of_two_records_is_rejected_whatever_the_other_lines_hold(others):
+    table = decode(b"\n".join([GOOD, GOOD + GOOD, *others]), LINES, CONFIG)
+    assert (len(table), min(table.faults)) == (2 + len(others), 1)
+
+
+@pytest.mark.parametrize("kind", [JSON, LINES])
+@pytest.mark.parametrize("count", [1, 3])
+def test_indented_objects_are_read_as_jq_prints_them(kind, count):
+    text = "\n".join(json.dumps({"actual": n, "x": {"y": "}"}}, indent=2) for n in range(count))
+    assert decode(text.encode(), kind, CONFIG).column("actual") == list(range(count))
+
+
+def test_numbers_read_by_column_keep_their_type_and_digits():
+    values = [1, 1.0, True, None, "1", 2**64 + 1, -(10**30), 1e300] * 40
+    body = "\n".join(json.dumps({"id": value}) for value in values).encode()
+    assert repr(decode(body, LINES, CONFIG).column("id")) == repr(values)
