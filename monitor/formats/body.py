@@ -8,12 +8,11 @@ from functools import lru_cache
 from monitor.config.schema import Config
 from monitor.errors import InputError, LimitError, MediaTypeError, quoted
 from monitor.events.table import Table
-from monitor.formats import decode as formats
-from monitor.formats import jsonl, text
-from monitor.formats.decode import Format
-from monitor.formats.gather import gather
+from monitor.formats import jsonl, parse, text
+from monitor.formats.concat import concat
+from monitor.formats.parse import TextFormat
 
-_FORMATS: dict[str, Format] = {
+_FORMATS: dict[str, TextFormat] = {
     "application/json": "json",
     "application/x-ndjson": "jsonl",
     "application/ndjson": "jsonl",
@@ -62,14 +61,14 @@ def decode(body: bytes, content_type: str, config: Config) -> Table:
         raise InputError("the body is compressed: send it with Content-Encoding: gzip")
     blocks = text.blocks(io.BytesIO(body), charset, _BLOCK)
     try:
-        return gather(formats.tables(blocks, kind, config), config)
+        return concat(parse.tables(blocks, kind, config), config)
     except text.EncodingError as error:
         hint = "send UTF-8, or name the encoding as in 'Content-Type: text/csv; charset=cp1252'"
         raise InputError(f"{error}: {hint}") from None
 
 
 @lru_cache(64)
-def _media(content_type: str) -> tuple[Format, str]:
+def _media(content_type: str) -> tuple[TextFormat, str]:
     spelling = content_type.lower()
     kind = _FORMATS.get(spelling.partition(";")[0].strip())
     if kind is None:

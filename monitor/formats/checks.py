@@ -1,4 +1,4 @@
-"""Mistakes that spoil a whole file, and the account of the rows that were left out."""
+"""Errors that make a whole file unusable, and a summary of the rejected rows."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -12,8 +12,8 @@ from monitor.events.values import RowError
 from monitor.formats.files import Chunk
 
 _EXAMPLES = 3
-_FEW = 3
-_COLUMN_FAULTS = {
+_MIN_COLUMN_ERRORS = 3
+_COLUMN_ERRORS = {
     "ambiguous_timestamp": "the flag is --timestamp-format",
     "score_as_class": "the flag is --field score=COLUMN",
     "too_many_classes": "if the column holds scores or ids, say so with --field",
@@ -55,7 +55,7 @@ def missing(field: str, where: str, names: Iterable[str]) -> InputError:
 
 
 class Rejections:
-    """How many rows were left out for each kind of fault, and the first few of each."""
+    """How many rows were left out for each kind of error, and the first few of each."""
 
     def __init__(self) -> None:
         self.rows = 0
@@ -68,9 +68,9 @@ class Rejections:
         return self.by_code.total()
 
     def add(self, chunk: Chunk, row_errors: RowErrors) -> None:
-        """Note the row_errors on a chunk.
+        """Record a chunk's rejected rows.
 
-        A fault that is the whole column's, not the row's, is an `InputError`.
+        An error that is the whole column's, not the row's, is an `InputError`.
         """
         self.rows += len(row_errors.good)
         for code, count in row_errors.by_code().items():
@@ -81,19 +81,19 @@ class Rejections:
         self.stop_on_bad_column()
 
     def stop_on_bad_column(self) -> None:
-        """Raise `InputError` if a fault is so common that the other rows cannot be trusted."""
-        for code, hint in _COLUMN_FAULTS.items():
+        """Raise `InputError` if an error is so common that the other rows cannot be trusted."""
+        for code, hint in _COLUMN_ERRORS.items():
             # One stray 0.99 is a bad row. In a column of scores, 0 and 1 would pass as classes.
             count = self.by_code[code]
-            if 2 * count > self.rows or (count >= _FEW and 20 * count > self.rows):
+            if 2 * count > self.rows or (count >= _MIN_COLUMN_ERRORS and 20 * count > self.rows):
                 raise InputError(f"{self._examples[code][0]} ({hint})")
 
-    def note(self, file: str, row: int, fault: RowError, count: int = 1) -> None:
-        """Note a rejected row, which stands for `count` of its kind."""
-        self.by_code[fault.code] += count
-        examples = self._examples.setdefault(fault.code, [])
+    def note(self, file: str, row: int, error: RowError, count: int = 1) -> None:
+        """Record a rejected row, which stands for `count` of its kind."""
+        self.by_code[error.code] += count
+        examples = self._examples.setdefault(error.code, [])
         if len(examples) < _EXAMPLES:
-            examples.append(f"{file}, row {row}: {fault}")
+            examples.append(f"{file}, row {row}: {error}")
 
     def summary(self) -> str:
         """What was left out and why, or "" if nothing was."""

@@ -1,4 +1,4 @@
-"""CSV and its kin: commas, semicolons, tabs or bars.
+"""Delimited text, separated by commas, semicolons, tabs or bars.
 
 Every cell is read as text, so `007` stays `007`. Polars parses a block whose rows are all plain;
 any other block is taken row by row, so that a bad row is rejected by itself.
@@ -33,7 +33,7 @@ def tables(source: Iterator[bytes], known: Collection[str], limits: Limits) -> I
                 continue
             block = block[header.end :]
         block = rest + block
-        if (frame := _plain(block, header, limits)) is not None:
+        if (frame := _parse_with_polars(block, header, limits)) is not None:
             rest = b""
             yield _table(frame, header, {})
         else:
@@ -42,7 +42,7 @@ def tables(source: Iterator[bytes], known: Collection[str], limits: Limits) -> I
         yield from _row_by_row(rest, header, limits, more=False)
 
 
-def _plain(block: bytes, header: Header, limits: Limits) -> pl.DataFrame | None:
+def _parse_with_polars(block: bytes, header: Header, limits: Limits) -> pl.DataFrame | None:
     separator, width = header.dialect.separator, len(header.cells)
     if (
         text.has_long_line(block, limits.record_bytes)
@@ -64,7 +64,7 @@ def _is_sparse(block: bytes, width: int) -> bool:
     return bool(rows * width > max(len(block), _MAX_CELLS))
 
 
-def _quotes_are_plain(block: bytes, separator: bytes, most: int) -> bool:
+def _quotes_are_plain(block: bytes, separator: bytes, limit: int) -> bool:
     """Whether each quote begins a cell, ends one or is doubled, and no row is too long."""
     if b'"' not in block:
         return True
@@ -77,7 +77,7 @@ def _quotes_are_plain(block: bytes, separator: bytes, most: int) -> bool:
         return False
     ends = np.flatnonzero(data == ord("\n"))
     ends = ends[quotes.searchsorted(ends) % 2 == 0]
-    return bool(edge[data[quotes[1::2] + 1]].all() and np.diff(ends, prepend=-1).max() <= most + 1)
+    return bool(edge[data[quotes[1::2] + 1]].all() and np.diff(ends, prepend=-1).max() <= limit + 1)
 
 
 def _without_empty_rows(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
@@ -86,7 +86,7 @@ def _without_empty_rows(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
     for name, cell in zip(frame.columns, header.cells, strict=True):
         column = pl.col(name)
         if len(blank):
-            # Text that sorts before "!" is a cheap first sieve for white space.
+            # Text that sorts before "!" is a cheap first filter for white space.
             blank = blank.filter((blank[name] < "!").fill_null(True))
             blank = blank.filter(column.str.strip_chars(" \t\n").fill_null("") == "")
         if len(repeats):
@@ -108,36 +108,36 @@ def _row_by_row(
     wide = RowError("bad_record", f"the row has more cells than the header's {width}")
     long = text.too_long(limits)
     rows: list[list[str | None]] = []
-    faults: dict[int, RowError] = {}
-    while filled := headers.FILLED.search(block, start):
+    errors: dict[int, RowError] = {}
+    while filled := headers.NOT_BLANK.search(block, start):
         start = max(start, block.rfind(b"\n", start, filled.start()) + 1)
         cells, end = header.dialect.row(block, start)
         if cells is None and more and len(block) - start <= limits.record_bytes:
             break
         size, start = end - start - 1, end
         if size > limits.record_bytes or cells is None:
-            faults[len(rows)], cells = long if size > limits.record_bytes else _BAD_QUOTE, []
+            errors[len(rows)], cells = long if size > limits.record_bytes else _BAD_QUOTE, []
         elif not b"".join(cells).strip(b" \t\n") or cells == header.cells:
             continue
         elif b"".join(cells[width:]).strip():
-            faults[len(rows)], cells = wide, []
+            errors[len(rows)], cells = wide, []
         rows.append([*map(bytes.decode, cells[:width]), *[None] * (width - len(cells))])
         if len(rows) * (width + 8) >= _MAX_CELLS // 4:
-            yield _from_rows(rows, header, faults)
-            rows, faults = [], {}
-    yield _from_rows(rows, header, faults)
+            yield _from_rows(rows, header, errors)
+            rows, errors = [], {}
+    yield _from_rows(rows, header, errors)
     return block[start:] if filled else b""
 
 
 def _from_rows(
-    rows: list[list[str | None]], header: Header, faults: dict[int, RowError]
+    rows: list[list[str | None]], header: Header, errors: dict[int, RowError]
 ) -> Columns:
     schema = {f"c{index}": pl.String for index in range(len(header.cells))}
-    return _table(pl.DataFrame(rows, schema, orient="row"), header, faults)
+    return _table(pl.DataFrame(rows, schema, orient="row"), header, errors)
 
 
-def _table(frame: pl.DataFrame, header: Header, faults: dict[int, RowError]) -> Columns:
+def _table(frame: pl.DataFrame, header: Header, errors: dict[int, RowError]) -> Columns:
     names = header.names
     uses = Counter(names)
     columns = dict(zip(names, frame.get_columns(), strict=True))
-    return Columns(columns, faults, [name for name in columns if uses[name] > 1])
+    return Columns(columns, errors, [name for name in columns if uses[name] > 1])

@@ -18,15 +18,14 @@ from typing import IO, Any
 from monitor.config.schema import Config
 from monitor.errors import InputError
 from monitor.events.table import Columns, Table
-from monitor.formats import decode as formats
-from monitor.formats import text
-from monitor.formats.decode import Format
+from monitor.formats import parse, text
+from monitor.formats.parse import TextFormat
 
 STDIN = "-"
 BLOCK = 2 << 20
 _PARQUET_ROWS, _PARQUET_CELLS = 200_000, 2_000_000
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*(\{|\]\s*$))')
-_SUFFIXES: dict[str, Format] = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_SUFFIXES: dict[str, TextFormat] = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
 @dataclass(frozen=True)
@@ -124,7 +123,7 @@ def _tables(
     first = next(blocks, b"")
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     kind = _SUFFIXES.get(suffix, "json" if _JSON.match(first) else "csv")
-    for table in formats.tables(chain([first], blocks), kind, config):
+    for table in parse.tables(chain([first], blocks), kind, config):
         yield table, file.tell() / size if size else None
 
 

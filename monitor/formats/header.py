@@ -12,7 +12,7 @@ from monitor.events.table import fold
 _SEPARATORS = b",;\t|"
 _SAMPLE_ROWS = 60
 _MAX_COLUMNS = 20_000
-FILLED = re.compile(rb'[^\s,;|"]')
+NOT_BLANK = re.compile(rb'[^\s,;|"]')
 
 
 class Dialect:
@@ -24,7 +24,7 @@ class Dialect:
         self._cell = re.compile(rb"(?:%b|%b)[%b\n]" % (quoted, bare, separator))
 
     def row(self, block: bytes, start: int) -> tuple[list[bytes] | None, int]:
-        """The cells of the row at `start`, or None if its quotes are amiss, and where it ends."""
+        """The cells of the row at `start`, or None if it is badly quoted, and where it ends."""
         line_end = block.index(b"\n", start)
         if block.find(b'"', start, line_end) < 0:
             return block[start:line_end].split(self.separator), line_end + 1
@@ -52,22 +52,22 @@ class Header:
         return [cell.decode().strip() for cell in self.cells]
 
 
-def find(block: bytes, known: Collection[str], most: int) -> Header | None:
+def find(block: bytes, known: Collection[str], limit: int) -> Header | None:
     """The header among a block's first rows, or None if they are all empty.
 
     It is the row that names the most `known` fields. Where none names two, it is the first that is
     as wide as most rows are, which a title is not.
     """
-    sample = block[: block.find(b"\n", most) + 1 or None]
+    sample = block[: block.find(b"\n", limit) + 1 or None]
     best = max(
         (_candidate(sample, Dialect(bytes([mark])), known) for mark in _SEPARATORS),
         key=lambda candidate: candidate[0],
     )[1]
-    if best and len(best.text) > most + 1:
-        raise LimitError(f"the header is past the limit of {most:,} bytes (limits.record_bytes)")
+    if best and len(best.text) > limit + 1:
+        raise LimitError(f"the header is past the limit of {limit:,} bytes (limits.record_bytes)")
     if best and len(best.cells) > _MAX_COLUMNS:
         raise LimitError(f"the header is past the limit of {_MAX_COLUMNS:,} columns")
-    if best is None and FILLED.search(sample):
+    if best is None and NOT_BLANK.search(sample):
         raise InputError("the header has a quote that is not closed")
     return best
 
@@ -77,7 +77,7 @@ def _candidate(
 ) -> tuple[tuple[int, ...], Header | None]:
     rows: list[Header] = []
     start = 0
-    while len(rows) < _SAMPLE_ROWS and (found := FILLED.search(block, start)):
+    while len(rows) < _SAMPLE_ROWS and (found := NOT_BLANK.search(block, start)):
         start = block.rfind(b"\n", 0, found.start()) + 1
         cells, end = dialect.row(block, start)
         if cells:

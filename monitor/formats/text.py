@@ -42,31 +42,31 @@ def blocks(stream: IO[bytes], encoding: str, size: int) -> Iterator[bytes]:
             text.detach()  # the stream is its opener's to close
 
 
-def whole_lines(source: Iterator[bytes], most: int) -> Iterator[bytes]:
-    """Blocks that end with a line's end. A line far past `most` bytes is cut, but stays past it."""
+def whole_lines(source: Iterator[bytes], limit: int) -> Iterator[bytes]:
+    """Blocks of whole lines. A line far past `limit` bytes is cut, but stays past it."""
     rest = b""
     for block in source:
         end = block.rfind(b"\n") + 1
         if end:
             yield b"".join((rest, memoryview(block)[:end]))
             rest = block[end:]
-        elif len(rest) <= most:
+        elif len(rest) <= limit:
             rest += block
     if rest:
         yield rest + b"\n"
 
 
-def has_long_line(block: bytes, most: int) -> bool:
-    """Whether any line is longer than `most` bytes. It takes one look for each `most` bytes."""
+def has_long_line(block: bytes, limit: int) -> bool:
+    """Whether any line is longer than `limit` bytes. It takes one look for each `limit` bytes."""
     start = 0
-    while len(block) - start > most:
-        start = block.rfind(b"\n", start, start + most + 1) + 1
+    while len(block) - start > limit:
+        start = block.rfind(b"\n", start, start + limit + 1) + 1
         if not start:
             return True
     return False
 
 
 def too_long(limits: Limits) -> RowError:
-    """The fault of a record past the limit on size."""
+    """The error of a record past the limit on size."""
     limit = f"{limits.record_bytes:,} bytes (limits.record_bytes)"
     return RowError("too_long", f"the record is past the limit of {limit}")

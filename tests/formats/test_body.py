@@ -5,7 +5,7 @@ import pytest
 
 from monitor.config.load import validate
 from monitor.errors import InputError, LimitError, MediaTypeError
-from monitor.formats import gather
+from monitor.formats import concat
 from monitor.formats.body import decode, inflate
 from monitor.formats.jsonl import decode_messages
 from tests.support.monitors import config
@@ -33,7 +33,7 @@ READERS = {
     ],
     ids=["malformed", "number", "surrogate", "long", "deep", "very deep"],
 )
-def test_a_bad_record_is_a_fault_of_its_own(read, record, reason):
+def test_a_bad_record_is_rejected_alone(read, record, reason):
     table = read([GOOD, record, GOOD])
     assert table.column("prediction") == [1, None, 1]
     assert list(table.faults) == [1]
@@ -57,7 +57,7 @@ def test_a_message_is_one_row_whatever_it_holds():
     assert (len(table), list(table.faults)) == (4, [0, 1, 2])
 
 
-def test_a_bad_csv_row_is_a_fault_of_its_own():
+def test_a_bad_csv_row_is_rejected_alone():
     rows = ["prediction,actual", "1,0,1", '1,"0', '5" pipe,1', "1," + "y" * 500, "0", "1,1"]
     table = decode("\n".join(rows).encode(), CSV, CONFIG)
     assert list(table.faults) == [0, 1, 3]
@@ -103,7 +103,7 @@ def test_a_body_of_many_blocks_keeps_its_rows_in_place(kind):
 
 
 def test_a_body_of_too_many_tiny_rows_is_refused(monkeypatch):
-    monkeypatch.setattr(gather, "MAX_ROWS", 10)
+    monkeypatch.setattr(concat, "MAX_ROWS", 10)
     with pytest.raises(LimitError, match="in parts"):
         decode(b"prediction\n" + b"1\n" * 11, CSV, CONFIG)
 

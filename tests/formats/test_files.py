@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from monitor.config.load import validate
 from monitor.errors import InputError
-from monitor.formats import decode as formats
-from monitor.formats import files
+from monitor.formats import files, parse
 from tests.support import saved
 from tests.support.monitors import config
 
@@ -36,7 +35,7 @@ def test_each_way_of_saving_gives_the_same_events(tmp_path, content):
 
 def in_blocks(data, size, kind):
     blocks = (data[start : start + size] for start in range(0, len(data), size))
-    tables = list(filter(None, formats.tables(blocks, kind, CONFIG)))
+    tables = list(filter(None, parse.tables(blocks, kind, CONFIG)))
     assert not any(table.faults for table in tables)
     return [
         [cell or "" for cell in row]

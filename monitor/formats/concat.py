@@ -9,27 +9,27 @@ from monitor.errors import InputError, LimitError
 from monitor.events.batch import SCORE_PREFIX
 from monitor.events.table import Columns, Records, Table, fold
 from monitor.events.values import RowError
-from monitor.formats.decode import known_names
+from monitor.formats.parse import known_names
 
 MAX_ROWS = 2_000_000
-MAX_FAULTS = 100_000
+MAX_ERRORS = 100_000
 MAX_CELLS = 32_000_000
 
 
-def gather(parts: Iterator[Table], config: Config) -> Table:
+def concat(parts: Iterator[Table], config: Config) -> Table:
     """All the rows of `parts`. Tiny rows take far more memory than text, so they have limits."""
     known = known_names(config)
     kept: list[Table] = []
-    faults: dict[int, RowError] = {}
+    errors: dict[int, RowError] = {}
     rows = 0
     for part in filter(None, parts):
-        faults.update((rows + row, fault) for row, fault in part.faults.items())
+        errors.update((rows + row, error) for row, error in part.faults.items())
         rows += len(part)
         kept.append(_narrow(part, known) if kept else part)
-        if len(faults) > MAX_FAULTS:
-            row, fault = next(iter(faults.items()))
-            problem = f"over {MAX_FAULTS:,} rows cannot be decoded, so none is counted"
-            raise InputError(f"{problem}. Row {row + 1}: {fault}")
+        if len(errors) > MAX_ERRORS:
+            row, error = next(iter(errors.items()))
+            problem = f"over {MAX_ERRORS:,} rows cannot be decoded, so none is counted"
+            raise InputError(f"{problem}. Row {row + 1}: {error}")
         if rows > MAX_ROWS or (type(part) is Columns and rows * len(part.names) > MAX_CELLS):
             limit = f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells"
             raise LimitError(f"the body is past the limit of {limit}: send it in parts")
@@ -42,9 +42,9 @@ def gather(parts: Iterator[Table], config: Config) -> Table:
 
         frames = [part.columns for part in kept if isinstance(part, Columns)]
         columns = {name: pl.concat([frame[name] for frame in frames]) for name in frames[1]}
-        return Columns(columns, faults, kept[0].repeated)
+        return Columns(columns, errors, kept[0].repeated)
     records = (part.records for part in kept if isinstance(part, Records))
-    return Records(list(chain.from_iterable(records)), faults)
+    return Records(list(chain.from_iterable(records)), errors)
 
 
 def _narrow(part: Table, known: set[str]) -> Table:

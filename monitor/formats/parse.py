@@ -1,4 +1,4 @@
-"""Blocks of text as tables, in each of the text formats."""
+"""Parsing blocks of CSV or JSON text into tables."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -11,7 +11,7 @@ from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table, fold
 from monitor.formats import jsonl
 
-Format = Literal["csv", "json", "jsonl"]
+TextFormat = Literal["csv", "json", "jsonl"]
 # From 2000 to 2050, as a spreadsheet counts days. As Unix time, five hours of 1 January 1970.
 _DAY_NUMBERS = (36526, 55153)
 
@@ -22,7 +22,7 @@ def known_names(config: Config) -> set[str]:
     return {*FIELDS, *map(fold, own)}
 
 
-def tables(source: Iterator[bytes], kind: Format, config: Config) -> Iterator[Table]:
+def tables(source: Iterator[bytes], kind: TextFormat, config: Config) -> Iterator[Table]:
     """The rows of some text."""
     if kind != "csv":
         yield from jsonl.tables(source, kind == "jsonl", config)
