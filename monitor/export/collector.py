@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from prometheus_client.core import HistogramMetricFamily, Metric
+from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
-from prometheus_client.samples import Sample
 
 from monitor.export.series import Series
 
@@ -17,18 +16,10 @@ class SeriesCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         series = self._source()
-        for family, blocks in series.blocks.items():
+        for family in series.blocks:
             metric = Metric(family.name.removesuffix("_total"), family.help, family.type)
-            metric.samples = [
-                Sample(family.name, dict(zip(family.labels, labels, strict=True)), value)
-                for block in blocks
-                for labels, value in zip(*block, strict=True)
-                if value == value
-            ]
+            label_names = (*family.labels, "le")
+            for name, labels, value in series.samples(family):
+                metric.add_sample(name, dict(zip(label_names, labels, strict=False)), value)
             if metric.samples:
                 yield metric
-        for family, histograms in series.histograms.items():
-            histogram = HistogramMetricFamily(family.name, family.help, labels=family.labels)
-            for labels, buckets, total in histograms:
-                histogram.add_metric(labels, buckets, total)
-            yield histogram

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from monitor.export import names
 from monitor.export.names import Family
 from monitor.export.series import Labels, series_of
-from monitor.export.text import braces
+from monitor.export.text import braces, heading
 from monitor.snapshot import Snapshot
 
 
@@ -23,26 +23,19 @@ class Backfill:
     def add(self, snapshot: Snapshot) -> None:
         """Take a sample of each gauge and counter of the snapshot's models."""
         series, time = series_of(snapshot), snapshot.time
-        del series.blocks[names.BUILD]
-        for family, blocks in series.blocks.items():
-            samples = self._samples[family]
-            for block in blocks:
-                for labels, value in zip(*block, strict=True):
-                    # Rows with no model belong to no one model's snapshot.
-                    if value == value and (family is not names.REJECTED or labels[0]):
-                        samples[labels].extend((time, value))
+        del series.blocks[names.BUILD], series.blocks[names.OUTCOME_DELAY]
+        for family in series.blocks:
+            for _, labels, value in series.samples(family):
+                # Rows with no model belong to no one model's snapshot.
+                if family is not names.REJECTED or labels[0]:
+                    self._samples[family][labels].extend((time, value))
 
     def lines(self) -> Iterator[str]:
         """The file."""
         for family, series in self._samples.items():
-            yield _heading(family) if series else ""
+            yield heading(family, family.name.removesuffix("_total"))
             for labels, samples in series.items():
-                name = family.name + braces(family.labels, labels)
+                name = family.name + braces(family, labels)
                 for time, value in zip(samples[::2], samples[1::2], strict=True):
                     yield f"{name} {value!r} {time:.3f}\n"
         yield "# EOF\n"
-
-
-def _heading(family: Family) -> str:
-    name = family.name.removesuffix("_total")
-    return f"# HELP {name} {family.help}\n# TYPE {name} {family.type}\n"

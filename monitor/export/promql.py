@@ -1,13 +1,12 @@
 """Pieces of PromQL that the rules and the dashboards share."""
 
+import json
 from collections.abc import Iterable
 
 from monitor.errors import ConfigError, quoted
 from monitor.export import names
 from monitor.metrics import catalog
 
-# Grafana would take `$x` and `[[x]]` for variables.
-_ALWAYS_ESCAPED = "$["
 # Each figure that can be rebuilt from counts: the weight of TP, and the errors that it counts.
 _FRACTIONS = {
     "precision": ("", ("false_positives",)),
@@ -19,15 +18,8 @@ POOLED = tuple(_FRACTIONS)
 
 def literal(text: str) -> str:
     """A user's text as a string of PromQL or of a Go template, which spell them alike."""
-    return '"' + "".join(map(_escaped, text)) + '"'
-
-
-def _escaped(character: str) -> str:
-    if character in '"\\':
-        return "\\" + character
-    if character.isprintable() and character not in _ALWAYS_ESCAPED:
-        return character
-    return f"\\u{ord(character):04x}" if character <= "\uffff" else f"\\U{ord(character):08x}"
+    # JSON's escapes are also Go's. Grafana would take `$x` and `[[x]]` for variables.
+    return json.dumps(text, ensure_ascii=False).replace("$", r"\u0024").replace("[", r"\u005b")
 
 
 def equal(**labels: str) -> str:

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, product
+from typing import NamedTuple
 
 from monitor import __version__
 from monitor.export import names
@@ -26,24 +27,34 @@ _MAX_STACKED = 20
 _SEGMENT_FAMILIES = [(m, names.family(m, segment=True)) for m in CATALOG if m.by_segment]
 
 
+class Block(NamedTuple):
+    """Label values with their figures. `suffix` says which part of a histogram they are."""
+
+    labels: Sequence[Labels]
+    values: Sequence[float]
+    suffix: str = ""
+
+
 class Series:
-    """Series by family: blocks of label values with their figures. NaN is left out."""
+    """Blocks of series by family. NaN is left out. A histogram's bucket adds the label `le`."""
 
     def __init__(self) -> None:
-        self.blocks: dict[Family, list[tuple[Sequence[Labels], Sequence[float]]]] = defaultdict(
-            list
-        )
-        self.histograms: dict[Family, list[tuple[Labels, list[tuple[str, float]], float]]] = (
-            defaultdict(list)
-        )
+        self.blocks: dict[Family, list[Block]] = defaultdict(list)
 
-    def add(self, family: Family, labels: Labels, value: float | None) -> None:
+    def add(self, family: Family, labels: Labels, value: float | None, suffix: str = "") -> None:
         """Add one series."""
-        self.blocks[family].append(([labels], [math.nan if value is None else float(value)]))
+        figure = math.nan if value is None else float(value)
+        self.blocks[family].append(Block([labels], [figure], suffix))
 
     def add_many(self, family: Family, labels: Sequence[Labels], values: Floats) -> None:
         """Add a series for each element of an array."""
-        self.blocks[family].append((labels, values.ravel().tolist()))
+        self.blocks[family].append(Block(labels, values.ravel().tolist()))
+
+    def samples(self, family: Family) -> Iterator[tuple[str, Labels, float]]:
+        """The name, label values and figure of each series of a family."""
+        for labels, values, suffix in self.blocks[family]:
+            pairs = zip(labels, values, strict=True)
+            yield from ((family.name + suffix, *pair) for pair in pairs if pair[1] == pair[1])
 
 
 def series_of(snapshot: Snapshot) -> Series:
@@ -71,7 +82,7 @@ def filling(series: Series, snapshot: Snapshot) -> Iterator[None]:
         series.add(names.ALERT_FLOOR, labels, alert.floor)
 
 
-def _windows(series: Series, model: ModelSnapshot, most_classes: int) -> Iterator[None]:
+def _windows(series: Series, model: ModelSnapshot, max_classes: int) -> Iterator[None]:
     alike: dict[Classes, dict[Labels, WindowStats]] = defaultdict(dict)
     for version, window in product(model.live_versions, model.config.windows):
         stats, where = model.stats(version, window), (model.name, version, window)
@@ -80,7 +91,7 @@ def _windows(series: Series, model: ModelSnapshot, most_classes: int) -> Iterato
         else:
             _figures(series, _SCORED, [where], stats)
             alike[stats.classes][where] = model.stats(version, window)  # none of it unpacked
-        if len(classes) <= most_classes:
+        if len(classes) <= max_classes:
             cells = [(*where, *cell) for cell in product(classes, repeat=2)]
             series.add_many(names.CONFUSION, cells, stats.matrix().astype(float))
         series.add(names.WARMING, where, model.warming(version, window))
@@ -125,5 +136,7 @@ def _activity(series: Series, model: str, activity: Activity) -> None:
     series.add(names.LAST_PREDICTION, (model,), activity.last_prediction)
     series.add(names.LAST_OUTCOME, (model,), activity.last_outcome)
     bounds = [*(f"{bound}.0" for bound in DELAY_BOUNDS), "+Inf"]
-    buckets = list(zip(bounds, map(float, accumulate(activity.delays)), strict=True))
-    series.histograms[names.OUTCOME_DELAY].append(((model,), buckets, activity.delay_seconds))
+    for bound, count in zip(bounds, accumulate(activity.delays), strict=True):
+        series.add(names.OUTCOME_DELAY, (model, bound), count, "_bucket")
+    series.add(names.OUTCOME_DELAY, (model,), count, "_count")
+    series.add(names.OUTCOME_DELAY, (model,), activity.delay_seconds, "_sum")

@@ -5,7 +5,6 @@ same labels again for every series, and all that time is taken from ingest. A te
 to the same output.
 """
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 from monitor.export.names import Family
@@ -20,13 +19,14 @@ def _label(name: str, value: str) -> str:
     return f'{name}="{escaped}"'
 
 
-def braces(names: Sequence[str], values: Labels) -> str:
+def braces(family: Family, values: Labels) -> str:
     """A series' labels, as they follow its name."""
-    return "{" + ",".join(map(_label, names, values)) + "}" if names else ""
+    return "{" + ",".join(map(_label, (*family.labels, "le"), values)) + "}" if values else ""
 
 
-def _heading(family: Family) -> str:
-    return f"# HELP {family.name} {family.help}\n# TYPE {family.name} {family.type}\n"
+def heading(family: Family, name: str) -> str:
+    """The comment lines above a family. The text format and OpenMetrics differ in its `name`."""
+    return f"# HELP {name} {family.help}\n# TYPE {name} {family.type}\n"
 
 
 def render(series: Series) -> bytes:
@@ -35,21 +35,12 @@ def render(series: Series) -> bytes:
     # Many families share one list of labels, which is formatted once.
     formatted: dict[tuple[int, Labels], list[str]] = {}
     for family, blocks in series.blocks.items():
-        name, lines = family.name, []
-        for labels, values in blocks:
+        lines = []
+        for labels, values, suffix in blocks:
             if (key := (id(labels), family.labels)) not in formatted:
-                formatted[key] = [braces(family.labels, row) for row in labels]
-            pairs = zip(formatted[key], values, strict=True)
+                formatted[key] = [braces(family, row) for row in labels]
+            name, pairs = family.name + suffix, zip(formatted[key], values, strict=True)
             lines += [f"{name}{row} {value!r}\n" for row, value in pairs if value == value]
         if lines:
-            out += (_heading(family), "".join(lines))
-    for family, histograms in series.histograms.items():
-        out.append(_heading(family))
-        for row, buckets, total in histograms:
-            for bound, count in buckets:
-                where = braces((*family.labels, "le"), (*row, bound))
-                out.append(f"{family.name}_bucket{where} {count!r}\n")
-            where = braces(family.labels, row)
-            out.append(f"{family.name}_count{where} {buckets[-1][1]!r}\n")
-            out.append(f"{family.name}_sum{where} {total!r}\n")
+            out += (heading(family, family.name), "".join(lines))
     return "".join(out).encode()
