@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from monitor.cli.options import DEFAULT_DATA, DEFAULT_URL, CaFile, DataDirectory, TokenFile, Url
+from monitor.cli.send import read_token
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a tar file.")]
 
@@ -15,12 +16,10 @@ def backup(
     file: Archive, url: Url = DEFAULT_URL, token_file: TokenFile = None, ca_file: CaFile = None
 ) -> None:
     """Save a running monitor's state to a file."""
-    from monitor.client.backup import BackupClient
-    from monitor.config.types import Secret
+    from monitor.client.transport import Transport
 
-    token = Secret(file=str(token_file)).reveal().splitlines()[0] if token_file else None
-    with closing(BackupClient(url, token=token, tls=ca_file)) as client:
-        print(f"Wrote {client.download(file):,} bytes to {file}.")
+    with closing(Transport(url, token=read_token(token_file), tls=ca_file)) as transport:
+        print(f"Wrote {transport.download_backup(file):,} bytes to {file}.")
 
 
 def restore(file: Archive, data: DataDirectory = DEFAULT_DATA) -> None:

@@ -42,7 +42,7 @@ def send(
     starts = [next(read([path], config, encoding), None) for path in files if not is_pipe(path)]
     if len(starts) == len(files):
         checks.require_mapped((n for s in starts if s for n in s.table.names), fields)
-    with closing(Transport(url, model, _token(token_file), ca_file)) as transport:
+    with closing(Transport(url, model, read_token(token_file), ca_file)) as transport:
         sender = FileSender(transport, partial(_wait, retry_for), fields, timestamp_format)
         try:
             for chunk in inputs.with_progress(read(files, config, encoding), "sending"):
@@ -57,7 +57,8 @@ def send(
     print(f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}")
 
 
-def _token(file: Path | None) -> str | None:
+def read_token(file: Path | None) -> str | None:
+    """The first token in a `--token-file`."""
     from monitor.config.types import Secret
 
     return Secret(file=str(file)).reveal().split()[0] if file else None

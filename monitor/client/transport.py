@@ -1,16 +1,17 @@
-"""Posting a batch until it is counted, once. The client and `evalmon send` both use this."""
+"""Requests to a monitor, for `Client`, `evalmon send` and `evalmon backup`."""
 
 import os
 import ssl
 import time
 from collections.abc import Callable, Iterator, Sequence
-from os import PathLike
-from typing import Any
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import httpx
 import msgspec
 
-from monitor.errors import ConfigError, EvalmonError, quoted
+from monitor.errors import ConfigError, EvalmonError, InputError, quoted
 from monitor.retry import Backoff
 
 TOKEN_VARIABLE = "EVALMON_WRITE_TOKEN"
@@ -18,7 +19,7 @@ _BACKOFF = Backoff(first=0.1, longest=5, longest_retry_after=60, jitter=0.5)
 _RETRYABLE = {408, 429, 502, 503, 504}
 # A batch that breaks the server each time must not hold up the rest for ever.
 _MAX_SERVER_ERRORS = 5
-File = str | PathLike[str]
+File = str | os.PathLike[str]
 Wait = Callable[[float, str, float], bool]
 """Takes a delay, its reason and the seconds since the first failure. Returns False to give up."""
 
@@ -43,7 +44,7 @@ class Receipt(msgspec.Struct):
 
 
 class Transport:
-    """An HTTP client for one monitor's events route. For one thread at a time."""
+    """An HTTP client for one monitor. For one thread at a time."""
 
     def __init__(
         self,
@@ -90,6 +91,31 @@ class Transport:
         else:
             yield from self.deliver(lines[: len(lines) // 2], wait)
             yield from self.deliver(lines[len(lines) // 2 :], wait)
+
+    def download_backup(self, target: Path) -> int:
+        """Write a backup to `target`, which appears only once it is whole. Returns its size."""
+        partial = target.parent / f"{target.name}.partial"
+        try:
+            with partial.open("wb") as file:
+                self._copy_backup(file)
+                file.flush()
+                os.fsync(file.fileno())
+            return partial.replace(target).stat().st_size
+        except OSError as error:
+            raise InputError(f"cannot write {target}: {error.strerror}") from None
+        finally:
+            with suppress(OSError):
+                partial.unlink()
+
+    def _copy_backup(self, file: BinaryIO) -> None:
+        try:
+            with self._http.stream("POST", self._url.join("backup")) as response:
+                if response.headers.get("Content-Type") != "application/x-tar":
+                    response.read()
+                    raise DeliveryError(f"{self.address} {_describe(response)}")
+                file.writelines(response.iter_bytes())
+        except httpx.RequestError as error:
+            raise DeliveryError(f"no backup from {self.address}: {error}") from None
 
     def _post(self, body: bytes, wait: Wait) -> httpx.Response:
         # Every attempt has the same key, so a batch whose answer was lost is not counted again.

@@ -1,7 +1,7 @@
 """Delivery to one receiver, in order and with retries. Alertmanager gets firing alerts again."""
 
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from monitor.config.notify import NotifyConfig
@@ -19,28 +19,23 @@ _BACKOFF = Backoff(first=1, longest=60, longest_retry_after=600)
 class NotificationSender:
     """Sends to one receiver. `done` has the keys sent or dropped, for the outbox to delete."""
 
-    def __init__(
-        self,
-        name: str,
-        clock: Callable[[], float],
-        send: Callable[[NotifyConfig, Any], Awaitable[None]] = post,
-    ) -> None:
-        self._name, self._clock, self._send = name, clock, send
+    def __init__(self, name: str, clock: Callable[[], float]) -> None:
+        self._name, self._clock, self.queue = name, clock, ReceiverQueue()
         self.done: set[bytes] = set()
         self.sent = self.failed = self.dropped = self._failures = 0
         self._retry_at = self._resent_at = 0.0
 
-    async def deliver(
-        self, receiver: NotifyConfig, queue: ReceiverQueue, page: str | None, resend_interval: float
-    ) -> None:
-        """Send the pending notifications, unless a retry is not yet due."""
-        pending = [(key, entry) for key, entry in queue.pending.items() if key not in self.done]
+    async def deliver(self, receiver: NotifyConfig | None, page: str | None, every: float) -> None:
+        """Send what is pending and due. Alertmanager gets its firing alerts `every` so often."""
+        pending = [item for item in self.queue.pending.items() if item[0] not in self.done]
         for index, (key, entry) in enumerate(pending):
-            if self._clock() - entry.since > MAX_AGE:
-                self.drop(key, "it has been pending for a day")
+            if not receiver:
+                self._drop(key, "it is no longer in the config")
+            elif self._clock() - entry.since > MAX_AGE:
+                self._drop(key, "it has been pending for a day")
             elif index < len(pending) - MAX_PENDING:
-                self.drop(key, f"over {MAX_PENDING:,} are pending")
-        if self._clock() < self._retry_at:
+                self._drop(key, f"over {MAX_PENDING:,} are pending")
+        if not receiver or self._clock() < self._retry_at:
             return
         began: list[dict[str, str]] = []
         for key, entry in [(key, entry) for key, entry in pending if key not in self.done]:
@@ -53,17 +48,16 @@ class NotificationSender:
                 self.done.add(key)
                 self.sent += 1
             elif error.final:
-                self.drop(key, str(error))
+                self._drop(key, str(error))
             else:
                 return
         # Alertmanager forgets its alerts when it restarts.
-        due = self._clock() >= self._resent_at + resend_interval
-        if receiver.alertmanager and queue.firing and due:
+        due = self._clock() >= self._resent_at + every
+        if receiver.alertmanager and self.queue.firing and due:
             self._resent_at = self._clock()
-            await self._attempt(receiver, queue.firing, page)
+            await self._attempt(receiver, self.queue.firing, page)
 
-    def drop(self, key: bytes, reason: str) -> None:
-        """Give up on a notification."""
+    def _drop(self, key: bytes, reason: str) -> None:
         self.done.add(key)
         self.dropped += 1
         log.error("a notification for receiver %r was dropped: %s", self._name, reason)
@@ -75,7 +69,7 @@ class NotificationSender:
         if not receiver.alertmanager:
             body = (bodies.slack if receiver.kind == "slack" else bodies.webhook)(batch[0], page)
         try:
-            await self._send(receiver, body)
+            await post(receiver, body)
         except NotificationError as error:
             self.failed += 1
             if not error.final:

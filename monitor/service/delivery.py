@@ -27,7 +27,6 @@ class Delivery(ServiceComponent):
     def __init__(self, writer: Writer) -> None:
         super().__init__(writer)
         self._senders: dict[str, NotificationSender] = {}
-        self._queues: dict[str, ReceiverQueue] = {}
         self._stale = True
 
     def check(self, config: Config) -> None:
@@ -50,21 +49,17 @@ class Delivery(ServiceComponent):
             async with asyncio.TaskGroup() as group:
                 while True:
                     await self._update_queues()
-                    for name in {*self._queues} - {n for n, t in busy.items() if not t.done()}:
+                    for name in {*self._senders} - {n for n, t in busy.items() if not t.done()}:
                         busy[name] = group.create_task(self._deliver(name))
                     await asyncio.sleep(_POLL)
         finally:
             await self._update_queues()  # so that a clean stop repeats nothing
 
     async def _deliver(self, name: str) -> None:
-        config, queue = self.writer.config, self._queues[name]
-        sender = self._senders.setdefault(name, NotificationSender(name, self.writer.clock))
-        if receiver := by_name(config.notify).get(name):
-            every = min(config.evaluation_interval, _MAX_RESEND_INTERVAL)
-            await sender.deliver(receiver, queue, config.external_url or self.writer.url, every)
-        else:
-            for key in queue.pending.keys() - sender.done:
-                sender.drop(key, "it is no longer in the config")
+        config = self.writer.config
+        receiver, page = by_name(config.notify).get(name), config.external_url or self.writer.url
+        every = min(config.evaluation_interval, _MAX_RESEND_INTERVAL)
+        await self._senders[name].deliver(receiver, page, every)
 
     async def _update_queues(self) -> None:
         """Reload the queues from the outbox. On a full disk, the last ones stay in use."""
@@ -77,18 +72,18 @@ class Delivery(ServiceComponent):
             return outbox.update_queues(state.database, done)
 
         try:
-            self._queues = await self.writer.write(update)
+            queues = await self.writer.write(update)
         except StorageError:
             self._stale = True
             return
-        for sender in self._senders.values():
-            sender.done -= done
+        for name in {*queues, *self._senders}:
+            sender = self._senders.setdefault(name, NotificationSender(name, self.writer.clock))
+            sender.queue, sender.done = queues.get(name, ReceiverQueue()), sender.done - done
 
     def export(self, series: Series) -> None:
         for name in by_name(self.writer.config.notify):
             sender = self._senders.get(name) or NotificationSender(name, self.writer.clock)
-            pending = self._queues.get(name, ReceiverQueue()).pending
             series.add(names.NOTIFICATIONS_SENT, (name,), sender.sent)
             series.add(names.NOTIFICATIONS_FAILED, (name,), sender.failed)
             series.add(names.NOTIFICATIONS_DROPPED, (name,), sender.dropped)
-            series.add(names.NOTIFICATIONS_PENDING, (name,), len(pending))
+            series.add(names.NOTIFICATIONS_PENDING, (name,), len(sender.queue.pending))

@@ -1,6 +1,7 @@
 import asyncio
 import logging
 from pathlib import Path
+from unittest.mock import patch
 
 import msgspec
 import pytest
@@ -28,7 +29,7 @@ class OutboxRig(Rig):
         super().__init__(data(*receivers), folder)
         self.bodies, self.attempts, self.error = [], [], None
         self.name, self.receiver = next(iter(by_name(self.engine.config.notify).items()))
-        self.sender = sender.NotificationSender(self.name, lambda: self.now, self._send)
+        self.sender = sender.NotificationSender(self.name, lambda: self.now)
 
     def wait(self, seconds):
         self.now += seconds
@@ -37,7 +38,7 @@ class OutboxRig(Rig):
         outbox.record(self.state.database, receivers, snapshot, self.engine.alerts.explain)
         self.state.commit()
 
-    async def _send(self, receiver, body):
+    async def _post(self, receiver, body):
         self.attempts.append(self.now)
         if self.error:
             raise self.error
@@ -53,8 +54,10 @@ class OutboxRig(Rig):
 
     def deliver(self, after=0):
         self.now += after
-        queue = outbox.update_queues(self.state.database, self.sender.done).get(self.name)
-        asyncio.run(self.sender.deliver(self.receiver, queue or outbox.ReceiverQueue(), None, 60))
+        queues = outbox.update_queues(self.state.database, self.sender.done)
+        self.sender.queue = queues.get(self.name, outbox.ReceiverQueue())
+        with patch.object(sender, "post", self._post):
+            asyncio.run(self.sender.deliver(self.receiver, None, 60))
 
 
 def test_retries_back_off_and_keep_the_order(tmp_path):
@@ -157,7 +160,9 @@ def test_a_notification_stored_by_data_format_1_is_delivered(tmp_path):
     rig = OutboxRig(tmp_path, HOOK)
     entry = msgspec.msgpack.decode(FORMAT_1, type=outbox.PendingNotification)
     rig.now = entry.since
-    asyncio.run(rig.sender.deliver(rig.receiver, outbox.ReceiverQueue({b"1": entry}), None, 60))
+    with patch.object(outbox, "update_queues") as queues:
+        queues.return_value = {rig.name: outbox.ReceiverQueue({b"1": entry})}
+        rig.deliver()
     assert [(body["state"], body["labels"]["severity"]) for body in rig.bodies] == [
         ("firing", "page")
     ]
