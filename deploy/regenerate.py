@@ -5,7 +5,8 @@ from pathlib import Path
 
 from monitor.config.load import load
 from monitor.config.schema import Config
-from monitor.export import dashboards, openapi, reference, rules
+from monitor.export import dashboards, reference, rules
+from monitor.service import openapi
 
 ROOT = Path(__file__).parents[1]
 _WORKERS = """\

@@ -35,19 +35,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the monitor."""
-    from monitor.service import server
+    flags = dict(locals())
+    from monitor.service import runtime, server
 
-    server.serve(
-        server.Settings(
-            config=config,
-            listen=listen,
-            data=data,
-            read_token_file=read_token_file,
-            write_token_file=write_token_file,
-            tls_cert=tls_cert,
-            tls_key=tls_key,
-            tls_client_ca=tls_client_ca,
-            allow_unauthenticated=allow_unauthenticated,
-            enable_reload=enable_reload,
-        )
-    )
+    server.serve(runtime.Settings(**flags))

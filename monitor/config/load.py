@@ -49,11 +49,12 @@ def validate(data: Any, where: Callable[[Location], str] = lambda _: "config") -
     try:
         return Config.model_validate(data)
     except ValidationError as error:
-        problems = [_describe(details, where) for details in error.errors()[:_MAX_ERRORS]]
+        problems = [describe(details, where) for details in error.errors()[:_MAX_ERRORS]]
         raise ConfigError("\n".join(problems)) from None
 
 
-def _describe(details: ErrorDetails, where: Callable[[Location], str]) -> str:
+def describe(details: ErrorDetails, where: Callable[[Location], str]) -> str:
+    """One of pydantic's errors in plain words, after its place and its key."""
     location, cause = details["loc"], details.get("ctx", {}).get("error")
     if isinstance(cause, Misplaced):
         location += cause.location

@@ -2,19 +2,17 @@
 
 import hmac
 import os
-from collections.abc import Awaitable, Callable
-from functools import wraps
+from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.types import Scope
 
 from monitor.config.types import Secret
 
 Right = Literal["read", "write"]
-Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 class Access:
@@ -36,21 +34,20 @@ class Access:
             ]
         return tokens
 
-    def require(self, right: Right, authorization: bytes) -> None:
-        """Answer 401 unless the header grants the right."""
-        if tokens := self.tokens[right]:
-            scheme, _, offered = authorization.partition(b" ")
+    def require(self, right: Right | None, scope: Scope) -> None:
+        """Answer 401 unless the request's Authorization header grants the right."""
+        if right and (tokens := self.tokens[right]):
+            scheme, _, offered = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
             matches = [hmac.compare_digest(offered.strip(), token) for token in tokens]
             if scheme.lower() != b"bearer" or not any(matches):
                 message = f"this route needs the {right} token, as `Authorization: Bearer TOKEN`"
                 raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
 
-    def guard(self, right: Right, endpoint: Endpoint) -> Endpoint:
+    def guard(self, right: Right, endpoint: Callable[[Request], Any]) -> Callable[..., Any]:
         """An endpoint that needs a right."""
 
-        @wraps(endpoint)
-        async def guarded(request: Request) -> Response:
-            self.require(right, request.headers.get("authorization", "").encode("latin-1"))
+        async def guarded(request: Request) -> Any:
+            self.require(right, request.scope)
             return await endpoint(request)
 
         return guarded

@@ -2,13 +2,10 @@
 
 from collections.abc import Sequence
 
-from starlette.routing import BaseRoute
-
 from monitor.alerts.manager import Transition
 from monitor.config.schema import Config
 from monitor.engine.durable import DurableEngine
 from monitor.export.series import Series
-from monitor.service.access import Access
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
 
@@ -30,13 +27,9 @@ class ServiceComponent:
     ) -> None:
         """The rules were evaluated.
 
-        This runs on the writer's thread, so it must be quick. Notes that it sets commit together
+        This runs on the writer's thread, so it must be quick. What it stores is committed
         with the alerts' state.
         """
 
     def export(self, series: Series) -> None:
         """Add to a scrape. This runs on a reader's thread."""
-
-    def routes(self, access: Access) -> list[BaseRoute]:
-        """HTTP routes to add."""
-        return []

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import Counter
-from urllib.parse import parse_qsl
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -12,7 +11,8 @@ from starlette.types import Receive, Scope, Send
 from monitor.errors import EvalmonError, InputError, LimitError, quoted, suggestion
 from monitor.formats import body as bodies
 from monitor.service.access import Access
-from monitor.service.responses import RETRY_SOON, error_response, json_response
+from monitor.service.endpoint import Query, parse_query
+from monitor.service.responses import RETRY_SOON, error_response, json_answer
 from monitor.service.writer import Writer
 
 # Below this, decoding is quicker than handing the body to a thread.
@@ -20,6 +20,11 @@ _DECODE_AT_ONCE = 1 << 20
 _KEY_BYTES = 256
 # What a request is taken to cost beyond its body, so that tiny ones can fill the queue too.
 _REQUEST_BYTES = 2048
+
+
+class EventsQuery(Query):
+    model: str | None = None
+    """The model of rows that name none."""
 
 
 class Ingest:
@@ -45,13 +50,11 @@ class Ingest:
 
     async def _count(self, scope: Scope, receive: Receive, held: list[int]) -> Response:
         headers, config = dict(scope["headers"]), self._writer.config
-        self._access.require("write", headers.get(b"authorization", b""))
-        model = None
-        if query := scope["query_string"]:
-            model = dict(parse_qsl(query.decode(errors="replace"))).get("model")
-            if model is not None and model not in config.models:
-                hint = suggestion(model, config.models)
-                raise InputError(f"there is no model {quoted(model)}: {hint}")
+        self._access.require("write", scope)
+        query = parse_query(EventsQuery, scope["query_string"])
+        if query.model and query.model not in config.models:
+            hint = suggestion(query.model, config.models)
+            raise InputError(f"there is no model {quoted(query.model)}: {hint}")
         key = headers.get(b"idempotency-key")
         if key and len(key) > _KEY_BYTES:
             raise InputError(f"Idempotency-Key is longer than {_KEY_BYTES} bytes")
@@ -66,8 +69,8 @@ class Ingest:
             table = bodies.decode(body, kind, config)
         else:
             table = await asyncio.to_thread(bodies.decode, body, kind, config)
-        receipt = await self._writer.submit(table, model, key)
-        return json_response(receipt, 200 if receipt.accepted else 400)
+        receipt = await self._writer.submit(table, query.model or None, key)
+        return json_answer(receipt.to_dict(), query, 200 if receipt.accepted else 400)
 
     async def _read(self, receive: Receive, held: list[int]) -> bytes:
         self._hold(held, _REQUEST_BYTES)

@@ -1,31 +1,45 @@
 """JSON answers, and the status that each kind of error gets."""
 
+import asyncio
+import gzip
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from starlette.exceptions import HTTPException
-from starlette.responses import Response
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
 
 from monitor.errors import LimitError, MediaTypeError, NotFoundError, StorageError
+from monitor.service.endpoint import Query
 
 RETRY_SOON = {"Retry-After": "1"}
 _STATUS: dict[type, int] = {NotFoundError: 404, LimitError: 413, MediaTypeError: 415}
 
 
-def json_response(
-    data: Any, status: int = 200, headers: Mapping[str, str] | None = None
+def json_answer(data: dict[str, Any], query: Query, status: int = 200) -> Response:
+    """Data as JSON, with the query's warnings. NaN becomes null."""
+    if query.model_extra:
+        data = data | {"warnings": [*data.get("warnings", ()), *query.warnings()]}
+    return Response(msgspec.json.encode(data), status, None, "application/json")
+
+
+async def compressed(
+    request: Request, body: bytes, media_type: str, headers: Mapping[str, str] = {}
 ) -> Response:
-    """Data as JSON. NaN becomes null."""
-    return Response(msgspec.json.encode(data), status, headers, "application/json")
+    """A response that is gzipped, on a thread, if the client takes that."""
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        body = await asyncio.to_thread(gzip.compress, body, 1)
+        headers = {**headers, "Content-Encoding": "gzip"}
+    return Response(body, 200, headers, media_type)
 
 
 def error_response(error: Exception) -> Response:
     """An `EvalmonError` or an `HTTPException` as `{"error": message}`."""
     if isinstance(error, HTTPException):
-        return json_response({"error": error.detail}, error.status_code, error.headers)
+        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, StorageError):
         message = f"nothing was counted, because the data directory cannot be written: {error}"
-        return json_response({"error": message}, 503, RETRY_SOON)
+        return JSONResponse({"error": message}, 503, RETRY_SOON)
     message = str(error).encode(errors="backslashreplace").decode()
-    return json_response({"error": message}, _STATUS.get(type(error), 400))
+    return JSONResponse({"error": message}, _STATUS.get(type(error), 400))

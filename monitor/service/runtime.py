@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -16,17 +17,35 @@ from monitor.service.ingest import Ingest
 from monitor.service.kafka import Kafka
 from monitor.service.page import Page
 from monitor.service.writer import Writer
+from monitor.snapshot import Snapshot
 
 log = logging.getLogger("evalmon")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The flags of `evalmon serve`."""
+
+    config: Path
+    listen: str
+    data: Path
+    read_token_file: Path | None = None
+    write_token_file: Path | None = None
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+    allow_unauthenticated: bool = False
+    enable_reload: bool = False
 
 
 class Runtime:
     """A writer and its components."""
 
-    def __init__(self, writer: Writer, access: Access, config_file: Path) -> None:
-        self.writer, self.access, self._config_file = writer, access, config_file
+    def __init__(self, writer: Writer, access: Access, settings: Settings) -> None:
+        self.writer, self.access, self.settings = writer, access, settings
         self.ingest = Ingest(writer, access)
-        self.components = [kind(writer) for kind in (Delivery, Kafka, Page)]
+        self.page = Page(writer)
+        self.components = [Delivery(writer), Kafka(writer), self.page]
         for component in self.components:
             component.check(writer.config)
             writer.listeners.append(component.evaluated)
@@ -35,11 +54,15 @@ class Runtime:
         self._process = CollectorRegistry()
         ProcessCollector(registry=self._process)
 
+    async def snapshot_of(self, model: str) -> Snapshot:
+        """A snapshot of one model or, to suggest a spelling for an unknown name, of all."""
+        return await self.writer.snapshot([model] if model in self.writer.config.models else None)
+
     async def reload(self) -> None:
         """Validate the config and tokens, then swap them in. On an error the old ones stay."""
         async with self._reloading:
             try:
-                config = await asyncio.to_thread(load, self._config_file)
+                config = await asyncio.to_thread(load, self.settings.config)
                 tokens = self.access.load()
                 for component in self.components:
                     component.check(config)
@@ -50,7 +73,7 @@ class Runtime:
                 raise
             self.access.tokens = tokens
             self._reloaded, self._loaded_at = True, self.writer.clock()
-            log.info("reloaded %s", self._config_file)
+            log.info("reloaded %s", self.settings.config)
 
     async def scrape(self) -> bytes:
         """The metrics page, one at a time."""

@@ -8,10 +8,8 @@ import signal
 import socket
 import ssl
 import time
-from collections.abc import Coroutine, Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Coroutine
+from contextlib import closing, suppress
 
 import uvicorn
 import uvloop
@@ -20,29 +18,13 @@ from monitor.config.load import load
 from monitor.engine.durable import DurableEngine
 from monitor.errors import ConfigError, EvalmonError, quoted
 from monitor.service.access import Access
+from monitor.service.application import application
 from monitor.service.protocol import bounded_protocol
-from monitor.service.routes import application
-from monitor.service.runtime import Runtime
+from monitor.service.runtime import Runtime, Settings
 from monitor.service.writer import Writer
 
 log = logging.getLogger("evalmon")
 _DRAIN_SECONDS = 20
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The flags of `evalmon serve`."""
-
-    config: Path
-    listen: str
-    data: Path
-    read_token_file: Path | None = None
-    write_token_file: Path | None = None
-    tls_cert: Path | None = None
-    tls_key: Path | None = None
-    tls_client_ca: Path | None = None
-    allow_unauthenticated: bool = False
-    enable_reload: bool = False
 
 
 def serve(settings: Settings) -> None:
@@ -99,13 +81,6 @@ def _url(listener: socket.socket, scheme: str) -> str:
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Leave signals to `_run`: uvicorn would raise SIGTERM again, and not exit 0."""
-        yield
-
-
 async def _run(
     settings: Settings,
     listener: socket.socket,
@@ -116,9 +91,9 @@ async def _run(
     tasks: set[asyncio.Task[None]] = set()
     writer.url = _url(listener, "https" if tls else "http")
     try:
-        runtime = Runtime(writer, access, settings.config)
+        runtime = Runtime(writer, access, settings)
         options = uvicorn.Config(
-            application(runtime, settings.enable_reload),
+            application(runtime),
             http=bounded_protocol(lambda: writer.config.limits.request_timeout),
             ws="none",
             lifespan="off",
@@ -131,7 +106,7 @@ async def _run(
         )
         options.load()
         options.ssl = tls
-        server = _Server(options)
+        server = uvicorn.Server(options)
         failures: list[BaseException] = []
 
         def start(work: Coroutine[None, None, None]) -> None:
@@ -151,6 +126,7 @@ async def _run(
 
         loop = asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGHUP, lambda: start(reload()))
+        # Uvicorn raises a signal again once it has stopped. With these handlers, the exit is 0.
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, setattr, server, "should_exit", True)
         start(writer.keep_time())

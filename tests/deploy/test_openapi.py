@@ -2,15 +2,13 @@
 
 import json
 import time
-from types import SimpleNamespace
 
 import pytest
 from jsonschema import Draft202012Validator
 
-from monitor.config.load import load
-from monitor.service.access import Access
-from monitor.service.routes import application
-from monitor.service.runtime import Runtime
+from monitor.errors import InputError
+from monitor.service.endpoint import Query, parse_query
+from monitor.service.routes import endpoints
 from tests.deploy.tools import EXAMPLE, pairs
 from tests.support.basics import ROOT, eventually
 from tests.support.servers import Service
@@ -66,10 +64,8 @@ def ask(service):
     return request
 
 
-def test_the_document_lists_exactly_the_routes():
-    writer = SimpleNamespace(config=load(EXAMPLE), listeners=[], clock=time.time)
-    routes = application(Runtime(writer, Access(), EXAMPLE), enable_reload=True).routes
-    served = {(m.lower(), r.path_format) for r in routes for m in r.methods if m != "HEAD"}
+def test_the_document_lists_every_route_but_the_pages_own():
+    served = {(endpoint.method.lower(), endpoint.path) for endpoint in endpoints()}
     assert {route for route in served if not route[1].startswith("/page/")} == set(OPERATIONS)
 
 
@@ -101,6 +97,25 @@ def test_every_parameter_of_the_report_is_read(ask):
         if parameter["in"] == "query":
             status = 404 if parameter["name"] in ("version", "for_class") else 400
             ask("get", REPORT, status, params={parameter["name"]: "nonsense"})
+
+
+def test_an_unknown_parameter_draws_a_warning_that_names_the_likely_one(ask):
+    assert "unknown_parameter" not in ask("get", REPORT).text
+    for answer, meant in [
+        (ask("get", REPORT, params={"verison": "v7"}), "'version'"),
+        (ask("post", "/api/v1/events", json=pairs(hits=1), params={"modle": "x"}), "'model'"),
+    ]:
+        [warning] = (w for w in answer.json()["warnings"] if w["code"] == "unknown_parameter")
+        assert f"did you mean {meant}" in warning["message"]
+
+
+def test_a_query_may_forbid_unknown_parameters():
+    class Strict(Query, extra="forbid"):
+        step: float = 1
+
+    assert parse_query(Strict, b"step=.5").step == 0.5
+    with pytest.raises(InputError, match="stpe"):
+        parse_query(Strict, b"stpe=.5")
 
 
 def test_refusals_are_as_described(ask, service):

@@ -1,0 +1,50 @@
+"""The declared routes as an ASGI application."""
+
+from functools import partial
+from inspect import signature
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from monitor.errors import EvalmonError
+from monitor.service.endpoint import Endpoint, parse_query
+from monitor.service.responses import error_response, json_answer
+from monitor.service.routes import endpoints
+from monitor.service.routes.events import send_events
+from monitor.service.runtime import Runtime
+
+
+def application(runtime: Runtime) -> ASGIApp:
+    """The service's HTTP side."""
+
+    async def answer(endpoint: Endpoint, request: Request) -> ASGIApp:
+        runtime.access.require(endpoint.right, request.scope)
+        query = parse_query(endpoint.query, request.scope["query_string"])
+        offered = {"runtime": runtime, "request": request, "query": query, **request.path_params}
+        wanted = signature(endpoint.handler).parameters
+        result = await endpoint.handler(**{name: offered[name] for name in wanted})
+        return json_answer(result, query) if isinstance(result, dict) else result
+
+    routed = Starlette(
+        routes=[
+            Route(each.path.replace("}", ":path}"), partial(answer, each), methods=[each.method])
+            for each in endpoints()
+        ]
+        + runtime.page.routes(runtime.access),
+        exception_handlers=dict.fromkeys((EvalmonError, HTTPException), _refuse),
+    )
+
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        # Ingest answers its own errors, so it can skip the cost of middleware and routing.
+        direct = scope["path"] == send_events.path and scope["method"] == send_events.method
+        await (runtime.ingest if direct else routed)(scope, receive, send)
+
+    return dispatch
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    return error_response(error)

@@ -1,0 +1,62 @@
+"""Routes for those who run the service: probes, the scrape, reload and backup."""
+
+import shutil
+import uuid
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response, StreamingResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from monitor.export import text
+from monitor.service.endpoint import ERROR, Endpoint, answer
+from monitor.service.responses import compressed
+from monitor.service.runtime import Runtime
+from monitor.storage.directory import archive
+
+_RELOADED = answer("Reloaded", reloaded=bool)
+
+
+@Endpoint("GET", "/-/healthy", None, {200: "text/plain"})
+async def healthy() -> Response:
+    """Tell whether the process runs."""
+    return PlainTextResponse("healthy\n")
+
+
+@Endpoint("GET", "/-/ready", None, {200: "text/plain", 503: "text/plain"})
+async def ready(runtime: Runtime) -> Response:
+    """Tell whether events can be counted."""
+    if runtime.writer.failure:
+        return PlainTextResponse("the data directory cannot be written\n", 503)
+    return PlainTextResponse("ready\n")
+
+
+@Endpoint("GET", "/metrics", "read", {200: "text/plain"})
+async def scrape(runtime: Runtime, request: Request) -> Response:
+    """Give the metrics in Prometheus's text format."""
+    return await compressed(request, await runtime.scrape(), text.CONTENT_TYPE)
+
+
+@Endpoint("POST", "/-/reload", "write", {200: _RELOADED, 400: ERROR, 403: ERROR, 503: ERROR})
+async def reload(runtime: Runtime) -> dict[str, bool]:
+    """Reload the config."""
+    if not runtime.settings.enable_reload:
+        raise HTTPException(403, "this route is off: start with --enable-reload, or send SIGHUP")
+    await runtime.reload()
+    return {"reloaded": True}
+
+
+@Endpoint("POST", "/api/v1/backup", "write", {200: "application/x-tar", 503: ERROR})
+async def back_up(runtime: Runtime) -> ASGIApp:
+    """Download the state, for `evalmon restore`."""
+    path = runtime.writer.directory.scratch / uuid.uuid4().hex
+    await runtime.writer.write(lambda state: state.database.checkpoint(path))
+    response = StreamingResponse(archive(path), media_type="application/x-tar")
+
+    async def stream(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await response(scope, receive, send)
+        finally:
+            shutil.rmtree(path, ignore_errors=True)
+
+    return stream
