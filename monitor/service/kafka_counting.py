@@ -1,6 +1,6 @@
 """The two kinds of record that a Kafka source reads: events, and workers' changes.
 
-Each function decodes a haul at once, and returns what is left for the writer's thread.
+Each function decodes a batch at once, and returns what is left for the writer's thread.
 """
 
 from collections import Counter
@@ -14,13 +14,13 @@ from monitor.config.sources import KafkaConfig
 from monitor.engine.durable import DurableEngine
 from monitor.events.values import RowError
 from monitor.sources.kafka import table_of
-from monitor.sources.kafka_reader import RecordBatch
+from monitor.sources.kafka.reader import RecordBatch
 from monitor.workers import change_message, merge
 
 
 @dataclass
 class Counted:
-    """What became of a haul."""
+    """What became of a batch."""
 
     faults: dict[int, RowError] = field(default_factory=dict)
     """Its own poison records, by index."""
@@ -33,9 +33,9 @@ class Counted:
 Count = Callable[[DurableEngine, float], Counted]
 
 
-def events(haul: RecordBatch, _source: KafkaConfig, config: Config) -> Count:
+def events(batch: RecordBatch, _source: KafkaConfig, config: Config) -> Count:
     """Records that each hold an event."""
-    table = table_of(haul.values, [message.timestamp()[1] for message in haul.messages], config)
+    table = table_of(batch.values, [message.timestamp()[1] for message in batch.messages], config)
 
     def count(state: DurableEngine, now: float) -> Counted:
         row_errors = state.engine.apply(table, now)
@@ -44,10 +44,10 @@ def events(haul: RecordBatch, _source: KafkaConfig, config: Config) -> Count:
     return count
 
 
-def changes(haul: RecordBatch, source: KafkaConfig, _config: Config) -> Count:
+def changes(batch: RecordBatch, source: KafkaConfig, _config: Config) -> Count:
     """Records that each hold a worker's bulletin."""
-    bulletins, faults = [], {}
-    for index, value in enumerate(haul.values):
+    messages, faults = [], {}
+    for index, value in enumerate(batch.values):
         try:
             found = change_message.decode(value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:
@@ -55,15 +55,15 @@ def changes(haul: RecordBatch, source: KafkaConfig, _config: Config) -> Count:
         else:
             # What another group's workers left here is about the same events.
             if found.stream.group == source.group:
-                bulletins.append(found)
+                messages.append(found)
 
     def count(state: DurableEngine, now: float) -> Counted:
-        fresh, repeats = merge.apply(state.engine, state.database, bulletins, now)
+        fresh, repeats = merge.apply(state.engine, state.database, messages, now)
         counted = Counted(faults, repeats=repeats)
-        for news in fresh:
-            if news.topic:
-                counted.poison[news.topic] += sum(news.rejected.values())
-                counted.lost[news.topic] += news.lost
+        for message in fresh:
+            if message.topic:
+                counted.poison[message.topic] += sum(message.rejected.values())
+                counted.lost[message.topic] += message.lost
         return counted
 
     return count

@@ -20,10 +20,10 @@ from monitor.export.series import Series
 from monitor.service import kafka_counting
 from monitor.service.kafka_counting import Counted
 from monitor.service.writer import Writer
-from monitor.sources.kafka import ErrorCounter, Place, Settings
-from monitor.sources.kafka_poison import DeadLetters, Poison
-from monitor.sources.kafka_reader import Reader, RecordBatch
-from monitor.sources.kafka_watch import LagMonitor
+from monitor.sources.kafka import ErrorCounter, Settings, TopicPartition
+from monitor.sources.kafka.dead_letters import DeadLetters, PoisonRecord
+from monitor.sources.kafka.lag import LagMonitor
+from monitor.sources.kafka.reader import PartitionReader, RecordBatch
 
 T = TypeVar("T")
 _OFFSETS = b"o"
@@ -48,9 +48,9 @@ class Feed:
         self._loop = asyncio.get_running_loop()
         self._key = _OFFSETS + source.group.encode()
         self._stopping = threading.Event()
-        self._trouble = ErrorCounter(source.group)
-        self._watch = LagMonitor(source, settings, self._trouble)
-        self._positions: dict[Place, int] = {}
+        self._errors = ErrorCounter(source.group)
+        self._watch = LagMonitor(source, settings, self._errors)
+        self._positions: dict[TopicPartition, int] = {}
         self._records = Counter(dict.fromkeys(self._watch.topics, 0))
         inner = [source.changes_topic, source.keyed_topic] if source.changes_topic else []
         self._poison = Counter(dict.fromkeys((*source.topics, *inner), 0))
@@ -84,49 +84,49 @@ class Feed:
     def _look(self) -> None:
         with closing(self._watch):
             while not self._stopping.is_set():
-                self._watch.look(self._positions)
+                self._watch.check(self._positions)
                 self._stopping.wait(_LOOK_EVERY)
 
     def _read(self) -> None:
         self._positions |= self._finish(self._submit(self._stored), self._stored)
         settings = self.settings | {"group.id": self.source.group}
         step = _CHANGES_STEP if self.source.changes_topic else _EVENTS_STEP
-        letters = DeadLetters(self.settings, self.source.dead_letter_topic, self._trouble)
+        dead_letters = DeadLetters(self.settings, self.source.dead_letter_topic, self._errors)
         try:
-            with closing(Reader(settings, self._positions, step, self._trouble)) as reader:
-                self._pump(reader, letters)
+            with closing(PartitionReader(settings, self._positions, step, self._errors)) as reader:
+                self._pump(reader, dead_letters)
         finally:
-            letters.flush(_STOP_WITHIN)
+            dead_letters.flush(_STOP_WITHIN)
 
-    def _pump(self, reader: Reader, letters: DeadLetters) -> None:
-        """Read and decode one haul while the writer counts the one before."""
-        writing: Callable[[], list[Poison]] = list
+    def _pump(self, reader: PartitionReader, dead_letters: DeadLetters) -> None:
+        """Read and decode one batch while the writer counts the one before."""
+        writing: Callable[[], list[PoisonRecord]] = list
         while True:
-            reader.follow(self._watch.places)
-            haul = reader.read()
-            change = self._change(haul) if haul.ends else None
-            letters.report(writing())
+            reader.follow(self._watch.parts)
+            batch = reader.read()
+            change = self._change(batch) if batch.ends else None
+            dead_letters.report(writing())
             if self._stopping.is_set():
                 return
-            writing = partial(self._settle, haul, self._submit(change), change) if change else list
+            writing = partial(self._settle, batch, self._submit(change), change) if change else list
 
-    def _change(self, haul: RecordBatch) -> Callable[[DurableEngine], Counted]:
+    def _change(self, batch: RecordBatch) -> Callable[[DurableEngine], Counted]:
         prepare = kafka_counting.changes if self.source.changes_topic else kafka_counting.events
-        count = prepare(haul, self.source, self._writer.config)
+        count = prepare(batch, self.source, self._writer.config)
 
         def change(state: DurableEngine) -> Counted:
             stored = self._stored(state)
             # A write that was reported as failed may have reached the disk all the same.
-            if self._stopping.is_set() or haul.ends.items() <= stored.items():
+            if self._stopping.is_set() or batch.ends.items() <= stored.items():
                 return Counted()
             counted = count(state, self._writer.clock())
-            offsets = [(*place, offset) for place, offset in (stored | haul.ends).items()]
+            offsets = [(*part, offset) for part, offset in (stored | batch.ends).items()]
             state.database.set_note(self._key, msgspec.msgpack.encode(offsets))
             return counted
 
         return change
 
-    def _stored(self, state: DurableEngine) -> dict[Place, int]:
+    def _stored(self, state: DurableEngine) -> dict[TopicPartition, int]:
         note = state.database.note(self._key)
         offsets = msgspec.msgpack.decode(note) if note else ()
         return {(topic, partition): offset for topic, partition, offset in offsets}
@@ -146,28 +146,30 @@ class Feed:
 
     def _settle(
         self,
-        haul: RecordBatch,
+        batch: RecordBatch,
         attempt: "Future[Counted]",
         change: Callable[[DurableEngine], Counted],
-    ) -> list[Poison]:
+    ) -> list[PoisonRecord]:
         counted = self._finish(attempt, change)
         poison = []
         for index, fault in counted.faults.items():
-            record = haul.messages[index]
+            record = batch.messages[index]
             where = record.topic(), record.partition(), record.offset()
-            poison.append(Poison(*where, record.key(), record.value(), record.headers(), fault))
-        self._records.update([message.topic() for message in haul.messages])
+            poison.append(
+                PoisonRecord(*where, record.key(), record.value(), record.headers(), fault)
+            )
+        self._records.update([message.topic() for message in batch.messages])
         self._poison.update(Counter(record.topic for record in poison) + counted.poison)
-        self._lost.update(haul.lost + counted.lost)
+        self._lost.update(batch.lost + counted.lost)
         self._repeats += counted.repeats
-        self._positions |= haul.ends
+        self._positions |= batch.ends
         return poison
 
     def export(self, series: Series) -> None:
         """Add to a scrape."""
         group = self.source.group
         series.add(names.KAFKA_UP, (group,), self._watch.up)
-        series.add(names.KAFKA_ERRORS, (group,), self._trouble.total)
+        series.add(names.KAFKA_ERRORS, (group,), self._errors.total)
         for (topic, partition), lag in self._watch.lag.items():
             series.add(names.KAFKA_LAG, (group, topic, str(partition)), lag)
         for family, totals in (

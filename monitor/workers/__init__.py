@@ -1,4 +1,4 @@
 """The join, spread over Quix Streams workers.
 
-events -> router -> parcels, by model and id -> shard -> bulletins -> `serve`
+events -> router -> repartition messages, by model and id -> shard -> change messages -> `serve`
 """

@@ -1,4 +1,4 @@
-"""The Quix Streams application, and starting it again when the brokers have let it down."""
+"""The Quix Streams application, restarted from its last checkpoint after a broker failure."""
 
 import logging
 import os
@@ -21,13 +21,13 @@ from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
 from monitor.errors import ConfigError, StorageError, listed
 from monitor.sources.kafka import ErrorCounter, Settings, settings_of
-from monitor.sources.kafka_poison import DeadLetters
-from monitor.workers.outbox import Outbox
-from monitor.workers.steps import Interrupted, Steps
+from monitor.sources.kafka.dead_letters import DeadLetters
+from monitor.workers.processor import Processor, RestartError
+from monitor.workers.producer import OrderedProducer
 
 log = logging.getLogger("evalmon")
-_PASSING = (
-    Interrupted,
+_TRANSIENT = (
+    RestartError,
     KafkaException,
     BaseKafkaException,
     CheckpointProducerTimeout,
@@ -60,16 +60,16 @@ def _watch_for_signals() -> threading.Event:
 
 def work(config: Config, source: KafkaConfig, data: Path) -> None:
     """Run until SIGTERM or SIGINT."""
-    settings, trouble = settings_of(source), ErrorCounter(source.group)
+    settings, errors = settings_of(source), ErrorCounter(source.group)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     stopping = _watch_for_signals()
     while not stopping.is_set():
         for number in (signal.SIGTERM, signal.SIGINT):  # Quix takes these over while it runs
             signal.signal(number, lambda *_: sys.exit(0))
         try:
-            _run(config, source, settings, data, trouble)
+            _run(config, source, settings, data, errors)
             return
-        except _PASSING as error:
+        except _TRANSIENT as error:
             log.warning("%s: trying again from the last checkpoint", error)
             stopping.wait(_PAUSE)
         except QuixException as error:
@@ -79,13 +79,13 @@ def work(config: Config, source: KafkaConfig, data: Path) -> None:
 
 
 def _run(
-    config: Config, source: KafkaConfig, settings: Settings, data: Path, trouble: ErrorCounter
+    config: Config, source: KafkaConfig, settings: Settings, data: Path, errors: ErrorCounter
 ) -> None:
     client = settings | {key: int(settings[key]) for key in _NUMBERS if key in settings}
     admin = TopicAdmin(source.brokers, extra_config=client)
     found = admin.inspect_topics([*source.topics, source.keyed_topic], _TIMEOUT)
     if missing := [name for name in source.topics if found[name] is None]:
-        raise Interrupted(f"the brokers have no topic {listed(missing)}")
+        raise RestartError(f"the brokers have no topic {listed(missing)}")
     partitions = max(topic.num_partitions or 1 for topic in found.values() if topic)
     lease = client.get("session.timeout.ms", _SESSION_MS) / 1000 * 2 / 3
     # A checkpoint's events are split among the partitions, and small batches cost more an event.
@@ -114,14 +114,16 @@ def _run(
     inputs = [topic(name) for name in source.topics]
     like = TopicManager.derive_topic_config(inputs)
     keyed, changes = topic(source.keyed_topic, like), topic(source.changes_topic or "", like)
-    parcels = app.dataframe(keyed)
-    context = parcels.processing_context
-    letters = DeadLetters(settings, source.dead_letter_topic, trouble)
-    with closing(Outbox(settings, trouble)) as outbox:
-        steps = Steps(config, source, (keyed, changes), context.consumer, outbox, letters, lease)
+    repartitioned = app.dataframe(keyed)
+    context = repartitioned.processing_context
+    dead_letters = DeadLetters(settings, source.dead_letter_topic, errors)
+    with closing(OrderedProducer(settings, errors)) as producer:
+        processor = Processor(
+            config, source, (keyed, changes), context.consumer, producer, dead_letters, lease
+        )
         for events in inputs:
-            app.dataframe(events).sink(steps)
-        parcels.update(steps.join, stateful=True)
-        context.dataframe_registry.register_periodic_task(steps.turn)
+            app.dataframe(events).sink(processor)
+        repartitioned.update(processor.join, stateful=True)
+        context.dataframe_registry.register_periodic_task(processor.send_ticks)
         log.info("working on %s, in the group %s", listed(source.topics), source.worker_group)
         app.run(collect=False)

@@ -6,11 +6,11 @@ import pytest
 from monitor.config.load import parse
 from monitor.errors import ConfigError
 from monitor.sources.kafka import settings_of
-from monitor.sources.kafka_backlog import PATIENCE, Backlog
+from monitor.sources.kafka.backlog import STALL_SECONDS, Backlog
 from tests.support.basics import run
 
 MODELS = "models: {m: {windows: {total: {lifetime: true}}}}\n"
-PLACE, OTHER = ("t", 0), ("t", 1)
+FIRST, OTHER = ("t", 0), ("t", 1)
 
 
 def text(*sources):
@@ -104,28 +104,28 @@ def test_a_backlog_lasts_until_what_was_waiting_is_read():
     backlog = Backlog(0)
     assert backlog.catching_up(0)
     for now in range(0, 300, 10):
-        backlog.update({PLACE: now}, {PLACE: 300 + now}, now)
+        backlog.update({FIRST: now}, {FIRST: 300 + now}, now)
         assert backlog.catching_up(now)
-    backlog.update({PLACE: 600}, {PLACE: 605}, 300)
+    backlog.update({FIRST: 600}, {FIRST: 605}, 300)
     assert not backlog.catching_up(300)
 
 
 def test_a_source_that_is_down_or_stuck_is_not_catching_up():
     backlog = Backlog(0)
-    assert not backlog.catching_up(PATIENCE)
+    assert not backlog.catching_up(STALL_SECONDS)
     for now in range(100, 400, 10):
-        backlog.update({PLACE: 5, OTHER: now}, {PLACE: 9, OTHER: now + 1}, now)
-        assert backlog.catching_up(now) == (now < 110 + PATIENCE)
+        backlog.update({FIRST: 5, OTHER: now}, {FIRST: 9, OTHER: now + 1}, now)
+        assert backlog.catching_up(now) == (now < 110 + STALL_SECONDS)
 
 
 @pytest.mark.parametrize("outage", [True, False])
 def test_an_outage_or_falling_behind_begins_a_new_backlog(outage):
     backlog = Backlog(0)
-    backlog.update({PLACE: 0}, {PLACE: 0}, 0)
-    backlog.update({PLACE: 0}, {PLACE: 900}, 10)
+    backlog.update({FIRST: 0}, {FIRST: 0}, 0)
+    backlog.update({FIRST: 0}, {FIRST: 900}, 10)
     assert not backlog.catching_up(10)
-    now = 20 if outage else 10 + PATIENCE
+    now = 20 if outage else 10 + STALL_SECONDS
     if outage:
         backlog.interrupt()
-    backlog.update({PLACE: 100}, {PLACE: 900}, now)
+    backlog.update({FIRST: 100}, {FIRST: 900}, now)
     assert backlog.catching_up(now)

@@ -78,7 +78,7 @@ class Cluster:
         consumer = self.consumer(group)
         found = consumer.committed([TopicPartition(topic, n) for n in range(PARTITIONS)], 30)
         consumer.close()
-        return sum(max(0, place.offset) for place in found)
+        return sum(max(0, part.offset) for part in found)
 
     def commit(self, group, topic, partition, offset):
         consumer = self.consumer(group)
@@ -192,8 +192,8 @@ def _worker(trap, *arguments):
     from quixstreams.models import TopicAdmin, TopicConfig
 
     from monitor.cli.main import main
+    from monitor.workers.processor import Processor
     from monitor.workers.shard import Shard
-    from monitor.workers.steps import Steps
 
     def inspect_topics(admin, topic_names, timeout=30):
         """The mock cannot describe or create topics, but makes one that it is asked about."""
@@ -202,7 +202,7 @@ def _worker(trap, *arguments):
         return {n: TopicConfig(PARTITIONS, 1, {"retention.ms": "-1"}) for n in topic_names}
 
     armed, seen = Path(arguments[-1]).parent / "armed", set()
-    take, flush, commit = Shard.take, Steps.flush, BaseConsumer.commit
+    take, flush, commit = Shard.take, Processor.flush, BaseConsumer.commit
 
     def spring(kind, number):
         if trap == kind and seen == {"joined", "routed"} and armed.exists():
@@ -210,14 +210,14 @@ def _worker(trap, *arguments):
             signal.raise_signal(number)
 
     def taking(shard, *rest):
-        bulletins = take(shard, *rest)
-        seen.update("joined" for news in bulletins if news.rows)
-        return bulletins
+        messages = take(shard, *rest)
+        seen.update("joined" for message in messages if message.rows)
+        return messages
 
-    def flushing(steps):
-        seen.update("routed" for _ in steps._waiting)
+    def flushing(processor):
+        seen.update("routed" for _ in processor._waiting)
         spring("stall", signal.SIGSTOP)
-        flush(steps)
+        flush(processor)
 
     def committing(*rest, **options):
         spring("kill", signal.SIGKILL)
@@ -226,7 +226,7 @@ def _worker(trap, *arguments):
 
     TopicAdmin.inspect_topics = inspect_topics
     if trap:
-        Shard.take, Steps.flush, BaseConsumer.commit = taking, flushing, committing
+        Shard.take, Processor.flush, BaseConsumer.commit = taking, flushing, committing
     sys.argv = ["evalmon", "worker", *arguments]
     main()
 

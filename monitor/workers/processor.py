@@ -1,13 +1,13 @@
-"""The router and the shards, as Quix calls them."""
+"""The callbacks through which Quix drives a worker's router and shards."""
 
 import logging
 import time
 from collections import defaultdict
 from typing import Any
 
+import confluent_kafka as ck
 import msgspec
 import numpy as np
-from confluent_kafka import TopicPartition
 from quixstreams import message_context
 from quixstreams.kafka.consumer import BaseConsumer
 from quixstreams.models import Topic
@@ -15,28 +15,29 @@ from quixstreams.sinks import BaseSink
 
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
-from monitor.sources.kafka import Place, report_loss, table_of
-from monitor.sources.kafka_poison import DeadLetters, Poison
+from monitor.sources.kafka import TopicPartition, report_loss, table_of
+from monitor.sources.kafka.dead_letters import DeadLetters, PoisonRecord
 from monitor.workers import repartition_messages
-from monitor.workers.outbox import Outbox
+from monitor.workers.producer import OrderedProducer
 from monitor.workers.repartition_messages import RepartitionMessage
 from monitor.workers.router import Router
 from monitor.workers.shard import Shard
 from monitor.workers.store import State
 
 log = logging.getLogger("evalmon")
-# Quix keeps state by message key. With one key, a parcel reaches all of its partition's ids.
+# Quix keeps state by message key. With one key, a record reaches all of its partition's ids.
 _KEY = b"j"
 _TIMEOUT = 30
 
 
-class Interrupted(Exception):  # noqa: N818
+class RestartError(Exception):
     """The worker must start again from its last checkpoint."""
 
 
-class Steps(BaseSink):
-    """A sink, because Quix flushes those before it commits state and offsets.
+class Processor(BaseSink):
+    """Routes input records and joins repartitioned ones.
 
+    It is a sink because Quix flushes those before it commits state and offsets.
     `lease` is how long the worker may be out of touch and still be sure of its partitions.
     """
 
@@ -46,18 +47,20 @@ class Steps(BaseSink):
         source: KafkaConfig,
         topics: tuple[Topic, Topic],
         consumer: BaseConsumer,
-        outbox: Outbox,
-        letters: DeadLetters,
+        producer: OrderedProducer,
+        dead_letters: DeadLetters,
         lease: float,
     ) -> None:
         super().__init__(on_client_connect_success=lambda: None)
         self._config, self._consumer = config, consumer
-        self._outbox, self._letters, self._lease = outbox, letters, lease
+        self._producer, self._dead_letters, self._lease = producer, dead_letters, lease
         self._keyed, self._changes = (topic.name for topic in topics)
-        keyed, self._lanes = (topic.broker_config.num_partitions or 1 for topic in topics)
+        keyed, self._change_partitions = (
+            topic.broker_config.num_partitions or 1 for topic in topics
+        )
         self._router = Router(config, keyed)
-        self._waiting: dict[Place, list[tuple[Any, ...]]] = defaultdict(list)
-        self._routed: dict[Place, int] = {}
+        self._waiting: dict[TopicPartition, list[tuple[Any, ...]]] = defaultdict(list)
+        self._routed: dict[TopicPartition, int] = {}
         self._shards = [Shard(source.group, self._keyed, number) for number in range(keyed)]
         self._next_tick = 0.0
         self._own: set[int] = set()
@@ -82,23 +85,23 @@ class Steps(BaseSink):
         context = message_context()
         partition, offset = context.partition, context.offset
         try:
-            parcel = repartition_messages.decode(value or b"")
+            record = repartition_messages.decode(value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:
             text = "%s[%d] offset %d is not a worker's record, and is skipped: %s"
             log.error(text, self._keyed, partition, offset, error)
-            parcel = repartition_messages.Tick(0, {})
+            record = repartition_messages.Tick(0, {})
         self._joining_since = self._joining_since or time.monotonic()
         shard = self._shards[partition]
-        for news in shard.take(parcel, offset, state):
-            lane = partition % self._lanes
-            self._outbox.send(
-                self._changes, lane, b"%d" % partition, repartition_messages.encode(news)
+        for message in shard.take(record, offset, state):
+            target = partition % self._change_partitions
+            self._producer.send(
+                self._changes, target, b"%d" % partition, repartition_messages.encode(message)
             )
         if shard.overdue:
             self._overdue.add(partition)
 
-    def turn(self) -> None:
-        """Between records: tell the time to this worker's partitions, when they need it."""
+    def send_ticks(self) -> None:
+        """Send the time to this worker's partitions, so that ids expire even with no traffic."""
         now = time.time()
         if now >= self._next_tick:
             self._next_tick = now + self._config.evaluation_interval
@@ -111,46 +114,46 @@ class Steps(BaseSink):
             self._send(self._overdue.pop(), self._router.tick(now))
 
     def flush(self) -> None:
-        """Route what is held, and see everything safely sent."""
+        """Route the input records that are held, and wait until the brokers have all output."""
         waiting, self._waiting = self._waiting, defaultdict(list)
         since, self._joining_since = self._joining_since, None
-        for place, records in waiting.items():
-            self._route(place, records)
-        self._letters.flush(1)
-        if not self._outbox.flush(self._lease):
-            raise Interrupted("the brokers do not answer")
+        for part, records in waiting.items():
+            self._route(part, records)
+        self._dead_letters.flush(1)
+        if not self._producer.flush(self._lease):
+            raise RestartError("the brokers do not answer")
         # Quix would write this checkpoint's state to the changelog, over a new owner's.
         if since and time.monotonic() - since > self._lease:
-            raise Interrupted("this worker was stalled, and may have lost its partitions")
+            raise RestartError("this worker was stalled, and may have lost its partitions")
 
-    def _send(self, partition: int, parcel: RepartitionMessage) -> None:
-        self._outbox.send(self._keyed, partition, _KEY, repartition_messages.encode(parcel))
+    def _send(self, partition: int, record: RepartitionMessage) -> None:
+        self._producer.send(self._keyed, partition, _KEY, repartition_messages.encode(record))
 
-    def _route(self, place: Place, records: list[tuple[Any, ...]]) -> None:
+    def _route(self, part: TopicPartition, records: list[tuple[Any, ...]]) -> None:
         offsets, _, values, _, stamps = zip(*records, strict=True)
         now = time.time()
-        self._check_for_loss(place, offsets, now)
+        self._check_for_loss(part, offsets, now)
         table = table_of(values, stamps, self._config)
-        sent, row_errors = self._router.route(table, place, offsets, now)
-        for partition, parcel in sent:
-            self._send(partition, parcel)
+        sent, row_errors = self._router.route(table, part, offsets, now)
+        for partition, record in sent:
+            self._send(partition, record)
         poison = []
         for row in row_errors.rejected().tolist():
             offset, key, value, headers, _ = records[row]
-            poison.append(Poison(*place, offset, key, value, headers, row_errors.fault(row)))
-        self._letters.report(poison)
+            poison.append(PoisonRecord(*part, offset, key, value, headers, row_errors.fault(row)))
+        self._dead_letters.report(poison)
 
-    def _check_for_loss(self, place: Place, offsets: tuple[int, ...], now: float) -> None:
+    def _check_for_loss(self, part: TopicPartition, offsets: tuple[int, ...], now: float) -> None:
         """Transactions and compaction leave gaps too. A loss is a gap before the log's start."""
-        unbroken = self._routed.get(place) == offsets[-1] + 1 - len(offsets)
-        self._routed[place] = offsets[-1] + 1
+        unbroken = self._routed.get(part) == offsets[-1] + 1 - len(offsets)
+        self._routed[part] = offsets[-1] + 1
         if unbroken:
             return
-        start = self._consumer.committed([TopicPartition(*place)], _TIMEOUT)[0].offset
+        start = self._consumer.committed([ck.TopicPartition(*part)], _TIMEOUT)[0].offset
         start = offsets[0] if start < 0 else start
         if offsets[-1] + 1 - start > len(offsets):
-            low, _ = self._consumer.get_watermark_offsets(TopicPartition(*place), _TIMEOUT)
+            low, _ = self._consumer.get_watermark_offsets(ck.TopicPartition(*part), _TIMEOUT)
             end = min(low, offsets[-1])
             if (lost := end - start - int(np.searchsorted(offsets, end))) > 0:
-                report_loss(place, start, lost)
-                self._send(*self._router.loss(place, start, lost, now))
+                report_loss(part, start, lost)
+                self._send(*self._router.loss(part, start, lost, now))

@@ -1,19 +1,19 @@
-"""Writing parcels and bulletins, in order and with none left out."""
+"""A Kafka producer for the workers' own topics: records arrive in order, with none left out."""
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from monitor.sources.kafka import ErrorCounter, Settings
 
 
-class Outbox:
-    """Readers drop whatever is not newer than what they have, so a gap could never be filled."""
+class OrderedProducer:
+    """Never gives up on a record: readers drop what is older than their last, so gaps are final."""
 
-    def __init__(self, settings: Settings, trouble: ErrorCounter) -> None:
+    def __init__(self, settings: Settings, errors: ErrorCounter) -> None:
         own = {
             "enable.idempotence": True,
             "enable.gapless.guarantee": True,
             "message.timeout.ms": 0,
-            "error_cb": trouble,
+            "error_cb": errors,
         }
         self._producer = Producer({"compression.type": "lz4"} | settings | own)
         self._error: KafkaError | None = None

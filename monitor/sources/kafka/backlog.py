@@ -3,10 +3,10 @@
 from collections import deque
 from collections.abc import Mapping
 
-from monitor.sources.kafka import Place
+from monitor.sources.kafka import TopicPartition
 
 # A reader this far behind has a backlog. One that gains nothing on it for this long is stuck.
-PATIENCE = 60.0
+STALL_SECONDS = 60.0
 
 
 class Backlog:
@@ -16,24 +16,29 @@ class Backlog:
     """
 
     def __init__(self, now: float) -> None:
-        self._goals: Mapping[Place, int] | None = None
+        self._goals: Mapping[TopicPartition, int] | None = None
         self._left: int | None = None
         self._gained = now
-        self._history: deque[tuple[float, Mapping[Place, int]]] = deque()
+        self._history: deque[tuple[float, Mapping[TopicPartition, int]]] = deque()
 
     def interrupt(self) -> None:
         """The brokers did not answer."""
         self._goals = None
 
-    def update(self, positions: Mapping[Place, int], ends: Mapping[Place, int], now: float) -> None:
+    def update(
+        self,
+        positions: Mapping[TopicPartition, int],
+        ends: Mapping[TopicPartition, int],
+        now: float,
+    ) -> None:
         """Take how far each partition has been read, and where it ends."""
 
-        def short_of(goals: Mapping[Place, int]) -> int:
-            return sum(max(0, goal - positions.get(place, goal)) for place, goal in goals.items())
+        def short_of(goals: Mapping[TopicPartition, int]) -> int:
+            return sum(max(0, goal - positions.get(part, goal)) for part, goal in goals.items())
 
         self._history.append((now, ends))
         behind = False
-        while self._history[0][0] <= now - PATIENCE:
+        while self._history[0][0] <= now - STALL_SECONDS:
             behind = short_of(self._history.popleft()[1]) > 0
         if self._goals is None or (behind and not self._left):
             self._goals, self._left = ends, None
@@ -44,4 +49,4 @@ class Backlog:
 
     def catching_up(self, now: float) -> bool:
         """Whether recent records are unread only because older ones come first."""
-        return self._left != 0 and now - self._gained < PATIENCE
+        return self._left != 0 and now - self._gained < STALL_SECONDS

@@ -13,8 +13,8 @@ from monitor.sources.kafka import ErrorCounter, Settings
 log = logging.getLogger("evalmon")
 
 
-class Poison(NamedTuple):
-    """One such record."""
+class PoisonRecord(NamedTuple):
+    """A record that cannot be counted: where it is, what it holds, and why."""
 
     topic: str
     partition: int
@@ -26,14 +26,14 @@ class Poison(NamedTuple):
 
 
 class DeadLetters:
-    """Reports poison. A copy that fails is an error of the source's, and holds nothing up."""
+    """Logs and copies poison records. A copy that fails is counted in `errors`, and not retried."""
 
-    def __init__(self, settings: Settings, topic: str | None, trouble: ErrorCounter) -> None:
-        self._topic, self._trouble = topic or "", trouble
-        own = {"enable.idempotence": True, "error_cb": trouble}
+    def __init__(self, settings: Settings, topic: str | None, errors: ErrorCounter) -> None:
+        self._topic, self._errors = topic or "", errors
+        own = {"enable.idempotence": True, "error_cb": errors}
         self._producer = Producer(settings | own) if topic else None
 
-    def report(self, records: Sequence[Poison]) -> None:
+    def report(self, records: Sequence[PoisonRecord]) -> None:
         """Log a batch's poison and start the copies. Call it with none too, to hear of failures."""
         for record in records[:ERRORS_LISTED]:
             log.warning("poison record at %s[%d] offset %d: %s", *record[:3], record.fault)
@@ -45,15 +45,15 @@ class DeadLetters:
                 self._copy(self._producer, record)
             self._producer.poll(0)
 
-    def _copy(self, producer: Producer, record: Poison) -> None:
-        facts = {
+    def _copy(self, producer: Producer, record: PoisonRecord) -> None:
+        origin = {
             "topic": record.topic,
             "partition": record.partition,
             "offset": record.offset,
             "code": record.fault.code,
             "reason": record.fault,
         }
-        headers = [*(record.headers or ()), *((f"evalmon.{k}", str(v)) for k, v in facts.items())]
+        headers = [*(record.headers or ()), *((f"evalmon.{k}", str(v)) for k, v in origin.items())]
         try:
             producer.produce(
                 self._topic, record.value, record.key, headers=headers, on_delivery=self._done
@@ -65,7 +65,7 @@ class DeadLetters:
 
     def _done(self, error: KafkaError | None, _message: object = None) -> None:
         if error is not None:
-            self._trouble(error, f"a record was not copied to {self._topic}")
+            self._errors(error, f"a record was not copied to {self._topic}")
 
     def flush(self, seconds: float) -> None:
         """Wait a while for the copies to arrive."""

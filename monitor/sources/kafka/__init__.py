@@ -16,7 +16,8 @@ from monitor.events.table import Table
 from monitor.formats.jsonl import decode_messages
 
 log = logging.getLogger("evalmon")
-Place = tuple[str, int]  # topic, partition
+TopicPartition = tuple[str, int]
+Place = TopicPartition
 Settings = dict[str, Any]
 _DEFAULTS = {
     "client.id": "evalmon",
@@ -78,7 +79,7 @@ class ErrorCounter:
             log.warning("Kafka source %r: %s%s", self._group, about and f"{about}: ", error.str())
 
 
-def report_loss(place: Place, start: int, records: int) -> None:
-    """Say that retention got to some records first."""
+def report_loss(part: TopicPartition, start: int, records: int) -> None:
+    """Log that retention removed records before they were read."""
     text = "%d records of %s[%d], from offset %d, were removed by retention before they were read"
-    log.error(text, records, *place, start)
+    log.error(text, records, *part, start)
