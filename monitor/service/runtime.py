@@ -14,8 +14,8 @@ from monitor.export.series import Series, filling
 from monitor.service.access import Access
 from monitor.service.delivery import Delivery
 from monitor.service.ingest import Ingest
-from monitor.service.kafka import Kafka
 from monitor.service.page import Page
+from monitor.service.sources import SourceManager
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
 
@@ -45,7 +45,7 @@ class Runtime:
         self.writer, self.access, self.settings = writer, access, settings
         self.ingest = Ingest(writer, access)
         self.page = Page(writer)
-        self.components = [Delivery(writer), Kafka(writer), self.page]
+        self.components = [Delivery(writer), SourceManager(writer), self.page]
         for component in self.components:
             component.check(writer.config)
             writer.listeners.append(component.evaluated)

@@ -20,7 +20,7 @@ from quixstreams.state.rocksdb import RocksDBOptions
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
 from monitor.errors import ConfigError, StorageError, listed
-from monitor.sources.kafka import ErrorCounter, Settings, settings_of
+from monitor.sources.kafka import KafkaErrors, Settings, settings_of
 from monitor.sources.kafka.dead_letters import DeadLetters
 from monitor.workers.processor import Processor, RestartError
 from monitor.workers.producer import OrderedProducer
@@ -60,7 +60,7 @@ def _watch_for_signals() -> threading.Event:
 
 def work(config: Config, source: KafkaConfig, data: Path) -> None:
     """Run until SIGTERM or SIGINT."""
-    settings, errors = settings_of(source), ErrorCounter(source.group)
+    settings, errors = settings_of(source), KafkaErrors("Kafka", source.group)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     stopping = _watch_for_signals()
     while not stopping.is_set():
@@ -79,7 +79,7 @@ def work(config: Config, source: KafkaConfig, data: Path) -> None:
 
 
 def _run(
-    config: Config, source: KafkaConfig, settings: Settings, data: Path, errors: ErrorCounter
+    config: Config, source: KafkaConfig, settings: Settings, data: Path, errors: KafkaErrors
 ) -> None:
     client = settings | {key: int(settings[key]) for key in _NUMBERS if key in settings}
     admin = TopicAdmin(source.brokers, extra_config=client)

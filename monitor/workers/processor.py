@@ -2,8 +2,6 @@
 
 import logging
 import time
-from collections import defaultdict
-from typing import Any
 
 import confluent_kafka as ck
 import msgspec
@@ -11,12 +9,12 @@ import numpy as np
 from quixstreams import message_context
 from quixstreams.kafka.consumer import BaseConsumer
 from quixstreams.models import Topic
-from quixstreams.sinks import BaseSink
+from quixstreams.sinks import BatchingSink, SinkBatch
 
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
 from monitor.sources.kafka import TopicPartition, report_loss, table_of
-from monitor.sources.kafka.dead_letters import DeadLetters, PoisonRecord
+from monitor.sources.kafka.dead_letters import DeadLetters
 from monitor.workers import repartition_messages
 from monitor.workers.producer import OrderedProducer
 from monitor.workers.repartition_messages import RepartitionMessage
@@ -34,7 +32,7 @@ class RestartError(Exception):
     """The worker must start again from its last checkpoint."""
 
 
-class Processor(BaseSink):
+class Processor(BatchingSink):
     """Routes input records and joins repartitioned ones.
 
     It is a sink because Quix flushes those before it commits state and offsets.
@@ -55,30 +53,14 @@ class Processor(BaseSink):
         self._config, self._consumer = config, consumer
         self._producer, self._dead_letters, self._lease = producer, dead_letters, lease
         self._keyed, self._changes = (topic.name for topic in topics)
-        keyed, self._change_partitions = (
-            topic.broker_config.num_partitions or 1 for topic in topics
-        )
+        keyed, self._outputs = (topic.broker_config.num_partitions or 1 for topic in topics)
         self._router = Router(config, keyed)
-        self._waiting: dict[TopicPartition, list[tuple[Any, ...]]] = defaultdict(list)
         self._routed: dict[TopicPartition, int] = {}
         self._shards = [Shard(source.group, self._keyed, number) for number in range(keyed)]
         self._next_tick = 0.0
         self._own: set[int] = set()
         self._overdue: set[int] = set()
         self._joining_since: float | None = None
-
-    def add(
-        self,
-        value: Any,
-        key: Any,
-        timestamp: int,
-        headers: Any,
-        topic: str,
-        partition: int,
-        offset: int,
-    ) -> None:
-        """Hold an input record until the checkpoint: validation is quick only in batches."""
-        self._waiting[topic, partition].append((offset, key, value, headers, timestamp))
 
     def join(self, value: bytes | None, state: State) -> None:
         """Apply a record of the keyed topic."""
@@ -93,9 +75,9 @@ class Processor(BaseSink):
         self._joining_since = self._joining_since or time.monotonic()
         shard = self._shards[partition]
         for message in shard.take(record, offset, state):
-            target = partition % self._change_partitions
+            encoded = repartition_messages.encode(message)
             self._producer.send(
-                self._changes, target, b"%d" % partition, repartition_messages.encode(message)
+                self._changes, partition % self._outputs, b"%d" % partition, encoded
             )
         if shard.overdue:
             self._overdue.add(partition)
@@ -115,10 +97,8 @@ class Processor(BaseSink):
 
     def flush(self) -> None:
         """Route the input records that are held, and wait until the brokers have all output."""
-        waiting, self._waiting = self._waiting, defaultdict(list)
         since, self._joining_since = self._joining_since, None
-        for part, records in waiting.items():
-            self._route(part, records)
+        super().flush()  # type: ignore[no-untyped-call]
         self._dead_letters.flush(1)
         if not self._producer.flush(self._lease):
             raise RestartError("the brokers do not answer")
@@ -129,21 +109,20 @@ class Processor(BaseSink):
     def _send(self, partition: int, record: RepartitionMessage) -> None:
         self._producer.send(self._keyed, partition, _KEY, repartition_messages.encode(record))
 
-    def _route(self, part: TopicPartition, records: list[tuple[Any, ...]]) -> None:
-        offsets, _, values, _, stamps = zip(*records, strict=True)
-        now = time.time()
-        self._check_for_loss(part, offsets, now)
-        table = table_of(values, stamps, self._config)
-        sent, row_errors = self._router.route(table, part, offsets, now)
-        for partition, record in sent:
-            self._send(partition, record)
-        poison = []
-        for row in row_errors.rejected().tolist():
-            offset, key, value, headers, _ = records[row]
-            poison.append(PoisonRecord(*part, offset, key, value, headers, row_errors.fault(row)))
-        self._dead_letters.report(poison)
+    def write(self, batch: SinkBatch) -> None:
+        """Route one partition's records since the last checkpoint."""
+        part, records, now = (batch.topic, batch.partition), list(batch), time.time()
+        self._check_for_loss(part, offsets := [record.offset for record in records], now)
+        table = table_of([r.value for r in records], [r.timestamp for r in records], self._config)
+        sent, errors = self._router.route(table, part, offsets, now)
+        for partition, message in sent:
+            self._send(partition, message)
+        bad = [(records[row], errors.fault(row)) for row in errors.rejected().tolist()]
+        self._dead_letters.report(
+            [((*part, r.offset), (r.key, r.value, r.headers), e) for r, e in bad]
+        )
 
-    def _check_for_loss(self, part: TopicPartition, offsets: tuple[int, ...], now: float) -> None:
+    def _check_for_loss(self, part: TopicPartition, offsets: list[int], now: float) -> None:
         """Transactions and compaction leave gaps too. A loss is a gap before the log's start."""
         unbroken = self._routed.get(part) == offsets[-1] + 1 - len(offsets)
         self._routed[part] = offsets[-1] + 1

@@ -1,19 +1,22 @@
 """A Kafka producer for the workers' own topics: records arrive in order, with none left out."""
 
+from contextlib import suppress
+
 from confluent_kafka import KafkaError, KafkaException, Producer
 
-from monitor.sources.kafka import ErrorCounter, Settings
+from monitor.sources.kafka import KafkaErrors, Settings
 
 
 class OrderedProducer:
     """Never gives up on a record: readers drop what is older than their last, so gaps are final."""
 
-    def __init__(self, settings: Settings, errors: ErrorCounter) -> None:
+    def __init__(self, settings: Settings, errors: KafkaErrors) -> None:
         own = {
             "enable.idempotence": True,
             "enable.gapless.guarantee": True,
             "message.timeout.ms": 0,
             "error_cb": errors,
+            "on_delivery": self._delivered,
         }
         self._producer = Producer({"compression.type": "lz4"} | settings | own)
         self._error: KafkaError | None = None
@@ -21,12 +24,10 @@ class OrderedProducer:
     def send(self, topic: str, partition: int, key: bytes, value: bytes) -> None:
         """Queue a record."""
         while True:
-            try:
-                self._producer.produce(topic, value, key, partition, on_delivery=self._delivered)
-            except BufferError:
-                self._producer.poll(1)
-            else:
+            with suppress(BufferError):
+                self._producer.produce(topic, value, key, partition)
                 return
+            self._producer.poll(1)
 
     def _delivered(self, error: KafkaError | None, _message: object) -> None:
         self._error = self._error or error

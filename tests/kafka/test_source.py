@@ -61,7 +61,8 @@ def test_counts_are_exact_after_sigkill_in_mid_stream(cluster, tmp_path):
         assert figures(service.report) == figures(alone(MODELS, events))
         topics = "predictions", "outcomes"
         eventually(lambda: sum(cluster.committed("k", topic) for topic in topics) == len(events))
-        assert service.metric("evalmon_kafka_lag_records", topic="outcomes", partition="0") == 0
+        lag = {"topic": "outcomes", "partition": "0"}
+        eventually(lambda: service.metric("evalmon_kafka_lag_records", **lag) == 0)
         assert service.stop() == 0
 
 

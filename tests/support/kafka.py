@@ -215,7 +215,7 @@ def _worker(trap, *arguments):
         return messages
 
     def flushing(processor):
-        seen.update("routed" for _ in processor._waiting)
+        seen.update("routed" for _ in processor._batches)
         spring("stall", signal.SIGSTOP)
         flush(processor)
 

@@ -1,8 +1,6 @@
 """What every Kafka client of evalmon's shares: its settings, and records as a table."""
 
 import logging
-import time
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,10 +12,12 @@ from monitor.config.types import Secret
 from monitor.errors import ConfigError, quoted, require
 from monitor.events.table import Table
 from monitor.formats.jsonl import decode_messages
+from monitor.sources.source import ErrorCounter
 
 log = logging.getLogger("evalmon")
 TopicPartition = tuple[str, int]
 Place = TopicPartition
+Offsets = dict[TopicPartition, int]
 Settings = dict[str, Any]
 _DEFAULTS = {
     "client.id": "evalmon",
@@ -28,7 +28,7 @@ _DEFAULTS = {
     "fetch.queue.backoff.ms": "10",
     "fetch.wait.max.ms": "100",
 }
-_QUIET_SECONDS = 60
+TIMEOUT = 5.0
 
 
 def settings_of(source: KafkaConfig) -> Settings:
@@ -57,26 +57,11 @@ def table_of(values: Sequence[bytes | None], stamps: Sequence[int], config: Conf
     return table
 
 
-class ErrorCounter:
-    """Counts a source's errors, and logs each kind once a minute at most."""
-
-    def __init__(self, group: str) -> None:
-        self._group = group
-        self._logged: dict[object, float] = {}
-        self._kinds: Counter[object] = Counter()
-
-    @property
-    def total(self) -> int:
-        """How many errors there have been."""
-        return sum(list(self._kinds.values()))
+class KafkaErrors(ErrorCounter):
+    """An `ErrorCounter` that serves as librdkafka's error callback."""
 
     def __call__(self, error: Any, about: str = "") -> None:
-        """Note a `KafkaError`."""
-        kind, now = (error.code(), about), time.monotonic()
-        self._kinds[kind] += 1
-        if kind not in self._logged or now - self._logged[kind] > _QUIET_SECONDS:
-            self._logged[kind] = now
-            log.warning("Kafka source %r: %s%s", self._group, about and f"{about}: ", error.str())
+        self.add((error.code(), about), f"{about and f'{about}: '}{error.str()}")
 
 
 def report_loss(part: TopicPartition, start: int, records: int) -> None:

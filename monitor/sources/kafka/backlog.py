@@ -1,9 +1,8 @@
 """Whether a source is working through a backlog."""
 
 from collections import deque
-from collections.abc import Mapping
 
-from monitor.sources.kafka import TopicPartition
+from monitor.sources.kafka import Offsets
 
 # A reader this far behind has a backlog. One that gains nothing on it for this long is stuck.
 STALL_SECONDS = 60.0
@@ -16,24 +15,19 @@ class Backlog:
     """
 
     def __init__(self, now: float) -> None:
-        self._goals: Mapping[TopicPartition, int] | None = None
+        self._goals: Offsets | None = None
         self._left: int | None = None
         self._gained = now
-        self._history: deque[tuple[float, Mapping[TopicPartition, int]]] = deque()
+        self._history: deque[tuple[float, Offsets]] = deque()
 
     def interrupt(self) -> None:
         """The brokers did not answer."""
         self._goals = None
 
-    def update(
-        self,
-        positions: Mapping[TopicPartition, int],
-        ends: Mapping[TopicPartition, int],
-        now: float,
-    ) -> None:
+    def update(self, positions: Offsets, ends: Offsets, now: float) -> None:
         """Take how far each partition has been read, and where it ends."""
 
-        def short_of(goals: Mapping[TopicPartition, int]) -> int:
+        def short_of(goals: Offsets) -> int:
             return sum(max(0, goal - positions.get(part, goal)) for part, goal in goals.items())
 
         self._history.append((now, ends))

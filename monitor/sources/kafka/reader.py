@@ -6,20 +6,23 @@ and a restart does not wait for a dead member's session to end.
 
 import logging
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any
 
 import confluent_kafka as ck
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    OFFSET_END,
-    Consumer,
-    KafkaError,
-    Message,
-)
 
-from monitor.sources.kafka import ErrorCounter, Settings, TopicPartition, report_loss
+from monitor.events.values import RowError
+from monitor.export import names
+from monitor.sources.kafka import (
+    TIMEOUT,
+    KafkaErrors,
+    Offsets,
+    Settings,
+    TopicPartition,
+    report_loss,
+)
 
 log = logging.getLogger("evalmon")
 _MAX_RECORDS, _MAX_BYTES = 10_000, 16 << 20
@@ -28,101 +31,89 @@ _WAIT = 0.05
 
 @dataclass
 class RecordBatch:
-    """Records that are counted together."""
+    """The records of one poll, and what is to be reported once they have been counted."""
 
     messages: list[Any] = field(default_factory=list)
     values: list[bytes | None] = field(default_factory=list)
-    ends: dict[TopicPartition, int] = field(default_factory=dict)
-    """Where each partition that has moved is to be read from next."""
-    lost: Counter[str] = field(default_factory=Counter)
+    rejected: dict[int, RowError] = field(default_factory=dict)
+    totals: Counter[tuple[names.Family, str]] = field(default_factory=Counter)
+    """What to add to the source's counters, by family and topic."""
 
 
 class PartitionReader:
-    """One consumer. `step` is how many records to ask for at a time."""
+    """One consumer. `offsets` has where each partition is to be read from next."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        positions: Mapping[TopicPartition, int],
-        step: int,
-        errors: ErrorCounter,
-    ) -> None:
-        self._positions, self._step, self._errors = dict(positions), step, errors
-        self._from_end = settings.get("auto.offset.reset") == "latest"
+    def __init__(self, settings: Settings, errors: KafkaErrors) -> None:
+        self.offsets: Offsets = {}
+        self._errors, self._from_end = errors, settings.get("auto.offset.reset") == "latest"
         self._assigned: set[TopicPartition] = set()
-        self._rewound: set[TopicPartition] = set()
         own = {
-            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
             # The end of a partition gives its position past transaction markers.
             "enable.partition.eof": True,
             # Any other value skips lost records in silence.
             "auto.offset.reset": "error",
             "error_cb": errors,
         }
-        self._consumer = Consumer(settings | own)
+        self._consumer = ck.Consumer({"auto.commit.interval.ms": 1000} | settings | own)
 
-    def follow(self, parts: Iterable[TopicPartition]) -> None:
-        """Begin to read those of these partitions that are new."""
-        if new := set(parts) - self._assigned:
-            # A partition added to a topic that is being read holds nothing from before.
-            known = {topic for topic, _ in (*self._positions, *self._assigned)}
-            wanted = []
-            for part in new:
-                start = OFFSET_END if self._from_end and part[0] not in known else OFFSET_BEGINNING
-                wanted.append(ck.TopicPartition(*part, self._positions.get(part, start)))
-            self._consumer.incremental_assign(wanted)
-            self._assigned |= new
-
-    def read(self) -> RecordBatch:
-        """What has come, after a short wait."""
+    def read(self, parts: Collection[TopicPartition], step: int) -> RecordBatch:
+        """What has come in these partitions after a short wait, `step` records at a time."""
         batch, size = RecordBatch(), 0
+        try:
+            self._assign(set(parts) - self._assigned, batch)
+        except ck.KafkaException as error:
+            self._errors(error.args[0])
         while len(batch.messages) < _MAX_RECORDS and size < _MAX_BYTES:
-            found = self._consumer.consume(self._step, _WAIT)
-            messages = self._records(found, batch)
-            values = list(map(Message.value, messages))
+            found = self._consumer.consume(step, _WAIT)
+            messages = self._records(found)
+            values = list(map(ck.Message.value, messages))
             batch.messages += messages
             batch.values += values
             size += sum(map(len, filter(None, values)))
-            if len(found) < self._step:
+            if len(found) < step:
                 break
-        batch.ends = {p: end for p, end in batch.ends.items() if end != self._positions.get(p)}
-        self._positions |= batch.ends
         return batch
 
-    def _records(self, found: list[Any], batch: RecordBatch) -> list[Any]:
-        records, ends = [], batch.ends
-        if not self._rewound and set(map(Message.error, found)) <= {None}:
-            # The usual case, with no Python step for each record.
-            parts = zip(map(Message.topic, found), map(Message.partition, found), strict=True)
-            last = dict(zip(parts, found, strict=True))
-            ends |= {part: message.offset() + 1 for part, message in last.items()}
-            return found
-        for message in found:
-            part, error = (message.topic(), message.partition()), message.error()
-            if error is None or error.code() == KafkaError._PARTITION_EOF:
-                if self._rewound and part in self._rewound:
-                    self._resumed(part, message.offset(), batch)
-                if error is None:
-                    records.append(message)
-                ends[part] = message.offset() + (error is None)
-            elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-                self._rewound.add(part)
+    def _assign(self, parts: set[TopicPartition], batch: RecordBatch) -> None:
+        # A partition added to a topic that is being read holds nothing from before.
+        known = {topic for topic, _ in self.offsets}
+        for part in parts:
+            low, high = self._consumer.get_watermark_offsets(ck.TopicPartition(*part), TIMEOUT)
+            start = self.offsets.get(part, high if self._from_end and part[0] not in known else low)
+            if start < low:
+                batch.totals[names.KAFKA_LOST, part[0]] += low - start
+                report_loss(part, start, low - start)
+            elif start > high:
+                text = "%s[%d] no longer reaches offset %d: taken as a new topic, and read from %d"
+                log.error(text, *part, start, low)
+            self.offsets[part] = start if low <= start <= high else low
+            self._consumer.incremental_assign([ck.TopicPartition(*part, self.offsets[part])])
+            self._assigned.add(part)
+
+    def _records(self, found: list[Any]) -> list[Any]:
+        """Move the offsets past these messages, and return those that are records."""
+        # In the usual case, with no errors, there is no Python step for each record.
+        events = list(filter(ck.Message.error, found))
+        records = list(filterfalse(ck.Message.error, found)) if events else found
+        parts = zip(map(ck.Message.topic, records), map(ck.Message.partition, records), strict=True)
+        for part, last in dict(zip(parts, records, strict=True)).items():
+            self.offsets[part] = last.offset() + 1
+        for event in events:
+            part, code = (event.topic(), event.partition()), event.error().code()
+            if code == ck.KafkaError._PARTITION_EOF:
+                self.offsets[part] = max(self.offsets[part], event.offset())
+            elif code == ck.KafkaError._AUTO_OFFSET_RESET:
                 self._consumer.incremental_unassign([ck.TopicPartition(*part)])
-                self._consumer.incremental_assign([ck.TopicPartition(*part, OFFSET_BEGINNING)])
+                self._assigned.remove(part)
             else:
-                self._errors(error, message.topic() or "")
+                self._errors(event.error(), event.topic() or "")
         return records
 
-    def _resumed(self, part: TopicPartition, first: int, batch: RecordBatch) -> None:
-        """Account for the jump from an offset that a partition does not have, to its first."""
-        self._rewound.remove(part)
-        wanted = batch.ends.get(part, self._positions.get(part, first))
-        if first > wanted:
-            batch.lost[part[0]] += first - wanted
-            report_loss(part, wanted, first - wanted)
-        elif first < wanted:
-            text = "%s[%d] no longer reaches offset %d: taken as a new topic, and read from %d"
-            log.error(text, *part, wanted, first)
+    def publish(self, offsets: Offsets) -> None:
+        """Tell the brokers, for the sake of tools that show lag. Nothing reads this back."""
+        if own := [ck.TopicPartition(*p, offsets[p]) for p in self._assigned if p in offsets]:
+            self._consumer.store_offsets(offsets=own)
 
     def close(self) -> None:
         """Disconnect."""

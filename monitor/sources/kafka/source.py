@@ -1,0 +1,136 @@
+"""JSON events on Kafka, as a source."""
+
+import logging
+import time
+from collections import Counter
+from itertools import product
+
+import confluent_kafka as ck
+import msgspec
+
+from monitor.config.schema import Config
+from monitor.config.sources import KafkaConfig
+from monitor.engine.durable import DurableEngine
+from monitor.export import names
+from monitor.export.series import Series
+from monitor.sources.kafka import TIMEOUT, KafkaErrors, Offsets, Settings, TopicPartition, table_of
+from monitor.sources.kafka.backlog import Backlog
+from monitor.sources.kafka.dead_letters import DeadLetters
+from monitor.sources.kafka.reader import PartitionReader, RecordBatch
+from monitor.sources.source import Apply, Health, SourceBatch
+from monitor.storage.rocks import Database
+
+log = logging.getLogger("evalmon")
+_OFFSETS = b"o"
+
+
+class KafkaSource:
+    """Its position is the next offset of each partition."""
+
+    records_at_once = 2500
+
+    def __init__(self, source: KafkaConfig, settings: Settings) -> None:
+        self._source, self._errors = source, KafkaErrors("Kafka", source.group)
+        self.health, self._backlog = Health(), Backlog(time.monotonic())
+        self._key = _OFFSETS + source.group.encode()
+        # With workers, `serve` reads only their changes, and watches the lag of the other topics.
+        self._topics = [source.changes_topic] if source.changes_topic else source.topics
+        self._watched = [*source.topics, source.keyed_topic] if source.changes_topic else []
+        self._partitions: list[TopicPartition] = []
+        self._counted: Offsets = {}
+        self._reader = PartitionReader(settings | {"group.id": source.group}, self._errors)
+        self._dead_letters = DeadLetters(settings, source.dead_letter_topic, self._errors)
+        # With connections of its own, a health check never waits behind a fetch, nor holds one up.
+        group = source.worker_group if source.changes_topic else source.group
+        self._probe = ck.Consumer(settings | {"group.id": group, "error_cb": self._errors})
+        counters = [*product([names.KAFKA_POISON, names.KAFKA_LOST], self._topics + self._watched)]
+        counters += product([names.KAFKA_RECORDS], self._topics)
+        counters += [(names.KAFKA_REPEATS, "")] if source.changes_topic else []
+        self._totals = Counter(dict.fromkeys(counters, 0))
+
+    def restore(self, database: Database) -> None:
+        if stored := database.note(self._key):
+            self._counted = {(t, p): offset for t, p, offset in msgspec.msgpack.decode(stored)}
+            self._reader.offsets |= self._counted
+
+    def poll(self, config: Config) -> SourceBatch | None:
+        self._dead_letters.flush(0)
+        self._reader.publish(self._counted)
+        before = dict(self._reader.offsets)
+        batch = self._reader.read(self._partitions, self.records_at_once)
+        if (offsets := dict(self._reader.offsets)) == before:
+            return None
+
+        def committed() -> None:
+            poison = []
+            for index, error in batch.rejected.items():
+                record = batch.messages[index]
+                where = record.topic(), record.partition(), record.offset()
+                poison.append((where, (record.key(), record.value(), record.headers()), error))
+                batch.totals[names.KAFKA_POISON, record.topic()] += 1
+            self._dead_letters.report(poison)
+            for topic, records in Counter(map(ck.Message.topic, batch.messages)).items():
+                batch.totals[names.KAFKA_RECORDS, topic] = records
+            self._totals.update(batch.totals)
+            self._counted = offsets
+
+        position = msgspec.msgpack.encode([(*part, offset) for part, offset in offsets.items()])
+        return SourceBatch({self._key: position}, self._decode(batch, config), committed)
+
+    def _decode(self, batch: RecordBatch, config: Config) -> Apply:
+        """Do what can be done off the writer's thread, and return the rest."""
+        table = table_of(batch.values, [m.timestamp()[1] for m in batch.messages], config)
+
+        def apply(state: DurableEngine, now: float) -> None:
+            errors = state.engine.apply(table, now)
+            batch.rejected = {row: errors.fault(row) for row in errors.rejected().tolist()}
+
+        return apply
+
+    def check_health(self) -> None:
+        self._probe.poll(0)  # serves the callbacks
+        try:
+            read, ends = self._progress()
+        except ck.KafkaException as error:
+            self._errors(error.args[0])
+            self._backlog.interrupt()
+            up, lag = False, self.health.lag
+        else:
+            self._backlog.update(read, ends, time.monotonic())
+            up, lag = True, {part: max(0, end - read[part]) for part, end in ends.items()}
+        if up and not self.health.up:
+            log.info("Kafka source %r has reached its brokers", self._source.group)
+        self.health = Health(up, self._backlog.catching_up(time.monotonic()), lag)
+
+    def _progress(self) -> tuple[Offsets, Offsets]:
+        """How far each partition has been counted, and where it ends."""
+        parts, read, ends = [], {}, {}
+        for topic in self._topics + self._watched:
+            found = self._probe.list_topics(topic, TIMEOUT).topics[topic]
+            if found.error is not None:
+                self._errors(found.error, topic)
+            parts += [(topic, number) for number in found.partitions]
+        self._partitions = [part for part in parts if part[0] in self._topics]
+        counted = dict(self._counted)
+        # Asked of the brokers and not of the workers, so that it shows when those have stopped.
+        if theirs := [ck.TopicPartition(*part) for part in parts if part[0] in self._watched]:
+            for committed in self._probe.committed(theirs, TIMEOUT):
+                counted[committed.topic, committed.partition] = committed.offset
+        for part in parts:
+            low, ends[part] = self._probe.get_watermark_offsets(ck.TopicPartition(*part), TIMEOUT)
+            read[part] = max(low, counted.get(part, low))
+        return read, ends
+
+    def export(self, series: Series) -> None:
+        group = self._source.group
+        series.add(names.KAFKA_UP, (group,), self.health.up)
+        series.add(names.KAFKA_ERRORS, (group,), self._errors.total)
+        for (topic, partition), lag in self.health.lag.items():
+            series.add(names.KAFKA_LAG, (group, topic, str(partition)), lag)
+        for (family, topic), total in list(self._totals.items()):
+            series.add(family, (group, topic) if topic else (group,), total)
+
+    def close(self) -> None:
+        self._dead_letters.flush(TIMEOUT)
+        self._reader.close()
+        self._probe.close()
