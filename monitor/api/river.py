@@ -8,7 +8,7 @@ from river.metrics.base import Metric as BaseMetric
 from monitor.api.matrix import ConfusionMatrix, stats_of
 from monitor.errors import InputError
 from monitor.metrics import catalog
-from monitor.metrics.report import Report, plain
+from monitor.metrics.report import Report, json_value
 
 
 class RiverMetric(BaseMetric):
@@ -39,9 +39,9 @@ class RiverMetric(BaseMetric):
         stats = stats_of(self._matrix)
         values = self._measured.formula(stats)[0]
         if not self._measured.per_class:
-            return plain(self._measured, float(values))
+            return json_value(self._measured, float(values))
         if (column := stats.classes.index(stats.classes.positive)) is not None:
-            return plain(self._measured, float(values[column]))
+            return json_value(self._measured, float(values[column]))
         if set(stats.classes.names) <= {"0"} or set(stats.classes.names) <= {"false"}:
             return None
         raise InputError(f"{self.metric} of which class? Pass `positive` or `average`")

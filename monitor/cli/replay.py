@@ -55,13 +55,13 @@ def replay(
     from monitor.offline.replay import event_log
     from monitor.offline.replay.run import Replay
     from monitor.views.timeline import Timeline
-    from monitor.views.timeline_chart import Chart
+    from monitor.views.timeline_chart import TimelineChart
 
     fields, seconds = inputs.parse_fields(field), _seconds(step)
     loaded = inputs.with_options(load(config), fields, timestamp_format, model)
     if openmetrics:
         _check_target(openmetrics, [*files, config])
-    rejections, chart, backfill = Rejections(), Chart(), Backfill()
+    rejections, chart, backfill = Rejections(), TimelineChart(), Backfill()
     chunks = inputs.read(files, loaded, encoding, fields)
     histories = event_log.read(chunks, loaded, model, time.time(), rejections)
     if not histories:

@@ -197,12 +197,15 @@ METRICS = [
     _proportion(
         "coverage",
         "Share of predictions of the class that have an outcome.",
-        lambda s: (s.placed.predicted, s.placed.made),
+        lambda s: (s.with_unpaired.predicted, s.with_unpaired.prediction_counts),
     ),
     _proportion(
         "predicted_share",
         "Share of predictions that are of the class. It needs no outcomes.",
-        lambda s: (s.made, np.broadcast_to(s.made.sum(axis=1)[:, None], s.made.shape)),
+        lambda s: (
+            s.prediction_counts,
+            np.broadcast_to(s.prediction_counts.sum(axis=1)[:, None], s.prediction_counts.shape),
+        ),
         better="neither",
     ),
     _ACCURACY,
@@ -232,15 +235,15 @@ METRICS = [
     _count(
         "awaiting_outcome",
         "Predictions that have no outcome and may still get one.",
-        lambda s: s.placed.awaiting.sum(axis=1),
+        lambda s: s.with_unpaired.awaiting.sum(axis=1),
         "neither",
         per_class=False,
-        cases=lambda s: s.placed.made.sum(axis=1),
+        cases=lambda s: s.with_unpaired.prediction_counts.sum(axis=1),
     ),
     _proportion(
         "coverage",
         "Share of predictions that have an outcome.",
-        lambda s: (s.placed.pairs, s.placed.made.sum(axis=1)),
+        lambda s: (s.with_unpaired.pairs, s.with_unpaired.prediction_counts.sum(axis=1)),
         per_class=False,
     ),
 ]

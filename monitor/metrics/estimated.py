@@ -1,4 +1,4 @@
-"""Figures for predictions that await their outcome, from what such scores have meant so far."""
+"""Estimated metrics of predictions with no outcome yet, from scores calibrated on past pairs."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,8 +9,8 @@ from monitor.counts.bins import NO_SCORE
 from monitor.events.vocabulary import AWAITING
 from monitor.metrics.histogram import MIDDLES, of_score, positive_code
 from monitor.metrics.metric import Metric
-from monitor.metrics.scored import undefined
-from monitor.metrics.window_stats import Floats, WindowStats, ratio, shared
+from monitor.metrics.scored import all_nan
+from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
 
 BLIND_SPOT = (
     "It follows a shift in the inputs, but is blind to a change in how inputs relate to outcomes."
@@ -38,13 +38,13 @@ def isotonic(hits: Floats, trials: Floats) -> Floats:
         starts = starts[np.append(True, rises)]
 
 
-@shared
+@cached_on_stats
 def _expected(s: WindowStats) -> _Expected | None:
-    found = s.placed.predictions
+    found = s.with_unpaired.predictions
     if s.settled is None or not found.bin.any():
         return None
     waiting = (found.actual == AWAITING) & (found.bin != NO_SCORE)
-    if not waiting.any() or not (past := of_score(s.settled)) or not past.rarer[0]:
+    if not waiting.any() or not (past := of_score(s.settled)) or not past.minority[0]:
         return None
     rates = isotonic(past.positive[::-1], (past.positive + past.negative)[::-1])
     row, _, column, bins, count = (part[waiting] for part in found)
@@ -57,7 +57,7 @@ def _expected(s: WindowStats) -> _Expected | None:
     return _Expected(tp, support, predicted, cases, int(past.cases[0]))
 
 
-def basis(stats: WindowStats) -> dict[str, Any] | None:
+def estimate_basis(stats: WindowStats) -> dict[str, Any] | None:
     """What the first slice's estimates rest on, or None if it has none."""
     if not (found := _expected(stats)) or not found.cases[0]:
         return None
@@ -76,7 +76,7 @@ def _estimate(
     return Metric(
         f"estimated_{name}",
         f"Estimated {name} of the predictions that await an outcome. {BLIND_SPOT}",
-        lambda s: ratio(*fraction(found)) if (found := _expected(s)) else undefined(s),
+        lambda s: ratio(*fraction(found)) if (found := _expected(s)) else all_nan(s),
         per_class=False,
         cases=lambda s: trials(found) if (found := _expected(s)) else np.zeros(len(s.slices)),
         scored=True,

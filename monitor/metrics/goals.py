@@ -1,4 +1,4 @@
-"""What a reader wants of a threshold."""
+"""The parameters of threshold advice, read from flags or a query."""
 
 import math
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ _RANGES = {
 
 @dataclass(frozen=True)
 class Goals:
-    """The parameters of threshold advice."""
+    """The recall, precision and costs that the advised thresholds should meet."""
 
     beta: float | None = None
     """How many times as much recall weighs as precision. By default, the model's `beta`."""
@@ -40,13 +40,13 @@ class Goals:
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> "Goals":
-        """From query parameters or flags. Other names, and values of None, are passed over."""
+        """From query parameters or flags. Other names, and values of None, are ignored."""
         numbers = {name: _number(given[name]) for name in _RANGES if given.get(name) is not None}
         return cls(**numbers, for_class=given.get("for_class"))
 
 
 def _number(value: Any) -> Any:
-    """What is no number stays as it is, for the error to show."""
+    """As a float. Anything that is not a finite number is left as it is, for the error."""
     try:
         number = float(value)
     except (TypeError, ValueError):

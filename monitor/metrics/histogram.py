@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from monitor.counts.bins import BINS, EDGES, NO_SCORE
 from monitor.counts.cells import CLASS_SCORES, Ints
 from monitor.events.vocabulary import FIRST_CLASS
-from monitor.metrics.window_stats import Floats, WindowStats, ratio, shared
+from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
 
 _EPSILON = float(np.finfo(np.float64).eps)
 # The score that stands for each bin. At 0 and 1 it is clipped as scikit-learn's log loss clips.
@@ -49,13 +49,13 @@ class Histograms:
         return Histograms(1, own, self.bin[part], self.positive[part], self.negative[part])
 
     def mirrored(self) -> "Histograms":
-        """The other class's view, good for what depends only on the order of the scores."""
+        """The negative class's histograms. Valid only for metrics of the scores' order."""
         order = np.argsort(-self.group, kind="stable")[::-1]
         group, bins = self.group[order], BINS - self.bin[order]
         return Histograms(self.groups, group, bins, self.negative[order], self.positive[order])
 
     def sum(self, values: Floats) -> Floats:
-        """Add up a figure of each bin."""
+        """The total of a per-bin value in each group."""
         return np.bincount(self.group, values, self.groups).astype(np.float64)
 
     @cached_property
@@ -74,8 +74,8 @@ class Histograms:
         return self.positives + self.negatives
 
     @cached_property
-    def rarer(self) -> Floats:
-        """The cases on the smaller side, which is what a ranking figure rests on."""
+    def minority(self) -> Floats:
+        """The smaller of the positives and the negatives: a ranking metric's sample size."""
         return np.minimum(self.positives, self.negatives)
 
     @cached_property
@@ -85,7 +85,7 @@ class Histograms:
 
     @cached_property
     def fp(self) -> Floats:
-        """The same for false positives."""
+        """For each bin, the false positives with its lower edge as the threshold."""
         return self._running(self.negative, self.negatives)
 
     def _running(self, values: Floats, totals: Floats) -> Floats:
@@ -93,13 +93,13 @@ class Histograms:
 
     @cached_property
     def roc_auc(self) -> Floats:
-        """A positive and a negative in one bin count as a tie."""
+        """The area under the ROC curve. A positive and a negative in one bin count as a tie."""
         wins = self.sum(self.negative * (self.tp - self.positive / 2))
         return ratio(wins, self.positives * self.negatives)
 
     @cached_property
     def roc_auc_error_bound(self) -> Floats:
-        """Each such tie may really have been a win or a loss."""
+        """The most that counting the pairs within one bin as ties can have moved `roc_auc`."""
         return ratio(self.sum(self.positive * self.negative), 2 * self.positives * self.negatives)
 
     @cached_property
@@ -144,7 +144,7 @@ def positive_code(stats: WindowStats) -> int | None:
     return None if column is None else stats.classes.codes[column]
 
 
-@shared
+@cached_on_stats
 def of_score(stats: WindowStats) -> Histograms | None:
     """The histogram of `score` in each slice, or None if no pair has one."""
     found = stats.predictions
@@ -157,7 +157,7 @@ def of_score(stats: WindowStats) -> Histograms | None:
     return Histograms.of(len(stats.slices), row, bins, actual == positive, count)
 
 
-@shared
+@cached_on_stats
 def of_class_scores(stats: WindowStats) -> Histograms | None:
     """The histogram of each class's score in each slice, or None if no pair has any."""
     found, width = stats.cells(CLASS_SCORES), len(stats.classes.names)
@@ -166,7 +166,7 @@ def of_class_scores(stats: WindowStats) -> Histograms | None:
     if not shown.any():
         return None
     row, hit, column, bins, count = (part[shown] for part in found)
-    group = row * width + stats.place[column]
+    group = row * width + stats.column_of[column]
     return Histograms.of(len(stats.slices) * width, group, bins, hit, count)
 
 

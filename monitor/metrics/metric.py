@@ -1,4 +1,4 @@
-"""What the catalog knows about one metric."""
+"""The definition of one metric: its formula, interval, unit and where it is shown."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -39,22 +39,24 @@ def figures(stats: WindowStats, goals: Goals | None = None) -> dict[str, Any]:
     }
     for metric in CATALOG:
         if metric.per_class:
-            homes = list(result["per_class"].values())
+            sections = list(result["per_class"].values())
         else:
-            homes = [result[metric.average] if metric.average else result]
-        for home, value in zip(homes, metric.formula(stats)[:1].ravel().tolist(), strict=True):
-            home[metric.name] = plain(metric, value)
+            sections = [result[metric.average] if metric.average else result]
+        for section, value in zip(
+            sections, metric.formula(stats)[:1].ravel().tolist(), strict=True
+        ):
+            section[metric.name] = json_value(metric, value)
         if metric.interval:
             lows, highs = (end[:1].ravel().tolist() for end in metric.interval(stats))
-            for home, low, high in zip(homes, lows, highs, strict=True):
-                home[f"{metric.name}_interval"] = None if math.isnan(low) else [low, high]
+            for section, low, high in zip(sections, lows, highs, strict=True):
+                section[f"{metric.name}_interval"] = None if math.isnan(low) else [low, high]
     for name, curve in thresholds.class_curves(stats).items():
         result["per_class"][name]["curve"] = curve
-    result["estimated"] = estimated.basis(stats)
+    result["estimated"] = estimated.estimate_basis(stats)
     return result | thresholds.figures(stats, goals or Goals())
 
 
-def plain(metric: Metric, value: float) -> float | None:
+def json_value(metric: Metric, value: float) -> float | None:
     """A figure as JSON has it: None if undefined, and an integer if it is a count."""
     if math.isnan(value):
         return None

@@ -7,22 +7,22 @@ import numpy as np
 from monitor.metrics.counted import mean
 from monitor.metrics.histogram import Histograms, of_class_scores, of_score
 from monitor.metrics.metric import Direction, Formula, Metric
-from monitor.metrics.window_stats import Floats, WindowStats, ratio, shared
+from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
 
 
-def undefined(s: WindowStats) -> Floats:
-    """No figure in any slice."""
+def all_nan(s: WindowStats) -> Floats:
+    """NaN for every slice."""
     return np.full(len(s.slices), np.nan)
 
 
-@shared
+@cached_on_stats
 def _of_negative(s: WindowStats) -> Histograms | None:
     score = of_score(s)
     return score.mirrored() if score and len(s.classes.names) == 2 else None
 
 
 def _by_class(figure: str, absent: float = np.nan) -> Formula:
-    """A figure of each class against the rest. Of two classes, `score` speaks for both."""
+    """A figure of each class against the rest. Of two classes, `score` gives both."""
 
     def formula(s: WindowStats) -> Floats:
         shape = (len(s.slices), len(s.classes.names))
@@ -51,16 +51,16 @@ def _of_positive(figure: str, absent: float = np.nan) -> Formula:
     return formula
 
 
-def _ranking(name: str, text: str, better: Direction = "higher") -> list[Metric]:
+def _ranking_metrics(name: str, text: str, better: Direction = "higher") -> list[Metric]:
     """A figure for the positive class, for each class, and averaged over them."""
     by_class = _by_class(name)
-    each = Metric(name, text, by_class, True, better, cases=_by_class("rarer", 0), scored=True)
+    each = Metric(name, text, by_class, True, better, cases=_by_class("minority", 0), scored=True)
     return [
         replace(
             each,
             formula=_of_positive(name),
             per_class=False,
-            cases=_of_positive("rarer", 0),
+            cases=_of_positive("minority", 0),
             of_positive=True,
         ),
         replace(each, help=f"{text} One class against the rest."),
@@ -68,7 +68,7 @@ def _ranking(name: str, text: str, better: Direction = "higher") -> list[Metric]
             each,
             help=f"The macro average of {name}: each class counts equally.",
             formula=lambda s: (
-                mean(by_class(s)) if of_score(s) or of_class_scores(s) else undefined(s)
+                mean(by_class(s)) if of_score(s) or of_class_scores(s) else all_nan(s)
             ),
             per_class=False,
             cases=lambda s: _losses(s)[2],
@@ -77,10 +77,10 @@ def _ranking(name: str, text: str, better: Direction = "higher") -> list[Metric]
     ]
 
 
-@shared
+@cached_on_stats
 def _losses(s: WindowStats) -> tuple[Floats, Floats, Floats]:
     """The Brier score, the log loss, and the scored pairs behind them."""
-    brier, loss, cases = undefined(s), undefined(s), np.zeros(len(s.slices))
+    brier, loss, cases = all_nan(s), all_nan(s), np.zeros(len(s.slices))
     if score := of_score(s):
         brier, cases = ratio(score.squared_error, score.cases), score.cases
         loss = ratio(score.positive_loss + score.negative_loss, cases)
@@ -112,11 +112,13 @@ def _loss(name: str, text: str, index: int) -> Metric:
 
 
 METRICS = [
-    *_ranking("roc_auc", "Area under the ROC curve: how often a positive outscores a negative."),
-    *_ranking(
+    *_ranking_metrics(
+        "roc_auc", "Area under the ROC curve: how often a positive outscores a negative."
+    ),
+    *_ranking_metrics(
         "roc_auc_error_bound", "The most that binning the scores can have moved roc_auc.", "neither"
     ),
-    *_ranking("average_precision", "Area under the precision-recall curve."),
+    *_ranking_metrics("average_precision", "Area under the precision-recall curve."),
     _loss("brier_score", "Mean squared error of the scores.", 0),
     _loss("log_loss", "Mean negative logarithm of the score given to the actual class.", 1),
 ]

@@ -64,17 +64,17 @@ class _Sweep:
             "true_negatives": self.tn.astype(np.int64),
             **more,
         }
-        lists = (listed(column[wanted]) for column in columns.values())
+        lists = (json_list(column[wanted]) for column in columns.values())
         return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
-    def best(self, merit: Floats, allowed: Any = True, **more: Floats) -> dict[str, Any] | None:
-        """The row of most merit. Of equals, the one with the best F1."""
-        choices = np.flatnonzero(~np.isnan(merit) & allowed)
-        order = np.lexsort((-self.f(1)[choices], -merit[choices]))
+    def best(self, objective: Floats, allowed: Any = True, **more: Floats) -> dict[str, Any] | None:
+        """The allowed row with the highest `objective`. Ties go to the best F1."""
+        choices = np.flatnonzero(~np.isnan(objective) & allowed)
+        order = np.lexsort((-self.f(1)[choices], -objective[choices]))
         return next(iter(self.rows(choices[order[:1]], **more)), None)
 
 
-def listed(array: Any) -> list[Any]:
+def json_list(array: Any) -> list[Any]:
     """An array as JSON has it, with None for what is undefined."""
     return [None if math.isnan(value) else value for value in array.tolist()]
 
@@ -121,7 +121,7 @@ def _curve(sweep: _Sweep, steps: int) -> dict[str, Any]:
     # A long stride needs the point that it starts from, too, or its corner would be cut.
     strides = np.flatnonzero(moves > along[-1] / steps)
     kept = np.unique(np.concatenate([reached, strides, [len(along) - 1]]))
-    return {k: listed(v[kept]) for k, v in {"threshold": sweep.threshold, **columns}.items()}
+    return {k: json_list(v[kept]) for k, v in {"threshold": sweep.threshold, **columns}.items()}
 
 
 def _advice(sweep: _Sweep, goals: Goals, beta: float) -> dict[str, Any]:
@@ -141,7 +141,7 @@ def _advice(sweep: _Sweep, goals: Goals, beta: float) -> dict[str, Any]:
 
 
 def _calibration(scores: Histograms) -> list[dict[str, Any]]:
-    """How often the class came true, in each tenth of the scores that has pairs."""
+    """The share of pairs that were of the class, in each tenth of the score's range."""
     bounds = np.arange(_CALIBRATION_STEPS + 1) / _CALIBRATION_STEPS
     step = bounds[1:-1].searchsorted(EDGES[scores.bin - 1], "right")
     cases = scores.positive + scores.negative

@@ -1,4 +1,4 @@
-"""A window's counts laid out for formulas."""
+"""A window's counts as arrays by slice and class, which the metrics' formulas read."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Classes:
     positive: str | None = None
 
     def index(self, name: str | None) -> int | None:
-        """A class's place in `names`, if it has one."""
+        """A class's index in `names`, if it has one."""
         return self.names.index(name) if name in self.names else None
 
 
@@ -59,7 +59,7 @@ class WindowStats:
         return found if wanted.all() else Cells(*(array[wanted] for array in found))
 
     @cached_property
-    def place(self) -> NDArray[np.intp]:
+    def column_of(self) -> NDArray[np.intp]:
         """From a class's code to its column."""
         result = np.zeros(max(self.classes.codes, default=FIRST_CLASS) + 1, np.intp)
         result[list(self.classes.codes)] = np.arange(len(self.classes.codes))
@@ -72,7 +72,7 @@ class WindowStats:
 
     def _by_class(self, codes: NDArray[Any], wanted: NDArray[np.bool_]) -> Floats:
         rows, width = len(self.slices), len(self.classes.names)
-        flat = self.predictions.slice[wanted] * width + self.place[codes[wanted]]
+        flat = self.predictions.slice[wanted] * width + self.column_of[codes[wanted]]
         sums = np.bincount(flat, self.predictions.count[wanted], rows * width)
         return sums.astype(np.float64).reshape(rows, width)
 
@@ -91,7 +91,7 @@ class WindowStats:
         return self._by_class(self.predictions.column, self._paired)
 
     @cached_property
-    def made(self) -> Floats:
+    def prediction_counts(self) -> Floats:
         """Predictions by class, with or without an outcome."""
         return self.predicted + self._by_class(self.predictions.column, ~self._paired)
 
@@ -102,8 +102,8 @@ class WindowStats:
         return self._by_class(found.column, found.actual == AWAITING)
 
     @property
-    def placed(self) -> "WindowStats":
-        """The stats that holds predictions from the moment they are made."""
+    def with_unpaired(self) -> "WindowStats":
+        """The stats that also hold predictions with no outcome: these, or else the lifetime's."""
         return self.lifetime or self
 
     @cached_property
@@ -136,7 +136,7 @@ class WindowStats:
         """One slice's confusion matrix: rows are actual and columns predicted."""
         found, width = self.predictions, len(self.classes.names)
         wanted = self._paired & (found.slice == row)
-        flat = self.place[found.actual[wanted]] * width + self.place[found.column[wanted]]
+        flat = self.column_of[found.actual[wanted]] * width + self.column_of[found.column[wanted]]
         sums = np.bincount(flat, found.count[wanted], width * width)
         return sums.astype(np.int64).reshape(width, width)
 
@@ -148,11 +148,11 @@ def stacked(parts: Sequence[WindowStats]) -> WindowStats:
         counts = cells.side_by_side([part.source.counts for part in of])
         return WindowStats(Contents((counts,)), of[0].classes, range(len(of)), of[0].beta, lifetime)
 
-    return rows(parts, rows([part.placed for part in parts]))
+    return rows(parts, rows([part.with_unpaired for part in parts]))
 
 
-def shared(work: Callable[[WindowStats], T]) -> Callable[[WindowStats], T]:
-    """Do `work` once for each stats, however many formulas need it."""
+def cached_on_stats(work: Callable[[WindowStats], T]) -> Callable[[WindowStats], T]:
+    """Cache the result of `work` on its argument, so that several formulas can share it."""
     key = f"{work.__module__}.{work.__qualname__}"
 
     @wraps(work)

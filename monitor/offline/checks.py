@@ -88,4 +88,4 @@ def _check_positive(models: list[ModelSnapshot]) -> None:
 def _used(model: ModelSnapshot) -> Iterator[str]:
     for version in model.live_versions:
         stats = model.stats(version, next(iter(model.config.windows)))
-        yield from compress(stats.classes.names, (stats.support + stats.made)[0])
+        yield from compress(stats.classes.names, (stats.support + stats.prediction_counts)[0])

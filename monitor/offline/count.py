@@ -17,7 +17,7 @@ from monitor.offline import ids
 from monitor.offline.options import Request
 from monitor.offline.prescan import Prescan, parts
 from monitor.snapshot import Snapshot
-from monitor.views.view import PERIOD
+from monitor.views.page_data import PERIOD
 
 Reading = Callable[[str], Iterable[Chunk]]
 """Reads the files from their start. Its argument says what for."""

@@ -10,7 +10,7 @@ from monitor.config.schema import Config
 from monitor.errors import InputError, quoted, suggestion
 from monitor.events.batch import BatchReader
 from monitor.events.classes import default_positive, in_order
-from monitor.views.view import PERIOD
+from monitor.views.page_data import PERIOD
 
 UNNAMED = "default"
 MAX_PERIODS = 60

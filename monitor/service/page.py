@@ -21,9 +21,9 @@ from monitor.service.component import ServiceComponent
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
 from monitor.views import html
-from monitor.views.history import History
+from monitor.views.page_data import PageData
+from monitor.views.recent import RecentSamples
 from monitor.views.standalone import POLICY, plotly_script
-from monitor.views.view import View
 
 log = logging.getLogger("evalmon")
 _SHORTEST_REST = 0.5
@@ -71,7 +71,7 @@ class Page(ServiceComponent):
 
     def __init__(self, writer: Writer) -> None:
         super().__init__(writer)
-        self._history = History()
+        self._history = RecentSamples()
         self._unsampled: Snapshot | None = None
         self._drawing = asyncio.Lock()
 
@@ -117,7 +117,7 @@ class Page(ServiceComponent):
 
     def _answer(self, request: Request, snapshot: Snapshot, model: str) -> Response:
         query = request.query_params
-        view = View.chosen(snapshot, model, query)
+        view = PageData.from_query(snapshot, model, query)
         data = view.to_dict([view.focus_of(query.get("class"))], Goals.read(query), self._history)
         body, headers = msgspec.json.encode(data), _HEADERS | {"Cache-Control": "no-store"}
         if _takes_gzip(request):

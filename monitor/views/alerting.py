@@ -10,7 +10,7 @@ from monitor.views import headline
 from monitor.views.headline import Focus
 
 _MAX_SHOWN = 100
-_URGENCY = ("firing", "pending", "no_data")
+_STATES_BY_URGENCY = ("firing", "pending", "no_data")
 _CONDITIONS = {
     "below": "below {:g}",
     "above": "above {:g}",
@@ -27,10 +27,10 @@ def states(snapshot: Snapshot) -> dict[str, Any]:
     """How many alerts are in each state, and those that are not `ok`, the most urgent first."""
     config = snapshot.config
     rules = {(rule.name, config.model_of(rule)): rule for rule in config.alerts}
-    troubled = [alert for alert in snapshot.alerts if alert.state in _URGENCY]
-    troubled.sort(key=lambda alert: (_URGENCY.index(alert.state), -alert.since))
+    not_ok = [alert for alert in snapshot.alerts if alert.state in _STATES_BY_URGENCY]
+    not_ok.sort(key=lambda alert: (_STATES_BY_URGENCY.index(alert.state), -alert.since))
     shown = []
-    for alert in troubled[:_MAX_SHOWN]:
+    for alert in not_ok[:_MAX_SHOWN]:
         rule = rules.get((alert.name, alert.slice["model"]))
         more = {"slice": dict(alert.slice), "condition": _condition(rule) if rule else ""}
         shown.append(alert.to_dict() | more | {"average": rule and rule.average})
@@ -51,7 +51,7 @@ def limits(
         if (
             snapshot.config.model_of(rule) != model.name
             or rule.window not in (None, window)
-            or not _watches(rule, model, focus)
+            or not _applies_to(rule, model, focus)
         ):
             continue
         values = [rule.below, rule.above, rule.falls_below]
@@ -68,8 +68,8 @@ def limits(
                 yield {"name": name, "metric": rule.measured.name, "value": value}
 
 
-def _watches(rule: AlertConfig, model: ModelSnapshot, focus: Focus) -> bool:
-    if not rule.metric or rule.measured.name not in headline.NAMES:
+def _applies_to(rule: AlertConfig, model: ModelSnapshot, focus: Focus) -> bool:
+    if not rule.metric or rule.measured.name not in headline.RATES:
         return False
     if focus is None or rule.measured.average:
         return focus is None and rule.measured.average == "macro"

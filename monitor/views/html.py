@@ -6,8 +6,8 @@ from itertools import product
 from monitor.metrics.goals import Goals
 from monitor.snapshot import Snapshot
 from monitor.views.headline import Focus
+from monitor.views.page_data import PageData, versions_of
 from monitor.views.standalone import head, standalone
-from monitor.views.view import View, versions_of
 
 MAX_SAVED_CLASSES = 20
 _SCRIPTS = ("elements", "charts", "overview", "slices", "confusion", "scores", "coverage", "app")
@@ -40,13 +40,13 @@ def document(snapshot: Snapshot, title: str, goals: Goals | None = None) -> str:
     goals, views = goals or Goals(), []
     for model in snapshot.models.values():
         for version, window in product(versions_of(model), model.config.windows):
-            view = View(snapshot, model, version, window)
+            view = PageData(snapshot, model, version, window)
             views.append(view.to_dict(_focuses(view, goals), goals))
     data = {"title": title, "views": views}
     return standalone(title, _static("body.html"), data, script(), style())
 
 
-def _focuses(view: View, goals: Goals) -> list[Focus]:
+def _focuses(view: PageData, goals: Goals) -> list[Focus]:
     """The default first, then the macro average, then the classes: of many, the weakest."""
     figures = view.report["per_class"]
     weakest = sorted(

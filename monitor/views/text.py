@@ -7,9 +7,9 @@ from rich.cells import cell_len
 
 from monitor.metrics.catalog import AVERAGES
 
-Report = Mapping[str, Any]
-_WIDEST_MATRIX, _MAX_CLASSES, _MAX_CONFUSIONS = 120, 50, 15
-_RATES = ("precision", "recall", "f1")
+Figures = Mapping[str, Any]
+_MAX_MATRIX_WIDTH, _MAX_CLASSES, _MAX_CONFUSIONS = 120, 50, 15
+RATES = ("precision", "recall", "f1")
 _SHOWN_THRESHOLDS = {step / 10 for step in range(1, 10)}
 _JOIN = {
     "held_outcomes": "outcomes with no prediction",
@@ -20,12 +20,12 @@ _JOIN = {
 }
 
 
-def inert(name: str) -> str:
+def escaped(name: str) -> str:
     """A name with an escape in place of each character that a terminal would act on or hide."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in name)
 
 
-def render(report: Report) -> str:
+def render(report: Figures) -> str:
     """A report, with the segments under its key `segments` if it has that."""
     sections = [
         _heading(report),
@@ -50,16 +50,16 @@ def _table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     return ["  " + "  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
 
 
-def _figure(figures: Report, name: str, interval: bool = True) -> str:
+def _figure(figures: Figures, name: str, interval: bool = True) -> str:
     if (value := figures.get(name)) is None:
         return "-"
     ends = figures.get(f"{name}_interval") if interval else None
     return f"{value:.3f}" + (f" [{ends[0]:.3f}, {ends[1]:.3f}]" if ends else "")
 
 
-def _heading(report: Report) -> list[str]:
+def _heading(report: Figures) -> list[str]:
     keys = ("model", "version", "positive")
-    title = ", ".join(f"{key} {inert(report[key])}" for key in keys if report.get(key))
+    title = ", ".join(f"{key} {escaped(report[key])}" for key in keys if report.get(key))
     counts = [f"{report['pairs']:,} pairs", f"{report['awaiting_outcome']:,} awaiting an outcome"]
     counts.append(
         "coverage " + ("-" if report["coverage"] is None else f"{report['coverage']:.1%}")
@@ -69,12 +69,12 @@ def _heading(report: Report) -> list[str]:
     return list(filter(None, [title[:1].upper() + title[1:], ", ".join(counts), ", ".join(joined)]))
 
 
-def _matrix(report: Report) -> list[str]:
-    names, matrix = list(map(inert, report["classes"])), report["matrix"]
+def _matrix(report: Figures) -> list[str]:
+    names, matrix = list(map(escaped, report["classes"])), report["matrix"]
     if len(names) <= _MAX_CLASSES:
         rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(names, matrix, strict=True)]
         lines = _table([["actual \\ predicted", *names], *rows])
-        if len(names) <= 3 or cell_len(lines[0]) <= _WIDEST_MATRIX:
+        if len(names) <= 3 or cell_len(lines[0]) <= _MAX_MATRIX_WIDTH:
             return ["Confusion matrix (rows are actual, columns predicted)", *lines]
     cells = ((n, a, p) for a, row in enumerate(matrix) for p, n in enumerate(row) if n and a != p)
     worst = sorted(cells, key=lambda cell: -cell[0])[:_MAX_CONFUSIONS]
@@ -85,7 +85,7 @@ def _matrix(report: Report) -> list[str]:
     ]
 
 
-def _per_class(report: Report) -> list[str]:
+def _per_class(report: Figures) -> list[str]:
     classes = list(report["per_class"].items())
     title = "Classification report, with 95% intervals"
     if len(classes) > _MAX_CLASSES:
@@ -94,17 +94,17 @@ def _per_class(report: Report) -> list[str]:
     extra = ["roc_auc"] if report["macro"].get("roc_auc") is not None and len(classes) > 2 else []
     extra += ["coverage"] if report["coverage"] not in (None, 1) else []
 
-    def row(name: str, figures: Report, support: int, interval: bool) -> list[str]:
-        rates = (_figure(figures, rate, interval) for rate in _RATES)
+    def row(name: str, figures: Figures, support: int, interval: bool) -> list[str]:
+        rates = (_figure(figures, rate, interval) for rate in RATES)
         return [name, *rates, *(_figure(figures, key, False) for key in extra), f"{support:,}"]
 
-    rows = [row(inert(name), own, own["support"], True) for name, own in classes[:_MAX_CLASSES]]
+    rows = [row(escaped(name), own, own["support"], True) for name, own in classes[:_MAX_CLASSES]]
     rows += [row(f"{kind} average", report[kind], report["pairs"], False) for kind in AVERAGES]
-    head = ["class", *_RATES, *extra, "support"]
+    head = ["class", *RATES, *extra, "support"]
     return [title, *_table([head, *rows], left=len(head) - 1)]
 
 
-def _overall(report: Report) -> list[str]:
+def _overall(report: Figures) -> list[str]:
     baseline = f"   majority baseline {_figure(report, 'majority_baseline')}"
     rows = [["accuracy", _figure(report, "accuracy") + baseline]]
     always = {"balanced_accuracy": "balanced accuracy", "mcc": "MCC", "kappa": "kappa"}
@@ -114,29 +114,29 @@ def _overall(report: Report) -> list[str]:
     rows += [[w, _figure(report, key)] for key, w in scored.items() if report.get(key) is not None]
     lines = ["Overall", *_table(rows, left=2)]
     if basis := report.get("estimated"):
-        rates = ", ".join(f"{rate} {_figure(report, f'estimated_{rate}')}" for rate in _RATES)
+        rates = ", ".join(f"{rate} {_figure(report, f'estimated_{rate}')}" for rate in RATES)
         lines += ["", f"Estimated for the {basis['predictions']:,} that await an outcome: {rates}"]
         lines.append(f"  {basis['blind_spot']}")
     return lines
 
 
-def _threshold_row(row: Report) -> list[str]:
+def _threshold_row(row: Figures) -> list[str]:
     errors = (f"{row[key]:,}" for key in ("false_positives", "false_negatives"))
-    return [str(row["threshold"]), *(_figure(row, rate) for rate in _RATES), *errors]
+    return [str(row["threshold"]), *(_figure(row, rate) for rate in RATES), *errors]
 
 
-_THRESHOLD_HEAD = ["threshold", *_RATES, "false positives", "false negatives"]
+_THRESHOLD_HEAD = ["threshold", *RATES, "false positives", "false negatives"]
 
 
-def _thresholds(report: Report) -> list[str]:
+def _thresholds(report: Figures) -> list[str]:
     rows = [row for row in report["thresholds"] if row["threshold"] in _SHOWN_THRESHOLDS]
     if not rows:
         return []
-    title = f"Thresholds on the score of {inert(report['threshold_class'])}"
+    title = f"Thresholds on the score of {escaped(report['threshold_class'])}"
     return [title, *_table([_THRESHOLD_HEAD, *map(_threshold_row, rows)], left=0)]
 
 
-def _advice(report: Report) -> list[str]:
+def _advice(report: Figures) -> list[str]:
     if not (advice := report["threshold_advice"]):
         return []
     goals = {name: f"{value:g}" for name, value in advice["goals"].items()}
@@ -154,13 +154,13 @@ def _advice(report: Report) -> list[str]:
     return ["Threshold advice", *_table([["goal", *_THRESHOLD_HEAD], *rows])]
 
 
-def _segment(name: str, reports: Mapping[str, Report], whole: Report) -> list[str]:
+def _segment(name: str, reports: Mapping[str, Figures], whole: Figures) -> list[str]:
     positive = whole["positive"]
     rows = []
     for value, own in sorted(reports.items(), key=lambda item: (-item[1]["pairs"], item[0])):
         figures = own["per_class"][positive] if positive else own["macro"]
-        rates = (_figure(figures, rate) for rate in _RATES)
-        rows.append([inert(value), *rates, _figure(own, "accuracy", False), f"{own['pairs']:,}"])
-    of = f"the class {inert(positive)}" if positive else "macro averages"
-    head = ["value", *_RATES, "accuracy", "pairs"]
-    return [f"By {inert(name)} ({of})", *_table([head, *rows], left=len(head) - 1)]
+        rates = (_figure(figures, rate) for rate in RATES)
+        rows.append([escaped(value), *rates, _figure(own, "accuracy", False), f"{own['pairs']:,}"])
+    of = f"the class {escaped(positive)}" if positive else "macro averages"
+    head = ["value", *RATES, "accuracy", "pairs"]
+    return [f"By {escaped(name)} ({of})", *_table([head, *rows], left=len(head) - 1)]

@@ -11,7 +11,7 @@ for (const rule of DATA) {
   }
   note.textContent = "Shaded while firing.";
   if (rule.left_out) note.textContent += ` ${rule.left_out} slices that fired least have no line.`;
-  const spells = rule.spells.map(([x0, x1]) => ({
+  const firings = rule.firings.map(([x0, x1]) => ({
     type: "rect", xref: "x", yref: "paper", x0, x1, y0: 0, y1: 1, layer: "below",
     fillcolor: "rgba(179, 38, 30, 0.15)", line: { width: 1, color: "rgba(179, 38, 30, 0.3)" },
   }));
@@ -23,7 +23,7 @@ for (const rule of DATA) {
     chart,
     [...rule.lines.map((line) => ({ ...line, mode: "lines", showlegend: !!line.name })), ...limits],
     {
-      height: 300, margin: { t: 10, r: 10, b: 40, l: 60 }, shapes: spells,
+      height: 300, margin: { t: 10, r: 10, b: 40, l: 60 }, shapes: firings,
       xaxis: { type: "date" }, yaxis: { title: { text: rule.axis } },
     },
     { displaylogo: false, showSendToCloud: false, responsive: true },

@@ -10,8 +10,9 @@ from monitor.alerts.manager import Transition, key_of
 from monitor.errors import quoted
 from monitor.events.values import iso
 from monitor.snapshot import AlertStatus
+from monitor.views.text import escaped
 
-_GRAVITY = ("no_data", "ok", "pending", "firing")
+_STATES_BY_SEVERITY = ("no_data", "ok", "pending", "firing")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Timeline:
     transitions: Sequence[Transition]
     statuses: Sequence[AlertStatus]
 
-    def spells(self) -> dict[bytes, list[tuple[Transition, float]]]:
+    def firings(self) -> dict[bytes, list[tuple[Transition, float]]]:
         """For each slice that fired, each firing with when it ended, or the replay did."""
         found: dict[bytes, list[tuple[Transition, float]]] = {}
         for change in self.transitions:
@@ -44,7 +45,7 @@ class Timeline:
             rule = rules.setdefault(
                 (status.name, status.slice["model"]), blank | {"state": "no_data"}
             )
-            rule["state"] = max(rule["state"], status.state, key=_GRAVITY.index)
+            rule["state"] = max(rule["state"], status.state, key=_STATES_BY_SEVERITY.index)
         for change in self.transitions:
             rules[change.alert.name, change.alert.slice["model"]]["firings"] += (
                 change.state == "firing"
@@ -64,31 +65,26 @@ class Timeline:
 
     @property
     def heading(self) -> str:
-        """What was replayed."""
+        """The number of events and their time range."""
         return f"{self.events:,} events from {iso(self.start)} to {iso(self.end)}"
 
-    def row_errors(self) -> list[str]:
-        """A sentence for each rule."""
+    def rule_sentences(self) -> list[str]:
+        """For each rule, a sentence on how often it fired and how it ended."""
         return [
-            f"{_printable(rule['alert'])} of model {quoted(rule['model'])} "
+            f"{escaped(rule['alert'])} of model {quoted(rule['model'])} "
             f"{_times(rule['firings'])} and ends {rule['state']}."
             for rule in self.summary()
         ] or ["The config has no alerts."]
 
     def text(self) -> str:
-        """For a terminal."""
+        """The transitions and a summary, for a terminal."""
         lines = [
-            f"{iso(change.time)}  {change.state:8}  {_printable(change.alert.name)}\n"
+            f"{iso(change.time)}  {change.state:8}  {escaped(change.alert.name)}\n"
             f"    {change.finding.description}"
             for change in self.transitions
         ]
-        parts = [[f"Replayed {self.heading}."], lines, self.row_errors()]
+        parts = [[f"Replayed {self.heading}."], lines, self.rule_sentences()]
         return "\n\n".join("\n".join(part) for part in parts if part)
-
-
-def _printable(text: str) -> str:
-    """A name as it is, unless a terminal would act on some of it."""
-    return text if text.isprintable() else quoted(text)
 
 
 def _times(firings: int) -> str:

@@ -23,7 +23,7 @@ td:first-child { white-space: nowrap }
 """
 
 
-class Chart:
+class TimelineChart:
     """Collects each alert's value from the snapshots of a replay."""
 
     def __init__(self) -> None:
@@ -31,18 +31,22 @@ class Chart:
         self._points: dict[bytes, list[tuple[float, float | None]]] = {}
 
     def add(self, snapshot: Snapshot) -> None:
-        """Take a sample."""
+        """Record each alert's value at the snapshot's time."""
         for alert in snapshot.alerts:
-            self._note(alert.name, dict(alert.slice), snapshot.time, alert.value)
+            self._add_point(alert.name, dict(alert.slice), snapshot.time, alert.value)
 
-    def _note(self, name: str, labels: dict[str, str], time: float, value: float | None) -> None:
+    def _add_point(
+        self, name: str, labels: dict[str, str], time: float, value: float | None
+    ) -> None:
         self._slices[key := key_of(name, labels)] = name, labels
         self._points.setdefault(key, []).append((time, value))
 
     def html(self, config: Config, timeline: Timeline) -> str:
-        """The document."""
+        """A standalone page with a chart for each rule and a table of transitions."""
         for change in timeline.transitions:
-            self._note(change.alert.name, dict(change.alert.slice), change.time, change.alert.value)
+            self._add_point(
+                change.alert.name, dict(change.alert.slice), change.time, change.alert.value
+            )
         rows = "".join(
             f'<tr><td>{iso(change.time)}</td><td class="{change.state}">{change.state}</td>'
             f"<td>{escape(change.alert.name)}</td><td>{escape(change.finding.description)}</td></tr>"
@@ -50,7 +54,7 @@ class Chart:
         )
         body = [
             f"<h1>Replay</h1><p>{timeline.heading}. Times are UTC.</p><ul>",
-            *(f"<li>{escape(verdict)}</li>" for verdict in timeline.row_errors()),
+            *(f"<li>{escape(sentence)}</li>" for sentence in timeline.rule_sentences()),
             '</ul><div id="charts"></div><h2>Transitions</h2>',
             f"<table><tr><th>Time<th>State<th>Alert<th>Finding</tr>{rows}</table>",
         ]
@@ -59,14 +63,14 @@ class Chart:
         return standalone("evalmon replay", "\n".join(body), data, script, _STYLE)
 
     def _rule(self, rule: AlertConfig, model: str, timeline: Timeline) -> dict[str, Any]:
-        spells = timeline.spells()
+        firings = timeline.firings()
         keys = [
             key
             for key, (name, labels) in self._slices.items()
             if (name, labels["model"]) == (rule.name, model)
             and any(value is not None for _, value in self._points[key])
         ]
-        keys.sort(key=lambda key: -len(spells.get(key, ())))
+        keys.sort(key=lambda key: -len(firings.get(key, ())))
         limits = [] if rule.shifts_by else [limit for limit in rule.limits if math.isfinite(limit)]
         given = (rule.falls_below, rule.no_predictions_for, rule.no_outcomes_for)
         unit = "share of rows rejected" if rule.kind == "rejected" else "seconds of silence"
@@ -77,7 +81,7 @@ class Chart:
             "range": [iso(timeline.start), iso(timeline.end)],
             "left_out": max(0, len(keys) - _MAX_LINES),
             "lines": [self._line(key) for key in keys[:_MAX_LINES]],
-            "spells": [[iso(c.time), iso(end)] for key in keys for c, end in spells.get(key, ())],
+            "firings": [[iso(c.time), iso(end)] for key in keys for c, end in firings.get(key, ())],
         }
 
     def _line(self, key: bytes) -> dict[str, Any]:

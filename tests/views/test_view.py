@@ -7,8 +7,8 @@ from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.events.table import Records
 from monitor.metrics.goals import Goals
-from monitor.views.history import MAX_LINES, MAX_SAMPLES, SPAN, History
-from monitor.views.view import MAX_SEGMENT_VALUES, View
+from monitor.views.page_data import MAX_SEGMENT_VALUES, PageData
+from monitor.views.recent import MAX_LINES, MAX_SAMPLES, SPAN, RecentSamples
 from tests.support.scores import YES_NO
 
 START = 1_800_000_000.0
@@ -21,12 +21,12 @@ def config_of(model=YES_NO, window=None, **more):
 
 
 def part_of(engine, focus="yes", history=None, **query):
-    view = View.chosen(engine.snapshot(engine.now), "m", query)
-    return view.to_dict([focus], Goals(), history or History())["focuses"][0]
+    view = PageData.from_query(engine.snapshot(engine.now), "m", query)
+    return view.to_dict([focus], Goals(), history or RecentSamples())["focuses"][0]
 
 
 def test_history_has_a_gap_where_a_figure_was_undefined():
-    engine, history = Engine(config_of(window={"duration": "1m"}), START), History()
+    engine, history = Engine(config_of(window={"duration": "1m"}), START), RecentSamples()
     for step, rows in enumerate([[HIT, MISS], [], [MISS]]):
         engine.apply(Records(rows), START + 100 * step)
         history.add(engine.snapshot(engine.now))
@@ -39,7 +39,7 @@ def test_history_has_a_gap_where_a_figure_was_undefined():
 
 
 def test_history_is_bounded_and_keeps_a_day_with_the_latest_in_detail():
-    engine, history = Engine(config_of(), START), History()
+    engine, history = Engine(config_of(), START), RecentSamples()
     for step in range(1800):
         history.add(engine.snapshot(START + 60 * step))
     times = np.array(part_of(engine, history=history)["over_time"]["x"])
@@ -50,7 +50,7 @@ def test_history_is_bounded_and_keeps_a_day_with_the_latest_in_detail():
 
 
 def test_a_reshaped_window_starts_its_history_again():
-    engine, history = Engine(config_of(), START), History()
+    engine, history = Engine(config_of(), START), RecentSamples()
     history.add(engine.snapshot(START))
     engine.configure(config_of(window={"last": 5}))
     engine.advance(START + 1)
@@ -62,7 +62,7 @@ def test_of_too_many_classes_history_follows_those_that_rules_name():
     names = [f"c{index}" for index in range(MAX_LINES // 2)]
     rule = {"name": "A", "metric": "f1", "window": "w", "class": "c7", "below": 0.5}
     config = config_of({"classes": names}, alerts=[rule], limits={"classes": len(names)})
-    engine, history = Engine(config, START), History()
+    engine, history = Engine(config, START), RecentSamples()
     history.add(engine.snapshot(START))
     model = engine.snapshot(START + 1).model()
     kept = [focus for focus in (None, *names) if history.of(model, "", "w", focus)[0]]

@@ -28,8 +28,8 @@ class _Sample:
     figures: NDArray[np.float32]
 
 
-class History:
-    """One thread may add while others read."""
+class RecentSamples:
+    """A day of each window's precision, recall and F1. One thread may add while others read."""
 
     def __init__(self) -> None:
         self._samples: tuple[_Sample, ...] = ()
@@ -66,7 +66,7 @@ class History:
         line = _line(model, version, window, focus)
         found = [s for s in self._samples if line in s.rows and s.time < model.time]
         figures = np.array([sample.figures[sample.rows[line]] for sample in found], np.float64)
-        return [s.time for s in found], figures.reshape(-1, len(headline.NAMES), 3).round(6)
+        return [s.time for s in found], figures.reshape(-1, len(headline.RATES), 3).round(6)
 
 
 def _line(model: ModelSnapshot, version: str, window: str, focus: Focus) -> _Line:

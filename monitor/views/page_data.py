@@ -13,12 +13,12 @@ from monitor.events.vocabulary import OTHER
 from monitor.metrics import catalog, thresholds
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import of_class
-from monitor.metrics.report import plain
+from monitor.metrics.report import json_value
 from monitor.metrics.window_stats import WindowStats
 from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import alerting, headline
 from monitor.views.headline import Focus
-from monitor.views.history import History
+from monitor.views.recent import RecentSamples
 
 PERIOD = "__period__"
 """The segment that stands for time in a report on a file."""
@@ -26,8 +26,8 @@ MAX_SEGMENT_VALUES = 100
 
 
 @dataclass(frozen=True)
-class View:
-    """One slice of one window."""
+class PageData:
+    """The page's data for one slice of one window."""
 
     snapshot: Snapshot
     model: ModelSnapshot
@@ -37,7 +37,7 @@ class View:
     value: str | None = None
 
     @classmethod
-    def chosen(cls, snapshot: Snapshot, model: str, query: Mapping[str, str]) -> "View":
+    def from_query(cls, snapshot: Snapshot, model: str, query: Mapping[str, str]) -> "PageData":
         """The view that a reader asks for: by default, the first window's busiest version."""
         found = snapshot.model(model)
         windows = found.config.windows
@@ -45,12 +45,15 @@ class View:
         if "version" in query:
             version = found.choose_version(query["version"])
         else:
-            version = max(versions_of(found), key=lambda name: found.stats(name, window).made.sum())
+            version = max(
+                versions_of(found),
+                key=lambda name: found.stats(name, window).prediction_counts.sum(),
+            )
         return cls(snapshot, found, version, window, query.get("segment"), query.get("value"))
 
     @cached_property
     def report(self) -> dict[str, Any]:
-        """As the HTTP API gives it."""
+        """The slice's report, as the HTTP API gives it."""
         return self.model.report(self.window, self.version, self.segment, self.value)
 
     @cached_property
@@ -75,9 +78,9 @@ class View:
         return one_of(name, self.report["per_class"], "class") if name else None
 
     def to_dict(
-        self, focuses: list[Focus], goals: Goals, history: History | None = None
+        self, focuses: list[Focus], goals: Goals, recent: RecentSamples | None = None
     ) -> dict[str, Any]:
-        """The view, with a part for each of `focuses`."""
+        """The page's JSON, with charts and tables for each class in `focuses`."""
         model = self.model
         return {
             "time": self.snapshot.time,
@@ -92,25 +95,27 @@ class View:
             "last_prediction": model.activity.last_prediction,
             "last_outcome": model.activity.last_outcome,
             "report": self.report,
-            "focuses": [self._part(focus, goals, history) for focus in focuses],
+            "focuses": [self._focus_data(focus, goals, recent) for focus in focuses],
         }
 
-    def _part(self, focus: Focus, goals: Goals, history: History | None) -> dict[str, Any]:
+    def _focus_data(
+        self, focus: Focus, goals: Goals, recent: RecentSamples | None
+    ) -> dict[str, Any]:
         stats = self._versions[self.version]
         limits = alerting.limits(self.snapshot, self.model, self.version, self.window, focus)
         return {
             "class": focus,
-            "over_time": self._sampled(focus, history) if history else self._periods(focus),
+            "over_time": self._sampled(focus, recent) if recent else self._periods(focus),
             "limits": list(limits),
             "segments": self._worst_segments(focus),
             "versions": [
                 {"version": name, **headline.rows(own, focus)[0], "roc_auc": _roc_auc(own, focus)}
                 for name, own in self._versions.items()
             ],
-            "scores": thresholds.figures(stats, replace(goals, for_class=self._scored(focus))),
+            "scores": thresholds.figures(stats, replace(goals, for_class=self._score_class(focus))),
         }
 
-    def _scored(self, focus: Focus) -> str | None:
+    def _score_class(self, focus: Focus) -> str | None:
         """Whose scores to show: the focus's, the positive class's, or else the weakest class's."""
         figures = self.report["per_class"]
         ranked = (name for name in figures if figures[name]["roc_auc"] is not None)
@@ -118,9 +123,9 @@ class View:
         choices = (focus, self.model.classes.positive, weakest)
         return next((n for n in choices if n and of_class(self._versions[self.version], n)), None)
 
-    def _sampled(self, focus: Focus, history: History) -> dict[str, Any]:
-        times, past = history.of(self.model, self.version, self.window, focus)
-        now = headline.of(self.model.stats(self.version, self.window), focus)
+    def _sampled(self, focus: Focus, recent: RecentSamples) -> dict[str, Any]:
+        times, past = recent.of(self.model, self.version, self.window, focus)
+        now = headline.for_focus(self.model.stats(self.version, self.window), focus)
         return headline.chart([*times, self.model.time], np.concatenate([past, now]), "time")
 
     def _periods(self, focus: Focus) -> dict[str, Any] | None:
@@ -129,7 +134,9 @@ class View:
         rows = {start: i for i, start in enumerate(self.model.slices[PERIOD]) if start != OTHER}
         by_row = all(start.isdigit() for start in rows)
         x = np.array([float(start) if by_row else _seconds(start) for start in rows])
-        figures = headline.of(self._segments[PERIOD], focus)[list(rows.values())][x.argsort()]
+        figures = headline.for_focus(self._segments[PERIOD], focus)[list(rows.values())][
+            x.argsort()
+        ]
         x.sort()
         # A period with no rows has no slice, and the line must break there too.
         steps = np.diff(x)
@@ -145,7 +152,7 @@ class View:
             if segment == PERIOD:
                 continue
             values, used = list(self.model.slices[segment]), np.flatnonzero(stats.pairs)
-            order = headline.of(stats, focus)[used, :, 0].argsort(axis=0, kind="stable")
+            order = headline.for_focus(stats, focus)[used, :, 0].argsort(axis=0, kind="stable")
             worst = used[np.unique(order[: MAX_SEGMENT_VALUES + 1])]
             for index, row in zip(worst, headline.rows(stats, focus, worst), strict=True):
                 result.append({"segment": segment, "value": values[index], **row})
@@ -161,7 +168,7 @@ def versions_of(model: ModelSnapshot) -> list[str]:
 def _roc_auc(stats: WindowStats, focus: Focus) -> float | None:
     metric = catalog.find("roc_auc", for_class=True, average=None if focus else "macro")
     place = stats.classes.index(focus) if focus else 0
-    return None if place is None else plain(metric, metric.formula(stats).flat[place])
+    return None if place is None else json_value(metric, metric.formula(stats).flat[place])
 
 
 def _seconds(start: str) -> float:
