@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from monitor.metrics.window_stats import Floats, WindowStats, ratio
 
 Fraction = Callable[[WindowStats], tuple[Floats, Floats]]
 _Z = 1.959963984540054
+_TP, _FP, _FN, _PAIRS = map(attrgetter, ("tp", "fp", "fn", "pairs"))
 
 
 def wilson(hits: Floats, trials: Floats) -> tuple[Floats, Floats]:
@@ -37,6 +40,9 @@ def _count(name: str, text: str, of: Formula, better: Direction, **more: Any) ->
     return Metric(name, text, of, more.pop("per_class", True), better, "count", **more)
 
 
+_segment_count = partial(_count, by_segment=True)
+
+
 def _f1_trials(s: WindowStats) -> Floats:
     return s.tp + s.fp + s.fn
 
@@ -49,6 +55,10 @@ def _f1_interval(s: WindowStats) -> tuple[Floats, Floats]:
 
 def _f(s: WindowStats, beta: float) -> tuple[Floats, Floats]:
     return (1 + beta**2) * s.tp, beta**2 * s.support + s.predicted
+
+
+def _of_total(counts: Floats) -> tuple[Floats, Floats]:
+    return counts, np.broadcast_to(counts.sum(axis=1)[:, None], counts.shape)
 
 
 def _mcc(s: WindowStats) -> Floats:
@@ -171,27 +181,9 @@ METRICS = [
         "(TP + TN) / pairs: accuracy of the class against the rest.",
         lambda s: (s.tp + s.tn, s.tp + s.tn + s.fp + s.fn),
     ),
-    _count(
-        "true_positives",
-        "Pairs of the class predicted as it.",
-        lambda s: s.tp,
-        "higher",
-        by_segment=True,
-    ),
-    _count(
-        "false_positives",
-        "Other pairs predicted as the class.",
-        lambda s: s.fp,
-        "lower",
-        by_segment=True,
-    ),
-    _count(
-        "false_negatives",
-        "Pairs of the class predicted otherwise.",
-        lambda s: s.fn,
-        "lower",
-        by_segment=True,
-    ),
+    _segment_count("true_positives", "Pairs of the class predicted as it.", _TP, "higher"),
+    _segment_count("false_positives", "Other pairs predicted as the class.", _FP, "lower"),
+    _segment_count("false_negatives", "Pairs of the class predicted otherwise.", _FN, "lower"),
     _count("true_negatives", "Other pairs not predicted as the class.", lambda s: s.tn, "higher"),
     _count("support", "Pairs whose actual class is the class.", lambda s: s.support, "neither"),
     _proportion(
@@ -202,10 +194,7 @@ METRICS = [
     _proportion(
         "predicted_share",
         "Share of predictions that are of the class. It needs no outcomes.",
-        lambda s: (
-            s.prediction_counts,
-            np.broadcast_to(s.prediction_counts.sum(axis=1)[:, None], s.prediction_counts.shape),
-        ),
+        lambda s: _of_total(s.prediction_counts),
         better="neither",
     ),
     _ACCURACY,
@@ -224,13 +213,8 @@ METRICS = [
     ),
     Metric("mcc", "Matthews correlation coefficient, from -1 to 1.", _mcc, False, unit="number"),
     Metric("kappa", "Cohen's kappa: agreement beyond chance.", _kappa, False, unit="number"),
-    _count(
-        "pairs",
-        "Predictions that have an outcome.",
-        lambda s: s.pairs,
-        "neither",
-        per_class=False,
-        by_segment=True,
+    _segment_count(
+        "pairs", "Predictions that have an outcome.", _PAIRS, "neither", per_class=False
     ),
     _count(
         "awaiting_outcome",

@@ -140,7 +140,7 @@ class Histograms:
 
 def positive_code(stats: WindowStats) -> int | None:
     """The positive class's code in the counts."""
-    column = stats.classes.index(stats.classes.positive)
+    column = stats.classes.positive_index
     return None if column is None else stats.classes.codes[column]
 
 

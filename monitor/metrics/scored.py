@@ -29,7 +29,7 @@ def _by_class(figure: str, absent: float = np.nan) -> Formula:
         scores, score = of_class_scores(s), of_score(s)
         values = np.array(getattr(scores, figure) if scores else np.full(shape, absent))
         values = values.reshape(shape)
-        if score and (column := s.classes.index(s.classes.positive)) is not None:
+        if score and (column := s.classes.positive_index) is not None:
             values[:, column] = getattr(score, figure)
             if not scores and (negative := _of_negative(s)):
                 values[:, 1 - column] = getattr(negative, figure)
@@ -42,11 +42,9 @@ def _of_positive(figure: str, absent: float = np.nan) -> Formula:
     def formula(s: WindowStats) -> Floats:
         if score := of_score(s):
             return np.asarray(getattr(score, figure))
-        if (scores := of_class_scores(s)) and (
-            column := s.classes.index(s.classes.positive)
-        ) is not None:
-            return np.asarray(getattr(scores, figure)[column :: len(s.classes.names)])
-        return np.full(len(s.slices), absent)
+        if (column := s.classes.positive_index) is None:
+            return np.full(len(s.slices), absent)
+        return _by_class(figure, absent)(s)[:, column]
 
     return formula
 
@@ -71,7 +69,7 @@ def _ranking_metrics(name: str, text: str, better: Direction = "higher") -> list
                 mean(by_class(s)) if of_score(s) or of_class_scores(s) else all_nan(s)
             ),
             per_class=False,
-            cases=lambda s: _losses(s)[2],
+            cases=_scored_pairs,
             average="macro",
         ),
     ]
@@ -98,17 +96,12 @@ def _losses(s: WindowStats) -> tuple[Floats, Floats, Floats]:
     return brier, loss, cases
 
 
-def _loss(name: str, text: str, index: int) -> Metric:
-    return Metric(
-        name,
-        text,
-        lambda s: _losses(s)[index],
-        per_class=False,
-        better="lower",
-        unit="number",
-        cases=lambda s: _losses(s)[2],
-        scored=True,
-    )
+def _loss(name: str, text: str, formula: Formula) -> Metric:
+    return Metric(name, text, formula, False, "lower", "number", cases=_scored_pairs, scored=True)
+
+
+def _scored_pairs(s: WindowStats) -> Floats:
+    return _losses(s)[2]
 
 
 METRICS = [
@@ -119,6 +112,10 @@ METRICS = [
         "roc_auc_error_bound", "The most that binning the scores can have moved roc_auc.", "neither"
     ),
     *_ranking_metrics("average_precision", "Area under the precision-recall curve."),
-    _loss("brier_score", "Mean squared error of the scores.", 0),
-    _loss("log_loss", "Mean negative logarithm of the score given to the actual class.", 1),
+    _loss("brier_score", "Mean squared error of the scores.", lambda s: _losses(s)[0]),
+    _loss(
+        "log_loss",
+        "Mean negative logarithm of the score given to the actual class.",
+        lambda s: _losses(s)[1],
+    ),
 ]

@@ -29,6 +29,11 @@ class Classes:
         """A class's index in `names`, if it has one."""
         return self.names.index(name) if name in self.names else None
 
+    @property
+    def positive_index(self) -> int | None:
+        """The positive class's index in `names`, if there is one."""
+        return self.index(self.positive)
+
 
 def ratio(part: Any, whole: Any) -> Floats:
     """`part / whole`, and NaN where `whole` is zero."""

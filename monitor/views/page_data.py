@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from monitor.errors import one_of
+from monitor.events.values import instant
 from monitor.events.vocabulary import OTHER
 from monitor.metrics import catalog, thresholds
 from monitor.metrics.goals import Goals
@@ -133,7 +133,7 @@ class PageData:
             return None
         rows = {start: i for i, start in enumerate(self.model.slices[PERIOD]) if start != OTHER}
         by_row = all(start.isdigit() for start in rows)
-        x = np.array([float(start) if by_row else _seconds(start) for start in rows])
+        x = np.array([float(start) if by_row else instant(start) for start in rows])
         figures = headline.for_focus(self._segments[PERIOD], focus)[list(rows.values())][
             x.argsort()
         ]
@@ -169,8 +169,3 @@ def _roc_auc(stats: WindowStats, focus: Focus) -> float | None:
     metric = catalog.find("roc_auc", for_class=True, average=None if focus else "macro")
     place = stats.classes.index(focus) if focus else 0
     return None if place is None else json_value(metric, metric.formula(stats).flat[place])
-
-
-def _seconds(start: str) -> float:
-    moment = datetime.fromisoformat(start)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()

@@ -34,7 +34,8 @@ def standalone(title: str, body: str, data: Any, script: str, style: str = "") -
         'const DATA = JSON.parse(document.getElementById("data").textContent);',
         script,
     ]
-    allowed = " ".join(f"'sha256-{_digest(text)}'" for text in scripts)
+    digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in scripts)
+    allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
     return "\n".join(
         [
             *head(title),
@@ -55,7 +56,3 @@ def head(title: str) -> list[str]:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<title>{escape(title)}</title><link rel="icon" href="data:,">',
     ]
-
-
-def _digest(script: str) -> str:
-    return base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -6,10 +6,10 @@ from typing import Any
 from rich.cells import cell_len
 
 from monitor.metrics.catalog import AVERAGES
+from monitor.views.headline import RATES
 
 Figures = Mapping[str, Any]
 _MAX_MATRIX_WIDTH, _MAX_CLASSES, _MAX_CONFUSIONS = 120, 50, 15
-RATES = ("precision", "recall", "f1")
 _SHOWN_THRESHOLDS = {step / 10 for step in range(1, 10)}
 _JOIN = {
     "held_outcomes": "outcomes with no prediction",

@@ -1,5 +1,6 @@
 """A replay's alerts as text or JSON."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -39,18 +40,16 @@ class Timeline:
 
     def summary(self) -> list[dict[str, Any]]:
         """For each rule, over all its slices: how often it fired, and how it ended."""
-        rules: dict[tuple[str, str], dict[str, Any]] = {}
+        states: dict[tuple[str, str], list[str]] = {}
         for status in self.statuses:
-            blank = {"alert": status.name, "model": status.slice["model"], "firings": 0}
-            rule = rules.setdefault(
-                (status.name, status.slice["model"]), blank | {"state": "no_data"}
-            )
-            rule["state"] = max(rule["state"], status.state, key=_STATES_BY_SEVERITY.index)
-        for change in self.transitions:
-            rules[change.alert.name, change.alert.slice["model"]]["firings"] += (
-                change.state == "firing"
-            )
-        return list(rules.values())
+            states.setdefault((status.name, status.slice["model"]), []).append(status.state)
+        fired = (change.alert for change in self.transitions if change.state == "firing")
+        firings = Counter((alert.name, alert.slice["model"]) for alert in fired)
+        worst = {rule: max(own, key=_STATES_BY_SEVERITY.index) for rule, own in states.items()}
+        return [
+            {"alert": name, "model": model, "firings": firings[name, model], "state": state}
+            for (name, model), state in worst.items()
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """As `--format json` prints it."""

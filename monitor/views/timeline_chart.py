@@ -9,7 +9,7 @@ from monitor.alerts.manager import key_of
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
 from monitor.events.values import iso
-from monitor.snapshot import Snapshot
+from monitor.snapshot import AlertStatus, Snapshot
 from monitor.views.standalone import standalone
 from monitor.views.timeline import Timeline
 
@@ -33,20 +33,16 @@ class TimelineChart:
     def add(self, snapshot: Snapshot) -> None:
         """Record each alert's value at the snapshot's time."""
         for alert in snapshot.alerts:
-            self._add_point(alert.name, dict(alert.slice), snapshot.time, alert.value)
+            self._add_point(alert, snapshot.time)
 
-    def _add_point(
-        self, name: str, labels: dict[str, str], time: float, value: float | None
-    ) -> None:
-        self._slices[key := key_of(name, labels)] = name, labels
-        self._points.setdefault(key, []).append((time, value))
+    def _add_point(self, alert: AlertStatus, time: float) -> None:
+        self._slices[key := key_of(alert.name, alert.slice)] = alert.name, dict(alert.slice)
+        self._points.setdefault(key, []).append((time, alert.value))
 
     def html(self, config: Config, timeline: Timeline) -> str:
         """A standalone page with a chart for each rule and a table of transitions."""
         for change in timeline.transitions:
-            self._add_point(
-                change.alert.name, dict(change.alert.slice), change.time, change.alert.value
-            )
+            self._add_point(change.alert, change.time)
         rows = "".join(
             f'<tr><td>{iso(change.time)}</td><td class="{change.state}">{change.state}</td>'
             f"<td>{escape(change.alert.name)}</td><td>{escape(change.finding.description)}</td></tr>"
