@@ -43,7 +43,7 @@ class Monitor:
         valid = config if isinstance(config, Config) else load.validate(dict(config))
         self._clock, self._lock = clock, threading.Lock()
         self._engine = Engine(valid, clock())
-        self._routine = ValidationCache(valid, clock)
+        self._cache = ValidationCache(self._engine.pipeline, clock)
         self._waiting: list[dict[str, Any]] = []
         self._stamps: list[float] = []
 
@@ -62,8 +62,10 @@ class Monitor:
             now, stamps = self._clock(), self._stamps
             if stamps and (len(stamps) >= _MAX_WAITING or now - stamps[0] > _LONGEST_WAIT):
                 self._flush()
+            if now > self._cache.expires:
+                self._cache = ValidationCache(self._engine.pipeline, self._clock)
             # Records like those seen before wait to be counted together, which is far faster.
-            if self._routine.vouches_for(fields) or self._routine.vouches_for(
+            if self._cache.is_valid(fields) or self._cache.is_valid(
                 fields := {name: value for name, value in fields.items() if value is not None}
             ):
                 self._waiting.append(fields)
@@ -72,7 +74,7 @@ class Monitor:
             self._flush()
             for error in self._apply(Records([fields]), now).errors:
                 raise InputError(error["reason"])
-            self._routine.learn(fields)
+            self._cache.add(fields)
 
     def observe_many(self, events: Any, model: str | None = None) -> Receipt:
         """Count a mapping of columns, a pandas or polars DataFrame, or a list of records.

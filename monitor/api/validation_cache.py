@@ -1,64 +1,80 @@
-"""Telling, in a microsecond, that a record is as sound as ones already accepted."""
+"""Telling, in a microsecond, that a record will be accepted because others like it were."""
 
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from monitor.config.schema import Config
-from monitor.events.batch import SCORE_PREFIX
+from monitor.engine.pipeline import Pipeline
+from monitor.events import values
+from monitor.events.reader import BatchReader
+from monitor.events.schema import SCHEMA, SCORE_PREFIX, Type
 from monitor.events.table import fold
-from monitor.events.values import COMPACT_DATES
 
-Check = Callable[[Any], bool]
+Check = Callable[[Any], object]
 _MAX_REMEMBERED = 10_000
 
 
 class ValidationCache:
-    """Remembers the shapes and values of accepted records.
+    """Remembers the fields of accepted records, and their classes, versions and models.
 
-    It is only a shortcut: a record that it doesn't vouch for is checked in full, at once.
+    It is only a shortcut: a record that it doesn't know to be valid is checked in full, at once.
     """
 
-    def __init__(self, config: Config, clock: Callable[[], float]) -> None:
-        self._config, self._clock = config, clock
-        self._shapes: dict[tuple[Any, ...], list[Check]] = {}
+    def __init__(self, pipeline: Pipeline, clock: Callable[[], float]) -> None:
+        self._readers, self._config, self._clock = pipeline.readers, pipeline.config, clock
+        self._checks: dict[tuple[Any, ...], list[Check]] = {}
+        spans = (m.retire_after or self._config.retire_after for m in self._config.models.values())
+        self.expires = clock() + min(spans)
+        """Until then, no version that it remembers can have lost its place under the limit."""
 
-    def vouches_for(self, record: Mapping[str, Any]) -> bool:
-        """Whether the record will be accepted."""
+    def is_valid(self, record: Mapping[str, Any]) -> bool:
+        """Whether the record is known to be valid."""
         try:
-            checks = self._shapes[record.get("model"), *record]
+            checks = self._checks[record.get("model"), *record]
             return all(map(operator.call, checks, record.values()))
-        except (KeyError, TypeError):
+        except (KeyError, TypeError, values.RowError):
             return False
 
-    def learn(self, record: Mapping[str, Any]) -> None:
-        """Take note of a record that was accepted."""
+    def add(self, record: Mapping[str, Any]) -> None:
+        """Remember a record that was accepted."""
         shape = (record.get("model"), *record)
-        spec = self._config.models.get(record.get("model") or self._config.only_model or "")
-        if spec is None or (shape not in self._shapes and len(self._shapes) >= _MAX_REMEMBERED):
+        settled = self._config.model_field == "model" and record.get("model")
+        reader = self._readers.get(self._config.only_model or settled or "")
+        # The shape must settle the model, and the checks see no deeper than a record's keys.
+        if reader is None or any(
+            isinstance(record.get(column.split(".")[0]), dict | list | tuple)
+            for column in reader.fields.values()
+        ):
             return
-        if shape not in self._shapes:
-            meaning = {fold(source): field for field, source in spec.fields.items()}
-            self._shapes[shape] = [
-                self._check(meaning.get(fold(name), fold(name)), spec.segments) for name in record
-            ]
-        for check, value in zip(self._shapes[shape], record.values(), strict=True):
-            if isinstance(seen := getattr(check, "__self__", None), _Seen):
-                seen.add(value)
+        if shape not in self._checks and len(self._checks) < _MAX_REMEMBERED:
+            self._checks[shape] = [self._check(reader, fold(name)) for name in record]
+        by_class = not reader.classes.declared and any(k.startswith(SCORE_PREFIX) for k in record)
+        for check, (name, value) in zip(self._checks.get(shape, ()), record.items(), strict=False):
+            # An absent value, or a class that lacks a score, may do in one record and not the next.
+            unscored = by_class and name == "actual" and f"{SCORE_PREFIX}{value}" not in record
+            seen = getattr(check, "__self__", None)
+            if isinstance(seen, _Seen) and not (unscored and "prediction" not in record):
+                seen.add(value, reader)
 
-    def _check(self, field: str, segments: list[str]) -> Check:
-        most = self._config.limits.text_bytes
-        if field in ("model", "version", "prediction", "actual"):
+    def _check(self, reader: BatchReader, column: str) -> Check:
+        """The check on a column's values. One that serves several fields has them remembered."""
+        named = (*SCHEMA, *reader.segments, *reader.fields)
+        fields = {name for name in named if column in map(fold, reader.names_of(name))}
+        types = {SCHEMA[name].type for name in fields if name in SCHEMA}
+        if any(name.startswith(SCORE_PREFIX) for name in (column, *fields)):
+            types.add(Type.SCORE)
+        limit = reader.text_bytes
+        if len(fields) > 1 or column == fold(self._config.model_field):
             return _Seen().has
-        if field == "id" or field in map(fold, segments):
-            return lambda v: (
-                type(v) in (int, str) and 0 < len(t := str(v).strip()) <= most and t.isascii()
-            )
-        if field == "score" or field.startswith(SCORE_PREFIX):
-            return lambda v: isinstance(v, float) and 0 <= v <= 1
-        if field == "timestamp":
-            return lambda v: type(v) is float and COMPACT_DATES[1] < v <= self._clock()
-        return lambda _: True
+        if not types:
+            return (lambda v: values.category(v, column, limit)) if fields else lambda _: True
+        checks: dict[Type, Check] = {
+            Type.ID: lambda v: values.identifier(v, limit),
+            Type.SCORE: lambda v: isinstance(v, float) and 0 <= v <= 1,
+            Type.QUANTITY: lambda v: type(v) in (int, float) and 0 <= v < 1e300,
+            Type.TIME: lambda v: type(v) is float and values.COMPACT_DATES[1] < v <= self._clock(),
+        }
+        return checks.get(types.pop()) or _Seen().has
 
 
 class _Seen:
@@ -69,10 +85,6 @@ class _Seen:
     def has(self, value: Any) -> bool:
         return self._types.get(value) is type(value)
 
-    def add(self, value: Any) -> None:
-        # An absent value may be harmless in one record and not in the next.
-        present = (
-            value is not None and value == value and str(value).strip() not in ("", "nan", "NaN")
-        )
-        if present and len(self._types) < _MAX_REMEMBERED:
+    def add(self, value: Any, reader: BatchReader) -> None:
+        if len(self._types) < _MAX_REMEMBERED and not reader.classes.is_absent(value):
             self._types[value] = type(value)

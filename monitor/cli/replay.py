@@ -73,7 +73,7 @@ def replay(
     if untimed := sum(own.untimed for own in histories.values()):
         inputs.warn(f"{untimed:,} outcome(s) have no timestamp, so each came with its prediction")
     for name, own in histories.items():
-        if not own.has("actual").any() and not loaded.models[name].outcomes.assume:
+        if not own.has(own.batch.actual).any() and not loaded.models[name].outcomes.assume:
             inputs.warn(f"model {name!r} has no outcomes: name their column, --field actual=COLUMN")
     if openmetrics:
         try:

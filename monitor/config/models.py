@@ -15,8 +15,9 @@ from monitor.config.types import (
     Span,
 )
 from monitor.errors import quoted, suggestion
-from monitor.events.batch import FIELDS, SCORE_PREFIX, BatchReader
 from monitor.events.classes import ClassReader, default_positive
+from monitor.events.reader import BatchReader
+from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
 from monitor.events.values import RowError
 
 _MAX_BUCKETS = 100_000
@@ -155,13 +156,19 @@ class ModelConfig(Section):
         """The positive class, if the config alone settles it."""
         return self.class_named(self.positive) or default_positive(self.classes or ())
 
+    @property
+    def columns(self) -> dict[str, str]:
+        """The user's column for each field that `fields` maps, or that the model opts into."""
+        chosen = {name: getattr(self, name) for name, field in SCHEMA.items() if field.opt_in}
+        return self.fields | {name: column for name, column in chosen.items() if column}
+
     def reader(self, text_bytes: int) -> BatchReader:
         """The reader of this model's events."""
         return BatchReader(
             ClassReader(self.classes, text_bytes),
             self.positive_class,
             self.threshold,
-            self.fields,
+            self.columns,
             self.segments,
             self.timestamp_format,
             text_bytes,

@@ -23,27 +23,24 @@ def code(
 ) -> Changes:
     """Each row as a new prediction, rejected rows too. An outcome alone has `predicted` 0."""
     row_errors, rows = batch.row_errors, len(batch.time)
-    learn_class = partial(vocabulary.class_code, limit=limits.classes)
-
-    def classes(column: Coded) -> np.ndarray:
-        return encode(
-            column, lambda n: vocabulary.classes.get(n) if n else 0, learn_class, row_errors
-        )
-
-    predicted, actual = classes(batch.predicted), classes(batch.actual)
+    scored = {
+        name: Coded((~np.isnan(column)).view(np.uint8), [None, name])
+        for name, column in (batch.class_scores if scores else {}).items()
+    }
+    actual, predicted, *score_classes = encode(
+        [batch.actual, batch.predicted, *scored.values()],
+        lambda name: vocabulary.classes.get(name) if name else 0,
+        partial(vocabulary.class_code, limit=limits.classes),
+        row_errors,
+    )
     predicts = predicted > 0
-    class_bins = np.zeros((rows, 0), np.uint16)
-    if scores and batch.class_scores:
-        bins = {}
-        for name, column in batch.class_scores.items():
-            scored = Coded((~np.isnan(column)).view(np.uint8), [None, name])
-            if own := int(classes(scored).max()):
-                bins[own - FIRST_CLASS] = bins_of(column)
-        class_bins = np.zeros((rows, max(bins, default=-1) + 1), np.uint16)
-        for index, column_bins in bins.items():
-            class_bins[:, index] = column_bins
-    version = encode(
-        batch.version,
+    codes = [int(own.max()) for own in score_classes]
+    class_bins = np.zeros((rows, max([FIRST_CLASS - 1, *codes]) - FIRST_CLASS + 1), np.uint16)
+    for name, own in zip(scored, codes, strict=True):
+        if own:
+            class_bins[:, own - FIRST_CLASS] |= bins_of(batch.class_scores[name])
+    (version,) = encode(
+        [batch.version],
         lambda _: None,
         lambda name: admit_version(name or ""),
         row_errors,
@@ -52,8 +49,8 @@ def code(
     )
     slices = np.zeros((rows, len(batch.segments)), np.uint16)
     for index, (segment, values) in enumerate(batch.segments.items()):
-        slices[:, index] = encode(
-            values,
+        (slices[:, index],) = encode(
+            [values],
             partial(_known_slice, vocabulary, segment),
             partial(vocabulary.slice_code, segment, limit=limits.segment_values),
             row_errors,

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from monitor.alerts.manager import Alerts, Transition
 from monitor.config.schema import Config
 from monitor.engine.model import Model, add_to, check_scores
+from monitor.engine.pipeline import Pipeline
 from monitor.engine.records import StoredModel
-from monitor.events.batch import route
+from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.join.store import MemoryStore, Store
@@ -63,32 +64,25 @@ class Engine:
             else:
                 self.models[name].configure(config, self.now)
         self.models = {name: self.models[name] for name in config.models}
-        self.config = config
+        self.config, self.pipeline = config, Pipeline(config)
         self.next_evaluation = self.now
         self.advance(self.now)
 
     def apply(self, table: Table, now: float, model: str | None = None) -> RowErrors:
         """Count a table that arrived at `now`. `model` is that of the rows that name none."""
         self.now = max(self.now, now)
-        row_errors = RowErrors(len(table))
-        if not len(table):
-            return row_errors
-        default = model or self.config.only_model
-        routes = route(table, self.config.model_field, self.models, default, row_errors)
         # All is read before anything is counted, so that an error for the whole table counts none.
-        parts = [
-            (self.models[name], rows, self.models[name].read(part, self.now))
-            for name, rows in routes.items()
-            if len(part := table if rows is None else table.take(rows))
-        ]
-        add_to(self.unrouted, row_errors.by_code())
-        for own, rows, batch in parts:
-            own.advance(self.now, max(self._most_ids, 2 * len(table)))
-            own.apply(batch, self.now)
-            if rows is None:
-                return batch.row_errors
-            row_errors.absorb(rows, batch.row_errors)
-        return row_errors
+        validated = self.pipeline.read(table, self.now, model)
+        add_to(self.unrouted, validated.unrouted.by_code())
+        for part in validated.parts:
+            self.count(part.model, part.batch, now)
+        return validated.row_errors()
+
+    def count(self, model: str, batch: Batch, now: float) -> None:
+        """Count a validated batch. Rows that are past a limit are added to its errors."""
+        self.now = max(self.now, now)
+        self.models[model].advance(self.now, max(self._most_ids, 2 * len(batch)))
+        self.models[model].apply(batch, self.now)
 
     def advance(self, now: float, settle: bool = True) -> None:
         """Move the clock: windows expire and, with `settle`, ids that are due are dealt with."""

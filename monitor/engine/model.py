@@ -15,7 +15,6 @@ from monitor.engine.versions import Versions
 from monitor.errors import ConfigError, quoted
 from monitor.events.batch import Batch
 from monitor.events.classes import default_positive, in_order
-from monitor.events.table import Table
 from monitor.events.values import RowError
 from monitor.join import payload
 from monitor.join.joiner import Joiner
@@ -57,7 +56,6 @@ class Model:
         """Take a new config."""
         self.config, self.limits = config.models[self.name], config.limits
         self._retire_after = self.config.retire_after or config.retire_after
-        self._reader = self.config.reader(self.limits.text_bytes)
         for name in filter(None, (*(self.config.classes or ()), self.config.positive_class)):
             self.vocabulary.class_code(name)
         assumption = None
@@ -68,10 +66,6 @@ class Model:
         self.joiner = Joiner(self._store, model_prefix(self.name), horizon, assumption)
         self.versions.configure(self.config.windows, now)
         self.touched = True
-
-    def read(self, table: Table, now: float) -> Batch:
-        """Validate a table of this model's events. This changes nothing."""
-        return self._reader.read(table, now, self.vocabulary.classes)
 
     def apply(self, batch: Batch, now: float) -> None:
         """Count a batch. Rows past a limit are added to its row_errors."""

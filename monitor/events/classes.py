@@ -40,6 +40,20 @@ class ClassReader:
             raise RowError("unknown_class", reason)
         return name
 
+    def is_absent(self, value: Any) -> bool:
+        """Whether a value stands for no class at all."""
+        try:
+            return self(value, "class") is None
+        except RowError as error:
+            return error.code == "bad_value"
+
+    def find(self, value: Any) -> str | None:
+        """The class, or None if the value is none."""
+        try:
+            return self(value, "class")
+        except RowError:
+            return None
+
 
 def in_order(names: Iterable[str]) -> list[str]:
     """Learned classes sorted: as numbers if all are integers, so that 10 follows 9."""

@@ -4,7 +4,7 @@ Each function takes a vectorised path for the plain cases, and leaves the rest t
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -36,6 +36,38 @@ class Coded:
 
     codes: NDArray[Any]
     names: list[str | None]
+
+    @staticmethod
+    def of(names: list[str | None]) -> "Coded":
+        """A list of names, coded."""
+        return Coded(*_number(names))
+
+    @staticmethod
+    def concatenate(parts: Sequence["Coded"]) -> "Coded":
+        """The rows of several columns."""
+        index: defaultdict[str | None, int] = defaultdict(count().__next__)
+        codes = [np.array([index[name] for name in p.names], np.int32)[p.codes] for p in parts]
+        return Coded(np.concatenate(codes), list(index))
+
+    def __getitem__(self, rows: NDArray[np.intp] | slice) -> "Coded":
+        codes = self.codes[rows]
+        if len(codes) >= len(self.names):
+            return Coded(codes, self.names)
+        # Later steps look at every name, which a few rows of a long column must not pay for.
+        return Coded(np.arange(len(codes)), [self.names[code] for code in codes.tolist()])
+
+    def tolist(self) -> list[str | None]:
+        """Each row's name."""
+        return [self.names[code] for code in self.codes.tolist()]
+
+    def used(self, rows: NDArray[np.bool_]) -> list[str]:
+        """The names that some rows have."""
+        codes = np.flatnonzero(np.bincount(self.codes if rows.all() else self.codes[rows]))
+        return [name for code in codes.tolist() if (name := self.names[code])]
+
+    def equals(self, name: str) -> NDArray[np.bool_]:
+        """A mask of the rows that have this value."""
+        return np.array([own == name for own in self.names], bool).take(self.codes)
 
     @property
     def present(self) -> NDArray[np.bool_]:
@@ -163,6 +195,17 @@ def scores(column: Column, field: str, row_errors: RowErrors) -> Floats:
     return result
 
 
+def quantities(column: Column, field: str, row_errors: RowErrors) -> Floats:
+    """A column of finite numbers that are not negative, with NaN where there is none."""
+    result, left = _plain_numbers(column)
+    if str(getattr(column, "dtype", "")) == "String":
+        left = left | column.str.contains(",", literal=True).fill_null(False).to_numpy()
+    result = _one_by_one(result, column, left, lambda v: values.quantity(v, field), row_errors)
+    outside = (result < 0) | np.isinf(result)
+    row_errors.reject(outside, RowError("bad_value", f"{field} must be finite and not negative"))
+    return np.where(outside, np.nan, result)
+
+
 def instants(column: Column, pattern: str | None, row_errors: RowErrors) -> Floats:
     """A column of timestamps as Unix seconds, with NaN where there is none."""
     if isinstance(column, np.ndarray):
@@ -230,23 +273,17 @@ def _one_by_one(
 ) -> Floats:
     if not left.any():
         return result
-    result, raw, rows = result.copy(), _as_list(column), np.flatnonzero(left).tolist()
+    result, raw, rows = result.copy(), as_list(column), np.flatnonzero(left).tolist()
     numbers, faults = _each(map(raw.__getitem__, rows), read)
     result[rows] = np.array(numbers, np.float64)
     row_errors.reject_rows({rows[index]: fault for index, fault in faults.items()})
     return result
 
 
-def identifiers(column: Column, limit: int, row_errors: RowErrors) -> list[str | None] | None:
-    """A column of ids as text, or None when no row has one."""
-    ids = _as_list(id_texts(column, limit, row_errors))
-    return ids if any(ids) else None
-
-
-def id_texts(column: Column, limit: int, row_errors: RowErrors) -> Column:
+def identifiers(column: Column, limit: int, row_errors: RowErrors) -> Column:
     """A column of ids as text. A Series that needs no change stays one."""
     if isinstance(column, list | np.ndarray):
-        column = _as_list(column)
+        column = as_list(column)
         kinds = set(map(type, column))
         with suppress(ValueError):  # a lone surrogate, or an integer too long to print
             texts = list(map(str, column)) if kinds == {int} else column
@@ -264,7 +301,7 @@ def id_texts(column: Column, limit: int, row_errors: RowErrors) -> Column:
             and _are_plain_ids(column.str.join("|").item())
         ):
             return column
-    ids, faults = _each(_as_list(column), lambda value: values.identifier(value, limit))
+    ids, faults = _each(as_list(column), lambda value: values.identifier(value, limit))
     row_errors.reject_rows(faults)
     return ids
 
@@ -276,7 +313,8 @@ def _are_plain_ids(joined: str) -> bool:
     return not absent and not data.translate(None, _PLAIN_IN_ID)
 
 
-def _as_list(column: Column) -> list[Any]:
+def as_list(column: Column) -> list[Any]:
+    """A column's values."""
     if isinstance(column, list):
         return column
     return list(column.tolist() if isinstance(column, np.ndarray) else column.to_list())

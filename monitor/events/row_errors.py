@@ -1,7 +1,7 @@
 """Which rows of a table were rejected, and the receipt that tells the sender."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -80,11 +80,28 @@ class RowErrors:
         self._faults += [(fault.code, str(fault)) for fault in places]
         self._fault_of = np.where(self._fault_of, self._fault_of, lookup[codes])
 
-    def absorb(self, rows: NDArray[Any], part: "RowErrors") -> None:
-        """Take over the row_errors on a part of the table, whose rows are at `rows` here."""
+    def absorb(self, rows: NDArray[Any] | slice, part: "RowErrors") -> None:
+        """Add the errors of a part of the table, whose rows are at `rows` here."""
         if not part.clean:
-            self._fault_of[rows] = np.where(part.good, 0, part._fault_of + len(self._faults) - 1)
+            added = np.where(part.good, 0, part._fault_of + len(self._faults) - 1)
+            self._fault_of[rows] = np.where(self._fault_of[rows], self._fault_of[rows], added)
             self._faults += part._faults[1:]
+
+    def __getitem__(self, rows: NDArray[Any] | slice) -> "RowErrors":
+        part = RowErrors(len(own := self._fault_of[rows]))
+        if own.any():
+            used = np.union1d(0, own)
+            part._faults = [self._faults[index] for index in used.tolist()]
+            part._fault_of[:] = used.searchsorted(own)
+        return part
+
+    @staticmethod
+    def concatenate(parts: Sequence["RowErrors"]) -> "RowErrors":
+        """The errors of several tables, as of one."""
+        whole, start = RowErrors(sum(len(part._fault_of) for part in parts)), 0
+        for part in parts:
+            whole.absorb(slice(start, start := start + len(part._fault_of)), part)
+        return whole
 
     def by_code(self) -> Counter[str]:
         """How many rows were rejected for each kind of fault."""

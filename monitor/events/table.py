@@ -39,8 +39,11 @@ def as_column(values: Any, name: str) -> Column:
     return values if isinstance(values, list) else list(values)
 
 
-def _take(values: Column, rows: NDArray[np.intp]) -> Column:
-    return [values[i] for i in rows.tolist()] if isinstance(values, list) else values[rows]
+def take(values: Column, rows: NDArray[np.intp] | slice) -> Column:
+    """Some of a column's values."""
+    if isinstance(values, list) and not isinstance(rows, slice):
+        return [values[i] for i in rows.tolist()]
+    return values[rows]
 
 
 class Table(ABC):
@@ -65,7 +68,19 @@ class Table(ABC):
 
     @abstractmethod
     def take(self, rows: NDArray[np.intp]) -> "Table":
-        """The given rows, without their faults."""
+        """The given rows."""
+
+    def exactly(self, keys: Sequence[str]) -> Column:
+        """The values under any of these names, as they are spelt. The first is the best."""
+        return self.column(*keys)
+
+    def names_by_row(self, rows: NDArray[np.intp]) -> list[tuple[str, ...]]:
+        """The fields that each of these rows has."""
+        return [tuple(self.names)] * len(rows)
+
+    def _faults_of(self, rows: NDArray[np.intp]) -> dict[int, RowError]:
+        found = np.flatnonzero(np.isin(rows, list(self.faults))).tolist() if self.faults else []
+        return {index: self.faults[int(rows[index])] for index in found}
 
     def has(self, *names: str) -> bool:
         """Whether there is any of these fields, whatever its letter case."""
@@ -114,8 +129,10 @@ class Columns(Table):
         return None
 
     def take(self, rows: NDArray[np.intp]) -> "Columns":
-        taken = {name: _take(values, rows) for name, values in self.columns.items()}
-        return Columns(taken, repeated=self.repeated)
+        taken = {name: take(values, rows) for name, values in self.columns.items()}
+        table = Columns(taken, self._faults_of(rows), self.repeated)
+        table.stamps = None if self.stamps is None else self.stamps[rows]
+        return table
 
 
 class Records(Table):
@@ -142,10 +159,13 @@ class Records(Table):
     def column(self, *names: str) -> Column | None:
         keys: list[str] = []
         for name in names:
-            keys += sorted(self._spellings.get(fold(name), []), key=name.__ne__)
+            keys += sorted(self._spellings.get(fold(name), []), key=lambda k: (k != name, k))
+        return self.exactly(keys) if keys else None
+
+    def exactly(self, keys: Sequence[str]) -> Column:
         if len(keys) < 2:
-            key = keys[0] if keys else None
-            return None if key is None else [record.get(key) for record in self.records]
+            key = keys[0]
+            return [record.get(key) for record in self.records]
         rank = {key: place for place, key in reversed(list(enumerate(keys)))}
         return [
             record.get(
@@ -156,26 +176,7 @@ class Records(Table):
 
     def take(self, rows: NDArray[np.intp]) -> "Records":
         stamps = None if self.stamps is None else self.stamps[rows]
-        return Records([self.records[i] for i in rows.tolist()], stamps=stamps)
+        return Records([self.records[i] for i in rows.tolist()], self._faults_of(rows), stamps)
 
-
-class Overlay(Table):
-    """A table with other answers to some calls of `column`, by the names that are asked for."""
-
-    def __init__(self, table: Table, answers: Mapping[tuple[str, ...], Column | None]) -> None:
-        self._table, self._answers = table, answers
-        self.faults, self.stamps = table.faults, table.stamps
-
-    def __len__(self) -> int:
-        return len(self._table)
-
-    @property
-    def names(self) -> list[str]:
-        return self._table.names
-
-    def column(self, *names: str) -> Column | None:
-        return self._answers[names] if names in self._answers else self._table.column(*names)
-
-    def take(self, rows: NDArray[np.intp]) -> "Overlay":
-        answers = {k: v if v is None else _take(v, rows) for k, v in self._answers.items()}
-        return Overlay(self._table.take(rows), answers)
+    def names_by_row(self, rows: NDArray[np.intp]) -> list[tuple[str, ...]]:
+        return [tuple(map(str, self.records[row])) for row in rows.tolist()]

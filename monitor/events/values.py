@@ -17,6 +17,7 @@ from monitor.errors import InputError, quoted
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
 _ROUNDED = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 _FRACTION = re.compile(r"\+?[0-9]*[.,]?[0-9]+(?:[eE]-[0-9]+)?")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 NOT_A_NUMBER = ("NaN", "nan")
 _BOOLEANS = ("true", "false")
 # `send` knows a column's mistake by these words in a receipt.
@@ -26,6 +27,8 @@ _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])
 _YEAR_LAST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
 _EPOCH = datetime(1970, 1, 1)
 _EXACT_FLOATS = 2**53
+# How far ahead of the clock a timestamp may be.
+CLOCK_SKEW = 300.0
 # Numbers in this range are dates such as 20260304. As Unix time they would all be in August 1970.
 COMPACT_DATES = (19000101, 20991231)
 # A Unix time this large is not in seconds: it would be after the year 5000.
@@ -108,7 +111,7 @@ def looks_like_score(name: str) -> bool:
 
 
 def number(value: Any, field: str) -> float:
-    """A score as a float, NaN when it is absent. Below 1, a comma can only be a decimal mark."""
+    """A number as a float, NaN when it is absent. A comma is a decimal mark."""
     if value is None:
         return math.nan
     try:
@@ -119,7 +122,16 @@ def number(value: Any, field: str) -> float:
             return float(value)
     except (TypeError, ValueError, OverflowError):
         pass
-    raise RowError("bad_score", f"{field} {quoted(value)} is not a number")
+    code = "bad_score" if field.startswith("score") else "bad_value"
+    raise RowError(code, f"{field} {quoted(value)} is not a number")
+
+
+def quantity(value: Any, field: str) -> float:
+    """A number that may be large, so that a comma may part thousands as well as decimals."""
+    if isinstance(value, str) and _THOUSANDS.fullmatch(value.strip()):
+        reason = "may have a decimal comma or a thousands separator: write it without the comma"
+        raise RowError("bad_value", f"{field} {quoted(value)} {reason}")
+    return number(value, field)
 
 
 def instant(value: Any, pattern: str | None = None) -> float:

@@ -4,7 +4,8 @@ Codes are only ever added, so stored counts keep their meaning when a config cha
 """
 
 import logging
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -74,46 +75,51 @@ class Vocabulary:
 
 
 def encode(
-    column: Coded,
+    columns: Sequence[Coded],
     known: Callable[[str | None], int | None],
     learn: Callable[[Any], int],
     row_errors: RowErrors,
     rows: NDArray[np.bool_] | None = None,
     retry: Container[str] = (),
-) -> NDArray[np.int32]:
-    """A column as codes.
+) -> list[NDArray[np.int32]]:
+    """Columns that share their names, as codes.
 
-    Names that aren't `known` are learned in row order, from `rows` that stand, so a rejected row
+    Names that aren't `known` are learned row by row, from `rows` that stand, so a rejected row
     teaches nothing and a limit falls on the same names however the stream is cut into batches.
     After many refusals the rest share one, but for those in `retry`, which `learn` may still take.
     """
-    codes = [known(name) for name in column.names]
-    if None in codes:
+    codes = {name: known(name) for column in columns for name in column.names}
+    if None in codes.values():
         teaching = row_errors.good if rows is None else row_errors.good & rows
-        faults: dict[int, RowError] = {}
+        refused: dict[str | None, RowError] = {}
         shared = None
-        for index in _in_order_of_use(column, teaching):
-            name = column.names[index]
-            if codes[index] is not None:
+        for name in _in_order_of_use(columns, teaching):
+            if codes[name] is not None:
                 continue
             if shared and (name or "") not in retry:
-                faults[index] = shared
+                refused[name] = shared
                 continue
             try:
-                codes[index] = learn(name)
-            except RowError as fault:
-                faults[index] = fault.with_traceback(None)
-                if len(faults) == MAX_REASONS:
-                    shared = like(fault)
-        if faults:
-            row_errors.reject_values(
-                np.where(teaching, column.codes.astype(int), len(codes)), faults
-            )
-    return np.array([code or 0 for code in codes], np.int32).take(column.codes)
+                codes[name] = learn(name)
+            except RowError as error:
+                refused[name] = error.with_traceback(None)
+                if len(refused) == MAX_REASONS:
+                    shared = like(error)
+        for column in columns if refused else ():
+            errors = {i: refused[name] for i, name in enumerate(column.names) if name in refused}
+            own = np.where(teaching, column.codes.astype(int), len(column.names))
+            row_errors.reject_values(own, errors)
+    return [
+        np.array([codes[name] or 0 for name in column.names], np.int32).take(column.codes)
+        for column in columns
+    ]
 
 
-def _in_order_of_use(column: Coded, rows: NDArray[np.bool_]) -> list[int]:
-    if len(column.names) == 1:
-        return [0] if rows.any() else []
-    used, first = np.unique(column.codes[rows], return_index=True)
-    return list(used[first.argsort()].tolist())
+def _in_order_of_use(columns: Sequence[Coded], rows: NDArray[np.bool_]) -> Iterable[str | None]:
+    """The names that some rows have: by their first row, and within a row by column."""
+    uses: list[tuple[int, str | None]] = []
+    for column in columns:
+        codes = column.codes[rows] if len(column.names) > 1 else [0][: int(rows.any())]
+        used, first = np.unique(codes, return_index=True)
+        uses += zip(first.tolist(), map(column.names.__getitem__, used.tolist()), strict=True)
+    return dict.fromkeys(name for _, name in sorted(uses, key=itemgetter(0)))

@@ -1,44 +1,44 @@
 """Which ids need the join. One that occurs once, on a prediction, joins nothing."""
 
+from functools import cached_property
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from monitor.events import columns
-from monitor.events.batch import BatchReader
-from monitor.events.row_errors import RowErrors
-from monitor.events.table import Table
-
-Hashes = NDArray[np.uint64]
+from monitor.events.batch import Batch
 
 
-class Ids:
-    """A table's ids. Equal ids hash alike, and two that merely collide are joined needlessly."""
-
-    def __init__(self, table: Table, reader: BatchReader) -> None:
-        self.raw = reader.column(table, "id")
-        self.row_errors = RowErrors(len(table))
-        raw = [] if self.raw is None else self.raw
-        texts = columns.id_texts(raw, reader.text_bytes, self.row_errors)
-        self._texts = pl.Series(texts, dtype=pl.String) if isinstance(texts, list) else texts
-
-    @property
-    def hashes(self) -> Hashes:
-        """The hashes of the ids that there are."""
-        return np.asarray(self._texts.drop_nulls().hash().to_numpy())
-
-    def needed(self, repeated: Hashes, predicts: NDArray[np.bool_]) -> pl.Series:
-        """The ids, with None for each that the join has no use for."""
-        keep = ~predicts
-        if len(repeated):
-            hashes = self._texts.hash().to_numpy()
-            keep |= repeated.take(repeated.searchsorted(hashes), mode="clip") == hashes
-        return pl.select(pl.when(pl.Series(keep)).then(self._texts)).to_series()
+def id_series(batch: Batch) -> pl.Series:
+    """Each row's id, or null."""
+    if batch.id_texts is None:
+        return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
+    return pl.Series(batch.id_texts, dtype=pl.String)
 
 
-def repeated(parts: list[Hashes]) -> Hashes:
-    """The hashes that occur more than once, sorted. This empties `parts`."""
-    hashes = np.concatenate(parts) if parts else np.zeros(0, np.uint64)
-    parts.clear()
-    hashes.sort()
-    return np.asarray(hashes[1:][hashes[1:] == hashes[:-1]])
+class RepeatedIds:
+    """Finds ids that occur twice, by their hashes. Two that collide are joined needlessly."""
+
+    def __init__(self) -> None:
+        self._parts = [np.zeros(0, np.uint64)]
+
+    def add(self, batch: Batch) -> None:
+        """Take in a batch's ids."""
+        if batch.id_texts is not None:
+            self._parts.append(id_series(batch).drop_nulls().hash().to_numpy())
+
+    @cached_property
+    def hashes(self) -> NDArray[np.uint64]:
+        """The hashes that occur more than once, sorted. No batch can be added after this."""
+        hashes = np.concatenate(self._parts)
+        del self._parts
+        hashes.sort()
+        return np.asarray(hashes[1:][hashes[1:] == hashes[:-1]])
+
+    def to_join(self, batch: Batch) -> pl.Series:
+        """A batch's ids, with null for each that the join has no use for."""
+        ids, keep = id_series(batch), ~batch.predicted.present
+        if len(self.hashes):
+            own = ids.hash().to_numpy()
+            keep |= self.hashes.take(self.hashes.searchsorted(own), mode="clip") == own
+        return pl.select(pl.when(pl.Series(keep)).then(ids)).to_series()

@@ -8,8 +8,8 @@ from monitor.config.models import ModelConfig
 from monitor.config.overrides import LIFETIME, amend, bare_model
 from monitor.config.schema import Config
 from monitor.errors import InputError, quoted, suggestion
-from monitor.events.batch import BatchReader
 from monitor.events.classes import default_positive, in_order
+from monitor.events.reader import BatchReader
 from monitor.views.page_data import PERIOD
 
 UNNAMED = "default"

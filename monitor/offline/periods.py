@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events import values
+from monitor.events.columns import Coded
 from monitor.offline.options import MAX_PERIODS
 
 _DAY = 86400
@@ -14,24 +15,29 @@ _FEWEST_ROWS = 20
 
 
 class Periods:
-    """One model's periods. Show it every prediction with `note`, then again with `labels`."""
+    """One model's periods. Show it every prediction with `add`, then again with `labels`."""
 
     def __init__(self) -> None:
         self._first, self._last = math.inf, -math.inf
         self._rows = self._labelled = 0
 
-    def note(self, times: NDArray[np.float64]) -> None:
-        """Take in the times of some predictions, NaN for those that have none."""
+    def add(self, times: NDArray[np.float64]) -> None:
+        """Take in the times of some predictions, infinite for those that have none."""
         self._rows += len(times)
-        self._first = float(np.fmin.reduce(times, initial=self._first))
-        self._last = float(np.fmax.reduce(times, initial=self._last))
+        self._first = float(times.min(initial=self._first, where=np.isfinite(times)))
+        self._last = float(times.max(initial=self._last, where=np.isfinite(times)))
 
-    def labels(self, times: NDArray[np.float64]) -> list[str | None]:
-        """Where the period of each of the next predictions begins."""
+    def merge(self, other: "Periods") -> None:
+        """Take in all that another has been shown."""
+        self._rows += other._rows
+        self._first, self._last = min(self._first, other._first), max(self._last, other._last)
+
+    def labels(self, times: NDArray[np.float64], predicts: NDArray[np.bool_]) -> Coded:
+        """Where the period of each of the next rows begins, if it is a prediction."""
         if self._first > self._last:
             run = max(_FEWEST_ROWS, math.ceil(self._rows / MAX_PERIODS))
-            places = np.arange(self._labelled, self._labelled + len(times)) // run
-            self._labelled += len(times)
+            places = (self._labelled + predicts.cumsum() - 1) // run
+            self._labelled += int(predicts.sum())
             names = [str(place * run + 1) for place in range(MAX_PERIODS)]
         else:
             # Periods begin at round times, so the first may be partly before the data.
@@ -39,6 +45,9 @@ class Periods:
             width = next((s for s in _ROUND_SECONDS if s > least), (least // _DAY + 1) * _DAY)
             unit = min(width, _DAY)
             start = self._first // unit * unit
-            places = np.nan_to_num((times - start) // width, nan=MAX_PERIODS).astype(np.intp)
+            predicts = predicts & np.isfinite(times)
+            places = ((np.where(predicts, times, start) - start) // width).astype(np.intp)
             names = [values.iso(start + place * width) for place in range(MAX_PERIODS)]
-        return list(np.array([*names, None], object).take(places).tolist())
+        return Coded(
+            np.where(predicts, places.clip(0, MAX_PERIODS - 1), MAX_PERIODS), [*names, None]
+        )

@@ -1,20 +1,16 @@
-"""A first reading of the files, for what the engine must be told before it counts them."""
+"""What the engine must be told before it counts whole files, from a first reading of them."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from monitor.engine.pipeline import Pipeline, Validated
 from monitor.errors import LimitError
 from monitor.events import columns, values
-from monitor.events.batch import BatchReader, model_column
-from monitor.events.columns import Coded
+from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
-from monitor.offline import ids
+from monitor.offline.ids import RepeatedIds
 from monitor.offline.options import Request
 from monitor.offline.periods import Periods
 
@@ -22,113 +18,80 @@ MAX_MODELS = 200
 _ENOUGH_CLASSES = 20
 
 
-@dataclass(frozen=True)
-class Part:
-    """The rows of a table that belong to one model, or with `model` None, that name none."""
-
-    model: str | None
-    rows: NDArray[np.intp]
-    table: Table
-    reader: BatchReader
-    row_errors: RowErrors
-
-    @cached_property
-    def predicted(self) -> Coded:
-        """The classes in `prediction`."""
-        return self.reader.read_classes(self.table, "prediction", self.row_errors)
-
-    @cached_property
-    def actual(self) -> Coded:
-        """The classes in `actual`."""
-        return self.reader.read_classes(self.table, "actual", self.row_errors)
-
-    @cached_property
-    def scored_only(self) -> NDArray[np.bool_]:
-        """A mask of the rows that have a score in place of a prediction."""
-        lacking, scored = ~self.predicted.present, np.zeros(len(self.table), bool)
-        if lacking.any():
-            seen = [self.actual.names, self.predicted.names]
-            score, by_class = self.reader.read_scores(self.table, seen, self.row_errors)
-            for column in (score, *by_class.values()):
-                scored |= column is not None and ~np.isnan(column)
-        return lacking & scored
-
-    @property
-    def predicts(self) -> NDArray[np.bool_]:
-        """A mask of the rows that hold a prediction of either kind."""
-        return self.predicted.present | self.scored_only
-
-    def times(self, now: float) -> NDArray[np.float64]:
-        """The timestamps of the predictions, NaN where there is none."""
-        return self.reader.written_times(self.table, now, self.row_errors)[self.predicts]
-
-
-def parts(table: Table, request: Request) -> Iterator[Part]:
-    """A table's rows by model. Those of a model that the config lacks are passed over."""
-    config, row_errors = request.base, RowErrors(len(table))
-    default = request.model or (config.only_model if request.config else None)
-    coded = columns.categories(
-        model_column(table, config.model_field),
-        len(table),
-        lambda value: values.text(value, "model", 256),
-        row_errors,
-    )
-    _check_models(len(set(coded.names)), request)
-    names = [name or default for name in coded.names]
-    found = [names[code] for code in np.flatnonzero(np.bincount(coded.codes))]
-    found = [n for n in dict.fromkeys(found) if not request.config or n in config.models]
-    for name in found:
-        own = np.array([other == name for other in names]).take(coded.codes) & row_errors.good
-        rows = np.flatnonzero(own)
-        part = table if own.all() else table.take(rows)
-        yield Part(name, rows, part, request.reader(name or ""), RowErrors(len(rows)))
-
-
-def _check_models(count: int, request: Request) -> None:
-    if count > MAX_MODELS and not request.config:
-        raise LimitError(
-            f"the column 'model' names over {MAX_MODELS} models: "
-            "if it is something else, give a config, or map it as in --field version=model"
-        )
-
-
 class Prescan:
     """The models in the files, their classes and periods, and the ids that repeat."""
 
-    def __init__(self, request: Request, now: float) -> None:
-        self._request, self._now = request, now
-        self._classes: dict[str | None, set[str]] = {}
-        self._undecided: set[str | None] = set()
-        self._hashes: list[ids.Hashes] = []
-        self.periods: defaultdict[str | None, Periods] = defaultdict(Periods)
+    def __init__(self, request: Request) -> None:
+        self._request, self._pipeline = request, Pipeline(request.base)
+        self._default = next(iter(request.base.models)) if request.config is None else None
+        self._named: dict[str, None] = {}
+        self._classes: defaultdict[str, set[str]] = defaultdict(set)
+        self._undecided: set[str] = set()
+        self._periods: defaultdict[str, Periods] = defaultdict(Periods)
+        self.ids = RepeatedIds()
+        assumes = any(model.outcomes.assume for model in request.base.models.values())
+        self.is_plain = not (request.periods or assumes)
+        """Whether every row so far can be counted as it was read, and without the join."""
 
-    def add(self, table: Table) -> None:
-        """Take in a table."""
-        for part in parts(table, self._request):
-            self._hashes.append(ids.Ids(part.table, part.reader).hashes)
-            classes = self._classes.setdefault(part.model, set())
-            _check_models(len(self._classes), self._request)
-            for coded in (part.actual, part.predicted):
-                if len(classes) < _ENOUGH_CLASSES:
-                    used = np.flatnonzero(np.bincount(coded.codes))[: 10 * _ENOUGH_CLASSES]
-                    classes.update(filter(None, (coded.names[code] for code in used)))
-            if part.scored_only.any():
-                self._undecided.add(part.model)
-            if self._request.periods:
-                self.periods[part.model].note(part.times(self._now))
+    def read(self, table: Table, now: float) -> Validated:
+        """Validate a table, and take in what it holds."""
+        if self._default:
+            self._find_models(table)
+        validated = self._pipeline.read(table, now, self._request.model or self._default)
+        for part in validated.parts:
+            self._add(part.model, part.batch)
+        return validated
 
-    @cached_property
-    def repeated(self) -> ids.Hashes:
-        """The hashes of the ids that occur more than once."""
-        return ids.repeated(self._hashes)
+    def _find_models(self, table: Table) -> None:
+        """With no config, every name in the column `model` is a model."""
+        column, errors = self._pipeline.model_column(table), RowErrors(len(table))
+        if column is None:
+            return
+        coded = columns.categories(column, len(table), lambda v: values.text(v, "", 256), errors)
+        self._named |= dict.fromkeys(coded.used(errors.good))
+        if len(self._named) > MAX_MODELS:
+            raise LimitError(
+                f"the column 'model' names over {MAX_MODELS} models: "
+                "if it is something else, give a config, or map it as in --field version=model"
+            )
+        if self._named.keys() - self._pipeline.readers.keys():
+            models = dict.fromkeys([*self._pipeline.readers, *self._named], self._request.spec(""))
+            self._pipeline = Pipeline(self._request.base.model_copy(update={"models": models}))
+            self.is_plain = False
+
+    def _add(self, model: str, batch: Batch) -> None:
+        predicts, usable = batch.predicted.present, batch.row_errors.good
+        if batch.score is not None and not predicts.all():
+            # These rows will have a prediction once the model's two classes are declared.
+            undecided = np.zeros(len(batch), bool)
+            undecided[batch.row_errors.rejected_for("no_prediction")] = True
+            if (undecided := undecided & ~np.isnan(batch.score)).any():
+                self._undecided.add(model)
+                predicts, usable = predicts | undecided, usable | undecided
+        self.is_plain &= not self._undecided and not (usable & ~predicts).any()
+        self.ids.add(batch)
+        if len(classes := self._classes[model]) < _ENOUGH_CLASSES:
+            classes.update(batch.actual.used(usable), batch.predicted.used(usable))
+        if self._request.periods:
+            self._periods[model].add(batch.time[predicts & usable])
+
+    def _owners(self, model: str) -> set[str]:
+        """Rows that name no model belong to the only one that is named."""
+        alone = self._default and not self._request.model and len(self._named) == 1
+        return {model, self._default or model} if alone else {model}
 
     def models(self) -> dict[str, set[str] | None]:
         """The models, each with its classes if it has scores in place of predictions."""
-        named = [name for name in self._classes if name is not None]
-        found: dict[str, set[str] | None] = {}
-        for name in named or list(self._request.base.models):
-            # Rows that name no model belong to the only one.
-            owners = {name, None} if len(named) < 2 else {name}
-            classes = set().union(*(self._classes.get(owner, ()) for owner in owners))
-            found[name] = classes if owners & self._undecided else None
-        return found
+        names = [*self._named, *(self._classes if self._request.model else ())]
+        return {
+            name: set().union(*(self._classes[owner] for owner in self._owners(name)))
+            if self._owners(name) & self._undecided
+            else None
+            for name in (self._default and names) or self._request.base.models
+        }
+
+    def periods(self, model: str) -> Periods:
+        """A model's periods."""
+        for owner in self._owners(model) - {model}:
+            self._periods[model].merge(self._periods.pop(owner, Periods()))
+        return self._periods[model]

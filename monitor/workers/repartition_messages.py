@@ -5,17 +5,13 @@ is a pure function of its partition, and a replay gives the same changes at the 
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import msgspec
-import numpy as np
 from msgspec import Struct
 
 from monitor.config.schema import Config
-from monitor.events import columns
 from monitor.events.batch import Batch
-from monitor.events.columns import Coded
-from monitor.events.row_errors import RowErrors
 
 # Half of what brokers accept by default.
 MAX_BYTES = 500_000
@@ -74,7 +70,7 @@ class Events(Routed, tag="events/1"):
     """Valid events, by column. NaN is an absent score."""
 
     terms: Terms
-    ids: Names
+    id_texts: Names = msgspec.field(name="ids")
     time: list[float]
     version: Names
     predicted: Names
@@ -82,44 +78,11 @@ class Events(Routed, tag="events/1"):
     score: list[float] | None
     class_scores: dict[str, list[float]]
     segments: dict[str, Names]
+    values: dict[str, list[float]] = {}
 
     def batch(self, start: int) -> Batch:
         """The rows from `start` on."""
-        rows = len(self.offsets) - start
-        row_errors = RowErrors(rows)
-
-        def coded(names: Names) -> Coded:
-            return columns.categories(names[start:], rows, lambda name: name, row_errors)
-
-        return Batch(
-            ids=self.ids[start:],
-            time=np.array(self.time[start:]),
-            version=coded(self.version),
-            predicted=coded(self.predicted),
-            actual=coded(self.actual),
-            score=None if self.score is None else np.array(self.score[start:]),
-            class_scores={name: np.array(own[start:]) for name, own in self.class_scores.items()},
-            segments={name: coded(own) for name, own in self.segments.items()},
-            row_errors=row_errors,
-        )
-
-
-def columns_of(batch: Batch, rows: Any) -> dict[str, Any]:
-    """Some rows of a batch, as the columns of `Events`."""
-
-    def names(column: Coded) -> Names:
-        return [column.names[code] for code in column.codes[rows].tolist()]
-
-    return {
-        "ids": [batch.ids[row] for row in rows.tolist()] if batch.ids else [None] * len(rows),
-        "time": batch.time[rows].tolist(),
-        "version": names(batch.version),
-        "predicted": names(batch.predicted),
-        "actual": names(batch.actual),
-        "score": None if batch.score is None else batch.score[rows].tolist(),
-        "class_scores": {name: own[rows].tolist() for name, own in batch.class_scores.items()},
-        "segments": {name: names(own) for name, own in batch.segments.items()},
-    }
+        return Batch.from_lists(msgspec.structs.asdict(self)).take(slice(start, None))
 
 
 RepartitionMessage = Tick | Rejects | Loss | Events

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.schema import Config
-from monitor.events.batch import Batch, route
+from monitor.engine.pipeline import Pipeline
+from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.sources.kafka import Place
@@ -30,8 +31,7 @@ class Router:
     """Keeps no state. A record's address depends on the record alone, so a repeat follows it."""
 
     def __init__(self, config: Config, partitions: int) -> None:
-        self._config, self._partitions = config, partitions
-        self._readers = {n: m.reader(config.limits.text_bytes) for n, m in config.models.items()}
+        self._pipeline, self._partitions = Pipeline(config), partitions
         self._terms = {name: Terms.of(config, name) for name in config.models}
 
     def tick(self, now: float) -> Tick:
@@ -46,17 +46,12 @@ class Router:
         self, table: Table, place: Place, offsets: Sequence[int], now: float
     ) -> tuple[list[Addressed], RowErrors]:
         """The parcels for a table of one partition's records, and which rows were rejected."""
-        config, row_errors, at = self._config, RowErrors(len(table)), np.array(offsets)
-        routes = route(table, config.model_field, config.models, config.only_model, row_errors)
-        sent = list(self._rejects("", place, at, row_errors, now))
-        for name, rows in routes.items():
-            own = np.arange(len(table)) if rows is None else rows
-            if len(own):
-                batch = self._readers[name].read(table if rows is None else table.take(rows), now)
-                row_errors.absorb(own, batch.row_errors)
-                sent += self._rejects(name, place, at[own], batch.row_errors, now)
-                sent += self._events(name, place, at[own], batch, now)
-        return sent, row_errors
+        validated, at = self._pipeline.read(table, now), np.array(offsets)
+        sent = list(self._rejects("", place, at, validated.unrouted, now))
+        for part in validated.parts:
+            sent += self._rejects(part.model, place, at[part.rows], part.batch.row_errors, now)
+            sent += self._events(part.model, place, at[part.rows], part.batch, now)
+        return sent, validated.row_errors()
 
     def _home(self, place: Place) -> int:
         """Where an input partition sends what has no id."""
@@ -77,7 +72,7 @@ class Router:
         self, model: str, place: Place, offsets: NDArray[Any], batch: Batch, now: float
     ) -> Iterator[Addressed]:
         def build(rows: NDArray[np.intp], part: slice) -> Events:
-            columns = repartition_messages.columns_of(batch, rows[part])
+            columns = batch.take(rows[part]).to_lists()
             own = offsets[rows[part]].tolist()
             return Events(now, model, *place, own, self._terms[model], **columns)
 

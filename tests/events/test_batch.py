@@ -1,9 +1,9 @@
 import pytest
 
 from monitor.config.overrides import amend, bare_model
+from monitor.config.schema import Config
+from monitor.engine.pipeline import Pipeline
 from monitor.errors import InputError
-from monitor.events.batch import route
-from monitor.events.row_errors import RowErrors
 from monitor.events.table import Columns, Records
 from monitor.events.values import RowError
 from tests.support.monitors import monitor_of
@@ -38,8 +38,8 @@ def test_two_columns_for_one_field_are_refused():
 
 
 def test_the_highest_class_score_is_the_prediction():
-    table = Columns({"score_a": [0.2, None], "score_b": [0.7, 0.1], "actual": ["a", "b"]})
-    assert names(read(table).predicted) == ["b", "b"]
+    table = Columns({"score_a": [0.2, 0.3], "score_b": [0.7, 0.1], "actual": ["a", "b"]})
+    assert names(read(table).predicted) == ["b", "a"]
 
 
 def test_records_that_each_score_their_own_class_are_refused():
@@ -57,9 +57,9 @@ def test_among_very_many_classes_the_frequent_ones_are_still_read():
 
 def test_an_undecodable_row_keeps_its_reason_when_it_names_no_model():
     table = Records([{"model": "a"}, {}, {}], {1: RowError("bad_record", "broken")})
-    row_errors = RowErrors(3)
-    assert route(table, "model", ["a", "b"], None, row_errors)["a"].tolist() == [0]
-    assert row_errors.by_code() == {"bad_record": 1, "unknown_model": 1}
+    validated = Pipeline(Config(models=dict.fromkeys("ab", bare_model()))).read(table, 0)
+    assert [(part.model, part.rows.tolist()) for part in validated.parts] == [("a", [0])]
+    assert validated.unrouted.by_code() == {"bad_record": 1, "unknown_model": 1}
 
 
 def test_learning_a_class_in_a_second_letter_case_is_logged_once(caplog):

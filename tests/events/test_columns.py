@@ -71,7 +71,7 @@ def test_a_column_reads_as_its_values_do(column):
         return number
 
     def ids(row_errors):
-        return columns.identifiers(column, 20, row_errors) or [None] * len(column)
+        return columns.as_list(columns.identifiers(column, 20, row_errors))
 
     agree(column, categories, category)
     agree(column, ids, lambda value: values.identifier(value, 20))

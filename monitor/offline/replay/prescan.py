@@ -32,19 +32,19 @@ class _Scout(SequentialRule):
 
 
 def scout(config: Config, history: EventLog, pace: Schedule) -> Iterator[Chunk]:
-    """Tell `pace` to wake for each trip. The chunks that it yields show its progress."""
+    """Tell `pace` to wake for each trip."""
     (name, model), *_ = config.models.items()
     rules = [rule for rule in config.alerts if rule.sequential and not takes_buckets(rule, model)]
     # With `assume`, the pace already stops for every pair.
     if not rules or not len(history) or model.outcomes.assume:
         return
     bare = model.model_copy(update={"windows": {"all": WindowConfig(lifetime=True)}})
-    times, moments = history.times, list[float]()
+    times, moments = history.batch.time, list[float]()
     engine = Engine(
         config.model_copy(update={"models": {name: bare}, "alerts": []}), float(times[0])
     )
     engine.alerts.watches[name] = [_Scout(rule, model, moments) for rule in rules]
     for start, stop in pairwise(np.union1d(0, pace.join_cuts).tolist()):
-        engine.apply(table := history.table(start, stop), float(times[stop - 1]))
-        yield Chunk(f"the detectors of {name!r}", start + 1, table, stop / len(history))
+        engine.count(name, history.batch.take(slice(start, stop)), float(times[stop - 1]))
+        yield history.progress(f"the detectors of {name!r}", stop)
     pace.wake_at(pace.slots(np.array(moments)))

@@ -12,7 +12,7 @@ from monitor.engine.engine import Engine
 from monitor.errors import LimitError
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
-from monitor.offline.replay.event_log import EventLog, nothing
+from monitor.offline.replay.event_log import EventLog
 from monitor.offline.replay.prescan import scout
 from monitor.offline.replay.schedule import Schedule
 from monitor.snapshot import AlertStatus, Snapshot
@@ -37,8 +37,8 @@ class Replay:
     ) -> None:
         self._config, self._histories = config, histories
         self._rejections, self._samplers = rejections, samplers
-        self.start = min(float(history.times[0]) for history in histories.values())
-        self.end = max(float(history.times[-1]) for history in histories.values())
+        self.start = min(float(history.batch.time[0]) for history in histories.values())
+        self.end = max(float(history.batch.time[-1]) for history in histories.values())
         interval, span = config.evaluation_interval, self.end - self.start
         if step is None:
             least = span / _USUAL_SAMPLES
@@ -59,15 +59,15 @@ class Replay:
         # Models share nothing but the clock, so each can go at its own pace.
         for name, model in self._config.models.items():
             rules = [rule for rule in self._config.alerts if self._config.model_of(rule) == name]
-            plain = model.model_copy(update={"fields": {}, "timestamp_format": None})
-            config = self._config.model_copy(update={"models": {name: plain}, "alerts": rules})
-            yield from self._run_model(name, config, self._histories.get(name) or nothing())
+            config = self._config.model_copy(update={"models": {name: model}, "alerts": rules})
+            log = self._histories.get(name) or EventLog.empty(config, name)
+            yield from self._run_model(name, config, log)
         self.transitions.sort(key=lambda transition: transition.time)
 
     def _run_model(self, name: str, config: Config, history: EventLog) -> Iterator[Chunk]:
         pace, interval = Schedule(config, history, self.start), config.evaluation_interval
         yield from scout(config, history, pace)
-        times, rejected = history.times, history.rejected
+        times, valid = history.batch.time, history.batch.row_errors.good
         # Like a service that starts just before the first event, it evaluates once with no data.
         engine = Engine(config, self.start)
         self.transitions += engine.evaluate(self.start)
@@ -77,11 +77,13 @@ class Replay:
             due = int(times.searchsorted(slot * interval, "right"))
             while row < due:
                 stop = min(due, int(pace.cuts[pace.cuts.searchsorted(row, "right")]))
-                row_errors = engine.apply(table := history.table(row, stop), float(times[stop - 1]))
-                for index in () if row_errors.clean else row_errors.rejected().tolist():
-                    if not rejected[row + index]:  # past a limit, which only the engine can tell
-                        self._rejections.note(*history.origin(row + index), row_errors.fault(index))
-                yield Chunk(f"model {name!r}", row + 1, table, stop / len(history))
+                batch = history.batch.take(slice(row, stop))
+                engine.count(name, batch, float(times[stop - 1]))
+                for index in () if batch.row_errors.clean else batch.row_errors.rejected().tolist():
+                    if valid[row + index]:  # past a limit, which only the engine can tell
+                        file, number = history.origins.row(row + index)
+                        self._rejections.note(file, number, batch.row_errors.fault(index))
+                yield history.progress(f"model {name!r}", stop)
                 row = stop
             self.transitions += engine.evaluate(slot * interval)
             if self._samplers and (slot == last or slot % self._stride == 0):

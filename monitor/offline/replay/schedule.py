@@ -18,6 +18,7 @@ from monitor.counts.cells import Ints
 from monitor.engine.engine import Engine
 from monitor.metrics import counted
 from monitor.metrics.window_stats import Floats
+from monitor.offline.ids import id_series
 from monitor.offline.replay.event_log import EventLog
 
 _MAX_ROWS = 100_000
@@ -36,7 +37,8 @@ class Schedule:
 
     def __init__(self, config: Config, history: EventLog, start: float) -> None:
         (self._name, self._model), *_ = config.models.items()
-        self._config, self._history, self._times = config, history, history.times
+        self._config, self._history, self._times = config, history, history.batch.time
+        self._has_id = id_series(history.batch).is_not_null().to_numpy()
         self._interval = config.evaluation_interval
         self._retire_after = self._model.retire_after or config.retire_after
         assume = self._model.outcomes.assume
@@ -102,22 +104,25 @@ class Schedule:
         outcomes = self._model.outcomes
         if outcomes.assume:
             self._stop_at(self._times)
-        elif self._history.has("id").any():
+        elif self._has_id.any():
             self._cut_between(self._times // (outcomes.horizon * _HORIZON_SHARE))
             self._stop_at(self._history.long_lived(outcomes.horizon * (1 - _HORIZON_SHARE)))
 
     def _for_new_slices(self) -> None:
         history, limits = self._history, self._config.limits
-        for field in ("prediction", "actual"):
-            self._stop_at(history.first_times(field, limits.classes))
+        for column in (history.batch.predicted, history.batch.actual):
+            self._stop_at(history.first_times(column, limits.classes))
         for segment in {rule.segment for rule in self._config.alerts if rule.segment}:
-            self._stop_at(history.first_times(segment, limits.segment_values + 2, segment=True))
+            column = history.batch.segments[segment]
+            self._stop_at(history.first_times(column, limits.segment_values + 2))
 
     def _for_retirement(self) -> None:
-        history = self._history
-        late = self._times[history.has("actual") & history.has("id")]
+        history, version = self._history, self._history.batch.version
+        late = self._times[history.has(history.batch.actual) & self._has_id]
+        predicts = history.has(history.batch.predicted)
         end = self._times[-1] if len(self._times) else 0
-        for times in history.by("version", history.has("prediction")):
+        for code in np.unique(version.codes[predicts]):
+            times = self._times[predicts & (version.codes == code)]
             for last in self._around_gaps(times, self._retire_after).tolist():
                 # Until its ids are dropped, an outcome may keep a silent version live.
                 if last + self._retire_after <= end + self._interval:
@@ -131,12 +136,12 @@ class Schedule:
         return times[wide[1:]]
 
     def _for_rule(self, rule: AlertConfig, start: float) -> None:
-        history, times = self._history, self._times
+        history, times, batch = self._history, self._times, self._history.batch
         if limit := rule.no_predictions_for or rule.no_outcomes_for:
-            heard = times[history.has("prediction" if rule.no_predictions_for else "actual")]
+            heard = times[history.has(batch.predicted if rule.no_predictions_for else batch.actual)]
             self.wake_at(self.slots(np.append(self._around_gaps(heard, limit), start) + limit))
-        elif rule.rejected_above is not None and history.rejected.any():
-            bad = np.concatenate([[-math.inf], times[history.rejected], [math.inf]])
+        elif rule.rejected_above is not None and not batch.row_errors.clean:
+            bad = np.concatenate([[-math.inf], times[~batch.row_errors.good], [math.inf]])
             after = bad.searchsorted(times)
             reach = rule.over * (1 + 2 / intake.BUCKETS) + 2 * self._interval
             near = np.minimum(bad[after] - times, times - bad[after - 1]) <= reach

@@ -1,0 +1,60 @@
+"""The fields of an event, each declared once.
+
+The reader, the validation cache, `evalmon send` and OpenAPI follow from `SCHEMA`. To add a number
+that users opt into, declare it here with `opt_in`, and give `ModelConfig` a key of the same name
+for the user's column. It then arrives in `Batch.values`, in every way of running evalmon.
+"""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Literal
+
+SCORE_PREFIX = "score_"
+
+
+class Type(Enum):
+    """How a field's values are validated. The value lists the JSON types that it takes."""
+
+    TEXT = "string number null"
+    ID = "string integer null"
+    TIME = "number string null"
+    CLASS = "string number boolean null"
+    SCORE = "number null"
+    QUANTITY = "number integer null"
+    """A finite number that is not negative."""
+
+    @property
+    def json_types(self) -> list[str]:
+        """The types, as JSON Schema names them."""
+        return self.value.split()
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column of an event."""
+
+    name: str
+    type: Type
+    help: str
+    carried_by: Literal["prediction", "outcome", "either"] = "either"
+    """The kind of row that it is read from. A pair is of both kinds."""
+    stored: bool = True
+    """Whether the join keeps it until the id's other rows come."""
+    opt_in: bool = False
+    """Whether it is read only where the model's key of this name gives the user's column."""
+
+
+SCHEMA = {
+    field.name: field
+    for field in (
+        Field("model", Type.TEXT, "Optional with one model, or with `?model=`.", stored=False),
+        Field("version", Type.TEXT, "Versions are never pooled.", "prediction"),
+        Field("id", Type.ID, "Joins an outcome to its prediction."),
+        Field("timestamp", Type.TIME, "ISO 8601 or Unix seconds."),
+        Field("prediction", Type.CLASS, "The predicted class.", "prediction"),
+        Field("score", Type.SCORE, "The positive class's probability.", "prediction"),
+        Field("actual", Type.CLASS, "The true class.", "outcome"),
+    )
+}
+FIELDS = tuple(name for name, field in SCHEMA.items() if not field.opt_in)
+"""The names that evalmon reads without being told to, and that `fields` maps."""
