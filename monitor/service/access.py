@@ -2,12 +2,10 @@
 
 import hmac
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 from starlette.types import Scope
 
 from monitor.config.types import Secret
@@ -42,12 +40,3 @@ class Access:
             if scheme.lower() != b"bearer" or not any(matches):
                 message = f"this route needs the {right} token, as `Authorization: Bearer TOKEN`"
                 raise HTTPException(401, message, {"WWW-Authenticate": "Bearer"})
-
-    def guard(self, right: Right, endpoint: Callable[[Request], Any]) -> Callable[..., Any]:
-        """An endpoint that needs a right."""
-
-        async def guarded(request: Request) -> Any:
-            self.require(right, request.scope)
-            return await endpoint(request)
-
-        return guarded

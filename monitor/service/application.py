@@ -33,8 +33,7 @@ def application(runtime: Runtime) -> ASGIApp:
         routes=[
             Route(each.path.replace("}", ":path}"), partial(answer, each), methods=[each.method])
             for each in endpoints()
-        ]
-        + runtime.page.routes(runtime.access),
+        ],
         exception_handlers=dict.fromkeys((EvalmonError, HTTPException), _refuse),
     )
 

@@ -1,0 +1,80 @@
+"""The live page's routes. Only its data needs the read token."""
+
+import asyncio
+import gzip
+import hashlib
+from functools import cache
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from monitor.metrics.goals import Goals
+from monitor.service.endpoint import Endpoint
+from monitor.service.responses import compressed
+from monitor.service.runtime import Runtime
+from monitor.views import html
+from monitor.views.page_data import PageData
+from monitor.views.standalone import POLICY, plotly_script
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        f"{POLICY}; script-src 'self'; connect-src 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Vary": "Accept-Encoding",
+}
+_FILES = {
+    "index.html": (html.live, "text/html"),
+    "page.css": (html.style, "text/css"),
+    "page.js": (html.script, "text/javascript"),
+    "plotly.js": (lambda: plotly_script().read_text("utf-8"), "text/javascript"),
+}
+
+
+@Endpoint("GET", "/", None, {200: "text/html"})
+async def page(request: Request) -> Response:
+    """Show the live page, which asks for the read token to fetch its data."""
+    return await asyncio.to_thread(_file, request, "index.html")
+
+
+@Endpoint("GET", "/page/data", "read", {})
+async def page_data(runtime: Runtime, request: Request) -> Response:
+    query = request.query_params
+    model = query.get("model") or next(iter(runtime.writer.config.models))
+
+    def encode(data: PageData) -> bytes:
+        focus = [data.focus_of(query.get("class"))]
+        return msgspec.json.encode(data.to_dict(focus, Goals.read(query), runtime.page.samples))
+
+    # One at a time, so that many open pages cannot crowd out the writer.
+    async with runtime.page.lock:
+        snapshot = await runtime.snapshot_of(model)
+        body = await asyncio.to_thread(lambda: encode(PageData.from_query(snapshot, model, query)))
+    headers = _HEADERS | {"Cache-Control": "no-store"}
+    return await compressed(request, body, "application/json", headers)
+
+
+@Endpoint("GET", "/page/{name}", None, {})
+async def page_file(request: Request, name: str) -> Response:
+    if name not in _FILES:
+        raise HTTPException(404)
+    return await asyncio.to_thread(_file, request, name)
+
+
+@cache
+def _gzipped(name: str) -> tuple[bytes, str]:
+    body = _FILES[name][0]().encode()
+    return gzip.compress(body, 6), f'W/"{hashlib.sha256(body).hexdigest()[:32]}"'
+
+
+def _file(request: Request, name: str) -> Response:
+    body, tag = _gzipped(name)
+    headers = _HEADERS | {"ETag": tag, "Cache-Control": "no-cache"}
+    if tag in request.headers.get("if-none-match", ""):
+        return Response(None, 304, headers)
+    if "gzip" in request.headers.get("accept-encoding", ""):
+        return Response(body, 200, headers | {"Content-Encoding": "gzip"}, _FILES[name][1])
+    return Response(gzip.decompress(body), 200, headers, _FILES[name][1])
