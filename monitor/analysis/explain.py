@@ -1,0 +1,131 @@
+"""Say when a figure got worse, and where."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.analysis import confusions, finding, onset
+from monitor.analysis.contrast import MIN_CASES, Falls, falls
+from monitor.analysis.explanation import Explanation, SliceChange
+from monitor.analysis.measure import Figures, Measure
+from monitor.analysis.slices import Slices
+from monitor.analysis.timeline import Bucket, Timeline
+from monitor.errors import InputError
+from monitor.events.values import iso
+from monitor.metrics.window_stats import Floats, WindowStats, ratio
+
+MAX_SLICES_LISTED = 10
+
+
+def explain(
+    buckets: Sequence[Bucket],
+    measure: Measure,
+    like: WindowStats,
+    segments: Mapping[str, Mapping[str, int]],
+    crosses: Mapping[str, Sequence[str]] | None = None,
+    since: float | None = None,
+) -> Explanation:
+    """Explain the change in a figure over some buckets, oldest first. They may differ in length.
+
+    `like` is any stats of the model: it gives the classes and how figures are adjusted. `segments`
+    has the slice code of each value of each segment, and `crosses` the two names behind each
+    crossed segment. The onset is the start of the bucket that holds `since`, or is looked for.
+    Too few cases to compare are an `InputError`.
+
+    >>> from monitor.counts import cells
+    >>> from monitor.counts.windows import Contents
+    >>> from monitor.metrics.window_stats import Classes
+    >>> classes = Classes(("legit", "fraud"), (2, 3), positive="fraud")
+    >>> missed_and_found = cells.cell(np.array([3, 3]), np.array([2, 3]))
+    >>> buckets = [
+    ...     Bucket(60 * i, 60 * i + 60, cells.gather(missed_and_found, np.array([100 - n, n])))
+    ...     for i, n in enumerate([90] * 12 + [60] * 4)
+    ... ]
+    >>> like = WindowStats(Contents(()), classes)
+    >>> found = explain(buckets, Measure.find("recall", classes), like, segments={})
+    >>> found.finding, found.before, found.after, found.onset
+    ('everywhere', 0.9, 0.6, 720)
+    """
+    slices = Slices(segments, crosses or {})
+    timeline = Timeline([b for b in buckets if len(b.counts)], slices, like, measure.metric.scored)
+    if since is not None:
+        boundaries, tried = [sum(bucket.end <= since for bucket in timeline.buckets)], 1
+    elif len(timeline) < 2:
+        raise InputError("the predictions span too short a time to look for an onset")
+    else:
+        boundaries, tried = onset.search(timeline, measure)
+    verdicts = {b: finding.judge(timeline, measure, b, tried) for b in boundaries}
+    boundary = max(verdicts, key=lambda b: verdicts[b].strength)
+    verdict, named, _ = verdicts[boundary]
+    if since is None and verdict == "none":
+        # The figures at the most suspect boundary would show a fall that chance made.
+        boundary = len(timeline) // 2
+
+    stats = timeline.split(boundary)
+    before, after = map(measure.of, stats)
+    _require_cases(before, after, measure, since)
+    found, grown = falls(before, after, slices), None
+    if len(like.classes.names) > 2:
+        row = named if named and verdict == "slice" and not found.new[named] else 0
+        earlier, later = (replace(span, slices=(row,)) for span in stats)
+        grown = () if verdict == "none" else confusions.grown(earlier, later, measure)
+    extra = _extra_errors(before, after, found)
+    return Explanation(
+        metric=measure.metric.key,
+        class_name=measure.class_name,
+        before=_defined(before.value[0]),
+        after=_defined(after.value[0]),
+        onset=None if since is None and verdict == "none" else timeline.buckets[boundary].start,
+        searched=since is None,
+        finding=verdict,
+        slices=_listed(before, after, found, extra, slices, named),
+        confusions=grown,
+        extra_errors=round(extra[0]),
+        error_name=measure.errors.noun,
+    )
+
+
+def _require_cases(before: Figures, after: Figures, measure: Measure, since: float | None) -> None:
+    cases = [int(span.cases[0]) if span.trials[0] else 0 for span in (before, after)]
+    if min(cases) < MIN_CASES:
+        sides = "in the first half of the time and {:,} in the second"
+        if since is not None:
+            sides = f"before {iso(since)} and {{:,}} from then on"
+        lack = ", with scores" if measure.metric.scored else ""
+        raise InputError(
+            f"{measure.metric.key} rests on {cases[0]:,} cases {sides.format(cases[1])}: "
+            f"at least {MIN_CASES} are needed on each side{lack}"
+        )
+
+
+def _extra_errors(before: Figures, after: Figures, found: Falls) -> Floats:
+    rate = ratio(before.errors, before.size)
+    extra = after.errors - np.where(found.new, rate[0], rate) * after.size
+    return np.nan_to_num(extra) * (after.size > 0)
+
+
+def _listed(
+    before: Figures, after: Figures, found: Falls, extra: Floats, slices: Slices, named: int | None
+) -> tuple[SliceChange, ...]:
+    ranked = np.argsort(-extra, kind="stable")
+    rows = [row for row in ranked[found.testable[ranked]].tolist() if row not in (0, named)]
+    shares = finding.shares(before, slices), finding.shares(after, slices)
+    return tuple(
+        SliceChange(
+            *slices.names[row],
+            before=_defined(before.value[row]),
+            after=_defined(after.value[row]),
+            cases=int(after.cases[row]),
+            extra_errors=round(extra[row]),
+            share_before=float(shares[0][row]),
+            share_after=float(shares[1][row]),
+            new=bool(found.new[row]),
+        )
+        for row in (rows if named is None else [named, *rows])[:MAX_SLICES_LISTED]
+    )
+
+
+def _defined(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)

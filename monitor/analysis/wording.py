@@ -1,0 +1,110 @@
+"""An explanation in a few sentences. They say where a fall is, and never what caused it."""
+
+from datetime import UTC, datetime
+
+from monitor.analysis.explanation import Confusion, Explanation, SliceChange
+from monitor.errors import quoted
+
+_NAMES = {
+    "f1": "F1",
+    "fbeta": "F-beta",
+    "mcc": "MCC",
+    "roc_auc": "ROC AUC",
+    "brier_score": "Brier score",
+}
+_MAX_CONFUSIONS = 3
+_MAX_PLAIN_CHARACTERS = 60
+
+
+def describe(explanation: Explanation, when: str | None = None) -> str:
+    """Plain text. `when` takes the place of the onset's time, as in "against june.csv"."""
+    parts = [_what(explanation, when or _when(explanation)), _where(explanation)]
+    if confusions := (explanation.confusions or ())[:_MAX_CONFUSIONS]:
+        parts.append(f"More often confused: {'; '.join(map(_confusion, confusions))}.")
+    return " ".join(filter(None, parts))
+
+
+def subject(explanation: Explanation) -> str:
+    """The figure's name, such as "Recall of fraud" or "Macro F1"."""
+    name = explanation.metric
+    for key, spelling in _NAMES.items():
+        name = name.replace(key, spelling)
+    name = name[0].upper() + name[1:].replace("_", " ")
+    return name if explanation.class_name is None else f"{name} of {_text(explanation.class_name)}"
+
+
+def slice_name(own: SliceChange) -> str:
+    """Such as `country=US`."""
+    if own.value is None:
+        return f"cases with no {_text(own.segment)}"
+    return f"{_text(own.segment)}={_text(own.value)}"
+
+
+def figures(before: float | None, after: float | None) -> tuple[str, str]:
+    """Two figures, with as many decimals as it takes to tell them apart, up to four."""
+    for decimals in (2, 3, 4):
+        first, second = ("n/a" if v is None else f"{v:.{decimals}f}" for v in (before, after))
+        if first != second or before == after:
+            break
+    return first, second
+
+
+def _text(name: str) -> str:
+    plain = name.isprintable() and len(name) <= _MAX_PLAIN_CHARACTERS
+    return name if plain else quoted(name)
+
+
+def _when(explanation: Explanation) -> str:
+    if explanation.onset is None:
+        return "from the first half of the time to the second"
+    moment = datetime.fromtimestamp(explanation.onset, UTC)
+    return f"from {'about ' * explanation.searched}{moment.day} {moment:%B %H:%M}"
+
+
+def _what(explanation: Explanation, when: str) -> str:
+    name = subject(explanation)
+    before, after = figures(explanation.before, explanation.after)
+    if explanation.finding == "none":
+        return f"{name} is no worse than usual: {before} to {after}, {when}."
+    if before == after:
+        return f"{name} stayed at {after}, {when}."
+    verb = "fell" if float(after) < float(before) else "rose"
+    return f"{name} {verb} from {before} to {after}, {when}."
+
+
+def _where(explanation: Explanation) -> str:
+    if explanation.finding == "none" or not explanation.slices:
+        return ""
+    first = explanation.slices[0]
+    name, (before, after) = slice_name(first), figures(first.before, first.after)
+    extra = _extra(first.extra_errors, explanation.error_name)
+    if explanation.finding == "everywhere":
+        most = f" The most are in {name}: {before} to {after}." if extra else ""
+        total = _extra(explanation.extra_errors, explanation.error_name)
+        return f"No slice stands out{total.replace(',', ':', 1)}.{most if total else ''}"
+    if explanation.finding == "mix":
+        shares = f"{first.share_before:.0%} to {first.share_after:.0%} of cases"
+        return f"Traffic moved to {name}, which was already at {before}: from {shares}."
+    change = f", which is new: {after}" if first.new else f": {before} to {after}"
+    return f"{_part(first, explanation)} {name}{change}{extra}."
+
+
+def _part(named: SliceChange, explanation: Explanation) -> str:
+    """How much of the whole's extra errors are the slice's."""
+    if min(named.extra_errors, explanation.extra_errors) <= 0:
+        return "It got worse in"
+    part = named.extra_errors / explanation.extra_errors
+    if part > 1.25:
+        return "The rest did better, but not"
+    if part >= 0.85:
+        return "Nearly all of it is"
+    return "Most of it is" if part > 0.5 else f"About {part:.0%} of it is"
+
+
+def _extra(errors: int, noun: str) -> str:
+    return f", {errors:,} extra {noun}" if errors > 1 else ""
+
+
+def _confusion(own: Confusion) -> str:
+    before, after = figures(own.before, own.after)
+    return f"{_text(own.actual)} taken for {_text(own.predicted)}, {before} to {after}"
