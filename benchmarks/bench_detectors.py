@@ -137,7 +137,7 @@ def scenario(before, after):
     best, best_rate = tuned(knowing, 40_000, 136_000, before, rate, HEALTHY_RUNS, 4)
     limit = delay(best, before, after, INCIDENTS)
     yield Result(f"{name}: oracle, delay", limit, f"{best_rate:.2f} false alarms")
-    for kind, floor, most in (("falls_below", before, 1.25), ("baseline", "baseline", 1.35)):
+    for kind, floor, most in (("falls_below", before, 1.25), ("baseline", "baseline", 1.3)):
         own = delay(partial(ours, floor), before, after, INCIDENTS)
         yield Result(f"{name}: {kind} / oracle", own / limit, f"{own:.0f} trials", at_most=most)
     for peer, (method, peer_rate, incidents) in peers(before).items():
@@ -169,6 +169,13 @@ def clustered():
         yield misses.repeat(np.random.default_rng([3, seed]).geometric(1 / 3, RUN))[:RUN]
 
 
+def false_first_pages():
+    """The share of starts at the floor, with clusters of mean size 3, that fire in 1,000 trials."""
+    rng = np.random.default_rng(6)
+    starts = ((rng.random(1000) >= 0.8).repeat(rng.geometric(1 / 3, 1000)) for _ in range(1000))
+    return np.mean([bool(detector(0.8).feed(singles(own[:1000]))) for own in starts])
+
+
 def ingest_share(rule):
     rng = np.random.default_rng(4)
     actual = (rng.random(1_000_000) < 0.1).astype(int)
@@ -197,6 +204,8 @@ def run():
             )
     rate = false_alarms(partial(ours, 0.8), clustered())
     yield Result("clusters of mean size 3: false alarms in 100,000", rate, "100 runs", at_most=2)
+    share = false_first_pages()
+    yield Result("the same: share of starts with a false page", share, "1,000 starts", at_most=0.02)
     for name in ("adwin", "page_hinkley"):
         alarms = [len(detector(name=name).feed(singles(m))[::2]) for m in healthy_runs(0.8, 20)]
         yield Result(

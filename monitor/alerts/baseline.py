@@ -6,9 +6,9 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.alerts.mixture import BLOCK
+from monitor.alerts.usual_range import PERIOD, UsualRange
 from monitor.metrics.window_stats import Floats
 
-_BASELINE_AFTER, _BASELINE_EVERY = 2000, 500
 # Both estimates miss what crosses the edge of a block, and clusters have heavier tails than
 # their variance shows.
 _MARGIN = 1.1
@@ -25,6 +25,7 @@ class BlockStats(Struct):
     """The last block's failures and trials."""
     partial: tuple[float, float, float] = (0, 0, 0)
     """The failures, trials and repeats of the block being filled."""
+    usual_range: UsualRange = UsualRange()
 
     @property
     def totals(self) -> tuple[float, float]:
@@ -75,24 +76,27 @@ class BaselineEstimator:
 
     Each uses only earlier blocks, so a fall does not move the estimates that it is tested by.
     `blocks` has rows of failures, trials and repeats, which mean something only if `ordered`.
+    The baseline is learned only if `ranged`.
     """
 
-    def __init__(self, stats: BlockStats, blocks: Floats, ordered: bool) -> None:
+    def __init__(self, stats: BlockStats, blocks: Floats, ordered: bool, ranged: bool) -> None:
         self._blocks = blocks = np.column_stack([(*stats.previous, 0), blocks])
         blocks[:, 1] += stats.partial
         terms = np.array(_terms(blocks[0], blocks[1], blocks[2, 1:], ordered))
         self._sums = sums = np.column_stack([stats.sums or np.zeros(len(terms)), terms]).cumsum(1)
-        # Add half a failure, or a start with none would make the first one an alarm.
-        rates = (sums[0] + 0.5) / (sums[1] + 1)
-        rates[0] = stats.baseline
-        periods = sums[1] // _BASELINE_EVERY
-        refreshed = np.append(True, (periods[1:] > periods[:-1]) & (sums[1, 1:] >= _BASELINE_AFTER))
-        self.baselines = rates[np.maximum.accumulate(np.arange(len(rates)) * refreshed)]
-        self.design_effects = _design_effect(sums[:, :-1])
+        effects = _design_effect(sums)
+        self.design_effects, self.baselines = effects[:-1], np.full(len(effects), stats.baseline)
+        self._ranges = {0: stats.usual_range}
+        usual = stats.usual_range
+        for block in (np.flatnonzero(np.diff(sums[1] // PERIOD) * ranged) + 1).tolist():
+            self._ranges[block] = usual = usual.after(*sums[:2, block].tolist())
+            self.baselines[block:] = usual.baseline(effects[block])
 
     def before(self, block: int) -> BlockStats:
         """The statistics as a block begins, without a previous or partial block."""
-        return BlockStats(self._sums[:, block].tolist(), float(self.baselines[block]))
+        usual = self._ranges[max(start for start in self._ranges if start <= block)]
+        sums, baseline = self._sums[:, block].tolist(), float(self.baselines[block])
+        return BlockStats(sums, baseline, usual_range=usual)
 
     def after_all(self) -> BlockStats:
         """The statistics after every block. The last may be incomplete."""

@@ -16,6 +16,8 @@ from monitor.config.alerts import AlertConfig
 
 RECENT_TRIALS = 2000
 _RESOLVE_THRESHOLD, _RESOLVE_MARGIN = 30_000, 0.025
+# Clusters take time to measure. Until then a design effect is assumed, which shrinks to 1.
+_START_UP_EFFECT, _START_UP_TRIALS = 5, 1000
 # Few enough for the processor's cache, and for little work to be wasted after an alarm.
 _STEPS_AT_ONCE = 4000
 _STORED_NAMES = {"stats": "learned", "log_r": "logs", "recovery_rate": "fell_from"}
@@ -88,13 +90,13 @@ class Detector:
 
     def feed(self, steps: Steps) -> list[int]:
         """Take single trials, or one bucket. Returns the steps at which it fired or resolved."""
-        self.memory.seen += int(steps.trials.sum())
         transitions, done = [], 0
         while done < len(steps):
             taken = steps[done : done + _STEPS_AT_ONCE]
             alarm = self._detect_recovery(taken) if self.firing else self._detect_fall(taken)
             taken = taken if alarm is None else taken[: alarm + 1]
             done += len(taken)
+            self.memory.seen += int(taken.trials.sum())
             recent = trials.joined([self.recent, taken])[-RECENT_TRIALS:]
             self.recent = recent[
                 -1 - int(_suffix_sums(recent.trials).searchsorted(RECENT_TRIALS)) :
@@ -112,17 +114,21 @@ class Detector:
         chain = np.concatenate([self.recent.failures[-1:].sum(keepdims=True), steps.failures]) > 0
         repeats = in_blocks(chain[:-1] & chain[1:], skip)
         blocks = np.stack([failures, counted, repeats]).sum(axis=2)
-        estimator = BaselineEstimator(memory.stats, blocks, ordered=not self._takes_buckets)
+        ranged = rule.falls_below == "baseline"
+        estimator = BaselineEstimator(memory.stats, blocks, not self._takes_buckets, ranged)
         if self._drift:
             alarm = self._drift.run(steps)
         else:
             healthy = estimator.baselines[:-1]
-            if rule.falls_below != "baseline":
+            if not ranged:
                 healthy = np.full(len(healthy), self.healthy)
-            effect = (
-                estimator.design_effects if rule.design_effect == "auto" else rule.design_effect
-            )
-            weight = (~np.isnan(healthy) / effect)[:, None]
+            effect: Any = rule.design_effect
+            if effect == "auto":
+                effect = estimator.design_effects[:, None]
+                if memory.seen < _START_UP_TRIALS:
+                    seen = memory.seen + counted.cumsum().reshape(counted.shape) - counted
+                    effect = np.maximum(effect, _start_up_effect(seen))
+            weight = ~np.isnan(healthy)[:, None] / effect
             counts = failures * weight, counted * weight, np.nan_to_num(healthy)
             alarm, memory.log_r = mixture.run(memory.log_r, RISE, *counts, rule.false_alarm_every)
             alarm = None if alarm is None else alarm - skip
@@ -166,6 +172,10 @@ class Detector:
         if 0 <= failures <= total >= BLOCK:
             memory.usual, overall = failures / total, (failures + 0.5) / (total + 1)
         memory.recovery_rate, memory.unreported = self.healthy or overall, True
+
+
+def _start_up_effect(seen: Any) -> Any:
+    return _START_UP_EFFECT - (_START_UP_EFFECT - 1) * seen / _START_UP_TRIALS
 
 
 def _suffix_sums(values: NDArray[Any]) -> NDArray[np.int64]:

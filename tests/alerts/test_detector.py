@@ -1,6 +1,8 @@
 import math
 
+import msgspec
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +11,7 @@ from river import drift
 from monitor.alerts import trials
 from monitor.alerts.detector import Detector
 from monitor.config.alerts import AlertConfig
+from tests.support.basics import dataset
 
 LAMBDAS = [0.1 * 32 ** (i / 7) for i in range(8)]
 
@@ -131,6 +134,82 @@ def test_a_baseline_needs_2000_trials_and_does_not_follow_a_fall():
     detector.feed(trials.singles(misses(1, (3001, 0.9), (50_000, 0.7))))
     assert detector.firing
     assert detector.healthy == pytest.approx(0.1, abs=0.01)
+
+
+def test_clustered_errors_do_not_page_before_the_design_effect_is_learned():
+    def pages(**keys):
+        sizes = (np.random.default_rng([9, s]).geometric(1 / 4, 1000) for s in range(200))
+        runs = (misses(s, (1000, 0.8)).repeat(own)[:1000] for s, own in enumerate(sizes))
+        return sum(bool(transitions(run, falls_below=0.8, **keys)) for run in runs)
+
+    assert pages() <= 4
+    assert pages(design_effect=1) > 100
+
+
+def test_a_model_that_starts_broken_fires_soon():
+    assert transitions(misses(0, (1000, 0.3)), falls_below=0.8)[0] < 150
+
+
+def test_a_good_spell_does_not_raise_the_baseline():
+    detector = Detector(rule(falls_below="baseline"))
+    failed = misses(0, (5000, 0.8), (50_000, 0.9), (10_000, 0.8))
+    assert detector.feed(trials.singles(failed)) == []
+    assert 0.19 < detector.healthy < 0.25
+    assert detector.feed(trials.singles(misses(1, (3000, 0.65))))
+
+
+def test_an_incident_does_not_hide_the_next_one():
+    failed = misses(0, (5000, 0.8), *[(10_000, 0.72), (5000, 0.82)] * 3)
+    fired = np.array(transitions(failed, falls_below="baseline")[::2])
+    assert ((fired - 5000) // 1500).tolist() == [0, 10, 20]
+
+
+def test_a_slow_decline_does_not_widen_the_usual_range():
+    recall = np.linspace(0.8, 0.7, 100_000)
+    runs = (np.random.default_rng(s).random(len(recall)) >= recall for s in range(5))
+    assert all(transitions(run, falls_below="baseline")[0] < 45_000 for run in runs)
+
+
+def test_a_baseline_learns_day_to_day_variation_and_still_finds_a_fall():
+    rng = np.random.default_rng(0)
+    failed = rng.random(60_000) >= rng.normal(0.8, 0.05, 240).repeat(250)
+    found = transitions(np.append(failed, misses(1, (3000, 0.55))), falls_below="baseline")
+    assert np.diff(found)[::2].sum() < 6000
+    assert len(found) % 2
+    assert 60_000 < found[-1] < 61_000
+
+
+def test_a_baseline_stored_without_a_usual_range_holds_and_goes_on_learning():
+    detector = Detector(rule(falls_below="baseline"))
+    detector.feed(trials.singles(misses(0, (5200, 0.8))))
+    stored = msgspec.msgpack.decode(detector.stored())
+    del stored["learned"]["usual_range"]
+    restored = Detector(detector.rule, msgspec.msgpack.encode(stored))
+    assert restored.healthy == detector.healthy
+    assert restored.feed(trials.singles(misses(1, (3000, 0.8), (2000, 0.6))))[0] > 3000
+
+
+@pytest.mark.parametrize("model", ["linear", "boosted"])
+@pytest.mark.parametrize("metric", ["recall", "precision"])
+def test_a_baseline_is_quiet_for_most_of_the_flights_year(model, metric):
+    flights = pl.read_parquet(dataset("flights.parquet"))
+    late, predicted = pl.col("actual") == "late", pl.col(model) >= 0.5
+    own = flights.filter(late if metric == "recall" else predicted)
+    found = transitions(
+        own.select(late != predicted).to_series().to_numpy(), falls_below="baseline"
+    )
+    days = own["timestamp"].dt.epoch("d").to_numpy()[[*found, -1]]
+    assert np.diff(days)[::2].sum() < 33
+
+
+@pytest.mark.parametrize("floor", [0.4, "baseline"])
+def test_the_electricity_drift_is_the_only_alert(floor):
+    ups = pl.read_csv(dataset("electricity.csv")).filter(actual="up")
+    fired, resolved = ups["timestamp"][
+        transitions(ups["score"].to_numpy() < 0.5, falls_below=floor)
+    ]
+    assert "1997-03" < fired < "1997-08"
+    assert resolved > "1998-06"
 
 
 @pytest.mark.parametrize(
