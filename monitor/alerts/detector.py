@@ -80,8 +80,10 @@ class Detector:
     @property
     def design_effect(self) -> float:
         """How many clustered trials carry the information of one independent trial."""
-        given = self.rule.design_effect
-        return self.memory.stats.design_effect if given == "auto" else given
+        if (given := self.rule.design_effect) != "auto":
+            return given
+        assumed = 1 if self.firing else float(_start_up_effect(self.memory.seen))
+        return max(self.memory.stats.design_effect, assumed)
 
     @property
     def evidence(self) -> float:

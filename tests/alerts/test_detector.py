@@ -123,6 +123,7 @@ def test_clustered_errors_raise_the_design_effect_and_not_false_alarms():
 
 def test_independent_trials_leave_the_design_effect_at_one():
     detector = Detector(rule(falls_below=0.7))
+    assert detector.design_effect == 5
     detector.feed(trials.singles(misses(0, (20_000, 0.8))))
     assert detector.design_effect == 1
 
