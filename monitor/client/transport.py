@@ -16,7 +16,8 @@ from monitor.retry import Backoff
 
 TOKEN_VARIABLE = "EVALMON_WRITE_TOKEN"
 _BACKOFF = Backoff(first=0.1, longest=5, longest_retry_after=60, jitter=0.5)
-_RETRYABLE = {408, 429, 502, 503, 504}
+# With 202 the batch is stored, and asking again under its key gets the receipt.
+_RETRYABLE = {202, 408, 429, 502, 503, 504}
 # A batch that breaks the server each time must not hold up the rest for ever.
 _MAX_SERVER_ERRORS = 5
 File = str | os.PathLike[str]

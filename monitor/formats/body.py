@@ -3,13 +3,14 @@
 import io
 import re
 import zlib
+from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice
 
-from monitor.config.schema import Config
+from monitor.config.schema import Config, Limits
 from monitor.errors import InputError, LimitError, MediaTypeError, quoted
-from monitor.events.table import Table
+from monitor.events.table import Columns, Table
 from monitor.formats import jsonl, parse, text
-from monitor.formats.concat import concat
 from monitor.formats.parse import TextFormat
 
 _FORMATS: dict[str, TextFormat] = {
@@ -21,7 +22,9 @@ _FORMATS: dict[str, TextFormat] = {
     "text/tab-separated-values": "csv",
 }
 _CHARSET = re.compile(r';\s*charset\s*=\s*"?([^\s";]+)')
-_BLOCK = 1 << 20
+SHORT_BYTES = 1 << 20
+MAX_ROWS, MAX_CELLS, MAX_ERRORS = 2_000_000, 32_000_000, 100_000
+_BLOCK = 1 << 18
 _MAX_GZIP_MEMBERS = 32
 
 
@@ -49,22 +52,58 @@ def inflate(body: bytes, encoding: str, limit: int) -> bytes:
     raise LimitError(f"the body is past the limit of {_MAX_GZIP_MEMBERS} gzip members")
 
 
-def decode(body: bytes, content_type: str, config: Config) -> Table:
-    """The rows of a body, of which there is at least one."""
+def at_once(body: bytes, content_type: str, limits: Limits) -> Table | None:
+    """The rows of a short body of valid JSON, which is quick. None for any other body."""
     kind, charset = _media(content_type)
-    limits = config.limits
-    if kind != "csv" and charset == "utf-8" and len(body) <= _BLOCK:
-        table: Table | None = jsonl.at_once([body], limits, jsonl.OBJECT_OR_ARRAY)
-        if table := table or (jsonl.lines_at_once(body, limits) if kind == "jsonl" else None):
-            return table
+    if kind == "csv" or charset != "utf-8" or len(body) > SHORT_BYTES:
+        return None
+    table = jsonl.at_once([body], limits, jsonl.OBJECT_OR_ARRAY)
+    return table or (jsonl.lines_at_once(body, limits) if kind == "jsonl" else None)
+
+
+def one_table(body: bytes, content_type: str, config: Config) -> Table | None:
+    """The rows of a short body, or None if they do not come as one table."""
+    first, *others = islice(decode(body, content_type, config, 2 * SHORT_BYTES), 2)
+    return None if others else first
+
+
+def decode(body: bytes, content_type: str, config: Config, block: int = _BLOCK) -> Iterator[Table]:
+    """The rows of a body, in blocks. An error of the whole body may come at any block.
+
+    Tiny rows take far more time than their bytes suggest, so they have limits of their own.
+    """
+    rows, errors, first_error = 0, 0, ""
+    for table in filter(None, parse.tables(*blocks(body, content_type, block), config)):
+        for row, error in islice(table.faults.items(), 0 if first_error else 1):
+            first_error = f"Row {rows + row + 1}: {error}"
+        rows, errors = rows + len(table), errors + len(table.faults)
+        if errors > MAX_ERRORS:
+            problem = f"over {MAX_ERRORS:,} rows cannot be decoded, so none is counted"
+            raise InputError(f"{problem}. {first_error}")
+        if rows > MAX_ROWS or (isinstance(table, Columns) and rows * len(table.names) > MAX_CELLS):
+            limit = f"{MAX_ROWS:,} rows or {MAX_CELLS:,} cells"
+            raise LimitError(f"the body is past the limit of {limit}: send it in parts")
+        yield table
+    if not rows:
+        raise InputError("the body has no rows")
+
+
+def blocks(
+    body: bytes, content_type: str, size: int = _BLOCK
+) -> tuple[Iterator[bytes], TextFormat]:
+    """A body's text, and its format."""
     if body.startswith(b"\x1f\x8b"):
         raise InputError("the body is compressed: send it with Content-Encoding: gzip")
-    blocks = text.blocks(io.BytesIO(body), charset, _BLOCK)
-    try:
-        return concat(parse.tables(blocks, kind, config), config)
-    except text.EncodingError as error:
-        hint = "send UTF-8, or name the encoding as in 'Content-Type: text/csv; charset=cp1252'"
-        raise InputError(f"{error}: {hint}") from None
+    kind, charset = _media(content_type)
+    hint = "send UTF-8, or name the encoding as in 'Content-Type: text/csv; charset=cp1252'"
+
+    def decoded() -> Iterator[bytes]:
+        try:
+            yield from text.blocks(io.BytesIO(body), charset, size)
+        except text.EncodingError as error:
+            raise InputError(f"{error}: {hint}") from None
+
+    return decoded(), kind
 
 
 @lru_cache(64)

@@ -4,7 +4,6 @@ The rule is `one_by_one`: each record is decoded alone, and a bad one is rejecte
 and `lines_at_once` give the same rows more quickly, or None unless every record is valid.
 """
 
-import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -32,23 +31,28 @@ _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 _MIN_COLUMN_ROWS, _MAX_FIELDS = 256, 32
 
 
-def tables(source: Iterator[bytes], one_a_line: bool, config: Config) -> Iterator[Table]:
+def tables(source: Iterator[bytes], one_a_line: bool, limits: Limits) -> Iterator[Table]:
     """The records in blocks of text. `one_a_line` is what the file's name or media type says."""
-    limits, first = config.limits, next(filter(None, map(bytes.lstrip, source)), b"")
+    first = next(filter(None, map(bytes.lstrip, source)), b"")
     array = bool(_ARRAY.match(first)) if one_a_line else first.startswith(b"[")
     source = chain([first[array:]], source)
     if not array and (_ONE_A_LINE.match(first) or (one_a_line and not first.startswith(b"{\n"))):
         for block in text.whole_lines(source, limits.record_bytes):
-            lines = filter(bytes.strip, io.BytesIO(block))
-            yield lines_at_once(block, limits, False) or decode_messages(list(lines), config)
+            yield lines_at_once(block, limits) or _decode(
+                list(filter(bytes.strip, block.split(b"\n"))), limits
+            )
     else:
         for texts in nesting.records(source, array, limits.record_bytes):
-            yield decode_messages(texts, config)
+            yield _decode(texts, limits)
 
 
 def decode_messages(messages: list[bytes], config: Config) -> Table:
     """A table with one row for each message."""
-    return at_once(messages, config.limits) or one_by_one(messages, config.limits)
+    return _decode(messages, config.limits)
+
+
+def _decode(texts: list[bytes], limits: Limits) -> Records:
+    return at_once(texts, limits) or one_by_one(texts, limits)
 
 
 def one_by_one(texts: list[bytes], limits: Limits) -> Records:
@@ -58,7 +62,7 @@ def one_by_one(texts: list[bytes], limits: Limits) -> Records:
     distinct: dict[str, RowError] = {}
     for data in texts:
         try:
-            records.append(_record(data.removesuffix(b"\n"), limits))
+            records.append(_record(data, limits))
         except RowError as error:
             error.__context__ = None
             errors[len(records)] = distinct.setdefault(str(error), error.with_traceback(None))
@@ -98,7 +102,7 @@ def at_once(texts: list[bytes], limits: Limits, decoder: Any = OBJECT) -> Record
     return None if nesting.too_deep(data, len(records), limits.json_depth) else Records(records)
 
 
-def lines_at_once(block: bytes, limits: Limits, by_column: bool = True) -> Table | None:
+def lines_at_once(block: bytes, limits: Limits) -> Table | None:
     """Fast path for JSON Lines: one call decodes the block, if each line is exactly one object."""
     data = np.frombuffer(block.strip(b"\n"), np.uint8)
     ends = np.flatnonzero(data == ord("\n"))
@@ -106,7 +110,7 @@ def lines_at_once(block: bytes, limits: Limits, by_column: bool = True) -> Table
     between = (data[ends - 1] == ord("}")) & (data[ends + 1] == ord("{"))
     if not between.all() or text.has_long_line(block, limits.record_bytes):
         return None
-    table: Table | None = _columns(block) if by_column and len(ends) >= _MIN_COLUMN_ROWS else None
+    table: Table | None = _columns(block) if len(ends) >= _MIN_COLUMN_ROWS else None
     with suppress(*_UNDECODABLE):
         if not table and not nesting.too_deep(block, len(ends) + 1, limits.json_depth):
             table = Records(OBJECT.decode_lines(block))

@@ -1,9 +1,9 @@
 """Parsing blocks of CSV or JSON text into tables."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal
 
-from monitor.config.schema import Config
+from monitor.config.schema import Config, Limits
 from monitor.errors import InputError, quoted
 from monitor.events import columns
 from monitor.events.batch import FIELDS
@@ -23,21 +23,28 @@ def known_names(config: Config) -> set[str]:
 
 
 def tables(source: Iterator[bytes], kind: TextFormat, config: Config) -> Iterator[Table]:
-    """The rows of some text."""
-    if kind != "csv":
-        yield from jsonl.tables(source, kind == "jsonl", config)
-        return
-    from monitor.formats import delimited  # loads polars
-
-    checked = False
-    for table in delimited.tables(source, known_names(config), config.limits):
-        if len(table) and not checked:
-            checked = True
+    """The rows of some text, for a config's models."""
+    unchecked = kind == "csv"
+    for table in unchecked_tables(source, kind, known_names(config), config.limits):
+        if unchecked and len(table):
+            unchecked = False
             _refuse_day_numbers(table, config)
         yield table
 
 
+def unchecked_tables(
+    source: Iterator[bytes], kind: TextFormat, known: Collection[str], limits: Limits
+) -> Iterator[Table]:
+    """The rows of some text. `known` holds the `known_names` by which a header is recognised."""
+    if kind != "csv":
+        return jsonl.tables(source, kind == "jsonl", limits)
+    from monitor.formats import delimited  # loads polars
+
+    return delimited.tables(source, known, limits)
+
+
 def _refuse_day_numbers(table: Table, config: Config) -> None:
+    """Raise `InputError` if a spreadsheet's first rows hold its own numbers in place of dates."""
     models = (model for model in config.models.values() if not model.timestamp_format)
     for name in {model.fields.get("timestamp", "timestamp") for model in models}:
         if (column := table.column(name)) is not None:

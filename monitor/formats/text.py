@@ -33,8 +33,9 @@ def blocks(stream: IO[bytes], encoding: str, size: int) -> Iterator[bytes]:
     """A stream's text, about `size` characters at a time."""
     text = io.TextIOWrapper(stream, codec(encoding))
     try:
-        while block := text.read(size).encode():
-            yield block
+        while block := text.read(size):
+            # Ending the last line here keeps a short text in one block of whole lines.
+            yield (block if len(block) == size or block[-1] == "\n" else block + "\n").encode()
     except UnicodeError:
         raise EncodingError(f"the text is not {encoding.upper()}") from None
     finally:

@@ -12,11 +12,11 @@ from monitor.errors import EvalmonError, InputError, LimitError, quoted, suggest
 from monitor.formats import body as bodies
 from monitor.service.access import Access
 from monitor.service.endpoint import Query, parse_query
+from monitor.service.large_bodies import MAX_PIECE_ROWS, LargeBodies
 from monitor.service.responses import RETRY_SOON, error_response, json_answer
 from monitor.service.writer import Writer
 
-# Below this, decoding is quicker than handing the body to a thread.
-_DECODE_AT_ONCE = 1 << 20
+_STORED = "the request is stored: the rest will be counted once the data directory can be written"
 _KEY_BYTES = 256
 # What a request is taken to cost beyond its body, so that tiny ones can fill the queue too.
 _REQUEST_BYTES = 2048
@@ -32,6 +32,7 @@ class Ingest:
 
     def __init__(self, writer: Writer, access: Access) -> None:
         self._writer, self._access = writer, access
+        self.large_bodies = LargeBodies(writer)
         self.queued_bytes = 0
         self.answered: Counter[int] = Counter({200: 0})
 
@@ -65,11 +66,17 @@ class Ingest:
             body = await asyncio.to_thread(bodies.inflate, body, encoding.decode("latin-1"), limit)
             self._hold(held, len(body) - packed)
         kind = headers.get(b"content-type", b"").decode("latin-1")
-        if len(body) < _DECODE_AT_ONCE:
-            table = bodies.decode(body, kind, config)
+        table, model = bodies.at_once(body, kind, config.limits), query.model or None
+        if table is None and len(body) <= bodies.SHORT_BYTES:
+            table = await asyncio.to_thread(bodies.one_table, body, kind, config)
+        if table and len(table) <= MAX_PIECE_ROWS and not self.large_bodies.holds(key):
+            receipt = await self._writer.submit(table, model, key)
         else:
-            table = await asyncio.to_thread(bodies.decode, body, kind, config)
-        receipt = await self._writer.submit(table, query.model or None, key)
+            del table  # it would wait in memory, beside the body
+            receipt, left = await self.large_bodies.count(body, kind, model, key)
+            if left:
+                pending = {"pending": left, "error": _STORED}
+                return json_answer(receipt.to_dict() | pending, query, 202)
         return json_answer(receipt.to_dict(), query, 200 if receipt.accepted else 400)
 
     async def _read(self, receive: Receive, held: list[int]) -> bytes:

@@ -14,6 +14,7 @@ from monitor.service.routes import endpoints
 
 Json = dict[str, Any]
 _STATUSES = {
+    202: "A large body is stored, and will be counted once the data directory can be written.",
     400: "A parameter, the body or the config cannot be used.",
     401: "The token is missing or wrong.",
     403: "The service was started without the flag that turns this route on.",

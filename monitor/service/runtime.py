@@ -45,7 +45,12 @@ class Runtime:
         self.writer, self.access, self.settings = writer, access, settings
         self.ingest = Ingest(writer, access)
         self.page = Page(writer)
-        self.components = [Delivery(writer), SourceManager(writer), self.page]
+        self.components = [
+            Delivery(writer),
+            SourceManager(writer),
+            self.page,
+            self.ingest.large_bodies,
+        ]
         for component in self.components:
             component.check(writer.config)
             writer.listeners.append(component.evaluated)
@@ -66,7 +71,9 @@ class Runtime:
                 tokens = self.access.load()
                 for component in self.components:
                     component.check(config)
-                await self.writer.write(lambda state: state.configure(config))
+                # All the rows of one request are counted under one config.
+                async with self.ingest.large_bodies.between_requests():
+                    await self.writer.write(lambda state: state.configure(config))
             except EvalmonError as error:
                 self._reloaded = False
                 log.error("the config was not reloaded, and the old one still runs: %s", error)

@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from itertools import accumulate
 from typing import Any, TypeVar
 
 from monitor.alerts.manager import Transition
@@ -24,7 +26,7 @@ Listener = Callable[[DurableEngine, Snapshot, Sequence[Transition]], None]
 _TICK = 1.0
 _SHORTEST_TURN = 0.05
 _MAX_GATHERINGS = 8
-_ROWS_AT_ONCE = 20_000
+_MAX_GROUP_ROWS = 10_000
 
 
 class Writer:
@@ -59,6 +61,14 @@ class Writer:
         An `EvalmonError` of its own must come before it has changed anything.
         """
         return await self._on_thread(partial(self._write, change))
+
+    async def read(self, look: Callable[[DurableEngine], T]) -> T:
+        """Run `look` on the writer's thread, between commits. It must change nothing."""
+        return await self._on_thread(partial(look, self._state))
+
+    def read_at_start(self, look: Callable[[DurableEngine], T]) -> T:
+        """Like `read`, for a component that is being made: nothing runs on the thread yet."""
+        return look(self._state)
 
     def _on_thread(self, work: Callable[[], T]) -> "asyncio.Future[T]":
         self._jobs.add(job := self._thread.submit(work))
@@ -120,7 +130,10 @@ class Writer:
     async def _drain(self) -> None:
         while self._waiting:
             await self._gather()
-            group, self._waiting = self._waiting, []
+            # A commit is bounded, so that readers have their turn between one and the next.
+            totals = list(accumulate(len(each.table) for each in self._waiting))
+            size = max(1, bisect_right(totals, _MAX_GROUP_ROWS))
+            group, self._waiting = self._waiting[:size], self._waiting[size:]
             await self._count(group)
         self._draining = None
 
@@ -138,7 +151,7 @@ class Writer:
         count = partial(submissions.count, group=group, now=self.clock())
         try:
             # Handing a little work to the thread costs more than doing it, if the thread is idle.
-            if not self._jobs and sum(len(each.table) for each in group) <= _ROWS_AT_ONCE:
+            if not self._jobs:
                 answers = self._write(count)
             else:
                 answers = await self.write(count)

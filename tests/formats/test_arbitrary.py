@@ -67,7 +67,7 @@ def survives(tables):
 @given(BYTES, KINDS)
 @settings(max_examples=100)
 def test_any_body(data, kind):
-    survives(lambda: [body.decode(data, kind, CONFIG)])
+    survives(lambda: body.decode(data, kind, CONFIG))
 
 
 @given(BYTES | BYTES.map(gzip.compress))
@@ -90,7 +90,9 @@ def test_any_records(records, noise):
     messages = [json.dumps(record).encode() for record in records] + noise
     table = jsonl.decode_messages(messages, CONFIG)
     assert len(table) == len(messages)
-    survives(lambda: [table, body.decode(json.dumps(records).encode(), "application/json", CONFIG)])
+    survives(
+        lambda: [table, *body.decode(json.dumps(records).encode(), "application/json", CONFIG)]
+    )
 
 
 @st.composite

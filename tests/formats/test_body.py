@@ -5,14 +5,28 @@ import pytest
 
 from monitor.config.load import validate
 from monitor.errors import InputError, LimitError, MediaTypeError
-from monitor.formats import concat
-from monitor.formats.body import decode, inflate
+from monitor.events.table import Records
+from monitor.formats import body as bodies
+from monitor.formats.body import inflate
 from monitor.formats.jsonl import decode_messages
 from tests.support.monitors import config
 
 CONFIG = validate(config({"limits": {"record_bytes": 500, "json_depth": 4}}))
 GOOD = b'{"prediction": 1, "actual": 0}'
 JSON, LINES, CSV = "application/json", "application/x-ndjson", "text/csv"
+
+
+def decode(body, kind, config):
+    table, *others = bodies.decode(body, kind, config)
+    for other in others:
+        faults = {len(table) + row: error for row, error in other.faults.items()}
+        table = Records([*table.records, *other.records], table.faults | faults)
+    if quick := bodies.at_once(body, kind, config.limits):
+        assert not table.faults
+        assert [*map(quick.column, table.names)] == [*map(table.column, table.names)]
+    return table
+
+
 READERS = {
     "array": lambda records: decode(b"[%b]" % b",".join(records), JSON, CONFIG),
     "lines": lambda records: decode(b"\n".join(records), LINES, CONFIG),
@@ -97,13 +111,16 @@ def test_a_body_of_many_blocks_keeps_its_rows_in_place(kind):
     else:
         lines = [json.dumps({"id": str(n), "actual": 1, "pad": pad}) for n in range(7000)]
     lines[-2] += ",oops"
-    table = decode("\n".join(lines).encode(), kind, CONFIG)
-    assert list(table.faults) == [6998]
-    assert list(table.column("id")) == [*map(str, range(6998)), None, "6999"]
+    tables = list(bodies.decode("\n".join(lines).encode(), kind, CONFIG))
+    assert [row in table.faults for table in tables for row in range(len(table))] == [
+        row == 6998 for row in range(7000)
+    ]
+    ids = [id for table in tables for id in table.column("id")]
+    assert ids == [*map(str, range(6998)), None, "6999"]
 
 
 def test_a_body_of_too_many_tiny_rows_is_refused(monkeypatch):
-    monkeypatch.setattr(concat, "MAX_ROWS", 10)
+    monkeypatch.setattr(bodies, "MAX_ROWS", 10)
     with pytest.raises(LimitError, match="in parts"):
         decode(b"prediction\n" + b"1\n" * 11, CSV, CONFIG)
 

@@ -21,14 +21,17 @@ class Event(BaseModel):
 
 
 _ROW = record("RejectedRow", row=int, reason=str)
-_RECEIPT = answer("Receipt", accepted=int, rejected=int, errors=List[_ROW])
+_COUNTS = {"accepted": int, "rejected": int, "errors": List[_ROW]}
+_RECEIPT = answer("Receipt", **_COUNTS)
+_PENDING = answer("PendingReceipt", **_COUNTS, pending=int, error=str)
+_ERRORS = dict.fromkeys((408, 413, 415, 429, 503), ERROR)
 
 
 @Endpoint(
     "POST",
     "/api/v1/events",
     "write",
-    {200: _RECEIPT, 400: _RECEIPT | ERROR, **dict.fromkeys((408, 413, 415, 429, 503), ERROR)},
+    {200: _RECEIPT, 202: _PENDING, 400: _RECEIPT | ERROR, **_ERRORS},
     EventsQuery,
     headers={
         "Idempotency-Key": "A repeat gets the first answer and counts nothing.",

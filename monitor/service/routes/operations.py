@@ -28,6 +28,8 @@ async def ready(runtime: Runtime) -> Response:
     """Tell whether events can be counted."""
     if runtime.writer.failure:
         return PlainTextResponse("the data directory cannot be written\n", 503)
+    if runtime.ingest.large_bodies.resuming:
+        return PlainTextResponse("a request from before the start is still being counted\n", 503)
     return PlainTextResponse("ready\n")
 
 
