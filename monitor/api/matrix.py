@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.api.fork import fork_safe
 from monitor.counts import cells
 from monitor.counts.windows import Contents
 from monitor.errors import InputError, quoted
@@ -63,7 +64,7 @@ class ConfusionMatrix:
 
     def update_many(self, y_true: Any, y_pred: Any) -> None:
         """Count pairs from two lists, arrays or Series."""
-        table = Columns({"y_true": y_true, "y_pred": y_pred})
+        table = Columns({"y_true": fork_safe(y_true), "y_pred": fork_safe(y_pred)})
         row_errors = RowErrors(len(table))
         actual, predicted = (
             columns.categories(

@@ -1,6 +1,5 @@
 """The engine inside the user's own process."""
 
-import threading
 import time
 from collections.abc import Callable, Mapping
 from os import PathLike
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from monitor.api.fork import ForkSafeLock, fork_safe
 from monitor.api.validation_cache import ValidationCache
 from monitor.config import load
 from monitor.config.schema import Config
@@ -41,7 +41,7 @@ class Monitor:
     ) -> None:
         """`config` has the keys of the YAML file. `clock` gives Unix seconds."""
         valid = config if isinstance(config, Config) else load.validate(dict(config))
-        self._clock, self._lock = clock, threading.Lock()
+        self._clock, self._lock = clock, ForkSafeLock()
         self._engine = Engine(valid, clock())
         self._cache = ValidationCache(self._engine.pipeline, clock)
         self._waiting: list[dict[str, Any]] = []
@@ -150,9 +150,9 @@ class Monitor:
 
 def _table(events: Any) -> Table:
     if isinstance(events, Mapping):
-        return Columns(events)
+        return Columns({name: fork_safe(column) for name, column in events.items()})
     if hasattr(events, "columns"):
-        return Columns({name: events[name] for name in events.columns})
+        return Columns({name: fork_safe(events[name]) for name in events.columns})
     if isinstance(events, list | tuple) and all(isinstance(e, Mapping) for e in events):
         return Records(events)
     raise InputError("events must be a mapping of columns, a DataFrame, or a list of records")

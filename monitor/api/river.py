@@ -1,18 +1,25 @@
 """Any of evalmon's matrix metrics, where river wants a metric."""
 
+import operator
+import sys
+from functools import cache
 from typing import Any
 
 from river.base import Classifier
-from river.metrics.base import Metric as BaseMetric
+from river.metrics.base import MultiClassMetric
 
 from monitor.api.matrix import ConfusionMatrix, stats_of
 from monitor.errors import InputError
 from monitor.metrics import catalog
+from monitor.metrics.metric import Metric
 from monitor.metrics.report import Report, json_value
 
+_find = cache(catalog.find)
+_RIVER_LEARNERS = ("river.bandit", "river.ensemble", "river.forest", "river.model_selection")
 
-class RiverMetric(BaseMetric):
-    """A metric for river's `progressive_val_score`. `get()` is None while it is undefined.
+
+class RiverMetric(MultiClassMetric):
+    """A river metric, for evaluation, model selection, bandits and ensembles.
 
     >>> metric = RiverMetric("recall")
     >>> metric.update(True, False)
@@ -23,19 +30,43 @@ class RiverMetric(BaseMetric):
 
     def __init__(self, metric: str = "f1", *, positive: Any = None, average: str | None = None):
         self.metric, self.positive, self.average = metric, positive, average
-        self._measured = catalog.find(metric, average=average)
+        _find(metric, average=average)
         self._matrix = ConfusionMatrix(positive=positive)
 
+    @property
+    def _measured(self) -> Metric:
+        # Looked up and not kept, because its formulas cannot be pickled.
+        return _find(self.metric, average=self.average)
+
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
-        """Count one pair."""
-        self._matrix.update(y_true, _unweighted(y_pred, w))
+        """Count one pair. A model that has learned nothing predicts None, which is left out."""
+        if y_pred is not None:
+            self._matrix.update(y_true, _unweighted(y_pred, w))
 
     def revert(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
         """Take back one pair."""
-        self._matrix.revert(y_true, _unweighted(y_pred, w))
+        if y_pred is not None:
+            self._matrix.revert(y_true, _unweighted(y_pred, w))
 
     def get(self) -> float | None:  # type: ignore[override]
-        """The figure."""
+        """The figure, or None while it is undefined.
+
+        River's learners do arithmetic on it from the first row, so they alone never get None.
+        """
+        caller = sys._getframe(1).f_globals.get("__name__", "")
+        return self._number() if caller.startswith(_RIVER_LEARNERS) else self._value()
+
+    def is_better_than(self, other: Any) -> bool:
+        """Compare with another metric. An undefined figure is 0, or 1 where lower is better."""
+        better = operator.gt if self.bigger_is_better else operator.lt
+        theirs = other._number() if isinstance(other, RiverMetric) else other.get()
+        return bool(better(self._number(), theirs))
+
+    def _number(self) -> float:
+        value = self._value()
+        return float(not self.bigger_is_better) if value is None else value
+
+    def _value(self) -> float | None:
         stats = stats_of(self._matrix)
         values = self._measured.formula(stats)[0]
         if not self._measured.per_class:
@@ -54,11 +85,6 @@ class RiverMetric(BaseMetric):
     def bigger_is_better(self) -> bool:
         """River's name for the metric's direction."""
         return self._measured.better != "lower"
-
-    @property
-    def requires_labels(self) -> bool:
-        """Asks river for classes, not probabilities."""
-        return True
 
     @property
     def works_with_weights(self) -> bool:

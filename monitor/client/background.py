@@ -3,13 +3,16 @@
 import atexit
 import logging
 import os
+import signal
 import ssl
+import sys
 import threading
 import time
 import weakref
 from collections import deque
 from collections.abc import Mapping
 from datetime import datetime
+from functools import cache
 from typing import Any, Self
 
 import msgspec
@@ -118,6 +121,8 @@ class Client:
 
     def _buffer_line(self, line: bytes) -> None:
         if self._thread is None:
+            if "uvicorn" in sys.modules:
+                _close_before_raised_signal()
             thread = threading.Thread(target=self._run, name="evalmon-client", daemon=True)
             thread.start()
             self._thread = thread
@@ -233,6 +238,23 @@ def _after_fork() -> None:
 def _close_all() -> None:
     for client in list(_clients):
         client.close()
+
+
+@cache
+def _close_before_raised_signal() -> None:
+    """Uvicorn ends a graceful stop by raising the signal again, which skips `atexit`.
+
+    A handler of our own would not see it: gunicorn's worker resets those made before the fork, and
+    uvicorn discards those made while it serves. So this wraps the function that it calls.
+    """
+    original = signal.raise_signal
+
+    def raise_signal(number: int, /) -> None:
+        if number in (signal.SIGTERM, signal.SIGINT) and signal.getsignal(number) == signal.SIG_DFL:
+            _close_all()
+        original(number)
+
+    signal.raise_signal = raise_signal
 
 
 if hasattr(os, "register_at_fork"):
