@@ -7,10 +7,13 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from monitor.config.alerts import SLICE_LABELS
 from monitor.config.types import Misplaced, Name, Secret, Section, Text
 from monitor.errors import ConfigError
 
 _NOT_A_URL = "expected a URL that begins with http:// or https://, with no spaces"
+_NOT_IN_CONFIG = "a token stays out of the config: write {env: NAME} or {file: PATH}"
+_FRAMING_HEADERS = ("content-length", "transfer-encoding", "connection")
 
 
 def _is_url(value: Any) -> bool:
@@ -33,7 +36,7 @@ def _url_or_secret(value: Any) -> Any:
 
 def _only_secret(value: Any) -> Any:
     if not isinstance(value, dict | Secret):
-        raise ValueError("a token stays out of the config: write {env: NAME} or {file: PATH}")
+        raise ValueError(_NOT_IN_CONFIG)
     return value
 
 
@@ -45,6 +48,31 @@ def _external_url(value: str) -> str:
     return value.rstrip("/")
 
 
+def _label_name(name: str) -> str:
+    if not re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", name):
+        raise ValueError("use only letters, digits and _ in this name")
+    if name in (*SLICE_LABELS, "alert", "alertname"):
+        raise ValueError("evalmon sets this label itself: choose another name")
+    return name
+
+
+def _text_or_secret(value: Any) -> Any:
+    if isinstance(value, dict | Secret):
+        return Secret.model_validate(value)
+    if not isinstance(value, str):
+        raise ValueError("expected text, or {env: NAME}, or {file: PATH}")
+    return value
+
+
+def _header_value(name: str, value: str | Secret) -> str:
+    text = value.strip() if isinstance(value, str) else value.reveal()
+    if not (text.isascii() and text.isprintable()):
+        raise ConfigError(f"the {name} must be one line of ASCII")
+    return text
+
+
+LabelName = Annotated[str, AfterValidator(_label_name)]
+HeaderValue = Annotated[Text | Secret, BeforeValidator(_text_or_secret)]
 Destination = Annotated[str | Secret, BeforeValidator(_url_or_secret)]
 ExternalUrl = Annotated[str, AfterValidator(_external_url)]
 
@@ -64,6 +92,8 @@ class NotifyConfig(Section):
     """Send only the alerts that have all these labels."""
     token: Annotated[Secret, BeforeValidator(_only_secret)] | None = None
     """A bearer token to send."""
+    headers: dict[str, HeaderValue] = Field({}, repr=False)
+    """HTTP headers to add. A value is text, or the `env` or `file` that holds it."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -71,6 +101,19 @@ class NotifyConfig(Section):
             raise ValueError("a receiver needs exactly one of `alertmanager` and `webhook`")
         if self.alertmanager and "format" in self.model_fields_set:
             raise Misplaced("`format` applies only to a webhook: remove it", "format")
+        return self
+
+    @model_validator(mode="after")
+    def _usable_headers(self) -> Self:
+        taken = {*_FRAMING_HEADERS, *(["authorization"] if self.token else [])}
+        for name, value in self.headers.items():
+            if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+                raise Misplaced("a header's name is one word, such as X-Api-Key", "headers", name)
+            if name.lower() in taken:
+                raise Misplaced("this header is already set: remove it", "headers", name)
+            taken.add(name.lower())
+            if name.lower() == "authorization" and isinstance(value, str):
+                raise Misplaced(_NOT_IN_CONFIG, "headers", name)
         return self
 
     @property
@@ -92,6 +135,13 @@ class NotifyConfig(Section):
         if not _is_url(url := given.reveal()):
             raise ConfigError(f"{given.file or given.env}: {_NOT_A_URL}")
         return url
+
+    def reveal_headers(self) -> dict[str, str]:
+        """The headers and the token, with secrets read afresh. Names are in lower case."""
+        found = {n.lower(): _header_value(f"header {n}", v) for n, v in self.headers.items()}
+        if self.token:
+            found["authorization"] = f"Bearer {_header_value('token', self.token)}"
+        return found
 
 
 def by_name(receivers: Sequence[NotifyConfig]) -> dict[str, NotifyConfig]:

@@ -6,9 +6,9 @@ from pydantic import Field, model_validator
 
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import DAY, ModelConfig
-from monitor.config.notify import ExternalUrl, NotifyConfig
+from monitor.config.notify import ExternalUrl, LabelName, NotifyConfig
 from monitor.config.sources import Sources
-from monitor.config.types import MAX_TEXT_BYTES, Misplaced, Name, Section, Span
+from monitor.config.types import MAX_TEXT_BYTES, Misplaced, Name, Section, Span, Text
 from monitor.errors import quoted, suggestion
 from monitor.events.table import fold
 from monitor.events.vocabulary import MAX_CLASSES
@@ -33,6 +33,8 @@ class Limits(Section):
     """Values of one segment. The rest are counted under `__other__`."""
     confusion_classes: int = Field(10, ge=0)
     """The scrape has the whole matrix only for models with at most this many classes."""
+    series: int = Field(500_000, ge=1)
+    """Series in a scrape. Past this the finest detail is left out."""
     queue_bytes: int = Field(128 << 20, ge=1)
     """Request bodies waiting to be counted. Past this the answer is 429."""
     request_timeout: Span = 30.0
@@ -50,6 +52,8 @@ class Config(Section):
     """Where to deliver alerts."""
     external_url: ExternalUrl | None = None
     """Where people reach the live page, for links in notifications."""
+    external_labels: dict[LabelName, Text] = {}
+    """Labels to add to every notification, to tell this instance from others."""
     sources: Sources = []
     """Where to read events, besides HTTP."""
     evaluation_interval: Span = 15.0

@@ -89,6 +89,7 @@ ALERT_STATE = Family(
     "1 for an alert's present state: ok, pending, firing or no_data.",
     (*ALERT_LABELS, "state"),
 )
+ALERT_VALUE = Family("evalmon_alert_value", "The figure that a rule last judged.", ALERT_LABELS)
 ALERT_EVIDENCE = Family(
     "evalmon_alert_evidence_ratio",
     "A falls_below rule's evidence so far, on a log scale from 0 (none) to 1 (it fires).",
@@ -101,6 +102,9 @@ ALERT_DESIGN_EFFECT = Family(
 )
 ALERT_FLOOR = Family(
     "evalmon_alert_floor_ratio", "A falls_below rule's floor, given or learned.", ALERT_LABELS
+)
+SERIES_LEFT_OUT = _of_model(
+    "series_left_out", "The most series of a detail that limits.series keeps out.", "detail"
 )
 BUILD = Family("evalmon_build_info", "Always 1. The label is evalmon's own version.", ("version",))
 
@@ -125,6 +129,9 @@ NOTIFICATIONS_DROPPED = _named(
     "notifications_dropped_total", "Notifications given up on.", "receiver"
 )
 NOTIFICATIONS_PENDING = _named("notifications_pending", "Notifications to be sent.", "receiver")
+NOTIFICATIONS_FAILING = _named(
+    "notifications_failing", "1 if the last request failed, in the last 15 minutes.", "receiver"
+)
 KAFKA_UP = _named("kafka_up", "1 while a source can reach its brokers.", "source")
 KAFKA_ERRORS = _named("kafka_errors_total", "Errors from the Kafka client.", "source")
 KAFKA_LAG = _named("kafka_lag_records", "Records not yet counted.", "source", "topic", "partition")

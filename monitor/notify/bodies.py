@@ -85,7 +85,7 @@ def slack(notification: Notification, page: str | None) -> dict[str, Any]:
     lines = [
         title,
         notification.finding.description,
-        *(f"{k}: {v}" for k, v in alert.annotations.items()),
+        *(f"{k}: {v}" for k, v in [*alert.annotations.items(), *alert.labels.items()]),
     ]
     text = {"type": "plain_text", "text": _for_slack("\n".join(lines)), "emoji": False}
     blocks = [{"type": "section", "text": text}]

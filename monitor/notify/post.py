@@ -40,13 +40,7 @@ def target(receiver: NotifyConfig) -> tuple[httpx.URL, dict[str, str]]:
     if receiver.alertmanager:
         path = url.path.rstrip("/").removesuffix("/api/v2/alerts")
         url = url.copy_with(path=path + "/api/v2/alerts")
-    headers = {"User-Agent": f"evalmon/{__version__}"}
-    if receiver.token:
-        token = receiver.token.reveal()
-        if not (token.isascii() and token.isprintable()):
-            raise ConfigError("the token must be one line of ASCII")
-        headers["Authorization"] = f"Bearer {token}"
-    return url, headers
+    return url, {"user-agent": f"evalmon/{__version__}", **receiver.reveal_headers()}
 
 
 async def post(receiver: NotifyConfig, body: Any) -> None:

@@ -14,6 +14,8 @@ from monitor.retry import Backoff
 log = logging.getLogger("evalmon")
 MAX_AGE, MAX_PENDING = 86400.0, 10_000
 _BACKOFF = Backoff(first=1, longest=60, longest_retry_after=600)
+# Longer than any wait for a retry. A failure that gets no retry must not stand for ever.
+_FAILING_FOR = 900.0
 
 
 class NotificationSender:
@@ -23,7 +25,12 @@ class NotificationSender:
         self._name, self._clock, self.queue = name, clock, ReceiverQueue()
         self.done: set[bytes] = set()
         self.sent = self.failed = self.dropped = self._failures = 0
-        self._retry_at = self._resent_at = 0.0
+        self._retry_at = self._resent_at = self._failing_until = 0.0
+
+    @property
+    def failing(self) -> bool:
+        """Whether the last request failed, and recently enough to matter."""
+        return self._clock() < self._failing_until
 
     async def deliver(self, receiver: NotifyConfig | None, page: str | None, every: float) -> None:
         """Send what is pending and due. Alertmanager gets its firing alerts `every` so often."""
@@ -72,11 +79,12 @@ class NotificationSender:
             await post(receiver, body)
         except NotificationError as error:
             self.failed += 1
+            self._failing_until = self._clock() + _FAILING_FOR
             if not error.final:
                 self._failures += 1
                 pause = _BACKOFF.delay(self._failures, error.retry_after)
                 self._retry_at = self._clock() + pause
                 log.warning("cannot notify receiver %r: %s. Retry in %gs", self._name, error, pause)
             return error
-        self._failures = 0
+        self._failures, self._failing_until = 0, 0.0
         return None

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
 from monitor.alerts.manager import Transition
 from monitor.config.notify import by_name
@@ -40,6 +41,9 @@ class Delivery(ServiceComponent):
         self, state: DurableEngine, snapshot: Snapshot, changes: Sequence[Transition]
     ) -> None:
         receivers = by_name(snapshot.config.notify)
+        if external := snapshot.config.external_labels:
+            alerts = [replace(a, labels={**external, **a.labels}) for a in snapshot.alerts]
+            snapshot = replace(snapshot, alerts=alerts)
         if outbox.record(state.database, receivers, snapshot, state.engine.alerts.explain):
             self._stale = True
 
@@ -86,4 +90,5 @@ class Delivery(ServiceComponent):
             series.add(names.NOTIFICATIONS_SENT, (name,), sender.sent)
             series.add(names.NOTIFICATIONS_FAILED, (name,), sender.failed)
             series.add(names.NOTIFICATIONS_DROPPED, (name,), sender.dropped)
+            series.add(names.NOTIFICATIONS_FAILING, (name,), sender.failing)
             series.add(names.NOTIFICATIONS_PENDING, (name,), len(sender.queue.pending))

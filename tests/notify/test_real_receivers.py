@@ -43,13 +43,16 @@ def test_alertmanager_passes_on_firing_and_resolved_across_restarts_of_each_side
         manager.start()
         hears("firing", "resolved", "firing")
 
-        manager.kill(), manager.start()  # it has forgotten the alert, and is reminded
+        manager.kill()
+        eventually(lambda: service.metric("evalmon_notifications_failing") == 1)
+        manager.start()  # it has forgotten the alert, and gets it again
         hears("firing", "resolved", "firing", "firing")
+        eventually(lambda: service.metric("evalmon_notifications_failing") == 0)
         service.post(pairs(10))
         hears("firing", "resolved", "firing", "firing", "resolved")
 
 
-def test_what_a_webhook_is_owed_survives_a_crash_and_holds_up_nobody(tmp_path):
+def test_pending_notifications_survive_a_crash_and_hold_up_nobody(tmp_path):
     with Webhook() as hook, Webhook() as slack, socket.create_server(("127.0.0.1", 0)) as mute:
         hook.status = 503
         (tmp_path / "url").write_text(f"{hook.url}/s3cret")
@@ -88,3 +91,32 @@ def test_a_secret_that_is_missing_stops_the_service_from_starting(tmp_path):
     done = run(*service.command()[3:])
     assert done.returncode == 2
     assert "EVALMON_TEST_NO_SUCH_URL is empty or not set" in done.stderr
+
+
+def test_external_labels_keep_one_instance_from_resolving_the_alert_of_another(tmp_path):
+    def service(site):
+        receiver = {"alertmanager": manager.url, "match": {"site": site}}
+        own = config(receiver, external_labels={"site": site, "severity": "none"})
+        return Service(tmp_path / site, own)
+
+    def heard():
+        found = ((body["status"], body["commonLabels"]) for body in hook.bodies)
+        return sorted((labels["site"], status, labels["severity"]) for status, labels in found)
+
+    with (
+        Webhook() as hook,
+        Alertmanager(tmp_path / "manager", hook.url) as manager,
+        service("eu") as eu,
+        service("us") as us,
+    ):
+        eu.post(pairs(0, 10)), us.post(pairs(0, 10))
+        eventually(lambda: len(hook.bodies) == 2)
+        eu.post(pairs(10))
+        eventually(lambda: len(hook.bodies) == 3)
+        active = manager.http.get("/api/v2/alerts").json()
+    assert [alert["labels"]["site"] for alert in active] == ["us"]
+    assert heard() == [
+        ("eu", "firing", "page"),
+        ("eu", "resolved", "page"),
+        ("us", "firing", "page"),
+    ]

@@ -153,7 +153,7 @@ def test_secrets_are_read_afresh_for_each_request(tmp_path, monkeypatch):
     for token in ("one", "two"):
         (tmp_path / "t").write_text(token + "\n")
         url, headers = target(receiver)
-        assert (url.path, headers["Authorization"]) == ("/prefix/api/v2/alerts", f"Bearer {token}")
+        assert (url.path, headers["authorization"]) == ("/prefix/api/v2/alerts", f"Bearer {token}")
 
 
 def test_a_notification_stored_by_data_format_1_is_delivered(tmp_path):
@@ -166,3 +166,24 @@ def test_a_notification_stored_by_data_format_1_is_delivered(tmp_path):
     assert [(body["state"], body["labels"]["severity"]) for body in rig.bodies] == [
         ("firing", "page")
     ]
+
+
+def test_a_receiver_is_failing_until_any_request_works(tmp_path):
+    rig = OutboxRig(tmp_path, MANAGER)
+    rig.send(pairs(0, 1)), rig.deliver()
+    rig.error = NotificationError("down")
+    for _ in range(30):
+        rig.deliver(after=60)
+        assert rig.sender.failing
+    rig.error = None
+    rig.deliver(after=60)
+    assert (rig.sender.failing, rig.sender.sent) == (False, 1)
+
+
+def test_a_refusal_that_gets_no_retry_is_failing_for_15_minutes(tmp_path):
+    rig = OutboxRig(tmp_path, HOOK)
+    rig.error = NotificationError("400", final=True)
+    rig.send(pairs(0, 1)), rig.deliver(), rig.deliver(after=899)
+    assert rig.sender.failing
+    rig.deliver(after=1)
+    assert not rig.sender.failing

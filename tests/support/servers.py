@@ -165,7 +165,7 @@ class Webhook:
     """Keeps the JSON bodies that it accepts. Set `status` to make it refuse them."""
 
     def __init__(self):
-        self.bodies, self.attempts, self.status = [], 0, 200
+        self.bodies, self.headers, self.attempts, self.status = [], [], 0, 200
         hook = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -173,6 +173,7 @@ class Webhook:
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 hook.attempts += 1
                 if (status := hook.status) == 200:
+                    hook.headers.append(self.headers)
                     hook.bodies.append(body)
                 self.send_response(status)
                 self.send_header("Content-Length", "0")
