@@ -13,10 +13,18 @@ def check(config: ConfigFile) -> None:
     limits = loaded.limits
     print(f"{config} is valid: {len(loaded.models)} model(s), {len(loaded.alerts)} alert(s).")
     print("Estimated series for each live version:")
+    worst = 0
     for name, model in loaded.models.items():
-        classes = f"{len(model.classes)} classes" if model.classes else "if it has 2 classes"
-        line = f"  {quoted(name)} ({classes}): {series_per_version(loaded, name, 0):,}"
-        if model.segments:
-            most = series_per_version(loaded, name, limits.segment_values + 1)
-            line += f", and up to {most:,} with {limits.segment_values} values in each segment"
-        print(line)
+        classes = f"{len(model.classes)} classes" if model.classes else "if it learns 2 classes"
+        least = series_per_version(loaded, name, 0, len(model.classes or ()) or 2)
+        most = series_per_version(loaded, name, limits.segment_values + 1)
+        growth = [f"{limits.classes:,} classes"] * (not model.classes)
+        growth += [f"{limits.segment_values:,} values in each segment"] * bool(model.segments)
+        line = f"  {quoted(name)} ({classes}): {least:,}"
+        print(f"{line}, and up to {most:,} with {' and '.join(growth)}" if growth else line)
+        worst += most * limits.versions
+    if worst > limits.series:
+        print(
+            f"With {limits.versions:,} live versions of each model, that is up to {worst:,}. Past "
+            f"limits.series ({limits.series:,}) the scrape leaves out its finest detail."
+        )

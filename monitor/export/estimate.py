@@ -1,21 +1,73 @@
-"""How many series a config will export."""
+"""How many series a model exports, by level of detail, and which levels fit `limits.series`.
 
-from monitor.config.schema import Config
+Sizes count every figure as defined. They need no formula, and do not change with the traffic.
+"""
+
+from collections import Counter
+
+from monitor.config.models import ModelConfig
+from monitor.config.schema import Config, Limits
 from monitor.export import names
 from monitor.metrics.catalog import CATALOG
+from monitor.snapshot import Snapshot
+
+# From the coarsest to the finest. "overall" is no detail, and is never left out.
+DETAILS = ("classes", "segments", "confusion", "segment_classes")
 
 
-def series_per_version(config: Config, name: str, segment_values: int) -> int:
-    """The series of one version's windows and alerts, if every figure is defined."""
-    model = config.models[name]
-    classes = len(model.classes or ()) or 2
-    slices = segment_values * len(model.segments)
-    window = 1 + (classes**2 if classes <= config.limits.confusion_classes else 0)
+def window_sizes(model: ModelConfig, limits: Limits, classes: int, slices: int) -> Counter[str]:
+    """The series of one window of one version. `slices` is the values of all its segments."""
+    # The positive class's figures are a model's headline, as are both classes' where it has two.
+    headline = classes if classes <= 2 else int(model.positive_class is not None)
+    sizes = Counter(overall=1, confusion=classes**2 * (classes <= limits.confusion_classes))
     for metric in CATALOG:
         if metric.scored and not model.scores:
             continue
-        copies = 1 + 2 * names.has_bounds(metric) + slices * metric.by_segment
-        window += copies * (classes if metric.per_class else 1)
-    rules = [rule for rule in config.alerts if config.model_of(rule) == name]
-    alerts = sum(max(segment_values, 1) if rule.segment else 1 for rule in rules)
-    return window * len(model.windows) + 2 * alerts
+        copies = 1 + 2 * names.has_bounds(metric)
+        if metric.per_class:
+            sizes["overall"] += copies * headline
+            sizes["classes"] += copies * (classes - headline)
+            sizes["segment_classes"] += metric.by_segment * slices * classes
+        else:
+            sizes["overall"] += copies
+            sizes["segments"] += metric.by_segment * slices
+    return sizes
+
+
+def series_per_version(
+    config: Config, name: str, segment_values: int, classes: int | None = None
+) -> int:
+    """The series of one version's windows and alerts. Learned classes may reach their limit."""
+    model, limits = config.models[name], config.limits
+    classes = classes or len(model.classes or ()) or limits.classes
+    window = window_sizes(model, limits, classes, segment_values * len(model.segments))
+    alerts = sum(
+        (6 if rule.falls_below else 3) * (max(segment_values, 1) if rule.segment else 1)
+        for rule in config.alerts
+        if config.model_of(rule) == name
+    )
+    return window.total() * len(model.windows) + alerts
+
+
+def left_out(snapshot: Snapshot, room: int) -> dict[str, dict[str, int]]:
+    """For each model and detail, the series to leave out so that all windows fit in `room`.
+
+    A model has all of a detail or none, and loses every finer one with it. Within a level the
+    smallest models go in first, so that one huge model cannot take the detail of the others.
+    """
+    sizes: dict[str, Counter[str]] = {name: Counter() for name in snapshot.models}
+    for name, model in snapshot.models.items():
+        slices = sum(map(len, model.slices.values()))
+        for version in model.live_versions:
+            classes = len(model.stats(version, next(iter(model.config.windows))).classes.names)
+            window = window_sizes(model.config, snapshot.config.limits, classes, slices)
+            sizes[name].update({k: size * len(model.config.windows) for k, size in window.items()})
+        room -= sizes[name]["overall"] + len(DETAILS)
+    dropped = {name: dict.fromkeys(DETAILS, 0) for name in sizes}
+    for detail in DETAILS:
+        for size, name in sorted((own[detail], name) for name, own in sizes.items()):
+            if size > room or any(dropped[name].values()):
+                dropped[name][detail] = size
+            else:
+                room -= size
+    return dropped

@@ -1,6 +1,5 @@
 """A snapshot as Prometheus series."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, product
@@ -8,6 +7,7 @@ from typing import NamedTuple
 
 from monitor import __version__
 from monitor.export import names
+from monitor.export.estimate import left_out
 from monitor.export.names import Family
 from monitor.metrics.catalog import CATALOG
 from monitor.metrics.metric import Metric
@@ -24,6 +24,8 @@ _SCORED = [each for each in _FAMILIES if each[0].scored]
 _COUNTED = [each for each in _FAMILIES if not each[0].scored]
 # With more classes than this, the cells of all the windows together take too much memory.
 _MAX_STACKED = 20
+# Formulas use arrays of slices by classes, even for a figure that is not per class.
+_MAX_CELLS = 1 << 18
 _SEGMENT_FAMILIES = [(m, names.family(m, segment=True)) for m in CATALOG if m.by_segment]
 
 
@@ -42,13 +44,17 @@ class Series:
         self.blocks: dict[Family, list[Block]] = defaultdict(list)
 
     def add(self, family: Family, labels: Labels, value: float | None, suffix: str = "") -> None:
-        """Add one series."""
-        figure = math.nan if value is None else float(value)
-        self.blocks[family].append(Block([labels], [figure], suffix))
+        """Add one series, if it has a value."""
+        if value is not None:
+            self.blocks[family].append(Block([labels], [float(value)], suffix))
 
     def add_many(self, family: Family, labels: Sequence[Labels], values: Floats) -> None:
         """Add a series for each element of an array."""
         self.blocks[family].append(Block(labels, values.ravel().tolist()))
+
+    def size(self) -> int:
+        """How many series there are, with those that are NaN."""
+        return sum(len(block.labels) for blocks in self.blocks.values() for block in blocks)
 
     def samples(self, family: Family) -> Iterator[tuple[str, Labels, float]]:
         """The name, label values and figure of each series of a family."""
@@ -65,11 +71,13 @@ def series_of(snapshot: Snapshot) -> Series:
     return series
 
 
-def filling(series: Series, snapshot: Snapshot) -> Iterator[None]:
-    """Add a snapshot's series, a window at each step."""
+def filling(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[None]:
+    """Add a snapshot's series, a window at each step.
+
+    What `series` already has counts towards `limits.series`, and so do `reserved` more.
+    """
     series.add(names.BUILD, (__version__,), 1)
     for model in snapshot.models.values():
-        yield from _windows(series, model, snapshot.config.limits.confusion_classes)
         _activity(series, model.name, model.activity)
     for reason, rows in {"unknown_model": 0, **snapshot.unrouted}.items():
         series.add(names.REJECTED, ("", reason), rows)
@@ -77,51 +85,74 @@ def filling(series: Series, snapshot: Snapshot) -> Iterator[None]:
         labels = (alert.name, *(alert.slice.get(name, "") for name in names.ALERT_LABELS[1:]))
         series.add(names.ALERT_FIRING, labels, alert.state == "firing")
         series.add(names.ALERT_STATE, (*labels, alert.state), 1)
+        series.add(names.ALERT_VALUE, labels, alert.value)
         series.add(names.ALERT_EVIDENCE, labels, alert.evidence)
         series.add(names.ALERT_DESIGN_EFFECT, labels, alert.design_effect)
         series.add(names.ALERT_FLOOR, labels, alert.floor)
+    limits = snapshot.config.limits
+    for name, dropped in left_out(snapshot, limits.series - reserved - series.size()).items():
+        for detail, size in dropped.items():
+            series.add(names.SERIES_LEFT_OUT, (name, detail), size)
+        kept = {detail for detail, size in dropped.items() if not size}
+        yield from _windows(series, snapshot.models[name], kept, limits.confusion_classes)
 
 
-def _windows(series: Series, model: ModelSnapshot, max_classes: int) -> Iterator[None]:
+def _windows(
+    series: Series, model: ModelSnapshot, kept: set[str], max_classes: int
+) -> Iterator[None]:
     alike: dict[Classes, dict[Labels, WindowStats]] = defaultdict(dict)
     for version, window in product(model.live_versions, model.config.windows):
         stats, where = model.stats(version, window), (model.name, version, window)
         if len(classes := stats.classes.names) > _MAX_STACKED:
-            _figures(series, _FAMILIES, [where], stats)
+            _figures(series, _FAMILIES, [where], stats, kept)
         else:
-            _figures(series, _SCORED, [where], stats)
+            _figures(series, _SCORED, [where], stats, kept)
             alike[stats.classes][where] = model.stats(version, window)  # none of it unpacked
-        if len(classes) <= max_classes:
+        if "confusion" in kept and len(classes) <= max_classes:
             cells = [(*where, *cell) for cell in product(classes, repeat=2)]
             series.add_many(names.CONFUSION, cells, stats.matrix().astype(float))
         series.add(names.WARMING, where, model.warming(version, window))
-        _segments(series, model, version, window)
         yield
+        if "segments" in kept:
+            yield from _segments(series, model, where, len(classes), "segment_classes" in kept)
     # A formula costs the same for many rows as for one, and a scrape's time is taken from ingest.
     for windows in alike.values():
-        _figures(series, _COUNTED, list(windows), stacked(list(windows.values())))
+        _figures(series, _COUNTED, list(windows), stacked(list(windows.values())), kept)
 
 
-def _figures(series: Series, exported: Exported, rows: list[Labels], stats: WindowStats) -> None:
-    by_class = [(*row, name) for row in rows for name in stats.classes.names]
+def _figures(
+    series: Series, exported: Exported, rows: list[Labels], stats: WindowStats, kept: set[str]
+) -> None:
+    classes, columns = stats.classes.names, slice(None)
+    if "classes" not in kept and len(classes) > 2:
+        positive = stats.classes.index(stats.classes.positive)
+        columns = slice(0) if positive is None else slice(positive, positive + 1)
+    by_class = [(*row, name) for row in rows for name in classes[columns]]
     for metric, family, bounds in exported:
-        labels: Sequence[Labels] = by_class if metric.per_class else rows
-        series.add_many(family, labels, metric.formula(stats))
+        labels, wanted = (by_class, columns) if metric.per_class else (rows, slice(None))
+        if not labels:
+            continue
+        series.add_many(family, labels, metric.formula(stats)[..., wanted])
         if metric.interval and names.has_bounds(metric):
             for bound, values in zip(bounds, metric.interval(stats), strict=True):
-                series.add_many(bound, labels, values)
+                series.add_many(bound, labels, values[..., wanted])
 
 
-def _segments(series: Series, model: ModelSnapshot, version: str, window: str) -> None:
+def _segments(
+    series: Series, model: ModelSnapshot, where: Labels, classes: int, per_class: bool
+) -> Iterator[None]:
     codes = {(s, v): code for s, values in model.slices.items() for v, code in values.items()}
-    if not codes:
-        return
-    stats = model.stats(version, window, list(codes.values()))
-    where = (model.name, version, window)
-    overall = [(*where, *value) for value in codes]
-    by_class = [(*where, name, *value) for value in codes for name in stats.classes.names]
-    for metric, family in _SEGMENT_FAMILIES:
-        series.add_many(family, by_class if metric.per_class else overall, metric.formula(stats))
+    every, step = list(codes), _MAX_CELLS // max(classes, 1)
+    for start in range(0, len(every), step):
+        values = every[start : start + step]
+        stats = model.stats(where[1], where[2], [codes[value] for value in values])
+        shown = stats.classes.names if per_class else ()
+        overall = [(*where, *value) for value in values]
+        by_class = [(*where, name, *value) for value in values for name in shown]
+        for metric, family in _SEGMENT_FAMILIES:
+            if labels := by_class if metric.per_class else overall:
+                series.add_many(family, labels, metric.formula(stats))
+        yield
 
 
 def _activity(series: Series, model: str, activity: Activity) -> None:

@@ -85,11 +85,14 @@ class Runtime:
     async def scrape(self) -> bytes:
         """The metrics page, one at a time."""
         async with self._scraping:
-            series, requests = Series(), dict(self.ingest.answered)
-            await self.writer.in_turns(filling(series, await self.writer.snapshot()))
-            return await asyncio.to_thread(self._render, series, requests)
+            # The service's own series come first, because they count towards `limits.series`.
+            series, process = await asyncio.to_thread(self._own, dict(self.ingest.answered))
+            reserved = process.count(b"\nprocess_")
+            await self.writer.in_turns(filling(series, await self.writer.snapshot(), reserved))
+            return await asyncio.to_thread(text.render, series) + process
 
-    def _render(self, series: Series, requests: dict[int, int]) -> bytes:
+    def _own(self, requests: dict[int, int]) -> tuple[Series, bytes]:
+        series = Series()
         series.add(names.RELOAD_OK, (), self._reloaded)
         series.add(names.RELOAD_TIME, (), self._loaded_at)
         series.add(names.STORAGE_OK, (), not self.writer.failure)
@@ -99,4 +102,4 @@ class Runtime:
             series.add(names.REQUESTS, (str(status),), total)
         for component in self.components:
             component.export(series)
-        return text.render(series) + generate_latest(self._process)
+        return series, generate_latest(self._process)
