@@ -23,7 +23,7 @@ def files() -> dict[str, str]:
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     demo = (ROOT / "monitor/demo/monitor.yaml").read_text()
     return {
-        "deploy/prometheus/rules.yml": rules.document(example, "evalmon", "docs/runbooks.md"),
+        "deploy/prometheus/rules.yml": rules.document(example, "evalmon"),
         **{
             f"deploy/grafana/{k}.json": dashboards.document(example, k) for k in dashboards.BUILDERS
         },

@@ -6,131 +6,193 @@ groups:
     expr: evalmon_alert_firing{job="evalmon"} == 1 or ((instance:evalmon_alert_firing:held{job="evalmon"}
       unless on (job, instance) evalmon_build_info{job="evalmon"}) and on (job, instance) present_over_time(up{job="evalmon"}[15m]))
       or ((instance:evalmon_alert_firing:held{job="evalmon"} unless on (job, instance) evalmon_build_info{job="evalmon"})
-      unless on (job, model) evalmon_events_total{job="evalmon"})
+      unless on (job, namespace, model) evalmon_events_total{job="evalmon"})
+  - record: instance:evalmon_alert_value:held
+    expr: ((evalmon_alert_value{job="evalmon"} or (instance:evalmon_alert_value:held{job="evalmon"} unless
+      evalmon_alert_firing{job="evalmon"})) and instance:evalmon_alert_firing:held{job="evalmon"}) or
+      instance:evalmon_alert_firing:held{job="evalmon"} * NaN
   - alert: RecallLow
-    expr: max by (job, model, version, window, class, segment, value) (instance:evalmon_alert_firing:held{job="evalmon",
-      alert="RecallLow", model="fraud"})
+    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RecallLow",
+      model="fraud"})
     labels:
+      alert: ''
+      instance: ''
       severity: page
     annotations:
       summary: The model is missing fraud
       description: 'recall is below 0.7: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
         }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
         }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
-        }}, value {{ . }}{{ end }}.'
-      runbook_url: docs/runbooks.md#a-figure-is-past-its-limit
+        }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-past-its-limit
   - alert: RecallFalling
-    expr: max by (job, model, version, window, class, segment, value) (instance:evalmon_alert_firing:held{job="evalmon",
-      alert="RecallFalling", model="fraud"})
+    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RecallFalling",
+      model="fraud"})
     labels:
+      alert: ''
+      instance: ''
       severity: page
     annotations:
       summary: recall has fallen below 0.8
       description: 'recall has fallen below 0.8: {{ with $labels.model }}model {{ . }}{{ end }}{{ with
         $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{
         with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end
-        }}{{ with $labels.value }}, value {{ . }}{{ end }}.'
-      runbook_url: docs/runbooks.md#a-figure-is-falling
+        }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g"
+        $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}{{ with $labels.segment
+        }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
   - alert: PrecisionFalling
-    expr: max by (job, model, version, window, class, segment, value) (instance:evalmon_alert_firing:held{job="evalmon",
-      alert="PrecisionFalling", model="fraud"})
+    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="PrecisionFalling",
+      model="fraud"})
     labels:
+      alert: ''
+      instance: ''
       severity: ticket
     annotations:
       summary: precision has fallen below its baseline
       description: 'precision has fallen below its baseline: {{ with $labels.model }}model {{ . }}{{ end
         }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{
         end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ .
-        }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.'
-      runbook_url: docs/runbooks.md#a-figure-is-falling
+        }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{
+        printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
   - alert: NoPredictions
-    expr: max by (job, model, version, window, class, segment, value) (instance:evalmon_alert_firing:held{job="evalmon",
-      alert="NoPredictions", model="fraud"})
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="NoPredictions",
+      model="fraud"})
     labels:
+      alert: ''
+      instance: ''
       severity: page
     annotations:
       summary: No predictions for 15m
       description: 'No predictions for 15m: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
         }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
         }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
-        }}, value {{ . }}{{ end }}.'
-      runbook_url: docs/runbooks.md#predictions-have-stopped
+        }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It has been {{ humanizeDuration $value }}.{{
+        end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#predictions-have-stopped
   - alert: NoOutcomes
-    expr: max by (job, model, version, window, class, segment, value) (instance:evalmon_alert_firing:held{job="evalmon",
-      alert="NoOutcomes", model="fraud"})
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="NoOutcomes",
+      model="fraud"})
     labels:
+      alert: ''
+      instance: ''
       severity: ticket
     annotations:
       summary: No outcomes for 2d
       description: 'No outcomes for 2d: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
         }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
         }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
-        }}, value {{ . }}{{ end }}.'
-      runbook_url: docs/runbooks.md#outcomes-have-stopped
+        }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It has been {{ humanizeDuration $value }}.{{
+        end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#outcomes-have-stopped
   - alert: CoverageLow
-    expr: max by (job, model, version, window, class, segment, value) (instance:evalmon_alert_firing:held{job="evalmon",
-      alert="CoverageLow", model="fraud"})
+    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="CoverageLow",
+      model="fraud"})
     labels:
+      alert: ''
+      instance: ''
       severity: ticket
     annotations:
       summary: coverage is below 0.5
       description: 'coverage is below 0.5: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
         }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
         }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
-        }}, value {{ . }}{{ end }}.'
-      runbook_url: docs/runbooks.md#coverage-is-low
+        }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#coverage-is-low
   - alert: RowsRejected
-    expr: max by (job, model, version, window, class, segment, value) (instance:evalmon_alert_firing:held{job="evalmon",
-      alert="RowsRejected", model="fraud"})
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RowsRejected",
+      model="fraud"})
     labels:
+      alert: ''
+      instance: ''
       severity: ticket
     annotations:
       summary: The share of rows rejected over 15m is above 0.05
       description: 'The share of rows rejected over 15m is above 0.05: {{ with $labels.model }}model {{
         . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window
         {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment
-        {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.'
-      runbook_url: docs/runbooks.md#rows-are-being-rejected
+        {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It
+        is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#rows-are-being-rejected
   - alert: FlagRateShifted
-    expr: max by (job, model, version, window, class, segment, value) (instance:evalmon_alert_firing:held{job="evalmon",
-      alert="FlagRateShifted", model="fraud"})
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="FlagRateShifted",
+      model="fraud"})
     labels:
+      alert: ''
+      instance: ''
       severity: ticket
     annotations:
       summary: predicted_share is more than 0.05 from that of the window total
       description: 'predicted_share is more than 0.05 from that of the window total: {{ with $labels.model
         }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window
         }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
-        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.'
-      runbook_url: docs/runbooks.md#a-figure-has-shifted
+        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
+        }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-has-shifted
   - alert: EvalmonUnknownAlert
-    expr: max by (job, alert, model, version, window, class, segment, value) (instance:evalmon_alert_firing:held{job="evalmon"}
-      unless instance:evalmon_alert_firing:held{job="evalmon", alert="RecallLow", model="fraud"} unless
-      instance:evalmon_alert_firing:held{job="evalmon", alert="RecallFalling", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon",
-      alert="PrecisionFalling", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon",
-      alert="NoPredictions", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="NoOutcomes",
-      model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="CoverageLow", model="fraud"}
-      unless instance:evalmon_alert_firing:held{job="evalmon", alert="RowsRejected", model="fraud"} unless
-      instance:evalmon_alert_firing:held{job="evalmon", alert="FlagRateShifted", model="fraud"})
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon"} unless instance:evalmon_alert_firing:held{job="evalmon",
+      alert="RecallLow", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="RecallFalling",
+      model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="PrecisionFalling",
+      model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="NoPredictions", model="fraud"}
+      unless instance:evalmon_alert_firing:held{job="evalmon", alert="NoOutcomes", model="fraud"} unless
+      instance:evalmon_alert_firing:held{job="evalmon", alert="CoverageLow", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon",
+      alert="RowsRejected", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="FlagRateShifted",
+      model="fraud"})
     for: 0s
     labels:
       severity: page
+      instance: ''
     annotations:
       summary: '{{ $labels.alert }} is firing and these rules do not know it: {{ with $labels.model }}model
         {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }},
         window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
         }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}'
-      runbook_url: docs/runbooks.md#evalmonunknownalert
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmonunknownalert
+      description: '{{ if eq $value $value }}It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}{{ with $labels.segment
+        }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{ urlquery . }}{{ end }}
 - name: evalmon-health
   rules:
+  - record: instance:evalmon_up:held
+    expr: up{job="evalmon"} or (instance:evalmon_up:held{job="evalmon"} unless on (job) up{job="evalmon"})
   - alert: EvalmonDown
-    expr: up{job="evalmon"} == 0 or absent(up{job="evalmon"})
+    expr: up{job="evalmon"} == 0 or (instance:evalmon_up:held{job="evalmon"} unless on (job) up{job="evalmon"})
+      or absent(instance:evalmon_up:held{job="evalmon"})
     for: 2m
     labels:
       severity: page
     annotations:
       summary: Prometheus cannot scrape {{ or $labels.instance $labels.job }}
-      runbook_url: docs/runbooks.md#evalmondown
+      description: No new alert on a model can arrive. Check that the job has a target, then the error
+        on Prometheus's targets page (401 is the read token), then evalmon's log.
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmondown
   - alert: EvalmonStorageFailing
     expr: evalmon_storage_healthy{job="evalmon"} == 0
     for: 1m
@@ -138,7 +200,7 @@ groups:
       severity: page
     annotations:
       summary: '{{ $labels.instance }} cannot write its data directory, and counts nothing'
-      runbook_url: docs/runbooks.md#evalmonstoragefailing
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmonstoragefailing
   - alert: EvalmonReloadFailed
     expr: evalmon_config_last_reload_successful{job="evalmon"} == 0
     for: 5m
@@ -146,7 +208,7 @@ groups:
       severity: ticket
     annotations:
       summary: '{{ $labels.instance }} refused a new config, and still runs the old one'
-      runbook_url: docs/runbooks.md#evalmonreloadfailed
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmonreloadfailed
   - alert: EvalmonRefusingEvents
     expr: increase(evalmon_event_requests_total{job="evalmon", code=~"429|5.."}[5m]) > 0
     for: 10m
@@ -154,16 +216,15 @@ groups:
       severity: ticket
     annotations:
       summary: '{{ $labels.instance }} keeps answering events with {{ $labels.code }}'
-      runbook_url: docs/runbooks.md#evalmonrefusingevents
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmonrefusingevents
   - alert: EvalmonDeliveryFailing
-    expr: increase(evalmon_notifications_failed_total{job="evalmon"}[15m]) > 0 unless increase(evalmon_notifications_sent_total{job="evalmon"}[15m])
-      > 0
+    expr: evalmon_notifications_failing{job="evalmon"} == 1
     for: 5m
     labels:
       severity: page
     annotations:
       summary: '{{ $labels.instance }} cannot deliver alerts to {{ $labels.receiver }}'
-      runbook_url: docs/runbooks.md#evalmondeliveryfailing
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmondeliveryfailing
   - alert: EvalmonNotificationsDropped
     expr: increase(evalmon_notifications_dropped_total{job="evalmon"}[15m]) > 0 or (evalmon_notifications_dropped_total{job="evalmon"}
       > 0 unless evalmon_notifications_dropped_total{job="evalmon"} offset 15m)
@@ -172,21 +233,27 @@ groups:
       severity: ticket
     annotations:
       summary: '{{ $labels.instance }} gave up on notifications to {{ $labels.receiver }}'
-      runbook_url: docs/runbooks.md#evalmonnotificationsdropped
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmonnotificationsdropped
+  - alert: EvalmonSeriesLeftOut
+    expr: sum without (detail) (evalmon_series_left_out{job="evalmon"}) > 0
+    for: 15m
+    labels:
+      severity: ticket
+    annotations:
+      summary: '{{ $labels.instance }} leaves detail of model {{ $labels.model }} out of its scrape'
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmonseriesleftout
 - name: evalmon-pooled
   rules:
   - record: job:evalmon_precision:ratio
-    expr: sum by (job, model, version, window, class) (evalmon_true_positives{job="evalmon"}) / (sum by
-      (job, model, version, window, class) (evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"})
-      > 0)
+    expr: sum without (instance, pod) (evalmon_true_positives{job="evalmon"}) / (sum without (instance,
+      pod) (evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"}) > 0)
   - record: job:evalmon_recall:ratio
-    expr: sum by (job, model, version, window, class) (evalmon_true_positives{job="evalmon"}) / (sum by
-      (job, model, version, window, class) (evalmon_true_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"})
-      > 0)
+    expr: sum without (instance, pod) (evalmon_true_positives{job="evalmon"}) / (sum without (instance,
+      pod) (evalmon_true_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"}) > 0)
   - record: job:evalmon_f1:ratio
-    expr: sum by (job, model, version, window, class) (2 * evalmon_true_positives{job="evalmon"}) / (sum
-      by (job, model, version, window, class) (2 * evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"}
-      + evalmon_false_negatives{job="evalmon"}) > 0)
+    expr: sum without (instance, pod) (2 * evalmon_true_positives{job="evalmon"}) / (sum without (instance,
+      pod) (2 * evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"})
+      > 0)
   - record: job:evalmon_accuracy:ratio
-    expr: sum by (job, model, version, window) (evalmon_true_positives{job="evalmon"}) / (sum by (job,
-      model, version, window) (evalmon_pairs{job="evalmon"}) > 0)
+    expr: sum without (instance, pod, class) (evalmon_true_positives{job="evalmon"}) / (sum without (instance,
+      pod, class) (evalmon_pairs{job="evalmon"}) > 0)

@@ -28,8 +28,9 @@ def rules(
         str, typer.Option(metavar="NAME", help="The Prometheus job that scrapes evalmon.")
     ] = "evalmon",
     runbook_url: Annotated[
-        str, typer.Option(metavar="URL", help="Where your copy of the runbooks is.")
-    ] = "docs/runbooks.md",
+        str | None,
+        typer.Option(metavar="URL", help="Your copy of the runbooks. The default is evalmon's."),
+    ] = None,
     no_forward: Annotated[
         bool,
         typer.Option("--no-forward", help="Leave out the config's alerts, if `notify` pages."),
@@ -40,8 +41,10 @@ def rules(
     from monitor.export.rules import document
 
     for flag, value in (("--job", job), ("--runbook-url", runbook_url)):
-        if not (value and value.isprintable()):
+        if value is not None and not (value and value.isprintable()):
             raise ConfigError(f"{flag} must be one line of text")
+    if runbook_url and "://" not in runbook_url:
+        print("warning: --runbook-url has no https://, so a pager cannot open it", file=sys.stderr)
     loaded = load(config)
     if loaded.notify and not no_forward:
         print(

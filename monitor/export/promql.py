@@ -42,9 +42,12 @@ def total(by: Iterable[str], expression: str, how: str = "sum") -> str:
     return f"{how} by ({', '.join(by)}) ({expression})"
 
 
-def pooled(name: str, by: Iterable[str], *matchers: str, segment: bool = False) -> str:
+def pooled(
+    name: str, by: Iterable[str], *matchers: str, segment: bool = False, clause: str = "by"
+) -> str:
     """A figure of `POOLED`, or accuracy, from counts that are summed before they are divided.
 
+    With the `clause` "without", `by` has the labels to sum over.
     An empty denominator leaves no series, where PromQL would give NaN.
     """
 
@@ -58,4 +61,5 @@ def pooled(name: str, by: Iterable[str], *matchers: str, segment: bool = False) 
         weight, errors = _FRACTIONS[name]
         hits = weight + hits
         whole = " + ".join([hits, *map(count, errors)])
-    return f"{total(by, hits)} / ({total(by, whole)} > 0)"
+    summed = f"sum {clause} ({', '.join(by)})"
+    return f"{summed} ({hits}) / ({summed} ({whole}) > 0)"

@@ -83,6 +83,9 @@ def test_the_rules_are_for_the_job_that_the_service_monitor_makes(tmp_path):
     job, spec = endpoint["relabelings"][0]["replacement"], objects["PrometheusRule", "prod-evalmon"]
     rules = [rule for group in spec["spec"]["groups"] for rule in group["rules"]]
     assert all(f'job="{job}"' in r["expr"] and 'job="evalmon"' not in r["expr"] for r in rules)
+    for alert in (rule for rule in rules if "alert" in rule):
+        assert alert["labels"]["namespace"] == "ml"
+        assert alert["annotations"]["runbook_url"].startswith("http://prod-evalmon.ml.svc:8750/")
     (tmp_path / "rules.yml").write_text(yaml.safe_dump(spec["spec"]))
     assert f"{len(rules)} rules found" in tool("promtool", "check", "rules", tmp_path / "rules.yml")
     for kind in ("quality", "fleet", "health"):

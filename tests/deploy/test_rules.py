@@ -1,5 +1,5 @@
-import json
 import re
+from urllib.parse import urlencode
 
 import pytest
 import yaml
@@ -7,62 +7,26 @@ import yaml
 from monitor.config.load import load, validate
 from monitor.errors import ConfigError
 from monitor.export import rules
+from tests.deploy.rule_inputs import (
+    CONFIG,
+    KAFKA,
+    MODELS,
+    RULE,
+    SLICE,
+    firing,
+    gives,
+    rule_tester,
+    scraped,
+    series,
+)
 from tests.deploy.tools import EXAMPLE, TRICKY, pairs, tool
 from tests.support.basics import ROOT, eventually, run
 from tests.support.servers import Alertmanager, Prometheus, Service, Webhook
 
-MODELS = {"fraud": {"classes": ["legit", "fraud"], "positive": "fraud"}}
-MODELS["fraud"]["windows"] = {"hour": {"last": 100}}
-RULE = {"name": "RecallLow", "metric": "recall", "window": "hour", "below": 0.7}
-CONFIG = {"models": MODELS, "alerts": [RULE | {"labels": {"severity": "page"}}]}
-KAFKA = {"sources": [{"kafka": {"brokers": "127.0.0.1:1", "topics": ["events"]}}]}
-SLICE = {"model": "fraud", "version": "v1", "window": "hour", "class": "fraud"}
-
-
-def series(name, values, instance="a", **labels):
-    labels = {"job": "evalmon", "instance": instance, **labels}
-    return {"series": name + braces(labels), "values": values}
-
-
-def braces(labels):
-    spelt = (f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in labels.items())
-    return "{" + ",".join(spelt) + "}"
-
-
-def scraped(alive, up, firing, instance="a", alert="RecallLow"):
-    """An instance's series, one sample a minute."""
-    return [
-        series("up", up, instance),
-        series("evalmon_build_info", alive, instance),
-        series("evalmon_events_total", alive, instance, model="fraud"),
-        series("evalmon_alert_firing", firing, instance, alert=alert, **SLICE),
-    ]
-
-
-def gives(expression, minute, *samples):
-    expected = [{"labels": braces(labels), "value": value} for labels, value in samples]
-    return {"expr": expression, "eval_time": f"{minute}m", "exp_samples": expected}
-
-
-def firing(minute, *alerts):
-    """Exactly these alerts fire."""
-    expression = 'count by (alertname) (ALERTS{alertstate="firing"})'
-    return gives(expression, minute, *(({"alertname": alert}, 1) for alert in alerts))
-
 
 @pytest.fixture
 def promtool(tmp_path):
-    def check(inputs, *expectations, config=CONFIG, alerts=()):
-        text = rules.document(validate(config), "evalmon", "runbooks")
-        (tmp_path / "rules.yml").write_text(text)
-        case = {"interval": "1m", "input_series": inputs, "promql_expr_test": list(expectations)}
-        case["alert_rule_test"] = list(alerts)
-        order = [group["name"] for group in yaml.safe_load(text)["groups"]]
-        plan = {"rule_files": ["rules.yml"], "group_eval_order": order, "tests": [case]}
-        (tmp_path / "test.yml").write_text(yaml.safe_dump(plan))
-        tool("promtool", "test", "rules", tmp_path / "test.yml")
-
-    return check
+    return rule_tester(tmp_path)
 
 
 def test_the_shipped_rules_pass_promtool():
@@ -140,7 +104,8 @@ def test_instances_with_unequal_traffic_give_the_pooled_figures(promtool):
         ("EvalmonReloadFailed", "config_last_reload_successful", "1x9 0x30", {}),
         ("EvalmonStorageFailing", "storage_healthy", "1x9 0x30", {}),
         ("EvalmonRefusingEvents", "event_requests_total", "1x9 2+1x30", {"code": "429"}),
-        ("EvalmonDeliveryFailing", "notifications_failed_total", "0x9 1+1x30", {}),
+        ("EvalmonDeliveryFailing", "notifications_failing", "0x9 1x30", {}),
+        ("EvalmonSeriesLeftOut", "series_left_out", "0x8 900x30", {"detail": "classes"}),
         ("EvalmonNotificationsDropped", "notifications_dropped_total", "0x14 1x30", {}),
         ("EvalmonKafkaDown", "kafka_up", "1x9 0x30", {}),
         ("EvalmonKafkaRecordsLost", "kafka_lost_records_total", "0x14 7x30", {}),
@@ -155,7 +120,8 @@ def test_each_fault_of_the_monitor_has_its_alert(promtool, alert, family, values
 def test_a_delivery_that_works_on_a_retry_pages_nobody(promtool):
     failed = series("evalmon_notifications_failed_total", "0 1x30")
     sent = series("evalmon_notifications_sent_total", "0 0 1x30")
-    promtool([series("up", "1x30"), failed, sent], *map(firing, range(25)))
+    failing = series("evalmon_notifications_failing", "0 1 0x30")
+    promtool([series("up", "1x30"), failed, sent, failing], *map(firing, range(25)))
 
 
 @pytest.mark.parametrize("text", TRICKY)
@@ -170,6 +136,7 @@ def test_names_stay_text(promtool, text):
             "summary": text,
             "description": f"pairs is more than 5 from that of the window {text}: "
             f"model {text}, version {text}.",
+            "dashboard_url": f"http://a/?{urlencode({'model': text, 'version': text})}",
             "runbook_url": "runbooks#a-figure-has-shifted",
         },
     }

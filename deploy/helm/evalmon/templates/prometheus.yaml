@@ -24,6 +24,16 @@ spec:
 {{- range .rules }}
 {{- if $.Values.serviceMonitor.enabled }}
 {{- $_ := set . "expr" (replace `job="evalmon"` (printf "job=%q" (include "evalmon.job" $)) .expr) }}
+{{- if .alert }}
+{{- /* The Operator routes by namespace, which a job that never had a target cannot supply. */}}
+{{- $_ := set . "labels" (merge (.labels | default dict) (dict "namespace" $.Release.Namespace)) }}
+{{- /* With no external_url, links would begin with `instance`, which here is not an address. */}}
+{{- $annotations := .annotations }}
+{{- range $name, $text := $annotations }}
+{{- $service := printf "%s.%s.svc:8750" (include "evalmon.name" $) $.Release.Namespace }}
+{{- $_ := set $annotations $name (replace `{{ or $labels.instance "127.0.0.1:8750" }}` $service $text) }}
+{{- end }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- end }}
