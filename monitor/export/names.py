@@ -132,7 +132,7 @@ NOTIFICATIONS_PENDING = _named("notifications_pending", "Notifications to be sen
 NOTIFICATIONS_FAILING = _named(
     "notifications_failing", "1 if the last request failed, in the last 15 minutes.", "receiver"
 )
-KAFKA_UP = _named("kafka_up", "1 while a source can reach its brokers.", "source")
+KAFKA_UP = _named("kafka_up", "1 while a source can read every one of its topics.", "source")
 KAFKA_ERRORS = _named("kafka_errors_total", "Errors from the Kafka client.", "source")
 KAFKA_LAG = _named("kafka_lag_records", "Records not yet counted.", "source", "topic", "partition")
 KAFKA_RECORDS = _named("kafka_records_total", "Records read.", "source", "topic")
@@ -142,6 +142,12 @@ KAFKA_POISON = _named(
 KAFKA_LOST = _named(
     "kafka_lost_records_total",
     "Records that retention removed before they were read.",
+    "source",
+    "topic",
+)
+KAFKA_RESETS = _named(
+    "kafka_resets_total",
+    "Times that a partition was found replaced or truncated, so that its offset was reset.",
     "source",
     "topic",
 )

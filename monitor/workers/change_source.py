@@ -23,7 +23,7 @@ class ChangeSource(KafkaSource):
         messages = []
         for index, value in enumerate(batch.values):
             try:
-                messages.append(change_message.decode(value or b""))
+                messages.append(change_message.decode(value))
             except (msgspec.DecodeError, UnicodeError) as error:
                 problem = f"these are not a worker's changes: {error}"
                 batch.rejected[index] = RowError("bad_record", problem)

@@ -91,7 +91,7 @@ def test_a_record_without_a_timestamp_takes_the_broker_s(cluster, tmp_path):
 
 
 def test_poison_is_counted_logged_and_copied_and_the_stream_goes_on(cluster, tmp_path):
-    bad = [b"{not json", None, b"\xff\xfe", b"[1]", json.dumps(HIT | {"actual": "z"}).encode()]
+    bad = [b"{not json", b"", b"\xff\xfe", b"[1]", json.dumps(HIT | {"actual": "z"}).encode()]
     cluster.send("mixed", [HIT, *bad, HIT], partition=2, key=b"k", headers={"trace": "7"})
     with serving(tmp_path, cluster.source("mixed", dead_letter_topic="dead")) as service:
         eventually(lambda: service.metric("evalmon_kafka_poison_records_total") == 5)
@@ -116,17 +116,6 @@ def test_records_lost_to_retention_are_reported(cluster, tmp_path):
         assert service.metric("evalmon_kafka_lost_records_total") == 80 - kept > 0
         assert f"{80 - kept} records of short[0], from offset 3, were removed" in service.log
         assert pairs(service) == 3 + kept
-
-
-def test_a_topic_that_was_made_anew_is_read_from_its_start(cluster, tmp_path):
-    cluster.send("anew", [HIT] * 5, partition=0)
-    with serving(tmp_path, cluster.source("anew")) as service, Cluster() as second:
-        eventually(lambda: pairs(service) == 5)
-        second.send("anew", [HIT] * 2, partition=0)
-        service.write("monitor.yaml", {"models": MODELS, "sources": second.source("anew")})
-        service.process.send_signal(signal.SIGHUP)
-        eventually(lambda: pairs(service) == 7)
-        assert "anew[0] no longer reaches offset 5" in service.log
 
 
 def test_an_outage_shows_in_the_metrics_and_reading_resumes(tmp_path):

@@ -45,6 +45,8 @@ class WorkersChanges(KafkaEvents):
     def __init__(self, request):
         super().__init__(request)
         self.sources = self.cluster.source("unread", changes_topic=self.topic, options=QUICK)
+        for topic in ("unread", "evalmon-by-id"):
+            self.cluster.send(topic, [])
         self.router = Router(validate({"models": MODELS}), 1)
         self.shard, self.state = Shard("evalmon", "", 0), State()
         self.inputs, self.outputs = count(), count()

@@ -3,6 +3,7 @@
 Run as a module, this is either that cluster or such a worker.
 """
 
+import ctypes
 import json
 import random
 import signal
@@ -11,11 +12,12 @@ import sys
 import time
 from itertools import product
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition, cimpl
 
 from tests.support.basics import ROOT
 
 PARTITIONS = 4  # of every topic that the mock makes
+FETCH, METADATA = 1, 3  # Kafka's numbers for these requests
 SELF = [sys.executable, "-m", "tests.support.kafka"]
 # The mock takes a session's length over every rebalance.
 SHORT_SESSION = {"session.timeout.ms": "6000", "heartbeat.interval.ms": "500"}
@@ -25,7 +27,7 @@ class Cluster:
     """Brokers on loopback. Each partition keeps about 5 MiB, and drops what is older."""
 
     def __enter__(self):
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self.process = subprocess.Popen([*SELF, "cluster"], cwd=ROOT, text=True, **pipes)
         self.brokers = self.process.stdout.readline().strip()
         assert self.brokers.startswith("127.0.0.1:")
@@ -84,6 +86,31 @@ class Cluster:
         consumer = self.consumer(group)
         consumer.commit(offsets=[TopicPartition(topic, partition, offset)], asynchronous=False)
         consumer.close()
+
+    def call(self, name, *arguments):
+        """Call `rd_kafka_mock_<name>`."""
+        print(json.dumps([name, *arguments]), file=self.process.stdin, flush=True)
+        assert self.process.stdout.readline()
+
+    def fail_fetches(self, error, times):
+        for _ in range(times):
+            self.call("push_request_errors", FETCH, 1, error)
+
+    def hide_topic_ids(self):
+        """Answer as brokers before Kafka 2.8 do."""
+        self.call("set_apiversion", METADATA, 0, 9)
+        self.call("set_apiversion", FETCH, 0, 11)
+
+    def give_way_to(self, other):
+        """Send this cluster's clients to another, as a changed DNS name would."""
+        consumer = other.consumer()
+        brokers = consumer.list_topics(timeout=30).brokers.values()
+        consumer.close()
+        for broker in brokers:
+            self.call("broker_set_host_port", broker.id, broker.host, broker.port)
+        for broker in brokers:
+            self.call("broker_set_down", broker.id)
+            self.call("broker_set_up", broker.id)
 
     def pause(self):
         self.process.send_signal(signal.SIGSTOP)
@@ -174,10 +201,20 @@ def figures(report):
 
 
 def _cluster():
-    holder = Producer({"test.mock.num.brokers": 3, "enable.metrics.push": False, "log_level": 0})
-    brokers = holder.list_topics(timeout=30).brokers.values()
-    print(",".join(f"{broker.host}:{broker.port}" for broker in brokers), flush=True)
-    sys.stdin.read()  # ends with the test, however that ends
+    """Print the brokers' addresses, then call the mock's C functions as stdin says."""
+    library = ctypes.CDLL(cimpl.__file__)
+    library.rd_kafka_new.restype = library.rd_kafka_mock_cluster_new.restype = ctypes.c_void_p
+    library.rd_kafka_mock_cluster_bootstraps.restype = ctypes.c_char_p
+    holder = ctypes.c_void_p(library.rd_kafka_new(0, None, None, 0))
+    mock = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(holder, 3))
+    # The mock names broker 0 as its controller, which clients ask for topics' ids.
+    library.rd_kafka_mock_broker_add(mock, 0)
+    print(library.rd_kafka_mock_cluster_bootstraps(mock).decode(), flush=True)
+    for line in sys.stdin:  # ends with the test, however that ends
+        name, *arguments = json.loads(line)
+        arguments = [each.encode() if isinstance(each, str) else each for each in arguments]
+        getattr(library, f"rd_kafka_mock_{name}")(mock, *arguments)
+        print(flush=True)
 
 
 def _worker(trap, *arguments):

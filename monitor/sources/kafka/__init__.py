@@ -1,6 +1,7 @@
 """What every Kafka client of evalmon's shares: its settings, and records as a table."""
 
 import logging
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from monitor.config.sources import KafkaConfig
 from monitor.config.types import Secret
 from monitor.errors import ConfigError, quoted, require
 from monitor.events.table import Table
+from monitor.events.values import RowError
 from monitor.formats.jsonl import decode_messages
 from monitor.sources.source import ErrorCounter
 
@@ -29,6 +31,8 @@ _DEFAULTS = {
     "fetch.wait.max.ms": "100",
 }
 TIMEOUT = 5.0
+# Schema Registry's serializers put a zero byte and the schema's id before each record.
+_FRAMED_JSON = re.compile(rb"\A\0.{4}(?=\s*\{)", re.DOTALL)
 
 
 def settings_of(source: KafkaConfig) -> Settings:
@@ -49,12 +53,27 @@ def settings_of(source: KafkaConfig) -> Settings:
     return settings | {"bootstrap.servers": source.brokers}
 
 
-def table_of(values: Sequence[bytes | None], stamps: Sequence[int], config: Config) -> Table:
+def table_of(values: Sequence[bytes], stamps: Sequence[float], config: Config) -> Table:
     """Records as rows. `stamps` are the broker's milliseconds, which are not positive if unset."""
-    table = decode_messages([value or b"" for value in values], config)
+    framed = min(values, default=b"{") < b"\1"
+    texts = [_FRAMED_JSON.sub(b"", value) for value in values] if framed else list(values)
+    table = decode_messages(texts, config)
+    table.faults = {row: _binary_format(texts[row]) or error for row, error in table.faults.items()}
     seconds = np.array(stamps, np.float64) / 1000
     table.stamps = np.where(seconds > 0, seconds, np.nan)
     return table
+
+
+def _binary_format(value: bytes) -> RowError | None:
+    """Name what a record is, if it is in one of Kafka's usual formats other than JSON."""
+    if value.startswith((b"Obj\1", b"\xc3\1")):
+        kind = "Avro"
+    elif value.startswith(b"\0") and len(value) > 5:
+        # Only the registry knows which: the two have the same header.
+        kind = f"Avro or Protobuf (Schema Registry id {int.from_bytes(value[1:5])})"
+    else:
+        return None
+    return RowError("bad_record", f"the record is {kind}: evalmon reads only JSON, so convert it")
 
 
 class KafkaErrors(ErrorCounter):

@@ -1,17 +1,20 @@
-"""Reading every partition of some topics, from offsets that the caller keeps.
+"""Reading every partition of some topics, from positions that the caller keeps.
 
 The reader joins no group. One process counts the whole stream, so there is nothing to balance,
 and a restart does not wait for a dead member's session to end.
 """
 
 import logging
+import time
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import filterfalse
 from typing import Any
 
 import confluent_kafka as ck
+from confluent_kafka.admin import AdminClient
+from msgspec.structs import replace
 
 from monitor.events.values import RowError
 from monitor.export import names
@@ -23,10 +26,18 @@ from monitor.sources.kafka import (
     TopicPartition,
     report_loss,
 )
+from monitor.sources.kafka.position import PartitionPosition, fingerprint, refetch, topic_ids
 
 log = logging.getLogger("evalmon")
 _MAX_RECORDS, _MAX_BYTES = 10_000, 16 << 20
-_WAIT = 0.05
+_WAIT, _RETRY_EVERY = 0.05, 1.0
+_END = ck.KafkaError._PARTITION_EOF
+_RESETS = {
+    "replaced": "%s[%d] is not the log that was read up to offset %d: the topic was recreated, "
+    "or this is another cluster. It is read from its start, offset %d",
+    "truncated": "%s[%d] has lost records that were counted up to offset %d, as after an unclean "
+    "leader election. It is read on from offset %d, so any written in their place are missed",
+}
 
 
 @dataclass
@@ -34,36 +45,46 @@ class RecordBatch:
     """The records of one poll, and what is to be reported once they have been counted."""
 
     messages: list[Any] = field(default_factory=list)
-    values: list[bytes | None] = field(default_factory=list)
+    values: list[bytes] = field(default_factory=list)
     rejected: dict[int, RowError] = field(default_factory=dict)
     totals: Counter[tuple[names.Family, str]] = field(default_factory=Counter)
     """What to add to the source's counters, by family and topic."""
 
 
 class PartitionReader:
-    """One consumer. `offsets` has where each partition is to be read from next."""
+    """One consumer. After any error, a partition's position is checked before it is read again."""
 
     def __init__(self, settings: Settings, errors: KafkaErrors) -> None:
-        self.offsets: Offsets = {}
+        self.positions: dict[TopicPartition, PartitionPosition] = {}
+        self.failing: set[TopicPartition] = set()
+        """The partitions that gave an error, and nothing since."""
+        self.from_start: set[str] = set()
+        """Topics whose partitions can hold nothing from before the source was first started."""
         self._errors, self._from_end = errors, settings.get("auto.offset.reset") == "latest"
-        self._assigned: set[TopicPartition] = set()
+        self._assigned: dict[TopicPartition, str] = {}  # with the topic's id at that time
+        self._retry_at = 0.0
+        self._admin = AdminClient(settings | {"error_cb": errors})
         own = {
             "enable.auto.offset.store": False,
             # The end of a partition gives its position past transaction markers.
             "enable.partition.eof": True,
-            # Any other value skips lost records in silence.
+            # Any other value skips or repeats records in silence.
             "auto.offset.reset": "error",
             "error_cb": errors,
         }
-        self._consumer = ck.Consumer({"auto.commit.interval.ms": 1000} | settings | own)
+        self._settings = {"auto.commit.interval.ms": 1000} | settings | own
+        self._consumer = ck.Consumer(self._settings)
 
     def read(self, parts: Collection[TopicPartition], step: int) -> RecordBatch:
         """What has come in these partitions after a short wait, `step` records at a time."""
         batch, size = RecordBatch(), 0
-        try:
-            self._assign(set(parts) - self._assigned, batch)
-        except ck.KafkaException as error:
-            self._errors(error.args[0])
+        if (new := set(parts) - self._assigned.keys()) and time.monotonic() >= self._retry_at:
+            try:
+                self._assign(new, batch)
+            except ck.KafkaException as error:
+                self._errors(error.args[0])
+            self._retry_at = time.monotonic() + _RETRY_EVERY
+        before, assigned = dict(self.positions), dict(self._assigned)
         while len(batch.messages) < _MAX_RECORDS and size < _MAX_BYTES:
             found = self._consumer.consume(step, _WAIT)
             messages = self._records(found)
@@ -73,42 +94,84 @@ class PartitionReader:
             size += sum(map(len, filter(None, values)))
             if len(found) < step:
                 break
+        # The client reads on at the same offsets if a topic is replaced while it is cut off.
+        moved = {(p[0], id_) for p, id_ in assigned.items() if self.positions[p] != before[p]}
+        ids = topic_ids(self._admin, {topic for topic, id_ in moved if id_})
+        if any(id_ and ids.get(topic) != id_ for topic, id_ in moved):
+            self._unassign(list(self._assigned))
+            self.positions = before
+            return RecordBatch(totals=batch.totals)
+        for topic, records in Counter(map(ck.Message.topic, batch.messages)).items():
+            batch.totals[names.KAFKA_RECORDS, topic] = records
+        if None in batch.values:  # a tombstone only tells compaction to drop a key
+            batch.messages = [message for message in batch.messages if message.value() is not None]
+            batch.values = list(map(ck.Message.value, batch.messages))
         return batch
 
     def _assign(self, parts: set[TopicPartition], batch: RecordBatch) -> None:
-        # A partition added to a topic that is being read holds nothing from before.
-        known = {topic for topic, _ in self.offsets}
-        for part in parts:
-            low, high = self._consumer.get_watermark_offsets(ck.TopicPartition(*part), TIMEOUT)
-            start = self.offsets.get(part, high if self._from_end and part[0] not in known else low)
-            if start < low:
-                batch.totals[names.KAFKA_LOST, part[0]] += low - start
-                report_loss(part, start, low - start)
-            elif start > high:
-                text = "%s[%d] no longer reaches offset %d: taken as a new topic, and read from %d"
-                log.error(text, *part, start, low)
-            self.offsets[part] = start if low <= start <= high else low
-            self._consumer.incremental_assign([ck.TopicPartition(*part, self.offsets[part])])
-            self._assigned.add(part)
+        ids = topic_ids(self._admin, {topic for topic, _ in parts})
+        bounds = {
+            p: self._consumer.get_watermark_offsets(ck.TopicPartition(*p), TIMEOUT) for p in parts
+        }
+        stored = {part: self.positions[part] for part in parts if part in self.positions}
+        lasts = {p: at.last[0] for p, at in stored.items() if at.last}
+        again = refetch(self._settings, {p: n for p, n in lasts.items() if n in range(*bounds[p])})
+        self.from_start.update(topic for topic, _ in self.positions)
+        for part, (low, high) in bounds.items():
+            topic_id, message = ids.get(part[0], ""), again.get(part)
+            error = None if message is None else message.error()
+            if error is not None and error.code() != _END:
+                self._fail(part, error)
+                continue
+            start = high if self._from_end and part[0] not in self.from_start else low
+            position = stored.get(part, PartitionPosition(*part, start))
+            found = None if message is None or error is not None else fingerprint(message)
+            if position.offset and (change := position.compare(topic_id, high, found)) != "intact":
+                start = low if change == "replaced" else min(position.offset, high)
+                log.error(_RESETS[change], *part, position.offset, start)
+                batch.totals[names.KAFKA_RESETS, part[0]] += 1
+                position = PartitionPosition(*part, start)
+            elif position.offset < low:
+                batch.totals[names.KAFKA_LOST, part[0]] += low - position.offset
+                report_loss(part, position.offset, low - position.offset)
+            start = max(position.offset, low)
+            self.positions[part] = replace(
+                position, offset=start, topic_id=topic_id or position.topic_id
+            )
+            self._consumer.incremental_assign([ck.TopicPartition(*part, start)])
+            self._assigned[part] = topic_id
 
     def _records(self, found: list[Any]) -> list[Any]:
-        """Move the offsets past these messages, and return those that are records."""
+        """Move the positions past these messages, and return those that are records."""
         # In the usual case, with no errors, there is no Python step for each record.
         events = list(filter(ck.Message.error, found))
         records = list(filterfalse(ck.Message.error, found)) if events else found
         parts = zip(map(ck.Message.topic, records), map(ck.Message.partition, records), strict=True)
         for part, last in dict(zip(parts, records, strict=True)).items():
-            self.offsets[part] = last.offset() + 1
+            self._advance(part, last.offset() + 1, last=fingerprint(last))
         for event in events:
-            part, code = (event.topic(), event.partition()), event.error().code()
-            if code == ck.KafkaError._PARTITION_EOF:
-                self.offsets[part] = max(self.offsets[part], event.offset())
-            elif code == ck.KafkaError._AUTO_OFFSET_RESET:
-                self._consumer.incremental_unassign([ck.TopicPartition(*part)])
-                self._assigned.remove(part)
+            part = event.topic(), event.partition()
+            if event.error().code() == _END:
+                self._advance(part, event.offset())
             else:
-                self._errors(event.error(), event.topic() or "")
+                self._fail(part, event.error())
         return records
+
+    def _advance(self, part: TopicPartition, offset: int, **more: Any) -> None:
+        position = self.positions[part]
+        self.positions[part] = replace(position, offset=max(offset, position.offset), **more)
+        self.failing.discard(part)
+
+    def _fail(self, part: TopicPartition, error: Any) -> None:
+        self._errors(error, part[0] or "")
+        if part in self.positions:
+            self.failing.add(part)
+            self._unassign({part} & self._assigned.keys())
+
+    def _unassign(self, parts: Iterable[TopicPartition]) -> None:
+        for part in parts:
+            self._consumer.incremental_unassign([ck.TopicPartition(*part)])
+            del self._assigned[part]
 
     def publish(self, offsets: Offsets) -> None:
         """Tell the brokers, for the sake of tools that show lag. Nothing reads this back."""

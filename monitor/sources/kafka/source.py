@@ -16,6 +16,7 @@ from monitor.export.series import Series
 from monitor.sources.kafka import TIMEOUT, KafkaErrors, Offsets, Settings, TopicPartition, table_of
 from monitor.sources.kafka.backlog import Backlog
 from monitor.sources.kafka.dead_letters import DeadLetters
+from monitor.sources.kafka.position import PartitionPosition
 from monitor.sources.kafka.reader import PartitionReader, RecordBatch
 from monitor.sources.source import Apply, Health, SourceBatch
 from monitor.storage.rocks import Database
@@ -25,7 +26,7 @@ _OFFSETS = b"o"
 
 
 class KafkaSource:
-    """Its position is the next offset of each partition."""
+    """It is up while the brokers answer and every topic is there and can be read."""
 
     records_at_once = 2500
 
@@ -43,22 +44,28 @@ class KafkaSource:
         # With connections of its own, a health check never waits behind a fetch, nor holds one up.
         group = source.worker_group if source.changes_topic else source.group
         self._probe = ck.Consumer(settings | {"group.id": group, "error_cb": self._errors})
-        counters = [*product([names.KAFKA_POISON, names.KAFKA_LOST], self._topics + self._watched)]
+        counters = [
+            *product(
+                [names.KAFKA_POISON, names.KAFKA_LOST, names.KAFKA_RESETS],
+                self._topics + self._watched,
+            )
+        ]
         counters += product([names.KAFKA_RECORDS], self._topics)
         counters += [(names.KAFKA_REPEATS, "")] if source.changes_topic else []
         self._totals = Counter(dict.fromkeys(counters, 0))
 
     def restore(self, database: Database) -> None:
         if stored := database.note(self._key):
-            self._counted = {(t, p): offset for t, p, offset in msgspec.msgpack.decode(stored)}
-            self._reader.offsets |= self._counted
+            positions = msgspec.msgpack.decode(stored, type=list[PartitionPosition])
+            self._reader.positions = {(p.topic, p.partition): p for p in positions}
+            self._counted = {part: p.offset for part, p in self._reader.positions.items()}
 
     def poll(self, config: Config) -> SourceBatch | None:
         self._dead_letters.flush(0)
         self._reader.publish(self._counted)
-        before = dict(self._reader.offsets)
+        before = dict(self._reader.positions)
         batch = self._reader.read(self._partitions, self.records_at_once)
-        if (offsets := dict(self._reader.offsets)) == before:
+        if (positions := dict(self._reader.positions)) == before:
             return None
 
         def committed() -> None:
@@ -69,13 +76,11 @@ class KafkaSource:
                 poison.append((where, (record.key(), record.value(), record.headers()), error))
                 batch.totals[names.KAFKA_POISON, record.topic()] += 1
             self._dead_letters.report(poison)
-            for topic, records in Counter(map(ck.Message.topic, batch.messages)).items():
-                batch.totals[names.KAFKA_RECORDS, topic] = records
             self._totals.update(batch.totals)
-            self._counted = offsets
+            self._counted = {part: position.offset for part, position in positions.items()}
 
-        position = msgspec.msgpack.encode([(*part, offset) for part, offset in offsets.items()])
-        return SourceBatch({self._key: position}, self._decode(batch, config), committed)
+        stored = msgspec.msgpack.encode(list(positions.values()))
+        return SourceBatch({self._key: stored}, self._decode(batch, config), committed)
 
     def _decode(self, batch: RecordBatch, config: Config) -> Apply:
         """Do what can be done off the writer's thread, and return the rest."""
@@ -97,20 +102,26 @@ class KafkaSource:
             up, lag = False, self.health.lag
         else:
             self._backlog.update(read, ends, time.monotonic())
-            up, lag = True, {part: max(0, end - read[part]) for part, end in ends.items()}
+            lag = {part: max(0, end - read[part]) for part, end in ends.items()}
+            missing = {*self._topics, *self._watched} - {topic for topic, _ in ends}
+            up = not missing and not self._reader.failing.intersection(ends)
         if up and not self.health.up:
-            log.info("Kafka source %r has reached its brokers", self._source.group)
+            log.info("Kafka source %r is up", self._source.group)
         self.health = Health(up, self._backlog.catching_up(time.monotonic()), lag)
 
     def _progress(self) -> tuple[Offsets, Offsets]:
         """How far each partition has been counted, and where it ends."""
-        parts, read, ends = [], {}, {}
+        parts, led, read, ends = [], [], {}, {}
         for topic in self._topics + self._watched:
             found = self._probe.list_topics(topic, TIMEOUT).topics[topic]
             if found.error is not None:
                 self._errors(found.error, topic)
+                if found.error.code() == ck.KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    self._reader.from_start.add(topic)
             parts += [(topic, number) for number in found.partitions]
-        self._partitions = [part for part in parts if part[0] in self._topics]
+            # Waiting for a partition that has no leader would hold up the others.
+            led += [(topic, p.id) for p in found.partitions.values() if p.leader >= 0]
+        self._partitions = [part for part in led if part[0] in self._topics]
         counted = dict(self._counted)
         # Asked of the brokers and not of the workers, so that it shows when those have stopped.
         if theirs := [ck.TopicPartition(*part) for part in parts if part[0] in self._watched]:
