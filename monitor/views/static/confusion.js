@@ -147,8 +147,8 @@ function drawClasses(view, focus) {
     ["Support", (row) => count(row.support)],
     ["Missed", (row) => count(row.false_negatives), "wide"],
     ["False alarms", (row) => count(row.false_positives), "wide"],
-    scored && ["ROC AUC", json_value("roc_auc"), "wide"],
-    ["Coverage", json_value("coverage"), "wide"],
+    scored && ["ROC AUC", plain("roc_auc"), "wide"],
+    ["Coverage", plain("coverage"), "wide"],
   ].filter(Boolean);
   const ordered = settings.order === "worst" && rows.length > 2 ? worstFirst(rows, "f1") : rows;
   const averages = ["macro", "weighted"].map((kind) => {
