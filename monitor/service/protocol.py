@@ -1,4 +1,7 @@
-"""Uvicorn's HTTP protocol, with the two limits that it lacks."""
+"""Uvicorn's HTTP protocol, with the two limits that it lacks.
+
+Uvicorn has no public hook for them, so pyproject.toml admits only the versions that are tested.
+"""
 
 import asyncio
 from collections.abc import Callable
@@ -18,14 +21,14 @@ def bounded_protocol(timeout: Callable[[], float]) -> type[asyncio.Protocol]:
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
             super().connection_made(transport)
-            self._expect()
+            self._start_deadline()
 
         def connection_lost(self, exc: Exception | None) -> None:
-            self._relax()
+            self._cancel_deadline()
             super().connection_lost(exc)
 
         def data_received(self, data: bytes) -> None:
-            self._expect()
+            self._start_deadline()
             between_requests = self._header_bytes
             super().data_received(data)
             if between_requests is not None and self._header_bytes is not None and self._deadline:
@@ -34,7 +37,7 @@ def bounded_protocol(timeout: Callable[[], float]) -> type[asyncio.Protocol]:
                     self._refuse("431 Too Large", f"headers are past {_HEADER_BYTES:,} bytes")
 
         def on_message_begin(self) -> None:
-            self._expect()
+            self._start_deadline()
             super().on_message_begin()
 
         def on_headers_complete(self) -> None:
@@ -42,20 +45,20 @@ def bounded_protocol(timeout: Callable[[], float]) -> type[asyncio.Protocol]:
             super().on_headers_complete()
 
         def on_message_complete(self) -> None:
-            self._relax()
+            self._cancel_deadline()
             self._header_bytes = 0
             super().on_message_complete()
 
-        def _expect(self) -> None:
+        def _start_deadline(self) -> None:
             if self._deadline is None:
-                self._deadline = self.loop.call_later(timeout(), self._stalled)
+                self._deadline = self.loop.call_later(timeout(), self._time_out)
 
-        def _relax(self) -> None:
+        def _cancel_deadline(self) -> None:
             if self._deadline:
                 self._deadline.cancel()
                 self._deadline = None
 
-        def _stalled(self) -> None:
+        def _time_out(self) -> None:
             limit = f"{timeout():g}s (limits.request_timeout)"
             self._refuse("408 Request Timeout", f"the request did not arrive within {limit}")
 
