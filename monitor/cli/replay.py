@@ -3,9 +3,8 @@
 import sys
 import time
 from collections import deque
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -17,18 +16,12 @@ from monitor.errors import InputError
 _LOOKBACK = 300
 
 
-class Format(StrEnum):
-    """How to give the timeline."""
-
-    text = "text"
-    json = "json"
-    html = "html"
-
-
 def replay(
     files: inputs.Files,
     config: ConfigFile,
-    format: Annotated[Format, typer.Option(help="How to give the timeline.")] = Format.text,
+    format: Annotated[
+        Literal["text", "json", "html"], typer.Option(help="What to print.")
+    ] = "text",
     fail_on_alert: Annotated[
         bool, typer.Option("--fail-on-alert", help="Exit with status 1 if any alert fired.")
     ] = False,

@@ -1,25 +1,22 @@
 """The route that takes events. `monitor.service.ingest` does its work."""
 
-from pydantic import BaseModel, Field
+from typing import Annotated, Any
+
+from pydantic import Field
 from starlette.types import ASGIApp
 
+from monitor.events.schema import SCHEMA
 from monitor.service.endpoint import ERROR, Endpoint, List, answer, record
 from monitor.service.ingest import EventsQuery
 from monitor.service.runtime import Runtime
 
-
-class Event(BaseModel):
-    """Other keys are segments, `score_<class>`, or names that `fields` maps."""
-
-    model: str | None = Field(None, description="Optional with one model, or with `?model=`.")
-    version: str | float | None = Field(None, description="Versions are never pooled.")
-    id: str | int | None = Field(None, description="Joins an outcome to its prediction.")
-    timestamp: str | float | None = Field(None, description="ISO 8601 or Unix seconds.")
-    prediction: str | float | bool | None = Field(None, description="The predicted class.")
-    score: float | None = Field(None, description="The positive class's probability.")
-    actual: str | float | bool | None = Field(None, description="The true class.")
-
-
+_FIELDS = {
+    name: (Any, Field(None, description=f.help, json_schema_extra={"type": [*f.type.json_types]}))
+    for name, f in SCHEMA.items()
+    if not f.opt_in
+}
+_ABOUT = "Other keys are segments, `score_<class>`, or columns that the model's config names."
+_EVENT: Any = Annotated[record("Event", **_FIELDS), Field(description=_ABOUT)]
 _ROW = record("RejectedRow", row=int, reason=str)
 _COUNTS = {"accepted": int, "rejected": int, "errors": List[_ROW]}
 _RECEIPT = answer("Receipt", **_COUNTS)
@@ -37,7 +34,7 @@ _ERRORS = dict.fromkeys((408, 413, 415, 429, 503), ERROR)
         "Idempotency-Key": "A repeat gets the first answer and counts nothing.",
         "Content-Encoding": "`gzip`, if the body is compressed.",
     },
-    body={"application/json": Event | list[Event], "application/x-ndjson": str, "text/csv": str},
+    body={"application/json": _EVENT | List[_EVENT], "application/x-ndjson": str, "text/csv": str},
 )
 async def send_events(runtime: Runtime) -> ASGIApp:
     """Count events."""
