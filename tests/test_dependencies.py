@@ -40,10 +40,10 @@ def test_plotly_keeps_its_script_where_the_page_looks():
 
 
 def test_rich_draws_the_demo():
-    from monitor.demo.view import View
+    from monitor.demo.screen import Screen
 
     report = {"pairs": 1200, "per_class": {"phishing": {"precision": 1, "f1": None, "recall": 0.5}}}
-    Console(file=(screen := io.StringIO())).print(
-        View({"name": "RecallLow", "state": "firing"}, {"all": report})
+    Console(file=(output := io.StringIO())).print(
+        Screen({"name": "RecallLow", "state": "firing"}, {"all": report})
     )
-    assert "1,200" in screen.getvalue() and "RecallLow: firing" in screen.getvalue()
+    assert "1,200" in output.getvalue() and "RecallLow: firing" in output.getvalue()

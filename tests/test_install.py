@@ -58,5 +58,5 @@ def test_demo_serve_and_report(tmp_path, source):
         assert service.http.get("/").status_code == 200
 
     story = output(evalmon, "demo", "--listen", "127.0.0.1:0")
-    events = ["Live page: http://", "RecallLow ok", "RowError injected", "RecallLow firing"]
+    events = ["Live page: http://", "RecallLow ok", "Fault injected", "RecallLow firing"]
     assert sorted(events, key=story.index) == events

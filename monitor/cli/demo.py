@@ -20,11 +20,11 @@ def demo(
     ] = None,
 ) -> None:
     """Stream a real model through the monitor, break its input, and watch the alert fire."""
-    from monitor.demo import service, story
+    from monitor.demo import scenario, service
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         if url:
-            story.feed(url)
+            scenario.send_traffic(url)
         else:
-            story.show(listen or service.free_or_any(DEFAULT_LISTEN))
+            scenario.run_locally(listen or service.available_address(DEFAULT_LISTEN))

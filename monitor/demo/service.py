@@ -38,7 +38,7 @@ def running(listen: str) -> Iterator[str]:
             process.wait()
 
 
-def free_or_any(listen: str) -> str:
+def available_address(listen: str) -> str:
     """The address if it is free, or else any free port on its host."""
     host, _, port = listen.rpartition(":")
     try:

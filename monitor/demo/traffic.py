@@ -24,19 +24,19 @@ class Traffic:
         for features, truth in rows[:_TRAINING_ROWS] * _PASSES:
             self._model.learn_one(features, truth)
         self._pages = rows[_TRAINING_ROWS:]
-        self._chance = random.Random(0)
-        self._owed: deque[tuple[float, str, str]] = deque()
+        self._random = random.Random(0)
+        self._pending: deque[tuple[float, str, str]] = deque()
 
     def send(self, client: Client, pages: int, faulty: bool, now: float) -> None:
         """Score some pages, and report the outcomes that have come in: one in twenty, twice."""
-        for features, truth in self._chance.choices(self._pages, k=pages):
-            source, key = self._chance.choice(["web", "mobile"]), uuid.uuid4().hex
+        for features, truth in self._random.choices(self._pages, k=pages):
+            source, key = self._random.choice(["web", "mobile"]), uuid.uuid4().hex
             if faulty and source == "mobile":
                 features = features | {"popup_window": 1.0}
             score = self._model.predict_proba_one(features)[True]
             client.predict(id=key, score=score, client=source)
-            self._owed.append((now + _OUTCOME_DELAY, key, "phishing" if truth else "benign"))
-        while self._owed and self._owed[0][0] <= now:
-            _, key, actual = self._owed.popleft()
-            for _ in range(1 + (self._chance.random() < 0.05)):
+            self._pending.append((now + _OUTCOME_DELAY, key, "phishing" if truth else "benign"))
+        while self._pending and self._pending[0][0] <= now:
+            _, key, actual = self._pending.popleft()
+            for _ in range(1 + (self._random.random() < 0.05)):
                 client.outcome(id=key, actual=actual)

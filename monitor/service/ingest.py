@@ -1,4 +1,4 @@
-"""`POST /api/v1/events`."""
+"""Reads, limits and decodes the body of `POST /api/v1/events`, and answers with a receipt."""
 
 import asyncio
 from collections import Counter
@@ -17,7 +17,7 @@ from monitor.service.responses import RETRY_SOON, error_response, json_answer
 from monitor.service.writer import Writer
 
 _STORED = "the request is stored: the rest will be counted once the data directory can be written"
-_KEY_BYTES = 256
+_MAX_KEY_BYTES = 256
 # What a request is taken to cost beyond its body, so that tiny ones can fill the queue too.
 _REQUEST_BYTES = 2048
 
@@ -37,19 +37,19 @@ class Ingest:
         self.answered: Counter[int] = Counter({200: 0})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        held = [0]
+        reserved = [0]
         try:
-            response = await self._count(scope, receive, held)
+            response = await self._count(scope, receive, reserved)
         except (EvalmonError, HTTPException) as error:
             response = error_response(error)
         except ClientDisconnect:
             return
         finally:
-            self.queued_bytes -= held[0]
+            self.queued_bytes -= reserved[0]
         self.answered[response.status_code] += 1
         await response(scope, receive, send)
 
-    async def _count(self, scope: Scope, receive: Receive, held: list[int]) -> Response:
+    async def _count(self, scope: Scope, receive: Receive, reserved: list[int]) -> Response:
         headers, config = dict(scope["headers"]), self._writer.config
         self._access.require("write", scope)
         query = parse_query(EventsQuery, scope["query_string"])
@@ -57,14 +57,14 @@ class Ingest:
             hint = suggestion(query.model, config.models)
             raise InputError(f"there is no model {quoted(query.model)}: {hint}")
         key = headers.get(b"idempotency-key")
-        if key and len(key) > _KEY_BYTES:
-            raise InputError(f"Idempotency-Key is longer than {_KEY_BYTES} bytes")
+        if key and len(key) > _MAX_KEY_BYTES:
+            raise InputError(f"Idempotency-Key is longer than {_MAX_KEY_BYTES} bytes")
         self._check_size(int(headers.get(b"content-length", 0)))
-        body = await self._read(receive, held)
+        body = await self._read(receive, reserved)
         if (encoding := headers.get(b"content-encoding", b"identity")) != b"identity":
             packed, limit = len(body), config.limits.body_bytes
             body = await asyncio.to_thread(bodies.inflate, body, encoding.decode("latin-1"), limit)
-            self._hold(held, len(body) - packed)
+            self._reserve(reserved, len(body) - packed)
         kind = headers.get(b"content-type", b"").decode("latin-1")
         table, model = bodies.at_once(body, kind, config.limits), query.model or None
         if table is None and len(body) <= bodies.SHORT_BYTES:
@@ -79,16 +79,16 @@ class Ingest:
                 return json_answer(receipt.to_dict() | pending, query, 202)
         return json_answer(receipt.to_dict(), query, 200 if receipt.accepted else 400)
 
-    async def _read(self, receive: Receive, held: list[int]) -> bytes:
-        self._hold(held, _REQUEST_BYTES)
+    async def _read(self, receive: Receive, reserved: list[int]) -> bytes:
+        self._reserve(reserved, _REQUEST_BYTES)
         chunks, more = [], True
         while more:
             message = await receive()
             if message["type"] == "http.disconnect":
                 raise ClientDisconnect
             chunks.append(message.get("body", b""))
-            self._hold(held, len(chunks[-1]))
-            self._check_size(held[0] - _REQUEST_BYTES)
+            self._reserve(reserved, len(chunks[-1]))
+            self._check_size(reserved[0] - _REQUEST_BYTES)
             more = message.get("more_body", False)
         return b"".join(chunks)
 
@@ -96,11 +96,11 @@ class Ingest:
         if size > (limit := self._writer.config.limits.body_bytes):
             raise LimitError(f"the body is past the limit of {limit:,} bytes (limits.body_bytes)")
 
-    def _hold(self, held: list[int], size: int) -> None:
+    def _reserve(self, reserved: list[int], size: int) -> None:
         """Take room in the queue. A request that is alone in it always fits."""
-        others = self.queued_bytes - held[0]
+        others = self.queued_bytes - reserved[0]
         if others and self.queued_bytes + size > self._writer.config.limits.queue_bytes:
             message = "too many events are waiting (limits.queue_bytes): nothing was counted"
             raise HTTPException(429, message, RETRY_SOON)
-        held[0] += size
+        reserved[0] += size
         self.queued_bytes += size

@@ -1,4 +1,4 @@
-"""The service's parts, put together: what a scrape reads and a reload changes."""
+"""The running service's shared state, with its reload and its scrape."""
 
 import asyncio
 import logging
@@ -39,7 +39,7 @@ class Settings:
 
 
 class Runtime:
-    """A writer and its components."""
+    """What routes work with: the writer, the tokens, the flags and the components."""
 
     def __init__(self, writer: Writer, access: Access, settings: Settings) -> None:
         self.writer, self.access, self.settings = writer, access, settings

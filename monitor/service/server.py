@@ -129,7 +129,7 @@ async def _run(
         # Uvicorn raises a signal again once it has stopped. With these handlers, the exit is 0.
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, setattr, server, "should_exit", True)
-        start(writer.keep_time())
+        start(writer.tick_forever())
         for component in runtime.components:
             start(component.run())
         # Every batch makes thousands of short-lived objects, which at Python's default would

@@ -11,7 +11,7 @@ from monitor.events.row_errors import Receipt
 from monitor.events.table import Records, Table
 from monitor.service import receipts
 
-_SMALL = 64
+_MAX_MERGED_ROWS = 64
 
 
 @dataclass(slots=True)
@@ -36,7 +36,7 @@ def count(
         else:
             fresh.setdefault(submission.key or index, submission)
     # A batch has a fixed cost, so neighbouring small requests are counted as one.
-    for _, run in groupby(fresh.items(), lambda item: _company(item[1])):
+    for _, run in groupby(fresh.items(), lambda item: _merge_key(item[1])):
         keys, submissions = zip(*run, strict=True)
         for key, answer in zip(keys, _count_together(state, submissions, now), strict=True):
             answers[key] = answer
@@ -45,9 +45,9 @@ def count(
     return [answers[submission.key or index] for index, submission in enumerate(group)]
 
 
-def _company(submission: Submission) -> object:
+def _merge_key(submission: Submission) -> object:
     table = submission.table
-    small = type(table) is Records and len(table.records) <= _SMALL and not table.faults
+    small = type(table) is Records and len(table.records) <= _MAX_MERGED_ROWS and not table.faults
     return submission.model if small else id(submission)
 
 

@@ -1,4 +1,4 @@
-"""The one writer. Whatever is waiting when it comes free shares its next commit."""
+"""The only writer of the state. Requests that arrive while it is busy share its next commit."""
 
 import asyncio
 import logging
@@ -23,14 +23,14 @@ from monitor.snapshot import Snapshot
 log = logging.getLogger("evalmon")
 T = TypeVar("T")
 Listener = Callable[[DurableEngine, Snapshot, Sequence[Transition]], None]
-_TICK = 1.0
-_SHORTEST_TURN = 0.05
-_MAX_GATHERINGS = 8
+_TICK_SECONDS = 1.0
+_MIN_TURN_SECONDS = 0.05
+_MAX_GATHER_ROUNDS = 8
 _MAX_GROUP_ROWS = 10_000
 
 
 class Writer:
-    """Owns the engine and the database, and does one thing at a time. It is for the event loop."""
+    """Runs all work on the engine and the database, one job at a time, for the event loop."""
 
     def __init__(self, state: DurableEngine, clock: Callable[[], float] = time.time) -> None:
         self._state, self.clock = state, clock
@@ -108,7 +108,7 @@ class Writer:
         def turn() -> bool:
             nonlocal ended
             start = time.monotonic()
-            until = start + max(_SHORTEST_TURN, start - ended)
+            until = start + max(_MIN_TURN_SECONDS, start - ended)
             unfinished = any(time.monotonic() > until for _ in steps)
             ended = time.monotonic()
             return unfinished
@@ -139,7 +139,7 @@ class Writer:
 
     async def _gather(self) -> None:
         """Let the requests that are already at the socket join the commit. It never idles."""
-        for _ in range(_MAX_GATHERINGS):
+        for _ in range(_MAX_GATHER_ROUNDS):
             before = len(self._waiting)
             for _ in range(3):  # one turn of the loop to read a request, and more to decode it
                 await asyncio.sleep(0)
@@ -165,10 +165,10 @@ class Writer:
             else:
                 submission.answer.set_result(answer)
 
-    async def keep_time(self) -> None:
+    async def tick_forever(self) -> None:
         """Move the clock and evaluate the rules, traffic or not, until cancelled."""
         while True:
-            wake = self.clock() + _TICK
+            wake = self.clock() + _TICK_SECONDS
             try:
                 if self.failure:
                     await self._on_thread(partial(self._state.recover, self.clock()))

@@ -13,19 +13,19 @@ _REPORT = "/api/v1/models/phishing/windows/recent"
 _COLOURS = {"ok": "green", "pending": "yellow", "firing": "bold red", "no_data": "dim"}
 
 
-def _shown(value: float | None) -> str:
+def _format_ratio(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
 
 
 @dataclass(frozen=True)
-class View:
+class Screen:
     """The alert, and the figures overall and by client."""
 
     alert: dict[str, Any]
     reports: dict[str, dict[str, Any]]
 
     @classmethod
-    def fetch(cls, http: httpx.Client) -> "View":
+    def fetch(cls, http: httpx.Client) -> "Screen":
         """Ask the service."""
         reports = {"all": http.get(_REPORT).json()}
         for value in ("web", "mobile"):
@@ -36,9 +36,9 @@ class View:
         return cls(alerts[0] if alerts else {"name": "RecallLow", "state": "no_data"}, reports)
 
     def line(self) -> str:
-        """The view in one line, for a log."""
+        """The screen in one line, for a log."""
         recalls = (
-            f"{name} {_shown(report['per_class']['phishing']['recall'])}"
+            f"{name} {_format_ratio(report['per_class']['phishing']['recall'])}"
             for name, report in self.reports.items()
         )
         return f"{self.alert['name']} {self.alert['state']}; recall: {', '.join(recalls)}"
@@ -47,7 +47,7 @@ class View:
         table = Table("client", "pairs", "precision", "F1", "recall", "", box=None)
         for name, report in self.reports.items():
             figures = report["per_class"]["phishing"]
-            shown = (_shown(figures[key]) for key in ("precision", "f1", "recall"))
+            shown = (_format_ratio(figures[key]) for key in ("precision", "f1", "recall"))
             bar = ProgressBar(1, figures["recall"] or 0, 30, complete_style="cyan")
             table.add_row(name, f"{report['pairs']:,}", *shown, bar)
         state = self.alert["state"]
