@@ -9,6 +9,7 @@ from monitor.events import values
 from monitor.events.values import RowError
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
+_SMALL_INTEGER = re.compile(r"-?[0-9]")
 
 
 class ClassReader:
@@ -62,9 +63,17 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 
 def default_positive(classes: Collection[str]) -> str | None:
-    """The positive class where the classes leave no doubt."""
+    """The positive class where the classes leave no doubt.
+
+    Beside both classes of a binary model, a stray word such as `unknown` raises none.
+
+    >>> default_positive(["0", "1", "unknown"]), default_positive(["0", "1", "2"])
+    ('1', None)
+    """
     for negative, positive in (("0", "1"), ("false", "true")):
-        if positive in classes and set(classes) <= {negative, positive}:
+        others = set(classes) - {negative, positive}
+        strays = negative in classes and not any(map(_SMALL_INTEGER.fullmatch, others))
+        if positive in classes and (strays or not others):
             return positive
     return None
 

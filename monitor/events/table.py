@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -74,9 +74,9 @@ class Table(ABC):
         """The values under any of these names, as they are spelt. The first is the best."""
         return self.column(*keys)
 
+    @abstractmethod
     def names_by_row(self, rows: NDArray[np.intp]) -> list[tuple[str, ...]]:
-        """The fields that each of these rows has."""
-        return [tuple(self.names)] * len(rows)
+        """The fields that each of these rows has, sorted. In a list, None is no field."""
 
     def _faults_of(self, rows: NDArray[np.intp]) -> dict[int, RowError]:
         found = np.flatnonzero(np.isin(rows, list(self.faults))).tolist() if self.faults else []
@@ -134,6 +134,14 @@ class Columns(Table):
         table.stamps = None if self.stamps is None else self.stamps[rows]
         return table
 
+    def names_by_row(self, rows: NDArray[np.intp]) -> list[tuple[str, ...]]:
+        names = sorted(self.columns)
+        has = (
+            [own[row] is not None for row in rows] if isinstance(own, list) else [True] * len(rows)
+            for own in map(self.columns.__getitem__, names)
+        )
+        return [tuple(compress(names, row)) for row in zip(*has, strict=True)]
+
 
 class Records(Table):
     """A table held as one mapping a row. Rows need not have the same fields."""
@@ -179,4 +187,5 @@ class Records(Table):
         return Records([self.records[i] for i in rows.tolist()], self._faults_of(rows), stamps)
 
     def names_by_row(self, rows: NDArray[np.intp]) -> list[tuple[str, ...]]:
-        return [tuple(map(str, self.records[row])) for row in rows.tolist()]
+        records = map(self.records.__getitem__, rows.tolist())
+        return [tuple(sorted(str(k) for k, v in own.items() if v is not None)) for own in records]

@@ -163,7 +163,7 @@ def test_no_rows_within_a_readings_slack_change_its_verdict(counts, metric, perc
     def read(hits, misses, false_alarms):
         rig = Rig(with_rules({"metric": metric, "window": "total", "below": percent / 100, **more}))
         rig.send(pairs(hits, misses) + [{"actual": 0, "prediction": 1}] * false_alarms)
-        ((_, reading),) = rig.engine.alerts.readings.values()
+        ((_, reading),) = rig.engine.alerts.results.values()
         return reading
 
     before = read(*counts)
