@@ -7,9 +7,8 @@ import numpy as np
 from monitor.counts import cells
 from monitor.counts.cells import Counts, Ints
 from monitor.counts.rekey import resliced
+from monitor.events.segments import CROSS_SEPARATOR
 from monitor.events.vocabulary import OVERALL
-
-CROSS_SEPARATOR = " & "
 
 
 class Slices:

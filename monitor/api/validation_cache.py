@@ -58,7 +58,7 @@ class ValidationCache:
 
     def _check(self, reader: BatchReader, column: str) -> Check:
         """The check on a column's values. One that serves several fields has them remembered."""
-        named = (*SCHEMA, *reader.segments, *reader.fields)
+        named = (*SCHEMA, *reader.segment_fields, *reader.fields)
         fields = {name for name in named if column in map(fold, reader.names_of(name))}
         types = {SCHEMA[name].type for name in fields if name in SCHEMA}
         if any(name.startswith(SCORE_PREFIX) for name in (column, *fields)):
@@ -66,6 +66,8 @@ class ValidationCache:
         limit = reader.text_bytes
         if len(fields) > 1 or column == fold(self._config.model_field):
             return _Seen().has
+        if any(map(reader.segment_fields.get, fields)) and Type.SCORE not in types:
+            return _Seen().has if types else _is_short_number
         if not types:
             return (lambda v: values.category(v, column, limit)) if fields else lambda _: True
         checks: dict[Type, Check] = {
@@ -75,6 +77,11 @@ class ValidationCache:
             Type.TIME: lambda v: type(v) is float and values.COMPACT_DATES[1] < v <= self._clock(),
         }
         return checks.get(types.pop()) or _Seen().has
+
+
+def _is_short_number(value: Any) -> bool:
+    """Whether it suits bins, and also a segment that takes the same field as text."""
+    return type(value) in (int, float) and abs(value) < 1e15
 
 
 class _Seen:

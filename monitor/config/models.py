@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from monitor.config.segments import SegmentEntry, resolved
 from monitor.config.types import (
     MAX_TEXT_BYTES,
     ClassName,
@@ -116,8 +117,8 @@ class ModelConfig(Section):
     """From evalmon's field names to your own."""
     timestamp_format: str | None = None
     """A strptime pattern, for timestamps that are neither ISO 8601 nor Unix time."""
-    segments: list[Name] = Field([], max_length=20)
-    """Fields to break the figures down by, each by itself."""
+    segment_entries: list[SegmentEntry] = Field([], alias="segments", max_length=20)
+    """What to break the figures down by: a field's name, bins of a field, or a cross of two."""
     outcomes: OutcomesConfig = OutcomesConfig()
     retire_after: Span | None = None
     """Overrides the top-level `retire_after`."""
@@ -133,9 +134,10 @@ class ModelConfig(Section):
         self.check_class(self.positive, "positive")
         if self.outcomes.assume:
             self.check_class(self.outcomes.assume.class_, "outcomes", "assume", "class")
+        known = (*FIELDS, *self.segment_fields)
         for field in self.fields:
-            if field not in (*FIELDS, *self.segments) and not field.startswith(SCORE_PREFIX):
-                hint = suggestion(field, (*FIELDS, *self.segments))
+            if field not in known and not field.startswith(SCORE_PREFIX):
+                hint = suggestion(field, known)
                 message = f"{quoted(field)} is not one of evalmon's fields, which go on the left"
                 raise Misplaced(f"{message}: {hint}", "fields", field)
         return self
@@ -157,6 +159,21 @@ class ModelConfig(Section):
         return self.class_named(self.positive) or default_positive(self.classes or ())
 
     @property
+    def segments(self) -> list[str]:
+        """The names of the segments."""
+        return [entry.name for entry in self.segment_entries]
+
+    @property
+    def segment_fields(self) -> list[str]:
+        """The fields that the segments read."""
+        return [part.column for own in resolved(self.segment_entries) for part in own.sources()]
+
+    @property
+    def crosses(self) -> dict[str, list[str]]:
+        """The two names behind each crossed segment."""
+        return {entry.name: entry.cross for entry in self.segment_entries if entry.cross}
+
+    @property
     def columns(self) -> dict[str, str]:
         """The user's column for each field that `fields` maps, or that the model opts into."""
         chosen = {name: getattr(self, name) for name, field in SCHEMA.items() if field.opt_in}
@@ -169,7 +186,7 @@ class ModelConfig(Section):
             self.positive_class,
             self.threshold,
             self.columns,
-            self.segments,
+            resolved(self.segment_entries),
             self.timestamp_format,
             text_bytes,
         )

@@ -195,12 +195,17 @@ def scores(column: Column, field: str, row_errors: RowErrors) -> Floats:
     return result
 
 
-def quantities(column: Column, field: str, row_errors: RowErrors) -> Floats:
-    """A column of finite numbers that are not negative, with NaN where there is none."""
+def numbers(column: Column, field: str, row_errors: RowErrors) -> Floats:
+    """A column of numbers of any size, with NaN where there is none."""
     result, left = _plain_numbers(column)
     if str(getattr(column, "dtype", "")) == "String":
         left = left | column.str.contains(",", literal=True).fill_null(False).to_numpy()
-    result = _one_by_one(result, column, left, lambda v: values.quantity(v, field), row_errors)
+    return _one_by_one(result, column, left, lambda v: values.quantity(v, field), row_errors)
+
+
+def quantities(column: Column, field: str, row_errors: RowErrors) -> Floats:
+    """A column of finite numbers that are not negative, with NaN where there is none."""
+    result = numbers(column, field, row_errors)
     outside = (result < 0) | np.isinf(result)
     row_errors.reject(outside, RowError("bad_value", f"{field} must be finite and not negative"))
     return np.where(outside, np.nan, result)

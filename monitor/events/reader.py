@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from monitor.events.classes import ClassReader
 from monitor.events.columns import Coded, Floats
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX, Field, Type
+from monitor.events.segments import Segment
 from monitor.events.table import Column, Records, Table, fold
 from monitor.events.values import RowError
 from monitor.events.vocabulary import MAX_CLASSES
@@ -37,7 +38,7 @@ class BatchReader:
     threshold: float
     fields: Mapping[str, str]
     """The user's column for each field that is mapped or opted into."""
-    segments: Sequence[str]
+    segments: Sequence[Segment]
     timestamp_format: str | None
     text_bytes: int
 
@@ -53,15 +54,7 @@ class BatchReader:
         time = np.full(len(table), now) if table.stamps is None else np.fmin(table.stamps, now)
         if (written := found["timestamp"]) is not None:
             time = np.where(np.isnan(written), time, written)
-        segments = {
-            name: columns.categories(
-                self.column(table, name),
-                len(table),
-                partial(values.category, field=name, limit=self.text_bytes),
-                errors,
-            )
-            for name in self.segments
-        }
+        segments = self._segments(table, errors)
         batch = Batch(
             id_texts=found["id"],
             time=time,
@@ -88,6 +81,29 @@ class BatchReader:
         if name not in FIELDS or name not in self._mapped:
             names.append(name)
         return names
+
+    @cached_property
+    def segment_fields(self) -> dict[str, bool]:
+        """The fields that segments read, each with whether it must be a number."""
+        parts = [part for segment in self.segments for part in segment.sources()]
+        return {p.column: any(o.bins for o in parts if o.column == p.column) for p in parts}
+
+    def _segments(self, table: Table, errors: RowErrors) -> dict[str, Coded]:
+        if not self.segments:
+            return {}
+
+        @cache
+        def texts(name: str) -> Coded:
+            read = partial(values.category, field=name, limit=self.text_bytes)
+            return columns.categories(self.column(table, name), len(table), read, errors)
+
+        @cache
+        def numbers(name: str) -> Floats:
+            if (column := self.column(table, name)) is None:
+                return np.full(len(table), np.nan)
+            return columns.numbers(column, name, errors)
+
+        return {segment.name: segment.values(texts, numbers) for segment in self.segments}
 
     @cached_property
     def _schema(self) -> list[Field]:
@@ -128,7 +144,7 @@ class BatchReader:
 
     def _score_columns(self, table: Table) -> dict[str, list[str]]:
         """The `score_<class>` columns of each class, the best first."""
-        taken = {fold(name) for name in (*self.fields.values(), *self.segments)}
+        taken = {fold(name) for name in (*self.fields.values(), *self.segment_fields)}
         own = [(name.strip(), name) for name in sorted(table.names) if fold(name) not in taken]
         found: dict[str, list[str]] = {}
         for field, column in (*self.fields.items(), *own):

@@ -48,11 +48,12 @@ def check(counted: Counted, request: Request, models: list[ModelSnapshot], files
 def _fields(names: list[str], request: Request, model: ModelSnapshot, files: str) -> set[str]:
     """The fields that the columns hold, which must be enough for a report."""
     header, reader = Columns(dict.fromkeys(names, ())), request.reader(model.name)
-    fields = {name for name in (*FIELDS, *request.segments) if header.has(*reader.names_of(name))}
-    for segment in request.segments:
-        if segment not in fields:
-            hint = suggestion(segment, names)
-            raise InputError(f"{files}: there is no column {quoted(segment)}: {hint}")
+    fields = {name for name in FIELDS if header.has(*reader.names_of(name))}
+    asked = {entry if isinstance(entry, str) else entry["name"] for entry in request.segments}
+    for part in (part for own in reader.segments if own.name in asked for part in own.sources()):
+        if not header.has(*reader.names_of(part.column)):
+            hint = suggestion(part.column, names)
+            raise InputError(f"{files}: there is no column {quoted(part.column)}: {hint}")
     by_class = (fold(name).startswith(SCORE_PREFIX) for name in (*names, *reader.fields))
     if not (fields & {"prediction", "score"} or any(by_class)):
         raise checks.missing("prediction", files, names)

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from monitor.config.models import ModelConfig
 from monitor.config.overrides import LIFETIME, amend, bare_model
 from monitor.config.schema import Config
+from monitor.config.segments import SegmentConfig
 from monitor.errors import InputError, quoted, suggestion
 from monitor.events.classes import default_positive, in_order
 from monitor.events.reader import BatchReader
@@ -23,7 +25,8 @@ class Request:
     config: Config | None = None
     model: str | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
-    segments: Sequence[str] = ()
+    segments: Sequence[str | Mapping[str, Any]] = ()
+    """As a config has them. A name alone leaves the config's segment of that name as it is."""
     positive: str | None = None
     threshold: float | None = None
     timestamp_format: str | None = None
@@ -46,11 +49,17 @@ class Request:
         return self.config.model_copy(update={"models": amended, "alerts": []})
 
     def _amended(self, own: ModelConfig) -> ModelConfig:
+        segments: dict[str, Any] = {entry.name: entry for entry in own.segment_entries}
+        for entry in self.segments:
+            if isinstance(entry, str):
+                segments.setdefault(entry, entry)
+            else:
+                segments[entry["name"]] = entry
         return amend(
             own,
             windows=LIFETIME,
             fields={**own.fields, **self.fields},
-            segments=list(dict.fromkeys([*own.segments, *self.segments])),
+            segments=list(segments.values()),
             positive=self.positive,
             threshold=self.threshold,
             timestamp_format=self.timestamp_format,
@@ -71,8 +80,8 @@ class Request:
             own = self.spec(name)
             if (classes := found.get(name)) is not None and not own.classes:
                 own = _with_two_classes(own, classes)
-            extra = [PERIOD] if self.periods else []
-            models[name] = own.model_copy(update={"segments": [*own.segments, *extra]})
+            extra = [SegmentConfig.model_construct(name=PERIOD)] if self.periods else []
+            models[name] = own.model_copy(update={"segment_entries": own.segment_entries + extra})
         limits = self.base.limits
         if self.periods and limits.segment_values < MAX_PERIODS:
             limits = limits.model_copy(update={"segment_values": MAX_PERIODS})
