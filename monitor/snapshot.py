@@ -1,9 +1,9 @@
 """The engine's state at one moment. It never changes, so any thread may read it at leisure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 from msgspec import Struct, field
@@ -30,6 +30,7 @@ JOIN_TOTALS = (
     "held_outcomes",
     "unmatched_outcomes",
 )
+LIFETIME = "lifetime"
 State = Literal["ok", "pending", "firing", "no_data"]
 
 
@@ -70,14 +71,37 @@ class Activity(Struct):
         }
 
 
+def window_key(name: str) -> str:
+    """The name of a window's aggregator."""
+    return f"window {name}"
+
+
+def rule_key(name: str) -> str:
+    """The name of a sequential rule's aggregator."""
+    return f"rule {name}"
+
+
 @dataclass(frozen=True)
 class VersionSnapshot:
-    """One version's windows. `lifetime` holds every prediction that it has made."""
+    """One version. A retired one is read from the store, when it is first asked about."""
 
-    windows: Mapping[str, Contents]
-    lifetime: Contents
+    load: Callable[[], Mapping[str, Any]]
     last_seen: float | None
     live: bool
+
+    @cached_property
+    def aggregates(self) -> Mapping[str, Any]:
+        """Each aggregator's snapshot, by its name."""
+        return self.load()
+
+    @property
+    def lifetime(self) -> Contents:
+        """Every prediction that the version has made."""
+        return cast(Contents, self.aggregates[LIFETIME])
+
+    def window(self, name: str) -> Contents:
+        """What a window holds."""
+        return cast(Contents, self.aggregates[window_key(name)])
 
 
 @dataclass(frozen=True)
@@ -94,7 +118,7 @@ class ModelSnapshot:
     """The code of each value of each segment."""
     versions: Mapping[str, VersionSnapshot]
     started: Mapping[str, float]
-    """When each window that was changed or added in mid-stream began to count."""
+    """When each aggregator that was changed or added in mid-stream began to count."""
     activity: Activity
 
     @cached_property
@@ -105,8 +129,8 @@ class ModelSnapshot:
     def stats(self, version: str, window: str, slices: Sequence[int] = (OVERALL,)) -> WindowStats:
         """Slices of a window, ready for the catalog's formulas."""
         state = self.versions[version]
-        own = WindowStats(state.windows[window], self._classes_of(state), slices, self.config.beta)
-        offsets = (state.windows[n] for n, spec in self.config.windows.items() if spec.offset)
+        own = WindowStats(state.window(window), self._classes_of(state), slices, self.config.beta)
+        offsets = (state.window(n) for n, spec in self.config.windows.items() if spec.offset)
         holds_predictions = self.config.windows[window].holds_predictions
         return replace(
             own,
@@ -125,11 +149,11 @@ class ModelSnapshot:
 
     def warming(self, version: str, window: str) -> bool:
         """Whether a window began in mid-stream and does not yet cover its whole span."""
-        if window not in self.started:
+        if (started := self.started.get(window_key(window))) is None:
             return False
         spec = self.config.windows[window]
         if spec.duration is not None:
-            return self.time < self.started[window] + spec.duration + spec.offset
+            return self.time < started + spec.duration + spec.offset
         return bool(self.stats(version, window).pairs[0] < (spec.last or 1))
 
     def choose_version(self, version: str | None) -> str:
@@ -167,7 +191,7 @@ class ModelSnapshot:
         result: dict[str, Any] = {"model": self.name, "version": version, "window": window}
         if segment is not None:
             result |= {"segment": segment, "value": values.category(value, "value", 1 << 16)}
-        contents = self.versions[version].windows[window]
+        contents = self.versions[version].window(window)
         if contents.start is not None and contents.end is not None:
             result |= {"start": values.iso(contents.start), "end": values.iso(contents.end)}
         result["warming"] = self.warming(version, window)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -11,17 +10,12 @@ from monitor.alerts import finding, intake, sequential, threshold
 from monitor.alerts.finding import Finding
 from monitor.alerts.intake import RowCounts
 from monitor.alerts.result import RuleResult
-from monitor.alerts.sequential import Saver, SequentialRule
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
-from monitor.counts.cells import Counts
-from monitor.counts.changes import Changes
-from monitor.events.vocabulary import Vocabulary
 from monitor.snapshot import AlertStatus, ModelSnapshot, Snapshot, State
-
-# How stored keys begin. A status's key is a JSON list.
-_STATUS, _WATCH, _ROWS = b"[", b"w", b"r"
-_encode, _decode = msgspec.msgpack.encode, msgspec.msgpack.decode
+from monitor.storage import keys
+from monitor.storage.codec import decode, encode
+from monitor.storage.store import Store, under
 
 
 @dataclass(frozen=True)
@@ -36,65 +30,38 @@ class Transition:
 
 def key_of(name: str, labels: Mapping[str, str]) -> bytes:
     """What tells one rule on one slice from all others."""
-    return msgspec.json.encode([name, sorted(labels.items())])
+    return msgspec.json.encode([name, sorted(labels.items())])[1:]  # the rest of a stored key
 
 
 class Alerts:
     """Evaluates the rules, and remembers what they said."""
 
-    def __init__(self, config: Config, stored: Mapping[bytes, bytes]) -> None:
-        self._statuses = {
-            key: _decode(value, type=AlertStatus) for key, value in _under(_STATUS, stored)
-        }
-        self._rows = {key: _decode(value, type=RowCounts) for key, value in _under(_ROWS, stored)}
-        self._touched: dict[bytes, Saver | None] = {}
+    def __init__(self, config: Config, store: Store) -> None:
+        self._store = store
+        self._statuses: dict[bytes, AlertStatus] = self._load(keys.ALERT_STATUS, AlertStatus)
+        self._rows: dict[bytes, RowCounts] = self._load(keys.REJECTED_ROWS, RowCounts)
         self._listening_since: float | None = None
-        self._watches: dict[bytes, SequentialRule] = {}
-        self.watches: dict[str, list[SequentialRule]] = {}
-        """Each model's sequential rules."""
         self.results: dict[bytes, tuple[AlertConfig, RuleResult]] = {}
         """What the last evaluation saw, by `key_of`."""
         self.catching_up = False
         """Set while a source works through a backlog, when recent data is bound to be missing."""
-        self._unclaimed = dict(_under(_WATCH, stored))
         self.configure(config)
 
+    def _load(self, prefix: bytes, kind: type) -> dict[bytes, Any]:
+        return {key: decode(value, kind) for key, value in under(self._store, prefix).items()}
+
+    def _save(self, key: bytes, value: object) -> None:
+        self._store.set_metadata({key: None if value is None else encode(value)})
+
     def configure(self, config: Config) -> None:
-        """Take new rules. One that keeps its name keeps its state, and evidence that holds."""
-        self._config, old = config, self._watches
-        self._watches, self.watches = {}, {}
-        for rule in (rule for rule in config.alerts if rule.sequential):
-            model = config.model_of(rule)
-            spec = config.models[model]
-            prefix = _WATCH + sequential.identity(rule, model, spec)
-            if watch := old.pop(prefix, None):
-                watch.configure(rule, spec)
-            else:
-                own = [key for key, _ in _under(prefix, self._unclaimed)]
-                stored = {key[len(prefix) :]: self._unclaimed.pop(key) for key in own}
-                watch = SequentialRule(rule, spec, stored, partial(self._touch_under, prefix))
-            self._watches[prefix] = watch
-            self.watches.setdefault(model, []).append(watch)
-        for watch in old.values():
-            watch.forget()
-        wanted = {_rows_key(r, config.model_of(r)) for r in config.alerts if r.kind == "rejected"}
-        self._touched |= dict.fromkeys([*self._unclaimed, *self._rows.keys() - wanted])
-        self._unclaimed, self._rows = {}, {key: self._rows.get(key, RowCounts()) for key in wanted}
-
-    def _touch_under(self, prefix: bytes, key: bytes, saver: Saver | None) -> None:
-        self._touched[prefix + key] = saver
-
-    def on_pairs(self, model: str, version: str, pairs: Changes, vocabulary: Vocabulary) -> None:
-        """Pairs have been matched, in this order. Duplicates and corrections never come here."""
-        for watch in self.watches.get(model, ()):
-            watch.on_pairs(version, pairs, vocabulary)
-
-    def on_bucket(
-        self, model: str, version: str, window: str, bucket: Counts, vocabulary: Vocabulary
-    ) -> None:
-        """A time window's bucket is complete, and past the window's offset."""
-        for watch in self.watches.get(model, ()):
-            watch.on_bucket(version, window, bucket, vocabulary)
+        """Take new rules. One that keeps its name keeps its state."""
+        self._config = config
+        wanted = {
+            encode([config.model_of(r), r.name]) for r in config.alerts if r.kind == "rejected"
+        }
+        for key in self._rows.keys() - wanted:
+            self._save(keys.REJECTED_ROWS + key, None)
+        self._rows = {key: self._rows.get(key, RowCounts()) for key in wanted}
 
     @property
     def statuses(self) -> list[AlertStatus]:
@@ -120,7 +87,7 @@ class Alerts:
             old, new = before.get(key), self._statuses.get(key)
             if (old and old.state) == (new and new.state):
                 continue
-            self._touched[key] = partial(_encode, new) if new else None
+            self._save(keys.ALERT_STATUS + key, new)
             if new and new.state == "firing":
                 words = self.explain(key, snapshot)
                 transitions.append(Transition(snapshot.time, "firing", new, words))
@@ -135,19 +102,17 @@ class Alerts:
             return finding.GONE
         rule, result = self.results[key]
         model = snapshot.models[result.slice["model"]]
-        watch = self._watch(rule, model)
-        recent = watch.recent(result.slice["version"]) if watch else None
+        recent = None
+        if rule.sequential:
+            recent = sequential.results_of(rule, model, result.slice["version"]).recent
         return finding.explain(rule, result, model, self._statuses[key].state == "firing", recent)
-
-    def _watch(self, rule: AlertConfig, model: ModelSnapshot) -> SequentialRule | None:
-        return next((w for w in self.watches.get(model.name, ()) if w.rule is rule), None)
 
     def _read(self, rule: AlertConfig, snapshot: Snapshot) -> Iterator[RuleResult]:
         model = snapshot.models[self._config.model_of(rule)]
         if rule.rejected_above is not None:
-            rows = self._rows[key := _rows_key(rule, model.name)]
+            rows = self._rows[key := encode([model.name, rule.name])]
             if rows.update(rule, model, snapshot):
-                self._touched[key] = partial(_encode, rows)
+                self._save(keys.REJECTED_ROWS + key, rows)
             yield rows.read(rule, model.name)
         elif rule.metric is None:
             yield intake.silence(rule, model, self._listening_since or 0)
@@ -162,27 +127,13 @@ class Alerts:
                 ours = (old.name, old.slice["model"]) == (rule.name, model.name)
                 if ours and old.state == "firing" and old.slice.get("version"):
                     yield RuleResult(dict(old.slice))
-        watch = self._watch(rule, model)
+        read = sequential.read if rule.sequential else threshold.read
         excused = self.catching_up and (
             rule.measured.key == "coverage" or threshold.on_volume(rule)
         )
         for version in model.live_versions:
-            found = watch.read(model, version) if watch else threshold.read(rule, model, version)
-            for result in found:
+            for result in read(rule, model, version):
                 yield RuleResult(result.slice, result.value) if excused else result
-
-    def take_touched(self) -> dict[bytes, bytes | None]:
-        """What to store since the last call. None deletes."""
-        touched, self._touched = self._touched, {}
-        return {key: saver() if saver else None for key, saver in touched.items()}
-
-
-def _under(prefix: bytes, stored: Mapping[bytes, bytes]) -> list[tuple[bytes, bytes]]:
-    return [(key, value) for key, value in stored.items() if key.startswith(prefix)]
-
-
-def _rows_key(rule: AlertConfig, model: str) -> bytes:
-    return _ROWS + _encode([model, rule.name])
 
 
 def _step(

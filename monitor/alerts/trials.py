@@ -1,16 +1,19 @@
 """A metric as a run of trials, each a success or a failure."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+import msgspec
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
+from monitor.counts.changes import stack
 from monitor.events.classes import default_positive
 from monitor.events.vocabulary import UNSEEN, Vocabulary
+from monitor.storage import codec
 
 Mask = NDArray[np.bool_]
 Packed = tuple[tuple[str, tuple[int, ...], bytes], ...]
@@ -24,8 +27,7 @@ _IS_TRIAL: dict[str, Callable[[Mask, Mask], Mask]] = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Steps:
+class Steps(Struct, frozen=True, eq=False, array_like=True):
     """What a detector takes in: single trials, or whole buckets of them."""
 
     failures: NDArray[Any]
@@ -39,15 +41,14 @@ class Steps:
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Steps":
         return Steps(self.failures[rows], self.trials[rows], self.slices[rows])
 
-    def pack(self) -> Packed:
+    def pack(self) -> "Packed":
         """For msgpack."""
-        arrays = (self.failures, self.trials, self.slices)
-        return tuple((array.dtype.str, array.shape, array.tobytes()) for array in arrays)
+        return msgspec.msgpack.decode(codec.encode(self), type=Packed)
 
 
 def unpack(packed: Packed) -> Steps:
     """The reverse of `Steps.pack`."""
-    return Steps(*(np.frombuffer(data, dtype).reshape(shape) for dtype, shape, data in packed))
+    return cast(Steps, codec.decode(codec.encode(packed), Steps))
 
 
 def singles(failed: Mask, slices: NDArray[Any] | None = None) -> Steps:
@@ -63,14 +64,7 @@ def bucket(failures: int, trials: int) -> Steps:
 
 def joined(parts: list[Steps]) -> Steps:
     """One after another. The number of segments may have changed between them."""
-    width = max(part.slices.shape[1] for part in parts)
-    slices = np.zeros((sum(map(len, parts)), width), np.uint16)
-    start = 0
-    for part in parts:
-        slices[start : start + len(part), : part.slices.shape[1]] = part.slices
-        start += len(part)
-    failures = np.concatenate([part.failures for part in parts])
-    return Steps(failures, np.concatenate([part.trials for part in parts]), slices)
+    return Steps(*(stack([getattr(p, name) for p in parts]) for name in Steps.__struct_fields__))
 
 
 def class_code(rule: AlertConfig, model: ModelConfig, vocabulary: Vocabulary) -> int | None:

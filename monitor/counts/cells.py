@@ -1,6 +1,6 @@
 """Sparse counts by cell.
 
-A cell is one integer that packs (slice, plane, actual, column, bin):
+A cell is one integer that packs (slice, plane, actual, column, assumed, bin):
 
 - In the `PREDICTIONS` plane each prediction counts once a slice. The column is its predicted
   class and the bin its score's. Summed over bins, the plane is the confusion matrix; summed over
@@ -9,53 +9,91 @@ A cell is one integer that packs (slice, plane, actual, column, bin):
   column is that class, and actual is 1 if it was the true one, else 0.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.events.vocabulary import FIRST_CLASS
+from monitor.counts import exact
 
 Ints = NDArray[np.int64]
 PREDICTIONS, CLASS_SCORES = 0, 1
-_COLUMN, _ACTUAL, _PLANE, _SLICE = 12, 26, 40, 42
+ASSUMED_BIT, COLUMN_BIT, ACTUAL_BIT, PLANE_BIT, SLICE_BIT = 11, 12, 26, 40, 42
 _CODE = (1 << 14) - 1
+# What is summed beside the count: products of a row's values. A sum is kept only where rows have
+# the last of its factors.
+SUMS = {
+    "weight": ("weight",),
+    "weight_squared": ("weight", "weight"),
+    "amount": ("weight", "amount"),
+    "amount_squared": ("weight", "weight", "amount", "amount"),
+}
+_IF_ABSENT = {"weight": 1.0, "amount": 0.0}
 
 
-class Cells(NamedTuple):
+def _default(name: str) -> float:
+    """What a row with no values adds to a sum."""
+    return math.prod(_IF_ABSENT[factor] for factor in SUMS[name])
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Cells:
     """One plane of `Counts`, unpacked: one entry a cell."""
 
     slice: Ints
     actual: Ints
     column: Ints
     bin: Ints
-    count: Ints  # type: ignore[assignment]
+    assumed: NDArray[np.bool_]
+    count: Ints
+    sums: Mapping[str, NDArray[np.float64]]
+
+    def sum(self, name: str) -> NDArray[np.float64]:
+        """One of `SUMS`, also where no row had the values for it."""
+        return self.sums[name] if name in self.sums else self.count * np.float64(_default(name))
+
+    def take(self, wanted: NDArray[Any]) -> "Cells":
+        """Some of the cells."""
+        arrays = (self.slice, self.actual, self.column, self.bin, self.assumed, self.count)
+        slices, actual, column, bins, assumed, count = (array[wanted] for array in arrays)
+        sums = {name: values[wanted] for name, values in self.sums.items()}
+        return Cells(slices, actual, column, bins, assumed, count, sums)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Counts:
-    """An immutable sparse vector: sorted cells, each with a count that is not zero."""
+    """An immutable sparse vector: sorted cells, each with a count or a sum that is not zero."""
 
     keys: Ints
     values: Ints
+    sums: dict[str, Ints] = field(default_factory=dict)
+    """Those of `SUMS` that are in use, as `exact` digits."""
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def __neg__(self) -> "Counts":
-        return Counts(self.keys, -self.values)
+        return Counts(self.keys, -self.values, {name: -own for name, own in self.sums.items()})
+
+    def take(self, wanted: NDArray[Any] | slice) -> "Counts":
+        """Some of the cells."""
+        sums = {name: own[wanted] for name, own in self.sums.items()}
+        return Counts(self.keys[wanted], self.values[wanted], sums)
 
     def plane(self, plane: int, first: int, last: int) -> Cells:
         """The cells of one plane in the slices from `first` to `last`."""
-        start, stop = self.keys.searchsorted([first << _SLICE, (last + 1) << _SLICE])
-        keys, values = self.keys[start:stop], self.values[start:stop]
-        wanted = (keys >> _PLANE) & 3 == plane
-        if not wanted.all():
-            keys, values = keys[wanted], values[wanted]
-        actual, column = (keys >> _ACTUAL) & _CODE, (keys >> _COLUMN) & _CODE
-        return Cells(keys >> _SLICE, actual, column, keys & ((1 << _COLUMN) - 1), values)
+        own = self.take(
+            slice(*self.keys.searchsorted([first << SLICE_BIT, (last + 1) << SLICE_BIT]))
+        )
+        if not (wanted := (own.keys >> PLANE_BIT) & 3 == plane).all():
+            own = own.take(wanted)
+        keys, sums = own.keys, {name: exact.floats(each) for name, each in own.sums.items()}
+        actual, column = (keys >> ACTUAL_BIT) & _CODE, (keys >> COLUMN_BIT) & _CODE
+        bins, assumed = keys & ((1 << ASSUMED_BIT) - 1), keys & (1 << ASSUMED_BIT) > 0
+        return Cells(keys >> SLICE_BIT, actual, column, bins, assumed, own.values, sums)
 
 
 EMPTY = Counts(np.zeros(0, np.int64), np.zeros(0, np.int64))
@@ -63,36 +101,24 @@ EMPTY = Counts(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 def cell(actual: NDArray[Any], column: NDArray[Any], bins: NDArray[Any] | int = 0) -> Ints:
     """The keys of cells in the overall slice of the `PREDICTIONS` plane."""
-    return (actual.astype(np.int64) << _ACTUAL) | (column.astype(np.int64) << _COLUMN) | bins
+    return (actual.astype(np.int64) << ACTUAL_BIT) | (column.astype(np.int64) << COLUMN_BIT) | bins
 
 
-def count(
-    actual: NDArray[Any],
-    predicted: NDArray[Any],
-    bins: NDArray[Any],
-    slices: NDArray[Any],
-    class_bins: NDArray[Any],
-) -> Counts:
-    """Count predictions. `slices` and `class_bins` have a row for each, with 0 for none."""
-    if not len(actual):
-        return EMPTY
-    keys = [cell(actual, predicted, bins)]
-    owners: list[Any] = [slice(None)]
-    if class_bins.shape[1]:
-        rows, index = np.nonzero((class_bins > 0) & (actual >= FIRST_CLASS)[:, None])
-        scored = index + FIRST_CLASS
-        keys.append(
-            cell(actual[rows] == scored, scored, class_bins[rows, index]) | CLASS_SCORES << _PLANE
-        )
-        owners.append(rows)
-    for overall, owner in zip(keys[:], owners, strict=True):
-        for codes in slices.T:
-            own = codes[owner].astype(np.int64)
-            keys.append((overall | own << _SLICE)[own > 0])
-    ordered = np.concatenate(keys)
-    ordered.sort()
-    starts = _run_starts(ordered)
-    return Counts(ordered[starts], np.diff(starts, append=len(ordered)))
+def terms(values: Mapping[str, NDArray[Any]]) -> dict[str, Ints]:
+    """What each row adds to each of `SUMS`, from its values by name. NaN means absent."""
+    given = {n: np.nan_to_num(values[n], nan=_IF_ABSENT[n]) for n in _IF_ABSENT if n in values}
+    return {
+        name: exact.digits(np.prod([given[f] for f in factors if f in given], axis=0))
+        for name, factors in SUMS.items()
+        if factors[-1] in given
+    }
+
+
+def count(keys: Ints) -> Counts:
+    """How often each cell occurs. This sorts `keys` in place."""
+    keys.sort()
+    starts = _run_starts(keys)
+    return Counts(keys[starts], np.diff(starts, append=len(keys)))
 
 
 def total(parts: Sequence[Counts]) -> Counts:
@@ -100,30 +126,45 @@ def total(parts: Sequence[Counts]) -> Counts:
     parts = [part for part in parts if len(part)]
     if len(parts) < 2:
         return parts[0] if parts else EMPTY
-    return gather(
-        np.concatenate([part.keys for part in parts]),
-        np.concatenate([part.values for part in parts]),
-    )
+    whole = _concatenate(parts)
+    return gather(whole.keys, whole.values, whole.sums)
 
 
 def side_by_side(parts: Sequence[Counts]) -> Counts:
     """The overall predictions of each part, as slices 0, 1 and so on of one."""
-    ends = [(part, part.keys.searchsorted(CLASS_SCORES << _PLANE)) for part in parts]
-    return Counts(
-        np.concatenate([part.keys[:end] | row << _SLICE for row, (part, end) in enumerate(ends)]),
-        np.concatenate([part.values[:end] for part, end in ends]),
+    own = [part.take(slice(part.keys.searchsorted(CLASS_SCORES << PLANE_BIT))) for part in parts]
+    return _concatenate(
+        [Counts(p.keys | n << SLICE_BIT, p.values, p.sums) for n, p in enumerate(own)]
     )
 
 
-def gather(keys: Ints, values: Ints) -> Counts:
+def _concatenate(parts: Sequence[Counts]) -> Counts:
+    def digits(part: Counts, name: str) -> Ints:
+        if name in part.sums:
+            return part.sums[name]
+        return part.values[:, None] * exact.digits(np.array([_default(name)]))
+
+    names = {name for part in parts for name in part.sums}
+    return Counts(
+        np.concatenate([part.keys for part in parts]),
+        np.concatenate([part.values for part in parts]),
+        {name: np.concatenate([digits(part, name) for part in parts]) for name in names},
+    )
+
+
+def gather(keys: Ints, values: Ints, sums: Mapping[str, Ints] | None = None) -> Counts:
     """Counts from cells in any order, with repeats."""
     if not len(keys):
         return EMPTY
     order = keys.argsort(kind="stable")
     keys = keys[order]
     starts = _run_starts(keys)
-    sums = np.add.reduceat(values[order], starts)
-    return Counts(keys[starts][sums != 0], sums[sums != 0])
+    counts = np.add.reduceat(values[order], starts)
+    added = {n: exact.carried(np.add.reduceat(s[order], starts)) for n, s in (sums or {}).items()}
+    used = counts != 0
+    for own in added.values():
+        used |= own.any(axis=1)
+    return Counts(keys[starts], counts, added).take(used)
 
 
 def _run_starts(ordered: Ints) -> NDArray[np.intp]:

@@ -1,7 +1,7 @@
 """Signed changes to counts, by column."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,28 +9,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.counts import cells
-from monitor.counts.cells import Counts
-from monitor.events.vocabulary import AWAITING, FIRST_CLASS, UNSEEN
+from monitor.counts.cells import CLASS_SCORES, Counts, Ints, cell
+from monitor.events.vocabulary import FIRST_CLASS
 
-# A mark names the event that caused a change: its source above this bit (0 for this process) and
-# a number that rises within the source below it.
+# A sequence number names the event that caused a change: its source above this bit (0 for this
+# process), and below it a number that rises within the source.
 SOURCE_BIT = 48
+# What caused a change: a new prediction, its first outcome, another outcome, or the horizon.
+PREDICTION, OUTCOME, CORRECTION, EXPIRY = range(4)
 
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """Predictions, each with its actual class. All fields are arrays with one row for each."""
+    """Predictions, each with its actual class. Every array has one row for each."""
 
     actual: NDArray[Any]
+    assumed: NDArray[Any]
     predicted: NDArray[Any]
     bin: NDArray[Any]
     slices: NDArray[Any]
     class_bins: NDArray[Any]
+    """These two have several columns, with 0 for none."""
     matched: NDArray[Any]
-    """The mark of the event that made it a pair: unique in a version, so corrections find it."""
+    """The sequence number of the event that made it a pair, by which a correction finds it."""
+    optional: dict[str, NDArray[Any]] = field(default_factory=dict, kw_only=True)
+    """Only where in use: numbers such as `weight`, with NaN for none, and `id`."""
 
     def __len__(self) -> int:
         return len(self.actual)
+
+    @classmethod
+    def arrays(cls) -> list[str]:
+        """The names of the arrays that are always there."""
+        return [name for name in cls.__dataclass_fields__ if name != "optional"]
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         """Some of the rows."""
@@ -38,21 +49,59 @@ class Rows:
             if rows.all():
                 return self
             rows = rows.nonzero()[0]
-        return type(self)(*(getattr(self, name)[rows] for name in self.__dataclass_fields__))
+        optional = {name: own[rows] for name, own in self.optional.items()}
+        return type(self)(*(getattr(self, name)[rows] for name in self.arrays()), optional=optional)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """The parts' rows, one after another."""
-        return cls(
-            *(_stack([getattr(part, name) for part in parts]) for name in cls.__dataclass_fields__)
+        if len(parts) == 1:
+            return parts[0]
+        optional = {
+            name: stack([p.optional.get(name, np.full(len(p), np.nan)) for p in parts])
+            for name in {name for part in parts for name in part.optional}
+        }
+        arrays = (stack([getattr(part, name) for part in parts]) for name in cls.arrays())
+        return cls(*arrays, optional=optional)
+
+    def count(self, signs: NDArray[Any] | None = None) -> Counts:
+        """One count for each row or, with `signs`, plus or minus one."""
+        if not len(self):
+            return cells.EMPTY
+        keys, owners = self._cells()
+        terms = cells.terms(self.optional)
+        if not terms and signs is None:
+            return cells.count(keys)
+        rows = np.concatenate([np.arange(len(self))[own][used] for own, used in owners])
+        signs = np.ones(len(rows), np.int64) if signs is None else signs[rows].astype(np.int64)
+        return cells.gather(
+            keys, signs, {name: t[rows] * signs[:, None] for name, t in terms.items()}
         )
 
-    def count(self) -> Counts:
-        """One count for each row."""
-        return cells.count(self.actual, self.predicted, self.bin, self.slices, self.class_bins)
+    def _cells(self) -> tuple[Ints, list[tuple[Any, Any]]]:
+        """The cells that the rows count in, and for each run of them, two indexes to its rows."""
+        every = slice(None)
+        planes: list[tuple[Ints, Any]] = [(cell(self.actual, self.predicted, self.bin), every)]
+        if self.class_bins.shape[1]:
+            rows, index = np.nonzero((self.class_bins > 0) & (self.actual >= FIRST_CLASS)[:, None])
+            scored = index + FIRST_CLASS
+            own = cell(self.actual[rows] == scored, scored, self.class_bins[rows, index])
+            planes.append((own | CLASS_SCORES << cells.PLANE_BIT, rows))
+        keys: list[Ints] = []
+        owners: list[tuple[Any, Any]] = []
+        for overall, owner in planes:
+            if self.assumed.any():
+                overall |= self.assumed[owner] << cells.ASSUMED_BIT
+            keys.append(overall)
+            owners.append((owner, every))
+            for codes in self.slices[owner].T:
+                owners.append((owner, used := codes > 0))
+                keys.append((overall | codes.astype(np.int64) << cells.SLICE_BIT)[used])
+        return np.concatenate(keys), owners
 
 
-def _stack(arrays: list[NDArray[Any]]) -> NDArray[Any]:
+def stack(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Arrays one after another. Those with fewer columns are filled with zeros."""
     if len(widths := {array.shape[1:] for array in arrays}) > 1:
         arrays = [np.pad(array, ((0, 0), (0, max(widths)[0] - array.shape[1]))) for array in arrays]
     return np.concatenate(arrays)
@@ -60,28 +109,28 @@ def _stack(arrays: list[NDArray[Any]]) -> NDArray[Any]:
 
 @dataclass(frozen=True, eq=False)
 class Changes(Rows):
-    """Each row moves one prediction from `before` to `actual`: a -1 and a +1.
+    """Each row adds a prediction to a cell or, if its `sign` is -1, takes it out of one.
 
-    `before` is `UNSEEN` for a new prediction, which has no -1.
+    A prediction that moves has a -1, exactly as it was added, and straight after it a +1.
     """
 
-    before: NDArray[Any]
+    sign: NDArray[Any]
+    cause: NDArray[Any]
     version: NDArray[Any]
     time: NDArray[Any]
     outcome_time: NDArray[Any]
-    mark: NDArray[Any]
-    """The mark of the prediction's own event."""
+    sequence: NDArray[Any]
+    """The sequence number of the prediction's own event."""
 
     @cached_property
     def delta(self) -> Counts:
         """The net change to the counts."""
-        seen = self.before != UNSEEN
-        if not seen.any():
-            return self.count()
-        old = Rows(
-            self.before, self.predicted, self.bin, self.slices, self.class_bins, self.matched
-        )
-        return cells.total([self.count(), -old.take(seen).count()])
+        return self.count(None if self.sign.min(initial=1) > 0 else self.sign)
+
+    @property
+    def pairs(self) -> "Changes":
+        """The changes to predictions that have an outcome."""
+        return self.take(self.actual >= FIRST_CLASS)
 
     @property
     def new_pairs(self) -> "Changes":
@@ -91,41 +140,30 @@ class Changes(Rows):
     @cached_property
     def _new_pairs(self) -> "Changes | None":
         # Never `self`: that cycle would keep whole batches in memory until a garbage collection.
-        new = (self.before < FIRST_CLASS) & (self.actual >= FIRST_CLASS)
+        new = (self.actual >= FIRST_CLASS) & (self.cause <= OUTCOME)
         return None if new.all() else self.take(new)
 
-    @property
-    def of_pairs(self) -> "Changes":
-        """These changes as seen by a window that holds no prediction before its outcome."""
-        pairs = self.take(self.actual >= FIRST_CLASS)
-        return pairs._unseen(pairs.before == AWAITING)
-
-    def since(self, born: Mapping[int, int]) -> "Changes":
-        """These changes as seen by a window that missed each source's marks below `born`."""
-
-        def missed(marks: NDArray[Any]) -> NDArray[np.bool_]:
-            result = np.zeros(len(marks), bool)
-            for source, first in born.items():
-                result |= (marks >= source << SOURCE_BIT) & (marks < first)
-            return result
-
-        if not born:
+    def since(self, firsts: Mapping[int, int]) -> "Changes":
+        """These changes for an aggregator that began at each source's first sequence number."""
+        if not firsts:
             return self
-        never_awaited = (self.before == AWAITING) & missed(self.mark)
-        never_paired = (self.before >= FIRST_CLASS) & missed(self.matched)
-        dropped = never_paired | (never_awaited & (self.actual < FIRST_CLASS))
-        return self._unseen(never_awaited).take(~dropped)
-
-    def _unseen(self, rows: NDArray[np.bool_]) -> "Changes":
-        return replace(self, before=np.where(rows, UNSEEN, self.before)) if rows.any() else self
+        added = np.where(self.actual >= FIRST_CLASS, self.matched, self.sequence)
+        missed = np.zeros(len(self), bool)
+        for source, first in firsts.items():
+            missed |= (added >= source << SOURCE_BIT) & (added < first)
+        return self.take(~missed)
 
     def grouped(self, keys: NDArray[Any]) -> Iterator[tuple[int, "Changes"]]:
         """The rows of each key, in their order."""
-        if not len(keys):
-            return
-        if keys.min() == keys.max():
-            yield int(keys[0]), self
-            return
+        for key, rows in groups(keys):
+            yield key, self if rows is None else self.take(rows)
+
+
+def groups(keys: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp] | None]]:
+    """Each key with the indexes of its rows, in order, or with None if it is the only key."""
+    if len(keys) and keys.min() == keys.max():
+        yield int(keys[0]), None
+    elif len(keys):
         order = keys.argsort(kind="stable")
         for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-            yield int(keys[rows[0]]), self.take(rows)
+            yield int(keys[rows[0]]), rows

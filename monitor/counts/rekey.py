@@ -1,19 +1,18 @@
 """Counts moved to other cells, and added up where they meet."""
 
 from monitor.counts import cells
-from monitor.counts.cells import _COLUMN, _PLANE, _SLICE, Counts, Ints
+from monitor.counts.cells import ASSUMED_BIT, PLANE_BIT, SLICE_BIT, Counts, Ints
 
 
 def without_scores(counts: Counts) -> Counts:
     """Only the confusion matrices: a few cells a slice, where scores take thousands."""
-    wanted = (counts.keys >> _PLANE) & 3 != cells.CLASS_SCORES
-    return cells.gather(counts.keys[wanted] >> _COLUMN << _COLUMN, counts.values[wanted])
+    own = counts.take((counts.keys >> PLANE_BIT) & 3 != cells.CLASS_SCORES)
+    return cells.gather(own.keys >> ASSUMED_BIT << ASSUMED_BIT, own.values, own.sums)
 
 
 def resliced(counts: Counts, target: Ints) -> Counts:
     """Each slice `s` as the slice `target[s]`. One whose target is -1, or absent, is left out."""
-    end = counts.keys.searchsorted(len(target) << _SLICE)
-    keys, values = counts.keys[:end], counts.values[:end]
-    slices = target[keys >> _SLICE]
-    wanted = slices >= 0
-    return cells.gather((keys & (1 << _SLICE) - 1 | slices << _SLICE)[wanted], values[wanted])
+    own = counts.take(slice(counts.keys.searchsorted(len(target) << SLICE_BIT)))
+    own = own.take(target[own.keys >> SLICE_BIT] >= 0)
+    keys = own.keys & (1 << SLICE_BIT) - 1 | target[own.keys >> SLICE_BIT] << SLICE_BIT
+    return cells.gather(keys, own.values, own.sums)

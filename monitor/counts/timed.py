@@ -1,29 +1,30 @@
 """The window of a span of time."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
+from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes
-from monitor.counts.windows import Contents, Part, Window, tally_of
+from monitor.counts.windows import Contents
 
 
-class TimeWindow(Window):
+class TimeWindow(Aggregator):
     """Every bucket that overlaps the `duration` before now minus `offset`.
 
-    Bucket b covers b * resolution up to (b + 1) * resolution, and is one shelf. Buckets newer than
+    Bucket b covers b * resolution up to (b + 1) * resolution, and is one chunk. Buckets newer than
     the window wait their turn; older ones are gone, and changes to them are ignored.
     """
 
     def __init__(
         self, duration: float, resolution: float, offset: float, by_outcome: bool, now: float
     ) -> None:
-        super().__init__()
         self._duration, self._resolution, self._offset = duration, resolution, offset
         self._by_outcome = by_outcome
         self._buckets: dict[int, RunningSum] = {}
+        self._changed: set[int] = set()
         self._inside = RunningSum()
         self._now = now
         self._first, self._last = self._span(now)
@@ -35,14 +36,14 @@ class TimeWindow(Window):
 
     def apply(self, changes: Changes) -> None:
         if self._by_outcome:
-            changes = changes.of_pairs
+            changes = changes.pairs
         times = changes.outcome_time if self._by_outcome else changes.time
         buckets = np.floor(times / self._resolution).clip(min=self._first - 1)
         for number, part in changes.grouped(buckets):
             if number < self._first:
                 continue
             self._buckets.setdefault(number, RunningSum()).add(part.delta)
-            self._touched.add(number)
+            self._changed.add(number)
             if number <= self._last:
                 self._inside.add(part.delta)
 
@@ -65,18 +66,19 @@ class TimeWindow(Window):
         return sorted(number for number in self._buckets if start <= number < stop)
 
     def _whole(self, number: int) -> Counts:
-        self._touched.add(number)
+        self._changed.add(number)
         return self._buckets[number].compact()
 
-    def contents(self) -> Contents:
+    def snapshot(self) -> Contents:
         end = min((self._last + 1) * self._resolution, self._now)
         return Contents(self._inside.parts, self._first * self._resolution, end)
 
-    def shelf(self, number: int) -> Sequence[Part]:
-        return self._buckets[number].parts if number in self._buckets else ()
+    def store(self, chunks: Chunks) -> None:
+        changed, self._changed = self._changed, set()
+        chunks.write({n: self._buckets[n].parts if n in self._buckets else () for n in changed})
 
-    def restore(self, shelves: Mapping[int, Sequence[Part]]) -> None:
-        self._buckets = {number: tally_of(parts) for number, parts in shelves.items()}
+    def restore(self, chunks: Chunks) -> None:
+        self._buckets = {number: RunningSum(parts) for number, parts in chunks.read(Counts).items()}
         for number in self._held(self._first, self._last + 1):
             for part in self._buckets[number].parts:
                 self._inside.add(part)

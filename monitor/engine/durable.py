@@ -5,12 +5,14 @@ from pathlib import Path
 
 from monitor.config.schema import Config
 from monitor.engine.engine import Engine
-from monitor.engine.state import State
 from monitor.errors import StorageError
 from monitor.events.batch import CLOCK_SKEW
 from monitor.events.values import iso
+from monitor.storage import keys
 from monitor.storage.directory import Directory
+from monitor.storage.migrations import migrate
 from monitor.storage.rocks import Database
+from monitor.storage.store import under
 
 log = logging.getLogger("evalmon")
 _MAX_IDS = 20_000
@@ -37,22 +39,18 @@ class DurableEngine:
     def _reopen(self, config: Config, now: float) -> None:
         self.database = Database(self.directory.database)
         self._open = True
-        self._load(config, now)
+        migrate(self.directory, self.database)
+        self.engine = Engine(config, now, self.database, _MAX_IDS)
         self.commit()
 
-    def _load(self, config: Config, now: float) -> None:
-        self.database.rollback()
-        self._state = State(self.database)
-        self.engine = Engine(config, now, self._state.past(), _MAX_IDS)
-
     def _warn_of_unconfigured(self) -> None:
-        for name in self._state.model_names():
+        for name in map(bytes.decode, under(self.database, keys.MODEL)):
             if name not in self.engine.models:
                 log.warning("model %r is not in the config: its stored state is left alone", name)
 
     def commit(self) -> None:
         """Store all that has changed, in one synced write."""
-        self._state.save(self.engine)
+        self.engine.save()
         self.database.commit()
 
     def configure(self, config: Config) -> None:
@@ -73,7 +71,8 @@ class DurableEngine:
             self.failure = str(error)
             log.error("cannot write to %s: %s", self.directory.path, error)
         try:
-            self._load(self.engine.config, self.engine.now)
+            self.database.rollback()
+            self.engine = Engine(self.engine.config, self.engine.now, self.database, _MAX_IDS)
         except StorageError as second:
             self.failure = str(second)
 

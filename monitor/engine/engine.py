@@ -2,68 +2,54 @@
 
 import math
 import sys
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection
 
 from monitor.alerts.manager import Alerts, Transition
+from monitor.alerts.sequential import SequentialRule
 from monitor.config.schema import Config
-from monitor.engine.model import Model, add_to, check_scores
+from monitor.counts.changes import Changes
+from monitor.engine.model import Model, add_to
 from monitor.engine.pipeline import Pipeline
-from monitor.engine.records import StoredModel
 from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
-from monitor.join.store import MemoryStore, Store
 from monitor.snapshot import Snapshot
-
-
-@dataclass(frozen=True)
-class InitialState:
-    """What an engine starts from. The default is nothing, in memory."""
-
-    store: Store = field(default_factory=MemoryStore)
-    model: Callable[[str], StoredModel] = lambda _: StoredModel()
-    alerts: Mapping[bytes, bytes] = field(default_factory=dict)
-    unrouted: Mapping[str, int] = field(default_factory=dict)
-    clock: float = 0.0
+from monitor.storage import keys
+from monitor.storage.codec import decode, encode
+from monitor.storage.store import MemoryStore, Store
 
 
 class Engine:
     """The one way from events to counts. Its clock never runs backwards.
 
-    `most_ids` bounds how many overdue ids one step settles, so that a backlog of them cannot hold
+    `max_ids` bounds how many overdue ids one step settles, so that a backlog of them cannot hold
     up a service. An id is always settled before an event touches it, so the bound costs no
     accuracy, only a short delay.
     """
 
     def __init__(
-        self,
-        config: Config,
-        now: float,
-        past: InitialState | None = None,
-        most_ids: int = sys.maxsize,
+        self, config: Config, now: float, store: Store | None = None, max_ids: int = sys.maxsize
     ) -> None:
-        self._past, self._most_ids = past or InitialState(), most_ids
-        self.now = max(now, self._past.clock)
-        self.unrouted = dict(self._past.unrouted)
-        self.alerts = Alerts(config, self._past.alerts)
+        self._store, self._max_ids = store or MemoryStore(), max_ids
+        stored = self._store.metadata(keys.ENGINE)
+        clock, unrouted = decode(stored) if stored else (now, dict[str, int]())
+        self.now: float = max(now, clock)
+        self.unrouted: dict[str, int] = unrouted
+        self._saved_unrouted = dict(unrouted)
+        self.alerts = Alerts(config, self._store)
         self.models: dict[str, Model] = {}
         self.configure(config)
 
     def configure(self, config: Config) -> None:
         """Take a new config, or raise `ConfigError` and change nothing."""
-        added = {name: self._past.model(name) for name in config.models if name not in self.models}
-        for name, spec in config.models.items():
-            record = added[name].record if name in added else self.models[name].record
-            check_scores(name, spec, record.scored_class)
+        models = {n: self.models.get(n) or Model(n, self._store, self.now) for n in config.models}
+        for name, model in models.items():
+            model.check(config.models[name])
+        self.save()
         self.alerts.configure(config)
-        for name in config.models:
-            if name in added:
-                store = self._past.store
-                self.models[name] = Model(name, config, added[name], store, self.alerts, self.now)
-            else:
-                self.models[name].configure(config, self.now)
-        self.models = {name: self.models[name] for name in config.models}
+        for model in models.values():
+            model.configure(config, self.now)
+        self.models = models
         self.config, self.pipeline = config, Pipeline(config)
         self.next_evaluation = self.now
         self.advance(self.now)
@@ -78,17 +64,17 @@ class Engine:
             self.count(part.model, part.batch, now)
         return validated.row_errors()
 
-    def count(self, model: str, batch: Batch, now: float) -> None:
+    def count(self, model: str, batch: Batch, now: float) -> Changes | None:
         """Count a validated batch. Rows that are past a limit are added to its errors."""
         self.now = max(self.now, now)
-        self.models[model].advance(self.now, max(self._most_ids, 2 * len(batch)))
-        self.models[model].apply(batch, self.now)
+        self.models[model].advance(self.now, max(self._max_ids, 2 * len(batch)))
+        return self.models[model].apply(batch, self.now)
 
     def advance(self, now: float, settle: bool = True) -> None:
         """Move the clock: windows expire and, with `settle`, ids that are due are dealt with."""
         self.now = max(self.now, now)
         for model in self.models.values():
-            model.advance(self.now, self._most_ids if settle else 0)
+            model.advance(self.now, self._max_ids if settle else 0)
 
     def next_due(self) -> float:
         """When the next id will need settling."""
@@ -99,7 +85,18 @@ class Engine:
         snapshot = self.snapshot(now)
         interval = self.config.evaluation_interval
         self.next_evaluation = (math.floor(self.now / interval) + 1) * interval
+        for model in self.models.values():
+            for aggregator in model.versions:
+                if isinstance(aggregator, SequentialRule):
+                    aggregator.mark_reported()
         return self.alerts.evaluate(snapshot)
+
+    def save(self) -> None:
+        """Write what has changed to the store."""
+        changed = [model.save() for model in self.models.values()]
+        if any(changed) or self.unrouted != self._saved_unrouted:
+            self._saved_unrouted = dict(self.unrouted)
+            self._store.set_metadata({keys.ENGINE: encode([self.now, self.unrouted])})
 
     def snapshot(
         self, now: float, only: Collection[str] | None = None, settle: bool = True

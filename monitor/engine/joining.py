@@ -1,8 +1,10 @@
-"""From a batch's coded rows to changes: the same step in one process and in a worker."""
+"""From a batch's encoded rows to changes: the same step in one process and in a worker."""
 
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.counts.changes import Changes
 from monitor.events.batch import Batch
@@ -11,24 +13,43 @@ from monitor.join.joiner import Joiner
 from monitor.join.matcher import Matcher
 
 
-def joined(
-    batch: Batch, rows: Changes, joiner: Joiner, rule: Matcher, now: float
-) -> tuple[Changes, dict[str, int]]:
-    """The changes that the accepted rows make, and how many of those rows are of each kind."""
-    ids, row_errors = batch.ids, batch.row_errors
-    if not row_errors.clean:
-        rows, ids = rows.take(row_errors.good), ids and list(compress(ids, row_errors.good))
-    predictions = int(np.count_nonzero(rows.predicted))
-    outcomes = int(np.count_nonzero(rows.actual))
+@dataclass(frozen=True)
+class Joined:
+    """What the join made of a batch, or of the ids that fell due."""
+
+    changes: Changes | None
+    totals: dict[str, int]
+    delays: list[float] | NDArray[np.float64]
+    events: dict[str, int] = field(default_factory=dict)
+    """The accepted rows, by kind."""
+    rejected: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, matcher: Matcher) -> "Joined":
+        """What a matcher has collected."""
+        changes = payload.unpack(matcher) if matcher.changes else None
+        return cls(changes, dict(matcher.totals), matcher.delays)
+
+
+def join(batch: Batch, rows: Changes, joiner: Joiner, now: float) -> Joined:
+    """Join the accepted rows of a batch, which `rows` holds encoded. One with no id is a change."""
+    ids, errors = batch.ids, batch.row_errors
+    if not errors.clean:
+        rows, ids = rows.take(errors.good), ids and list(compress(ids, errors.good))
+    predictions, outcomes = (
+        int(np.count_nonzero(rows.predicted)),
+        int(np.count_nonzero(rows.actual)),
+    )
     pairs = predictions + outcomes - len(rows)
     events = {"pair": pairs, "prediction": predictions - pairs, "outcome": outcomes - pairs}
-    if not ids or not (present := list(filter(None, ids))):
-        return rows, events
-    named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
-    joiner.join(rule, present, rows.take(named), now)
-    if not rule.moves:
-        return rows.take(~named), events
-    changes = payload.unpack(rule.moves)
-    if not named.all():
-        changes = Changes.concatenate([changes, rows.take(~named)])
-    return changes.take(changes.matched.argsort(kind="stable")), events
+    joined, changes = Joined(None, {}, []), rows
+    if ids and (present := list(filter(None, ids))):
+        named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
+        joined = Joined.of(joiner.join(present, rows.take(named), now))
+        changes = rows.take(~named)
+        if joined.changes:
+            changes = Changes.concatenate(
+                [joined.changes, changes] if changes else [joined.changes]
+            )
+            changes = changes.take(changes.matched.argsort(kind="stable"))
+    return replace(joined, changes=changes or None, events=events, rejected=dict(errors.by_code()))

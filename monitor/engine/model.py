@@ -1,56 +1,56 @@
-"""One model: its events, through the join, into its windows."""
+"""One model: its events, through the join, into its aggregators."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
-from monitor.alerts.manager import Alerts
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts.changes import Changes
-from monitor.engine import coding
-from monitor.engine.joining import joined
-from monitor.engine.records import StoredModel
+from monitor.engine import aggregators
+from monitor.engine.encode import encode_batch
+from monitor.engine.joining import Joined, join
+from monitor.engine.records import ModelRecord
 from monitor.engine.versions import Versions
 from monitor.errors import ConfigError, quoted
 from monitor.events.batch import Batch
 from monitor.events.classes import default_positive, in_order
 from monitor.events.values import RowError
-from monitor.join import payload
+from monitor.events.vocabulary import Vocabulary
 from monitor.join.joiner import Joiner
 from monitor.join.matcher import Assumption
-from monitor.join.store import Store, model_prefix
 from monitor.metrics.window_stats import Classes
-from monitor.snapshot import DELAY_BOUNDS, ModelSnapshot, VersionSnapshot
+from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, VersionSnapshot
+from monitor.storage import keys
+from monitor.storage.codec import decode, encode
+from monitor.storage.store import Store
 
 LOCAL = 0
-
-
-def check_scores(name: str, config: ModelConfig, scored_class: str | None) -> None:
-    """Refuse a config under which stored scores would be read as another class's."""
-    if scored_class and config.positive_class not in (None, scored_class):
-        raise ConfigError(
-            f"model {quoted(name)} has stored scores for the class {quoted(scored_class)}, "
-            "so `positive` cannot change: put it back, or rename the model to start afresh"
-        )
+# A retired version that still has ids to expire is not read back from the store for each of them.
+_MAX_IDLE = 60.0
 
 
 class Model:
-    """The state of one model. `touched` is set whenever `record` changes."""
+    """One model's state, loaded from a store. Call `configure` before anything else."""
 
-    def __init__(
-        self,
-        name: str,
-        config: Config,
-        stored: StoredModel,
-        store: Store,
-        alerts: Alerts,
-        now: float,
-    ) -> None:
-        self.name, self._store, self._alerts = name, store, alerts
-        self.record, self.vocabulary = stored.record, stored.vocabulary
-        self.versions = Versions(name, config.models[name].windows, stored, now)
-        self.configure(config, now)
+    def __init__(self, name: str, store: Store, now: float) -> None:
+        self.name, self._store = name, store
+        stored = store.metadata(keys.MODEL + name.encode())
+        self.record = decode(stored, ModelRecord) if stored else ModelRecord(Activity(), now)
+        stored = store.metadata(keys.VOCABULARY + name.encode())
+        names = decode(stored, tuple[list[str], list[str], list[tuple[str, str]]]) if stored else ()
+        self.vocabulary = Vocabulary(*names)
+        self._saved_names = len(self.vocabulary)
+        self.versions = Versions(name, self.record, store)
+
+    def check(self, config: ModelConfig) -> None:
+        """Refuse a config under which stored scores would be read as another class's."""
+        if (scored := self.record.scored_class) and config.positive_class not in (None, scored):
+            raise ConfigError(
+                f"model {quoted(self.name)} has stored scores for the class {quoted(scored)}, "
+                "so `positive` cannot change: put it back, or rename the model to start afresh"
+            )
 
     def configure(self, config: Config, now: float) -> None:
         """Take a new config."""
@@ -62,40 +62,57 @@ class Model:
         if assume := self.config.outcomes.assume:
             name = self.config.class_named(assume.class_) or assume.class_
             assumption = Assumption(self.vocabulary.class_code(name), assume.after)
-        horizon = self.config.outcomes.horizon
-        self.joiner = Joiner(self._store, model_prefix(self.name), horizon, assumption)
-        self.versions.configure(self.config.windows, now)
-        self.touched = True
+        self.joiner = Joiner(self._store, self.name, self.config.outcomes.horizon, assumption)
+        self.versions.configure(aggregators.specs(config, self.name, self.vocabulary), now)
+        self._changed = True
 
-    def apply(self, batch: Batch, now: float) -> None:
-        """Count a batch. Rows past a limit are added to its row_errors."""
-        mark = self.record.next_marks.get(LOCAL, 0)
-        self.record.next_marks[LOCAL] = mark + 2 * len(batch.time)
-        rows = coding.code(
-            batch,
-            self.vocabulary,
-            self.limits,
-            lambda version: self.admit_version(version, now),
-            self.config.scores,
-            mark,
-        )
-        rule = self.joiner.rule()
-        changes, events = joined(batch, rows, self.joiner, rule, now)
-        self.note_events(events, batch.row_errors.by_code(), now)
-        self.note_join(rule.tally, rule.delays)
-        self.count(changes, now)
+    def save(self) -> bool:
+        """Write what has changed to the store, and say whether that includes the record."""
+        self.versions.save()
+        names, key = self.vocabulary, self.name.encode()
+        if len(names) != self._saved_names:
+            self._saved_names = len(names)
+            lists = [list(names.classes), list(names.versions), list(names.slices)]
+            self._store.set_metadata({keys.VOCABULARY + key: encode(lists)})
+        changed, self._changed = self._changed, False
+        if changed:
+            self._store.set_metadata({keys.MODEL + key: encode(self.record)})
+        return changed
 
-    def count(self, changes: Changes, now: float | None) -> None:
-        """Count joined changes. `now` is None for those that the clock caused, not an event."""
-        if self.record.scored_class is None and changes.bin.any():
-            self.record.scored_class = self.config.positive_class
-        names = list(self.vocabulary.versions)
-        for version, own in changes.grouped(changes.version):
-            self.versions.apply(version, own)
-            self._alerts.on_pairs(self.name, names[version], own.new_pairs, self.vocabulary)
-            if now is not None:
-                self.record.last_seen[version] = now
-        self.touched = True
+    def apply(self, batch: Batch, now: float) -> Changes | None:
+        """Encode, join and count a batch. Rows that are past a limit are added to its errors."""
+        first = self.record.next_sequences.get(LOCAL, 0)
+        self.record.next_sequences[LOCAL] = first + 2 * len(batch)
+        admit = partial(self.admit_version, now=now)
+        rows = encode_batch(batch, self.vocabulary, self.limits, admit, self.config.scores, first)
+        joined = join(batch, rows, self.joiner, now)
+        for version in self.count(joined, now):
+            self.record.last_seen[version] = now
+        return joined.changes
+
+    def count(self, joined: Joined, now: float) -> list[int]:
+        """Give the join's changes to the aggregators. Returns the versions that they concern."""
+        activity, changes, versions = self.record.activity, joined.changes, []
+        add_to(activity.events, events := joined.events)
+        add_to(activity.rejected, joined.rejected)
+        add_to(activity.join, joined.totals)
+        if events.get("pair") or events.get("prediction"):
+            activity.last_prediction = now
+        if events.get("pair") or events.get("outcome"):
+            activity.last_outcome = now
+        if len(joined.delays):
+            seconds = np.maximum(joined.delays, 0)
+            found = np.bincount(np.searchsorted(DELAY_BOUNDS, seconds), None, len(activity.delays))
+            activity.delays = (found + activity.delays).tolist()
+            activity.delay_seconds += float(seconds.sum())
+        if changes:
+            if self.record.scored_class is None and changes.bin.any():
+                self.record.scored_class = self.config.positive_class
+            for version, own in changes.grouped(changes.version):
+                self.versions.apply(version, own)
+                versions.append(version)
+        self._changed = True
+        return versions
 
     def admit_version(self, name: str, now: float) -> int:
         """The code of a version that is predicting now, or a `RowError` if there are too many."""
@@ -112,43 +129,14 @@ class Model:
         seen = None if version is None else self.record.last_seen.get(version)
         return seen is not None and now - seen <= self._retire_after
 
-    def note_events(
-        self, events: Mapping[str, int], rejected: Mapping[str, int], now: float
-    ) -> None:
-        """Add to the totals of accepted rows by kind, and of rejected ones by reason."""
-        activity = self.record.activity
-        add_to(activity.events, events)
-        add_to(activity.rejected, rejected)
-        if events["pair"] or events["prediction"]:
-            activity.last_prediction = now
-        if events["pair"] or events["outcome"]:
-            activity.last_outcome = now
-        self.touched = True
-
-    def note_join(self, tally: Mapping[str, int], delays: Sequence[float]) -> None:
-        """Add to the join's totals."""
-        activity = self.record.activity
-        add_to(activity.join, tally)
-        if len(delays):
-            seconds = np.maximum(delays, 0)
-            found = np.bincount(np.searchsorted(DELAY_BOUNDS, seconds), None, len(activity.delays))
-            activity.delays = (found + activity.delays).tolist()
-            activity.delay_seconds += float(seconds.sum())
-        self.touched = True
-
-    def advance(self, now: float, most_ids: int) -> None:
+    def advance(self, now: float, max_ids: int) -> None:
         """Move the clock. Assumptions come first, so that a bucket that matures has its own."""
-        if most_ids and self.joiner.next_due() <= now:
-            rule = self.joiner.rule()
-            marks = self.record.next_marks
-            marks[LOCAL] = self.joiner.sweep(rule, now, marks.get(LOCAL, 0), most_ids)
-            self.note_join(rule.tally, ())
-            if rule.moves:
-                self.count(payload.unpack(rule.moves), None)
-        for version, window, bucket in self.versions.advance(now):
-            name = list(self.vocabulary.versions)[version]
-            self._alerts.on_bucket(self.name, name, window, bucket, self.vocabulary)
-            self.touched = True
+        if max_ids and self.joiner.next_due() <= now:
+            sequences = self.record.next_sequences
+            matcher, sequences[LOCAL] = self.joiner.sweep(now, sequences.get(LOCAL, 0), max_ids)
+            self.count(Joined.of(matcher), now)
+        idle = min(self._retire_after, _MAX_IDLE)
+        self._changed |= self.versions.advance(now, partial(self._is_live, now=now), idle)
 
     def snapshot(self, now: float) -> ModelSnapshot:
         """The model as it is."""
@@ -169,13 +157,15 @@ class Model:
             slices=slices,
             versions={
                 name: VersionSnapshot(
-                    *self.versions.contents(code),
+                    self.versions.snapshot(code),
                     last_seen=None if code is None else seen.get(code),
                     live=self._is_live(code, now),
                 )
                 for name, code in versions.items()
             },
-            started={n: w.started for n, w in self.record.windows.items() if w.started is not None},
+            started={
+                n: a.started for n, a in self.record.aggregators.items() if a.started is not None
+            },
             activity=self.record.activity.copy(),
         )
 

@@ -1,45 +1,30 @@
-"""A model's state apart from its ids: what a store keeps, and gives back after a restart."""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+"""The small, changing facts about a model, which are stored whole with each commit."""
 
 from msgspec import Struct
 
-from monitor.counts.windows import Part
-from monitor.events.vocabulary import Vocabulary
 from monitor.snapshot import Activity
 
-# The window that every version has, of everything. No user's window can have this name.
-LIFETIME = ""
 
-
-class WindowRecord(Struct):
-    """What a window counts and, if it began in mid-stream, from when."""
+class AggregatorRecord(Struct):
+    """What an aggregator counts and, if it began in mid-stream, from when."""
 
     shape: str
-    first_marks: dict[int, int] = {}
+    first_sequences: dict[int, int] = {}
     started: float | None = None
 
 
 class ModelRecord(Struct):
-    """The small, changing facts about a model."""
+    """A model's state, apart from its ids, its vocabulary and its aggregators' chunks."""
 
     activity: Activity
-    windows: dict[str, WindowRecord] = {}
-    next_marks: dict[int, int] = {}
-    """For each source of events, a mark above all that it has sent."""
+    clock: float
+    """The time that the aggregators in memory have been advanced to."""
+    aggregators: dict[str, AggregatorRecord] = {}
+    next_sequences: dict[int, int] = {}
+    """For each source of events, a sequence number above all that it has sent."""
     last_seen: dict[int, float] = {}
     """By version code."""
+    unloaded: dict[int, float] = {}
+    """The versions that are only in the store, each with the time that it was advanced to."""
     scored_class: str | None = None
     """The class whose probability the stored scores are."""
-
-
-@dataclass
-class StoredModel:
-    """Everything stored of one model but its ids. `shelves` is by version code and window."""
-
-    record: ModelRecord = field(default_factory=lambda: ModelRecord(Activity()))
-    vocabulary: Vocabulary = field(default_factory=Vocabulary)
-    shelves: Mapping[tuple[int, str], Mapping[int, Sequence[Part]]] = field(default_factory=dict)
-    clock: float | None = None
-    """The time that the shelves were last advanced to."""

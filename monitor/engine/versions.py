@@ -1,87 +1,129 @@
-"""The windows of each of a model's versions, across changes of config."""
+"""Each version's aggregators: across changes of config, and between memory and the store."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
 
-from monitor.config.models import WindowConfig
-from monitor.counts.cells import Counts
+from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
-from monitor.counts.last import LastWindow
-from monitor.counts.timed import TimeWindow
-from monitor.counts.windows import Contents, LifetimeWindow, Window
-from monitor.engine.records import LIFETIME, StoredModel, WindowRecord
+from monitor.engine.aggregators import AggregatorSpec
+from monitor.engine.records import AggregatorRecord, ModelRecord
+from monitor.snapshot import LIFETIME
+from monitor.storage import keys
+from monitor.storage.store import Store, under
 
 log = logging.getLogger("evalmon")
+_NO_VERSION = 0xFFFFFFFF  # a code that has nothing stored
+Aggregators = dict[str, tuple[Aggregator, Chunks]]
 
 
 class Versions:
-    """Each version's windows, by version code and then by name."""
+    """The aggregators of a model's versions, by version code and then by name."""
 
-    def __init__(
-        self, model: str, specs: Mapping[str, WindowConfig], stored: StoredModel, now: float
-    ) -> None:
-        self._model, self._record = model, stored.record
-        self.now = now if stored.clock is None else stored.clock
-        self.windows: dict[int, dict[str, Window]] = {}
-        self.dropped: set[str] = set()
-        """The windows whose stored counts are no longer wanted."""
-        self.configure(specs, now)
-        for (version, name), shelves in stored.shelves.items():
-            if name not in self.dropped:
-                self._of(version)[name].restore(shelves)
+    def __init__(self, model: str, record: ModelRecord, store: Store) -> None:
+        self._model, self._record, self._store = model, record, store
+        self._specs: Mapping[str, AggregatorSpec] = {}
+        self._loaded: dict[int, Aggregators] = {}
+        self._last_change: dict[int, float] = {}
 
-    def configure(self, specs: Mapping[str, WindowConfig], now: float) -> None:
-        """Keep the windows that are unchanged, and start the others empty."""
-        self._specs, records = specs, self._record.windows
+    def configure(self, specs: Mapping[str, AggregatorSpec], now: float) -> None:
+        """Keep the state of the aggregators whose shape is unchanged, and start others empty."""
+        self.save()
+        records = self._record.aggregators
         for name in [n for n in records if n not in specs or specs[n].shape != records[n].shape]:
             fate = "has changed, so it starts empty" if name in specs else "is not in the config"
-            log.warning("window %r of model %r %s: its counts are dropped", name, self._model, fate)
+            kind, _, own = name.partition(" ")
+            log.warning(
+                "%s %r of model %r %s: its counts are dropped", kind, own, self._model, fate
+            )
             del records[name]
-            self.dropped.add(name)
-            for windows in self.windows.values():
-                windows.pop(name, None)
-        marks = self._record.next_marks
+            prefix = keys.aggregator(self._model, name)
+            self._store.set_metadata({prefix + key: None for key in under(self._store, prefix)})
+        firsts = self._record.next_sequences
         for name, spec in specs.items():
-            records.setdefault(name, WindowRecord(spec.shape, dict(marks), now if marks else None))
-        for windows in self.windows.values():
-            self._fill(windows)
+            record = AggregatorRecord(spec.shape, dict(firsts), now if firsts else None)
+            records.setdefault(name, record)
+        # A lifetime window that has been there from the start needs no aggregator of its own.
+        self._aliases = {n for n in specs if n != LIFETIME and records[n] == records[LIFETIME]}
+        self._specs = {name: spec for name, spec in specs.items() if name not in self._aliases}
+        self._loaded = {}
 
-    def _of(self, version: int) -> dict[str, Window]:
-        if version not in self.windows:
-            self.windows[version] = self._fill({})
-        return self.windows[version]
+    def _restored(
+        self, specs: Mapping[str, AggregatorSpec], version: int, clock: float, committed: bool
+    ) -> Aggregators:
+        found = {}
+        for name, spec in specs.items():
+            chunks = Chunks(self._store, keys.aggregator(self._model, name, version), committed)
+            found[name] = (aggregator := spec.build(clock)), chunks
+            aggregator.restore(chunks)
+        return found
 
-    def _fill(self, windows: dict[str, Window]) -> dict[str, Window]:
-        windows.setdefault(LIFETIME, LifetimeWindow())
-        for name, spec in self._specs.items():
-            # A lifetime window that has been there from the start is the lifetime itself.
-            is_lifetime = spec.lifetime and not self._record.windows[name].first_marks
-            if name not in windows and not is_lifetime:
-                windows[name] = _build(spec, self.now)
-        return windows
+    def _in_memory(self, version: int) -> Aggregators:
+        if version not in self._loaded:
+            clock = self._record.unloaded.pop(version, self._record.clock)
+            self._loaded[version] = self._restored(self._specs, version, clock, False)
+            _advance(self._loaded[version], self._record.clock)
+        return self._loaded[version]
+
+    def __iter__(self) -> Iterator[Aggregator]:
+        """Every aggregator that is in memory."""
+        return (each for own in self._loaded.values() for each, _ in own.values())
 
     def apply(self, version: int, changes: Changes) -> None:
-        """Count one version's changes in each of its windows."""
-        for name, window in self._of(version).items():
-            record = self._record.windows.get(name)
-            window.apply(changes.since(record.first_marks) if record else changes)
+        """Give one version's changes to each of its aggregators."""
+        self._last_change[version] = self._record.clock
+        for name, (aggregator, _) in self._in_memory(version).items():
+            aggregator.apply(changes.since(self._record.aggregators[name].first_sequences))
 
-    def advance(self, now: float) -> Iterator[tuple[int, str, Counts]]:
-        """Move the clock, and give each bucket that this completes, with its version and window."""
-        self.now = now
-        for version, windows in self.windows.items():
-            for name, window in windows.items():
-                for bucket in window.advance(now):
-                    yield version, name, bucket
+    def advance(self, now: float, is_live: Callable[[int], bool], idle: float) -> bool:
+        """Move the clock, and unload the retired versions that have been `idle` for that long.
 
-    def contents(self, version: int | None) -> tuple[dict[str, Contents], Contents]:
-        """A version's windows and its lifetime, empty if it has counted nothing."""
-        windows = self.windows[version] if version in self.windows else self._fill({})
-        held = {name: window.contents() for name, window in windows.items()}
-        return {name: held.get(name, held[LIFETIME]) for name in self._specs}, held[LIFETIME]
+        Returns whether there is anything new to store.
+        """
+        record, changed = self._record, False
+        for version in record.last_seen.keys() - record.unloaded.keys():
+            changed |= _advance(self._in_memory(version), now)
+            if not is_live(version) and now - self._last_change.get(version, 0) > idle:
+                _save(self._loaded.pop(version))
+                record.unloaded[version], changed = now, True
+        record.clock = now
+        return changed
+
+    def snapshot(self, version: int | None) -> Callable[[], Mapping[str, Any]]:
+        """What gives each aggregator's snapshot. It reads the store only when it is called."""
+        now, specs, aliases = self._record.clock, self._specs, self._aliases
+
+        def frozen(aggregators: Aggregators) -> dict[str, Any]:
+            found = {name: each.snapshot() for name, (each, _) in aggregators.items()}
+            return found | dict.fromkeys(aliases, found[LIFETIME])
+
+        if version in self._loaded:
+            return partial(dict, frozen(self._loaded[version]))
+        code = _NO_VERSION if version is None else version
+        clock = self._record.unloaded.get(code, now)
+
+        def read() -> dict[str, Any]:
+            _advance(aggregators := self._restored(specs, code, clock, True), now)
+            return frozen(aggregators)
+
+        return read
+
+    def save(self) -> None:
+        """Write what has changed to the store."""
+        for aggregators in self._loaded.values():
+            _save(aggregators)
 
 
-def _build(spec: WindowConfig, now: float) -> Window:
-    if spec.duration is not None:
-        return TimeWindow(spec.duration, spec.bucket, spec.offset, spec.by == "outcome_time", now)
-    return LifetimeWindow() if spec.last is None else LastWindow(spec.last)
+def _advance(aggregators: Aggregators, now: float) -> bool:
+    """Move one version's clock, and say whether that completed a bucket."""
+    done = [(name, b) for name, (each, _) in aggregators.items() for b in each.advance(now)]
+    for name, bucket in done:
+        for each, _ in aggregators.values():
+            each.on_bucket(name, bucket)
+    return bool(done)
+
+
+def _save(aggregators: Aggregators) -> None:
+    for aggregator, chunks in aggregators.values():
+        aggregator.store(chunks)

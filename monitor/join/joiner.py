@@ -1,25 +1,24 @@
-"""The rule applied to a batch: one read of the store, and one write."""
+"""The matcher applied to a batch: one read of the store, and one write."""
 
 import math
 from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 
 from monitor.counts.changes import Changes
 from monitor.events.vocabulary import AWAITING
 from monitor.join import payload
 from monitor.join.matcher import Assumption, Entry, Matcher, Prediction
-from monitor.join.store import Store
+from monitor.storage import codec, keys
+from monitor.storage.codec import encode
+from monitor.storage.store import JoinStore
 
-_encode = msgspec.msgpack.Encoder().encode
-_decode_entry = msgspec.msgpack.Decoder(Entry).decode
-_decode_keys = msgspec.msgpack.Decoder(list[bytes]).decode
+_decode_entry = codec.decoder(Entry).decode
 _KEYS_A_VALUE = 5000
 
 
 class Joiner:
-    """One model's ids.
+    """One model's ids. With `keep_ids`, each change says which id it is about.
 
     Two queues say when to look at an id again: by arrival, for the horizon, and by the
     prediction's time, for the assumption. They hold those times and not the deadlines, so a
@@ -27,60 +26,71 @@ class Joiner:
     """
 
     def __init__(
-        self, store: Store, prefix: bytes, horizon: float, assumption: Assumption | None
+        self,
+        store: JoinStore,
+        model: str,
+        horizon: float,
+        assumption: Assumption | None,
+        keep_ids: bool = False,
     ) -> None:
-        self._store, self._prefix = store, prefix
+        self._store, self._prefix, self.keep_ids = store, keys.of(model), keep_ids
         self._horizon, self._assumption = horizon, assumption
-        self._arrivals, self._silences = prefix + b"h", prefix + b"a"
+        self._to_expire = self._prefix + keys.HORIZON_QUEUE
+        self._to_assume = self._prefix + keys.ASSUME_QUEUE
 
-    def rule(self) -> Matcher:
-        """A fresh rule to collect one batch's results."""
-        return Matcher(self._horizon, self._assumption)
-
-    def join(self, rule: Matcher, ids: Sequence[str], rows: Changes, now: float) -> None:
+    def join(self, ids: Sequence[str], rows: Changes, now: float) -> Matcher:
         """Apply rows that have ids. A row whose `predicted` is 0 is an outcome alone.
 
         Rows are taken in order of id, which stores are faster with, and each id's in their own
-        order. The rule's moves come out so too: sort them by `matched`.
+        order. The changes come out so too: sort them by `matched`.
         """
+        matcher = Matcher(self._horizon, self._assumption)
         order = sorted(range(len(ids)), key=ids.__getitem__)
-        keys = [self._prefix + ids[row].encode() for row in order]
+        found = [self._prefix + ids[row].encode() for row in order]
         rows = rows.take(np.array(order))
-        values, arrived = [], []
+        entries, arrived = [], []
         silent: dict[int, list[bytes]] = {}
-        observe, assuming, previous, entry = rule.observe, bool(self._assumption), None, None
-        for key, stored, fact, version, predicted, actual, time, mark in zip(
-            keys,
-            self._store.get(keys),
+        observe, assuming, previous, entry = matcher.observe, bool(self._assumption), None, None
+        for key, stored, own, values, version, predicted, actual, time, sequence in zip(
+            found,
+            self._store.get(found),
             payload.pack(rows),
+            payload.values_of(rows),
             rows.version.tolist(),
             rows.predicted.tolist(),
             rows.actual.tolist(),
             rows.time.tolist(),
-            rows.mark.tolist(),
+            rows.sequence.tolist(),
             strict=True,
         ):
             before = entry if key == previous else _decode_entry(stored) if stored else None
-            prediction = Prediction(version, time, fact) if predicted else None
-            entry, previous = observe(before, prediction, actual, time, now, mark), key
-            values.append(_encode(entry))
+            prediction = Prediction(version, time, own) if predicted else None
+            entry, previous = observe(before, prediction, actual, values, time, now, sequence), key
+            entries.append(encode(entry))
             if entry is not before:
                 arrived.append(key)
             if assuming and prediction and prediction.actual == AWAITING:
                 silent.setdefault(math.ceil(time), []).append(key)
-        self._store.put(zip(keys, values, strict=True))
-        self._enqueue(self._arrivals, now, arrived)
+            if self.keep_ids:
+                self._name_changes(matcher, key)
+        self._store.put(zip(found, entries, strict=True))
+        self._enqueue(self._to_expire, now, arrived)
         for second, waiting in silent.items():
-            self._enqueue(self._silences, second, waiting)
+            self._enqueue(self._to_assume, second, waiting)
+        return matcher
 
-    def _enqueue(self, queue: bytes, time: float, keys: list[bytes]) -> None:
-        for start in range(0, len(keys), _KEYS_A_VALUE):
-            self._store.enqueue(queue, time, _encode(keys[start : start + _KEYS_A_VALUE]))
+    def _name_changes(self, matcher: Matcher, key: bytes) -> None:
+        unnamed = len(matcher.changes) - len(matcher.ids)
+        matcher.ids += [key[len(self._prefix) :].decode()] * unnamed
+
+    def _enqueue(self, queue: bytes, time: float, found: list[bytes]) -> None:
+        for start in range(0, len(found), _KEYS_A_VALUE):
+            self._store.enqueue(queue, time, encode(found[start : start + _KEYS_A_VALUE]))
 
     def _next(self) -> tuple[float, bytes]:
         after = self._assumption.after if self._assumption else self._horizon
         deadlines = [(math.inf, b"")]
-        for queue, wait in ((self._silences, after), (self._arrivals, self._horizon)):
+        for queue, wait in ((self._to_assume, after), (self._to_expire, self._horizon)):
             if (time := self._store.earliest(queue)) is not None:
                 deadlines.append((time + wait, queue))
         return min(deadlines)
@@ -89,19 +99,21 @@ class Joiner:
         """When `sweep` will next have something to do."""
         return self._next()[0]
 
-    def sweep(self, rule: Matcher, now: float, mark: int, most: int) -> int:
-        """Settle about `most` of the ids that have fallen due. Returns the next free mark."""
-        keys: list[bytes] = []
-        while len(keys) < most and (due := self._next())[0] <= now:
-            keys += _decode_keys(self._store.dequeue(due[1]))
+    def sweep(self, now: float, sequence: int, max_ids: int) -> tuple[Matcher, int]:
+        """Settle about `max_ids` of the ids that are due. Also gives the next sequence number."""
+        matcher, found = Matcher(self._horizon, self._assumption), list[bytes]()
+        while len(found) < max_ids and (due := self._next())[0] <= now:
+            found += codec.decode(self._store.dequeue(due[1]))
         changed: list[tuple[bytes, bytes | None]] = []
-        for key, stored in dict(zip(keys, self._store.get(keys), strict=True)).items():
+        for key, stored in dict(zip(found, self._store.get(found), strict=True)).items():
             if stored:
-                entry, moves = _decode_entry(stored), len(rule.moves)
-                if rule.settle(entry, now, mark) is None:
+                entry, before = _decode_entry(stored), len(matcher.changes)
+                if matcher.settle(entry, now, sequence) is None:
                     changed.append((key, None))
-                elif len(rule.moves) > moves:
-                    changed.append((key, _encode(entry)))
-                mark += 2
+                elif len(matcher.changes) > before:
+                    changed.append((key, encode(entry)))
+                if self.keep_ids:
+                    self._name_changes(matcher, key)
+                sequence += 2
         self._store.put(changed)
-        return mark
+        return matcher, sequence

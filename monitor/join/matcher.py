@@ -1,27 +1,33 @@
-"""The matching rule, for one id at a time. It knows nothing of where entries are kept."""
+"""Matching outcomes to predictions, one id at a time, wherever the entries are kept."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from monitor.events.vocabulary import AWAITING, EXPIRED, UNSEEN
+from monitor.counts.changes import CORRECTION, EXPIRY, OUTCOME, PREDICTION
+from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, UNSEEN
 
-# A class or version: a code in one process, and a name among workers, which share no codes.
-Label = int | str
-_UNMATCHED = (AWAITING, UNSEEN)
+Values = dict[str, float] | None
+"""A row's numbers, such as its weight, by name."""
+# A change's flags are its cause, and these bits.
+REMOVED, ASSUMED = 16, 32
+Change = tuple[bytes, int, int, int, float, Values]
+"""The payload, flags, actual class, `matched`, `outcome_time` and values."""
 
 
 class Prediction(Struct, array_like=True, gc=False):
     """One version's prediction for an id, and how it is counted at present."""
 
-    version: Label
+    version: int
     time: float
-    facts: Any
-    """Whatever the caller needs to find its cells again."""
-    actual: Label = UNSEEN
+    payload: bytes
+    """The rest of its row, which never changes."""
+    actual: int = UNSEEN
     matched: int = 0
     outcome_time: float = 0.0
+    assumed: bool = False
+    values: Values = None
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -29,121 +35,142 @@ class Entry(Struct, array_like=True, gc=False):
 
     arrived: float
     predictions: list[Prediction]
-    actual: Label = AWAITING
+    actual: int = AWAITING
     """The real outcome that stands. An assumed one is only ever in a prediction."""
-    stamped: float = 0.0
-    first_stamped: float = 0.0
+    outcome_time: float = 0.0
+    first_outcome_time: float = 0.0
+    values: Values = None
+    """Those that outcomes gave. They replace a prediction's own."""
 
 
 class Assumption(NamedTuple):
     """Silence for `after` seconds means the class `actual`."""
 
-    actual: Label
+    actual: int
     after: float
 
 
-# facts, actual before, actual now, mark of the match, time of the first outcome
-Move = tuple[Any, Label, Label, int, float]
-
-
 class Matcher:
-    """Applies events to entries, and collects what follows from them.
+    """Applies events to entries, and collects the changes, delays and totals that follow.
 
-    A `mark` is an even number that names the event. The rule takes the odd number after it too, so
+    A `sequence` is an even number that names the event. The odd number after it is used too, so
     that what an event does is told apart from what had merely fallen due by then.
     """
 
     def __init__(self, horizon: float, assumption: Assumption | None) -> None:
         self._horizon, self._assumption = horizon, assumption
-        self.moves: list[Move] = []
+        self.changes: list[Change] = []
+        self.ids: list[str] = []
+        """The id of each change, if the caller keeps them."""
         self.delays: list[float] = []
-        self.tally: Counter[str] = Counter()
+        self.totals: Counter[str] = Counter()
 
-    def settle(self, entry: Entry, now: float, mark: int) -> Entry | None:
+    def settle(self, entry: Entry, now: float, sequence: int) -> Entry | None:
         """Do what has fallen due. Returns None once the id is past the horizon."""
         end = entry.arrived + self._horizon
         if self._assumption:
             for prediction in entry.predictions:
-                self._assume(prediction, min(now, end), mark)
+                self._assume(prediction, min(now, end), sequence)
         if now < end:
             return entry
         if not entry.predictions:
-            self.tally["unmatched_outcomes"] += 1
-            self.tally["held_outcomes"] -= 1
+            self.totals["unmatched_outcomes"] += 1
+            self.totals["held_outcomes"] -= 1
         for prediction in entry.predictions:
             if prediction.actual == AWAITING:
-                self.moves.append((prediction.facts, AWAITING, EXPIRED, 0, 0.0))
+                self._move(prediction, EXPIRED, 0.0, 0)
         return None
 
     def observe(
         self,
         entry: Entry | None,
         prediction: Prediction | None,
-        actual: Label,
+        actual: int,
+        values: Values,
         time: float,
         now: float,
-        mark: int,
+        sequence: int,
     ) -> Entry:
         """Apply a record: a prediction, an outcome (`actual` is not `AWAITING`), or both."""
         if entry is not None and (self._assumption or now >= entry.arrived + self._horizon):
-            entry = self.settle(entry, now, mark)
-        mark += 1
+            entry = self.settle(entry, now, sequence)
+        sequence += 1
         if entry is None:
             entry = Entry(now, [])
             if prediction is None:
-                self.tally["held_outcomes"] += 1
+                self.totals["held_outcomes"] += 1
         elif prediction is not None and not entry.predictions:
-            self.tally["held_outcomes"] -= 1
+            self.totals["held_outcomes"] -= 1
         if actual != AWAITING:
-            self._outcome(entry, actual, time, mark)
+            self._outcome(entry, actual, values, time, sequence)
         if prediction is not None:
-            self._predict(entry, prediction, actual == AWAITING, now, mark)
+            prediction.values = values
+            self._predict(entry, prediction, actual == AWAITING, now, sequence)
         return entry
 
-    def _outcome(self, entry: Entry, actual: Label, time: float, mark: int) -> None:
-        first = entry.actual == AWAITING
-        if first:
-            entry.first_stamped = time
-        elif actual == entry.actual or time < entry.stamped:
-            entry.stamped = max(entry.stamped, time)
-            self.tally["duplicate_outcomes"] += 1
+    def _outcome(
+        self, entry: Entry, actual: int, values: Values, time: float, sequence: int
+    ) -> None:
+        values = (entry.values or {}) | values if values else entry.values
+        if first := entry.actual == AWAITING:
+            entry.first_outcome_time = time
+        elif (actual == entry.actual and values == entry.values) or time < entry.outcome_time:
+            entry.outcome_time = max(entry.outcome_time, time)
+            self.totals["duplicate_outcomes"] += 1
             return
         else:
-            self.tally["corrections"] += 1
-        entry.actual, entry.stamped = actual, time
+            self.totals["corrections"] += 1
+        entry.actual, entry.outcome_time, entry.values = actual, time, values
         for prediction in entry.predictions:
             if first:
                 self.delays.append(time - prediction.time)
-            if prediction.actual != actual:
-                self._move(prediction, actual, time, mark)
+            self._move(prediction, actual, time, sequence, values)
 
-    def _predict(self, entry: Entry, new: Prediction, alone: bool, now: float, mark: int) -> None:
+    def _predict(
+        self, entry: Entry, new: Prediction, alone: bool, now: float, sequence: int
+    ) -> None:
         for prediction in entry.predictions:
             if prediction.version == new.version:
-                self.tally["duplicate_predictions"] += 1
+                self.totals["duplicate_predictions"] += 1
                 return
         entry.predictions.append(new)
         if entry.actual != AWAITING:
             if alone:
-                self.delays.append(entry.first_stamped - new.time)
-            self._move(new, entry.actual, entry.first_stamped, mark)
+                self.delays.append(entry.first_outcome_time - new.time)
+            self._move(new, entry.actual, entry.first_outcome_time, sequence, entry.values)
             return
         new.actual = AWAITING
-        self.moves.append((new.facts, UNSEEN, AWAITING, 0, 0.0))
+        self.changes.append((new.payload, PREDICTION, AWAITING, 0, 0.0, new.values))
         if self._assumption:
-            self._assume(new, now, mark)
+            self._assume(new, now, sequence)
 
-    def _assume(self, prediction: Prediction, now: float, mark: int) -> None:
+    def _assume(self, prediction: Prediction, now: float, sequence: int) -> None:
         assert self._assumption
         due = prediction.time + self._assumption.after
         if prediction.actual == AWAITING and due <= now:
-            self.tally["assumed_outcomes"] += 1
-            self._move(prediction, self._assumption.actual, due, mark)
+            self.totals["assumed_outcomes"] += 1
+            self._move(prediction, self._assumption.actual, due, sequence, assumed=True)
 
-    def _move(self, prediction: Prediction, actual: Label, time: float, mark: int) -> None:
-        before, prediction.actual = prediction.actual, actual
-        if before in _UNMATCHED:
-            prediction.matched, prediction.outcome_time = mark, time
-        self.moves.append(
-            (prediction.facts, before, actual, prediction.matched, prediction.outcome_time)
-        )
+    def _move(
+        self,
+        p: Prediction,
+        actual: int,
+        time: float,
+        sequence: int,
+        values: Values = None,
+        assumed: bool = False,
+    ) -> None:
+        """Take a prediction out of the cell that it is in, if any, and add it to another."""
+        if p.actual >= FIRST_CLASS:
+            cause = CORRECTION
+        else:
+            cause = PREDICTION if p.actual == UNSEEN else EXPIRY if actual == EXPIRED else OUTCOME
+            p.matched, p.outcome_time = sequence, time
+        if cause != PREDICTION:
+            flags = cause | REMOVED | ASSUMED * p.assumed
+            self.changes.append((p.payload, flags, p.actual, p.matched, p.outcome_time, p.values))
+        p.actual, p.assumed = actual, assumed
+        if values:
+            p.values = (p.values or {}) | values
+        flags = cause | ASSUMED * assumed
+        self.changes.append((p.payload, flags, actual, p.matched, p.outcome_time, p.values))

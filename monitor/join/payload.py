@@ -1,53 +1,73 @@
-"""A prediction's facts as bytes, so that the rule carries them without looking inside.
+"""Between columns and the matcher, which carries most of a prediction's row as opaque bytes.
 
 The layout is stored: `_HEAD`, then 16 bits for each class's score bin, then 16 bits for each
 slice with the top bit set. Zeros at the end mean nothing, so rows written under different
 configs can be padded to one width.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.counts.changes import Changes
-from monitor.join.matcher import Move
+from monitor.join.matcher import ASSUMED, REMOVED, Matcher, Values
 
-_HEAD = [("mark", "<i8"), ("time", "<f8"), ("version", "<u4"), ("predicted", "<u2"), ("bin", "<u2")]
-_HEAD_BYTES = np.dtype(_HEAD).itemsize
+_HEAD = {"sequence": "<i8", "time": "<f8", "version": "<u4", "predicted": "<u2", "bin": "<u2"}
+_HEAD_BYTES = np.dtype(list(_HEAD.items())).itemsize
 _SLICE_FLAG = 0x8000
 
 
 def _layout(tail: int) -> np.dtype[np.void]:
-    return np.dtype([*_HEAD, ("tail", "<u2", (tail,))])
+    return np.dtype([*_HEAD.items(), ("tail", "<u2", (tail,))])
 
 
 def pack(rows: Changes) -> list[bytes]:
-    """The facts of each row."""
+    """The payload of each row."""
     tail = np.hstack([rows.class_bins, rows.slices | _SLICE_FLAG])
     packed = np.empty(len(rows), _layout(tail.shape[1]))
-    for name, _ in _HEAD:
+    for name in _HEAD:
         packed[name] = getattr(rows, name)
     packed["tail"] = tail
     return list(packed.view(f"V{packed.itemsize}").tolist())
 
 
-def unpack(moves: Sequence[Move]) -> Changes:
-    """The rule's moves as columns."""
-    facts, before, actual, matched, outcome_time = zip(*moves, strict=True)
-    width, joined = max(map(len, facts)), b"".join(facts)
-    if len(joined) != width * len(facts):
-        joined = b"".join(row.ljust(width, b"\0") for row in facts)
+def values_of(rows: Changes) -> Iterable[Values]:
+    """The numbers that each row has."""
+    if not (numbers := {name: own.tolist() for name, own in rows.optional.items() if name != "id"}):
+        return repeat(None, len(rows))
+    return [
+        {name: value for name, value in zip(numbers, row, strict=True) if value == value} or None
+        for row in zip(*numbers.values(), strict=True)
+    ]
+
+
+def unpack(matcher: Matcher) -> Changes:
+    """The changes that a matcher has collected, of which there are some, as columns."""
+    payloads, flag_list, actual, matched, outcome_time, values = zip(*matcher.changes, strict=True)
+    width, joined = max(map(len, payloads)), b"".join(payloads)
+    if len(joined) != width * len(payloads):
+        joined = b"".join(row.ljust(width, b"\0") for row in payloads)
     packed = np.frombuffer(joined, _layout((width - _HEAD_BYTES) // 2))
-    tail = packed["tail"]
+    tail, flags = packed["tail"], np.frombuffer(bytes(flag_list), np.uint8)
     is_slice = tail >= _SLICE_FLAG
     class_bins = np.where(is_slice, 0, tail)
     scored = np.flatnonzero(class_bins.any(axis=0)).max(initial=-1) + 1
+    optional: dict[str, NDArray[Any]] = {
+        name: np.array([row and row.get(name) for row in values], np.float64)
+        for name in set().union(*filter(None, values))
+    }
     return Changes(
-        actual=np.array(actual, np.int32),
+        sign=np.where(flags & REMOVED, -1, 1).astype(np.int8),
+        cause=flags % REMOVED,
+        assumed=flags & ASSUMED > 0,
+        actual=np.array(actual, np.int16),
         slices=np.where(is_slice, tail ^ _SLICE_FLAG, 0)[:, is_slice.any(axis=0)],
         class_bins=class_bins[:, :scored],
         matched=np.array(matched, np.int64),
-        before=np.array(before, np.int32),
         outcome_time=np.array(outcome_time, np.float64),
-        **{name: packed[name].copy() for name, _ in _HEAD},
+        optional=optional | ({"id": np.array(matcher.ids, object)} if matcher.ids else {}),
+        **{name: packed[name].copy() for name in _HEAD},
     )

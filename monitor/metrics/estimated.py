@@ -47,7 +47,8 @@ def _expected(s: WindowStats) -> _Expected | None:
     if not waiting.any() or not (past := of_score(s.settled)) or not past.minority[0]:
         return None
     rates = isotonic(past.positive[::-1], (past.positive + past.negative)[::-1])
-    row, _, column, bins, count = (part[waiting] for part in found)
+    own = found.take(waiting)
+    row, column, bins, count = own.slice, own.column, own.bin, own.count
     positives = count * np.interp(MIDDLES[bins], MIDDLES[past.bin[::-1]], rates)
     flagged = column == positive_code(s)
     tp, support, predicted, cases = (

@@ -153,8 +153,8 @@ def of_score(stats: WindowStats) -> Histograms | None:
     wanted = (found.bin != NO_SCORE) & (found.actual >= FIRST_CLASS)
     if not wanted.any():
         return None
-    row, actual, _, bins, count = (part[wanted] for part in found)
-    return Histograms.of(len(stats.slices), row, bins, actual == positive, count)
+    own = found.take(wanted)
+    return Histograms.of(len(stats.slices), own.slice, own.bin, own.actual == positive, own.count)
 
 
 @cached_on_stats
@@ -165,9 +165,9 @@ def of_class_scores(stats: WindowStats) -> Histograms | None:
     shown = np.isin(found.column, stats.classes.codes) if len(found.count) else found.count
     if not shown.any():
         return None
-    row, hit, column, bins, count = (part[shown] for part in found)
-    group = row * width + stats.column_of[column]
-    return Histograms.of(len(stats.slices) * width, group, bins, hit, count)
+    own = found.take(shown)
+    group = own.slice * width + stats.column_of[own.column]
+    return Histograms.of(len(stats.slices) * width, group, own.bin, own.actual, own.count)
 
 
 def of_class(stats: WindowStats, name: str | None) -> Histograms | None:

@@ -1,7 +1,7 @@
 """A window's counts as arrays by slice and class, which the metrics' formulas read."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, wraps
 from typing import Any, TypeVar
 
@@ -59,9 +59,9 @@ class WindowStats:
         found = self.source.counts.plane(plane, first, last)
         row_of = np.full(last + 1, -1)
         row_of[list(self.slices)] = np.arange(len(self.slices))
-        found = found._replace(slice=row_of[found.slice])
+        found = replace(found, slice=row_of[found.slice])
         wanted = found.slice >= 0
-        return found if wanted.all() else Cells(*(array[wanted] for array in found))
+        return found if wanted.all() else found.take(wanted)
 
     @cached_property
     def column_of(self) -> NDArray[np.intp]:

@@ -11,10 +11,9 @@ from monitor.alerts.manager import key_of
 from monitor.config.notify import NotifyConfig
 from monitor.notify.bodies import Notification, labels_of
 from monitor.snapshot import AlertStatus, Snapshot
-from monitor.storage.rocks import Database
-
-_PENDING, _FIRING, _SERIAL = b"no", b"nf", b"ns"
-_encode, _decode = msgspec.msgpack.encode, msgspec.msgpack.decode
+from monitor.storage.codec import decode, encode
+from monitor.storage.keys import FIRING_NOTIFICATION, NOTIFICATION_SERIAL, PENDING_NOTIFICATION
+from monitor.storage.store import Store, under
 
 
 class PendingNotification(msgspec.Struct, rename={"notification": "notice"}):
@@ -35,7 +34,7 @@ class ReceiverQueue:
 
 
 def record(
-    database: Database,
+    database: Store,
     receivers: Mapping[str, NotifyConfig],
     snapshot: Snapshot,
     explain: Callable[[bytes, Snapshot], Finding],
@@ -45,48 +44,48 @@ def record(
     Going by the difference, not by transitions, also covers a receiver that was added, or labels
     that were changed, while an alert fires. Returns whether anything changed.
     """
-    notified = database.notes(_FIRING)
+    notified = under(database, FIRING_NOTIFICATION)
     firing: dict[bytes, tuple[str, AlertStatus]] = {}
     for alert in (alert for alert in snapshot.alerts if alert.state == "firing"):
         labels = labels_of(alert)
         for name in (name for name, receiver in receivers.items() if receiver.wants(labels)):
-            firing[_encode([name, sorted(labels.items())])] = name, alert
+            firing[encode([name, sorted(labels.items())])] = name, alert
     ended = [key for key in notified if key not in firing]
     present = {key_of(alert.name, alert.slice): alert for alert in snapshot.alerts if ended}
 
     def enqueue(receiver: str, notification: Notification) -> bytes:
-        serial = (int.from_bytes(database.note(_SERIAL) or b"") + 1).to_bytes(8)
-        entry = _encode(PendingNotification(receiver, notification, snapshot.time))
-        database.set_note(_SERIAL, serial)
-        database.set_note(_PENDING + serial, entry)
+        serial = (int.from_bytes(database.metadata(NOTIFICATION_SERIAL) or b"") + 1).to_bytes(8)
+        entry = encode(PendingNotification(receiver, notification, snapshot.time))
+        database.set_metadata({NOTIFICATION_SERIAL: serial})
+        database.set_metadata({PENDING_NOTIFICATION + serial: entry})
         return entry
 
     for key in ended:
-        old = _decode(notified[key], type=PendingNotification)
+        old = decode(notified[key], PendingNotification)
         alert, began = old.notification.alert, old.notification.began
         now = present.get(own := key_of(alert.name, alert.slice))
         finding = explain(own if now and now.state != "firing" else b"", snapshot)
         alert = replace(alert, value=now.value if now else None)
-        database.set_note(_FIRING + key, None)
+        database.set_metadata({FIRING_NOTIFICATION + key: None})
         if old.receiver in receivers:
             enqueue(old.receiver, Notification(alert, finding, began, snapshot.time))
     for key, (name, alert) in firing.items():
         if key not in notified:
             finding = explain(key_of(alert.name, alert.slice), snapshot)
             entry = enqueue(name, Notification(alert, finding, alert.since))
-            database.set_note(_FIRING + key, entry)
+            database.set_metadata({FIRING_NOTIFICATION + key: entry})
     return firing.keys() != notified.keys()
 
 
-def update_queues(database: Database, done: Iterable[bytes]) -> dict[str, ReceiverQueue]:
+def update_queues(database: Store, done: Iterable[bytes]) -> dict[str, ReceiverQueue]:
     """Delete the `done` notifications, and return each receiver's queue."""
     for key in done:
-        database.set_note(_PENDING + key, None)
+        database.set_metadata({PENDING_NOTIFICATION + key: None})
     queues: dict[str, ReceiverQueue] = defaultdict(ReceiverQueue)
-    for key, value in database.notes(_PENDING).items():
-        entry = _decode(value, type=PendingNotification)
+    for key, value in under(database, PENDING_NOTIFICATION).items():
+        entry = decode(value, PendingNotification)
         queues[entry.receiver].pending[key] = entry
-    for value in database.notes(_FIRING).values():
-        entry = _decode(value, type=PendingNotification)
+    for value in under(database, FIRING_NOTIFICATION).values():
+        entry = decode(value, PendingNotification)
         queues[entry.receiver].firing.append(entry.notification)
     return dict(queues)

@@ -24,12 +24,12 @@ from monitor.formats import parse
 from monitor.service import receipts
 from monitor.service.component import ServiceComponent
 from monitor.service.writer import Writer
+from monitor.storage.keys import PENDING_BODY, PENDING_REQUEST
 
 log = logging.getLogger("evalmon")
 MAX_PIECE_ROWS = 5000
 _MIN_PIECE_ROWS, _PIECE_SECONDS = 250, 0.1
 _PART_BYTES = 1 << 20
-_REQUEST, _BODY = b"pr", b"pb"
 
 
 class PendingRequest(msgspec.Struct, frozen=True):
@@ -55,7 +55,9 @@ class PendingRequest(msgspec.Struct, frozen=True):
     @property
     def parts(self) -> dict[int, bytes]:
         """The key of each part of the stored body, by where the part starts."""
-        return {start: _BODY + start.to_bytes(8) for start in range(0, self.size, _PART_BYTES)}
+        return {
+            start: PENDING_BODY + start.to_bytes(8) for start in range(0, self.size, _PART_BYTES)
+        }
 
     def after(self, piece: Receipt) -> "PendingRequest":
         """The request once its next rows are counted."""
@@ -208,26 +210,26 @@ class _Pieces:
 
 
 def _stored(state: DurableEngine) -> PendingRequest | None:
-    stored = state.database.note(_REQUEST)
+    stored = state.database.metadata(PENDING_REQUEST)
     return None if stored is None else msgspec.msgpack.decode(stored, type=PendingRequest)
 
 
 def _stored_body(request: PendingRequest, state: DurableEngine) -> bytes:
-    return b"".join(state.database.note(key) or b"" for key in request.parts.values())
+    return b"".join(state.database.metadata(key) or b"" for key in request.parts.values())
 
 
 def _store(request: PendingRequest, body: bytes, state: DurableEngine) -> None:
-    state.database.set_note(_REQUEST, msgspec.msgpack.encode(request))
+    state.database.set_metadata({PENDING_REQUEST: msgspec.msgpack.encode(request)})
     for start, key in request.parts.items():
-        state.database.set_note(key, body[start : start + _PART_BYTES])
+        state.database.set_metadata({key: body[start : start + _PART_BYTES]})
 
 
 def _record(request: PendingRequest, now: float, state: DurableEngine) -> PendingRequest:
     """Store the progress or, at the end, exchange the request for its receipt."""
     database, finished = state.database, request.done == request.rows
-    database.set_note(_REQUEST, None if finished else msgspec.msgpack.encode(request))
+    database.set_metadata({PENDING_REQUEST: None if finished else msgspec.msgpack.encode(request)})
     for key in request.parts.values() if finished else ():
-        database.set_note(key, None)
+        database.set_metadata({key: None})
     if finished and request.key:
         receipts.remember(database, request.key, request.receipt, now)
     return request

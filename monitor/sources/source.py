@@ -38,10 +38,9 @@ class SourceBatch(NamedTuple):
     def write(self, state: DurableEngine, now: float) -> None:
         """Count the events and store the position, both in the state's next commit."""
         # A write that was reported as failed may have reached the disk all the same.
-        if any(state.database.note(key) != value for key, value in self.position.items()):
+        if any(state.database.metadata(key) != value for key, value in self.position.items()):
             self.apply(state, now)
-            for key, value in self.position.items():
-                state.database.set_note(key, value)
+            state.database.set_metadata(self.position)
 
 
 class Source(Protocol):

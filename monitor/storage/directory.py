@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from monitor.errors import InputError, StorageError, quoted
+from monitor.storage.keys import FORMAT
 
-FORMAT = 1
 _FORMAT_FILE, _DATABASE, _SCRATCH = "FORMAT", "db", "scratch"
 _PROBE_BYTES = 1 << 20
 _MEMBER = re.compile(rf"{_FORMAT_FILE}|{_DATABASE}/\w[\w.-]*")
@@ -41,9 +41,7 @@ class Directory:
             self._lock.seek(0)
             stated = self._lock.read(100)
             if not stated and not self.database.exists():
-                self._lock.write(stated := f"evalmon {FORMAT}\n")
-                self._lock.flush()
-                os.fsync(self._lock.fileno())
+                stated = self.state_format()
         except BlockingIOError:
             message = "is in use by another evalmon: stop that one, or choose another --data"
             raise StorageError(f"{self.path} {message}") from None
@@ -51,6 +49,19 @@ class Directory:
             raise StorageError(f"cannot use {self.path} for data: {error.strerror}") from None
         _check_format(stated, self.path)
         shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def state_format(self) -> str:
+        """Write the present format's number, after which an older evalmon refuses the data."""
+        stated = f"evalmon {FORMAT}\n"
+        try:
+            # In place and in one write, since the file is also the lock.
+            with (self.path / _FORMAT_FILE).open("r+") as file:
+                file.write(stated)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise StorageError(f"cannot use {self.path} for data: {error.strerror}") from None
+        return stated
 
     def probe(self) -> None:
         """Raise unless there is some room to write."""

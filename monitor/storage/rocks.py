@@ -4,7 +4,7 @@ import struct
 import threading
 import time
 from bisect import insort
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -15,8 +15,9 @@ from typing import cast
 import rocksdict
 
 from monitor.errors import StorageError
+from monitor.storage.keys import QUEUE
 
-_QUEUE = b"q"
+_METADATA = "notes"  # the column family's name on disk
 _POSITION = struct.Struct(">dQ")  # Big-endian, so that times (never negative) sort as bytes.
 _PAGE = 256
 _KEYS_TO_SHARE = 1000
@@ -51,7 +52,7 @@ def _options(cache: rocksdict.Cache, buffer_bytes: int) -> rocksdict.Options:
 
 
 @dataclass
-class _Head:
+class _QueueFront:
     """The front of a queue: every key in it up to `bound`, in order."""
 
     bound: bytes
@@ -59,16 +60,16 @@ class _Head:
 
 
 class Database:
-    """A join `Store`, and beside it `notes`: all other state, by key."""
+    """A `Store` on disk."""
 
     def __init__(self, path: Path) -> None:
         cache = rocksdict.Cache(96 * _MIB)
         options = _options(cache, 48 * _MIB)
         # Counts are rewritten all the time. In a family of their own they don't stir up the ids.
-        families = {"default": options, "notes": _options(cache, 16 * _MIB)}
+        families = {"default": options, _METADATA: _options(cache, 16 * _MIB)}
         with _as_storage_error():
             self._ids = rocksdict.Rdict(str(path), options, families)
-            self._notes = self._ids.get_column_family("notes")
+            self._metadata = self._ids.get_column_family(_METADATA)
         self._synced = rocksdict.WriteOptions()
         self._synced.sync = True
         self._serial = count(time.time_ns())
@@ -80,12 +81,12 @@ class Database:
     def rollback(self) -> None:
         """Forget all that was written since the last commit."""
         self._new_ids: dict[bytes, bytes | None] = {}
-        self._new_notes: dict[bytes, bytes | None] = {}
-        self._heads: dict[bytes, _Head] = {}
+        self._new_metadata: dict[bytes, bytes | None] = {}
+        self._fronts: dict[bytes, _QueueFront] = {}
 
     def commit(self) -> None:
         """Write everything in one synced batch."""
-        if not self._new_ids and not self._new_notes:
+        if not self._new_ids and not self._new_metadata:
             return
         batch = rocksdict.WriteBatch(raw_mode=True)
         put = batch.put
@@ -95,15 +96,15 @@ class Database:
                 self._deleted += 1
             else:
                 put(key, value)
-        batch.set_default_column_family(self._ids.get_column_family_handle("notes"))
-        for key, value in self._new_notes.items():
+        batch.set_default_column_family(self._ids.get_column_family_handle(_METADATA))
+        for key, value in self._new_metadata.items():
             if value is None:
                 batch.delete(key)
             else:
                 put(key, value)
         with _as_storage_error():
             self._ids.write(batch, self._synced)
-        self._new_ids, self._new_notes = {}, {}
+        self._new_ids, self._new_metadata = {}, {}
 
     def get(self, keys: Sequence[bytes]) -> Iterable[bytes | None]:
         found: Iterable[bytes | None]
@@ -125,13 +126,13 @@ class Database:
         self._new_ids.update(items)
 
     def enqueue(self, queue: bytes, time: float, value: bytes) -> None:
-        key = _QUEUE + queue + _POSITION.pack(time + 0.0, next(self._serial))
-        self._new_notes[key] = value
-        if (head := self._heads.get(queue)) and key <= head.bound:
-            insort(head.keys, key)
-            if len(head.keys) > 2 * _PAGE:
-                del head.keys[_PAGE:]
-                head.bound = head.keys[-1]
+        key = QUEUE + queue + _POSITION.pack(time + 0.0, next(self._serial))
+        self._new_metadata[key] = value
+        if (front := self._fronts.get(queue)) and key <= front.bound:
+            insort(front.keys, key)
+            if len(front.keys) > 2 * _PAGE:
+                del front.keys[_PAGE:]
+                front.bound = front.keys[-1]
 
     def earliest(self, queue: bytes) -> float | None:
         keys = self._front(queue)
@@ -139,45 +140,45 @@ class Database:
 
     def dequeue(self, queue: bytes) -> bytes:
         key = self._front(queue).pop(0)
-        value = self.note(key) or b""
-        self._new_notes[key] = None
+        value = self.metadata(key) or b""
+        self._new_metadata[key] = None
         return value
 
     def _front(self, queue: bytes) -> list[bytes]:
-        prefix = _QUEUE + queue
-        if queue not in self._heads:
-            self._heads[queue] = _Head(prefix)
-        head, end = self._heads[queue], prefix + b"\xff"
-        while not head.keys and head.bound != end:
-            page = [key for key, _ in islice(self._scan(prefix, head.bound + b"\0"), _PAGE)]
-            start, head.bound = head.bound, page[-1] if len(page) == _PAGE else end
-            new = self._new_notes
-            keys = {*page, *(key for key in new if start < key <= head.bound)}
-            head.keys = sorted(key for key in keys if new.get(key, b"") is not None)
-        return head.keys
+        prefix = QUEUE + queue
+        if queue not in self._fronts:
+            self._fronts[queue] = _QueueFront(prefix)
+        front, end = self._fronts[queue], prefix + b"\xff"
+        while not front.keys and front.bound != end:
+            page = [key for key, _ in islice(self._iterate(front.bound + b"\0", end), _PAGE)]
+            start, front.bound = front.bound, page[-1] if len(page) == _PAGE else end
+            new = self._new_metadata
+            keys = {*page, *(key for key in new if start < key <= front.bound)}
+            front.keys = sorted(key for key in keys if new.get(key, b"") is not None)
+        return front.keys
 
-    def note(self, key: bytes) -> bytes | None:
-        """One note."""
-        if key in self._new_notes:
-            return self._new_notes[key]
+    def metadata(self, key: bytes) -> bytes | None:
+        if key in self._new_metadata:
+            return self._new_metadata[key]
         with _as_storage_error():
-            return cast(bytes | None, self._notes.get(key))
+            return cast(bytes | None, self._metadata.get(key))
 
-    def set_note(self, key: bytes, value: bytes | None) -> None:
-        """Write a note. None deletes it."""
-        self._new_notes[key] = value
+    def set_metadata(self, items: Mapping[bytes, bytes | None]) -> None:
+        self._new_metadata |= items
 
-    def notes(self, prefix: bytes) -> dict[bytes, bytes]:
-        """The notes under a prefix, in order, by the rest of their keys."""
-        found: dict[bytes, bytes | None] = dict(self._scan(prefix, prefix))
-        found |= {key: value for key, value in self._new_notes.items() if key.startswith(prefix)}
-        return {k[len(prefix) :]: v for k in sorted(found) if (v := found[k]) is not None}
+    def scan(self, start: bytes, stop: bytes, committed: bool = False) -> dict[bytes, bytes]:
+        found: dict[bytes, bytes | None] = dict(self._iterate(start, stop))
+        if not committed:
+            found |= {
+                key: value for key, value in self._new_metadata.items() if start <= key < stop
+            }
+        return {key: value for key in sorted(found) if (value := found[key]) is not None}
 
-    def _scan(self, prefix: bytes, start: bytes) -> Iterator[tuple[bytes, bytes]]:
+    def _iterate(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:
         with _as_storage_error():
-            cursor = self._notes.iter()
+            cursor = self._metadata.iter()
             cursor.seek(start)
-            while cursor.valid() and (key := cursor.key()).startswith(prefix):
+            while cursor.valid() and (key := cursor.key()) < stop:
                 yield key, cursor.value()
                 cursor.next()
             cursor.status()
@@ -199,7 +200,7 @@ class Database:
         options = rocksdict.CompactOptions()
         options.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())
         with suppress(Exception):
-            for family in (self._ids, self._notes):
+            for family in (self._ids, self._metadata):
                 family.compact_range(None, None, options)
 
     def checkpoint(self, path: Path) -> None:
@@ -213,6 +214,6 @@ class Database:
         self._helper.shutdown()
         if self._compaction:
             self._compaction.join()
-        for family in (self._notes, self._ids):
+        for family in (self._metadata, self._ids):
             with suppress(Exception):
                 family.close()

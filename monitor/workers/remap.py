@@ -10,56 +10,56 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from monitor.counts.changes import SOURCE_BIT, Changes
+from monitor.counts.changes import OUTCOME, PREDICTION, SOURCE_BIT, Changes
 from monitor.engine.model import Model
 from monitor.events.values import RowError
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, OTHER, UNSEEN
-from monitor.join.store import Store
+from monitor.storage import keys
+from monitor.storage.codec import decode, encode
+from monitor.storage.store import JoinStore
 from monitor.workers.change_message import ChangeMessage
 
 log = logging.getLogger("evalmon")
 _REFUSED = -2
+_NEVER_COUNTED = b"%d" % UNSEEN
 
 
-class RemapState(Struct):
-    """What is remembered of one model on one stream. Marks are the stream's own."""
+class RemapState(Struct, rename={"last_refused": "last_astray"}):
+    """What is remembered of one model on one stream. Sequence numbers are the stream's own."""
 
     floor: int = 0
-    """Changes to predictions below this mark are dropped."""
-    last_astray: int = -1
-    """The highest mark of a prediction that is not counted as its worker believes."""
+    """Changes to predictions below this sequence number are dropped."""
+    last_refused: int = -1
+    """The last prediction that is not counted as its worker believes."""
     slices: list[tuple[int, int]] = []
-    """Once a segment has overflowed: from each mark on, how many slices the model had."""
+    """Once a segment has overflowed: from each prediction on, how many slices the model had."""
 
 
 class Remapper:
-    """For one run of bulletins. `prefix` is where in `store` it keeps refusals."""
+    """Remaps one run of a stream's messages, and keeps in `store` what it refuses."""
 
-    def __init__(
-        self, model: Model, past: RemapState, store: Store, prefix: bytes, source: int
-    ) -> None:
-        self._model, self._past, self._store = model, past, store
-        self._prefix, self._source = prefix, source
+    def __init__(self, model: Model, state: RemapState, store: JoinStore, source: int) -> None:
+        self._model, self._state, self._store = model, state, store
+        self._prefix, self._source = keys.REFUSED + encode([source, model.name]), source
         self.rejected: Counter[str] = Counter()
 
-    def translate(self, rows: Changes, run: Sequence[ChangeMessage], now: float) -> Changes:
+    def remap(self, run: Sequence[ChangeMessage], now: float) -> Changes:
         """The rows of `run` as the model is to count them."""
-        rows = rows.take(rows.mark >= self._past.floor)
-        names = _merged([news.versions for news in run])
+        rows = Changes.concatenate([message.changes for message in run if message.changes])
+        rows = rows.take(rows.sequence >= self._state.floor)
+        names = _merged([message.versions for message in run])
         version, admitted = self._versions(rows, names, now)
-        classes = self._classes(_merged([news.classes for news in run]))
+        classes = self._classes(_merged([message.classes for message in run]))
         class_bins, unscored = _class_bins(rows.class_bins, classes)
         rows = replace(
             rows,
             actual=classes.take(rows.actual),
-            before=classes.take(rows.before),
             predicted=classes.take(rows.predicted),
             class_bins=class_bins,
             version=version,
@@ -67,15 +67,17 @@ class Remapper:
         classless = (rows.predicted == _REFUSED) | unscored
         rows = self._reconcile(rows, classless, ~admitted, run[-1].clock)
         self._note_activity(rows, run, now)
-        slices = self._slices(rows, _merged([news.slices for news in run]))
+        slices = self._slices(rows, _merged([message.slices for message in run]))
         self._forget(run[-1].clock)
         base = self._source << SOURCE_BIT
-        return replace(rows, slices=slices, mark=rows.mark | base, matched=rows.matched | base)
+        return replace(
+            rows, slices=slices, sequence=rows.sequence | base, matched=rows.matched | base
+        )
 
     def _classes(self, names: Mapping[int, str]) -> NDArray[np.int32]:
-        words, limit = self._model.vocabulary, self._model.limits.classes
-        table = _table(names, lambda name: words.class_code(name, limit), FIRST_CLASS)
-        table[[UNSEEN, AWAITING, EXPIRED]] = UNSEEN, AWAITING, EXPIRED
+        vocabulary, limit = self._model.vocabulary, self._model.limits.classes
+        table = _table(names, lambda name: vocabulary.class_code(name, limit), FIRST_CLASS)
+        table[[AWAITING, EXPIRED]] = AWAITING, EXPIRED
         return table
 
     def _versions(
@@ -83,7 +85,7 @@ class Remapper:
     ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
         """Each row's version, and whether that version may make new predictions."""
         model = self._model
-        predicting = np.flatnonzero(np.bincount(rows.version[rows.before == UNSEEN])).tolist()
+        predicting = np.flatnonzero(np.bincount(rows.version[rows.cause == PREDICTION])).tolist()
         admitted = _table(
             {code: names[code] for code in predicting}, lambda name: model.admit_version(name, now)
         )
@@ -93,7 +95,7 @@ class Remapper:
     def _note_activity(self, rows: Changes, run: Sequence[ChangeMessage], now: float) -> None:
         """An outcome keeps its version live. What the clock did does not."""
         codes, counted = self._model.vocabulary.versions, np.bincount(rows.version)
-        for name in _merged([news.versions for news in run if news.topic]).values():
+        for name in _merged([message.versions for message in run if message.topic]).values():
             if codes.get(name, len(counted)) < len(counted) and counted[codes[name]]:
                 self._model.record.last_seen[codes[name]] = now
 
@@ -101,65 +103,82 @@ class Remapper:
         self, rows: Changes, classless: NDArray[np.bool_], barred: NDArray[np.bool_], clock: float
     ) -> Changes:
         """Drop what is refused, and move each prediction from where it really is."""
-        new = rows.before == UNSEEN
-        barred = new & barred
-        refused = classless | barred | (rows.actual == _REFUSED)
-        suspect = refused | (rows.mark <= self._past.last_astray)
+        barred = barred & (rows.cause == PREDICTION)
+        refused = (rows.sign > 0) & (classless | barred | (rows.actual == _REFUSED))
+        suspect = refused | (rows.sequence <= self._state.last_refused)
         if not suspect.any():
             return rows
-        marks = np.unique(rows.mark[suspect]).tolist()
-        stored = self._store.get([self._key(mark) for mark in marks])
-        astray = {mark: int(value) for mark, value in zip(marks, stored, strict=True) if value}
-        concerned = {*astray, *rows.mark[refused].tolist()}
-        before, keep, faults = rows.before.copy(), np.ones(len(rows), bool), self.rejected
-        for row in np.flatnonzero(np.isin(rows.mark, list(concerned))).tolist():
-            mark = int(rows.mark[row])
-            before[row] = held = astray.pop(mark, int(before[row]))
-            if held == UNSEEN and not new[row]:
-                astray[mark], keep[row] = held, False
-            elif refused[row]:
-                astray[mark], keep[row] = held, False
-                faults["too_many_versions" if barred[row] else "too_many_classes"] += 1
-        self._store.put(
-            (self._key(mark), b"%d" % astray[mark] if mark in astray else None)
-            for mark in concerned
-        )
-        if faults:
-            self._past.last_astray = max(self._past.last_astray, *astray, 0)
-            self._store.enqueue(self._prefix, clock, msgspec.msgpack.encode(list(astray)))
-            log.warning("model %r refused workers' changes: %s", self._model.name, dict(faults))
-        return replace(rows, before=before).take(keep)
+        sequences = np.unique(rows.sequence[suspect]).tolist()
+        stored = self._store.get([self._key(sequence) for sequence in sequences])
+        # For each prediction whose last change was refused, the -1 that takes it out of its cell.
+        removals = {n: value for n, value in zip(sequences, stored, strict=True) if value}
+        concerned = {*removals, *rows.sequence[refused].tolist()}
+        parts, index, cause = [rows], np.arange(len(rows)), rows.cause.copy()
+        for row in np.flatnonzero(np.isin(rows.sequence, list(concerned)) & (rows.sign > 0)):
+            sequence, new = int(rows.sequence[row]), bool(cause[row] == PREDICTION)
+            own, before = slice(row - (not new), row + 1), rows.take(slice(row - 1, row))
+            removal = _NEVER_COUNTED if new else removals.pop(sequence, b"") or encode(before)
+            if refused[row] or removal == _NEVER_COUNTED:
+                removals[sequence], index[own] = removal, -1
+                if new or removal != _NEVER_COUNTED:
+                    self.rejected["too_many_versions" if barred[row] else "too_many_classes"] += 1
+                continue
+            parts.append(_removal(removal, before))
+            index[row - 1] = len(rows) + len(parts) - 2
+            if parts[-1].actual[0] == AWAITING and rows.actual[row] >= FIRST_CLASS:
+                cause[own] = OUTCOME
+        self._store.put((self._key(sequence), removals.get(sequence)) for sequence in concerned)
+        if self.rejected:
+            self._state.last_refused = max(self._state.last_refused, *removals, 0)
+            self._store.enqueue(self._prefix, clock, encode(list(removals)))
+            text = "model %r refused workers' changes: %s"
+            log.warning(text, self._model.name, dict(self.rejected))
+        kept = index >= 0
+        return replace(Changes.concatenate(parts).take(index[kept]), cause=cause[kept])
 
-    def _key(self, mark: int) -> bytes:
-        return self._prefix + mark.to_bytes(8)
+    def _key(self, sequence: int) -> bytes:
+        return self._prefix + sequence.to_bytes(8)
 
     def _forget(self, clock: float) -> None:
         """Drop refusals whose ids are long gone. The floor keeps that safe whatever comes later."""
         before = clock - 2 * self._model.config.outcomes.horizon
         while (time := self._store.earliest(self._prefix)) is not None and time < before:
-            marks = msgspec.msgpack.decode(self._store.dequeue(self._prefix))
-            self._store.put((self._key(mark), None) for mark in marks)
-            self._past.floor = max(self._past.floor, max(marks, default=-1) + 1)
+            sequences = decode(self._store.dequeue(self._prefix))
+            self._store.put((self._key(sequence), None) for sequence in sequences)
+            self._state.floor = max(self._state.floor, max(sequences, default=-1) + 1)
 
     def _slices(self, rows: Changes, names: Mapping[int, tuple[str, str]]) -> NDArray[np.uint16]:
-        words, limit = self._model.vocabulary, self._model.limits.segment_values
+        vocabulary, limit = self._model.vocabulary, self._model.limits.segment_values
         used = np.flatnonzero(np.bincount(rows.slices.ravel())).tolist()
         names = {code: names[code] for code in used if code}
-        table = _table(names, lambda name: words.slice_code(name[0], name[1], limit), 1)
+        table = _table(names, lambda name: vocabulary.slice_code(name[0], name[1], limit), 1)
         table[0] = 0
-        slices, history = table.take(rows.slices), self._past.slices
-        if not history and any(name not in words.slices for name in names.values()):
-            history.append((0, len(words.slices)))
-        if history and history[-1][1] < len(words.slices) and (new := rows.before == UNSEEN).any():
-            history.append((max(history[-1][0], int(rows.mark[new].min())), len(words.slices)))
-        if history:
+        slices, sizes_from = table.take(rows.slices), self._state.slices
+        if not sizes_from and any(name not in vocabulary.slices for name in names.values()):
+            sizes_from.append((0, len(vocabulary.slices)))
+        if (
+            sizes_from
+            and sizes_from[-1][1] < len(vocabulary.slices)
+            and (new := rows.cause == PREDICTION).any()
+        ):
+            sizes_from.append(
+                (max(sizes_from[-1][0], int(rows.sequence[new].min())), len(vocabulary.slices))
+            )
+        if sizes_from:
             # A value that got its own slice after a prediction was counted was `__other__` then.
-            starts, sizes = np.array(history).T
-            late = slices > sizes[starts.searchsorted(rows.mark, "right") - 1, None]
+            starts, sizes = np.array(sizes_from).T
+            late = slices > sizes[starts.searchsorted(rows.sequence, "right") - 1, None]
             if late.any():
-                other = _table(names, lambda name: words.slices.get((name[0], OTHER), 0))
+                other = _table(names, lambda name: vocabulary.slices.get((name[0], OTHER), 0))
                 slices = np.where(late, other.take(rows.slices), slices)
         return slices.astype(np.uint16)
+
+
+def _removal(stored: bytes, like: Changes) -> Changes:
+    """A stored -1. Data format 1 kept only its class, as digits."""
+    if stored.isdigit():
+        return replace(like, actual=np.array([int(stored)]))
+    return cast(Changes, decode(stored, Changes))
 
 
 def _merged(parts: Sequence[Mapping[int, Any]]) -> dict[int, Any]:

@@ -12,12 +12,13 @@ from msgspec import Struct
 
 from monitor.config.schema import Config
 from monitor.events.batch import Batch
+from monitor.storage import codec
 
 # Half of what brokers accept by default.
 MAX_BYTES = 500_000
 Names = list[str | None]
 T = TypeVar("T")
-encode = msgspec.msgpack.Encoder().encode
+encode = codec.encode
 
 
 class Terms(Struct, frozen=True, array_like=True):

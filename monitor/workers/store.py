@@ -1,11 +1,10 @@
-"""The join's `Store` over a Quix state, which has keys and values but no order and no scans."""
+"""The join's `JoinStore` over a Quix state, which has keys and values but no order and no scans."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol
 
-import msgspec
+from monitor.storage.codec import decode, encode
 
-_encode, _decode = msgspec.msgpack.encode, msgspec.msgpack.decode
 _ID, _QUEUE = b"i", b"q"
 
 
@@ -22,12 +21,12 @@ class State(Protocol):
 def read(state: State, key: bytes, kind: Any = Any) -> Any:
     """A stored value, or None."""
     value = state.get_bytes(key)
-    return None if value is None else _decode(value, type=kind)
+    return None if value is None else decode(value, kind)
 
 
 def write(state: State, key: bytes, value: Any) -> None:
     """Store a value."""
-    state.set_bytes(key, _encode(value))
+    state.set_bytes(key, encode(value))
 
 
 class StateStore:
@@ -88,4 +87,4 @@ class StateStore:
 
 
 def _key(queue: bytes, slot: int | str) -> bytes:
-    return _QUEUE + _encode([queue, slot])
+    return _QUEUE + encode([queue, slot])

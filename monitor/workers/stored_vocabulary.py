@@ -14,7 +14,7 @@ from monitor.events.vocabulary import FIRST_CLASS, OVERALL, Vocabulary
 from monitor.workers import store
 from monitor.workers.store import State
 
-_WORD = b"w"
+_NAME = b"w"
 _KINDS = {"classes": FIRST_CLASS, "versions": 0, "slices": OVERALL + 1}
 # `serve` applies the config's limit, since only it sees every partition. This one bounds memory.
 _MAX_VERSIONS = 10_000
@@ -34,7 +34,7 @@ class StoredVocabulary:
         self.vocabulary = Vocabulary(**self._names)
 
     def _key(self, kind: str, index: int) -> bytes:
-        return _WORD + msgspec.msgpack.encode([self._model, kind, index])
+        return _NAME + msgspec.msgpack.encode([self._model, kind, index])
 
     def admit_version(self, name: str) -> int:
         """A version's code."""
@@ -53,10 +53,10 @@ class StoredVocabulary:
                     names.append(name)
 
     def used_by(self, rows: Changes) -> dict[str, Any]:
-        """The saved names of the codes in some changes, as a bulletin's fields."""
+        """The saved names of the codes in some changes, as a message's fields."""
         scored = np.flatnonzero(rows.class_bins.any(axis=0)) + FIRST_CLASS
         codes: dict[str, NDArray[Any]] = {
-            "classes": np.concatenate([rows.actual, rows.before, rows.predicted, scored]),
+            "classes": np.concatenate([rows.actual, rows.predicted, scored]),
             "versions": rows.version,
             "slices": rows.slices,
         }

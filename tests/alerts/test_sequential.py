@@ -4,6 +4,8 @@ from sklearn import metrics
 
 from monitor.export import text
 from monitor.export.series import series_of
+from monitor.storage import keys
+from monitor.storage.store import under
 from tests.support.alerting import Rig, pairs, trials, with_rules
 from tests.support.servers import sample
 
@@ -150,7 +152,7 @@ def test_a_reload_keeps_evidence_unless_the_rule_asks_another_question(tmp_path)
     assert r.reload(with_rules(FALLING | {"falls_below": 0.5})) == "no_data"
     r.send(pairs(1))
     r.reload(with_rules())
-    assert not r.state.database.notes(b"a")
+    assert not under(r.state.database, keys.aggregator("m", "rule A"))
 
 
 def test_the_evidence_the_floor_and_the_design_effect_are_exported():

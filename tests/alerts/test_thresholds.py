@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
+from monitor.storage.store import under
 from tests.support.alerting import START, Rig, pairs, with_rules
 
 LOW = {"metric": "recall", "window": "w", "below": 0.7}
@@ -146,7 +147,7 @@ def test_a_reload_keeps_a_rules_state_and_resolves_one_that_is_gone(tmp_path):
     assert r.alert.since == START
     assert r.reload(data()) is None
     assert r.changes == ["firing", "resolved"]
-    assert not r.state.database.notes(b"a")
+    assert not under(r.state.database, b"a")
 
 
 def test_a_rule_on_estimates_leaves_a_measured_alert_alone():

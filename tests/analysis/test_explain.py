@@ -8,8 +8,8 @@ from sklearn import metrics as sk
 from monitor.analysis.explain import explain
 from monitor.analysis.measure import Measure, refusal
 from monitor.analysis.timeline import Bucket
-from monitor.counts import cells
 from monitor.counts.bins import bins_of
+from monitor.counts.changes import Rows
 from monitor.counts.windows import Contents
 from monitor.errors import InputError
 from monitor.metrics.catalog import CATALOG
@@ -153,7 +153,8 @@ def scored():
         (1 / (1 + np.exp(-random.normal(skill * (2 * actual - 1), 1.2)))).round(2).clip(0.01, 0.99)
     )
     columns = actual + 2, (score >= 0.5) + 2, bins_of(score), group[:, None], np.zeros((30_000, 0))
-    buckets = [Bucket(b, b + 1, cells.count(*(c[bucket == b] for c in columns))) for b in range(10)]
+    rows = Rows(columns[0], np.zeros(30_000, bool), *columns[1:], matched=bucket)
+    buckets = [Bucket(b, b + 1, rows.take(bucket == b).count()) for b in range(10)]
 
     def run(measure):
         like = WindowStats(Contents(()), BINARY)

@@ -1,4 +1,4 @@
-"""Router, shards and `serve`'s side in one process, with lists for topics, against one engine."""
+"""Workers' changes, against what one engine makes of the same events."""
 
 import heapq
 import json
@@ -12,15 +12,12 @@ from hypothesis import strategies as st
 from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.events.table import Records
-from monitor.join.store import MemoryStore
-from monitor.sources.kafka import table_of
-from monitor.workers import change_message, merge, repartition_messages
-from monitor.workers.router import Router
+from monitor.workers import change_message
 from monitor.workers.shard import Shard
 from monitor.workers.store import StateStore
+from tests.support.fleet import START, Fleet
 from tests.support.kafka import State
 
-START = 1_800_000_000.0
 WINDOWS = {
     "total": {"lifetime": True},
     "recent": {"last": 100_000},
@@ -32,67 +29,6 @@ WINDOWS = {
 def config_of(model=(), **top):
     own = {"segments": ["country"], "windows": WINDOWS, **dict(model)}
     return validate({"models": {"m": own}, **top})
-
-
-class Fleet:
-    """`logs` is the keyed topic, and `changes` what `serve` has yet to read."""
-
-    def __init__(self, config, partitions=3):
-        self.config, self.partitions, self.now, self.offset = config, partitions, START, 0
-        self.logs = [[] for _ in range(partitions)]
-        self.states, self.done = [State() for _ in self.logs], [0] * partitions
-        self.shards = [Shard("g", "by-id", number) for number in range(partitions)]
-        self.changes, self.repeats = [], 0
-        self.engine, self.store = Engine(config, START), MemoryStore()
-
-    def route(self, rows, first):
-        values = [json.dumps(row).encode() for row in rows]
-        table = table_of(values, [-1] * len(rows), self.config)
-        offsets = range(first, first + len(rows))
-        sent, _ = Router(self.config, self.partitions).route(table, ("t", 0), offsets, self.now)
-        for number, parcel in sent:
-            self.logs[number].append(repartition_messages.encode(parcel))
-
-    def join(self):
-        for number, log in enumerate(self.logs):
-            for offset in range(self.done[number], len(log)):
-                parcel = repartition_messages.decode(log[offset])
-                made = self.shards[number].take(parcel, offset, self.states[number])
-                self.changes += map(repartition_messages.encode, made)
-            self.done[number] = len(log)
-
-    def serve(self):
-        found, self.changes = list(map(change_message.decode, self.changes)), []
-        self.repeats += merge.apply(self.engine, self.store, found, self.now)[1]
-
-    def publish(self, *rows):
-        self.route(rows, self.offset)
-        self.offset += len(rows)
-        self.join()
-
-    def send(self, *rows):
-        self.publish(*rows)
-        self.serve()
-
-    def wait(self, seconds):
-        self.now += seconds
-        for log in self.logs:
-            log.append(
-                repartition_messages.encode(Router(self.config, self.partitions).tick(self.now))
-            )
-        self.join()
-        self.serve()
-
-    def model(self):
-        """The model at `serve`, where no cell may ever be negative."""
-        model = self.engine.snapshot(self.now).model("m")
-        for version in model.versions.values():
-            for contents in (*version.windows.values(), version.lifetime):
-                assert (contents.counts.values > 0).all()
-        return model
-
-    def report(self, window="total", **which):
-        return self.model().report(window, **which)
 
 
 def reports(model):
@@ -197,14 +133,14 @@ def test_after_a_gap_older_predictions_stay_as_they_were():
     assert fleet.report()["matrix"] == [[1, 1], [0, 0]]
 
 
-def test_parcels_lost_to_retention_are_reported_and_the_rest_are_joined():
+def test_records_lost_to_retention_are_reported_and_the_rest_are_joined():
     fleet = Fleet(config_of(), partitions=1)
     fleet.send({"id": 1, "prediction": "a"})
     fleet.logs[0] += [None, None]
     fleet.done[0] += 2
     fleet.publish({"id": 1, "actual": "a"})
-    news = change_message.decode(fleet.changes[0])
-    assert (news.topic, news.lost) == ("by-id", 2)
+    message = change_message.decode(fleet.changes[0])
+    assert (message.topic, message.lost) == ("by-id", 2)
     fleet.serve()
     assert fleet.report()["matrix"] == [[1]]
 

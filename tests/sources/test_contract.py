@@ -158,7 +158,7 @@ def test_kafka_offsets_stored_in_format_1_are_read(request, tmp_path):
     stream, hit = KafkaEvents(request), {"prediction": "a", "actual": "a"}
     stream.cluster.send(stream.topic, [hit] * 5, partition=2)
     with closing(DurableEngine(tmp_path, validate({"models": MODELS}), time.time())) as state:
-        state.database.set_note(b"oevalmon", msgspec.msgpack.encode([[stream.topic, 2, 3]]))
+        state.database.set_metadata({b"oevalmon": msgspec.msgpack.encode([[stream.topic, 2, 3]])})
         state.commit()
     with session(tmp_path, stream) as resumed:
         eventually(lambda: resumed.step() or resumed.lag() == 0)

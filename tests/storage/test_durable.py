@@ -12,9 +12,9 @@ from monitor.engine.durable import DurableEngine
 from monitor.errors import ConfigError, StorageError
 from monitor.events.row_errors import Receipt
 from monitor.events.table import Columns, Records
-from monitor.join.store import MemoryStore, model_prefix
 from monitor.service import receipts
-from monitor.storage import rocks
+from monitor.storage import keys, rocks
+from monitor.storage.store import MemoryStore
 from tests.support.monitors import config
 
 NOW = 1_800_000_000
@@ -49,12 +49,12 @@ def test_format_1_opens_whole(tmp_path):
             assert model.report(window, None, "s", "x")["matrix"] == [[1, 0], [0, 1]]
         assert model.report("total")["roc_auc"] == 1
         state.engine.advance(NOW + 7200)
-        assert list(state.database.get([model_prefix("m") + b"hit"])) == [None]
+        assert list(state.database.get([keys.of("m") + b"hit"])) == [None]
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path):
-    (tmp_path / "FORMAT").write_text("evalmon 2\n")
-    with pytest.raises(StorageError, match=r"format 2.*upgrade evalmon"):
+    (tmp_path / "FORMAT").write_text("evalmon 3\n")
+    with pytest.raises(StorageError, match=r"format 3.*upgrade evalmon"):
         opened(tmp_path)
     assert os.listdir(tmp_path) == ["FORMAT"]
 

@@ -10,25 +10,12 @@ from itertools import pairwise
 import numpy as np
 
 from monitor.alerts.sequential import SequentialRule, takes_buckets
-from monitor.config.alerts import AlertConfig
-from monitor.config.models import ModelConfig, WindowConfig
+from monitor.config.models import WindowConfig
 from monitor.config.schema import Config
-from monitor.counts.changes import Changes
 from monitor.engine.engine import Engine
-from monitor.events.vocabulary import Vocabulary
 from monitor.formats.files import Chunk
 from monitor.offline.replay.event_log import EventLog
 from monitor.offline.replay.schedule import Schedule
-
-
-class _Scout(SequentialRule):
-    def __init__(self, rule: AlertConfig, model: ModelConfig, moments: list[float]) -> None:
-        super().__init__(rule, model, {}, lambda *_: None)
-        self._moments = moments
-
-    def on_pairs(self, version: str, pairs: Changes, vocabulary: Vocabulary) -> None:
-        rows = self.flips(version, pairs, vocabulary)
-        self._moments += np.maximum(pairs.time[rows], pairs.outcome_time[rows]).tolist()
 
 
 def scout(config: Config, history: EventLog, pace: Schedule) -> Iterator[Chunk]:
@@ -43,8 +30,14 @@ def scout(config: Config, history: EventLog, pace: Schedule) -> Iterator[Chunk]:
     engine = Engine(
         config.model_copy(update={"models": {name: bare}, "alerts": []}), float(times[0])
     )
-    engine.alerts.watches[name] = [_Scout(rule, model, moments) for rule in rules]
+    vocabulary, detectors = engine.models[name].vocabulary, dict[int, list[SequentialRule]]()
     for start, stop in pairwise(np.union1d(0, pace.join_cuts).tolist()):
-        engine.count(name, history.batch.take(slice(start, stop)), float(times[stop - 1]))
+        changes = engine.count(name, history.batch.take(slice(start, stop)), float(times[stop - 1]))
+        for version, own in changes.grouped(changes.version) if changes else ():
+            if version not in detectors:
+                detectors[version] = [SequentialRule(rule, model, vocabulary) for rule in rules]
+            pairs = own.new_pairs
+            rows = [row for each in detectors[version] for row in each.transitions(pairs)]
+            moments += np.maximum(pairs.time[rows], pairs.outcome_time[rows]).tolist()
         yield history.progress(f"the detectors of {name!r}", stop)
     pace.wake_at(pace.slots(np.array(moments)))

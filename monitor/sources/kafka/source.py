@@ -19,10 +19,10 @@ from monitor.sources.kafka.dead_letters import DeadLetters
 from monitor.sources.kafka.position import PartitionPosition
 from monitor.sources.kafka.reader import PartitionReader, RecordBatch
 from monitor.sources.source import Apply, Health, SourceBatch
+from monitor.storage import keys
 from monitor.storage.rocks import Database
 
 log = logging.getLogger("evalmon")
-_OFFSETS = b"o"
 
 
 class KafkaSource:
@@ -33,7 +33,7 @@ class KafkaSource:
     def __init__(self, source: KafkaConfig, settings: Settings) -> None:
         self._source, self._errors = source, KafkaErrors("Kafka", source.group)
         self.health, self._backlog = Health(), Backlog(time.monotonic())
-        self._key = _OFFSETS + source.group.encode()
+        self._key = keys.KAFKA_OFFSETS + source.group.encode()
         # With workers, `serve` reads only their changes, and watches the lag of the other topics.
         self._topics = [source.changes_topic] if source.changes_topic else source.topics
         self._watched = [*source.topics, source.keyed_topic] if source.changes_topic else []
@@ -55,7 +55,7 @@ class KafkaSource:
         self._totals = Counter(dict.fromkeys(counters, 0))
 
     def restore(self, database: Database) -> None:
-        if stored := database.note(self._key):
+        if stored := database.metadata(self._key):
             positions = msgspec.msgpack.decode(stored, type=list[PartitionPosition])
             self._reader.positions = {(p.topic, p.partition): p for p in positions}
             self._counted = {part: p.offset for part, p in self._reader.positions.items()}

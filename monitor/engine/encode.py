@@ -7,19 +7,19 @@ import numpy as np
 
 from monitor.config.schema import Limits
 from monitor.counts.bins import bins_of
-from monitor.counts.changes import Changes
+from monitor.counts.changes import PREDICTION, Changes
 from monitor.events.batch import Batch
 from monitor.events.columns import Coded
-from monitor.events.vocabulary import FIRST_CLASS, UNSEEN, Vocabulary, encode
+from monitor.events.vocabulary import FIRST_CLASS, Vocabulary, encode
 
 
-def code(
+def encode_batch(
     batch: Batch,
     vocabulary: Vocabulary,
     limits: Limits,
     admit_version: Callable[[str], int],
     scores: bool,
-    first_mark: int,
+    first_sequence: int,
 ) -> Changes:
     """Each row as a new prediction, rejected rows too. An outcome alone has `predicted` 0."""
     row_errors, rows = batch.row_errors, len(batch.time)
@@ -56,7 +56,7 @@ def code(
             row_errors,
             predicts,
         )
-    marks = np.arange(first_mark, first_mark + 2 * rows, 2)
+    sequences = np.arange(first_sequence, first_sequence + 2 * rows, 2)
     return Changes(
         actual=actual,
         predicted=predicted,
@@ -65,12 +65,15 @@ def code(
         else np.zeros(rows, np.uint16),
         slices=slices,
         class_bins=class_bins,
-        matched=marks,
-        before=np.full(rows, UNSEEN, np.int8),
+        matched=sequences,
+        sign=np.ones(rows, np.int8),
+        cause=np.full(rows, PREDICTION, np.uint8),
+        assumed=np.zeros(rows, bool),
         version=version,
         time=batch.time,
         outcome_time=batch.time,
-        mark=marks,
+        sequence=sequences,
+        optional=dict(batch.values),
     )
 
 

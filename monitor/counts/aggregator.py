@@ -1,0 +1,82 @@
+"""The protocol of everything that is kept up to date from changes, and how its state is stored."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from monitor.counts.cells import Counts
+from monitor.counts.changes import Changes
+from monitor.storage import codec, keys
+from monitor.storage.store import Store
+
+T = TypeVar("T")
+_FAR = 1 << 62
+
+
+class Chunks:
+    """One aggregator's stored state: numbered chunks, each a sequence of immutable parts.
+
+    A part that has been read or written is known by its identity, and is not written again. With
+    `committed`, this is for reading only, on any thread.
+    """
+
+    def __init__(self, store: Store, prefix: bytes, committed: bool = False) -> None:
+        self._store, self._prefix, self._committed = store, prefix, committed
+        self._stored: dict[int, dict[int, object]] = {}  # by chunk, and then by serial number
+
+    def read(self, kind: type[T], first: int = -_FAR, last: int = _FAR) -> dict[int, list[T]]:
+        """The chunks from `first` to `last`, in order. Their parts are of the type `kind`."""
+        span = keys.chunk(self._prefix, first), keys.chunk(self._prefix, last + 1)
+        found: dict[int, Any] = {}
+        for key, value in self._store.scan(*span, self._committed).items():
+            number, serial = keys.chunk_numbers(key)
+            found.setdefault(number, {})[serial] = codec.decode(value, kind)
+        self._stored |= found
+        return {number: list(parts.values()) for number, parts in found.items()}
+
+    def write(self, chunks: Mapping[int, Sequence[object]]) -> None:
+        """Replace some chunks. One that is in the store must have been read or written before."""
+        items: dict[bytes, bytes | None] = {}
+        for number, parts in chunks.items():
+            old, new = self._stored.pop(number, {}), {}
+            serials, last = {id(part): n for n, part in old.items()}, max(old, default=0)
+            for part in parts:
+                if (serial := serials.pop(id(part), None)) is None:
+                    serial = last = last + 1
+                    items[keys.chunk(self._prefix, number, serial)] = codec.encode(part)
+                new[serial] = part
+            items |= {keys.chunk(self._prefix, number, gone): None for gone in serials.values()}
+            if new:
+                self._stored[number] = new
+        self._store.set_metadata(items)
+
+
+class Aggregator(ABC):
+    """Something that one version of a model keeps up to date: a window, or a rule's detectors.
+
+    Its state depends only on the changes and the clock, never on how changes were batched or on
+    when it was stored. `engine/aggregators.py` registers each kind.
+    """
+
+    @abstractmethod
+    def apply(self, changes: Changes) -> None:
+        """Take in changes."""
+
+    def advance(self, now: float) -> Sequence[Counts]:
+        """Move the clock. Returns the buckets that have just become complete, oldest first."""
+        return ()
+
+    def on_bucket(self, source: str, bucket: Counts) -> None:  # noqa: B027
+        """Take in a bucket that the aggregator named `source` has completed."""
+
+    @abstractmethod
+    def snapshot(self) -> Any:
+        """The state as readers get it. Later changes leave it alone."""
+
+    @abstractmethod
+    def store(self, chunks: Chunks) -> None:
+        """Write what has changed since the last call."""
+
+    @abstractmethod
+    def restore(self, chunks: Chunks) -> None:
+        """Take back what was stored. This is called once, before anything else."""

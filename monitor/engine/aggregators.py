@@ -1,0 +1,45 @@
+"""The aggregators that each version of a model has. A new kind is registered here."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from monitor.alerts import sequential
+from monitor.config.models import WindowConfig
+from monitor.config.schema import Config
+from monitor.counts.aggregator import Aggregator
+from monitor.counts.last import LastWindow
+from monitor.counts.timed import TimeWindow
+from monitor.counts.windows import LifetimeWindow
+from monitor.events.vocabulary import Vocabulary
+from monitor.snapshot import LIFETIME, rule_key, window_key
+
+
+class AggregatorSpec(NamedTuple):
+    """How to make one aggregator."""
+
+    shape: str
+    """What it counts. When this changes, its stored state is dropped."""
+    build: Callable[[float], Aggregator]
+    """An empty one, from the time."""
+
+
+def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, AggregatorSpec]:
+    """A model's aggregators, by the names under which they are stored and shown in snapshots."""
+    model = config.models[name]
+    found = {LIFETIME: AggregatorSpec(LIFETIME, lambda _: LifetimeWindow())}
+    for window, spec in model.windows.items():
+        found[window_key(window)] = AggregatorSpec(spec.shape, partial(_window, spec))
+    for rule in config.alerts:
+        if rule.sequential and config.model_of(rule) == name:
+            found[rule_key(rule.name)] = AggregatorSpec(
+                sequential.identity(rule, name, model),
+                lambda _, rule=rule: sequential.SequentialRule(rule, model, vocabulary),  # type: ignore[misc]
+            )
+    return found
+
+
+def _window(spec: WindowConfig, now: float) -> Aggregator:
+    if spec.duration is not None:
+        return TimeWindow(spec.duration, spec.bucket, spec.offset, spec.by == "outcome_time", now)
+    return LifetimeWindow() if spec.last is None else LastWindow(spec.last)

@@ -1,0 +1,54 @@
+"""From the data formats of earlier releases to the present one.
+
+The steps work on plain values, not on today's types, so that those are free to change. Whatever a
+step does not mention is read as it is: ids, queues, receipts, alerts, notifications and offsets.
+"""
+
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from monitor.storage import keys
+from monitor.storage.codec import decode, encode
+from monitor.storage.directory import Directory
+from monitor.storage.store import Store, under
+
+
+def migrate(directory: Directory, store: Store) -> None:
+    """Bring a store up to date, as part of its next commit. Until then a kill changes nothing."""
+    if store.metadata(keys.FORMAT_NUMBER) is None:
+        directory.state_format()
+        for name, value in under(store, keys.MODEL).items():
+            _model_from_1(store, name.decode(), *decode(value))
+        store.set_metadata({keys.FORMAT_NUMBER: encode(keys.FORMAT)})
+
+
+def _model_from_1(store: Store, model: str, clock: float, record: dict[str, Any]) -> None:
+    """Format 1 kept windows and detectors under keys of their own. Both become aggregators."""
+    aggregators = {"lifetime": {"shape": "lifetime"}}
+    for name, window in record.pop("windows").items():
+        window["first_sequences"] = window.pop("first_marks")
+        aggregators[f"window {name}"] = window
+    counts = b"c" + keys.of(model)
+    for key, value in under(store, counts).items():
+        (version, name, number, serial), part = decode(key), decode(value)
+        if "matched" in part:
+            part["assumed"] = np.zeros(part["matched"][1], bool)
+        prefix = keys.aggregator(model, f"window {name}" if name else "lifetime", version)
+        store.set_metadata({counts + key: None, keys.chunk(prefix, number, serial): encode(part)})
+    _, versions, _ = decode(store.metadata(keys.VOCABULARY + model.encode()) or b"")
+    for key, value in under(store, b"aw").items():
+        # The key is two values, one after the other. This byte makes them a list.
+        identity, (version, number) = decode(b"\x92" + key)
+        if identity[0] == model:
+            name = f"rule {identity[3]['name']}"
+            aggregators[name] = {"shape": msgspec.json.encode(identity, order="sorted").decode()}
+            part = value
+            if version is None:  # trials that wait for the detectors
+                (version, part), number = decode(value), -1 - number
+            prefix = keys.aggregator(model, name, versions.index(version))
+            store.set_metadata({b"aw" + key: None, keys.chunk(prefix, number): encode(part)})
+    record |= {"clock": clock, "aggregators": aggregators}
+    record["next_sequences"] = record.pop("next_marks")
+    store.set_metadata({keys.MODEL + model.encode(): encode(record)})

@@ -1,0 +1,118 @@
+"""The contract of `Aggregator`, for every kind that is registered."""
+
+import random
+from dataclasses import fields, is_dataclass
+
+import msgspec
+import numpy as np
+import pytest
+
+from monitor.config.load import validate
+from monitor.counts import cells
+from monitor.counts.aggregator import Aggregator, Chunks
+from monitor.counts.changes import Changes
+from monitor.counts.windows import Contents
+from monitor.engine import aggregators
+from monitor.engine.engine import Engine
+from monitor.engine.versions import Versions
+from monitor.events.table import Records
+from monitor.storage.store import MemoryStore
+from tests.support.alerting import START, with_rules
+
+CONFIG = validate(
+    with_rules(
+        {"name": "floor", "metric": "recall", "falls_below": 0.8, "segment": "s"},
+        {"name": "river", "metric": "accuracy", "detector": "page_hinkley"},
+        segments=["s"],
+        outcomes={"horizon": 100, "assume": {"class": 0, "after": 40}},
+        windows={
+            "last": {"last": 20},
+            "time": {"duration": 60, "resolution": 10},
+            "arrivals": {"duration": 60, "resolution": 10, "by": "outcome_time"},
+            "settled": {"duration": 40, "resolution": 10, "offset": 30},
+        },
+    )
+)
+
+
+def random_row(chance, now):
+    row = {"id": chance.randrange(60), "timestamp": now - chance.randrange(50)}
+    if chance.random() < 0.5:
+        return row | {"actual": chance.randrange(2)}
+    return row | {"score": chance.random(), "s": chance.choice("xy")}
+
+
+def stream(seed):
+    """A model's vocabulary, and the changes that the join gives its aggregators, with the time."""
+    chance, engine, found = random.Random(seed), Engine(CONFIG, START), []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Versions, "apply", lambda _, __, changes: found.append((engine.now, changes)))
+        for step in range(20):
+            now = START + 9 * step
+            engine.apply(Records([random_row(chance, now) for _ in range(25)]), now)
+    return engine.models["m"].vocabulary, found
+
+
+def plain(value):
+    """A snapshot as data that can be compared."""
+    if isinstance(value, Contents):
+        found = value.counts.plane(cells.PREDICTIONS, 0, 1000)
+        assert (found.count > 0).all()
+        return value.start, value.end, plain(value.counts.keys), plain(value.counts.values)
+    if is_dataclass(value):
+        return [plain(getattr(value, field.name)) for field in fields(value)]
+    if isinstance(value, msgspec.Struct):
+        return plain(msgspec.structs.asdict(value))
+    if isinstance(value, dict):
+        return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [plain(each) for each in value]
+    return f"{value:.9g}" if isinstance(value, float) else value
+
+
+def snapshots(name, seed, one_by_one=False, restart=False):
+    vocabulary, steps = stream(seed)
+    build, store = aggregators.specs(CONFIG, "m", vocabulary)[name].build, MemoryStore()
+
+    def restored(now):
+        aggregator, chunks = build(now), Chunks(store, b"k")
+        aggregator.restore(chunks)
+        return aggregator, chunks
+
+    (aggregator, chunks), found = restored(START), []
+    for now, changes in steps:
+        aggregator.advance(now)
+        rows = range(len(changes))
+        for part in [changes.take(slice(n, n + 1)) for n in rows] if one_by_one else [changes]:
+            aggregator.apply(part)
+        if restart:
+            aggregator.store(chunks)
+            aggregator, chunks = restored(now)
+        found.append(aggregator.snapshot())
+    return [plain(each) for each in found]  # last, to show that later changes left them alone
+
+
+NAMES = list(aggregators.specs(CONFIG, "m", None))
+each_aggregator = pytest.mark.parametrize("name", NAMES)
+
+
+@each_aggregator
+def test_a_batch_equals_its_rows_one_by_one(name):
+    whole = snapshots(name, 1)
+    assert whole == snapshots(name, 1, one_by_one=True)
+    assert whole[0] != whole[-1]
+
+
+@each_aggregator
+def test_storing_and_restoring_changes_nothing(name):
+    assert snapshots(name, 2) == snapshots(name, 2, restart=True)
+
+
+def test_the_contract_covers_every_kind():
+    specs = aggregators.specs(CONFIG, "m", None).values()
+    assert {type(spec.build(START)) for spec in specs} == set(Aggregator.__subclasses__())
+
+
+def test_the_stream_has_every_cause_of_a_change():
+    changes = Changes.concatenate([changes for _, changes in stream(1)[1]])
+    assert set(changes.cause.tolist()) >= {0, 1, 2} and changes.assumed.any()

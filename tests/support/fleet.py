@@ -1,0 +1,74 @@
+"""Router, shards and `serve`'s side in one process, with lists for topics."""
+
+import json
+
+from monitor.engine.engine import Engine
+from monitor.sources.kafka import table_of
+from monitor.storage.store import MemoryStore
+from monitor.workers import change_message, merge, repartition_messages
+from monitor.workers.router import Router
+from monitor.workers.shard import Shard
+from tests.support.kafka import State
+
+START = 1_800_000_000.0
+
+
+class Fleet:
+    """`logs` is the keyed topic, and `changes` what `serve` has yet to read."""
+
+    def __init__(self, config, partitions=3):
+        self.config, self.partitions, self.now, self.offset = config, partitions, START, 0
+        self.logs = [[] for _ in range(partitions)]
+        self.states, self.done = [State() for _ in self.logs], [0] * partitions
+        self.shards = [Shard("g", "by-id", number) for number in range(partitions)]
+        self.changes, self.repeats = [], 0
+        self.engine, self.store = Engine(config, START), MemoryStore()
+
+    def route(self, rows, first):
+        values = [json.dumps(row).encode() for row in rows]
+        table = table_of(values, [-1] * len(rows), self.config)
+        offsets = range(first, first + len(rows))
+        sent, _ = Router(self.config, self.partitions).route(table, ("t", 0), offsets, self.now)
+        for number, record in sent:
+            self.logs[number].append(repartition_messages.encode(record))
+
+    def join(self):
+        for number, log in enumerate(self.logs):
+            for offset in range(self.done[number], len(log)):
+                record = repartition_messages.decode(log[offset])
+                made = self.shards[number].take(record, offset, self.states[number])
+                self.changes += map(repartition_messages.encode, made)
+            self.done[number] = len(log)
+
+    def serve(self):
+        found, self.changes = list(map(change_message.decode, self.changes)), []
+        self.repeats += merge.apply(self.engine, self.store, found, self.now)[1]
+
+    def publish(self, *rows):
+        self.route(rows, self.offset)
+        self.offset += len(rows)
+        self.join()
+
+    def send(self, *rows):
+        self.publish(*rows)
+        self.serve()
+
+    def wait(self, seconds):
+        self.now += seconds
+        for log in self.logs:
+            log.append(
+                repartition_messages.encode(Router(self.config, self.partitions).tick(self.now))
+            )
+        self.join()
+        self.serve()
+
+    def model(self):
+        """The model at `serve`, where no cell may ever be negative."""
+        model = self.engine.snapshot(self.now).model("m")
+        for version in model.versions.values():
+            for contents in (*map(version.window, model.config.windows), version.lifetime):
+                assert (contents.counts.values > 0).all()
+        return model
+
+    def report(self, window="total", **which):
+        return self.model().report(window, **which)
