@@ -63,6 +63,7 @@ WARMING = Family(
     "1 while a window that was changed or added does not yet cover its span.",
     WINDOW_LABELS,
 )
+WARNING = _of_model("warning", "1 while the figures of some window may mislead.", "code")
 EVENTS = _of_model("events_total", "Rows accepted: pairs, predictions and outcomes.", "kind")
 REJECTED = _of_model("rejected_events_total", "Rows rejected.", "reason")
 DUPLICATES = _of_model("duplicates_total", "Repeated or outdated rows that moved no count.", "kind")

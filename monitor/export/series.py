@@ -11,6 +11,8 @@ from monitor.export.estimate import left_out
 from monitor.export.names import Family
 from monitor.metrics.catalog import CATALOG
 from monitor.metrics.metric import Metric
+from monitor.metrics.warnings import CHECKS, warnings_of
+from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, Floats, WindowStats, stacked
 from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, Snapshot
 
@@ -90,6 +92,7 @@ def filling(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[N
         series.add(names.ALERT_DESIGN_EFFECT, labels, alert.design_effect)
         series.add(names.ALERT_FLOOR, labels, alert.floor)
     limits = snapshot.config.limits
+    reserved += len(CHECKS) * len(snapshot.models)
     for name, dropped in left_out(snapshot, limits.series - reserved - series.size()).items():
         for detail, size in dropped.items():
             series.add(names.SERIES_LEFT_OUT, (name, detail), size)
@@ -101,6 +104,7 @@ def _windows(
     series: Series, model: ModelSnapshot, kept: set[str], max_classes: int
 ) -> Iterator[None]:
     alike: dict[Classes, dict[Labels, WindowStats]] = defaultdict(dict)
+    warned: set[str] = set()
     for version, window in product(model.live_versions, model.config.windows):
         stats, where = model.stats(version, window), (model.name, version, window)
         if len(classes := stats.classes.names) > _MAX_STACKED:
@@ -112,9 +116,12 @@ def _windows(
             cells = [(*where, *cell) for cell in product(classes, repeat=2)]
             series.add_many(names.CONFUSION, cells, stats.matrix().astype(float))
         series.add(names.WARMING, where, model.warming(version, window))
+        warned.update(found["code"] for found in warnings_of(Scope(stats, model, version, window)))
         yield
         if "segments" in kept:
             yield from _segments(series, model, where, len(classes), "segment_classes" in kept)
+    for code in sorted(warned):
+        series.add(names.WARNING, (model.name, code), 1)
     # A formula costs the same for many rows as for one, and a scrape's time is taken from ingest.
     for windows in alike.values():
         _figures(series, _COUNTED, list(windows), stacked(list(windows.values())), kept)

@@ -9,6 +9,8 @@ from monitor.metrics import estimated, thresholds
 from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.goals import Goals
 from monitor.metrics.metric import Metric
+from monitor.metrics.warnings import warnings_of
+from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import WindowStats
 
 
@@ -27,10 +29,16 @@ class Report:
         return f"Report({', '.join(shown)})"
 
 
-def figures(stats: WindowStats, goals: Goals | None = None) -> dict[str, Any]:
-    """The report on the first slice of `stats`. `goals` steer the threshold advice."""
+def figures(
+    stats: WindowStats, goals: Goals | None = None, scope: Scope | None = None
+) -> dict[str, Any]:
+    """The report on the first slice of `stats`. `goals` steer the threshold advice.
+
+    `scope` says which model and window they come from, for the warnings that need to know.
+    """
     names = stats.classes.names
     result: dict[str, Any] = {
+        "warnings": warnings_of(scope or Scope(stats)),
         "classes": list(names),
         "positive": stats.classes.positive,
         "matrix": stats.matrix().tolist(),

@@ -29,6 +29,7 @@ def render(report: Figures) -> str:
     """A report, with the segments under its key `segments` if it has that."""
     sections = [
         _heading(report),
+        _warnings(report),
         _matrix(report),
         _per_class(report),
         _overall(report),
@@ -67,6 +68,18 @@ def _heading(report: Figures) -> list[str]:
     activity = report.get("activity", {})
     joined = [f"{words}: {activity[key]:,}" for key, words in _JOIN.items() if activity.get(key)]
     return list(filter(None, [title[:1].upper() + title[1:], ", ".join(counts), ", ".join(joined)]))
+
+
+def _warnings(report: Figures) -> list[str]:
+    """The report's own, then the first of each other kind that a segment's value draws."""
+    found = {warning["code"]: warning["message"] for warning in report["warnings"]}
+    for segment, reports in report.get("segments", {}).items():
+        for value, own in reports.items():
+            for warning in own["warnings"]:
+                found.setdefault(
+                    warning["code"], f"Where {segment} is {value}: {warning['message']}"
+                )
+    return [f"Warning ({code}): {escaped(message)}" for code, message in found.items()]
 
 
 def _matrix(report: Figures) -> list[str]:

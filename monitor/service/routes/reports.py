@@ -58,6 +58,7 @@ REPORT = answer(
     **dict.fromkeys(("segment", "value"), (str | None, None)),
     **dict.fromkeys(("start", "end"), (datetime | None, None)),
     warming=bool,
+    warnings=List[record("Warning", code=str, message=str)],
     classes=list[str],
     **dict.fromkeys(("positive", "threshold_class"), str | None),
     matrix=(list[list[int]], Field(description="Rows are actual, columns predicted.")),

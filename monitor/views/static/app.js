@@ -134,6 +134,7 @@ function redraw() {
   fill("updated", !SAVED && `${instant(view.time).slice(11)} UTC`);
   drawAlerts(view);
   drawPicker(view, focus);
+  drawWarnings(view);
   if (charted) drawHeadline(view, focus);
   drawSegments(view, focus);
   drawVersions(view, focus);

@@ -45,6 +45,11 @@ function alertRow(alert, now) {
   );
 }
 
+function drawWarnings({ report }) {
+  const draw = ({ code, message }) => make("p.notice", make("b", `${code}: `), message);
+  fill("warnings", report.warnings.map(draw));
+}
+
 function describeWindow({ window: spec, report }) {
   if (spec.lifetime) return SAVED ? "" : "Everything counted so far.";
   if (spec.last) return `The last ${count(spec.last)} pairs.`;
