@@ -2,6 +2,7 @@ import json
 import random
 from collections import Counter
 
+import httpx
 import pandas as pd
 import pytest
 
@@ -82,7 +83,7 @@ def test_they_work_in_send_serve_the_scrape_rules_and_replay(tmp_path):
     text = json.dumps(config({"alerts": [RULE]}, segments=SEGMENTS))
     with Service(tmp_path, text) as service:
         assert run("send", path, "--url", service.url).returncode == 0
-        metrics = service.get("/metrics").text
+        metrics = httpx.get(f"{service.url}/metrics").text
     for (segment, value), count in expected(rows).items():
         assert sample(metrics, "evalmon_segment_pairs", segment=segment, value=value) == count
     (tmp_path / "replay.yaml").write_text(text)
