@@ -22,7 +22,8 @@ from monitor.config.sources import KafkaConfig
 from monitor.errors import ConfigError, StorageError, listed
 from monitor.sources.kafka import KafkaErrors, Settings, settings_of
 from monitor.sources.kafka.dead_letters import DeadLetters
-from monitor.workers.processor import Processor, RestartError
+from monitor.workers.continuity import ContinuityCheck, RestartError
+from monitor.workers.processor import Processor
 from monitor.workers.producer import OrderedProducer
 
 log = logging.getLogger("evalmon")
@@ -83,7 +84,7 @@ def _run(
 ) -> None:
     client = settings | {key: int(settings[key]) for key in _NUMBERS if key in settings}
     admin = TopicAdmin(source.brokers, extra_config=client)
-    found = admin.inspect_topics([*source.topics, source.keyed_topic], _TIMEOUT)
+    found = admin.inspect_topics(read := [*source.topics, source.keyed_topic], _TIMEOUT)
     if missing := [name for name in source.topics if found[name] is None]:
         raise RestartError(f"the brokers have no topic {listed(missing)}")
     partitions = max(topic.num_partitions or 1 for topic in found.values() if topic)
@@ -116,10 +117,18 @@ def _run(
     keyed, changes = topic(source.keyed_topic, like), topic(source.changes_topic or "", like)
     repartitioned = app.dataframe(keyed)
     context = repartitioned.processing_context
+    continuity = ContinuityCheck(context.consumer, admin.admin_client, read)
     dead_letters = DeadLetters(settings, source.dead_letter_topic, errors)
     with closing(OrderedProducer(settings, errors)) as producer:
         processor = Processor(
-            config, source, (keyed, changes), context.consumer, producer, dead_letters, lease
+            config,
+            source,
+            (keyed, changes),
+            context.consumer,
+            continuity,
+            producer,
+            dead_letters,
+            lease,
         )
         for events in inputs:
             app.dataframe(events).sink(processor)

@@ -3,9 +3,7 @@
 import logging
 import time
 
-import confluent_kafka as ck
 import msgspec
-import numpy as np
 from quixstreams import message_context
 from quixstreams.kafka.consumer import BaseConsumer
 from quixstreams.models import Topic
@@ -13,9 +11,11 @@ from quixstreams.sinks import BatchingSink, SinkBatch
 
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
-from monitor.sources.kafka import TopicPartition, report_loss, table_of
+from monitor.errors import ConfigError, quoted
+from monitor.sources.kafka import report_loss, table_of
 from monitor.sources.kafka.dead_letters import DeadLetters
 from monitor.workers import repartition_messages
+from monitor.workers.continuity import ContinuityCheck, RestartError
 from monitor.workers.producer import OrderedProducer
 from monitor.workers.repartition_messages import RepartitionMessage
 from monitor.workers.router import Router
@@ -25,11 +25,7 @@ from monitor.workers.store import State
 log = logging.getLogger("evalmon")
 # Quix keeps state by message key. With one key, a record reaches all of its partition's ids.
 _KEY = b"j"
-_TIMEOUT = 30
-
-
-class RestartError(Exception):
-    """The worker must start again from its last checkpoint."""
+_TOPIC_ID = b"t"
 
 
 class Processor(BatchingSink):
@@ -45,17 +41,17 @@ class Processor(BatchingSink):
         source: KafkaConfig,
         topics: tuple[Topic, Topic],
         consumer: BaseConsumer,
+        continuity: ContinuityCheck,
         producer: OrderedProducer,
         dead_letters: DeadLetters,
         lease: float,
     ) -> None:
         super().__init__(on_client_connect_success=lambda: None)
-        self._config, self._consumer = config, consumer
+        self._config, self._consumer, self._continuity = config, consumer, continuity
         self._producer, self._dead_letters, self._lease = producer, dead_letters, lease
         self._keyed, self._changes = (topic.name for topic in topics)
         keyed, self._outputs = (topic.broker_config.num_partitions or 1 for topic in topics)
         self._router = Router(config, keyed)
-        self._routed: dict[TopicPartition, int] = {}
         self._shards = [Shard(source.group, self._keyed, number) for number in range(keyed)]
         self._next_tick = 0.0
         self._own: set[int] = set()
@@ -66,6 +62,8 @@ class Processor(BatchingSink):
         """Apply a record of the keyed topic."""
         context = message_context()
         partition, offset = context.partition, context.offset
+        self._continuity.missed((self._keyed, partition), [offset])  # the shard reports a loss
+        self._check_state(state)
         try:
             record = repartition_messages.decode(value or b"")
         except (msgspec.DecodeError, UnicodeError) as error:
@@ -81,6 +79,17 @@ class Processor(BatchingSink):
             )
         if shard.overdue:
             self._overdue.add(partition)
+
+    def _check_state(self, state: State) -> None:
+        """State and changes name offsets of the keyed topic, which mean nothing in another."""
+        own = self._continuity.topic_ids.get(self._keyed, "").encode()
+        if not (stored := state.get_bytes(_TOPIC_ID)) and own:
+            state.set_bytes(_TOPIC_ID, own)
+        elif own and stored != own:
+            raise ConfigError(
+                f"the topic {quoted(self._keyed)} was recreated, or this is another cluster: "
+                "start the workers with a new `group` and new data directories"
+            )
 
     def send_ticks(self) -> None:
         """Send the time to this worker's partitions, so that ids expire even with no traffic."""
@@ -98,6 +107,7 @@ class Processor(BatchingSink):
     def flush(self) -> None:
         """Route the input records that are held, and wait until the brokers have all output."""
         since, self._joining_since = self._joining_since, None
+        self._continuity.check_topics()
         super().flush()  # type: ignore[no-untyped-call]
         self._dead_letters.flush(1)
         if not self._producer.flush(self._lease):
@@ -112,27 +122,16 @@ class Processor(BatchingSink):
     def write(self, batch: SinkBatch) -> None:
         """Route one partition's records since the last checkpoint."""
         part, records, now = (batch.topic, batch.partition), list(batch), time.time()
-        self._check_for_loss(part, offsets := [record.offset for record in records], now)
+        start, lost = self._continuity.missed(part, [record.offset for record in records])
+        if lost:
+            report_loss(part, start, lost)
+            self._send(*self._router.loss(part, start, lost, now))
+        records = [record for record in records if record.value is not None]  # not tombstones
         table = table_of([r.value for r in records], [r.timestamp for r in records], self._config)
-        sent, errors = self._router.route(table, part, offsets, now)
+        sent, errors = self._router.route(table, part, [r.offset for r in records], now)
         for partition, message in sent:
             self._send(partition, message)
         bad = [(records[row], errors.fault(row)) for row in errors.rejected().tolist()]
         self._dead_letters.report(
             [((*part, r.offset), (r.key, r.value, r.headers), e) for r, e in bad]
         )
-
-    def _check_for_loss(self, part: TopicPartition, offsets: list[int], now: float) -> None:
-        """Transactions and compaction leave gaps too. A loss is a gap before the log's start."""
-        unbroken = self._routed.get(part) == offsets[-1] + 1 - len(offsets)
-        self._routed[part] = offsets[-1] + 1
-        if unbroken:
-            return
-        start = self._consumer.committed([ck.TopicPartition(*part)], _TIMEOUT)[0].offset
-        start = offsets[0] if start < 0 else start
-        if offsets[-1] + 1 - start > len(offsets):
-            low, _ = self._consumer.get_watermark_offsets(ck.TopicPartition(*part), _TIMEOUT)
-            end = min(low, offsets[-1])
-            if (lost := end - start - int(np.searchsorted(offsets, end))) > 0:
-                report_loss(part, start, lost)
-                self._send(*self._router.loss(part, start, lost, now))

@@ -5,6 +5,7 @@ import time
 
 import psutil
 import pytest
+from confluent_kafka import KafkaError
 
 from tests.support.basics import eventually
 from tests.support.kafka import SHORT_SESSION, Cluster, Worker, alone, figures, story
@@ -93,7 +94,9 @@ def test_a_worker_reports_poison_and_loss_and_settles_ids_with_no_traffic(cluste
     with Worker(tmp_path / "worker", service.config) as worker, service:
         eventually(lambda: accepted(service) == kept, 90)
         assert service.metric("evalmon_kafka_lost_records_total", topic="events") == 80 - kept > 0
-        rows = [b"{", {"id": 1, "prediction": "b"}, {"id": 2, "actual": "b"}]
+        framed = b'\0\0\0\0\7{"id": 1, "prediction": "b"}'
+        rows = [b"{", None, framed, {"id": 2, "actual": "b"}]
+        cluster.send("events", [None], partition=2)
         cluster.send("events", rows, partition=0)
         eventually(lambda: service.metric("evalmon_unmatched_outcomes_total") == 1)
         eventually(lambda: service.report("m", "total")["matrix"][0] == [0, 1, 0])
@@ -103,12 +106,16 @@ def test_a_worker_reports_poison_and_loss_and_settles_ids_with_no_traffic(cluste
         assert sorted(copy.value() for copy in cluster.read("dead")) == [b"junk", b"{"]
 
 
-def test_a_worker_outlasts_an_outage(cluster, tmp_path):
+def test_a_worker_outlasts_a_spurious_out_of_range_and_an_outage(cluster, tmp_path):
     service, events = serving(tmp_path, cluster), story(2000, 3, time.time() - 600)
     with Worker(tmp_path / "worker", service.config) as worker, service:
         cluster.send("events", events[:100])
         eventually(lambda: accepted(service) == 100, 90)
-        cluster.send("events", events[100:])
+        cluster.fail_fetches(KafkaError.OFFSET_OUT_OF_RANGE, 16)
+        cluster.send("events", events[100:200])
+        eventually(lambda: "the consumer went back" in worker.log)
+        eventually(lambda: accepted(service) >= 200, 90)
+        cluster.send("events", events[200:])
         cluster.pause()
         eventually(lambda: service.metric("evalmon_kafka_up") == 0)
         cluster.resume()
