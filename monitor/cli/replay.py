@@ -10,7 +10,7 @@ import typer
 
 from monitor.cli import inputs
 from monitor.cli.options import ConfigFile
-from monitor.errors import InputError
+from monitor.errors import InputError, quoted
 
 # Prometheus looks back this far for a series' latest sample.
 _LOOKBACK = 300
@@ -25,10 +25,17 @@ def replay(
     fail_on_alert: Annotated[
         bool, typer.Option("--fail-on-alert", help="Exit with status 1 if any alert fired.")
     ] = False,
+    fail_on_no_data: Annotated[
+        bool,
+        typer.Option("--fail-on-no-data", help="Exit with status 1 if a rule could never judge."),
+    ] = False,
     openmetrics: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the metrics over time, to backfill Prometheus."),
     ] = None,
+    job: Annotated[
+        str, typer.Option(metavar="NAME", help="The backfill's job label, as Prometheus has it.")
+    ] = "evalmon",
     step: Annotated[
         str | None,
         typer.Option(metavar="DURATION", help="The time between samples in the chart or backfill."),
@@ -52,9 +59,11 @@ def replay(
 
     fields, seconds = inputs.parse_fields(field), _seconds(step)
     loaded = inputs.with_options(load(config), fields, timestamp_format, model)
+    if not (job and job.isprintable()):
+        raise InputError("--job must be one line of text")
     if openmetrics:
         _check_target(openmetrics, [*files, config])
-    rejections, chart, backfill = Rejections(), TimelineChart(), Backfill()
+    rejections, chart, backfill = Rejections(), TimelineChart(), Backfill(job)
     chunks = inputs.read(files, loaded, encoding, fields)
     histories = event_log.read(chunks, loaded, model, time.time(), rejections)
     if not histories:
@@ -78,7 +87,9 @@ def replay(
             every = duration_text(run.step)
             inputs.warn(f"samples are {every} apart: query with last_over_time, or give --step 5m")
     events = rejections.rows - rejections.total
-    timeline = Timeline(run.start, run.end, events, rejections.total, run.transitions, run.statuses)
+    timeline = Timeline(
+        run.start, run.end, events, rejections.total, run.transitions, run.statuses, run.unjudged
+    )
     if format == "text":
         print(timeline.text())
     elif format == "json":
@@ -87,7 +98,15 @@ def replay(
         )
     else:
         sys.stdout.buffer.write(chart.html(loaded, timeline).encode())
-    if fail_on_alert and run.transitions:
+    for rule, name in sorted(run.unjudged):
+        inputs.warn(
+            f"alert {quoted(rule)} of model {quoted(name)} never had enough data to judge: "
+            "check its class, its min_support, and that the files outlast its window's offset"
+        )
+    if not loaded.alerts and (fail_on_alert or fail_on_no_data):
+        inputs.warn("the config has no alerts, so nothing was judged")
+    blind = run.unjudged or not loaded.alerts
+    if (fail_on_alert and run.transitions) or (fail_on_no_data and blind):
         raise typer.Exit(1)
 
 

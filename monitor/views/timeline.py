@@ -1,7 +1,7 @@
 """A replay's alerts as text or JSON."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,8 @@ class Timeline:
     rejected: int
     transitions: Sequence[Transition]
     statuses: Sequence[AlertStatus]
+    unjudged: Collection[tuple[str, str]] = ()
+    """The name and model of each rule that never had enough data."""
 
     def firings(self) -> dict[bytes, list[tuple[Transition, float]]]:
         """For each slice that fired, each firing with when it ended, or the replay did."""
@@ -48,6 +50,7 @@ class Timeline:
         worst = {rule: max(own, key=_STATES_BY_SEVERITY.index) for rule, own in states.items()}
         return [
             {"alert": name, "model": model, "firings": firings[name, model], "state": state}
+            | {"judged": (name, model) not in self.unjudged}
             for (name, model), state in worst.items()
         ]
 
@@ -72,6 +75,8 @@ class Timeline:
         return [
             f"{escaped(rule['alert'])} of model {quoted(rule['model'])} "
             f"{_times(rule['firings'])} and ends {rule['state']}."
+            + " It never had enough data to judge."
+            * (not rule["judged"])
             for rule in self.summary()
         ] or ["The config has no alerts."]
 

@@ -68,7 +68,7 @@ def stream(seed, joined):
     return [records[index] for index in rng.permutation(len(records))]
 
 
-def live(config, records):
+def live(config, records, judged=None):
     """Each event at its own time, and an evaluation at every multiple of the interval."""
     by_time = {}
     for record in sorted(records, key=lambda record: record["timestamp"]):
@@ -83,14 +83,20 @@ def live(config, records):
             engine.apply(Records(by_time[now]), now)
         if now in ticks:
             transitions += engine.evaluate(now)
+            if judged is not None:
+                judged |= {s.name for s in engine.alerts.statuses if s.state != "no_data"}
     return transitions
 
 
-def replayed(config, records):
+def run_of(config, records):
     rejections = Rejections()
     chunk = Chunk("events", 1, Records(records), None)
     run = Replay(config, event_log.read([chunk], config, None, 2 * START, rejections), rejections)
-    batches = len(list(run.run()))
+    return run, len(list(run.run()))
+
+
+def replayed(config, records):
+    run, batches = run_of(config, records)
     return run.transitions, batches
 
 
@@ -140,6 +146,22 @@ def test_the_work_follows_neither_idle_time_nor_each_event(rule, monkeypatch):
         validate(with_rules(rule, windows=WINDOWS, retire_after="9999d")), records
     )
     assert max(len(evaluations), batches) < 400
+
+
+def test_skipped_evaluations_hide_no_spell_in_which_a_rule_could_judge():
+    quiet = [LOW | {"below": 0.01, "window": window} for window in ("time", "settled")]
+    kinds = [*quiet, FALLS | {"falls_below": 0.01}]
+    rules = [kind | {"min_support": cases} for kind in kinds for cases in (120, 190, 230, 2000)]
+    rules = [rule | {"name": f"R{number}"} for number, rule in enumerate(rules)]
+    records, judged = stream(1, False), set()
+
+    def config(*rules):
+        return validate(with_rules(*rules, top={"evaluation_interval": 20}, windows=WINDOWS))
+
+    live(config(*rules), records, judged)
+    assert 3 <= len(judged) <= len(rules) - 3
+    for rule in rules:
+        assert bool(run_of(config(rule), records)[0].unjudged) == (rule["name"] not in judged)
 
 
 def test_a_late_outcome_keeps_a_version_live_for_as_long_as_it_does_live():

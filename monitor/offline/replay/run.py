@@ -53,6 +53,8 @@ class Replay:
         self.transitions: list[Transition] = []
         self.statuses: list[AlertStatus] = []
         """Each rule on each slice, at the end."""
+        self.unjudged = {(rule.name, config.model_of(rule)) for rule in config.alerts}
+        """The name and model of each rule that has been `no_data` on every slice throughout."""
 
     def run(self) -> Iterator[Chunk]:
         """Do the work. The chunks that it yields show its progress."""
@@ -64,13 +66,19 @@ class Replay:
             yield from self._run_model(name, config, log)
         self.transitions.sort(key=lambda transition: transition.time)
 
+    def _evaluate(self, engine: Engine, now: float) -> None:
+        self.transitions += engine.evaluate(now)
+        for status in engine.alerts.statuses if self.unjudged else ():
+            if status.state != "no_data":
+                self.unjudged.discard((status.name, status.slice["model"]))
+
     def _run_model(self, name: str, config: Config, history: EventLog) -> Iterator[Chunk]:
         pace, interval = Schedule(config, history, self.start), config.evaluation_interval
         yield from scout(config, history, pace)
         times, valid = history.batch.time, history.batch.row_errors.good
         # Like a service that starts just before the first event, it evaluates once with no data.
         engine = Engine(config, self.start)
-        self.transitions += engine.evaluate(self.start)
+        self._evaluate(engine, self.start)
         first, last = pace.slots(np.array([self.start, self.end])).tolist()
         slot, row = first, 0
         while True:
@@ -85,7 +93,7 @@ class Replay:
                         self._rejections.note(file, number, batch.row_errors.fault(index))
                 yield history.progress(f"model {name!r}", stop)
                 row = stop
-            self.transitions += engine.evaluate(slot * interval)
+            self._evaluate(engine, slot * interval)
             if self._samplers and (slot == last or slot % self._stride == 0):
                 snapshot = engine.snapshot(engine.now)
                 for sampler in self._samplers:
