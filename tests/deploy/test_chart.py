@@ -157,3 +157,18 @@ def test_the_pods_command_passes_its_probes_and_follows_its_files(tmp_path):
         put("/etc/evalmon/monitor.yaml", EXAMPLE.read_text().replace("recent:", "latest:"))
         eventually(lambda: "latest" in models("rotated").json()["models"][0]["windows"])
         assert service.stop() == 0
+
+
+def test_the_steps_for_growing_a_volume_name_what_the_chart_makes():
+    steps = (ROOT / "docs/deployment.md").read_text().partition("### Growing a volume")[2]
+    sizes = "--set=storage.size=50Gi,workers.storage.size=50Gi"
+    sets = [
+        o
+        for o in render(*EVERYTHING, sizes, release="evalmon").values()
+        if "replicas" in o.get("spec", {})
+    ]
+    assert len(sets) == 2
+    for found in sets:
+        (claim,) = found["spec"]["volumeClaimTemplates"]
+        assert f"{claim['metadata']['name']}-{found['metadata']['name']}-" in steps
+        assert json.dumps({"spec": {"resources": claim["spec"]["resources"]}}) in steps

@@ -19,6 +19,7 @@ env: []
 volumes: []
 volumeMounts: []
 
+# For a new volume only. To grow one, see "Growing a volume" in docs/deployment.md.
 storage:
   size: 10Gi
   className: ""
