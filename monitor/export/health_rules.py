@@ -102,7 +102,14 @@ def health_rules(config: Config, ours: str, runbooks: str) -> list[Rule]:
                 zero(names.KAFKA_UP),
                 "5m",
                 "page",
-                "{{ $labels.instance }} cannot reach the brokers of {{ $labels.source }}",
+                "{{ $labels.instance }} cannot read every topic of {{ $labels.source }}",
+            ),
+            (
+                "EvalmonKafkaOffsetsReset",
+                happened(names.KAFKA_RESETS),
+                "0s",
+                "ticket",
+                "{{ $labels.topic }} was recreated or truncated, or is on another cluster",
             ),
             (
                 "EvalmonKafkaRecordsLost",

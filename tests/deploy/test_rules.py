@@ -108,6 +108,7 @@ def test_instances_with_unequal_traffic_give_the_pooled_figures(promtool):
         ("EvalmonSeriesLeftOut", "series_left_out", "0x8 900x30", {"detail": "classes"}),
         ("EvalmonNotificationsDropped", "notifications_dropped_total", "0x14 1x30", {}),
         ("EvalmonKafkaDown", "kafka_up", "1x9 0x30", {}),
+        ("EvalmonKafkaOffsetsReset", "kafka_resets_total", "_x20 1x30", {}),
         ("EvalmonKafkaRecordsLost", "kafka_lost_records_total", "0x14 7x30", {}),
         ("EvalmonKafkaRecordsLost", "kafka_lost_records_total", "_x20 7x30", {}),
     ],
