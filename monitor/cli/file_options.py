@@ -1,0 +1,181 @@
+"""The options by which `report` and `explain` read whole files. Declare each one here, once."""
+
+import inspect
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from monitor.cli import inputs
+from monitor.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from monitor.formats.files import Chunk
+    from monitor.offline.count import Counted
+    from monitor.offline.options import Request
+    from monitor.snapshot import ModelSnapshot
+
+
+class Format(StrEnum):
+    """What the answer is printed as."""
+
+    text = "text"
+    json = "json"
+    html = "html"
+
+
+FormatOption = Annotated[Format, typer.Option("--format", help="What to print.")]
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    """An option whose help says what its default is, if it has one."""
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    """Each field is an option of every command that `takes_file_options`."""
+
+    config: Annotated[
+        Path | None, option("FILE", "Take classes, fields and segments from this config.")
+    ] = None
+    field: inputs.Fields = None
+    positive: Annotated[str | None, option("CLASS", "The class that `score` is for.")] = None
+    threshold: Annotated[
+        float | None, option("T", "In rows with no prediction, the lowest positive score (0.5).")
+    ] = None
+    segment: Annotated[
+        list[str] | None, option("NAME", "Break the figures down by this column.")
+    ] = None
+    bins: Annotated[
+        list[str] | None, option("NAME=EDGES", "Or by bins of a number: usd=100,1000.")
+    ] = None
+    cross: Annotated[
+        list[str] | None, option("NAME,NAME", "Or by two at once: country,channel.")
+    ] = None
+    model: Annotated[
+        str | None, option("NAME", "Take this model. Rows that name none are its own.")
+    ] = None
+    version: Annotated[str | None, option("NAME", "Take this version.")] = None
+    encoding: inputs.Encoding = "utf-8"
+    timestamp_format: inputs.TimestampFormat = None
+
+    def request(self, **more: Any) -> "Request":
+        """What the options ask for, with `more` fields of the `Request`."""
+        from monitor.config.load import load
+        from monitor.offline.options import Request
+
+        return Request(
+            config=load(self.config) if self.config else None,
+            model=self.model,
+            fields=inputs.parse_fields(self.field),
+            segments=[
+                *(self.segment or ()),
+                *map(_binned, self.bins or ()),
+                *map(_crossed, self.cross or ()),
+            ],
+            positive=self.positive,
+            threshold=self.threshold,
+            timestamp_format=self.timestamp_format,
+            **more,
+        )
+
+    def read(
+        self, files: list[Path], request: "Request"
+    ) -> tuple["Counted", list["ModelSnapshot"]]:
+        """Count the files and say what is amiss with them. Also gives the models to answer for."""
+        from monitor.offline import checks
+
+        counted = _count(files, request, self.encoding)
+        models = checks.chosen(counted, request)
+        warnings = checks.check(counted, request, models, title_of(files))
+        inputs.conclude(counted.rejections)
+        for warning in warnings:
+            inputs.warn(warning)
+        return counted, models
+
+
+def takes_file_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command all of `FileOptions` in place of its parameter `options`."""
+    shared = inspect.signature(FileOptions).parameters
+    own = inspect.signature(command).parameters
+    parameters = [
+        parameter.replace(kind=parameter.KEYWORD_ONLY)
+        for name in own
+        for parameter in (shared.values() if name == "options" else [own[name]])
+    ]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(options=FileOptions(**{name: given.pop(name) for name in shared}), **given)
+
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def title_of(files: list[Path]) -> str:
+    """The files' names."""
+    from monitor.formats.files import name_of
+
+    return ", ".join(map(name_of, files))
+
+
+def print_text(text: str) -> None:
+    """Print for a terminal. One that lacks a class's letters gets escapes for them."""
+    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+
+
+def print_html(document: str) -> None:
+    """Print a document that declares itself UTF-8."""
+    sys.stdout.buffer.write(document.encode(errors="replace"))
+
+
+def _binned(text: str) -> dict[str, Any]:
+    name, _, edges = text.rpartition("=")
+    try:
+        bins = [float(edge) for edge in edges.split(",")]
+    except ValueError:
+        bins = []
+    if not (name.strip() and bins):
+        raise InputError(f"--bins {quoted(text)}: write COLUMN=EDGE,EDGE, as in usd=100,1000")
+    return {"name": name.strip(), "bins": bins}
+
+
+def _crossed(text: str) -> dict[str, Any]:
+    from monitor.events.segments import CROSS_SEPARATOR
+
+    names = [name.strip() for name in text.split(",")]
+    if len(names) != 2 or not all(names):
+        raise InputError(f"--cross {quoted(text)}: write two names, as in country,channel")
+    return {"name": CROSS_SEPARATOR.join(names), "cross": names}
+
+
+def _count(paths: list[Path], request: "Request", encoding: str) -> "Counted":
+    from monitor.events import vocabulary
+    from monitor.formats import checks, files
+    from monitor.offline.count import count
+
+    def chunks() -> Iterator["Chunk"]:
+        for path, copy in zip(paths, copies, strict=True):
+            for chunk in files.read_one(copy, files.name_of(path), request.base, encoding):
+                if chunk.first_row == 1:
+                    checks.require_events(chunk, request.base)
+                yield chunk
+
+    def reading(verb: str) -> Iterator["Chunk"]:
+        return inputs.with_progress(files.ahead(chunks()), verb)
+
+    with ExitStack() as stack:
+        # The files may be counted twice, so the review gives this log's warnings, once.
+        stack.callback(vocabulary.log.setLevel, vocabulary.log.level)
+        vocabulary.log.setLevel("ERROR")
+        copies = [stack.enter_context(files.rereadable(path)) for path in paths]
+        return count(reading, request, time.time())
