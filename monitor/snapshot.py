@@ -17,6 +17,7 @@ from monitor.events import values
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import report
 from monitor.metrics.goals import Goals
+from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats
 
 # Upper bounds of the outcome-delay histogram, in seconds. Stored counts depend on them.
@@ -195,7 +196,8 @@ class ModelSnapshot:
         if contents.start is not None and contents.end is not None:
             result |= {"start": values.iso(contents.start), "end": values.iso(contents.end)}
         result["warming"] = self.warming(version, window)
-        return result | report.figures(stats, goals) | {"activity": self.activity.to_dict()}
+        figures = report.figures(stats, goals, Scope(stats, self, version, window))
+        return result | figures | {"activity": self.activity.to_dict()}
 
     def summary(self) -> dict[str, Any]:
         """What there is to ask about."""

@@ -16,11 +16,11 @@ _Z = 1.959963984540054
 _TP, _FP, _FN, _PAIRS = map(attrgetter, ("tp", "fp", "fn", "pairs"))
 
 
-def wilson(hits: Floats, trials: Floats, z: float = _Z) -> tuple[Floats, Floats]:
-    """The Wilson interval of a proportion, by default at 95%."""
-    share, size = ratio(hits, trials), trials + z**2
-    centre = (hits + z**2 / 2) / size
-    half = z * np.sqrt(trials * share * (1 - share) + z**2 / 4) / size
+def wilson(hits: Floats, trials: Floats) -> tuple[Floats, Floats]:
+    """The 95% Wilson interval of a proportion."""
+    share, size = ratio(hits, trials), trials + _Z**2
+    centre = (hits + _Z**2 / 2) / size
+    half = _Z * np.sqrt(trials * share * (1 - share) + _Z**2 / 4) / size
     return np.where(share == 0, 0, centre - half), np.where(share == 1, 1, centre + half)
 
 

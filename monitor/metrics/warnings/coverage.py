@@ -9,8 +9,7 @@ from monitor.metrics.window_stats import ratio
 
 # A ratio of 1.2 between review rates moves a recall of 0.5 by 0.045.
 _MIN_RATIO = 1.2
-# Far beyond 95%, since every class of every window is tested at every scrape.
-_Z = 3.5
+_FALSE_WARNINGS = 1e-4
 
 
 def uneven_coverage(scope: Scope) -> str | None:
@@ -20,15 +19,18 @@ def uneven_coverage(scope: Scope) -> str | None:
     if pairs.sum() in (0, made.sum()):
         return None
     other_pairs, other_made = pairs.sum() - pairs, made.sum() - made
-    (low, high), (other_low, other_high) = (
-        wilson(pairs, made, _Z),
-        wilson(other_pairs, other_made, _Z),
-    )
-    gap = np.nan_to_num(np.maximum(ratio(low, other_high), ratio(other_low, high)))
-    if gap.max() <= _MIN_RATIO:
+    coverage, (low, high) = ratio(pairs, made), wilson(other_pairs, other_made)
+    tolerated = np.clip(coverage, low / _MIN_RATIO, high * _MIN_RATIO)
+    # Chernoff's bound, since a normal approximation raises false warnings for rare classes.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        divergence = np.nansum(
+            [p * np.log(p / q) for p, q in ((coverage, tolerated), (1 - coverage, 1 - tolerated))],
+            0,
+        )
+    uneven = np.flatnonzero(made * divergence > np.log(len(made) / _FALSE_WARNINGS))
+    if not len(uneven):
         return None
-    coverage = ratio(pairs, made)
-    index = max(np.flatnonzero(gap > _MIN_RATIO), key=lambda index: coverage[index])
+    index = uneven[coverage[uneven].argmax()]
     return (
         f"{coverage[index]:.1%} of the predictions of {quoted(stats.classes.names[index])} have an "
         f"outcome, and {other_pairs[index] / other_made[index]:.1%} of the others, so recall and "
