@@ -13,7 +13,7 @@ from monitor.engine.pipeline import Pipeline
 from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
-from monitor.sources.kafka import Place
+from monitor.sources.kafka import TopicPartition
 from monitor.workers import repartition_messages
 from monitor.workers.repartition_messages import (
     Events,
@@ -35,52 +35,57 @@ class Router:
         self._terms = {name: Terms.of(config, name) for name in config.models}
 
     def tick(self, now: float) -> Tick:
-        """A parcel that only tells the time."""
+        """A message that only tells the time."""
         return Tick(now, self._terms)
 
-    def loss(self, place: Place, start: int, records: int, now: float) -> Addressed:
-        """A parcel that tells of records that can no longer be read."""
-        return self._home(place), Loss(now, "", *place, [start], records)
+    def loss(self, origin: TopicPartition, start: int, records: int, now: float) -> Addressed:
+        """A message that tells of records that can no longer be read."""
+        return self._home(origin), Loss(now, "", *origin, [start], records)
 
     def route(
-        self, table: Table, place: Place, offsets: Sequence[int], now: float
+        self, table: Table, origin: TopicPartition, offsets: Sequence[int], now: float
     ) -> tuple[list[Addressed], RowErrors]:
-        """The parcels for a table of one partition's records, and which rows were rejected."""
+        """The messages for a table of one partition's records, and which rows were rejected."""
         validated, at = self._pipeline.read(table, now), np.array(offsets)
-        sent = list(self._rejects("", place, at, validated.unrouted, now))
+        sent = list(self._rejects("", origin, at, validated.unrouted, now))
         for part in validated.parts:
-            sent += self._rejects(part.model, place, at[part.rows], part.batch.row_errors, now)
-            sent += self._events(part.model, place, at[part.rows], part.batch, now)
+            sent += self._rejects(part.model, origin, at[part.rows], part.batch.row_errors, now)
+            sent += self._events(part.model, origin, at[part.rows], part.batch, now)
         return sent, validated.row_errors()
 
-    def _home(self, place: Place) -> int:
+    def _home(self, origin: TopicPartition) -> int:
         """Where an input partition sends what has no id."""
-        return place[1] % self._partitions
+        return origin[1] % self._partitions
 
     def _rejects(
-        self, model: str, place: Place, offsets: NDArray[Any], row_errors: RowErrors, now: float
+        self,
+        model: str,
+        origin: TopicPartition,
+        offsets: NDArray[Any],
+        row_errors: RowErrors,
+        now: float,
     ) -> Iterator[Addressed]:
         def build(part: slice) -> Rejects:
             codes = [row_errors.fault(row).code for row in rows[part].tolist()]
-            return Rejects(now, model, *place, offsets[rows[part]].tolist(), codes)
+            return Rejects(now, model, *origin, offsets[rows[part]].tolist(), codes)
 
         if len(rows := row_errors.rejected()):
-            for parcel in repartition_messages.fitted(build, 0, len(rows)):
-                yield self._home(place), parcel
+            for message in repartition_messages.fitted(build, 0, len(rows)):
+                yield self._home(origin), message
 
     def _events(
-        self, model: str, place: Place, offsets: NDArray[Any], batch: Batch, now: float
+        self, model: str, origin: TopicPartition, offsets: NDArray[Any], batch: Batch, now: float
     ) -> Iterator[Addressed]:
         def build(rows: NDArray[np.intp], part: slice) -> Events:
             columns = batch.take(rows[part]).to_lists()
             own = offsets[rows[part]].tolist()
-            return Events(now, model, *place, own, self._terms[model], **columns)
+            return Events(now, model, *origin, own, self._terms[model], **columns)
 
         # Stored ids are found again by this hash, so it never changes.
-        seed, home = crc32(model.encode() + b"\0"), self._home(place)
+        seed, home = crc32(model.encode() + b"\0"), self._home(origin)
         hashes = [crc32(i.encode(), seed) if i else home for i in batch.ids or [""] * len(offsets)]
         addresses = np.where(batch.row_errors.good, np.array(hashes) % self._partitions, -1)
         for address in np.unique(addresses[addresses >= 0]).tolist():
             rows = np.flatnonzero(addresses == address)
-            for parcel in repartition_messages.fitted(partial(build, rows), 0, len(rows)):
-                yield address, parcel
+            for message in repartition_messages.fitted(partial(build, rows), 0, len(rows)):
+                yield address, message

@@ -248,7 +248,7 @@ def _worker(trap, *arguments):
 
     def taking(shard, *rest):
         messages = take(shard, *rest)
-        seen.update("joined" for message in messages if message.rows)
+        seen.update("joined" for message in messages if message.events)
         return messages
 
     def flushing(processor):

@@ -18,7 +18,6 @@ from monitor.sources.source import ErrorCounter
 
 log = logging.getLogger("evalmon")
 TopicPartition = tuple[str, int]
-Place = TopicPartition
 Offsets = dict[TopicPartition, int]
 Settings = dict[str, Any]
 _DEFAULTS = {
