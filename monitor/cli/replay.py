@@ -65,16 +65,16 @@ def replay(
         _check_target(openmetrics, [*files, config])
     rejections, chart, backfill = Rejections(), TimelineChart(), Backfill(job)
     chunks = inputs.read(files, loaded, encoding, fields)
-    histories = event_log.read(chunks, loaded, model, time.time(), rejections)
-    if not histories:
+    logs = event_log.read(chunks, loaded, model, time.time(), rejections)
+    if not logs:
         inputs.conclude(rejections)
     samplers = [chart.add] * (format == "html") + [backfill.add] * bool(openmetrics)
-    run = Replay(loaded, histories, rejections, samplers, seconds)
+    run = Replay(loaded, logs, rejections, samplers, seconds)
     deque(inputs.with_progress(run.run(), "replaying"), maxlen=0)
     inputs.conclude(rejections)
-    if untimed := sum(own.untimed for own in histories.values()):
+    if untimed := sum(own.untimed for own in logs.values()):
         inputs.warn(f"{untimed:,} outcome(s) have no timestamp, so each came with its prediction")
-    for name, own in histories.items():
+    for name, own in logs.items():
         if not own.has(own.batch.actual).any() and not loaded.models[name].outcomes.assume:
             inputs.warn(f"model {name!r} has no outcomes: name their column, --field actual=COLUMN")
     if openmetrics:

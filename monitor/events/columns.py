@@ -87,40 +87,40 @@ def categories(
 ) -> Coded:
     """A column of few distinct values, with `read` called once for each.
 
-    With `excess`, only the `MAX_DISTINCT` most frequent are read, and the rest get that fault.
+    With `excess`, only the `MAX_DISTINCT` most frequent are read, and the rest get that error.
     """
     if column is None:
         return Coded(np.zeros(rows, np.intp), [None])
     codes, distinct = _factorize(column)
     if excess is None or len(distinct) <= MAX_DISTINCT:
-        names, faults = _each(distinct, read)
+        names, errors = _each(distinct, read)
     else:
         kept = np.argsort(-np.bincount(codes), kind="stable")[:MAX_DISTINCT]
         recoded = np.full(len(distinct), MAX_DISTINCT)
         recoded[kept] = np.arange(MAX_DISTINCT)
-        names, faults = _each((distinct[code] for code in kept.tolist()), read)
-        # If nearly all that were read have a fault, it says more about the rest than `excess`.
-        faults[MAX_DISTINCT] = faults[max(faults)] if len(faults) > MAX_REASONS else excess
+        names, errors = _each((distinct[code] for code in kept.tolist()), read)
+        # If nearly all that were read have an error, it says more about the rest than `excess`.
+        errors[MAX_DISTINCT] = errors[max(errors)] if len(errors) > MAX_REASONS else excess
         codes, names = recoded[codes], [*names, None]
-    row_errors.reject_values(codes, faults)
+    row_errors.reject_values(codes, errors)
     return Coded(codes, names)
 
 
 def _each(raw: Iterable[Any], read: Callable[[Any], Any]) -> tuple[list[Any], dict[int, RowError]]:
-    """Each value as it is read, or None and a fault."""
+    """Each value as it is read, or None and an error."""
     results: list[Any] = []
-    faults: dict[int, RowError] = {}
+    errors: dict[int, RowError] = {}
     shared: dict[str, RowError] = {}
     for value in raw:
         try:
             results.append(read(value))
-        except RowError as fault:
-            if len(faults) < MAX_REASONS:
-                faults[len(results)] = RowError(fault.code, str(fault))
+        except RowError as error:
+            if len(errors) < MAX_REASONS:
+                errors[len(results)] = RowError(error.code, str(error))
             else:
-                faults[len(results)] = shared[fault.code] = shared.get(fault.code) or like(fault)
+                errors[len(results)] = shared[error.code] = shared.get(error.code) or like(error)
             results.append(None)
-    return results, faults
+    return results, errors
 
 
 def _factorize(column: Column) -> tuple[NDArray[Any], list[Any]]:
@@ -279,9 +279,9 @@ def _one_by_one(
     if not left.any():
         return result
     result, raw, rows = result.copy(), as_list(column), np.flatnonzero(left).tolist()
-    numbers, faults = _each(map(raw.__getitem__, rows), read)
+    numbers, errors = _each(map(raw.__getitem__, rows), read)
     result[rows] = np.array(numbers, np.float64)
-    row_errors.reject_rows({rows[index]: fault for index, fault in faults.items()})
+    row_errors.reject_rows({rows[index]: error for index, error in errors.items()})
     return result
 
 
@@ -306,8 +306,8 @@ def identifiers(column: Column, limit: int, row_errors: RowErrors) -> Column:
             and _are_plain_ids(column.str.join("|").item())
         ):
             return column
-    ids, faults = _each(as_list(column), lambda value: values.identifier(value, limit))
-    row_errors.reject_rows(faults)
+    ids, errors = _each(as_list(column), lambda value: values.identifier(value, limit))
+    row_errors.reject_rows(errors)
     return ids
 
 

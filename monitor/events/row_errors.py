@@ -1,4 +1,4 @@
-"""Which rows of a table were rejected, and the receipt that tells the sender."""
+"""The rows of a table that were rejected and why, and the receipt that tells the sender."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -15,16 +15,19 @@ ERRORS_LISTED = 100
 MAX_REASONS = 5000
 
 
-def like(fault: RowError) -> RowError:
-    """A fault for the many other rows that have the same kind of thing wrong."""
+def like(error: RowError) -> RowError:
+    """An error for the many other rows that have the same kind of thing wrong."""
     return RowError(
-        fault.code, f"one of over {MAX_REASONS:,} values with a fault like this: {fault}"
+        error.code, f"one of over {MAX_REASONS:,} values with an error like this: {error}"
     )
 
 
 @dataclass(frozen=True)
 class Receipt:
-    """What became of a batch. `errors` lists the first hundred rejected rows, counted from 1."""
+    """How many rows of a batch were accepted and rejected.
+
+    `errors` lists the first hundred rejected rows, counted from 1.
+    """
 
     accepted: int
     rejected: int = 0
@@ -36,97 +39,97 @@ class Receipt:
 
 
 class RowErrors:
-    """The first fault found in each row."""
+    """The first error found in each row."""
 
     def __init__(self, rows: int) -> None:
-        self._faults: list[tuple[str, str]] = [("", "")]
-        self._fault_of = np.zeros(rows, np.int32)
+        self._errors: list[tuple[str, str]] = [("", "")]
+        self._error_of = np.zeros(rows, np.int32)
 
     @property
     def clean(self) -> bool:
         """Whether nothing has been rejected: a shortcut past `good`."""
-        return len(self._faults) == 1
+        return len(self._errors) == 1
 
     @property
     def good(self) -> NDArray[np.bool_]:
-        """A mask of the rows that stand."""
-        return np.equal(self._fault_of, 0)
+        """A mask of the rows that are not rejected."""
+        return np.equal(self._error_of, 0)
 
-    def reject(self, rows: NDArray[Any] | int, fault: RowError) -> None:
+    def reject(self, rows: NDArray[Any] | int, error: RowError) -> None:
         """Reject one row, or those in a mask."""
         if isinstance(rows, int):
-            if self._fault_of[rows]:
+            if self._error_of[rows]:
                 return
         elif not rows.any():
             return
         else:
             rows = rows & self.good
-        if (entry := (fault.code, str(fault))) != self._faults[-1]:
-            self._faults.append(entry)
-        self._fault_of[rows] = len(self._faults) - 1
+        if (entry := (error.code, str(error))) != self._errors[-1]:
+            self._errors.append(entry)
+        self._error_of[rows] = len(self._errors) - 1
 
-    def reject_rows(self, faults: Mapping[int, RowError]) -> None:
+    def reject_rows(self, errors: Mapping[int, RowError]) -> None:
         """Reject rows by index."""
-        if faults:
-            self.reject_values(np.arange(len(self._fault_of)), faults)
+        if errors:
+            self.reject_values(np.arange(len(self._error_of)), errors)
 
-    def reject_values(self, codes: NDArray[Any], faults: Mapping[int, RowError]) -> None:
-        """Reject the rows of a dictionary-coded column whose value has a fault."""
-        if not faults:
+    def reject_values(self, codes: NDArray[Any], errors: Mapping[int, RowError]) -> None:
+        """Reject the rows of a dictionary-coded column whose value has an error."""
+        if not errors:
             return
-        lookup = np.zeros(max(int(codes.max()), *faults) + 1, np.int32)
-        places = {f: i for i, f in enumerate(dict.fromkeys(faults.values()), len(self._faults))}
-        lookup[list(faults)] = list(map(places.__getitem__, faults.values()))
-        self._faults += [(fault.code, str(fault)) for fault in places]
-        self._fault_of = np.where(self._fault_of, self._fault_of, lookup[codes])
+        lookup = np.zeros(max(int(codes.max()), *errors) + 1, np.int32)
+        places = {f: i for i, f in enumerate(dict.fromkeys(errors.values()), len(self._errors))}
+        lookup[list(errors)] = list(map(places.__getitem__, errors.values()))
+        self._errors += [(error.code, str(error)) for error in places]
+        self._error_of = np.where(self._error_of, self._error_of, lookup[codes])
 
     def absorb(self, rows: NDArray[Any] | slice, part: "RowErrors") -> None:
         """Add the errors of a part of the table, whose rows are at `rows` here."""
         if not part.clean:
-            added = np.where(part.good, 0, part._fault_of + len(self._faults) - 1)
-            self._fault_of[rows] = np.where(self._fault_of[rows], self._fault_of[rows], added)
-            self._faults += part._faults[1:]
+            added = np.where(part.good, 0, part._error_of + len(self._errors) - 1)
+            self._error_of[rows] = np.where(self._error_of[rows], self._error_of[rows], added)
+            self._errors += part._errors[1:]
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> "RowErrors":
-        part = RowErrors(len(own := self._fault_of[rows]))
+        part = RowErrors(len(own := self._error_of[rows]))
         if own.any():
             used = np.union1d(0, own)
-            part._faults = [self._faults[index] for index in used.tolist()]
-            part._fault_of[:] = used.searchsorted(own)
+            part._errors = [self._errors[index] for index in used.tolist()]
+            part._error_of[:] = used.searchsorted(own)
         return part
 
     @staticmethod
     def concatenate(parts: Sequence["RowErrors"]) -> "RowErrors":
         """The errors of several tables, as of one."""
-        whole, start = RowErrors(sum(len(part._fault_of) for part in parts)), 0
+        whole, start = RowErrors(sum(len(part._error_of) for part in parts)), 0
         for part in parts:
-            whole.absorb(slice(start, start := start + len(part._fault_of)), part)
+            whole.absorb(slice(start, start := start + len(part._error_of)), part)
         return whole
 
     def by_code(self) -> Counter[str]:
-        """How many rows were rejected for each kind of fault."""
+        """How many rows were rejected for each kind of error."""
         result: Counter[str] = Counter()
         if not self.clean:
-            totals = np.bincount(self._fault_of).tolist()
-            for (code, _), rows in zip(self._faults[1:], totals[1:], strict=False):
+            totals = np.bincount(self._error_of).tolist()
+            for (code, _), rows in zip(self._errors[1:], totals[1:], strict=False):
                 result[code] += rows
         return +result
 
     def rejected(self, start: int = 0, stop: int | None = None) -> NDArray[np.intp]:
         """The indexes of the rejected rows in a range."""
-        return np.flatnonzero(self._fault_of[start:stop]) + start
+        return np.flatnonzero(self._error_of[start:stop]) + start
 
     def rejected_for(self, code: str) -> NDArray[np.intp]:
-        """The indexes of the rows that were rejected for one kind of fault."""
-        return np.flatnonzero(np.array([own == code for own, _ in self._faults])[self._fault_of])
+        """The indexes of the rows that were rejected for one kind of error."""
+        return np.flatnonzero(np.array([own == code for own, _ in self._errors])[self._error_of])
 
     def fault(self, index: int) -> RowError:
         """Why a rejected row was rejected."""
-        return RowError(*self._faults[self._fault_of[index]])
+        return RowError(*self._errors[self._error_of[index]])
 
     def receipt(self, start: int = 0, stop: int | None = None) -> Receipt:
         """The receipt for a range of rows, numbered from its start."""
-        rows = (len(self._fault_of) if stop is None else stop) - start
+        rows = (len(self._error_of) if stop is None else stop) - start
         if self.clean:
             return Receipt(rows)
         bad = self.rejected(start, stop)

@@ -18,26 +18,26 @@ from monitor.offline.replay.event_log import EventLog
 from monitor.offline.replay.schedule import Schedule
 
 
-def scout(config: Config, history: EventLog, pace: Schedule) -> Iterator[Chunk]:
-    """Tell `pace` to wake for each trip."""
+def schedule_detector_trips(config: Config, log: EventLog, schedule: Schedule) -> Iterator[Chunk]:
+    """Tell `schedule` to wake for each trip."""
     (name, model), *_ = config.models.items()
     rules = [rule for rule in config.alerts if rule.sequential and not takes_buckets(rule, model)]
-    # With `assume`, the pace already stops for every pair.
-    if not rules or not len(history) or model.outcomes.assume:
+    # With `assume`, the schedule already stops for every pair.
+    if not rules or not len(log) or model.outcomes.assume:
         return
     bare = model.model_copy(update={"windows": {"all": WindowConfig(lifetime=True)}})
-    times, moments = history.batch.time, list[float]()
+    times, trip_times = log.batch.time, list[float]()
     engine = Engine(
         config.model_copy(update={"models": {name: bare}, "alerts": []}), float(times[0])
     )
     vocabulary, detectors = engine.models[name].vocabulary, dict[int, list[SequentialRule]]()
-    for start, stop in pairwise(np.union1d(0, pace.join_cuts).tolist()):
-        changes = engine.count(name, history.batch.take(slice(start, stop)), float(times[stop - 1]))
+    for start, stop in pairwise(np.union1d(0, schedule.join_cuts).tolist()):
+        changes = engine.count(name, log.batch.take(slice(start, stop)), float(times[stop - 1]))
         for version, own in changes.grouped(changes.version) if changes else ():
             if version not in detectors:
                 detectors[version] = [SequentialRule(rule, model, vocabulary) for rule in rules]
             pairs = own.new_pairs
             rows = [row for each in detectors[version] for row in each.transitions(pairs)]
-            moments += np.maximum(pairs.time[rows], pairs.outcome_time[rows]).tolist()
-        yield history.progress(f"the detectors of {name!r}", stop)
-    pace.wake_at(pace.slots(np.array(moments)))
+            trip_times += np.maximum(pairs.time[rows], pairs.outcome_time[rows]).tolist()
+        yield log.progress(f"the detectors of {name!r}", stop)
+    schedule.wake_at(schedule.slots(np.array(trip_times)))

@@ -13,7 +13,7 @@ from monitor.errors import LimitError
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
 from monitor.offline.replay.event_log import EventLog
-from monitor.offline.replay.prescan import scout
+from monitor.offline.replay.prescan import schedule_detector_trips
 from monitor.offline.replay.schedule import Schedule
 from monitor.snapshot import AlertStatus, Snapshot
 
@@ -30,15 +30,15 @@ class Replay:
     def __init__(
         self,
         config: Config,
-        histories: Mapping[str, EventLog],
+        logs: Mapping[str, EventLog],
         rejections: Rejections,
         samplers: Sequence[Callable[[Snapshot], None]] = (),
         step: float | None = None,
     ) -> None:
-        self._config, self._histories = config, histories
+        self._config, self._logs = config, logs
         self._rejections, self._samplers = rejections, samplers
-        self.start = min(float(history.batch.time[0]) for history in histories.values())
-        self.end = max(float(history.batch.time[-1]) for history in histories.values())
+        self.start = min(float(log.batch.time[0]) for log in logs.values())
+        self.end = max(float(log.batch.time[-1]) for log in logs.values())
         interval, span = config.evaluation_interval, self.end - self.start
         if step is None:
             least = span / _USUAL_SAMPLES
@@ -58,11 +58,11 @@ class Replay:
 
     def run(self) -> Iterator[Chunk]:
         """Do the work. The chunks that it yields show its progress."""
-        # Models share nothing but the clock, so each can go at its own pace.
+        # Models share nothing but the clock, so each can have its own schedule.
         for name, model in self._config.models.items():
             rules = [rule for rule in self._config.alerts if self._config.model_of(rule) == name]
             config = self._config.model_copy(update={"models": {name: model}, "alerts": rules})
-            log = self._histories.get(name) or EventLog.empty(config, name)
+            log = self._logs.get(name) or EventLog.empty(config, name)
             yield from self._run_model(name, config, log)
         self.transitions.sort(key=lambda transition: transition.time)
 
@@ -72,26 +72,26 @@ class Replay:
             if status.state != "no_data":
                 self.unjudged.discard((status.name, status.slice["model"]))
 
-    def _run_model(self, name: str, config: Config, history: EventLog) -> Iterator[Chunk]:
-        pace, interval = Schedule(config, history, self.start), config.evaluation_interval
-        yield from scout(config, history, pace)
-        times, valid = history.batch.time, history.batch.row_errors.good
+    def _run_model(self, name: str, config: Config, log: EventLog) -> Iterator[Chunk]:
+        schedule, interval = Schedule(config, log, self.start), config.evaluation_interval
+        yield from schedule_detector_trips(config, log, schedule)
+        times, valid = log.batch.time, log.batch.row_errors.good
         # Like a service that starts just before the first event, it evaluates once with no data.
         engine = Engine(config, self.start)
         self._evaluate(engine, self.start)
-        first, last = pace.slots(np.array([self.start, self.end])).tolist()
+        first, last = schedule.slots(np.array([self.start, self.end])).tolist()
         slot, row = first, 0
         while True:
             due = int(times.searchsorted(slot * interval, "right"))
             while row < due:
-                stop = min(due, int(pace.cuts[pace.cuts.searchsorted(row, "right")]))
-                batch = history.batch.take(slice(row, stop))
+                stop = min(due, int(schedule.cuts[schedule.cuts.searchsorted(row, "right")]))
+                batch = log.batch.take(slice(row, stop))
                 engine.count(name, batch, float(times[stop - 1]))
                 for index in () if batch.row_errors.clean else batch.row_errors.rejected().tolist():
                     if valid[row + index]:  # past a limit, which only the engine can tell
-                        file, number = history.origins.row(row + index)
+                        file, number = log.origins.row(row + index)
                         self._rejections.note(file, number, batch.row_errors.fault(index))
-                yield history.progress(f"model {name!r}", stop)
+                yield log.progress(f"model {name!r}", stop)
                 row = stop
             self._evaluate(engine, slot * interval)
             if self._samplers and (slot == last or slot % self._stride == 0):
@@ -101,5 +101,5 @@ class Replay:
             if slot == last:
                 break
             sample = (slot // self._stride + 1) * self._stride if self._samplers else last
-            slot = int(min(pace.next_slot(engine, slot), sample, last))
+            slot = int(min(schedule.next_slot(engine, slot), sample, last))
         self.statuses += engine.alerts.statuses

@@ -29,16 +29,16 @@ _OF_THE_MATRIX = {metric.key for metric in counted.METRICS} - {"awaiting_outcome
 
 
 class Schedule:
-    """The pace for a config that has one model.
+    """The schedule for a config that has one model.
 
     `cuts` are the row numbers at which a batch must end. `_wakes` are the slots that must be
     evaluated whatever the rules have seen so far.
     """
 
-    def __init__(self, config: Config, history: EventLog, start: float) -> None:
+    def __init__(self, config: Config, log: EventLog, start: float) -> None:
         (self._name, self._model), *_ = config.models.items()
-        self._config, self._history, self._times = config, history, history.batch.time
-        self._has_id = id_series(history.batch).is_not_null().to_numpy()
+        self._config, self._log, self._times = config, log, log.batch.time
+        self._has_id = id_series(log.batch).is_not_null().to_numpy()
         self._interval = config.evaluation_interval
         self._retire_after = self._model.retire_after or config.retire_after
         assume = self._model.outcomes.assume
@@ -106,20 +106,20 @@ class Schedule:
             self._stop_at(self._times)
         elif self._has_id.any():
             self._cut_between(self._times // (outcomes.horizon * _HORIZON_SHARE))
-            self._stop_at(self._history.long_lived(outcomes.horizon * (1 - _HORIZON_SHARE)))
+            self._stop_at(self._log.long_lived(outcomes.horizon * (1 - _HORIZON_SHARE)))
 
     def _for_new_slices(self) -> None:
-        history, limits = self._history, self._config.limits
-        for column in (history.batch.predicted, history.batch.actual):
-            self._stop_at(history.first_times(column, limits.classes))
+        log, limits = self._log, self._config.limits
+        for column in (log.batch.predicted, log.batch.actual):
+            self._stop_at(log.first_times(column, limits.classes))
         for segment in {rule.segment for rule in self._config.alerts if rule.segment}:
-            column = history.batch.segments[segment]
-            self._stop_at(history.first_times(column, limits.segment_values + 2))
+            column = log.batch.segments[segment]
+            self._stop_at(log.first_times(column, limits.segment_values + 2))
 
     def _for_retirement(self) -> None:
-        history, version = self._history, self._history.batch.version
-        late = self._times[history.has(history.batch.actual) & self._has_id]
-        predicts = history.has(history.batch.predicted)
+        log, version = self._log, self._log.batch.version
+        late = self._times[log.has(log.batch.actual) & self._has_id]
+        predicts = log.has(log.batch.predicted)
         end = self._times[-1] if len(self._times) else 0
         for code in np.unique(version.codes[predicts]):
             times = self._times[predicts & (version.codes == code)]
@@ -136,9 +136,9 @@ class Schedule:
         return times[wide[1:]]
 
     def _for_rule(self, rule: AlertConfig, start: float) -> None:
-        history, times, batch = self._history, self._times, self._history.batch
+        log, times, batch = self._log, self._times, self._log.batch
         if limit := rule.no_predictions_for or rule.no_outcomes_for:
-            heard = times[history.has(batch.predicted if rule.no_predictions_for else batch.actual)]
+            heard = times[log.has(batch.predicted if rule.no_predictions_for else batch.actual)]
             self.wake_at(self.slots(np.append(self._around_gaps(heard, limit), start) + limit))
         elif rule.rejected_above is not None and not batch.row_errors.clean:
             bad = np.concatenate([[-math.inf], times[~batch.row_errors.good], [math.inf]])
