@@ -18,8 +18,8 @@ from monitor.errors import InputError, quoted
 
 if TYPE_CHECKING:
     from monitor.formats.files import Chunk
-    from monitor.offline.count import Counted
-    from monitor.offline.options import Request
+    from monitor.offline.count import FileCounts
+    from monitor.offline.options import ReportOptions
     from monitor.snapshot import ModelSnapshot
 
 
@@ -67,12 +67,12 @@ class FileOptions:
     encoding: inputs.Encoding = "utf-8"
     timestamp_format: inputs.TimestampFormat = None
 
-    def request(self, **more: Any) -> "Request":
-        """What the options ask for, with `more` fields of the `Request`."""
+    def request(self, **more: Any) -> "ReportOptions":
+        """What the options ask for, with `more` fields of the `ReportOptions`."""
         from monitor.config.load import load
-        from monitor.offline.options import Request
+        from monitor.offline.options import ReportOptions
 
-        return Request(
+        return ReportOptions(
             config=load(self.config) if self.config else None,
             model=self.model,
             fields=inputs.parse_fields(self.field),
@@ -88,8 +88,8 @@ class FileOptions:
         )
 
     def read(
-        self, files: list[Path], request: "Request"
-    ) -> tuple["Counted", list["ModelSnapshot"]]:
+        self, files: list[Path], request: "ReportOptions"
+    ) -> tuple["FileCounts", list["ModelSnapshot"]]:
         """Count the files and say what is amiss with them. Also gives the models to answer for."""
         from monitor.offline import checks
 
@@ -158,7 +158,7 @@ def _crossed(text: str) -> dict[str, Any]:
     return {"name": CROSS_SEPARATOR.join(names), "cross": names}
 
 
-def _count(paths: list[Path], request: "Request", encoding: str) -> "Counted":
+def _count(paths: list[Path], request: "ReportOptions", encoding: str) -> "FileCounts":
     from monitor.events import vocabulary
     from monitor.formats import checks, files
     from monitor.offline.count import count

@@ -8,48 +8,50 @@ from monitor.events.batch import FIELDS, SCORE_PREFIX
 from monitor.events.classes import case_clashes
 from monitor.events.table import Columns, fold
 from monitor.formats import checks
-from monitor.offline.count import Counted
-from monitor.offline.options import Request
+from monitor.offline.count import FileCounts
+from monitor.offline.options import ReportOptions
 from monitor.snapshot import ModelSnapshot
 
 
-def chosen(counted: Counted, request: Request) -> list[ModelSnapshot]:
+def chosen(counts: FileCounts, options: ReportOptions) -> list[ModelSnapshot]:
     """The models to report on: the one that was asked for, or all that have events."""
-    snapshot = counted.snapshot()
-    if request.model is not None:
-        return [snapshot.model(request.model)]
+    snapshot = counts.snapshot()
+    if options.model is not None:
+        return [snapshot.model(options.model)]
     models = list(snapshot.models.values())
     return [m for m in models if any(m.activity.events.values())] or models[:1]
 
 
-def check(counted: Counted, request: Request, models: list[ModelSnapshot], files: str) -> list[str]:
+def check(
+    counts: FileCounts, options: ReportOptions, models: list[ModelSnapshot], files: str
+) -> list[str]:
     """Raise `InputError` for a missing column or class, and return the warnings."""
-    if not counted.rejections.rows:
+    if not counts.rejections.rows:
         raise InputError(f"{files}: there are no rows")
-    if not counted.names:
+    if not counts.names:
         return []  # no row could be decoded, and the rows' own faults say why
-    checks.require_mapped(counted.names, request.fields)
+    checks.require_mapped(counts.names, options.fields)
     warnings = []
     for model in models:
-        fields = _fields(list(counted.names), request, model, files)
+        fields = _fields(list(counts.names), options, model, files)
         if fields & {"prediction", "score"} == {"score"}:
-            _check_decidable(model, counted.found.get(model.name) or ())
-        if request.threshold is not None and "prediction" in fields:
+            _check_decidable(model, counts.found.get(model.name) or ())
+        if options.threshold is not None and "prediction" in fields:
             warnings.append("--threshold applies only to the rows that have no prediction")
         if "score" in fields and model.classes.positive is None and model.config.scores:
             warnings.append("the scores are not used: give --positive CLASS for their figures")
         if not model.config.classes:
             warnings += case_clashes(model.classes.names)
-    if request.positive is not None:
+    if options.positive is not None:
         _check_positive(models)
     return list(dict.fromkeys(warnings))
 
 
-def _fields(names: list[str], request: Request, model: ModelSnapshot, files: str) -> set[str]:
+def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, files: str) -> set[str]:
     """The fields that the columns hold, which must be enough for a report."""
-    header, reader = Columns(dict.fromkeys(names, ())), request.reader(model.name)
+    header, reader = Columns(dict.fromkeys(names, ())), options.reader(model.name)
     fields = {name for name in FIELDS if header.has(*reader.names_of(name))}
-    asked = {entry if isinstance(entry, str) else entry["name"] for entry in request.segments}
+    asked = {entry if isinstance(entry, str) else entry["name"] for entry in options.segments}
     for part in (part for own in reader.segments if own.name in asked for part in own.sources()):
         if not header.has(*reader.names_of(part.column)):
             hint = suggestion(part.column, names)

@@ -15,17 +15,17 @@ from monitor.events.batch import Batch
 from monitor.events.table import Table
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
-from monitor.offline.options import Request
+from monitor.offline.options import ReportOptions
 from monitor.offline.prescan import Prescan
 from monitor.snapshot import Snapshot
 from monitor.views.page_data import PERIOD
 
-Reading = Callable[[str], Iterable[Chunk]]
+ChunkReader = Callable[[str], Iterable[Chunk]]
 """Reads the files from their start. Its argument says what for."""
 
 
 @dataclass
-class Counted:
+class FileCounts:
     """The engine's state after the files, the rows that it left out, and the columns it saw."""
 
     engine: Engine
@@ -48,24 +48,24 @@ class Counted:
         return self.engine.snapshot(self.engine.now)
 
 
-def count(read: Reading, request: Request, now: float) -> Counted:
+def count(read: ChunkReader, options: ReportOptions, now: float) -> FileCounts:
     """Count everything in the files, as if it all arrived at `now`."""
 
     def table_of(chunk: Chunk) -> Table:
-        if request.periods:  # a row with no timestamp belongs to no period
+        if options.periods:  # a row with no timestamp belongs to no period
             chunk.table.stamps = np.full(len(chunk.table), -np.inf)
         return chunk.table
 
     def prepare(model: str, batch: Batch) -> Batch:
-        if batch.id_texts is not None and not request.spec(model).outcomes.assume:
+        if batch.id_texts is not None and not options.spec(model).outcomes.assume:
             batch = replace(batch, id_texts=prescan.ids.to_join(batch))
-        if request.periods:
+        if options.periods:
             predicts = batch.predicted.present & batch.row_errors.good
             batch.segments[PERIOD] = prescan.periods(model).labels(batch.time, predicts)
             batch.time[np.isinf(batch.time)] = now
         return batch
 
-    prescan, result = Prescan(request), Counted(Engine(request.base, now))
+    prescan, result = Prescan(options), FileCounts(Engine(options.base, now))
     for chunk in read("reading"):
         validated = prescan.read(table_of(chunk), now)
         if prescan.is_plain:
@@ -73,8 +73,8 @@ def count(read: Reading, request: Request, now: float) -> Counted:
     if prescan.is_plain and not len(prescan.ids.hashes):
         return result
     found = prescan.models()
-    result = Counted(Engine(request.informed(found), now), found=found)
-    default = request.model if request.model in result.engine.models else None
+    result = FileCounts(Engine(options.informed(found), now), found=found)
+    default = options.model if options.model in result.engine.models else None
     for chunk in read("counting"):
         result.add(chunk, result.engine.pipeline.read(table_of(chunk), now, default), prepare)
     return result

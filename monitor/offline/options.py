@@ -19,7 +19,7 @@ MAX_PERIODS = 60
 
 
 @dataclass(frozen=True)
-class Request:
+class ReportOptions:
     """The options of `evalmon report`. Each one that is given overrides the config."""
 
     config: Config | None = None

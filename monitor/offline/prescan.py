@@ -11,7 +11,7 @@ from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.offline.ids import RepeatedIds
-from monitor.offline.options import Request
+from monitor.offline.options import ReportOptions
 from monitor.offline.periods import Periods
 
 MAX_MODELS = 200
@@ -21,23 +21,23 @@ _ENOUGH_CLASSES = 20
 class Prescan:
     """The models in the files, their classes and periods, and the ids that repeat."""
 
-    def __init__(self, request: Request) -> None:
-        self._request, self._pipeline = request, Pipeline(request.base)
-        self._default = next(iter(request.base.models)) if request.config is None else None
+    def __init__(self, options: ReportOptions) -> None:
+        self._options, self._pipeline = options, Pipeline(options.base)
+        self._default = next(iter(options.base.models)) if options.config is None else None
         self._named: dict[str, None] = {}
         self._classes: defaultdict[str, set[str]] = defaultdict(set)
         self._undecided: set[str] = set()
         self._periods: defaultdict[str, Periods] = defaultdict(Periods)
         self.ids = RepeatedIds()
-        assumes = any(model.outcomes.assume for model in request.base.models.values())
-        self.is_plain = not (request.periods or assumes)
+        assumes = any(model.outcomes.assume for model in options.base.models.values())
+        self.is_plain = not (options.periods or assumes)
         """Whether every row so far can be counted as it was read, and without the join."""
 
     def read(self, table: Table, now: float) -> Validated:
         """Validate a table, and take in what it holds."""
         if self._default:
             self._find_models(table)
-        validated = self._pipeline.read(table, now, self._request.model or self._default)
+        validated = self._pipeline.read(table, now, self._options.model or self._default)
         for part in validated.parts:
             self._add(part.model, part.batch)
         return validated
@@ -55,8 +55,8 @@ class Prescan:
                 "if it is something else, give a config, or map it as in --field version=model"
             )
         if self._named.keys() - self._pipeline.readers.keys():
-            models = dict.fromkeys([*self._pipeline.readers, *self._named], self._request.spec(""))
-            self._pipeline = Pipeline(self._request.base.model_copy(update={"models": models}))
+            models = dict.fromkeys([*self._pipeline.readers, *self._named], self._options.spec(""))
+            self._pipeline = Pipeline(self._options.base.model_copy(update={"models": models}))
             self.is_plain = False
 
     def _add(self, model: str, batch: Batch) -> None:
@@ -72,22 +72,22 @@ class Prescan:
         self.ids.add(batch)
         if len(classes := self._classes[model]) < _ENOUGH_CLASSES:
             classes.update(batch.actual.used(usable), batch.predicted.used(usable))
-        if self._request.periods:
+        if self._options.periods:
             self._periods[model].add(batch.time[predicts & usable])
 
     def _owners(self, model: str) -> set[str]:
         """Rows that name no model belong to the only one that is named."""
-        alone = self._default and not self._request.model and len(self._named) == 1
+        alone = self._default and not self._options.model and len(self._named) == 1
         return {model, self._default or model} if alone else {model}
 
     def models(self) -> dict[str, set[str] | None]:
         """The models, each with its classes if it has scores in place of predictions."""
-        names = [*self._named, *(self._classes if self._request.model else ())]
+        names = [*self._named, *(self._classes if self._options.model else ())]
         return {
             name: set().union(*(self._classes[owner] for owner in self._owners(name)))
             if self._owners(name) & self._undecided
             else None
-            for name in (self._default and names) or self._request.base.models
+            for name in (self._default and names) or self._options.base.models
         }
 
     def periods(self, model: str) -> Periods:

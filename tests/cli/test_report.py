@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix
 
 from monitor.formats import files
 from monitor.offline.count import count
-from monitor.offline.options import PERIOD, Request
+from monitor.offline.options import PERIOD, ReportOptions
 from tests.support import saved
 from tests.support.basics import HOSTILE, dataset, run
 from tests.support.monitors import config
@@ -78,7 +78,7 @@ def test_skipping_the_join_changes_nothing(file, seed):
             first.setdefault(id, predicted)
         if actual != " ":
             last[id] = actual
-    path, request = file("\n".join(lines)), Request()
+    path, request = file("\n".join(lines)), ReportOptions()
     counted = count(lambda _: files.read([path], request.base, block=300), request, 2e9)
     found, both = counted.snapshot().model().report(), first.keys() & last.keys()
     expected = confusion_matrix([last[id] for id in both], [first[id] for id in both])
@@ -205,7 +205,7 @@ def test_advice_follows_its_flags(figures, file):
 def test_periods_are_few_and_hold_every_pair(file, hours):
     stamps = ("" if hours is None else 1_000_000_007 + n * hours * 3600 for n in range(1500))
     path = file("timestamp,prediction,actual\n" + "".join(f"{t},1,1\n" for t in stamps))
-    request = Request(periods=True)
+    request = ReportOptions(periods=True)
     counted = count(lambda _: files.read([path], request.base, block=4000), request, 5e9)
     model = counted.snapshot().model()
     periods = list(model.slices[PERIOD])
