@@ -8,7 +8,7 @@ from monitor.engine.pipeline import Pipeline
 from monitor.events import values
 from monitor.events.reader import BatchReader
 from monitor.events.schema import SCHEMA, SCORE_PREFIX, Type
-from monitor.events.table import fold
+from monitor.events.table import Records, fold
 
 Check = Callable[[Any], object]
 _MAX_REMEMBERED = 10_000
@@ -48,12 +48,16 @@ class ValidationCache:
             return
         if shape not in self._checks and len(self._checks) < _MAX_REMEMBERED:
             self._checks[shape] = [self._check(reader, fold(name)) for name in record]
-        by_class = not reader.classes.declared and any(k.startswith(SCORE_PREFIX) for k in record)
+        # Scores of learned classes are sure to predict only beside an actual that they name.
+        predicts = Records([record]).has(*reader.names_of("prediction"))
+        by_class = any(fold(name).startswith(SCORE_PREFIX) for name in (*record, *reader.fields))
+        doubtful = by_class and not (predicts or reader.classes.declared)
+        actual = set(map(fold, reader.names_of("actual"))) if doubtful else ()
         for check, (name, value) in zip(self._checks.get(shape, ()), record.items(), strict=False):
-            # An absent value, or a class that lacks a score, may do in one record and not the next.
-            unscored = by_class and name == "actual" and f"{SCORE_PREFIX}{value}" not in record
             seen = getattr(check, "__self__", None)
-            if isinstance(seen, _Seen) and not (unscored and "prediction" not in record):
+            if isinstance(seen, _Seen) and (
+                fold(name) not in actual or f"{SCORE_PREFIX}{value}" in record
+            ):
                 seen.add(value, reader)
 
     def _check(self, reader: BatchReader, column: str) -> Check:
@@ -93,5 +97,6 @@ class _Seen:
         return self._types.get(value) is type(value)
 
     def add(self, value: Any, reader: BatchReader) -> None:
+        # An absent value may be harmless in one record and not in the next.
         if len(self._types) < _MAX_REMEMBERED and not reader.classes.is_absent(value):
             self._types[value] = type(value)

@@ -253,7 +253,7 @@ def _reject_incomplete(batch: Batch, table: Table) -> None:
     lacking = ~batch.predicted.present
     if lacking.any() and batch.ids:
         lacking &= ~(batch.actual.present & np.array(batch.ids, dtype=bool))
-    if len(rows := np.flatnonzero(lacking)):
+    if lacking.any() and len(rows := np.flatnonzero(lacking & batch.row_errors.good)):
         errors = RowErrors(len(rows))
         columns.categories(table.names_by_row(rows), len(rows), refuse, errors)
         batch.row_errors.absorb(rows, errors)
