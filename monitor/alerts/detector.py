@@ -11,8 +11,9 @@ from monitor.alerts import mixture, trials
 from monitor.alerts.baseline import BaselineEstimator, BlockStats
 from monitor.alerts.drift import RiverDetector
 from monitor.alerts.mixture import BLOCK, FALL, RISE, in_blocks, progress
-from monitor.alerts.trials import Packed, Steps
+from monitor.alerts.trials import Steps
 from monitor.config.alerts import AlertConfig
+from monitor.storage import codec
 
 RECENT_TRIALS = 2000
 _RESOLVE_THRESHOLD, _RESOLVE_MARGIN = 30_000, 0.025
@@ -36,45 +37,40 @@ class DetectorState(msgspec.Struct, rename=_STORED_NAMES):
     unreported: bool = False
     """Whether it has fired since the last evaluation."""
     seen: int = 0
-    recent: Packed = trials.singles(np.zeros(0, bool)).pack()
+    recent: Steps = trials.singles(np.zeros(0, bool))
+    """The latest steps, which give the alert's value. An alarm cuts them back to the change."""
     drift: tuple[int, bytes] = (0, b"")
 
 
 class Detector:
-    """Fires at an alarm for a fall, and stays firing until a second test shows recovery.
-
-    `recent` holds the latest steps, which the alert's value is worked out from. At an alarm it
-    is cut back to the likeliest moment of the change.
-    """
+    """Fires at an alarm for a fall, and stays firing until a second test shows recovery."""
 
     def __init__(
         self, rule: AlertConfig, stored: bytes | None = None, takes_buckets: bool = False
     ) -> None:
         self.rule, self._takes_buckets = rule, takes_buckets
-        self.memory = (
-            msgspec.msgpack.decode(stored, type=DetectorState) if stored else DetectorState()
+        self.state: DetectorState = (
+            codec.decode(stored, DetectorState) if stored else DetectorState()
         )
-        self.recent = trials.unpack(self.memory.recent)
-        self._drift = RiverDetector(rule, self.memory.drift) if rule.detector else None
+        self._drift = RiverDetector(rule, self.state.drift) if rule.detector else None
 
     def stored(self) -> bytes:
         """The encoded state, for `__init__`'s `stored`."""
-        self.memory.recent = self.recent.pack()
         if self._drift:
-            self.memory.drift = self._drift.stored()
-        return msgspec.msgpack.encode(self.memory)
+            self.state.drift = self._drift.stored()
+        return codec.encode(self.state)
 
     @property
     def firing(self) -> bool:
         """Whether a fall has been found, and no recovery since."""
-        return self.memory.recovery_rate is not None
+        return self.state.recovery_rate is not None
 
     @property
     def healthy(self) -> float | None:
         """The highest failure rate that is not a fall, once there is one."""
         if isinstance(floor := self.rule.falls_below, float):
             return trials.failure_rate(self.rule.metric, floor)
-        baseline = self.memory.stats.baseline
+        baseline = self.state.stats.baseline
         return None if floor is None or math.isnan(baseline) else baseline
 
     @property
@@ -82,13 +78,13 @@ class Detector:
         """How many clustered trials carry the information of one independent trial."""
         if (given := self.rule.design_effect) != "auto":
             return given
-        assumed = 1 if self.firing else float(_start_up_effect(self.memory.seen))
-        return max(self.memory.stats.design_effect, assumed)
+        assumed = 1 if self.firing else float(_start_up_effect(self.state.seen))
+        return max(self.state.stats.design_effect, assumed)
 
     @property
     def evidence(self) -> float:
         """Progress towards an alarm, from 0 to 1."""
-        return 1 if self.firing else progress(self.memory.log_r, self.rule.false_alarm_every)
+        return 1 if self.firing else progress(self.state.log_r, self.rule.false_alarm_every)
 
     def feed(self, steps: Steps) -> list[int]:
         """Take single trials, or one bucket. Returns the steps at which it fired or resolved."""
@@ -98,9 +94,9 @@ class Detector:
             alarm = self._detect_recovery(taken) if self.firing else self._detect_fall(taken)
             taken = taken if alarm is None else taken[: alarm + 1]
             done += len(taken)
-            self.memory.seen += int(taken.trials.sum())
-            recent = trials.joined([self.recent, taken])[-RECENT_TRIALS:]
-            self.recent = recent[
+            self.state.seen += int(taken.trials.sum())
+            recent = trials.joined([self.state.recent, taken])[-RECENT_TRIALS:]
+            self.state.recent = recent[
                 -1 - int(_suffix_sums(recent.trials).searchsorted(RECENT_TRIALS)) :
             ]
             if alarm is not None:
@@ -109,15 +105,17 @@ class Detector:
         return transitions
 
     def _detect_fall(self, steps: Steps) -> int | None:
-        memory, rule = self.memory, self.rule
-        skip = int(memory.stats.partial[1])
+        state, rule = self.state, self.rule
+        skip = int(state.stats.partial[1])
         failures, counted = in_blocks(steps.failures, skip), in_blocks(steps.trials, skip)
         skip *= len(counted) > 1
-        chain = np.concatenate([self.recent.failures[-1:].sum(keepdims=True), steps.failures]) > 0
+        chain = (
+            np.concatenate([self.state.recent.failures[-1:].sum(keepdims=True), steps.failures]) > 0
+        )
         repeats = in_blocks(chain[:-1] & chain[1:], skip)
         blocks = np.stack([failures, counted, repeats]).sum(axis=2)
         ranged = rule.falls_below == "baseline"
-        estimator = BaselineEstimator(memory.stats, blocks, not self._takes_buckets, ranged)
+        estimator = BaselineEstimator(state.stats, blocks, not self._takes_buckets, ranged)
         if self._drift:
             alarm = self._drift.run(steps)
         else:
@@ -127,23 +125,23 @@ class Detector:
             effect: Any = rule.design_effect
             if effect == "auto":
                 effect = estimator.design_effects[:, None]
-                if memory.seen < _START_UP_TRIALS:
-                    seen = memory.seen + counted.cumsum().reshape(counted.shape) - counted
+                if state.seen < _START_UP_TRIALS:
+                    seen = state.seen + counted.cumsum().reshape(counted.shape) - counted
                     effect = np.maximum(effect, _start_up_effect(seen))
             weight = ~np.isnan(healthy)[:, None] / effect
             counts = failures * weight, counted * weight, np.nan_to_num(healthy)
-            alarm, memory.log_r = mixture.run(memory.log_r, RISE, *counts, rule.false_alarm_every)
+            alarm, state.log_r = mixture.run(state.log_r, RISE, *counts, rule.false_alarm_every)
             alarm = None if alarm is None else alarm - skip
         if alarm is None:
-            memory.stats = estimator.after_all()
+            state.stats = estimator.after_all()
         else:
-            memory.stats = estimator.before((alarm + skip) // BLOCK)
+            state.stats = estimator.before((alarm + skip) // BLOCK)
         return alarm
 
     def _detect_recovery(self, steps: Steps) -> int | None:
-        memory, effect = self.memory, self.design_effect
-        alarm, memory.log_r = mixture.run(
-            memory.log_r,
+        state, effect = self.state, self.design_effect
+        alarm, state.log_r = mixture.run(
+            state.log_r,
             FALL,
             in_blocks(steps.failures) / effect,
             in_blocks(steps.trials) / effect,
@@ -155,25 +153,25 @@ class Detector:
     @property
     def _recovery_null(self) -> float:
         """A little above the healthy rate, so that a model that is just healthy does resolve."""
-        rate = self.memory.recovery_rate or 0.0
+        rate = self.state.recovery_rate or 0.0
         return rate + min(_RESOLVE_MARGIN, rate / 4, (1 - rate) / 4)
 
     def _transition(self) -> None:
-        memory = self.memory
-        memory.log_r = list(mixture.START)
+        state = self.state
+        state.log_r = list(mixture.START)
         if self.firing:
-            self.recent = _since_change(self.recent, self._recovery_null, worse=False)
-            memory.recovery_rate = None
+            self.state.recent = _since_change(self.state.recent, self._recovery_null, worse=False)
+            state.recovery_rate = None
             return
-        failures, total = memory.stats.totals
+        failures, total = state.stats.totals
         overall = (failures + 0.5) / (total + 1)
-        self.recent = _since_change(self.recent, self.healthy or overall, worse=True)
-        failures -= int(self.recent.failures.sum())
-        total -= int(self.recent.trials.sum())
-        memory.usual = None
+        self.state.recent = _since_change(self.state.recent, self.healthy or overall, worse=True)
+        failures -= int(self.state.recent.failures.sum())
+        total -= int(self.state.recent.trials.sum())
+        state.usual = None
         if 0 <= failures <= total >= BLOCK:
-            memory.usual, overall = failures / total, (failures + 0.5) / (total + 1)
-        memory.recovery_rate, memory.unreported = self.healthy or overall, True
+            state.usual, overall = failures / total, (failures + 0.5) / (total + 1)
+        state.recovery_rate, state.unreported = self.healthy or overall, True
 
 
 def _start_up_effect(seen: Any) -> Any:

@@ -138,15 +138,15 @@ class SequentialRule(Aggregator):
     def mark_reported(self) -> None:
         """Note that the rules have been evaluated, and so have shown every fall so far."""
         for code, detector in self._detectors.items():
-            if detector.memory.unreported:
-                self._changing(code).memory.unreported = False
+            if detector.state.unreported:
+                self._changing(code).state.unreported = False
 
     def snapshot(self) -> DetectorResults:
         self._feed_waiting()
         for code in self._detectors.keys() - self._results.keys():
             self._results[code] = _result(self._detectors[code])
         overall = None if self._by_bucket else self._detectors.get(OVERALL)
-        return DetectorResults(dict(self._results), overall.recent if overall else None)
+        return DetectorResults(dict(self._results), overall.state.recent if overall else None)
 
     def store(self, chunks: Chunks) -> None:
         changed, self._changed = self._changed, set()
@@ -179,14 +179,12 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
 
 
 def _result(detector: Detector) -> RuleResult:
-    rule, memory, healthy = detector.rule, detector.memory, detector.healthy
-    cases = int(detector.recent.trials.sum())
-    value = (
-        trials.figure(rule.metric, int(detector.recent.failures.sum()) / cases) if cases else None
-    )
-    enough = memory.seen >= max(1, rule.min_support or 0) and bool(healthy or rule.detector)
+    rule, state, healthy = detector.rule, detector.state, detector.healthy
+    cases = int(state.recent.trials.sum())
+    value = trials.figure(rule.metric, int(state.recent.failures.sum()) / cases) if cases else None
+    enough = state.seen >= max(1, rule.min_support or 0) and bool(healthy or rule.detector)
     # A fall that came and went between two evaluations is still shown, for one of them.
-    brief = memory.unreported and not detector.firing
+    brief = state.unreported and not detector.firing
     bad = enough and (detector.firing or brief)
     floor = healthy and trials.figure(rule.metric, healthy)
     return RuleResult(
@@ -196,8 +194,8 @@ def _result(detector: Detector) -> RuleResult:
         bad,
         recovered=enough and not bad,
         cases=cases,
-        usual=None if memory.usual is None else trials.figure(rule.metric, memory.usual),
-        # Replay finds a detector's flips ahead of time, but not when `min_support` lets one show.
+        usual=None if state.usual is None else trials.figure(rule.metric, state.usual),
+        # Replay finds a detector's transitions early, but not when `min_support` lets one show.
         slack=0 if detector.firing and not enough else _ANY_NUMBER,
         due=0 if brief else np.inf,
         evidence=detector.evidence if rule.falls_below else None,

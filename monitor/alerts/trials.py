@@ -1,9 +1,8 @@
 """A metric as a run of trials, each a success or a failure."""
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -13,10 +12,8 @@ from monitor.config.models import ModelConfig
 from monitor.counts.changes import stack
 from monitor.events.classes import default_positive
 from monitor.events.vocabulary import UNSEEN, Vocabulary
-from monitor.storage import codec
 
 Mask = NDArray[np.bool_]
-Packed = tuple[tuple[str, tuple[int, ...], bytes], ...]
 # From "is of the class" and "was predicted as it" to "is a trial". A trial fails if they differ.
 _IS_TRIAL: dict[str, Callable[[Mask, Mask], Mask]] = {
     "recall": lambda actual, predicted: actual,
@@ -40,15 +37,6 @@ class Steps(Struct, frozen=True, eq=False, array_like=True):
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Steps":
         return Steps(self.failures[rows], self.trials[rows], self.slices[rows])
-
-    def pack(self) -> "Packed":
-        """For msgpack."""
-        return msgspec.msgpack.decode(codec.encode(self), type=Packed)
-
-
-def unpack(packed: Packed) -> Steps:
-    """The reverse of `Steps.pack`."""
-    return cast(Steps, codec.decode(codec.encode(packed), Steps))
 
 
 def singles(failed: Mask, slices: NDArray[Any] | None = None) -> Steps:

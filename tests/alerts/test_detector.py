@@ -11,6 +11,7 @@ from river import drift
 from monitor.alerts import trials
 from monitor.alerts.detector import Detector
 from monitor.config.alerts import AlertConfig
+from monitor.storage import codec
 from tests.support.basics import dataset
 
 LAMBDAS = [0.1 * 32 ** (i / 7) for i in range(8)]
@@ -95,9 +96,9 @@ def test_neither_cuts_nor_restarts_change_the_result(keys, seed, repeat, cuts):
         parts = Detector(parts.rule, parts.stored())
     assert len(expected) >= 2
     assert found == expected
-    assert parts.memory.log_r == pytest.approx(whole.memory.log_r)
+    assert parts.state.log_r == pytest.approx(whole.state.log_r)
     assert (parts.healthy, parts.design_effect) == (whole.healthy, whole.design_effect)
-    assert parts.recent.pack() == whole.recent.pack()
+    assert codec.encode(parts.state.recent) == codec.encode(whole.state.recent)
 
 
 @pytest.mark.parametrize("floor", [0.8, "baseline"])
