@@ -23,7 +23,8 @@ WINDOWS = {
     "settled": {"duration": "10m", "offset": "100s", "resolution": "25s"},
     "total": {"lifetime": True},
 }
-FALLS = {"metric": "recall", "falls_below": 0.8, "false_alarm_every": 200}
+# The streams are too short to outlast the design effect that `auto` assumes at start-up.
+FALLS = {"metric": "recall", "falls_below": 0.8, "false_alarm_every": 200, "design_effect": 1}
 LOW = {"metric": "recall", "below": 0.65}
 RULES = [
     FALLS,
