@@ -38,7 +38,8 @@ services:
     entrypoint: [sh, -ec]
     command:
       - |
-        evalmon generate rules --config /etc/evalmon/monitor.yaml > rules.yml
+        evalmon generate rules --config /etc/evalmon/monitor.yaml \
+          --external-url http://127.0.0.1:8750 > rules.yml
         evalmon generate dashboard --config /etc/evalmon/monitor.yaml --folder dashboards
     healthcheck: {disable: true}
     volumes:

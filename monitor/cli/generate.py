@@ -31,6 +31,10 @@ def rules(
         str | None,
         typer.Option(metavar="URL", help="Your copy of the runbooks. The default is evalmon's."),
     ] = None,
+    external_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Where people reach evalmon, if not as the config says."),
+    ] = None,
     no_forward: Annotated[
         bool,
         typer.Option("--no-forward", help="Leave out the config's alerts, if `notify` pages."),
@@ -38,6 +42,7 @@ def rules(
 ) -> None:
     """Print a Prometheus rule file."""
     from monitor.config.load import load
+    from monitor.config.notify import checked_external_url
     from monitor.export.rules import document
 
     for flag, value in (("--job", job), ("--runbook-url", runbook_url)):
@@ -46,6 +51,11 @@ def rules(
     if runbook_url and "://" not in runbook_url:
         print("warning: --runbook-url has no https://, so a pager cannot open it", file=sys.stderr)
     loaded = load(config)
+    if external_url is not None:
+        try:
+            loaded = loaded.model_copy(update={"external_url": checked_external_url(external_url)})
+        except ValueError as error:
+            raise ConfigError(f"--external-url: {error}") from None
     if loaded.notify and not no_forward:
         print(
             "warning: the config has `notify`, so each alert would be sent twice: "

@@ -40,7 +40,8 @@ def _only_secret(value: Any) -> Any:
     return value
 
 
-def _external_url(value: str) -> str:
+def checked_external_url(value: str) -> str:
+    """The start of links to the live page, or a `ValueError` that says what is wrong with it."""
     if not _is_url(value):
         raise ValueError(_NOT_A_URL)
     if re.search(r"[?#<>|]", value) or "@" in urlsplit(value).netloc:
@@ -74,7 +75,7 @@ def _header_value(name: str, value: str | Secret) -> str:
 LabelName = Annotated[str, AfterValidator(_label_name)]
 HeaderValue = Annotated[Text | Secret, BeforeValidator(_text_or_secret)]
 Destination = Annotated[str | Secret, BeforeValidator(_url_or_secret)]
-ExternalUrl = Annotated[str, AfterValidator(_external_url)]
+ExternalUrl = Annotated[str, AfterValidator(checked_external_url)]
 
 
 class NotifyConfig(Section):

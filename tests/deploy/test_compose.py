@@ -65,6 +65,7 @@ def test_prometheus_and_grafana_find_what_is_generated_from_a_users_config(tmp_p
         assert mounts(services[reader])["/generated"] == mounts(generate)["/var/lib/evalmon"]
     (tmp_path / "prometheus").write_text(here((FOLDER / "prometheus.yml").read_text()))
     assert "rules found" in tool("promtool", "check", "config", tmp_path / "prometheus")
+    assert "http://127.0.0.1:8750/page/runbooks#" in (tmp_path / "rules.yml").read_text()
     provider = yaml.safe_load(here((FOLDER / "grafana-dashboards.yml").read_text()))["providers"][0]
     home = here(services["grafana"]["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
     assert Path(home) in Path(provider["options"]["path"]).iterdir()

@@ -177,6 +177,15 @@ def test_the_command_warns_of_paging_twice(tmp_path):
     assert 'up{job="ml"}' in health.stdout
 
 
+def test_the_command_objects_to_links_that_could_not_open():
+    command = ("generate", "rules", "--config", EXAMPLE)
+    relative = run(*command, "--runbook-url", "docs/runbooks.md")
+    assert (relative.returncode, "cannot open" in relative.stderr) == (0, True)
+    refused = run(*command, "--external-url", "example.com")
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert "--external-url: expected a URL" in refused.stderr
+
+
 def test_recall_falls_and_the_page_stands_until_recall_recovers(tmp_path):
     def statuses():
         alerts = [alert for body in hook.bodies for alert in body["alerts"]]

@@ -12,8 +12,8 @@ from monitor.export import text
 from monitor.export.estimate import DETAILS, series_per_version
 from monitor.export.series import series_of
 from tests.support.basics import run
-from tests.support.monitors import monitor_of, scrape
-from tests.support.servers import sample
+from tests.support.monitors import config, monitor_of, scrape
+from tests.support.servers import Service, sample
 
 WINDOWS = {"a": {"last": 5000}, "b": {"lifetime": True}}
 RULE = {"name": "A", "model": "m", "metric": "accuracy", "window": "a", "below": 0.9}
@@ -95,6 +95,24 @@ def test_the_collector_keeps_to_the_limit():
     page = [line for line in scrape(monitor).splitlines() if not line.startswith("#")]
     assert len(page) <= 300
     assert left_out(page)["segment_classes"] == 50 * 2 * 6
+
+
+def test_the_services_own_series_count_towards_the_limit(tmp_path):
+    def page():
+        return [line for line in service.http.get("/metrics").text.splitlines() if line[0] != "#"]
+
+    def limit(series):
+        service.write("monitor.yaml", own | {"limits": {"series": series}})
+        service.http.post("/-/reload").raise_for_status()
+
+    own = config(classes=[0, 1, 2], scores=False)
+    with Service(tmp_path, own, "--enable-reload") as service:
+        service.post([{"prediction": p, "actual": a} for p in range(3) for a in range(3)])
+        whole = len(page())
+        limit(whole + 20)  # room is also kept for series that may be absent
+        assert len(page()) == whole
+        limit(whole - 1)
+        assert left_out(page())["confusion"] == 9
 
 
 @pytest.mark.parametrize("classes", [3, 10, 60])
