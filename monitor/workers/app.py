@@ -104,6 +104,7 @@ def _run(
         state_dir=data,
         rocksdb_options=RocksDBOptions(block_cache_size=128 << 20, write_buffer_size=32 << 20),
         on_consumer_error=lambda *_: False,
+        on_processing_error=lambda *_: False,
         loglevel=None,
         request_timeout=_TIMEOUT,
         broker_availability_timeout=0,

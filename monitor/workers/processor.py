@@ -123,13 +123,14 @@ class Processor(BatchingSink):
         """Route one partition's records since the last checkpoint."""
         part, records, now = (batch.topic, batch.partition), list(batch), time.time()
         start, lost = self._continuity.missed(part, [record.offset for record in records])
-        if lost:
-            report_loss(part, start, lost)
-            self._send(*self._router.loss(part, start, lost, now))
         records = [record for record in records if record.value is not None]  # not tombstones
         table = table_of([r.value for r in records], [r.timestamp for r in records], self._config)
         sent, errors = self._router.route(table, part, [r.offset for r in records], now)
+        if lost:
+            report_loss(part, start, lost)
+            sent.insert(0, self._router.loss(part, start, lost, now))
         for partition, message in sent:
+            message.topic_id = self._continuity.topic_ids.get(batch.topic, "")
             self._send(partition, message)
         bad = [(records[row], errors.fault(row)) for row in errors.rejected().tolist()]
         self._dead_letters.report(

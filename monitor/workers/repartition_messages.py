@@ -45,7 +45,12 @@ class Tick(Struct, tag="tick/1"):
     models: dict[str, Terms]
 
 
-class Routed(Struct):
+class _FromTopic(Struct, kw_only=True):
+    topic_id: str = ""
+    """Kafka's id of the input topic, if the brokers give one."""
+
+
+class Routed(_FromTopic):
     """Something about records of one input partition. `offsets` rise."""
 
     now: float

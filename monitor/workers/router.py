@@ -19,12 +19,11 @@ from monitor.workers.repartition_messages import (
     Events,
     Loss,
     Rejects,
-    RepartitionMessage,
     Terms,
     Tick,
 )
 
-Addressed = tuple[int, RepartitionMessage]
+Addressed = tuple[int, Events | Rejects | Loss]
 
 
 class Router:

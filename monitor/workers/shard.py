@@ -29,7 +29,7 @@ from monitor.workers.store import State, StateStore
 from monitor.workers.stored_vocabulary import StoredVocabulary
 
 log = logging.getLogger("evalmon")
-_PROGRESS, _SEEN = b"h", b"s"
+_PROGRESS, _SEEN, _SEEN_IN = b"h", b"s", b"S"
 _MAX_IDS = 10_000
 # `serve` applies the config's limit. A value must reach it by name from every partition.
 _SEGMENT_VALUES = 10_000
@@ -91,9 +91,14 @@ class Shard:
 def _unseen_from(record: Routed, state: State) -> int:
     """The first row that is not a repeat. A router that restarts sends some records again."""
     origin = [type(record).__name__, record.model, record.topic, record.partition]
-    key = _SEEN + msgspec.msgpack.encode(origin)
-    seen = store.read(state, key) or 0
-    store.write(state, key, max(seen, record.offsets[-1] + 1))
+    key = msgspec.msgpack.encode(origin)
+    seen, topic_id = store.read(state, _SEEN + key) or 0, store.read(state, _SEEN_IN + key)
+    if record.topic_id and record.topic_id != topic_id:
+        store.write(state, _SEEN_IN + key, record.topic_id)
+        if topic_id:
+            log.warning("%s[%d] was recreated: it is counted from its start", *origin[2:])
+            seen = 0
+    store.write(state, _SEEN + key, max(seen, record.offsets[-1] + 1))
     return bisect_left(record.offsets, seen)
 
 

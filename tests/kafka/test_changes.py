@@ -93,6 +93,15 @@ def test_an_old_and_a_new_owner_may_publish_in_any_interleaving():
     assert (fleet.report()["matrix"], fleet.repeats) == ([[0, 0], [10, 0]], 15)
 
 
+def test_a_recreated_input_topic_is_not_taken_for_repeats():
+    fleet, hit = Fleet(config_of()), {"prediction": "a", "actual": "a"}
+    # At first, as before an upgrade, messages name no id. Then each topic's records come twice.
+    for topic_id, records, pairs in [("", 10, 10), ("x", 10, 10), ("y", 15, 25), ("y", 15, 25)]:
+        fleet.topic_id, fleet.offset = topic_id, 0
+        fleet.send(*[hit] * records)
+        assert fleet.report()["pairs"] == pairs
+
+
 def test_a_replay_under_a_new_config_gives_the_same_changes():
     fleet = Fleet(config_of({"outcomes": {"assume": {"class": "a", "after": "1s"}}}), partitions=1)
     fleet.publish({"id": 1, "prediction": "b", "timestamp": START - 5})

@@ -122,3 +122,15 @@ def test_a_worker_outlasts_a_spurious_out_of_range_and_an_outage(cluster, tmp_pa
         eventually(lambda: accepted(service) >= len(events), 90)
         assert figures(service.report) == figures(alone(MODELS, events))
         assert worker.process.poll() is None
+
+
+def test_a_worker_refuses_state_from_another_cluster(cluster, tmp_path):
+    service = serving(tmp_path, cluster)
+    cluster.send("events", story(10, 4, time.time() - 600))
+    with Worker(tmp_path / "worker", service.config) as worker:
+        eventually(lambda: cluster.committed("evalmon-workers", "evalmon-by-id"), 90)
+        worker.process.terminate()
+        assert worker.process.wait(60) == 0
+    with Cluster() as other, Worker(tmp_path / "worker", serving(tmp_path, other).config) as worker:
+        assert worker.process.wait(90) == 2
+        assert "or this is another cluster" in worker.log and "Traceback" not in worker.log

@@ -21,7 +21,7 @@ class Fleet:
         self.logs = [[] for _ in range(partitions)]
         self.states, self.done = [State() for _ in self.logs], [0] * partitions
         self.shards = [Shard("g", "by-id", number) for number in range(partitions)]
-        self.changes, self.repeats = [], 0
+        self.changes, self.repeats, self.topic_id = [], 0, ""
         self.engine, self.store = Engine(config, START), MemoryStore()
 
     def route(self, rows, first):
@@ -30,6 +30,7 @@ class Fleet:
         offsets = range(first, first + len(rows))
         sent, _ = Router(self.config, self.partitions).route(table, ("t", 0), offsets, self.now)
         for number, record in sent:
+            record.topic_id = self.topic_id
             self.logs[number].append(repartition_messages.encode(record))
 
     def join(self):
