@@ -12,6 +12,7 @@ from monitor.analysis.explanation import Explanation, SliceChange
 from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Bucket, Timeline
+from monitor.counts.cells import Counts
 from monitor.errors import InputError
 from monitor.events.values import iso
 from monitor.metrics.window_stats import Floats, WindowStats, ratio
@@ -48,26 +49,60 @@ def explain(
     >>> found.finding, found.before, found.after, found.onset
     ('everywhere', 0.9, 0.6, 720)
     """
-    slices = Slices(segments, crosses or {})
-    timeline = Timeline([b for b in buckets if len(b.counts)], slices, like, measure.metric.scored)
+    timeline = Timeline(buckets, Slices(segments, crosses or {}), like, measure.metric.scored)
     if since is not None:
-        boundaries, tried = [sum(bucket.end <= since for bucket in timeline.buckets)], 1
-    elif len(timeline) < 2:
+        boundary = sum(bucket.end <= since for bucket in timeline.buckets)
+        found = _explain_at(timeline, measure, boundary, (f"before {iso(since)}", "from then on"))
+        return replace(found, onset=timeline.buckets[boundary].start)
+    if len(timeline) < 2:
         raise InputError("the predictions span too short a time to look for an onset")
-    else:
-        boundaries, tried = onset.search(timeline, measure)
+    boundaries, tried = onset.search(timeline, measure)
     verdicts = {b: finding.judge(timeline, measure, b, tried) for b in boundaries}
     boundary = max(verdicts, key=lambda b: verdicts[b].strength)
-    verdict, named, _ = verdicts[boundary]
-    if since is None and verdict == "none":
+    verdict = verdicts[boundary]
+    start: float | None = timeline.buckets[boundary].start
+    if verdict.finding == "none":
         # The figures at the most suspect boundary would show a fall that chance made.
-        boundary = len(timeline) // 2
+        boundary, start = len(timeline) // 2, None
+    sides = ("in the first half of the time", "in the second")
+    found = _explain_at(timeline, measure, boundary, sides, verdict)
+    return replace(found, onset=start, searched=True)
 
-    stats = timeline.split(boundary)
+
+def explain_against(
+    reference: Sequence[Counts],
+    counts: Counts,
+    measure: Measure,
+    like: WindowStats,
+    segments: Mapping[str, Mapping[str, int]],
+    crosses: Mapping[str, Sequence[str]] | None = None,
+) -> Explanation:
+    """The same for counts against a reference, whose parts, in order, show what is usual."""
+    buckets = [Bucket(n, n + 1, own) for n, own in enumerate([*reference, counts])]
+    timeline = Timeline(buckets, Slices(segments, crosses or {}), like, measure.metric.scored)
+    boundary = sum(bucket.end <= len(reference) for bucket in timeline.buckets)
+    return _explain_at(timeline, measure, boundary, ("in the reference", "in the files"))
+
+
+def _explain_at(
+    timeline: Timeline,
+    measure: Measure,
+    boundary: int,
+    sides: tuple[str, str],
+    judged: finding.Verdict | None = None,
+) -> Explanation:
+    slices, stats = timeline.slices, timeline.split(boundary)
     before, after = map(measure.of, stats)
-    _require_cases(before, after, measure, since)
+    cases = [int(span.cases[0]) if span.trials[0] else 0 for span in (before, after)]
+    if min(cases) < MIN_CASES:
+        raise InputError(
+            f"{measure.metric.key} rests on {cases[0]:,} cases {sides[0]} and {cases[1]:,} "
+            f"{sides[1]}: at least {MIN_CASES} are needed on each side"
+            + (", with scores" if measure.metric.scored else "")
+        )
+    verdict, named, _ = judged or finding.judge(timeline, measure, boundary, tried=1)
     found, grown = falls(before, after, slices), None
-    if len(like.classes.names) > 2:
+    if len(stats[0].classes.names) > 2:
         row = named if named and verdict == "slice" and not found.new[named] else 0
         earlier, later = (replace(span, slices=(row,)) for span in stats)
         grown = () if verdict == "none" else confusions.grown(earlier, later, measure)
@@ -77,27 +112,14 @@ def explain(
         class_name=measure.class_name,
         before=_defined(before.value[0]),
         after=_defined(after.value[0]),
-        onset=None if since is None and verdict == "none" else timeline.buckets[boundary].start,
-        searched=since is None,
+        onset=None,
+        searched=False,
         finding=verdict,
         slices=_listed(before, after, found, extra, slices, named),
         confusions=grown,
         extra_errors=round(extra[0]),
         error_name=measure.errors.noun,
     )
-
-
-def _require_cases(before: Figures, after: Figures, measure: Measure, since: float | None) -> None:
-    cases = [int(span.cases[0]) if span.trials[0] else 0 for span in (before, after)]
-    if min(cases) < MIN_CASES:
-        sides = "in the first half of the time and {:,} in the second"
-        if since is not None:
-            sides = f"before {iso(since)} and {{:,}} from then on"
-        lack = ", with scores" if measure.metric.scored else ""
-        raise InputError(
-            f"{measure.metric.key} rests on {cases[0]:,} cases {sides.format(cases[1])}: "
-            f"at least {MIN_CASES} are needed on each side{lack}"
-        )
 
 
 def _extra_errors(before: Figures, after: Figures, found: Falls) -> Floats:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.errors import InputError, one_of
+from monitor.errors import InputError, listed, one_of
 from monitor.metrics import catalog
 from monitor.metrics.metric import Metric
 from monitor.metrics.window_stats import Classes, Floats, WindowStats, ratio
@@ -77,12 +77,13 @@ class Measure:
         cls, name: str, classes: Classes, class_name: str | None = None, average: str | None = None
     ) -> "Measure":
         """The figure that a reader means. One that cannot be said to fall is an `InputError`."""
-        metric = catalog.find(name, for_class=class_name is not None, average=average)
-        if reason := refusal(metric):
-            raise InputError(f"{metric.key} cannot be explained: {reason}")
+        metric = explainable(name, class_name is not None, average)
         if not metric.per_class:
             return cls(metric, classes.positive if metric.of_positive else None)
         chosen = classes.positive if class_name is None else class_name
+        if chosen is None:
+            choices = f"one of {listed(classes.names)}, or take an average such as macro_f1"
+            raise InputError(f"name a class for {metric.name}: {choices}")
         return cls(metric, one_of(chosen, classes.names, "class"))
 
     @property
@@ -115,6 +116,14 @@ class Measure:
         known = (trials > 0) & ~np.isnan(rate)
         rate, trials = (np.where(known, array, 0) for array in (rate.clip(0, 1), trials))
         return Figures(value, cases, np.where(known, right + wrong, 0), wrong, rate, trials)
+
+
+def explainable(name: str, for_class: bool, average: str | None = None) -> Metric:
+    """The catalog's metric, or an `InputError` if a change in it cannot be explained."""
+    metric = catalog.find(name, for_class=for_class, average=average)
+    if reason := refusal(metric):
+        raise InputError(f"{metric.key} cannot be explained: {reason}")
+    return metric
 
 
 def refusal(metric: Metric) -> str | None:

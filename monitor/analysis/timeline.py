@@ -23,7 +23,7 @@ class Bucket(NamedTuple):
 
 
 class Timeline:
-    """Buckets in order. Boundary `b` lies just before bucket `b`.
+    """The buckets that hold something, in order. Boundary `b` lies just before bucket `b`.
 
     `like` gives the classes, and how the model's figures are adjusted. Its counts are not read.
     """
@@ -31,7 +31,7 @@ class Timeline:
     def __init__(
         self, buckets: Sequence[Bucket], slices: Slices, like: WindowStats, scored: bool
     ) -> None:
-        self.buckets, self.slices = buckets, slices
+        self.buckets, self.slices = [bucket for bucket in buckets if len(bucket.counts)], slices
         self._like, self._scored = like, scored
         self._totals = {0: cells.EMPTY}
 

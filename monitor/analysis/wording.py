@@ -16,9 +16,9 @@ _MAX_CONFUSIONS = 3
 _MAX_PLAIN_CHARACTERS = 60
 
 
-def describe(explanation: Explanation, when: str | None = None) -> str:
-    """Plain text. `when` takes the place of the onset's time, as in "against june.csv"."""
-    parts = [_what(explanation, when or _when(explanation)), _where(explanation)]
+def describe(explanation: Explanation) -> str:
+    """Plain text, on one line. Times are in UTC."""
+    parts = [_what(explanation, _when(explanation)), _where(explanation)]
     if confusions := (explanation.confusions or ())[:_MAX_CONFUSIONS]:
         parts.append(f"More often confused: {'; '.join(map(_confusion, confusions))}.")
     return " ".join(filter(None, parts))
@@ -56,7 +56,8 @@ def _text(name: str) -> str:
 
 def _when(explanation: Explanation) -> str:
     if explanation.onset is None:
-        return "from the first half of the time to the second"
+        halves = "from the first half of the time to the second"
+        return halves if explanation.searched else "against the reference"
     moment = datetime.fromtimestamp(explanation.onset, UTC)
     return f"from {'about ' * explanation.searched}{moment.day} {moment:%B %H:%M}"
 

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from monitor.config.segments import SegmentEntry, resolved
+from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
 from monitor.config.types import (
     MAX_TEXT_BYTES,
     ClassName,
@@ -117,7 +117,7 @@ class ModelConfig(Section):
     """From evalmon's field names to your own."""
     timestamp_format: str | None = None
     """A strptime pattern, for timestamps that are neither ISO 8601 nor Unix time."""
-    segment_entries: list[SegmentEntry] = Field([], alias="segments", max_length=20)
+    segment_entries: list[SegmentEntry] = Field([], alias="segments", max_length=MAX_SEGMENTS)
     """What to break the figures down by: a field's name, bins of a field, or a cross of two."""
     outcomes: OutcomesConfig = OutcomesConfig()
     retire_after: Span | None = None

@@ -10,6 +10,8 @@ from monitor.config.types import Misplaced, Name, Section
 from monitor.errors import quoted
 from monitor.events.segments import Segment
 
+MAX_SEGMENTS = 20
+
 
 class SegmentConfig(Section):
     """A field to break the figures down by: as it is, in bins, or crossed with another."""

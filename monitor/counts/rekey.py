@@ -1,7 +1,15 @@
 """Counts moved to other cells, and added up where they meet."""
 
 from monitor.counts import cells
-from monitor.counts.cells import ASSUMED_BIT, PLANE_BIT, SLICE_BIT, Counts, Ints
+from monitor.counts.cells import (
+    ACTUAL_BIT,
+    ASSUMED_BIT,
+    COLUMN_BIT,
+    PLANE_BIT,
+    SLICE_BIT,
+    Counts,
+    Ints,
+)
 
 
 def without_scores(counts: Counts) -> Counts:
@@ -16,3 +24,12 @@ def resliced(counts: Counts, target: Ints) -> Counts:
     own = own.take(target[own.keys >> SLICE_BIT] >= 0)
     keys = own.keys & (1 << SLICE_BIT) - 1 | target[own.keys >> SLICE_BIT] << SLICE_BIT
     return cells.gather(keys, own.values, own.sums)
+
+
+def reclassed(counts: Counts, target: Ints) -> Counts:
+    """Each class code `c` as `target[c]`. Codes below the first class's must stay as they are."""
+    keys = counts.keys
+    for bit in (ACTUAL_BIT, COLUMN_BIT):
+        codes = (keys >> bit) & (1 << ACTUAL_BIT - COLUMN_BIT) - 1
+        keys = keys + (target[codes] - codes << bit)
+    return cells.gather(keys, counts.values, counts.sums)

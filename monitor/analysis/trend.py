@@ -1,0 +1,46 @@
+"""The course of an explained figure, for a chart."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.analysis.contrast import MIN_CASES
+from monitor.analysis.explanation import Explanation
+from monitor.analysis.measure import Measure, stacked
+from monitor.analysis.slices import Slices
+from monitor.analysis.timeline import Bucket, Timeline, evenly
+from monitor.metrics.window_stats import Floats, WindowStats
+
+_POINTS = 60
+
+
+class Trend(NamedTuple):
+    """The figure at the middles of some spans. It is NaN where a span has too few cases."""
+
+    times: Floats
+    whole: Floats
+    named: Floats | None
+    """In the slice that a finding of `slice` names."""
+
+
+def trend(
+    explanation: Explanation,
+    buckets: Sequence[Bucket],
+    measure: Measure,
+    like: WindowStats,
+    segments: Mapping[str, Mapping[str, int]],
+    crosses: Mapping[str, Sequence[str]],
+) -> Trend:
+    """The arguments are those that `explain` took."""
+    timeline = Timeline(buckets, Slices(segments, crosses), like, measure.metric.scored)
+    runs = list(pairwise(evenly(0, len(timeline), _POINTS)))
+    figures = stacked([measure.of(timeline.stats(run)) for run in runs])
+    values = np.where(figures.cases >= MIN_CASES, figures.value, np.nan)
+    times = [(timeline.buckets[a].start + timeline.buckets[b - 1].end) / 2 for a, b in runs]
+    named = None
+    if explanation.finding == "slice":
+        first = explanation.slices[0]
+        named = values[:, timeline.slices.names.index((first.segment, first.value))]
+    return Trend(np.array(times), values[:, 0], named)
