@@ -16,6 +16,7 @@ from monitor.errors import InputError, listed, one_of
 from monitor.events import values
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import report
+from monitor.metrics.adjustments import Sampling
 from monitor.metrics.goals import Goals
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats
@@ -130,13 +131,29 @@ class ModelSnapshot:
     def stats(self, version: str, window: str, slices: Sequence[int] = (OVERALL,)) -> WindowStats:
         """Slices of a window, ready for the catalog's formulas."""
         state = self.versions[version]
-        own = WindowStats(state.window(window), self._classes_of(state), slices, self.config.beta)
         offsets = (state.window(n) for n, spec in self.config.windows.items() if spec.offset)
+        lifetime = self.stats_of(state.lifetime, version, slices)
         holds_predictions = self.config.windows[window].holds_predictions
         return replace(
-            own,
-            lifetime=None if holds_predictions else replace(own, source=state.lifetime),
-            settled=replace(own, source=next(offsets, state.lifetime), slices=(OVERALL,)),
+            lifetime,
+            source=state.window(window),
+            lifetime=None if holds_predictions else lifetime,
+            settled=replace(lifetime, source=next(offsets, state.lifetime), slices=(OVERALL,)),
+        )
+
+    def stats_of(
+        self, contents: Contents, version: str, slices: Sequence[int] = (OVERALL,)
+    ) -> WindowStats:
+        """Any counts of a version's predictions, with the model's weights and review sampling."""
+        config = self.config
+        return WindowStats(
+            contents,
+            self._classes_of(self.versions[version]),
+            slices,
+            config.beta,
+            summed="weight" if config.weight else "count",
+            adjustments=(Sampling(),) if config.outcomes.sampled_by else (),
+            has_amount=config.amount is not None,
         )
 
     def _classes_of(self, version: VersionSnapshot) -> Classes:

@@ -130,7 +130,7 @@ def refusal(metric: Metric) -> str | None:
     """Why a change in a metric cannot be explained, or None if it can."""
     if metric.better == "neither":
         return "neither a rise nor a fall in it is worse. Choose one such as recall or accuracy"
-    if metric.unit == "count":
+    if metric.unit in ("count", "total"):
         return "a count moves with the traffic. Choose a ratio, such as recall or precision"
     if metric.name == "coverage":
         return "it is always lower of late, while outcomes arrive. Report it by segment"

@@ -20,6 +20,7 @@ from monitor.events.classes import ClassReader, default_positive
 from monitor.events.reader import BatchReader
 from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
 from monitor.events.values import RowError
+from monitor.metrics.metric import Metric
 
 _MAX_BUCKETS = 100_000
 DAY = 86400.0
@@ -89,6 +90,8 @@ class OutcomesConfig(Section):
     """How long an id is kept after it first arrives."""
     assume: AssumeConfig | None = None
     """Count a prediction with no outcome as this class, until a real outcome comes."""
+    sampled_by: Literal["prediction"] | None = None
+    """Outcomes exist for a random sample of each predicted class: scale the figures up."""
 
     @model_validator(mode="after")
     def _assumed_in_time(self) -> Self:
@@ -115,6 +118,10 @@ class ModelConfig(Section):
     """Whether to keep score histograms."""
     fields: dict[Name, Name] = {}
     """From evalmon's field names to your own."""
+    weight: Name | None = None
+    """The field that says how many predictions a pair stands for. Without a value it is 1."""
+    amount: Name | None = None
+    """The field with the money or size at stake, for the `amount_` metrics."""
     timestamp_format: str | None = None
     """A strptime pattern, for timestamps that are neither ISO 8601 nor Unix time."""
     segment_entries: list[SegmentEntry] = Field([], alias="segments", max_length=MAX_SEGMENTS)
@@ -178,6 +185,12 @@ class ModelConfig(Section):
         """The user's column for each field that `fields` maps, or that the model opts into."""
         chosen = {name: getattr(self, name) for name, field in SCHEMA.items() if field.opt_in}
         return self.fields | {name: column for name, column in chosen.items() if column}
+
+    def has(self, metric: Metric) -> bool:
+        """Whether the model has opted into all that a metric needs."""
+        adjusted = self.weight or self.outcomes.sampled_by
+        opted = {None: True, "amount": self.amount, "adjustment": adjusted}[metric.needs]
+        return bool(opted) and (self.scores or not metric.scored)
 
     def reader(self, text_bytes: int) -> BatchReader:
         """The reader of this model's events."""

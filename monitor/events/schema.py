@@ -54,6 +54,8 @@ SCHEMA = {
         Field("prediction", Type.CLASS, "The predicted class.", "prediction"),
         Field("score", Type.SCORE, "The positive class's probability.", "prediction"),
         Field("actual", Type.CLASS, "The true class.", "outcome"),
+        Field("weight", Type.QUANTITY, "How many predictions the pair stands for.", opt_in=True),
+        Field("amount", Type.QUANTITY, "The money or size at stake.", opt_in=True),
     )
 }
 FIELDS = tuple(name for name, field in SCHEMA.items() if not field.opt_in)

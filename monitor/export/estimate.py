@@ -20,9 +20,7 @@ def window_sizes(model: ModelConfig, limits: Limits, classes: int, slices: int) 
     # The positive class's figures are a model's headline, as are both classes' where it has two.
     headline = classes if classes <= 2 else int(model.positive_class is not None)
     sizes = Counter(overall=1, confusion=classes**2 * (classes <= limits.confusion_classes))
-    for metric in CATALOG:
-        if metric.scored and not model.scores:
-            continue
+    for metric in filter(model.has, CATALOG):
         copies = 1 + 2 * names.has_bounds(metric)
         if metric.per_class:
             sizes["overall"] += copies * headline

@@ -23,6 +23,8 @@ A figure has one name in a report and in an alert's `metric`, and one family in 
 - `segments`: a family such as `evalmon_segment_recall_ratio` has the figure for each `segment` and
   `value`. Reports and alerts can take any figure by segment.
 - `scores`: the figure needs [scores](scores.md). `positive`: it needs a positive class.
+- `amount`: the model needs an `amount`. `adjustment`: the figure exists only where weights or
+  another [adjustment](adjustments.md) apply.
 - Counts add across instances and ratios do not: see the
   [pooled figures](deployment.md#several-instances).
 
@@ -87,6 +89,7 @@ def _figures(metrics: Iterable[Metric]) -> str:
             "segments": metric.by_segment,
             "scores": metric.scored,
             "positive": metric.of_positive,
+            metric.needs or "": bool(metric.needs),
         }
         better = "" if metric.better == "neither" else metric.better
         applying = ", ".join(note for note, applies in notes.items() if applies)

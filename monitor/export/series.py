@@ -107,7 +107,8 @@ def _windows(
     warned: set[str] = set()
     for version, window in product(model.live_versions, model.config.windows):
         stats, where = model.stats(version, window), (model.name, version, window)
-        if len(classes := stats.classes.names) > _MAX_STACKED:
+        classes = stats.classes.names
+        if len(classes) > _MAX_STACKED or stats.adjusted_by or stats.has_amount:
             _figures(series, _FAMILIES, [where], stats, kept)
         else:
             _figures(series, _SCORED, [where], stats, kept)
@@ -137,7 +138,7 @@ def _figures(
     by_class = [(*row, name) for row in rows for name in classes[columns]]
     for metric, family, bounds in exported:
         labels, wanted = (by_class, columns) if metric.per_class else (rows, slice(None))
-        if not labels:
+        if not labels or not metric.applies_to(stats):
             continue
         series.add_many(family, labels, metric.formula(stats)[..., wanted])
         if metric.interval and names.has_bounds(metric):
@@ -157,7 +158,7 @@ def _segments(
         overall = [(*where, *value) for value in values]
         by_class = [(*where, name, *value) for value in values for name in shown]
         for metric, family in _SEGMENT_FAMILIES:
-            if labels := by_class if metric.per_class else overall:
+            if (labels := by_class if metric.per_class else overall) and metric.applies_to(stats):
                 series.add_many(family, labels, metric.formula(stats))
         yield
 

@@ -48,14 +48,14 @@ def _expected(s: WindowStats) -> _Expected | None:
         return None
     rates = isotonic(past.positive[::-1], (past.positive + past.negative)[::-1])
     own = found.take(waiting)
-    row, column, bins, count = own.slice, own.column, own.bin, own.count
-    positives = count * np.interp(MIDDLES[bins], MIDDLES[past.bin[::-1]], rates)
+    row, column, bins, weight = own.slice, own.column, own.bin, s.sums(own)
+    positives = weight * np.interp(MIDDLES[bins], MIDDLES[past.bin[::-1]], rates)
     flagged = column == positive_code(s)
     tp, support, predicted, cases = (
         np.bincount(row, weights, len(s.slices)).astype(np.float64)
-        for weights in (positives * flagged, positives, count * flagged, count)
+        for weights in (positives * flagged, positives, weight * flagged, own.count)
     )
-    return _Expected(tp, support, predicted, cases, int(past.cases[0]))
+    return _Expected(tp, support, predicted, cases, int(np.sum(past.counts)))
 
 
 def estimate_basis(stats: WindowStats) -> dict[str, Any] | None:

@@ -1,6 +1,7 @@
 """Score histograms, many at once: one for each slice, or for each class in each slice."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -8,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.counts.bins import BINS, EDGES, NO_SCORE
-from monitor.counts.cells import CLASS_SCORES, Ints
-from monitor.events.vocabulary import FIRST_CLASS
+from monitor.counts.cells import CLASS_SCORES, Cells, Ints
 from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -27,32 +27,57 @@ class Histograms:
     bin: Ints
     positive: Floats
     negative: Floats
+    moments: Floats | None = None
+    """For weighted pairs: by bin, then positives and negatives, their number and their Σw²."""
 
     @classmethod
-    def of(cls, groups: int, group: Ints, bins: Ints, hit: Any, count: Ints) -> "Histograms":
-        """From cells in any order. `hit` marks those of actual positives."""
-        keys = group * BINS + (BINS - 1 - bins)
+    def of(
+        cls, groups: int, group: Ints, found: Cells, hit: Any, weights: Sequence[NDArray[Any]]
+    ) -> "Histograms":
+        """From cells in any order. `hit` marks those of actual positives.
+
+        `weights` has each cell's Σw and Σw², or is empty if pairs are only counted.
+        """
+        keys = group * BINS + (BINS - 1 - found.bin)
         if groups * BINS <= 16 * len(keys):
             taken = np.bincount(keys) > 0
             used, place = taken.nonzero()[0], (taken.cumsum() - 1)[keys]
         else:
             used, place = np.unique(keys, return_inverse=True)
-        positive, cases = (
-            np.bincount(place, n, len(used)).astype(float) for n in (count * hit, count)
-        )
-        return cls(groups, used // BINS, BINS - 1 - used % BINS, positive, cases - positive)
+
+        def sides(values: NDArray[Any]) -> list[Floats]:
+            hits = values * hit
+            return [np.bincount(place, n, len(used)).astype(float) for n in (hits, values - hits)]
+
+        positive, negative = sides(weights[0] if weights else found.count)
+        moments = np.array([sides(found.count), sides(weights[1])]).T if weights else None
+        return cls(groups, used // BINS, BINS - 1 - used % BINS, positive, negative, moments)
+
+    def _take(self, wanted: Any) -> "Histograms":
+        arrays = (self.group, self.bin, self.positive, self.negative)
+        group, bins, positive, negative = (array[wanted] for array in arrays)
+        moments = None if self.moments is None else self.moments[wanted]
+        return Histograms(self.groups, group, bins, positive, negative, moments)
 
     def only(self, group: int) -> "Histograms":
         """One group by itself."""
-        part = slice(*self.group.searchsorted([group, group + 1]))
-        own = self.group[part] - group
-        return Histograms(1, own, self.bin[part], self.positive[part], self.negative[part])
+        own = self._take(slice(*self.group.searchsorted([group, group + 1])))
+        return replace(own, groups=1, group=own.group - group)
 
     def mirrored(self) -> "Histograms":
         """The negative class's histograms. Valid only for metrics of the scores' order."""
-        order = np.argsort(-self.group, kind="stable")[::-1]
-        group, bins = self.group[order], BINS - self.bin[order]
-        return Histograms(self.groups, group, bins, self.negative[order], self.positive[order])
+        own = self._take(np.argsort(-self.group, kind="stable")[::-1])
+        moments = None if own.moments is None else own.moments[:, ::-1]
+        return Histograms(
+            own.groups, own.group, BINS - own.bin, own.negative, own.positive, moments
+        )
+
+    @property
+    def counts(self) -> tuple[Floats, Floats]:
+        """The real positives and negatives in each bin."""
+        if self.moments is None:
+            return self.positive, self.negative
+        return self.moments[:, 0, 0], self.moments[:, 1, 0]
 
     def sum(self, values: Floats) -> Floats:
         """The total of a per-bin value in each group."""
@@ -106,7 +131,7 @@ class Histograms:
     def average_precision(self) -> Floats:
         """A bin's positives get the precision at its middle, or at its end if they are tied."""
         spread = ~self._tied
-        tp = self.tp - spread * np.maximum(self.positive - 1, 0) / 2
+        tp = self.tp - spread * (self.positive - self.positive / self.counts[0].clip(1)) / 2
         fp = self.fp - spread * self.negative / 2
         return ratio(self.sum(self.positive * tp / (tp + fp)), self.positives)
 
@@ -114,7 +139,7 @@ class Histograms:
     def _tied(self) -> NDArray[np.bool_]:
         # A bin that towers over both its neighbours holds one repeated score, as from a tree or
         # from rounding. No threshold can split it, so its middle would flatter the model.
-        size = self.positive + self.negative
+        size = np.add(*self.counts)
         touching = np.diff(self.group * 2 * BINS - self.bin) == 1
         beside = np.zeros(len(size))
         beside[1:] += size[:-1] * touching
@@ -147,27 +172,34 @@ def positive_code(stats: WindowStats) -> int | None:
 @cached_on_stats
 def of_score(stats: WindowStats) -> Histograms | None:
     """The histogram of `score` in each slice, or None if no pair has one."""
-    found = stats.predictions
+    found = stats.paired
     if not found.bin.any() or (positive := positive_code(stats)) is None:
         return None
-    wanted = (found.bin != NO_SCORE) & (found.actual >= FIRST_CLASS)
+    wanted = found.bin != NO_SCORE
+    weights = [stats.weights(1), stats.weights(2)] if stats.adjusted_by else []
+    if weights:
+        # A slice with an unknown factor has lost a part of its scores.
+        wanted &= (weights[0] > 0) & ~np.isnan(stats.support.sum(axis=1))[found.slice]
     if not wanted.any():
         return None
-    own = found.take(wanted)
-    return Histograms.of(len(stats.slices), own.slice, own.bin, own.actual == positive, own.count)
+    own, weights = found.take(wanted), [each[wanted] for each in weights]
+    return Histograms.of(len(stats.slices), own.slice, own, own.actual == positive, weights)
 
 
 @cached_on_stats
 def of_class_scores(stats: WindowStats) -> Histograms | None:
     """The histogram of each class's score in each slice, or None if no pair has any."""
-    found, width = stats.cells(CLASS_SCORES), len(stats.classes.names)
+    # These cells do not say what was predicted, so no factor can be found for them.
+    if stats.adjustments or not len((found := stats.cells(CLASS_SCORES)).count):
+        return None
     # A class that has since left the config has scores but no column.
-    shown = np.isin(found.column, stats.classes.codes) if len(found.count) else found.count
+    shown = np.isin(found.column, stats.classes.codes) & (stats.sums(found) > 0)
     if not shown.any():
         return None
-    own = found.take(shown)
+    own, (rows, width) = found.take(shown), stats.shape
+    weights = [stats.sums(own, 1), stats.sums(own, 2)] if stats.adjusted_by else []
     group = own.slice * width + stats.column_of[own.column]
-    return Histograms.of(len(stats.slices) * width, group, own.bin, own.actual, own.count)
+    return Histograms.of(rows * width, group, own, own.actual, weights)
 
 
 def of_class(stats: WindowStats, name: str | None) -> Histograms | None:

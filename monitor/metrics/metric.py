@@ -24,11 +24,12 @@ class Metric:
     formula: Formula
     per_class: bool
     better: Direction = "higher"
-    unit: Literal["ratio", "count", "number"] = "ratio"
+    unit: Literal["ratio", "count", "total", "number"] = "ratio"
+    """A total grows with the traffic as a count does, but need not be a whole number."""
     interval: Callable[[WindowStats], tuple[Floats, Floats]] | None = None
     """The 95% interval's lower and upper ends."""
     cases: Formula | None = None
-    """How many cases the figure rests on, for `min_support`. By default, the pairs."""
+    """From unadjusted stats, the cases that `min_support` counts. By default, the pairs."""
     average: str | None = None
     """Which average of the per-class metric `name` this is."""
     by_segment: bool = False
@@ -37,16 +38,24 @@ class Metric:
     """Whether it comes from scores, and so is undefined without them."""
     of_positive: bool = False
     """Whether it is about the positive class, and so is undefined for a model that has none."""
+    needs: Literal["amount", "adjustment"] | None = None
+    """What a model must opt into for it to be defined."""
 
     @property
     def key(self) -> str:
         """The name with its average, such as `macro_recall`."""
         return f"{self.average}_{self.name}" if self.average else self.name
 
+    def applies_to(self, stats: WindowStats) -> bool:
+        """Whether the window has what the metric `needs`."""
+        if self.needs == "amount":
+            return stats.has_amount
+        return self.needs is None or bool(stats.adjusted_by)
+
     def support(self, stats: WindowStats) -> Floats:
-        """The cases behind each figure, in the formula's shape."""
+        """The real cases behind each figure, in the formula's shape."""
         if self.cases:
-            return self.cases(stats)
+            return self.cases(stats.counted)
         if self.per_class:
-            return np.broadcast_to(stats.pairs[:, None], stats.support.shape)
+            return np.broadcast_to(stats.pairs[:, None], stats.shape)
         return stats.pairs

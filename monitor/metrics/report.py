@@ -42,6 +42,8 @@ def figures(
         "classes": list(names),
         "positive": stats.classes.positive,
         "matrix": stats.matrix().tolist(),
+        "adjusted_by": stats.adjusted_by,
+        "adjusted_matrix": _adjusted_matrix(stats),
         "per_class": {name: {} for name in names},
         **{average: {} for average in AVERAGES},
     }
@@ -62,6 +64,10 @@ def figures(
         result["per_class"][name]["curve"] = curve
     result["estimated"] = estimated.estimate_basis(stats)
     return result | thresholds.figures(stats, goals or Goals())
+
+
+def _adjusted_matrix(stats: WindowStats) -> list[list[float | None]] | None:
+    return list(map(thresholds.json_list, stats.adjusted_matrix())) if stats.adjusted_by else None
 
 
 def json_value(metric: Metric, value: float) -> float | None:

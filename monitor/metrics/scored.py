@@ -25,7 +25,7 @@ def _by_class(figure: str, absent: float = np.nan) -> Formula:
     """A figure of each class against the rest. Of two classes, `score` gives both."""
 
     def formula(s: WindowStats) -> Floats:
-        shape = (len(s.slices), len(s.classes.names))
+        shape = s.shape
         scores, score = of_class_scores(s), of_score(s)
         values = np.array(getattr(scores, figure) if scores else np.full(shape, absent))
         values = values.reshape(shape)
@@ -83,14 +83,14 @@ def _losses(s: WindowStats) -> tuple[Floats, Floats, Floats]:
         brier, cases = ratio(score.squared_error, score.cases), score.cases
         loss = ratio(score.positive_loss + score.negative_loss, cases)
     if scores := of_class_scores(s):
-        shape = (len(s.slices), len(s.classes.names))
+        shape = s.shape
         pairs = scores.cases.reshape(shape).max(axis=1)
         found, errors, losses = (
             figure.reshape(shape).sum(axis=1)
             for figure in (scores.positives, scores.squared_error, scores.positive_loss)
         )
         # Leaving out the pairs whose true class got no score would leave out the worst mistakes.
-        whole = (found == pairs) & (pairs > 0) & ((shape[1] > 2) | (cases == 0))
+        whole = np.isclose(found, pairs, 1e-12, 0) & (pairs > 0) & ((shape[1] > 2) | (cases == 0))
         brier = np.where(whole, ratio(errors, pairs * (2 if shape[1] == 2 else 1)), brier)
         loss, cases = np.where(whole, ratio(losses, pairs), loss), np.maximum(pairs, cases)
     return brier, loss, cases

@@ -9,9 +9,9 @@ import numpy as np
 from monitor.counts.bins import EDGES
 from monitor.errors import NotFoundError, quoted, suggestion
 from monitor.events import values
-from monitor.metrics.counted import wilson
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import MIDDLES, Histograms, of_class, of_class_scores
+from monitor.metrics.intervals import weighted_wilson, wilson
 from monitor.metrics.window_stats import Floats, WindowStats, ratio
 
 MAX_CLASS_CURVES = 20
@@ -21,19 +21,22 @@ _CALIBRATION_STEPS = 10
 
 @dataclass(frozen=True)
 class _Sweep:
-    """The counts at some thresholds. Each is an edge of the bins, so they are exact."""
+    """The matrix at some thresholds. Each is an edge of the bins, so binning costs nothing."""
 
     threshold: Floats
     tp: Floats
     fp: Floats
     fn: Floats
     tn: Floats
+    weighted: bool
 
     @classmethod
     def at(cls, scores: Histograms, thresholds: Floats) -> "_Sweep":
         above = np.searchsorted(-EDGES[scores.bin - 1], -thresholds, "right")
         tp, fp = (np.append(0, running)[above] for running in (scores.tp, scores.fp))
-        return cls(thresholds, tp, fp, scores.positives - tp, scores.negatives - fp)
+        return cls(
+            thresholds, tp, fp, scores.tp[-1] - tp, scores.fp[-1] - fp, scores.moments is not None
+        )
 
     @classmethod
     def everywhere(cls, scores: Histograms) -> "_Sweep":
@@ -53,15 +56,16 @@ class _Sweep:
         return ratio((1 + beta**2) * self.tp, (1 + beta**2) * self.tp + beta**2 * self.fn + self.fp)
 
     def rows(self, wanted: Any = slice(None), **more: Floats) -> list[dict[str, Any]]:
+        kind = np.float64 if self.weighted else np.int64
         columns = {
             "threshold": self.threshold,
             "precision": self.precision,
             "recall": self.recall,
             "f1": self.f(1),
-            "true_positives": self.tp.astype(np.int64),
-            "false_positives": self.fp.astype(np.int64),
-            "false_negatives": self.fn.astype(np.int64),
-            "true_negatives": self.tn.astype(np.int64),
+            "true_positives": self.tp.astype(kind),
+            "false_positives": self.fp.astype(kind),
+            "false_negatives": self.fn.astype(kind),
+            "true_negatives": self.tn.astype(kind),
             **more,
         }
         lists = (json_list(column[wanted]) for column in columns.values())
@@ -144,19 +148,26 @@ def _calibration(scores: Histograms) -> list[dict[str, Any]]:
     """The share of pairs that were of the class, in each tenth of the score's range."""
     bounds = np.arange(_CALIBRATION_STEPS + 1) / _CALIBRATION_STEPS
     step = bounds[1:-1].searchsorted(EDGES[scores.bin - 1], "right")
+
+    def by_step(values: Floats) -> Floats:
+        return np.bincount(step, values).astype(np.float64)
+
     cases = scores.positive + scores.negative
-    pairs, hits, total = (
-        np.bincount(step, weights).astype(np.float64)
-        for weights in (cases, scores.positive, cases * MIDDLES[scores.bin])
-    )
-    low, high = wilson(hits, pairs)
+    pairs, hits, whole = map(by_step, (np.add(*scores.counts), scores.positive, cases))
+    total = by_step(cases * MIDDLES[scores.bin])
+    if scores.moments is None:
+        low, high = wilson(hits, pairs)
+    else:
+        squares = [by_step(own) for own in scores.moments[:, :, 1].T]
+        sides = zip((hits, by_step(scores.negative)), squares, strict=True)
+        low, high = weighted_wilson(*(np.stack([*s, whole, np.add(*squares)], -1) for s in sides))
     return [
         {
             "from": float(bounds[i]),
             "to": float(bounds[i + 1]),
             "pairs": int(pairs[i]),
-            "mean_score": float(total[i] / pairs[i]),
-            "outcome_rate": float(hits[i] / pairs[i]),
+            "mean_score": float(total[i] / whole[i]),
+            "outcome_rate": float(hits[i] / whole[i]),
             "outcome_rate_interval": [float(low[i]), float(high[i])],
         }
         for i in np.flatnonzero(pairs)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,11 @@ from monitor.counts import cells
 from monitor.counts.cells import Cells
 from monitor.counts.windows import Contents
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS, OVERALL
+from monitor.metrics import margins
+from monitor.metrics.adjustments import Adjustment, Scale
+from monitor.metrics.margins import CellIndex, Floats, Margins, ratio
 
-Floats = NDArray[np.float64]
+__all__ = ["Classes", "Floats", "WindowStats", "cached_on_stats", "ratio", "stacked"]
 T = TypeVar("T")
 
 
@@ -35,14 +38,13 @@ class Classes:
         return self.index(self.positive)
 
 
-def ratio(part: Any, whole: Any) -> Floats:
-    """`part / whole`, and NaN where `whole` is zero."""
-    return part / np.where(whole, whole, np.nan)  # type: ignore[no-any-return]
-
-
 @dataclass(frozen=True, eq=False)
 class WindowStats:
-    """Some slices of one window. Arrays have a row for each slice and a column for each class."""
+    """Some slices of one window. Arrays have a row for each slice and a column for each class.
+
+    `pairs`, `prediction_counts`, `awaiting` and `matrix` are exact counts. The rest is weighted and
+    adjusted, and `counted` has the same for real cases.
+    """
 
     source: Contents
     classes: Classes
@@ -52,6 +54,36 @@ class WindowStats:
     """All the version's predictions, for a window that holds only pairs."""
     settled: "WindowStats | None" = None
     """The pairs that estimates learn from: the first window with an offset, or else all."""
+    summed: Literal["count", "weight", "amount"] = "count"
+    """What each pair adds to its cell, before the adjustments."""
+    adjustments: tuple[Adjustment, ...] = ()
+    has_amount: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The number of slices and of classes."""
+        return len(self.slices), len(self.classes.names)
+
+    @property
+    def adjusted_by(self) -> list[str]:
+        """What makes the figures differ from those of the raw counts."""
+        names = [adjustment.name for adjustment in reversed(self.adjustments)]
+        return names if self.summed == "count" else [self.summed, *names]
+
+    def with_same_cells(self, **changes: Any) -> "WindowStats":
+        """These stats with another `summed` or `adjustments`, sharing the unpacked cells."""
+        other = replace(self, **changes)
+        vars(other).update(predictions=self.predictions, paired=self.paired, index=self.index)
+        return other
+
+    @property
+    def counted(self) -> "WindowStats":
+        """The real cases, with no weight or adjustment."""
+        return self._unadjusted if self.adjusted_by else self
+
+    @cached_property
+    def _unadjusted(self) -> "WindowStats":
+        return self.with_same_cells(summed="count", adjustments=())
 
     def cells(self, plane: int = cells.PREDICTIONS) -> Cells:
         """The cells in these slices, with `slice` turned into a row number."""
@@ -75,36 +107,33 @@ class WindowStats:
         """Every prediction, with or without an outcome."""
         return self.cells()
 
-    def _by_class(self, codes: NDArray[Any], wanted: NDArray[np.bool_]) -> Floats:
-        rows, width = len(self.slices), len(self.classes.names)
-        flat = self.predictions.slice[wanted] * width + self.column_of[codes[wanted]]
-        sums = np.bincount(flat, self.predictions.count[wanted], rows * width)
+    @cached_property
+    def paired(self) -> Cells:
+        """The predictions that have an outcome."""
+        wanted = self.predictions.actual >= FIRST_CLASS
+        return self.predictions if wanted.all() else self.predictions.take(wanted)
+
+    @cached_property
+    def index(self) -> CellIndex:
+        """The slice and the two classes' columns for each cell of `paired`."""
+        own = self.paired
+        return CellIndex(own.slice, self.column_of[own.actual], self.column_of[own.column])
+
+    def _by_prediction(self, wanted: NDArray[np.bool_] | slice) -> Floats:
+        found, (rows, width) = self.predictions, self.shape
+        flat = found.slice[wanted] * width + self.column_of[found.column[wanted]]
+        sums = np.bincount(flat, found.count[wanted], rows * width)
         return sums.astype(np.float64).reshape(rows, width)
-
-    @cached_property
-    def _paired(self) -> NDArray[np.bool_]:
-        return self.predictions.actual >= FIRST_CLASS
-
-    @cached_property
-    def support(self) -> Floats:
-        """Pairs by actual class."""
-        return self._by_class(self.predictions.actual, self._paired)
-
-    @cached_property
-    def predicted(self) -> Floats:
-        """Pairs by predicted class."""
-        return self._by_class(self.predictions.column, self._paired)
 
     @cached_property
     def prediction_counts(self) -> Floats:
         """Predictions by class, with or without an outcome."""
-        return self.predicted + self._by_class(self.predictions.column, ~self._paired)
+        return self._by_prediction(slice(None))
 
     @cached_property
     def awaiting(self) -> Floats:
         """Predictions that may still get an outcome, by class."""
-        found = self.predictions
-        return self._by_class(found.column, found.actual == AWAITING)
+        return self._by_prediction(self.predictions.actual == AWAITING)
 
     @property
     def with_unpaired(self) -> "WindowStats":
@@ -114,40 +143,93 @@ class WindowStats:
     @cached_property
     def pairs(self) -> Floats:
         """Pairs in each slice."""
-        return np.asarray(self.support.sum(axis=1))
+        return np.asarray(self.counted.support.sum(axis=1))
 
     @cached_property
+    def scale(self) -> Scale | None:
+        """The adjustments together, if there are any."""
+        if not self.adjustments:
+            return None
+        earlier = self.with_same_cells(summed="count", adjustments=self.adjustments[:-1])
+        last = self.adjustments[-1].scale(earlier)
+        return earlier.scale.times(last) if earlier.scale else last
+
+    def at_cells(self, values: Floats) -> Floats:
+        """From an array like those of a `Scale`, the value for each cell of `paired`. NaN is 0."""
+        return np.nan_to_num(np.broadcast_to(values, (*self.shape, self.shape[1]))[self.index])
+
+    def sums(self, found: Cells, power: Literal[1, 2] = 1) -> NDArray[Any]:
+        """Each cell's total of what is `summed`, or of its square, before the adjustments."""
+        if self.summed == "count":
+            return found.count
+        return found.sum(self.summed if power == 1 else f"{self.summed}_squared")
+
+    def weights(self, power: Literal[1, 2] = 1) -> NDArray[Any]:
+        """The same after the adjustments, for each cell of `paired`."""
+        own = self.sums(self.paired, power)
+        return own * self.at_cells(self.scale.factor) ** power if self.scale else own
+
+    @cached_property
+    def margins(self) -> Margins:
+        """TP, FP, FN and TN. Each is NaN if one of its cells has an unknown factor."""
+        found = margins.of_cells(self.index, self.weights(), self.shape)
+        if not self.scale or not (unknown := np.isnan(self.scale.factor)).any():
+            return found
+        gaps = margins.of_matrices(unknown, self.shape)
+        return Margins(*(np.where(n, np.nan, own) for n, own in zip(gaps, found, strict=True)))
+
+    @property
     def tp(self) -> Floats:
         """True positives, one class against the rest."""
-        found = self.predictions
-        return self._by_class(found.column, found.actual == found.column)
+        return self.margins.tp
 
-    @cached_property
+    @property
     def fp(self) -> Floats:
         """False positives."""
-        return self.predicted - self.tp
+        return self.margins.fp
 
-    @cached_property
+    @property
     def fn(self) -> Floats:
         """False negatives."""
-        return self.support - self.tp
+        return self.margins.fn
 
-    @cached_property
+    @property
     def tn(self) -> Floats:
         """True negatives."""
-        return self.pairs[:, None] - self.support - self.fp
+        return self.margins.tn
+
+    @cached_property
+    def support(self) -> Floats:
+        """Pairs by actual class."""
+        return self.tp + self.fn
+
+    @cached_property
+    def predicted(self) -> Floats:
+        """Pairs by predicted class."""
+        return self.tp + self.fp
+
+    def _matrix(self, values: NDArray[Any], row: int) -> Floats:
+        index, width = self.index, self.shape[1]
+        wanted = index.row == row
+        flat = index.actual[wanted] * width + index.predicted[wanted]
+        return np.bincount(flat, values[wanted], width**2).astype(np.float64).reshape(width, width)
 
     def matrix(self, row: int = 0) -> NDArray[np.int64]:
         """One slice's confusion matrix: rows are actual and columns predicted."""
-        found, width = self.predictions, len(self.classes.names)
-        wanted = self._paired & (found.slice == row)
-        flat = self.column_of[found.actual[wanted]] * width + self.column_of[found.column[wanted]]
-        sums = np.bincount(flat, found.count[wanted], width * width)
-        return sums.astype(np.int64).reshape(width, width)
+        return self._matrix(self.paired.count, row).astype(np.int64)
+
+    def adjusted_matrix(self, row: int = 0) -> Floats:
+        """The same with weights and adjustments, and NaN where a factor is unknown."""
+        own = self._matrix(self.sums(self.paired), row)
+        if not self.scale:
+            return own
+        return np.asarray(
+            own * np.broadcast_to(self.scale.factor, (self.shape[0], *own.shape))[row]
+        )
 
 
 def stacked(parts: Sequence[WindowStats]) -> WindowStats:
-    """Windows with the same classes as the rows of one, for formulas that read no scores."""
+    """Unadjusted windows with the same classes as the rows of one, for formulas without scores."""
 
     def rows(of: Sequence[WindowStats], lifetime: WindowStats | None = None) -> WindowStats:
         counts = cells.side_by_side([part.source.counts for part in of])

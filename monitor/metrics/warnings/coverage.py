@@ -3,9 +3,9 @@
 import numpy as np
 
 from monitor.errors import quoted
-from monitor.metrics.counted import wilson
+from monitor.metrics.intervals import wilson
 from monitor.metrics.warnings.scope import Scope
-from monitor.metrics.window_stats import ratio
+from monitor.metrics.window_stats import WindowStats, ratio
 
 # A ratio of 1.2 between review rates moves a recall of 0.5 by 0.045.
 _MIN_RATIO = 1.2
@@ -15,8 +15,8 @@ _FALSE_WARNINGS = 1e-4
 def uneven_coverage(scope: Scope) -> str | None:
     """Whether some predicted class has outcomes clearly more or less often than the others."""
     stats = scope.stats.with_unpaired
-    pairs, made = stats.predicted[0], stats.prediction_counts[0]
-    if pairs.sum() in (0, made.sum()):
+    pairs, made = stats.counted.predicted[0], stats.prediction_counts[0]
+    if scope.stats.adjustments or pairs.sum() in (0, made.sum()):
         return None
     other_pairs, other_made = pairs.sum() - pairs, made.sum() - made
     coverage, (low, high) = ratio(pairs, made), wilson(other_pairs, other_made)
@@ -31,6 +31,8 @@ def uneven_coverage(scope: Scope) -> str | None:
     if not len(uneven):
         return None
     index = uneven[coverage[uneven].argmax()]
+    if stats.adjusted_by and _weights_undo(stats, index):
+        return None
     return (
         f"{coverage[index]:.1%} of the predictions of {quoted(stats.classes.names[index])} have an "
         f"outcome, and {other_pairs[index] / other_made[index]:.1%} of the others, so recall and "
@@ -38,3 +40,11 @@ def uneven_coverage(scope: Scope) -> str | None:
         "`outcomes.sampled_by: prediction` (--sampled-by prediction). If each row's review rate "
         "is known, give its inverse as `weight` (--weight)."
     )
+
+
+def _weights_undo(stats: WindowStats, index: int) -> bool:
+    """Whether the weights close over half the gap, as inverse review rates do."""
+    totals = np.array([stats.prediction_counts[0], stats.counted.predicted[0], stats.predicted[0]])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        made, counted, weighted = np.log(totals[:, index] / (totals.sum(axis=1) - totals[:, index]))
+    return bool(abs(weighted - made) < abs(counted - made) / 2)

@@ -62,6 +62,11 @@ REPORT = answer(
     classes=list[str],
     **dict.fromkeys(("positive", "threshold_class"), str | None),
     matrix=(list[list[int]], Field(description="Rows are actual, columns predicted.")),
+    adjusted_by=(list[str], Field(description="Any of `weight`, `sampling` and `delay`.")),
+    adjusted_matrix=(
+        list[list[float | None]] | None,
+        Field(description="What the ratios come from, if they are adjusted."),
+    ),
     per_class=Dict[str, _CLASS],
     **{a: record(a.title(), **_figures(m for m in CATALOG if m.average == a)) for a in AVERAGES},
     **_figures(m for m in CATALOG if not (m.per_class or m.average)),
