@@ -33,6 +33,10 @@ class StorageError(EvalmonError):
     """The data directory cannot be read or written."""
 
 
+class CorruptionError(StorageError):
+    """Stored data is damaged or missing. Trying again will not help."""
+
+
 def quoted(value: object) -> str:
     """A user's value made safe for a message: escaped, and cut short."""
     text = repr(value[:61] if isinstance(value, str) else value)

@@ -1,4 +1,4 @@
-"""`evalmon backup` and `evalmon restore`."""
+"""`evalmon backup`, `evalmon restore` and `evalmon repair`."""
 
 from contextlib import closing
 from pathlib import Path
@@ -6,7 +6,15 @@ from typing import Annotated
 
 import typer
 
-from monitor.cli.options import DEFAULT_DATA, DEFAULT_URL, CaFile, DataDirectory, TokenFile, Url
+from monitor.cli.options import (
+    DEFAULT_DATA,
+    DEFAULT_URL,
+    CaFile,
+    DataDirectory,
+    DryRun,
+    TokenFile,
+    Url,
+)
 from monitor.cli.send import read_token
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a tar file.")]
@@ -15,16 +23,25 @@ Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a tar
 def backup(
     file: Archive, url: Url = DEFAULT_URL, token_file: TokenFile = None, ca_file: CaFile = None
 ) -> None:
-    """Save a running monitor's state to a file."""
+    """Save a running monitor's state to a file, and verify it."""
     from monitor.client.transport import Transport
+    from monitor.storage.backups import verify
 
     with closing(Transport(url, token=read_token(token_file), tls=ca_file)) as transport:
-        print(f"Wrote {transport.download_backup(file):,} bytes to {file}.")
+        size = transport.download_backup(file, verify)
+    print(f"Wrote {size:,} bytes to {file}, and verified them.")
 
 
 def restore(file: Archive, data: DataDirectory = DEFAULT_DATA) -> None:
-    """Unpack a backup into a data directory that is empty."""
-    from monitor.storage import directory
+    """Unpack a backup into a data directory that is empty, and verify it."""
+    from monitor.storage import backups
 
-    directory.restore(file, data)
+    backups.restore(file, data)
     print(f"Restored {file} to {data}.")
+
+
+def repair(data: DataDirectory = DEFAULT_DATA, dry_run: DryRun = False) -> None:
+    """Check a stopped monitor's data. If it is corrupt, keep what is sound and say what is not."""
+    from monitor.engine import repair
+
+    repair.repair(data, print, dry_run)

@@ -27,6 +27,7 @@ for command in (
     worker.worker,
     backup.backup,
     backup.restore,
+    backup.repair,
 ):
     app.command()(command)
 app.add_typer(generate.app, name="generate")

@@ -93,14 +93,15 @@ class Transport:
             yield from self.deliver(lines[: len(lines) // 2], wait)
             yield from self.deliver(lines[len(lines) // 2 :], wait)
 
-    def download_backup(self, target: Path) -> int:
-        """Write a backup to `target`, which appears only once it is whole. Returns its size."""
+    def download_backup(self, target: Path, verify: Callable[[Path], None]) -> int:
+        """Write a backup to `target`, which appears only once it is verified. Returns its size."""
         partial = target.parent / f"{target.name}.partial"
         try:
             with partial.open("wb") as file:
                 self._copy_backup(file)
                 file.flush()
                 os.fsync(file.fileno())
+            verify(partial)
             return partial.replace(target).stat().st_size
         except OSError as error:
             raise InputError(f"cannot write {target}: {error.strerror}") from None

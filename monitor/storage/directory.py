@@ -1,67 +1,111 @@
-"""The data directory: its format version, its lock, and backups of it."""
+"""The data directory: its format version, its lock, and whether it is whole."""
 
 import fcntl
 import os
 import re
 import shutil
-import tarfile
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from monitor.errors import InputError, StorageError, quoted
+from monitor.errors import CorruptionError, StorageError
+from monitor.storage import commits, integrity
 from monitor.storage.keys import FORMAT
 
-_FORMAT_FILE, _DATABASE, _SCRATCH = "FORMAT", "db", "scratch"
+FORMAT_FILE, DATABASE = "FORMAT", "db"
 _PROBE_BYTES = 1 << 20
-_MEMBER = re.compile(rf"{_FORMAT_FILE}|{_DATABASE}/\w[\w.-]*")
 
 
 class Directory:
     """A data directory that this process alone has open."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.database, self.scratch = path, path / _DATABASE, path / _SCRATCH
-        try:
+        self.path, self.database, self.scratch = path, path / DATABASE, path / "scratch"
+        self._corrupt = path / "CORRUPT"
+        self._counter: int | None = None
+        self._acknowledged = 0
+        with self._as_storage_error():
             path.mkdir(parents=True, exist_ok=True)
-            self._lock = (path / _FORMAT_FILE).open("a+", errors="replace")
-        except OSError as error:
-            raise StorageError(f"cannot use {path} for data: {error.strerror}") from None
+            self._lock = (path / FORMAT_FILE).open("a+", errors="replace")
         try:
-            self._claim()
+            with self._as_storage_error():
+                self._claim()
         except BaseException:
             self.close()
             raise
 
-    def _claim(self) -> None:
+    @contextmanager
+    def _as_storage_error(self) -> Iterator[None]:
         try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            self._lock.seek(0)
-            stated = self._lock.read(100)
-            if not stated and not self.database.exists():
-                stated = self.state_format()
+            yield
         except BlockingIOError:
             message = "is in use by another evalmon: stop that one, or choose another --data"
             raise StorageError(f"{self.path} {message}") from None
         except OSError as error:
             raise StorageError(f"cannot use {self.path} for data: {error.strerror}") from None
-        _check_format(stated, self.path)
+
+    def _claim(self) -> None:
+        fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        self._lock.seek(0)
+        self.format = read_format(stated := self._lock.read(100), self.path)
+        if not (stated or self.database.exists() or commits.read(self.path)):
+            self.state_format()
+        if self.format is None and commits.read(self.path) is None:
+            raise StorageError(f"{self.path} is not evalmon's data: it has no valid FORMAT file")
         shutil.rmtree(self.scratch, ignore_errors=True)
 
-    def state_format(self) -> str:
-        """Write the present format's number, after which an older evalmon refuses the data."""
-        stated = f"evalmon {FORMAT}\n"
-        try:
+    def state_format(self, number: int = FORMAT) -> None:
+        """Write a format's number, after which an evalmon from before it refuses the data."""
+        with self._as_storage_error():
+            if commits.read(self.path) is None:
+                commits.write(self.path, 0)
             # In place and in one write, since the file is also the lock.
-            with (self.path / _FORMAT_FILE).open("r+") as file:
-                file.write(stated)
-                file.flush()
+            with (self.path / FORMAT_FILE).open("r+") as file:
+                file.write(f"evalmon {number}\n")
+                file.truncate()
                 os.fsync(file.fileno())
-        except OSError as error:
-            raise StorageError(f"cannot use {self.path} for data: {error.strerror}") from None
-        return stated
+        self.format = number
+
+    def acknowledged(self) -> int | None:
+        """How many commits the database must have, or None if that is no longer known."""
+        with self._as_storage_error():
+            found = commits.read(self.path)
+        return 0 if found is None and self.format == 1 else found
+
+    def check(self, every_block: bool = False) -> None:
+        """Raise `CorruptionError` unless the database has all that was acknowledged."""
+        acknowledged = self.acknowledged()
+        if self.format is None or acknowledged is None:
+            name = FORMAT_FILE if self.format is None else commits.FILE
+            raise CorruptionError(f"the file {name} is missing or damaged")
+        if acknowledged or self.format == 1:
+            integrity.check(self.database, acknowledged, every_block or self._corrupt.exists())
+        self.mark_corrupt(False)
+
+    def mark_corrupt(self, corrupt: bool = True) -> None:
+        """Have the next start read every block, so that a restart does not hide a bad one."""
+        with suppress(OSError):
+            self._corrupt.touch() if corrupt else self._corrupt.unlink()
+
+    def acknowledge(self, commit: int) -> None:
+        """Record that a commit is on disk.
+
+        The number may lag, which only weakens `check`. So this is not synced, and never fails.
+        """
+        if commit != self._acknowledged:
+            with suppress(OSError):
+                if self._counter is None:
+                    self._counter = os.open(self.path / commits.FILE, os.O_WRONLY)
+                os.pwrite(self._counter, commits.line(commit), 0)
+                self._acknowledged = commit
+
+    def install(self, database: Path) -> None:
+        """Make a verified folder the database, in place of one that is missing."""
+        commits.sync(database)
+        database.rename(self.database)
+        commits.sync(self.path)
+        self.mark_corrupt(False)
 
     def probe(self) -> None:
         """Raise unless there is some room to write."""
@@ -83,64 +127,19 @@ class Directory:
 
     def close(self) -> None:
         """Release the directory."""
-        with suppress(OSError):
-            self._lock.close()
+        counter, self._counter = self._counter, None
+        with suppress(OSError), self._lock:
+            if counter is not None:
+                with open(counter, "wb") as file:
+                    os.fsync(file.fileno())
 
 
-def _check_format(stated: str, source: object) -> None:
-    found = re.fullmatch(r"evalmon ([0-9]+)\s*", stated)
-    if not found:
-        raise StorageError(f"{source} is not evalmon's data: it has no valid {_FORMAT_FILE} file")
-    if int(found[1]) > FORMAT:
+def read_format(stated: str, source: object) -> int | None:
+    """The number in a `FORMAT` file's text, or None if it has none. A later format is refused."""
+    found = re.fullmatch(r"evalmon ([1-9][0-9]*)\s*", stated)
+    if found and int(found[1]) > FORMAT:
         raise StorageError(
             f"{source} has data format {found[1]}, and this evalmon reads up to {FORMAT}: "
             "upgrade evalmon. Nothing was changed"
         )
-
-
-def archive(checkpoint: Path) -> Iterator[bytes]:
-    """A checkpoint of the database as a tar stream, which `restore` reads."""
-    stated = f"evalmon {FORMAT}\n".encode()
-    for file in sorted(checkpoint.iterdir()):
-        with file.open("rb") as source:
-            chunks = iter(partial(source.read, 1 << 20), b"")
-            yield from _member(f"{_DATABASE}/{file.name}", file.stat().st_size, chunks)
-    # Last, so that an archive that was cut short is known by its absence.
-    yield from _member(_FORMAT_FILE, len(stated), [stated])
-    yield bytes(2 * tarfile.BLOCKSIZE)
-
-
-def _member(name: str, size: int, chunks: Iterable[bytes]) -> Iterator[bytes]:
-    header = tarfile.TarInfo(name)
-    header.size = size
-    yield header.tobuf()
-    yield from chunks
-    yield bytes(-size % tarfile.BLOCKSIZE)
-
-
-def restore(backup: Path, path: Path) -> None:
-    """Unpack a backup into a directory that holds no data."""
-    if (path / _DATABASE).exists():
-        raise InputError(f"{path} already holds data: move it away, or choose another --data")
-    with closing(Directory(path)) as directory:
-        try:
-            (directory.scratch / _DATABASE).mkdir(parents=True)
-            (directory.scratch / _FORMAT_FILE).touch()
-            with tarfile.open(backup) as tar:
-                for member in tar:
-                    source = tar.extractfile(member) if member.isfile() else None
-                    if source is None or not _MEMBER.fullmatch(member.name):
-                        raise tarfile.TarError(f"it holds {quoted(member.name)}")
-                    with (directory.scratch / member.name).open("wb") as target:
-                        shutil.copyfileobj(source, target)
-                        target.flush()
-                        os.fsync(target.fileno())
-            _check_format((directory.scratch / _FORMAT_FILE).read_text(errors="replace"), backup)
-            (directory.scratch / _DATABASE).rename(directory.database)
-        except (tarfile.TarError, EOFError) as error:
-            reason = str(error).splitlines()[0]
-            raise InputError(f"{backup} is not a whole evalmon backup: {reason}") from None
-        except OSError as error:
-            raise StorageError(f"cannot restore {backup}: {error.strerror or error}") from None
-        finally:
-            shutil.rmtree(directory.scratch, ignore_errors=True)
+    return int(found[1]) if found else None

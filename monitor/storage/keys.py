@@ -7,8 +7,14 @@ import struct
 
 FORMAT = 2
 
+METADATA_FAMILY = "notes"
+
+# In both column families.
+COMMIT = b"\xff\xffc"
+"""By number: see `commits`."""
+
 # The column family of ids. An id's key is `of(model)` and the id, and its value the join's `Entry`.
-# No model's name is 65,535 bytes long, so no id's key begins like these three.
+# No model's name is 65,535 bytes long, so no id's key begins like these.
 STREAM_COUNT = b"\xff\xffn"
 """How many streams of workers' changes have been seen."""
 STREAM = b"\xff\xffs"

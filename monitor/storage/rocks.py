@@ -14,22 +14,14 @@ from typing import cast
 
 import rocksdict
 
-from monitor.errors import StorageError
-from monitor.storage.keys import QUEUE
+from monitor.errors import CorruptionError, StorageError
+from monitor.storage.commits import add_marker, last_commit
+from monitor.storage.keys import METADATA_FAMILY, QUEUE
 
-_METADATA = "notes"  # the column family's name on disk
 _POSITION = struct.Struct(">dQ")  # Big-endian, so that times (never negative) sort as bytes.
 _PAGE = 256
 _KEYS_TO_SHARE = 1000
 _MIB = 1 << 20
-
-
-@contextmanager
-def _as_storage_error() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # rocksdict raises nothing narrower
-        raise StorageError(str(error)) from error
 
 
 def _options(cache: rocksdict.Cache, buffer_bytes: int) -> rocksdict.Options:
@@ -63,13 +55,17 @@ class Database:
     """A `Store` on disk."""
 
     def __init__(self, path: Path) -> None:
+        self._corruption: str | None = None
         cache = rocksdict.Cache(96 * _MIB)
         options = _options(cache, 48 * _MIB)
         # Counts are rewritten all the time. In a family of their own they don't stir up the ids.
-        families = {"default": options, _METADATA: _options(cache, 16 * _MIB)}
-        with _as_storage_error():
+        families = {"default": options, METADATA_FAMILY: _options(cache, 16 * _MIB)}
+        with self._as_storage_error():
             self._ids = rocksdict.Rdict(str(path), options, families)
-            self._metadata = self._ids.get_column_family(_METADATA)
+            self._metadata = self._ids.get_column_family(METADATA_FAMILY)
+            last = last_commit(self._metadata)
+        self.commits = last.number if last else 0
+        """The number of the last commit."""
         self._synced = rocksdict.WriteOptions()
         self._synced.sync = True
         self._serial = count(time.time_ns())
@@ -77,6 +73,16 @@ class Database:
         self._deleted = 0
         self._compaction: threading.Thread | None = None
         self.rollback()
+
+    @contextmanager
+    def _as_storage_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # rocksdict raises nothing narrower
+            if not str(error).startswith("Corruption"):
+                raise StorageError(str(error)) from error
+            self._corruption = str(error)
+            raise CorruptionError(str(error)) from error
 
     def rollback(self) -> None:
         """Forget all that was written since the last commit."""
@@ -86,6 +92,8 @@ class Database:
 
     def commit(self) -> None:
         """Write everything in one synced batch."""
+        if self._corruption:  # a reader on another thread may have found it
+            raise CorruptionError(self._corruption)
         if not self._new_ids and not self._new_metadata:
             return
         batch = rocksdict.WriteBatch(raw_mode=True)
@@ -96,14 +104,17 @@ class Database:
                 self._deleted += 1
             else:
                 put(key, value)
-        batch.set_default_column_family(self._ids.get_column_family_handle(_METADATA))
+        add_marker(batch, self.commits + 1, not self.commits)
+        batch.set_default_column_family(self._ids.get_column_family_handle(METADATA_FAMILY))
+        add_marker(batch, self.commits + 1, not self.commits)
         for key, value in self._new_metadata.items():
             if value is None:
                 batch.delete(key)
             else:
                 put(key, value)
-        with _as_storage_error():
+        with self._as_storage_error():
             self._ids.write(batch, self._synced)
+        self.commits += 1
         self._new_ids, self._new_metadata = {}, {}
 
     def get(self, keys: Sequence[bytes]) -> Iterable[bytes | None]:
@@ -119,7 +130,7 @@ class Database:
         return map(self._new_ids.get, keys, found) if self._new_ids else found
 
     def _read(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        with _as_storage_error():
+        with self._as_storage_error():
             return cast(list[bytes | None], self._ids.get(list(keys)))
 
     def put(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:
@@ -160,7 +171,7 @@ class Database:
     def metadata(self, key: bytes) -> bytes | None:
         if key in self._new_metadata:
             return self._new_metadata[key]
-        with _as_storage_error():
+        with self._as_storage_error():
             return cast(bytes | None, self._metadata.get(key))
 
     def set_metadata(self, items: Mapping[bytes, bytes | None]) -> None:
@@ -175,7 +186,7 @@ class Database:
         return {key: value for key in sorted(found) if (value := found[key]) is not None}
 
     def _iterate(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:
-        with _as_storage_error():
+        with self._as_storage_error():
             cursor = self._metadata.iter()
             cursor.seek(start)
             while cursor.valid() and (key := cursor.key()) < stop:
@@ -203,11 +214,12 @@ class Database:
             for family in (self._ids, self._metadata):
                 family.compact_range(None, None, options)
 
-    def checkpoint(self, path: Path) -> None:
-        """Make a consistent copy of what is committed, of hard links where it can."""
-        with _as_storage_error():
+    def checkpoint(self, path: Path) -> int:
+        """Copy the last commit, of hard links where it can. Returns its number."""
+        with self._as_storage_error():
             path.parent.mkdir(exist_ok=True)
             rocksdict.Checkpoint(self._ids).create_checkpoint(str(path))
+        return self.commits
 
     def close(self) -> None:
         """Close. All that was committed is safe whether or not this succeeds."""

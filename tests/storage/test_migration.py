@@ -19,7 +19,7 @@ from monitor.events.table import Records
 from monitor.notify import outbox
 from monitor.service import receipts
 from monitor.storage import codec, keys
-from monitor.storage.directory import restore
+from monitor.storage.backups import restore
 from tests.support.fleet import Fleet
 from tests.support.kafka import State
 

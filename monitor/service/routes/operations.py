@@ -12,7 +12,7 @@ from monitor.export import text
 from monitor.service.endpoint import ERROR, Endpoint, answer
 from monitor.service.responses import compressed
 from monitor.service.runtime import Runtime
-from monitor.storage.directory import archive
+from monitor.storage.backups import archive
 
 _RELOADED = answer("Reloaded", reloaded=bool)
 
@@ -52,8 +52,8 @@ async def reload(runtime: Runtime) -> dict[str, bool]:
 async def back_up(runtime: Runtime) -> ASGIApp:
     """Download the state, for `evalmon restore`."""
     path = runtime.writer.directory.scratch / uuid.uuid4().hex
-    await runtime.writer.write(lambda state: state.database.checkpoint(path))
-    response = StreamingResponse(archive(path), media_type="application/x-tar")
+    commit = await runtime.writer.write(lambda state: state.database.checkpoint(path))
+    response = StreamingResponse(archive(path, commit), media_type="application/x-tar")
 
     async def stream(scope: Scope, receive: Receive, send: Send) -> None:
         try:
