@@ -14,6 +14,7 @@ from monitor.config.schema import Config
 from monitor.engine.engine import Engine
 from monitor.errors import InputError
 from monitor.events.row_errors import Receipt
+from monitor.events.score_lists import SCORES
 from monitor.events.table import Columns, Records, Table
 from monitor.metrics.goals import Goals
 from monitor.metrics.report import Report
@@ -81,7 +82,7 @@ class Monitor:
 
         Bad rows are rejected one by one, and the receipt lists them.
         """
-        table = _table(events)
+        table = _table(events, self._engine.config)
         with self._lock:
             self._flush()
             return self._apply(table, self._clock(), model)
@@ -148,9 +149,12 @@ class Monitor:
         return self._engine.apply(table, now, model).receipt()
 
 
-def _table(events: Any) -> Table:
+def _table(events: Any, config: Config) -> Table:
     if isinstance(events, Mapping):
-        return Columns({name: fork_safe(column) for name, column in events.items()})
+        # The array of `predict_proba` is a column of lists.
+        grids = {own.fields.get(SCORES) for own in config.models.values()}
+        rows = {k: list(v) for k, v in events.items() if k in grids and isinstance(v, np.ndarray)}
+        return Columns({name: fork_safe(column) for name, column in events.items()} | rows)
     if hasattr(events, "columns"):
         return Columns({name: fork_safe(events[name]) for name in events.columns})
     if isinstance(events, list | tuple) and all(isinstance(e, Mapping) for e in events):

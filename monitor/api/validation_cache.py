@@ -8,6 +8,7 @@ from monitor.engine.pipeline import Pipeline
 from monitor.events import values
 from monitor.events.reader import BatchReader
 from monitor.events.schema import SCHEMA, SCORE_PREFIX, Type
+from monitor.events.score_lists import SCORES
 from monitor.events.table import Records, fold
 
 Check = Callable[[Any], object]
@@ -41,10 +42,7 @@ class ValidationCache:
         settled = self._config.model_field == "model" and record.get("model")
         reader = self._readers.get(self._config.only_model or settled or "")
         # The shape must settle the model, and the checks see no deeper than a record's keys.
-        if reader is None or any(
-            isinstance(record.get(column.split(".")[0]), dict | list | tuple)
-            for column in reader.fields.values()
-        ):
+        if reader is None or not _nested(reader).isdisjoint(map(fold, record)):
             return
         if shape not in self._checks and len(self._checks) < _MAX_REMEMBERED:
             self._checks[shape] = [self._check(reader, fold(name)) for name in record]
@@ -81,6 +79,13 @@ class ValidationCache:
             Type.TIME: lambda v: type(v) is float and values.COMPACT_DATES[1] < v <= self._clock(),
         }
         return checks.get(types.pop()) or _Seen().has
+
+
+def _nested(reader: BatchReader) -> set[str]:
+    """The folded names of the columns that the reader looks inside."""
+    dotted = (name.split(".") for name in (*reader.fields.values(), *reader.segment_fields))
+    starts = (".".join(steps[:n]) for steps in dotted for n in range(1, len(steps)))
+    return set(map(fold, (*starts, *(reader.names_of(SCORES) if SCORES in reader.fields else ()))))
 
 
 def _is_short_number(value: Any) -> bool:

@@ -1,23 +1,23 @@
 """The options by which `report` and `explain` read whole files. Declare each one here, once."""
 
-import inspect
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from monitor.cli import inputs
+from monitor.cli.read_options import ReadOptions, option
 from monitor.errors import InputError, quoted
 
 if TYPE_CHECKING:
     from monitor.formats.files import Chunk
+    from monitor.formats.options import FileLayout
     from monitor.offline.count import FileCounts
     from monitor.offline.options import ReportOptions
     from monitor.snapshot import ModelSnapshot
@@ -34,19 +34,13 @@ class Format(StrEnum):
 FormatOption = Annotated[Format, typer.Option("--format", help="What to print.")]
 
 
-def option(metavar: str, text: str, *names: str) -> Any:
-    """An option whose help says what its default is, if it has one."""
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
-
-
 @dataclass(frozen=True)
-class FileOptions:
-    """Each field is an option of every command that `takes_file_options`."""
+class FileOptions(ReadOptions):
+    """Each field is an option of `report` and the commands like it."""
 
     config: Annotated[
         Path | None, option("FILE", "Take classes, fields and segments from this config.")
     ] = None
-    field: inputs.Fields = None
     positive: Annotated[str | None, option("CLASS", "The class that `score` is for.")] = None
     threshold: Annotated[
         float | None, option("T", "In rows with no prediction, the lowest positive score (0.5).")
@@ -64,8 +58,6 @@ class FileOptions:
         str | None, option("NAME", "Take this model. Rows that name none are its own.")
     ] = None
     version: Annotated[str | None, option("NAME", "Take this version.")] = None
-    encoding: inputs.Encoding = "utf-8"
-    timestamp_format: inputs.TimestampFormat = None
 
     def request(self, **more: Any) -> "ReportOptions":
         """What the options ask for, with `more` fields of the `ReportOptions`."""
@@ -75,7 +67,7 @@ class FileOptions:
         return ReportOptions(
             config=load(self.config) if self.config else None,
             model=self.model,
-            fields=inputs.parse_fields(self.field),
+            fields=self.fields,
             segments=[
                 *(self.segment or ()),
                 *map(_binned, self.bins or ()),
@@ -83,7 +75,7 @@ class FileOptions:
             ],
             positive=self.positive,
             threshold=self.threshold,
-            timestamp_format=self.timestamp_format,
+            model_keys=self.model_keys(),
             **more,
         )
 
@@ -93,32 +85,13 @@ class FileOptions:
         """Count the files and say what is amiss with them. Also gives the models to answer for."""
         from monitor.offline import checks
 
-        counted = _count(files, request, self.encoding)
+        counted = _count(inputs.data_files(files), request, self.layout)
         models = checks.chosen(counted, request)
         warnings = checks.check(counted, request, models, title_of(files))
         inputs.conclude(counted.rejections)
         for warning in warnings:
             inputs.warn(warning)
         return counted, models
-
-
-def takes_file_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all of `FileOptions` in place of its parameter `options`."""
-    shared = inspect.signature(FileOptions).parameters
-    own = inspect.signature(command).parameters
-    parameters = [
-        parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for name in own
-        for parameter in (shared.values() if name == "options" else [own[name]])
-    ]
-
-    @wraps(command)
-    def run(**given: Any) -> None:
-        command(options=FileOptions(**{name: given.pop(name) for name in shared}), **given)
-
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
 
 
 def title_of(files: list[Path]) -> str:
@@ -158,14 +131,14 @@ def _crossed(text: str) -> dict[str, Any]:
     return {"name": CROSS_SEPARATOR.join(names), "cross": names}
 
 
-def _count(paths: list[Path], request: "ReportOptions", encoding: str) -> "FileCounts":
+def _count(paths: list[Path], request: "ReportOptions", layout: "FileLayout") -> "FileCounts":
     from monitor.events import vocabulary
     from monitor.formats import checks, files
     from monitor.offline.count import count
 
     def chunks() -> Iterator["Chunk"]:
         for path, copy in zip(paths, copies, strict=True):
-            for chunk in files.read_one(copy, files.name_of(path), request.base, encoding):
+            for chunk in files.read_one(copy, files.name_of(path), request.base, layout):
                 if chunk.first_row == 1:
                     checks.require_events(chunk, request.base)
                 yield chunk

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from monitor.errors import InputError, quoted, suggestion
+from monitor.cli.read_options import ReadOptions
+from monitor.errors import InputError
 
 if TYPE_CHECKING:
     from monitor.config.schema import Config
@@ -20,22 +21,7 @@ Files = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE...",
-        help="CSV, TSV, JSON, JSON Lines or Parquet, gzipped or not. - is standard input.",
-    ),
-]
-Encoding = Annotated[
-    str, typer.Option("--encoding", metavar="NAME", help="The encoding of text files.")
-]
-Fields = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--field", metavar="FIELD=COLUMN", help="Read a field from your column: actual=is_fraud."
-    ),
-]
-TimestampFormat = Annotated[
-    str | None,
-    typer.Option(
-        "--timestamp-format", metavar="PATTERN", help="A strptime pattern, such as %d/%m/%Y."
+        help="CSV, JSON, JSON Lines, Parquet, .xlsx, or a folder of them. - is standard input.",
     ),
 ]
 Model = Annotated[
@@ -46,47 +32,24 @@ _QUIET_SECONDS = 1.0
 _LOG_EVERY_SECONDS = 5.0
 
 
-def parse_fields(pairs: Iterable[str] | None) -> dict[str, str]:
-    """The `--field` options, from evalmon's names to the user's."""
-    fields: dict[str, str] = {}
-    for pair in pairs or ():
-        field, _, column = (part.strip() for part in pair.partition("="))
-        if not field or not column:
-            raise InputError(f"--field {quoted(pair)}: write FIELD=COLUMN, as in actual=is_fraud")
-        if fields.setdefault(field, column) != column:
-            raise InputError(f"--field gives {quoted(field)} two columns: remove one")
-    return fields
+def data_files(paths: list[Path]) -> list[Path]:
+    """The paths, with each folder replaced by its data files."""
+    from monitor.formats import folders
+
+    return folders.data_files(paths, warn)
 
 
-def with_options(
-    config: "Config", fields: dict[str, str], timestamp_format: str | None, model: str | None = None
-) -> "Config":
-    """A config with `--field` and `--timestamp-format` in every model. It checks `--model`."""
-    from monitor.config.models import ModelConfig
-    from monitor.config.overrides import amend
-
-    if model is not None and model not in config.models:
-        raise InputError(f"there is no model {quoted(model)}: {suggestion(model, config.models)}")
-
-    def amended(own: ModelConfig) -> ModelConfig:
-        return amend(own, fields=own.fields | fields, timestamp_format=timestamp_format)
-
-    return config.model_copy(update={"models": {n: amended(m) for n, m in config.models.items()}})
-
-
-def read(
-    paths: Iterable[Path], config: "Config", encoding: str, fields: dict[str, str]
-) -> Iterator["Chunk"]:
+def read(paths: Iterable[Path], config: "Config", options: ReadOptions) -> Iterator["Chunk"]:
     """The files' chunks, with progress shown. A missing column is an `InputError`."""
     from monitor.formats import checks, files
 
     names: dict[str, None] = {}
-    for chunk in with_progress(files.read(paths, config, encoding)):
+    for chunk in with_progress(files.read(paths, config, options.layout)):
         if chunk.first_row == 1:
             checks.require_events(chunk, config)
-        names |= dict.fromkeys(chunk.table.names if fields else ())
+        names |= checks.column_names(chunk.table, config) if options.field else {}
         yield chunk
-    checks.require_mapped(names, fields)
+    checks.require_mapped(names, options.fields)
 
 
 def with_progress(chunks: Iterable["Chunk"], verb: str = "reading") -> Iterator["Chunk"]:

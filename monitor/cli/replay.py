@@ -10,15 +10,18 @@ import typer
 
 from monitor.cli import inputs
 from monitor.cli.options import ConfigFile
+from monitor.cli.read_options import ReadOptions, takes_file_options
 from monitor.errors import InputError, quoted
 
 # Prometheus looks back this far for a series' latest sample.
 _LOOKBACK = 300
 
 
+@takes_file_options
 def replay(
     files: inputs.Files,
     config: ConfigFile,
+    options: ReadOptions,
     format: Annotated[
         Literal["text", "json", "html"], typer.Option(help="What to print.")
     ] = "text",
@@ -41,9 +44,6 @@ def replay(
         typer.Option(metavar="DURATION", help="The time between samples in the chart or backfill."),
     ] = None,
     model: inputs.Model = None,
-    field: inputs.Fields = None,
-    timestamp_format: inputs.TimestampFormat = None,
-    encoding: inputs.Encoding = "utf-8",
 ) -> None:
     """Run a config's alerts over historical files. Nobody is notified."""
     import msgspec
@@ -57,14 +57,14 @@ def replay(
     from monitor.views.timeline import Timeline
     from monitor.views.timeline_chart import TimelineChart
 
-    fields, seconds = inputs.parse_fields(field), _seconds(step)
-    loaded = inputs.with_options(load(config), fields, timestamp_format, model)
+    files, seconds = inputs.data_files(files), _seconds(step)
+    loaded = options.applied_to(load(config), model)
     if not (job and job.isprintable()):
         raise InputError("--job must be one line of text")
     if openmetrics:
         _check_target(openmetrics, [*files, config])
     rejections, chart, backfill = Rejections(), TimelineChart(), Backfill(job)
-    chunks = inputs.read(files, loaded, encoding, fields)
+    chunks = inputs.read(files, loaded, options)
     logs = event_log.read(chunks, loaded, model, time.time(), rejections)
     if not logs:
         inputs.conclude(rejections)

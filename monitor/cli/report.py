@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Annotated
 
 from monitor.cli import file_options, inputs
-from monitor.cli.file_options import FileOptions, Format, FormatOption, option, takes_file_options
+from monitor.cli.file_options import FileOptions, Format, FormatOption
+from monitor.cli.read_options import option, takes_file_options
 
 
 @takes_file_options

@@ -10,16 +10,16 @@ import typer
 
 from monitor.cli import inputs
 from monitor.cli.options import DEFAULT_URL, CaFile, TokenFile, Url
+from monitor.cli.read_options import ReadOptions, takes_file_options
 from monitor.errors import EvalmonError, InputError
 
 
+@takes_file_options
 def send(
     files: inputs.Files,
+    options: ReadOptions,
     url: Url = DEFAULT_URL,
     model: inputs.Model = None,
-    field: inputs.Fields = None,
-    encoding: inputs.Encoding = "utf-8",
-    timestamp_format: inputs.TimestampFormat = None,
     token_file: TokenFile = None,
     ca_file: CaFile = None,
     retry_for: Annotated[
@@ -29,25 +29,28 @@ def send(
     """Send files of events to a running monitor."""
     from monitor.client.sender import FileSender
     from monitor.client.transport import Transport
-    from monitor.config.overrides import bare_model
+    from monitor.config.overrides import amend, bare_model
     from monitor.config.schema import Config
     from monitor.events.classes import case_clashes
     from monitor.formats import checks
     from monitor.formats.files import is_pipe, read
 
-    fields = inputs.parse_fields(field)
-    # The monitor has the real config. This one only helps to find a header.
-    config = Config(models={"any": bare_model().model_copy(update={"fields": fields})})
+    files, fields, layout = inputs.data_files(files), options.fields, options.layout
+    # The monitor has the real config. This one says only what the options do.
+    own = amend(bare_model(), **options.model_keys()).model_copy(update={"fields": fields})
+    config = Config(models={"any": own})
     # Each file's start is checked before anything is sent, so that a slip costs nothing.
-    starts = [next(read([path], config, encoding), None) for path in files if not is_pipe(path)]
+    starts = [next(read([path], config, layout), None) for path in files if not is_pipe(path)]
     if len(starts) == len(files):
-        checks.require_mapped((n for s in starts if s for n in s.table.names), fields)
+        checks.require_mapped(
+            (n for s in starts if s for n in checks.column_names(s.table, config)), fields
+        )
     with closing(Transport(url, model, read_token(token_file), ca_file)) as transport:
-        sender = FileSender(transport, partial(_wait, retry_for), fields, timestamp_format)
+        sender = FileSender(transport, partial(_wait, retry_for), own)
         try:
-            for chunk in inputs.with_progress(read(files, config, encoding), "sending"):
+            for chunk in inputs.with_progress(read(files, config, layout), "sending"):
                 if len(files) == 1 and not starts and chunk.first_row == 1:
-                    checks.require_mapped(chunk.table.names, fields)
+                    checks.require_mapped(checks.column_names(chunk.table, config), fields)
                 sender.send(chunk)
         except EvalmonError as error:
             raise InputError(f"{error}\n{sender.progress()}") from None

@@ -1,11 +1,11 @@
 """Posts the rows of files for `evalmon send`, and counts those accepted and rejected."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from monitor.client import upload
 from monitor.client.transport import Receipt, Transport, Wait
+from monitor.config.models import ModelConfig
+from monitor.config.types import MAX_TEXT_BYTES
 from monitor.events import columns, values
 from monitor.events.row_errors import RowErrors
 from monitor.events.values import RowError
@@ -20,11 +20,10 @@ _CODES = {values.SCORE_HINT: "score_as_class", values.DATE_HINT: "ambiguous_time
 class FileSender:
     """Posts chunks in order, one batch at a time."""
 
-    def __init__(
-        self, transport: Transport, wait: Wait, fields: Mapping[str, str], time_format: str | None
-    ) -> None:
+    def __init__(self, transport: Transport, wait: Wait, model: ModelConfig) -> None:
+        """`model` says how to read the files. The monitor has a config of its own."""
         self._transport, self._wait = transport, wait
-        self._fields, self._timestamp_format = fields, time_format
+        self._reader = model.reader(MAX_TEXT_BYTES)
         self.accepted, self.rejections = 0, Rejections()
         self.classes: dict[str, None] = {}
         self._last = ""
@@ -38,7 +37,7 @@ class FileSender:
     def send(self, chunk: Chunk) -> None:
         """Post a chunk's rows."""
         row_errors = RowErrors(len(chunk.table))
-        lines = upload.lines(chunk.table, self._fields, self._timestamp_format, row_errors)
+        lines = upload.lines(chunk.table, self._reader, row_errors)
         self.rejections.add(chunk, row_errors)
         self._collect_classes(chunk)
         good = np.flatnonzero(row_errors.good)
@@ -67,7 +66,7 @@ class FileSender:
     def _collect_classes(self, chunk: Chunk) -> None:
         table = chunk.table
         for field in ("prediction", "actual") if len(self.classes) < _MAX_CLASSES else ():
-            column = table.column(self._fields.get(field, field))
+            column = self._reader.column(table, field)
             coded = columns.categories(
                 column, len(table), lambda v: values.category(v, "", 256), RowErrors(len(table))
             )

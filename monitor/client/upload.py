@@ -3,66 +3,72 @@
 Only the monitor knows which columns its config reads, so every column goes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from monitor.events import columns
-from monitor.events.batch import FIELDS
+from monitor.events.reader import BatchReader
 from monitor.events.row_errors import RowErrors
+from monitor.events.schema import FIELDS, SCORE_PREFIX
+from monitor.events.score_lists import SCORES
 from monitor.events.table import Column, Columns, Records, Table, fold
 
 
-def lines(
-    table: Table, fields: Mapping[str, str], timestamp_format: str | None, row_errors: RowErrors
-) -> list[bytes]:
-    """One record a row, with `fields` applied. Rows that cannot be sent go in `row_errors`."""
+def lines(table: Table, reader: BatchReader, row_errors: RowErrors) -> list[bytes]:
+    """One record a row, with the reader's fields mapped. `row_errors` takes those that fail."""
+    fields, timestamp_format = reader.fields, reader.timestamp_format
     row_errors.reject_rows(table.faults)
     # Looking a field up refuses two columns that could both be it.
     found = {field: table.column(field) for field in FIELDS}
     taken = set(FIELDS).intersection(map(fold, fields.values()))
-    mapped = {
-        field: table.column(name) if field in taken else table.column(name, field)
-        for field, name in fields.items()
-    }
+    mapped = {field: reader.column(table, field) for field in fields}
     own = {field: column for field, column in mapped.items() if column is not None}
+    if SCORES in own:
+        scores = reader.listed_scores(own.pop(SCORES), row_errors)
+        own |= {SCORE_PREFIX + name: column for name, column in scores.items()}
     # A column that is named like one field and mapped to another must not be read as both.
-    displaced = set(map(fold, own)) | taken
+    displaced = {fold(field) for field in (*own, *fields) if field in own or not fields[field]}
+    displaced |= taken
     stamps = own.get("timestamp", None if "timestamp" in displaced else found["timestamp"])
     if timestamp_format and stamps is not None:
         own["timestamp"] = columns.instants(stamps, timestamp_format, row_errors)
         displaced.add("timestamp")
     kept = [name for name in table.names if fold(name) not in displaced]
-    if isinstance(table, Columns):
-        return _from_columns(
-            {name: table.columns[name] for name in kept if name not in table.repeated} | own
-        )
-    assert isinstance(table, Records)
-    return _from_records(table, set(kept), own)
+    if isinstance(table, Records):
+        whole = not own and len(kept) == len(table.names)
+        return _from_records(table.records, None if whole else set(kept), own)
+    assert isinstance(table, Columns)
+    data = {name: table.columns[name] for name in kept if name not in table.repeated} | own
+    # What a path finds may be of several types, which no column of polars can hold.
+    loose = {name: data.pop(name) for name, column in own.items() if isinstance(column, list)}
+    written = _from_columns(data) or [b"{}"] * len(table)
+    return _from_records(list(map(msgspec.json.decode, written)), None, loose) if loose else written
 
 
 def _from_columns(data: Mapping[str, Column]) -> list[bytes]:
     import polars as pl
     import polars.selectors as cs
 
-    # No field can be a list or bytes, so an empty list does as well, and is rejected alike.
+    # JSON has no bytes. An object does as well, and is rejected if it is read.
     frame = pl.DataFrame(dict(data))
-    odd = frame.select(cs.binary() | cs.nested()).columns
-    frame = frame.with_columns(pl.lit([], pl.List(pl.Int8)).alias(name) for name in odd)
+    odd = [own.name for own in frame if "Binary" in str(own.dtype)]
+    frame = frame.with_columns(pl.struct(bytes=pl.lit(None)).alias(name) for name in odd)
     # Unix time is read whatever `timestamp_format` the monitor has.
     frame = frame.with_columns(cs.datetime().dt.epoch("us") / 1e6)
     frame = frame.with_columns(cs.float().replace([np.inf, -np.inf], [1e38, -1e38]))
     return frame.write_ndjson().encode().split(b"\n")[:-1]
 
 
-def _from_records(table: Records, kept: set[str], own: Mapping[str, Column]) -> list[bytes]:
-    records: Any = table.records
-    if own or len(kept) < len(table.names):
+def _from_records(
+    records: Sequence[Any], kept: set[str] | None, own: Mapping[str, Column]
+) -> list[bytes]:
+    """`own` is added to the records: in place, unless `kept` chooses among their fields."""
+    if kept is not None:
         records = [{k: v for k, v in record.items() if k in kept} for record in records]
-        for field, column in own.items():
-            values = column.tolist() if isinstance(column, np.ndarray) else column
-            for record, value in zip(records, values, strict=True):
-                record[field] = value
+    for field, column in own.items():
+        for record, value in zip(records, columns.as_list(column), strict=True):
+            record[field] = value
     return list(map(msgspec.json.encode, records))

@@ -11,6 +11,7 @@ from monitor.config.types import (
     Duration,
     Misplaced,
     Name,
+    OptionalName,
     Probability,
     Section,
     Span,
@@ -19,6 +20,7 @@ from monitor.errors import quoted, suggestion
 from monitor.events.classes import ClassReader, default_positive
 from monitor.events.reader import BatchReader
 from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
+from monitor.events.score_lists import SCORES
 from monitor.events.values import RowError
 from monitor.metrics.metric import Metric
 
@@ -116,8 +118,8 @@ class ModelConfig(Section):
     """How many times as much `fbeta` weighs recall as precision."""
     scores: bool = True
     """Whether to keep score histograms."""
-    fields: dict[Name, Name] = {}
-    """From evalmon's field names to your own."""
+    fields: dict[Name, OptionalName] = {}
+    """From evalmon's field names to your own names or paths, or to null for none."""
     weight: Name | None = None
     """The field that says how many predictions a pair stands for. Without a value it is 1."""
     amount: Name | None = None
@@ -141,7 +143,7 @@ class ModelConfig(Section):
         self.check_class(self.positive, "positive")
         if self.outcomes.assume:
             self.check_class(self.outcomes.assume.class_, "outcomes", "assume", "class")
-        known = (*FIELDS, *self.segment_fields)
+        known = (*FIELDS, SCORES, *self.segment_fields)
         for field in self.fields:
             if field not in known and not field.startswith(SCORE_PREFIX):
                 hint = suggestion(field, known)

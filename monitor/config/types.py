@@ -109,6 +109,11 @@ Duration = Annotated[
 Span = Annotated[Duration, AfterValidator(_positive)]
 ClassName = Annotated[str, BeforeValidator(_class_name), _SCALAR]
 Name = Annotated[str, BeforeValidator(_name), _SCALAR]
+OptionalName = Annotated[
+    str,
+    BeforeValidator(lambda value: values.text(value, "a name", 256) or ""),
+    WithJsonSchema({"type": ["string", "number", "boolean", "null"]}),
+]
 Text = Annotated[str, _SCALAR]
 Probability = Annotated[float, Field(ge=0, le=1)]
 

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from monitor.errors import listed
-from monitor.events import columns, values
+from monitor.events import columns, score_lists, values
 from monitor.events.batch import Batch
 from monitor.events.classes import ClassReader
 from monitor.events.columns import Coded, Floats
+from monitor.events.likely_columns import likely_mapping
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX, Field, Type
+from monitor.events.score_lists import SCORES
 from monitor.events.segments import Segment
 from monitor.events.table import Column, Records, Table, fold
 from monitor.events.values import RowError
@@ -37,7 +39,7 @@ class BatchReader:
     positive: str | None
     threshold: float
     fields: Mapping[str, str]
-    """The user's column for each field that is mapped or opted into."""
+    """The user's column for each field that is mapped or opted into, or "" for none."""
     segments: Sequence[Segment]
     timestamp_format: str | None
     text_bytes: int
@@ -49,6 +51,7 @@ class BatchReader:
         found = {field.name: self._field(table, field, now, errors) for field in self._schema}
         predicted, actual, score = found["prediction"], found["actual"], found["score"]
         class_scores = self._class_scores(table, predicted, actual, score, errors)
+        class_scores = self._with_listed_scores(table, class_scores, errors)
         if self._negative and (own := class_scores.get(self.positive or "")) is not None:
             score = own if score is None else np.where(np.isnan(score), own, score)
         time = np.full(len(table), now) if table.stamps is None else np.fmin(table.stamps, now)
@@ -76,6 +79,8 @@ class BatchReader:
 
     def names_of(self, name: str) -> list[str]:
         """The columns that may hold a field or a segment, the best first."""
+        if self.fields.get(name) == "":
+            return []
         names = [self.fields[name]] if name in self.fields else []
         # Evalmon's own name works too, unless `fields` gives that column another meaning.
         if name not in FIELDS or name not in self._mapped:
@@ -185,6 +190,22 @@ class BatchReader:
         errors.absorb(np.flatnonzero(used), own_errors[np.flatnonzero(used)])
         return scores
 
+    def listed_scores(self, column: Column, errors: RowErrors) -> dict[str, Column]:
+        """Each class's raw scores, from a column of lists or mappings."""
+        class_of = partial(self.classes, field="the scores' class")
+        return score_lists.by_class(column, self.classes.declared, class_of, errors)
+
+    def _with_listed_scores(
+        self, table: Table, scores: dict[str, Floats], errors: RowErrors
+    ) -> dict[str, Floats]:
+        """Add the class scores that rows hold together, in the column of `fields.scores`."""
+        if SCORES not in self.fields or (column := self.column(table, SCORES)) is None:
+            return scores
+        for name, own in self.listed_scores(column, errors).items():
+            own = columns.scores(own, SCORE_PREFIX + name, errors)
+            scores[name] = np.where(np.isnan(own), scores.get(name, np.nan), own)
+        return {n: scores[n] for n in self.classes.declared or sorted(scores) if n in scores}
+
     def _decide(
         self, given: Coded, score: Floats | None, by_class: dict[str, Floats], errors: RowErrors
     ) -> Coded:
@@ -247,7 +268,8 @@ def _reject_incomplete(batch: Batch, table: Table) -> None:
         raise RowError(
             "no_prediction",
             "a row needs a prediction or a score, or else an id and an actual. "
-            f"The fields here are {listed(names) or 'none'}; `fields` maps other names",
+            f"The fields here are {listed(names) or 'none'}; `fields` maps other names"
+            + likely_mapping(names),
         )
 
     lacking = ~batch.predicted.present

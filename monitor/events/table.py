@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.errors import InputError, listed, quoted
+from monitor.events import paths
 from monitor.events.values import RowError
 
 # A list, a numpy array of numbers or times, or a polars Series. Polars is named only where one
@@ -62,9 +63,29 @@ class Table(ABC):
     def names(self) -> list[str]:
         """The fields as they are spelt."""
 
-    @abstractmethod
     def column(self, *names: str) -> Column | None:
-        """The values of the first of these fields that there is, whatever its letter case."""
+        """The values of the first of these fields or paths that there is, in any letter case."""
+        if not any("." in name for name in names):
+            return self._named(*names)
+        found = (own for name in names for own in (self._named(name), self._at_path(name)))
+        return paths.first_given([own for own in found if own is not None])
+
+    @abstractmethod
+    def _named(self, *names: str) -> Column | None:
+        """The same, with no name taken as a path."""
+
+    def _at_path(self, path: str) -> Column | None:
+        if path not in self._followed:
+            steps = path.strip().split(".")
+            # The name of the field that a path starts from may have dots of its own.
+            starts = ((self._named(".".join(steps[:n])), steps[n:]) for n in range(1, len(steps)))
+            found = (paths.follow(start, rest) for start, rest in starts if start is not None)
+            self._followed[path] = paths.first_given([own for own in found if own is not None])
+        return self._followed[path]
+
+    @cached_property
+    def _followed(self) -> dict[str, Column | None]:
+        return {}
 
     @abstractmethod
     def take(self, rows: NDArray[np.intp]) -> "Table":
@@ -83,8 +104,8 @@ class Table(ABC):
         return {index: self.faults[int(rows[index])] for index in found}
 
     def has(self, *names: str) -> bool:
-        """Whether there is any of these fields, whatever its letter case."""
-        return any(fold(name) in self._spellings for name in names)
+        """Whether there is any of these fields or paths, whatever its letter case."""
+        return any(fold(n) in self._spellings or self._at_path(n) is not None for n in names)
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
@@ -117,7 +138,7 @@ class Columns(Table):
     def names(self) -> list[str]:
         return list(self.columns)
 
-    def column(self, *names: str) -> Column | None:
+    def _named(self, *names: str) -> Column | None:
         for name in names:
             spellings = [name] if name in self.columns else self._spellings.get(fold(name), [])
             if len(spellings) > 1:
@@ -164,13 +185,17 @@ class Records(Table):
             names |= dict.fromkeys(chain.from_iterable(self.records))
         return [name for name in names if isinstance(name, str)]
 
-    def column(self, *names: str) -> Column | None:
+    def _named(self, *names: str) -> Column | None:
         keys: list[str] = []
         for name in names:
             keys += sorted(self._spellings.get(fold(name), []), key=lambda k: (k != name, k))
-        return self.exactly(keys) if keys else None
+        return self._under(keys) if keys else None
 
     def exactly(self, keys: Sequence[str]) -> Column:
+        by_path = any("." in key and self._at_path(key) is not None for key in keys)
+        return self.column(*keys) if by_path else self._under(keys)
+
+    def _under(self, keys: Sequence[str]) -> Column:
         if len(keys) < 2:
             key = keys[0]
             return [record.get(key) for record in self.records]

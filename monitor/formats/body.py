@@ -10,7 +10,7 @@ from itertools import islice
 from monitor.config.schema import Config, Limits
 from monitor.errors import InputError, LimitError, MediaTypeError, quoted
 from monitor.events.table import Columns, Table
-from monitor.formats import jsonl, parse, text
+from monitor.formats import frames, jsonl, parse, text
 from monitor.formats.parse import TextFormat
 
 _FORMATS: dict[str, TextFormat] = {
@@ -58,6 +58,8 @@ def at_once(body: bytes, content_type: str, limits: Limits) -> Table | None:
     if kind == "csv" or charset != "utf-8" or len(body) > SHORT_BYTES:
         return None
     table = jsonl.at_once([body], limits, jsonl.OBJECT_OR_ARRAY)
+    if table and len(table) == 1 and frames.may_be_table(table.records[0]):
+        return None
     return table or (jsonl.lines_at_once(body, limits) if kind == "jsonl" else None)
 
 

@@ -1,17 +1,27 @@
 """Errors that make a whole file unusable, and a summary of the rejected rows."""
 
+import re
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from difflib import get_close_matches
+
+import numpy as np
 
 from monitor.config.schema import Config
 from monitor.errors import InputError, listed, quoted
+from monitor.events import columns, paths
 from monitor.events.batch import SCORE_PREFIX
+from monitor.events.likely_columns import likely_columns
 from monitor.events.row_errors import RowErrors
-from monitor.events.table import fold
+from monitor.events.score_lists import SCORES
+from monitor.events.table import Table, fold
 from monitor.events.values import RowError
 from monitor.formats.files import Chunk
 
-_EXAMPLES = 3
+_EXAMPLES, _MAX_LOOKED_INTO = 3, 30
+_NUMBER = re.compile(r"-?[0-9]*[.,]?[0-9]+")
 _MIN_COLUMN_ERRORS = 3
 _COLUMN_ERRORS = {
     "ambiguous_timestamp": "the flag is --timestamp-format",
@@ -20,38 +30,72 @@ _COLUMN_ERRORS = {
 }
 
 
+def column_names(table: Table, config: Config) -> dict[str, None]:
+    """A table's columns, then the paths into them that are read, and a few that could be."""
+    names = dict.fromkeys(table.names)
+    read = (n for m in config.models.values() for n in (*m.columns.values(), *m.segment_fields))
+    names |= {name: None for name in read if "." in name and table.has(name)}
+    first = table.take(np.arange(min(1, len(table))))
+    for name in first.names[:_MAX_LOOKED_INTO]:
+        with suppress(InputError):  # two columns of one name
+            for value in columns.as_list(first.column(name)):
+                names |= dict.fromkeys(paths.examples(name, value))
+    return names
+
+
 def require_mapped(names: Iterable[str], fields: Mapping[str, str]) -> None:
     """Refuse a `--field` that names none of the columns found in all the files."""
     names = list(dict.fromkeys(names))
     for field, column in fields.items():
-        if fold(column) not in map(fold, names):
+        if column and fold(column) not in map(fold, names):
             raise InputError(
                 f"there is no column {quoted(column)} for {quoted(field)}. "
                 f"The columns are {listed(names, 30)}: check --field {field}=COLUMN"
+                + _hints([field], names, get_close_matches(column[:100], names, 1, 0.75))
             )
 
 
 def require_events(chunk: Chunk, config: Config) -> None:
     """Refuse a file whose columns can make neither a prediction nor an outcome for any model."""
-    names = {fold(name) for name in chunk.table.names}
+    spellings = column_names(chunk.table, config)
+    names = set(map(fold, spellings))
     for model in config.models.values():
         found = names | {field for field, own in model.fields.items() if fold(own) in names}
         scored = any(name.startswith(SCORE_PREFIX) for name in found)
+        scored |= SCORES in found and SCORES in model.fields
         if not names or scored or found & {"prediction", "score"} or found >= {"id", "actual"}:
             return
-    error = missing("prediction", chunk.file, chunk.table.names)
-    if "actual" not in found:
-        raise InputError(f"{error}. Outcomes need an id and --field actual=COLUMN")
-    raise error
+    raise missing("prediction", chunk.file, spellings)
 
 
 def missing(field: str, where: str, names: Iterable[str]) -> InputError:
     """The error for a field that no column holds."""
-    other = ", or give --field score=COLUMN" if field == "prediction" else ""
+    names, fields, other = list(names), [field], ""
+    if field == "prediction":
+        other = ", or give --field score=COLUMN"
+        fields += [own for own in ("score", "actual") if own not in map(fold, names)]
+        other += ". Outcomes need an id and --field actual=COLUMN" * ("actual" in fields)
     return InputError(
         f"{where}: there is no column {quoted(field)}. The columns are {listed(names, 30)}: "
-        f"say which it is with --field {field}=COLUMN{other}"
+        f"say which it is with --field {field}=COLUMN{other}{_hints(fields, names)}"
     )
+
+
+def _hints(fields: list[str], names: list[str], close: list[str] | None = None) -> str:
+    """Sentences on what the user may have meant. None of it is acted on."""
+    flags = [
+        " or ".join(f"--field {field}={_typed(name)}" for name in likely)
+        for field in fields
+        if (likely := close or likely_columns(field, names))
+    ]
+    hints = f". Did you mean {', and '.join(flags)}?" if flags else ""
+    if not flags and any(_NUMBER.fullmatch(name) for name in names):
+        hints = ". If the file has no header, name its columns, as in --columns actual,score"
+    return hints
+
+
+def _typed(name: str) -> str:
+    return shlex.quote(name) if name.isprintable() and len(name) < 100 else quoted(name)
 
 
 class Rejections:

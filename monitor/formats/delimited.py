@@ -1,11 +1,11 @@
-"""Delimited text, separated by commas, semicolons, tabs or bars.
+"""Delimited text, separated by commas, semicolons, tabs, bars or spaces.
 
 Every cell is read as text, so `007` stays `007`. Polars parses a block whose rows are all plain;
 any other block is taken row by row, so that a bad row is rejected by itself.
 """
 
 from collections import Counter
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
 import polars as pl
@@ -16,20 +16,23 @@ from monitor.events.values import RowError
 from monitor.formats import header as headers
 from monitor.formats import text
 from monitor.formats.header import Header
+from monitor.formats.options import ParseOptions
 
 _BAD_QUOTE = RowError("bad_record", "the row has a quote that is not closed at the end of its cell")
 # Short rows under a wide header would otherwise take far more memory than their text does.
 _MAX_CELLS = 4_000_000
 
 
-def tables(source: Iterator[bytes], known: Collection[str], limits: Limits) -> Iterator[Columns]:
-    """The rows under the header. `known` holds the folded names by which to recognise it."""
-    header, rest = None, b""
+def tables(source: Iterator[bytes], options: ParseOptions) -> Iterator[Columns]:
+    """The rows under the header."""
+    header, rest, limits = None, b"", options.limits
     for block in text.whole_lines(source, limits.record_bytes):
         if header is None:
             if 4 * block.count(b"\0", 0, 1024) > min(len(block), 1024):
                 raise text.EncodingError("the text has NUL characters, so it is binary or UTF-16")
-            if (header := headers.find(block, known, limits.record_bytes)) is None:
+            if (
+                header := headers.find(block, options.known, limits.record_bytes, options.columns)
+            ) is None:
                 continue
             block = block[header.end :]
         block = rest + block
@@ -56,7 +59,16 @@ def _parse_with_polars(block: bytes, header: Header, limits: Limits) -> pl.DataF
         frame = pl.read_csv(first + block, separator=separator.decode(), infer_schema=False)
     except pl.exceptions.PolarsError:
         return None
+    if header.needs_every_cell and (
+        any(own.has_nulls() for own in frame) or _untidy(block, header)
+    ):
+        return None
     return _without_empty_rows(frame, header)
+
+
+def _untidy(block: bytes, header: Header) -> bool:
+    """Whether polars would read a block of space-separated cells differently."""
+    return header.dialect.separator == b" " and (b"\t" in block or b'\\"' in block)
 
 
 def _is_sparse(block: bytes, width: int) -> bool:
@@ -106,6 +118,9 @@ def _row_by_row(
     """Yield a block's rows. If `more` is to come, return a last row that it may complete."""
     width, start = len(header.cells), 0
     wide = RowError("bad_record", f"the row has more cells than the header's {width}")
+    short = RowError(
+        "bad_record", f"the row has fewer than {width} cells, and any could be missing"
+    )
     long = text.too_long(limits)
     rows: list[list[str | None]] = []
     errors: dict[int, RowError] = {}
@@ -117,10 +132,12 @@ def _row_by_row(
         size, start = end - start - 1, end
         if size > limits.record_bytes or cells is None:
             errors[len(rows)], cells = long if size > limits.record_bytes else _BAD_QUOTE, []
-        elif not b"".join(cells).strip(b" \t\n") or cells == header.cells:
+        elif not b"".join(cells).strip(b" \t\n") or header.is_repeated_by(cells):
             continue
         elif b"".join(cells[width:]).strip():
             errors[len(rows)], cells = wide, []
+        elif len(cells) < width and header.needs_every_cell:
+            errors[len(rows)], cells = short, []
         rows.append([*map(bytes.decode, cells[:width]), *[None] * (width - len(cells))])
         if len(rows) * (width + 8) >= _MAX_CELLS // 4:
             yield _from_rows(rows, header, errors)

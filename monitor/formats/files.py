@@ -7,7 +7,7 @@ import shutil
 import stat
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -17,14 +17,16 @@ from typing import IO, Any
 
 from monitor.config.schema import Config
 from monitor.errors import InputError
-from monitor.events.table import Columns, Table
-from monitor.formats import parse, text
+from monitor.events.table import Columns, Records, Table, fold
+from monitor.formats import excel, folders, parse, text
+from monitor.formats.options import FileLayout
 from monitor.formats.parse import TextFormat
 
 STDIN = "-"
 BLOCK = 2 << 20
-_PARQUET_ROWS, _PARQUET_CELLS = 200_000, 2_000_000
-_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*(\{|\]\s*$))')
+_PARQUET, _ZIP = b"PAR1\x15", b"PK\x03\x04"
+_PLAIN = FileLayout()
+_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{]|\]\s*$))')
 _SUFFIXES: dict[str, TextFormat] = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
@@ -78,23 +80,27 @@ def _open(path: str | Path) -> IO[bytes]:
 
 
 def read(
-    paths: Iterable[str | Path], config: Config, encoding: str = "utf-8", block: int = BLOCK
+    paths: Iterable[str | Path], config: Config, layout: FileLayout = _PLAIN, block: int = BLOCK
 ) -> Iterator[Chunk]:
     """The rows of files, in order. No chunk is empty, unless its file has only a header."""
     for path in paths:
-        yield from read_one(path, name_of(path), config, encoding, block)
+        yield from read_one(path, name_of(path), config, layout, block)
 
 
 def read_one(
-    path: str | Path, name: str, config: Config, encoding: str, block: int = BLOCK
+    path: str | Path, name: str, config: Config, layout: FileLayout, block: int = BLOCK
 ) -> Iterator[Chunk]:
     """The rows of the file at `path`, which the user knows as `name`."""
-    row = 1
+    row, partitions, constants = 1, folders.partitions(name), dict(layout.constants)
+    # `--set version=v7` holds also where a model reads its version from another column.
+    for model in config.models.values():
+        constants |= {model.fields.get(k) or k: v for k, v in layout.constants.items()}
     try:
         with _open(path) as file:
-            for table, fraction in _tables(file, name, config, encoding, block):
+            for table, fraction in _tables(file, name, config, layout, block):
                 if len(table) or (row == 1 and table.names):
-                    yield Chunk(name, row, table, fraction)
+                    own = {key: value for key, value in partitions.items() if not table.has(key)}
+                    yield Chunk(name, row, _with(_with(table, own), constants), fraction)
                 row += len(table)
     except text.EncodingError as error:
         hint = "save it as UTF-8, or name its encoding, such as --encoding cp1252 or utf-16"
@@ -107,42 +113,54 @@ def read_one(
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None
 
 
+def _with(table: Table, constants: Mapping[str, str | None]) -> Table:
+    """A table with a value in every row of some columns, in place of any that it has."""
+    if not constants:
+        return table
+    replaced = set(map(fold, constants))
+    kept = {name for name in table.names if fold(name) not in replaced}
+    if isinstance(table, Records):
+        rows = ({k: v for k, v in row.items() if k in kept} for row in table.records)
+        return Records([{**row, **constants} for row in rows], table.faults)
+    assert isinstance(table, Columns)
+    import polars as pl
+
+    columns = {name: values for name, values in table.columns.items() if name in kept}
+    for name, value in constants.items():
+        columns[name] = pl.repeat(value, len(table), dtype=pl.String, eager=True)
+    return Columns(columns, table.faults, kept.intersection(table.repeated))
+
+
 def _tables(
-    file: Any, name: str, config: Config, encoding: str, block: int
+    file: Any, name: str, config: Config, layout: FileLayout, block: int
 ) -> Iterator[tuple[Table, float | None]]:
     status = os.fstat(file.fileno())
     size = status.st_size if stat.S_ISREG(status.st_mode) else 0
     stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
     start = stream.peek(8)[:8]
-    if start.startswith(b"PAR1\x15"):
-        yield from _parquet(stream, direct=bool(size) and stream is file)
-        return
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError("this is a workbook or a zip archive: export it as CSV, or unpack it")
-    blocks = text.blocks(stream, encoding, block)
-    first = next(blocks, b"")
-    suffix = Path(name.lower().removesuffix(".gz")).suffix
-    kind = _SUFFIXES.get(suffix, "json" if _JSON.match(first) else "csv")
-    for table in parse.tables(chain([first], blocks), kind, config):
-        yield table, file.tell() / size if size else None
-
-
-def _parquet(stream: IO[bytes], direct: bool) -> Iterator[tuple[Table, float | None]]:
-    import polars as pl
-
+    if start.startswith(b"\xd0\xcf\x11\xe0"):
+        raise InputError(
+            "this is an .xls workbook, or has a password: save it as plain .xlsx or CSV"
+        )
     with ExitStack() as stack:
-        if not direct:  # Parquet is read from its end
-            copy = stack.enter_context(tempfile.TemporaryFile())
+        if start.startswith((_PARQUET, _ZIP)) and not (size and stream is file):
+            copy = stack.enter_context(tempfile.TemporaryFile())  # both are read from their end
             shutil.copyfileobj(stream, copy)
-            copy.flush()
             stream = copy
-        try:
+        kind: TextFormat = "csv"
+        if start.startswith(_PARQUET):
+            from monitor.formats import parquet  # loads polars
+
             stream.seek(0)
-            scan = pl.scan_parquet(stream)
-            rows, done = scan.select(pl.len()).collect().item(), 0
-            step = min(_PARQUET_ROWS, _PARQUET_CELLS // max(1, len(scan.collect_schema())))
-            for frame in scan.collect_batches(chunk_size=step) if rows else [scan.collect()]:
-                done += len(frame)
-                yield Columns(frame.to_dict()), done / rows if rows else 1.0
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise InputError(f"this is not readable Parquet: {str(error)[:200]!r}") from None
+            yield from parquet.tables(stream)
+            return
+        if start.startswith(_ZIP):
+            size, blocks = 0, excel.blocks(stream, parse.known_names(config), config.limits)
+        else:
+            blocks = text.blocks(stream, layout.encoding, block)
+            blocks = chain([first := next(blocks, b"")], blocks)
+            suffix = Path(name.lower().removesuffix(".gz")).suffix
+            kind = _SUFFIXES.get(suffix, "json" if _JSON.match(first) else "csv")
+        more = {"columns": layout.columns, "table_bytes": config.limits.body_bytes}
+        for table in parse.tables(blocks, kind, config, **more):
+            yield table, file.tell() / size if size else None

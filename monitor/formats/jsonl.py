@@ -16,14 +16,17 @@ import msgspec
 import numpy as np
 
 from monitor.config.schema import Config, Limits
+from monitor.errors import InputError, LimitError
 from monitor.events.table import Columns, Records, Table, fold
 from monitor.events.values import RowError
-from monitor.formats import nesting, text
+from monitor.formats import frames, nesting, text
+from monitor.formats.options import ParseOptions
 
 OBJECT = msgspec.json.Decoder(dict[str, Any])
 OBJECT_OR_ARRAY = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
 _UNDECODABLE = (ValueError, RecursionError)
 _ARRAY = re.compile(rb"\[\s*[{\]]")
+_TABLE_START = re.compile(rb'\{\s*"(?:[^"]*"\s*:\s*\{|columns"\s*:\s*\[)')
 _ONE_A_LINE = re.compile(rb"[^\n]*\}\s*\n\s*\{|\{[^\n]*\n\{")
 _STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
 # Python's json module writes these, though JSON has no such words.
@@ -31,9 +34,9 @@ _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
 _MIN_COLUMN_ROWS, _MAX_FIELDS = 256, 32
 
 
-def tables(source: Iterator[bytes], one_a_line: bool, limits: Limits) -> Iterator[Table]:
+def tables(source: Iterator[bytes], one_a_line: bool, options: ParseOptions) -> Iterator[Table]:
     """The records in blocks of text. `one_a_line` is what the file's name or media type says."""
-    first = next(filter(None, map(bytes.lstrip, source)), b"")
+    limits, first = options.limits, next(filter(None, map(bytes.lstrip, source)), b"")
     array = bool(_ARRAY.match(first)) if one_a_line else first.startswith(b"[")
     source = chain([first[array:]], source)
     if not array and (_ONE_A_LINE.match(first) or (one_a_line and not first.startswith(b"{\n"))):
@@ -41,9 +44,35 @@ def tables(source: Iterator[bytes], one_a_line: bool, limits: Limits) -> Iterato
             yield lines_at_once(block, limits) or _decode(
                 list(filter(bytes.strip, block.split(b"\n"))), limits
             )
-    else:
-        for texts in nesting.records(source, array, limits.record_bytes):
-            yield _decode(texts, limits)
+        return
+    table_bytes = 0 if array or one_a_line else max(options.table_bytes, limits.record_bytes)
+    for texts in nesting.records(source, array, table_bytes or limits.record_bytes):
+        if table_bytes and texts and (table := _whole_table(texts[0], table_bytes, options)):
+            yield table
+            del texts[0]
+        table_bytes = 0 if texts else table_bytes
+        yield _named(texts, options) if options.columns else _decode(texts, limits)
+
+
+def _whole_table(data: bytes, limit: int, options: ParseOptions) -> Table | None:
+    """The rows of a text's first object, if it is a table and not an event."""
+    if len(data) > limit and _TABLE_START.match(data):
+        key = "body_bytes" if limit > options.limits.record_bytes else "record_bytes"
+        problem = f"a table in one JSON object is past the limit of {limit:,} bytes (limits.{key})"
+        raise LimitError(f"{problem}: write it with orient='records'")
+    # Its rows lie up to two levels down.
+    room = {"record_bytes": limit, "json_depth": options.limits.json_depth + 2}
+    document = one_by_one([data], options.limits.model_copy(update=room)).records[0]
+    return frames.table(dict(document), options.known)
+
+
+def _named(texts: list[bytes], options: ParseOptions) -> Table:
+    """Rows that are lists of values, under the names that the user gives."""
+    rows, names = _decode([b'{"":%b}' % row for row in texts], options.limits), options.columns
+    if any(type(r[""]) is not list or len(r[""]) != len(names) for r in rows.records if r):
+        raise InputError(f"with --columns, each row must be a list of {len(names)} values")
+    records = [dict(zip(names, row.get("", ()), strict=False)) for row in rows.records]
+    return Records(records, rows.faults)
 
 
 def decode_messages(messages: list[bytes], config: Config) -> Table:
@@ -83,7 +112,9 @@ def _record(data: bytes, limits: Limits) -> dict[str, Any]:
     except UnicodeError:
         raise RowError("bad_record", "the record is not UTF-8 text") from None
     except msgspec.ValidationError as error:
-        raise RowError("bad_record", f"the record is not a usable JSON object: {error}") from None
+        hint = ". Name a list's values with --columns" if str(error).endswith("`array`") else ""
+        problem = f"the record is not a usable JSON object: {error}{hint}"
+        raise RowError("bad_record", problem) from None
     except msgspec.DecodeError as error:
         problem = str(error).removeprefix("JSON is malformed: ")
         raise RowError("bad_record", f"the record is not valid JSON: {problem}") from None

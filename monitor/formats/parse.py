@@ -1,15 +1,16 @@
 """Parsing blocks of CSV or JSON text into tables."""
 
-from collections.abc import Collection, Iterator
-from typing import Literal
+from collections.abc import Iterator
+from typing import Any, Literal
 
-from monitor.config.schema import Config, Limits
+from monitor.config.schema import Config
 from monitor.errors import InputError, quoted
 from monitor.events import columns
 from monitor.events.batch import FIELDS
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table, fold
 from monitor.formats import jsonl
+from monitor.formats.options import ParseOptions
 
 TextFormat = Literal["csv", "json", "jsonl"]
 # From 2000 to 2050, as a spreadsheet counts days. As Unix time, five hours of 1 January 1970.
@@ -19,13 +20,15 @@ _DAY_NUMBERS = (36526, 55153)
 def known_names(config: Config) -> set[str]:
     """The folded names of the columns that a config's models read."""
     own = (name for m in config.models.values() for name in (*m.fields.values(), *m.segment_fields))
-    return {*FIELDS, *map(fold, own)}
+    return {*FIELDS, *map(fold, filter(None, own))}
 
 
-def tables(source: Iterator[bytes], kind: TextFormat, config: Config) -> Iterator[Table]:
-    """The rows of some text, for a config's models."""
-    unchecked = kind == "csv"
-    for table in unchecked_tables(source, kind, known_names(config), config.limits):
+def tables(
+    source: Iterator[bytes], kind: TextFormat, config: Config, **options: Any
+) -> Iterator[Table]:
+    """The rows of some text, for a config's models. `options` are further `ParseOptions`."""
+    unchecked, known = kind == "csv", known_names(config)
+    for table in unchecked_tables(source, kind, ParseOptions(known, config.limits, **options)):
         if unchecked and len(table):
             unchecked = False
             _refuse_day_numbers(table, config)
@@ -33,21 +36,21 @@ def tables(source: Iterator[bytes], kind: TextFormat, config: Config) -> Iterato
 
 
 def unchecked_tables(
-    source: Iterator[bytes], kind: TextFormat, known: Collection[str], limits: Limits
+    source: Iterator[bytes], kind: TextFormat, options: ParseOptions
 ) -> Iterator[Table]:
-    """The rows of some text. `known` holds the `known_names` by which a header is recognised."""
+    """The rows of some text, whatever their values."""
     if kind != "csv":
-        return jsonl.tables(source, kind == "jsonl", limits)
+        return jsonl.tables(source, kind == "jsonl", options)
     from monitor.formats import delimited  # loads polars
 
-    return delimited.tables(source, known, limits)
+    return delimited.tables(source, options)
 
 
 def _refuse_day_numbers(table: Table, config: Config) -> None:
     """Raise `InputError` if a spreadsheet's first rows hold its own numbers in place of dates."""
     models = (model for model in config.models.values() if not model.timestamp_format)
     for name in {model.fields.get("timestamp", "timestamp") for model in models}:
-        if (column := table.column(name)) is not None:
+        if (column := table.column(name)) is not None and not isinstance(column, list):
             sample = column.drop_nulls().head(100)
             times = columns.instants(sample, None, RowErrors(len(sample)))
             if len(times) and _DAY_NUMBERS[0] <= times.min() <= times.max() <= _DAY_NUMBERS[1]:

@@ -6,6 +6,7 @@ from itertools import compress
 from monitor.errors import InputError, listed, quoted, suggestion
 from monitor.events.batch import FIELDS, SCORE_PREFIX
 from monitor.events.classes import case_clashes
+from monitor.events.score_lists import SCORES
 from monitor.events.table import Columns, fold
 from monitor.formats import checks
 from monitor.offline.count import FileCounts
@@ -28,7 +29,7 @@ def check(
     """Raise `InputError` for a missing column or class, and return the warnings."""
     if not counts.rejections.rows:
         raise InputError(f"{files}: there are no rows")
-    if not counts.names:
+    if not counts.names or counts.rejections.by_code["bad_record"] == counts.rejections.rows:
         return []  # no row could be decoded, and the rows' own faults say why
     checks.require_mapped(counts.names, options.fields)
     warnings = []
@@ -57,7 +58,7 @@ def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, file
             hint = suggestion(part.column, names)
             raise InputError(f"{files}: there is no column {quoted(part.column)}: {hint}")
     by_class = (fold(name).startswith(SCORE_PREFIX) for name in (*names, *reader.fields))
-    if not (fields & {"prediction", "score"} or any(by_class)):
+    if not (fields & {"prediction", "score"} or any(by_class) or reader.fields.get(SCORES)):
         raise checks.missing("prediction", files, names)
     if "actual" not in fields and not model.config.outcomes.assume:
         raise checks.missing("actual", files, names)

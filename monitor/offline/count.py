@@ -13,7 +13,7 @@ from monitor.engine.engine import Engine
 from monitor.engine.pipeline import Validated
 from monitor.events.batch import Batch
 from monitor.events.table import Table
-from monitor.formats.checks import Rejections
+from monitor.formats.checks import Rejections, column_names
 from monitor.formats.files import Chunk
 from monitor.offline.options import ReportOptions
 from monitor.offline.prescan import Prescan
@@ -41,7 +41,7 @@ class FileCounts:
         for part in validated.parts:
             self.engine.count(part.model, prepare(part.model, part.batch), self.engine.now)
         self.rejections.add(chunk, validated.row_errors())
-        self.names |= dict.fromkeys(chunk.table.names)
+        self.names |= column_names(chunk.table, self.engine.config)
 
     def snapshot(self) -> Snapshot:
         """The figures."""

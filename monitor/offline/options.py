@@ -29,7 +29,8 @@ class ReportOptions:
     """As a config has them. A name alone leaves the config's segment of that name as it is."""
     positive: str | None = None
     threshold: float | None = None
-    timestamp_format: str | None = None
+    model_keys: Mapping[str, Any] = field(default_factory=dict)
+    """Further keys of a model's config."""
     periods: bool = False
     """Whether to add the segment that the page draws as a chart over time."""
 
@@ -62,7 +63,7 @@ class ReportOptions:
             segments=list(segments.values()),
             positive=self.positive,
             threshold=self.threshold,
-            timestamp_format=self.timestamp_format,
+            **self.model_keys,
         )
 
     def spec(self, name: str) -> ModelConfig:

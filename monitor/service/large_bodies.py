@@ -21,6 +21,7 @@ from monitor.events.row_errors import ERRORS_LISTED, Receipt
 from monitor.events.table import Records, Table
 from monitor.formats import body as bodies
 from monitor.formats import parse
+from monitor.formats.options import ParseOptions
 from monitor.service import receipts
 from monitor.service.component import ServiceComponent
 from monitor.service.writer import Writer
@@ -185,7 +186,7 @@ class _Pieces:
         limits = Limits(record_bytes=request.record_bytes, json_depth=request.json_depth)
         start = request.done
         text = bodies.blocks(body, request.content_type)
-        for table in parse.unchecked_tables(*text, request.known_names, limits):
+        for table in parse.unchecked_tables(*text, ParseOptions(request.known_names, limits)):
             if start >= len(table):
                 yield None
             while start < len(table):

@@ -24,6 +24,7 @@ from tests.support.monitors import config
 
 NOW = 1.8e9
 CONFIG = validate(config(classes=None, positive=1, segments=["city"]))
+SENDER = validate(config(fields={"actual": "city"}, timestamp_format="%Y")).models["m"].reader(256)
 KINDS = st.sampled_from(["application/json", "application/x-ndjson", "text/csv"])
 SCALARS = st.one_of(
     st.sampled_from([*HOSTILE, "m", 0, 1, 0.5, None, True, "\ud800", "\x1b[2J", "\0", 10**400]),
@@ -53,7 +54,7 @@ def survives(tables):
     engine = Engine(CONFIG, NOW)
     with suppress(InputError):
         for table in tables():
-            lines = upload.lines(table, {"actual": "city"}, "%Y", RowErrors(len(table)))
+            lines = upload.lines(table, SENDER, RowErrors(len(table)))
             assert len(list(map(json.loads, lines))) == len(table)
             receipt = engine.apply(table, NOW).receipt()
             assert receipt.accepted + receipt.rejected == len(table)
