@@ -8,6 +8,7 @@ from typing import Any, Literal, cast
 import numpy as np
 from msgspec import Struct, field
 
+from monitor.clock import Clock
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts import cells
@@ -269,7 +270,8 @@ class Snapshot:
     models: Mapping[str, ModelSnapshot]
     unrouted: Mapping[str, int]
     """Rows rejected before their model was known, by reason."""
-    alerts: Sequence[AlertStatus] = ()
+    alerts: Sequence[AlertStatus]
+    clock: Clock
 
     def model(self, name: str | None = None) -> ModelSnapshot:
         """A model by name, or the only one."""

@@ -193,6 +193,15 @@ groups:
       description: No new alert on a model can arrive. Check that the job has a target, then the error
         on Prometheus's targets page (401 is the read token), then evalmon's log.
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmondown
+  - alert: EvalmonClockJumped
+    expr: increase(evalmon_clock_jumps_total{job="evalmon"}[15m]) > 0 or (evalmon_clock_jumps_total{job="evalmon"}
+      > 0 unless evalmon_clock_jumps_total{job="evalmon"} offset 15m)
+    for: 0s
+    labels:
+      severity: warning
+    annotations:
+      summary: The clock of {{ $labels.instance }} has jumped
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmonclockjumped
   - alert: EvalmonStorageFailing
     expr: evalmon_storage_healthy{job="evalmon"} == 0
     for: 1m

@@ -40,10 +40,10 @@ class RowCounts(Struct):
             rejected += sum(snapshot.unrouted.values())
         totals = rejected, rejected + sum(model.activity.events.values())
         before, self.totals = self.totals, totals
-        self.buckets = {end: rows for end, rows in self.buckets.items() if end > snapshot.time}
+        width, now = rule.over / BUCKETS, snapshot.time
+        self.buckets = {end: n for end, n in self.buckets.items() if 0 < end - now <= 2 * rule.over}
         if before and totals[0] >= before[0] and totals[1] > before[1]:
-            width = rule.over / BUCKETS
-            end = math.ceil(snapshot.time / width) * width + rule.over
+            end = math.ceil(now / width) * width + rule.over
             bad, rows = self.buckets.get(end, (0, 0))
             self.buckets[end] = bad + totals[0] - before[0], rows + totals[1] - before[1]
         return totals != before

@@ -63,6 +63,10 @@ class Alerts:
             self._save(keys.REJECTED_ROWS + key, None)
         self._rows = {key: self._rows.get(key, RowCounts()) for key in wanted}
 
+    def listen_afresh(self) -> None:
+        """Count no silence from before the next evaluation, since the clock has jumped."""
+        self._listening_since = None
+
     @property
     def statuses(self) -> list[AlertStatus]:
         """Each rule on each slice, as last evaluated."""
@@ -145,7 +149,7 @@ def _step(
     elif not result.bad:
         state = "ok" if result.enough else "no_data"
     else:
-        began = old.since if old and old.state == "pending" else now
+        began = min(old.since, now) if old and old.state == "pending" else now
         state = "firing" if now - began >= rule.for_ else "pending"
     return AlertStatus(
         rule.name,
@@ -154,7 +158,7 @@ def _step(
         rule.labels,
         rule.annotations,
         result.value,
-        old.since if old and old.state == state else now,
+        min(old.since, now) if old and old.state == state else now,
         result.evidence,
         result.design_effect,
         result.floor,

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+from monitor.clock import Clock
 from monitor.counts.cells import Counts
 from monitor.counts.changes import Changes
 from monitor.storage import codec, keys
@@ -62,7 +63,7 @@ class Aggregator(ABC):
     def apply(self, changes: Changes) -> None:
         """Take in changes."""
 
-    def advance(self, now: float) -> Sequence[Counts]:
+    def advance(self, clock: Clock) -> Sequence[Counts]:
         """Move the clock. Returns the buckets that have just become complete, oldest first."""
         return ()
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from monitor.clock import MAX_STEP, Clock
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes
@@ -15,7 +16,8 @@ class TimeWindow(Aggregator):
     """Every bucket that overlaps the `duration` before now minus `offset`.
 
     Bucket b covers b * resolution up to (b + 1) * resolution, and is one chunk. Buckets newer than
-    the window wait their turn; older ones are gone, and changes to them are ignored.
+    the window wait their turn. Older ones are dropped once the time is confirmed, and changes to
+    them are then ignored.
     """
 
     def __init__(
@@ -27,7 +29,7 @@ class TimeWindow(Aggregator):
         self._changed: set[int] = set()
         self._inside = RunningSum()
         self._now = now
-        self._first, self._last = self._span(now)
+        self._first, self._last = self._oldest_kept, self._oldest_open = self._span(now)
 
     def _span(self, now: float) -> tuple[int, int]:
         end = now - self._offset
@@ -38,26 +40,39 @@ class TimeWindow(Aggregator):
         if self._by_outcome:
             changes = changes.pairs
         times = changes.outcome_time if self._by_outcome else changes.time
-        buckets = np.floor(times / self._resolution).clip(min=self._first - 1)
+        buckets = np.floor(times / self._resolution).clip(min=self._oldest_kept - 1)
         for number, part in changes.grouped(buckets):
-            if number < self._first:
+            if number < self._oldest_kept:
                 continue
             self._buckets.setdefault(number, RunningSum()).add(part.delta)
             self._changed.add(number)
-            if number <= self._last:
+            if self._first <= number <= self._last:
                 self._inside.add(part.delta)
 
-    def advance(self, now: float) -> list[Counts]:
-        self._now = now
-        first, last = self._span(now)
-        complete = [self._whole(number) for number in self._held(self._last, last)]
-        for number in self._held(self._last + 1, last + 1):
-            self._inside.add(self._whole(number))
-        for number in self._held(self._first, first):
-            self._inside.add(-self._whole(number))
+    def advance(self, clock: Clock) -> list[Counts]:
+        self._now = clock.now
+        old, new = (self._first, self._last), self._span(clock.now)
+        if new != old:
+            for number in self._only_in(new, old):
+                self._inside.add(self._whole(number))
+            for number in self._only_in(old, new):
+                self._inside.add(-self._whole(number))
+            self._first, self._last = new
+        kept, opened = (
+            (self._span(clock.confirmed)[0], self._span(clock.steady)[1]) if clock.doubt else new
+        )
+        complete = [self._whole(number) for number in self._held(self._oldest_open, opened)]
+        for number in self._held(self._oldest_kept, kept):
+            self._changed.add(number)
             del self._buckets[number]
-        self._first, self._last = first, last
+        # A small step back must not complete a bucket twice.
+        stepped_back = 0 < self._oldest_open - opened <= math.ceil(MAX_STEP / self._resolution)
+        self._oldest_kept, self._oldest_open = kept, self._oldest_open if stepped_back else opened
         return complete
+
+    def _only_in(self, span: tuple[int, int], other: tuple[int, int]) -> list[int]:
+        before = self._held(span[0], min(span[1] + 1, other[0]))
+        return [*before, *self._held(max(span[0], other[1] + 1), span[1] + 1)]
 
     def _held(self, start: int, stop: int) -> Iterable[int]:
         """The buckets in a range, at a cost that does not grow with idle time."""
@@ -79,6 +94,7 @@ class TimeWindow(Aggregator):
 
     def restore(self, chunks: Chunks) -> None:
         self._buckets = {number: RunningSum(parts) for number, parts in chunks.read(Counts).items()}
+        self._oldest_kept = min([self._first, *self._buckets])
         for number in self._held(self._first, self._last + 1):
             for part in self._buckets[number].parts:
                 self._inside.add(part)

@@ -3,11 +3,10 @@
 import logging
 from pathlib import Path
 
+from monitor.clock import Clock
 from monitor.config.schema import Config
 from monitor.engine.engine import Engine
 from monitor.errors import StorageError
-from monitor.events.batch import CLOCK_SKEW
-from monitor.events.values import iso
 from monitor.storage import keys
 from monitor.storage.directory import Directory
 from monitor.storage.migrations import migrate
@@ -21,8 +20,8 @@ _MAX_IDS = 20_000
 class DurableEngine:
     """Change `engine` and `database`, then `commit`: either all of it is stored, or none."""
 
-    def __init__(self, path: Path, config: Config, now: float) -> None:
-        self.directory = Directory(path)
+    def __init__(self, path: Path, config: Config, now: float, clock: Clock | None = None) -> None:
+        self.directory, self._clock = Directory(path), clock or Clock()
         self._open = False
         self.failure: str | None = None
         """Why nothing can be written at present."""
@@ -32,15 +31,12 @@ class DurableEngine:
             self.close()
             raise
         self._warn_of_unconfigured()
-        if self.engine.now > now + CLOCK_SKEW:
-            ahead = iso(self.engine.now)
-            log.warning("the data was last written at %s: windows stand still until then", ahead)
 
     def _reopen(self, config: Config, now: float) -> None:
         self.database = Database(self.directory.database)
         self._open = True
         migrate(self.directory, self.database)
-        self.engine = Engine(config, now, self.database, _MAX_IDS)
+        self.engine = Engine(config, now, self.database, _MAX_IDS, self._clock)
         self.commit()
 
     def _warn_of_unconfigured(self) -> None:
@@ -72,7 +68,9 @@ class DurableEngine:
             log.error("cannot write to %s: %s", self.directory.path, error)
         try:
             self.database.rollback()
-            self.engine = Engine(self.engine.config, self.engine.now, self.database, _MAX_IDS)
+            self.engine = Engine(
+                self.engine.config, self.engine.now, self.database, _MAX_IDS, self._clock
+            )
         except StorageError as second:
             self.failure = str(second)
 

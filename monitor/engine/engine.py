@@ -3,9 +3,14 @@
 import math
 import sys
 from collections.abc import Collection
+from copy import copy
+
+import numpy as np
+from msgspec import Struct
 
 from monitor.alerts.manager import Alerts, Transition
 from monitor.alerts.sequential import SequentialRule
+from monitor.clock import MAX_STEP, Clock, Doubt
 from monitor.config.schema import Config
 from monitor.counts.changes import Changes
 from monitor.engine.model import Model, add_to
@@ -19,8 +24,14 @@ from monitor.storage.codec import decode, encode
 from monitor.storage.store import MemoryStore, Store
 
 
+class _Record(Struct, array_like=True):
+    steady: float
+    unrouted: dict[str, int] = {}
+    doubt: Doubt | None = None
+
+
 class Engine:
-    """The one way from events to counts. Its clock never runs backwards.
+    """The one way from events to counts. Each step is handed the time, and moves `clock` to it.
 
     `max_ids` bounds how many overdue ids one step settles, so that a backlog of them cannot hold
     up a service. An id is always settled before an event touches it, so the bound costs no
@@ -28,27 +39,37 @@ class Engine:
     """
 
     def __init__(
-        self, config: Config, now: float, store: Store | None = None, max_ids: int = sys.maxsize
+        self,
+        config: Config,
+        now: float,
+        store: Store | None = None,
+        max_ids: int = sys.maxsize,
+        clock: Clock | None = None,
     ) -> None:
         self._store, self._max_ids = store or MemoryStore(), max_ids
         stored = self._store.metadata(keys.ENGINE)
-        clock, unrouted = decode(stored) if stored else (now, dict[str, int]())
-        self.now: float = max(now, clock)
-        self.unrouted: dict[str, int] = unrouted
-        self._saved_unrouted = dict(unrouted)
+        self._saved = decode(stored, _Record) if stored else _Record(now)
+        self.clock, self._jumps = clock or Clock(), 0
+        self.clock.resume(self._saved.steady, self._saved.doubt, now)
+        self.unrouted = dict(self._saved.unrouted)
         self.alerts = Alerts(config, self._store)
         self.models: dict[str, Model] = {}
         self.configure(config)
 
+    @property
+    def now(self) -> float:
+        """The time that was last handed in."""
+        return self.clock.now
+
     def configure(self, config: Config) -> None:
         """Take a new config, or raise `ConfigError` and change nothing."""
-        models = {n: self.models.get(n) or Model(n, self._store, self.now) for n in config.models}
+        models = {n: self.models.get(n) or Model(n, self._store, self.clock) for n in config.models}
         for name, model in models.items():
             model.check(config.models[name])
         self.save()
         self.alerts.configure(config)
         for model in models.values():
-            model.configure(config, self.now)
+            model.configure(config)
         self.models = models
         self.config, self.pipeline = config, Pipeline(config)
         self.next_evaluation = self.now
@@ -56,9 +77,12 @@ class Engine:
 
     def apply(self, table: Table, now: float, model: str | None = None) -> RowErrors:
         """Count a table that arrived at `now`. `model` is that of the rows that name none."""
-        self.now = max(self.now, now)
+        self._move_clock(now)
+        # While the clock may be behind, a timestamp that is ahead of it may be right.
+        if self.clock.latest > self.now and table.stamps is None:
+            table.stamps = np.full(len(table), self.now)
         # All is read before anything is counted, so that an error for the whole table counts none.
-        validated = self.pipeline.read(table, self.now, model)
+        validated = self.pipeline.read(table, self.clock.latest, model)
         add_to(self.unrouted, validated.unrouted.by_code())
         for part in validated.parts:
             self.count(part.model, part.batch, now)
@@ -66,19 +90,28 @@ class Engine:
 
     def count(self, model: str, batch: Batch, now: float) -> Changes | None:
         """Count a validated batch. Rows that are past a limit are added to its errors."""
-        self.now = max(self.now, now)
-        self.models[model].advance(self.now, max(self._max_ids, 2 * len(batch)))
-        return self.models[model].apply(batch, self.now)
+        self._move_clock(now)
+        self.models[model].advance(max(self._max_ids, 2 * len(batch)))
+        return self.models[model].apply(batch)
 
     def advance(self, now: float, settle: bool = True) -> None:
         """Move the clock: windows expire and, with `settle`, ids that are due are dealt with."""
-        self.now = max(self.now, now)
+        self._move_clock(now)
         for model in self.models.values():
-            model.advance(self.now, self._max_ids if settle else 0)
+            model.advance(self._max_ids if settle else 0)
+
+    def _move_clock(self, now: float) -> None:
+        self.clock.move(now)
+        if self.clock.jumps != self._jumps:
+            self._jumps, self.next_evaluation = self.clock.jumps, self.now
+            self.alerts.listen_afresh()
+            for model in self.models.values():
+                model.rewind()
 
     def next_due(self) -> float:
         """When the next id will need settling."""
-        return min(model.joiner.next_due() for model in self.models.values())
+        due = min(model.joiner.next_due() for model in self.models.values())
+        return due + (self.now - self.clock.confirmed)
 
     def evaluate(self, now: float) -> list[Transition]:
         """Evaluate the rules. `next_evaluation` becomes the next multiple of the interval."""
@@ -94,9 +127,11 @@ class Engine:
     def save(self) -> None:
         """Write what has changed to the store."""
         changed = [model.save() for model in self.models.values()]
-        if any(changed) or self.unrouted != self._saved_unrouted:
-            self._saved_unrouted = dict(self.unrouted)
-            self._store.set_metadata({keys.ENGINE: encode([self.now, self.unrouted])})
+        record = _Record(self.clock.steady, dict(self.unrouted), self.clock.doubt)
+        stale = abs(record.steady - self._saved.steady) > MAX_STEP
+        if any(changed) or stale or record.unrouted != self._saved.unrouted:
+            self._saved = record
+            self._store.set_metadata({keys.ENGINE: encode(record)})
 
     def snapshot(
         self, now: float, only: Collection[str] | None = None, settle: bool = True
@@ -104,8 +139,15 @@ class Engine:
         """Advance to `now`, and freeze every model, or `only` some."""
         self.advance(now, settle)
         models = {
-            name: model.snapshot(self.now)
+            name: model.snapshot()
             for name, model in self.models.items()
             if only is None or name in only
         }
-        return Snapshot(self.now, self.config, models, dict(self.unrouted), self.alerts.statuses)
+        return Snapshot(
+            self.now,
+            self.config,
+            models,
+            dict(self.unrouted),
+            self.alerts.statuses,
+            copy(self.clock),
+        )

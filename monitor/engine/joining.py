@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.clock import Clock
 from monitor.counts.changes import Changes
 from monitor.events.batch import Batch
 from monitor.join import payload
@@ -31,7 +32,7 @@ class Joined:
         return cls(changes, dict(matcher.totals), matcher.delays)
 
 
-def join(batch: Batch, rows: Changes, joiner: Joiner, now: float) -> Joined:
+def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
     """Join the accepted rows of a batch, which `rows` holds encoded. One with no id is a change."""
     ids, errors = batch.ids, batch.row_errors
     if not errors.clean:
@@ -45,7 +46,7 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, now: float) -> Joined:
     joined, changes = Joined(None, {}, []), rows
     if ids and (present := list(filter(None, ids))):
         named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
-        joined = Joined.of(joiner.join(present, rows.take(named), now))
+        joined = Joined.of(joiner.join(present, rows.take(named), clock))
         changes = rows.take(~named)
         if joined.changes:
             changes = Changes.concatenate(

@@ -1,10 +1,10 @@
 """One model: its events, through the join, into its aggregators."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
+from monitor.clock import Clock
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts.changes import Changes
@@ -29,20 +29,27 @@ from monitor.storage.store import Store
 LOCAL = 0
 # A retired version that still has ids to expire is not read back from the store for each of them.
 _MAX_IDLE = 60.0
+# At the limit, a version that has not predicted for this long gives up its place.
+_YIELDS_AFTER = 3600.0
 
 
 class Model:
     """One model's state, loaded from a store. Call `configure` before anything else."""
 
-    def __init__(self, name: str, store: Store, now: float) -> None:
-        self.name, self._store = name, store
+    def __init__(self, name: str, store: Store, clock: Clock) -> None:
+        self.name, self._store, self._clock = name, store, clock
         stored = store.metadata(keys.MODEL + name.encode())
-        self.record = decode(stored, ModelRecord) if stored else ModelRecord(Activity(), now)
+        self.record = (
+            decode(stored, ModelRecord) if stored else ModelRecord(Activity(), clock.steady)
+        )
+        self.record.last_predicted = self.record.last_seen | self.record.last_predicted
         stored = store.metadata(keys.VOCABULARY + name.encode())
         names = decode(stored, tuple[list[str], list[str], list[tuple[str, str]]]) if stored else ()
         self.vocabulary = Vocabulary(*names)
         self._saved_names = len(self.vocabulary)
         self.versions = Versions(name, self.record, store)
+        self.observe: Callable[[Changes], Changes] = lambda changes: changes
+        """Sees every change that the join makes, and returns those that are to count."""
 
     def check(self, config: ModelConfig) -> None:
         """Refuse a config under which stored scores would be read as another class's."""
@@ -52,7 +59,7 @@ class Model:
                 "so `positive` cannot change: put it back, or rename the model to start afresh"
             )
 
-    def configure(self, config: Config, now: float) -> None:
+    def configure(self, config: Config) -> None:
         """Take a new config."""
         self.config, self.limits = config.models[self.name], config.limits
         self._retire_after = self.config.retire_after or config.retire_after
@@ -63,7 +70,9 @@ class Model:
             name = self.config.class_named(assume.class_) or assume.class_
             assumption = Assumption(self.vocabulary.class_code(name), assume.after)
         self.joiner = Joiner(self._store, self.name, self.config.outcomes.horizon, assumption)
-        self.versions.configure(aggregators.specs(config, self.name, self.vocabulary), now)
+        self.versions.configure(
+            aggregators.specs(config, self.name, self.vocabulary), self._clock.now
+        )
         self._changed = True
 
     def save(self) -> bool:
@@ -79,33 +88,37 @@ class Model:
             self._store.set_metadata({keys.MODEL + key: encode(self.record)})
         return changed
 
-    def apply(self, batch: Batch, now: float) -> Changes | None:
+    def apply(self, batch: Batch) -> Changes | None:
         """Encode, join and count a batch. Rows that are past a limit are added to its errors."""
         first = self.record.next_sequences.get(LOCAL, 0)
         self.record.next_sequences[LOCAL] = first + 2 * len(batch)
-        admit = partial(self.admit_version, now=now)
+        admit = self.admit_version
         rows = encode_batch(batch, self.vocabulary, self.limits, admit, self.config.scores, first)
-        joined = join(batch, rows, self.joiner, now)
-        for version in self.count(joined, now):
-            self.record.last_seen[version] = now
+        joined = join(batch, rows, self.joiner, self._clock)
+        for version in self.count(joined):
+            self.note_activity(version)
         return joined.changes
 
-    def count(self, joined: Joined, now: float) -> list[int]:
+    def note_activity(self, version: int) -> None:
+        """Put off a version's retirement."""
+        self.record.last_seen[version] = self._clock.latest
+
+    def count(self, joined: Joined) -> list[int]:
         """Give the join's changes to the aggregators. Returns the versions that they concern."""
         activity, changes, versions = self.record.activity, joined.changes, []
         add_to(activity.events, events := joined.events)
         add_to(activity.rejected, joined.rejected)
         add_to(activity.join, joined.totals)
         if events.get("pair") or events.get("prediction"):
-            activity.last_prediction = now
+            activity.last_prediction = self._clock.now
         if events.get("pair") or events.get("outcome"):
-            activity.last_outcome = now
+            activity.last_outcome = self._clock.now
         if len(joined.delays):
             seconds = np.maximum(joined.delays, 0)
             found = np.bincount(np.searchsorted(DELAY_BOUNDS, seconds), None, len(activity.delays))
             activity.delays = (found + activity.delays).tolist()
             activity.delay_seconds += float(seconds.sum())
-        if changes:
+        if changes and (changes := self.observe(changes)):
             if self.record.scored_class is None and changes.bin.any():
                 self.record.scored_class = self.config.positive_class
             for version, own in changes.grouped(changes.version):
@@ -114,31 +127,51 @@ class Model:
         self._changed = True
         return versions
 
-    def admit_version(self, name: str, now: float) -> int:
+    def admit_version(self, name: str) -> int:
         """The code of a version that is predicting now, or a `RowError` if there are too many."""
-        if not self._is_live(self.vocabulary.versions.get(name), now):
-            live = sum(self._is_live(code, now) for code in self.record.last_seen)
-            if live >= self.limits.versions:
+        record, clock = self.record, self._clock
+        if not self.is_live(self.vocabulary.versions.get(name)):
+            live = sorted(
+                filter(self.is_live, record.last_seen), key=record.last_predicted.__getitem__
+            )
+            excess = live[: max(0, len(live) + 1 - self.limits.versions)]
+            if excess and clock.confirmed - record.last_predicted[excess[-1]] < _YIELDS_AFTER:
                 limit = f"the limit of {self.limits.versions} live versions (limits.versions)"
                 raise RowError("too_many_versions", f"version {quoted(name)} is past {limit}")
+            record.retired.update(excess)
         code = self.vocabulary.version_code(name)
-        self.record.last_seen[code] = now
+        record.retired.discard(code)
+        record.last_seen[code] = record.last_predicted[code] = clock.latest
         return code
 
-    def _is_live(self, version: int | None, now: float) -> bool:
-        seen = None if version is None else self.record.last_seen.get(version)
-        return seen is not None and now - seen <= self._retire_after
+    def is_live(self, version: int | None) -> bool:
+        """Whether a version is scraped, is judged by rules and has a place under the limit."""
+        if version is None or version in self.record.retired:
+            return False
+        seen = self.record.last_seen.get(version)
+        return seen is not None and self._clock.confirmed - seen <= self._retire_after
 
-    def advance(self, now: float, max_ids: int) -> None:
-        """Move the clock. Assumptions come first, so that a bucket that matures has its own."""
-        if max_ids and self.joiner.next_due() <= now:
+    def advance(self, max_ids: int) -> None:
+        """Follow the clock. Assumptions come first, so that a bucket that matures has its own."""
+        if max_ids and self.joiner.next_due() <= self._clock.confirmed:
             sequences = self.record.next_sequences
-            matcher, sequences[LOCAL] = self.joiner.sweep(now, sequences.get(LOCAL, 0), max_ids)
-            self.count(Joined.of(matcher), now)
+            matcher, sequences[LOCAL] = self.joiner.sweep(
+                self._clock, sequences.get(LOCAL, 0), max_ids
+            )
+            self.count(Joined.of(matcher))
         idle = min(self._retire_after, _MAX_IDLE)
-        self._changed |= self.versions.advance(now, partial(self._is_live, now=now), idle)
+        self._changed |= self.versions.advance(self._clock, self.is_live, idle)
 
-    def snapshot(self, now: float) -> ModelSnapshot:
+    def rewind(self) -> None:
+        """After the clock has gone back, bring back the times that are now ahead of it."""
+        record, activity, now = self.record, self.record.activity, self._clock.now
+        for times in (record.last_seen, record.last_predicted):
+            times |= {code: min(time, self._clock.latest) for code, time in times.items()}
+        activity.last_prediction = activity.last_prediction and min(activity.last_prediction, now)
+        activity.last_outcome = activity.last_outcome and min(activity.last_outcome, now)
+        self._changed = True
+
+    def snapshot(self) -> ModelSnapshot:
         """The model as it is."""
         codes = self.vocabulary.classes
         names = tuple(self.config.classes or in_order(codes))
@@ -150,7 +183,7 @@ class Model:
         seen = self.record.last_seen
         return ModelSnapshot(
             name=self.name,
-            time=now,
+            time=self._clock.now,
             config=self.config,
             classes=Classes(names, tuple(codes[name] for name in names), positive),
             undeclared={name: codes[name] for name in sorted(codes.keys() - set(names))},
@@ -159,7 +192,7 @@ class Model:
                 name: VersionSnapshot(
                     self.versions.snapshot(code),
                     last_seen=None if code is None else seen.get(code),
-                    live=self._is_live(code, now),
+                    live=self.is_live(code),
                 )
                 for name, code in versions.items()
             },

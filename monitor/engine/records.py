@@ -23,7 +23,10 @@ class ModelRecord(Struct):
     next_sequences: dict[int, int] = {}
     """For each source of events, a sequence number above all that it has sent."""
     last_seen: dict[int, float] = {}
-    """By version code."""
+    last_predicted: dict[int, float] = {}
+    """Both by version code. An outcome counts as seeing its version."""
+    retired: set[int] = set()
+    """The versions that only a new prediction makes live again."""
     unloaded: dict[int, float] = {}
     """The versions that are only in the store, each with the time that it was advanced to."""
     scored_class: str | None = None

@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from functools import partial
 from typing import Any
 
+from monitor.clock import Clock
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
 from monitor.engine.aggregators import AggregatorSpec
@@ -26,6 +28,7 @@ class Versions:
         self._specs: Mapping[str, AggregatorSpec] = {}
         self._loaded: dict[int, Aggregators] = {}
         self._last_change: dict[int, float] = {}
+        self._clock = Clock(record.clock)
 
     def configure(self, specs: Mapping[str, AggregatorSpec], now: float) -> None:
         """Keep the state of the aggregators whose shape is unchanged, and start others empty."""
@@ -50,20 +53,20 @@ class Versions:
         self._loaded = {}
 
     def _restored(
-        self, specs: Mapping[str, AggregatorSpec], version: int, clock: float, committed: bool
+        self, specs: Mapping[str, AggregatorSpec], version: int, since: float, committed: bool
     ) -> Aggregators:
         found = {}
         for name, spec in specs.items():
             chunks = Chunks(self._store, keys.aggregator(self._model, name, version), committed)
-            found[name] = (aggregator := spec.build(clock)), chunks
+            found[name] = (aggregator := spec.build(since)), chunks
             aggregator.restore(chunks)
         return found
 
     def _in_memory(self, version: int) -> Aggregators:
         if version not in self._loaded:
-            clock = self._record.unloaded.pop(version, self._record.clock)
-            self._loaded[version] = self._restored(self._specs, version, clock, False)
-            _advance(self._loaded[version], self._record.clock)
+            since = self._record.unloaded.pop(version, self._record.clock)
+            self._loaded[version] = self._restored(self._specs, version, since, False)
+            _advance(self._loaded[version], self._clock)
         return self._loaded[version]
 
     def __iter__(self) -> Iterator[Aggregator]:
@@ -76,23 +79,23 @@ class Versions:
         for name, (aggregator, _) in self._in_memory(version).items():
             aggregator.apply(changes.since(self._record.aggregators[name].first_sequences))
 
-    def advance(self, now: float, is_live: Callable[[int], bool], idle: float) -> bool:
+    def advance(self, clock: Clock, is_live: Callable[[int], bool], idle: float) -> bool:
         """Move the clock, and unload the retired versions that have been `idle` for that long.
 
         Returns whether there is anything new to store.
         """
-        record, changed = self._record, False
+        record, changed, now = self._record, False, clock.steady
         for version in record.last_seen.keys() - record.unloaded.keys():
-            changed |= _advance(self._in_memory(version), now)
+            changed |= _advance(self._in_memory(version), clock)
             if not is_live(version) and now - self._last_change.get(version, 0) > idle:
                 _save(self._loaded.pop(version))
                 record.unloaded[version], changed = now, True
-        record.clock = now
+        record.clock, self._clock = now, clock
         return changed
 
     def snapshot(self, version: int | None) -> Callable[[], Mapping[str, Any]]:
         """What gives each aggregator's snapshot. It reads the store only when it is called."""
-        now, specs, aliases = self._record.clock, self._specs, self._aliases
+        specs, aliases = self._specs, self._aliases
 
         def frozen(aggregators: Aggregators) -> dict[str, Any]:
             found = {name: each.snapshot() for name, (each, _) in aggregators.items()}
@@ -101,10 +104,10 @@ class Versions:
         if version in self._loaded:
             return partial(dict, frozen(self._loaded[version]))
         code = _NO_VERSION if version is None else version
-        clock = self._record.unloaded.get(code, now)
+        since, clock = self._record.unloaded.get(code, self._record.clock), copy(self._clock)
 
         def read() -> dict[str, Any]:
-            _advance(aggregators := self._restored(specs, code, clock, True), now)
+            _advance(aggregators := self._restored(specs, code, since, True), clock)
             return frozen(aggregators)
 
         return read
@@ -115,9 +118,9 @@ class Versions:
             _save(aggregators)
 
 
-def _advance(aggregators: Aggregators, now: float) -> bool:
+def _advance(aggregators: Aggregators, clock: Clock) -> bool:
     """Move one version's clock, and say whether that completed a bucket."""
-    done = [(name, b) for name, (each, _) in aggregators.items() for b in each.advance(now)]
+    done = [(name, b) for name, (each, _) in aggregators.items() for b in each.advance(clock)]
     for name, bucket in done:
         for each, _ in aggregators.values():
             each.on_bucket(name, bucket)

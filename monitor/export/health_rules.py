@@ -53,6 +53,13 @@ def health_rules(config: Config, ours: str, runbooks: str) -> list[Rule]:
             "Prometheus cannot scrape {{ or $labels.instance $labels.job }}",
         ),
         (
+            "EvalmonClockJumped",
+            happened(names.CLOCK_JUMPS),
+            "0s",
+            "warning",
+            "The clock of {{ $labels.instance }} has jumped",
+        ),
+        (
             "EvalmonStorageFailing",
             zero(names.STORAGE_OK),
             "1m",

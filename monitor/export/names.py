@@ -107,6 +107,11 @@ ALERT_FLOOR = Family(
 SERIES_LEFT_OUT = _of_model(
     "series_left_out", "The most series of a detail that limits.series keeps out.", "detail"
 )
+CLOCK_JUMPS = _named("clock_jumps_total", "Times that the system's clock jumped by over a minute.")
+CLOCK_DOUBTED = _named(
+    "clock_unconfirmed_seconds",
+    "The size of the jump or downtime that expiry is waiting out; negative if back.",
+)
 BUILD = Family("evalmon_build_info", "Always 1. The label is evalmon's own version.", ("version",))
 
 # These are about the running service, so `Monitor.collector()` does not have them.

@@ -79,6 +79,8 @@ def filling(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[N
     What `series` already has counts towards `limits.series`, and so do `reserved` more.
     """
     series.add(names.BUILD, (__version__,), 1)
+    series.add(names.CLOCK_JUMPS, (), snapshot.clock.jumps)
+    series.add(names.CLOCK_DOUBTED, (), snapshot.clock.now - snapshot.clock.steady)
     for model in snapshot.models.values():
         _activity(series, model.name, model.activity)
     for reason, rows in {"unknown_model": 0, **snapshot.unrouted}.items():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from monitor.clock import Clock
 from monitor.counts.changes import Changes
 from monitor.events.vocabulary import AWAITING
 from monitor.join import payload
@@ -38,13 +39,13 @@ class Joiner:
         self._to_expire = self._prefix + keys.HORIZON_QUEUE
         self._to_assume = self._prefix + keys.ASSUME_QUEUE
 
-    def join(self, ids: Sequence[str], rows: Changes, now: float) -> Matcher:
+    def join(self, ids: Sequence[str], rows: Changes, clock: Clock) -> Matcher:
         """Apply rows that have ids. A row whose `predicted` is 0 is an outcome alone.
 
         Rows are taken in order of id, which stores are faster with, and each id's in their own
         order. The changes come out so too: sort them by `matched`.
         """
-        matcher = Matcher(self._horizon, self._assumption)
+        matcher = Matcher(self._horizon, self._assumption, clock)
         order = sorted(range(len(ids)), key=ids.__getitem__)
         found = [self._prefix + ids[row].encode() for row in order]
         rows = rows.take(np.array(order))
@@ -65,7 +66,7 @@ class Joiner:
         ):
             before = entry if key == previous else _decode_entry(stored) if stored else None
             prediction = Prediction(version, time, own) if predicted else None
-            entry, previous = observe(before, prediction, actual, values, time, now, sequence), key
+            entry, previous = observe(before, prediction, actual, values, time, sequence), key
             entries.append(encode(entry))
             if entry is not before:
                 arrived.append(key)
@@ -74,7 +75,7 @@ class Joiner:
             if self.keep_ids:
                 self._name_changes(matcher, key)
         self._store.put(zip(found, entries, strict=True))
-        self._enqueue(self._to_expire, now, arrived)
+        self._enqueue(self._to_expire, clock.latest, arrived)
         for second, waiting in silent.items():
             self._enqueue(self._to_assume, second, waiting)
         return matcher
@@ -99,16 +100,16 @@ class Joiner:
         """When `sweep` will next have something to do."""
         return self._next()[0]
 
-    def sweep(self, now: float, sequence: int, max_ids: int) -> tuple[Matcher, int]:
+    def sweep(self, clock: Clock, sequence: int, max_ids: int) -> tuple[Matcher, int]:
         """Settle about `max_ids` of the ids that are due. Also gives the next sequence number."""
-        matcher, found = Matcher(self._horizon, self._assumption), list[bytes]()
-        while len(found) < max_ids and (due := self._next())[0] <= now:
+        matcher, found = Matcher(self._horizon, self._assumption, clock), list[bytes]()
+        while len(found) < max_ids and (due := self._next())[0] <= clock.confirmed:
             found += codec.decode(self._store.dequeue(due[1]))
         changed: list[tuple[bytes, bytes | None]] = []
         for key, stored in dict(zip(found, self._store.get(found), strict=True)).items():
             if stored:
                 entry, before = _decode_entry(stored), len(matcher.changes)
-                if matcher.settle(entry, now, sequence) is None:
+                if matcher.settle(entry, sequence) is None:
                     changed.append((key, None))
                 elif len(matcher.changes) > before:
                     changed.append((key, encode(entry)))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from monitor.clock import Clock
 from monitor.counts.changes import CORRECTION, EXPIRY, OUTCOME, PREDICTION
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, UNSEEN
 
@@ -57,17 +58,18 @@ class Matcher:
     that what an event does is told apart from what had merely fallen due by then.
     """
 
-    def __init__(self, horizon: float, assumption: Assumption | None) -> None:
+    def __init__(self, horizon: float, assumption: Assumption | None, clock: Clock) -> None:
         self._horizon, self._assumption = horizon, assumption
+        self._now, self._arrival = clock.confirmed, clock.latest
         self.changes: list[Change] = []
         self.ids: list[str] = []
         """The id of each change, if the caller keeps them."""
         self.delays: list[float] = []
         self.totals: Counter[str] = Counter()
 
-    def settle(self, entry: Entry, now: float, sequence: int) -> Entry | None:
+    def settle(self, entry: Entry, sequence: int) -> Entry | None:
         """Do what has fallen due. Returns None once the id is past the horizon."""
-        end = entry.arrived + self._horizon
+        now, end = self._now, entry.arrived + self._horizon
         if self._assumption:
             for prediction in entry.predictions:
                 self._assume(prediction, min(now, end), sequence)
@@ -88,15 +90,14 @@ class Matcher:
         actual: int,
         values: Values,
         time: float,
-        now: float,
         sequence: int,
     ) -> Entry:
         """Apply a record: a prediction, an outcome (`actual` is not `AWAITING`), or both."""
-        if entry is not None and (self._assumption or now >= entry.arrived + self._horizon):
-            entry = self.settle(entry, now, sequence)
+        if entry is not None and (self._assumption or self._now >= entry.arrived + self._horizon):
+            entry = self.settle(entry, sequence)
         sequence += 1
         if entry is None:
-            entry = Entry(now, [])
+            entry = Entry(self._arrival, [])
             if prediction is None:
                 self.totals["held_outcomes"] += 1
         elif prediction is not None and not entry.predictions:
@@ -105,7 +106,7 @@ class Matcher:
             self._outcome(entry, actual, values, time, sequence)
         if prediction is not None:
             prediction.values = values
-            self._predict(entry, prediction, actual == AWAITING, now, sequence)
+            self._predict(entry, prediction, actual == AWAITING, sequence)
         return entry
 
     def _outcome(
@@ -126,9 +127,7 @@ class Matcher:
                 self.delays.append(time - prediction.time)
             self._move(prediction, actual, time, sequence, values)
 
-    def _predict(
-        self, entry: Entry, new: Prediction, alone: bool, now: float, sequence: int
-    ) -> None:
+    def _predict(self, entry: Entry, new: Prediction, alone: bool, sequence: int) -> None:
         for prediction in entry.predictions:
             if prediction.version == new.version:
                 self.totals["duplicate_predictions"] += 1
@@ -142,7 +141,7 @@ class Matcher:
         new.actual = AWAITING
         self.changes.append((new.payload, PREDICTION, AWAITING, 0, 0.0, new.values))
         if self._assumption:
-            self._assume(new, now, sequence)
+            self._assume(new, self._now, sequence)
 
     def _assume(self, prediction: Prediction, now: float, sequence: int) -> None:
         assert self._assumption

@@ -49,15 +49,16 @@ def link(page: str | None, alert: AlertStatus) -> str | None:
 def alertmanager(notification: Notification, page: str | None, now: float) -> dict[str, Any]:
     """One element of the array that API v2 takes."""
     alert, description = notification.alert, notification.finding.description
-    end = now + _VALID_FOR if notification.ended is None else notification.ended
+    end = now + _VALID_FOR if notification.ended is None else min(notification.ended, now)
+    began = min(notification.began, now)  # the clock may have gone back
     # A `description` of the user's own does not displace the figures.
     annotations = {"summary": description, **alert.annotations}
     annotations["details" if "description" in annotations else "description"] = description
     return {
         "labels": labels_of(alert),
         "annotations": annotations | dict(alert.annotations),
-        "startsAt": iso(notification.began),
-        "endsAt": iso(max(end, notification.began)),
+        "startsAt": iso(began),
+        "endsAt": iso(max(end, began)),
         "generatorURL": link(page, alert) or "",
     }
 

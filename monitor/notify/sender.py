@@ -25,24 +25,33 @@ class NotificationSender:
         self._name, self._clock, self.queue = name, clock, ReceiverQueue()
         self.done: set[bytes] = set()
         self.sent = self.failed = self.dropped = self._failures = 0
-        self._retry_at = self._resent_at = self._failing_until = 0.0
+        self._retry_at = self._pause = self._resent_at = self._failing_until = 0.0
 
     @property
     def failing(self) -> bool:
         """Whether the last request failed, and recently enough to matter."""
-        return self._clock() < self._failing_until
+        return self._waits(self._failing_until, _FAILING_FOR)
 
-    async def deliver(self, receiver: NotifyConfig | None, page: str | None, every: float) -> None:
-        """Send what is pending and due. Alertmanager gets its firing alerts `every` so often."""
+    def _waits(self, until: float, longest: float) -> bool:
+        """Whether a wait goes on. One that seems too long was set by a clock that was ahead."""
+        return 0 < until - self._clock() <= longest + 1
+
+    async def deliver(
+        self, receiver: NotifyConfig | None, page: str | None, every: float, doubted: float = 0.0
+    ) -> None:
+        """Send what is pending and due. Alertmanager gets its firing alerts `every` so often.
+
+        `doubted` is by how many seconds the clock may be ahead.
+        """
         pending = [item for item in self.queue.pending.items() if item[0] not in self.done]
         for index, (key, entry) in enumerate(pending):
             if not receiver:
                 self._drop(key, "it is no longer in the config")
-            elif self._clock() - entry.since > MAX_AGE:
+            elif self._clock() - doubted - entry.since > MAX_AGE:
                 self._drop(key, "it has been pending for a day")
             elif index < len(pending) - MAX_PENDING:
                 self._drop(key, f"over {MAX_PENDING:,} are pending")
-        if not receiver or self._clock() < self._retry_at:
+        if not receiver or self._waits(self._retry_at, self._pause):
             return
         began: list[dict[str, str]] = []
         for key, entry in [(key, entry) for key, entry in pending if key not in self.done]:
@@ -59,7 +68,7 @@ class NotificationSender:
             else:
                 return
         # Alertmanager forgets its alerts when it restarts.
-        due = self._clock() >= self._resent_at + every
+        due = not self._waits(self._resent_at + every, every)
         if receiver.alertmanager and self.queue.firing and due:
             self._resent_at = self._clock()
             await self._attempt(receiver, self.queue.firing, page)
@@ -83,7 +92,7 @@ class NotificationSender:
             if not error.final:
                 self._failures += 1
                 pause = _BACKOFF.delay(self._failures, error.retry_after)
-                self._retry_at = self._clock() + pause
+                self._retry_at, self._pause = self._clock() + pause, pause
                 log.warning("cannot notify receiver %r: %s. Retry in %gs", self._name, error, pause)
             return error
         self._failures, self._failing_until = 0, 0.0

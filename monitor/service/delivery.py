@@ -28,7 +28,7 @@ class Delivery(ServiceComponent):
     def __init__(self, writer: Writer) -> None:
         super().__init__(writer)
         self._senders: dict[str, NotificationSender] = {}
-        self._stale = True
+        self._stale, self._doubted = True, 0.0
 
     def check(self, config: Config) -> None:
         for name, receiver in by_name(config.notify).items():
@@ -40,7 +40,10 @@ class Delivery(ServiceComponent):
     def evaluated(
         self, state: DurableEngine, snapshot: Snapshot, changes: Sequence[Transition]
     ) -> None:
-        receivers = by_name(snapshot.config.notify)
+        receivers, self._doubted = (
+            by_name(snapshot.config.notify),
+            snapshot.time - snapshot.clock.confirmed,
+        )
         if external := snapshot.config.external_labels:
             alerts = [replace(a, labels={**external, **a.labels}) for a in snapshot.alerts]
             snapshot = replace(snapshot, alerts=alerts)
@@ -63,7 +66,7 @@ class Delivery(ServiceComponent):
         config = self.writer.config
         receiver, page = by_name(config.notify).get(name), config.external_url or self.writer.url
         every = min(config.evaluation_interval, _MAX_RESEND_INTERVAL)
-        await self._senders[name].deliver(receiver, page, every)
+        await self._senders[name].deliver(receiver, page, every, self._doubted)
 
     async def _update_queues(self) -> None:
         """Reload the queues from the outbox. On a full disk, the last ones stay in use."""

@@ -14,6 +14,7 @@ from contextlib import closing, suppress
 import uvicorn
 import uvloop
 
+from monitor.clock import SystemClock
 from monitor.config.load import load
 from monitor.engine.durable import DurableEngine
 from monitor.errors import ConfigError, EvalmonError, quoted
@@ -34,7 +35,7 @@ def serve(settings: Settings) -> None:
     access = Access(settings.read_token_file, settings.write_token_file)
     tls = _tls(settings)
     with closing(_bind(settings, access)) as listener:
-        writer = Writer(DurableEngine(settings.data, config, time.time()))
+        writer = Writer(DurableEngine(settings.data, config, time.time(), SystemClock()))
         uvloop.run(_run(settings, listener, tls, writer, access))
 
 

@@ -148,7 +148,10 @@ class Writer:
 
     async def _count(self, group: list[Submission]) -> None:
         answers: Sequence[Receipt | Exception]
-        count = partial(submissions.count, group=group, now=self.clock())
+
+        def count(state: DurableEngine) -> Sequence[Receipt | Exception]:
+            return submissions.count(state, group, self.clock())
+
         try:
             # Handing a little work to the thread costs more than doing it, if the thread is idle.
             if not self._jobs:
@@ -177,15 +180,15 @@ class Writer:
                 pass  # already logged, and shown by readiness and in the scrape
             except Exception:
                 log.exception("evaluating the rules failed")
-            await asyncio.sleep(max(0.0, wake - self.clock()))
+            await asyncio.sleep(min(max(0.0, wake - self.clock()), _TICK_SECONDS))
 
     def _tick(self, state: DurableEngine) -> float:
         engine, now = state.engine, self.clock()
         engine.alerts.catching_up = self.catching_up
         engine.advance(now)
-        receipts.expire(state.database, now)
+        receipts.expire(state.database, engine.clock.confirmed)
         state.database.reclaim()
-        if engine.now >= engine.next_evaluation:
+        if not 0 < engine.next_evaluation - now <= engine.config.evaluation_interval:
             transitions = engine.evaluate(now)
             snapshot = engine.snapshot(now)
             for listener in self.listeners:

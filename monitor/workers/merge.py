@@ -59,7 +59,7 @@ def apply(
     for name in dict.fromkeys(name for name, _, _ in runs):
         own = [(streams[s], floor, run) for (n, s, floor), run in runs.items() if n == name]
         if name in engine.models:
-            _count(engine.models[name], store, own, engine.now)
+            _count(engine.models[name], store, own)
         else:
             for progress, _, run in own:
                 _discard(engine, progress, run)
@@ -100,7 +100,6 @@ def _count(
     model: Model,
     store: JoinStore,
     runs: list[tuple[_Progress, int, list[ChangeMessage]]],
-    now: float,
 ) -> None:
     parts, joined = [], Joined(None, {}, [])
     for progress, floor, run in runs:
@@ -114,8 +113,8 @@ def _count(
             state = progress.models.setdefault(model.name, RemapState())
             state.floor = max(state.floor, floor)
             remapper = Remapper(model, state, store, source)
-            parts.append(remapper.remap(full, now))
+            parts.append(remapper.remap(full))
             add_to(joined.rejected, remapper.rejected)
     delays = np.frombuffer(b"".join([m.delays for _, _, run in runs for m in run]), "<f8")
     changes = Changes.concatenate(parts) if parts else None
-    model.count(replace(joined, changes=changes, delays=delays), now)
+    model.count(replace(joined, changes=changes, delays=delays))

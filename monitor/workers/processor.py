@@ -9,6 +9,7 @@ from quixstreams.kafka.consumer import BaseConsumer
 from quixstreams.models import Topic
 from quixstreams.sinks import BatchingSink, SinkBatch
 
+from monitor.clock import MAX_STEP
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
 from monitor.errors import ConfigError, quoted
@@ -94,8 +95,8 @@ class Processor(BatchingSink):
     def send_ticks(self) -> None:
         """Send the time to this worker's partitions, so that ids expire even with no traffic."""
         now = time.time()
-        if now >= self._next_tick:
-            self._next_tick = now + self._config.evaluation_interval
+        if time.monotonic() >= self._next_tick:
+            self._next_tick = time.monotonic() + min(self._config.evaluation_interval, MAX_STEP / 4)
             own = {p.partition for p in self._consumer.assignment() if p.topic == self._keyed}
             if own and own != self._own:
                 log.info("this worker has these partitions of %s: %s", self._keyed, sorted(own))

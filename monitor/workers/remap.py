@@ -49,12 +49,12 @@ class Remapper:
         self._prefix, self._source = keys.REFUSED + encode([source, model.name]), source
         self.rejected: Counter[str] = Counter()
 
-    def remap(self, run: Sequence[ChangeMessage], now: float) -> Changes:
+    def remap(self, run: Sequence[ChangeMessage]) -> Changes:
         """The rows of `run` as the model is to count them."""
         rows = Changes.concatenate([message.changes for message in run if message.changes])
         rows = rows.take(rows.sequence >= self._state.floor)
         names = _merged([message.versions for message in run])
-        version, admitted = self._versions(rows, names, now)
+        version, admitted = self._versions(rows, names)
         classes = self._classes(_merged([message.classes for message in run]))
         class_bins, unscored = _class_bins(rows.class_bins, classes)
         rows = replace(
@@ -66,7 +66,7 @@ class Remapper:
         )
         classless = (rows.predicted == _REFUSED) | unscored
         rows = self._reconcile(rows, classless, ~admitted, run[-1].clock)
-        self._note_activity(rows, run, now)
+        self._note_activity(rows, run)
         slices = self._slices(rows, _merged([message.slices for message in run]))
         self._forget(run[-1].clock)
         base = self._source << SOURCE_BIT
@@ -81,23 +81,21 @@ class Remapper:
         return table
 
     def _versions(
-        self, rows: Changes, names: Mapping[int, str], now: float
+        self, rows: Changes, names: Mapping[int, str]
     ) -> tuple[NDArray[np.int32], NDArray[np.bool_]]:
         """Each row's version, and whether that version may make new predictions."""
         model = self._model
         predicting = np.flatnonzero(np.bincount(rows.version[rows.cause == PREDICTION])).tolist()
-        admitted = _table(
-            {code: names[code] for code in predicting}, lambda name: model.admit_version(name, now)
-        )
+        admitted = _table({code: names[code] for code in predicting}, model.admit_version)
         known = _table(names, lambda name: model.vocabulary.versions.get(name, _REFUSED))
         return known.take(rows.version), admitted.take(rows.version, mode="clip") != _REFUSED
 
-    def _note_activity(self, rows: Changes, run: Sequence[ChangeMessage], now: float) -> None:
+    def _note_activity(self, rows: Changes, run: Sequence[ChangeMessage]) -> None:
         """An outcome keeps its version live. What the clock did does not."""
         codes, counted = self._model.vocabulary.versions, np.bincount(rows.version)
         for name in _merged([message.versions for message in run if message.topic]).values():
             if codes.get(name, len(counted)) < len(counted) and counted[codes[name]]:
-                self._model.record.last_seen[codes[name]] = now
+                self._model.note_activity(codes[name])
 
     def _reconcile(
         self, rows: Changes, classless: NDArray[np.bool_], barred: NDArray[np.bool_], clock: float

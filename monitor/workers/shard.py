@@ -1,6 +1,7 @@
 """The second step: the join for one partition of the keyed topic."""
 
 import logging
+import math
 from bisect import bisect_left
 from collections import Counter
 from typing import Any
@@ -9,6 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from monitor.clock import MAX_STEP, Doubt, SystemClock
 from monitor.config.schema import Limits
 from monitor.engine.encode import encode_batch
 from monitor.engine.joining import Joined, join
@@ -41,6 +43,17 @@ class _ShardState(Struct, array_like=True):
     offset: int = -1
     sequence: int = 0
     published: Position | None = None
+    steady: float | None = None
+    doubt: Doubt | None = None
+
+    def moved(self, now: float) -> SystemClock:
+        """The clock after a record's time, which makes it a pure function of the log."""
+        clock = SystemClock(self.clock or -math.inf)
+        clock.steady, clock.doubt = self.steady or self.clock, self.doubt
+        # Routers take turns, so their times are a little out of order. 0 is no time at all.
+        clock.move(self.clock if not now or 0 < self.clock - now <= MAX_STEP else now)
+        self.clock, self.steady, self.doubt = clock.now, clock.steady, clock.doubt
+        return clock
 
 
 class Shard:
@@ -60,10 +73,11 @@ class Shard:
         ):  # a checkpoint was dropped, or another worker had the partition
             self._vocabularies.clear()
         missed = offset - progress.offset - 1 if progress.offset >= 0 else 0
-        progress.clock, progress.offset = max(progress.clock, record.now), offset
+        progress.offset = offset
         step = _Step(
             Stream(self._group, self._partition, progress.began),
             progress,
+            progress.moved(record.now),
             state,
             self._vocabularies,
         )
@@ -109,10 +123,11 @@ class _Step:
         self,
         stream: Stream,
         progress: _ShardState,
+        clock: SystemClock,
         state: State,
         vocabularies: dict[str, StoredVocabulary],
     ) -> None:
-        self._stream, self._progress, self._state = stream, progress, state
+        self._stream, self._progress, self._clock, self._state = stream, progress, clock, state
         self._vocabularies, self._first_sequence = vocabularies, progress.sequence
         self.messages: list[ChangeMessage] = []
 
@@ -128,12 +143,12 @@ class _Step:
     def sweep(self, model: str, terms: Terms) -> bool:
         """Settle ids that have fallen due. Returns whether more are left."""
         progress, joiner = self._progress, self._joiner(model, terms)
-        if joiner.next_due() > progress.clock:
+        if joiner.next_due() > self._clock.confirmed:
             return False
-        matcher, progress.sequence = joiner.sweep(progress.clock, progress.sequence, _MAX_IDS)
+        matcher, progress.sequence = joiner.sweep(self._clock, progress.sequence, _MAX_IDS)
         if matcher.changes or matcher.totals:
             self._publish_joined(model, Joined.of(matcher))
-        return joiner.next_due() <= progress.clock
+        return joiner.next_due() <= self._clock.confirmed
 
     def join(self, record: Events, start: int) -> None:
         """Apply a record's events from `start` on."""
@@ -145,7 +160,7 @@ class _Step:
         )
         names.save(self._state)
         progress.sequence += 2 * len(rows)
-        joined = join(batch, rows, joiner, progress.clock)
+        joined = join(batch, rows, joiner, self._clock)
         if joined.rejected:
             row = int(batch.row_errors.rejected()[0])
             where = record.topic, record.partition, record.offsets[start + row]

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import pytest
 
+from monitor.clock import Clock
 from monitor.config.load import validate
 from monitor.counts import cells
 from monitor.counts.aggregator import Aggregator, Chunks
@@ -81,7 +82,7 @@ def snapshots(name, seed, one_by_one=False, restart=False):
 
     (aggregator, chunks), found = restored(START), []
     for now, changes in steps:
-        aggregator.advance(now)
+        aggregator.advance(Clock(now))
         rows = range(len(changes))
         for part in [changes.take(slice(n, n + 1)) for n in rows] if one_by_one else [changes]:
             aggregator.apply(part)

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from monitor.clock import Clock
 from monitor.counts import cells, exact
 from monitor.counts.changes import Changes
 from monitor.counts.last import LastWindow
@@ -57,7 +58,7 @@ def test_windows_sum_the_values_that_stand(seed):
             actual = chance.choice([A, B])
             outcomes[name] = outcomes.get(name, {}) | values | {"actual": actual}
             event = row(2 * step, actual=actual, **values)
-        if (matcher := joiner.join([name], event, 0)).changes:
+        if (matcher := joiner.join([name], event, Clock(0))).changes:
             changes = codec.decode(codec.encode(payload.unpack(matcher)), Changes)
             assert set(changes.optional["id"]) == {name}
             for window in windows:
@@ -82,11 +83,13 @@ def test_windows_sum_the_values_that_stand(seed):
 def test_an_assumed_outcome_is_counted_apart_until_a_real_one_comes():
     joiner, window = Joiner(MemoryStore(), "m", 100, Assumption(A, 10)), LifetimeWindow()
     for event, assumed in ((row(0, predicted=B), True), (row(2, actual=A), False)):
-        window.apply(payload.unpack(joiner.join(["1"], event, 20)))
+        window.apply(payload.unpack(joiner.join(["1"], event, Clock(20))))
         found = window.snapshot().counts.plane(cells.PREDICTIONS, 0, 0)
         assert (found.actual.tolist(), found.assumed.tolist()) == ([A], [assumed])
 
 
 def test_rows_without_values_carry_none():
-    changes = payload.unpack(Joiner(MemoryStore(), "m", 9, None).join(["1"], row(0, A, A), 0))
+    changes = payload.unpack(
+        Joiner(MemoryStore(), "m", 9, None).join(["1"], row(0, A, A), Clock(0))
+    )
     assert not changes.optional and not changes.delta.sums

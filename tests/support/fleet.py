@@ -55,13 +55,24 @@ class Fleet:
         self.serve()
 
     def wait(self, seconds):
-        self.now += seconds
+        """Let time pass, with the ticks that keep it from looking like a jump."""
+        end = self.now + seconds
+        while self.now + 60 < end:
+            self.now += 60
+            self._append_ticks()
+        self.now = end
+        self.tick()
+        self.serve()
+
+    def tick(self):
+        self._append_ticks()
+        self.join()
+
+    def _append_ticks(self):
         for log in self.logs:
             log.append(
                 repartition_messages.encode(Router(self.config, self.partitions).tick(self.now))
             )
-        self.join()
-        self.serve()
 
     def model(self):
         """The model at `serve`, where no cell may ever be negative."""
