@@ -12,6 +12,7 @@ from monitor.counts import cells
 from monitor.counts.windows import Contents
 from monitor.errors import InputError, quoted
 from monitor.events import columns
+from monitor.events.booleans import spelling
 from monitor.events.classes import ClassReader, default_positive, in_order
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Columns
@@ -54,7 +55,7 @@ class ConfusionMatrix:
 
     def revert(self, y_true: Any, y_pred: Any) -> None:
         """Take back one pair that was counted."""
-        cell = self._cell(y_true, y_pred)
+        cell = self._spelt(self._cell(y_true, y_pred), {*self._known, self._positive})
         if not self._cells[cell]:
             raise InputError(f"no pair ({quoted(y_true)}, {quoted(y_pred)}) has been counted")
         self._cells[cell] -= 1
@@ -78,8 +79,9 @@ class ConfusionMatrix:
         width = len(predicted.names)
         flat = actual.codes.astype(np.int64) * width + predicted.codes.astype(np.int64)
         found: Counter[Cell] = Counter()
-        for key, rows in zip(
-            *(a.tolist() for a in np.unique(flat, return_counts=True)), strict=True
+        keys, firsts, sizes = np.unique(flat, return_index=True, return_counts=True)
+        for _, key, rows in sorted(
+            zip(firsts.tolist(), keys.tolist(), sizes.tolist(), strict=True)
         ):
             found[actual.names[key // width], predicted.names[key % width] or ""] += rows
         self._add(found)
@@ -114,8 +116,20 @@ class ConfusionMatrix:
             raise _no_prediction()
         return self._read(y_true, "y_true"), predicted
 
+    def _spelt(self, cell: Cell, known: set[str | None]) -> Cell:
+        """A cell with true, false, 1 and 0 as they are in `known`, to which its names are added."""
+        actual, predicted = cell
+        if not self._read.declared:
+            known.add(actual := actual and spelling(actual, known))
+            known.add(predicted := spelling(predicted, known))
+        return actual, predicted
+
     def _add(self, found: Mapping[Cell, int]) -> None:
-        if new := {name for cell in found for name in cell} - self._known:
+        if {name for cell in found for name in cell} - self._known:
+            given, found, known = found, Counter(), {*self._known, self._positive}
+            for cell, rows in given.items():
+                found[self._spelt(cell, known)] += rows
+            new = {name for cell in found for name in cell} - self._known
             if len(self._known) - 1 + len(new) > max(_MAX_CLASSES, len(self._read.declared)):
                 raise InputError(f"more than {_MAX_CLASSES} classes: declare them to have more")
             self._known |= new

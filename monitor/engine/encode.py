@@ -29,7 +29,7 @@ def encode_batch(
     }
     actual, predicted, *score_classes = encode(
         [batch.actual, batch.predicted, *scored.values()],
-        lambda name: vocabulary.classes.get(name) if name else 0,
+        lambda name: vocabulary.classes.get(vocabulary.class_name(name)) if name else 0,
         partial(vocabulary.class_code, limit=limits.classes),
         row_errors,
     )

@@ -1,32 +1,57 @@
 """A model's classes: which values are classes, their order, and which is positive."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from monitor.errors import listed, quoted
 from monitor.events import values
+from monitor.events.booleans import TWINS
 from monitor.events.values import RowError
 
 _INTEGER = re.compile(r"-?[0-9]{1,18}")
 _SMALL_INTEGER = re.compile(r"-?[0-9]")
+IGNORED = ""
+"""What a `ClassReader` gives for a value that the model ignores."""
+UNKNOWN_ACTUAL = r"\bactual .* is not one of the classes"
+"""Finds the reason given for a true class outside the declared ones."""
 
 
 class ClassReader:
-    """Turns a value into a class name, against the declared classes if there are any."""
+    """Turns a value into a class name, against the declared classes if there are any.
 
-    def __init__(self, declared: Sequence[str] | None, limit: int) -> None:
+    >>> read = ClassReader(["0", "1"], 256, aliases={"LABEL_1": "1"}, ignore=["NA"])
+    >>> read("LABEL_1", "prediction"), read(False, "actual"), read("NA", "actual") == IGNORED
+    ('1', '0', True)
+    """
+
+    def __init__(
+        self,
+        declared: Sequence[str] | None,
+        limit: int,
+        aliases: Mapping[str, str] | None = None,
+        ignore: Iterable[str] = (),
+    ) -> None:
         self.declared = tuple(declared or ())
         self._limit = limit
         self._exact, self._listed = set(self.declared), listed(self.declared)
+        meant = {**(aliases or {}), **dict.fromkeys(ignore, IGNORED)}
+        twins = {TWINS[name]: own for name, own in meant.items() if name in TWINS}
+        self._meant = {n: own for n, own in twins.items() if n not in self._exact} | meant
         self._folded: dict[str, list[str]] = {}
         for name in self.declared:
             self._folded.setdefault(name.casefold(), []).append(name)
+        for name in self._exact.intersection(TWINS):
+            self._folded.setdefault(TWINS[name], [name])
+        # Only where there is nothing else are `t` and `f` sure not to be letters.
+        if self._exact <= TWINS.keys() and {"false", "true"} <= self._folded.keys():
+            self._folded |= {"f": self._folded["false"], "t": self._folded["true"]}
 
     def __call__(self, value: Any, field: str) -> str | None:
-        """The class, None when the value is absent, or a `RowError`."""
+        """The class, None when the value is absent, `IGNORED`, or a `RowError`."""
         name = values.category(value, field, self._limit)
-        if name is None or name in self._exact:
+        name = name and self._meant.get(name, name)
+        if not name or name in self._exact:
             return name
         if self.declared and len(matches := self._folded.get(name.casefold(), [])) == 1:
             return matches[0]
@@ -44,14 +69,14 @@ class ClassReader:
     def is_absent(self, value: Any) -> bool:
         """Whether a value stands for no class at all."""
         try:
-            return self(value, "class") is None
+            return not self(value, "class")
         except RowError as error:
             return error.code == "bad_value"
 
     def find(self, value: Any) -> str | None:
         """The class, or None if the value is none."""
         try:
-            return self(value, "class")
+            return self(value, "class") or None
         except RowError:
             return None
 

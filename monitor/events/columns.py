@@ -26,6 +26,7 @@ MAX_DISTINCT = 20_000
 # An id of these characters alone is already in its one spelling.
 _PLAIN_IN_ID = bytes(set(range(ord("!"), ord("~") + 1)) - set(b".,+"))
 _ABSENT_IDS = [f"|{word}|".encode() for word in values.NOT_A_NUMBER]
+_OUTSIDE = f"{values.LOGIT_HINT}: if it is a logit, set `score_is: logit`"
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
 _ISO_SHAPE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-5][0-9]|$)"
 
@@ -182,17 +183,22 @@ def _factorize_series(column: Any) -> tuple[NDArray[Any], list[Any]]:
 
 def scores(column: Column, field: str, row_errors: RowErrors) -> Floats:
     """A column of probabilities, with NaN where there is none."""
-    result, left = _plain_numbers(column)
+    result = logits(column, field, row_errors)
     if str(getattr(column, "dtype", "")).lower() == "float32":
         # A 32-bit 0.29 is a shade under 0.29, and would miss that threshold.
         step = result.round(3)
         result = np.where(step.astype(np.float32) == result, step, result)
-    result = _one_by_one(result, column, left, lambda v: values.number(v, field), row_errors)
     outside = (result < 0) | (result > 1)
     if outside.any():
-        row_errors.reject(outside, RowError("bad_score", f"{field} must be between 0 and 1"))
+        row_errors.reject(outside, RowError("bad_score", f"{field} {_OUTSIDE}"))
         return np.where(outside, np.nan, result)
     return result
+
+
+def logits(column: Column, field: str, row_errors: RowErrors) -> Floats:
+    """A column of scores of any size, with NaN where there is none."""
+    result, left = _plain_numbers(column)
+    return _one_by_one(result, column, left, lambda v: values.number(v, field), row_errors)
 
 
 def numbers(column: Column, field: str, row_errors: RowErrors) -> Floats:
@@ -223,10 +229,11 @@ def instants(column: Column, pattern: str | None, row_errors: RowErrors) -> Floa
         result, left = np.full(len(column), np.nan), np.ones(len(column), bool)
     else:
         result, left = _plain_numbers(column)
-        first, last = values.COMPACT_DATES
         size = np.abs(result)
         millis = (size >= values.UNIX_SECONDS_BELOW) & (size < values.UNIX_SECONDS_BELOW * 1e3)
-        left |= ((result >= first) & (result <= last)) | (size >= values.UNIX_SECONDS_BELOW * 1e3)
+        left |= size >= values.UNIX_SECONDS_BELOW * 1e3
+        for first, end in values.COMPACT_TIMES:
+            left |= (result >= first) & (result < end)
         result = np.where(millis, result / 1e3, result)
         if left.any() and str(getattr(column, "dtype", "")) == "String":
             written = _plain_iso(column)
@@ -240,8 +247,8 @@ def _seconds(column: Any) -> Floats:
 
 
 def _plain_iso(column: Any) -> Floats:
-    """The timestamps of a text Series that are spelt like its first one."""
-    sample = column.drop_nulls()[0]
+    """The timestamps of a text Series that are spelt like the first of them."""
+    sample = column.drop_nulls().head(_SAMPLE).str.extract("^([0-9].*)").drop_nulls().first() or ""
     form = _ISO_FORMATS[0 if "T" in sample else 1 if " " in sample else 2]
     zone = "Z" if sample.endswith("Z") else "%:z" if sample[19:][-6:-5] in ("+", "-") else ""
     seconds = _seconds(column.str.to_datetime(form + zone, time_unit="us", strict=False))

@@ -1,5 +1,6 @@
 """The rows of a table that were rejected and why, and the receipt that tells the sender."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -114,6 +115,13 @@ class RowErrors:
             for (code, _), rows in zip(self._errors[1:], totals[1:], strict=False):
                 result[code] += rows
         return +result
+
+    def count(self, pattern: str) -> int:
+        """How many rows were rejected with a reason in which a regular expression is found."""
+        if self.clean:
+            return 0
+        found = np.array([bool(re.search(pattern, reason)) for _, reason in self._errors])
+        return int(found[self._error_of].sum())
 
     def rejected(self, start: int = 0, stop: int | None = None) -> NDArray[np.intp]:
         """The indexes of the rejected rows in a range."""

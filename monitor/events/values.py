@@ -19,18 +19,28 @@ _ROUNDED = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 _FRACTION = re.compile(r"\+?[0-9]*[.,]?[0-9]+(?:[eE]-[0-9]+)?")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 NOT_A_NUMBER = ("NaN", "nan")
+# How R, pandas, SQL, SAS and spreadsheets write a missing value, in lower case. Where a number or a
+# time is due, each means absent. As a class it may be real, so it only draws a warning.
+MISSING_WORDS = frozenset(
+    {"na", "n/a", "#n/a", "<na>", "null", "(null)", "\\n", "none", "nil", "nat", "-", "?", "."}
+)
 _BOOLEANS = ("true", "false")
 # `send` knows a column's mistake by these words in a receipt.
 SCORE_HINT = "looks like a score, not a class"
 DATE_HINT = "does not say which of day and month comes first"
+LOGIT_HINT = "must be between 0 and 1"
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
 _YEAR_LAST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
 _EPOCH = datetime(1970, 1, 1)
 _EXACT_FLOATS = 2**53
 # How far ahead of the clock a timestamp may be.
 CLOCK_SKEW = 300.0
-# Numbers in this range are dates such as 20260304. As Unix time they would all be in August 1970.
-COMPACT_DATES = (19000101, 20991231)
+# Numbers in these ranges are dates such as 20260304, 202603041000 and 20260304100000. As Unix time
+# they would all be in August 1970, in 1976, or after the year 2500.
+COMPACT_DATES = (19000101, 20991232)
+COMPACT_TIMES = [[day * scale for day in COMPACT_DATES] for scale in (1, 10**4, 10**6)]
+# Earlier times are placeholders, such as 0001-01-01, or pandas' NaT as a number.
+YEAR_1800 = -5364662400.0
 # A Unix time this large is not in seconds: it would be after the year 5000.
 UNIX_SECONDS_BELOW = 1e11
 
@@ -112,7 +122,7 @@ def looks_like_score(name: str) -> bool:
 
 def number(value: Any, field: str) -> float:
     """A number as a float, NaN when it is absent. A comma is a decimal mark."""
-    if value is None:
+    if value is None or _is_missing(value):
         return math.nan
     try:
         if isinstance(value, str):
@@ -124,6 +134,10 @@ def number(value: Any, field: str) -> float:
         pass
     code = "bad_score" if field.startswith("score") else "bad_value"
     raise RowError(code, f"{field} {quoted(value)} is not a number")
+
+
+def _is_missing(value: Any) -> bool:
+    return isinstance(value, str) and value.strip().lower() in MISSING_WORDS
 
 
 def quantity(value: Any, field: str) -> float:
@@ -143,7 +157,7 @@ def instant(value: Any, pattern: str | None = None) -> float:
             except ValueError:
                 pass  # it may be spelt more loosely
         value = value.strip() or None
-    if value is None:
+    if value is None or _is_missing(value):
         return math.nan
     try:
         if pattern and isinstance(value, str | int):
@@ -197,8 +211,9 @@ def _written(value: str) -> datetime | float:
 
 
 def _unix(value: float) -> float:
-    if COMPACT_DATES[0] <= value <= COMPACT_DATES[1] and value.is_integer():
-        return datetime.strptime(str(int(value)), "%Y%m%d").replace(tzinfo=UTC).timestamp()
+    if value.is_integer() and any(first <= value < end for first, end in COMPACT_TIMES):
+        digits = f"{int(value):0<14}"
+        return _since_1970(datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}"))
     for unit in (1, 1e3, 1e6, 1e9):
         if math.isnan(value) or abs(value) < UNIX_SECONDS_BELOW * unit:
             return value / unit

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.errors import quoted
+from monitor.events.booleans import spelling
 from monitor.events.classes import case_clashes
 from monitor.events.columns import Coded
 from monitor.events.row_errors import MAX_REASONS, RowErrors, like
@@ -32,6 +33,9 @@ OTHER = "__other__"
 class Vocabulary:
     """Names to codes, for one model."""
 
+    merges_booleans = True
+    """Whether true and false share the codes of 1 and 0, under the names that came first."""
+
     def __init__(
         self,
         classes: Iterable[str] = (),
@@ -49,8 +53,14 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.classes) + len(self.versions) + len(self.slices)
 
-    def class_code(self, name: str, limit: int | None = None) -> int:
-        """A class's code. A new class past `limit` is a `RowError`."""
+    def class_name(self, name: str) -> str:
+        """The name under which a class is counted."""
+        return spelling(name, self.classes) if self.merges_booleans else name
+
+    def class_code(self, name: str, limit: int | None = None, declared: bool = False) -> int:
+        """A class's code. A new class past `limit` is a `RowError`. One `declared` is as spelt."""
+        if not declared:
+            name = self.class_name(name)
         if name not in self.classes:
             if len(self.classes) >= (most := limit or MAX_CLASSES):
                 past = f"past the limit of {most} classes (limits.classes)"

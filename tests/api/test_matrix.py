@@ -39,7 +39,7 @@ def test_any_kind_of_sequence_gives_the_same_matrix(kind, no, yes):
 
 def test_spellings_of_a_class_are_one_class():
     matrix = one_by_one([(1, "1"), (1.0, "1.0"), (True, "TRUE"), ("NA", "None")])
-    assert matrix.report().to_dict()["classes"] == ["1", "NA", "None", "true"]
+    assert matrix.report().to_dict()["classes"] == ["1", "NA", "None"]
 
 
 def test_learned_integer_classes_sort_as_numbers():
