@@ -208,7 +208,7 @@ groups:
     labels:
       severity: page
     annotations:
-      summary: '{{ $labels.instance }} cannot write its data directory, and counts nothing'
+      summary: '{{ $labels.instance }} counts nothing: its data is corrupt or cannot be written'
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#evalmonstoragefailing
   - alert: EvalmonReloadFailed
     expr: evalmon_config_last_reload_successful{job="evalmon"} == 0

@@ -6,7 +6,7 @@ from pathlib import Path
 from monitor.clock import Clock
 from monitor.config.schema import Config
 from monitor.engine.engine import Engine
-from monitor.errors import StorageError
+from monitor.errors import CorruptionError, StorageError
 from monitor.storage import keys
 from monitor.storage.directory import Directory
 from monitor.storage.migrations import migrate
@@ -15,6 +15,11 @@ from monitor.storage.store import under
 
 log = logging.getLogger("evalmon")
 _MAX_IDS = 20_000
+_CORRUPT = (
+    "the data in {path} is corrupt: {error}. With the service stopped, either move its db/ away "
+    "and run `evalmon restore BACKUP --data {path}`, or run `evalmon repair --data {path}`, which "
+    "keeps what it can and says what may be lost"
+)
 
 
 class DurableEngine:
@@ -25,14 +30,21 @@ class DurableEngine:
         self._open = False
         self.failure: str | None = None
         """Why nothing can be written at present."""
+        self.corrupt = False
+        """Whether that is corruption, which lasts until a restore or a repair."""
         try:
             self._reopen(config, now)
+        except CorruptionError as error:
+            message = self._explain(error)
+            self.close()
+            raise CorruptionError(message) from None
         except BaseException:
             self.close()
             raise
         self._warn_of_unconfigured()
 
     def _reopen(self, config: Config, now: float) -> None:
+        self.directory.check()
         self.database = Database(self.directory.database)
         self._open = True
         migrate(self.directory, self.database)
@@ -48,6 +60,7 @@ class DurableEngine:
         """Store all that has changed, in one synced write."""
         self.engine.save()
         self.database.commit()
+        self.directory.acknowledge(self.database.commits)
 
     def configure(self, config: Config) -> None:
         """Take a new config, or raise and keep the old one."""
@@ -64,24 +77,40 @@ class DurableEngine:
     def undo(self, error: Exception) -> None:
         """Go back to the last commit, after a failure that may have left changes half made."""
         if isinstance(error, StorageError):
-            self.failure = str(error)
-            log.error("cannot write to %s: %s", self.directory.path, error)
+            self._fail(error)
         try:
             self.database.rollback()
             self.engine = Engine(
                 self.engine.config, self.engine.now, self.database, _MAX_IDS, self._clock
             )
         except StorageError as second:
-            self.failure = str(second)
+            self._fail(second)
+
+    def _fail(self, error: StorageError) -> None:
+        if self.corrupt:
+            return
+        if isinstance(error, CorruptionError):
+            self.corrupt, self.failure = True, self._explain(error)
+            log.error("%s", self.failure)
+            return
+        if not self.failure:
+            log.error("cannot write to %s: %s", self.directory.path, error)
+        self.failure = str(error)
+
+    def _explain(self, error: CorruptionError) -> str:
+        self.directory.mark_corrupt()
+        return _CORRUPT.format(path=self.directory.path, error=error)
 
     def recover(self, now: float) -> None:
         """Try to write again. After an error, RocksDB accepts no writes until it is reopened."""
+        if self.corrupt:
+            return
         try:
             self.directory.probe()
             self._close_database()
             self._reopen(self.engine.config, now)
         except StorageError as error:
-            self.failure = str(error)
+            self._fail(error)
         else:
             self.failure = None
             log.info("%s can be written again", self.directory.path)

@@ -120,6 +120,7 @@ class _Plan:
         self._ids = (keys.STREAM[:2], *map(keys.of, models))
         self._dropped += (*own, keys.CHUNK, *filter(metadata.may_lack, _INDIVISIBLE))
         self.losses += [about for prefix, about in _KINDS.items() if metadata.may_lack(prefix)]
+        self.losses.append(f"Any other record in {len(metadata.gaps)} damaged range(s) of metadata")
 
     def metadata(self) -> Items:
         for key, value in self._found.metadata if self._found else ():

@@ -64,7 +64,7 @@ def health_rules(config: Config, ours: str, runbooks: str) -> list[Rule]:
             zero(names.STORAGE_OK),
             "1m",
             "page",
-            "{{ $labels.instance }} cannot write its data directory, and counts nothing",
+            "{{ $labels.instance }} counts nothing: its data is corrupt or cannot be written",
         ),
         (
             "EvalmonReloadFailed",

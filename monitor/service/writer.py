@@ -55,6 +55,11 @@ class Writer:
         """Why nothing can be written at present."""
         return self._state.failure
 
+    @property
+    def corrupt(self) -> bool:
+        """Whether that is corruption, which lasts until a restore or a repair."""
+        return self._state.corrupt
+
     async def write(self, change: Callable[[DurableEngine], T]) -> T:
         """Run `change` on the writer's thread, and commit. If either fails, nothing is changed.
 
@@ -85,6 +90,8 @@ class Writer:
         except Exception as error:
             if isinstance(error, StorageError) or not isinstance(error, EvalmonError):
                 state.undo(error)
+            if state.corrupt:
+                raise StorageError(state.failure) from error
             raise
         return result
 

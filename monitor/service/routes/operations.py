@@ -15,6 +15,7 @@ from monitor.service.runtime import Runtime
 from monitor.storage.backups import archive
 
 _RELOADED = answer("Reloaded", reloaded=bool)
+_CORRUPT = "the data is corrupt: it needs `evalmon restore` or `evalmon repair`. See the log\n"
 
 
 @Endpoint("GET", "/-/healthy", None, {200: "text/plain"})
@@ -26,6 +27,8 @@ async def healthy() -> Response:
 @Endpoint("GET", "/-/ready", None, {200: "text/plain", 503: "text/plain"})
 async def ready(runtime: Runtime) -> Response:
     """Tell whether events can be counted."""
+    if runtime.writer.corrupt:
+        return PlainTextResponse(_CORRUPT, 503)
     if runtime.writer.failure:
         return PlainTextResponse("the data directory cannot be written\n", 503)
     if runtime.ingest.large_bodies.resuming:
