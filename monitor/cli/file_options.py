@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -54,6 +54,16 @@ class FileOptions(ReadOptions):
     cross: Annotated[
         list[str] | None, option("NAME,NAME", "Or by two at once: country,channel.")
     ] = None
+    weight: Annotated[
+        str | None, option("COLUMN", "How many predictions each row stands for.")
+    ] = None
+    amount: Annotated[
+        str | None, option("COLUMN", "The money or size at stake, for recall by amount.")
+    ] = None
+    sampled_by: Annotated[
+        Literal["prediction"] | None,
+        option("prediction", "Outcomes exist for a random sample of each predicted class."),
+    ] = None
     model: Annotated[
         str | None, option("NAME", "Take this model. Rows that name none are its own.")
     ] = None
@@ -75,7 +85,8 @@ class FileOptions(ReadOptions):
             ],
             positive=self.positive,
             threshold=self.threshold,
-            model_keys=self.model_keys(),
+            sampled_by=self.sampled_by,
+            model_keys=self.model_keys() | {"weight": self.weight, "amount": self.amount},
             **more,
         )
 

@@ -95,9 +95,10 @@ class Client:
         *,
         timestamp: datetime | float | str | None = None,
         model: str | None = None,
+        **fields: object,
     ) -> None:
-        """Record the true class of an earlier prediction, or correct it."""
-        self._add({"id": id, "actual": actual, "model": model}, timestamp)
+        """Record an earlier prediction's true class, and any weight or amount, or correct them."""
+        self._add({"id": id, "actual": actual, "model": model} | fields, timestamp)
 
     def _add(
         self, event: dict[str, Any], timestamp: object, scores: Mapping[Any, object] | None = None

@@ -21,6 +21,7 @@ from monitor.events.classes import ClassReader, default_positive
 from monitor.events.reader import BatchReader
 from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
 from monitor.events.score_lists import SCORES
+from monitor.events.table import fold
 from monitor.events.values import RowError
 from monitor.metrics.metric import Metric
 
@@ -143,6 +144,7 @@ class ModelConfig(Section):
         self.check_class(self.positive, "positive")
         if self.outcomes.assume:
             self.check_class(self.outcomes.assume.class_, "outcomes", "assume", "class")
+        self._check_quantities()
         known = (*FIELDS, SCORES, *self.segment_fields)
         for field in self.fields:
             if field not in known and not field.startswith(SCORE_PREFIX):
@@ -150,6 +152,19 @@ class ModelConfig(Section):
                 message = f"{quoted(field)} is not one of evalmon's fields, which go on the left"
                 raise Misplaced(f"{message}: {hint}", "fields", field)
         return self
+
+    def _check_quantities(self) -> None:
+        meaning = {fold(self.fields.get(name, name)): name for name in FIELDS}
+        for key in (name for name in SCHEMA if name not in FIELDS):
+            if key in self.fields and key not in self.segment_fields:
+                raise Misplaced(f"name this column in `{key}` (--{key}) instead", "fields", key)
+            if (column := getattr(self, key)) is None:
+                continue
+            if (other := meaning.setdefault(fold(column), key)) != key:
+                raise Misplaced(f"{quoted(column)} cannot be both the {other} and the {key}", key)
+            if key in self.segment_fields and fold(self.fields.get(key, key)) != fold(column):
+                fix = f"give its field another name, as in `fields: {{own_{key}: {key}}}`"
+                raise Misplaced(f"a segment on {quoted(key)} would read this column: {fix}", key)
 
     def check_class(self, name: str | None, *location: str | int) -> None:
         """Refuse a class that this model cannot have."""

@@ -83,7 +83,8 @@ class BatchReader:
             return []
         names = [self.fields[name]] if name in self.fields else []
         # Evalmon's own name works too, unless `fields` gives that column another meaning.
-        if name not in FIELDS or name not in self._mapped:
+        # A stray `weight` may well be a parcel's, so a field that is opted into has only one.
+        if not (name in self._mapped if name in FIELDS else names and name in SCHEMA):
             names.append(name)
         return names
 

@@ -7,14 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from monitor.metrics import averages
+from monitor.metrics.averages import Pair, Split
 from monitor.metrics.intervals import moments, weighted_wilson, wilson
 from monitor.metrics.margins import Margins
 from monitor.metrics.metric import Direction, Formula, Metric
 from monitor.metrics.window_stats import Floats, WindowStats, ratio
-
-Pair = tuple[Floats, Floats]
-Split = Callable[[Margins], Pair]
-"""The successes and the failures of a proportion."""
 
 
 def _share(successes: Floats, failures: Floats) -> Floats:
@@ -57,14 +55,14 @@ def _count(name: str, text: str, of: Formula, better: Direction, **more: Any) ->
     return Metric(name, text, lambda s: of(s.counted), per_class, better, "count", **more)
 
 
-def _cell_count(name: str, text: str, of: Formula, better: Direction) -> list[Metric]:
+def _cell_count(name: str, text: str, of: Formula, better: Direction, **more: Any) -> list[Metric]:
     """An exact count, and its adjusted twin, from which ratios are pooled across instances."""
-    exact = _count(name, text, of, better, by_segment=True)
+    exact = _count(name, text, of, better, by_segment=True, **more)
     adjusted = replace(
         exact,
         name=f"adjusted_{name}",
         help=f"The estimate of {name} that the ratios use, with weights and adjustments.",
-        formula=lambda s: of(s) if s.adjusted_by else np.full(s.shape, np.nan),
+        formula=lambda s: of(s) if s.adjusted_by else of(s) * np.nan,
         unit="total",
         needs="adjustment",
     )
@@ -81,8 +79,8 @@ def _f1_interval(s: WindowStats) -> Pair:
     return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
-def _f(s: WindowStats, beta: float) -> Pair:
-    return (1 + beta**2) * s.tp, beta**2 * s.fn + s.fp
+def _f(m: Margins, beta: float = 1) -> Pair:
+    return (1 + beta**2) * m.tp, beta**2 * m.fn + m.fp
 
 
 def _of_total(counts: Floats) -> Pair:
@@ -108,37 +106,39 @@ def _kappa(s: WindowStats) -> Floats:
     return ratio(_beyond_chance(s), _disagreement(s.support, s.predicted))
 
 
-def mean(values: Floats, weights: Floats | float = 1.0) -> Floats:
-    """The weighted mean over classes, leaving out those that are undefined."""
-    defined = ~np.isnan(values)
-    return ratio(
-        np.where(defined, values * weights, 0).sum(axis=1), (defined * weights).sum(axis=1)
-    )
+def _averages(
+    metric: Metric, of: Callable[[WindowStats], Pair], split: Split | None = None
+) -> list[Metric]:
+    """The three averages. `of` gives the successes and failures, and so does `split`, if any."""
 
-
-def _weighted(values: Floats, support: Floats) -> Floats:
-    # Where the defined classes have no support between them, they count equally, as in sklearn.
-    by_support = mean(values, support)
-    return np.where(np.isnan(by_support) & ~np.isnan(support).any(axis=1), mean(values), by_support)
-
-
-def _averages(metric: Metric, of: Callable[[WindowStats], Pair]) -> list[Metric]:
-    def averaged(kind: str, how: str, formula: Formula, **more: Any) -> Metric:
+    def averaged(kind: str, how: str, formula: Formula, interval: Any) -> Metric:
         text = f"The {kind} average of {metric.name}: {how}."
-        return Metric(metric.name, text, formula, False, metric.better, average=kind, **more)
+        return Metric(
+            metric.name, text, formula, False, metric.better, interval=interval, average=kind
+        )
+
+    def macro(s: WindowStats) -> Floats:
+        return averages.mean(metric.formula(s))
 
     def micro(s: WindowStats) -> Floats:
         return _share(*(side.sum(axis=1) for side in of(s)))
 
-    # Each pair has one predicted and one actual class, so these micro averages are the accuracy.
-    exact = _ACCURACY.interval if metric.name in ("precision", "recall", "f1", "fbeta") else None
+    def weighted(s: WindowStats) -> Floats:
+        return averages.by_support(metric.formula(s), s.support)
+
+    def ends(formula: Formula) -> Callable[[WindowStats], Pair] | None:
+        return split and (lambda s: averages.interval(s, split, formula(s), formula is weighted))
+
+    # Each pair has one predicted and one actual class, so some averages are the accuracy.
+    pooled = _ACCURACY.interval if metric.name in ("precision", "recall", "f1", "fbeta") else None
     return [
-        averaged("macro", "each class counts equally", lambda s: mean(metric.formula(s))),
-        averaged("micro", "counts are pooled over classes", micro, interval=exact),
+        averaged("macro", "each class counts equally", macro, ends(macro)),
+        averaged("micro", "counts are pooled over classes", micro, pooled),
         averaged(
             "weighted",
             "each class counts by its support",
-            lambda s: _weighted(metric.formula(s), s.support),
+            weighted,
+            pooled if metric.name == "recall" else ends(weighted),
         ),
     ]
 
@@ -155,38 +155,41 @@ _ACCURACY = _proportion(
 def _rate(name: str, text: str, split: Split, **more: Any) -> list[Metric]:
     """A per-class proportion and its three averages."""
     metric = _proportion(name, text, split, **more)
-    return [metric, *_averages(metric, lambda s: split(s.margins))]
+    return [metric, *_averages(metric, lambda s: split(s.margins), split)]
 
 
 def _f_score(name: str, text: str, of: Callable[[WindowStats], Pair], **more: Any) -> list[Metric]:
     metric = replace(_proportion(name, text, _jaccard), formula=lambda s: _share(*of(s)), **more)
-    return [metric, *_averages(metric, of)]
+    return [metric, *_averages(metric, of, _f if metric.interval else None)]
 
 
+_PRECISIONS = _rate(
+    "precision",
+    "TP / (TP + FP): share of predictions of the class that were right.",
+    lambda m: (m.tp, m.fp),
+    by_segment=True,
+)
+_RECALLS = _rate(
+    "recall",
+    "TP / (TP + FN): share of actual cases of the class that were found.",
+    lambda m: (m.tp, m.fn),
+    by_segment=True,
+)
+PRECISION, RECALL, _MACRO_RECALL = _PRECISIONS[0], *_RECALLS[:2]
 METRICS = [
-    *_rate(
-        "precision",
-        "TP / (TP + FP): share of predictions of the class that were right.",
-        lambda m: (m.tp, m.fp),
-        by_segment=True,
-    ),
-    *_rate(
-        "recall",
-        "TP / (TP + FN): share of actual cases of the class that were found.",
-        lambda m: (m.tp, m.fn),
-        by_segment=True,
-    ),
+    *_PRECISIONS,
+    *_RECALLS,
     *_f_score(
         "f1",
         "2TP / (2TP + FP + FN): harmonic mean of precision and recall.",
-        lambda s: _f(s, 1),
+        lambda s: _f(s.margins),
         interval=_f1_interval,
         by_segment=True,
     ),
     *_f_score(
         "fbeta",
         "F-score that weighs recall beta times as much as precision.",
-        lambda s: _f(s, s.beta),
+        lambda s: _f(s.margins, s.beta),
         interval=None,
     ),
     *_rate(
@@ -247,18 +250,18 @@ METRICS = [
     Metric(
         "balanced_accuracy",
         "Mean recall of the classes that occur.",
-        lambda s: mean(ratio(s.tp, s.support)),
+        _MACRO_RECALL.formula,
         per_class=False,
+        interval=_MACRO_RECALL.interval,
     ),
     Metric("mcc", "Matthews correlation coefficient, from -1 to 1.", _mcc, False, unit="number"),
     Metric("kappa", "Cohen's kappa: agreement beyond chance.", _kappa, False, unit="number"),
-    _count(
+    *_cell_count(
         "pairs",
         "Predictions that have an outcome.",
-        lambda s: s.pairs,
+        lambda s: s.support.sum(axis=1),
         "neither",
         per_class=False,
-        by_segment=True,
     ),
     _count(
         "awaiting_outcome",
@@ -275,4 +278,3 @@ METRICS = [
         per_class=False,
     ),
 ]
-PRECISION, RECALL = (next(m for m in METRICS if m.key == key) for key in ("precision", "recall"))

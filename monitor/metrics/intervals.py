@@ -6,14 +6,14 @@ from monitor.metrics import margins
 from monitor.metrics.margins import CellIndex, Floats, Margins, ratio
 from monitor.metrics.window_stats import WindowStats, cached_on_stats
 
-_Z = 1.959963984540054
+Z = 1.959963984540054
 
 
 def wilson(hits: Floats, trials: Floats) -> tuple[Floats, Floats]:
     """The 95% Wilson interval of a proportion."""
-    share, size = ratio(hits, trials), trials + _Z**2
-    centre = (hits + _Z**2 / 2) / size
-    half = _Z * np.sqrt(trials * share * (1 - share) + _Z**2 / 4) / size
+    share, size = ratio(hits, trials), trials + Z**2
+    centre = (hits + Z**2 / 2) / size
+    half = Z * np.sqrt(trials * share * (1 - share) + Z**2 / 4) / size
     return np.where(share == 0, 0, centre - half), np.where(share == 1, 1, centre + half)
 
 
@@ -43,18 +43,29 @@ def _in_units(moments: Floats) -> tuple[Floats, Floats]:
 @cached_on_stats
 def moments(s: WindowStats) -> Margins:
     """TP, FP, FN and TN, each with the last axis that `weighted_wilson` takes."""
-    parts = (s.margins, _variances(s), *_pools(s))
+    parts = (s.margins, margins.of_cells(*cell_variances(s), s.shape), *_pools(s))
     return Margins(*(np.stack(own, axis=-1) for own in zip(*parts, strict=True)))
 
 
-def _variances(s: WindowStats) -> Margins:
-    variance = s.weights(2)
+@cached_on_stats
+def next_weights(s: WindowStats) -> Floats | float:
+    """The weight that a further TP, FP, FN or TN would have, along the first axis."""
+    if not s.adjusted_by:
+        return 1.0
+    own = np.array(moments(s))
+    return ratio(own[..., 3], own[..., 2])
+
+
+@cached_on_stats
+def cell_variances(s: WindowStats) -> tuple[CellIndex, Floats]:
+    """The cells of the matrix that are in use, and the variance of each one's total."""
+    # The score bins of one cell lie together.
+    flat = (s.index.row * s.shape[1] + s.index.actual) * s.shape[1] + s.index.predicted
+    starts = np.flatnonzero(np.diff(flat, prepend=-1))
+    variance = np.add.reduceat(s.weights(2), starts).astype(np.float64)
     if s.scale and s.scale.variance is not None:
-        # A factor's error is common to all the score bins of a cell of the matrix.
-        flat = np.ravel_multi_index(s.index, (*s.shape, s.shape[1]))
-        cell, own = np.unique(flat, return_inverse=True)[1], s.weights()
-        variance = variance + own * np.bincount(cell, own)[cell] * s.at_cells(s.scale.variance)
-    return margins.of_cells(s.index, variance, s.shape)
+        variance += np.add.reduceat(s.weights(), starts) ** 2 * s.at_cells(s.scale.variance)[starts]
+    return CellIndex(*(own[starts] for own in s.index)), variance
 
 
 def _pools(s: WindowStats) -> list[Margins]:

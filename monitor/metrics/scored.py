@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.metrics.counted import mean
+from monitor.metrics.averages import mean
 from monitor.metrics.histogram import Histograms, of_class_scores, of_score
 from monitor.metrics.metric import Direction, Formula, Metric
 from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio

@@ -162,7 +162,11 @@ class WindowStats:
         """Each cell's total of what is `summed`, or of its square, before the adjustments."""
         if self.summed == "count":
             return found.count
-        return found.sum(self.summed if power == 1 else f"{self.summed}_squared")
+        total = found.sum(self.summed)
+        if power == 1:
+            return total
+        # The squares of extreme values do not fit the fixed-point sums. They are at least this.
+        return np.maximum(found.sum(f"{self.summed}_squared"), total**2 / found.count.clip(1))
 
     def weights(self, power: Literal[1, 2] = 1) -> NDArray[Any]:
         """The same after the adjustments, for each cell of `paired`."""

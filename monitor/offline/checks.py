@@ -53,10 +53,12 @@ def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, file
     header, reader = Columns(dict.fromkeys(names, ())), options.reader(model.name)
     fields = {name for name in FIELDS if header.has(*reader.names_of(name))}
     asked = {entry if isinstance(entry, str) else entry["name"] for entry in options.segments}
-    for part in (part for own in reader.segments if own.name in asked for part in own.sources()):
-        if not header.has(*reader.names_of(part.column)):
-            hint = suggestion(part.column, names)
-            raise InputError(f"{files}: there is no column {quoted(part.column)}: {hint}")
+    needed = [part.column for own in reader.segments if own.name in asked for part in own.sources()]
+    for field in (*needed, *(key for key in ("weight", "amount") if getattr(model.config, key))):
+        if not header.has(*reader.names_of(field)):
+            column = reader.fields.get(field) or field
+            hint = suggestion(column, names)
+            raise InputError(f"{files}: there is no column {quoted(column)}: {hint}")
     by_class = (fold(name).startswith(SCORE_PREFIX) for name in (*names, *reader.fields))
     if not (fields & {"prediction", "score"} or any(by_class) or reader.fields.get(SCORES)):
         raise checks.missing("prediction", files, names)
@@ -91,5 +93,5 @@ def _check_positive(models: list[ModelSnapshot]) -> None:
 
 def _used(model: ModelSnapshot) -> Iterator[str]:
     for version in model.live_versions:
-        stats = model.stats(version, next(iter(model.config.windows)))
+        stats = model.stats(version, next(iter(model.config.windows))).counted
         yield from compress(stats.classes.names, (stats.support + stats.prediction_counts)[0])

@@ -29,6 +29,7 @@ class ReportOptions:
     """As a config has them. A name alone leaves the config's segment of that name as it is."""
     positive: str | None = None
     threshold: float | None = None
+    sampled_by: str | None = None
     model_keys: Mapping[str, Any] = field(default_factory=dict)
     """Further keys of a model's config."""
     periods: bool = False
@@ -56,6 +57,7 @@ class ReportOptions:
                 segments.setdefault(entry, entry)
             else:
                 segments[entry["name"]] = entry
+        outcomes = own.outcomes.model_dump(exclude_unset=True, by_alias=True)
         return amend(
             own,
             windows=LIFETIME,
@@ -63,6 +65,7 @@ class ReportOptions:
             segments=list(segments.values()),
             positive=self.positive,
             threshold=self.threshold,
+            outcomes=outcomes | {"sampled_by": self.sampled_by} if self.sampled_by else None,
             **self.model_keys,
         )
 

@@ -21,10 +21,10 @@ def table(stats: WindowStats) -> Floats:
     shape = (len(stats.slices), 1 + len(stats.classes.names), len(RATES), 3)
     result = np.full(shape, np.nan)
     for index, (metric, macro) in enumerate(_METRICS):
-        assert metric.interval
-        result[:, 0, index, 0] = macro.formula(stats)
-        for part, values in enumerate((metric.formula(stats), *metric.interval(stats))):
-            result[:, 1:, index, part] = values
+        for own, columns in ((macro, 0), (metric, slice(1, None))):
+            assert own.interval
+            for part, values in enumerate((own.formula(stats), *own.interval(stats))):
+                result[:, columns, index, part] = values
     return result
 
 
@@ -47,7 +47,7 @@ def rows(stats: WindowStats, focus: Focus, wanted: Any = slice(None)) -> list[di
     """Slices as the report would give them, with the cases behind each."""
     pairs = stats.pairs
     place = column(stats, focus)
-    support = stats.support[:, place - 1] if place else pairs * (focus is None)
+    support = stats.counted.support[:, place - 1] if place else pairs * (focus is None)
     result = []
     for figures, own, total in zip(
         for_focus(stats, focus)[wanted], support[wanted], pairs[wanted], strict=True

@@ -16,8 +16,10 @@ def uneven_coverage(scope: Scope) -> str | None:
     """Whether some predicted class has outcomes clearly more or less often than the others."""
     stats = scope.stats.with_unpaired
     pairs, made = stats.counted.predicted[0], stats.prediction_counts[0]
-    if scope.stats.adjustments or pairs.sum() in (0, made.sum()):
+    if pairs.sum() in (0, made.sum()):
         return None
+    if scope.stats.adjustments:
+        return _never_reviewed(stats)
     other_pairs, other_made = pairs.sum() - pairs, made.sum() - made
     coverage, (low, high) = ratio(pairs, made), wilson(other_pairs, other_made)
     tolerated = np.clip(coverage, low / _MIN_RATIO, high * _MIN_RATIO)
@@ -39,6 +41,18 @@ def uneven_coverage(scope: Scope) -> str | None:
         "accuracy are biased. If each predicted class is reviewed at random, set "
         "`outcomes.sampled_by: prediction` (--sampled-by prediction). If each row's review rate "
         "is known, give its inverse as `weight` (--weight)."
+    )
+
+
+def _never_reviewed(stats: WindowStats) -> str | None:
+    """Review sampling mends any gap in coverage, except where there is nothing to scale up."""
+    unknown = np.isnan(stats.predicted[0]) & (stats.counted.predicted[0] == 0)
+    if "sampling" not in stats.adjusted_by or not unknown.any():
+        return None
+    return (
+        f"No prediction of {quoted(stats.classes.names[unknown.argmax()])} has an outcome, so "
+        "recall and accuracy are unknown. `outcomes.sampled_by` needs a random sample of every "
+        "predicted class: review some of these, or use a longer window."
     )
 
 

@@ -48,14 +48,18 @@ function confusionsOf({ matrix }) {
 }
 
 function drawConfusion({ report }, focus) {
-  const { classes, matrix } = report;
+  const { classes } = report;
+  const byRow = settings.scale === "row";
+  // Shares of a row are ratios, so they come from the adjusted matrix where there is one.
+  const shares = (report.adjusted_matrix ?? report.matrix).map((cells) => {
+    const total = cells.includes(null) ? 0 : sum(cells);
+    return cells.map((cell) => share(cell, total));
+  });
+  const matrix = report.matrix;
   const confusions = confusionsOf(report);
-  const supports = matrix.map(sum);
   const many = classes.length > MOST_LABELLED;
   const whole = many && settings.extent === "all";
-  const byRow = settings.scale === "row";
-  const shown = (row, column) =>
-    byRow ? share(matrix[row][column], supports[row]) : matrix[row][column];
+  const shown = (row, column) => (byRow ? shares : matrix)[row][column];
   drawSwitch("scale", [["counts", "Counts"], ["row", "By row"]]);
   drawSwitch("extent", many ? [["worst", "Most confused"], ["all", `All ${count(classes.length)}`]] : []);
   byId("matrix").hidden = whole;
@@ -80,24 +84,26 @@ function drawConfusion({ report }, focus) {
   const notes = [
     many && !whole && `${places.length} of the ${count(classes.length)} classes.`,
     byRow && "Each cell is a percentage of all the pairs of its actual class.",
+    report.adjusted_matrix && (byRow ? "The percentages are adjusted." : "These counts are not adjusted."),
     "Blue is right and orange is wrong.",
     whole && "Each colour has its own scale. Point at a cell for its classes.",
   ];
   fill("matrix-note", nodes(notes).join(" "));
-  drawConfusions(classes, supports, confusions);
+  drawConfusions(report, shares, confusions);
 }
 
-function drawConfusions(classes, supports, confusions) {
-  const errors = sum(confusions.map((c) => c.pairs));
+function drawConfusions({ classes, matrix, adjusted_matrix: adjusted }, shares, confusions) {
+  const size = (c) => (adjusted ?? matrix)[c.row][c.column];
+  const errors = confusions.some((c) => size(c) === null) ? 0 : sum(confusions.map(size));
   const columns = [
     ["Actual", (c) => named(classes[c.row])],
     ["Predicted", (c) => named(classes[c.column]), "text"],
     ["Pairs", (c) => count(c.pairs)],
-    ["Of actual", (c) => figure(c.pairs / supports[c.row])],
-    ["Of errors", (c) => figure(c.pairs / errors), "wide"],
+    ["Of actual", (c) => figure(shares[c.row][c.column])],
+    ["Of errors", (c) => figure(share(size(c), errors)), "wide"],
   ];
   const table = folded("confusions", confusions.slice(0, 100), 10, (rows) => list(columns, rows));
-  fill("confusions", errors ? table : note("No pair is wrong."));
+  fill("confusions", confusions.length ? table : note("No pair is wrong."));
 }
 
 function drawHeatMap(classes, values, byRow) {

@@ -48,7 +48,7 @@ function rounded(value, digits, perfect) {
 }
 
 const figure = (value) => (value == null ? "-" : rounded(value, 3, 1));
-const count = (value) => (value == null ? "-" : value.toLocaleString("en-US"));
+const count = (value) => (value == null ? "-" : value.toLocaleString("en-US", { maximumFractionDigits: value < 100 ? 2 : 0 }));
 const interval = (ends) => (ends ? `${figure(ends[0])} to ${figure(ends[1])}` : "");
 const share = (part, whole) => (whole ? part / whole : null);
 const sum = (values) => values.reduce((total, value) => total + value, 0);

@@ -47,7 +47,8 @@ function alertRow(alert, now) {
 
 function drawWarnings({ report }) {
   const draw = ({ code, message }) => make("p.notice", make("b", `${code}: `), message);
-  fill("warnings", report.warnings.map(draw));
+  const adjusted = `The ratios are adjusted for ${report.adjusted_by.join(" and ")}. Pairs and support are as counted.`;
+  fill("warnings", report.warnings.map(draw), report.adjusted_matrix && note(adjusted));
 }
 
 function describeWindow({ window: spec, report }) {
@@ -112,6 +113,8 @@ function drawHeadline({ report }, focus) {
     fact("Balanced accuracy", figure(report.balanced_accuracy)),
     fact("MCC", figure(report.mcc)),
     fact("Kappa", figure(report.kappa)),
+    own.amount_missed != null &&
+      fact("Recall by amount", figure(own.amount_recall), `${count(own.amount_missed)} missed`),
     fact("Have an outcome", figure(report.coverage), `${count(report.awaiting_outcome)} await one`),
   );
   drawOverTime(report, focus);
