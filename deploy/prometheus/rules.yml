@@ -254,15 +254,31 @@ groups:
 - name: evalmon-pooled
   rules:
   - record: job:evalmon_precision:ratio
-    expr: sum without (instance, pod) (evalmon_true_positives{job="evalmon"}) / (sum without (instance,
-      pod) (evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"}) > 0)
+    expr: sum without (instance, pod) (evalmon_true_positives{job="evalmon"} unless on (job, instance,
+      model, window) evalmon_window_adjusted or evalmon_adjusted_true_positives{job="evalmon"} and evalmon_adjusted_true_positives{job="evalmon"}
+      + evalmon_adjusted_false_positives{job="evalmon"}) / (sum without (instance, pod) (evalmon_true_positives{job="evalmon"}
+      + evalmon_false_positives{job="evalmon"} unless on (job, instance, model, window) evalmon_window_adjusted
+      or evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_false_positives{job="evalmon"})
+      > 0)
   - record: job:evalmon_recall:ratio
-    expr: sum without (instance, pod) (evalmon_true_positives{job="evalmon"}) / (sum without (instance,
-      pod) (evalmon_true_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"}) > 0)
+    expr: sum without (instance, pod) (evalmon_true_positives{job="evalmon"} unless on (job, instance,
+      model, window) evalmon_window_adjusted or evalmon_adjusted_true_positives{job="evalmon"} and evalmon_adjusted_true_positives{job="evalmon"}
+      + evalmon_adjusted_false_negatives{job="evalmon"}) / (sum without (instance, pod) (evalmon_true_positives{job="evalmon"}
+      + evalmon_false_negatives{job="evalmon"} unless on (job, instance, model, window) evalmon_window_adjusted
+      or evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_false_negatives{job="evalmon"})
+      > 0)
   - record: job:evalmon_f1:ratio
-    expr: sum without (instance, pod) (2 * evalmon_true_positives{job="evalmon"}) / (sum without (instance,
-      pod) (2 * evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"})
+    expr: sum without (instance, pod) (2 * evalmon_true_positives{job="evalmon"} unless on (job, instance,
+      model, window) evalmon_window_adjusted or 2 * evalmon_adjusted_true_positives{job="evalmon"} and
+      2 * evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_false_positives{job="evalmon"}
+      + evalmon_adjusted_false_negatives{job="evalmon"}) / (sum without (instance, pod) (2 * evalmon_true_positives{job="evalmon"}
+      + evalmon_false_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"} unless on (job,
+      instance, model, window) evalmon_window_adjusted or 2 * evalmon_adjusted_true_positives{job="evalmon"}
+      + evalmon_adjusted_false_positives{job="evalmon"} + evalmon_adjusted_false_negatives{job="evalmon"})
       > 0)
   - record: job:evalmon_accuracy:ratio
-    expr: sum without (instance, pod, class) (evalmon_true_positives{job="evalmon"}) / (sum without (instance,
-      pod, class) (evalmon_pairs{job="evalmon"}) > 0)
+    expr: sum without (instance, pod, class) (evalmon_true_positives{job="evalmon"} unless on (job, instance,
+      model, window) evalmon_window_adjusted or evalmon_adjusted_true_positives{job="evalmon"} and ignoring
+      (class) evalmon_adjusted_pairs{job="evalmon"}) / (sum without (instance, pod, class) (evalmon_pairs{job="evalmon"}
+      unless on (job, instance, model, window) evalmon_window_adjusted or evalmon_adjusted_pairs{job="evalmon"})
+      > 0)

@@ -41,12 +41,12 @@ class RiverMetric(MultiClassMetric):
     def update(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
         """Count one pair. A model that has learned nothing predicts None, which is left out."""
         if y_pred is not None:
-            self._matrix.update(y_true, _unweighted(y_pred, w))
+            self._matrix.update(y_true, y_pred, None if w == 1 else w)
 
     def revert(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
         """Take back one pair."""
         if y_pred is not None:
-            self._matrix.revert(y_true, _unweighted(y_pred, w))
+            self._matrix.revert(y_true, y_pred, None if w == 1 else w)
 
     def get(self) -> float | None:  # type: ignore[override]
         """The figure, or None while it is undefined.
@@ -88,8 +88,8 @@ class RiverMetric(MultiClassMetric):
 
     @property
     def works_with_weights(self) -> bool:
-        """Counts are whole numbers."""
-        return False
+        """River's `w` is the pair's `sample_weight`."""
+        return True
 
     def works_with(self, model: Any) -> bool:
         """Whether the model is a classifier."""
@@ -101,9 +101,3 @@ class RiverMetric(MultiClassMetric):
         return f"{self._measured.key}: {'-' if value is None else format(value, form)}"
 
     __str__ = __repr__
-
-
-def _unweighted(y_pred: Any, weight: float) -> Any:
-    if weight != 1:
-        raise InputError("evalmon counts whole pairs, and takes no weights")
-    return y_pred

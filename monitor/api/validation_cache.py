@@ -7,7 +7,7 @@ from typing import Any
 from monitor.engine.pipeline import Pipeline
 from monitor.events import values
 from monitor.events.reader import BatchReader
-from monitor.events.schema import SCHEMA, SCORE_PREFIX, Type
+from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX, Type
 from monitor.events.score_lists import SCORES
 from monitor.events.table import Records, fold
 
@@ -60,9 +60,11 @@ class ValidationCache:
 
     def _check(self, reader: BatchReader, column: str) -> Check:
         """The check on a column's values. One that serves several fields has them remembered."""
-        named = (*SCHEMA, *reader.segment_fields, *reader.fields)
+        named = (*FIELDS, *reader.segment_fields, *reader.fields)
         fields = {name for name in named if column in map(fold, reader.names_of(name))}
-        types = {SCHEMA[name].type for name in fields if name in SCHEMA}
+        types = {SCHEMA[name].type for name in fields if name in FIELDS}
+        if column in map(fold, reader.opted.values()):
+            return lambda v: _is_short_number(v) and v >= 0
         if any(name.startswith(SCORE_PREFIX) for name in (column, *fields)):
             types.add(Type.SCORE)
         limit = reader.text_bytes
@@ -75,7 +77,6 @@ class ValidationCache:
         checks: dict[Type, Check] = {
             Type.ID: lambda v: values.identifier(v, limit),
             Type.SCORE: lambda v: isinstance(v, float) and 0 <= v <= 1,
-            Type.QUANTITY: lambda v: type(v) in (int, float) and 0 <= v < 1e300,
             Type.TIME: lambda v: type(v) is float and values.COMPACT_DATES[1] < v <= self._clock(),
         }
         return checks.get(types.pop()) or _Seen().has
@@ -83,7 +84,7 @@ class ValidationCache:
 
 def _nested(reader: BatchReader) -> set[str]:
     """The folded names of the columns that the reader looks inside."""
-    dotted = (name.split(".") for name in (*reader.fields.values(), *reader.segment_fields))
+    dotted = (name.split(".") for name in reader.named_columns)
     starts = (".".join(steps[:n]) for steps in dotted for n in range(1, len(steps)))
     return set(map(fold, (*starts, *(reader.names_of(SCORES) if SCORES in reader.fields else ()))))
 

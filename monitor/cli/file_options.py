@@ -54,9 +54,9 @@ class FileOptions(ReadOptions):
     cross: Annotated[
         list[str] | None, option("NAME,NAME", "Or by two at once: country,channel.")
     ] = None
-    weight: Annotated[
-        str | None, option("COLUMN", "How many predictions each row stands for.")
-    ] = None
+    weight: Annotated[str | None, option("COLUMN", "How many predictions each row stands for.")] = (
+        None
+    )
     amount: Annotated[
         str | None, option("COLUMN", "The money or size at stake, for recall by amount.")
     ] = None

@@ -144,27 +144,22 @@ class ModelConfig(Section):
         self.check_class(self.positive, "positive")
         if self.outcomes.assume:
             self.check_class(self.outcomes.assume.class_, "outcomes", "assume", "class")
-        self._check_quantities()
+        self._check_opted()
         known = (*FIELDS, SCORES, *self.segment_fields)
         for field in self.fields:
             if field not in known and not field.startswith(SCORE_PREFIX):
+                if field in SCHEMA:
+                    raise Misplaced(f"name this column in `{field}`, or --{field}", "fields", field)
                 hint = suggestion(field, known)
                 message = f"{quoted(field)} is not one of evalmon's fields, which go on the left"
                 raise Misplaced(f"{message}: {hint}", "fields", field)
         return self
 
-    def _check_quantities(self) -> None:
+    def _check_opted(self) -> None:
         meaning = {fold(self.fields.get(name, name)): name for name in FIELDS}
-        for key in (name for name in SCHEMA if name not in FIELDS):
-            if key in self.fields and key not in self.segment_fields:
-                raise Misplaced(f"name this column in `{key}` (--{key}) instead", "fields", key)
-            if (column := getattr(self, key)) is None:
-                continue
+        for key, column in self.opted.items():
             if (other := meaning.setdefault(fold(column), key)) != key:
                 raise Misplaced(f"{quoted(column)} cannot be both the {other} and the {key}", key)
-            if key in self.segment_fields and fold(self.fields.get(key, key)) != fold(column):
-                fix = f"give its field another name, as in `fields: {{own_{key}: {key}}}`"
-                raise Misplaced(f"a segment on {quoted(key)} would read this column: {fix}", key)
 
     def check_class(self, name: str | None, *location: str | int) -> None:
         """Refuse a class that this model cannot have."""
@@ -198,10 +193,15 @@ class ModelConfig(Section):
         return {entry.name: entry.cross for entry in self.segment_entries if entry.cross}
 
     @property
-    def columns(self) -> dict[str, str]:
-        """The user's column for each field that `fields` maps, or that the model opts into."""
+    def opted(self) -> dict[str, str]:
+        """The user's column for each field that the model opts into."""
         chosen = {name: getattr(self, name) for name, field in SCHEMA.items() if field.opt_in}
-        return self.fields | {name: column for name, column in chosen.items() if column}
+        return {name: column for name, column in chosen.items() if column}
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        """The columns and paths that the config names."""
+        return (*self.fields.values(), *self.opted.values(), *self.segment_fields)
 
     def has(self, metric: Metric) -> bool:
         """Whether the model has opted into all that a metric needs."""
@@ -215,8 +215,9 @@ class ModelConfig(Section):
             ClassReader(self.classes, text_bytes),
             self.positive_class,
             self.threshold,
-            self.columns,
+            self.fields,
             resolved(self.segment_entries),
             self.timestamp_format,
             text_bytes,
+            self.opted,
         )

@@ -6,9 +6,11 @@ A number is four 64-bit integers, its digits in base 2**36 from the lowest up. T
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.events.schema import MAX_QUANTITY
+
 _BITS = 36
 _PLACES = 2.0 ** (-60 + _BITS * np.arange(4))
-_MAX_TERM = 1e26  # leaves the highest digit room for tens of millions of such terms
+_MAX_TERM = MAX_QUANTITY  # leaves the highest digit room for tens of millions of such terms
 
 
 def digits(values: NDArray[np.float64]) -> NDArray[np.int64]:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from monitor.events import values
 from monitor.events.row_errors import MAX_REASONS, RowErrors, like
+from monitor.events.schema import MAX_QUANTITY
 from monitor.events.table import Column
 from monitor.events.values import RowError
 
@@ -212,8 +213,9 @@ def numbers(column: Column, field: str, row_errors: RowErrors) -> Floats:
 def quantities(column: Column, field: str, row_errors: RowErrors) -> Floats:
     """A column of finite numbers that are not negative, with NaN where there is none."""
     result = numbers(column, field, row_errors)
-    outside = (result < 0) | np.isinf(result)
-    row_errors.reject(outside, RowError("bad_value", f"{field} must be finite and not negative"))
+    outside = (result < 0) | (result > MAX_QUANTITY)
+    reason = f"{field} must be finite and not negative, up to {MAX_QUANTITY:g}"
+    row_errors.reject(outside, RowError("bad_value", reason))
     return np.where(outside, np.nan, result)
 
 

@@ -39,10 +39,12 @@ class BatchReader:
     positive: str | None
     threshold: float
     fields: Mapping[str, str]
-    """The user's column for each field that is mapped or opted into, or "" for none."""
+    """The user's column for each field that is mapped, or "" for none."""
     segments: Sequence[Segment]
     timestamp_format: str | None
     text_bytes: int
+    opted: Mapping[str, str]
+    """The user's column for each field that is opted into. A segment may have the same name."""
 
     def read(self, table: Table, now: float) -> Batch:
         """Validate a table that arrived at `now`."""
@@ -83,8 +85,7 @@ class BatchReader:
             return []
         names = [self.fields[name]] if name in self.fields else []
         # Evalmon's own name works too, unless `fields` gives that column another meaning.
-        # A stray `weight` may well be a parcel's, so a field that is opted into has only one.
-        if not (name in self._mapped if name in FIELDS else names and name in SCHEMA):
+        if name not in FIELDS or name not in self._mapped:
             names.append(name)
         return names
 
@@ -93,6 +94,11 @@ class BatchReader:
         """The fields that segments read, each with whether it must be a number."""
         parts = [part for segment in self.segments for part in segment.sources()]
         return {p.column: any(o.bins for o in parts if o.column == p.column) for p in parts}
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        """The columns and paths that the config names."""
+        return (*self.fields.values(), *self.opted.values(), *self.segment_fields)
 
     def _segments(self, table: Table, errors: RowErrors) -> dict[str, Coded]:
         if not self.segments:
@@ -114,12 +120,12 @@ class BatchReader:
     @cached_property
     def _schema(self) -> list[Field]:
         """The fields to read. Routing has read `model`."""
-        fields = (f for f in SCHEMA.values() if f.name in self.fields or not f.opt_in)
+        fields = (f for f in SCHEMA.values() if f.name in self.opted or not f.opt_in)
         return [field for field in fields if field.name != "model"]
 
     @cached_property
     def _mapped(self) -> set[str]:
-        return {fold(column) for field, column in self.fields.items() if field in SCHEMA}
+        return {fold(column) for field, column in self.fields.items() if field in FIELDS}
 
     @cached_property
     def _negative(self) -> str | None:
@@ -128,7 +134,8 @@ class BatchReader:
 
     def _field(self, table: Table, field: Field, now: float, errors: RowErrors) -> Any:
         """One column, validated by its type. Text that is missing is absent in every row."""
-        name, column, limit = field.name, self.column(table, field.name), self.text_bytes
+        name, limit = field.name, self.text_bytes
+        column = table.column(self.opted[name]) if field.opt_in else self.column(table, name)
         if field.type is Type.CLASS:
             read = partial(self.classes, field=name)
             return columns.categories(column, len(table), read, errors, _CLASSES)
@@ -150,7 +157,7 @@ class BatchReader:
 
     def _score_columns(self, table: Table) -> dict[str, list[str]]:
         """The `score_<class>` columns of each class, the best first."""
-        taken = {fold(name) for name in (*self.fields.values(), *self.segment_fields)}
+        taken = {fold(name) for name in self.named_columns}
         own = [(name.strip(), name) for name in sorted(table.names) if fold(name) not in taken]
         found: dict[str, list[str]] = {}
         for field, column in (*self.fields.items(), *own):

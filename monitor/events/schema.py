@@ -10,6 +10,7 @@ from enum import Enum
 from typing import Literal
 
 SCORE_PREFIX = "score_"
+MAX_QUANTITY = 1e26  # the largest term that the fixed-point sums hold
 
 
 class Type(Enum):
@@ -21,7 +22,7 @@ class Type(Enum):
     CLASS = "string number boolean null"
     SCORE = "number null"
     QUANTITY = "number integer null"
-    """A finite number that is not negative."""
+    """A number from 0 to `MAX_QUANTITY`."""
 
     @property
     def json_types(self) -> list[str]:

@@ -8,11 +8,12 @@ from collections import Counter
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config, Limits
 from monitor.export import names
-from monitor.metrics.catalog import CATALOG
+from monitor.metrics.catalog import CATALOG, find
 from monitor.snapshot import Snapshot
 
 # From the coarsest to the finest. "overall" is no detail, and is never left out.
 DETAILS = ("classes", "segments", "confusion", "segment_classes")
+_ADJUSTMENTS = 3  # weight, sampling and delay
 
 
 def window_sizes(model: ModelConfig, limits: Limits, classes: int, slices: int) -> Counter[str]:
@@ -20,6 +21,8 @@ def window_sizes(model: ModelConfig, limits: Limits, classes: int, slices: int) 
     # The positive class's figures are a model's headline, as are both classes' where it has two.
     headline = classes if classes <= 2 else int(model.positive_class is not None)
     sizes = Counter(overall=1, confusion=classes**2 * (classes <= limits.confusion_classes))
+    if model.has(find("adjusted_pairs")):
+        sizes["overall"] += _ADJUSTMENTS
     for metric in filter(model.has, CATALOG):
         copies = 1 + 2 * names.has_bounds(metric)
         if metric.per_class:

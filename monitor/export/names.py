@@ -40,7 +40,9 @@ def family(
 
 def has_bounds(metric: Metric) -> bool:
     """Whether the scrape has a metric's interval."""
-    return metric.by_segment and metric.interval is not None
+    headline = metric.by_segment or metric.name in ("precision", "recall", "f1", "amount_recall")
+    # The micro averages of these are the accuracy, whose bounds are there already.
+    return headline and metric.average != "micro" and metric.interval is not None
 
 
 def _named(name: str, text: str, *labels: str) -> Family:
@@ -62,6 +64,11 @@ WARMING = Family(
     "evalmon_window_warming",
     "1 while a window that was changed or added does not yet cover its span.",
     WINDOW_LABELS,
+)
+ADJUSTED = Family(
+    "evalmon_window_adjusted",
+    "1 for each adjustment behind a window's ratios: `weight`, `sampling` or `delay`.",
+    (*WINDOW_LABELS, "adjustment"),
 )
 WARNING = _of_model("warning", "1 while the figures of some window may mislead.", "code")
 EVENTS = _of_model("events_total", "Rows accepted: pairs, predictions and outcomes.", "kind")

@@ -48,18 +48,23 @@ def pooled(
     """A figure of `POOLED`, or accuracy, from counts that are summed before they are divided.
 
     With the `clause` "without", `by` has the labels to sum over.
-    An empty denominator leaves no series, where PromQL would give NaN.
+    An empty denominator leaves no series, where PromQL would give NaN. A window that is adjusted
+    gives its adjusted counts, and none at all while one that is needed is unknown.
     """
 
-    def count(key: str) -> str:
-        return select(names.family(catalog.find(key), segment=segment), *matchers)
+    def figure(prefix: str) -> tuple[str, str]:
+        def count(key: str) -> str:
+            return select(names.family(catalog.find(prefix + key), segment=segment), *matchers)
 
-    hits = count("true_positives")
-    if name == "accuracy":
-        whole = count("pairs")
-    else:
+        if name == "accuracy":
+            return count("true_positives"), count("pairs")
         weight, errors = _FRACTIONS[name]
-        hits = weight + hits
-        whole = " + ".join([hits, *map(count, errors)])
+        hits = weight + count("true_positives")
+        return hits, " + ".join([hits, *map(count, errors)])
+
+    (hits, whole), (adjusted_hits, adjusted_whole) = figure(""), figure("adjusted_")
+    ignoring = " ignoring (class)" * (name == "accuracy")
+    exact = f"unless on (job, instance, model, window) {names.ADJUSTED.name}"
+    hits = f"{hits} {exact} or {adjusted_hits} and{ignoring} {adjusted_whole}"
     summed = f"sum {clause} ({', '.join(by)})"
-    return f"{summed} ({hits}) / ({summed} ({whole}) > 0)"
+    return f"{summed} ({hits}) / ({summed} ({whole} {exact} or {adjusted_whole}) > 0)"

@@ -119,6 +119,8 @@ def _windows(
             cells = [(*where, *cell) for cell in product(classes, repeat=2)]
             series.add_many(names.CONFUSION, cells, stats.matrix().astype(float))
         series.add(names.WARMING, where, model.warming(version, window))
+        for adjustment in stats.adjusted_by:
+            series.add(names.ADJUSTED, (*where, adjustment), 1)
         warned.update(found["code"] for found in warnings_of(Scope(stats, model, version, window)))
         yield
         if "segments" in kept:

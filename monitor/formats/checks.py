@@ -33,7 +33,7 @@ _COLUMN_ERRORS = {
 def column_names(table: Table, config: Config) -> dict[str, None]:
     """A table's columns, then the paths into them that are read, and a few that could be."""
     names = dict.fromkeys(table.names)
-    read = (n for m in config.models.values() for n in (*m.columns.values(), *m.segment_fields))
+    read = (n for m in config.models.values() for n in m.named_columns)
     names |= {name: None for name in read if "." in name and table.has(name)}
     first = table.take(np.arange(min(1, len(table))))
     for name in first.names[:_MAX_LOOKED_INTO]:

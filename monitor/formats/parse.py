@@ -19,7 +19,7 @@ _DAY_NUMBERS = (36526, 55153)
 
 def known_names(config: Config) -> set[str]:
     """The folded names of the columns that a config's models read."""
-    own = (name for m in config.models.values() for name in (*m.fields.values(), *m.segment_fields))
+    own = (name for m in config.models.values() for name in m.named_columns)
     return {*FIELDS, *map(fold, filter(None, own))}
 
 

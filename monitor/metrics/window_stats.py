@@ -166,7 +166,8 @@ class WindowStats:
         if power == 1:
             return total
         # The squares of extreme values do not fit the fixed-point sums. They are at least this.
-        return np.maximum(found.sum(f"{self.summed}_squared"), total**2 / found.count.clip(1))
+        least = total**2 / found.count.clip(1)
+        return np.asarray(np.maximum(found.sum(f"{self.summed}_squared"), least))
 
     def weights(self, power: Literal[1, 2] = 1) -> NDArray[Any]:
         """The same after the adjustments, for each cell of `paired`."""

@@ -54,9 +54,9 @@ def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, file
     fields = {name for name in FIELDS if header.has(*reader.names_of(name))}
     asked = {entry if isinstance(entry, str) else entry["name"] for entry in options.segments}
     needed = [part.column for own in reader.segments if own.name in asked for part in own.sources()]
-    for field in (*needed, *(key for key in ("weight", "amount") if getattr(model.config, key))):
-        if not header.has(*reader.names_of(field)):
-            column = reader.fields.get(field) or field
+    wanted = {column: reader.names_of(column) for column in needed}
+    for column, choices in (wanted | {own: [own] for own in reader.opted.values()}).items():
+        if not header.has(*choices):
             hint = suggestion(column, names)
             raise InputError(f"{files}: there is no column {quoted(column)}: {hint}")
     by_class = (fold(name).startswith(SCORE_PREFIX) for name in (*names, *reader.fields))

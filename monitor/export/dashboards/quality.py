@@ -27,6 +27,10 @@ def build(config: Config) -> Dashboard:
         "Over time": [*(_trend(config, name) for name in POOLED), *_basis(config)],
         "Where the errors are": _errors(),
     }
+    if any(model.has(catalog.find("adjusted_pairs")) for model in models):
+        rows["What the ratios stand for"] = _adjusted()
+    if any(model.amount for model in models):
+        rows["By amount"] = _amounts(config)
     if any(model.segments for model in models):
         rows["Worst segments"] = [_worst(name) for name in ("recall", "precision")]
     if any(model.scores for model in models):
@@ -140,6 +144,29 @@ def _errors() -> list[Panel]:
             "Versions compared on ${class}", "Each by itself.", _BY_VERSION, versions, 24
         ),
     ]
+
+
+def _adjusted() -> list[Panel]:
+    labels, by_class = ("version", "adjustment"), ("version", "class")
+    applied = Column("", total(labels, select(names.ADJUSTED, WINDOW), "group"))
+    counts = [
+        Column(title + key.replace("_", " "), _sum(prefix + key, by_class, WINDOW), COUNT)
+        for key in ("true_positives", "false_positives", "false_negatives")
+        for title, prefix in (("Counted ", ""), ("Adjusted ", "adjusted_"))
+    ]
+    about = "The ratios come from the adjusted counts. The matrix and support stay as counted."
+    return [
+        panels.listing("Adjustments", names.ADJUSTED.help, labels, [applied], 6),
+        panels.listing("Counted and adjusted", about, by_class, counts, 18),
+    ]
+
+
+def _amounts(config: Config) -> list[Panel]:
+    def chart(name: str, unit: str = panels.RATIO) -> Panel:
+        title = f"{name.replace('_', ' ').capitalize()} of ${{class}}"
+        return panels.chart(title, _help(name), [_line(name), *_limits(config, name)], unit)
+
+    return [chart("amount_recall"), chart("amount_precision"), chart("amount_missed", "short")]
 
 
 def _worst(name: str) -> Panel:
