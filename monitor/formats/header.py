@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import contains
 
 from monitor.errors import InputError, LimitError
 from monitor.events.table import fold
@@ -13,7 +14,7 @@ from monitor.events.table import fold
 _SEPARATORS = b"\t;|,"
 _WORD = re.compile(rb'[ \t]*+(?:"((?:[^"\\\n]++|\\.|"")*+)"|([^ \t\n"][^ \t\n]*+))(?=[ \t\n])')
 _NUMBER = re.compile(rb"\s*[-+]?[.,]?[0-9][0-9.,eE+-]*\s*")
-_NAME = re.compile(rb"(?!(?i:na|nan|null|none|inf)\s*$)\s*[A-Za-z_]")
+_NAME = re.compile(rb"(?!(?i:n/?a|nan|null|none|inf)\s*$)\s*[A-Za-z_]")
 _SAMPLE_ROWS = 60
 _MAX_COLUMNS = 20_000
 NOT_BLANK = re.compile(rb'[^\s,;|"]')
@@ -124,14 +125,19 @@ def _given(block: bytes, dialects: list[Dialect], columns: Sequence[str]) -> Hea
     """A header of the user's names, with the separator that gives most rows as many cells."""
     cells = [name.encode() for name in columns]
     samples = [_first_rows(block, dialect) for dialect in (*dialects, Spaces(len(cells)))]
-    rows = max(samples, key=lambda rows: sum(len(row.cells) == len(cells) for row in rows))
-    if 2 * sum(len(row.cells) == len(cells) for row in rows) <= len(rows):
+
+    def fitting(rows: list[Header]) -> int:
+        size = len(cells)
+        return sum(len(row.cells) >= size and not any(row.cells[size:]) for row in rows)
+
+    if 2 * fitting(rows := max(samples, key=fitting)) <= len(rows):
         raise InputError(f"--columns has {len(cells)} names, which is not how many the rows have")
     first, header = rows[0].cells, Header(rows[0].dialect, cells, b"", 0)
     if [fold(cell.decode()) for cell in first] == list(map(fold, columns)):
         return replace(header, end=rows[0].end)
-    below = zip(*(row.cells for row in rows[1:] if len(row.cells) == len(first)), strict=True)
-    if all(map(_NAME.match, first)) and any(all(map(_NUMBER.fullmatch, own)) for own in below):
+    below = list(zip(*(row.cells for row in rows[1:] if len(row.cells) == len(first)), strict=True))
+    named = all(map(_NAME.match, first)) and not any(map(contains, below, first))
+    if named and any(all(map(_NUMBER.fullmatch, own)) for own in below):
         raise InputError("the first row is a header: leave out --columns, and use --field")
     return header
 

@@ -88,6 +88,7 @@ LAYOUTS = {
     "no header": (CLEAN.to_csv(header=False, index=False), NAMES),
     "no header, spaces": (CLEAN.to_csv(header=False, index=False, sep=" "), NAMES),
     "no header, semicolons": (CLEAN.to_csv(header=False, index=False, sep=";", decimal=","), NAMES),
+    "no header, a last separator": ("".join(f"{a},{p},{s},\n" for a, p, s in ROWS), NAMES),
     "a header after all": (CLEAN.to_csv(index=False).replace("score", "Score"), NAMES),
     "a title with spaces": ("Model score report\n" + RENAMED.to_csv(index=False), MAPPED),
     "names with spaces": (
