@@ -10,11 +10,10 @@ import polars as pl
 from benchmarks.harness import Result
 from monitor.analysis.usual import usual_range
 from monitor.metrics.catalog import find
-from tests.support.basics import ROOT
 from tests.support.falls import HOUR, KINDS, START, Stream, is_right, of_positives, simulated
 
 TRIALS = int(os.environ.get("EVALMON_BENCH_TRIALS", 200))
-FLIGHTS = Path(os.environ.get("EVALMON_TEST_DATA", ROOT.parent / "shared/data")) / "flights.parquet"
+FLIGHTS = Path(os.environ.get("EVALMON_TEST_DATA", "."), "flights.parquet")
 
 
 def simulations(random):

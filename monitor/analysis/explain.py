@@ -1,6 +1,5 @@
 """Say when a figure got worse, and where."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ import numpy as np
 from monitor.analysis import confusions, finding, onset
 from monitor.analysis.contrast import MIN_CASES, Falls, falls
 from monitor.analysis.explanation import Explanation, SliceChange
-from monitor.analysis.measure import Figures, Measure
+from monitor.analysis.measure import Figures, Measure, defined
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Bucket, Timeline
 from monitor.counts.cells import Counts
@@ -110,8 +109,8 @@ def _explain_at(
     return Explanation(
         metric=measure.metric.key,
         class_name=measure.class_name,
-        before=_defined(before.value[0]),
-        after=_defined(after.value[0]),
+        before=defined(before.value[0]),
+        after=defined(after.value[0]),
         onset=None,
         searched=False,
         finding=verdict,
@@ -137,8 +136,8 @@ def _listed(
     return tuple(
         SliceChange(
             *slices.names[row],
-            before=_defined(before.value[row]),
-            after=_defined(after.value[row]),
+            before=defined(before.value[row]),
+            after=defined(after.value[row]),
             cases=int(after.cases[row]),
             extra_errors=round(extra[row]),
             share_before=float(shares[0][row]),
@@ -147,7 +146,3 @@ def _listed(
         )
         for row in (rows if named is None else [named, *rows])[:MAX_SLICES_LISTED]
     )
-
-
-def _defined(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)

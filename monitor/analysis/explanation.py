@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from monitor.analysis import wording
 from monitor.events.values import iso
 
 Finding = Literal["slice", "mix", "everywhere", "none"]
@@ -70,6 +71,7 @@ class Explanation:
             "onset": None if self.onset is None else iso(self.onset),
             "finding": self.finding,
             "slices": [{key: getattr(own, key) for key in shown} for own in self.slices],
+            "summary": wording.describe(self),
         }
         if self.confusions is None:
             return result

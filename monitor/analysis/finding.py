@@ -21,14 +21,13 @@ from monitor.analysis.explanation import Finding
 from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Timeline
+from monitor.analysis.wording import LEAST_PART
 from monitor.counts.cells import Ints
 from monitor.metrics.window_stats import Floats, ratio
 
 # The chance of a false finding, for each of the whole stream, single values and crosses.
 _ALPHA = 0.025
 _PARENT_FELL = 2.5
-# When the whole fell, a slice with less of that fall than this is not where it is.
-_LEAST_PART = 0.1
 
 
 class Verdict(NamedTuple):
@@ -62,7 +61,7 @@ def judge(timeline: Timeline, measure: Measure, boundary: int, tried: int) -> Ve
     named = passed & (slices.level > 0) & (mixed | (grown is None))
     if passed[0]:
         drops = np.where(found.new, before.rate[0], before.rate) - after.rate
-        named &= drops * after.size / after.size[0] > _LEAST_PART * fall
+        named &= drops * after.size / after.size[0] > LEAST_PART * fall
     if named.any():
         merit = np.minimum(found.own, found.beyond_rest) ** 2 - penalty
         best = int(np.where(named, merit, -np.inf).argmax())

@@ -77,7 +77,7 @@ class Measure:
         cls, name: str, classes: Classes, class_name: str | None = None, average: str | None = None
     ) -> "Measure":
         """The figure that a reader means. One that cannot be said to fall is an `InputError`."""
-        metric = explainable(name, class_name is not None, average)
+        metric = judgeable(name, class_name is not None, average)
         if not metric.per_class:
             return cls(metric, classes.positive if metric.of_positive else None)
         chosen = classes.positive if class_name is None else class_name
@@ -118,16 +118,16 @@ class Measure:
         return Figures(value, cases, np.where(known, right + wrong, 0), wrong, rate, trials)
 
 
-def explainable(name: str, for_class: bool, average: str | None = None) -> Metric:
-    """The catalog's metric, or an `InputError` if a change in it cannot be explained."""
+def judgeable(name: str, for_class: bool, average: str | None = None) -> Metric:
+    """The catalog's metric, or an `InputError` if no change in it is better or worse."""
     metric = catalog.find(name, for_class=for_class, average=average)
     if reason := refusal(metric):
-        raise InputError(f"{metric.key} cannot be explained: {reason}")
+        raise InputError(f"{metric.key} cannot be explained or compared: {reason}")
     return metric
 
 
 def refusal(metric: Metric) -> str | None:
-    """Why a change in a metric cannot be explained, or None if it can."""
+    """Why a change in a metric cannot be explained or compared, or None if it can."""
     if metric.better == "neither":
         return "neither a rise nor a fall in it is worse. Choose one such as recall or accuracy"
     if metric.unit in ("count", "total"):
@@ -137,6 +137,11 @@ def refusal(metric: Metric) -> str | None:
     if metric.name.startswith("estimated_"):
         return f"it rests on no outcomes. Choose {metric.name.removeprefix('estimated_')}"
     return None
+
+
+def defined(value: float) -> float | None:
+    """A figure as JSON has it: None for NaN."""
+    return None if np.isnan(value) else float(value)
 
 
 def stacked(spans: Sequence[Figures]) -> Figures:

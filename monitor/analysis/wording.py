@@ -1,9 +1,12 @@
 """An explanation in a few sentences. They say where a fall is, and never what caused it."""
 
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 
-from monitor.analysis.explanation import Confusion, Explanation, SliceChange
 from monitor.errors import quoted
+
+if TYPE_CHECKING:
+    from monitor.analysis.explanation import Confusion, Explanation, SliceChange
 
 _NAMES = {
     "f1": "F1",
@@ -12,11 +15,13 @@ _NAMES = {
     "roc_auc": "ROC AUC",
     "brier_score": "Brier score",
 }
+# When the whole fell, a slice with less of that fall than this is not where it is.
+LEAST_PART = 0.1
 _MAX_CONFUSIONS = 3
 _MAX_PLAIN_CHARACTERS = 60
 
 
-def describe(explanation: Explanation) -> str:
+def describe(explanation: "Explanation") -> str:
     """Plain text, on one line. Times are in UTC."""
     parts = [_what(explanation, _when(explanation)), _where(explanation)]
     if confusions := (explanation.confusions or ())[:_MAX_CONFUSIONS]:
@@ -24,37 +29,37 @@ def describe(explanation: Explanation) -> str:
     return " ".join(filter(None, parts))
 
 
-def subject(explanation: Explanation) -> str:
+def subject(metric: str, class_name: str | None) -> str:
     """The figure's name, such as "Recall of fraud" or "Macro F1"."""
-    name = explanation.metric
+    name = metric
     for key, spelling in _NAMES.items():
         name = name.replace(key, spelling)
     name = name[0].upper() + name[1:].replace("_", " ")
-    return name if explanation.class_name is None else f"{name} of {_text(explanation.class_name)}"
+    return name if class_name is None else f"{name} of {plain(class_name)}"
 
 
-def slice_name(own: SliceChange) -> str:
+def slice_name(segment: str, value: str | None) -> str:
     """Such as `country=US`."""
-    if own.value is None:
-        return f"cases with no {_text(own.segment)}"
-    return f"{_text(own.segment)}={_text(own.value)}"
+    if value is None:
+        return f"cases with no {plain(segment)}"
+    return f"{plain(segment)}={plain(value)}"
 
 
-def figures(before: float | None, after: float | None) -> tuple[str, str]:
+def figures(before: float | None, after: float | None, least: int = 2) -> tuple[str, str]:
     """Two figures, with as many decimals as it takes to tell them apart, up to four."""
-    for decimals in (2, 3, 4):
+    for decimals in range(least, 5):
         first, second = ("n/a" if v is None else f"{v:.{decimals}f}" for v in (before, after))
         if first != second or before == after:
             break
     return first, second
 
 
-def _text(name: str) -> str:
-    plain = name.isprintable() and len(name) <= _MAX_PLAIN_CHARACTERS
-    return name if plain else quoted(name)
+def plain(name: str) -> str:
+    """A user's name for something as it is or, if it is long or unprintable, quoted."""
+    return name if name.isprintable() and len(name) <= _MAX_PLAIN_CHARACTERS else quoted(name)
 
 
-def _when(explanation: Explanation) -> str:
+def _when(explanation: "Explanation") -> str:
     if explanation.onset is None:
         halves = "from the first half of the time to the second"
         return halves if explanation.searched else "against the reference"
@@ -62,8 +67,8 @@ def _when(explanation: Explanation) -> str:
     return f"from {'about ' * explanation.searched}{moment.day} {moment:%B %H:%M}"
 
 
-def _what(explanation: Explanation, when: str) -> str:
-    name = subject(explanation)
+def _what(explanation: "Explanation", when: str) -> str:
+    name = subject(explanation.metric, explanation.class_name)
     before, after = figures(explanation.before, explanation.after)
     if explanation.finding == "none":
         return f"{name} is no worse than usual: {before} to {after}, {when}."
@@ -73,11 +78,12 @@ def _what(explanation: Explanation, when: str) -> str:
     return f"{name} {verb} from {before} to {after}, {when}."
 
 
-def _where(explanation: Explanation) -> str:
+def _where(explanation: "Explanation") -> str:
     if explanation.finding == "none" or not explanation.slices:
         return ""
     first = explanation.slices[0]
-    name, (before, after) = slice_name(first), figures(first.before, first.after)
+    name = slice_name(first.segment, first.value)
+    before, after = figures(first.before, first.after)
     extra = _extra(first.extra_errors, explanation.error_name)
     if explanation.finding == "everywhere":
         most = f" The most are in {name}: {before} to {after}." if extra else ""
@@ -90,13 +96,15 @@ def _where(explanation: Explanation) -> str:
     return f"{_part(first, explanation)} {name}{change}{extra}."
 
 
-def _part(named: SliceChange, explanation: Explanation) -> str:
+def _part(named: "SliceChange", explanation: "Explanation") -> str:
     """How much of the whole's extra errors are the slice's."""
     if min(named.extra_errors, explanation.extra_errors) <= 0:
         return "It got worse in"
     part = named.extra_errors / explanation.extra_errors
     if part > 1.25:
         return "The rest did better, but not"
+    if part < LEAST_PART:
+        return "Overall that is no more than usual, but it got worse in"
     if part >= 0.85:
         return "Nearly all of it is"
     return "Most of it is" if part > 0.5 else f"About {part:.0%} of it is"
@@ -106,6 +114,6 @@ def _extra(errors: int, noun: str) -> str:
     return f", {errors:,} extra {noun}" if errors > 1 else ""
 
 
-def _confusion(own: Confusion) -> str:
+def _confusion(own: "Confusion") -> str:
     before, after = figures(own.before, own.after)
-    return f"{_text(own.actual)} taken for {_text(own.predicted)}, {before} to {after}"
+    return f"{plain(own.actual)} taken for {plain(own.predicted)}, {before} to {after}"

@@ -1,8 +1,8 @@
-"""The options by which `report` and `explain` read whole files. Declare each one here, once."""
+"""The options by which `report`, `explain` and `compare` read whole files."""
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import StrEnum
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from monitor.formats.files import Chunk
     from monitor.formats.options import FileLayout
     from monitor.offline.count import FileCounts
+    from monitor.offline.observers import Observer
     from monitor.offline.options import ReportOptions
     from monitor.snapshot import ModelSnapshot
 
@@ -91,17 +92,25 @@ class FileOptions(ReadOptions):
         )
 
     def read(
-        self, files: list[Path], request: "ReportOptions"
+        self,
+        files: list[Path],
+        request: "ReportOptions",
+        observers: Sequence["Observer"] = (),
+        copies: Mapping[Path, Path] | None = None,
     ) -> tuple["FileCounts", list["ModelSnapshot"]]:
-        """Count the files and say what is amiss with them. Also gives the models to answer for."""
+        """Count the files and say what is amiss with them. Also gives the models to answer for.
+
+        `copies` has a file in place of each pipe that has been read already.
+        """
         from monitor.offline import checks
 
-        counted = _count(inputs.data_files(files), request, self.layout)
+        counted = _count(inputs.data_files(files), request, self.layout, observers, copies or {})
         models = checks.chosen(counted, request)
         warnings = checks.check(counted, request, models, title_of(files))
         inputs.conclude(counted.rejections)
         for warning in warnings:
             inputs.warn(warning)
+        counted.warnings += filter(None, [counted.rejections.summary(), *warnings])
         return counted, models
 
 
@@ -142,7 +151,13 @@ def _crossed(text: str) -> dict[str, Any]:
     return {"name": CROSS_SEPARATOR.join(names), "cross": names}
 
 
-def _count(paths: list[Path], request: "ReportOptions", layout: "FileLayout") -> "FileCounts":
+def _count(
+    paths: list[Path],
+    request: "ReportOptions",
+    layout: "FileLayout",
+    observers: Sequence["Observer"],
+    copied: Mapping[Path, Path],
+) -> "FileCounts":
     from monitor.events import vocabulary
     from monitor.formats import checks, files
     from monitor.offline.count import count
@@ -161,5 +176,5 @@ def _count(paths: list[Path], request: "ReportOptions", layout: "FileLayout") ->
         # The files may be counted twice, so the review gives this log's warnings, once.
         stack.callback(vocabulary.log.setLevel, vocabulary.log.level)
         vocabulary.log.setLevel("ERROR")
-        copies = [stack.enter_context(files.rereadable(path)) for path in paths]
-        return count(reading, request, time.time())
+        copies = [stack.enter_context(files.rereadable(copied.get(path, path))) for path in paths]
+        return count(reading, request, time.time(), observers)

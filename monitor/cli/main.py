@@ -8,7 +8,19 @@ from typing import Annotated
 import typer
 
 from monitor import __version__
-from monitor.cli import backup, check, demo, generate, replay, report, send, serve, worker
+from monitor.cli import (
+    backup,
+    check,
+    compare,
+    demo,
+    explain,
+    generate,
+    replay,
+    report,
+    send,
+    serve,
+    worker,
+)
 from monitor.errors import EvalmonError
 
 app = typer.Typer(
@@ -22,6 +34,8 @@ for command in (
     serve.serve,
     check.check,
     report.report,
+    explain.explain,
+    compare.compare,
     send.send,
     replay.replay,
     worker.worker,

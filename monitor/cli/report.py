@@ -1,12 +1,16 @@
 """`evalmon report`."""
 
 import json
+import time
 from dataclasses import replace
 from typing import Annotated
+
+import typer
 
 from monitor.cli import file_options, inputs
 from monitor.cli.file_options import FileOptions, Format, FormatOption
 from monitor.cli.read_options import option, takes_file_options
+from monitor.errors import InputError
 
 
 @takes_file_options
@@ -14,6 +18,14 @@ def report(
     files: inputs.Files,
     options: FileOptions,
     format: FormatOption = Format.text,
+    start: Annotated[
+        str | None, option("TIME", "Only the predictions made from this time on.", "--from")
+    ] = None,
+    end: Annotated[str | None, option("TIME", "Only those made before this time.", "--to")] = None,
+    show: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=1000, help="List the newest N of each kind of error."),
+    ] = None,
     beta: Annotated[float | None, option("B", "Advice: the beta of the best F-score.")] = None,
     required_recall: Annotated[float | None, option("R", "Advice: the least recall (0.9).")] = None,
     required_precision: Annotated[
@@ -28,19 +40,38 @@ def report(
     """Report on files of predictions and outcomes."""
     from monitor.metrics.goals import Goals
     from monitor.offline import reports
+    from monitor.offline.examples import WrongPairs
+    from monitor.offline.observers import TimeRange, left_out
 
-    goals = Goals.read(locals())
-    counted, models = options.read(files, options.request(periods=format == Format.html))
+    goals, span = Goals.read(locals()), TimeRange.parse(start, end, time.time())
+    if show and format == Format.html:
+        raise InputError("--show lists its pairs as text or JSON: choose one of those formats")
+    wrong = WrongPairs(show) if show else None
+    request = options.request(periods=format == Format.html)
+    if span:
+        request = replace(request, charted=(span.first, span.end))
+    counted, models = options.read(files, request, [own for own in (span, wrong) if own])
     models = reports.narrowed(models, options.version)
+    if span:
+        span.check()
+        models = list(map(reports.without_empty_slices, models))
+        if span.untimed:
+            inputs.warn(left_out(span.untimed))
     if format == Format.html:
         from monitor.views import html
 
         snapshot = replace(counted.snapshot(), models={own.name: own for own in models})
-        file_options.print_html(html.document(snapshot, file_options.title_of(files), goals))
-    elif format == Format.json:
-        found = reports.reports(models, goals)
+        title = file_options.title_of(files) + (f", {span}" if span else "")
+        file_options.print_html(html.document(snapshot, title, goals))
+        return
+    found, by_name = reports.reports(models, goals), {own.name: own for own in models}
+    for own in found:
+        own |= span.to_dict() if span else {}
+        own |= {"examples": wrong.of(by_name[own["model"]], own["version"])} if wrong else {}
+    if format == Format.json:
         print(json.dumps(found[0] if len(found) == 1 else {"reports": found}))
     else:
         from monitor.views import text
 
-        file_options.print_text("\n\n\n".join(map(text.render, reports.reports(models, goals))))
+        heading = f"Predictions made {span}\n" if span else ""
+        file_options.print_text(heading + "\n\n\n".join(map(text.render, found)))

@@ -1,9 +1,9 @@
-"""Requests to a monitor, for `Client`, `evalmon send` and `evalmon backup`."""
+"""Requests to a monitor, for `Client` and the commands that take `--url`."""
 
 import os
 import ssl
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -92,6 +92,18 @@ class Transport:
         else:
             yield from self.deliver(lines[: len(lines) // 2], wait)
             yield from self.deliver(lines[len(lines) // 2 :], wait)
+
+    def get(self, path: str, key: str, query: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """The JSON answer of a route under /api/v1/. It must have `key`."""
+        try:
+            response = self._http.get(self._url.join(path), params=query)
+        except httpx.RequestError as error:
+            reason = str(error) or type(error).__name__
+            raise DeliveryError(f"cannot reach {self.address}: {reason}") from None
+        with suppress(msgspec.DecodeError, UnicodeError):
+            if key in (found := msgspec.json.decode(response.content, type=dict[str, Any])):
+                return found
+        raise DeliveryError(f"{self.address} {_describe(response)}")
 
     def download_backup(self, target: Path, verify: Callable[[Path], None]) -> int:
         """Write a backup to `target`, which appears only once it is verified. Returns its size."""

@@ -1,5 +1,7 @@
 """Counts moved to other cells, and added up where they meet."""
 
+from collections.abc import Sequence
+
 from monitor.counts import cells
 from monitor.counts.cells import (
     ACTUAL_BIT,
@@ -33,3 +35,15 @@ def reclassed(counts: Counts, target: Ints) -> Counts:
         codes = (keys >> bit) & (1 << ACTUAL_BIT - COLUMN_BIT) - 1
         keys = keys + (target[codes] - codes << bit)
     return cells.gather(keys, counts.values, counts.sums)
+
+
+def first_slices(counts: Counts, slices: int) -> Counts:
+    """The cells whose slice code is below a number."""
+    end = counts.keys.searchsorted(slices << SLICE_BIT)
+    return counts if end == len(counts) else counts.take(slice(end))
+
+
+def end_to_end(parts: Sequence[Counts], slices: int) -> Counts:
+    """Parts that each have that many slices as one: the second's follow the first's, and so on."""
+    step = slices << SLICE_BIT
+    return cells.total([Counts(p.keys + n * step, p.values, p.sums) for n, p in enumerate(parts)])

@@ -158,6 +158,7 @@ class BatchReader:
     def _score_columns(self, table: Table) -> dict[str, list[str]]:
         """The `score_<class>` columns of each class, the best first."""
         taken = {fold(name) for name in self.named_columns}
+        taken |= {fold(field) for field, column in self.fields.items() if not column}
         own = [(name.strip(), name) for name in sorted(table.names) if fold(name) not in taken]
         found: dict[str, list[str]] = {}
         for field, column in (*self.fields.items(), *own):

@@ -4,17 +4,21 @@ Most files are pairs with unique ids, and the reading that prescans them counts 
 files are read again, and counted with what the prescan found.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
+from monitor.config.schema import Config
+from monitor.counts.changes import Changes
 from monitor.engine.engine import Engine
 from monitor.engine.pipeline import Validated
 from monitor.events.batch import Batch
 from monitor.events.table import Table
 from monitor.formats.checks import Rejections, column_names
 from monitor.formats.files import Chunk
+from monitor.offline.observers import Observer
 from monitor.offline.options import ReportOptions
 from monitor.offline.prescan import Prescan
 from monitor.snapshot import Snapshot
@@ -33,6 +37,8 @@ class FileCounts:
     names: dict[str, None] = field(default_factory=dict)
     found: Mapping[str, Collection[str] | None] = field(default_factory=dict)
     """The classes of each model that has scores in place of predictions."""
+    warnings: list[str] = field(default_factory=list)
+    """What has been said of the files."""
 
     def add(
         self, chunk: Chunk, validated: Validated, prepare: Callable[[str, Batch], Batch]
@@ -48,7 +54,9 @@ class FileCounts:
         return self.engine.snapshot(self.engine.now)
 
 
-def count(read: ChunkReader, options: ReportOptions, now: float) -> FileCounts:
+def count(
+    read: ChunkReader, options: ReportOptions, now: float, observers: Sequence[Observer] = ()
+) -> FileCounts:
     """Count everything in the files, as if it all arrived at `now`."""
 
     def table_of(chunk: Chunk) -> Table:
@@ -65,16 +73,36 @@ def count(read: ChunkReader, options: ReportOptions, now: float) -> FileCounts:
             batch.time[np.isinf(batch.time)] = now
         return batch
 
-    prescan, result = Prescan(options), FileCounts(Engine(options.base, now))
+    def validating(verb: str) -> Iterator[tuple[Chunk, Validated]]:
+        default = options.model if options.model in result.engine.models else None
+        for chunk in read(verb):
+            yield chunk, result.engine.pipeline.read(table_of(chunk), now, default)
+
+    prescan, result = Prescan(options), FileCounts(_engine(options.base, now, observers))
     for chunk in read("reading"):
         validated = prescan.read(table_of(chunk), now)
         if prescan.is_plain:
             result.add(chunk, validated, lambda _, batch: replace(batch, id_texts=None))
-    if prescan.is_plain and not len(prescan.ids.hashes):
-        return result
-    found = prescan.models()
-    result = FileCounts(Engine(options.informed(found), now), found=found)
-    default = options.model if options.model in result.engine.models else None
-    for chunk in read("counting"):
-        result.add(chunk, result.engine.pipeline.read(table_of(chunk), now, default), prepare)
+    if not prescan.is_plain or len(prescan.ids.hashes):
+        found = prescan.models()
+        result = FileCounts(_engine(options.informed(found), now, observers), found=found)
+        for chunk, validated in validating("counting"):
+            result.add(chunk, validated, prepare)
+    result.engine.advance(now)
+    for observer in observers:
+        observer.finish(lambda: validating("fetching rows of"))
     return result
+
+
+def _engine(config: Config, now: float, observers: Sequence[Observer]) -> Engine:
+    def observe(model: str, changes: Changes) -> Changes:
+        for observer in observers:
+            changes = observer.apply(model, changes)
+        return changes
+
+    engine = Engine(config, now)
+    for observer in observers:
+        observer.start(now)
+    for name, model in engine.models.items():
+        model.observe = partial(observe, name)
+    return engine

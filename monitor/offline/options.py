@@ -1,17 +1,21 @@
 """What a report is asked to cover, and the config that follows from it."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 from monitor.config.models import ModelConfig
 from monitor.config.overrides import LIFETIME, amend, bare_model
 from monitor.config.schema import Config
-from monitor.config.segments import SegmentConfig
+from monitor.config.segments import MAX_SEGMENTS, SegmentConfig
 from monitor.errors import InputError, quoted, suggestion
 from monitor.events.classes import default_positive, in_order
 from monitor.events.reader import BatchReader
+from monitor.events.segments import CROSS_SEPARATOR
+from monitor.events.vocabulary import MAX_SLICES
 from monitor.views.page_data import PERIOD
 
 UNNAMED = "default"
@@ -34,12 +38,18 @@ class ReportOptions:
     """Further keys of a model's config."""
     periods: bool = False
     """Whether to add the segment that the page draws as a chart over time."""
+    charted: tuple[float, float] = (-math.inf, math.inf)
+    """The times that those periods are to cover, at most."""
+    every_cross: bool = False
+    """Whether to cross each two segments, as many as fit, with room for the values that makes."""
 
     @cached_property
     def base(self) -> Config:
         """The config before anything is known of the files."""
         if self.config is None:
-            return Config(models={self.model or UNNAMED: self._amended(bare_model())})
+            return self._widened(
+                Config(models={self.model or UNNAMED: self._amended(bare_model())})
+            )
         models = self.config.models
         if self.model is not None and self.model not in models:
             hint = suggestion(self.model, models)
@@ -48,7 +58,15 @@ class ReportOptions:
             name: self._amended(own) if self.model in (None, name) else amend(own, windows=LIFETIME)
             for name, own in models.items()
         }
-        return self.config.model_copy(update={"models": amended, "alerts": []})
+        return self._widened(self.config.model_copy(update={"models": amended, "alerts": []}))
+
+    def _widened(self, config: Config) -> Config:
+        if not self.every_cross:
+            return config
+        most = max(config.limits.segment_values, MAX_SLICES // MAX_SEGMENTS - 1)
+        limits = config.limits.model_copy(update={"segment_values": most})
+        models = {name: _with_every_cross(own) for name, own in config.models.items()}
+        return config.model_copy(update={"models": models, "limits": limits})
 
     def _amended(self, own: ModelConfig) -> ModelConfig:
         segments: dict[str, Any] = {entry.name: entry for entry in own.segment_entries}
@@ -90,6 +108,14 @@ class ReportOptions:
         if self.periods and limits.segment_values < MAX_PERIODS:
             limits = limits.model_copy(update={"segment_values": MAX_PERIODS})
         return self.base.model_copy(update={"models": models, "limits": limits})
+
+
+def _with_every_cross(own: ModelConfig) -> ModelConfig:
+    crossed = set(map(frozenset, own.crosses.values()))
+    singles = (name for name in own.segments if name not in own.crosses)
+    pairs = (pair for pair in combinations(singles, 2) if frozenset(pair) not in crossed)
+    more = ({"name": CROSS_SEPARATOR.join(pair), "cross": list(pair)} for pair in pairs)
+    return amend(own, segments=[*own.segment_entries, *more][:MAX_SEGMENTS])
 
 
 def _with_two_classes(own: ModelConfig, found: Collection[str]) -> ModelConfig:

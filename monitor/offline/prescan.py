@@ -73,7 +73,8 @@ class Prescan:
         if len(classes := self._classes[model]) < _ENOUGH_CLASSES:
             classes.update(batch.actual.used(usable), batch.predicted.used(usable))
         if self._options.periods:
-            self._periods[model].add(batch.time[predicts & usable])
+            times, (first, end) = batch.time[predicts & usable], self._options.charted
+            self._periods[model].add(times[(times >= first) & (times < end)])
 
     def _owners(self, model: str) -> set[str]:
         """Rows that name no model belong to the only one that is named."""

@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from monitor.counts.cells import SLICE_BIT
 from monitor.errors import NotFoundError, quoted, suggestion
 from monitor.metrics.goals import Goals
 from monitor.snapshot import ModelSnapshot
@@ -21,6 +24,17 @@ def narrowed(models: list[ModelSnapshot], version: str | None) -> list[ModelSnap
         hint = suggestion(version, (name for m in models for name in m.live_versions if name))
         raise NotFoundError(f"there is no version {quoted(version)}: {hint}")
     return [replace(m, versions={version: m.versions[version]}) for m in found]
+
+
+def without_empty_slices(model: ModelSnapshot) -> ModelSnapshot:
+    """A model without the segment values that none of its counted predictions has."""
+    counts = (version.lifetime.counts for version in model.versions.values())
+    used = {code for own in counts for code in np.unique(own.keys >> SLICE_BIT).tolist()}
+    slices = {
+        segment: {value: code for value, code in codes.items() if code in used}
+        for segment, codes in model.slices.items()
+    }
+    return replace(model, slices=slices)
 
 
 def reports(models: list[ModelSnapshot], goals: Goals) -> list[dict[str, Any]]:

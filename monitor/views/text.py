@@ -36,11 +36,12 @@ def render(report: Figures) -> str:
         _thresholds(report),
         _advice(report),
         *(_segment(name, own, report) for name, own in report.get("segments", {}).items()),
+        _examples(report.get("examples")),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
-def _table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
+def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     """Aligned columns: the first `left` to the left, and the rest to the right."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
@@ -86,7 +87,7 @@ def _matrix(report: Figures) -> list[str]:
     names, matrix = list(map(escaped, report["classes"])), report["matrix"]
     if len(names) <= _MAX_CLASSES:
         rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(names, matrix, strict=True)]
-        lines = _table([["actual \\ predicted", *names], *rows])
+        lines = table([["actual \\ predicted", *names], *rows])
         if len(names) <= 3 or cell_len(lines[0]) <= _MAX_MATRIX_WIDTH:
             return ["Confusion matrix (rows are actual, columns predicted)", *lines]
     cells = ((n, a, p) for a, row in enumerate(matrix) for p, n in enumerate(row) if n and a != p)
@@ -94,7 +95,7 @@ def _matrix(report: Figures) -> list[str]:
     rows = [[names[actual], names[predicted], f"{n:,}"] for n, actual, predicted in worst]
     return [
         f"Most frequent confusions of {len(names):,} classes (--format json has the whole matrix)",
-        *_table([["actual", "predicted", "pairs"], *rows], left=2),
+        *table([["actual", "predicted", "pairs"], *rows], left=2),
     ]
 
 
@@ -114,7 +115,7 @@ def _per_class(report: Figures) -> list[str]:
     rows = [row(escaped(name), own, own["support"], True) for name, own in classes[:_MAX_CLASSES]]
     rows += [row(f"{kind} average", report[kind], report["pairs"], False) for kind in AVERAGES]
     head = ["class", *RATES, *extra, "support"]
-    return [title, *_table([head, *rows], left=len(head) - 1)]
+    return [title, *table([head, *rows], left=len(head) - 1)]
 
 
 def _overall(report: Figures) -> list[str]:
@@ -125,7 +126,7 @@ def _overall(report: Figures) -> list[str]:
     scored = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
     scored |= {"brier_score": "Brier score"}
     rows += [[w, _figure(report, key)] for key, w in scored.items() if report.get(key) is not None]
-    lines = ["Overall", *_table(rows, left=2)]
+    lines = ["Overall", *table(rows, left=2)]
     if basis := report.get("estimated"):
         rates = ", ".join(f"{rate} {_figure(report, f'estimated_{rate}')}" for rate in RATES)
         lines += ["", f"Estimated for the {basis['predictions']:,} that await an outcome: {rates}"]
@@ -146,7 +147,7 @@ def _thresholds(report: Figures) -> list[str]:
     if not rows:
         return []
     title = f"Thresholds on the score of {escaped(report['threshold_class'])}"
-    return [title, *_table([_THRESHOLD_HEAD, *map(_threshold_row, rows)], left=0)]
+    return [title, *table([_THRESHOLD_HEAD, *map(_threshold_row, rows)], left=0)]
 
 
 def _advice(report: Figures) -> list[str]:
@@ -164,7 +165,7 @@ def _advice(report: Figures) -> list[str]:
         [aim.format_map(goals), *(_threshold_row(advice[key]) if advice[key] else unmet)]
         for key, aim in aims.items()
     ]
-    return ["Threshold advice", *_table([["goal", *_THRESHOLD_HEAD], *rows])]
+    return ["Threshold advice", *table([["goal", *_THRESHOLD_HEAD], *rows])]
 
 
 def _segment(name: str, reports: Mapping[str, Figures], whole: Figures) -> list[str]:
@@ -176,4 +177,22 @@ def _segment(name: str, reports: Mapping[str, Figures], whole: Figures) -> list[
         rows.append([escaped(value), *rates, _figure(own, "accuracy", False), f"{own['pairs']:,}"])
     of = f"the class {escaped(positive)}" if positive else "macro averages"
     head = ["value", *RATES, "accuracy", "pairs"]
-    return [f"By {escaped(name)} ({of})", *_table([head, *rows], left=len(head) - 1)]
+    return [f"By {escaped(name)} ({of})", *table([head, *rows], left=len(head) - 1)]
+
+
+def _examples(examples: Sequence[Figures] | None) -> list[str]:
+    """A table of wrong pairs, without the columns that none has."""
+    if not examples:
+        return [] if examples is None else ["There are no wrong pairs."]
+    keys = ("actual", "prediction", "id", "timestamp", "score")
+    segments = list(dict.fromkeys(name for own in examples for name in own["segments"]))
+    columns = [(key, [own[key] for own in examples]) for key in keys]
+    columns += [(name, [own["segments"].get(name) for own in examples]) for name in segments]
+    columns += [(key, [own[key] for own in examples]) for key in ("file", "row")]
+    shown = [
+        [escaped(name), *("-" if value is None else escaped(str(value)) for value in values)]
+        for name, values in columns
+        if any(value is not None for value in values)
+    ]
+    rows = list(zip(*shown, strict=True))
+    return ["The newest wrong pairs of each cell", *table(rows, left=len(shown) - 1)]

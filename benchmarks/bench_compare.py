@@ -1,0 +1,67 @@
+"""`compare` against known answers: false verdicts, the cases a true one takes, and real data."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import Result
+from tests.support import basics
+from tests.support.versions import compared, first_verdicts, hits, streams
+
+RUNS = int(os.environ.get("EVALMON_BENCH_TRIALS", 1000))
+FLIGHTS = Path(os.environ.get("EVALMON_TEST_DATA", "."), "flights.parquet")
+BLOCKS, POSITIVES = 150, 100
+STEADY = {
+    "shared traffic": ({}, 0.05),
+    "split traffic": ({"shared": False}, 0.05),
+    "errors clustered by block": ({"wobble": 0.04}, 0.05),
+    "clusters five blocks long": ({"wobble": 0.04, "run": 5}, None),
+}
+
+
+def false_verdicts(random):
+    detail = f"{RUNS} runs of {BLOCKS} blocks of {POSITIVES} positives, read after each"
+    for name, (kind, target) in STEADY.items():
+        signs, _ = first_verdicts(*hits(random, (BLOCKS, RUNS), POSITIVES, **kind), POSITIVES)
+        yield Result(f"false verdicts, live: {name}", np.mean(signs != 0), detail, at_most=target)
+
+
+def gains(random):
+    for name, shared, target in (("shared", True, 3000), ("split", False, None)):
+        both = hits(random, (BLOCKS, RUNS), POSITIVES, gain=0.02, shared=shared)
+        signs, blocks = first_verdicts(*both, POSITIVES)
+        median = np.median(np.where(signs > 0, blocks * POSITIVES, np.inf))
+        detail = f"the median of {RUNS} runs, for each version"
+        yield Result(
+            f"positives to show a gain of 0.02: {name} traffic", median, detail, at_most=target
+        )
+
+
+def on_files(random):
+    def once(gain):
+        both = streams(*hits(random, (20, 30), 20, gain=gain, wobble=0.02), 20)
+        return compared(both, by_segment=True)
+
+    alike, detail = [once(0) for _ in range(RUNS // 2)], f"{RUNS // 2} runs of 20 blocks"
+    covered = np.mean([own.verdict == "undecided" for own in alike])
+    yield Result("files: the interval holds the truth", covered, detail, at_least=0.93)
+    listed = np.mean([bool(own.worse_slices) for own in alike])
+    yield Result("files: one of 30 equal slices is listed as worse", listed, detail, at_most=0.05)
+
+
+def flights():
+    models = ("--baseline", "linear", "--candidate", "boosted", "--positive", "late")
+    for metric, verdict in (("recall", "worse"), ("precision", "undecided")):
+        done = basics.run("compare", FLIGHTS, *models, "--metric", metric, "--format", "json")
+        found = json.loads(done.stdout)
+        right = float(found["verdict"] == verdict)
+        yield Result(f"flights: {metric} is {verdict}", right, found["summary"], at_least=1)
+
+
+def run():
+    for seed, part in enumerate((false_verdicts, gains, on_files)):
+        yield from part(np.random.default_rng(seed))
+    if FLIGHTS.exists():
+        yield from flights()

@@ -1,0 +1,102 @@
+"""Two versions' counts, cut into the same blocks of the time that they share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from monitor.analysis.timeline import Bucket
+from monitor.counts import cells
+from monitor.counts.cells import Counts, Ints
+from monitor.counts.rekey import first_slices
+from monitor.counts.windows import Contents
+from monitor.metrics.window_stats import Floats, WindowStats
+
+MIN_BLOCKS = 10
+
+
+@dataclass(frozen=True)
+class VersionCounts:
+    """One version's buckets, oldest first.
+
+    `like` gives the classes, and how the model's figures are adjusted. Its counts are not read.
+    """
+
+    name: str
+    buckets: Sequence[Bucket]
+    like: WindowStats
+
+    @cached_property
+    def _by_bucket(self) -> WindowStats:
+        counts = cells.side_by_side([bucket.counts for bucket in self.buckets] or [cells.EMPTY])
+        return WindowStats(Contents((counts,)), self.like.classes, range(len(self.buckets)))
+
+    @cached_property
+    def starts(self) -> Floats:
+        """When each bucket starts."""
+        return np.array([bucket.start for bucket in self.buckets], np.float64)
+
+    @cached_property
+    def predictions(self) -> Floats:
+        """How many each bucket holds."""
+        return np.asarray(self._by_bucket.prediction_counts.sum(axis=1))
+
+    @property
+    def pairs(self) -> Floats:
+        """How many each bucket holds."""
+        return self._by_bucket.pairs
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """From its first prediction to its last, in whole buckets. It is empty if there is none."""
+        used = np.flatnonzero(self.predictions)
+        return (self.starts[used[0]], self.buckets[used[-1]].end) if len(used) else (0, 0)
+
+    def within(self, start: float, end: float) -> "VersionCounts":
+        """The buckets that overlap a span."""
+        kept = [own for own in self.buckets if own.end > start and own.start < end]
+        return self if len(kept) == len(self.buckets) else replace(self, buckets=kept)
+
+    def summed(self, numbers: Ints, blocks: int, slices: int) -> list[Counts]:
+        """The counts of each block, given each bucket's block. The numbers must not fall."""
+        edges = numbers.searchsorted(np.arange(blocks + 1)).tolist()
+        counts = [first_slices(bucket.counts, slices) for bucket in self.buckets]
+        return [cells.total(counts[edges[n] : edges[n + 1]]) for n in range(blocks)]
+
+
+Both = tuple[VersionCounts, VersionCounts]
+
+
+def in_shared_time(versions: Both) -> Both | None:
+    """The two while both were predicting. None if one just took over from the other."""
+    starts, ends = zip(*(own.span for own in versions), strict=True)
+    first, second = (own.within(max(starts), min(ends)) for own in versions)
+    long = min(np.count_nonzero(own.predictions) for own in (first, second)) >= MIN_BLOCKS
+    kept, every = (min(own.predictions.sum() for own in two) for two in ((first, second), versions))
+    return (first, second) if long or kept >= every / 2 else None
+
+
+def in_blocks(versions: Both, most: int, same_time: bool, slices: int) -> list[list[Counts]]:
+    """Each version's counts in up to `most` runs of buckets, with about as many pairs in each.
+
+    With `same_time` both are cut at the same moments, so that a hard day is in one block of both.
+    Only the first `slices` slice codes are kept.
+    """
+    guides = [min(versions, key=lambda own: own.pairs.sum())] * 2 if same_time else versions
+    blocks = max(1, min(most, *(int(np.count_nonzero(own.pairs)) for own in guides)))
+    return [
+        own.summed(_cuts(guide, blocks).searchsorted(own.starts, "right"), blocks, slices)
+        for own, guide in zip(versions, guides, strict=True)
+    ]
+
+
+def _cuts(version: VersionCounts, blocks: int) -> Floats:
+    """When each block after the first begins."""
+    if blocks == 1:
+        return np.zeros(0)
+    starts, pairs = version.starts[version.pairs > 0], version.pairs[version.pairs > 0]
+    # No bucket may count for more than a block, or some blocks would be empty.
+    sizes = np.minimum(pairs, np.sort(pairs)[-blocks])
+    numbers = (sizes.cumsum() - sizes / 2) * blocks // sizes.sum()
+    return np.asarray(starts[numbers.searchsorted(np.arange(1, blocks))])

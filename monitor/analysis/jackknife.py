@@ -1,0 +1,90 @@
+"""The difference between two versions' figures, and its error by a delete-a-block jackknife."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.analysis.blocks import MIN_BLOCKS
+from monitor.analysis.contrast import MIN_CASES
+from monitor.analysis.measure import Figures, Measure
+from monitor.counts import cells
+from monitor.counts.cells import Counts
+from monitor.counts.rekey import end_to_end, without_scores
+from monitor.counts.windows import Contents
+from monitor.metrics.window_stats import Floats, WindowStats, ratio
+
+# Formulas cost little more for this many rows than for one.
+_ROWS_AT_ONCE = 256
+# The anytime boundary is narrowest after about 50 steps, and a step is this many cases.
+_TUNED_STEPS, _CASES_A_STEP = 50, 50
+
+
+class Difference(NamedTuple):
+    """Candidate minus baseline. Arrays have an entry for each slice."""
+
+    value: Floats
+    error: Floats
+    """The standard error. It is NaN where there are too few cases or blocks."""
+    blocks: Floats
+    """The blocks that hold cases."""
+    likeness: Floats
+    """The correlation of neighbouring blocks. Blocks that are alike are worth fewer."""
+    cases: Floats
+    """Those of the version that has fewer."""
+
+    def radius(self, alpha: float, anytime: bool) -> Floats:
+        """Half the interval's width. An `anytime` interval holds however often it is read.
+
+        >>> blocks = np.array([10.0, 20, 50, 100])
+        >>> found = Difference(np.zeros(4), np.ones(4), blocks, np.zeros(4), cases=blocks)
+        >>> found.radius(0.05, anytime=True).round(2)
+        array([4.97, 3.63, 3.2 , 3.14])
+        """
+        from scipy.special import ndtr, stdtrit
+
+        alike = self.likeness > 1.645 / np.sqrt(self.blocks.clip(1))  # beyond chance
+        effect, tail = np.where(alike, ratio(1 + self.likeness, 1 - self.likeness), 1), alpha / 2
+        if anytime:
+            # The boundary of a normal mixture. Blocks grow longer, so its clock goes by cases.
+            rho_squared = (np.log(1 - 2 * np.log(alpha)) - 2 * np.log(alpha)) / _TUNED_STEPS
+            clock = np.maximum(self.blocks, self.cases / _CASES_A_STEP).clip(1) * rho_squared
+            tail = ndtr(-np.sqrt(2 * (clock + 1) / clock * np.log(np.sqrt(clock + 1) / alpha)))
+        free = (self.blocks / effect - 1).clip(1)
+        return np.asarray(-stdtrit(free, tail) * self.error * np.sqrt(effect))
+
+
+def leaving_out(
+    blocks: Sequence[Counts], like: WindowStats, measure: Measure, codes: Sequence[int]
+) -> Figures:
+    """Some slices' figures over all the blocks, and then without each one, a row for each.
+
+    The blocks may hold no slice code above the highest of `codes`.
+    """
+    lean = (lambda counts: counts) if measure.metric.scored else without_scores
+    whole, left_out = lean(cells.total(blocks)), [cells.EMPTY, *blocks]
+    found, width, step = [], max(codes) + 1, max(1, _ROWS_AT_ONCE // len(codes))
+    for some in (left_out[first : first + step] for first in range(0, len(left_out), step)):
+        parts = end_to_end([whole] * len(some), width), -lean(end_to_end(some, width))
+        rows = [number * width + code for number in range(len(some)) for code in codes]
+        found.append(measure.of(replace(like, source=Contents(parts), slices=rows, lifetime=None)))
+    arrays = zip(*found, strict=True)
+    return Figures(*(np.concatenate(each).reshape(-1, len(codes)) for each in arrays))
+
+
+def difference(baseline: Figures, candidate: Figures) -> Difference:
+    """From what `leaving_out` gives for each version."""
+    values, count = candidate.value - baseline.value, len(baseline.value) - 1
+    moves = values[1:] - values[1:].mean(axis=0)
+    squares = (moves**2).sum(axis=0)
+    blocks = np.minimum(
+        *((own.cases[1:] != own.cases[0]).sum(axis=0) for own in (baseline, candidate))
+    )
+    cases = np.minimum(baseline.cases[0], candidate.cases[0])
+    likeness = np.nan_to_num(ratio((moves[1:] * moves[:-1]).sum(axis=0), squares))
+    # Versions that have not yet differed might have: this allows for one case each way.
+    unseen = ratio(2, np.minimum(baseline.trials[0], candidate.trials[0]) ** 2)
+    error = np.sqrt(squares * (count - 1) / count + unseen)
+    enough = (blocks >= MIN_BLOCKS) & (cases >= MIN_CASES)
+    return Difference(values[0], np.where(enough, error, np.nan), blocks, likeness, cases)

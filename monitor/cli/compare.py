@@ -1,0 +1,143 @@
+"""`evalmon compare`."""
+
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from monitor.cli import inputs, questions
+from monitor.cli.file_options import FileOptions, Format, FormatOption, title_of
+from monitor.cli.options import CaFile
+from monitor.cli.read_options import option, takes_file_options
+from monitor.errors import InputError, NotFoundError
+
+if TYPE_CHECKING:
+    from monitor.offline.compare import Cases
+
+
+class Gate(StrEnum):
+    """What the candidate must be shown to be."""
+
+    better = "better"
+    not_worse = "not-worse"
+
+
+@takes_file_options
+def compare(
+    files: questions.OptionalFiles = None,
+    *,
+    baseline: Annotated[str, option("A", "A version, or a column of predictions or scores.")],
+    candidate: Annotated[str, option("B", "The one to judge against it.")],
+    metric: questions.MetricOption = "recall",
+    class_name: questions.ClassOption = None,
+    margin: Annotated[float, option("M", "A difference too small to matter, such as 0.01.")] = 0,
+    fail_unless: Annotated[
+        Gate | None, typer.Option(help="Exit with status 1 unless the candidate is shown to be so.")
+    ] = None,
+    start: Annotated[
+        str | None, option("TIME", "Only the predictions made from this time on.", "--from")
+    ] = None,
+    end: Annotated[str | None, option("TIME", "Only those made before this time.", "--to")] = None,
+    options: FileOptions,
+    format: FormatOption = Format.text,
+    url: questions.MonitorUrl = None,
+    token_file: questions.ReadTokenFile = None,
+    ca_file: CaFile = None,
+) -> None:
+    """Say whether one version is better than another."""
+    from monitor.analysis.compare import check
+    from monitor.analysis.measure import judgeable
+    from monitor.views.comparison import answer
+
+    questions.require_one_source(files, url, options)
+    check(baseline, candidate, margin)
+    judgeable(metric, class_name is not None)
+    said: list[str] = []
+    if url is None:
+        from monitor.offline import compare as offline
+
+        both = _read(files or [], (baseline, candidate), options, (start, end), said)
+        found = offline.compare(both, metric, class_name, margin).to_dict()
+        source = title_of(files or [])
+    elif options.version is not None:
+        raise InputError(_NO_VERSION)
+    else:
+        query = {"baseline": baseline, "candidate": candidate, "metric": metric, "margin": margin}
+        query |= {"class": class_name, "from": start, "to": end}
+        found, source = questions.ask(url, token_file, ca_file, options.model, "compare", query)
+    questions.show(found, answer(found), format, source, said)
+    if failure := fail_unless and _failure(found, fail_unless):
+        print(f"failed: {failure}", file=sys.stderr)
+        raise typer.Exit(1)
+
+
+_NO_VERSION = "--baseline and --candidate name the versions: remove --version"
+
+
+def _failure(found: dict[str, Any], gate: Gate) -> str | None:
+    if gate == Gate.better:
+        return None if found["verdict"] == "better" else f"the verdict is {found['verdict']}"
+    if found["not_worse"]:
+        return None
+    if found["margin"]:
+        return f"a loss of {found['margin']:g} is not ruled out"
+    return "a loss is not ruled out. Give --margin for one that is too small to matter"
+
+
+def _read(
+    paths: list[Path],
+    names: tuple[str, str],
+    options: FileOptions,
+    times: tuple[str | None, str | None],
+    said: list[str],
+) -> list["Cases"]:
+    """The cases of the two versions or columns. Warnings on the files are added to `said`."""
+    import time
+
+    from monitor.formats import files
+    from monitor.offline import columns
+    from monitor.offline.compare import CaseObserver
+    from monitor.offline.observers import TimeRange, left_out
+    from monitor.offline.versions import FileVersion
+
+    span, request = TimeRange.parse(*times, time.time()), options.request()
+
+    def read(own: FileOptions, versions: dict[str, str | None], by_id: bool) -> list["Cases"]:
+        cases = CaseObserver(by_id)
+        counted, models = own.read(paths, own.request(), [span, cases] if span else [cases], copies)
+        said.extend(counted.warnings)
+        if span:
+            span.check()
+            if span.untimed:
+                inputs.warn(left_out(span.untimed))
+        return [cases.of(n, FileVersion.of(counted, models, v)) for n, v in versions.items()]
+
+    with ExitStack() as stack:
+        paths = inputs.data_files(paths)
+        copies = {path: stack.enter_context(files.rereadable(path)) for path in paths}
+        starts = (
+            next(files.read_one(copy, files.name_of(path), request.base, options.layout), None)
+            for path, copy in copies.items()
+        )
+        tables = [chunk.table for chunk in starts if chunk]
+        if columns.has_both(tables, names):
+            return [
+                own
+                for name in names
+                for own in read(
+                    replace(options, field=columns.mapping(tables, name, options.fields)),
+                    {name: options.version},
+                    by_id=False,
+                )
+            ]
+        if options.version is not None:
+            raise InputError(_NO_VERSION)
+        columns.require_versions(tables, names, request)
+        try:
+            return read(options, dict(zip(names, names, strict=True)), by_id=True)
+        except NotFoundError as error:
+            raise InputError(f"{error}. To compare columns, both names must be columns") from None

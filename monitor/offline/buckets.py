@@ -1,0 +1,85 @@
+"""Files' counts by prediction time, in buckets that widen as the span turns out longer."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.analysis.timeline import Bucket
+from monitor.counts.cells import Counts, RunningSum
+from monitor.counts.changes import Changes
+from monitor.offline.observers import Observer, Rereading
+
+MAX_BUCKETS = 400
+# Each divides the next, so buckets can be merged. After a day they double.
+_WIDTHS = (1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 86400)
+# Rows in no order touch every bucket, which costs as much for a few as for this many.
+_ROWS_AT_ONCE = 400_000
+
+
+class TimeBuckets:
+    """One version's counts. Only buckets that hold something count against the limit."""
+
+    def __init__(self, origin: float) -> None:
+        self._origin, self._width = origin, _WIDTHS[0]
+        self._sums: defaultdict[int, RunningSum] = defaultdict(RunningSum)
+        self.untimed = RunningSum()
+        """The counts of the predictions that have no timestamp."""
+
+    def add(self, changes: Changes) -> None:
+        """Count changes that have timestamps."""
+        numbers = np.floor(changes.time - self._origin).astype(np.int64) // self._width
+        used, factor = np.union1d(numbers, np.array(list(self._sums), np.int64)), 1
+        while len(np.unique(used // factor)) > MAX_BUCKETS:
+            width = self._width * factor
+            factor = next((own for own in _WIDTHS if own > width), 2 * width) // self._width
+        if factor > 1:
+            narrow, self._sums = self._sums, defaultdict(RunningSum)
+            self._width *= factor
+            for number, own in narrow.items():
+                self._sums[number // factor].add(own.compact())
+        for number, part in changes.grouped(numbers // factor):
+            self._sums[number].add(part.delta)
+
+    def timed(self) -> list[Bucket]:
+        """Oldest first."""
+        starts = ((self._origin + n * self._width, own) for n, own in sorted(self._sums.items()))
+        return [Bucket(start, start + self._width, own.compact()) for start, own in starts]
+
+    def all_counts(self) -> list[Counts]:
+        """Those of each bucket, and then those with no time."""
+        return [*(bucket.counts for bucket in self.timed()), self.untimed.compact()]
+
+
+class BucketObserver(Observer):
+    """`TimeBuckets` by model and version code. One of their boundaries is at `origin`."""
+
+    def __init__(self, origin: float, scores: bool) -> None:
+        self._origin, self._scores = origin, scores
+
+    def start(self, now: float) -> None:
+        super().start(now)
+        self.buckets: defaultdict[tuple[str, int], TimeBuckets] = defaultdict(
+            lambda: TimeBuckets(self._origin)
+        )
+        self._pending: defaultdict[str, list[Changes]] = defaultdict(list)
+
+    def apply(self, model: str, changes: Changes) -> Changes:
+        own = changes
+        if not self._scores:
+            own = replace(own, bin=np.zeros_like(own.bin), class_bins=own.class_bins[:, :0])
+        self._pending[model].append(own)
+        if sum(map(len, self._pending[model])) * (1 + own.class_bins.shape[1]) >= _ROWS_AT_ONCE:
+            self._flush(model)
+        return changes
+
+    def finish(self, reread: Rereading) -> None:
+        for model in list(self._pending):
+            self._flush(model)
+
+    def _flush(self, model: str) -> None:
+        changes = Changes.concatenate(self._pending.pop(model))
+        for version, own in changes.grouped(changes.version):
+            buckets, timed = self.buckets[model, version], own.time < self.now
+            buckets.add(own.take(timed))
+            buckets.untimed.add(own.take(~timed).delta)

@@ -1,0 +1,73 @@
+"""`explain` on counted files."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from monitor.analysis import explain as analysis
+from monitor.analysis.explanation import Explanation
+from monitor.analysis.trend import Trend, trend
+from monitor.counts import cells
+from monitor.errors import InputError, quoted
+from monitor.events.vocabulary import OTHER, OVERALL
+from monitor.offline.buckets import TimeBuckets
+from monitor.offline.observers import NO_TIMESTAMPS, left_out
+from monitor.offline.recode import SharedCodes
+from monitor.offline.versions import FileVersion
+
+
+@dataclass(frozen=True)
+class TimedVersion:
+    """A version with its counts by time."""
+
+    version: FileVersion
+    buckets: TimeBuckets
+
+    def warnings(self, by_time: bool) -> list[dict[str, str]]:
+        """Those of a report on the files, and where the search could not look."""
+        found = self.version.warnings()
+        untimed = self.buckets.untimed.compact().plane(cells.PREDICTIONS, OVERALL, OVERALL)
+        if by_time and (count := int(untimed.count.sum())):
+            found.append({"code": "rows_left_out", "message": left_out(count)})
+        return found + [{"code": "not_searched", "message": own} for own in self._not_searched()]
+
+    def _not_searched(self) -> Iterator[str]:
+        config = self.version.model.config
+        single = [name for name in config.segments if name not in config.crosses]
+        if not config.segments:
+            yield "there are no segments to search: give --segment COLUMN to see where a fall is"
+        if (possible := len(single) * (len(single) - 1) // 2) > len(config.crosses):
+            yield (
+                f"only {len(config.crosses)} of the {possible} pairs of segments were searched: "
+                "give fewer segments, or choose pairs with --cross"
+            )
+        for segment, codes in self.version.model.slices.items():
+            if OTHER in codes:
+                yield (
+                    f"{quoted(segment)} has over {len(codes) - 1:,} values, and the rest are "
+                    f"searched together as {OTHER}: for a number, give --bins"
+                )
+
+
+def over_time(
+    files: TimedVersion, metric: str, class_name: str | None, since: float | None, chart: bool
+) -> tuple[Explanation, Trend | None]:
+    """Explain a change within the files. With `chart`, also give the figure's course."""
+    if not (buckets := files.buckets.timed()):
+        raise InputError(f"{NO_TIMESTAMPS}, or compare with an earlier file by --reference FILE")
+    model, like = files.version.model, files.version.like
+    measure = files.version.measure(metric, class_name, like.classes)
+    question = (measure, like, model.slices, model.config.crosses)
+    found = analysis.explain(buckets, *question, since=since)
+    found = found if since is None else replace(found, onset=since)
+    return found, trend(found, buckets, *question) if chart else None
+
+
+def against(
+    reference: TimedVersion, files: TimedVersion, metric: str, class_name: str | None
+) -> Explanation:
+    """Explain how the files differ from the reference, whatever their times."""
+    codes = SharedCodes(files.version, reference.version)
+    earlier, later = (codes.recoded(o.version, o.buckets.all_counts()) for o in (reference, files))
+    measure = files.version.measure(metric, class_name, codes.like.classes)
+    question = (measure, codes.like, codes.slices, files.version.model.config.crosses)
+    return analysis.explain_against(earlier, cells.total(later), *question)

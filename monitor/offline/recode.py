@@ -1,0 +1,41 @@
+"""Counts from separate readings of files, in one set of codes for classes and slices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.counts.cells import Counts
+from monitor.counts.rekey import reclassed, resliced
+from monitor.events.vocabulary import FIRST_CLASS, OVERALL
+from monitor.metrics.window_stats import Classes
+from monitor.offline.versions import FileVersion
+
+
+class SharedCodes:
+    """The classes and segment values of some versions. The first gives the segments."""
+
+    def __init__(self, *versions: FileVersion) -> None:
+        own = [version.like.classes for version in versions]
+        names = tuple(dict.fromkeys(name for classes in own for name in classes.names))
+        positive = next((classes.positive for classes in own if classes.positive), None)
+        classes = Classes(names, tuple(range(FIRST_CLASS, FIRST_CLASS + len(names))), positive)
+        self.like = replace(versions[0].like, classes=classes)
+        self.slices: dict[str, dict[str, int]] = {name: {} for name in versions[0].model.slices}
+        values = {(s, x) for v in versions for s in self.slices for x in v.model.slices.get(s, ())}
+        for code, (segment, value) in enumerate(sorted(values), OVERALL + 1):
+            self.slices[segment][value] = code
+
+    def recoded(self, version: FileVersion, parts: Sequence[Counts]) -> list[Counts]:
+        """One version's counts in these codes."""
+        own, shared = version.like.classes, self.like.classes
+        class_codes = np.arange(max(own.codes, default=FIRST_CLASS) + 1)
+        class_codes[list(own.codes)] = [shared.codes[shared.names.index(n)] for n in own.names]
+        moves = {OVERALL: OVERALL} | {
+            code: values[value]
+            for segment, values in self.slices.items()
+            for value, code in version.model.slices.get(segment, {}).items()
+        }
+        slice_codes = np.full(max(moves) + 1, -1)
+        slice_codes[list(moves)] = list(moves.values())
+        return [reclassed(resliced(part, slice_codes), class_codes) for part in parts]

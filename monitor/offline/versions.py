@@ -1,0 +1,52 @@
+"""The one model and version in counted files that a question is about."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from monitor.analysis.measure import Measure
+from monitor.errors import InputError, one_of, quoted
+from monitor.events.values import RowError
+from monitor.metrics.warnings import warnings_of
+from monitor.metrics.warnings.scope import Scope
+from monitor.metrics.window_stats import Classes, WindowStats
+from monitor.offline.count import FileCounts
+from monitor.snapshot import ModelSnapshot
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    """One version of one model, as some files have it. `code` is the version's in the changes."""
+
+    model: ModelSnapshot
+    name: str
+    code: int
+
+    @classmethod
+    def of(
+        cls, counted: FileCounts, models: list[ModelSnapshot], version: str | None
+    ) -> "FileVersion":
+        """The version that is named, or the only one. Versions are never pooled."""
+        if len(models) > 1:
+            one_of(None, [model.name for model in models], "model with --model")
+        (model,) = models
+        codes = counted.engine.models[model.name].vocabulary.versions
+        if not codes:
+            raise InputError(f"there are no predictions for the model {quoted(model.name)}")
+        version = one_of(version, codes, "version" if version else "version with --version")
+        return cls(model, version, codes[version])
+
+    @cached_property
+    def like(self) -> WindowStats:
+        """Its stats over all the files."""
+        return self.model.stats(self.name, next(iter(self.model.config.windows)))
+
+    def measure(self, metric: str, class_name: str | None, classes: Classes) -> Measure:
+        """The figure that a reader means. The class is read as the rows' are, so `1.0` is `1`."""
+        try:
+            return Measure.find(metric, classes, self.model.config.class_named(class_name))
+        except RowError:
+            return Measure.find(metric, classes, class_name)
+
+    def warnings(self) -> list[dict[str, str]]:
+        """Those that a report on it would have."""
+        return warnings_of(Scope(self.like, self.model, self.name))
