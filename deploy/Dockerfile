@@ -2,7 +2,7 @@
 ARG BASE=docker.io/library/python:3.11-slim-bookworm
 
 FROM ${BASE} AS build
-ARG EXTRAS=grafana,kafka,quix
+ARG EXTRAS=grafana,kafka,quix,sql
 COPY pyproject.toml README.md /source/
 COPY monitor /source/monitor
 COPY docs/runbooks.md /source/docs/

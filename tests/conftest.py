@@ -17,3 +17,11 @@ settings.load_profile("seeded")
 @pytest.fixture
 def clock():
     return Clock()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.databases import Postgres
+
+    with Postgres() as running:
+        yield running

@@ -21,7 +21,7 @@ def worker(
     from monitor.errors import require
 
     loaded = load(config)
-    sources = {s.kafka.group: s.kafka for s in loaded.sources if s.kafka.changes_topic}
+    sources = {s.kafka.group: s.kafka for s in loaded.sources if s.kafka and s.kafka.changes_topic}
     if not sources:
         raise ConfigError(f"{config} has no Kafka source with a `changes_topic`: add one")
     if group is None and len(sources) == 1:

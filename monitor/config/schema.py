@@ -71,6 +71,11 @@ class Config(Section):
             if model.fields.get("model", self.model_field) != self.model_field:
                 message = "every model must read `model` from the same field"
                 raise Misplaced(message, "models", name, "fields", "model")
+        for index, source in enumerate(self.sources):
+            if source.sql and source.sql.model and source.sql.model not in self.models:
+                hint = suggestion(source.sql.model, self.models)
+                message = f"there is no model {quoted(source.sql.model)}: {hint}"
+                raise Misplaced(message, "sources", index, "sql", "model")
         seen = set()
         for index, alert in enumerate(self.alerts):
             try:

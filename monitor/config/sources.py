@@ -7,12 +7,13 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PlainValidator,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     model_validator,
 )
 
-from monitor.config.types import Misplaced, Secret, Section, Text
+from monitor.config.types import Duration, Misplaced, Name, Secret, Section, Span, Text
 from monitor.errors import quoted
 
 _SETS_ITSELF = "evalmon sets this itself, to count each record once: remove it"
@@ -27,6 +28,8 @@ _RESERVED = {
     "transactional.id": _SETS_ITSELF,
 }
 _SECRET = re.compile(r".*(password|secret|passphrase|\.key\.pem)")
+_HAS_PASSWORD = re.compile(r"://[^/]*:.*@|(password|pwd|secret|token)(=|%3D)", re.IGNORECASE)
+_KEEP_OUT = "keep secrets out of the config: write {env: NAME} or {file: PATH}"
 
 
 def _kafka_name(name: str) -> str:
@@ -85,8 +88,7 @@ class KafkaConfig(Section):
             if key in _RESERVED:
                 raise Misplaced(_RESERVED[key], "options", key)
             if _SECRET.fullmatch(key) and not isinstance(value, Secret):
-                message = "keep secrets out of the config: write {env: NAME} or {file: PATH}"
-                raise Misplaced(message, "options", key)
+                raise Misplaced(_KEEP_OUT, "options", key)
         start = self.options.get("auto.offset.reset", "earliest")
         if start not in ("earliest", "latest"):
             raise Misplaced("expected earliest or latest", "options", "auto.offset.reset")
@@ -106,18 +108,64 @@ class KafkaConfig(Section):
         return f"{self.group}-by-id"
 
 
+def _url(value: Any) -> Any:
+    if isinstance(value, dict | Secret):
+        return Secret.model_validate(value)
+    if not isinstance(value, str) or _HAS_PASSWORD.search(value):
+        raise ValueError(_KEEP_OUT)
+    return value
+
+
+class SqlConfig(Section):
+    """The rows of a query, read at intervals through SQLAlchemy."""
+
+    url: Annotated[str | Secret, PlainValidator(_url, json_schema_input_type=str | Secret)]
+    """The database's address. One with a password must be a secret."""
+    query: str = Field(min_length=1)
+    """A `select` whose columns are the fields of an event, and the cursor."""
+    cursor: Name
+    """The column that rises when a row is added or changed: a time or a number."""
+    overlap: Duration | None = None
+    """How long after its cursor's time a row may be committed. With it, a number is Unix time."""
+    every: Span = 60.0
+    """How often the query is run."""
+    model: Name | None = None
+    """The model of the rows that name none."""
+    name: Name | None = None
+    """Names this source's position, and is its `source` label. A new name starts afresh."""
+
+    @property
+    def label(self) -> str:
+        """The name, by default one that outlasts most edits of the query."""
+        table = re.search(r"\bfrom\s+\W?([\w.]+)", self.query, re.IGNORECASE)
+        parts = self.model, table and table[1].lower(), self.cursor
+        return self.name or "/".join(filter(None, parts))
+
+
 class SourceConfig(Section):
     """One source of events."""
 
-    kafka: KafkaConfig
+    kafka: KafkaConfig | None = None
+    sql: SqlConfig | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.kafka is None) == (self.sql is None):
+            raise ValueError("a source needs either `kafka` or `sql`, each in an item of its own")
+        return self
 
 
 def _distinct(sources: list[SourceConfig]) -> list[SourceConfig]:
-    groups = [source.kafka.group for source in sources]
-    for index, group in enumerate(groups):
-        if group in groups[:index]:
-            message = f"another source has the group {quoted(group)}: give each its own"
-            raise Misplaced(message, index, "kafka", "group")
+    seen = []
+    for index, source in enumerate(sources):
+        if source.kafka:
+            seen.append(("kafka", "group", source.kafka.group))
+        elif source.sql:
+            seen.append(("sql", "name", source.sql.label))
+        if seen[-1] in seen[:-1]:
+            kind, key, name = seen[-1]
+            message = f"another source has the {key} {quoted(name)}: give each its own"
+            raise Misplaced(message, index, kind, key)
     return sources
 
 

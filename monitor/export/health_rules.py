@@ -102,7 +102,24 @@ def health_rules(config: Config, ours: str, runbooks: str) -> list[Rule]:
             "{{ $labels.instance }} leaves detail of model {{ $labels.model }} out of its scrape",
         ),
     ]
-    if config.sources:
+    if any(source.sql for source in config.sources):
+        alerts += [
+            (
+                "EvalmonSqlDown",
+                zero(names.SQL_UP),
+                "5m",
+                "page",
+                "{{ $labels.instance }} cannot read the rows of {{ $labels.source }}",
+            ),
+            (
+                "EvalmonSqlRowsSkipped",
+                f"{select(names.SQL_WITHOUT_CURSOR, ours)} > 0",
+                "15m",
+                "ticket",
+                "Rows of {{ $labels.source }} have no cursor, and are not counted",
+            ),
+        ]
+    if any(source.kafka for source in config.sources):
         alerts += [
             (
                 "EvalmonKafkaDown",

@@ -167,3 +167,11 @@ KAFKA_RESETS = _named(
 KAFKA_REPEATS = _named(
     "kafka_repeated_changes_total", "Workers' changes that came again and were dropped.", "source"
 )
+SQL_UP = _named("sql_up", "1 while a source's query works and its rows can be read.", "source")
+SQL_ERRORS = _named("sql_errors_total", "Failed queries, and doubtful cursors.", "source")
+SQL_LAG = _named("sql_lag_rows", "Rows left in the present scan, the overlap's too.", "source")
+SQL_ROWS = _named("sql_rows_total", "New or changed rows read.", "source")
+SQL_REJECTED = _named("sql_rejected_rows_total", "Rows that could not be counted.", "source")
+SQL_WITHOUT_CURSOR = _named(
+    "sql_rows_without_cursor", "Rows that are never read, because their cursor is null.", "source"
+)

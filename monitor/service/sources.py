@@ -16,6 +16,7 @@ from monitor.service.component import ServiceComponent
 from monitor.service.writer import Writer
 from monitor.sources.kafka import settings_of
 from monitor.sources.source import Apply, Source
+from monitor.sources.sql import url_of
 
 log = logging.getLogger("evalmon")
 _TICK, _CHECK_EVERY, _RETRY_EVERY, _STOP_WITHIN = 0.2, 2.0, 1.0, 3.0
@@ -23,6 +24,13 @@ _TICK, _CHECK_EVERY, _RETRY_EVERY, _STOP_WITHIN = 0.2, 2.0, 1.0, 3.0
 
 def factory(source: SourceConfig) -> "partial[Source]":
     """What makes a source, with its secrets read, or a `ConfigError`. Only this loads a library."""
+    if source.sql:
+        url = url_of(source.sql)
+        from monitor.sources.sql.source import SqlSource
+
+        sql: Callable[..., Source] = SqlSource
+        return partial(sql, source.sql, url)
+    assert source.kafka
     settings = settings_of(source.kafka)
     from monitor.sources.kafka.source import KafkaSource
     from monitor.workers.change_source import ChangeSource

@@ -40,6 +40,8 @@ PENDING_REQUEST, PENDING_BODY = b"pr", b"pb"
 """A large request that is being counted in pieces."""
 KAFKA_OFFSETS = b"o"
 """By consumer group."""
+SQL_POSITION = b"S"
+"""By source and cursor: the floor, and under it the chunks of checksums by number."""
 
 # The names of queues. A model's follow `of(model)`.
 HORIZON_QUEUE, ASSUME_QUEUE, RECEIPT_QUEUE = b"h", b"a", b"receipts"

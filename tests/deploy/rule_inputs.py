@@ -12,7 +12,12 @@ MODELS = {"fraud": {"classes": ["legit", "fraud"], "positive": "fraud"}}
 MODELS["fraud"]["windows"] = {"hour": {"last": 100}}
 RULE = {"name": "RecallLow", "metric": "recall", "window": "hour", "below": 0.7}
 CONFIG = {"models": MODELS, "alerts": [RULE | {"labels": {"severity": "page"}}]}
-KAFKA = {"sources": [{"kafka": {"brokers": "127.0.0.1:1", "topics": ["events"]}}]}
+SOURCES = {
+    "sources": [
+        {"kafka": {"brokers": "127.0.0.1:1", "topics": ["events"]}},
+        {"sql": {"url": "sqlite:///events.db", "query": "select * from events", "cursor": "at"}},
+    ]
+}
 SLICE = {"model": "fraud", "version": "v1", "window": "hour", "class": "fraud"}
 
 

@@ -14,6 +14,7 @@ from monitor.export import dashboards
 from tests.deploy.tools import EXAMPLE, TRICKY, pairs, tool
 from tests.deploy.viewer import Viewer
 from tests.support.basics import ROOT, eventually, free_port, run, unavailable
+from tests.support.databases import EventTable
 from tests.support.kafka import Cluster
 from tests.support.servers import Prometheus, Service
 
@@ -62,9 +63,10 @@ def view(tmp_path_factory):
     config["alerts"][0]["for"] = "0s"
     config["alerts"].append(RULE)
     config["notify"] = [{"webhook": f"http://127.0.0.1:{free_port()}"}]
+    empty = EventTable(f"sqlite:///{folder}/events.db", folder)
     with Cluster() as cluster:
         cluster.send("events", pairs(passes=4, model="fraud", version="v2"))
-        config["sources"] = cluster.source("events")
+        config["sources"] = cluster.source("events") + empty.sources(model="fraud", every="1m")
         with (
             Service(folder / "evalmon", config) as service,
             Prometheus(folder / "prometheus", [service.address]) as prometheus,

@@ -9,10 +9,10 @@ from monitor.errors import ConfigError
 from monitor.export import rules
 from tests.deploy.rule_inputs import (
     CONFIG,
-    KAFKA,
     MODELS,
     RULE,
     SLICE,
+    SOURCES,
     firing,
     gives,
     rule_tester,
@@ -107,6 +107,8 @@ def test_instances_with_unequal_traffic_give_the_pooled_figures(promtool):
         ("EvalmonDeliveryFailing", "notifications_failing", "0x9 1x30", {}),
         ("EvalmonSeriesLeftOut", "series_left_out", "0x8 900x30", {"detail": "classes"}),
         ("EvalmonNotificationsDropped", "notifications_dropped_total", "0x14 1x30", {}),
+        ("EvalmonSqlDown", "sql_up", "1x9 0x30", {}),
+        ("EvalmonSqlRowsSkipped", "sql_rows_without_cursor", "0x8 3x30", {}),
         ("EvalmonKafkaDown", "kafka_up", "1x9 0x30", {}),
         ("EvalmonKafkaOffsetsReset", "kafka_resets_total", "_x20 1x30", {}),
         ("EvalmonKafkaRecordsLost", "kafka_lost_records_total", "0x14 7x30", {}),
@@ -115,7 +117,7 @@ def test_instances_with_unequal_traffic_give_the_pooled_figures(promtool):
 )
 def test_each_fault_of_the_monitor_has_its_alert(promtool, alert, family, values, labels):
     inputs = [series("up", "1x40"), series(f"evalmon_{family}", values, **labels)]
-    promtool(inputs, firing(9), firing(25, alert), config=CONFIG | KAFKA)
+    promtool(inputs, firing(9), firing(25, alert), config=CONFIG | SOURCES)
 
 
 def test_a_delivery_that_works_on_a_retry_pages_nobody(promtool):
@@ -156,7 +158,7 @@ def test_every_shipped_alert_links_to_a_runbook_that_names_it():
     sections = {}
     for section in (ROOT / "docs/runbooks.md").read_text().split("\n### ")[1:]:
         sections[re.sub(r"\W+", "-", section.partition("\n")[0].lower())] = section
-    config = load(EXAMPLE).model_copy(update={"sources": validate(CONFIG | KAFKA).sources})
+    config = load(EXAMPLE).model_copy(update={"sources": validate(CONFIG | SOURCES).sources})
     groups = yaml.safe_load(rules.document(config, "evalmon", "runbooks"))["groups"]
     alerts = [rule for group in groups for rule in group["rules"] if "alert" in rule]
     assert {rule.name for rule in config.alerts} < {alert["alert"] for alert in alerts}

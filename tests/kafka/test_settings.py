@@ -5,8 +5,8 @@ import pytest
 
 from monitor.config.load import parse
 from monitor.errors import ConfigError
+from monitor.sources.backlog import STALL_SECONDS, Backlog
 from monitor.sources.kafka import settings_of
-from monitor.sources.kafka.backlog import STALL_SECONDS, Backlog
 from tests.support.basics import run
 
 MODELS = "models: {m: {windows: {total: {lifetime: true}}}}\n"

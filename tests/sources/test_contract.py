@@ -1,7 +1,7 @@
 """What every source must do, whatever it reads."""
 
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import count
 
 import msgspec
@@ -10,15 +10,14 @@ import pytest
 from monitor.config.load import validate
 from monitor.engine.durable import DurableEngine
 from monitor.events.table import Records
-from monitor.service.sources import factory
 from monitor.workers import repartition_messages
 from monitor.workers.router import Router
 from monitor.workers.shard import Shard
 from tests.support.basics import eventually
+from tests.support.databases import EventTable
 from tests.support.kafka import Cluster, State, alone, figures, story
+from tests.support.sources import MODELS, session
 
-WINDOWS = {"total": {"lifetime": True}, "hour": {"duration": "1h"}}
-MODELS = {"m": {"classes": ["a", "b", "c"], "segments": ["country"], "windows": WINDOWS}}
 NAMES = (f"stream-{number}" for number in count())
 QUICK = {"fetch.wait.max.ms": 5}
 
@@ -58,48 +57,27 @@ class WorkersChanges(KafkaEvents):
         self.cluster.send(self.topic, map(repartition_messages.encode, messages), partition=0)
 
 
-@pytest.fixture(params=[KafkaEvents, WorkersChanges])
+class SqliteRows:
+    def __init__(self, request):
+        folder = request.getfixturevalue("tmp_path")
+        self.table = EventTable(self.url(request, folder), folder)
+        self.sources, self.numbers = self.table.sources(overlap="1m"), count()
+
+    def url(self, request, folder):
+        return f"sqlite:///{folder}/events.db"
+
+    def send(self, events):
+        self.table.insert([{"id": f"row-{next(self.numbers)}"} | event for event in events])
+
+
+class PostgresRows(SqliteRows):
+    def url(self, request, folder):
+        return request.getfixturevalue("postgres").url
+
+
+@pytest.fixture(params=[KafkaEvents, WorkersChanges, SqliteRows, PostgresRows])
 def stream(request):
     return request.param(request)
-
-
-class Session:
-    """A source and the state that it fills, driven step by step."""
-
-    def __init__(self, state, source):
-        self.state, self.source = state, source
-
-    def report(self, model, window, **which):
-        return self.state.engine.snapshot(time.time()).model(model).report(window, **which)
-
-    @property
-    def accepted(self):
-        return sum(self.state.engine.snapshot(time.time()).model("m").activity.events.values())
-
-    def step(self, writes=1):
-        if batch := self.source.poll(self.state.engine.config):
-            for _ in range(writes):
-                batch.write(self.state, time.time())
-                self.state.commit()
-            batch.committed()
-
-    def read(self, total, writes=1):
-        eventually(lambda: self.step(writes) or self.accepted >= total)
-
-    def lag(self):
-        self.source.check_health()
-        assert self.source.health.up
-        return sum(self.source.health.lag.values())
-
-
-@contextmanager
-def session(folder, stream):
-    config = validate({"models": MODELS, "sources": stream.sources})
-    state = DurableEngine(folder, config, time.time())
-    with closing(state), closing(factory(config.sources[0])()) as source:
-        source.restore(state.database)
-        source.check_health()
-        yield Session(state, source)
 
 
 @pytest.fixture
@@ -108,11 +86,11 @@ def events():
 
 
 def test_a_batch_equals_its_records_one_by_one(stream, events, tmp_path):
-    with session(tmp_path / "singly", stream) as singly:
+    with session(tmp_path / "singly", stream.sources) as singly:
         for sent, event in enumerate(events, 1):
             stream.send([event])
             singly.read(sent)
-        with session(tmp_path / "at-once", stream) as at_once:
+        with session(tmp_path / "at-once", stream.sources) as at_once:
             at_once.read(len(events))
             assert figures(at_once.report) == figures(alone(MODELS, events))
         assert figures(singly.report) == figures(alone(MODELS, events))
@@ -121,7 +99,7 @@ def test_a_batch_equals_its_records_one_by_one(stream, events, tmp_path):
 def test_storing_and_restoring_the_position_changes_nothing(stream, events, tmp_path):
     for start in range(0, len(events), size := len(events) // 2 - 1):
         stream.send(events[start : start + size])
-        with session(tmp_path, stream) as resumed:
+        with session(tmp_path, stream.sources) as resumed:
             resumed.read(min(start + size, len(events)))
             found = figures(resumed.report) if start + size >= len(events) else None
     assert found == figures(alone(MODELS, events))
@@ -129,11 +107,11 @@ def test_storing_and_restoring_the_position_changes_nothing(stream, events, tmp_
 
 def test_a_batch_that_was_not_committed_comes_again(stream, events, tmp_path):
     stream.send(events)
-    with session(tmp_path, stream) as killed:
+    with session(tmp_path, stream.sources) as killed:
         while not killed.accepted:
             if batch := killed.source.poll(killed.state.engine.config):
                 batch.write(killed.state, time.time())
-    with session(tmp_path, stream) as resumed:
+    with session(tmp_path, stream.sources) as resumed:
         assert resumed.accepted == 0
         resumed.read(len(events))
         assert figures(resumed.report) == figures(alone(MODELS, events))
@@ -141,15 +119,19 @@ def test_a_batch_that_was_not_committed_comes_again(stream, events, tmp_path):
 
 def test_a_write_that_is_tried_again_counts_once(stream, events, tmp_path):
     stream.send(events)
-    with session(tmp_path, stream) as retrying:
+    with session(tmp_path, stream.sources) as retrying:
         retrying.read(len(events), writes=2)
         assert figures(retrying.report) == figures(alone(MODELS, events))
 
 
 def test_lag_and_backlog_last_until_all_is_committed(stream, events, tmp_path):
     stream.send(events)
-    with session(tmp_path, stream) as reading:
+    with session(tmp_path, stream.sources) as reading:
+        assert reading.source.health.catching_up
+        batch = eventually(lambda: reading.source.poll(reading.state.engine.config))
         assert reading.lag() > 0 and reading.source.health.catching_up
+        batch.write(reading.state, time.time())
+        batch.committed()
         reading.read(len(events))
         assert reading.lag() == 0 and not reading.source.health.catching_up
 
@@ -160,6 +142,6 @@ def test_kafka_offsets_stored_in_format_1_are_read(request, tmp_path):
     with closing(DurableEngine(tmp_path, validate({"models": MODELS}), time.time())) as state:
         state.database.set_metadata({b"oevalmon": msgspec.msgpack.encode([[stream.topic, 2, 3]])})
         state.commit()
-    with session(tmp_path, stream) as resumed:
-        eventually(lambda: resumed.step() or resumed.lag() == 0)
+    with session(tmp_path, stream.sources) as resumed:
+        eventually(lambda: not resumed.step() and resumed.lag() == 0)
         assert resumed.accepted == 2

@@ -22,7 +22,13 @@ def build(config: Config) -> Dashboard:
             _rate("Dropped", names.NOTIFICATIONS_DROPPED, JOB, 6),
             _level("Pending", names.NOTIFICATIONS_PENDING, JOB, "receiver", width=6),
         ]
-    if config.sources:
+    if any(source.sql for source in config.sources):
+        rows["SQL"] = [
+            _level("Query works", names.SQL_UP, JOB, "instance", "source"),
+            _level("Rows left", names.SQL_LAG, JOB, "source"),
+            _rate("Rows", names.SQL_ROWS, JOB),
+        ]
+    if any(source.kafka for source in config.sources):
         rows["Kafka"] = [
             _level("Brokers reachable", names.KAFKA_UP, JOB, "instance", "source"),
             _level("Lag", names.KAFKA_LAG, JOB, "source", "topic"),

@@ -13,8 +13,8 @@ from monitor.config.sources import KafkaConfig
 from monitor.engine.durable import DurableEngine
 from monitor.export import names
 from monitor.export.series import Series
+from monitor.sources.backlog import Backlog
 from monitor.sources.kafka import TIMEOUT, KafkaErrors, Offsets, Settings, TopicPartition, table_of
-from monitor.sources.kafka.backlog import Backlog
 from monitor.sources.kafka.dead_letters import DeadLetters
 from monitor.sources.kafka.position import PartitionPosition
 from monitor.sources.kafka.reader import PartitionReader, RecordBatch

@@ -1,9 +1,11 @@
 """Whether a source is working through a backlog."""
 
 from collections import deque
+from collections.abc import Mapping
+from typing import Any
 
-from monitor.sources.kafka import Offsets
-
+Offsets = Mapping[Any, int]
+"""A rising number for each of a source's parts, such as Kafka partitions."""
 # A reader this far behind has a backlog. One that gains nothing on it for this long is stuck.
 STALL_SECONDS = 60.0
 
@@ -21,11 +23,11 @@ class Backlog:
         self._history: deque[tuple[float, Offsets]] = deque()
 
     def interrupt(self) -> None:
-        """The brokers did not answer."""
+        """The source did not answer."""
         self._goals = None
 
     def update(self, positions: Offsets, ends: Offsets, now: float) -> None:
-        """Take how far each partition has been read, and where it ends."""
+        """Take how far each part has been read, and where it ends."""
 
         def short_of(goals: Offsets) -> int:
             return sum(max(0, goal - positions.get(part, goal)) for part, goal in goals.items())

@@ -1,0 +1,115 @@
+"""Which of a query's rows have been counted.
+
+Up to a *floor*, all have, and they are not asked for again. Past it rows may still appear, so each
+scan reads them all and a checksum tells the new from the counted. The join alone could not: it
+forgets an id at the horizon, and takes a repeat for a duplicate or another rejection.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.errors import InputError, quoted
+from monitor.events import values
+from monitor.storage import codec
+from monitor.storage.rocks import Database
+from monitor.storage.store import under
+
+Checksums = NDArray[np.uint64]
+# A cursor is stored as its type's name and its text, and goes back to the database as it came.
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "Decimal": Decimal,
+    "float": float,
+    "int": int,
+    "str": str,
+}
+_StoredCursor = tuple[str, str]
+_encode_row = msgspec.json.Encoder(enc_hook=str).encode
+
+
+class SqlPosition:
+    """The floor, and the checksums of the rows past it, in one chunk for each batch."""
+
+    def __init__(self, key: bytes, overlap: float | None) -> None:
+        self._key, self._overlap = key, overlap
+        self.floor: Any = None
+        self._chunks: dict[int, tuple[Any, Checksums]] = {}  # with the rank of the last row
+        self._seen: Checksums = np.zeros(0, np.uint64)
+        self._final_below: Any = -math.inf
+
+    def restore(self, database: Database) -> None:
+        """Read what `advance` gave to be stored."""
+        for suffix, stored in under(database, self._key).items():
+            if suffix:
+                last, checksums = codec.decode(stored, tuple[_StoredCursor, np.ndarray])
+                self._chunks[int.from_bytes(suffix)] = self.rank(_parsed(last)), checksums
+            else:
+                self.floor = _parsed(codec.decode(stored, _StoredCursor))
+
+    def is_time(self, cursor: Any) -> bool:
+        """A number could be either, and is a time if the source has an `overlap`."""
+        return self._overlap is not None or not isinstance(cursor, int | float | Decimal)
+
+    def rank(self, cursor: Any) -> Any:
+        """A cursor as a number: Unix seconds, if it is a time."""
+        try:
+            rank = values.instant(cursor) if self.is_time(cursor) else cursor
+            if rank == rank and type(cursor).__name__ in _PARSERS:
+                return rank
+        except values.RowError:
+            pass
+        raise InputError(f"the cursor {quoted(cursor)} is not a number or an ISO 8601 time")
+
+    def begin_scan(self, newest: Any) -> None:
+        """`newest` must have been read before any row of the scan.
+
+        Rows more than the overlap behind it had then been committed, so the scan will meet them
+        all. A cursor met during the scan proves nothing about the pages already read.
+        """
+        self._final_below = -math.inf
+        if newest is not None:
+            rank = self.rank(newest)
+            self._final_below = rank - self._overlap if self._overlap else rank
+        self._seen = np.concatenate([self._seen[:0], *(own for _, own in self._chunks.values())])
+        self._seen.sort()
+
+    def advance(
+        self, rows: Sequence[Sequence[Any]], cursors: list[Any], ranks: list[Any], whole: bool
+    ) -> tuple[NDArray[np.intp], dict[bytes, bytes | None]]:
+        """Take a page. Gives the rows that are new, and the metadata to store with their counts."""
+        digests = [blake2b(_encode_row(tuple(row)), digest_size=8).digest() for row in rows]
+        checksums, new = np.frombuffer(b"".join(digests), "<u8"), np.arange(len(rows))
+        if len(self._seen):
+            new = new[self._seen.take(self._seen.searchsorted(checksums), mode="clip") != checksums]
+        stored: dict[bytes, bytes | None] = {}
+        final = bisect_left(ranks, self._final_below) if whole else 0
+        if len(kept := new[new >= final]):
+            number = next(reversed(self._chunks), 0) + 1
+            self._chunks[number] = ranks[kept[-1]], checksums[kept]
+            chunk = _spelt(cursors[kept[-1]]), checksums[kept]
+            stored[self._key + number.to_bytes(8)] = codec.encode(chunk)
+        if final:
+            self.floor = cursors[final - 1]
+            stored[self._key] = codec.encode(_spelt(self.floor))
+            for number in [n for n, (last, _) in self._chunks.items() if last <= ranks[final - 1]]:
+                del self._chunks[number]
+                stored[self._key + number.to_bytes(8)] = None
+        return new, stored
+
+
+def _spelt(cursor: Any) -> _StoredCursor:
+    return type(cursor).__name__, str(cursor)
+
+
+def _parsed(stored: _StoredCursor) -> Any:
+    return _PARSERS[stored[0]](stored[1])
