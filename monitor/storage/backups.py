@@ -95,6 +95,6 @@ def _unpack(backup: Path, folder: Path) -> tuple[int, int]:
         if unlisted := {table.name for table in database.glob("*.sst")} - tables:
             raise CorruptionError(f"its manifest does not list {min(unlisted)}")
     except (tarfile.TarError, EOFError, zlib.error, CorruptionError) as error:
-        reason = str(error).splitlines()[0].replace(f"{folder}/", "")
+        reason = str(error).splitlines()[0].replace(f"{folder}/", "").rstrip(":")
         raise InputError(f"{backup} is not a whole evalmon backup: {reason}") from None
     return format, commit
