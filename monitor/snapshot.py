@@ -1,6 +1,6 @@
 """The engine's state at one moment. It never changes, so any thread may read it at leisure."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, cast
@@ -12,12 +12,14 @@ from monitor.clock import Clock
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts import cells
+from monitor.counts.delays import SettledPairs
 from monitor.counts.windows import Contents
 from monitor.errors import InputError, listed, one_of
 from monitor.events import values
 from monitor.events.vocabulary import OVERALL
-from monitor.metrics import report
+from monitor.metrics import delay_table, report
 from monitor.metrics.adjustments import Sampling
+from monitor.metrics.delay import Delay, DelayCurves
 from monitor.metrics.goals import Goals
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats
@@ -33,7 +35,8 @@ JOIN_TOTALS = (
     "held_outcomes",
     "unmatched_outcomes",
 )
-LIFETIME = "lifetime"
+LIFETIME, DELAYS = "lifetime", "outcome delays"
+_RETIRED_TO_LEARN_FROM = 2
 State = Literal["ok", "pending", "firing", "no_data"]
 
 
@@ -134,11 +137,15 @@ class ModelSnapshot:
         state = self.versions[version]
         offsets = (state.window(n) for n, spec in self.config.windows.items() if spec.offset)
         lifetime = self.stats_of(state.lifetime, version, slices)
-        holds_predictions = self.config.windows[window].holds_predictions
+        spec, adjustments = self.config.windows[window], lifetime.adjustments
+        if spec.adjust_for_delay:
+            delay = Delay(self._delay_curves(version), self.time, self.warming(version, window))
+            adjustments = (delay, *adjustments)
         return replace(
             lifetime,
             source=state.window(window),
-            lifetime=None if holds_predictions else lifetime,
+            adjustments=adjustments,
+            lifetime=None if spec.holds_predictions else lifetime,
             settled=replace(lifetime, source=next(offsets, state.lifetime), slices=(OVERALL,)),
         )
 
@@ -146,16 +153,40 @@ class ModelSnapshot:
         self, contents: Contents, version: str, slices: Sequence[int] = (OVERALL,)
     ) -> WindowStats:
         """Any counts of a version's predictions, with the model's weights and review sampling."""
-        config = self.config
+        config, silence = self.config, self.config.assumption
+        sampling = Sampling(frozenset(silence.when_predicted if silence else ()))
         return WindowStats(
             contents,
             self._classes_of(self.versions[version]),
             slices,
             config.beta,
             summed="weight" if config.weight else "count",
-            adjustments=(Sampling(),) if config.outcomes.sampled_by else (),
+            adjustments=(sampling,) if config.outcomes.sampled_by else (),
             has_amount=config.amount is not None,
         )
+
+    def _delay_curves(self, version: str) -> DelayCurves:
+        classes = self._classes_of(self.versions[version])
+        return DelayCurves.learn(self._settled_pairs(version), classes, self.config.assumption)
+
+    def _settled_pairs(self, version: str) -> Iterator[SettledPairs]:
+        """A version's own, over ever longer spans. Last come all versions', for one that is new."""
+        yield from self.versions[version].aggregates[DELAYS]
+        seen = sorted(self.versions, key=lambda name: -(self.versions[name].last_seen or 0))
+        names = {version, *seen[: len(self.live_versions) + _RETIRED_TO_LEARN_FROM]}
+        spans = [self.versions[name].aggregates[DELAYS][-1] for name in names]
+        yield SettledPairs(tuple(part for span in spans for part in span.parts))
+
+    def delays(self, version: str | None = None) -> dict[str, Any]:
+        """What share of each class's outcomes has arrived after how long."""
+        if not self.config.learns_delays:
+            raise InputError(
+                "delays are learned only for a model that has `outcomes.settled_after`, or a "
+                "window with `adjust_for_delay`"
+            )
+        version = self.choose_version(version)
+        found = delay_table.figures(self._delay_curves(version), self.config.outcomes.settled)
+        return {"model": self.name, "version": version} | found
 
     def _classes_of(self, version: VersionSnapshot) -> Classes:
         if not self.undeclared:
@@ -214,6 +245,8 @@ class ModelSnapshot:
         if contents.start is not None and contents.end is not None:
             result |= {"start": values.iso(contents.start), "end": values.iso(contents.end)}
         result["warming"] = self.warming(version, window)
+        if self.config.learns_delays and segment is None:
+            result["delays"] = self.delays(version)
         figures = report.figures(stats, goals, Scope(stats, self, version, window))
         return result | figures | {"activity": self.activity.to_dict()}
 

@@ -119,6 +119,13 @@ class Monitor:
         version = None if version is None else str(version)
         return Report(self._snapshot().model(model).report(window, version, segment, value, goals))
 
+    def delays(self, model: str | None = None, *, version: str | None = None) -> dict[str, Any]:
+        """The share of each class's hits and misses that has arrived after how long.
+
+        The model needs `outcomes.settled_after`, or a window with `adjust_for_delay`.
+        """
+        return self._snapshot().model(model).delays(None if version is None else str(version))
+
     def alerts(self) -> list[dict[str, Any]]:
         """Evaluate the rules now, and give each one's state on each slice."""
         return [alert.to_dict() for alert in self._snapshot(evaluate=True).alerts]

@@ -23,6 +23,7 @@ from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
 from monitor.events.score_lists import SCORES
 from monitor.events.table import fold
 from monitor.events.values import RowError
+from monitor.metrics.delay import Silence
 from monitor.metrics.metric import Metric
 
 _MAX_BUCKETS = 100_000
@@ -44,6 +45,8 @@ class WindowConfig(Section):
     """Which time places a pair."""
     lifetime: bool = False
     """Hold everything."""
+    adjust_for_delay: bool = False
+    """Scale each cell by the share of its outcomes that should have arrived by now."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -57,6 +60,16 @@ class WindowConfig(Section):
         elif (self.duration + self.offset) / self.bucket > _MAX_BUCKETS:
             message = f"this takes over {_MAX_BUCKETS:,} buckets: set a coarser resolution"
             raise Misplaced(message, "resolution")
+        return self
+
+    @model_validator(mode="after")
+    def _has_ages(self) -> Self:
+        if self.adjust_for_delay and not (self.duration and self.holds_predictions):
+            raise Misplaced(
+                "the correction goes by how old a window's predictions are, so it needs a "
+                "`duration`, by prediction time",
+                "adjust_for_delay",
+            )
         return self
 
     @property
@@ -84,6 +97,8 @@ class AssumeConfig(Section):
     """The class to assume."""
     after: Span
     """How long after the prediction's timestamp."""
+    when_predicted: list[ClassName] | None = Field(None, min_length=1)
+    """Assume it only for these predictions. The default is all."""
 
 
 class OutcomesConfig(Section):
@@ -95,13 +110,31 @@ class OutcomesConfig(Section):
     """Count a prediction with no outcome as this class, until a real outcome comes."""
     sampled_by: Literal["prediction"] | None = None
     """Outcomes exist for a random sample of each predicted class: scale the figures up."""
+    settled_after: Span | None = None
+    """The age by which nearly all outcomes have come. By default `assume.after`, or the horizon."""
 
     @model_validator(mode="after")
-    def _assumed_in_time(self) -> Self:
+    def _consistent(self) -> Self:
+        too_late = "ids would be dropped before this: shorten it, or lengthen the horizon"
         if self.assume and self.assume.after > self.horizon:
-            message = "ids would be dropped before this: shorten it, or lengthen the horizon"
-            raise Misplaced(message, "assume", "after")
+            raise Misplaced(too_late, "assume", "after")
+        if self.settled > self.horizon:
+            raise Misplaced(too_late, "settled_after")
+        if self.assume and self.settled < self.assume.after:
+            message = "outcomes are still to be assumed by then: make it at least `assume.after`"
+            raise Misplaced(message, "settled_after")
+        if self.sampled_by and self.assume and not self.assume.when_predicted:
+            raise Misplaced(
+                "every prediction that is not reviewed would be assumed, which leaves no sample: "
+                "list the classes that are not reviewed under `assume.when_predicted`",
+                "sampled_by",
+            )
         return self
+
+    @property
+    def settled(self) -> float:
+        """`settled_after`, or its default."""
+        return self.settled_after or (self.assume.after if self.assume else self.horizon)
 
 
 class ModelConfig(Section):
@@ -142,8 +175,6 @@ class ModelConfig(Section):
                     raise Misplaced(f"{quoted(item)} is listed twice: remove one", key, index)
                 seen.add(item)
         self.check_class(self.positive, "positive")
-        if self.outcomes.assume:
-            self.check_class(self.outcomes.assume.class_, "outcomes", "assume", "class")
         self._check_opted()
         known = (*FIELDS, SCORES, *self.segment_fields)
         for field in self.fields:
@@ -160,6 +191,42 @@ class ModelConfig(Section):
         for key, column in self.opted.items():
             if (other := meaning.setdefault(fold(column), key)) != key:
                 raise Misplaced(f"{quoted(column)} cannot be both the {other} and the {key}", key)
+
+    @model_validator(mode="after")
+    def _corrections_have_work(self) -> Self:
+        if assume := self.outcomes.assume:
+            self.check_class(assume.class_, "outcomes", "assume", "class")
+            for index, name in enumerate(assume.when_predicted or ()):
+                self.check_class(name, "outcomes", "assume", "when_predicted", index)
+        silence = self.assumption
+        if (
+            self.outcomes.sampled_by
+            and silence
+            and self.classes
+            and silence.covers(self.classes).all()
+        ):
+            message = "every class is under `assume.when_predicted`, so none is sampled: remove one"
+            raise Misplaced(message, "outcomes", "sampled_by")
+        for name, window in self.windows.items():
+            if window.adjust_for_delay and window.offset >= self.outcomes.settled:
+                message = "the `offset` already waits until outcomes have settled: remove one"
+                raise Misplaced(message, "windows", name, "adjust_for_delay")
+        return self
+
+    @property
+    def assumption(self) -> Silence | None:
+        """`outcomes.assume`, with classes in their declared spelling."""
+        if not (assume := self.outcomes.assume):
+            return None
+        given = (assume.class_, *(assume.when_predicted or ()))
+        actual, *predicted = (self.class_named(name) or name for name in given)
+        return Silence(actual, assume.after, predicted)
+
+    @property
+    def learns_delays(self) -> bool:
+        """Whether the delays of outcomes are wanted, for a window or to be read."""
+        adjusts = any(window.adjust_for_delay for window in self.windows.values())
+        return adjusts or self.outcomes.settled_after is not None
 
     def check_class(self, name: str | None, *location: str | int) -> None:
         """Refuse a class that this model cannot have."""
@@ -205,7 +272,7 @@ class ModelConfig(Section):
 
     def has(self, metric: Metric) -> bool:
         """Whether the model has opted into all that a metric needs."""
-        adjusted = self.weight or self.outcomes.sampled_by
+        adjusted = self.weight or self.outcomes.sampled_by or self.learns_delays
         opted = {None: True, "amount": self.amount, "adjustment": adjusted}[metric.needs]
         return bool(opted) and (self.scores or not metric.scored)
 

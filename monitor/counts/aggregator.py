@@ -59,6 +59,9 @@ class Aggregator(ABC):
     when it was stored. `engine/aggregators.py` registers each kind.
     """
 
+    only_new_predictions = False
+    """Whether one that is added in mid-stream must not see the outcomes of earlier predictions."""
+
     @abstractmethod
     def apply(self, changes: Changes) -> None:
         """Take in changes."""

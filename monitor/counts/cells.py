@@ -7,6 +7,7 @@ A cell is one integer that packs (slice, plane, actual, column, assumed, bin):
   columns, the score histogram.
 - In the `CLASS_SCORES` plane a pair counts once for each class that it has a score for. The
   column is that class, and actual is 1 if it was the true one, else 0.
+- In the `PREDICTION_TIMES` plane, which few windows have, the bin is a time within a bucket.
 """
 
 import math
@@ -20,7 +21,7 @@ from numpy.typing import NDArray
 from monitor.counts import exact
 
 Ints = NDArray[np.int64]
-PREDICTIONS, CLASS_SCORES = 0, 1
+PREDICTIONS, CLASS_SCORES, PREDICTION_TIMES = 0, 1, 3
 ASSUMED_BIT, COLUMN_BIT, ACTUAL_BIT, PLANE_BIT, SLICE_BIT = 11, 12, 26, 40, 42
 _CODE = (1 << 14) - 1
 # What is summed beside the count: products of a row's values. A sum is kept only where rows have

@@ -15,7 +15,8 @@ from monitor.events.vocabulary import FIRST_CLASS
 # A sequence number names the event that caused a change: its source above this bit (0 for this
 # process), and below it a number that rises within the source.
 SOURCE_BIT = 48
-# What caused a change: a new prediction, its first outcome, another outcome, or the horizon.
+# What caused a change: a new prediction, its first outcome, another outcome, or the horizon. An
+# assumption is a first outcome, and so is the real one that replaces it.
 PREDICTION, OUTCOME, CORRECTION, EXPIRY = range(4)
 
 
@@ -133,6 +134,16 @@ class Changes(Rows):
         return self.take(self.actual >= FIRST_CLASS)
 
     @property
+    def replaces_assumption(self) -> NDArray[np.bool_]:
+        """Which rows take out an assumed pair, because its real outcome has come."""
+        return np.asarray(self.assumed & (self.sign < 0) & (self.cause == OUTCOME))
+
+    def in_matched_order(self) -> "Changes":
+        """These changes in the order their pairs were matched, each -1 still before its +1."""
+        matched = np.where(self.sign < 0, np.roll(self.matched, -1), self.matched)
+        return self.take(matched.argsort(kind="stable"))
+
+    @property
     def new_pairs(self) -> "Changes":
         """The predictions that get their first outcome here, in the order they were matched."""
         return self if self._new_pairs is None else self._new_pairs
@@ -140,14 +151,17 @@ class Changes(Rows):
     @cached_property
     def _new_pairs(self) -> "Changes | None":
         # Never `self`: that cycle would keep whole batches in memory until a garbage collection.
-        new = (self.actual >= FIRST_CLASS) & (self.cause <= OUTCOME)
+        new = (self.actual >= FIRST_CLASS) & (self.cause <= OUTCOME) & (self.sign > 0)
         return None if new.all() else self.take(new)
 
-    def since(self, firsts: Mapping[int, int]) -> "Changes":
-        """These changes for an aggregator that began at each source's first sequence number."""
+    def since(self, firsts: Mapping[int, int], only_new: bool = False) -> "Changes":
+        """These changes for an aggregator that began at each source's first sequence number.
+
+        With `only_new` it gets nothing of earlier predictions, not even their later outcomes.
+        """
         if not firsts:
             return self
-        added = np.where(self.actual >= FIRST_CLASS, self.matched, self.sequence)
+        added = np.where((self.actual >= FIRST_CLASS) & (not only_new), self.matched, self.sequence)
         missed = np.zeros(len(self), bool)
         for source, first in firsts.items():
             missed |= (added >= source << SOURCE_BIT) & (added < first)

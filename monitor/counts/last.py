@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.counts.aggregator import Aggregator, Chunks
+from monitor.counts.cells import Ints
 from monitor.counts.changes import OUTCOME, Changes, Rows
 from monitor.counts.windows import Contents
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS
@@ -27,7 +28,11 @@ class LastWindow(Aggregator):
         self._held = self._next = self._small_chunks = 0
 
     def apply(self, changes: Changes) -> None:
-        if len(new := changes.new_pairs):
+        new = changes.new_pairs
+        if new is not changes and len(gone := changes.matched[changes.replaces_assumption]):
+            self._drop(gone)
+            new = new.take(~np.isin(new.matched, gone))
+        if len(new):
             self._append(_compact(new.take(slice(-self._size, None))))
         if new is not changes:
             revised = (changes.actual >= FIRST_CLASS) & (changes.cause > OUTCOME)
@@ -46,6 +51,14 @@ class LastWindow(Aggregator):
         self._held, self._next = self._held + len(chunk), self._next + 1
         while self._held - len(self._chunks[oldest := next(iter(self._chunks))]) >= self._size:
             self._pop(oldest)
+
+    def _drop(self, matched: Ints) -> None:
+        """Take out assumed pairs. Each comes back as the newest, with its real outcome."""
+        for number, chunk in list(self._chunks.items()):
+            if (gone := np.isin(chunk.matched, matched)).any():
+                self._chunks[number] = chunk.take(~gone)
+                self._held -= int(gone.sum())
+                self._changed.add(number)
 
     def _revise(self, changes: Changes) -> None:
         """Give each pair its last change. One that is taken out keeps its place, uncounted."""

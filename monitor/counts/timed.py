@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from monitor.clock import MAX_STEP, Clock
+from monitor.counts.ages import Bucket, prediction_times
 from monitor.counts.aggregator import Aggregator, Chunks
-from monitor.counts.cells import Counts, RunningSum
+from monitor.counts.cells import Counts, RunningSum, total
 from monitor.counts.changes import Changes
 from monitor.counts.windows import Contents
 
@@ -17,14 +18,20 @@ class TimeWindow(Aggregator):
 
     Bucket b covers b * resolution up to (b + 1) * resolution, and is one chunk. Buckets newer than
     the window wait their turn. Older ones are dropped once the time is confirmed, and changes to
-    them are then ignored.
+    them are then ignored. With `with_ages`, a snapshot says how old its predictions are.
     """
 
     def __init__(
-        self, duration: float, resolution: float, offset: float, by_outcome: bool, now: float
+        self,
+        duration: float,
+        resolution: float,
+        offset: float,
+        by_outcome: bool,
+        now: float,
+        with_ages: bool = False,
     ) -> None:
         self._duration, self._resolution, self._offset = duration, resolution, offset
-        self._by_outcome = by_outcome
+        self._by_outcome, self._with_ages = by_outcome, with_ages
         self._buckets: dict[int, RunningSum] = {}
         self._changed: set[int] = set()
         self._inside = RunningSum()
@@ -44,10 +51,13 @@ class TimeWindow(Aggregator):
         for number, part in changes.grouped(buckets):
             if number < self._oldest_kept:
                 continue
-            self._buckets.setdefault(number, RunningSum()).add(part.delta)
+            delta, width = part.delta, self._resolution
+            if self._with_ages:
+                delta = total([delta, prediction_times(part, number * width, width)])
+            self._buckets.setdefault(number, RunningSum()).add(delta)
             self._changed.add(number)
             if self._first <= number <= self._last:
-                self._inside.add(part.delta)
+                self._inside.add(delta)
 
     def advance(self, clock: Clock) -> list[Counts]:
         self._now = clock.now
@@ -85,8 +95,11 @@ class TimeWindow(Aggregator):
         return self._buckets[number].compact()
 
     def snapshot(self) -> Contents:
-        end = min((self._last + 1) * self._resolution, self._now)
-        return Contents(self._inside.parts, self._first * self._resolution, end)
+        width, stop = self._resolution, self._last + 1
+        held = self._held(self._first, stop) if self._with_ages else ()
+        buckets = tuple(Bucket(n * width, (n + 1) * width, self._buckets[n].parts) for n in held)
+        end = min(stop * width, self._now)
+        return Contents(self._inside.parts, self._first * width, end, buckets)
 
     def store(self, chunks: Chunks) -> None:
         changed, self._changed = self._changed, set()

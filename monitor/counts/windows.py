@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from monitor.counts import cells
+from monitor.counts.ages import Bucket
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes, Rows
@@ -17,6 +18,8 @@ class Contents:
     parts: tuple[Counts | Rows, ...]
     start: float | None = None
     end: float | None = None
+    buckets: tuple[Bucket, ...] = ()
+    """Oldest first. Only a window that is adjusted for delay has them."""
 
     @cached_property
     def counts(self) -> Counts:

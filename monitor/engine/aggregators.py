@@ -8,11 +8,12 @@ from monitor.alerts import sequential
 from monitor.config.models import WindowConfig
 from monitor.config.schema import Config
 from monitor.counts.aggregator import Aggregator
+from monitor.counts.delays import DelayHistogram
 from monitor.counts.last import LastWindow
 from monitor.counts.timed import TimeWindow
 from monitor.counts.windows import LifetimeWindow
 from monitor.events.vocabulary import Vocabulary
-from monitor.snapshot import LIFETIME, rule_key, window_key
+from monitor.snapshot import DELAYS, LIFETIME, rule_key, window_key
 
 
 class AggregatorSpec(NamedTuple):
@@ -30,6 +31,9 @@ def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, Aggreg
     found = {LIFETIME: AggregatorSpec(LIFETIME, lambda _: LifetimeWindow())}
     for window, spec in model.windows.items():
         found[window_key(window)] = AggregatorSpec(spec.shape, partial(_window, spec))
+    if model.learns_delays:
+        settled = model.outcomes.settled
+        found[DELAYS] = AggregatorSpec(f"delays {settled}", partial(DelayHistogram, settled))
     for rule in config.alerts:
         if rule.sequential and config.model_of(rule) == name:
             found[rule_key(rule.name)] = AggregatorSpec(
@@ -41,5 +45,6 @@ def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, Aggreg
 
 def _window(spec: WindowConfig, now: float) -> Aggregator:
     if spec.duration is not None:
-        return TimeWindow(spec.duration, spec.bucket, spec.offset, spec.by == "outcome_time", now)
+        span = spec.duration, spec.bucket, spec.offset
+        return TimeWindow(*span, spec.by == "outcome_time", now, spec.adjust_for_delay)
     return LifetimeWindow() if spec.last is None else LastWindow(spec.last)

@@ -52,5 +52,5 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
             changes = Changes.concatenate(
                 [joined.changes, changes] if changes else [joined.changes]
             )
-            changes = changes.take(changes.matched.argsort(kind="stable"))
+            changes = changes.in_matched_order()
     return replace(joined, changes=changes or None, events=events, rejected=dict(errors.by_code()))

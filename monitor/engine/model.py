@@ -18,8 +18,7 @@ from monitor.events.batch import Batch
 from monitor.events.classes import default_positive, in_order
 from monitor.events.values import RowError
 from monitor.events.vocabulary import Vocabulary
-from monitor.join.joiner import Joiner
-from monitor.join.matcher import Assumption
+from monitor.join.joiner import Joiner, assumption_of
 from monitor.metrics.window_stats import Classes
 from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, VersionSnapshot
 from monitor.storage import keys
@@ -65,10 +64,8 @@ class Model:
         self._retire_after = self.config.retire_after or config.retire_after
         for name in filter(None, (*(self.config.classes or ()), self.config.positive_class)):
             self.vocabulary.class_code(name)
-        assumption = None
-        if assume := self.config.outcomes.assume:
-            name = self.config.class_named(assume.class_) or assume.class_
-            assumption = Assumption(self.vocabulary.class_code(name), assume.after)
+        assumed = self.config.assumption
+        assumption = assumption_of(self.vocabulary, *assumed) if assumed else None
         self.joiner = Joiner(self._store, self.name, self.config.outcomes.horizon, assumption)
         self.versions.configure(
             aggregators.specs(config, self.name, self.vocabulary), self._clock.now

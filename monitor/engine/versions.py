@@ -77,7 +77,8 @@ class Versions:
         """Give one version's changes to each of its aggregators."""
         self._last_change[version] = self._record.clock
         for name, (aggregator, _) in self._in_memory(version).items():
-            aggregator.apply(changes.since(self._record.aggregators[name].first_sequences))
+            firsts = self._record.aggregators[name].first_sequences
+            aggregator.apply(changes.since(firsts, aggregator.only_new_predictions))
 
     def advance(self, clock: Clock, is_live: Callable[[int], bool], idle: float) -> bool:
         """Move the clock, and unload the retired versions that have been `idle` for that long.

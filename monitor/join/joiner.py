@@ -7,7 +7,7 @@ import numpy as np
 
 from monitor.clock import Clock
 from monitor.counts.changes import Changes
-from monitor.events.vocabulary import AWAITING
+from monitor.events.vocabulary import AWAITING, Vocabulary
 from monitor.join import payload
 from monitor.join.matcher import Assumption, Entry, Matcher, Prediction
 from monitor.storage import codec, keys
@@ -16,6 +16,15 @@ from monitor.storage.store import JoinStore
 
 _decode_entry = codec.decoder(Entry).decode
 _KEYS_A_VALUE = 5000
+
+
+def assumption_of(
+    vocabulary: Vocabulary, actual: str, after: float, when_predicted: Sequence[str] = ()
+) -> Assumption:
+    """An assumption from the names of its classes. With no `when_predicted`, it covers all."""
+    made = Assumption(vocabulary.class_code(actual), after)
+    codes = [vocabulary.class_code(name) for name in when_predicted]
+    return made._replace(covers=payload.predicts_one_of(codes)) if codes else made
 
 
 class Joiner:
@@ -51,7 +60,7 @@ class Joiner:
         rows = rows.take(np.array(order))
         entries, arrived = [], []
         silent: dict[int, list[bytes]] = {}
-        observe, assuming, previous, entry = matcher.observe, bool(self._assumption), None, None
+        observe, assuming, previous, entry = matcher.observe, self._assumption, None, None
         for key, stored, own, values, version, predicted, actual, time, sequence in zip(
             found,
             self._store.get(found),
@@ -70,7 +79,7 @@ class Joiner:
             entries.append(encode(entry))
             if entry is not before:
                 arrived.append(key)
-            if assuming and prediction and prediction.actual == AWAITING:
+            if assuming and prediction and prediction.actual == AWAITING and assuming.covers(own):
                 silent.setdefault(math.ceil(time), []).append(key)
             if self.keep_ids:
                 self._name_changes(matcher, key)

@@ -1,6 +1,7 @@
 """Matching outcomes to predictions, one id at a time, wherever the entries are kept."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -49,6 +50,8 @@ class Assumption(NamedTuple):
 
     actual: int
     after: float
+    covers: Callable[[bytes], bool] = lambda _: True
+    """Whether it is made for the prediction that has this payload."""
 
 
 class Matcher:
@@ -146,7 +149,11 @@ class Matcher:
     def _assume(self, prediction: Prediction, now: float, sequence: int) -> None:
         assert self._assumption
         due = prediction.time + self._assumption.after
-        if prediction.actual == AWAITING and due <= now:
+        if (
+            prediction.actual == AWAITING
+            and due <= now
+            and self._assumption.covers(prediction.payload)
+        ):
             self.totals["assumed_outcomes"] += 1
             self._move(prediction, self._assumption.actual, due, sequence, assumed=True)
 
@@ -160,14 +167,15 @@ class Matcher:
         assumed: bool = False,
     ) -> None:
         """Take a prediction out of the cell that it is in, if any, and add it to another."""
-        if p.actual >= FIRST_CLASS:
+        was = p.matched, p.outcome_time
+        if p.actual >= FIRST_CLASS and not p.assumed:
             cause = CORRECTION
         else:
             cause = PREDICTION if p.actual == UNSEEN else EXPIRY if actual == EXPIRED else OUTCOME
             p.matched, p.outcome_time = sequence, time
         if cause != PREDICTION:
             flags = cause | REMOVED | ASSUMED * p.assumed
-            self.changes.append((p.payload, flags, p.actual, p.matched, p.outcome_time, p.values))
+            self.changes.append((p.payload, flags, p.actual, *was, p.values))
         p.actual, p.assumed = actual, assumed
         if values:
             p.values = (p.values or {}) | values

@@ -5,7 +5,7 @@ slice with the top bit set. Zeros at the end mean nothing, so rows written under
 configs can be padded to one width.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any
 
@@ -32,6 +32,15 @@ def pack(rows: Changes) -> list[bytes]:
         packed[name] = getattr(rows, name)
     packed["tail"] = tail
     return list(packed.view(f"V{packed.itemsize}").tolist())
+
+
+def predicts_one_of(classes: Iterable[int]) -> Callable[[bytes], bool]:
+    """The test of whether a payload's predicted class has one of these codes."""
+    fields = _layout(0).fields
+    assert fields
+    kind, start = fields["predicted"][:2]
+    wanted = tuple(np.array(code, kind).tobytes() for code in classes)
+    return lambda payload: payload.startswith(wanted, start)
 
 
 def values_of(rows: Changes) -> Iterable[Values]:

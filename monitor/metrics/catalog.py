@@ -1,10 +1,16 @@
 """The one list of metrics behind the scrape, the reports, alert rules, dashboards and docs."""
 
 from monitor.errors import ConfigError, quoted, suggestion
-from monitor.metrics import amounts, counted, estimated, scored
+from monitor.metrics import amounts, assumed, counted, estimated, scored
 from monitor.metrics.metric import Metric
 
-CATALOG: list[Metric] = [*counted.METRICS, *scored.METRICS, *estimated.METRICS, *amounts.METRICS]
+CATALOG: list[Metric] = [
+    *counted.METRICS,
+    *assumed.METRICS,
+    *scored.METRICS,
+    *estimated.METRICS,
+    *amounts.METRICS,
+]
 AVERAGES = ("macro", "micro", "weighted")
 
 

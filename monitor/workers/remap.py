@@ -123,7 +123,8 @@ class Remapper:
                 continue
             parts.append(_removal(removal, before))
             index[row - 1] = len(rows) + len(parts) - 2
-            if parts[-1].actual[0] == AWAITING and rows.actual[row] >= FIRST_CLASS:
+            silent = parts[-1].actual[0] == AWAITING or parts[-1].assumed[0]
+            if silent and rows.actual[row] >= FIRST_CLASS:
                 cause[own] = OUTCOME
         self._store.put((self._key(sequence), removals.get(sequence)) for sequence in concerned)
         if self.rejected:

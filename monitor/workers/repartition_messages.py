@@ -28,14 +28,16 @@ class Terms(Struct, frozen=True, array_like=True):
     assume: tuple[str, float] | None
     scores: bool
     classes: int
+    when_predicted: list[str] = []
 
     @classmethod
     def of(cls, config: Config, name: str) -> Self:
         """A model's terms."""
-        model, assumed = config.models[name], None
-        if assume := model.outcomes.assume:
-            assumed = (model.class_named(assume.class_) or assume.class_, assume.after)
-        return cls(model.outcomes.horizon, assumed, model.scores, config.limits.classes)
+        model, assumed, when_predicted = config.models[name], None, []
+        if own := model.assumption:
+            assumed, when_predicted = (own.actual, own.after), own.when_predicted
+        limit = config.limits.classes
+        return cls(model.outcomes.horizon, assumed, model.scores, limit, when_predicted)
 
 
 class Tick(Struct, tag="tick/1"):

@@ -14,8 +14,7 @@ from monitor.clock import MAX_STEP, Doubt, SystemClock
 from monitor.config.schema import Limits
 from monitor.engine.encode import encode_batch
 from monitor.engine.joining import Joined, join
-from monitor.join.joiner import Joiner
-from monitor.join.matcher import Assumption
+from monitor.join.joiner import Joiner, assumption_of
 from monitor.sources.kafka import report_loss
 from monitor.workers import repartition_messages, store
 from monitor.workers.change_message import ChangeMessage, Position, Stream
@@ -136,7 +135,7 @@ class _Step:
             self._vocabularies[model] = StoredVocabulary(model, self._state)
         names, assumption = self._vocabularies[model], None
         if terms.assume:
-            assumption = Assumption(names.vocabulary.class_code(terms.assume[0]), terms.assume[1])
+            assumption = assumption_of(names.vocabulary, *terms.assume, terms.when_predicted)
             names.save(self._state)
         return Joiner(StateStore(self._state), model, terms.horizon, assumption)
 

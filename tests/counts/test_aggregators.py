@@ -12,6 +12,7 @@ from monitor.config.load import validate
 from monitor.counts import cells
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
+from monitor.counts.delays import SettledPairs
 from monitor.counts.windows import Contents
 from monitor.engine import aggregators
 from monitor.engine.engine import Engine
@@ -28,7 +29,7 @@ CONFIG = validate(
         outcomes={"horizon": 100, "assume": {"class": 0, "after": 40}},
         windows={
             "last": {"last": 20},
-            "time": {"duration": 60, "resolution": 10},
+            "time": {"duration": 60, "resolution": 10, "adjust_for_delay": True},
             "arrivals": {"duration": 60, "resolution": 10, "by": "outcome_time"},
             "settled": {"duration": 40, "resolution": 10, "offset": 30},
         },
@@ -60,6 +61,8 @@ def plain(value):
         found = value.counts.plane(cells.PREDICTIONS, 0, 1000)
         assert (found.count > 0).all()
         return value.start, value.end, plain(value.counts.keys), plain(value.counts.values)
+    if isinstance(value, SettledPairs):
+        return plain(value.cells)
     if is_dataclass(value):
         return [plain(getattr(value, field.name)) for field in fields(value)]
     if isinstance(value, msgspec.Struct):

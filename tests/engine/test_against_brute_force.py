@@ -57,6 +57,7 @@ class EngineMachine(RuleBasedStateMachine):
         outcomes = {"horizon": HORIZON}
         if self.oracle.assume_after:
             outcomes["assume"] = {"class": 0, "after": self.oracle.assume_after}
+            outcomes["assume"]["when_predicted"] = self.oracle.when_predicted
         model = {"classes": CLASSES, "positive": 1, "segments": ["s"], "outcomes": outcomes}
         return validate(config(windows=self.windows, **model))
 

@@ -55,7 +55,8 @@ def random_row(chance, now):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_every_report_equals_one_process_s_through_crashes_and_replays(seed):
-    outcomes = {"horizon": "200s", "assume": {"class": "b", "after": "60s"} if seed % 2 else None}
+    assume = {"class": "b", "after": "60s", "when_predicted": ["a", "b"] if seed == 3 else None}
+    outcomes = {"horizon": "200s", "settled_after": "90s", "assume": assume if seed % 2 else None}
     config = config_of({"classes": list("cab"), "outcomes": outcomes})
     chance, fleet, single = random.Random(seed), Fleet(config), Engine(config, START)
     sent, checkpoints = [], [(State(), 0)] * fleet.partitions

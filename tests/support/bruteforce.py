@@ -17,6 +17,8 @@ class Story:
 class BruteForce:
     """Times are whole seconds. `order` numbers events as they arrive."""
 
+    when_predicted = (0, 1)
+
     def __init__(self, horizon, assume_after=None):
         self.horizon, self.assume_after = horizon, assume_after
         self.stories, self.current, self.order = [], {}, count()
@@ -49,10 +51,10 @@ class BruteForce:
         if story.arrived is None:
             return fate
         end = story.arrived + self.horizon
-        if self.assume_after and not (first and first["order"] <= row["order"]):
+        if self.assume_after and not first and row["prediction"] in self.when_predicted:
             due = row["timestamp"] + self.assume_after
-            if due <= (first["arrived"] if first else min(now, end)):
-                return {"actual": 0, **fate, "at": due}
+            if due <= min(now, end):
+                return {"actual": 0, "at": due}
         return fate or {"expired": now >= end}
 
     def window(self, spec, version, now, born=-1):

@@ -6,11 +6,13 @@ scrape runs it on every window, so it should return early.
 
 from collections.abc import Callable
 
-from monitor.metrics.warnings import coverage
+from monitor.metrics.warnings import coverage, delay
 from monitor.metrics.warnings.scope import Scope
 
 CHECKS: dict[str, Callable[[Scope], str | None]] = {
     "uneven_coverage": coverage.uneven_coverage,
+    "outcomes_still_arriving": delay.outcomes_still_arriving,
+    "delay_unknown": delay.delay_unknown,
 }
 
 

@@ -11,6 +11,7 @@ from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.goals import Goals
 from monitor.metrics.metric import Metric
 from monitor.service.endpoint import ERROR, Dict, Endpoint, List, Query, answer, record
+from monitor.service.routes.delays import DELAYS
 from monitor.service.runtime import Runtime
 from monitor.snapshot import JOIN_TOTALS, State
 
@@ -58,6 +59,7 @@ REPORT = answer(
     **dict.fromkeys(("segment", "value"), (str | None, None)),
     **dict.fromkeys(("start", "end"), (datetime | None, None)),
     warming=bool,
+    delays=(DELAYS | None, None),
     warnings=List[record("Warning", code=str, message=str)],
     classes=list[str],
     **dict.fromkeys(("positive", "threshold_class"), str | None),

@@ -1,0 +1,22 @@
+"""How much of a window rests on `outcomes.assume`."""
+
+import numpy as np
+
+from monitor.metrics.metric import Metric
+from monitor.metrics.window_stats import Floats, WindowStats, ratio
+
+
+def _assumed_share(s: WindowStats) -> Floats:
+    found = s.paired
+    return ratio(np.bincount(found.slice, found.count * found.assumed, s.shape[0]), s.pairs)
+
+
+METRICS = [
+    Metric(
+        "assumed_share",
+        "Share of pairs whose outcome is assumed from silence.",
+        _assumed_share,
+        per_class=False,
+        better="neither",
+    )
+]
