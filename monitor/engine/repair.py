@@ -29,6 +29,7 @@ _KINDS = {
     keys.RECEIPT: "Idempotency keys: a request that is sent again would count again",
     keys.QUEUE: "Deadlines of ids: those ids are not dropped or assumed until they are next sent",
     keys.KAFKA_OFFSETS: "Kafka offsets: a source would read its topics again",
+    keys.SQL_POSITION: "SQL cursors: a source would read its rows again",
     keys.ALERT_STATUS[:1]: "Alerts' states",
     keys.PENDING_NOTIFICATION[:1]: "Notifications that were not yet delivered",
     keys.PENDING_REQUEST[:1]: "The rest of a large request that was being counted",
