@@ -12,25 +12,27 @@ from monitor.metrics.window_stats import Floats
 # Both estimates miss what crosses the edge of a block, and clusters have heavier tails than
 # their variance shows.
 _MARGIN = 1.1
+_TERMS = 7
 
 
 class BlockStats(Struct):
     """Sums over complete blocks. A block is `BLOCK` trials, or whole buckets with as many."""
 
     sums: list[float] = []
-    """See `_terms`."""
+    """See `_terms`. With weights, two more: the failures and trials at their true ratio."""
     baseline: float = math.nan
     """The healthy failure rate."""
     previous: tuple[float, float] = (0, 0)
     """The last block's failures and trials."""
-    partial: tuple[float, float, float] = (0, 0, 0)
-    """The failures, trials and repeats of the block being filled."""
+    partial: tuple[float, ...] = (0, 0, 0)
+    """The block being filled, as a column of `BaselineEstimator`'s `blocks`."""
     usual_range: UsualRange = UsualRange()
 
     @property
     def totals(self) -> tuple[float, float]:
-        """Failures and trials."""
-        return (self.sums[0], self.sums[1]) if self.sums else (0, 0)
+        """Failures and trials, at their true ratio."""
+        failures, trials, *_ = self.sums[_TERMS:] or self.sums or (0, 0)
+        return failures, trials
 
     @property
     def design_effect(self) -> float:
@@ -61,7 +63,7 @@ def _design_effect(sums: Floats) -> Floats:
     Blocks show clusters of any shape, but only after thousands of trials. Runs of failures show
     within the first hundred.
     """
-    _, trials, differences, expected, comparisons, excess, max_excess = sums
+    _, trials, differences, expected, comparisons, excess, max_excess = sums[:_TERMS]
     with np.errstate(divide="ignore", invalid="ignore"):
         by_blocks = differences / expected
         by_blocks = np.where(by_blocks > 1 + 4 * np.sqrt(3 / comparisons), by_blocks, 1)
@@ -76,20 +78,21 @@ class BaselineEstimator:
 
     Each uses only earlier blocks, so a fall does not move the estimates that it is tested by.
     `blocks` has rows of failures, trials and repeats, which mean something only if `ordered`.
-    The baseline is learned only if `ranged`.
+    Weighted trials add two rows, from `weighting.effective`. The baseline is learned if `ranged`.
     """
 
     def __init__(self, stats: BlockStats, blocks: Floats, ordered: bool, ranged: bool) -> None:
-        self._blocks = blocks = np.column_stack([(*stats.previous, 0), blocks])
-        blocks[:, 1] += stats.partial
-        terms = np.array(_terms(blocks[0], blocks[1], blocks[2, 1:], ordered))
+        self._blocks = blocks = np.column_stack([np.zeros(len(blocks)), blocks])
+        blocks[:2, 0] = stats.previous
+        blocks[: len(stats.partial), 1] += stats.partial
+        terms = np.array([*_terms(blocks[0], blocks[1], blocks[2, 1:], ordered), *blocks[3:, 1:]])
         self._sums = sums = np.column_stack([stats.sums or np.zeros(len(terms)), terms]).cumsum(1)
         effects = _design_effect(sums)
         self.design_effects, self.baselines = effects[:-1], np.full(len(effects), stats.baseline)
         self._ranges = {0: stats.usual_range}
-        usual = stats.usual_range
-        for block in (np.flatnonzero(np.diff(sums[1] // PERIOD) * ranged) + 1).tolist():
-            self._ranges[block] = usual = usual.after(*sums[:2, block].tolist())
+        usual, totals = stats.usual_range, sums[_TERMS:] if len(sums) > _TERMS else sums[:2]
+        for block in (np.flatnonzero(np.diff(totals[1] // PERIOD) * ranged) + 1).tolist():
+            self._ranges[block] = usual = usual.after(*totals[:, block].tolist())
             self.baselines[block:] = usual.baseline(effects[block])
 
     def before(self, block: int) -> BlockStats:

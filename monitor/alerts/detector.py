@@ -7,11 +7,12 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.alerts import mixture, trials
+from monitor.alerts import mixture, trials, weighting
 from monitor.alerts.baseline import BaselineEstimator, BlockStats
 from monitor.alerts.drift import RiverDetector
 from monitor.alerts.mixture import BLOCK, FALL, RISE, in_blocks, progress
 from monitor.alerts.trials import Steps
+from monitor.alerts.weighting import RecentWeights, among_reviewed
 from monitor.config.alerts import AlertConfig
 from monitor.storage import codec
 
@@ -40,6 +41,7 @@ class DetectorState(msgspec.Struct, rename=_STORED_NAMES):
     recent: Steps = trials.singles(np.zeros(0, bool))
     """The latest steps, which give the alert's value. An alarm cuts them back to the change."""
     drift: tuple[int, bytes] = (0, b"")
+    weights: RecentWeights = msgspec.field(default_factory=RecentWeights)
 
 
 class Detector:
@@ -88,7 +90,7 @@ class Detector:
 
     def feed(self, steps: Steps) -> list[int]:
         """Take single trials, or one bucket. Returns the steps at which it fired or resolved."""
-        transitions, done = [], 0
+        transitions, done, steps = [], 0, self.state.weights.with_units(steps)
         while done < len(steps):
             taken = steps[done : done + _STEPS_AT_ONCE]
             alarm = self._detect_recovery(taken) if self.firing else self._detect_fall(taken)
@@ -113,7 +115,10 @@ class Detector:
             np.concatenate([self.state.recent.failures[-1:].sum(keepdims=True), steps.failures]) > 0
         )
         repeats = in_blocks(chain[:-1] & chain[1:], skip)
-        blocks = np.stack([failures, counted, repeats]).sum(axis=2)
+        rows = [failures, counted, repeats]
+        if steps.weights is not None:
+            rows += [in_blocks(row, skip) for row in weighting.effective(steps)]
+        blocks = np.stack(rows).sum(axis=2)
         ranged = rule.falls_below == "baseline"
         estimator = BaselineEstimator(state.stats, blocks, not self._takes_buckets, ranged)
         if self._drift:
@@ -128,8 +133,8 @@ class Detector:
                 if state.seen < _START_UP_TRIALS:
                     seen = state.seen + counted.cumsum().reshape(counted.shape) - counted
                     effect = np.maximum(effect, _start_up_effect(seen))
-            weight = ~np.isnan(healthy)[:, None] / effect
-            counts = failures * weight, counted * weight, np.nan_to_num(healthy)
+            share = ~np.isnan(healthy)[:, None] / effect
+            counts = _evidence(steps, skip, share, np.nan_to_num(healthy)[:, None])
             alarm, state.log_r = mixture.run(state.log_r, RISE, *counts, rule.false_alarm_every)
             alarm = None if alarm is None else alarm - skip
         if alarm is None:
@@ -139,15 +144,8 @@ class Detector:
         return alarm
 
     def _detect_recovery(self, steps: Steps) -> int | None:
-        state, effect = self.state, self.design_effect
-        alarm, state.log_r = mixture.run(
-            state.log_r,
-            FALL,
-            in_blocks(steps.failures) / effect,
-            in_blocks(steps.trials) / effect,
-            self._recovery_null,
-            _RESOLVE_THRESHOLD,
-        )
+        counts = _evidence(steps, 0, 1 / self.design_effect, self._recovery_null)
+        alarm, self.state.log_r = mixture.run(self.state.log_r, FALL, *counts, _RESOLVE_THRESHOLD)
         return alarm
 
     @property
@@ -166,25 +164,34 @@ class Detector:
         failures, total = state.stats.totals
         overall = (failures + 0.5) / (total + 1)
         self.state.recent = _since_change(self.state.recent, self.healthy or overall, worse=True)
-        failures -= int(self.state.recent.failures.sum())
-        total -= int(self.state.recent.trials.sum())
+        failed, tried = weighting.effective(self.state.recent)
+        failures, total = failures - float(failed.sum()), total - float(tried.sum())
         state.usual = None
         if 0 <= failures <= total >= BLOCK:
             state.usual, overall = failures / total, (failures + 0.5) / (total + 1)
         state.recovery_rate, state.unreported = self.healthy or overall, True
 
 
+def _evidence(steps: Steps, skip: int, share: Any, healthy: Any) -> tuple[Any, Any, Any]:
+    """Failures, trials and the null, as `mixture.run` takes them. A trial counts as `share`."""
+    failures, counted, odds = weighting.reviewed(steps)
+    null = among_reviewed(healthy, None if odds is None else in_blocks(odds, skip))
+    return in_blocks(failures, skip) * share, in_blocks(counted, skip) * share, null
+
+
 def _start_up_effect(seen: Any) -> Any:
     return _START_UP_EFFECT - (_START_UP_EFFECT - 1) * seen / _START_UP_TRIALS
 
 
-def _suffix_sums(values: NDArray[Any]) -> NDArray[np.int64]:
-    return values[::-1].cumsum(dtype=np.int64)
+def _suffix_sums(values: NDArray[Any]) -> NDArray[np.float64]:
+    return values[::-1].cumsum(dtype=np.float64)
 
 
 def _since_change(steps: Steps, rate: float, worse: bool) -> Steps:
     """The final stretch whose failure rate is least likely under `rate`."""
-    m, n = _suffix_sums(steps.failures), _suffix_sums(steps.trials)
+    failures, counted, odds = weighting.reviewed(steps)
+    m, n = _suffix_sums(failures), _suffix_sums(counted)
+    rate = among_reviewed(rate, None if odds is None else odds[-1])
     own = np.clip(m / n, 1e-12, 1 - 1e-12)
     log_ratio = m * np.log(own / rate) + (n - m) * np.log((1 - own) / (1 - rate))
     return steps[-1 - int(np.where((own > rate) == worse, log_ratio, -log_ratio).argmax()) :]

@@ -3,19 +3,14 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from monitor.alerts import threshold, trials
+from monitor.alerts import threshold
 from monitor.alerts.result import RuleResult
-from monitor.alerts.trials import Steps
 from monitor.config.alerts import AlertConfig
 from monitor.config.types import duration_text
 from monitor.counts.windows import Contents
 from monitor.errors import quoted
 from monitor.events.vocabulary import OVERALL
 from monitor.snapshot import ModelSnapshot
-
-_MAX_SEGMENTS = 3
 
 
 @dataclass(frozen=True)
@@ -41,10 +36,10 @@ class Finding:
 GONE = Finding("The rule has changed, or another version has taken over.")
 
 
-def explain(
-    rule: AlertConfig, result: RuleResult, model: ModelSnapshot, firing: bool, recent: Steps | None
-) -> Finding:
-    """Describe a rule's result. `recent` holds a sequential rule's single trials."""
+def explain(rule: AlertConfig, result: RuleResult, model: ModelSnapshot, firing: bool) -> Finding:
+    """Describe a rule's result."""
+    if result.problem:
+        return Finding(result.problem)
     if result.value is None:
         return Finding(f"There is too little data from {_slice_text(result)} to show a recovery.")
     if rule.metric is None:
@@ -64,12 +59,7 @@ def explain(
     if usual is not None and _number(usual) != now and (result.value > usual) == rose:
         move = f"{'rose' if rose else 'fell'} from {_number(usual)} to {now}"
     text = f"In {_slice_text(result)}, {metric} {move}, {cases}. {_condition_text(rule, result)}"
-    if found := _worst_segments(rule, result, model, rose, recent):
-        named = (
-            f"{c.segment} {quoted(c.value)} ({_number(c.figure)} on {c.cases:,})" for c in found
-        )
-        text += f" Most of all in {', '.join(named)}."
-    return Finding(text, usual, result.cases, found)
+    return Finding(text, usual, result.cases)
 
 
 def _too_high(rule: AlertConfig, value: float, usual: float | None) -> bool:
@@ -100,6 +90,10 @@ def _intake_text(rule: AlertConfig, result: RuleResult, firing: bool) -> str:
             f"In {where}, {result.value:.1%} of {result.cases:,} rows were rejected in the last "
             f"{duration_text(rule.over)}. The limit is {rule.rejected_above * 100:g}%."
         )
+    if rule.kind == "new_class":
+        name = quoted(result.slice.get("class"))
+        news = "has appeared for the first time" if firing else "now counts as known"
+        return f"In {where}, the class {name} {news}."
     what = "predictions" if rule.no_predictions_for else "outcomes"
     if not firing:
         return f"In {where}, {what} are arriving again."
@@ -130,38 +124,7 @@ def _outside_window(rule: AlertConfig, result: RuleResult, model: ModelSnapshot)
     code = model.slices[rule.segment][result.slice["value"]] if rule.segment else OVERALL
     stats = model.stats(version, rule.window or "", [code])
     rest = Contents((model.versions[version].lifetime.counts, -stats.source.counts))
-    figure = threshold.figures(rule, model, replace(stats, source=rest))[0].value
+    figure = threshold.figures(rule, replace(stats, source=rest), [result.slice.get("class")])[
+        0
+    ].value
     return None if math.isnan(figure) else figure
-
-
-def _worst_segments(
-    rule: AlertConfig,
-    result: RuleResult,
-    model: ModelSnapshot,
-    rose: bool,
-    recent: Steps | None,
-) -> tuple[SliceFigure, ...]:
-    """The segment values that are furthest on the bad side, weighed by their cases."""
-    names = {code: (s, v) for s, values in model.slices.items() for v, code in values.items()}
-    if rule.segment or not names:
-        return ()
-    if recent is None:
-        stats = model.stats(result.slice["version"], rule.window or "", list(names))
-        found = [(f.value, f.cases) for f in threshold.figures(rule, model, stats)]
-    else:
-        codes, width = recent.slices.ravel(), recent.slices.shape[1]
-        cases = np.bincount(codes, None, max(names) + 1).tolist()
-        failed = np.bincount(codes, recent.failures.repeat(width), max(names) + 1).tolist()
-        found = [(trials.figure(rule.metric, failed[c] / (cases[c] or 1)), cases[c]) for c in names]
-    is_count = rule.measured.unit == "count"
-    if is_count and not rose:
-        return ()  # every part of a count is under the whole's limit
-    reference = result.floor or rule.limits[rose] if result.usual is None else result.usual
-    ranked = []
-    for name, (figure, size) in zip(names.values(), found, strict=True):
-        excess = figure if is_count else (figure - reference if rose else reference - figure) * size
-        if size and 0 < excess < math.inf:
-            ranked.append((-excess, name, SliceFigure(*name, figure, int(size))))
-    ranked.sort(key=lambda entry: entry[:2])
-    # Next to the worst, a value that is only just on the bad side is noise.
-    return tuple(c for excess, _, c in ranked[:_MAX_SEGMENTS] if excess <= ranked[0][0] / 5)

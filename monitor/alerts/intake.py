@@ -1,6 +1,7 @@
 """Rules on a model's input: no predictions, no outcomes, or too many rejected rows."""
 
 import math
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -21,7 +22,7 @@ def silence(rule: AlertConfig, model: ModelSnapshot, listening_since: float) -> 
     last = activity.last_prediction if rule.no_predictions_for else activity.last_outcome
     limit = rule.no_predictions_for or rule.no_outcomes_for or 0
     arrived = last is not None and model.time < last + limit
-    bad = model.time >= max(last or 0, listening_since) + limit
+    bad = model.time >= (listening_since if last is None else max(last, listening_since)) + limit
     value = model.time - (listening_since if last is None else last)
     return RuleResult({"model": model.name}, value, arrived or bad, bad, arrived)
 
@@ -48,12 +49,14 @@ class RowCounts(Struct):
             self.buckets[end] = bad + totals[0] - before[0], rows + totals[1] - before[1]
         return totals != before
 
-    def read(self, rule: AlertConfig, model: str) -> RuleResult:
+    def read(self, rule: AlertConfig, model: ModelSnapshot) -> Iterator[RuleResult]:
         """The share of rows that were rejected within the rule's `over`."""
         rejected, rows = (sum(part[i] for part in self.buckets.values()) for i in (0, 1))
         share = rejected / rows if rows else None
         due = min(self.buckets) if rejected else math.inf
+        labels = {"model": model.name}
         if share is None or rows < (rule.min_support or 0):
-            return RuleResult({"model": model}, share, cases=rows, due=due)
-        bad = share > rule.limits[1]
-        return RuleResult({"model": model}, share, True, bad, within(rule, share), rows, due=due)
+            yield RuleResult(labels, share, cases=rows, due=due)
+        else:
+            bad = share > rule.limits[1]
+            yield RuleResult(labels, share, True, bad, within(rule, share), rows, due=due)

@@ -9,6 +9,7 @@ import msgspec
 from monitor.alerts import finding, intake, sequential, threshold
 from monitor.alerts.finding import Finding
 from monitor.alerts.intake import RowCounts
+from monitor.alerts.new_classes import KnownClasses
 from monitor.alerts.result import RuleResult
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
@@ -16,6 +17,13 @@ from monitor.snapshot import AlertStatus, ModelSnapshot, Snapshot, State
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
 from monitor.storage.store import Store, under
+
+Memory = RowCounts | KnownClasses
+# The kinds of rule that remember something about a model's input, and where it is stored.
+_MEMORIES: dict[str, tuple[bytes, type[Memory]]] = {
+    "rejected": (keys.REJECTED_ROWS, RowCounts),
+    "new_class": (b"ac", KnownClasses),
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,11 @@ class Alerts:
     def __init__(self, config: Config, store: Store) -> None:
         self._store = store
         self._statuses: dict[bytes, AlertStatus] = self._load(keys.ALERT_STATUS, AlertStatus)
-        self._rows: dict[bytes, RowCounts] = self._load(keys.REJECTED_ROWS, RowCounts)
+        self._memories: dict[bytes, Memory] = {
+            prefix + key: memory
+            for prefix, kind in _MEMORIES.values()
+            for key, memory in self._load(prefix, kind).items()
+        }
         self._listening_since: float | None = None
         self.results: dict[bytes, tuple[AlertConfig, RuleResult]] = {}
         """What the last evaluation saw, by `key_of`."""
@@ -57,11 +69,16 @@ class Alerts:
         """Take new rules. One that keeps its name keeps its state."""
         self._config = config
         wanted = {
-            encode([config.model_of(r), r.name]) for r in config.alerts if r.kind == "rejected"
+            self._memory_key(rule): _MEMORIES[rule.kind][1]()
+            for rule in config.alerts
+            if rule.kind in _MEMORIES
         }
-        for key in self._rows.keys() - wanted:
-            self._save(keys.REJECTED_ROWS + key, None)
-        self._rows = {key: self._rows.get(key, RowCounts()) for key in wanted}
+        for key in self._memories.keys() - wanted:
+            self._save(key, None)
+        self._memories = {key: self._memories.get(key, empty) for key, empty in wanted.items()}
+
+    def _memory_key(self, rule: AlertConfig) -> bytes:
+        return _MEMORIES[rule.kind][0] + encode([self._config.model_of(rule), rule.name])
 
     def listen_afresh(self) -> None:
         """Count no silence from before the next evaluation, since the clock has jumped."""
@@ -106,18 +123,15 @@ class Alerts:
             return finding.GONE
         rule, result = self.results[key]
         model = snapshot.models[result.slice["model"]]
-        recent = None
-        if rule.sequential:
-            recent = sequential.results_of(rule, model, result.slice["version"]).recent
-        return finding.explain(rule, result, model, self._statuses[key].state == "firing", recent)
+        return finding.explain(rule, result, model, self._statuses[key].state == "firing")
 
     def _read(self, rule: AlertConfig, snapshot: Snapshot) -> Iterator[RuleResult]:
         model = snapshot.models[self._config.model_of(rule)]
-        if rule.rejected_above is not None:
-            rows = self._rows[key := encode([model.name, rule.name])]
-            if rows.update(rule, model, snapshot):
-                self._save(keys.REJECTED_ROWS + key, rows)
-            yield rows.read(rule, model.name)
+        if rule.kind in _MEMORIES:
+            memory = self._memories[key := self._memory_key(rule)]
+            if memory.update(rule, model, snapshot):
+                self._save(key, memory)
+            yield from memory.read(rule, model)
         elif rule.metric is None:
             yield intake.silence(rule, model, self._listening_since or 0)
         else:
@@ -129,13 +143,16 @@ class Alerts:
         if not any(version.live for version in model.versions.values()):
             for old in self._statuses.values():
                 ours = (old.name, old.slice["model"]) == (rule.name, model.name)
-                if ours and old.state == "firing" and old.slice.get("version"):
+                version = old.slice.get("version")
+                if ours and old.state == "firing" and version and rule.covers(version):
                     yield RuleResult(dict(old.slice))
         read = sequential.read if rule.sequential else threshold.read
         excused = self.catching_up and (
             rule.measured.key == "coverage" or threshold.on_volume(rule)
         )
-        for version in model.live_versions:
+        if not (versions := list(filter(rule.covers, model.live_versions))):
+            yield RuleResult({"model": model.name})
+        for version in versions:
             for result in read(rule, model, version):
                 yield RuleResult(result.slice, result.value) if excused else result
 

@@ -41,13 +41,14 @@ def run(
 ) -> tuple[int | None, list[float]]:
     """The flat index of the first step that raises an alarm, if any, and log R after the last step.
 
-    `healthy` is one failure rate, or one for each row. The recursion unrolls to
+    `healthy` is one failure rate, a column of them, or one for each step. The recursion unrolls to
     R_t = G_t * (R_0 + sum of n_s / G_(s-1)), where G is the running product of the factors. A row
     is too short for G to overflow, and from row to row the work is in logarithms.
     """
-    log_mgf = np.log1p(healthy * np.expm1(lambdas))
+    log_mgf = np.log1p(healthy * np.expm1(lambdas)[..., None])
     growth = lambdas[..., None] * failures.cumsum(axis=1)
-    growth -= log_mgf[..., None] * trials.cumsum(axis=1)
+    by_step = log_mgf.shape[2] > 1
+    growth -= (log_mgf * trials).cumsum(axis=2) if by_step else log_mgf * trials.cumsum(axis=1)
     through = growth[..., -1].cumsum(axis=1)
     before = through - growth[..., -1]
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from monitor.config.alerts import AlertConfig
 from monitor.events.vocabulary import OVERALL
@@ -27,27 +28,39 @@ class RuleResult:
     evidence: float | None = None
     design_effect: float | None = None
     floor: float | None = None
+    problem: str | None = None
+    """Why the rule cannot judge, where more data would not help."""
 
 
-def class_of(rule: AlertConfig, model: ModelSnapshot) -> str | None:
-    """The class that a per-class rule is about, if that is known yet."""
-    return (rule.class_ and model.config.class_named(rule.class_)) or model.classes.positive
+class Judged(NamedTuple):
+    """One slice and class that a rule judges. A segment that has no values yet has no `code`."""
+
+    code: int | None
+    class_: str | None
+    labels: dict[str, str]
 
 
-def slices_of(
-    rule: AlertConfig, model: ModelSnapshot, version: str
-) -> list[tuple[int | None, dict[str, str]]]:
-    """Each slice's code and labels. A segment that has no values yet has one, with no code."""
+def classes_of(rule: AlertConfig, model: ModelSnapshot) -> list[str | None]:
+    """The classes that a rule is about. None stands for all together, or for one not yet known."""
+    if not rule.measured.per_class:
+        return [None]
+    if rule.each_class(model.config):
+        return list(model.classes.names) or [None]
+    return [rule.named_class(model.config) or model.classes.positive]
+
+
+def slices_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> list[Judged]:
+    """What a rule judges in one version: each class within each slice."""
     labels = {"model": model.name, "version": version}
     if rule.window:
         labels["window"] = rule.window
-    if rule.measured.per_class:
-        labels["class"] = class_of(rule, model) or ""
-    if not rule.segment:
-        return [(OVERALL, labels)]
-    labels["segment"] = rule.segment
-    values = model.slices[rule.segment].items()
-    return [(code, labels | {"value": value}) for value, code in values] or [(None, labels)]
+    slices: list[tuple[int | None, dict[str, str]]] = [(OVERALL, {})]
+    if rule.segment:
+        segment, values = {"segment": rule.segment}, model.slices[rule.segment].items()
+        slices = [(code, segment | {"value": value}) for value, code in values] or [(None, segment)]
+    per_class = rule.measured.per_class
+    classes = [(c, {"class": c or ""} if per_class else {}) for c in classes_of(rule, model)]
+    return [Judged(code, c, labels | of | own) for code, own in slices for c, of in classes]
 
 
 def within(rule: AlertConfig, value: float) -> bool:

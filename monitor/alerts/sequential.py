@@ -1,7 +1,7 @@
 """Rules that gather evidence trial by trial: from pairs and buckets to each slice's detector."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -9,19 +9,24 @@ import numpy as np
 from monitor.alerts import trials
 from monitor.alerts.detector import Detector
 from monitor.alerts.result import RuleResult, slices_of
+from monitor.alerts.trial_reader import TrialReader, detector_key
 from monitor.alerts.trials import Steps
+from monitor.alerts.weighting import ReviewRates
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
-from monitor.counts import cells
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts
 from monitor.counts.changes import Changes, groups
-from monitor.events.vocabulary import FIRST_CLASS, MAX_SLICES, OVERALL, Vocabulary
+from monitor.events.vocabulary import OVERALL, Vocabulary
 from monitor.snapshot import ModelSnapshot, rule_key, window_key
 
 _MAX_WAITING_TRIALS, _MAX_WAITING_BATCHES = 100_000, 1000
-_ANY_NUMBER = 1 << 40
+_ANY_NUMBER = _RATES_CHUNK = 1 << 40
 _IDENTITY = {"name", "metric", "class_", "segment", "falls_below", "detector", "delta", "threshold"}
+_UNEVEN = (
+    "This rule cannot judge: the model's weights differ from case to case, as amounts do. Use "
+    "`below` with `confidence: true`, or give such a column as `amount` in place of `weight`."
+)
 
 
 def takes_buckets(rule: AlertConfig, model: ModelConfig) -> bool:
@@ -34,28 +39,21 @@ def identity(rule: AlertConfig, model: str, config: ModelConfig) -> str:
     shape = config.windows[rule.window].shape if rule.window and takes_buckets(rule, config) else ""
     # The model's own positive class counts only where the rule leaves the choice to it.
     positive = config.positive_class if rule.measured.per_class and not rule.class_ else None
-    parts = [model, shape, positive, rule.model_dump(include=_IDENTITY)]
+    parts: list[object] = [model, shape, positive, rule.model_dump(include=_IDENTITY)]
+    parts += [[config.weight, config.outcomes.sampled_by]] * TrialReader.weighs(config)
     return msgspec.json.encode(parts, order="sorted").decode()
 
 
-@dataclass(frozen=True)
-class DetectorResults:
-    """What one version's detectors say, by slice code. The results have no labels yet."""
-
-    results: Mapping[int, RuleResult]
-    recent: Steps | None
-    """The single trials behind the overall value, if the rule takes such."""
-
-
 class SequentialRule(Aggregator):
-    """One sequential rule's detectors, for each slice of one version.
+    """One sequential rule's detectors, for each slice and class of one version.
 
     A batch's trials only wait, stored as they are, until the next snapshot. So ingest does not pay
-    for each slice in each batch. A chunk is a slice's detector or, from -1 down, a waiting batch.
+    for each slice in each batch. A chunk is a detector, the review rates or, from -1 down, a
+    waiting batch.
     """
 
     def __init__(self, rule: AlertConfig, model: ModelConfig, vocabulary: Vocabulary) -> None:
-        self._rule, self._model, self._vocabulary = rule, model, vocabulary
+        self._rule, self._model, self._reader = rule, model, TrialReader(rule, model, vocabulary)
         self._by_bucket = takes_buckets(rule, model)
         self._detectors: dict[int, Detector] = {}
         self._results: dict[int, RuleResult] = {}
@@ -64,7 +62,7 @@ class SequentialRule(Aggregator):
         self._changed: set[int] = set()
 
     def apply(self, changes: Changes) -> None:
-        if self._by_bucket or not len(steps := self._steps(changes.new_pairs)[1]):
+        if self._by_bucket or not len(steps := self._reader.of_changes(changes)[1]):
             return
         self._waiting[number := next(reversed(self._waiting), 0) - 1] = steps
         self._changed.add(number)
@@ -72,44 +70,15 @@ class SequentialRule(Aggregator):
         if self._waiting_trials >= _MAX_WAITING_TRIALS or -number >= _MAX_WAITING_BATCHES:
             self._feed_waiting()
 
-    def transitions(self, pairs: Changes) -> list[int]:
-        """Take new pairs at once, and give the rows at which some slice fires or resolves."""
-        rows, steps = self._steps(pairs)
+    def transitions(self, changes: Changes) -> list[int]:
+        """Take changes at once, and give the new pairs at which some detector fires or resolves."""
+        rows, steps = self._reader.of_changes(changes)
         return list(rows[self._feed(steps)].tolist())
 
     def on_bucket(self, source: str, bucket: Counts) -> None:
-        if not self._by_bucket or source != window_key(self._rule.window or ""):
-            return
-        found = bucket.plane(cells.PREDICTIONS, OVERALL, 2 * MAX_SLICES * bool(self._rule.segment))
-        counted, failed = self._trials(found.actual, found.column)
-        weights = found.count * (counted & (found.actual >= FIRST_CLASS))
-        size = len(self._vocabulary.slices) + 1
-        totals = np.bincount(found.slice, weights, size)
-        failures = np.bincount(found.slice, weights * failed, size)
-        for code in self._codes() if self._rule.segment else [OVERALL]:
-            if totals[code]:
-                self._changing(code).feed(trials.bucket(int(failures[code]), int(totals[code])))
-
-    def _trials(self, actual: np.ndarray, predicted: np.ndarray) -> tuple[trials.Mask, trials.Mask]:
-        metric = self._rule.measured
-        code = metric.per_class and trials.class_code(self._rule, self._model, self._vocabulary)
-        counted, failed = trials.classify(metric.key, code or None, actual, predicted)
-        return counted & (code is not None), failed
-
-    def _steps(self, pairs: Changes) -> tuple[np.ndarray, Steps]:
-        counted, failed = self._trials(pairs.actual, pairs.predicted)
-        rows = counted.nonzero()[0]
-        slices = pairs.slices[rows]
-        if self._rule.segment:
-            # By code, not column: a prediction may date from when the segments were other ones.
-            ours = np.zeros(len(self._vocabulary.slices) + 1, bool)
-            ours[self._codes()] = True
-            slices = (slices * ours[slices]).max(axis=1, initial=0, keepdims=True)
-        return rows, trials.singles(failed[rows], slices)
-
-    def _codes(self) -> list[int]:
-        slices = self._vocabulary.slices.items()
-        return [code for (segment, _), code in slices if segment == self._rule.segment]
+        if self._by_bucket and source == window_key(self._rule.window or ""):
+            for key, step in self._reader.of_bucket(bucket):
+                self._changing(key).feed(step)
 
     def _feed_waiting(self) -> None:
         if self._waiting:
@@ -118,14 +87,13 @@ class SequentialRule(Aggregator):
             self._waiting, self._waiting_trials = {}, 0
 
     def _feed(self, steps: Steps) -> list[int]:
-        if not self._rule.segment:
+        if not self._reader.keyed:
             return self._changing(OVERALL).feed(steps) if len(steps) else []
         found: list[int] = []
-        for code, own in groups(steps.slices[:, 0]):
-            if code:
-                rows = np.arange(len(steps)) if own is None else own
-                fed = self._changing(code).feed(trials.singles(steps.failures[rows]))
-                found += rows[fed].tolist()
+        for key, own in groups(steps.keys[:, 0]):
+            rows = np.arange(len(steps)) if own is None else own
+            if key:
+                found += rows[self._changing(key).feed(steps[rows])].tolist()
         return found
 
     def _changing(self, code: int) -> Detector:
@@ -141,47 +109,48 @@ class SequentialRule(Aggregator):
             if detector.state.unreported:
                 self._changing(code).state.unreported = False
 
-    def snapshot(self) -> DetectorResults:
+    def snapshot(self) -> Mapping[int, RuleResult]:
+        """What each detector says, by its key. The results have no labels yet."""
         self._feed_waiting()
-        for code in self._detectors.keys() - self._results.keys():
-            self._results[code] = _result(self._detectors[code])
-        overall = None if self._by_bucket else self._detectors.get(OVERALL)
-        return DetectorResults(dict(self._results), overall.state.recent if overall else None)
+        for key in self._detectors.keys() - self._results.keys():
+            self._results[key] = _result(self._detectors[key], self._model)
+        return dict(self._results)
 
     def store(self, chunks: Chunks) -> None:
         changed, self._changed = self._changed, set()
         parts = self._waiting | {n: self._detectors[n].stored() for n in changed if n >= 0}
         chunks.write({n: [parts[n]] if n in parts else [] for n in changed})
+        if rates := self._reader.changed_rates():
+            chunks.write({_RATES_CHUNK: [rates]})
 
     def restore(self, chunks: Chunks) -> None:
-        for code, (stored,) in chunks.read(bytes, first=0).items():
-            self._detectors[code] = Detector(self._rule, stored, self._by_bucket)
+        for key, (stored,) in chunks.read(bytes, 0, _RATES_CHUNK - 1).items():
+            self._detectors[key] = Detector(self._rule, stored, self._by_bucket)
+        for (rates,) in chunks.read(ReviewRates, _RATES_CHUNK).values():
+            self._reader.rates = ReviewRates(dict(rates.totals))
         self._waiting = {n: steps for n, (steps,) in reversed(chunks.read(Steps, last=-1).items())}
         self._waiting_trials = sum(map(len, self._waiting.values()))
 
 
-def results_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> DetectorResults:
-    """What a rule's detectors for one version say."""
-    found: DetectorResults = model.versions[version].aggregates[rule_key(rule.name)]
-    return found
-
-
 def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
-    """Judge each slice of one version."""
-    results = results_of(rule, model, version).results
-    for code, labels in slices_of(rule, model, version):
-        if code is not None and code in results:
-            yield replace(results[code], slice=labels)
-        elif rule.falls_below:
-            yield replace(_result(Detector(rule)), slice=labels)
-        else:
-            yield RuleResult(labels, slack=_ANY_NUMBER)
+    """Judge each slice and class of one version."""
+    results = model.versions[version].aggregates[rule_key(rule.name)]
+    each = rule.each_class(model.config)
+    codes = dict(zip(model.classes.names, model.classes.codes, strict=True)) if each else {}
+    empty = RuleResult({}, slack=_ANY_NUMBER)
+    if rule.falls_below:
+        empty = _result(Detector(rule), model.config)
+    for code, name, labels in slices_of(rule, model, version):
+        key = None if code is None else detector_key(code, codes.get(name or "", 0))
+        yield replace(results.get(key, empty), slice=labels)
 
 
-def _result(detector: Detector) -> RuleResult:
+def _result(detector: Detector, model: ModelConfig) -> RuleResult:
     rule, state, healthy = detector.rule, detector.state, detector.healthy
+    if model.weight and state.weights.vary:
+        return RuleResult({}, problem=_UNEVEN)
     cases = int(state.recent.trials.sum())
-    value = trials.figure(rule.metric, int(state.recent.failures.sum()) / cases) if cases else None
+    value = trials.figure(rule.metric, state.recent.failure_rate) if cases else None
     enough = state.seen >= max(1, rule.min_support or 0) and bool(healthy or rule.detector)
     # A fall that came and went between two evaluations is still shown, for one of them.
     brief = state.unreported and not detector.firing

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor.alerts.result import RuleResult, class_of, slices_of, within
+from monitor.alerts.result import RuleResult, classes_of, slices_of, within
 from monitor.config.alerts import AlertConfig
 from monitor.metrics import counted
 from monitor.metrics.window_stats import WindowStats
@@ -27,31 +27,32 @@ class Figure(NamedTuple):
     cases: float = 0
 
 
-def figures(rule: AlertConfig, model: ModelSnapshot, stats: WindowStats) -> list[Figure]:
-    """The rule's metric on each slice of the stats."""
+def figures(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]) -> list[Figure]:
+    """The rule's metric for each of some classes, within each slice of the stats."""
     metric = rule.measured
     value = metric.formula(stats)
     low, high = metric.interval(stats) if rule.confidence and metric.interval else (value, value)
     found = np.stack([value, low, high, metric.support(stats)], axis=-1)
     if metric.per_class:
-        if (column := stats.classes.index(class_of(rule, model))) is None:
+        columns = {name: column for column, name in enumerate(stats.classes.names)}
+        if classes[0] not in columns:
             return [Figure()] * len(found)
-        found = found[:, column]
+        found = found[:, [columns[name or ""] for name in classes]].reshape(-1, 4)
     return [Figure(*row) for row in found.tolist()]
 
 
 def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
     """Evaluate the rule on each slice of one version."""
     slices = slices_of(rule, model, version)
-    if not (codes := [code for code, _ in slices if code is not None]):
-        yield RuleResult(slices[0][1])
+    if not (codes := list(dict.fromkeys(own.code for own in slices if own.code is not None))):
+        yield from (RuleResult(own.labels) for own in slices)
         return
     windows = [
-        figures(rule, model, model.stats(version, window, codes))
+        figures(rule, model.stats(version, window, codes), classes_of(rule, model))
         for window in filter(None, (rule.window, rule.compared_with))
     ]
-    for (_, labels), *found in zip(slices, *windows, strict=True):
-        yield _evaluate(rule, labels, found)
+    for own, *found in zip(slices, *windows, strict=True):
+        yield _evaluate(rule, own.labels, found)
 
 
 def on_volume(rule: AlertConfig) -> bool:

@@ -1,6 +1,6 @@
 """A metric as a run of trials, each a success or a failure."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,43 +29,59 @@ class Steps(Struct, frozen=True, eq=False, array_like=True):
 
     failures: NDArray[Any]
     trials: NDArray[Any]
-    slices: NDArray[Any]
-    """For single trials, the slice code in each segment."""
+    keys: NDArray[Any]
+    """One column that says which detector each is for, where a rule has several. Else none."""
+    weights: NDArray[Any] | None = None
+    """Four columns: the weight of the successes and of the failures, then the largest of each."""
 
     def __len__(self) -> int:
         return len(self.trials)
 
     def __getitem__(self, rows: slice | NDArray[Any]) -> "Steps":
-        return Steps(self.failures[rows], self.trials[rows], self.slices[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Steps(self.failures[rows], self.trials[rows], self.keys[rows], weights)
+
+    @property
+    def failure_rate(self) -> float:
+        """Over all the steps, by weight if they have any."""
+        if self.weights is None:
+            return int(self.failures.sum()) / int(self.trials.sum())
+        successes, failures = self.weights[:, :2].sum(axis=0, dtype=np.float64).tolist()
+        return float(failures / (successes + failures))
 
 
-def singles(failed: Mask, slices: NDArray[Any] | None = None) -> Steps:
+def singles(failed: Mask, weights: NDArray[Any] | None = None) -> Steps:
     """One step for each trial."""
-    slices = np.zeros((len(failed), 0), np.uint16) if slices is None else slices
-    return Steps(failed.view(np.uint8), np.ones(len(failed), np.uint8), slices)
+    if weights is not None:
+        weights = (np.column_stack([~failed, failed] * 2) * weights[:, None]).astype(np.float32)
+    keys = np.zeros((len(failed), 0), np.uint16)
+    return Steps(failed.view(np.uint8), np.ones(len(failed), np.uint8), keys, weights)
 
 
-def bucket(failures: int, trials: int) -> Steps:
+def bucket(failures: int, trials: int, weights: Sequence[float] | None = None) -> Steps:
     """One step for many trials whose order is unknown."""
-    return Steps(np.array([failures]), np.array([trials]), np.zeros((1, 0), np.uint16))
+    own = None if weights is None else np.array([weights], np.float32)
+    return Steps(np.array([failures]), np.array([trials]), np.zeros((1, 0), np.uint16), own)
 
 
 def joined(parts: list[Steps]) -> Steps:
-    """One after another. The number of segments may have changed between them."""
-    return Steps(*(stack([getattr(p, name) for p in parts]) for name in Steps.__struct_fields__))
+    """One after another."""
+    weights = [part.weights for part in parts if part.weights is not None]
+    arrays = (stack([getattr(p, name) for p in parts]) for name in ("failures", "trials", "keys"))
+    return Steps(next(arrays), next(arrays), next(arrays), stack(weights) if weights else None)
 
 
 def class_code(rule: AlertConfig, model: ModelConfig, vocabulary: Vocabulary) -> int | None:
     """The code of the rule's class, or None while nothing says which class that is."""
     seen = vocabulary.classes
     name = (
-        (rule.class_ and model.class_named(rule.class_))
+        rule.named_class(model)
         or model.positive_class
         # A stream of 0s has trials of specificity before its first 1.
         or default_positive({*seen, "1"})
         or default_positive({*seen, "true"})
     )
-    return seen.get(name, UNSEEN) if name else None
+    return seen.get(vocabulary.class_name(name), UNSEEN) if name else None
 
 
 def classify(
@@ -76,6 +92,17 @@ def classify(
         return np.ones(len(actual), bool), actual != predicted
     actual, predicted = actual == code, predicted == code
     return _IS_TRIAL[metric](actual, predicted), actual != predicted
+
+
+def by_class(
+    metric: str, actual: NDArray[Any], predicted: NDArray[Any]
+) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """The trials of every class at once: each one's pair, and its class. A wrong pair has two."""
+    right = actual == predicted
+    is_trial = _IS_TRIAL[metric]
+    of_actual, of_predicted = is_trial(right | True, right), is_trial(right, ~right) & ~right
+    rows, side = np.column_stack([of_actual, of_predicted]).nonzero()
+    return rows, np.where(side, predicted[rows], actual[rows])
 
 
 def figure(metric: str | None, failure_rate: float) -> float:

@@ -26,10 +26,19 @@ SLICE_LABELS = ("model", "version", "window", "class", "segment", "value")
 # The metrics that are a run of successes and failures, which is what a detector needs.
 TRIAL_METRICS = ("recall", "precision", "f1", "specificity", "accuracy")
 
+EACH = "each"
+
 Kind = Literal[
-    "threshold", "shift", "falls_below", "detector", "no_predictions", "no_outcomes", "rejected"
+    "threshold",
+    "shift",
+    "falls_below",
+    "detector",
+    "no_predictions",
+    "no_outcomes",
+    "rejected",
+    "new_class",
 ]
-_SLICE_KEYS = ("metric", "window", "class_", "segment", "min_support")
+_SLICE_KEYS = ("metric", "window", "class_", "segment", "min_support", "versions")
 _WINDOW_KEYS = (*_SLICE_KEYS, "average", "confidence", "resolve_at")
 # For each kind of rule: the keys that make a rule that kind, and the others that it takes.
 _KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
@@ -40,6 +49,7 @@ _KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "no_predictions": (("no_predictions_for",), ()),
     "no_outcomes": (("no_outcomes_for",), ()),
     "rejected": (("rejected_above",), ("over", "min_support", "resolve_at")),
+    "new_class": (("new_class_after",), ("over", "versions")),
 }
 _COMMON_KEYS = ("name", "model", "for_", "labels", "annotations")
 _find = lru_cache(1024)(catalog.find)  # each evaluation asks many times
@@ -78,11 +88,13 @@ class AlertConfig(Section):
     window: Name | None = None
     """The window to judge. Without one, a detector takes pairs as they are matched."""
     class_: ClassName | None = Field(None, alias="class")
-    """The class. The default is the model's positive class."""
+    """The class, or `each` to judge each by itself. The default is the model's positive class."""
     average: Literal["macro", "micro", "weighted"] | None = None
     """Judge this average over classes, in place of one class."""
     segment: Name | None = None
     """Judge each value of this segment by itself."""
+    versions: list[Name] | None = Field(None, min_length=1)
+    """Judge only these versions. The default is every live one."""
     below: float | None = None
     """Fire when the metric is below this."""
     above: float | None = None
@@ -109,8 +121,10 @@ class AlertConfig(Section):
     """Fire when the model has had no outcome for this long."""
     rejected_above: float | None = Field(None, ge=0, lt=1)
     """Fire when more than this share of the rows were rejected."""
+    new_class_after: Duration | None = None
+    """Learn the classes for this long, and then fire when one appears for the first time."""
     over: Span = 900.0
-    """The span that `rejected_above` looks back over."""
+    """The span that `rejected_above` and `new_class_after` look back over."""
     for_: Duration = Field(0.0, alias="for")
     """How long the condition must hold before the alert fires."""
     min_support: int | None = Field(None, ge=0)
@@ -147,6 +161,18 @@ class AlertConfig(Section):
             (x for x in (self.above, self.shifts_by, self.rejected_above) if x is not None), None
         )
         return -math.inf if self.below is None else self.below, math.inf if above is None else above
+
+    def each_class(self, model: ModelConfig) -> bool:
+        """Whether the rule judges every class. A declared class named `each` is just that class."""
+        return self.class_ == EACH and EACH not in (model.classes or ())
+
+    def named_class(self, model: ModelConfig) -> str | None:
+        """The one class that the rule names, in its declared spelling."""
+        return None if self.each_class(model) else model.class_named(self.class_)
+
+    def covers(self, version: str | None) -> bool:
+        """Whether the rule judges a version."""
+        return self.versions is None or version in self.versions
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -187,6 +213,9 @@ class AlertConfig(Section):
             metric = self.measured
         except ConfigError as error:
             raise Misplaced(str(error), "metric") from None
+        if self.sequential and metric.needs == "amount":
+            message = "amounts differ from case to case, and a detector needs trials that are alike"
+            raise Misplaced(f"{message}: use `below`, with `confidence: true`", "metric")
         if self.sequential and metric.key not in TRIAL_METRICS:
             choices = ", ".join(TRIAL_METRICS)
             raise Misplaced(f"a detector watches one of {choices}: or use `below`", "metric")
@@ -223,10 +252,19 @@ class AlertConfig(Section):
             if (name := getattr(self, key)) is not None and name not in choices:
                 hint = suggestion(name, choices)
                 raise Misplaced(f"the model has no {kind} {quoted(name)}: {hint}", key)
+        if self.kind == "new_class" and model.classes:
+            message = "a class outside the model's `classes` is rejected, so none is ever new"
+            raise Misplaced(
+                f"{message}: use `rejected_above`, or remove `classes`", "new_class_after"
+            )
         if self.metric is None:
             return
-        model.check_class(self.class_, "class")
         metric = self.measured
+        if not self.each_class(model):
+            model.check_class(self.class_, "class")
+        elif self.sequential and metric.key not in ("recall", "precision", "f1"):
+            message = "a detector on each class watches recall, precision or f1"
+            raise Misplaced(f"{message}: name one class, or use `below`", "metric")
         if metric.scored and not model.scores:
             raise Misplaced(f"{metric.key} needs scores: remove `scores: false`", "metric")
         needs_class = (metric.per_class and not self.class_) or metric.of_positive

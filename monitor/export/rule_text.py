@@ -17,6 +17,7 @@ _RUNBOOKS = {
     "no_predictions": "predictions-have-stopped",
     "no_outcomes": "outcomes-have-stopped",
     "rejected": "rows-are-being-rejected",
+    "new_class": "a-new-class-has-appeared",
 }
 SLICE = "".join(
     f"{{{{ with $labels.{name} }}}}{', ' * bool(index)}{name} {{{{ . }}}}{{{{ end }}}}"
@@ -57,7 +58,7 @@ def annotations(config: Config, alert: AlertConfig, runbooks: str) -> dict[str, 
 
 
 def _figure(alert: AlertConfig) -> str:
-    if alert.no_predictions_for or alert.no_outcomes_for:
+    if alert.metric is None and alert.kind != "rejected":
         return "It has been {{ humanizeDuration $value }}"
     digits = "%.0f" if alert.metric and alert.measured.unit == "count" else "%.4g"
     return f'It is {{{{ printf "{digits}" $value }}}}'
@@ -73,6 +74,8 @@ def _condition(alert: AlertConfig) -> str:
         return f"{alert.kind.replace('_', ' ').capitalize()} for {duration_text(silence)}"
     if alert.kind == "rejected":
         return f"The share of rows rejected over {duration_text(alert.over)} is above {high:g}"
+    if alert.kind == "new_class":
+        return "A class has appeared for the first time"
     figure = alert.measured.key
     if alert.kind == "shift":
         return f"{figure} is more than {high:g} from that of the window {alert.compared_with}"

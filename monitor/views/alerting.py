@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from monitor.alerts.result import classes_of
 from monitor.config.alerts import AlertConfig
 from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import headline
@@ -20,6 +21,7 @@ _CONDITIONS = {
     "no_predictions_for": "no predictions for {:g}s",
     "no_outcomes_for": "no outcomes for {:g}s",
     "rejected_above": "share of rejected rows above {:g}",
+    "new_class_after": "a class appears for the first time",
 }
 
 
@@ -51,6 +53,7 @@ def limits(
         if (
             snapshot.config.model_of(rule) != model.name
             or rule.window not in (None, window)
+            or not rule.covers(version)
             or not _applies_to(rule, model, focus)
         ):
             continue
@@ -61,6 +64,7 @@ def limits(
                 for alert in snapshot.alerts
                 if (alert.name, alert.slice["model"], alert.slice.get("version"))
                 == (rule.name, model.name, version)
+                and alert.slice.get("class", focus) == focus
             ]
         name = f"{rule.name}, each {rule.segment}" if rule.segment else rule.name
         for value in values:
@@ -73,4 +77,4 @@ def _applies_to(rule: AlertConfig, model: ModelSnapshot, focus: Focus) -> bool:
         return False
     if focus is None or rule.measured.average:
         return focus is None and rule.measured.average == "macro"
-    return focus == (model.config.class_named(rule.class_) or model.classes.positive)
+    return focus in classes_of(rule, model)

@@ -82,5 +82,5 @@ def _followed(snapshot: Snapshot, model: ModelSnapshot, room: int) -> list[Focus
     rules = [
         rule for rule in snapshot.config.alerts if snapshot.config.model_of(rule) == model.name
     ]
-    watched = {model.classes.positive, *(model.config.class_named(rule.class_) for rule in rules)}
+    watched = {model.classes.positive, *(rule.named_class(model.config) for rule in rules)}
     return [None, *(name for name in names if name in watched)]

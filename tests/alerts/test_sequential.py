@@ -165,14 +165,11 @@ def test_the_evidence_the_floor_and_the_design_effect_are_exported():
 
 
 @pytest.mark.parametrize("rule", [FALLING, {"metric": "recall", "window": "w", "below": 0.8}])
-def test_a_finding_names_the_segment_that_fell(rule):
+def test_a_finding_says_what_moved(rule):
     r = Rig(with_rules(rule, windows={"w": {"last": 600}}, segments=["country"]))
     r.send((pairs(9, 1, country="DE") + pairs(9, 1, country="FR")) * 100)
     r.send((pairs(9, 1, country="DE") + pairs(2, 8, country="FR")) * 30)
     (change,) = r.transitions
-    (culprit,) = change.finding.segments
-    assert (culprit.segment, culprit.value) == ("country", "FR")
-    assert (culprit.figure, change.finding.usual) == pytest.approx((0.2, 0.9), abs=0.01)
+    assert change.finding.usual == pytest.approx(0.9, abs=0.01)
     assert "recall of '1' fell from 0.9" in change.finding.description
     assert f"on {change.finding.cases} cases" in change.finding.description
-    assert "country 'FR'" in change.finding.description

@@ -40,7 +40,7 @@ def first_choices(config: Config) -> dict[str, str]:
     return {
         "model": name,
         "window": (rule and rule.window) or next(iter(model.windows)),
-        "class": model.class_named(rule.class_ if rule else None) or model.positive_class or "",
+        "class": (rule and rule.named_class(model)) or model.positive_class or "",
     }
 
 

@@ -37,7 +37,7 @@ def schedule_detector_trips(config: Config, log: EventLog, schedule: Schedule) -
             if version not in detectors:
                 detectors[version] = [SequentialRule(rule, model, vocabulary) for rule in rules]
             pairs = own.new_pairs
-            rows = [row for each in detectors[version] for row in each.transitions(pairs)]
+            rows = [row for each in detectors[version] for row in each.transitions(own)]
             trip_times += np.maximum(pairs.time[rows], pairs.outcome_time[rows]).tolist()
         yield log.progress(f"the detectors of {name!r}", stop)
     schedule.wake_at(schedule.slots(np.array(trip_times)))

@@ -1,0 +1,113 @@
+"""From changes and buckets to a sequential rule's trials, each with its detector and its weight."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.alerts import trials
+from monitor.alerts.trials import Mask, Steps
+from monitor.alerts.weighting import ReviewRates
+from monitor.config.alerts import AlertConfig
+from monitor.config.models import ModelConfig
+from monitor.counts import cells
+from monitor.counts.cells import Counts, Ints
+from monitor.counts.changes import Changes, groups
+from monitor.events.vocabulary import FIRST_CLASS, MAX_SLICES, OVERALL, Vocabulary
+from monitor.metrics.window_stats import Floats
+
+
+def detector_key(slice_code: Any, class_code: Any) -> Any:
+    """One number for a slice and a class. The class is 0 for a rule that has only one."""
+    return slice_code | class_code << 16
+
+
+class TrialReader:
+    """Finds one rule's trials. Its only state is the review rates."""
+
+    def __init__(self, rule: AlertConfig, model: ModelConfig, vocabulary: Vocabulary) -> None:
+        self._rule, self._model, self._vocabulary = rule, model, vocabulary
+        self.keyed = bool(rule.segment) or rule.each_class(model)
+        """Whether the rule has more than the one detector."""
+        self.rates, self._rates_changed = ReviewRates(), False
+
+    @staticmethod
+    def weighs(model: ModelConfig) -> bool:
+        """Whether a model's trials have weights."""
+        return bool(model.weight or model.outcomes.sampled_by)
+
+    def changed_rates(self) -> ReviewRates | None:
+        """A copy of the review rates, if they have changed since the last call."""
+        changed, self._rates_changed = self._rates_changed, False
+        return ReviewRates(dict(self.rates.totals)) if changed else None
+
+    def of_changes(self, changes: Changes) -> tuple[NDArray[np.intp], Steps]:
+        """The trials among the new pairs, and which of those pairs each one is."""
+        if self.weighs(self._model):
+            weights = np.ones(len(changes)) * changes.optional.get("weight", 1)
+            weights = np.nan_to_num(weights, nan=1)
+            if self._model.outcomes.sampled_by:
+                keys = detector_key(self._slices(changes.slices), changes.predicted.astype(int))
+                paired = changes.sign * (changes.actual >= FIRST_CLASS)
+                weights *= self._factors(keys, changes.sign, paired, paired * weights)
+            changes = replace(changes, optional={"weight": weights})
+        pairs = changes.new_pairs
+        rows, classes, failed = self._trials(pairs.actual, pairs.predicted)
+        steps = trials.singles(
+            failed, pairs.optional["weight"][rows] if self.weighs(self._model) else None
+        )
+        if self.keyed:
+            slices = self._slices(pairs.slices[rows])
+            keys = detector_key(slices, classes) * (slices > 0 if self._rule.segment else 1)
+            steps = msgspec.structs.replace(steps, keys=keys.astype(np.uint32)[:, None])
+        if steps.weights is None:
+            return rows, steps
+        return rows[used := np.flatnonzero(steps.weights.any(axis=1))], steps[used]
+
+    def of_bucket(self, bucket: Counts) -> Iterator[tuple[int, Steps]]:
+        """One step for each detector that has trials in a bucket, with that detector's key."""
+        found = bucket.plane(cells.PREDICTIONS, OVERALL, 2 * MAX_SLICES * bool(self._rule.segment))
+        if self._rule.segment:
+            found = found.take(self._slices(found.slice[:, None]) > 0)
+        paired, scale = found.actual >= FIRST_CLASS, np.ones(len(found.count))
+        if self._model.outcomes.sampled_by:
+            keys, own = np.unique(detector_key(found.slice, found.column), return_inverse=True)
+            counts = found.count, found.count * paired, found.sum("weight") * paired
+            scale = self._factors(keys, *(np.bincount(own, each) for each in counts))[own]
+        used = paired & (found.sum("weight") > 0)
+        found, scale = found.take(used), scale[used]
+        rows, classes, failed = self._trials(found.actual, found.column)
+        found, scale = found.take(rows), scale[rows]
+        weights = found.sum("weight") * scale
+        units = found.sum("weight_squared") / found.sum("weight") * scale
+        for key, some in groups(detector_key(found.slice, classes)):
+            own = np.arange(len(rows)) if some is None else some
+            kinds, sums = (own[~failed[own]], own[failed[own]]), None
+            if self.weighs(self._model):
+                sums = [weights[k].sum() for k in kinds] + [units[k].max(initial=0) for k in kinds]
+            yield key, trials.bucket(found.count[kinds[1]].sum(), found.count[own].sum(), sums)
+
+    def _factors(self, keys: Ints, *counts: NDArray[Any]) -> Floats:
+        self._rates_changed = True
+        return self.rates.factors(keys, *counts)
+
+    def _trials(
+        self, actual: NDArray[Any], predicted: NDArray[Any]
+    ) -> tuple[NDArray[np.intp], Any, Mask]:
+        """Each trial's row, its class for `detector_key`, and whether it failed."""
+        metric = self._rule.measured
+        if self._rule.each_class(self._model):
+            rows, classes = trials.by_class(metric.key, actual, predicted)
+            return rows, classes.astype(int), (actual != predicted)[rows]
+        code = metric.per_class and trials.class_code(self._rule, self._model, self._vocabulary)
+        counted, failed = trials.classify(metric.key, code or None, actual, predicted)
+        return (rows := (counted & (code is not None)).nonzero()[0]), 0, failed[rows]
+
+    def _slices(self, slices: NDArray[Any]) -> Ints:
+        """Each row's value of the rule's segment, or 0."""
+        # By code, not column: a prediction may date from when the segments were other ones.
+        ours = [False, *(segment == self._rule.segment for segment, _ in self._vocabulary.slices)]
+        return np.asarray((slices * np.array(ours)[slices]).max(axis=1, initial=0), np.int64)
