@@ -29,11 +29,13 @@ DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21600, 86400, 259200, 604800, 1209600, 259
 EVENT_KINDS = ("pair", "prediction", "outcome")
 JOIN_TOTALS = (
     "duplicate_predictions",
+    "conflicting_predictions",
     "duplicate_outcomes",
     "corrections",
     "assumed_outcomes",
     "held_outcomes",
     "unmatched_outcomes",
+    "unknown_actuals",
 )
 LIFETIME, DELAYS = "lifetime", "outcome delays"
 _RETIRED_TO_LEARN_FROM = 2
@@ -56,7 +58,7 @@ class Activity(Struct):
         return Activity(
             dict(self.events),
             dict(self.rejected),
-            dict(self.join),
+            dict.fromkeys(JOIN_TOTALS, 0) | self.join,
             list(self.delays),
             self.delay_seconds,
             self.last_prediction,

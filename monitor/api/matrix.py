@@ -20,6 +20,7 @@ from monitor.events.table import Columns
 from monitor.events.values import RowError, category
 from monitor.events.vocabulary import AWAITING, Vocabulary
 from monitor.metrics.report import Report, figures
+from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats
 
 _TEXT_BYTES = 256
@@ -135,7 +136,8 @@ class ConfusionMatrix:
 
     def report(self) -> Report:
         """Every figure."""
-        return Report(figures(stats_of(self)))
+        stats = stats_of(self)
+        return Report(figures(stats, scope=Scope(stats, fixed_classes=bool(self._read.declared))))
 
     def _cell(self, y_true: Any, y_pred: Any) -> Cell:
         predicted = self._read(y_pred, "y_pred")

@@ -1,5 +1,6 @@
 """Telling, in a microsecond, that a record will be accepted because others like it were."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -74,9 +75,10 @@ class ValidationCache:
             return _Seen().has if types else _is_short_number
         if not types:
             return (lambda v: values.category(v, column, limit)) if fields else lambda _: True
+        low, high = (-math.inf, math.inf) if reader.score_is == "logit" else (0, 1)
         checks: dict[Type, Check] = {
             Type.ID: lambda v: values.identifier(v, limit),
-            Type.SCORE: lambda v: isinstance(v, float) and 0 <= v <= 1,
+            Type.SCORE: lambda v: isinstance(v, float) and low <= v <= high,
             Type.TIME: lambda v: type(v) is float and values.COMPACT_DATES[1] < v <= self._clock(),
         }
         return checks.get(types.pop()) or _Seen().has

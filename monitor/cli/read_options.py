@@ -1,10 +1,11 @@
 """The options of every command that reads files: what their columns and values mean."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import wraps
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -30,6 +31,16 @@ class ReadOptions:
     ] = None
     classes: Annotated[
         str | None, option("A,B,C", "Declare the classes, in the order of a list of scores.")
+    ] = None
+    alias: Annotated[
+        list[str] | None, option("VALUE=CLASS", "Another spelling of a class: LABEL_1=spam.")
+    ] = None
+    ignore: Annotated[
+        list[str] | None, option("VALUE", "A value that stands for no class, such as NA.")
+    ] = None
+    score_is: Annotated[
+        Literal["probability", "logit", "confidence"] | None,
+        option("KIND", "What scores are: probability (the default), logit or confidence."),
     ] = None
     constant: Annotated[
         list[str] | None, option("NAME=VALUE", "Give every row this value: version=v7.", "--set")
@@ -59,6 +70,9 @@ class ReadOptions:
         """The keys of a model's config that these options override. None leaves one as it is."""
         return {
             "classes": _names(self.classes, "--classes") or None,
+            "aliases": _pairs(self.alias, "--alias", "VALUE=CLASS, as in LABEL_1=spam") or None,
+            "ignore": self.ignore or None,
+            "score_is": self.score_is,
             "timestamp_format": self.timestamp_format,
         }
 
@@ -99,10 +113,11 @@ def takes_file_options(command: Callable[..., None]) -> Callable[..., None]:
 def _pairs(given: Iterable[str] | None, flag: str, usage: str) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for pair in given or ():
-        name, equals, value = (part.strip() for part in pair.partition("="))
-        if not name or not equals:
+        # A name may hold a comparison, as the class <=50K does.
+        name, *rest = (part.strip() for part in re.split("(?<![<>])=", pair, maxsplit=1))
+        if not name or not rest:
             raise InputError(f"{flag} {quoted(pair)}: write {usage}")
-        if pairs.setdefault(name, value) != value:
+        if pairs.setdefault(name, rest[0]) != rest[0]:
             raise InputError(f"{flag} gives {quoted(name)} two meanings: remove one")
     return pairs
 

@@ -42,6 +42,7 @@ def report(
     from monitor.offline import reports
     from monitor.offline.examples import WrongPairs
     from monitor.offline.observers import TimeRange, left_out
+    from monitor.offline.scores import ScoreKeeper
 
     goals, span = Goals.read(locals()), TimeRange.parse(start, end, time.time())
     if show and format == Format.html:
@@ -50,8 +51,9 @@ def report(
     request = options.request(periods=format == Format.html)
     if span:
         request = replace(request, charted=(span.first, span.end))
-    counted, models = options.read(files, request, [own for own in (span, wrong) if own])
-    models = reports.narrowed(models, options.version)
+    scores = ScoreKeeper(segments=format == Format.json)
+    counted, models = options.read(files, request, [own for own in (span, wrong, scores) if own])
+    models = reports.narrowed(list(map(scores.attached_to, models)), options.version)
     if span:
         span.check()
         models = list(map(reports.without_empty_slices, models))

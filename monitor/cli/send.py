@@ -57,7 +57,8 @@ def send(
     inputs.conclude(sender.rejections)
     for warning in case_clashes(sender.classes):
         inputs.warn(f"if the monitor learns its classes, {warning}")
-    print(f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}")
+    ignored = f", ignored {sender.ignored:,}" if sender.ignored else ""
+    print(f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}{ignored}")
 
 
 def read_token(file: Path | None) -> str | None:

@@ -14,7 +14,11 @@ from monitor.formats.files import Chunk
 
 _BATCH_ROWS = 5000
 _MAX_CLASSES = 1000
-_CODES = {values.SCORE_HINT: "score_as_class", values.DATE_HINT: "ambiguous_timestamp"}
+_CODES = {
+    values.SCORE_HINT: "score_as_class",
+    values.DATE_HINT: "ambiguous_timestamp",
+    values.LOGIT_HINT: "bad_score",
+}
 
 
 class FileSender:
@@ -24,7 +28,7 @@ class FileSender:
         """`model` says how to read the files. The monitor has a config of its own."""
         self._transport, self._wait = transport, wait
         self._reader = model.reader(MAX_TEXT_BYTES)
-        self.accepted, self.rejections = 0, Rejections()
+        self.accepted, self.ignored, self.rejections = 0, 0, Rejections()
         self.classes: dict[str, None] = {}
         self._last = ""
 
@@ -37,10 +41,11 @@ class FileSender:
     def send(self, chunk: Chunk) -> None:
         """Post a chunk's rows."""
         row_errors = RowErrors(len(chunk.table))
-        lines = upload.lines(chunk.table, self._reader, row_errors)
+        lines, ignored = upload.lines(chunk.table, self._reader, row_errors)
         self.rejections.add(chunk, row_errors)
         self._collect_classes(chunk)
-        good = np.flatnonzero(row_errors.good)
+        self.ignored += int(ignored.sum())
+        good = np.flatnonzero(row_errors.good & ~ignored)
         self.rejections.rows -= len(good)  # until they are answered for
         for start in range(0, len(good), _BATCH_ROWS):
             rows = good[start : start + _BATCH_ROWS].tolist()
@@ -68,6 +73,6 @@ class FileSender:
         for field in ("prediction", "actual") if len(self.classes) < _MAX_CLASSES else ():
             column = self._reader.column(table, field)
             coded = columns.categories(
-                column, len(table), lambda v: values.category(v, "", 256), RowErrors(len(table))
+                column, len(table), self._reader.classes.find, RowErrors(len(table))
             )
             self.classes |= dict.fromkeys(filter(None, coded.names))

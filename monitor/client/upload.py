@@ -8,7 +8,9 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from monitor.client import meanings
 from monitor.events import columns
 from monitor.events.reader import BatchReader
 from monitor.events.row_errors import RowErrors
@@ -17,8 +19,13 @@ from monitor.events.score_lists import SCORES
 from monitor.events.table import Column, Columns, Records, Table, fold
 
 
-def lines(table: Table, reader: BatchReader, row_errors: RowErrors) -> list[bytes]:
-    """One record a row, with the reader's fields mapped. `row_errors` takes those that fail."""
+def lines(
+    table: Table, reader: BatchReader, row_errors: RowErrors
+) -> tuple[list[bytes], NDArray[np.bool_]]:
+    """One record a row, as the reader understands it, and a mask of the rows that it ignores.
+
+    `row_errors` takes the rows that fail.
+    """
     fields, timestamp_format = reader.fields, reader.timestamp_format
     row_errors.reject_rows(table.faults)
     # Looking a field up refuses two columns that could both be it.
@@ -26,12 +33,16 @@ def lines(table: Table, reader: BatchReader, row_errors: RowErrors) -> list[byte
     taken = set(FIELDS).intersection(map(fold, fields.values()))
     mapped = {field: reader.column(table, field) for field in fields}
     own = {field: column for field, column in mapped.items() if column is not None}
-    if SCORES in own:
-        scores = reader.listed_scores(own.pop(SCORES), row_errors)
-        own |= {SCORE_PREFIX + name: column for name, column in scores.items()}
+    listed = reader.class_scores.listed(own.pop(SCORES), row_errors) if SCORES in own else {}
+    own |= {SCORE_PREFIX + name: column for name, column in listed.items()}
+    ignored = np.zeros(len(table), bool)
+    if reader.classes.respells or reader.score_is != "probability":
+        changed, ignored = meanings.rewritten(table, reader, listed, row_errors)
+        own |= changed
     # A column that is named like one field and mapped to another must not be read as both.
     displaced = {fold(field) for field in (*own, *fields) if field in own or not fields[field]}
     displaced |= taken
+    own = {field: column for field, column in own.items() if column is not None}
     stamps = own.get("timestamp", None if "timestamp" in displaced else found["timestamp"])
     if timestamp_format and stamps is not None:
         own["timestamp"] = columns.instants(stamps, timestamp_format, row_errors)
@@ -39,13 +50,15 @@ def lines(table: Table, reader: BatchReader, row_errors: RowErrors) -> list[byte
     kept = [name for name in table.names if fold(name) not in displaced]
     if isinstance(table, Records):
         whole = not own and len(kept) == len(table.names)
-        return _from_records(table.records, None if whole else set(kept), own)
+        return _from_records(table.records, None if whole else set(kept), own), ignored
     assert isinstance(table, Columns)
     data = {name: table.columns[name] for name in kept if name not in table.repeated} | own
     # What a path finds may be of several types, which no column of polars can hold.
     loose = {name: data.pop(name) for name, column in own.items() if isinstance(column, list)}
     written = _from_columns(data) or [b"{}"] * len(table)
-    return _from_records(list(map(msgspec.json.decode, written)), None, loose) if loose else written
+    if loose:
+        written = _from_records(list(map(msgspec.json.decode, written)), None, loose)
+    return written, ignored
 
 
 def _from_columns(data: Mapping[str, Column]) -> list[bytes]:

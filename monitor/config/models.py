@@ -8,6 +8,7 @@ from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
 from monitor.config.types import (
     MAX_TEXT_BYTES,
     ClassName,
+    ClassNames,
     Duration,
     Misplaced,
     Name,
@@ -17,10 +18,11 @@ from monitor.config.types import (
     Span,
 )
 from monitor.errors import quoted, suggestion
-from monitor.events.classes import ClassReader, default_positive
+from monitor.events.classes import IGNORED, ClassReader, default_positive
 from monitor.events.reader import BatchReader
 from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
 from monitor.events.score_lists import SCORES
+from monitor.events.scores import ScoreIs
 from monitor.events.table import fold
 from monitor.events.values import RowError
 from monitor.metrics.delay import Silence
@@ -146,6 +148,12 @@ class ModelConfig(Section):
     """The classes, in the order to show them. Without this they are learned."""
     positive: ClassName | None = None
     """The class that `score` is the probability of, and that alerts watch by default."""
+    aliases: dict[ClassName, ClassName] = {}
+    """Other spellings of the classes: each on the left, with its class on the right."""
+    ignore: ClassNames = []
+    """Values that are no class. Such an actual is absent, and such a prediction is left out."""
+    score_is: ScoreIs = "probability"
+    """What the scores are. A `confidence` is the probability of the predicted class."""
     threshold: Probability = 0.5
     """A score at or above this is positive, in a row that has no prediction."""
     beta: float = Field(1.0, gt=0, le=1000)
@@ -174,6 +182,14 @@ class ModelConfig(Section):
                 if item in seen:
                     raise Misplaced(f"{quoted(item)} is listed twice: remove one", key, index)
                 seen.add(item)
+        for key, names in (("aliases", self.aliases), ("ignore", self.ignore)):
+            for name in set(names).intersection(self.classes or ()):
+                raise Misplaced(f"{quoted(name)} is in both `classes` and `{key}`: remove one", key)
+        for alias, name in self.aliases.items():
+            if self.aliases.get(name, name) != name:
+                message = f"{quoted(name)} is itself an alias: give the class that it stands for"
+                raise Misplaced(message, "aliases", alias)
+            self.check_class(name, "aliases", alias)
         self.check_class(self.positive, "positive")
         self._check_opted()
         known = (*FIELDS, SCORES, *self.segment_fields)
@@ -231,13 +247,17 @@ class ModelConfig(Section):
     def check_class(self, name: str | None, *location: str | int) -> None:
         """Refuse a class that this model cannot have."""
         try:
-            self.class_named(name)
+            if self.class_named(name) == IGNORED:
+                raise Misplaced(f"{quoted(name)} is under `ignore`, so it is no class", *location)
         except RowError as fault:
             raise Misplaced(str(fault), *location) from None
 
     def class_named(self, name: str | None) -> str | None:
         """A class in its declared spelling."""
-        return ClassReader(self.classes, MAX_TEXT_BYTES)(name, "class") if name else None
+        return self._class_reader(MAX_TEXT_BYTES)(name, "class") if name else None
+
+    def _class_reader(self, text_bytes: int) -> ClassReader:
+        return ClassReader(self.classes, text_bytes, self.aliases, self.ignore)
 
     @property
     def positive_class(self) -> str | None:
@@ -279,9 +299,10 @@ class ModelConfig(Section):
     def reader(self, text_bytes: int) -> BatchReader:
         """The reader of this model's events."""
         return BatchReader(
-            ClassReader(self.classes, text_bytes),
+            self._class_reader(text_bytes),
             self.positive_class,
             self.threshold,
+            self.score_is,
             self.fields,
             resolved(self.segment_entries),
             self.timestamp_format,

@@ -18,8 +18,15 @@ def bare_model() -> ModelConfig:
 
 
 def amend(model: ModelConfig, **changes: Any) -> ModelConfig:
-    """A model with some keys changed, and checked again. None leaves a key as it is."""
+    """A model with some keys changed, and checked again. None leaves a key as it is.
+
+    `aliases` and `ignore` add to the model's own.
+    """
     given = {key: value for key, value in changes.items() if value is not None}
+    if "aliases" in given:
+        given["aliases"] = model.aliases | given["aliases"]
+    if "ignore" in given:
+        given["ignore"] = [*model.ignore, *given["ignore"]]
     try:
         return ModelConfig.model_validate(model.model_dump(**_AS_GIVEN) | given)
     except ValidationError as error:

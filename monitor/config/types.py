@@ -93,6 +93,12 @@ def _class_name(value: Any) -> str:
     return name
 
 
+def _present(given: Any) -> Any:
+    """A list without the values that are always absent, such as NaN. One value is a list of one."""
+    listed = given if isinstance(given, list | tuple | set) else [given]
+    return [value for value in listed if values.category(value, "a value", MAX_TEXT_BYTES)]
+
+
 def _name(value: Any) -> str:
     name = values.text(value, "a name", 256)
     if name is None:
@@ -108,6 +114,7 @@ Duration = Annotated[
 ]
 Span = Annotated[Duration, AfterValidator(_positive)]
 ClassName = Annotated[str, BeforeValidator(_class_name), _SCALAR]
+ClassNames = Annotated[list[ClassName], BeforeValidator(_present)]
 Name = Annotated[str, BeforeValidator(_name), _SCALAR]
 OptionalName = Annotated[
     str,

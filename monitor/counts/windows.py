@@ -1,7 +1,11 @@
 """What a window holds, and the window of everything."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from monitor.counts import cells
 from monitor.counts.ages import Bucket
@@ -9,6 +13,16 @@ from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes, Rows
 from monitor.events.vocabulary import FIRST_CLASS
+
+
+class ScoredPairs(NamedTuple):
+    """Pairs one by one, with their scores as they were given. Classes are codes, and NaN absent."""
+
+    actual: NDArray[Any]
+    predicted: NDArray[Any]
+    weight: NDArray[Any] | None
+    score: NDArray[Any]
+    class_scores: Mapping[int, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -20,6 +34,8 @@ class Contents:
     end: float | None = None
     buckets: tuple[Bucket, ...] = ()
     """Oldest first. Only a window that is adjusted for delay has them."""
+    pairs: Callable[[int], ScoredPairs | None] | None = None
+    """The scored pairs of a slice, where they were kept: only a report on files keeps them."""
 
     @cached_property
     def counts(self) -> Counts:

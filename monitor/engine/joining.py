@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from monitor.clock import Clock
 from monitor.counts.changes import Changes
 from monitor.events.batch import Batch
+from monitor.events.classes import UNKNOWN_ACTUAL
 from monitor.join import payload
 from monitor.join.joiner import Joiner
 from monitor.join.matcher import Matcher
@@ -33,16 +34,23 @@ class Joined:
 
 
 def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
-    """Join the accepted rows of a batch, which `rows` holds encoded. One with no id is a change."""
+    """Join the accepted rows of a batch, which `rows` holds encoded. One with no id is a change.
+
+    A row with neither a prediction nor an actual is one that the model ignores.
+    """
     ids, errors = batch.ids, batch.row_errors
-    if not errors.clean:
-        rows, ids = rows.take(errors.good), ids and list(compress(ids, errors.good))
+    accepted = len(rows) if errors.clean else int(np.count_nonzero(errors.good))
+    if not (kept := np.logical_or(rows.predicted, rows.actual)).all() or not errors.clean:
+        kept &= errors.good
+        rows, ids = rows.take(kept), ids and list(compress(ids, kept))
     predictions, outcomes = (
         int(np.count_nonzero(rows.predicted)),
         int(np.count_nonzero(rows.actual)),
     )
     pairs = predictions + outcomes - len(rows)
     events = {"pair": pairs, "prediction": predictions - pairs, "outcome": outcomes - pairs}
+    if accepted > len(rows):
+        events["ignored"] = accepted - len(rows)
     joined, changes = Joined(None, {}, []), rows
     if ids and (present := list(filter(None, ids))):
         named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
@@ -53,4 +61,6 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
                 [joined.changes, changes] if changes else [joined.changes]
             )
             changes = changes.in_matched_order()
+    if unknown := len(errors.saying(UNKNOWN_ACTUAL)):
+        joined.totals["unknown_actuals"] = unknown
     return replace(joined, changes=changes or None, events=events, rejected=dict(errors.by_code()))

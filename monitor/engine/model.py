@@ -62,8 +62,10 @@ class Model:
         """Take a new config."""
         self.config, self.limits = config.models[self.name], config.limits
         self._retire_after = self.config.retire_after or config.retire_after
-        for name in filter(None, (*(self.config.classes or ()), self.config.positive_class)):
-            self.vocabulary.class_code(name)
+        for name in self.config.classes or ():
+            self.vocabulary.class_code(name, declared=True)
+        if self.config.positive_class:
+            self.vocabulary.class_code(self.config.positive_class)
         assumed = self.config.assumption
         assumption = assumption_of(self.vocabulary, *assumed) if assumed else None
         self.joiner = Joiner(self._store, self.name, self.config.outcomes.horizon, assumption)
@@ -172,7 +174,8 @@ class Model:
         """The model as it is."""
         codes = self.vocabulary.classes
         names = tuple(self.config.classes or in_order(codes))
-        positive = self.config.positive_class or default_positive(names)
+        named = self.vocabulary.class_name(self.config.positive_class or "")
+        positive = named or default_positive(names)
         slices: dict[str, dict[str, int]] = {segment: {} for segment in self.config.segments}
         for (segment, value), code in self.vocabulary.slices.items():
             slices.get(segment, {})[value] = code

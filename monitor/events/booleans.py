@@ -3,7 +3,12 @@
 from collections.abc import Container
 
 TWINS = {"0": "false", "1": "true", "false": "0", "true": "1"}
-_OPPOSITES = {"0": "1", "1": "0", "false": "true", "true": "false"}
+OPPOSITES = {"0": "1", "1": "0", "false": "true", "true": "false"}
+
+
+def twin(name: str) -> str:
+    """A class's other spelling, or its name if it has only one."""
+    return TWINS.get(name, name)
 
 
 def spelling(name: str, known: Container[str | None]) -> str:
@@ -14,7 +19,7 @@ def spelling(name: str, known: Container[str | None]) -> str:
     """
     if name not in TWINS or name in known:
         return name
-    twin = TWINS[name]
-    if twin in known or (_OPPOSITES[twin] in known and _OPPOSITES[name] not in known):
-        return twin
+    other = TWINS[name]
+    if other in known or (OPPOSITES[other] in known and OPPOSITES[name] not in known):
+        return other
     return name

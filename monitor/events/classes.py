@@ -66,6 +66,11 @@ class ClassReader:
             raise RowError("unknown_class", reason)
         return name
 
+    @property
+    def respells(self) -> bool:
+        """Whether it has aliases, or values to ignore."""
+        return bool(self._meant)
+
     def is_absent(self, value: Any) -> bool:
         """Whether a value stands for no class at all."""
         try:

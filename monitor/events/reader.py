@@ -1,34 +1,35 @@
 """Validation: from a table of one model's events to a `Batch`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from monitor.errors import listed
-from monitor.events import columns, score_lists, values
+from monitor.events import columns, scores, values
 from monitor.events.batch import Batch
-from monitor.events.classes import ClassReader
+from monitor.events.class_scores import ClassScoreReader
+from monitor.events.classes import IGNORED, ClassReader
 from monitor.events.columns import Coded, Floats
 from monitor.events.likely_columns import likely_mapping
 from monitor.events.row_errors import RowErrors
-from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX, Field, Type
+from monitor.events.schema import FIELDS, SCHEMA, Field, Type
 from monitor.events.score_lists import SCORES
 from monitor.events.segments import Segment
-from monitor.events.table import Column, Records, Table, fold
+from monitor.events.table import Column, Table, fold
 from monitor.events.values import RowError
-from monitor.events.vocabulary import MAX_CLASSES
 
-_MAX_SCORES = 20_000_000
 _TOO_MANY = f"the batch has over {columns.MAX_DISTINCT:,} distinct"
 _CLASSES = RowError("too_many_classes", f"{_TOO_MANY} classes, past the limit (limits.classes)")
 _VERSIONS = RowError("too_many_versions", f"{_TOO_MANY} versions, past the limit (limits.versions)")
 _FUTURE = RowError("future_timestamp", "timestamp is more than 5 minutes in the future")
+_PAST = RowError("bad_timestamp", "timestamp is before 1800, so it stands for no real time")
 _UNDECIDED = RowError(
     "no_prediction", "a score without a prediction needs two declared classes and a positive one"
 )
+_OF_NO_CLASS = RowError("no_prediction", "a confidence needs the prediction that it is about")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class BatchReader:
     classes: ClassReader
     positive: str | None
     threshold: float
+    score_is: scores.ScoreIs
     fields: Mapping[str, str]
     """The user's column for each field that is mapped, or "" for none."""
     segments: Sequence[Segment]
@@ -52,8 +54,11 @@ class BatchReader:
         errors.reject_rows(table.faults)
         found = {field.name: self._field(table, field, now, errors) for field in self._schema}
         predicted, actual, score = found["prediction"], found["actual"], found["score"]
-        class_scores = self._class_scores(table, predicted, actual, score, errors)
-        class_scores = self._with_listed_scores(table, class_scores, errors)
+        lists = self.column(table, SCORES) if SCORES in self.fields else None
+        class_scores = self.class_scores.read(table, lists, predicted, actual, score, errors)
+        if score is not None and self.score_is == "confidence":
+            errors.reject(~np.isnan(score) & ~predicted.present, _OF_NO_CLASS)
+            score = scores.of_positive(score, predicted, self.positive)
         if self._negative and (own := class_scores.get(self.positive or "")) is not None:
             score = own if score is None else np.where(np.isnan(score), own, score)
         time = np.full(len(table), now) if table.stamps is None else np.fmin(table.stamps, now)
@@ -73,7 +78,13 @@ class BatchReader:
             values={n: own for n, own in found.items() if SCHEMA[n].opt_in and own is not None},
         )
         _reject_incomplete(batch, table)
-        return batch
+        return _without_ignored(batch)
+
+    @cached_property
+    def class_scores(self) -> ClassScoreReader:
+        """The reader of the scores that name their classes."""
+        logits = self.score_is == "logit"
+        return ClassScoreReader(self.classes, self.fields, self.named_columns, logits)
 
     def column(self, table: Table, name: str) -> Column | None:
         """The raw values of a field or a segment."""
@@ -147,73 +158,14 @@ class BatchReader:
         if field.type is Type.ID:
             return columns.identifiers(column, limit, errors)
         if field.type is Type.SCORE:
-            return columns.scores(column, name, errors)
+            written = self.class_scores.values(column, name, errors)
+            return scores.sigmoid(written) if self.score_is == "logit" else written
         if field.type is Type.QUANTITY:
             return columns.quantities(column, name, errors)
         times = columns.instants(column, self.timestamp_format, errors)
         errors.reject(future := times > now + values.CLOCK_SKEW, _FUTURE)
-        errors.reject(past := times < 0, RowError("bad_timestamp", "timestamp is before 1970"))
+        errors.reject(past := times < values.YEAR_1800, _PAST)
         return np.where(future | past, np.nan, np.minimum(times, now))
-
-    def _score_columns(self, table: Table) -> dict[str, list[str]]:
-        """The `score_<class>` columns of each class, the best first."""
-        taken = {fold(name) for name in self.named_columns}
-        taken |= {fold(field) for field, column in self.fields.items() if not column}
-        own = [(name.strip(), name) for name in sorted(table.names) if fold(name) not in taken]
-        found: dict[str, list[str]] = {}
-        for field, column in (*self.fields.items(), *own):
-            if field.lower().startswith(SCORE_PREFIX) and table.has(column):
-                # A header in capitals says nothing about the case of its class.
-                capitals = field.isupper() and not self.classes.declared
-                suffix = (field.lower() if capitals else field)[len(SCORE_PREFIX) :]
-                if name := self.classes.find(suffix):
-                    found.setdefault(name, []).append(column)
-        return found
-
-    def _class_scores(
-        self, table: Table, predicted: Coded, actual: Coded, score: Floats | None, errors: RowErrors
-    ) -> dict[str, Floats]:
-        found = self._score_columns(table)
-        # Records that each score classes of their own would fill a vast, empty grid.
-        if len(found) > MAX_CLASSES or (
-            isinstance(table, Records) and len(found) * len(table) > _MAX_SCORES
-        ):
-            reason = (
-                f"{len(table):,} rows with scores for {len(found):,} classes are past the limit of "
-                f"{MAX_CLASSES:,} classes or {_MAX_SCORES:,} scores in one batch"
-            )
-            errors.reject(errors.good, RowError("too_many_classes", reason))
-            return {}
-        if not self.classes.declared and len(found) < 2:
-            return {}
-        own_errors = errors if self.classes.declared else RowErrors(len(table))
-        scores, given = {}, {}
-        for name in filter(found.__contains__, self.classes.declared or sorted(found)):
-            column, bad = table.exactly(found[name]), RowErrors(len(table))
-            scores[name] = columns.scores(column, SCORE_PREFIX + name, bad)
-            given[name] = ~(np.isnan(scores[name]) & bad.good)
-            own_errors.absorb(slice(None), bad)
-        if self.classes.declared:
-            return scores
-        scores, used = _of_learned_classes(scores, given, predicted, actual, score)
-        errors.absorb(np.flatnonzero(used), own_errors[np.flatnonzero(used)])
-        return scores
-
-    def listed_scores(self, column: Column, errors: RowErrors) -> dict[str, Column]:
-        """Each class's raw scores, from a column of lists or mappings."""
-        class_of = partial(self.classes, field="the scores' class")
-        return score_lists.by_class(column, self.classes.declared, class_of, errors)
-
-    def _with_listed_scores(
-        self, table: Table, scores: dict[str, Floats], errors: RowErrors
-    ) -> dict[str, Floats]:
-        """Add the class scores that rows hold together, in the column of `fields.scores`."""
-        if SCORES not in self.fields or (column := self.column(table, SCORES)) is None:
-            return scores
-        for name, own in self.listed_scores(column, errors).items():
-            own = columns.scores(own, SCORE_PREFIX + name, errors)
-            scores[name] = np.where(np.isnan(own), scores.get(name, np.nan), own)
-        return {n: scores[n] for n in self.classes.declared or sorted(scores) if n in scores}
 
     def _decide(
         self, given: Coded, score: Floats | None, by_class: dict[str, Floats], errors: RowErrors
@@ -238,38 +190,22 @@ class BatchReader:
         return Coded(codes, names)
 
 
-def _of_learned_classes(
-    scores: dict[str, Floats],
-    given: dict[str, np.ndarray],
-    predicted: Coded,
-    actual: Coded,
-    score: Floats | None,
-) -> tuple[dict[str, Floats], np.ndarray]:
-    """With no declared classes: the `score_x` values that are classes' scores, and their rows.
+def _without_ignored(batch: Batch) -> Batch:
+    """An ignored actual is absent. An ignored prediction leaves its row with no class or score."""
+    if IGNORED not in batch.predicted.names and IGNORED not in batch.actual.names:
+        return batch
+    rows = batch.predicted.equals(IGNORED)
 
-    A stray `score_raw` must not become a class. So a row needs two or more, and one must be for
-    its own prediction or actual. Failing that, they must be all that it has to predict by.
-    """
-    left = several = np.sum(list(given.values()), axis=0) > 1
-    found: dict[str, Floats] = {}
+    def emptied(column: Coded) -> Coded:
+        codes = np.where(rows, len(column.names), column.codes.astype(np.intp))
+        return Coded(codes, [*(name or None for name in column.names), None])
 
-    def accept(rows: np.ndarray, spell: Any) -> None:
-        for name, own in scores.items() if rows.any() else ():
-            found[spell(name)] = np.where(rows & given[name], own, found.get(spell(name), np.nan))
-
-    for spell in (str, str.lower, str.upper, str.capitalize):
-        if left.any():
-            named = [
-                own & (predicted.equals(spell(name)) | actual.equals(spell(name)))
-                for name, own in given.items()
-            ]
-            accept(rows := left & np.any(named, axis=0), spell)
-            left = left & ~rows
-    alone = left & ~predicted.present & (score is None or np.isnan(score))
-    if alone.any():
-        alone &= ~actual.present | (abs(np.nansum(list(scores.values()), axis=0) - 1) < 0.02)
-        accept(alone, str)
-    return dict(sorted(found.items())), several & (~left | alone)
+    return replace(
+        batch,
+        predicted=emptied(batch.predicted),
+        actual=emptied(batch.actual),
+        class_scores={n: np.where(rows, np.nan, own) for n, own in batch.class_scores.items()},
+    )
 
 
 def _reject_incomplete(batch: Batch, table: Table) -> None:

@@ -116,12 +116,10 @@ class RowErrors:
                 result[code] += rows
         return +result
 
-    def count(self, pattern: str) -> int:
-        """How many rows were rejected with a reason in which a regular expression is found."""
-        if self.clean:
-            return 0
+    def saying(self, pattern: str) -> NDArray[np.intp]:
+        """The indexes of the rows in whose reason a regular expression is found."""
         found = np.array([bool(re.search(pattern, reason)) for _, reason in self._errors])
-        return int(found[self._error_of].sum())
+        return np.flatnonzero(found[self._error_of] if found.any() else ())
 
     def rejected(self, start: int = 0, stop: int | None = None) -> NDArray[np.intp]:
         """The indexes of the rejected rows in a range."""

@@ -7,7 +7,7 @@ from monitor.errors import quoted
 from monitor.events import paths
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Column
-from monitor.events.values import NOT_A_NUMBER, RowError
+from monitor.events.values import MISSING_WORDS, NOT_A_NUMBER, RowError
 from monitor.events.vocabulary import MAX_CLASSES
 
 SCORES = "scores"
@@ -74,7 +74,7 @@ def _pairs(value: Any, declared: Sequence[str]) -> Iterable[tuple[Any, Any]]:
         if (text := value.strip()).startswith("[") and text.endswith("]"):
             # numpy prints an array with spaces, and Python a list of numbers with commas.
             value = text[1:-1].split("," if "," in text else None)
-        elif not text or text in NOT_A_NUMBER:
+        elif not text or text in NOT_A_NUMBER or text.lower() in MISSING_WORDS:
             return ()
     if isinstance(value, Mapping):
         # In Parquet, each row has the keys of all.

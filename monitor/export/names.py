@@ -71,10 +71,13 @@ ADJUSTED = Family(
     (*WINDOW_LABELS, "adjustment"),
 )
 WARNING = _of_model("warning", "1 while the figures of some window may mislead.", "code")
-EVENTS = _of_model("events_total", "Rows accepted: pairs, predictions and outcomes.", "kind")
+EVENTS = _of_model("events_total", "Rows accepted: pair, prediction, outcome or ignored.", "kind")
 REJECTED = _of_model("rejected_events_total", "Rows rejected.", "reason")
 DUPLICATES = _of_model("duplicates_total", "Repeated or outdated rows that moved no count.", "kind")
 JOIN = {
+    "unknown_actuals": _of_model(
+        "unknown_actuals_total", "Rows rejected for a true class outside the declared ones."
+    ),
     "corrections": _of_model("corrections_total", "Outcomes that replaced another class."),
     "assumed_outcomes": _of_model("assumed_outcomes_total", "Outcomes assumed from silence."),
     "held_outcomes": _of_model("held_outcomes", "Outcomes waiting for their prediction."),

@@ -17,7 +17,7 @@ from monitor.events.likely_columns import likely_columns
 from monitor.events.row_errors import RowErrors
 from monitor.events.score_lists import SCORES
 from monitor.events.table import Table, fold
-from monitor.events.values import RowError
+from monitor.events.values import LOGIT_HINT, RowError
 from monitor.formats.files import Chunk
 
 _EXAMPLES, _MAX_LOOKED_INTO = 3, 30
@@ -26,6 +26,7 @@ _MIN_COLUMN_ERRORS = 3
 _COLUMN_ERRORS = {
     "ambiguous_timestamp": "the flag is --timestamp-format",
     "score_as_class": "the flag is --field score=COLUMN",
+    "bad_score": "the flag is --score-is logit",
     "too_many_classes": "if the column holds scores or ids, say so with --field",
 }
 
@@ -105,6 +106,8 @@ class Rejections:
         self.rows = 0
         self.by_code: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = {}
+        self._outside, self._first_outside = 0, ""
+        """The bad scores that are numbers, and so may be logits."""
 
     @property
     def total(self) -> int:
@@ -117,27 +120,34 @@ class Rejections:
         An error that is the whole column's, not the row's, is an `InputError`.
         """
         self.rows += len(row_errors.good)
-        for code, count in row_errors.by_code().items():
-            found = row_errors.rejected_for(code)[:_EXAMPLES].tolist()
-            for index in found:
-                self.note(chunk.file, chunk.first_row + index, row_errors.fault(index))
-            self.by_code[code] += count - len(found)
+        outside = row_errors.saying(LOGIT_HINT)
+        kinds = (
+            np.setdiff1d(row_errors.rejected_for(code), outside) for code in row_errors.by_code()
+        )
+        for rows in (*kinds, outside):
+            for place, index in enumerate(rows[:_EXAMPLES].tolist(), 1):
+                count = len(rows) - place + 1 if place == _EXAMPLES else 1
+                self.note(chunk.file, chunk.first_row + index, row_errors.fault(index), count)
         self.stop_on_bad_column()
 
     def stop_on_bad_column(self) -> None:
         """Raise `InputError` if an error is so common that the other rows cannot be trusted."""
         for code, hint in _COLUMN_ERRORS.items():
             # One stray 0.99 is a bad row. In a column of scores, 0 and 1 would pass as classes.
-            count = self.by_code[code]
+            count, first = self.by_code[code], self._examples.get(code, [""])[0]
+            if code == "bad_score":
+                count, first = self._outside, self._first_outside
             if 2 * count > self.rows or (count >= _MIN_COLUMN_ERRORS and 20 * count > self.rows):
-                raise InputError(f"{self._examples[code][0]} ({hint})")
+                raise InputError(f"{first} ({hint})")
 
     def note(self, file: str, row: int, error: RowError, count: int = 1) -> None:
         """Record a rejected row, which stands for `count` of its kind."""
         self.by_code[error.code] += count
-        examples = self._examples.setdefault(error.code, [])
+        examples, said = self._examples.setdefault(error.code, []), f"{file}, row {row}: {error}"
         if len(examples) < _EXAMPLES:
-            examples.append(f"{file}, row {row}: {error}")
+            examples.append(said)
+        if LOGIT_HINT in str(error):
+            self._outside, self._first_outside = self._outside + count, self._first_outside or said
 
     def summary(self) -> str:
         """What was left out and why, or "" if nothing was."""

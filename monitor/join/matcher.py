@@ -14,6 +14,7 @@ Values = dict[str, float] | None
 """A row's numbers, such as its weight, by name."""
 # A change's flags are its cause, and these bits.
 REMOVED, ASSUMED = 16, 32
+_CLASS_AND_SCORE = slice(20, 24)  # of a payload
 Change = tuple[bytes, int, int, int, float, Values]
 """The payload, flags, actual class, `matched`, `outcome_time` and values."""
 
@@ -134,6 +135,8 @@ class Matcher:
         for prediction in entry.predictions:
             if prediction.version == new.version:
                 self.totals["duplicate_predictions"] += 1
+                if prediction.payload[_CLASS_AND_SCORE] != new.payload[_CLASS_AND_SCORE]:
+                    self.totals["conflicting_predictions"] += 1
                 return
         entry.predictions.append(new)
         if entry.actual != AWAITING:

@@ -13,6 +13,7 @@ from monitor.counts.cells import CLASS_SCORES, Cells, Ints
 from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
 
 _EPSILON = float(np.finfo(np.float64).eps)
+_TINY = float(np.finfo(np.float64).tiny)
 # The score that stands for each bin. At 0 and 1 it is clipped as scikit-learn's log loss clips.
 MIDDLES = np.concatenate([[np.nan, _EPSILON], (EDGES[1:-1] + EDGES[2:]) / 2, [1 - _EPSILON]])
 _LOSS_IF_POSITIVE, _LOSS_IF_NEGATIVE = -np.log(MIDDLES), -np.log1p(-MIDDLES)
@@ -134,6 +135,17 @@ class Histograms:
         tp = self.tp - spread * (self.positive - self.positive / self.counts[0].clip(1)) / 2
         fp = self.fp - spread * self.negative / 2
         return ratio(self.sum(self.positive * tp / (tp + fp)), self.positives)
+
+    @cached_property
+    def average_precision_error_bound(self) -> Floats:
+        """The most that the order of the pairs within their bins can move `average_precision`."""
+        best = self.tp / (self.tp + self.fp - self.negative).clip(_TINY)
+        # With its negatives first, a bin's precision rises along a curve that is above its chord.
+        before = self.tp - self.positive * (self.counts[0] > 1)
+        first = 1 - self.fp / (before + self.fp).clip(_TINY)
+        worst = (first + self.tp / (self.tp + self.fp)) / 2
+        high, low = (ratio(self.sum(self.positive * own), self.positives) for own in (best, worst))
+        return np.maximum(high - self.average_precision, self.average_precision - low).round(12)
 
     @property
     def _tied(self) -> NDArray[np.bool_]:

@@ -7,6 +7,7 @@ import numpy as np
 from monitor.metrics.averages import mean
 from monitor.metrics.histogram import Histograms, of_class_scores, of_score
 from monitor.metrics.metric import Direction, Formula, Metric
+from monitor.metrics.ranking import exact_figures
 from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
 
 
@@ -33,6 +34,8 @@ def _by_class(figure: str, absent: float = np.nan) -> Formula:
             values[:, column] = getattr(score, figure)
             if not scores and (negative := _of_negative(s)):
                 values[:, 1 - column] = getattr(negative, figure)
+        if s.source.pairs and (exact := exact_figures(s).get(figure)) is not None:
+            return np.where(np.isnan(values), np.nan, exact)
         return values
 
     return formula
@@ -40,7 +43,7 @@ def _by_class(figure: str, absent: float = np.nan) -> Formula:
 
 def _of_positive(figure: str, absent: float = np.nan) -> Formula:
     def formula(s: WindowStats) -> Floats:
-        if score := of_score(s):
+        if not s.source.pairs and (score := of_score(s)):
             return np.asarray(getattr(score, figure))
         if (column := s.classes.positive_index) is None:
             return np.full(len(s.slices), absent)
@@ -112,6 +115,11 @@ METRICS = [
         "roc_auc_error_bound", "The most that binning the scores can have moved roc_auc.", "neither"
     ),
     *_ranking_metrics("average_precision", "Area under the precision-recall curve."),
+    *_ranking_metrics(
+        "average_precision_error_bound",
+        "The most that binning the scores can have moved average_precision.",
+        "neither",
+    ),
     _loss("brier_score", "Mean squared error of the scores.", lambda s: _losses(s)[0]),
     _loss(
         "log_loss",

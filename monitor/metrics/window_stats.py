@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from monitor.counts import cells
 from monitor.counts.cells import Cells
 from monitor.counts.windows import Contents
+from monitor.events.booleans import spelling
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS, OVERALL
 from monitor.metrics import margins
 from monitor.metrics.adjustments import Adjustment, Scale
@@ -30,6 +31,7 @@ class Classes:
 
     def index(self, name: str | None) -> int | None:
         """A class's index in `names`, if it has one."""
+        name = name and spelling(name, self.names)
         return self.names.index(name) if name in self.names else None
 
     @property

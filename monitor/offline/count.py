@@ -33,6 +33,7 @@ class FileCounts:
     """The engine's state after the files, the rows that it left out, and the columns it saw."""
 
     engine: Engine
+    observers: Sequence[Observer] = ()
     rejections: Rejections = field(default_factory=Rejections)
     names: dict[str, None] = field(default_factory=dict)
     found: Mapping[str, Collection[str] | None] = field(default_factory=dict)
@@ -45,6 +46,8 @@ class FileCounts:
     ) -> None:
         """Count a chunk, with each model's batch as `prepare` changes it."""
         for part in validated.parts:
+            for observer in self.observers:
+                observer.before(self.engine.models[part.model], part.batch)
             self.engine.count(part.model, prepare(part.model, part.batch), self.engine.now)
         self.rejections.add(chunk, validated.row_errors())
         self.names |= column_names(chunk.table, self.engine.config)
@@ -78,14 +81,16 @@ def count(
         for chunk in read(verb):
             yield chunk, result.engine.pipeline.read(table_of(chunk), now, default)
 
-    prescan, result = Prescan(options), FileCounts(_engine(options.base, now, observers))
+    prescan, result = Prescan(options), FileCounts(_engine(options.base, now, observers), observers)
     for chunk in read("reading"):
         validated = prescan.read(table_of(chunk), now)
         if prescan.is_plain:
             result.add(chunk, validated, lambda _, batch: replace(batch, id_texts=None))
     if not prescan.is_plain or len(prescan.ids.hashes):
         found = prescan.models()
-        result = FileCounts(_engine(options.informed(found), now, observers), found=found)
+        result = FileCounts(
+            _engine(options.informed(found), now, observers), observers, found=found
+        )
         for chunk, validated in validating("counting"):
             result.add(chunk, validated, prepare)
     result.engine.advance(now)

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from monitor.config.times import moment
 from monitor.counts.changes import Changes
+from monitor.engine.model import Model
 from monitor.engine.pipeline import Validated
 from monitor.errors import InputError
+from monitor.events.batch import Batch
 from monitor.events.values import iso
 from monitor.formats.files import Chunk
 
@@ -20,6 +22,9 @@ class Observer:
     def start(self, now: float) -> None:
         """Forget everything: the files are counted from their start. Untimed rows will be `now`."""
         self.now = now
+
+    def before(self, model: Model, batch: Batch) -> None:
+        """See the batch that a model is about to count."""
 
     def apply(self, model: str, changes: Changes) -> Changes:
         """Take in changes, and return those that are to count."""

@@ -12,6 +12,7 @@ from monitor.config.overrides import LIFETIME, amend, bare_model
 from monitor.config.schema import Config
 from monitor.config.segments import MAX_SEGMENTS, SegmentConfig
 from monitor.errors import InputError, quoted, suggestion
+from monitor.events.booleans import spelling
 from monitor.events.classes import default_positive, in_order
 from monitor.events.reader import BatchReader
 from monitor.events.segments import CROSS_SEPARATOR
@@ -120,11 +121,15 @@ def _with_every_cross(own: ModelConfig) -> ModelConfig:
 
 def _with_two_classes(own: ModelConfig, found: Collection[str]) -> ModelConfig:
     """Declare the classes that were found, if with the positive one they are two."""
-    classes = {*found, *([own.outcomes.assume.class_] if own.outcomes.assume else [])}
+    assumed = own.outcomes.assume.class_ if own.outcomes.assume else None
+    classes: set[str] = set()
+    for name in filter(None, (*in_order(found), own.class_named(assumed))):
+        classes.add(spelling(name, classes))
+    named = own.positive and spelling(own.class_named(own.positive) or "", classes)
     for usual in ({"0", "1"}, {"false", "true"}):
-        if classes and classes <= usual and own.positive in (None, *usual):
+        if classes and classes <= usual and named in (None, *usual):
             classes = usual
-    positive = own.positive or default_positive(classes)
+    positive = named or default_positive(classes)
     if positive and positive.casefold() not in map(str.casefold, classes):
         classes.add(positive)
     return amend(own, classes=in_order(classes)) if positive and len(classes) == 2 else own

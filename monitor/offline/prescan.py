@@ -68,7 +68,9 @@ class Prescan:
             if (undecided := undecided & ~np.isnan(batch.score)).any():
                 self._undecided.add(model)
                 predicts, usable = predicts | undecided, usable | undecided
-        self.is_plain &= not self._undecided and not (usable & ~predicts).any()
+        self.is_plain &= (
+            not self._undecided and not (usable & ~predicts & batch.actual.present).any()
+        )
         self.ids.add(batch)
         if len(classes := self._classes[model]) < _ENOUGH_CLASSES:
             classes.update(batch.actual.used(usable), batch.predicted.used(usable))

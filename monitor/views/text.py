@@ -1,5 +1,6 @@
 """A report as plain text for a terminal. Users' names are escaped, so they are only ever text."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,8 @@ Figures = Mapping[str, Any]
 _MAX_MATRIX_WIDTH, _MAX_CLASSES, _MAX_CONFUSIONS = 120, 50, 15
 _SHOWN_THRESHOLDS = {step / 10 for step in range(1, 10)}
 _JOIN = {
+    "unknown_actuals": "left out for a true class outside the declared ones",
+    "ignored": "ignored",
     "held_outcomes": "outcomes with no prediction",
     "duplicate_predictions": "duplicate predictions",
     "duplicate_outcomes": "duplicate outcomes",
@@ -59,6 +62,12 @@ def _figure(figures: Figures, name: str, interval: bool = True) -> str:
     return f"{value:.3f}" + (f" [{ends[0]:.3f}, {ends[1]:.3f}]" if ends else "")
 
 
+def _binned(figures: Figures, name: str) -> str:
+    """A figure of the scores, with the most that counting them in bins can have moved it."""
+    bound = math.ceil((figures.get(f"{name}_error_bound") or 0) * 1e4) / 1e4
+    return _figure(figures, name, False) + (f"   ± {bound:.4f} from bins" if bound else "")
+
+
 def _heading(report: Figures) -> list[str]:
     keys = ("model", "version", "positive")
     title = ", ".join(f"{key} {escaped(report[key])}" for key in keys if report.get(key))
@@ -67,6 +76,7 @@ def _heading(report: Figures) -> list[str]:
         "coverage " + ("-" if report["coverage"] is None else f"{report['coverage']:.1%}")
     )
     activity = report.get("activity", {})
+    activity = activity | activity.get("events", {})
     joined = [f"{words}: {activity[key]:,}" for key, words in _JOIN.items() if activity.get(key)]
     return list(filter(None, [title[:1].upper() + title[1:], ", ".join(counts), ", ".join(joined)]))
 
@@ -110,7 +120,7 @@ def _per_class(report: Figures) -> list[str]:
 
     def row(name: str, figures: Figures, support: int, interval: bool) -> list[str]:
         rates = (_figure(figures, rate, interval) for rate in RATES)
-        return [name, *rates, *(_figure(figures, key, False) for key in extra), f"{support:,}"]
+        return [name, *rates, *(_binned(figures, key) for key in extra), f"{support:,}"]
 
     rows = [row(escaped(name), own, own["support"], True) for name, own in classes[:_MAX_CLASSES]]
     rows += [row(f"{kind} average", report[kind], report["pairs"], False) for kind in AVERAGES]
@@ -125,7 +135,7 @@ def _overall(report: Figures) -> list[str]:
     rows += [[words, _figure(report, key)] for key, words in always.items()]
     scored = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
     scored |= {"brier_score": "Brier score"}
-    rows += [[w, _figure(report, key)] for key, w in scored.items() if report.get(key) is not None]
+    rows += [[w, _binned(report, key)] for key, w in scored.items() if report.get(key) is not None]
     lines = ["Overall", *table(rows, left=2)]
     if basis := report.get("estimated"):
         rates = ", ".join(f"{rate} {_figure(report, f'estimated_{rate}')}" for rate in RATES)

@@ -29,6 +29,7 @@ class Terms(Struct, frozen=True, array_like=True):
     scores: bool
     classes: int
     when_predicted: list[str] = []
+    declares_classes: bool = False
 
     @classmethod
     def of(cls, config: Config, name: str) -> Self:
@@ -36,8 +37,8 @@ class Terms(Struct, frozen=True, array_like=True):
         model, assumed, when_predicted = config.models[name], None, []
         if own := model.assumption:
             assumed, when_predicted = (own.actual, own.after), own.when_predicted
-        limit = config.limits.classes
-        return cls(model.outcomes.horizon, assumed, model.scores, limit, when_predicted)
+        limit, declares = config.limits.classes, bool(model.classes)
+        return cls(model.outcomes.horizon, assumed, model.scores, limit, when_predicted, declares)
 
 
 class Tick(Struct, tag="tick/1"):
@@ -66,6 +67,8 @@ class Rejects(Routed, tag="rejects/1"):
     """Poison records, with the code of each one's fault."""
 
     codes: list[str]
+    unknown_actuals: list[bool] = []
+    """For each, whether its true class is outside the declared ones."""
 
 
 class Loss(Routed, tag="loss/1"):

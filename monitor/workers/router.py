@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from monitor.config.schema import Config
 from monitor.engine.pipeline import Pipeline
 from monitor.events.batch import Batch
+from monitor.events.classes import UNKNOWN_ACTUAL
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.sources.kafka import TopicPartition
@@ -66,9 +67,10 @@ class Router:
     ) -> Iterator[Addressed]:
         def build(part: slice) -> Rejects:
             codes = [row_errors.fault(row).code for row in rows[part].tolist()]
-            return Rejects(now, model, *origin, offsets[rows[part]].tolist(), codes)
+            return Rejects(now, model, *origin, offsets[rows[part]].tolist(), codes, unknown[part])
 
         if len(rows := row_errors.rejected()):
+            unknown = np.isin(rows, row_errors.saying(UNKNOWN_ACTUAL)).tolist()
             for message in repartition_messages.fitted(build, 0, len(rows)):
                 yield self._home(origin), message
 

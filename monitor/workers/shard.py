@@ -95,7 +95,8 @@ class Shard:
                 step.publish("", topic=record.topic, lost=record.records)
             else:
                 rejected = dict(Counter(record.codes[start:]))
-                step.publish(record.model, topic=record.topic, rejected=rejected)
+                totals = {"unknown_actuals": sum(record.unknown_actuals[start:])}
+                step.publish(record.model, topic=record.topic, rejected=rejected, totals=totals)
         store.write(state, _PROGRESS, progress)
         self._progress = progress
         return step.messages
@@ -134,6 +135,7 @@ class _Step:
         if model not in self._vocabularies:
             self._vocabularies[model] = StoredVocabulary(model, self._state)
         names, assumption = self._vocabularies[model], None
+        names.vocabulary.merges_booleans = not terms.declares_classes
         if terms.assume:
             assumption = assumption_of(names.vocabulary, *terms.assume, terms.when_predicted)
             names.save(self._state)

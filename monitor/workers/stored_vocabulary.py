@@ -32,8 +32,6 @@ class StoredVocabulary:
                     break
                 names.append(tuple(name) if kind == "slices" else name)
         self.vocabulary = Vocabulary(**self._names)
-        # Only `serve` knows the spelling that came first, and whether the config declares both.
-        self.vocabulary.merges_booleans = False
 
     def _key(self, kind: str, index: int) -> bytes:
         return _NAME + msgspec.msgpack.encode([self._model, kind, index])

@@ -6,10 +6,15 @@ scrape runs it on every window, so it should return early.
 
 from collections.abc import Callable
 
-from monitor.metrics.warnings import coverage, delay
+from monitor.metrics.warnings import classes, coverage, delay, rows, scores
 from monitor.metrics.warnings.scope import Scope
 
 CHECKS: dict[str, Callable[[Scope], str | None]] = {
+    "rows_left_out": rows.rows_left_out,
+    "repeated_ids": rows.repeated_ids,
+    "disjoint_classes": classes.disjoint_classes,
+    "missing_value_as_class": classes.missing_value_as_class,
+    "score_looks_like_confidence": scores.score_looks_like_confidence,
     "uneven_coverage": coverage.uneven_coverage,
     "outcomes_still_arriving": delay.outcomes_still_arriving,
     "delay_unknown": delay.delay_unknown,

@@ -19,3 +19,16 @@ class Scope:
     version: str = ""
     window: str | None = None
     """None where the counts are not those of a configured window."""
+    fixed_classes: bool = False
+    """Whether a `ConfusionMatrix` was given its classes."""
+
+    @property
+    def declared(self) -> bool:
+        """Whether the classes are declared, and not learned."""
+        return bool(self.model.config.classes) if self.model else self.fixed_classes
+
+    @property
+    def ever(self) -> WindowStats:
+        """All that the version has counted, in every slice."""
+        source = self.model.versions[self.version].lifetime if self.model else self.stats.source
+        return WindowStats(source, self.stats.classes)

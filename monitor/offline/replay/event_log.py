@@ -118,6 +118,7 @@ def _in_order(batch: Batch, frame: pl.DataFrame, now: float) -> EventLog:
     # A pair whose id occurs once joins nothing, and is much quicker without it.
     joins = id.is_duplicated() | pl.Series(~(predicts & batch.actual.present))
     ids = frame.select(pl.when(joins).then(id)).to_series()
+    untimed = int((good & ~timed & batch.actual.present).sum())
     order = times.to_numpy().argsort(kind="stable")
     batch = replace(batch, id_texts=ids, time=times.to_numpy()).take(order)
-    return EventLog(batch, frame.select("file", "row")[order], int((good & ~timed).sum()))
+    return EventLog(batch, frame.select("file", "row")[order], untimed)

@@ -3,6 +3,8 @@
 const JOIN_TOTALS = {
   corrections: "Corrections",
   duplicate_predictions: "Duplicate predictions",
+  conflicting_predictions: "Duplicate predictions that differ from the first",
+  unknown_actuals: "True class outside the declared ones",
   duplicate_outcomes: "Duplicate outcomes",
   assumed_outcomes: "Outcomes assumed from silence",
   held_outcomes: "Outcomes waiting for their prediction",
@@ -56,6 +58,7 @@ function drawIntake(activity) {
     ["Predictions with their outcome", activity.events.pair],
     ["Predictions alone", activity.events.prediction],
     ["Outcomes alone", activity.events.outcome],
+    ["Ignored", activity.events.ignored],
     ...Object.entries(JOIN_TOTALS).map(([key, text]) => [text, activity[key]]),
     ...rejected.map(([why, rows]) => [make("span.bad", `Rejected: ${why.replaceAll("_", " ")}`), rows]),
   ].filter(([, total]) => total);

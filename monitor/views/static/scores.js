@@ -41,12 +41,15 @@ function drawScores(view, focus) {
   drawCurves(report, scores, row);
   const several = report.classes.length > 2 && report.macro.roc_auc !== null;
   const macro = (key) => several && `macro average ${figure(report.macro[key])}`;
-  const bound = own.roc_auc_error_bound;
+  const bound = (key) => {
+    const most = own[`${key}_error_bound`];
+    return most > 0 && `± ${(Math.ceil(most * 1e4) / 1e4).toFixed(4)} from bins`;
+  };
+  const notes = (key) => [bound(key), macro(key)].filter(Boolean).join(", ");
   fill(
     "score-facts",
-    fact("ROC AUC", figure(own.roc_auc), macro("roc_auc")),
-    fact("Its error from binning", bound === null ? "-" : `≤ ${(Math.ceil(bound * 1e4) / 1e4).toFixed(4)}`),
-    fact("Average precision", figure(own.average_precision), macro("average_precision")),
+    fact("ROC AUC", figure(own.roc_auc), notes("roc_auc")),
+    fact("Average precision", figure(own.average_precision), notes("average_precision")),
     fact("Brier score", figure(report.brier_score), several && "all classes"),
     fact("Log loss", figure(report.log_loss), several && "all classes"),
   );
