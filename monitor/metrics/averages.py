@@ -1,6 +1,6 @@
-"""Macro and weighted averages of a per-class proportion, and their 95% intervals."""
+"""Macro and weighted averages of per-class proportions, and their 95% intervals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -11,70 +11,80 @@ from monitor.metrics.window_stats import WindowStats
 Pair = tuple[Floats, Floats]
 Split = Callable[[Margins], Pair]
 """The successes and the failures of a proportion, each a sum of margins."""
-_ONE_OF_EACH = Margins(*np.eye(4)[:, :, None, None])
-_IN_SUPPORT = _ONE_OF_EACH.tp + _ONE_OF_EACH.fn
+# Arrays below have the last of these axes: a pair's role for a class (TP, FP, FN or TN), whether
+# the average is weighted, the proportion, the slice and the class.
+_ROLES = Margins(*np.eye(4)[:, :, None, None, None, None])
+_WEIGHTED = np.array([False, True])[:, None, None, None]
+_ADDS_WEIGHT = (_ROLES.tp + _ROLES.fn) * _WEIGHTED
 
 
 def mean(values: Floats, weights: Floats | float = 1.0) -> Floats:
     """The weighted mean over classes, leaving out those that are undefined."""
+    own = _weights(values, weights)
+    return ratio(np.where(own == 0, 0, values * own).sum(axis=-1), own.sum(axis=-1))
+
+
+def _weights(values: Floats, given: Floats | float) -> Floats:
+    # Where the defined classes have no weight between them, they count equally, as in sklearn.
     defined = ~np.isnan(values)
-    return ratio(
-        np.where(defined, values * weights, 0).sum(axis=1), (defined * weights).sum(axis=1)
-    )
+    return np.where((defined * given).sum(axis=-1, keepdims=True) == 0, defined, defined * given)
 
 
-def by_support(values: Floats, support: Floats) -> Floats:
-    """The mean in which each class counts by its support."""
-    # Where the defined classes have no support between them, they count equally, as in sklearn.
-    found = mean(values, support)
-    return np.where(np.isnan(found) & ~np.isnan(support).any(axis=1), mean(values), found)
-
-
-def interval(s: WindowStats, split: Split, average: Floats, weighted: bool) -> Pair:
-    """The interval of the `average` of a proportion over classes.
+def intervals(s: WindowStats, splits: Sequence[Split]) -> Pair:
+    """The ends for the macro and then the weighted averages, by proportion and slice.
 
     The variance is the delta method's, summed over cells, since one error counts against two
     classes. It knows only errors that were seen, so the interval is then shifted and widened as
     Wilson's is, by what a further pair would do in the cells where it mattered most.
     """
-    hits, misses = split(s.margins)
-    whole, (more_hits, more_misses) = hits + misses, split(_ONE_OF_EACH)
+
+    def sides(margins: Margins) -> Floats:
+        return np.array([split(margins) for split in splits]).swapaxes(0, 1)
+
+    (hits, misses), counted = sides(s.margins), sides(s.counted.margins).sum(axis=0)
+    more_hits, more_misses = np.concatenate([split(_ROLES) for split in splits], axis=3)
+    whole = hits + misses
     value = ratio(hits, whole)
-    weights = np.where(whole > 0, s.support if weighted else 1, 0)
-    share = ratio(1, weights.sum(axis=1, keepdims=True))
-    # These have a first axis for TP, FP, FN and TN: what one more of each does to the average.
-    change = weights * share * (more_hits * (1 - value) - more_misses * value)
-    reweighing = _IN_SUPPORT * share * (value - average[:, None]) if weighted else 0
+    weights = _weights(value, np.where(_WEIGHTED, s.support, 1))
+    average, total = mean(value, weights), weights.sum(axis=-1, keepdims=True)
+    slope = more_hits * (1 - value) - more_misses * value
+
+    def effects(step: Floats | float) -> Floats:
+        """What each role does to the average for each unit of weight, over a step of this size."""
+        on_value = (weights + step * _ADDS_WEIGHT) * slope
+        on_value = ratio(on_value, whole + step * (more_hits + more_misses))
+        found = ratio(on_value + _ADDS_WEIGHT * (value - average[..., None]), total)
+        return np.where(np.isnan(found), 0, found)
 
     # Dividing by n - 1 for n matters where there are many classes, each with a few cases.
-    cases = np.add(*split(s.counted.margins)).clip(2)
-    tp, fp, fn, tn = _beyond_tn(ratio(change, whole) * np.sqrt(cases / (cases - 1)) + reweighing)
+    tp, fp, fn, tn = _beyond_tn(effects(0) * np.sqrt(1 + 1 / (counted - 1).clip(1)))
     (row, actual, predicted), variances = cell_variances(s)
-    slopes = tn[row] + np.where(
-        actual == predicted, tp[row, actual], fn[row, actual] + fp[row, predicted]
-    )
-    variance = np.bincount(row, slopes**2 * variances, len(average))
+    errors = fn[..., row, actual] + fp[..., row, predicted]
+    terms = (tn[..., row] + np.where(actual == predicted, tp[..., row, actual], errors)) ** 2
+    owner = np.arange(average.size).reshape(average.shape)[..., row]
+    variance = np.bincount(owner.ravel(), (terms * variances).ravel(), average.size)
+    plain = Z * np.sqrt(variance).reshape(average.shape)
 
-    weight = next_weights(s)
-    grown = whole + Z**2 * weight * (more_hits + more_misses)
-    further = weight * (ratio(change, grown) + reweighing)
-    down, up = (_largest(*_beyond_tn(sign * further)) * Z**2 / 2 for sign in (-1, 1))
-    half = np.sqrt(Z**2 * variance + (up + down) ** 2)
+    weight = np.nan_to_num(next_weights(s))[:, None, None]
+    further = Z**2 / 2 * weight * effects(Z**2 * weight)
+    down, up = (_largest(*_beyond_tn(sign * further)) for sign in (-1, 1))
+    half = np.hypot(plain, up + down) + 0 * whole.sum(axis=-1)  # unknown if any class is
     # Where a few heavy pairs make the figure, the shift must not leave less than the plain width.
-    low, high = (np.maximum(half + by, Z * np.sqrt(variance)) for by in (down - up, up - down))
+    low, high = (np.maximum(half + by, plain) for by in (down - up, up - down))
     return (average - low).clip(0), (average + high).clip(max=1)
 
 
 def _beyond_tn(effects: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    """A pair's effect as a true negative of every class, last, and what each other role adds."""
-    tp, fp, fn, tn = np.where(np.isnan(effects), 0, effects)
-    return tp - tn, fp - tn, fn - tn, tn.sum(axis=1)
+    """What each role adds to a pair's effect as a true negative of every class, and that effect."""
+    tp, fp, fn, tn = effects
+    return tp - tn, fp - tn, fn - tn, tn.sum(axis=-1)
 
 
 def _largest(tp: Floats, fp: Floats, fn: Floats, tn: Floats) -> Floats:
     """The largest effect of any cell, without building the matrix."""
-    best = tp.max(axis=1, initial=-np.inf)
+    best = tp.max(axis=-1, initial=-np.inf)
     for first, second in ((fp, fn), (fn, fp)) if tp.size else ():
-        taken = np.arange(tp.shape[1]) == first.argmax(axis=1)[:, None]
-        best = np.maximum(best, first.max(axis=1) + np.where(taken, -np.inf, second).max(axis=1))
+        taken = np.arange(tp.shape[-1]) == first.argmax(axis=-1)[..., None]
+        others = np.where(taken, -np.inf, second)
+        best = np.maximum(best, first.max(axis=-1) + others.max(axis=-1))
     return np.asarray(tn + best).clip(0)

@@ -12,7 +12,7 @@ from monitor.metrics.averages import Pair, Split
 from monitor.metrics.intervals import moments, weighted_wilson, wilson
 from monitor.metrics.margins import Margins
 from monitor.metrics.metric import Direction, Formula, Metric
-from monitor.metrics.window_stats import Floats, WindowStats, ratio
+from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
 
 
 def _share(successes: Floats, failures: Floats) -> Floats:
@@ -106,10 +106,34 @@ def _kappa(s: WindowStats) -> Floats:
     return ratio(_beyond_chance(s), _disagreement(s.support, s.predicted))
 
 
-def _averages(
-    metric: Metric, of: Callable[[WindowStats], Pair], split: Split | None = None
-) -> list[Metric]:
-    """The three averages. `of` gives the successes and failures, and so does `split`, if any."""
+_SPLITS: dict[str, Split] = {
+    "precision": lambda m: (m.tp, m.fp),
+    "recall": lambda m: (m.tp, m.fn),
+    "f1": _f,
+    "specificity": lambda m: (m.tn, m.fp),
+    "false_positive_rate": lambda m: (m.fp, m.tn),
+    "false_negative_rate": lambda m: (m.fn, m.tp),
+    "negative_predictive_value": lambda m: (m.tn, m.fn),
+}
+# Several averages' intervals cost little more than one. Only reports need the second group's.
+_GROUPS = (tuple(_SPLITS)[:3], tuple(_SPLITS)[3:])
+
+
+@cached_on_stats
+def _average_intervals(_: WindowStats) -> dict[tuple[str, ...], Pair]:
+    return {}
+
+
+def _average_interval(s: WindowStats, name: str, weighted: bool) -> Pair:
+    kept, group = _average_intervals(s), _GROUPS[name not in _GROUPS[0]]
+    if group not in kept:
+        kept[group] = averages.intervals(s, [_SPLITS[own] for own in group])
+    low, high = (ends[int(weighted), group.index(name)] for ends in kept[group])
+    return low, high
+
+
+def _averages(metric: Metric, of: Callable[[WindowStats], Pair]) -> list[Metric]:
+    """The three averages, from each class's successes and failures."""
 
     def averaged(kind: str, how: str, formula: Formula, interval: Any) -> Metric:
         text = f"The {kind} average of {metric.name}: {how}."
@@ -117,28 +141,33 @@ def _averages(
             metric.name, text, formula, False, metric.better, interval=interval, average=kind
         )
 
-    def macro(s: WindowStats) -> Floats:
-        return averages.mean(metric.formula(s))
+    def mean(s: WindowStats, weighted: bool) -> Floats:
+        # A class with no cases is left out, but one whose figure is unknown cannot be.
+        successes, failures = of(s)
+        found = averages.mean(_share(successes, failures), s.support if weighted else 1)
+        return (
+            np.where(np.isnan(successes + failures).any(axis=1), np.nan, found)
+            if s.scale
+            else found
+        )
 
     def micro(s: WindowStats) -> Floats:
         return _share(*(side.sum(axis=1) for side in of(s)))
 
-    def weighted(s: WindowStats) -> Floats:
-        return averages.by_support(metric.formula(s), s.support)
-
-    def ends(formula: Formula) -> Callable[[WindowStats], Pair] | None:
-        return split and (lambda s: averages.interval(s, split, formula(s), formula is weighted))
-
+    macro, weighted = (
+        metric.interval and partial(_average_interval, name=metric.name, weighted=own)
+        for own in (False, True)
+    )
     # Each pair has one predicted and one actual class, so some averages are the accuracy.
     pooled = _ACCURACY.interval if metric.name in ("precision", "recall", "f1", "fbeta") else None
     return [
-        averaged("macro", "each class counts equally", macro, ends(macro)),
+        averaged("macro", "each class counts equally", partial(mean, weighted=False), macro),
         averaged("micro", "counts are pooled over classes", micro, pooled),
         averaged(
             "weighted",
             "each class counts by its support",
-            weighted,
-            pooled if metric.name == "recall" else ends(weighted),
+            partial(mean, weighted=True),
+            pooled if metric.name == "recall" else weighted,
         ),
     ]
 
@@ -152,27 +181,25 @@ _ACCURACY = _proportion(
 )
 
 
-def _rate(name: str, text: str, split: Split, **more: Any) -> list[Metric]:
+def _rate(name: str, text: str, **more: Any) -> list[Metric]:
     """A per-class proportion and its three averages."""
-    metric = _proportion(name, text, split, **more)
-    return [metric, *_averages(metric, lambda s: split(s.margins), split)]
+    metric = _proportion(name, text, split := _SPLITS[name], **more)
+    return [metric, *_averages(metric, lambda s: split(s.margins))]
 
 
 def _f_score(name: str, text: str, of: Callable[[WindowStats], Pair], **more: Any) -> list[Metric]:
     metric = replace(_proportion(name, text, _jaccard), formula=lambda s: _share(*of(s)), **more)
-    return [metric, *_averages(metric, of, _f if metric.interval else None)]
+    return [metric, *_averages(metric, of)]
 
 
 _PRECISIONS = _rate(
     "precision",
     "TP / (TP + FP): share of predictions of the class that were right.",
-    lambda m: (m.tp, m.fp),
     by_segment=True,
 )
 _RECALLS = _rate(
     "recall",
     "TP / (TP + FN): share of actual cases of the class that were found.",
-    lambda m: (m.tp, m.fn),
     by_segment=True,
 )
 PRECISION, RECALL, _MACRO_RECALL = _PRECISIONS[0], *_RECALLS[:2]
@@ -195,24 +222,20 @@ METRICS = [
     *_rate(
         "specificity",
         "TN / (TN + FP): share of other classes' cases not taken for the class.",
-        lambda m: (m.tn, m.fp),
     ),
     *_rate(
         "false_positive_rate",
         "FP / (FP + TN): share of other classes' cases taken for the class.",
-        lambda m: (m.fp, m.tn),
         better="lower",
     ),
     *_rate(
         "false_negative_rate",
         "FN / (FN + TP): share of actual cases of the class that were missed.",
-        lambda m: (m.fn, m.tp),
         better="lower",
     ),
     *_rate(
         "negative_predictive_value",
         "TN / (TN + FN): share of predictions of other classes that were not the class.",
-        lambda m: (m.tn, m.fn),
     ),
     _proportion(
         "accuracy",

@@ -48,10 +48,10 @@ def moments(s: WindowStats) -> Margins:
 
 
 @cached_on_stats
-def next_weights(s: WindowStats) -> Floats | float:
+def next_weights(s: WindowStats) -> Floats:
     """The weight that a further TP, FP, FN or TN would have, along the first axis."""
     if not s.adjusted_by:
-        return 1.0
+        return np.ones((4, 1, 1))
     own = np.array(moments(s))
     return ratio(own[..., 3], own[..., 2])
 
