@@ -118,7 +118,7 @@ def _condition_text(rule: AlertConfig, result: RuleResult) -> str:
 
 def _outside_window(rule: AlertConfig, result: RuleResult, model: ModelSnapshot) -> float | None:
     """The figure over all that the version has done, apart from the rule's window."""
-    if rule.measured.unit == "count":
+    if rule.measured.unit in ("count", "total"):
         return None
     version = result.slice["version"]
     code = model.slices[rule.segment][result.slice["value"]] if rule.segment else OVERALL

@@ -13,9 +13,14 @@ from monitor.metrics.window_stats import WindowStats
 from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
-# Wilson intervals move up to twice as far again.
+# Wilson intervals move up to twice as far again. Neither holds for a weighted row, or for a mean
+# over classes, one of which may be rare.
 _MAX_MOVE, _MAX_INTERVAL_MOVE = 2, 4
-_PROPORTIONS = {metric.key for metric in counted.METRICS if metric.interval}
+_PROPORTIONS = {
+    metric.key
+    for metric in counted.METRICS
+    if metric.interval and metric.average in (None, "micro")
+} - {"balanced_accuracy"}
 
 
 class Figure(NamedTuple):
@@ -47,12 +52,11 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
     if not (codes := list(dict.fromkeys(own.code for own in slices if own.code is not None))):
         yield from (RuleResult(own.labels) for own in slices)
         return
-    windows = [
-        figures(rule, model.stats(version, window, codes), classes_of(rule, model))
-        for window in filter(None, (rule.window, rule.compared_with))
-    ]
+    stats = [model.stats(version, w, codes) for w in (rule.window, rule.compared_with) if w]
+    windows = [figures(rule, own, classes_of(rule, model)) for own in stats]
+    proportion = rule.measured.key in _PROPORTIONS and not any(own.adjusted_by for own in stats)
     for own, *found in zip(slices, *windows, strict=True):
-        yield _evaluate(rule, own.labels, found)
+        yield _evaluate(rule, own.labels, found, proportion)
 
 
 def on_volume(rule: AlertConfig) -> bool:
@@ -60,11 +64,12 @@ def on_volume(rule: AlertConfig) -> bool:
     return rule.measured.unit == "count" and rule.measured.better == "neither"
 
 
-def _evaluate(rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure]) -> RuleResult:
+def _evaluate(
+    rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure], proportion: bool
+) -> RuleResult:
     min_cases = int(not on_volume(rule)) if rule.min_support is None else rule.min_support
     value, low, high, cases = found[0]
     fewest = min(figure.cases for figure in found)
-    proportion = rule.measured.key in _PROPORTIONS
     if fewest < min_cases or any(math.isnan(figure.value) for figure in found):
         slack = max(0, int(min_cases - fewest) - 1) * proportion
         return RuleResult(

@@ -51,6 +51,11 @@ _KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "rejected": (("rejected_above",), ("over", "min_support", "resolve_at")),
     "new_class": (("new_class_after",), ("over", "versions")),
 }
+_NEEDS = {
+    None: "scores: remove `scores: false`",
+    "amount": "amounts: name their column in the model's `amount`",
+    "adjustment": "`weight`, `sampled_by` or `adjust_for_delay`: or watch the plain count",
+}
 _COMMON_KEYS = ("name", "model", "for_", "labels", "annotations")
 _find = lru_cache(1024)(catalog.find)  # each evaluation asks many times
 
@@ -265,8 +270,13 @@ class AlertConfig(Section):
         elif self.sequential and metric.key not in ("recall", "precision", "f1"):
             message = "a detector on each class watches recall, precision or f1"
             raise Misplaced(f"{message}: name one class, or use `below`", "metric")
-        if metric.scored and not model.scores:
-            raise Misplaced(f"{metric.key} needs scores: remove `scores: false`", "metric")
+        if not model.has(metric):
+            raise Misplaced(f"{metric.key} needs {_NEEDS[metric.needs]}", "metric")
+        other_class = self.class_ not in (None, model.positive, model.positive_class)
+        by_class_scores = metric.scored and (metric.average or other_class)
+        if by_class_scores and model.outcomes.sampled_by and len(model.classes or ()) > 2:
+            message = "with `sampled_by`, only the positive class's `score` can be adjusted"
+            raise Misplaced(f"{message}: give the inverse review rates as `weight`", "metric")
         needs_class = (metric.per_class and not self.class_) or metric.of_positive
         if needs_class and model.classes and not model.positive_class:
             keys = "`class`" if self.sequential else "`class` or `average`"

@@ -34,7 +34,9 @@ def render(report: Figures) -> str:
         _heading(report),
         _warnings(report),
         _matrix(report),
+        _adjusted_matrix(report),
         _per_class(report),
+        _amounts(report),
         _overall(report),
         _thresholds(report),
         _advice(report),
@@ -93,13 +95,46 @@ def _warnings(report: Figures) -> list[str]:
     return [f"Warning ({code}): {escaped(message)}" for code, message in found.items()]
 
 
+def _total(value: float | None) -> str:
+    """A count, or a sum of weights or amounts."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 1000 else f"{value:,.4g}"
+
+
+def _grid(report: Figures, key: str) -> list[str]:
+    """A matrix as a table, if it fits a terminal."""
+    if len(names := list(map(escaped, report["classes"]))) > _MAX_CLASSES:
+        return []
+    rows = [[name, *map(_total, row)] for name, row in zip(names, report[key], strict=True)]
+    lines = table([["actual \\ predicted", *names], *rows])
+    return lines if len(names) <= 3 or cell_len(lines[0]) <= _MAX_MATRIX_WIDTH else []
+
+
+def _adjusted_matrix(report: Figures) -> list[str]:
+    if not report["adjusted_by"]:
+        return []
+    title = f"Adjusted for {' and '.join(report['adjusted_by'])}, as are the ratios below"
+    return [title, *_grid(report, "adjusted_matrix")]
+
+
+def _amounts(report: Figures) -> list[str]:
+    found = [item for item in report["per_class"].items() if item[1]["amount_missed"] is not None]
+    if len(found) > _MAX_CLASSES:
+        found = sorted(found, key=lambda item: -item[1]["amount_missed"])[:_MAX_CLASSES]
+    keys = ("amount_precision", "amount_recall")
+    rows = [
+        [escaped(name), *(_figure(own, key) for key in keys), _total(own["amount_missed"])]
+        for name, own in found
+    ]
+    head = ["class", "precision", "recall", "missed"]
+    return ["By amount", *table([head, *rows], left=3)] if rows else []
+
+
 def _matrix(report: Figures) -> list[str]:
+    if lines := _grid(report, "matrix"):
+        return ["Confusion matrix (rows are actual, columns predicted)", *lines]
     names, matrix = list(map(escaped, report["classes"])), report["matrix"]
-    if len(names) <= _MAX_CLASSES:
-        rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(names, matrix, strict=True)]
-        lines = table([["actual \\ predicted", *names], *rows])
-        if len(names) <= 3 or cell_len(lines[0]) <= _MAX_MATRIX_WIDTH:
-            return ["Confusion matrix (rows are actual, columns predicted)", *lines]
     cells = ((n, a, p) for a, row in enumerate(matrix) for p, n in enumerate(row) if n and a != p)
     worst = sorted(cells, key=lambda cell: -cell[0])[:_MAX_CONFUSIONS]
     rows = [[names[actual], names[predicted], f"{n:,}"] for n, actual, predicted in worst]
@@ -118,12 +153,12 @@ def _per_class(report: Figures) -> list[str]:
     extra = ["roc_auc"] if report["macro"].get("roc_auc") is not None and len(classes) > 2 else []
     extra += ["coverage"] if report["coverage"] not in (None, 1) else []
 
-    def row(name: str, figures: Figures, support: int, interval: bool) -> list[str]:
-        rates = (_figure(figures, rate, interval) for rate in RATES)
+    def row(name: str, figures: Figures, support: int) -> list[str]:
+        rates = (_figure(figures, rate) for rate in RATES)
         return [name, *rates, *(_binned(figures, key) for key in extra), f"{support:,}"]
 
-    rows = [row(escaped(name), own, own["support"], True) for name, own in classes[:_MAX_CLASSES]]
-    rows += [row(f"{kind} average", report[kind], report["pairs"], False) for kind in AVERAGES]
+    rows = [row(escaped(name), own, own["support"]) for name, own in classes[:_MAX_CLASSES]]
+    rows += [row(f"{kind} average", report[kind], report["pairs"]) for kind in AVERAGES]
     head = ["class", *RATES, *extra, "support"]
     return [title, *table([head, *rows], left=len(head) - 1)]
 
@@ -145,7 +180,7 @@ def _overall(report: Figures) -> list[str]:
 
 
 def _threshold_row(row: Figures) -> list[str]:
-    errors = (f"{row[key]:,}" for key in ("false_positives", "false_negatives"))
+    errors = (_total(row[key]) for key in ("false_positives", "false_negatives"))
     return [str(row["threshold"]), *(_figure(row, rate) for rate in RATES), *errors]
 
 

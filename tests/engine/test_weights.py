@@ -122,3 +122,16 @@ def test_a_rule_on_the_amount_missed():
 def test_a_model_with_no_sound_meaning_is_refused(model, reason):
     with pytest.raises(ConfigError, match=reason):
         validate(config(**model))
+
+
+@pytest.mark.parametrize(
+    "rule, model, reason",
+    [
+        ({"metric": "amount_recall"}, {"weight": "w"}, "needs amounts"),
+        ({"metric": "adjusted_pairs"}, {"amount": "usd"}, "needs `weight`"),
+        ({"metric": "roc_auc", "average": "macro"}, SAMPLED | {"classes": [0, 1, 2]}, "only the"),
+    ],
+)
+def test_a_rule_that_could_never_judge_is_refused(rule, model, reason):
+    with pytest.raises(ConfigError, match=reason):
+        validate(with_rules(rule | {"window": "total", "below": 0.5}, **model))
