@@ -13,8 +13,9 @@ from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts import cells
 from monitor.counts.delays import SettledPairs
+from monitor.counts.history import HistorySnapshot
 from monitor.counts.windows import Contents
-from monitor.errors import InputError, listed, one_of
+from monitor.errors import InputError, listed, one_of, quoted
 from monitor.events import values
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import delay_table, report
@@ -37,7 +38,7 @@ JOIN_TOTALS = (
     "unmatched_outcomes",
     "unknown_actuals",
 )
-LIFETIME, DELAYS = "lifetime", "outcome delays"
+LIFETIME, HISTORY, EXAMPLES, DELAYS = "lifetime", "history", "examples", "outcome delays"
 _RETIRED_TO_LEARN_FROM = 2
 State = Literal["ok", "pending", "firing", "no_data"]
 
@@ -207,6 +208,12 @@ class ModelSnapshot:
         if spec.duration is not None:
             return self.time < started + spec.duration + spec.offset
         return bool(self.stats(version, window).pairs[0] < (spec.last or 1))
+
+    def history(self, version: str) -> HistorySnapshot:
+        """A version's history."""
+        if not self.config.history:
+            raise InputError(f"model {quoted(self.name)} keeps no history: remove `history: false`")
+        return cast(HistorySnapshot, self.versions[version].aggregates[HISTORY])
 
     def choose_version(self, version: str | None) -> str:
         """The version that a reader means. They are never pooled, so of several, one is named."""

@@ -5,6 +5,7 @@ The tests for a fall are tests of proportions. This puts every metric on that fo
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -77,7 +78,11 @@ class Measure:
         cls, name: str, classes: Classes, class_name: str | None = None, average: str | None = None
     ) -> "Measure":
         """The figure that a reader means. One that cannot be said to fall is an `InputError`."""
-        metric = judgeable(name, class_name is not None, average)
+        return cls.for_class(judgeable(name, class_name is not None, average), classes, class_name)
+
+    @classmethod
+    def for_class(cls, metric: Metric, classes: Classes, class_name: str | None) -> "Measure":
+        """Any metric, for the class that is named or else the positive one."""
         if not metric.per_class:
             return cls(metric, classes.positive if metric.of_positive else None)
         chosen = classes.positive if class_name is None else class_name
@@ -93,15 +98,17 @@ class Measure:
             return _WRONG
         return _ERRORS_OF_CLASS.get(self.metric.name, _EITHER_WAY)
 
+    def pick(self, stats: WindowStats, array: Floats) -> Floats:
+        """From an array by slice and perhaps by class, this figure's entry for each slice."""
+        if array.ndim == 1:
+            return array
+        if self.metric.per_class:
+            return array[:, stats.classes.index(self.class_name)]
+        return np.asarray(array.sum(axis=1))
+
     def of(self, stats: WindowStats) -> Figures:
         """The figures of every slice."""
-        metric, column = self.metric, stats.classes.index(self.class_name)
-
-        def own(array: Floats) -> Floats:
-            if array.ndim == 1:
-                return array
-            return array[:, column] if metric.per_class else np.asarray(array.sum(axis=1))
-
+        metric, own = self.metric, partial(self.pick, stats)
         value, cases = own(metric.formula(stats)), own(metric.support(stats))
         right, wrong = map(own, self.errors.counts(stats))
         rate = value if metric.better == "higher" else 1 - value

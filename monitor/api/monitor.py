@@ -16,8 +16,11 @@ from monitor.errors import InputError
 from monitor.events.row_errors import Receipt
 from monitor.events.score_lists import SCORES
 from monitor.events.table import Columns, Records, Table
+from monitor.events.values import category
 from monitor.metrics.goals import Goals
 from monitor.metrics.report import Report
+from monitor.queries import examples, explain, reports
+from monitor.queries.ranges import Range, Time
 from monitor.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -95,6 +98,8 @@ class Monitor:
         version: str | None = None,
         segment: str | None = None,
         value: Any = None,
+        start: Time = None,
+        end: Time = None,
         for_class: Any = None,
         beta: float | None = None,
         required_recall: float | None = None,
@@ -102,8 +107,9 @@ class Monitor:
         false_positive_cost: float | None = None,
         false_negative_cost: float | None = None,
     ) -> Report:
-        """The figures of one window. What there is only one of need not be named.
+        """The figures of one window or, with `start` or `end`, of a range of history.
 
+        What there is only one of need not be named.
         The arguments from `for_class` on say what the threshold advice is to aim for.
         """
         goals = Goals.read(
@@ -117,7 +123,54 @@ class Monitor:
             }
         )
         version = None if version is None else str(version)
-        return Report(self._snapshot().model(model).report(window, version, segment, value, goals))
+        if start is None and end is None:
+            own = self._snapshot().model(model)
+            return Report(reports.report(own, window, version, segment, value, goals))
+        if window is not None:
+            raise InputError("give a window, or `start` and `end`, but not both")
+        return Report(
+            reports.range_report(self._range(model, version, start, end), segment, value, goals)
+        )
+
+    def explain(
+        self,
+        model: str | None = None,
+        metric: str = "recall",
+        *,
+        for_class: Any = None,
+        since: Time = None,
+        version: str | None = None,
+        start: Time = None,
+        end: Time = None,
+    ) -> dict[str, Any]:
+        """When a figure got worse, unless `since` says when, and in which slice.
+
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> for days_ago, hits in [(3, 90), (2, 90), (1, 50)]:
+        ...     row = {"actual": 1, "timestamp": time.time() - days_ago * 86400}
+        ...     _ = monitor.observe_many([row | {"prediction": int(n < hits)} for n in range(100)])
+        >>> found = monitor.explain(metric="recall")
+        >>> found["finding"], found["before"], found["after"]
+        ('everywhere', 0.9, 0.5)
+        """
+        name = category(for_class, "for_class", 1 << 16)
+        return explain.answer(self._range(model, version, start, end), metric, name, since)
+
+    def examples(
+        self,
+        model: str | None = None,
+        *,
+        actual: Any = None,
+        predicted: Any = None,
+        version: str | None = None,
+    ) -> list[dict[str, Any]]:
+        """The newest wrong pairs, of one cell or of all. The model needs `examples`."""
+        cell = [category(own, "class", 1 << 16) for own in (actual, predicted)]
+        return examples.examples(self._snapshot().model(model), cell[0], cell[1], version)
+
+    def _range(self, model: str | None, version: object, start: Time, end: Time) -> Range:
+        own = self._snapshot().model(model)
+        return Range(own, own.choose_version(None if version is None else str(version)), start, end)
 
     def delays(self, model: str | None = None, *, version: str | None = None) -> dict[str, Any]:
         """The share of each class's hits and misses that has arrived after how long.

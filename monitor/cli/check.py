@@ -1,11 +1,16 @@
 """`evalmon check`."""
 
+from functools import partial
+
 from monitor.cli.options import ConfigFile
+
+_ROWS_A_DAY = (10_000, 1_000_000)
 
 
 def check(config: ConfigFile) -> None:
-    """Validate a config, and estimate how many series it will export."""
+    """Validate a config, and estimate its series and the size of its history."""
     from monitor.config.load import load
+    from monitor.counts.history_size import history_bytes
     from monitor.errors import quoted
     from monitor.export.estimate import series_per_version
 
@@ -28,3 +33,9 @@ def check(config: ConfigFile) -> None:
             f"With {limits.versions:,} live versions of each model, that is up to {worst:,}. Past "
             f"limits.series ({limits.series:,}) the scrape leaves out its finest detail."
         )
+    for name, model in loaded.models.items():
+        if model.history:
+            shape = len(model.classes or ()) or 2, len(model.segments), limits.segment_values
+            size = partial(history_bytes, model.history.keep, *shape, model.scores)
+            sizes = " and ".join(f"{size(n) / 1e6:,.0f} MB at {n:,}" for n in _ROWS_A_DAY)
+            print(f"History of {quoted(name)} on disk: up to {sizes} predictions a day.")

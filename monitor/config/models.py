@@ -1,8 +1,8 @@
 """The `models` section."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
 from monitor.config.types import (
@@ -139,6 +139,17 @@ class OutcomesConfig(Section):
         return self.settled_after or (self.assume.after if self.assume else self.horizon)
 
 
+class HistoryConfig(Section):
+    """How the past is kept."""
+
+    keep: Span = Field(400 * DAY, le=36500 * DAY)
+    """For how long, by the prediction's time."""
+
+
+def _history(given: object) -> object:
+    return {} if given is True else None if given is False else given
+
+
 class ModelConfig(Section):
     """One classifier."""
 
@@ -171,6 +182,10 @@ class ModelConfig(Section):
     segment_entries: list[SegmentEntry] = Field([], alias="segments", max_length=MAX_SEGMENTS)
     """What to break the figures down by: a field's name, bins of a field, or a cross of two."""
     outcomes: OutcomesConfig = OutcomesConfig()
+    history: Annotated[HistoryConfig | None, BeforeValidator(_history)] = HistoryConfig()
+    """Counts of the past, by the minute, hour and day. `false` keeps none."""
+    examples: int = Field(0, ge=0, le=1000)
+    """How many of the newest wrong pairs to keep for each cell, with their ids and scores."""
     retire_after: Span | None = None
     """Overrides the top-level `retire_after`."""
 

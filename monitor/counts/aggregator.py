@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from monitor.clock import Clock
 from monitor.counts.cells import Counts
 from monitor.counts.changes import Changes
 from monitor.storage import codec, keys
 from monitor.storage.store import Store
+
+if TYPE_CHECKING:
+    from monitor.counts.history import HistorySnapshot
 
 T = TypeVar("T")
 _FAR = 1 << 62
@@ -25,31 +28,52 @@ class Chunks:
         self._store, self._prefix, self._committed = store, prefix, committed
         self._stored: dict[int, dict[int, object]] = {}  # by chunk, and then by serial number
 
-    def read(self, kind: type[T], first: int = -_FAR, last: int = _FAR) -> dict[int, list[T]]:
-        """The chunks from `first` to `last`, in order. Their parts are of the type `kind`."""
+    @property
+    def immediate(self) -> bool:
+        """Whether readers see a write at once, and not only after a commit."""
+        return self._store.immediate
+
+    def load(
+        self, kind: type[T], first: int = -_FAR, last: int = _FAR, committed: bool = False
+    ) -> dict[int, dict[int, T]]:
+        """The parts, of the type `kind`, of the chunks from `first` to `last`, by their numbers."""
         span = keys.chunk(self._prefix, first), keys.chunk(self._prefix, last + 1)
-        found: dict[int, Any] = {}
-        for key, value in self._store.scan(*span, self._committed).items():
+        found: dict[int, dict[int, T]] = {}
+        for key, value in self._store.scan(*span, committed or self._committed).items():
             number, serial = keys.chunk_numbers(key)
             found.setdefault(number, {})[serial] = codec.decode(value, kind)
+        return found
+
+    def put(self, parts: Mapping[tuple[int, int], object]) -> None:
+        """Set parts by chunk and serial number. None deletes."""
+        self._store.set_metadata(
+            {
+                keys.chunk(self._prefix, *numbers): None if part is None else codec.encode(part)
+                for numbers, part in parts.items()
+            }
+        )
+
+    def read(self, kind: type[T], first: int = -_FAR, last: int = _FAR) -> dict[int, list[T]]:
+        """Like `load`, for chunks that `write` is to replace. Each has its parts in order."""
+        found: dict[int, Any] = self.load(kind, first, last)
         self._stored |= found
         return {number: list(parts.values()) for number, parts in found.items()}
 
     def write(self, chunks: Mapping[int, Sequence[object]]) -> None:
         """Replace some chunks. One that is in the store must have been read or written before."""
-        items: dict[bytes, bytes | None] = {}
+        items: dict[tuple[int, int], object] = {}
         for number, parts in chunks.items():
             old, new = self._stored.pop(number, {}), {}
             serials, last = {id(part): n for n, part in old.items()}, max(old, default=0)
             for part in parts:
                 if (serial := serials.pop(id(part), None)) is None:
                     serial = last = last + 1
-                    items[keys.chunk(self._prefix, number, serial)] = codec.encode(part)
+                    items[number, serial] = part
                 new[serial] = part
-            items |= {keys.chunk(self._prefix, number, gone): None for gone in serials.values()}
+            items |= {(number, gone): None for gone in serials.values()}
             if new:
                 self._stored[number] = new
-        self._store.set_metadata(items)
+        self.put(items)
 
 
 class Aggregator(ABC):
@@ -72,6 +96,10 @@ class Aggregator(ABC):
 
     def on_bucket(self, source: str, bucket: Counts) -> None:  # noqa: B027
         """Take in a bucket that the aggregator named `source` has completed."""
+
+    def fill(self, history: "HistorySnapshot") -> bool:
+        """Begin with what history holds, if that is fine enough, and say whether it was."""
+        return False
 
     @abstractmethod
     def snapshot(self) -> Any:

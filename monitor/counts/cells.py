@@ -84,11 +84,15 @@ class Counts:
         sums = {name: own[wanted] for name, own in self.sums.items()}
         return Counts(self.keys[wanted], self.values[wanted], sums)
 
-    def plane(self, plane: int, first: int, last: int) -> Cells:
-        """The cells of one plane in the slices from `first` to `last`."""
-        own = self.take(
+    def of_slices(self, first: int, last: int) -> "Counts":
+        """The cells of the slices from `first` to `last`."""
+        return self.take(
             slice(*self.keys.searchsorted([first << SLICE_BIT, (last + 1) << SLICE_BIT]))
         )
+
+    def plane(self, plane: int, first: int, last: int) -> Cells:
+        """The cells of one plane in the slices from `first` to `last`."""
+        own = self.of_slices(first, last)
         if not (wanted := (own.keys >> PLANE_BIT) & 3 == plane).all():
             own = own.take(wanted)
         keys, sums = own.keys, {name: exact.floats(each) for name, each in own.sums.items()}
@@ -105,6 +109,11 @@ def cell(actual: NDArray[Any], column: NDArray[Any], bins: NDArray[Any] | int = 
     return (actual.astype(np.int64) << ACTUAL_BIT) | (column.astype(np.int64) << COLUMN_BIT) | bins
 
 
+def highest_class(keys: Ints) -> Ints:
+    """The higher of each cell's two class codes."""
+    return np.asarray(np.maximum((keys >> ACTUAL_BIT) & _CODE, (keys >> COLUMN_BIT) & _CODE))
+
+
 def terms(values: Mapping[str, NDArray[Any]]) -> dict[str, Ints]:
     """What each row adds to each of `SUMS`, from its values by name. NaN means absent."""
     given = {n: np.nan_to_num(values[n], nan=_IF_ABSENT[n]) for n in _IF_ABSENT if n in values}
@@ -118,7 +127,7 @@ def terms(values: Mapping[str, NDArray[Any]]) -> dict[str, Ints]:
 def count(keys: Ints) -> Counts:
     """How often each cell occurs. This sorts `keys` in place."""
     keys.sort()
-    starts = _run_starts(keys)
+    starts = run_starts(keys)
     return Counts(keys[starts], np.diff(starts, append=len(keys)))
 
 
@@ -127,19 +136,21 @@ def total(parts: Sequence[Counts]) -> Counts:
     parts = [part for part in parts if len(part)]
     if len(parts) < 2:
         return parts[0] if parts else EMPTY
-    whole = _concatenate(parts)
+    whole = concatenate(parts)
     return gather(whole.keys, whole.values, whole.sums)
 
 
 def side_by_side(parts: Sequence[Counts]) -> Counts:
     """The overall predictions of each part, as slices 0, 1 and so on of one."""
     own = [part.take(slice(part.keys.searchsorted(CLASS_SCORES << PLANE_BIT))) for part in parts]
-    return _concatenate(
+    return concatenate(
         [Counts(p.keys | n << SLICE_BIT, p.values, p.sums) for n, p in enumerate(own)]
     )
 
 
-def _concatenate(parts: Sequence[Counts]) -> Counts:
+def concatenate(parts: Sequence[Counts]) -> Counts:
+    """The parts' cells, one after another. The result is sorted only if they were in order."""
+
     def digits(part: Counts, name: str) -> Ints:
         if name in part.sums:
             return part.sums[name]
@@ -159,7 +170,7 @@ def gather(keys: Ints, values: Ints, sums: Mapping[str, Ints] | None = None) -> 
         return EMPTY
     order = keys.argsort(kind="stable")
     keys = keys[order]
-    starts = _run_starts(keys)
+    starts = run_starts(keys)
     counts = np.add.reduceat(values[order], starts)
     added = {n: exact.carried(np.add.reduceat(s[order], starts)) for n, s in (sums or {}).items()}
     used = counts != 0
@@ -168,7 +179,8 @@ def gather(keys: Ints, values: Ints, sums: Mapping[str, Ints] | None = None) -> 
     return Counts(keys[starts], counts, added).take(used)
 
 
-def _run_starts(ordered: Ints) -> NDArray[np.intp]:
+def run_starts(ordered: Ints) -> NDArray[np.intp]:
+    """Where each run of equal values begins."""
     starts = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
     return starts.nonzero()[0]

@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.counts import cells
+from monitor.counts import buckets, cells
+from monitor.counts.buckets import Buckets
 from monitor.counts.cells import CLASS_SCORES, Counts, Ints, cell
 from monitor.events.vocabulary import FIRST_CLASS
 
@@ -73,11 +74,15 @@ class Rows:
         terms = cells.terms(self.optional)
         if not terms and signs is None:
             return cells.count(keys)
+        return cells.gather(keys, *self._values(owners, terms, signs)[1:])
+
+    def _values(
+        self, owners: list[tuple[Any, Any]], terms: dict[str, Ints], signs: NDArray[Any] | None
+    ) -> tuple[Ints, Ints, dict[str, Ints]]:
+        """For each of `_cells`: its row, and what it adds to the count and to the sums."""
         rows = np.concatenate([np.arange(len(self))[own][used] for own, used in owners])
         signs = np.ones(len(rows), np.int64) if signs is None else signs[rows].astype(np.int64)
-        return cells.gather(
-            keys, signs, {name: t[rows] * signs[:, None] for name, t in terms.items()}
-        )
+        return rows, signs, {name: own[rows] * signs[:, None] for name, own in terms.items()}
 
     def _cells(self) -> tuple[Ints, list[tuple[Any, Any]]]:
         """The cells that the rows count in, and for each run of them, two indexes to its rows."""
@@ -127,6 +132,14 @@ class Changes(Rows):
     def delta(self) -> Counts:
         """The net change to the counts."""
         return self.count(None if self.sign.min(initial=1) > 0 else self.sign)
+
+    def by_time(self, width: float) -> Buckets:
+        """The net change in each bucket of `width` seconds, by the predictions' times."""
+        if (first := self.time.min() // width) == self.time.max() // width:
+            return buckets.single(int(first), self.delta)
+        keys, owners = self._cells()
+        rows, signs, sums = self._values(owners, cells.terms(self.optional), self.sign)
+        return buckets.gather(np.floor(self.time / width).astype(np.int64)[rows], keys, signs, sums)
 
     @property
     def pairs(self) -> "Changes":

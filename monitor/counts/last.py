@@ -98,5 +98,7 @@ def _compact(rows: Rows) -> Rows:
     """A copy in the least memory, which keeps no larger array alive."""
     arrays = {name: getattr(rows, name).copy() for name in Rows.arrays()}
     arrays |= {name: arrays[name].astype(np.uint16) for name in ("actual", "predicted")}
-    numbers = {name: own.copy() for name, own in rows.optional.items() if name != "id"}
+    numbers = {
+        name: own.copy() for name, own in rows.optional.items() if name not in ("id", "score")
+    }
     return Rows(**arrays, optional=numbers)

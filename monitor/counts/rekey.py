@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from monitor.counts import cells
 from monitor.counts.cells import (
     ACTUAL_BIT,
@@ -14,10 +17,16 @@ from monitor.counts.cells import (
 )
 
 
+def unscored_keys(keys: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+    """Each cell's key without its score, and whether it is a cell of a confusion matrix."""
+    return keys >> ASSUMED_BIT << ASSUMED_BIT, (keys >> PLANE_BIT) & 3 != cells.CLASS_SCORES
+
+
 def without_scores(counts: Counts) -> Counts:
     """Only the confusion matrices: a few cells a slice, where scores take thousands."""
-    own = counts.take((counts.keys >> PLANE_BIT) & 3 != cells.CLASS_SCORES)
-    return cells.gather(own.keys >> ASSUMED_BIT << ASSUMED_BIT, own.values, own.sums)
+    keys, wanted = unscored_keys(counts.keys)
+    own = counts.take(wanted)
+    return cells.gather(keys[wanted], own.values, own.sums)
 
 
 def resliced(counts: Counts, target: Ints) -> Counts:

@@ -2,15 +2,20 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from monitor.clock import MAX_STEP, Clock
-from monitor.counts.ages import Bucket, prediction_times
+from monitor.counts.ages import Bucket
 from monitor.counts.aggregator import Aggregator, Chunks
-from monitor.counts.cells import Counts, RunningSum, total
+from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes
+from monitor.counts.history import HistorySnapshot
+from monitor.counts.tiers import MINUTE, WIDTHS
 from monitor.counts.windows import Contents
+
+_FILLED = 1 << 61  # the number of a chunk that is no bucket
 
 
 class TimeWindow(Aggregator):
@@ -19,6 +24,9 @@ class TimeWindow(Aggregator):
     Bucket b covers b * resolution up to (b + 1) * resolution, and is one chunk. Buckets newer than
     the window wait their turn. Older ones are dropped once the time is confirmed, and changes to
     them are then ignored. With `with_ages`, a snapshot says how old its predictions are.
+
+    What was filled from history, and every change to it, lies in the bucket in which history's
+    own bucket begins.
     """
 
     def __init__(
@@ -36,6 +44,8 @@ class TimeWindow(Aggregator):
         self._changed: set[int] = set()
         self._inside = RunningSum()
         self._now = now
+        self._filled: tuple[int, int] | None = None
+        """Up to when the window was filled, and from buckets of what width."""
         self._first, self._last = self._oldest_kept, self._oldest_open = self._span(now)
 
     def _span(self, now: float) -> tuple[int, int]:
@@ -43,21 +53,54 @@ class TimeWindow(Aggregator):
         first = math.floor((end - self._duration) / self._resolution)
         return first, math.floor(end / self._resolution)
 
+    def fill(self, history: HistorySnapshot) -> bool:
+        start, tiers = self._oldest_kept * self._resolution, history.tiers
+        widths = [w for w in WIDTHS if w <= self._resolution and tiers.begin(w) <= start]
+        if self._by_outcome or not widths:
+            return False
+        # Minutes have no scores, and a width that does not divide ours blurs the edges.
+        width = min(widths, key=lambda w: (w == MINUTE, self._resolution % w > 0, -w))
+        edges = range(tiers.ceil(start, width), tiers.floor(history.now, width) + width + 1, width)
+        for time, counts in zip(edges, history.between(edges, None, width > MINUTE), strict=False):
+            if len(counts):
+                self._add(math.floor(time / self._resolution), counts)
+        self._filled = edges[-1], width
+        self._changed.add(_FILLED)
+        return True
+
+    def _as_filled(self, changes: Changes, until: int, width: int) -> Changes:
+        if not (old := changes.time < until).any():
+            return changes
+        changes = replace(changes, time=np.where(old, changes.time // width * width, changes.time))
+        if width > MINUTE:
+            return changes
+        return replace(
+            changes, bin=changes.bin * ~old, class_bins=changes.class_bins * ~old[:, None]
+        )
+
+    def _edge(self, number: int) -> float:
+        """The time of the earliest prediction that a bucket, or a later one, can hold."""
+        time = number * self._resolution
+        if self._filled and time < self._filled[0]:
+            return math.ceil(time / self._filled[1]) * self._filled[1]
+        return time
+
     def apply(self, changes: Changes) -> None:
+        if self._filled:
+            changes = self._as_filled(changes, *self._filled)
         if self._by_outcome:
             changes = changes.pairs
         times = changes.outcome_time if self._by_outcome else changes.time
         buckets = np.floor(times / self._resolution).clip(min=self._oldest_kept - 1)
         for number, part in changes.grouped(buckets):
-            if number < self._oldest_kept:
-                continue
-            delta, width = part.delta, self._resolution
-            if self._with_ages:
-                delta = total([delta, prediction_times(part, number * width, width)])
-            self._buckets.setdefault(number, RunningSum()).add(delta)
-            self._changed.add(number)
-            if self._first <= number <= self._last:
-                self._inside.add(delta)
+            if number >= self._oldest_kept:
+                self._add(number, part.delta)
+
+    def _add(self, number: int, counts: Counts) -> None:
+        self._buckets.setdefault(number, RunningSum()).add(counts)
+        self._changed.add(number)
+        if self._first <= number <= self._last:
+            self._inside.add(counts)
 
     def advance(self, clock: Clock) -> list[Counts]:
         self._now = clock.now
@@ -95,18 +138,23 @@ class TimeWindow(Aggregator):
         return self._buckets[number].compact()
 
     def snapshot(self) -> Contents:
-        width, stop = self._resolution, self._last + 1
+        edge, stop = self._edge, self._last + 1
         held = self._held(self._first, stop) if self._with_ages else ()
-        buckets = tuple(Bucket(n * width, (n + 1) * width, self._buckets[n].parts) for n in held)
-        end = min(stop * width, self._now)
-        return Contents(self._inside.parts, self._first * width, end, buckets)
+        buckets = tuple(Bucket(edge(n), edge(n + 1), self._buckets[n].parts) for n in held)
+        end = min(edge(stop), self._now)
+        return Contents(self._inside.parts, edge(self._first), end, buckets)
 
     def store(self, chunks: Chunks) -> None:
         changed, self._changed = self._changed, set()
+        if _FILLED in changed:
+            changed.remove(_FILLED)
+            chunks.put({(_FILLED, 0): self._filled})
         chunks.write({n: self._buckets[n].parts if n in self._buckets else () for n in changed})
 
     def restore(self, chunks: Chunks) -> None:
-        self._buckets = {number: RunningSum(parts) for number, parts in chunks.read(Counts).items()}
+        self._filled = chunks.load(tuple[int, int], _FILLED).get(_FILLED, {}).get(0)
+        stored = chunks.read(Counts, last=_FILLED - 1)
+        self._buckets = {number: RunningSum(parts) for number, parts in stored.items()}
         self._oldest_kept = min([self._first, *self._buckets])
         for number in self._held(self._first, self._last + 1):
             for part in self._buckets[number].parts:

@@ -9,11 +9,13 @@ from monitor.config.models import WindowConfig
 from monitor.config.schema import Config
 from monitor.counts.aggregator import Aggregator
 from monitor.counts.delays import DelayHistogram
+from monitor.counts.examples import Examples
+from monitor.counts.history import History
 from monitor.counts.last import LastWindow
 from monitor.counts.timed import TimeWindow
 from monitor.counts.windows import LifetimeWindow
 from monitor.events.vocabulary import Vocabulary
-from monitor.snapshot import DELAYS, LIFETIME, rule_key, window_key
+from monitor.snapshot import DELAYS, EXAMPLES, HISTORY, LIFETIME, rule_key, window_key
 
 
 class AggregatorSpec(NamedTuple):
@@ -29,6 +31,10 @@ def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, Aggreg
     """A model's aggregators, by the names under which they are stored and shown in snapshots."""
     model = config.models[name]
     found = {LIFETIME: AggregatorSpec(LIFETIME, lambda _: LifetimeWindow())}
+    if model.history:
+        found[HISTORY] = AggregatorSpec(HISTORY, partial(History, model.history.keep))
+    if model.examples:
+        found[EXAMPLES] = AggregatorSpec(EXAMPLES, lambda _: Examples(model.examples))
     for window, spec in model.windows.items():
         found[window_key(window)] = AggregatorSpec(spec.shape, partial(_window, spec))
     if model.learns_delays:

@@ -39,6 +39,8 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
     A row with neither a prediction nor an actual is one that the model ignores.
     """
     ids, errors = batch.ids, batch.row_errors
+    if joiner.keep_ids and batch.score is not None:  # an example has its exact score
+        rows = replace(rows, optional=rows.optional | {"score": batch.score})
     accepted = len(rows) if errors.clean else int(np.count_nonzero(errors.good))
     if not (kept := np.logical_or(rows.predicted, rows.actual)).all() or not errors.clean:
         kept &= errors.good

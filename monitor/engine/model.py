@@ -68,7 +68,13 @@ class Model:
             self.vocabulary.class_code(self.config.positive_class)
         assumed = self.config.assumption
         assumption = assumption_of(self.vocabulary, *assumed) if assumed else None
-        self.joiner = Joiner(self._store, self.name, self.config.outcomes.horizon, assumption)
+        self.joiner = Joiner(
+            self._store,
+            self.name,
+            self.config.outcomes.horizon,
+            assumption,
+            self.config.examples > 0,
+        )
         self.versions.configure(
             aggregators.specs(config, self.name, self.vocabulary), self._clock.now
         )

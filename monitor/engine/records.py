@@ -11,6 +11,8 @@ class AggregatorRecord(Struct):
     shape: str
     first_sequences: dict[int, int] = {}
     started: float | None = None
+    filled: bool = False
+    """Whether it was filled from history, and so goes on as history does."""
 
 
 class ModelRecord(Struct):

@@ -6,17 +6,21 @@ from copy import copy
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from monitor.clock import Clock
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
 from monitor.engine.aggregators import AggregatorSpec
 from monitor.engine.records import AggregatorRecord, ModelRecord
-from monitor.snapshot import LIFETIME
+from monitor.snapshot import HISTORY, LIFETIME
 from monitor.storage import keys
 from monitor.storage.store import Store, under
 
 log = logging.getLogger("evalmon")
 _NO_VERSION = 0xFFFFFFFF  # a code that has nothing stored
+# A retired version is loaded this often, so that what has grown too old leaves the store.
+_TIDY_EVERY = 7 * 86400.0
 Aggregators = dict[str, tuple[Aggregator, Chunks]]
 
 
@@ -31,26 +35,45 @@ class Versions:
         self._clock = Clock(record.clock)
 
     def configure(self, specs: Mapping[str, AggregatorSpec], now: float) -> None:
-        """Keep the state of the aggregators whose shape is unchanged, and start others empty."""
+        """Keep the state of the aggregators whose shape is unchanged, and start the others."""
         self.save()
         records = self._record.aggregators
         for name in [n for n in records if n not in specs or specs[n].shape != records[n].shape]:
-            fate = "has changed, so it starts empty" if name in specs else "is not in the config"
+            fate = "has changed, so it starts afresh" if name in specs else "is not in the config"
             kind, _, own = name.partition(" ")
             log.warning(
                 "%s %r of model %r %s: its counts are dropped", kind, own, self._model, fate
             )
             del records[name]
-            prefix = keys.aggregator(self._model, name)
-            self._store.set_metadata({prefix + key: None for key in under(self._store, prefix)})
-        firsts = self._record.next_sequences
+            self._drop(name)
+        firsts, filling = self._record.next_sequences, HISTORY in records
         for name, spec in specs.items():
-            record = AggregatorRecord(spec.shape, dict(firsts), now if firsts else None)
-            records.setdefault(name, record)
+            if name in records:
+                continue
+            if firsts and filling and self._fill(name, specs):
+                records[name] = replace(records[HISTORY], shape=spec.shape, filled=True)
+            else:
+                started = now if firsts else None
+                records[name] = AggregatorRecord(spec.shape, dict(firsts), started)
         # A lifetime window that has been there from the start needs no aggregator of its own.
         self._aliases = {n for n in specs if n != LIFETIME and records[n] == records[LIFETIME]}
         self._specs = {name: spec for name, spec in specs.items() if name not in self._aliases}
         self._loaded = {}
+
+    def _drop(self, name: str) -> None:
+        prefix = keys.aggregator(self._model, name)
+        self._store.set_metadata({prefix + key: None for key in under(self._store, prefix)})
+
+    def _fill(self, name: str, specs: Mapping[str, AggregatorSpec]) -> bool:
+        """Fill a new aggregator from history: for every version, or else for none."""
+        both = {HISTORY: specs[HISTORY], name: specs[name]}
+        for version in self._record.last_seen:
+            own = self._restored(both, version, self._record.clock, False)
+            if not own[name][0].fill(own[HISTORY][0].snapshot().with_uncommitted()):
+                self._drop(name)
+                return False
+            own[name][0].store(own[name][1])
+        return True
 
     def _restored(
         self, specs: Mapping[str, AggregatorSpec], version: int, since: float, committed: bool
@@ -77,8 +100,9 @@ class Versions:
         """Give one version's changes to each of its aggregators."""
         self._last_change[version] = self._record.clock
         for name, (aggregator, _) in self._in_memory(version).items():
-            firsts = self._record.aggregators[name].first_sequences
-            aggregator.apply(changes.since(firsts, aggregator.only_new_predictions))
+            record = self._record.aggregators[name]
+            only_new = aggregator.only_new_predictions or record.filled
+            aggregator.apply(changes.since(record.first_sequences, only_new))
 
     def advance(self, clock: Clock, is_live: Callable[[int], bool], idle: float) -> bool:
         """Move the clock, and unload the retired versions that have been `idle` for that long.
@@ -86,6 +110,8 @@ class Versions:
         Returns whether there is anything new to store.
         """
         record, changed, now = self._record, False, clock.steady
+        if now - min(record.unloaded.values(), default=now) > _TIDY_EVERY:
+            self._in_memory(min(record.unloaded, key=record.unloaded.__getitem__))
         for version in record.last_seen.keys() - record.unloaded.keys():
             changed |= _advance(self._in_memory(version), clock)
             if not is_live(version) and now - self._last_change.get(version, 0) > idle:

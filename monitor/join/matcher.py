@@ -116,6 +116,8 @@ class Matcher:
     def _outcome(
         self, entry: Entry, actual: int, values: Values, time: float, sequence: int
     ) -> None:
+        if values and "score" in values:  # that is the prediction's alone
+            values = {name: value for name, value in values.items() if name != "score"}
         values = (entry.values or {}) | values if values else entry.values
         if first := entry.actual == AWAITING:
             entry.first_outcome_time = time

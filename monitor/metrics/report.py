@@ -48,22 +48,24 @@ def figures(
         **{average: {} for average in AVERAGES},
     }
     for metric in CATALOG:
-        if metric.per_class:
-            sections = list(result["per_class"].values())
-        else:
-            sections = [result[metric.average] if metric.average else result]
-        for section, value in zip(
-            sections, metric.formula(stats)[:1].ravel().tolist(), strict=True
-        ):
+        own = sections(result, metric)
+        for section, value in zip(own, metric.formula(stats)[:1].ravel().tolist(), strict=True):
             section[metric.name] = json_value(metric, value)
         if metric.interval:
             lows, highs = (end[:1].ravel().tolist() for end in metric.interval(stats))
-            for section, low, high in zip(sections, lows, highs, strict=True):
+            for section, low, high in zip(own, lows, highs, strict=True):
                 section[f"{metric.name}_interval"] = None if math.isnan(low) else [low, high]
     for name, curve in thresholds.class_curves(stats).items():
         result["per_class"][name]["curve"] = curve
     result["estimated"] = estimated.estimate_basis(stats)
     return result | thresholds.figures(stats, goals or Goals())
+
+
+def sections(report: dict[str, Any], metric: Metric) -> list[dict[str, Any]]:
+    """The parts of a report that have a metric: one for each class, or else one."""
+    if metric.per_class:
+        return list(report["per_class"].values())
+    return [report[metric.average] if metric.average else report]
 
 
 def _adjusted_matrix(stats: WindowStats) -> list[list[float | None]] | None:

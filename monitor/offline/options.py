@@ -56,7 +56,9 @@ class ReportOptions:
             hint = suggestion(self.model, models)
             raise InputError(f"there is no model {quoted(self.model)}: {hint}")
         amended = {
-            name: self._amended(own) if self.model in (None, name) else amend(own, windows=LIFETIME)
+            name: self._amended(own)
+            if self.model in (None, name)
+            else amend(own, windows=LIFETIME, history=False, examples=0)
             for name, own in models.items()
         }
         return self._widened(self.config.model_copy(update={"models": amended, "alerts": []}))
@@ -80,6 +82,8 @@ class ReportOptions:
         return amend(
             own,
             windows=LIFETIME,
+            history=False,
+            examples=0,
             fields={**own.fields, **self.fields},
             segments=list(segments.values()),
             positive=self.positive,

@@ -54,6 +54,8 @@ class _QueueFront:
 class Database:
     """A `Store` on disk."""
 
+    immediate = False
+
     def __init__(self, path: Path) -> None:
         self._corruption: str | None = None
         cache = rocksdict.Cache(96 * _MIB)

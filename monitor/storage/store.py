@@ -30,6 +30,9 @@ class JoinStore(Protocol):
 class Store(JoinStore, Protocol):
     """The join's store and, beside it, `metadata`: all other state, in the order of its keys."""
 
+    immediate: bool
+    """Whether a write is committed as it is made."""
+
     def metadata(self, key: bytes) -> bytes | None:
         """One value."""
 
@@ -52,6 +55,8 @@ def under(store: Store, prefix: bytes) -> dict[bytes, bytes]:
 
 class MemoryStore:
     """A `Store` that lasts as long as the process. Metadata is seldom read, so it is compressed."""
+
+    immediate = True
 
     def __init__(self) -> None:
         self._values: dict[bytes, bytes] = {}

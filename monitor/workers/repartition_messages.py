@@ -29,6 +29,7 @@ class Terms(Struct, frozen=True, array_like=True):
     scores: bool
     classes: int
     when_predicted: list[str] = []
+    keep_ids: bool = False
     declares_classes: bool = False
 
     @classmethod
@@ -38,7 +39,15 @@ class Terms(Struct, frozen=True, array_like=True):
         if own := model.assumption:
             assumed, when_predicted = (own.actual, own.after), own.when_predicted
         limit, declares = config.limits.classes, bool(model.classes)
-        return cls(model.outcomes.horizon, assumed, model.scores, limit, when_predicted, declares)
+        return cls(
+            model.outcomes.horizon,
+            assumed,
+            model.scores,
+            limit,
+            when_predicted,
+            model.examples > 0,
+            declares,
+        )
 
 
 class Tick(Struct, tag="tick/1"):

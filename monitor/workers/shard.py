@@ -139,7 +139,7 @@ class _Step:
         if terms.assume:
             assumption = assumption_of(names.vocabulary, *terms.assume, terms.when_predicted)
             names.save(self._state)
-        return Joiner(StateStore(self._state), model, terms.horizon, assumption)
+        return Joiner(StateStore(self._state), model, terms.horizon, assumption, terms.keep_ids)
 
     def sweep(self, model: str, terms: Terms) -> bool:
         """Settle ids that have fallen due. Returns whether more are left."""

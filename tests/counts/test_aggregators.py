@@ -13,6 +13,7 @@ from monitor.counts import cells
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
 from monitor.counts.delays import SettledPairs
+from monitor.counts.history import HistorySnapshot
 from monitor.counts.windows import Contents
 from monitor.engine import aggregators
 from monitor.engine.engine import Engine
@@ -26,6 +27,7 @@ CONFIG = validate(
         {"name": "floor", "metric": "recall", "falls_below": 0.8, "segment": "s"},
         {"name": "river", "metric": "accuracy", "detector": "page_hinkley"},
         segments=["s"],
+        examples=3,
         outcomes={"horizon": 100, "assume": {"class": 0, "after": 40}},
         windows={
             "last": {"last": 20},
@@ -63,6 +65,9 @@ def plain(value):
         return value.start, value.end, plain(value.counts.keys), plain(value.counts.values)
     if isinstance(value, SettledPairs):
         return plain(value.cells)
+    if isinstance(value, HistorySnapshot):
+        edges = range(int(START) - 60, int(START) + 300, 60)
+        return [plain(Contents((own,))) for own in value.between(edges, None, False)]
     if is_dataclass(value):
         return [plain(getattr(value, field.name)) for field in fields(value)]
     if isinstance(value, msgspec.Struct):

@@ -25,7 +25,9 @@ def schedule_detector_trips(config: Config, log: EventLog, schedule: Schedule) -
     # With `assume`, the schedule already stops for every pair.
     if not rules or not len(log) or model.outcomes.assume:
         return
-    bare = model.model_copy(update={"windows": {"all": WindowConfig(lifetime=True)}})
+    bare = model.model_copy(
+        update={"windows": {"all": WindowConfig(lifetime=True)}, "history": None}
+    )
     times, trip_times = log.batch.time, list[float]()
     engine = Engine(
         config.model_copy(update={"models": {name: bare}, "alerts": []}), float(times[0])

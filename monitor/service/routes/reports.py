@@ -10,6 +10,7 @@ from pydantic import Field
 from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.goals import Goals
 from monitor.metrics.metric import Metric
+from monitor.queries import reports
 from monitor.service.endpoint import ERROR, Dict, Endpoint, List, Query, answer, record
 from monitor.service.routes.delays import DELAYS
 from monitor.service.runtime import Runtime
@@ -23,6 +24,7 @@ def _figures(metrics: Iterable[Metric]) -> dict[str, Any]:
         keys[metric.name] = (kind | None, Field(description=metric.help))
         if metric.interval:
             keys[f"{metric.name}_interval"] = tuple[float, float] | None
+            keys[f"{metric.name}_usual"] = (tuple[float, float], None)
     return keys
 
 
@@ -55,9 +57,10 @@ _CLASS = record(
 )
 REPORT = answer(
     "Report",
-    **dict.fromkeys(("model", "version", "window"), str),
+    **dict.fromkeys(("model", "version"), str),
+    window=str | None,
     **dict.fromkeys(("segment", "value"), (str | None, None)),
-    **dict.fromkeys(("start", "end"), (datetime | None, None)),
+    **dict.fromkeys(("start", "end", "history_start"), (datetime | None, None)),
     warming=bool,
     delays=(DELAYS | None, None),
     warnings=List[record("Warning", code=str, message=str)],
@@ -110,8 +113,9 @@ async def list_models(runtime: Runtime) -> dict[str, Any]:
 )
 async def get_report(runtime: Runtime, query: ReportQuery, model: str, window: str) -> Any:
     """Report on one slice of one window."""
-    report, goals = (await runtime.snapshot_of(model)).model(model).report, Goals.read(dict(query))
-    return await asyncio.to_thread(report, window, query.version, query.segment, query.value, goals)
+    own, goals = (await runtime.snapshot_of(model)).model(model), Goals.read(dict(query))
+    which = window, query.version, query.segment, query.value
+    return await asyncio.to_thread(reports.report, own, *which, goals)
 
 
 @Endpoint("GET", "/api/v1/alerts", "read", {200: answer("Alerts", alerts=List[_ALERT])})

@@ -1,0 +1,220 @@
+"""History: counts by the prediction's time, kept in the store and read only when asked for.
+
+Changes gather in a journal, which is stored with every commit and now and then filed into the
+buckets. Each tier has every change, so a bucket that grows old is simply deleted. A bucket is a
+chunk, and each filing adds a part to it whose serial number is that of the filing.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from monitor.clock import Clock
+from monitor.counts import buckets, cells
+from monitor.counts.aggregator import Aggregator, Chunks
+from monitor.counts.buckets import Buckets
+from monitor.counts.cells import SLICE_BIT, Counts
+from monitor.counts.changes import Changes
+from monitor.counts.rekey import unscored_keys
+from monitor.counts.tiers import DAY, HOUR, MINUTE, WIDTHS, Tiers, cover
+
+_JOURNAL, _STATE = -1, -2
+_MAX_JOURNAL_CELLS, _MAX_JOURNAL_PARTS = 1 << 17, 32
+_MERGE_EVERY = 16
+# Layer 0 has every slice without scores. With scores, which take far more room, layer 1 has the
+# overall slice, and each later layer this many others.
+_MATRICES, _SLICES_A_LAYER = 0, 8
+_NUMBERS = 1 << 32
+
+
+def _layer(code: Any) -> Any:
+    return 1 - (-code // _SLICES_A_LAYER)
+
+
+def _chunk(width: int, layer: int, number: int) -> int:
+    return (layer * len(WIDTHS) + WIDTHS.index(width)) * 2 * _NUMBERS + _NUMBERS + number
+
+
+def _matrices(own: Buckets) -> Buckets:
+    return own.rekeyed(*unscored_keys(own.cells.keys))
+
+
+class _State(Struct, frozen=True):
+    filings: int = 0
+    layers: int = 1
+    filed_on: int | None = None
+    """The day of the last filing."""
+    kept: Tiers | None = None
+    """What is older than this has been deleted."""
+
+
+class History(Aggregator):
+    """Every prediction of the last `keep` seconds: by the minute, the hour and the day."""
+
+    only_new_predictions = True
+
+    def __init__(self, keep: float, now: float) -> None:
+        self._keep, self._clock, self._state = keep, Clock(now), _State()
+        self._journal: tuple[Buckets, ...] = ()
+        self._changed = False
+
+    def apply(self, changes: Changes) -> None:
+        if not len(changes):
+            return
+        journal = (*self._journal, changes.by_time(MINUTE))
+        if len(journal) > _MAX_JOURNAL_PARTS:
+            # Parts are merged with others of their size, so a cell is rewritten only a few times.
+            first, size = len(journal) - 2, len(journal[-1]) + len(journal[-2])
+            while first and (len(journal[first - 1]) <= size or first > _MAX_JOURNAL_PARTS // 4):
+                first, size = first - 1, size + len(journal[first - 1])
+            journal = (*journal[:first], buckets.total(journal[first:]))
+        self._journal, self._changed = journal, True
+        if self._chunks.immediate and self._full():
+            self._file()
+
+    def advance(self, clock: Clock) -> Sequence[Counts]:
+        self._clock = clock
+        return ()
+
+    def _full(self) -> bool:
+        if sum(map(len, self._journal)) > 2 * _MAX_JOURNAL_CELLS:
+            self._journal, self._changed = (buckets.total(self._journal),), True
+            return len(self._journal[0]) > _MAX_JOURNAL_CELLS
+        return False
+
+    def _tiers(self, now: float) -> Tiers:
+        own = Tiers.at(now, self._keep)
+        return Tiers(*map(max, own, self._state.kept or own))
+
+    def _file(self) -> None:
+        """Move the journal into the buckets, and delete those that are too old."""
+        # An hour late, for the sake of readers of an earlier snapshot.
+        now, tiers = self._clock.confirmed, self._tiers(self._clock.confirmed - HOUR)
+        serial, layers = self._state.filings + 1, self._state.layers
+        items: dict[tuple[int, int], object] = {}
+        for width, layer, number, counts in _split(buckets.total(self._journal), tiers):
+            chunk, layers = _chunk(width, layer, number), max(layers, layer + 1)
+            recent = width > MINUTE and (number + 2) * width > now
+            if recent or (serial + number) % _MERGE_EVERY == 0:
+                parts = self._chunks.load(Counts, chunk, chunk).get(chunk, {})
+                items |= {(chunk, old): None for old in parts}
+                counts = cells.total([*parts.values(), counts])
+            items[chunk, serial] = counts
+        for width, before, begin in zip(WIDTHS, self._state.kept or tiers, tiers, strict=True):
+            for layer in range(layers if begin > before else 0):
+                first, last = (
+                    _chunk(width, layer, n) for n in (before // width, begin // width - 1)
+                )
+                for chunk, parts in self._chunks.load(Counts, first, last).items():
+                    items |= {(chunk, old): None for old in parts}
+        self._state = _State(serial, layers, math.floor(now / DAY), tiers)
+        self._chunks.put(items | {(_STATE, 0): self._state})
+        self._journal, self._changed = (), True
+
+    def snapshot(self) -> "HistorySnapshot":
+        tiers = self._tiers(self._clock.confirmed)
+        return HistorySnapshot(self._clock.now, tiers, self._chunks, self._journal, self._state)
+
+    def store(self, chunks: Chunks) -> None:
+        new_day = self._state.filed_on != math.floor(self._clock.confirmed / DAY)
+        if (new_day and (self._journal or self._state.filings)) or (self._changed and self._full()):
+            self._file()
+        if self._changed:
+            chunks.write({_JOURNAL: self._journal})
+            self._changed = False
+
+    def restore(self, chunks: Chunks) -> None:
+        self._chunks = chunks
+        before = None
+        # On a reader's thread, a filing may come between the two reads.
+        while (
+            state := chunks.load(_State, _STATE, _STATE).get(_STATE, {0: _State()})[0]
+        ) != before:
+            self._state = before = state
+            self._journal = tuple(chunks.read(Buckets, _JOURNAL, _JOURNAL).get(_JOURNAL, ()))
+
+
+def _split(journal: Buckets, tiers: Tiers) -> Iterator[tuple[int, int, int, Counts]]:
+    """The width, layer, number and counts of each part that a journal makes."""
+    times = journal.numbers * MINUTE
+    for width in WIDTHS:
+        own = journal.renumbered(times // width, times >= tiers.begin(width))
+        for number, counts in _matrices(own):
+            yield width, _MATRICES, number, counts
+        for number, counts in own if width > MINUTE else ():
+            layers = _layer(counts.keys >> SLICE_BIT)
+            for start, end in pairwise([*cells.run_starts(layers), len(counts)]):
+                yield width, int(layers[start]), number, counts.take(slice(start, end))
+
+
+@dataclass(frozen=True)
+class HistorySnapshot:
+    """One version's history. It reads the store, so a bucket may show some later changes too."""
+
+    now: float
+    tiers: Tiers
+    _chunks: Chunks
+    _parts: tuple[Buckets, ...]
+    _state: _State
+    _committed: bool = True
+
+    def with_uncommitted(self) -> "HistorySnapshot":
+        """The same for the writer's own use, in the middle of a change."""
+        return replace(self, _committed=False)
+
+    @cached_property
+    def _journal(self) -> Buckets:
+        return buckets.total(self._parts)
+
+    def between(self, edges: Sequence[int], code: int | None, scores: bool) -> list[Counts]:
+        """The counts between each boundary and the next: of the slice `code`, or else of all.
+
+        With `scores`, those of whole hours have their scores.
+        """
+        runs: dict[int, list[tuple[range, int]]] = defaultdict(list)
+        for index, (start, end) in enumerate(pairwise(edges)):
+            if start <= self.now < end and index == len(edges) - 2:
+                end = self.tiers.ceil(end, DAY)  # nothing lies beyond, and wider buckets are fewer
+            for width, numbers in cover(start, end):
+                runs[width].append((numbers, index))
+        found: list[list[Counts]] = [[] for _ in edges[1:]]
+        for width, own in runs.items():
+            for index, counts in self._read(width, own, code, scores and width > MINUTE):
+                found[index].append(counts)
+        return list(map(cells.total, found))
+
+    def _read(
+        self, width: int, runs: list[tuple[range, int]], code: int | None, scores: bool
+    ) -> Iterator[tuple[int, Counts]]:
+        """The parts of some runs of buckets, each with the index that its run has."""
+        indexes = {number: index for numbers, index in runs for number in numbers}
+        numbers = np.array(sorted(indexes))
+        spans = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+        own = self._journal.numbers * MINUTE // width
+        journal = self._journal.renumbered(own, np.isin(own, numbers))
+        journal = journal if scores else _matrices(journal)
+        top = _layer(int(journal.cells.keys.max(initial=0)) >> SLICE_BIT)
+        every = range(1, max(self._state.layers, top + 1))
+        for layer in [_MATRICES] if not scores else every if code is None else [_layer(code)]:
+            low, high = (0, 1 << 20) if code is None else (code, code)
+            if scores and code is None:
+                high = (layer - 1) * _SLICES_A_LAYER
+                low = high - _SLICES_A_LAYER + 1
+            zero, filed = _chunk(width, layer, 0), set()
+            for span in spans if self._state.filings else ():
+                first, last = zero + int(span[0]), zero + int(span[-1])
+                for chunk, parts in self._chunks.load(Counts, first, last, self._committed).items():
+                    if max(parts) > self._state.filings:
+                        filed.add(chunk - zero)  # since this snapshot, so it has the journal
+                    for part in parts.values():
+                        yield indexes[chunk - zero], part.of_slices(low, high)
+            for number, counts in journal:
+                if number not in filed:
+                    yield indexes[number], counts.of_slices(low, high)

@@ -1,0 +1,1 @@
+"""Answers that read a snapshot's history: reports on a range, series and explanations."""

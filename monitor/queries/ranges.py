@@ -1,0 +1,128 @@
+"""A reader's range of time, in history's buckets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import pairwise
+
+from monitor.analysis.timeline import Bucket
+from monitor.config.times import moment
+from monitor.counts import cells
+from monitor.counts.cells import SLICE_BIT, Counts
+from monitor.counts.history import HistorySnapshot
+from monitor.counts.tiers import DAY
+from monitor.counts.windows import Contents
+from monitor.errors import InputError
+from monitor.events.values import iso
+from monitor.events.vocabulary import OVERALL
+from monitor.metrics.window_stats import WindowStats
+from monitor.snapshot import HISTORY, ModelSnapshot
+
+Time = str | float | datetime | None
+"""ISO 8601, Unix seconds, a duration ago such as `7d`, or a datetime."""
+
+
+def seconds(time: Time, now: float, name: str) -> float | None:
+    """A time as Unix seconds. `name` is for the error."""
+    if time is None:
+        return None
+    return moment(time.isoformat() if isinstance(time, datetime) else str(time), now, name)
+
+
+@dataclass(frozen=True)
+class Range:
+    """The buckets of one version's history that overlap a range. By default, all of them."""
+
+    model: ModelSnapshot
+    version: str
+    asked_start: Time = None
+    asked_end: Time = None
+
+    @cached_property
+    def history(self) -> HistorySnapshot:
+        """The version's history."""
+        return self.model.history(self.version)
+
+    @cached_property
+    def _asked(self) -> tuple[float | None, float | None]:
+        now = self.model.time
+        start, end = seconds(self.asked_start, now, "from"), seconds(self.asked_end, now, "to")
+        if start is not None and end is not None and start >= end:
+            raise InputError(f"from ({iso(start)}) must be before to ({iso(end)})")
+        if start is not None and start > now:
+            raise InputError(f"from ({iso(start)}) is in the future")
+        return start, end
+
+    @cached_property
+    def end(self) -> int:
+        """The boundary at which the range ends, at most just after the present."""
+        tiers, asked = self.history.tiers, self._asked[1]
+        present = tiers.floor(self.model.time) + tiers.finest(self.model.time)
+        return present if asked is None else min(tiers.ceil(asked), present)
+
+    @cached_property
+    def start(self) -> int:
+        """The boundary at which it starts. By default, that of its first prediction."""
+        tiers, asked = self.history.tiers, self._asked[0]
+        if asked is not None:
+            return min(tiers.floor(asked), self.end)
+        start, end = tiers.days, self.end
+        for width in (DAY, 3600, 60):
+            edges = self.edges(start, end, width)
+            found = self.history.between(edges, OVERALL, scores=False)
+            spans = (span for span, own in zip(pairwise(edges), found, strict=True) if len(own))
+            start, end = next(spans, (tiers.floor(self.end - 1), self.end))
+        return start
+
+    def edges(self, start: int, end: int, width: int) -> list[int]:
+        """Two boundaries, and between them those that there are at multiples of `width`."""
+        multiples = range((start // width + 1) * width, end, width)
+        finest = self.history.tiers.finest
+        return [start, *(time for time in multiples if time % finest(time) == 0), end]
+
+    def buckets(self, edges: Sequence[int], scores: bool) -> list[Bucket]:
+        """Every slice between each boundary and the next."""
+        found = map(self._known, self.history.between(edges, None, scores))
+        return [Bucket(*span, own) for span, own in zip(pairwise(edges), found, strict=True)]
+
+    def stats(self, edges: Sequence[int], code: int, scores: bool) -> WindowStats:
+        """One slice, with a row for the time between each boundary and the next."""
+        rows = [
+            Counts(own.keys + (row - code << SLICE_BIT), own.values, own.sums)
+            for row, own in enumerate(self.history.between(edges, code, scores))
+        ]
+        contents = Contents((self._known(cells.concatenate(rows)),), edges[0], edges[-1])
+        return self.model.stats_of(contents, self.version, range(len(rows)))
+
+    def _known(self, counts: Counts) -> Counts:
+        """Without any class that is newer than the snapshot, as a bucket just read may be."""
+        codes = (*self.model.classes.codes, *self.model.undeclared.values())
+        known = cells.highest_class(counts.keys) <= max(codes, default=0)
+        return counts if known.all() else counts.take(known)
+
+    def about(self) -> dict[str, str | None]:
+        """What every answer says of its range."""
+        began = self.model.started.get(HISTORY)
+        return {
+            "model": self.model.name,
+            "version": self.version,
+            "start": iso(self.start),
+            "end": iso(self.end),
+            "history_start": iso(max(self.history.tiers.days, began or -1e18)),
+        }
+
+    def warnings(self) -> list[dict[str, str]]:
+        """A warning if the range reaches back past what history has."""
+        began, kept = self.model.started.get(HISTORY), self.history.tiers.days
+        asked = min((time for time in self._asked if time is not None), default=kept)
+        if began is not None and began > kept and self.start < self.history.tiers.floor(began):
+            message = (
+                f"history begins at {iso(began)}, when it was turned on. Earlier predictions "
+                "are in it only if they were sent since: add them with `evalmon send --backfill`"
+            )
+        elif asked < kept:
+            message = f"history begins at {iso(kept)}: to have more, raise `history.keep`"
+        else:
+            return []
+        return [{"code": "before_history", "message": message}]

@@ -1,0 +1,77 @@
+"""The report on a window or on a past range, with each figure's usual range."""
+
+from dataclasses import replace
+from typing import Any
+
+from monitor.analysis.usual import MIN_WINDOWS, PAST_WINDOWS, usual_range
+from monitor.counts.tiers import MINUTE, WIDTHS
+from monitor.events.values import category
+from monitor.metrics import report as figures
+from monitor.metrics.catalog import CATALOG
+from monitor.metrics.goals import Goals
+from monitor.metrics.warnings.scope import Scope
+from monitor.metrics.window_stats import WindowStats
+from monitor.queries.ranges import Range
+from monitor.snapshot import ModelSnapshot
+
+
+def report(
+    model: ModelSnapshot,
+    window: str | None = None,
+    version: str | None = None,
+    segment: str | None = None,
+    value: object = None,
+    goals: Goals | None = None,
+) -> dict[str, Any]:
+    """The report on one slice of one window."""
+    result = model.report(window, version, segment, value, goals)
+    spec = model.config.windows[result["window"]]
+    if model.config.history and spec.duration and spec.holds_predictions:
+        start, code = model.time - spec.offset - spec.duration, model.choose_slice(segment, value)
+        _add_usual(
+            result, past_windows(Range(model, result["version"]), start, spec.duration, code)
+        )
+    return result
+
+
+def range_report(
+    span: Range, segment: str | None = None, value: object = None, goals: Goals | None = None
+) -> dict[str, Any]:
+    """The report on one slice of a range."""
+    model, code = span.model, span.model.choose_slice(segment, value)
+    stats = span.stats([span.start, span.end], code, scores=True)
+    any_window = model.stats(span.version, next(iter(model.config.windows)))
+    stats = replace(stats, settled=any_window.settled)
+    result: dict[str, Any] = {**span.about(), "window": None, "warming": False}
+    if segment is not None:
+        result |= {"segment": segment, "value": category(value, "value", 1 << 16)}
+    result |= figures.figures(stats, goals, Scope(stats, model, span.version))
+    result["warnings"] += span.warnings()
+    _add_usual(result, past_windows(span, span.start, span.end - span.start, code))
+    return result | {"activity": model.activity.to_dict()}
+
+
+def past_windows(
+    span: Range, before: float, length: float, code: int, scores: bool = False
+) -> WindowStats | None:
+    """One slice in the windows that end `before` a time, in whole minutes, hours or days."""
+    width = max((width for width in WIDTHS if width <= length), default=MINUTE)
+    step, tiers = max(1, round(length / width)) * width, span.history.tiers
+    last = int(before // width) * width
+    edges = [last - n * step for n in range(PAST_WINDOWS, -1, -1)]
+    edges = [edge for edge in edges if edge >= tiers.begin(width)]
+    if len(edges) <= MIN_WINDOWS:
+        return None
+    stats = span.stats(edges, code, scores)
+    return stats if (stats.pairs > 0).sum() >= MIN_WINDOWS else None
+
+
+def _add_usual(result: dict[str, Any], past: WindowStats | None) -> None:
+    if past is None:
+        return
+    for metric in CATALOG:
+        if metric.interval and not metric.scored:
+            columns = metric.formula(past).reshape(past.shape[0], -1).T.tolist()
+            for section, own in zip(figures.sections(result, metric), columns, strict=True):
+                if usual := usual_range(own, metric):
+                    section[f"{metric.name}_usual"] = list(usual)

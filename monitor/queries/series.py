@@ -1,0 +1,89 @@
+"""One figure over time."""
+
+import math
+from itertools import pairwise
+from typing import Any
+
+from monitor.analysis.measure import Measure
+from monitor.analysis.usual import usual_range
+from monitor.counts.tiers import DAY, HOUR, MINUTE
+from monitor.counts.windows import Contents
+from monitor.errors import InputError
+from monitor.events.values import iso
+from monitor.metrics import catalog
+from monitor.metrics.report import json_value
+from monitor.queries.ranges import Range
+from monitor.queries.reports import past_windows
+
+MAX_POINTS = 3000
+_MAX_CELLS = 1 << 22  # formulas use arrays of points by classes, and by score bins
+_STEPS = (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, 7 * DAY, 30 * DAY)
+_USUAL_POINTS = 200
+
+
+def series(
+    span: Range,
+    metric: str,
+    class_name: str | None,
+    step: float | None,
+    segment: str | None = None,
+    value: object = None,
+) -> dict[str, Any]:
+    """The figure in each `step` of a range. Where buckets are wider than that, in each bucket."""
+    classes = span.model.stats_of(Contents(()), span.version).classes
+    measure, length = (
+        Measure.for_class(
+            catalog.find(metric, for_class=class_name is not None), classes, class_name
+        ),
+        span.end - span.start,
+    )
+    scored, code = measure.metric.scored, span.model.choose_slice(segment, value)
+    if step is None:
+        finest = max(span.history.tiers.finest(span.start), HOUR if scored else MINUTE)
+        fitting = (s for s in _STEPS if s >= finest and length / s <= _USUAL_POINTS)
+        step = next(fitting, _STEPS[-1])
+    if step % (HOUR if scored else MINUTE) or step <= 0:
+        unit = "hours, since scores are kept by the hour" if scored else "minutes"
+        raise InputError(f"step must be a whole number of {unit}")
+    limit = min(MAX_POINTS, _MAX_CELLS // max(1, len(classes.names) * (100 if scored else 1)))
+    if length / step > limit:
+        raise InputError(f"that is over {limit:,} points: take a longer step or a shorter range")
+    tiers = span.history.tiers
+    inner = range((span.start // int(step) + 1) * int(step), span.end, int(step))
+    edges = sorted({span.start, span.end, *(max(tiers.floor(time), span.start) for time in inner)})
+    points = _points(span, measure, edges, code) if length else []
+    past = past_windows(span, edges[max(0, len(edges) - 2)], step, code, scored)
+    usual = past and usual_range(
+        measure.pick(past, measure.metric.formula(past)).tolist(), measure.metric
+    )
+    return span.about() | {
+        "metric": measure.metric.key,
+        "class": measure.class_name,
+        "step": step,
+        "points": points,
+        "usual": list(usual) if usual else None,
+        "warnings": span.warnings(),
+    }
+
+
+def _points(span: Range, measure: Measure, edges: list[int], code: int) -> list[dict[str, Any]]:
+    metric, stats = measure.metric, span.stats(edges, code, measure.metric.scored)
+    values = measure.pick(stats, metric.formula(stats)).tolist()
+    bounds = (
+        [measure.pick(stats, end).tolist() for end in metric.interval(stats)]
+        if metric.interval
+        else []
+    )
+    cases = measure.pick(stats, metric.support(stats)).tolist()
+    return [
+        {
+            "start": iso(start),
+            "end": iso(end),
+            "value": json_value(metric, values[row]),
+            "interval": [own[row] for own in bounds]
+            if bounds and not math.isnan(bounds[0][row])
+            else None,
+            "cases": int(cases[row]),
+        }
+        for row, (start, end) in enumerate(pairwise(edges))
+    ]
