@@ -33,7 +33,8 @@ def delay(model, rate):
 def run():
     for name, model in WAYS.items():
         for rates in ([0.1], [0.01], [0.01, 0.1, 0.01, 0.1]):
-            for floor in (0.8, "baseline"):
+            # At 1% throughout, these runs are too short to learn a baseline.
+            for floor in (0.8, "baseline")[: 1 + (max(rates) > 0.01)]:
                 yield Result(
                     f"{name}, review rates {rates}, floor {floor}: false alarms / budget",
                     false_alarms(model, rates, floor),

@@ -19,10 +19,12 @@ from monitor.counts.changes import Changes, groups
 from monitor.events.vocabulary import FIRST_CLASS, MAX_SLICES, OVERALL, Vocabulary
 from monitor.metrics.window_stats import Floats
 
+_CLASS_BIT = 16
+
 
 def detector_key(slice_code: Any, class_code: Any) -> Any:
     """One number for a slice and a class. The class is 0 for a rule that has only one."""
-    return slice_code | class_code << 16
+    return slice_code | class_code << _CLASS_BIT
 
 
 class TrialReader:
@@ -92,7 +94,10 @@ class TrialReader:
 
     def _factors(self, keys: Ints, *counts: NDArray[Any]) -> Floats:
         self._rates_changed = True
-        return self.rates.factors(keys, *counts)
+        factors, assumed = self.rates.factors(keys, *counts), self._model.assumption
+        # These predictions are not sampled: each has an outcome in the end, real or assumed.
+        complete = map(self._vocabulary.class_code, assumed.when_predicted if assumed else ())
+        return np.where(np.isin(keys >> _CLASS_BIT, list(complete)), 1, factors)
 
     def _trials(
         self, actual: NDArray[Any], predicted: NDArray[Any]

@@ -30,6 +30,7 @@ RULES = [
     FALLS,
     FALLS | {"segment": "country", "for": "45s", "min_support": 150},
     FALLS | {"metric": "f1", "window": "settled"},
+    FALLS | {"class": "each", "versions": ["a"]},
     {"metric": "accuracy", "detector": "page_hinkley", "threshold": 8},
     LOW | {"window": "last", "for": "1m", "resolve_at": 0.75},
     LOW | {"window": "time", "min_support": 30},
