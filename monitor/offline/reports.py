@@ -46,7 +46,7 @@ def _report(model: ModelSnapshot, version: str, goals: Goals) -> dict[str, Any]:
     def of(segment: str, value: str) -> dict[str, Any]:
         whole = model.report(None, version, segment, value, goals)
         if len(whole["classes"]) > _MAX_CLASSES_IN_A_SEGMENT_MATRIX:
-            del whole["matrix"]
+            del whole["matrix"], whole["adjusted_matrix"]
         return {key: figure for key, figure in whole.items() if key not in _ONLY_OVERALL}
 
     result = model.report(None, version, goals=goals)
