@@ -65,6 +65,9 @@ class FileOptions(ReadOptions):
         Literal["prediction"] | None,
         option("prediction", "Outcomes exist for a random sample of each predicted class."),
     ] = None
+    settled_after: Annotated[
+        str | None, option("DURATION", "Show how long outcomes take, from predictions this old.")
+    ] = None
     model: Annotated[
         str | None, option("NAME", "Take this model. Rows that name none are its own.")
     ] = None
@@ -86,7 +89,7 @@ class FileOptions(ReadOptions):
             ],
             positive=self.positive,
             threshold=self.threshold,
-            sampled_by=self.sampled_by,
+            outcomes={"sampled_by": self.sampled_by, "settled_after": self.settled_after},
             model_keys=self.model_keys() | {"weight": self.weight, "amount": self.amount},
             **more,
         )

@@ -257,6 +257,10 @@ class AlertConfig(Section):
             if (name := getattr(self, key)) is not None and name not in choices:
                 hint = suggestion(name, choices)
                 raise Misplaced(f"the model has no {kind} {quoted(name)}: {hint}", key)
+        if self.sequential and self.window and model.windows[self.window].adjust_for_delay:
+            message = "a detector takes outcomes as they come, and cannot be adjusted for delay"
+            fix = "use `below`, with `confidence: true`, or a window with an `offset`"
+            raise Misplaced(f"{message}: {fix}", "window")
         if self.kind == "new_class" and model.classes:
             message = "a class outside the model's `classes` is rejected, so none is ever new"
             raise Misplaced(

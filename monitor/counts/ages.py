@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.counts import cells
-from monitor.counts.cells import PREDICTION_TIMES, Counts
+from monitor.counts.cells import ACTUAL_BIT, COLUMN_BIT, PLANE_BIT, SLICE_BIT, Counts, Ints
 from monitor.counts.changes import PREDICTION, Changes
 
 _STEPS = 256
 _MAX_GROUPS = 240  # neighbouring buckets of a finer window are taken together
 _INSTANT = 1e-6
-_TIMES = PREDICTION_TIMES << cells.PLANE_BIT
+_TIMES = cells.PREDICTION_TIMES << PLANE_BIT
 
 
 class Bucket(NamedTuple):
@@ -23,24 +23,33 @@ class Bucket(NamedTuple):
     end: float
     parts: tuple[Counts, ...]
 
-    def span(self) -> tuple[float, float]:
-        """From its first prediction to its last, as far as `prediction_times` has noted them."""
-        found = [_between(part, _TIMES, _TIMES + _STEPS).keys for part in self.parts]
-        if not len(steps := np.concatenate([cells.EMPTY.keys, *found]) - _TIMES):
-            return self.start, self.end
-        step = (self.end - self.start) / _STEPS
-        return self.start + step * steps.min(), self.start + step * (steps.max() + 1)
-
-
-def _between(counts: Counts, start: int, stop: int) -> Counts:
-    rows = slice(*counts.keys.searchsorted([start, stop]))
-    return Counts(counts.keys[rows], counts.values[rows])
-
 
 def prediction_times(changes: Changes, start: float, width: float) -> Counts:
     """New predictions by when in a bucket they were made. A nightly batch fills little of one."""
     times = changes.time[changes.cause == PREDICTION]
     return cells.count(((times - start) / width * _STEPS).astype(int).clip(0, _STEPS - 1) | _TIMES)
+
+
+def _cells(buckets: Sequence[Bucket], start: int, stop: int) -> tuple[Ints, Ints, Ints]:
+    """The cells with keys in a range, unmerged: each one's bucket, key and count."""
+    parts = [(0, cells.EMPTY), *((n, part) for n, own in enumerate(buckets) for part in own.parts)]
+    bounds = np.array([start, stop])
+    rows = [(part, slice(*part.keys.searchsorted(bounds).tolist())) for _, part in parts]
+    return (
+        np.repeat([number for number, _ in parts], [own.stop - own.start for _, own in rows]),
+        np.concatenate([part.keys[own] for part, own in rows]),
+        np.concatenate([part.values[own] for part, own in rows]),
+    )
+
+
+def _spans(buckets: Sequence[Bucket]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The time of each bucket's first and last prediction or, with none noted, its own ends."""
+    start, end = np.reshape([own[:2] for own in buckets], (-1, 2)).T
+    bucket, keys, _ = _cells(buckets, _TIMES, _TIMES + _STEPS)
+    used = np.zeros((len(buckets), _STEPS), bool)
+    used[bucket, keys - _TIMES] = True
+    step = (end - start) / _STEPS
+    return start + step * used.argmax(axis=1), end - step * used[:, ::-1].argmax(axis=1)
 
 
 class Ages(NamedTuple):
@@ -54,18 +63,20 @@ class Ages(NamedTuple):
     @classmethod
     def of(cls, buckets: Sequence[Bucket], now: float, slices: Sequence[int], codes: int) -> Self:
         """The ages in some slices of a window whose class codes are less than `codes`."""
-        size = len(buckets) // _MAX_GROUPS + 1
-        groups = [buckets[index : index + size] for index in range(0, len(buckets), size)]
         first, last = min(slices, default=0), max(slices, default=0)
-        start, stop = first << cells.SLICE_BIT, last << cells.SLICE_BIT | 1 << cells.PLANE_BIT
-        predictions = np.zeros((last - first + 1, codes, len(groups)))
-        for index, group in enumerate(groups):
-            parts = [_between(part, start, stop) for bucket in group for part in bucket.parts]
-            found = cells.total(parts).plane(cells.PREDICTIONS, first, last)
-            np.add.at(predictions[..., index], (found.slice - first, found.column), found.count)
-        times = [(group[-1].span()[1], group[0].span()[0]) for group in groups]
-        youngest, oldest = (now - np.reshape(times, (-1, 2))).clip(min=0).T
-        return cls(youngest, oldest, predictions[np.array(slices, int) - first])
+        bucket, keys, values = _cells(buckets, first << SLICE_BIT, last + 1 << SLICE_BIT)
+        size = len(buckets) // _MAX_GROUPS + 1
+        groups = np.arange(0, len(buckets), size)
+        shape = (last - first + 1, codes, len(groups))
+        wanted = (keys >> PLANE_BIT) & 3 == cells.PREDICTIONS
+        keys, group = keys[wanted], bucket[wanted] // size
+        place = (keys >> SLICE_BIT) - first, (keys & (1 << ACTUAL_BIT) - 1) >> COLUMN_BIT, group
+        predictions = np.zeros(shape)
+        np.add.at(predictions, place, values[wanted])
+        earliest, latest = _spans(buckets)
+        youngest = now - latest[(groups + size).clip(max=len(buckets)) - 1]
+        own = predictions[np.array(slices, int) - first]
+        return cls(youngest.clip(min=0), (now - earliest[groups]).clip(min=0), own)
 
     def at_least(self, seconds: NDArray[np.float64]) -> NDArray[np.float64]:
         """The share of predictions that are at least so old, by slice, class code and `seconds`."""

@@ -34,7 +34,8 @@ class ReportOptions:
     """As a config has them. A name alone leaves the config's segment of that name as it is."""
     positive: str | None = None
     threshold: float | None = None
-    sampled_by: str | None = None
+    outcomes: Mapping[str, Any] = field(default_factory=dict)
+    """Keys of a model's `outcomes`. None leaves one as it is."""
     model_keys: Mapping[str, Any] = field(default_factory=dict)
     """Further keys of a model's config."""
     periods: bool = False
@@ -79,6 +80,11 @@ class ReportOptions:
             else:
                 segments[entry["name"]] = entry
         outcomes = own.outcomes.model_dump(exclude_unset=True, by_alias=True)
+        if own.learns_delays:  # though the window that asked for them is not used
+            outcomes["settled_after"] = own.outcomes.settled
+        if self.outcomes.get("settled_after"):  # files arrive at once, so no id is ever dropped
+            outcomes["horizon"] = "3650d"
+        outcomes |= {key: value for key, value in self.outcomes.items() if value is not None}
         return amend(
             own,
             windows=LIFETIME,
@@ -88,7 +94,7 @@ class ReportOptions:
             segments=list(segments.values()),
             positive=self.positive,
             threshold=self.threshold,
-            outcomes=outcomes | {"sampled_by": self.sampled_by} if self.sampled_by else None,
+            outcomes=outcomes,
             **self.model_keys,
         )
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from monitor.config.types import duration_text
 from monitor.metrics.catalog import AVERAGES
 from monitor.views.headline import RATES
 
@@ -40,6 +41,7 @@ def render(report: Figures) -> str:
         _overall(report),
         _thresholds(report),
         _advice(report),
+        _delays(report),
         *(_segment(name, own, report) for name, own in report.get("segments", {}).items()),
         _examples(report.get("examples")),
     ]
@@ -77,6 +79,8 @@ def _heading(report: Figures) -> list[str]:
     counts.append(
         "coverage " + ("-" if report["coverage"] is None else f"{report['coverage']:.1%}")
     )
+    if report["assumed_share"]:
+        counts.append(f"{report['assumed_share']:.1%} of pairs assumed")
     activity = report.get("activity", {})
     activity = activity | activity.get("events", {})
     joined = [f"{words}: {activity[key]:,}" for key, words in _JOIN.items() if activity.get(key)]
@@ -211,6 +215,25 @@ def _advice(report: Figures) -> list[str]:
         for key, aim in aims.items()
     ]
     return ["Threshold advice", *table([["goal", *_THRESHOLD_HEAD], *rows])]
+
+
+def _delays(report: Figures) -> list[str]:
+    if not (delays := report.get("delays")):
+        return []
+    lines, settled = [], duration_text(delays["settled_after_seconds"])
+    for name in [report["positive"]] if report["positive"] else report["classes"][:_MAX_CLASSES]:
+        own, keys = delays["per_class"][name], ("hits", "misses", "false_positives", *RATES[:2])
+        rows = [
+            [duration_text(row["after_seconds"]), *(_figure(row, key) for key in keys)]
+            for row in own["arrived"]
+        ]
+        lines += [
+            f"Outcome delay of {escaped(name)}, from {own['hits']:,} hits and {own['misses']:,} "
+            f"misses older than {settled}",
+            "  The share that has arrived, and what predictions of that age read uncorrected",
+            *table([["age", *(key.replace("_", " ") for key in keys)], *rows], left=0),
+        ]
+    return lines
 
 
 def _segment(name: str, reports: Mapping[str, Figures], whole: Figures) -> list[str]:

@@ -1,13 +1,16 @@
 """`adjust_for_delay`, the delays that it learns, and the warnings about late outcomes."""
 
+import re
+
 import numpy as np
+import polars as pl
 import pytest
 
 from monitor import ConfigError, Monitor
 from monitor.config.load import validate
 from monitor.engine.durable import DurableEngine
 from monitor.events.table import Columns
-from tests.support.basics import Clock
+from tests.support.basics import Clock, run
 from tests.support.delayed import DAY, MODEL, OUTCOMES, START, WINDOWS, between, events
 from tests.support.monitors import config, figures, scrape
 from tests.support.servers import sample
@@ -46,15 +49,13 @@ def test_a_backfill_teaches_the_delays_at_once():
     assert exported == pytest.approx(fraud(now)["recall"])
 
 
-def test_a_nightly_batch_is_as_old_as_it_is_whatever_the_resolution():
+def test_a_weekly_batch_is_as_old_as_it_is_whatever_the_resolution():
     windows = {"now": WINDOWS["now"] | {"resolution": "7d"}}
-    stream = events(70, nightly=True)
+    stream = events(140, nightly=True)
     weekly = {name: own[stream["id"] // 160 % 7 == 0] for name, own in stream.items()}
-    report = figures(monitor_at(69.5, events(70, nightly=True), windows=windows))
-    assert fraud(report)["recall"] == pytest.approx(0.8, abs=0.02)
-    weekly = {name: own[stream["id"] // 160 % 7 == 0] for name, own in stream.items()}
-    report = figures(monitor_at(69.5, weekly, windows=windows))
-    assert fraud(report)["recall"] == pytest.approx(0.8, abs=0.02)
+    report = figures(monitor_at(139.5, weekly, windows=windows))
+    # The two batches are 6.5 and 13.5 days old, so a quarter of their misses should have come.
+    assert report["adjusted_matrix"][1][0] / report["matrix"][1][0] == pytest.approx(4, rel=0.05)
 
 
 def test_ratios_are_null_until_the_delays_are_learned():
@@ -195,6 +196,7 @@ ALL = {"class": "legit", "after": "45d"}
         (WINDOWS["now"] | {"offset": "45d"}, {}, {}, "already waits"),
         (WINDOWS["now"], {"settled_after": "91d"}, {}, "lengthen the horizon"),
         (WINDOWS["now"], {"assume": ALL, "settled_after": "9d"}, {}, "at least `assume.after`"),
+        (WINDOWS["now"], {}, {"falls_below": 0.8}, "`below`, with `confidence"),
         (WINDOWS["raw"], {"assume": ALL, "sampled_by": "prediction"}, {}, "leaves no sample"),
         (WINDOWS["raw"], {"assume": ALL | {"when_predicted": ["legti"]}}, {}, "not one of the"),
         (
@@ -210,3 +212,13 @@ def test_what_has_no_sound_meaning_is_refused(window, outcomes, rule, reason):
     model = MODEL | {"windows": {"w": window}, "outcomes": OUTCOMES | outcomes}
     with pytest.raises(ConfigError, match=reason):
         validate(config({"alerts": rules}, **model))
+
+
+def test_a_report_on_files_shows_the_delays(tmp_path):
+    rows = between(events(70), 0, 70)
+    pl.DataFrame({name: own.tolist() for name, own in rows.items()}).write_csv(tmp_path / "e.csv")
+    printed = run(
+        "report", tmp_path / "e.csv", "--positive", "fraud", "--settled-after", "45d"
+    ).stdout
+    assert re.search(r"Outcome delay of fraud, .*older than 45d", printed)
+    assert re.search(r"\n +45d +1.000 +1.000 +1.000 +0.80\d +0.80\d\n", printed)

@@ -6,7 +6,7 @@ DAY = 86400.0
 START = 20_000 * DAY
 OUTCOMES = {"horizon": "90d", "settled_after": "45d"}
 WINDOWS = {"now": {"duration": "14d", "adjust_for_delay": True}, "raw": {"duration": "14d"}}
-MODEL = {"classes": ["legit", "fraud"], "positive": "fraud", "outcomes": OUTCOMES}
+MODEL = {"classes": ["legit", "fraud"], "positive": "fraud", "outcomes": OUTCOMES, "history": False}
 
 
 def events(days, recall=0.8, slowest=40, first_day=0, nightly=False):

@@ -54,9 +54,12 @@ def delay_unknown(scope: Scope) -> str | None:
     """Whether `adjust_for_delay` leaves a class without its recall or precision."""
     stats = scope.stats
     delay = next((own for own in stats.adjustments if isinstance(own, Delay)), None)
-    if delay is None:
+    if (
+        delay is None
+        or not stats.scale
+        or not np.isnan(stats.scale.factor[0])[_needed(stats)].any()
+    ):
         return None
-    assert stats.scale
     alone = stats if len(stats.adjustments) == 1 else stats.with_same_cells(adjustments=(delay,))
     assert alone.scale
     if not len(unknown := np.argwhere(np.isnan(alone.scale.factor[0]) & _needed(stats))):
