@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.clock import MAX_STEP, Clock
-from monitor.counts.ages import Bucket
+from monitor.counts.ages import Bucket, prediction_times
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes
@@ -95,6 +95,9 @@ class TimeWindow(Aggregator):
         for number, part in changes.grouped(buckets):
             if number >= self._oldest_kept:
                 self._add(number, part.delta)
+                start = number * self._resolution
+                if self._with_ages and not (self._filled and start < self._filled[0]):
+                    self._add(number, prediction_times(part, start, self._resolution))
 
     def _add(self, number: int, counts: Counts) -> None:
         self._buckets.setdefault(number, RunningSum()).add(counts)

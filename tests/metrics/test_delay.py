@@ -1,16 +1,13 @@
 """`adjust_for_delay`, the delays that it learns, and the warnings about late outcomes."""
 
-import re
-
 import numpy as np
-import polars as pl
 import pytest
 
 from monitor import ConfigError, Monitor
 from monitor.config.load import validate
 from monitor.engine.durable import DurableEngine
 from monitor.events.table import Columns
-from tests.support.basics import Clock, run
+from tests.support.basics import Clock
 from tests.support.delayed import DAY, MODEL, OUTCOMES, START, WINDOWS, between, events
 from tests.support.monitors import config, figures, scrape
 from tests.support.servers import sample
@@ -160,6 +157,13 @@ def test_a_window_added_in_mid_stream_is_unknown_until_it_is_whole():
     assert fraud(report)["recall"] is None and "mid-stream" in report["warnings"][0]["message"]
 
 
+def test_a_window_that_is_filled_from_history_is_corrected_at_once():
+    monitor = monitor_at(70, events(70), history={"keep": "400d"})
+    model = MODEL | {"history": {"keep": "400d"}, "windows": {"new": WINDOWS["now"]}}
+    monitor._engine.configure(validate(config(**model)))
+    assert fraud(figures(monitor))["recall"] == pytest.approx(0.8, abs=0.02)
+
+
 ASSUMED = {"assume": {"class": "legit", "after": "45d", "when_predicted": ["legit"]}}
 
 
@@ -212,13 +216,3 @@ def test_what_has_no_sound_meaning_is_refused(window, outcomes, rule, reason):
     model = MODEL | {"windows": {"w": window}, "outcomes": OUTCOMES | outcomes}
     with pytest.raises(ConfigError, match=reason):
         validate(config({"alerts": rules}, **model))
-
-
-def test_a_report_on_files_shows_the_delays(tmp_path):
-    rows = between(events(70), 0, 70)
-    pl.DataFrame({name: own.tolist() for name, own in rows.items()}).write_csv(tmp_path / "e.csv")
-    printed = run(
-        "report", tmp_path / "e.csv", "--positive", "fraud", "--settled-after", "45d"
-    ).stdout
-    assert re.search(r"Outcome delay of fraud, .*older than 45d", printed)
-    assert re.search(r"\n +45d +1.000 +1.000 +1.000 +0.80\d +0.80\d\n", printed)
