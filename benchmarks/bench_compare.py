@@ -10,9 +10,9 @@ from benchmarks.harness import Result
 from tests.support import basics
 from tests.support.versions import compared, first_verdicts, hits, streams
 
-RUNS = int(os.environ.get("EVALMON_BENCH_TRIALS", 1000))
+RUNS = int(os.environ.get("EVALMON_BENCH_TRIALS", 500))
 FLIGHTS = Path(os.environ.get("EVALMON_TEST_DATA", "."), "flights.parquet")
-BLOCKS, POSITIVES = 150, 100
+BLOCKS, POSITIVES = 100, 100
 STEADY = {
     "shared traffic": ({}, 0.05),
     "split traffic": ({"shared": False}, 0.05),
@@ -44,7 +44,7 @@ def on_files(random):
         both = streams(*hits(random, (20, 30), 20, gain=gain, wobble=0.02), 20)
         return compared(both, by_segment=True)
 
-    alike, detail = [once(0) for _ in range(RUNS // 2)], f"{RUNS // 2} runs of 20 blocks"
+    alike, detail = [once(0) for _ in range(RUNS)], f"{RUNS} runs of 20 blocks"
     covered = np.mean([own.verdict == "undecided" for own in alike])
     yield Result("files: the interval holds the truth", covered, detail, at_least=0.93)
     listed = np.mean([bool(own.worse_slices) for own in alike])

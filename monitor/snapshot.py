@@ -290,6 +290,8 @@ class AlertStatus:
     design_effect: float | None = None
     floor: float | None = None
     """These three are a `falls_below` rule's."""
+    interval: tuple[float, float] | None = None
+    """That of a `worse_than` rule's difference."""
 
     def to_dict(self) -> dict[str, Any]:
         """As the HTTP API gives it."""

@@ -40,7 +40,12 @@ def explain(rule: AlertConfig, result: RuleResult, model: ModelSnapshot, firing:
     """Describe a rule's result."""
     if result.problem:
         return Finding(result.problem)
-    if result.value is None:
+    if found := result.comparison:
+        warnings = "".join(f" Warning: {own['message']}." for own in found.warnings)
+        return Finding(
+            f"In {_slice_text(result)}: {found.describe()}{warnings}", cases=result.cases
+        )
+    if result.value is None or rule.worse_than:
         return Finding(f"There is too little data from {_slice_text(result)} to show a recovery.")
     if rule.metric is None:
         return Finding(_intake_text(rule, result, firing), cases=result.cases)

@@ -11,6 +11,7 @@ from monitor.alerts.finding import Finding
 from monitor.alerts.intake import RowCounts
 from monitor.alerts.new_classes import KnownClasses
 from monitor.alerts.result import RuleResult
+from monitor.alerts.worse_than import VersionComparisons
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
 from monitor.snapshot import AlertStatus, ModelSnapshot, Snapshot, State
@@ -67,7 +68,7 @@ class Alerts:
 
     def configure(self, config: Config) -> None:
         """Take new rules. One that keeps its name keeps its state."""
-        self._config = config
+        self._config, self._comparisons = config, VersionComparisons()
         wanted = {
             self._memory_key(rule): _MEMORIES[rule.kind][1]()
             for rule in config.alerts
@@ -147,6 +148,7 @@ class Alerts:
                 if ours and old.state == "firing" and version and rule.covers(version):
                     yield RuleResult(dict(old.slice))
         read = sequential.read if rule.sequential else threshold.read
+        read = self._comparisons.read if rule.worse_than else read
         excused = self.catching_up and (
             rule.measured.key == "coverage" or threshold.on_volume(rule)
         )
@@ -179,4 +181,5 @@ def _step(
         result.evidence,
         result.design_effect,
         result.floor,
+        result.comparison.overall.interval if result.comparison else None,
     )

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from monitor.analysis.comparison import Comparison
 from monitor.config.alerts import AlertConfig
 from monitor.events.vocabulary import OVERALL
 from monitor.snapshot import ModelSnapshot
@@ -28,6 +29,8 @@ class RuleResult:
     evidence: float | None = None
     design_effect: float | None = None
     floor: float | None = None
+    comparison: Comparison | None = None
+    """A `worse_than` rule's. The value is then its difference."""
     problem: str | None = None
     """Why the rule cannot judge, where more data would not help."""
 

@@ -9,6 +9,7 @@ from monitor.analysis.measure import Measure
 from monitor.analysis.wording import figures, plain, slice_name, subject
 from monitor.events.values import iso
 
+ComparisonVerdict = Literal["better", "worse", "equivalent", "undecided"]
 _MAX_SLICES_NAMED = 3
 
 
@@ -63,7 +64,7 @@ class Comparison:
         return -self.overall.interval[1], -self.overall.interval[0]
 
     @property
-    def verdict(self) -> Literal["better", "worse", "equivalent", "undecided"]:
+    def verdict(self) -> ComparisonVerdict:
         """A difference that is sure to be within the margin is `equivalent`, whatever its sign."""
         if self.gain is None:
             return "undecided"

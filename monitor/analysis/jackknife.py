@@ -82,9 +82,9 @@ def difference(baseline: Figures, candidate: Figures) -> Difference:
         *((own.cases[1:] != own.cases[0]).sum(axis=0) for own in (baseline, candidate))
     )
     cases = np.minimum(baseline.cases[0], candidate.cases[0])
-    likeness = np.nan_to_num(ratio((moves[1:] * moves[:-1]).sum(axis=0), squares))
     # Versions that have not yet differed might have: this allows for one case each way.
     unseen = ratio(2, np.minimum(baseline.trials[0], candidate.trials[0]) ** 2)
+    likeness = np.nan_to_num(ratio((moves[1:] * moves[:-1]).sum(axis=0), squares + unseen))
     error = np.sqrt(squares * (count - 1) / count + unseen)
     enough = (blocks >= MIN_BLOCKS) & (cases >= MIN_CASES)
     return Difference(values[0], np.where(enough, error, np.nan), blocks, likeness, cases)

@@ -128,22 +128,9 @@ class Measure:
 def judgeable(name: str, for_class: bool, average: str | None = None) -> Metric:
     """The catalog's metric, or an `InputError` if no change in it is better or worse."""
     metric = catalog.find(name, for_class=for_class, average=average)
-    if reason := refusal(metric):
+    if reason := catalog.refusal(metric):
         raise InputError(f"{metric.key} cannot be explained or compared: {reason}")
     return metric
-
-
-def refusal(metric: Metric) -> str | None:
-    """Why a change in a metric cannot be explained or compared, or None if it can."""
-    if metric.better == "neither":
-        return "neither a rise nor a fall in it is worse. Choose one such as recall or accuracy"
-    if metric.unit in ("count", "total"):
-        return "a count moves with the traffic. Choose a ratio, such as recall or precision"
-    if metric.name == "coverage":
-        return "it is always lower of late, while outcomes arrive. Report it by segment"
-    if metric.name.startswith("estimated_"):
-        return f"it rests on no outcomes. Choose {metric.name.removeprefix('estimated_')}"
-    return None
 
 
 def defined(value: float) -> float | None:

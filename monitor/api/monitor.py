@@ -19,7 +19,7 @@ from monitor.events.table import Columns, Records, Table
 from monitor.events.values import category
 from monitor.metrics.goals import Goals
 from monitor.metrics.report import Report
-from monitor.queries import examples, explain, reports
+from monitor.queries import compare, examples, explain, reports
 from monitor.queries.ranges import Range, Time
 from monitor.snapshot import Snapshot
 
@@ -155,6 +155,35 @@ class Monitor:
         """
         name = category(for_class, "for_class", 1 << 16)
         return explain.answer(self._range(model, version, start, end), metric, name, since)
+
+    def compare(
+        self,
+        model: str | None = None,
+        metric: str = "recall",
+        *,
+        baseline: str,
+        candidate: str,
+        for_class: Any = None,
+        margin: float = 0.0,
+        start: Time = None,
+        end: Time = None,
+    ) -> dict[str, Any]:
+        """Whether one version is better than another. It stays valid however often you ask.
+
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> _ = monitor.observe_many([
+        ...     {"version": version, "actual": 1, "prediction": int(n < hits), "timestamp": when}
+        ...     for when in range(int(time.time()) - 12 * 3600, int(time.time()), 3600)
+        ...     for version, hits in [("v6", 7), ("v7", 9)]
+        ...     for n in range(10)
+        ... ])
+        >>> found = monitor.compare(baseline="v6", candidate="v7", metric="recall")
+        >>> found["verdict"], found["baseline"], found["candidate"]
+        ('better', 0.7, 0.9)
+        """
+        old = self._range(model, baseline, start, end)
+        new = Range(old.model, old.model.choose_version(str(candidate)), start, end)
+        return compare.answer(old, new, metric, category(for_class, "for_class", 1 << 16), margin)
 
     def examples(
         self,

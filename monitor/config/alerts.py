@@ -33,6 +33,7 @@ Kind = Literal[
     "shift",
     "falls_below",
     "detector",
+    "worse_than",
     "no_predictions",
     "no_outcomes",
     "rejected",
@@ -46,6 +47,10 @@ _KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "shift": (("shifts_by",), (*_WINDOW_KEYS, "compared_with")),
     "falls_below": (("falls_below",), (*_SLICE_KEYS, "false_alarm_every", "design_effect")),
     "detector": (("detector",), (*_SLICE_KEYS, "delta", "threshold")),
+    "worse_than": (
+        ("worse_than",),
+        ("metric", "window", "class_", "average", "min_support", "versions", "margin"),
+    ),
     "no_predictions": (("no_predictions_for",), ()),
     "no_outcomes": (("no_outcomes_for",), ()),
     "rejected": (("rejected_above",), ("over", "min_support", "resolve_at")),
@@ -120,6 +125,10 @@ class AlertConfig(Section):
     """The detector's `delta`. The default is river's."""
     threshold: float | None = Field(None, gt=0)
     """The `threshold` of `page_hinkley`. The default is river's."""
+    worse_than: Name | None = None
+    """Fire when a version is surely worse than this one, by more than `margin`."""
+    margin: float = Field(0.0, ge=0, lt=1)
+    """A loss too small to matter."""
     no_predictions_for: Span | None = None
     """Fire when the model has had no prediction for this long."""
     no_outcomes_for: Span | None = None
@@ -145,7 +154,7 @@ class AlertConfig(Section):
 
     @property
     def kind(self) -> Kind:
-        """Which sort of rule this is. Only the first four kinds have a `metric`."""
+        """Which sort of rule this is. Only the first five kinds have a `metric`."""
         return next(k for k, (keys, _) in _KINDS.items() if self.model_fields_set & set(keys))
 
     @property
@@ -162,6 +171,9 @@ class AlertConfig(Section):
     @property
     def limits(self) -> tuple[float, float]:
         """The range that the rule's figure may be in: for a shift, the size of the shift."""
+        if self.worse_than:
+            higher = self.measured.better == "higher"
+            return (0 - self.margin, math.inf) if higher else (-math.inf, self.margin)
         above = next(
             (x for x in (self.above, self.shifts_by, self.rejected_above) if x is not None), None
         )
@@ -177,7 +189,8 @@ class AlertConfig(Section):
 
     def covers(self, version: str | None) -> bool:
         """Whether the rule judges a version."""
-        return self.versions is None or version in self.versions
+        wanted = self.versions is None or version in self.versions
+        return wanted and (self.worse_than is None or version != self.worse_than)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -224,6 +237,10 @@ class AlertConfig(Section):
         if self.sequential and metric.key not in TRIAL_METRICS:
             choices = ", ".join(TRIAL_METRICS)
             raise Misplaced(f"a detector watches one of {choices}: or use `below`", "metric")
+        if self.worse_than and (reason := catalog.refusal(metric)):
+            raise Misplaced(f"{metric.key} cannot be compared: {reason}", "metric")
+        if self.versions and self.worse_than in self.versions:
+            raise Misplaced("a version cannot be worse than itself: remove it here", "versions")
         for key in ("below", "above", "shifts_by", "resolve_at"):
             if metric.unit == "ratio" and not 0 <= (getattr(self, key) or 0) <= 1:
                 raise Misplaced(f"{metric.name} is between 0 and 1: write 70% as 0.7", key)
@@ -266,6 +283,14 @@ class AlertConfig(Section):
             raise Misplaced(
                 f"{message}: use `rejected_above`, or remove `classes`", "new_class_after"
             )
+        if self.worse_than:
+            spec = model.windows[self.window or ""]
+            if not model.history:
+                raise Misplaced("this rule reads history: remove `history: false`", "worse_than")
+            if not spec.holds_predictions or spec.adjust_for_delay:
+                message = "versions are compared on plain counts by prediction time"
+                fix = "name a window with no `last`, `by` or `adjust_for_delay`"
+                raise Misplaced(f"{message}: {fix}", "window")
         if self.metric is None:
             return
         metric = self.measured

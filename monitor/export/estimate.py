@@ -43,7 +43,7 @@ def series_per_version(
     classes = classes or len(model.classes or ()) or limits.classes
     window = window_sizes(model, limits, classes, segment_values * len(model.segments))
     alerts = sum(
-        (6 if rule.falls_below else 3)
+        (6 if rule.falls_below else 5 if rule.worse_than else 3)
         * (max(segment_values, 1) if rule.segment else 1)
         * (classes if rule.each_class(model) or rule.kind == "new_class" else 1)
         for rule in config.alerts

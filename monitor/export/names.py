@@ -114,6 +114,9 @@ ALERT_DESIGN_EFFECT = Family(
 ALERT_FLOOR = Family(
     "evalmon_alert_floor_ratio", "A falls_below rule's floor, given or learned.", ALERT_LABELS
 )
+_DIFFERENCE = "end of the 95% interval of a worse_than rule's value, which is a difference."
+ALERT_LOWER = Family("evalmon_alert_difference_lower", f"The lower {_DIFFERENCE}", ALERT_LABELS)
+ALERT_UPPER = Family("evalmon_alert_difference_upper", f"The upper {_DIFFERENCE}", ALERT_LABELS)
 SERIES_LEFT_OUT = _of_model(
     "series_left_out", "The most series of a detail that limits.series keeps out.", "detail"
 )

@@ -14,6 +14,7 @@ _RUNBOOKS = {
     "shift": "a-figure-has-shifted",
     "falls_below": "a-figure-is-falling",
     "detector": "a-figure-is-falling",
+    "worse_than": "a-version-is-worse-than-its-baseline",
     "no_predictions": "predictions-have-stopped",
     "no_outcomes": "outcomes-have-stopped",
     "rejected": "rows-are-being-rejected",
@@ -61,7 +62,8 @@ def _figure(alert: AlertConfig) -> str:
     if alert.metric is None and alert.kind != "rejected":
         return "It has been {{ humanizeDuration $value }}"
     digits = "%.0f" if alert.metric and alert.measured.unit == "count" else "%.4g"
-    return f'It is {{{{ printf "{digits}" $value }}}}'
+    subject = "The difference" if alert.worse_than else "It"
+    return f'{subject} is {{{{ printf "{digits}" $value }}}}'
 
 
 def _runbook(alert: AlertConfig) -> str:
@@ -79,6 +81,9 @@ def _condition(alert: AlertConfig) -> str:
     figure = alert.measured.key
     if alert.kind == "shift":
         return f"{figure} is more than {high:g} from that of the window {alert.compared_with}"
+    if alert.worse_than:
+        margin = f" by over {alert.margin:g}" * bool(alert.margin)
+        return f"{figure} is worse than that of version {alert.worse_than}{margin}"
     if alert.detector:
         return f"{alert.detector} has found a fall in {figure}"
     if alert.falls_below:

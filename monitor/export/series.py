@@ -93,6 +93,9 @@ def filling(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[N
         series.add(names.ALERT_EVIDENCE, labels, alert.evidence)
         series.add(names.ALERT_DESIGN_EFFECT, labels, alert.design_effect)
         series.add(names.ALERT_FLOOR, labels, alert.floor)
+        if alert.interval:
+            series.add(names.ALERT_LOWER, labels, alert.interval[0])
+            series.add(names.ALERT_UPPER, labels, alert.interval[1])
     limits = snapshot.config.limits
     reserved += len(CHECKS) * len(snapshot.models)
     for name, dropped in left_out(snapshot, limits.series - reserved - series.size()).items():

@@ -29,3 +29,16 @@ def find(name: str, *, for_class: bool = False, average: str | None = None) -> M
     if for_class and not found[0].per_class:
         raise ConfigError(f"{name} is not measured per class: remove `class`")
     return found[0]
+
+
+def refusal(metric: Metric) -> str | None:
+    """Why a change in a metric cannot be explained or compared, or None if it can."""
+    if metric.better == "neither":
+        return "neither a rise nor a fall in it is worse. Choose one such as recall or accuracy"
+    if metric.unit in ("count", "total"):
+        return "a count moves with the traffic. Choose a ratio, such as recall or precision"
+    if metric.name == "coverage":
+        return "it is always lower of late, while outcomes arrive. Report it by segment"
+    if metric.name.startswith("estimated_"):
+        return f"it rests on no outcomes. Choose {metric.name.removeprefix('estimated_')}"
+    return None

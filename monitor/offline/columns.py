@@ -40,7 +40,7 @@ def mapping(tables: Sequence[Table], name: str, given: Mapping[str, str]) -> lis
     own = (table.column(name) for table in tables if table.has(name))
     scores = any(_is_fraction(value) for each in own for value in as_list(each)[:_ROWS_LOOKED_AT])
     others = {fold(n) for table in tables for n in table.names if fold(n).startswith(SCORE_PREFIX)}
-    fields = dict.fromkeys(["prediction", "score", *sorted(others)], "")
+    fields = dict.fromkeys(["prediction", "score", SCORES, *sorted(others)], "")
     fields["score" if scores else "prediction"] = name
     return [f"{field}={column}" for field, column in {**given, **fields}.items()]
 

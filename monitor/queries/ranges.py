@@ -81,9 +81,9 @@ class Range:
         finest = self.history.tiers.finest
         return [start, *(time for time in multiples if time % finest(time) == 0), end]
 
-    def buckets(self, edges: Sequence[int], scores: bool) -> list[Bucket]:
-        """Every slice between each boundary and the next."""
-        found = map(self._known, self.history.between(edges, None, scores))
+    def buckets(self, edges: Sequence[int], scores: bool, code: int | None = None) -> list[Bucket]:
+        """Every slice, or the slice `code`, between each boundary and the next."""
+        found = map(self._known, self.history.between(edges, code, scores))
         return [Bucket(*span, own) for span, own in zip(pairwise(edges), found, strict=True)]
 
     def stats(self, edges: Sequence[int], code: int, scores: bool) -> WindowStats:

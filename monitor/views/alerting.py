@@ -18,6 +18,7 @@ _CONDITIONS = {
     "shifts_by": "shifts by {:g}",
     "falls_below": "falls below {}",
     "detector": "changes, by {}",
+    "worse_than": "is worse than in version {}",
     "no_predictions_for": "no predictions for {:g}s",
     "no_outcomes_for": "no outcomes for {:g}s",
     "rejected_above": "share of rejected rows above {:g}",

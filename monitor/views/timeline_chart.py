@@ -72,7 +72,9 @@ class TimelineChart:
         unit = "share of rows rejected" if rule.kind == "rejected" else "seconds of silence"
         return {
             "title": f"{rule.name} ({model})",
-            "axis": rule.measured.key if rule.metric else unit,
+            "axis": rule.measured.key + " difference" * bool(rule.worse_than)
+            if rule.metric
+            else unit,
             "limits": limits + [limit for limit in given if isinstance(limit, float)],
             "range": [iso(timeline.start), iso(timeline.end)],
             "left_out": max(0, len(keys) - _MAX_LINES),

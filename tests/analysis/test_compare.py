@@ -67,6 +67,10 @@ def test_a_difference_that_drifts_is_less_sure_than_the_same_blocks_shuffled():
     assert compared(streams(old, new, 1000)).verdict == "undecided"
 
 
+def test_blocks_that_are_all_the_same_are_not_taken_for_a_drift():
+    assert compared(streams(np.full((12, 1), 7), np.full((12, 1), 9), 10)).verdict == "better"
+
+
 def test_the_cases_that_are_said_to_be_needed_bring_a_verdict():
     def with_more(times):
         old = np.full((20, 1), round(800 * times))

@@ -6,13 +6,13 @@ import pytest
 from sklearn import metrics as sk
 
 from monitor.analysis.explain import explain
-from monitor.analysis.measure import Measure, refusal
+from monitor.analysis.measure import Measure
 from monitor.analysis.timeline import Bucket
 from monitor.counts.bins import bins_of
 from monitor.counts.changes import Rows
 from monitor.counts.windows import Contents
 from monitor.errors import InputError
-from monitor.metrics.catalog import CATALOG
+from monitor.metrics.catalog import CATALOG, refusal
 from monitor.metrics.window_stats import Classes, WindowStats
 from tests.support.falls import (
     BINARY,

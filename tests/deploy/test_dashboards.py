@@ -20,6 +20,7 @@ from tests.support.servers import Prometheus, Service
 
 ODD = "".join(text for text in TRICKY if "\n" not in text)
 RULE = {"model": ODD, "name": ODD, "metric": "recall", "window": ODD, "below": 0.25}
+CANARY = {"model": "canary", "name": "C", "metric": "recall", "window": "hour", "worse_than": "v6"}
 
 SETTLED = {"duration": "1h", "offset": "2h", "resolution": "1s"}
 
@@ -49,6 +50,14 @@ def events():
         *pairs(1, 1, classes=("no", ODD), model=ODD, version="two\nlines"),
         *pairs(1, classes=("no", ODD), model=ODD, version="back`tick"),
         *pairs(3, 1, 0, 4, classes=("cat", "dog"), model="pets"),
+        *(
+            row
+            for when in range(int(time.time()) - 900, int(time.time()), 60)
+            for version, hits in (("v6", 9), ("v7", 5))
+            for row in pairs(
+                hits, 10 - hits, classes=(0, 1), model="canary", version=version, timestamp=when
+            )
+        ),
     ]
 
 
@@ -61,7 +70,8 @@ def view(tmp_path_factory):
     config["models"]["pets"] = {"windows": {"hour": {"duration": "1h"}}}
     config["models"][ODD] = {"classes": ["no", ODD], "positive": ODD, "windows": {ODD: {"last": 9}}}
     config["alerts"][0]["for"] = "0s"
-    config["alerts"].append(RULE)
+    config["models"]["canary"] = {"windows": {"hour": {"duration": "1h"}}}
+    config["alerts"] += [RULE, CANARY]
     config["notify"] = [{"webhook": f"http://127.0.0.1:{free_port()}"}]
     empty = EventTable(f"sqlite:///{folder}/events.db", folder)
     with Cluster() as cluster:
@@ -88,6 +98,7 @@ def view(tmp_path_factory):
 def test_every_query_returns_data(view, kind):
     # A limit shows only on the slice that its rule judges.
     viewers = [view(kind), view(kind, window="settled"), view(kind, model=ODD, **{"class": ODD})]
+    viewers.append(view(kind, model="canary"))
     assert set.intersection(*(viewer.empty() for viewer in viewers)) == set()
     assert {"job", "model", "version", "window"} <= set(viewers[0].values)
     assert all(viewers[0].options(name) for name in viewers[0].values)
@@ -116,6 +127,13 @@ def test_a_limit_shows_only_on_the_slice_that_it_judges(view):
     assert limits(window="settled") == {"RecallFalling": 0.8}
     assert limits(window="total") == limits(**{"class": "legit"}) == {}
     assert limits(model=ODD, **{"class": ODD}) == {ODD: 0.25}
+
+
+def test_a_canary_shows_its_difference_within_its_interval(view):
+    viewer = view("quality", model="canary")
+    middle, low, high = (viewer.read("Difference in recall", i, "version")["v7",] for i in range(3))
+    assert low < middle == pytest.approx(-0.4)
+    assert middle < high < 0
 
 
 def test_undefined_is_a_gap_and_zero_is_zero(view):

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from grafana_foundation_sdk.builders.common import TableSortByFieldState
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
+from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
 from monitor.export import names
 from monitor.export.dashboards import panels
@@ -35,6 +36,8 @@ def build(config: Config) -> Dashboard:
         rows["Worst segments"] = [_worst(name) for name in ("recall", "precision")]
     if any(model.scores for model in models):
         rows["Measured beside estimated"] = [_estimate(name) for name in POOLED]
+    if compared := [rule for rule in config.alerts if rule.worse_than]:
+        rows["Against the baseline version"] = [_difference(config, rule) for rule in compared]
     if config.alerts:
         rows["Alerts"] = _alerts(config)
     first = first_choices(config)
@@ -188,6 +191,19 @@ def _estimate(name: str) -> Panel:
         Line(select(family(key), WINDOW), "estimated, positive class {{version}}", panels.DASHED),
     ]
     return panels.chart(f"{name.capitalize()}, measured and estimated", _help(key), lines)
+
+
+def _difference(config: Config, rule: AlertConfig) -> Panel:
+    ours, legend = equal(alert=rule.name, model=config.model_of(rule)), "{{version}} {{class}}"
+    lines = [Line(select(names.ALERT_VALUE, VERSION, ours), legend)]
+    for end, bound in (("lower", names.ALERT_LOWER), ("upper", names.ALERT_UPPER)):
+        lines.append(Line(select(bound, VERSION, ours), f"95% {end} {legend}", panels.FAINT))
+    limit = next(filter(math.isfinite, rule.limits))
+    alert = total(("alert",), select(names.ALERT_VALUE, VERSION, ours), "group")
+    lines.append(Line(f"{alert} * {limit!r}", "margin", panels.LIMIT))
+    about = "Each version minus the baseline. It fires once the interval is past the margin."
+    title = f"Difference in {rule.measured.key}: {rule.name}"
+    return panels.chart(title, about, lines, "short", 12)
 
 
 def _alerts(config: Config) -> list[Panel]:

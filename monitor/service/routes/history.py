@@ -100,7 +100,7 @@ class ExamplesQuery(Query, extra="forbid"):
     value: str | None = None
 
 
-async def _answer(runtime: Runtime, model: str, read: Callable[[ModelSnapshot], Any]) -> Any:
+async def from_model(runtime: Runtime, model: str, read: Callable[[ModelSnapshot], Any]) -> Any:
     """Read a model on a thread. A name in the query that it lacks is a 400, not a missing page."""
     own = (await runtime.snapshot_of(model)).model(model)
     try:
@@ -109,33 +109,34 @@ async def _answer(runtime: Runtime, model: str, read: Callable[[ModelSnapshot], 
         raise InputError(str(error)) from None
 
 
-def _route(name: str, answers: Any, query: type[Query]) -> Endpoint:
+def model_route(name: str, answers: Any, query: type[Query]) -> Endpoint:
+    """A route that reads one model."""
     path = f"/api/v1/models/{{model}}/{name}"
     return Endpoint("GET", path, "read", {200: answers, 400: ERROR, 404: ERROR}, query)
 
 
-@_route("report", REPORT, RangeReportQuery)
+@model_route("report", REPORT, RangeReportQuery)
 async def get_range_report(runtime: Runtime, query: RangeReportQuery, model: str) -> Any:
     """Report on one slice of the buckets that overlap a range of time."""
     which = query.segment, query.value, Goals.read(dict(query))
-    return await _answer(runtime, model, lambda own: reports.range_report(query.of(own), *which))
+    return await from_model(runtime, model, lambda own: reports.range_report(query.of(own), *which))
 
 
-@_route("series", _SERIES, SeriesQuery)
+@model_route("series", _SERIES, SeriesQuery)
 async def get_series(runtime: Runtime, query: SeriesQuery, model: str) -> Any:
     """Give one figure over time, with its intervals and its usual range."""
     which = query.metric, query.class_name, query.step, query.segment, query.value
-    return await _answer(runtime, model, lambda own: series.series(query.of(own), *which))
+    return await from_model(runtime, model, lambda own: series.series(query.of(own), *which))
 
 
-@_route("explain", _EXPLANATION, ExplainQuery)
+@model_route("explain", _EXPLANATION, ExplainQuery)
 async def get_explanation(runtime: Runtime, query: ExplainQuery, model: str) -> Any:
     """Say when a figure got worse, and where."""
     which = query.metric, query.class_name, query.since
-    return await _answer(runtime, model, lambda own: explain.answer(query.of(own), *which))
+    return await from_model(runtime, model, lambda own: explain.answer(query.of(own), *which))
 
 
-@_route("examples", answer("Examples", examples=List[_EXAMPLE]), ExamplesQuery)
+@model_route("examples", answer("Examples", examples=List[_EXAMPLE]), ExamplesQuery)
 async def list_examples(runtime: Runtime, query: ExamplesQuery, model: str) -> Any:
     """List the newest wrong pairs."""
-    return {"examples": await _answer(runtime, model, partial(examples.examples, **dict(query)))}
+    return {"examples": await from_model(runtime, model, partial(examples.examples, **dict(query)))}

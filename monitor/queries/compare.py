@@ -1,0 +1,75 @@
+"""`compare`, over history."""
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from monitor.analysis import compare as analysis
+from monitor.analysis.blocks import Both, VersionCounts
+from monitor.analysis.measure import Measure, judgeable
+from monitor.analysis.wording import plain
+from monitor.counts.tiers import DAY, HOUR, MINUTE
+from monitor.counts.windows import Contents
+from monitor.events.vocabulary import OVERALL
+from monitor.metrics.warnings import warnings_of
+from monitor.metrics.warnings.scope import Scope
+from monitor.metrics.window_stats import Classes
+from monitor.queries.ranges import Range
+
+_WIDTHS = (DAY, 4 * HOUR, HOUR, 10 * MINUTE, MINUTE)
+
+
+def answer(
+    baseline: Range, candidate: Range, metric: str, class_name: str | None, margin: float
+) -> dict[str, Any]:
+    """A verdict that stays valid however often it is asked for, as JSON has it."""
+    model, scored = baseline.model, judgeable(metric, class_name is not None).scored
+    analysis.check(baseline.version, candidate.version, margin)
+    both = counts_of(baseline, candidate, scored, by_slice=bool(model.slices))
+    measure = Measure.find(metric, both[0].like.classes, class_name)
+    found = analysis.compare(*both, measure, model.slices, margin=margin, anytime=True).to_dict()
+    for span in (baseline, candidate):
+        scope = Scope(span.stats([span.start, span.end], OVERALL, False), model, span.version)
+        found["warnings"] += [
+            own | {"message": f"{plain(span.version)}: {own['message']}"}
+            for own in (*warnings_of(scope), *span.warnings())
+        ]
+    return {"model": model.name} | found
+
+
+def counts_of(baseline: Range, candidate: Range, scores: bool, by_slice: bool) -> Both:
+    """Two versions' history, in the same buckets and with the same classes."""
+    spans, finest = (baseline, candidate), HOUR if scores else MINUTE
+    edges = sorted(_edges(baseline, finest) | _edges(candidate, finest))
+    likes = [span.model.stats_of(Contents(()), span.version) for span in spans]
+    codes = {
+        n: c for own in likes for n, c in zip(own.classes.names, own.classes.codes, strict=True)
+    }
+    classes = Classes(tuple(codes), tuple(codes.values()), likes[0].classes.positive)
+    first, second = (
+        VersionCounts(
+            span.version,
+            [
+                own
+                for own in span.buckets(edges, scores, None if by_slice else OVERALL)
+                if own.counts
+            ],
+            replace(likes[0], classes=classes),
+        )
+        for span in spans
+    )
+    return first, second
+
+
+def _edges(span: Range, finest: int) -> set[int]:
+    """Boundaries that are close enough, wherever a version has pairs, to make even blocks of."""
+    tiers = span.history.tiers
+    edges = {tiers.floor(span.start, finest), tiers.ceil(span.end, finest)}
+    used = list(pairwise(sorted(edges)))
+    for width in (width for width in _WIDTHS if width >= finest):
+        if not 0 < len(used) < 2 * analysis.ANYTIME_BLOCKS:
+            break
+        edges.update(edge for own in used for edge in span.edges(*own, width))
+        pairs = span.stats(ordered := sorted(edges), OVERALL, False).pairs
+        used = [own for own, count in zip(pairwise(ordered), pairs, strict=True) if count]
+    return edges

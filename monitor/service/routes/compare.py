@@ -1,0 +1,62 @@
+"""The route that compares two versions."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from monitor.analysis.comparison import ComparisonVerdict
+from monitor.queries import compare
+from monitor.queries.ranges import Range
+from monitor.service.endpoint import Dict, Query, answer, record
+from monitor.service.routes.history import from_model, model_route
+from monitor.service.runtime import Runtime
+from monitor.snapshot import ModelSnapshot
+
+_FIGURES: dict[str, Any] = {
+    **dict.fromkeys(("baseline", "candidate", "difference"), float | None),
+    "interval": tuple[float, float] | None,
+    "cases": int,
+}
+_COMPARISON = answer(
+    "Comparison",
+    **dict.fromkeys(("model", "metric", "baseline_version", "candidate_version", "summary"), str),
+    **{"class": str | None},
+    **_FIGURES,
+    margin=float,
+    verdict=ComparisonVerdict,
+    not_worse=bool,
+    cases_needed=int | None,
+    blocks=int,
+    **dict.fromkeys(("start", "end"), datetime | None),
+    segments=Dict[str, Dict[str, record("WorseSlice", **_FIGURES)]],
+)
+
+
+class CompareQuery(Query, extra="forbid"):
+    baseline: str
+    """A version."""
+    candidate: str
+    """The version to judge against it."""
+    metric: str = "recall"
+    class_name: str | None = Field(None, alias="class")
+    """By default, the positive class."""
+    margin: float = 0
+    """A difference too small to matter."""
+    start: str | None = Field(None, alias="from")
+    """ISO 8601, Unix seconds, or a duration ago such as `7d`. By default, all of history."""
+    end: str | None = Field(None, alias="to")
+
+
+@model_route("compare", _COMPARISON, CompareQuery)
+async def get_comparison(runtime: Runtime, query: CompareQuery, model: str) -> Any:
+    """Say whether one version is better than another."""
+
+    def read(own: ModelSnapshot) -> dict[str, Any]:
+        baseline, candidate = (
+            Range(own, own.choose_version(name), query.start, query.end)
+            for name in (query.baseline, query.candidate)
+        )
+        return compare.answer(baseline, candidate, query.metric, query.class_name, query.margin)
+
+    return await from_model(runtime, model, read)
