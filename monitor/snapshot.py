@@ -22,6 +22,7 @@ from monitor.metrics import delay_table, report
 from monitor.metrics.adjustments import Sampling
 from monitor.metrics.delay import Delay, DelayCurves
 from monitor.metrics.goals import Goals
+from monitor.metrics.multilabel_stats import MultilabelStats
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats
 
@@ -158,7 +159,7 @@ class ModelSnapshot:
         """Any counts of a version's predictions, with the model's weights and review sampling."""
         config, silence = self.config, self.config.assumption
         sampling = Sampling(frozenset(silence.when_predicted if silence else ()))
-        return WindowStats(
+        return (MultilabelStats if config.multilabel else WindowStats)(
             contents,
             self._classes_of(self.versions[version]),
             slices,
@@ -194,11 +195,16 @@ class ModelSnapshot:
     def _classes_of(self, version: VersionSnapshot) -> Classes:
         if not self.undeclared:
             return self.classes
-        found = version.lifetime.counts.plane(cells.PREDICTIONS, OVERALL, OVERALL)
-        used = set(np.union1d(found.actual, found.column).tolist())
+        used = self.class_codes(version)
         extra = {name: code for name, code in self.undeclared.items() if code in used}
         names, codes = (*self.classes.names, *extra), (*self.classes.codes, *extra.values())
-        return Classes(names, codes, self.classes.positive)
+        return replace(self.classes, names=names, codes=codes)
+
+    def class_codes(self, version: VersionSnapshot) -> set[int]:
+        """The codes that a version has counted, as a prediction or as an outcome."""
+        plane = cells.LABELS if self.config.multilabel else cells.PREDICTIONS
+        found = version.lifetime.counts.plane(plane, OVERALL, OVERALL)
+        return set(np.union1d(found.actual, found.column).tolist())
 
     def warming(self, version: str, window: str) -> bool:
         """Whether a window began in mid-stream and does not yet cover its whole span."""

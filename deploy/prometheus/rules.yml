@@ -277,8 +277,8 @@ groups:
       + evalmon_adjusted_false_positives{job="evalmon"} + evalmon_adjusted_false_negatives{job="evalmon"})
       > 0)
   - record: job:evalmon_accuracy:ratio
-    expr: sum without (instance, pod, class) (evalmon_true_positives{job="evalmon"} unless on (job, instance,
-      model, window) evalmon_window_adjusted or evalmon_adjusted_true_positives{job="evalmon"} and ignoring
-      (class) evalmon_adjusted_pairs{job="evalmon"}) / (sum without (instance, pod, class) (evalmon_pairs{job="evalmon"}
-      unless on (job, instance, model, window) evalmon_window_adjusted or evalmon_adjusted_pairs{job="evalmon"})
-      > 0)
+    expr: sum without (instance, pod) (evalmon_accuracy_ratio{job="evalmon"} * evalmon_pairs{job="evalmon"}
+      unless on (job, instance, model, window) evalmon_window_adjusted or evalmon_accuracy_ratio{job="evalmon"}
+      * evalmon_adjusted_pairs{job="evalmon"} and evalmon_adjusted_pairs{job="evalmon"}) / (sum without
+      (instance, pod) (evalmon_pairs{job="evalmon"} unless on (job, instance, model, window) evalmon_window_adjusted
+      or evalmon_adjusted_pairs{job="evalmon"}) > 0)

@@ -3,13 +3,10 @@
 import math
 from collections.abc import Iterator
 
-import numpy as np
 from msgspec import Struct
 
 from monitor.alerts.result import RuleResult
 from monitor.config.alerts import AlertConfig
-from monitor.counts import cells
-from monitor.events.vocabulary import OVERALL
 from monitor.snapshot import ModelSnapshot, Snapshot
 
 
@@ -53,7 +50,6 @@ def _classes_in(rule: AlertConfig, model: ModelSnapshot) -> list[str]:
         return list(model.classes.names)
     used: set[int] = set()
     for version in filter(rule.covers, model.versions):
-        found = model.versions[version].lifetime.counts.plane(cells.PREDICTIONS, OVERALL, OVERALL)
-        used.update(np.union1d(found.actual, found.column).tolist())
+        used |= model.class_codes(model.versions[version])
     pairs = zip(model.classes.names, model.classes.codes, strict=True)
     return [name for name, code in pairs if code in used]

@@ -13,8 +13,8 @@ from monitor.metrics.window_stats import WindowStats
 from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
-# Wilson intervals move up to twice as far again. Neither holds for a weighted row, or for a mean
-# over classes, one of which may be rare.
+# Wilson intervals move up to twice as far again. Neither holds for a weighted row, for a mean
+# over classes, one of which may be rare, or for any average of multilabel rows.
 _MAX_MOVE, _MAX_INTERVAL_MOVE = 2, 4
 _PROPORTIONS = {
     metric.key
@@ -55,6 +55,7 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
     stats = [model.stats(version, w, codes) for w in (rule.window, rule.compared_with) if w]
     windows = [figures(rule, own, classes_of(rule, model)) for own in stats]
     proportion = rule.measured.key in _PROPORTIONS and not any(own.adjusted_by for own in stats)
+    proportion &= not (model.config.multilabel and rule.measured.average)
     for own, *found in zip(slices, *windows, strict=True):
         yield _evaluate(rule, own.labels, found, proportion)
 

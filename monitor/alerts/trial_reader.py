@@ -13,10 +13,10 @@ from monitor.alerts.trials import Mask, Steps
 from monitor.alerts.weighting import ReviewRates
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
-from monitor.counts import cells
+from monitor.counts import cells, multilabel
 from monitor.counts.cells import Counts, Ints
 from monitor.counts.changes import Changes, groups
-from monitor.events.vocabulary import FIRST_CLASS, MAX_SLICES, OVERALL, Vocabulary
+from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, MAX_SLICES, OVERALL, Vocabulary
 from monitor.metrics.window_stats import Floats
 
 _CLASS_BIT = 16
@@ -55,9 +55,14 @@ class TrialReader:
                 keys = detector_key(self._slices(changes.slices), changes.predicted.astype(int))
                 paired = changes.sign * (changes.actual >= FIRST_CLASS)
                 weights *= self._factors(keys, changes.sign, paired, paired * weights)
-            changes = replace(changes, optional={"weight": weights})
+            changes = replace(changes, optional=changes.optional | {"weight": weights})
         pairs = changes.new_pairs
-        rows, classes, failed = self._trials(pairs.actual, pairs.predicted)
+        if self._model.multilabel and len(pairs):
+            owners, actual, predicted = self._as_single_label(pairs)
+            rows, classes, failed = self._trials(actual, predicted)
+            rows = owners[rows]
+        else:
+            rows, classes, failed = self._trials(pairs.actual, pairs.predicted)
         steps = trials.singles(
             failed, pairs.optional["weight"][rows] if self.weighs(self._model) else None
         )
@@ -71,7 +76,12 @@ class TrialReader:
 
     def of_bucket(self, bucket: Counts) -> Iterator[tuple[int, Steps]]:
         """One step for each detector that has trials in a bucket, with that detector's key."""
-        found = bucket.plane(cells.PREDICTIONS, OVERALL, 2 * MAX_SLICES * bool(self._rule.segment))
+        plane = cells.PREDICTIONS
+        if self._model.multilabel and self._rule.each_class(self._model):
+            plane = cells.LABELS
+        elif self._model.multilabel and (code := self._class_code()):
+            bucket = multilabel.one_class(bucket, code, self._label_set)
+        found = bucket.plane(plane, OVERALL, 2 * MAX_SLICES * bool(self._rule.segment))
         if self._rule.segment:
             found = found.take(self._slices(found.slice[:, None]) > 0)
         paired, scale = found.actual >= FIRST_CLASS, np.ones(len(found.count))
@@ -92,6 +102,25 @@ class TrialReader:
                 sums = [weights[k].sum() for k in kinds] + [units[k].max(initial=0) for k in kinds]
             yield key, trials.bucket(found.count[kinds[1]].sum(), found.count[own].sum(), sums)
 
+    def _as_single_label(self, pairs: Changes) -> tuple[Ints, NDArray[Any], NDArray[Any]]:
+        """The rule's view of multilabel pairs: for each case, its pair and its two classes."""
+        if self._rule.each_class(self._model):
+            return multilabel.by_class(pairs)
+        rows = np.arange(len(pairs))
+        if not (code := self._class_code()):
+            return rows, pairs.actual, multilabel.whole(pairs)
+        actual, predicted = (multilabel.has(pairs.optional[n], rows, code) for n in multilabel.SETS)
+        return rows, code * actual, code * predicted
+
+    @property
+    def _label_set(self) -> int:
+        return self._vocabulary.classes.get(LABEL_SET, 0)
+
+    def _class_code(self) -> int | None:
+        """0 for a metric of all classes together."""
+        per_class = self._rule.measured.per_class
+        return trials.class_code(self._rule, self._model, self._vocabulary) if per_class else 0
+
     def _factors(self, keys: Ints, *counts: NDArray[Any]) -> Floats:
         self._rates_changed = True
         factors, assumed = self.rates.factors(keys, *counts), self._model.assumption
@@ -106,8 +135,9 @@ class TrialReader:
         metric = self._rule.measured
         if self._rule.each_class(self._model):
             rows, classes = trials.by_class(metric.key, actual, predicted)
+            rows, classes = rows[real := classes != self._label_set], classes[real]
             return rows, classes.astype(int), (actual != predicted)[rows]
-        code = metric.per_class and trials.class_code(self._rule, self._model, self._vocabulary)
+        code = self._class_code()
         counted, failed = trials.classify(metric.key, code or None, actual, predicted)
         return (rows := (counted & (code is not None)).nonzero()[0]), 0, failed[rows]
 

@@ -30,7 +30,8 @@ class VersionCounts:
     @cached_property
     def _by_bucket(self) -> WindowStats:
         counts = cells.side_by_side([bucket.counts for bucket in self.buckets] or [cells.EMPTY])
-        return WindowStats(Contents((counts,)), self.like.classes, range(len(self.buckets)))
+        rows = range(len(self.buckets))
+        return type(self.like)(Contents((counts,)), self.like.classes, rows).whole
 
     @cached_property
     def starts(self) -> Floats:

@@ -79,7 +79,8 @@ def of_traffic(
     def both(found: tuple[int, float, float]) -> str:
         return f"{found[1]:.1%} for {plain(names[0])} and {found[2]:.1%} for {plain(names[1])}"
 
-    made, pairs = [own.prediction_counts.sum(axis=1) for own in stats], [own.pairs for own in stats]
+    made = [own.whole.prediction_counts.sum(axis=1) for own in stats]
+    pairs = [own.pairs for own in stats]
     wholes = [own[0] for own in made]
     remedy = "the difference may be the traffic's. Give both the same cases, or split at random"
     if found := _furthest_apart([own[1:] for own in made], wholes, _MIN_GAP):

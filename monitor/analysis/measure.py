@@ -83,6 +83,9 @@ class Measure:
     @classmethod
     def for_class(cls, metric: Metric, classes: Classes, class_name: str | None) -> "Measure":
         """Any metric, for the class that is named or else the positive one."""
+        if not metric.multilabel if classes.label_set else metric.needs == "multilabel":
+            kind = "a multilabel model" if classes.label_set else "a model that is not multilabel"
+            raise InputError(f"{metric.key} does not apply to {kind}: choose one such as recall")
         if not metric.per_class:
             return cls(metric, classes.positive if metric.of_positive else None)
         chosen = classes.positive if class_name is None else class_name
@@ -109,12 +112,13 @@ class Measure:
     def of(self, stats: WindowStats) -> Figures:
         """The figures of every slice."""
         metric, own = self.metric, partial(self.pick, stats)
+        of_rows = metric.key == "accuracy" and not metric.per_class
         value, cases = own(metric.formula(stats)), own(metric.support(stats))
-        right, wrong = map(own, self.errors.counts(stats))
+        right, wrong = map(own, self.errors.counts(stats.whole if of_rows else stats))
         rate = value if metric.better == "higher" else 1 - value
         if metric.name in _AS_RATE:
             rate = _AS_RATE[metric.name](value)
-        if metric.interval:
+        if metric.interval and not (metric.average and stats.multilabel):
             trials = _wilson_trials(*map(own, metric.interval(stats)))
         elif metric.per_class or metric.scored:
             trials = cases

@@ -13,6 +13,7 @@ from monitor.config import load
 from monitor.config.schema import Config
 from monitor.engine.engine import Engine
 from monitor.errors import InputError
+from monitor.events.label_sets import frozen
 from monitor.events.row_errors import Receipt
 from monitor.events.score_lists import SCORES
 from monitor.events.table import Columns, Records, Table
@@ -50,6 +51,7 @@ class Monitor:
         self._cache = ValidationCache(self._engine.pipeline, clock)
         self._waiting: list[dict[str, Any]] = []
         self._stamps: list[float] = []
+        self._multilabel = any(own.multilabel for own in valid.models.values())
 
     @classmethod
     def from_yaml(
@@ -62,6 +64,8 @@ class Monitor:
         """Count one record. A bad one is counted as rejected, and raises `InputError`."""
         if model is not None:
             fields["model"] = model
+        if self._multilabel:  # a list can be neither looked up nor left to wait
+            fields = {name: frozen(value) for name, value in fields.items()}
         with self._lock:
             now, stamps = self._clock(), self._stamps
             if stamps and (len(stamps) >= _MAX_WAITING or now - stamps[0] > _LONGEST_WAIT):
@@ -240,8 +244,10 @@ class Monitor:
 
 def _table(events: Any, config: Config) -> Table:
     if isinstance(events, Mapping):
-        # The array of `predict_proba` is a column of lists.
-        grids = {own.fields.get(SCORES) for own in config.models.values()}
+        # The array of `predict_proba`, or of a multilabel model's 0s and 1s, is a column of lists.
+        models, sets = config.models.values(), ("prediction", "actual")
+        grids = {own.fields.get(SCORES) for own in models}
+        grids |= {own.fields.get(name, name) for own in models if own.multilabel for name in sets}
         rows = {k: list(v) for k, v in events.items() if k in grids and isinstance(v, np.ndarray)}
         return Columns({name: fork_safe(column) for name, column in events.items()} | rows)
     if hasattr(events, "columns"):

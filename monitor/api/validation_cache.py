@@ -106,5 +106,6 @@ class _Seen:
 
     def add(self, value: Any, reader: BatchReader) -> None:
         # An absent value may be harmless in one record and not in the next.
-        if len(self._types) < _MAX_REMEMBERED and not reader.classes.is_absent(value):
+        is_set = reader.sets is not None and type(value) is tuple
+        if len(self._types) < _MAX_REMEMBERED and (is_set or not reader.classes.is_absent(value)):
             self._types[value] = type(value)

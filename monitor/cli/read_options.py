@@ -42,6 +42,9 @@ class ReadOptions:
         Literal["probability", "logit", "confidence"] | None,
         option("KIND", "What scores are: probability (the default), logit or confidence."),
     ] = None
+    multilabel: Annotated[
+        bool, typer.Option("--multilabel", help="Predictions and outcomes are lists of classes.")
+    ] = False
     constant: Annotated[
         list[str] | None, option("NAME=VALUE", "Give every row this value: version=v7.", "--set")
     ] = None
@@ -73,6 +76,7 @@ class ReadOptions:
             "aliases": _pairs(self.alias, "--alias", "VALUE=CLASS, as in LABEL_1=spam") or None,
             "ignore": self.ignore or None,
             "score_is": self.score_is,
+            "multilabel": self.multilabel or None,
             "timestamp_format": self.timestamp_format,
         }
 

@@ -49,6 +49,8 @@ def report(
         raise InputError("--show lists its pairs as text or JSON: choose one of those formats")
     wrong = WrongPairs(show) if show else None
     request = options.request(periods=format == Format.html)
+    if show and any(own.multilabel for own in request.base.models.values()):
+        raise InputError("--show lists the pairs in a matrix's cells, and multilabel has no matrix")
     if span:
         request = replace(request, charted=(span.first, span.end))
     scores = ScoreKeeper(segments=format == Format.json)

@@ -220,9 +220,9 @@ def _to_json(value: Any) -> Any:
     kind = str(getattr(value, "dtype", ""))
     if kind.startswith("datetime64"):
         return value.astype("datetime64[us]").item()
-    if kind.endswith("float32"):
+    if kind.endswith("float32") and not value.ndim:
         return float(f"{value.item():.7g}")  # so that a 32-bit 0.29 is not under 0.29
-    return value.item()
+    return value.tolist()
 
 
 _ENCODER = msgspec.json.Encoder(enc_hook=_to_json)

@@ -1,12 +1,11 @@
 """`send`'s `--alias`, `--ignore` and `--score-is`, applied before the monitor sees the rows."""
 
 from collections.abc import Mapping
-from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.events import columns, scores
+from monitor.events import scores
 from monitor.events.booleans import OPPOSITES
 from monitor.events.classes import IGNORED
 from monitor.events.columns import Coded, Floats
@@ -31,9 +30,7 @@ def rewritten(
     `listed` has the class scores that came as lists. None stands for a column to drop.
     """
     predicted, actual = (
-        columns.categories(
-            reader.column(table, f), len(table), partial(reader.classes, field=f), errors
-        )
+        reader.classes_in(reader.column(table, f), len(table), f, errors)
         for f in ("prediction", "actual")
     )
     spellings, values = reader.class_scores.columns(table), reader.class_scores.values
@@ -41,7 +38,7 @@ def rewritten(
     own: dict[str, Column] = {name: None for names in spellings.values() for name in names}
     score = reader.column(table, "score")
     if reader.score_is == "logit":
-        by_class = scores.softmax(
+        by_class = reader.class_scores.probabilities(
             {n: values(c, SCORE_PREFIX + n, errors) for n, c in by_class.items()}
         )
         own |= {} if score is None else {"score": scores.sigmoid(values(score, "score", errors))}

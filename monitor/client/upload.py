@@ -36,7 +36,7 @@ def lines(
     listed = reader.class_scores.listed(own.pop(SCORES), row_errors) if SCORES in own else {}
     own |= {SCORE_PREFIX + name: column for name, column in listed.items()}
     ignored = np.zeros(len(table), bool)
-    if reader.classes.respells or reader.score_is != "probability":
+    if reader.classes.respells or reader.sets or reader.score_is != "probability":
         changed, ignored = meanings.rewritten(table, reader, listed, row_errors)
         own |= changed
     # A column that is named like one field and mapped to another must not be read as both.

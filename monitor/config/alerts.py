@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from monitor.config import multilabel
 from monitor.config.models import ModelConfig
 from monitor.config.types import (
     ClassName,
@@ -306,6 +307,7 @@ class AlertConfig(Section):
         if by_class_scores and model.outcomes.sampled_by and len(model.classes or ()) > 2:
             message = "with `sampled_by`, only the positive class's `score` can be adjusted"
             raise Misplaced(f"{message}: give the inverse review rates as `weight`", "metric")
+        multilabel.check_rule(self, model)
         needs_class = (metric.per_class and not self.class_) or metric.of_positive
         if needs_class and model.classes and not model.positive_class:
             keys = "`class`" if self.sequential else "`class` or `average`"

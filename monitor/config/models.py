@@ -1,30 +1,35 @@
 """The `models` section."""
 
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from monitor.config import multilabel
 from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
 from monitor.config.types import (
     MAX_TEXT_BYTES,
+    AssumedClass,
     ClassName,
     ClassNames,
     Duration,
     Misplaced,
     Name,
     OptionalName,
-    Probability,
     Section,
     Span,
+    Thresholds,
 )
 from monitor.errors import quoted, suggestion
 from monitor.events.classes import IGNORED, ClassReader, default_positive
+from monitor.events.label_sets import SetReader
 from monitor.events.reader import BatchReader
 from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
 from monitor.events.score_lists import SCORES
 from monitor.events.scores import ScoreIs
 from monitor.events.table import fold
 from monitor.events.values import RowError
+from monitor.events.vocabulary import LABEL_SET
 from monitor.metrics.delay import Silence
 from monitor.metrics.metric import Metric
 
@@ -95,8 +100,8 @@ class WindowConfig(Section):
 class AssumeConfig(Section):
     """What silence means."""
 
-    class_: ClassName = Field(alias="class")
-    """The class to assume."""
+    class_: AssumedClass = Field(alias="class")
+    """The class to assume, or for a multilabel model `[]`."""
     after: Span
     """How long after the prediction's timestamp."""
     when_predicted: list[ClassName] | None = Field(None, min_length=1)
@@ -157,6 +162,8 @@ class ModelConfig(Section):
     """The spans to report on, by name."""
     classes: list[ClassName] | None = Field(None, min_length=2)
     """The classes, in the order to show them. Without this they are learned."""
+    multilabel: bool = False
+    """Whether a prediction and an outcome are each a list of classes."""
     positive: ClassName | None = None
     """The class that `score` is the probability of, and that alerts watch by default."""
     aliases: dict[ClassName, ClassName] = {}
@@ -165,8 +172,8 @@ class ModelConfig(Section):
     """Values that are no class. Such an actual is absent, and such a prediction is left out."""
     score_is: ScoreIs = "probability"
     """What the scores are. A `confidence` is the probability of the predicted class."""
-    threshold: Probability = 0.5
-    """A score at or above this is positive, in a row that has no prediction."""
+    threshold: Thresholds = 0.5
+    """The lowest positive score, in a row with no prediction. Multilabel may map it by class."""
     beta: float = Field(1.0, gt=0, le=1000)
     """How many times as much `fbeta` weighs recall as precision."""
     scores: bool = True
@@ -205,6 +212,7 @@ class ModelConfig(Section):
                 message = f"{quoted(name)} is itself an alias: give the class that it stands for"
                 raise Misplaced(message, "aliases", alias)
             self.check_class(name, "aliases", alias)
+        multilabel.check_model(self)
         self.check_class(self.positive, "positive")
         self._check_opted()
         known = (*FIELDS, SCORES, *self.segment_fields)
@@ -269,6 +277,8 @@ class ModelConfig(Section):
 
     def class_named(self, name: str | None) -> str | None:
         """A class in its declared spelling."""
+        if name == LABEL_SET:
+            return name
         return self._class_reader(MAX_TEXT_BYTES)(name, "class") if name else None
 
     def _class_reader(self, text_bytes: int) -> ClassReader:
@@ -277,7 +287,20 @@ class ModelConfig(Section):
     @property
     def positive_class(self) -> str | None:
         """The positive class, if the config alone settles it."""
+        if self.multilabel:
+            return None
         return self.class_named(self.positive) or default_positive(self.classes or ())
+
+    def threshold_of(self, name: str | None) -> float:
+        """The lowest score that predicts a class."""
+        return (
+            self._thresholds.get(name, 0.5) if isinstance(self.threshold, dict) else self.threshold
+        )
+
+    @cached_property
+    def _thresholds(self) -> dict[str | None, float]:
+        given = self.threshold if isinstance(self.threshold, dict) else {}
+        return {self.class_named(name): own for name, own in given.items()}
 
     @property
     def segments(self) -> list[str]:
@@ -308,19 +331,22 @@ class ModelConfig(Section):
     def has(self, metric: Metric) -> bool:
         """Whether the model has opted into all that a metric needs."""
         adjusted = self.weight or self.outcomes.sampled_by or self.learns_delays
-        opted = {None: True, "amount": self.amount, "adjustment": adjusted}[metric.needs]
-        return bool(opted) and (self.scores or not metric.scored)
+        opted = {"amount": self.amount, "adjustment": adjusted, "multilabel": self.multilabel}
+        if self.multilabel and not metric.multilabel:
+            return False
+        return bool(not metric.needs or opted[metric.needs]) and (self.scores or not metric.scored)
 
     def reader(self, text_bytes: int) -> BatchReader:
         """The reader of this model's events."""
         return BatchReader(
-            self._class_reader(text_bytes),
+            classes := self._class_reader(text_bytes),
             self.positive_class,
-            self.threshold,
+            self.threshold_of(self.positive_class),
             self.score_is,
             self.fields,
             resolved(self.segment_entries),
             self.timestamp_format,
             text_bytes,
             self.opted,
+            SetReader(classes, self.threshold_of) if self.multilabel else None,
         )

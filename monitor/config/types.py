@@ -11,12 +11,14 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     WithJsonSchema,
     model_validator,
 )
 
 from monitor.errors import ConfigError, quoted, suggestion
 from monitor.events import values
+from monitor.events.vocabulary import LABEL_SET
 
 Location = tuple[str | int, ...]
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
@@ -123,6 +125,17 @@ OptionalName = Annotated[
 ]
 Text = Annotated[str, _SCALAR]
 Probability = Annotated[float, Field(ge=0, le=1)]
+AssumedClass = Annotated[
+    str,
+    BeforeValidator(lambda value: LABEL_SET if value in ([], LABEL_SET) else _class_name(value)),
+    WithJsonSchema({"type": ["string", "number", "boolean", "array"], "maxItems": 0}),
+]
+_BY_CLASS, _FOR_ALL = TypeAdapter(dict[ClassName, Probability]), TypeAdapter(Probability)
+# Checked as the one that is meant, or an error would be given for each.
+Thresholds = Annotated[
+    Probability | dict[ClassName, Probability],
+    BeforeValidator(lambda v: (_BY_CLASS if isinstance(v, dict) else _FOR_ALL).validate_python(v)),
+]
 
 
 class Secret(Section):

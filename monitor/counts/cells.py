@@ -7,6 +7,7 @@ A cell is one integer that packs (slice, plane, actual, column, assumed, bin):
   columns, the score histogram.
 - In the `CLASS_SCORES` plane a pair counts once for each class that it has a score for. The
   column is that class, and actual is 1 if it was the true one, else 0.
+- The `LABELS` plane is a multilabel model's: see `multilabel.py`.
 - In the `PREDICTION_TIMES` plane, which few windows have, the bin is a time within a bucket.
 """
 
@@ -21,7 +22,7 @@ from numpy.typing import NDArray
 from monitor.counts import exact
 
 Ints = NDArray[np.int64]
-PREDICTIONS, CLASS_SCORES, PREDICTION_TIMES = 0, 1, 3
+PREDICTIONS, CLASS_SCORES, LABELS, PREDICTION_TIMES = range(4)
 ASSUMED_BIT, COLUMN_BIT, ACTUAL_BIT, PLANE_BIT, SLICE_BIT = 11, 12, 26, 40, 42
 _CODE = (1 << 14) - 1
 # What is summed beside the count: products of a row's values. A sum is kept only where rows have
@@ -142,7 +143,12 @@ def total(parts: Sequence[Counts]) -> Counts:
 
 def side_by_side(parts: Sequence[Counts]) -> Counts:
     """The overall predictions of each part, as slices 0, 1 and so on of one."""
-    own = [part.take(slice(part.keys.searchsorted(CLASS_SCORES << PLANE_BIT))) for part in parts]
+    edges = [plane << PLANE_BIT for plane in (CLASS_SCORES, LABELS, LABELS + 1)]
+    ends = [part.keys.searchsorted(edges) for part in parts]
+    own = [
+        p.take(np.r_[:a, b:c] if b < c else slice(a))
+        for p, (a, b, c) in zip(parts, ends, strict=True)
+    ]
     return concatenate(
         [Counts(p.keys | n << SLICE_BIT, p.values, p.sums) for n, p in enumerate(own)]
     )

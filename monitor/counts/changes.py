@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.counts import buckets, cells
+from monitor.counts import buckets, cells, multilabel
 from monitor.counts.buckets import Buckets
 from monitor.counts.cells import CLASS_SCORES, Counts, Ints, cell
+from monitor.counts.multilabel import ACTUAL_SET
 from monitor.events.vocabulary import FIRST_CLASS
 
 # A sequence number names the event that caused a change: its source above this bit (0 for this
@@ -35,7 +36,7 @@ class Rows:
     matched: NDArray[Any]
     """The sequence number of the event that made it a pair, by which a correction finds it."""
     optional: dict[str, NDArray[Any]] = field(default_factory=dict, kw_only=True)
-    """Only where in use: numbers such as `weight`, with NaN for none, and `id`."""
+    """Only where in use: numbers such as `weight`, with NaN for none, `id` and multilabel sets."""
 
     def __len__(self) -> int:
         return len(self.actual)
@@ -86,12 +87,19 @@ class Rows:
 
     def _cells(self) -> tuple[Ints, list[tuple[Any, Any]]]:
         """The cells that the rows count in, and for each run of them, two indexes to its rows."""
-        every = slice(None)
-        planes: list[tuple[Ints, Any]] = [(cell(self.actual, self.predicted, self.bin), every)]
+        every, sets = slice(None), self.optional.get(ACTUAL_SET)
+        column = self.predicted if sets is None else multilabel.whole(self)
+        planes: list[tuple[Ints, Any]] = [(cell(self.actual, column, self.bin), every)]
+        if sets is not None:
+            rows, actual, predicted = multilabel.by_class(self)
+            planes.append((cell(actual, predicted) | cells.LABELS << cells.PLANE_BIT, rows))
         if self.class_bins.shape[1]:
             rows, index = np.nonzero((self.class_bins > 0) & (self.actual >= FIRST_CLASS)[:, None])
             scored = index + FIRST_CLASS
-            own = cell(self.actual[rows] == scored, scored, self.class_bins[rows, index])
+            hit = (
+                self.actual[rows] == scored if sets is None else multilabel.has(sets, rows, scored)
+            )
+            own = cell(hit, scored, self.class_bins[rows, index])
             planes.append((own | CLASS_SCORES << cells.PLANE_BIT, rows))
         keys: list[Ints] = []
         owners: list[tuple[Any, Any]] = []

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from monitor.counts import cells
@@ -12,10 +13,12 @@ from monitor.counts.ages import Bucket
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes, Rows
+from monitor.counts.multilabel import members
 from monitor.events.vocabulary import FIRST_CLASS
 
 
-class ScoredPairs(NamedTuple):
+@dataclass(frozen=True)
+class ScoredPairs:
     """Pairs one by one, with their scores as they were given. Classes are codes, and NaN absent."""
 
     actual: NDArray[Any]
@@ -23,6 +26,20 @@ class ScoredPairs(NamedTuple):
     weight: NDArray[Any] | None
     score: NDArray[Any]
     class_scores: Mapping[int, NDArray[Any]]
+    actual_sets: NDArray[Any] | None = None
+    """For a multilabel model."""
+
+    def are_of(self, code: int) -> NDArray[np.bool_]:
+        """Which pairs have a class as their actual one."""
+        if self.actual_sets is None:
+            return np.asarray(self.actual == code)
+        rows, codes = self._members
+        return np.bincount(rows[codes == code], minlength=len(self.actual)) > 0
+
+    @cached_property
+    def _members(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        assert self.actual_sets is not None
+        return members(self.actual_sets)
 
 
 @dataclass(frozen=True)

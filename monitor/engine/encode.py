@@ -8,9 +8,11 @@ import numpy as np
 from monitor.config.schema import Limits
 from monitor.counts.bins import bins_of
 from monitor.counts.changes import PREDICTION, Changes
+from monitor.counts.multilabel import ACTUAL_SET, PREDICTED_SET, packed
+from monitor.events import label_sets
 from monitor.events.batch import Batch
 from monitor.events.columns import Coded
-from monitor.events.vocabulary import FIRST_CLASS, Vocabulary, encode
+from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary, encode
 
 
 def encode_batch(
@@ -27,12 +29,15 @@ def encode_batch(
         name: Coded((~np.isnan(column)).view(np.uint8), [None, name])
         for name, column in (batch.class_scores if scores else {}).items()
     }
+    coder = _ClassCoder(vocabulary, limits.classes)
     actual, predicted, *score_classes = encode(
-        [batch.actual, batch.predicted, *scored.values()],
-        lambda name: vocabulary.classes.get(vocabulary.class_name(name)) if name else 0,
-        partial(vocabulary.class_code, limit=limits.classes),
-        row_errors,
+        [batch.actual, batch.predicted, *scored.values()], coder.known, coder.learn, row_errors
     )
+    optional = dict(batch.values)
+    if len(coder.sets) > 1 and row_errors.good.any():
+        sets, code = np.array(coder.sets, object), np.int32(vocabulary.class_code(LABEL_SET))
+        optional |= {ACTUAL_SET: sets[actual], PREDICTED_SET: sets[predicted]}
+        actual, predicted = code * (actual > 0), code * (predicted > 0)
     predicts = predicted > 0
     codes = [int(own.max()) for own in score_classes]
     class_bins = np.zeros((rows, max([FIRST_CLASS - 1, *codes]) - FIRST_CLASS + 1), np.uint16)
@@ -73,8 +78,29 @@ def encode_batch(
         time=batch.time,
         outcome_time=batch.time,
         sequence=sequences,
-        optional=dict(batch.values),
+        optional=optional,
     )
+
+
+class _ClassCoder:
+    """Gives a class its code, and a multilabel model's set of classes a place in `sets`."""
+
+    def __init__(self, vocabulary: Vocabulary, limit: int) -> None:
+        self._vocabulary, self._limit = vocabulary, limit
+        self.sets = [packed([])]
+
+    def known(self, name: str | None) -> int | None:
+        if not name:
+            return 0
+        if not label_sets.is_set(name):
+            return self._vocabulary.classes.get(self._vocabulary.class_name(name))
+        return self.learn(name) if all(map(self.known, label_sets.classes_in(name))) else None
+
+    def learn(self, name: str) -> int:
+        if not label_sets.is_set(name):
+            return self._vocabulary.class_code(name, self._limit)
+        self.sets.append(packed(map(self.learn, label_sets.classes_in(name))))
+        return len(self.sets) - 1
 
 
 def _known_slice(vocabulary: Vocabulary, segment: str, value: str | None) -> int | None:

@@ -17,7 +17,7 @@ from monitor.errors import ConfigError, quoted
 from monitor.events.batch import Batch
 from monitor.events.classes import default_positive, in_order
 from monitor.events.values import RowError
-from monitor.events.vocabulary import Vocabulary
+from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary
 from monitor.join.joiner import Joiner, assumption_of
 from monitor.metrics.window_stats import Classes
 from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, VersionSnapshot
@@ -51,7 +51,13 @@ class Model:
         """Sees every change that the join makes, and returns those that are to count."""
 
     def check(self, config: ModelConfig) -> None:
-        """Refuse a config under which stored scores would be read as another class's."""
+        """Refuse a config under which stored counts or scores would be misread."""
+        sets = LABEL_SET in self.vocabulary.classes
+        if sets != config.multilabel and (sets or any(self.record.activity.events.values())):
+            raise ConfigError(
+                f"model {quoted(self.name)} has stored counts, so `multilabel` cannot change: "
+                "put it back, or rename the model to start afresh"
+            )
         if (scored := self.record.scored_class) and config.positive_class not in (None, scored):
             raise ConfigError(
                 f"model {quoted(self.name)} has stored scores for the class {quoted(scored)}, "
@@ -178,10 +184,11 @@ class Model:
 
     def snapshot(self) -> ModelSnapshot:
         """The model as it is."""
-        codes = self.vocabulary.classes
+        codes = dict(self.vocabulary.classes)
+        label_set = codes.pop(LABEL_SET, FIRST_CLASS + len(codes)) * self.config.multilabel
         names = tuple(self.config.classes or in_order(codes))
         named = self.vocabulary.class_name(self.config.positive_class or "")
-        positive = named or default_positive(names)
+        positive = None if label_set else named or default_positive(names)
         slices: dict[str, dict[str, int]] = {segment: {} for segment in self.config.segments}
         for (segment, value), code in self.vocabulary.slices.items():
             slices.get(segment, {})[value] = code
@@ -191,7 +198,7 @@ class Model:
             name=self.name,
             time=self._clock.now,
             config=self.config,
-            classes=Classes(names, tuple(codes[name] for name in names), positive),
+            classes=Classes(names, tuple(codes[name] for name in names), positive, label_set),
             undeclared={name: codes[name] for name in sorted(codes.keys() - set(names))},
             slices=slices,
             versions={

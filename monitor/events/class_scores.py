@@ -13,7 +13,7 @@ from monitor.events.classes import IGNORED, ClassReader
 from monitor.events.columns import Coded, Floats
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import SCORE_PREFIX
-from monitor.events.scores import softmax
+from monitor.events.scores import sigmoid, softmax
 from monitor.events.table import Column, Records, Table, fold
 from monitor.events.values import RowError
 from monitor.events.vocabulary import MAX_CLASSES
@@ -29,6 +29,7 @@ class ClassScoreReader:
     fields: Mapping[str, str]
     taken: Collection[str]
     logits: bool
+    multilabel: bool
 
     def read(
         self,
@@ -43,6 +44,12 @@ class ClassScoreReader:
         scores = self._of_columns(table, predicted, actual, score, errors)
         if listed is not None:
             scores = self._with_listed(listed, scores, errors)
+        return self.probabilities(scores)
+
+    def probabilities(self, scores: dict[str, Floats]) -> dict[str, Floats]:
+        """From the scores as they are written."""
+        if self.logits and self.multilabel:
+            return {name: sigmoid(own) for name, own in scores.items()}
         return softmax(scores) if self.logits else scores
 
     def values(self, column: Column, field: str, errors: RowErrors) -> Floats:
@@ -78,16 +85,18 @@ class ClassScoreReader:
             )
             errors.reject(errors.good, RowError("too_many_classes", reason))
             return {}
-        if not self.classes.declared and len(found) < 2:
+        # Any score of a multilabel row may be for a class that the row does not have.
+        certain = self.classes.declared or self.multilabel
+        if not certain and len(found) < 2:
             return {}
-        own_errors = errors if self.classes.declared else RowErrors(len(table))
+        own_errors = errors if certain else RowErrors(len(table))
         scores, given = {}, {}
         for name in filter(found.__contains__, self.classes.declared or sorted(found)):
             column, bad = table.exactly(found[name]), RowErrors(len(table))
             scores[name] = self.values(column, SCORE_PREFIX + name, bad)
             given[name] = ~(np.isnan(scores[name]) & bad.good)
             own_errors.absorb(slice(None), bad)
-        if self.classes.declared:
+        if certain:
             return scores
         scores, used = _of_learned_classes(scores, given, predicted, actual, score, self.logits)
         errors.absorb(np.flatnonzero(used), own_errors[np.flatnonzero(used)])

@@ -13,6 +13,7 @@ from monitor.events.batch import Batch
 from monitor.events.class_scores import ClassScoreReader
 from monitor.events.classes import IGNORED, ClassReader
 from monitor.events.columns import Coded, Floats
+from monitor.events.label_sets import SetReader
 from monitor.events.likely_columns import likely_mapping
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import FIELDS, SCHEMA, Field, Type
@@ -47,6 +48,8 @@ class BatchReader:
     text_bytes: int
     opted: Mapping[str, str]
     """The user's column for each field that is opted into. A segment may have the same name."""
+    sets: SetReader | None = None
+    """For a multilabel model."""
 
     def read(self, table: Table, now: float) -> Batch:
         """Validate a table that arrived at `now`."""
@@ -84,7 +87,9 @@ class BatchReader:
     def class_scores(self) -> ClassScoreReader:
         """The reader of the scores that name their classes."""
         logits = self.score_is == "logit"
-        return ClassScoreReader(self.classes, self.fields, self.named_columns, logits)
+        return ClassScoreReader(
+            self.classes, self.fields, self.named_columns, logits, bool(self.sets)
+        )
 
     def column(self, table: Table, name: str) -> Column | None:
         """The raw values of a field or a segment."""
@@ -143,17 +148,23 @@ class BatchReader:
         others = [name for name in self.classes.declared if name != self.positive]
         return others[0] if self.positive and len(others) == 1 else None
 
+    def classes_in(self, column: Column | None, rows: int, field: str, errors: RowErrors) -> Coded:
+        """A column of classes or, for a multilabel model, of sets."""
+        if self.sets:
+            return self.sets.column(column, rows, field, errors)
+        read = partial(self.classes, field=field)
+        return columns.categories(column, rows, read, errors, _CLASSES)
+
     def _field(self, table: Table, field: Field, now: float, errors: RowErrors) -> Any:
         """One column, validated by its type. Text that is missing is absent in every row."""
         name, limit = field.name, self.text_bytes
         column = table.column(self.opted[name]) if field.opt_in else self.column(table, name)
         if field.type is Type.CLASS:
-            read = partial(self.classes, field=name)
-            return columns.categories(column, len(table), read, errors, _CLASSES)
+            return self.classes_in(column, len(table), name, errors)
         if field.type is Type.TEXT:
             read = partial(values.text, field=name, limit=limit)
             return columns.categories(column, len(table), read, errors, _VERSIONS)
-        if column is None:
+        if column is None or (field.type is Type.SCORE and self.sets):
             return None
         if field.type is Type.ID:
             return columns.identifiers(column, limit, errors)
@@ -171,6 +182,8 @@ class BatchReader:
         self, given: Coded, score: Floats | None, by_class: dict[str, Floats], errors: RowErrors
     ) -> Coded:
         """Fill in the prediction, where a row has none, from its scores."""
+        if self.sets:
+            return self.sets.decide(given, by_class)
         if (score is None and not by_class) or not (undecided := ~given.present).any():
             return given
         codes, names = given.codes.astype(np.intp), list(given.names)

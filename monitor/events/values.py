@@ -80,7 +80,10 @@ def _spelt(value: Any, field: str) -> str:
         return "true" if value else "false"
     if isinstance(value, int | float | Decimal | UUID | date):
         return str(value)
-    raise RowError("bad_value", f"{field} must be text or a number, not {type(value).__name__}")
+    several = field in ("prediction", "actual") and isinstance(value, list | set)
+    hint = ": for several classes in a row, set `multilabel` (--multilabel)" * several
+    kind = type(value).__name__
+    raise RowError("bad_value", f"{field} must be text or a number, not {kind}{hint}")
 
 
 def category(value: Any, field: str, limit: int) -> str | None:

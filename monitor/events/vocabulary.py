@@ -24,6 +24,8 @@ log = logging.getLogger("evalmon.classes")
 UNSEEN, AWAITING, EXPIRED = -1, 0, 1
 FIRST_CLASS = 2
 MAX_CLASSES = 16_000
+LABEL_SET = " a set of classes"
+"""Has a code as a class does, for a multilabel model's rows. No class begins with a space."""
 # Slice 0 is the whole stream; each value of each segment is a slice of its own.
 OVERALL = 0
 MAX_SLICES = 32_000
@@ -61,8 +63,8 @@ class Vocabulary:
         """A class's code. A new class past `limit` is a `RowError`. One `declared` is as spelt."""
         if not declared:
             name = self.class_name(name)
-        if name not in self.classes:
-            if len(self.classes) >= (most := limit or MAX_CLASSES):
+        if name not in self.classes and name != LABEL_SET:
+            if len(self.classes) - (LABEL_SET in self.classes) >= (most := limit or MAX_CLASSES):
                 past = f"past the limit of {most} classes (limits.classes)"
                 raise RowError("too_many_classes", f"class {quoted(name)} is {past}")
             first = self._first_spelling.setdefault(name.casefold(), name)

@@ -20,7 +20,8 @@ def window_sizes(model: ModelConfig, limits: Limits, classes: int, slices: int) 
     """The series of one window of one version. `slices` is the values of all its segments."""
     # The positive class's figures are a model's headline, as are both classes' where it has two.
     headline = classes if classes <= 2 else int(model.positive_class is not None)
-    sizes = Counter(overall=1, confusion=classes**2 * (classes <= limits.confusion_classes))
+    has_matrix = classes <= limits.confusion_classes and not model.multilabel
+    sizes = Counter(overall=1, confusion=classes**2 * has_matrix)
     if model.has(find("adjusted_pairs")):
         sizes["overall"] += _ADJUSTMENTS
     for metric in filter(model.has, CATALOG):

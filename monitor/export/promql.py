@@ -57,14 +57,15 @@ def pooled(
             return select(names.family(catalog.find(prefix + key), segment=segment), *matchers)
 
         if name == "accuracy":
-            return count("true_positives"), count("pairs")
+            # A multilabel model's right rows are not the sum of its true positives.
+            share = select(names.family(catalog.find(name), segment=segment), *matchers)
+            return f"{share} * {count('pairs')}", count("pairs")
         weight, errors = _FRACTIONS[name]
         hits = weight + count("true_positives")
         return hits, " + ".join([hits, *map(count, errors)])
 
     (hits, whole), (adjusted_hits, adjusted_whole) = figure(""), figure("adjusted_")
-    ignoring = " ignoring (class)" * (name == "accuracy")
     exact = f"unless on (job, instance, model, window) {names.ADJUSTED.name}"
-    hits = f"{hits} {exact} or {adjusted_hits} and{ignoring} {adjusted_whole}"
+    hits = f"{hits} {exact} or {adjusted_hits} and {adjusted_whole}"
     summed = f"sum {clause} ({', '.join(by)})"
     return f"{summed} ({hits}) / ({summed} ({whole} {exact} or {adjusted_whole}) > 0)"

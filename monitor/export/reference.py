@@ -89,6 +89,7 @@ def _figures(metrics: Iterable[Metric]) -> str:
             "segments": metric.by_segment,
             "scores": metric.scored,
             "positive": metric.of_positive,
+            "not multilabel": not metric.multilabel,
             metric.needs or "": bool(metric.needs),
         }
         better = "" if metric.better == "neither" else metric.better

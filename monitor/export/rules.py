@@ -83,7 +83,7 @@ def _forwarded(config: Config, ours: str, runbooks: str) -> list[Rule]:
 
 def _pooled(ours: str) -> list[Rule]:
     replica = ("instance", "pod")
-    dropped = {**dict.fromkeys(promql.POOLED, replica), "accuracy": (*replica, "class")}
+    dropped = dict.fromkeys((*promql.POOLED, "accuracy"), replica)
     return [
         {
             "record": f"job:evalmon_{name}:ratio",

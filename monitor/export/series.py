@@ -118,7 +118,7 @@ def _windows(
         else:
             _figures(series, _SCORED, [where], stats, kept)
             alike[stats.classes][where] = model.stats(version, window)  # none of it unpacked
-        if "confusion" in kept and len(classes) <= max_classes:
+        if "confusion" in kept and len(classes) <= max_classes and not stats.multilabel:
             cells = [(*where, *cell) for cell in product(classes, repeat=2)]
             series.add_many(names.CONFUSION, cells, stats.matrix().astype(float))
         series.add(names.WARMING, where, model.warming(version, window))

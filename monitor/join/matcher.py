@@ -8,10 +8,11 @@ from msgspec import Struct
 
 from monitor.clock import Clock
 from monitor.counts.changes import CORRECTION, EXPIRY, OUTCOME, PREDICTION
+from monitor.counts.multilabel import PREDICTED_SET
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, UNSEEN
 
-Values = dict[str, float] | None
-"""A row's numbers, such as its weight, by name."""
+Values = dict[str, float | bytes] | None
+"""A row's numbers, such as its weight, and a multilabel row's sets, by name."""
 # A change's flags are its cause, and these bits.
 REMOVED, ASSUMED = 16, 32
 _CLASS_AND_SCORE = slice(20, 24)  # of a payload
@@ -31,6 +32,10 @@ class Prediction(Struct, array_like=True, gc=False):
     outcome_time: float = 0.0
     assumed: bool = False
     values: Values = None
+
+
+def _said(prediction: Prediction) -> tuple[bytes, object]:
+    return prediction.payload[_CLASS_AND_SCORE], (prediction.values or {}).get(PREDICTED_SET)
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -118,7 +123,11 @@ class Matcher:
     ) -> None:
         if values and "score" in values:  # that is the prediction's alone
             values = {name: value for name, value in values.items() if name != "score"}
-        values = (entry.values or {}) | values if values else entry.values
+        if values:
+            values = (entry.values or {}) | values
+            values.pop(PREDICTED_SET, None)  # each version has its own
+        else:
+            values = entry.values
         if first := entry.actual == AWAITING:
             entry.first_outcome_time = time
         elif (actual == entry.actual and values == entry.values) or time < entry.outcome_time:
@@ -137,7 +146,7 @@ class Matcher:
         for prediction in entry.predictions:
             if prediction.version == new.version:
                 self.totals["duplicate_predictions"] += 1
-                if prediction.payload[_CLASS_AND_SCORE] != new.payload[_CLASS_AND_SCORE]:
+                if _said(prediction) != _said(new):
                     self.totals["conflicting_predictions"] += 1
                 return
         entry.predictions.append(new)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.counts.changes import Changes
+from monitor.counts.multilabel import SETS
 from monitor.join.matcher import ASSUMED, REMOVED, Matcher, Values
 
 _HEAD = {"sequence": "<i8", "time": "<f8", "version": "<u4", "predicted": "<u2", "bin": "<u2"}
@@ -44,7 +45,7 @@ def predicts_one_of(classes: Iterable[int]) -> Callable[[bytes], bool]:
 
 
 def values_of(rows: Changes) -> Iterable[Values]:
-    """The numbers that each row has."""
+    """The numbers and sets that each row has."""
     if not (numbers := {name: own.tolist() for name, own in rows.optional.items() if name != "id"}):
         return repeat(None, len(rows))
     return [
@@ -65,7 +66,9 @@ def unpack(matcher: Matcher) -> Changes:
     class_bins = np.where(is_slice, 0, tail)
     scored = np.flatnonzero(class_bins.any(axis=0)).max(initial=-1) + 1
     optional: dict[str, NDArray[Any]] = {
-        name: np.array([row and row.get(name) for row in values], np.float64)
+        name: np.array(
+            [row and row.get(name) for row in values], object if name in SETS else np.float64
+        )
         for name in set().union(*filter(None, values))
     }
     return Changes(

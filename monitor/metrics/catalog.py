@@ -1,16 +1,17 @@
 """The one list of metrics behind the scrape, the reports, alert rules, dashboards and docs."""
 
 from monitor.errors import ConfigError, quoted, suggestion
-from monitor.metrics import amounts, assumed, counted, estimated, scored
+from monitor.metrics import amounts, assumed, counted, estimated, multilabel, scored
 from monitor.metrics.metric import Metric
 
-CATALOG: list[Metric] = [
+_METRICS = [
     *counted.METRICS,
     *assumed.METRICS,
     *scored.METRICS,
     *estimated.METRICS,
     *amounts.METRICS,
 ]
+CATALOG: list[Metric] = [*map(multilabel.adapted, _METRICS), multilabel.HAMMING_LOSS]
 AVERAGES = ("macro", "micro", "weighted")
 
 

@@ -83,8 +83,9 @@ def _f(m: Margins, beta: float = 1) -> Pair:
     return (1 + beta**2) * m.tp, beta**2 * m.fn + m.fp
 
 
-def _of_total(counts: Floats) -> Pair:
-    return counts, np.broadcast_to(counts.sum(axis=1)[:, None], counts.shape)
+def _predicted_share(s: WindowStats) -> Pair:
+    made = s.whole.prediction_counts.sum(axis=1, keepdims=True)
+    return s.prediction_counts, np.broadcast_to(made, s.shape)
 
 
 def _disagreement(first: Floats, second: Floats) -> Floats:
@@ -258,7 +259,7 @@ METRICS = [
     _of_predictions(
         "predicted_share",
         "Share of predictions that are of the class. It needs no outcomes.",
-        lambda s: _of_total(s.prediction_counts),
+        _predicted_share,
         per_class=True,
         better="neither",
     ),

@@ -4,6 +4,7 @@ import numpy as np
 
 from monitor.metrics import margins
 from monitor.metrics.margins import CellIndex, Floats, Margins, ratio
+from monitor.metrics.multilabel_stats import MultilabelStats
 from monitor.metrics.window_stats import WindowStats, cached_on_stats
 
 Z = 1.959963984540054
@@ -43,7 +44,10 @@ def _in_units(moments: Floats) -> tuple[Floats, Floats]:
 @cached_on_stats
 def moments(s: WindowStats) -> Margins:
     """TP, FP, FN and TN, each with the last axis that `weighted_wilson` takes."""
-    parts = (s.margins, margins.of_cells(*cell_variances(s), s.shape), *_pools(s))
+    if isinstance(s, MultilabelStats):
+        parts = s.moments
+    else:
+        parts = [s.margins, margins.of_cells(*cell_variances(s), s.shape), *_pools(s)]
     return Margins(*(np.stack(own, axis=-1) for own in zip(*parts, strict=True)))
 
 

@@ -38,8 +38,10 @@ class Metric:
     """Whether it comes from scores, and so is undefined without them."""
     of_positive: bool = False
     """Whether it is about the positive class, and so is undefined for a model that has none."""
-    needs: Literal["amount", "adjustment"] | None = None
+    needs: Literal["amount", "adjustment", "multilabel"] | None = None
     """What a model must opt into for it to be defined."""
+    multilabel: bool = True
+    """Whether a multilabel model has it."""
 
     @property
     def key(self) -> str:
@@ -48,6 +50,8 @@ class Metric:
 
     def applies_to(self, stats: WindowStats) -> bool:
         """Whether the window has what the metric `needs`."""
+        if self.needs == "multilabel":
+            return stats.multilabel
         if self.needs == "amount":
             return stats.has_amount
         return self.needs is None or bool(stats.adjusted_by)

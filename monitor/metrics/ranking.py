@@ -67,7 +67,7 @@ def exact_figures(stats: WindowStats) -> dict[str, Floats]:
         weights = _weights(stats, row, pairs)
         for column, own in enumerate(stats.classes.codes) if of_class_scores(stats) else ():
             if own in pairs.class_scores:
-                found[row, column] = areas(pairs.class_scores[own], pairs.actual == own, weights)[0]
+                found[row, column] = areas(pairs.class_scores[own], pairs.are_of(own), weights)[0]
         if of_score(stats) and (positive := stats.classes.positive_index) is not None:
             hit = pairs.actual == stats.classes.codes[positive]
             found[row, positive], mirrored = areas(pairs.score, hit, weights)

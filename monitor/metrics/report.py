@@ -41,7 +41,7 @@ def figures(
         "warnings": warnings_of(scope or Scope(stats)),
         "classes": list(names),
         "positive": stats.classes.positive,
-        "matrix": stats.matrix().tolist(),
+        "matrix": None if stats.multilabel else stats.matrix().tolist(),
         "adjusted_by": stats.adjusted_by,
         "adjusted_matrix": _adjusted_matrix(stats),
         "per_class": {name: {} for name in names},
@@ -69,7 +69,9 @@ def sections(report: dict[str, Any], metric: Metric) -> list[dict[str, Any]]:
 
 
 def _adjusted_matrix(stats: WindowStats) -> list[list[float | None]] | None:
-    return list(map(thresholds.json_list, stats.adjusted_matrix())) if stats.adjusted_by else None
+    if stats.multilabel or not stats.adjusted_by:
+        return None
+    return list(map(thresholds.json_list, stats.adjusted_matrix()))
 
 
 def json_value(metric: Metric, value: float) -> float | None:

@@ -28,6 +28,8 @@ class Classes:
     names: tuple[str, ...]
     codes: tuple[int, ...]
     positive: str | None = None
+    label_set: int = 0
+    """For a multilabel model, the code of `LABEL_SET`."""
 
     def index(self, name: str | None) -> int | None:
         """A class's index in `names`, if it has one."""
@@ -67,6 +69,16 @@ class WindowStats:
         return len(self.slices), len(self.classes.names)
 
     @property
+    def multilabel(self) -> bool:
+        """Whether a row has a set of classes, and not exactly one."""
+        return bool(self.classes.label_set)
+
+    @property
+    def whole(self) -> "WindowStats":
+        """The stats in which each row counts once. They are these, except for multilabel."""
+        return self
+
+    @property
     def adjusted_by(self) -> list[str]:
         """What makes the figures differ from those of the raw counts."""
         names = [adjustment.name for adjustment in reversed(self.adjustments)]
@@ -100,7 +112,9 @@ class WindowStats:
     @cached_property
     def column_of(self) -> NDArray[np.intp]:
         """From a class's code to its column."""
-        result = np.zeros(max(self.classes.codes, default=FIRST_CLASS) + 1, np.intp)
+        result = np.zeros(
+            max(FIRST_CLASS, self.classes.label_set, *self.classes.codes) + 1, np.intp
+        )
         result[list(self.classes.codes)] = np.arange(len(self.classes.codes))
         return result
 
@@ -240,7 +254,8 @@ def stacked(parts: Sequence[WindowStats]) -> WindowStats:
 
     def rows(of: Sequence[WindowStats], lifetime: WindowStats | None = None) -> WindowStats:
         counts = cells.side_by_side([part.source.counts for part in of])
-        return WindowStats(Contents((counts,)), of[0].classes, range(len(of)), of[0].beta, lifetime)
+        like = of[0]
+        return type(like)(Contents((counts,)), like.classes, range(len(of)), like.beta, lifetime)
 
     return rows(parts, rows([part.with_unpaired for part in parts]))
 

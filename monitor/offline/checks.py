@@ -35,6 +35,9 @@ def check(
     warnings = []
     for model in models:
         fields = _fields(list(counts.names), options, model, files)
+        if model.config.multilabel and "score" in fields:
+            warnings.append("`score` is not used: a multilabel model reads `score_<class>`")
+            fields.remove("score")
         if fields & {"prediction", "score"} == {"score"}:
             _check_decidable(model, counts.found.get(model.name) or ())
         if options.threshold is not None and "prediction" in fields:

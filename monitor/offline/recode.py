@@ -19,7 +19,8 @@ class SharedCodes:
         own = [version.like.classes for version in versions]
         names = tuple(dict.fromkeys(name for classes in own for name in classes.names))
         positive = next((classes.positive for classes in own if classes.positive), None)
-        classes = Classes(names, tuple(range(FIRST_CLASS, FIRST_CLASS + len(names))), positive)
+        *codes, spare = range(FIRST_CLASS, FIRST_CLASS + len(names) + 1)
+        classes = Classes(names, tuple(codes), positive, spare if own[0].label_set else 0)
         self.like = replace(versions[0].like, classes=classes)
         self.slices: dict[str, dict[str, int]] = {name: {} for name in versions[0].model.slices}
         values = {(s, x) for v in versions for s in self.slices for x in v.model.slices.get(s, ())}
@@ -29,7 +30,8 @@ class SharedCodes:
     def recoded(self, version: FileVersion, parts: Sequence[Counts]) -> list[Counts]:
         """One version's counts in these codes."""
         own, shared = version.like.classes, self.like.classes
-        class_codes = np.arange(max(own.codes, default=FIRST_CLASS) + 1)
+        class_codes = np.arange(max(FIRST_CLASS, own.label_set, *own.codes) + 1)
+        class_codes[own.label_set] = shared.label_set
         class_codes[list(own.codes)] = [shared.codes[shared.names.index(n)] for n in own.names]
         moves = {OVERALL: OVERALL} | {
             code: values[value]

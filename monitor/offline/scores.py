@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.counts.changes import Changes
+from monitor.counts.multilabel import ACTUAL_SET
 from monitor.counts.windows import Contents, ScoredPairs
 from monitor.engine.model import LOCAL, Model
 from monitor.events.batch import Batch
@@ -62,8 +63,8 @@ class _ScoredRows:
         rows = own.sequence // 2
         for name in ("actual", "predicted", "version"):
             self._put(self._columns, name, rows, getattr(own, name).astype(np.uint16))
-        if "weight" in own.optional:
-            self._put(self._columns, "weight", rows, own.optional["weight"])
+        for name in own.optional.keys() & {"weight", ACTUAL_SET}:
+            self._put(self._columns, name, rows, own.optional[name])
         for segment in self._segments:
             codes = [n for (name, _), n in self._model.vocabulary.slices.items() if name == segment]
             found = np.where(np.isin(own.slices, codes), own.slices, 0).max(axis=1, initial=0)
@@ -89,6 +90,7 @@ class _ScoredRows:
             np.nan_to_num(own["weight"][kept], nan=1) if "weight" in own else None,
             scores.get(None, np.broadcast_to(np.nan, len(actual))),
             {key: found for key, found in scores.items() if key},
+            own[ACTUAL_SET][kept] if ACTUAL_SET in own else None,
         )
 
     def _rows_of(self, code: int) -> NDArray[np.intp] | slice | None:

@@ -97,8 +97,9 @@ class Range:
 
     def _known(self, counts: Counts) -> Counts:
         """Without any class that is newer than the snapshot, as a bucket just read may be."""
-        codes = (*self.model.classes.codes, *self.model.undeclared.values())
-        known = cells.highest_class(counts.keys) <= max(codes, default=0)
+        classes = self.model.classes
+        codes = (classes.label_set, *classes.codes, *self.model.undeclared.values())
+        known = cells.highest_class(counts.keys) <= max(codes)
         return counts if known.all() else counts.take(known)
 
     def about(self) -> dict[str, str | None]:

@@ -91,7 +91,6 @@ class PageData:
             "retired_versions": model.summary()["retired_versions"],
             "windows": list(model.config.windows),
             "window": model.config.windows[self.window].model_dump(),
-            "threshold": model.config.threshold,
             "last_prediction": model.activity.last_prediction,
             "last_outcome": model.activity.last_outcome,
             "report": self.report,
@@ -105,6 +104,7 @@ class PageData:
         limits = alerting.limits(self.snapshot, self.model, self.version, self.window, focus)
         return {
             "class": focus,
+            "threshold": self.model.config.threshold_of(scored := self._score_class(focus)),
             "over_time": self._sampled(focus, recent) if recent else self._periods(focus),
             "limits": list(limits),
             "segments": self._worst_segments(focus),
@@ -112,7 +112,7 @@ class PageData:
                 {"version": name, **headline.rows(own, focus)[0], "roc_auc": _roc_auc(own, focus)}
                 for name, own in self._versions.items()
             ],
-            "scores": thresholds.figures(stats, replace(goals, for_class=self._score_class(focus))),
+            "scores": thresholds.figures(stats, replace(goals, for_class=scored)),
         }
 
     def _score_class(self, focus: Focus) -> str | None:

@@ -136,6 +136,8 @@ def _amounts(report: Figures) -> list[str]:
 
 
 def _matrix(report: Figures) -> list[str]:
+    if report["matrix"] is None:
+        return []
     if lines := _grid(report, "matrix"):
         return ["Confusion matrix (rows are actual, columns predicted)", *lines]
     names, matrix = list(map(escaped, report["classes"])), report["matrix"]
@@ -154,7 +156,8 @@ def _per_class(report: Figures) -> list[str]:
     if len(classes) > _MAX_CLASSES:
         title += f": the {_MAX_CLASSES} of {len(classes):,} classes that have the most errors"
         classes.sort(key=lambda item: -item[1]["false_positives"] - item[1]["false_negatives"])
-    extra = ["roc_auc"] if report["macro"].get("roc_auc") is not None and len(classes) > 2 else []
+    several = len(classes) > 2 or report["matrix"] is None
+    extra = ["roc_auc"] if report["macro"].get("roc_auc") is not None and several else []
     extra += ["coverage"] if report["coverage"] not in (None, 1) else []
 
     def row(name: str, figures: Figures, support: int) -> list[str]:
@@ -162,7 +165,8 @@ def _per_class(report: Figures) -> list[str]:
         return [name, *rates, *(_binned(figures, key) for key in extra), f"{support:,}"]
 
     rows = [row(escaped(name), own, own["support"]) for name, own in classes[:_MAX_CLASSES]]
-    rows += [row(f"{kind} average", report[kind], report["pairs"]) for kind in AVERAGES]
+    support = sum(own["support"] for _, own in classes)
+    rows += [row(f"{kind} average", report[kind], support) for kind in AVERAGES]
     head = ["class", *RATES, *extra, "support"]
     return [title, *table([head, *rows], left=len(head) - 1)]
 
@@ -171,6 +175,8 @@ def _overall(report: Figures) -> list[str]:
     baseline = f"   majority baseline {_figure(report, 'majority_baseline')}"
     rows = [["accuracy", _figure(report, "accuracy") + baseline]]
     always = {"balanced_accuracy": "balanced accuracy", "mcc": "MCC", "kappa": "kappa"}
+    if report["matrix"] is None:
+        rows, always = [], {"accuracy": "accuracy (exact matches)", "hamming_loss": "Hamming loss"}
     rows += [[words, _figure(report, key)] for key, words in always.items()]
     scored = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
     scored |= {"brier_score": "Brier score"}

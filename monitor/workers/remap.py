@@ -17,6 +17,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from monitor.counts.changes import OUTCOME, PREDICTION, SOURCE_BIT, Changes
+from monitor.counts.multilabel import SETS, recoded
 from monitor.engine.model import Model
 from monitor.events.values import RowError
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, OTHER, UNSEEN
@@ -64,6 +65,7 @@ class Remapper:
             class_bins=class_bins,
             version=version,
         )
+        rows = _sets(rows, classes)
         classless = (rows.predicted == _REFUSED) | unscored
         rows = self._reconcile(rows, classless, ~admitted, run[-1].clock)
         self._note_activity(rows, run)
@@ -196,6 +198,16 @@ def _table(
         with suppress(RowError):
             table[code] = learn(names[code])
     return table
+
+
+def _sets(rows: Changes, classes: NDArray[np.int32]) -> Changes:
+    """Multilabel rows with their sets in the model's codes. One refused class refuses its set."""
+    for name, side in zip(SETS, ("actual", "predicted"), strict=True):
+        if name in rows.optional:
+            sets, lost = recoded(rows.optional[name], classes)
+            codes: dict[str, Any] = {side: np.where(lost, _REFUSED, getattr(rows, side))}
+            rows = replace(rows, optional=rows.optional | {name: sets}, **codes)
+    return rows
 
 
 def _class_bins(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.counts.changes import Changes
+from monitor.counts.multilabel import SETS, members
 from monitor.errors import quoted
 from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL, Vocabulary
@@ -55,8 +56,9 @@ class StoredVocabulary:
     def used_by(self, rows: Changes) -> dict[str, Any]:
         """The saved names of the codes in some changes, as a message's fields."""
         scored = np.flatnonzero(rows.class_bins.any(axis=0)) + FIRST_CLASS
+        in_sets = [members(rows.optional[name])[1] for name in SETS if name in rows.optional]
         codes: dict[str, NDArray[Any]] = {
-            "classes": np.concatenate([rows.actual, rows.predicted, scored]),
+            "classes": np.concatenate([rows.actual, rows.predicted, scored, *in_sets]),
             "versions": rows.version,
             "slices": rows.slices,
         }

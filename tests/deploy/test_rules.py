@@ -84,7 +84,7 @@ def test_instances_with_unequal_traffic_give_the_pooled_figures(promtool):
             ("true_positives", SLICE, tp),
             ("false_positives", SLICE, fp),
             ("false_negatives", SLICE, fn),
-            ("true_positives", SLICE | {"class": "legit"}, tn),
+            ("accuracy_ratio", window, (tp + tn) / (tp + fp + fn + tn)),
             ("pairs", window, tp + fp + fn + tn),
         ]:
             inputs.append(series(f"evalmon_{name}", f"{count} 0", instance, **labels))

@@ -58,3 +58,12 @@ def test_hostile_names_stay_text_and_rows_stand_in_for_time(page, tmp_path):
     assert len(rows) > 1
     assert rows == sorted(rows)
     assert rows[-1] < 3000
+
+
+def test_a_multilabel_model_has_its_classes_and_no_matrix(page, tmp_path):
+    events = {"actual": ["a|b", "a", "[]", "b"], "score_a": [0.9, 0.8, 0.1, 0.6]}
+    open_report(page, tmp_path, events | {"score_b": [0.2, 0.1, 0.1, 0.7]}, "--multilabel")
+    expect(page.locator("#overall")).to_contain_text("Hamming loss0.250")
+    expect(page.locator("#matrix")).to_be_hidden()
+    assert [row[0] for row in rows_of(page, "#classes")] == ["a", "b"]
+    assert numbers_of(page, "#what-if .matrix") == [[2, 0], [1, 1]]

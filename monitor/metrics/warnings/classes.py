@@ -26,9 +26,10 @@ def disjoint_classes(scope: Scope) -> str | None:
     # In one slice, a class may simply be wrong every time.
     stats = replace(scope.stats.counted, slices=(OVERALL,))
     actual, predicted = _one_sided(stats)
-    found = stats.matrix() * np.outer(actual, predicted)
+    # The half picks two such classes where no cell has both, as for a multilabel model.
+    found = (stats.matrix() + 0.5) * np.outer(actual, predicted)
     row, column = np.unravel_index(found.argmax(), found.shape)
-    most = found[row, column]
+    most = int(found[row, column])
     swapped = 2 * most >= max(2 * _MANY, stats.support[0, row], stats.predicted[0, column])
     used = np.count_nonzero(stats.support + stats.prediction_counts)
     if not (swapped and used > 2) and not (_are_disjoint(stats) and _are_disjoint(scope.ever)):
@@ -50,7 +51,7 @@ def _one_sided(stats: WindowStats) -> tuple[np.ndarray, np.ndarray]:
 
 def _are_disjoint(stats: WindowStats) -> bool:
     actual = _one_sided(stats)[0]
-    whole = stats.counted.support[0, actual].sum() == stats.pairs[0]
+    whole = stats.counted.support[0, actual].sum() == stats.counted.support[0].sum()
     return bool(whole and actual.sum() > 1 and (stats.counted.predicted[0] > 0).sum() > 1)
 
 

@@ -16,11 +16,11 @@ def uneven_coverage(scope: Scope) -> str | None:
     """Whether some predicted class has outcomes clearly more or less often than the others."""
     stats = scope.stats.with_unpaired
     pairs, made = stats.counted.predicted[0], stats.prediction_counts[0]
-    if pairs.sum() in (0, made.sum()):
+    if stats.pairs[0] in (0, stats.whole.prediction_counts[0].sum()):
         return None
     if scope.stats.adjustments:
         return _never_reviewed(stats)
-    other_pairs, other_made = pairs.sum() - pairs, made.sum() - made
+    other_pairs, other_made = stats.pairs[0] - pairs, stats.whole.prediction_counts[0].sum() - made
     coverage, (low, high) = ratio(pairs, made), wilson(other_pairs, other_made)
     tolerated = np.clip(coverage, low / _MIN_RATIO, high * _MIN_RATIO)
     # Chernoff's bound, since a normal approximation raises false warnings for rare classes.
@@ -35,11 +35,14 @@ def uneven_coverage(scope: Scope) -> str | None:
     index = uneven[coverage[uneven].argmax()]
     if stats.adjusted_by and _weights_undo(stats, index):
         return None
+    sampling = (
+        "If each predicted class is reviewed at random, set `outcomes.sampled_by: prediction` "
+        "(--sampled-by prediction). "
+    )
     return (
         f"{coverage[index]:.1%} of the predictions of {quoted(stats.classes.names[index])} have an "
         f"outcome, and {other_pairs[index] / other_made[index]:.1%} of the others, so recall and "
-        "accuracy are biased. If each predicted class is reviewed at random, set "
-        "`outcomes.sampled_by: prediction` (--sampled-by prediction). If each row's review rate "
+        f"accuracy are biased. {sampling * (not stats.multilabel)}If each row's review rate "
         "is known, give its inverse as `weight` (--weight)."
     )
 
@@ -58,7 +61,10 @@ def _never_reviewed(stats: WindowStats) -> str | None:
 
 def _weights_undo(stats: WindowStats, index: int) -> bool:
     """Whether the weights close over half the gap, as inverse review rates do."""
-    totals = np.array([stats.prediction_counts[0], stats.counted.predicted[0], stats.predicted[0]])
+    own, every = (
+        np.array([s.prediction_counts[0], s.counted.predicted[0], s.predicted[0]])
+        for s in (stats, stats.whole)
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
-        made, counted, weighted = np.log(totals[:, index] / (totals.sum(axis=1) - totals[:, index]))
+        made, counted, weighted = np.log(own[:, index] / (every.sum(axis=1) - own[:, index]))
     return bool(abs(weighted - made) < abs(counted - made) / 2)

@@ -111,7 +111,9 @@ class Schedule:
     def _for_new_slices(self) -> None:
         log, limits = self._log, self._config.limits
         for column in (log.batch.predicted, log.batch.actual):
-            self._stop_at(log.first_times(column, limits.classes))
+            # Any new set may hold a new class.
+            most = len(column.names) if self._model.multilabel else limits.classes
+            self._stop_at(log.first_times(column, most))
         for segment in {rule.segment for rule in self._config.alerts if rule.segment}:
             column = log.batch.segments[segment]
             self._stop_at(log.first_times(column, limits.segment_values + 2))

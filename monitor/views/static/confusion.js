@@ -48,6 +48,9 @@ function confusionsOf({ matrix }) {
 }
 
 function drawConfusion({ report }, focus) {
+  // A multilabel model has no matrix.
+  for (const id of ["matrix", "confusions"]) byId(id).closest(".card").hidden = !report.matrix;
+  if (!report.matrix) return;
   const { classes } = report;
   const byRow = settings.scale === "row";
   // Shares of a row are ratios, so they come from the adjusted matrix where there is one.

@@ -48,7 +48,7 @@ function alertRow(alert, now) {
 function drawWarnings({ report }) {
   const draw = ({ code, message }) => make("p.notice", make("b", `${code}: `), message);
   const adjusted = `The ratios are adjusted for ${report.adjusted_by.join(" and ")}. Pairs and support are as counted.`;
-  fill("warnings", report.warnings.map(draw), report.adjusted_matrix && note(adjusted));
+  fill("warnings", report.warnings.map(draw), report.adjusted_by.length > 0 && note(adjusted));
 }
 
 function describeWindow({ window: spec, report }) {
@@ -109,10 +109,18 @@ function drawHeadline({ report }, focus) {
   fill(
     "overall",
     fact("Pairs", count(report.pairs), focus.class !== null && `${count(own.support)} of this class`),
-    fact("Accuracy", figure(report.accuracy), `majority baseline ${figure(report.majority_baseline)}`),
-    fact("Balanced accuracy", figure(report.balanced_accuracy)),
-    fact("MCC", figure(report.mcc)),
-    fact("Kappa", figure(report.kappa)),
+    report.matrix
+      ? [
+          fact("Accuracy", figure(report.accuracy), `majority baseline ${figure(report.majority_baseline)}`),
+          fact("Balanced accuracy", figure(report.balanced_accuracy)),
+          fact("MCC", figure(report.mcc)),
+          fact("Kappa", figure(report.kappa)),
+        ]
+      : [
+          fact("Accuracy", figure(report.accuracy), "exactly the actual classes"),
+          fact("Hamming loss", figure(report.hamming_loss)),
+          fact("F1, micro average", figure(report.micro.f1)),
+        ],
     own.amount_missed != null &&
       fact("Recall by amount", figure(own.amount_recall), `${count(own.amount_missed)} missed`),
     fact("Have an outcome", figure(report.coverage), `${count(report.awaiting_outcome)} await one`),

@@ -28,11 +28,11 @@ function drawScores(view, focus) {
     "A pair counts as ", make("b", name), " when its score is at or above the threshold.",
     report.classes.length > 2 && " This is one class against the rest.",
     name !== focus.class && name !== report.positive && " It is the class with the lowest F1.",
-    report.adjusted_matrix && " The counts here are adjusted.",
-    !report.adjusted_matrix && scored < report.pairs && ` Only ${count(scored)} of the ${count(report.pairs)} pairs have a score.`,
+    report.adjusted_by.length > 0 && " The counts here are adjusted.",
+    !report.adjusted_by.length && scored < report.pairs && ` Only ${count(scored)} of the ${count(report.pairs)} pairs have a score.`,
   );
   const advice = scores.threshold_advice;
-  const step = Math.round(100 * (settings.threshold ?? view.threshold));
+  const step = Math.round(100 * (settings.threshold ?? focus.threshold));
   const row = advice[settings.advice] ?? scores.thresholds[step];
   byId("threshold").value = row.threshold;
   byId("threshold-value").value = row.threshold;

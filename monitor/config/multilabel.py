@@ -1,0 +1,71 @@
+"""What does not apply to a multilabel model, and what applies to no other."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from monitor.config.types import Misplaced
+from monitor.events.vocabulary import LABEL_SET
+
+if TYPE_CHECKING:
+    from monitor.config.alerts import AlertConfig
+    from monitor.config.models import ModelConfig
+
+
+def check_model(model: "ModelConfig") -> None:
+    """Refuse a key that the model's kind cannot use."""
+    if model.multilabel:
+        for remedy, *location in _for_one_class_a_row(model):
+            key = ".".join(location)
+            raise Misplaced(f"`{key}` does not apply to a multilabel model: {remedy}", *location)
+        if isinstance(model.threshold, dict):
+            for name in model.threshold:
+                model.check_class(name, "threshold", name)
+    if isinstance(model.threshold, dict):
+        raise Misplaced("a threshold for each class needs `multilabel: true`", "threshold")
+    if model.outcomes.assume and model.outcomes.assume.class_ == LABEL_SET:
+        raise Misplaced("only a multilabel model can have no class", "outcomes", "assume", "class")
+
+
+def _for_one_class_a_row(model: "ModelConfig") -> Iterator[tuple[str, ...]]:
+    """The remedy for each such key that the model has, and where the key is."""
+    outcomes = model.outcomes
+    if model.positive:
+        yield "remove it, and give each rule its `class`", "positive"
+    if model.fields.get("score"):
+        yield "map `scores`, or `score_<class>` for each class", "fields", "score"
+    if model.score_is == "confidence":
+        yield "give a probability or a logit for each class", "score_is"
+    if model.examples:
+        yield "they are kept by cell of a matrix, so remove it", "examples"
+    if outcomes.sampled_by:
+        yield "give each row the inverse of its review rate as `weight`", "outcomes", "sampled_by"
+    if outcomes.assume and outcomes.assume.class_ != LABEL_SET:
+        yield "silence can only mean no class, which is `[]`", "outcomes", "assume", "class"
+    if outcomes.assume and outcomes.assume.when_predicted:
+        yield "remove it", "outcomes", "assume", "when_predicted"
+    if outcomes.settled_after:
+        yield "remove it", "outcomes", "settled_after"
+    for name, window in model.windows.items():
+        if window.adjust_for_delay:
+            yield "give the window an `offset`", "windows", name, "adjust_for_delay"
+
+
+def check_rule(rule: "AlertConfig", model: "ModelConfig") -> None:
+    """Refuse a rule on a metric that the model's kind does not have."""
+    metric = rule.measured
+    if not model.multilabel:
+        if metric.needs == "multilabel":
+            raise Misplaced(f"{metric.key} needs `multilabel: true`: or use accuracy", "metric")
+    elif not metric.multilabel:
+        others = (
+            "add `class` or `average`" if metric.of_positive else "use micro_f1 or hamming_loss"
+        )
+        raise Misplaced(f"{metric.key} does not apply to a multilabel model: {others}", "metric")
+    elif metric.per_class and not rule.class_:
+        keys = "`class`" if rule.sequential else "`class` or `average`"
+        raise Misplaced(
+            f"which class? A multilabel model has no positive one: add {keys}", "metric"
+        )
+    elif metric.average and rule.confidence:
+        message = "a multilabel model's averages have no interval: remove `confidence`"
+        raise Misplaced(message, "confidence")

@@ -1,0 +1,62 @@
+"""A multilabel model's counts as the arrays that the formulas read."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.counts import cells
+from monitor.counts.cells import Cells
+from monitor.metrics.margins import Floats, Margins
+from monitor.metrics.window_stats import Classes, WindowStats
+
+
+class MultilabelStats(WindowStats):
+    """Each class is a binary question of its own, which every pair answers."""
+
+    @cached_property
+    def whole(self) -> WindowStats:
+        classes = Classes(("another set", "the same set"), (0, self.classes.label_set))
+        lifetime = self.lifetime and self.lifetime.whole
+        return WindowStats(self.source, classes, self.slices, lifetime=lifetime, summed=self.summed)
+
+    @cached_property
+    def predictions(self) -> Cells:
+        return self.cells(cells.LABELS)
+
+    def _by_prediction(self, wanted: NDArray[np.bool_] | slice) -> Floats:
+        made = self.predictions.column != self.classes.label_set
+        return super()._by_prediction(made if isinstance(wanted, slice) else made & wanted)
+
+    @cached_property
+    def pairs(self) -> Floats:
+        return self.whole.pairs
+
+    @cached_property
+    def margins(self) -> Margins:
+        return self._margins(1)
+
+    def _total(self, power: Literal[1, 2]) -> Floats:
+        """The sum over all pairs, repeated for each class."""
+        own = np.bincount(self.whole.paired.slice, self.whole.weights(power), self.shape[0])
+        return np.broadcast_to(own[:, None].astype(np.float64), self.shape)
+
+    def _margins(self, power: Literal[1, 2]) -> Margins:
+        index, total, (rows, width) = self.index, self._total(power), self.shape
+        missed = self.paired.column == self.classes.label_set
+        kind = 2 * missed + (self.paired.actual == self.classes.label_set)
+        flat = (kind * rows + index.row) * width + np.where(missed, index.actual, index.predicted)
+        sums = np.bincount(flat, self.weights(power), 3 * rows * width).astype(np.float64)
+        tp, fp, fn = sums.reshape(3, rows, width)
+        # With weights the subtraction leaves rounding error, which is no true negative.
+        return Margins(tp, fp, fn, (tn := total - tp - fp - fn) * (tn > 1e-13 * total))
+
+    @property
+    def moments(self) -> list[Margins]:
+        """Σw and Σw² of each margin, and then of all the pairs."""
+        return [self.margins, self._margins(2), *(Margins(*[self._total(n)] * 4) for n in (1, 2))]
+
+    def matrix(self, row: int = 0) -> NDArray[np.int64]:
+        """Only the hits: no class is ever taken for another. Reports show no matrix."""
+        return np.diag(self.counted.tp[row]).astype(np.int64)
