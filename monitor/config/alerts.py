@@ -60,6 +60,7 @@ _KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
 _NEEDS = {
     None: "scores: remove `scores: false`",
     "amount": "amounts: name their column in the model's `amount`",
+    "multilabel": "`multilabel: true`: or watch accuracy",
     "adjustment": "`weight`, `sampled_by` or `adjust_for_delay`: or watch the plain count",
 }
 _COMMON_KEYS = ("name", "model", "for_", "labels", "annotations")
@@ -300,6 +301,7 @@ class AlertConfig(Section):
         elif self.sequential and metric.key not in ("recall", "precision", "f1"):
             message = "a detector on each class watches recall, precision or f1"
             raise Misplaced(f"{message}: name one class, or use `below`", "metric")
+        multilabel.check_rule(self, model)
         if not model.has(metric):
             raise Misplaced(f"{metric.key} needs {_NEEDS[metric.needs]}", "metric")
         other_class = self.class_ not in (None, model.positive, model.positive_class)
@@ -307,7 +309,6 @@ class AlertConfig(Section):
         if by_class_scores and model.outcomes.sampled_by and len(model.classes or ()) > 2:
             message = "with `sampled_by`, only the positive class's `score` can be adjusted"
             raise Misplaced(f"{message}: give the inverse review rates as `weight`", "metric")
-        multilabel.check_rule(self, model)
         needs_class = (metric.per_class and not self.class_) or metric.of_positive
         if needs_class and model.classes and not model.positive_class:
             keys = "`class`" if self.sequential else "`class` or `average`"

@@ -20,9 +20,9 @@ def check_model(model: "ModelConfig") -> None:
         if isinstance(model.threshold, dict):
             for name in model.threshold:
                 model.check_class(name, "threshold", name)
-    if isinstance(model.threshold, dict):
+    elif isinstance(model.threshold, dict):
         raise Misplaced("a threshold for each class needs `multilabel: true`", "threshold")
-    if model.outcomes.assume and model.outcomes.assume.class_ == LABEL_SET:
+    elif model.outcomes.assume and model.outcomes.assume.class_ == LABEL_SET:
         raise Misplaced("only a multilabel model can have no class", "outcomes", "assume", "class")
 
 
@@ -51,21 +51,20 @@ def _for_one_class_a_row(model: "ModelConfig") -> Iterator[tuple[str, ...]]:
 
 
 def check_rule(rule: "AlertConfig", model: "ModelConfig") -> None:
-    """Refuse a rule on a metric that the model's kind does not have."""
+    """Refuse a rule on a metric that a multilabel model does not have."""
     metric = rule.measured
     if not model.multilabel:
-        if metric.needs == "multilabel":
-            raise Misplaced(f"{metric.key} needs `multilabel: true`: or use accuracy", "metric")
-    elif not metric.multilabel:
+        return
+    if not metric.multilabel:
         others = (
             "add `class` or `average`" if metric.of_positive else "use micro_f1 or hamming_loss"
         )
         raise Misplaced(f"{metric.key} does not apply to a multilabel model: {others}", "metric")
-    elif metric.per_class and not rule.class_:
+    if metric.per_class and not rule.class_:
         keys = "`class`" if rule.sequential else "`class` or `average`"
         raise Misplaced(
             f"which class? A multilabel model has no positive one: add {keys}", "metric"
         )
-    elif metric.average and rule.confidence:
+    if metric.average and rule.confidence:
         message = "a multilabel model's averages have no interval: remove `confidence`"
         raise Misplaced(message, "confidence")

@@ -25,6 +25,7 @@ CLASSES = ["d", "a", "c", "b"]
 ACTUAL, PREDICTED = [["a", "b"], ["a"], [], ["c"]], [["a"], ["a", "c"], [], ["c"]]
 CASE = {"actual": ACTUAL, "prediction": PREDICTED}
 WINDOWS = {"total": {"lifetime": True}, "recent": {"last": 40}, "hour": {"duration": "1h"}}
+RULE = {"name": "A", "window": "total", "below": 0.5}
 config = partial(any_config, multilabel=True, classes=None)
 
 
@@ -280,6 +281,10 @@ def test_stored_counts_keep_a_model_to_its_kind():
 @pytest.mark.parametrize(
     ("model", "words"),
     [
+        (
+            {"multilabel": False, "top": {"alerts": [RULE | {"metric": "hamming_loss"}]}},
+            "needs `multilabel: true`",
+        ),
         ({"examples": 5}, "`examples` does not apply"),
         ({"score_is": "confidence"}, "`score_is` does not apply"),
         ({"positive": "a"}, "`positive` does not apply"),
@@ -308,7 +313,7 @@ def test_what_does_not_apply_is_refused(model, words):
 )
 def test_a_rule_that_does_not_apply_is_refused(rule, words):
     with pytest.raises(ConfigError, match=words):
-        validate(config({"alerts": [{"name": "A", "window": "total", "below": 0.5} | rule]}))
+        validate(config({"alerts": [RULE | rule]}))
 
 
 @pytest.mark.parametrize("window", [{}, {"window": "settled"}], ids=["pairs", "buckets"])

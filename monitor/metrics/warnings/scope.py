@@ -31,4 +31,4 @@ class Scope:
     def ever(self) -> WindowStats:
         """All that the version has counted, in every slice."""
         source = self.model.versions[self.version].lifetime if self.model else self.stats.source
-        return WindowStats(source, self.stats.classes)
+        return type(self.stats)(source, self.stats.classes)
