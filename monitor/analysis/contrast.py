@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.measure import Figures, Measure, stacked
+from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Timeline, evenly
 from monitor.metrics.window_stats import Floats, ratio
@@ -147,12 +147,7 @@ def clustering(timeline: Timeline, measure: Measure, boundary: int) -> Clusterin
     """
     edges = evenly(0, boundary, JACKKNIFE_BLOCKS)
     blocks = len(edges) - 1
-    figures = stacked(
-        [
-            measure.of(timeline.stats((0, start), (end, boundary)))
-            for start, end in [(0, 0), *pairwise(edges)]
-        ]
-    )
+    figures = timeline.without(measure, [(0, 0), *pairwise(edges)], boundary)
     own, others = LogOdds.of(figures.rate, figures.trials), rest(figures, timeline.slices)
 
     def effect(values: Floats, variance: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """The difference between two versions' figures, and its error by a delete-a-block jackknife."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +8,11 @@ import numpy as np
 from monitor.analysis.blocks import MIN_BLOCKS
 from monitor.analysis.contrast import MIN_CASES
 from monitor.analysis.measure import Figures, Measure
+from monitor.analysis.timeline import remainders
 from monitor.counts import cells
 from monitor.counts.cells import Counts
-from monitor.counts.rekey import end_to_end, without_scores
-from monitor.counts.windows import Contents
 from monitor.metrics.window_stats import Floats, WindowStats, ratio
 
-# Formulas cost little more for this many rows than for one.
-_ROWS_AT_ONCE = 256
 # The anytime boundary is narrowest after about 50 steps, and a step is this many cases.
 _TUNED_STEPS, _CASES_A_STEP = 50, 50
 
@@ -58,19 +54,9 @@ class Difference(NamedTuple):
 def leaving_out(
     blocks: Sequence[Counts], like: WindowStats, measure: Measure, codes: Sequence[int]
 ) -> Figures:
-    """Some slices' figures over all the blocks, and then without each one, a row for each.
-
-    The blocks may hold no slice code above the highest of `codes`.
-    """
-    lean = (lambda counts: counts) if measure.metric.scored else without_scores
-    whole, left_out = lean(cells.total(blocks)), [cells.EMPTY, *blocks]
-    found, width, step = [], max(codes) + 1, max(1, _ROWS_AT_ONCE // len(codes))
-    for some in (left_out[first : first + step] for first in range(0, len(left_out), step)):
-        parts = end_to_end([whole] * len(some), width), -lean(end_to_end(some, width))
-        rows = [number * width + code for number in range(len(some)) for code in codes]
-        found.append(measure.of(replace(like, source=Contents(parts), slices=rows, lifetime=None)))
-    arrays = zip(*found, strict=True)
-    return Figures(*(np.concatenate(each).reshape(-1, len(codes)) for each in arrays))
+    """Some slices' figures over all the blocks, and then without each one, a row for each."""
+    whole = cells.total(blocks)
+    return remainders([(whole, part) for part in (cells.EMPTY, *blocks)], like, measure, codes)
 
 
 def difference(baseline: Figures, candidate: Figures) -> Difference:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from monitor.analysis.contrast import Falls, falls
-from monitor.analysis.measure import Figures, Measure, stacked
+from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.timeline import Timeline, evenly
 from monitor.metrics.window_stats import Floats
 
@@ -50,13 +50,9 @@ def search(timeline: Timeline, measure: Measure) -> tuple[list[int], int]:
     return sorted(set(map(closed_in, rows))), len(tried)
 
 
-def _over(timeline: Timeline, measure: Measure, runs: list[tuple[int, int]]) -> Figures:
-    return stacked([measure.of(timeline.stats(run)) for run in runs])
-
-
 def _falls_at(timeline: Timeline, measure: Measure, boundaries: list[int]) -> Falls:
-    before = _over(timeline, measure, [(0, boundary) for boundary in boundaries])
-    after = _over(timeline, measure, [(boundary, len(timeline)) for boundary in boundaries])
+    before = timeline.over(measure, [(0, boundary) for boundary in boundaries])
+    after = timeline.over(measure, [(boundary, len(timeline)) for boundary in boundaries])
     return falls(before, after, timeline.slices)
 
 
@@ -65,7 +61,7 @@ def _unsteadiness(timeline: Timeline, measure: Measure) -> Floats:
 
     The two largest moves are left out, for they may be the fall.
     """
-    blocks = _over(timeline, measure, list(pairwise(evenly(0, len(timeline), _STEPS))))
+    blocks = timeline.over(measure, list(pairwise(evenly(0, len(timeline), _STEPS))))
     if len(blocks.value) <= _MIN_EARLIER_BUCKETS:
         return np.ones(len(timeline.slices))
     earlier, later = (Figures(*(a[part] for a in blocks)) for part in (np.s_[:-1], np.s_[1:]))

@@ -6,12 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.slices import Slices
 from monitor.counts import cells
 from monitor.counts.cells import Counts
-from monitor.counts.rekey import without_scores
+from monitor.counts.rekey import end_to_end, without_scores
 from monitor.counts.windows import Contents
 from monitor.metrics.window_stats import WindowStats
+
+# Formulas cost little more for this many rows than for one.
+_ROWS_AT_ONCE = 256
 
 
 class Bucket(NamedTuple):
@@ -47,15 +51,45 @@ class Timeline:
             self._totals[boundary] = cells.total([self._totals[known], more])
         return self._totals[boundary]
 
-    def stats(self, *runs: tuple[int, int]) -> WindowStats:
-        """Every slice over some runs of buckets, each from one boundary to another."""
-        parts = [part for start, end in runs for part in (-self.until(start), self.until(end))]
-        rows = range(len(self.slices))
-        return replace(self._like, source=Contents(tuple(parts)), slices=rows, lifetime=None)
-
     def split(self, boundary: int) -> tuple[WindowStats, WindowStats]:
         """Every slice before a boundary, and from it on."""
-        return self.stats((0, boundary)), self.stats((boundary, len(self)))
+        before, rows = self.until(boundary), range(len(self.slices))
+        first, second = (
+            replace(self._like, source=Contents(parts), slices=rows, lifetime=None)
+            for parts in ((before,), (self.until(len(self)), -before))
+        )
+        return first, second
+
+    def over(self, measure: Measure, runs: Sequence[tuple[int, int]]) -> Figures:
+        """Every slice's figures, with a row for each run of buckets between two boundaries."""
+        spans = [(self.until(start), self.until(end))[::-1] for start, end in runs]
+        return remainders(spans, self._like, measure, range(len(self.slices)))
+
+    def without(self, measure: Measure, runs: Sequence[tuple[int, int]], boundary: int) -> Figures:
+        """The same for the buckets before a boundary, leaving out each run in turn."""
+        parts = [cells.total([-self.until(start), self.until(end)]) for start, end in runs]
+        spans = [(self.until(boundary), part) for part in parts]
+        return remainders(spans, self._like, measure, range(len(self.slices)))
+
+
+def remainders(
+    spans: Sequence[tuple[Counts, Counts]],
+    like: WindowStats,
+    measure: Measure,
+    codes: Sequence[int],
+) -> Figures:
+    """Some slices' figures, with a row for each pair of counts: the first less the second.
+
+    The counts may hold no slice code above the highest of `codes`.
+    """
+    found, width, step = [], max(codes) + 1, max(1, _ROWS_AT_ONCE // len(codes))
+    for first in range(0, len(spans), step):
+        wholes, parts = zip(*spans[first : first + step], strict=True)
+        source = Contents((end_to_end(wholes, width), -end_to_end(parts, width)))
+        rows = [number * width + code for number in range(len(parts)) for code in codes]
+        found.append(measure.of(replace(like, source=source, slices=rows, lifetime=None)))
+    arrays = zip(*found, strict=True)
+    return Figures(*(np.concatenate(each).reshape(-1, len(codes)) for each in arrays))
 
 
 def evenly(first: int, last: int, blocks: int) -> list[int]:

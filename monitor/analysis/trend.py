@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.analysis.contrast import MIN_CASES
 from monitor.analysis.explanation import Explanation
-from monitor.analysis.measure import Measure, stacked
+from monitor.analysis.measure import Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Bucket, Timeline, evenly
 from monitor.metrics.window_stats import Floats, WindowStats
@@ -36,7 +36,7 @@ def trend(
     """The arguments are those that `explain` took."""
     timeline = Timeline(buckets, Slices(segments, crosses), like, measure.metric.scored)
     runs = list(pairwise(evenly(0, len(timeline), _POINTS)))
-    figures = stacked([measure.of(timeline.stats(run)) for run in runs])
+    figures = timeline.over(measure, runs)
     values = np.where(figures.cases >= MIN_CASES, figures.value, np.nan)
     times = [(timeline.buckets[a].start + timeline.buckets[b - 1].end) / 2 for a, b in runs]
     named = None

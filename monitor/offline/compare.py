@@ -14,6 +14,7 @@ from monitor.analysis.comparison import Comparison
 from monitor.analysis.timeline import Bucket
 from monitor.analysis.wording import plain
 from monitor.counts.changes import Changes
+from monitor.counts.rekey import without_scores
 from monitor.errors import InputError
 from monitor.offline.ids import id_series
 from monitor.offline.observers import Observer, Rereading
@@ -89,7 +90,7 @@ def compare(
     measure = both[0].version.measure(metric, class_name, codes.like.classes)
     compared = _in_common(*both) or both
     edges = _edges(compared)
-    baseline, candidate = (_bucketed(own, edges, codes) for own in compared)
+    baseline, candidate = (_bucketed(own, edges, codes, measure.metric.scored) for own in compared)
     timed = edges is not None
     found = analysis.compare(baseline, candidate, measure, codes.slices, margin=margin, timed=timed)
     for name, value in zip(
@@ -124,13 +125,21 @@ def _edges(both: Sequence[Cases]) -> NDArray[np.float64] | None:
     return np.append(starts, starts[-1] + 1)
 
 
-def _bucketed(cases: Cases, edges: NDArray[np.float64] | None, codes: SharedCodes) -> VersionCounts:
+def _bucketed(
+    cases: Cases, edges: NDArray[np.float64] | None, codes: SharedCodes, scores: bool
+) -> VersionCounts:
     if edges is None:
         edges, numbers = np.arange(_BUCKETS + 1.0), (cases.keys % _BUCKETS).astype(np.intp)
     else:
         numbers = edges.searchsorted(cases.changes.time, "right") - 1
     counts = {number: own.delta for number, own in cases.changes.grouped(numbers)}
-    recoded = zip(counts, codes.recoded(cases.version, list(counts.values())), strict=True)
+    recoded = zip(
+        counts,
+        codes.recoded(
+            cases.version, [own if scores else without_scores(own) for own in counts.values()]
+        ),
+        strict=True,
+    )
     buckets = [Bucket(edges[number], edges[number + 1], own) for number, own in recoded]
     return VersionCounts(cases.name, buckets, codes.like)
 

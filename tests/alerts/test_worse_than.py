@@ -1,9 +1,13 @@
 import numpy as np
 import pytest
 
+from monitor import Monitor
 from monitor.config.load import validate
 from monitor.errors import ConfigError
-from tests.support.alerting import Rig, trials, with_rules
+from tests.support.alerting import Rig, pairs, trials, with_rules
+from tests.support.basics import Clock
+from tests.support.monitors import scrape
+from tests.support.servers import sample
 
 WINDOWS = {
     "week": {"duration": "7d"},
@@ -82,3 +86,17 @@ def test_it_judges_each_class_of_the_chosen_versions():
 def test_a_rule_that_could_not_judge_is_refused(rule, model, message):
     with pytest.raises(ConfigError, match=message):
         validate(with_rules(CANARY | rule, windows=WINDOWS, **model))
+
+
+def test_the_scrape_has_the_difference_and_its_interval():
+    clock = Clock()
+    monitor = Monitor(with_rules(CANARY, windows=WINDOWS), clock=clock)
+    for minute in range(1, 16):
+        for version, hits in (("v6", 9), ("v7", 4 + minute % 3)):
+            when = clock.now - 60 * minute
+            monitor.observe_many(pairs(hits, 10 - hits, version=version, timestamp=when))
+    clock.now += 60
+    expected = monitor.compare(baseline="v6", candidate="v7")
+    names = ("value", "difference_lower", "difference_upper", "firing")
+    found = [sample(scrape(monitor), f"evalmon_alert_{name}", version="v7") for name in names]
+    assert found == pytest.approx([-0.4, *expected["interval"], 1])

@@ -91,6 +91,7 @@ def view(tmp_path_factory):
             floor = 'evalmon_alert_floor_ratio{alert="PrecisionFalling"}'
             eventually(lambda: service.post(about_to_settle()) and prometheus.query(floor))
             eventually(lambda: prometheus.query('evalmon_alert_firing{alert="RecallLow"} == 1'))
+            eventually(lambda: prometheus.query("evalmon_alert_difference_lower"))
             yield lambda kind, **chosen: Viewer(prometheus, boards[kind], **chosen)
 
 

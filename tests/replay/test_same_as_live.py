@@ -194,3 +194,18 @@ def test_no_rows_within_a_readings_slack_change_its_verdict(counts, metric, perc
     for move in np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)]) * before.slack:
         after = read(*np.maximum(counts + move, 0).tolist())
         assert (after.bad, after.recovered) == (before.bad, before.recovered)
+
+
+def test_a_comparison_of_versions_gives_the_transitions_that_it_gives_live():
+    rule = {"metric": "recall", "window": "w", "worse_than": "a"}
+    windows = {"w": {"duration": "20m", "resolution": "5m"}}
+    config = validate(with_rules(rule, top={"evaluation_interval": 20}, windows=windows))
+    records = [
+        row
+        for minute in range(45)
+        for version, hits in (("a", 18), ("b", 8 + minute % 3 if minute < 15 else 19))
+        for row in pairs(hits, 20 - hits, version=version, timestamp=START + 60 * minute + 7)
+    ]
+    expected = essence(live(config, records), "A")
+    assert [change[1] for change in expected] == ["firing", "resolved"]
+    assert essence(replayed(config, records)[0], "A") == expected
