@@ -19,14 +19,16 @@ CONFIG = {
     "limits": {"classes": 4, "versions": 2, "segment_values": 2},
     "models": {
         "learned": {"windows": WINDOWS, "segments": ["city"]},
+        "logits": {"windows": WINDOWS, "score_is": "logit", "aliases": {"A": "a"}, "ignore": ["e"]},
+        "sure": {"windows": WINDOWS, "score_is": "confidence", "ignore": ["c", "d"]},
         "two": {"windows": WINDOWS, "classes": ["a", "b"], "positive": "b", "threshold": 0.2},
         "three": {"windows": WINDOWS, "classes": ["a", "b", "c"], "fields": {"actual": "truth"}},
     },
 }
-CLASSES = [*"aaabbbcdeA", 1, True, 0.5, None, "", [1]]
-SCORES = [0.1, 0.3, 0.7, 0.9, 0.3, 0.7, "0.4", 7.2, None, "x"]
+CLASSES = [*"aaabbbcdeA", 1, True, 0, False, 0.5, None, "", [1]]
+SCORES = [0.1, 0.3, 0.7, 0.9, 0.3, 0.7, "0.4", 7.2, None, "x", "NA"]
 VALUES = {
-    "model": ["learned", "learned", "learned", "two", "three", "other", None],
+    "model": ["learned", "learned", "learned", "two", "three", "logits", "sure", "other", None],
     "version": ["v1", "v2", "v3", "v4", None],
     "id": [*range(12), "3.0", "1.23457E+11", None],
     "timestamp": [NOW - 5, NOW - 50, NOW - 9, NOW + 999, "soon"],

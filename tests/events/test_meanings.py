@@ -138,7 +138,11 @@ CASES = {
     ),
     "folds": Case(expected={"pairs": 2}, warnings=("repeated_ids",), **FOLDS),
     "folds as no id": Case(expected={"pairs": 6}, keys={"fields": {"id": None}}, **FOLDS),
-    "retries": Case("1,1,a / 1,1,a / 1,1,a / 0,0,b", {"pairs": 2}, header=FOLDS["header"]),
+    "folds of equal rows": Case(
+        "1,1,1 / 1,1,1 / 1,1,1 / 0,0,2 / 0,0,2 / 0,0,2", {}, {}, ("repeated_ids",), FOLDS["header"]
+    ),
+    "one id for two cases": Case("1,1,a / 0,0,a", {}, {}, ("repeated_ids",), FOLDS["header"]),
+    "retries": Case("1,1,a / 0,0,b / 1,1,a / 0,0,b", {"pairs": 2}, header=FOLDS["header"]),
     "a true class outside": Case(
         "a,a / c,a / c,b / a,d",
         {"pairs": 1, "unknown_actuals": 2},

@@ -4,6 +4,8 @@ from monitor.metrics.warnings.scope import Scope
 
 # Fewer rows than this share cannot move a figure's third digit, unless its class is rare.
 _NOTABLE = 0.001
+# Everything sent twice makes half of the rows repeats.
+_RETRIED = 0.6
 _REMEDIES = {
     "unknown_class": "Add the value to `classes`, `aliases` or `ignore` (--alias, --ignore)",
     "bad_score": "If the scores are logits, set `score_is: logit` (--score-is logit)",
@@ -42,7 +44,7 @@ def rows_left_out(scope: Scope) -> str | None:
 
 
 def repeated_ids(scope: Scope) -> str | None:
-    """Whether ids come again with other predictions, which a retry would not have."""
+    """Whether ids come again with other predictions, or more often than retries explain."""
     if not scope.model:
         return None
     activity = scope.model.activity
@@ -50,13 +52,10 @@ def repeated_ids(scope: Scope) -> str | None:
     repeats, conflicts = (
         activity.join[f"{kind}_predictions"] for kind in ("duplicate", "conflicting")
     )
-    # A pair may be sent again with a better outcome, but not most pairs, and more than once.
-    if repeats > 0.6 * predictions and activity.join["corrections"] > 0.1 * repeats:
-        conflicts += activity.join["corrections"]
-    if conflicts <= _NOTABLE * predictions:
+    if conflicts <= _NOTABLE * predictions and repeats <= _RETRIED * predictions:
         return None
     return (
         f"{repeats:,} of the model's {predictions:,} predictions repeat an id and were not "
-        "counted, though they are not all copies. If `id` does not name one case, set "
-        "`fields: {id: null}` (--field id=). If they are several models', give each a `version`."
+        f"counted, {conflicts:,} of them with another class or score. If `id` does not name one "
+        "case, set `fields: {id: null}` (--field id=). For several models, give each a `version`."
     )
