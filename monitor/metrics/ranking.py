@@ -1,7 +1,5 @@
 """ROC AUC and average precision from the scores themselves, where a window has kept them."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,7 +33,7 @@ def areas(scores: Floats, hit: NDArray[np.bool_], weights: Floats | None = None)
     sums, below, start = np.zeros(3), np.zeros((2, 1)), 0
     while start < len(keys):
         stop = keys.searchsorted(keys[start : start + _BLOCK][-1] | 1, "right")
-        own = _by_score(keys[start:stop], 1.0 if weights is None else weights[start:stop])
+        own = _by_score(keys[start:stop], None if weights is None else weights[start:stop])
         (positive, negative), (fn, tn) = own, (upto := below + own.cumsum(axis=1))
         tp, fp = (totals[:, None] - upto).clip(0) + own
         sums += [
@@ -48,13 +46,15 @@ def areas(scores: Floats, hit: NDArray[np.bool_], weights: Floats | None = None)
     return np.array([[auc, precision], [auc, mirrored]])
 
 
-def _by_score(keys: NDArray[np.uint64], weights: Any) -> Floats:
+def _by_score(keys: NDArray[np.uint64], weights: Floats | None) -> Floats:
     """The positives and the negatives at each distinct score."""
-    positive = (keys & 1) * weights
-    own, changes = np.array([positive, weights - positive]), np.diff(keys >> 1) > 0
-    if changes.all():
-        return own
-    return np.add.reduceat(own, np.flatnonzero(np.append(True, changes)), axis=1)
+    ends = np.flatnonzero(np.append((keys[1:] ^ keys[:-1]) > 1, True))
+    hits = (keys & 1).view(np.int64)
+    if weights is None:
+        positive = np.diff(hits.cumsum()[ends], prepend=0)
+        return np.array([positive, np.diff(ends, prepend=-1) - positive], float)
+    starts = np.append(0, ends[:-1] + 1)
+    return np.array([np.add.reduceat(weights * side, starts) for side in (hits, 1 - hits)])
 
 
 @cached_on_stats

@@ -9,6 +9,7 @@ from monitor.events.classes import case_clashes
 from monitor.events.score_lists import SCORES
 from monitor.events.table import Columns, fold
 from monitor.formats import checks
+from monitor.metrics.warnings.classes import may_be_missing
 from monitor.offline.count import FileCounts
 from monitor.offline.options import ReportOptions
 from monitor.snapshot import ModelSnapshot
@@ -72,6 +73,13 @@ def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, file
 
 def _check_decidable(model: ModelSnapshot, found: Collection[str]) -> None:
     need = "there is no column 'prediction', and a score stands in for one only"
+    if model.config.score_is == "confidence":
+        raise InputError(f"{need} if it is no confidence: give --field prediction=COLUMN")
+    if not model.config.classes and len(found) > 2 and (missing := sorted(filter(may_be_missing, found))):
+        raise InputError(
+            f"{need} with two classes, and those here are {listed(sorted(found))}: "
+            f"if {quoted(missing[0])} stands for a missing value, give it to --ignore"
+        )
     if not model.config.positive_class:
         choices = f", one of {listed(sorted(found))}" if found else ""
         raise InputError(f"{need} if its class is known: give --positive CLASS{choices}")

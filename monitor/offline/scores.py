@@ -60,7 +60,9 @@ class _ScoredRows:
         scored = (changes.bin > 0) | changes.class_bins.any(axis=1)
         if not (own := changes.take(scored & (changes.sign > 0))):
             return
-        rows = own.sequence // 2
+        rows: Any = own.sequence >> 1
+        if (np.diff(rows) == 1).all():
+            rows = slice(rows[0], rows[-1] + 1)
         for name in ("actual", "predicted", "version"):
             self._put(self._columns, name, rows, getattr(own, name).astype(np.uint16))
         for name in own.optional.keys() & {"weight", ACTUAL_SET}:

@@ -285,6 +285,13 @@ def test_a_config_that_contradicts_itself_is_refused(keys, message):
         monitor_of(**keys)
 
 
+def test_scores_that_cannot_predict_say_what_would_help(command):
+    text = "actual,score\n1,.9\n0,.2\nNA,.4\n"
+    assert "--ignore" in command("report", text)[2]
+    assert "1 awaiting" in command("report", text, "--ignore=NA")[1]
+    assert "--field prediction=" in command("report", text, "--score-is=confidence")[2]
+
+
 def test_declaring_both_spellings_keeps_them_apart():
     monitor = monitor_of(classes=[0, 1, True])
     monitor.observe_many({"actual": [1, True], "prediction": [True, True]})

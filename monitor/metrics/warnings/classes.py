@@ -58,11 +58,11 @@ def _are_disjoint(stats: WindowStats) -> bool:
 def missing_value_as_class(scope: Scope) -> str | None:
     """Whether a class has a name that stands for a missing value, and does not act like a class."""
     names = () if scope.declared else scope.stats.classes.names
-    suspects = [index for index, name in enumerate(names) if _may_be_missing(name)]
+    suspects = [index for index, name in enumerate(names) if may_be_missing(name)]
     if not suspects:
         return None
     here, ever = scope.stats.counted, scope.ever.counted
-    in_words = any(not _may_be_missing(name) and not _is_number(name) for name in names)
+    in_words = any(not may_be_missing(name) and not _is_number(name) for name in names)
 
     def is_missing(index: int) -> bool:
         if names[index] == "-1":  # a class beside 1 alone, and often beside 0 and 1
@@ -81,7 +81,8 @@ def missing_value_as_class(scope: Scope) -> str | None:
     )
 
 
-def _may_be_missing(name: str) -> bool:
+def may_be_missing(name: str) -> bool:
+    """Whether a class's name is a usual way to write a missing value."""
     if name.lower() in MISSING_WORDS:
         return True
     return name[0] == "-" and (name == "-1" or bool(_PLACEHOLDER.fullmatch(name)))
