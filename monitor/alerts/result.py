@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from monitor.analysis.comparison import Comparison
 from monitor.config.alerts import AlertConfig
+from monitor.events.booleans import spelling
 from monitor.events.vocabulary import OVERALL
 from monitor.snapshot import ModelSnapshot
 
@@ -49,7 +50,8 @@ def classes_of(rule: AlertConfig, model: ModelSnapshot) -> list[str | None]:
         return [None]
     if rule.each_class(model.config):
         return list(model.classes.names) or [None]
-    return [rule.named_class(model.config) or model.classes.positive]
+    named = rule.named_class(model.config)
+    return [spelling(named, model.classes.names) if named else model.classes.positive]
 
 
 def slices_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> list[Judged]:

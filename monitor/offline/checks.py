@@ -75,7 +75,11 @@ def _check_decidable(model: ModelSnapshot, found: Collection[str]) -> None:
     need = "there is no column 'prediction', and a score stands in for one only"
     if model.config.score_is == "confidence":
         raise InputError(f"{need} if it is no confidence: give --field prediction=COLUMN")
-    if not model.config.classes and len(found) > 2 and (missing := sorted(filter(may_be_missing, found))):
+    if (
+        not model.config.classes
+        and len(found) > 2
+        and (missing := sorted(filter(may_be_missing, found)))
+    ):
         raise InputError(
             f"{need} with two classes, and those here are {listed(sorted(found))}: "
             f"if {quoted(missing[0])} stands for a missing value, give it to --ignore"

@@ -26,10 +26,7 @@ def disjoint_classes(scope: Scope) -> str | None:
     # In one slice, a class may simply be wrong every time.
     stats = replace(scope.stats.counted, slices=(OVERALL,))
     actual, predicted = _one_sided(stats)
-    # The half picks two such classes where no cell has both, as for a multilabel model.
-    found = (stats.matrix() + 0.5) * np.outer(actual, predicted)
-    row, column = np.unravel_index(found.argmax(), found.shape)
-    most = int(found[row, column])
+    most, row, column = _largest_cell(stats, actual, predicted)
     swapped = 2 * most >= max(2 * _MANY, stats.support[0, row], stats.predicted[0, column])
     used = np.count_nonzero(stats.support + stats.prediction_counts)
     if not (swapped and used > 2) and not (_are_disjoint(stats) and _are_disjoint(scope.ever)):
@@ -41,6 +38,17 @@ def disjoint_classes(scope: Scope) -> str | None:
         "spellings of the same classes, list them under `aliases` "
         f"(--alias {_argument(f'{names[column]}={names[row]}')}, if those two are one)."
     )
+
+
+def _largest_cell(stats: WindowStats, rows: np.ndarray, columns: np.ndarray) -> tuple[int, ...]:
+    """The pairs, row and column of the fullest among some cells. A whole matrix could be vast."""
+    index, width = stats.index, len(rows)
+    wanted = rows[index.actual] & columns[index.predicted]
+    if not wanted.any():  # as for a multilabel model
+        return 0, int(rows.argmax()), int(columns.argmax())
+    cells, place = np.unique((index.actual * width + index.predicted)[wanted], return_inverse=True)
+    sizes = np.bincount(place, stats.paired.count[wanted])
+    return int(sizes.max()), *divmod(int(cells[sizes.argmax()]), width)
 
 
 def _one_sided(stats: WindowStats) -> tuple[np.ndarray, np.ndarray]:
