@@ -1,10 +1,13 @@
 """The engine's state at one moment. It never changes, so any thread may read it at leisure."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, cast
+from urllib.parse import urlencode
 
+import msgspec
 import numpy as np
 from msgspec import Struct, field
 
@@ -281,6 +284,11 @@ class ModelSnapshot:
         }
 
 
+def key_of(name: str, labels: Mapping[str, str]) -> bytes:
+    """What tells one rule on one slice from all others."""
+    return msgspec.json.encode([name, sorted(labels.items())])[1:]  # the rest of a stored key
+
+
 @dataclass(frozen=True)
 class AlertStatus:
     """One rule on one slice. `slice` has evalmon's labels, and `labels` the rule's own."""
@@ -298,8 +306,26 @@ class AlertStatus:
     """These three are a `falls_below` rule's."""
     interval: tuple[float, float] | None = None
     """That of a `worse_than` rule's difference."""
+    description: str | None = None
+    """Why it fires, or why it cannot judge."""
+    explanation: str | None = None
+    """Since when, and where."""
+    view: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """What its link has beyond, or in place of, the slice's labels."""
 
-    def to_dict(self) -> dict[str, Any]:
+    @property
+    def page_query(self) -> str:
+        """The query that opens the live page at this alert. `version=` is the unnamed version."""
+        own = {k: v for k, v in self.slice.items() if v or k == "version"}
+        if "value" not in own:
+            own.pop("segment", None)
+        return urlencode({**own, **self.view})
+
+    def link(self, page: str | None) -> str | None:
+        """The live page, if its address is known, opened at this alert."""
+        return page and f"{page}/?{self.page_query}"
+
+    def to_dict(self, page: str | None = None) -> dict[str, Any]:
         """As the HTTP API gives it."""
         return {
             "name": self.name,
@@ -308,6 +334,9 @@ class AlertStatus:
             "annotations": dict(self.annotations),
             "value": self.value,
             "since": values.iso(self.since),
+            "description": self.description,
+            "explanation": self.explanation,
+            "url": self.link(page),
         }
 
 

@@ -13,57 +13,76 @@ groups:
       instance:evalmon_alert_firing:held{job="evalmon"} * NaN
   - alert: RecallLow
     expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RecallLow",
-      model="fraud"})
+      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
+      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="RecallLow", model="fraud"})
+      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
+      alert="RecallLow", model="fraud"})
     labels:
       alert: ''
       instance: ''
+      explanation: ''
+      page_query: ''
       severity: page
     annotations:
       summary: The model is missing fraud
-      description: 'recall is below 0.7: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
-        }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
-        }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
-        }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
-        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
-        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}recall is below 0.7: {{ with $labels.model
+        }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window
+        }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
+        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
+        }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
+        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
+        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
+        urlquery . }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-past-its-limit
   - alert: RecallFalling
     expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RecallFalling",
-      model="fraud"})
+      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
+      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="RecallFalling", model="fraud"})
+      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
+      alert="RecallFalling", model="fraud"})
     labels:
       alert: ''
       instance: ''
+      explanation: ''
+      page_query: ''
       severity: page
     annotations:
       summary: recall has fallen below 0.8
-      description: 'recall has fallen below 0.8: {{ with $labels.model }}model {{ . }}{{ end }}{{ with
-        $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{
-        with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end
-        }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g"
-        $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
-        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
-        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}{{ with $labels.segment
-        }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{ urlquery . }}{{ end }}
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}recall has fallen below 0.8: {{ with
+        $labels.model }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with
+        $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with
+        $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{
+        if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
+        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
+        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
+        urlquery . }}{{ end }}{{ with $labels.segment }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value
+        }}&value={{ urlquery . }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
   - alert: PrecisionFalling
     expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="PrecisionFalling",
-      model="fraud"})
+      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
+      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="PrecisionFalling", model="fraud"})
+      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
+      alert="PrecisionFalling", model="fraud"})
     labels:
       alert: ''
       instance: ''
+      explanation: ''
+      page_query: ''
       severity: ticket
     annotations:
       summary: precision has fallen below its baseline
-      description: 'precision has fallen below its baseline: {{ with $labels.model }}model {{ . }}{{ end
-        }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{
-        end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ .
-        }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{
-        printf "%.4g" $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
-        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
-        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}precision has fallen below its baseline:
+        {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end
+        }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{
+        end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ .
+        }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
+        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
+        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
+        urlquery . }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
   - alert: NoPredictions
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="NoPredictions",
@@ -103,20 +122,27 @@ groups:
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#outcomes-have-stopped
   - alert: CoverageLow
     expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="CoverageLow",
-      model="fraud"})
+      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
+      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="CoverageLow", model="fraud"})
+      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
+      alert="CoverageLow", model="fraud"})
     labels:
       alert: ''
       instance: ''
+      explanation: ''
+      page_query: ''
       severity: ticket
     annotations:
       summary: coverage is below 0.5
-      description: 'coverage is below 0.5: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
-        }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
-        }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
-        }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
-        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
-        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}coverage is below 0.5: {{ with $labels.model
+        }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window
+        }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
+        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
+        }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
+        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
+        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
+        urlquery . }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#coverage-is-low
   - alert: RowsRejected
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RowsRejected",
@@ -138,21 +164,27 @@ groups:
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#rows-are-being-rejected
   - alert: FlagRateShifted
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="FlagRateShifted",
-      model="fraud"})
+      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
+      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="FlagRateShifted", model="fraud"})
+      or ignoring (explanation, page_query) topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
+      alert="FlagRateShifted", model="fraud"})
     labels:
       alert: ''
       instance: ''
+      explanation: ''
+      page_query: ''
       severity: ticket
     annotations:
       summary: predicted_share is more than 0.05 from that of the window total
-      description: 'predicted_share is more than 0.05 from that of the window total: {{ with $labels.model
-        }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window
-        }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
-        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
-        }} It is {{ printf "%.4g" $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
-        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
-        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}predicted_share is more than 0.05 from
+        that of the window total: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
+        }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
+        }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
+        }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
+        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
+        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
+        urlquery . }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-has-shifted
   - alert: EvalmonUnknownAlert
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon"} unless instance:evalmon_alert_firing:held{job="evalmon",

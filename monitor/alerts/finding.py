@@ -1,4 +1,4 @@
-"""An alert's description: what moved, from what to what, on how many cases, and where most."""
+"""An alert's description: what moved, from what to what, and on how many cases."""
 
 import math
 from dataclasses import dataclass, replace
@@ -25,18 +25,26 @@ class SliceFigure:
 
 @dataclass(frozen=True)
 class Finding:
-    """An alert's text, the value that it moved from, and the segment values that moved most."""
+    """An alert's text, the value that it moved from, and the slice that `explanation` names."""
 
     description: str
     usual: float | None = None
     cases: int = 0
     segments: tuple[SliceFigure, ...] = ()
+    explanation: str | None = None
+    """Since when, and where. The description begins with it."""
 
 
 GONE = Finding("The rule has changed, or another version has taken over.")
 
 
-def explain(rule: AlertConfig, result: RuleResult, model: ModelSnapshot, firing: bool) -> Finding:
+def explain(
+    rule: AlertConfig,
+    result: RuleResult,
+    model: ModelSnapshot,
+    firing: bool,
+    explanation: str | None = None,
+) -> Finding:
     """Describe a rule's result."""
     if result.problem:
         return Finding(result.problem)
@@ -61,10 +69,12 @@ def explain(rule: AlertConfig, result: RuleResult, model: ModelSnapshot, firing:
         return Finding(text, usual, result.cases)
     move = f"is {now}"
     rose = _too_high(rule, result.value, usual)
-    if usual is not None and _number(usual) != now and (result.value > usual) == rose:
+    moved = usual is not None and _number(usual) != now and (result.value > usual) == rose
+    if usual is not None and moved and not explanation:
         move = f"{'rose' if rose else 'fell'} from {_number(usual)} to {now}"
     text = f"In {_slice_text(result)}, {metric} {move}, {cases}. {_condition_text(rule, result)}"
-    return Finding(text, usual, result.cases)
+    text = f"{explanation} {text}" if explanation else text
+    return Finding(text, usual, result.cases, explanation=explanation)
 
 
 def _too_high(rule: AlertConfig, value: float, usual: float | None) -> bool:
@@ -129,7 +139,5 @@ def _outside_window(rule: AlertConfig, result: RuleResult, model: ModelSnapshot)
     code = model.slices[rule.segment][result.slice["value"]] if rule.segment else OVERALL
     stats = model.stats(version, rule.window or "", [code])
     rest = Contents((model.versions[version].lifetime.counts, -stats.source.counts))
-    figure = threshold.figures(rule, replace(stats, source=rest), [result.slice.get("class")])[
-        0
-    ].value
-    return None if math.isnan(figure) else figure
+    (found,) = threshold.figures(rule, replace(stats, source=rest), [result.slice.get("class")])
+    return None if math.isnan(found.value) else found.value

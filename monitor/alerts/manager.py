@@ -4,26 +4,30 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-import msgspec
-
 from monitor.alerts import finding, intake, sequential, threshold
+from monitor.alerts.explaining import Question, explainable
 from monitor.alerts.finding import Finding
+from monitor.alerts.incidents import Incident, Incidents
 from monitor.alerts.intake import RowCounts
 from monitor.alerts.new_classes import KnownClasses
 from monitor.alerts.result import RuleResult
 from monitor.alerts.worse_than import VersionComparisons
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
-from monitor.snapshot import AlertStatus, ModelSnapshot, Snapshot, State
+from monitor.snapshot import AlertStatus, ModelSnapshot, Snapshot, State, key_of
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
 from monitor.storage.store import Store, under
 
+# An explanation is worked out again each time that its incident's age has doubled, from this age.
+_FIRST_REFRESH = 300.0
+# A question holds a snapshot, and in `Monitor` nobody may ever ask for the answer.
+_MAX_STALE_QUESTIONS = 20
 Memory = RowCounts | KnownClasses
 # The kinds of rule that remember something about a model's input, and where it is stored.
 _MEMORIES: dict[str, tuple[bytes, type[Memory]]] = {
     "rejected": (keys.REJECTED_ROWS, RowCounts),
-    "new_class": (b"ac", KnownClasses),
+    "new_class": (keys.KNOWN_CLASSES, KnownClasses),
 }
 
 
@@ -37,11 +41,6 @@ class Transition:
     finding: Finding
 
 
-def key_of(name: str, labels: Mapping[str, str]) -> bytes:
-    """What tells one rule on one slice from all others."""
-    return msgspec.json.encode([name, sorted(labels.items())])[1:]  # the rest of a stored key
-
-
 class Alerts:
     """Evaluates the rules, and remembers what they said."""
 
@@ -53,6 +52,9 @@ class Alerts:
             for prefix, kind in _MEMORIES.values()
             for key, memory in self._load(prefix, kind).items()
         }
+        self.incidents = Incidents(store)
+        self.questions: dict[int, Question] = {}
+        """The incidents that are due an explanation. Answer each at leisure, and `record` that."""
         self._listening_since: float | None = None
         self.results: dict[bytes, tuple[AlertConfig, RuleResult]] = {}
         """What the last evaluation saw, by `key_of`."""
@@ -88,7 +90,13 @@ class Alerts:
     @property
     def statuses(self) -> list[AlertStatus]:
         """Each rule on each slice, as last evaluated."""
-        return list(self._statuses.values())
+        found = dict(self._statuses)
+        for key, serial in self.incidents.open.items():
+            own = self.incidents.all[serial].alert
+            found[key] = replace(
+                found[key], description=own.description, explanation=own.explanation, view=own.view
+            )
+        return list(found.values())
 
     def evaluate(self, snapshot: Snapshot) -> list[Transition]:
         """Evaluate every rule."""
@@ -104,6 +112,7 @@ class Alerts:
             key: _step(rule, result, before.get(key), snapshot.time)
             for key, (rule, result) in self.results.items()
         }
+        self._update_incidents(snapshot)
         transitions = []
         for key in before | self._statuses:
             old, new = before.get(key), self._statuses.get(key)
@@ -118,10 +127,44 @@ class Alerts:
                 transitions.append(Transition(snapshot.time, "resolved", status, words))
         return transitions
 
+    def _update_incidents(self, snapshot: Snapshot) -> None:
+        incidents, now = self.incidents, snapshot.time
+        firing = {key: own for key, own in self._statuses.items() if own.state == "firing"}
+        for key in [key for key in incidents.open if key not in firing]:
+            serial = incidents.end(key, now)
+            if len(self.questions) > _MAX_STALE_QUESTIONS:
+                self.questions.pop(serial, None)
+        self.questions = {n: own for n, own in self.questions.items() if n in incidents.all}
+        for key, status in firing.items():
+            (rule, result), model = self.results[key], snapshot.models[status.slice["model"]]
+            if key not in incidents.open:
+                words, view = (
+                    self.explain(key, snapshot),
+                    {"metric": rule.measured.key} if rule.metric else {},
+                )
+                incidents.begin(key, Incident(status, words).saying(words, view))
+            last = incidents.all[serial := incidents.open[key]].explained_at
+            due = last is None or now - last >= max(last - status.since, _FIRST_REFRESH)
+            if due and result.value is not None and explainable(rule, model):
+                self.questions.setdefault(serial, Question(rule, result, model))
+
+    def record(self, serial: int, answer: tuple[Finding, Mapping[str, str]] | None) -> None:
+        """Take the answer to one of `questions`. With none, the earlier words stand."""
+        if (question := self.questions.pop(serial, None)) is None:
+            return
+        incident = replace(self.incidents.all[serial], explained_at=question.model.time)
+        if answer:
+            incident = incident.saying(
+                answer[0], {"metric": question.rule.measured.key, **answer[1]}
+            )
+        self.incidents.put(serial, incident)
+
     def explain(self, key: bytes, snapshot: Snapshot) -> Finding:
         """One alert in words, from the snapshot that was last evaluated."""
         if key not in self.results:
             return finding.GONE
+        if key in self.incidents.open:
+            return self.incidents.all[self.incidents.open[key]].finding
         rule, result = self.results[key]
         model = snapshot.models[result.slice["model"]]
         return finding.explain(rule, result, model, self._statuses[key].state == "firing")
@@ -182,4 +225,5 @@ def _step(
         result.design_effect,
         result.floor,
         result.comparison.overall.interval if result.comparison else None,
+        result.problem,
     )

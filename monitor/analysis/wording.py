@@ -21,9 +21,9 @@ _MAX_CONFUSIONS = 3
 _MAX_PLAIN_CHARACTERS = 60
 
 
-def describe(explanation: "Explanation") -> str:
-    """Plain text, on one line. Times are in UTC."""
-    parts = [_what(explanation, _when(explanation)), _where(explanation)]
+def describe(explanation: "Explanation", reference: str = "against the reference") -> str:
+    """Plain text, on one line. Times are in UTC. `reference` stands in where there is no onset."""
+    parts = [_what(explanation, _when(explanation, reference)), _where(explanation)]
     if confusions := (explanation.confusions or ())[:_MAX_CONFUSIONS]:
         parts.append(f"More often confused: {'; '.join(map(_confusion, confusions))}.")
     return " ".join(filter(None, parts))
@@ -59,10 +59,10 @@ def plain(name: str) -> str:
     return name if name.isprintable() and len(name) <= _MAX_PLAIN_CHARACTERS else quoted(name)
 
 
-def _when(explanation: "Explanation") -> str:
+def _when(explanation: "Explanation", reference: str) -> str:
     if explanation.onset is None:
         halves = "from the first half of the time to the second"
-        return halves if explanation.searched else "against the reference"
+        return halves if explanation.searched else reference
     moment = datetime.fromtimestamp(explanation.onset, UTC)
     return f"from {'about ' * explanation.searched}{moment.day} {moment:%B %H:%M}"
 

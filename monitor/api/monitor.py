@@ -214,22 +214,50 @@ class Monitor:
 
     def alerts(self) -> list[dict[str, Any]]:
         """Evaluate the rules now, and give each one's state on each slice."""
-        return [alert.to_dict() for alert in self._snapshot(evaluate=True).alerts]
+        snapshot = self._evaluated()
+        return [alert.to_dict(snapshot.config.external_url) for alert in snapshot.alerts]
+
+    def incidents(self) -> list[dict[str, Any]]:
+        """Evaluate the rules now, and give each time that one has fired, newest first.
+
+        >>> rule = {"name": "Quiet", "no_predictions_for": "1h"}
+        >>> config = {"models": {"spam": {"windows": {"recent": {"last": 9}}}}, "alerts": [rule]}
+        >>> now = 0
+        >>> monitor = Monitor(config, clock=lambda: now)
+        >>> monitor.incidents()
+        []
+        >>> now = 3600
+        >>> monitor.incidents()[0]["explanation"]
+        "In model 'spam', no predictions have arrived for 1h."
+        """
+        page = self._evaluated().config.external_url
+        with self._lock:
+            return [own.to_dict(page) for own in self._engine.alerts.incidents.newest_first()]
 
     def collector(self) -> "Collector":
         """A collector for the application's own Prometheus registry."""
         from monitor.export.collector import SeriesCollector
         from monitor.export.series import series_of
 
-        return SeriesCollector(lambda: series_of(self._snapshot(evaluate=True)))
+        return SeriesCollector(lambda: series_of(self._evaluated()))
 
-    def _snapshot(self, evaluate: bool = False) -> Snapshot:
+    def _evaluated(self) -> Snapshot:
+        """A snapshot whose alerts are explained. That work is done outside the lock."""
+        alerts = self._engine.alerts
         with self._lock:
             self._flush()
-            now = self._clock()
-            if evaluate:
-                self._engine.evaluate(now)
-            return self._engine.snapshot(now)
+            self._engine.evaluate(self._clock())
+            questions = dict(alerts.questions)
+        answers = {serial: question.answer() for serial, question in questions.items()}
+        with self._lock:
+            for serial, answer in answers.items():
+                alerts.record(serial, answer)
+        return self._snapshot()
+
+    def _snapshot(self) -> Snapshot:
+        with self._lock:
+            self._flush()
+            return self._engine.snapshot(self._clock())
 
     def _flush(self) -> None:
         if self._waiting:

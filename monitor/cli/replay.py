@@ -15,6 +15,8 @@ from monitor.errors import InputError, quoted
 
 # Prometheus looks back this far for a series' latest sample.
 _LOOKBACK = 300
+# For each rule. One that flaps must not make a replay crawl.
+_MAX_EXPLAINED = 50
 
 
 @takes_file_options
@@ -69,7 +71,7 @@ def replay(
     if not logs:
         inputs.conclude(rejections)
     samplers = [chart.add] * (format == "html") + [backfill.add] * bool(openmetrics)
-    run = Replay(loaded, logs, rejections, samplers, seconds)
+    run = Replay(loaded, logs, rejections, samplers, seconds, _MAX_EXPLAINED)
     deque(inputs.with_progress(run.run(), "replaying"), maxlen=0)
     inputs.conclude(rejections)
     if untimed := sum(own.untimed for own in logs.values()):

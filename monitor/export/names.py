@@ -100,6 +100,12 @@ ALERT_STATE = Family(
     "1 for an alert's present state: ok, pending, firing or no_data.",
     (*ALERT_LABELS, "state"),
 )
+ALERT_WORDS = ("explanation", "page_query")
+ALERT_INFO = Family(
+    "evalmon_alert_info",
+    "1 for a firing alert that has an explanation, with that and its link's query as labels.",
+    (*ALERT_LABELS, *ALERT_WORDS),
+)
 ALERT_VALUE = Family("evalmon_alert_value", "The figure that a rule last judged.", ALERT_LABELS)
 ALERT_EVIDENCE = Family(
     "evalmon_alert_evidence_ratio",

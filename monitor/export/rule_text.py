@@ -40,7 +40,10 @@ def page_url(config: Config, alert: AlertConfig | None = None) -> str:
     """The live page, opened at the slice that the alert's labels name."""
     keys = SLICE_LABELS[1:] if alert is None or alert.segment else SLICE_LABELS[1:-2]
     query = (f"{{{{ with $labels.{k} }}}}&{k}={{{{ urlquery . }}}}{{{{ end }}}}" for k in keys)
-    return f"{service_url(config)}/?model={{{{ urlquery $labels.model }}}}{''.join(query)}"
+    own = f"model={{{{ urlquery $labels.model }}}}{''.join(query)}"
+    if alert and alert.metric:
+        own = f"{{{{ with $labels.page_query }}}}{{{{ . }}}}{{{{ else }}}}{own}{{{{ end }}}}"
+    return f"{service_url(config)}/?{own}"
 
 
 def annotations(config: Config, alert: AlertConfig, runbooks: str) -> dict[str, str]:
@@ -48,10 +51,11 @@ def annotations(config: Config, alert: AlertConfig, runbooks: str) -> dict[str, 
     condition = escape(_condition(alert))
     # NaN, which stands for no figure, is not equal to itself.
     figure = f"{{{{ if eq $value $value }}}} {_figure(alert)}.{{{{ end }}}}"
+    explanation = "{{ with $labels.explanation }}{{ . }} {{ end }}" * bool(alert.metric)
     return {
         "summary": condition,
         "details" if "description" in alert.annotations else "description": (
-            f"{condition}: {SLICE}.{figure}"
+            f"{explanation}{condition}: {SLICE}.{figure}"
         ),
         "dashboard_url": page_url(config, alert),
         "runbook_url": f"{runbooks}#{_runbook(alert)}",

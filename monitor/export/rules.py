@@ -59,13 +59,15 @@ def _forwarded(config: Config, ours: str, runbooks: str) -> list[Rule]:
         known.append(select(HELD, *matchers))
         worst = "bottomk" if alert.sequential or math.isfinite(alert.limits[0]) else "topk"
         labels = {name: rule_text.escape(value) for name, value in alert.labels.items()}
+        firing = f"{worst} without (instance) (1, {select(_HELD_VALUE, *matchers)})"
+        words = names.ALERT_WORDS if alert.metric else ()
         # There is no `for`: evalmon has already waited.
         rules.append(
             {
                 "alert": alert.name,
-                "expr": f"{worst} without (instance) (1, {select(_HELD_VALUE, *matchers)})",
+                "expr": _with_words(firing, matchers) if words else firing,
                 # An empty label is removed from the alert, and the annotations can still read it.
-                "labels": {"alert": "", "instance": "", **labels},
+                "labels": dict.fromkeys(("alert", "instance", *words), "") | labels,
                 "annotations": rule_text.annotations(config, alert, runbooks),
             }
         )
@@ -79,6 +81,15 @@ def _forwarded(config: Config, ours: str, runbooks: str) -> list[Rule]:
         "dashboard_url": rule_text.page_url(config),
     }
     return [*rules, unknown]
+
+
+def _with_words(firing: str, matchers: tuple[str, ...]) -> str:
+    """The same series, with the explanation's labels on each that has one."""
+    words = ", ".join(names.ALERT_WORDS)
+    # As the words change, two series may overlap, and that would make the join fail.
+    info = f"topk without ({words}) (1, {select(names.ALERT_INFO, *matchers)})"
+    joined = f"{firing} * ignoring ({words}) group_left ({words}) {info}"
+    return f"{joined} or ignoring ({words}) {firing}"
 
 
 def _pooled(ours: str) -> list[Rule]:

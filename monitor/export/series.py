@@ -89,6 +89,8 @@ def filling(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[N
         labels = (alert.name, *(alert.slice.get(name, "") for name in names.ALERT_LABELS[1:]))
         series.add(names.ALERT_FIRING, labels, alert.state == "firing")
         series.add(names.ALERT_STATE, (*labels, alert.state), 1)
+        if alert.explanation:
+            series.add(names.ALERT_INFO, (*labels, alert.explanation, alert.page_query), 1)
         series.add(names.ALERT_VALUE, labels, alert.value)
         series.add(names.ALERT_EVIDENCE, labels, alert.evidence)
         series.add(names.ALERT_DESIGN_EFFECT, labels, alert.design_effect)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from html import escape
 from typing import Any
-from urllib.parse import urlencode
 
 import msgspec
 
@@ -25,6 +24,8 @@ class Notification:
     finding: Finding
     began: float
     ended: float | None = None
+    follow_up: bool = False
+    """Whether it repeats a firing, to bring an explanation that came late."""
 
     @property
     def state(self) -> str:
@@ -36,14 +37,6 @@ def labels_of(alert: AlertStatus) -> dict[str, str]:
     """What identifies an alert to a receiver. An empty label is no label."""
     labels = {"alertname": alert.name, **alert.slice, **alert.labels}
     return {name: value for name, value in labels.items() if value}
-
-
-def link(page: str | None, alert: AlertStatus) -> str | None:
-    """The live page, opened at the alert's slice."""
-    keys = ["model", "version", "window", "class"]
-    keys += ["segment", "value"] if "value" in alert.slice else []
-    query = urlencode({key: alert.slice[key] for key in keys if alert.slice.get(key)})
-    return page and f"{page}/?{query}"
 
 
 def alertmanager(notification: Notification, page: str | None, now: float) -> dict[str, Any]:
@@ -59,7 +52,7 @@ def alertmanager(notification: Notification, page: str | None, now: float) -> di
         "annotations": annotations | dict(alert.annotations),
         "startsAt": iso(began),
         "endsAt": iso(max(end, began)),
-        "generatorURL": link(page, alert) or "",
+        "generatorURL": alert.link(page) or "",
     }
 
 
@@ -74,15 +67,17 @@ def webhook(notification: Notification, page: str | None) -> dict[str, Any]:
         "annotations": dict(alert.annotations),
         "value": alert.value,
         **msgspec.to_builtins(notification.finding),
+        "follow_up": notification.follow_up,
         "began": iso(notification.began),
-        "url": link(page, alert),
+        "url": alert.link(page),
     }
 
 
 def slack(notification: Notification, page: str | None) -> dict[str, Any]:
     """An incoming webhook's body. Users' text goes only where Slack reads no markup."""
     alert = notification.alert
-    title = f"{notification.state.capitalize()}: {alert.name}"
+    state = "Still firing" if notification.follow_up else notification.state.capitalize()
+    title = f"{state}: {alert.name}"
     lines = [
         title,
         notification.finding.description,
@@ -90,7 +85,7 @@ def slack(notification: Notification, page: str | None) -> dict[str, Any]:
     ]
     text = {"type": "plain_text", "text": _for_slack("\n".join(lines)), "emoji": False}
     blocks = [{"type": "section", "text": text}]
-    if (url := link(page, alert)) and len(url := escape(url, quote=False)) <= _SLACK_TEXT:
+    if (url := alert.link(page)) and len(url := escape(url, quote=False)) <= _SLACK_TEXT:
         text = {"type": "mrkdwn", "text": f"<{url}|Open in evalmon>", "verbatim": True}
         blocks.append({"type": "section", "text": text})
     # With blocks, the top-level text is what a phone's notification shows.

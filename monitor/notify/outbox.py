@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from monitor.alerts.finding import Finding
-from monitor.alerts.manager import key_of
+from monitor.alerts.incidents import Incident
 from monitor.config.notify import NotifyConfig
 from monitor.notify.bodies import Notification, labels_of
-from monitor.snapshot import AlertStatus, Snapshot
+from monitor.snapshot import AlertStatus, Snapshot, key_of
 from monitor.storage.codec import decode, encode
 from monitor.storage.keys import FIRING_NOTIFICATION, NOTIFICATION_SERIAL, PENDING_NOTIFICATION
 from monitor.storage.store import Store, under
@@ -52,14 +52,6 @@ def record(
             firing[encode([name, sorted(labels.items())])] = name, alert
     ended = [key for key in notified if key not in firing]
     present = {key_of(alert.name, alert.slice): alert for alert in snapshot.alerts if ended}
-
-    def enqueue(receiver: str, notification: Notification) -> bytes:
-        serial = (int.from_bytes(database.metadata(NOTIFICATION_SERIAL) or b"") + 1).to_bytes(8)
-        entry = encode(PendingNotification(receiver, notification, snapshot.time))
-        database.set_metadata({NOTIFICATION_SERIAL: serial})
-        database.set_metadata({PENDING_NOTIFICATION + serial: entry})
-        return entry
-
     for key in ended:
         old = decode(notified[key], PendingNotification)
         alert, began = old.notification.alert, old.notification.began
@@ -68,13 +60,41 @@ def record(
         alert = replace(alert, value=now.value if now else None)
         database.set_metadata({FIRING_NOTIFICATION + key: None})
         if old.receiver in receivers:
-            enqueue(old.receiver, Notification(alert, finding, began, snapshot.time))
+            end = Notification(alert, finding, began, snapshot.time)
+            _enqueue(database, PendingNotification(old.receiver, end, snapshot.time))
     for key, (name, alert) in firing.items():
         if key not in notified:
             finding = explain(key_of(alert.name, alert.slice), snapshot)
-            entry = enqueue(name, Notification(alert, finding, alert.since))
-            database.set_metadata({FIRING_NOTIFICATION + key: entry})
+            entry = PendingNotification(
+                name, Notification(alert, finding, alert.since), snapshot.time
+            )
+            _enqueue(database, entry)
+            database.set_metadata({FIRING_NOTIFICATION + key: encode(entry)})
     return firing.keys() != notified.keys()
+
+
+def _enqueue(database: Store, entry: PendingNotification) -> None:
+    serial = (int.from_bytes(database.metadata(NOTIFICATION_SERIAL) or b"") + 1).to_bytes(8)
+    database.set_metadata(
+        {NOTIFICATION_SERIAL: serial, PENDING_NOTIFICATION + serial: encode(entry)}
+    )
+
+
+def reword(database: Store, incident: Incident, follow_up: bool, now: float) -> None:
+    """Give an incident's notifications its latest words. `follow_up` sends them again."""
+    ours = incident.alert.name, incident.alert.slice, incident.alert.since, None
+    for prefix in (FIRING_NOTIFICATION, PENDING_NOTIFICATION)[: 2 - follow_up]:
+        for key, value in under(database, prefix).items():
+            old = (entry := decode(value, PendingNotification)).notification
+            if (old.alert.name, old.alert.slice, old.began, old.ended) != ours:
+                continue
+            alert = replace(old.alert, view=incident.alert.view)
+            entry.notification = new = replace(old, alert=alert, finding=incident.finding)
+            database.set_metadata({prefix + key: encode(entry)})
+            if follow_up:
+                _enqueue(
+                    database, PendingNotification(entry.receiver, replace(new, follow_up=True), now)
+                )
 
 
 def update_queues(database: Store, done: Iterable[bytes]) -> dict[str, ReceiverQueue]:

@@ -2,11 +2,16 @@
 
 from typing import Any
 
+import numpy as np
+
 from monitor.analysis import explain as analysis
 from monitor.analysis.explanation import Explanation
 from monitor.analysis.measure import Measure
+from monitor.counts.cells import Counts
+from monitor.counts.rekey import resliced
 from monitor.counts.tiers import DAY, HOUR, MINUTE
 from monitor.counts.windows import Contents
+from monitor.events.vocabulary import OVERALL
 from monitor.queries.ranges import Range, Time, seconds
 
 
@@ -17,9 +22,16 @@ def answer(span: Range, metric: str, class_name: str | None, since: Time) -> dic
 
 
 def explain(
-    span: Range, metric: str, class_name: str | None = None, since: Time = None
+    span: Range,
+    metric: str,
+    class_name: str | None = None,
+    since: Time = None,
+    within: int = OVERALL,
 ) -> Explanation:
-    """When a figure got worse within a range, unless `since` says when, and where."""
+    """When a figure got worse within a range, unless `since` says when, and where.
+
+    `within` is the code of a slice to take as the whole stream.
+    """
     model = span.model
     like = model.stats_of(Contents(()), span.version)
     measure, onset = (
@@ -36,5 +48,13 @@ def explain(
         edges.update(span.edges(max(span.start, tiers.floor(span.end - reach)), span.end, width))
     if onset is not None and span.start < onset < span.end:
         edges.add(max(span.start, tiers.floor(onset, HOUR if scored else MINUTE)))
-    buckets = span.buckets(sorted(edges), scored)
-    return analysis.explain(buckets, measure, like, model.slices, model.config.crosses, onset)
+    buckets = [
+        b._replace(counts=narrowed(b.counts, within)) for b in span.buckets(sorted(edges), scored)
+    ]
+    segments = model.slices if within == OVERALL else {}
+    return analysis.explain(buckets, measure, like, segments, model.config.crosses, onset)
+
+
+def narrowed(counts: Counts, code: int) -> Counts:
+    """One slice's counts as the whole stream's. `OVERALL` keeps every slice."""
+    return counts if code == OVERALL else resliced(counts, np.array([-1] * code + [OVERALL]))

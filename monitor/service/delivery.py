@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from monitor.alerts.manager import Transition
@@ -15,6 +16,7 @@ from monitor.notify import outbox, post
 from monitor.notify.outbox import ReceiverQueue
 from monitor.notify.sender import NotificationSender
 from monitor.service.component import ServiceComponent
+from monitor.service.explainer import Explainer
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
 
@@ -29,6 +31,11 @@ class Delivery(ServiceComponent):
         super().__init__(writer)
         self._senders: dict[str, NotificationSender] = {}
         self._stale, self._doubted = True, 0.0
+        self._answered, self._explainer = asyncio.Event(), Explainer(writer, self._on_answer)
+
+    def _on_answer(self) -> None:
+        self._stale = True
+        self._answered.set()
 
     def check(self, config: Config) -> None:
         for name, receiver in by_name(config.notify).items():
@@ -49,22 +56,27 @@ class Delivery(ServiceComponent):
             snapshot = replace(snapshot, alerts=alerts)
         if outbox.record(state.database, receivers, snapshot, state.engine.alerts.explain):
             self._stale = True
+        self._explainer.evaluated(state, snapshot.time)
 
     async def run(self) -> None:
         busy: dict[str, asyncio.Task[None]] = {}
         try:
             async with asyncio.TaskGroup() as group:
+                group.create_task(self._explainer.run())
                 while True:
+                    self._answered.clear()
                     await self._update_queues()
                     for name in {*self._senders} - {n for n, t in busy.items() if not t.done()}:
                         busy[name] = group.create_task(self._deliver(name))
-                    await asyncio.sleep(_POLL)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(_POLL):
+                            await self._answered.wait()
         finally:
             await self._update_queues()  # so that a clean stop repeats nothing
 
     async def _deliver(self, name: str) -> None:
         config = self.writer.config
-        receiver, page = by_name(config.notify).get(name), config.external_url or self.writer.url
+        receiver, page = by_name(config.notify).get(name), self.writer.page
         every = min(config.evaluation_interval, _MAX_RESEND_INTERVAL)
         await self._senders[name].deliver(receiver, page, every, self._doubted)
 
@@ -74,14 +86,17 @@ class Delivery(ServiceComponent):
         if not (self._stale or done):
             return
 
-        def update(state: DurableEngine) -> dict[str, ReceiverQueue]:
-            self._stale = False
-            return outbox.update_queues(state.database, done)
+        def update(state: DurableEngine) -> dict[str, ReceiverQueue] | None:
+            queues = outbox.update_queues(state.database, done)
+            self._stale = not self._explainer.release()
+            return None if self._stale else queues
 
         try:
             queues = await self.writer.write(update)
         except StorageError:
             self._stale = True
+            return
+        if queues is None:
             return
         for name in {*queues, *self._senders}:
             sender = self._senders.setdefault(name, NotificationSender(name, self.writer.clock))

@@ -51,6 +51,11 @@ class Writer:
         return self._state.engine.config
 
     @property
+    def page(self) -> str | None:
+        """Where people reach the live page."""
+        return self.config.external_url or self.url
+
+    @property
     def failure(self) -> str | None:
         """Why nothing can be written at present."""
         return self._state.failure

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from monitor.alerts.manager import Transition, key_of
+from monitor.alerts.manager import Transition
 from monitor.errors import quoted
 from monitor.events.values import iso
-from monitor.snapshot import AlertStatus
+from monitor.snapshot import AlertStatus, key_of
 from monitor.views.text import escaped
 
 _STATES_BY_SEVERITY = ("no_data", "ok", "pending", "firing")

@@ -5,11 +5,10 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from monitor.alerts.manager import key_of
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
 from monitor.events.values import iso
-from monitor.snapshot import AlertStatus, Snapshot
+from monitor.snapshot import AlertStatus, Snapshot, key_of
 from monitor.views.standalone import standalone
 from monitor.views.timeline import Timeline
 

@@ -148,6 +148,26 @@ def test_names_stay_text(promtool, text):
     promtool(inputs, firing(0, text), config=config, alerts=[alert])
 
 
+def test_an_explanation_and_its_link_are_passed_on_and_leave_the_alert_the_same(promtool):
+    words = {"explanation": "It is {{ US }}.", "page_query": "model=fraud&value=US"}
+    inputs = scraped("1x9", "1x9", "1x9")
+    inputs.append(series("evalmon_alert_info", "_ 1x8", alert="RecallLow", **SLICE, **words))
+    own = "recall is below 0.7: model fraud, version v1, window hour, class fraud."
+
+    def expected(minute, description, query):
+        notes = {"description": description, "dashboard_url": f"http://a/?{query}"}
+        notes |= {
+            "summary": "recall is below 0.7",
+            "runbook_url": "runbooks#a-figure-is-past-its-limit",
+        }
+        labels = {"job": "evalmon", "severity": "page", **SLICE}
+        alerts = [{"exp_labels": labels, "exp_annotations": notes}]
+        return {"eval_time": f"{minute}m", "alertname": "RecallLow", "exp_alerts": alerts}
+
+    explained = expected(1, f"{words['explanation']} {own}", words["page_query"])
+    promtool(inputs, alerts=[expected(0, own, urlencode(SLICE)), explained])
+
+
 def test_a_name_that_prometheus_could_not_evaluate_is_refused():
     config = validate(CONFIG | {"alerts": [RULE | {"name": "caf\ufffd"}]})
     with pytest.raises(ConfigError, match="FFFD"):

@@ -29,13 +29,15 @@ def test_alertmanager_passes_on_firing_and_resolved_across_restarts_of_each_side
         where = {"model": "m", "window": "w", "class": "1"}
         assert alert["labels"] == where | {"alertname": "A", "severity": "page"}
         assert "fell from 1 to 0.4, on 10 cases" in alert["annotations"]["description"]
-        assert "country 'FR'" in alert["annotations"]["description"]
         assert alert["generatorURL"].startswith(service.url)
         assert service.http.get(alert["generatorURL"]).status_code == 200
 
         service.kill(), service.start()
         service.post(pairs(10))
         hears("firing", "resolved")
+        (incident,) = service.http.get("/api/v1/incidents").json()["incidents"]
+        assert incident["start"] < incident["end"]
+        assert incident["explanation"] == alert["annotations"]["description"]
 
         manager.kill()
         service.post(pairs(0, 10))

@@ -1,7 +1,9 @@
 """The engine, driven by the events' own clock."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from monitor.formats.files import Chunk
 from monitor.offline.replay.event_log import EventLog
 from monitor.offline.replay.prescan import schedule_detector_trips
 from monitor.offline.replay.schedule import Schedule
-from monitor.snapshot import AlertStatus, Snapshot
+from monitor.snapshot import AlertStatus, Snapshot, key_of
 
 _USUAL_SAMPLES, _MAX_SAMPLES = 1000, 200_000
 _ROUND_STEPS = (15, 60, 300, 900, 3600, 21600, 86400)
@@ -25,6 +27,7 @@ class Replay:
     """One run, from the first event to the first evaluation that sees the last.
 
     Each of `samplers` is shown a snapshot of each model, every `step` seconds and at the end.
+    The first `explained` firings of each rule get an explanation.
     """
 
     def __init__(
@@ -34,8 +37,10 @@ class Replay:
         rejections: Rejections,
         samplers: Sequence[Callable[[Snapshot], None]] = (),
         step: float | None = None,
+        explained: int = 0,
     ) -> None:
-        self._config, self._logs = config, logs
+        self._config, self._logs, self._explained = config, logs, explained
+        self._firings: Counter[tuple[str, str]] = Counter()
         self._rejections, self._samplers = rejections, samplers
         self.start = min(float(log.batch.time[0]) for log in logs.values())
         self.end = max(float(log.batch.time[-1]) for log in logs.values())
@@ -67,10 +72,20 @@ class Replay:
         self.transitions.sort(key=lambda transition: transition.time)
 
     def _evaluate(self, engine: Engine, now: float) -> None:
-        self.transitions += engine.evaluate(now)
+        self.transitions += [self._explain(engine, change) for change in engine.evaluate(now)]
         for status in engine.alerts.statuses if self.unjudged else ():
             if status.state != "no_data":
                 self.unjudged.discard((status.name, status.slice["model"]))
+
+    def _explain(self, engine: Engine, change: Transition) -> Transition:
+        alert, alerts = change.alert, engine.alerts
+        serial = alerts.incidents.open.get(key_of(alert.name, alert.slice), 0)
+        if (question := alerts.questions.get(serial)) is None:
+            return change
+        self._firings[rule := (alert.name, alert.slice["model"])] += 1
+        answer = question.answer() if self._firings[rule] <= self._explained else None
+        alerts.record(serial, answer)
+        return replace(change, finding=answer[0]) if answer else change
 
     def _run_model(self, name: str, config: Config, log: EventLog) -> Iterator[Chunk]:
         schedule, interval = Schedule(config, log, self.start), config.evaluation_interval

@@ -51,6 +51,7 @@ _ALERT = record(
     **dict.fromkeys(("labels", "annotations"), dict[str, str]),
     value=float | None,
     since=datetime,
+    **dict.fromkeys(("description", "explanation", "url"), str | None),
 )
 _CLASS = record(
     "Class", curve=(_OBJECT | None, None), **_figures(m for m in CATALOG if m.per_class)
@@ -121,4 +122,5 @@ async def get_report(runtime: Runtime, query: ReportQuery, model: str, window: s
 @Endpoint("GET", "/api/v1/alerts", "read", {200: answer("Alerts", alerts=List[_ALERT])})
 async def list_alerts(runtime: Runtime) -> dict[str, Any]:
     """List each rule's state on each slice."""
-    return {"alerts": [alert.to_dict() for alert in (await runtime.writer.snapshot(())).alerts]}
+    alerts = (await runtime.writer.snapshot(())).alerts
+    return {"alerts": [alert.to_dict(runtime.writer.page) for alert in alerts]}

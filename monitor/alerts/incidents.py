@@ -1,0 +1,91 @@
+"""Each time that an alert has fired, in the store."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from monitor.alerts.finding import Finding
+from monitor.events.values import iso
+from monitor.snapshot import AlertStatus, key_of
+from monitor.storage import keys
+from monitor.storage.codec import decode, encode
+from monitor.storage.store import Store, under
+
+MAX_ENDED = 1000
+
+
+@dataclass(frozen=True)
+class Incident:
+    """One alert from when it fired. `alert` has that time and value, and the latest words."""
+
+    alert: AlertStatus
+    finding: Finding
+    end: float | None = None
+    explained_at: float | None = None
+
+    def saying(self, finding: Finding, view: Mapping[str, str]) -> "Incident":
+        """The incident with other words, and another view for its link."""
+        words = {"description": finding.description, "explanation": finding.explanation}
+        return replace(self, alert=replace(self.alert, view=view, **words), finding=finding)  # type: ignore[arg-type]
+
+    def to_dict(self, page: str | None) -> dict[str, Any]:
+        """As the HTTP API gives it. `page` is the live page's address."""
+        alert, end = self.alert, None if self.end is None else iso(self.end)
+        until = {"to": end} if end and "from" in alert.view else {}
+        return {
+            "alert": alert.name,
+            "labels": {**alert.slice, **alert.labels},
+            "start": iso(alert.since),
+            "end": end,
+            "value": alert.value,
+            "explanation": alert.explanation or alert.description,
+            "url": replace(alert, view={**alert.view, **until}).link(page),
+        }
+
+
+class Incidents:
+    """Those that are firing and the last `MAX_ENDED` to end, by serial number."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        stored = under(store, keys.INCIDENT).items()
+        self.all: dict[int, Incident] = {
+            int.from_bytes(key): decode(value, Incident) for key, value in stored
+        }
+        """Oldest first."""
+        self.open = {
+            key_of(own.alert.name, own.alert.slice): serial
+            for serial, own in self.all.items()
+            if own.end is None
+        }
+        """The serial number of each firing alert's, by `key_of`."""
+        self._last_serial = max(self.all, default=0)
+
+    def begin(self, key: bytes, incident: Incident) -> None:
+        """Add one for an alert that has fired."""
+        self.open[key] = self._last_serial = self._last_serial + 1
+        self.put(self._last_serial, incident)
+
+    def end(self, key: bytes, now: float) -> int:
+        """Note that an alert has resolved. Returns its incident's serial number."""
+        incident = self.all[serial := self.open.pop(key)]
+        self.put(serial, replace(incident, end=max(now, incident.alert.since)))
+        if (excess := len(self.all) - len(self.open) - MAX_ENDED) > 0:
+            ended = sorted((own.end, n) for n, own in self.all.items() if own.end is not None)
+            self.delete(number for _, number in ended[:excess])
+        return serial
+
+    def put(self, serial: int, incident: Incident) -> None:
+        """Add or replace one."""
+        self.all[serial] = incident
+        self._store.set_metadata({keys.INCIDENT + serial.to_bytes(8): encode(incident)})
+
+    def delete(self, serials: Iterable[int]) -> None:
+        """Remove some that have ended."""
+        for serial in serials:
+            del self.all[serial]
+            self._store.set_metadata({keys.INCIDENT + serial.to_bytes(8): None})
+
+    def newest_first(self) -> list[Incident]:
+        """A list that later changes leave alone."""
+        return list(reversed(self.all.values()))
