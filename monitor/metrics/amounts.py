@@ -18,6 +18,12 @@ def _absent(s: WindowStats) -> Floats:
     return np.full(s.shape, np.nan)
 
 
+def _missed(s: WindowStats) -> Floats:
+    # Pairs that all lack an amount must not read as nothing missed.
+    lacking = (s.support.sum(axis=1) == 0) & (s.pairs > 0)
+    return np.where(lacking[:, None], np.nan, s.fn)
+
+
 def _of_amounts(metric: Metric, name: str, text: str) -> Metric:
     """A per-class metric with each pair weighed by its amount."""
 
@@ -38,7 +44,7 @@ METRICS = [
         PRECISION, "amount_precision", "Share of the amount predicted as the class that was of it."
     ),
     _of_amounts(
-        replace(RECALL, formula=lambda s: s.fn, better="lower", unit="total", interval=None),
+        replace(RECALL, formula=_missed, better="lower", unit="total", interval=None),
         "amount_missed",
         "Total amount of the class's cases that were predicted otherwise.",
     ),

@@ -159,6 +159,11 @@ def test_amounts_stand_beside_the_counted_figures():
     )
 
 
+def test_with_no_amount_on_any_pair_the_amount_missed_is_unknown():
+    report = report_on({"actual": [1, 1], "prediction": [1, 0]}, amount="usd")
+    assert report["per_class"]["1"]["amount_missed"] is None
+
+
 def test_amounts_are_scaled_by_weights_and_review_rates():
     events = {"actual": [1, 1, None], "prediction": [1, 0, 0], "usd": [10, 5, 7], "w": [1, 3, 1]}
     report = report_on(events, amount="usd", weight="w", **SAMPLED)
