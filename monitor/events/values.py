@@ -18,6 +18,8 @@ _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
 _ROUNDED = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 _FRACTION = re.compile(r"\+?[0-9]*[.,]?[0-9]+(?:[eE]-[0-9]+)?")
 _THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+# Not by points: beside 1.250,5 a column would hold 15.000, which reads as fifteen.
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([, '\xa0\u202f])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")
 NOT_A_NUMBER = ("NaN", "nan")
 # How R, pandas, SQL, SAS and spreadsheets write a missing value, in lower case. Where a number or a
 # time is due, each means absent. As a class it may be real, so it only draws a warning.
@@ -148,6 +150,8 @@ def quantity(value: Any, field: str) -> float:
     if isinstance(value, str) and _THOUSANDS.fullmatch(value.strip()):
         reason = "may have a decimal comma or a thousands separator: write it without the comma"
         raise RowError("bad_value", f"{field} {quoted(value)} {reason}")
+    if isinstance(value, str) and (grouped := _GROUPED.fullmatch(value.strip())):
+        value = value.replace(grouped[1], "")
     return number(value, field)
 
 

@@ -85,6 +85,19 @@ def test_a_bad_weight_rejects_its_row_even_after_good_ones(bad):
     assert figures(monitor)["adjusted_matrix"] == [[0, 0], [0, 6.5]]
 
 
+def test_thousands_separators_are_read_where_they_leave_no_doubt():
+    monitor = monitor_of(amount="usd")
+    clear, doubtful = (
+        ["1,250.5", "1\xa0250,5", "2,000,000", "3 000"],
+        ["1,250", "1,250,5", "1.250,5"],
+    )
+    receipt = monitor.observe_many(
+        [*(row for usd in clear + doubtful for row in pairs(0, 1, usd=usd))]
+    )
+    assert receipt.rejected == len(doubtful)
+    assert figures(monitor)["per_class"]["1"]["amount_missed"] == 2_005_501
+
+
 def test_other_columns_named_weight_and_amount_are_the_users_own():
     model = {"weight": "w", "segments": ["weight", "amount"], "fields": {"amount": "band"}}
     monitor = monitor_of(**model)
