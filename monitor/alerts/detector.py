@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.alerts import mixture, trials, weighting
+from monitor.alerts import mixture, replaced, trials, weighting
 from monitor.alerts.baseline import BaselineEstimator, BlockStats
 from monitor.alerts.drift import RiverDetector
 from monitor.alerts.mixture import BLOCK, FALL, RISE, in_blocks, progress
@@ -42,6 +42,7 @@ class DetectorState(msgspec.Struct, rename=_STORED_NAMES):
     """The latest steps, which give the alert's value. An alarm cuts them back to the change."""
     drift: tuple[int, bytes] = (0, b"")
     weights: RecentWeights = msgspec.field(default_factory=RecentWeights)
+    credit: replaced.Credit = (0, 0)
 
 
 class Detector:
@@ -90,6 +91,7 @@ class Detector:
 
     def feed(self, steps: Steps) -> list[int]:
         """Take single trials, or one bucket. Returns the steps at which it fired or resolved."""
+        steps, self.state.credit = replaced.standing(steps, self.state.credit)
         transitions, done, steps = [], 0, self.state.weights.with_units(steps)
         while done < len(steps):
             taken = steps[done : done + _STEPS_AT_ONCE]

@@ -15,7 +15,7 @@ from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
 from monitor.counts import cells, multilabel
 from monitor.counts.cells import Counts, Ints
-from monitor.counts.changes import Changes, groups
+from monitor.counts.changes import OUTCOME, Changes, groups
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, MAX_SLICES, OVERALL, Vocabulary
 from monitor.metrics.window_stats import Floats
 
@@ -56,7 +56,9 @@ class TrialReader:
                 paired = changes.sign * (changes.actual >= FIRST_CLASS)
                 weights *= self._factors(keys, changes.sign, paired, paired * weights)
             changes = replace(changes, optional=changes.optional | {"weight": weights})
-        pairs = changes.new_pairs
+        pairs, assumes = changes.new_pairs, changes.assumed.any()
+        if assumes:  # with the assumed pairs that real outcomes take out
+            pairs = changes.pairs.take(changes.pairs.cause <= OUTCOME)
         if self._model.multilabel and len(pairs):
             owners, actual, predicted = self._as_single_label(pairs)
             rows, classes, failed = self._trials(actual, predicted)
@@ -66,6 +68,8 @@ class TrialReader:
         steps = trials.singles(
             failed, pairs.optional["weight"][rows] if self.weighs(self._model) else None
         )
+        if assumes:
+            steps = msgspec.structs.replace(steps, trials=pairs.sign[rows].astype(np.int8))
         if self.keyed:
             slices = self._slices(pairs.slices[rows])
             keys = detector_key(slices, classes) * (slices > 0 if self._rule.segment else 1)

@@ -29,6 +29,7 @@ class Steps(Struct, frozen=True, eq=False, array_like=True):
 
     failures: NDArray[Any]
     trials: NDArray[Any]
+    """-1 withdraws a single trial whose assumed outcome has been replaced."""
     keys: NDArray[Any]
     """One column that says which detector each is for, where a rule has several. Else none."""
     weights: NDArray[Any] | None = None

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from monitor.config.load import validate
-from tests.support.alerting import Rig, with_rules
+from tests.support.alerting import START, Rig, with_rules
+from tests.support.fleet import Fleet
 from tests.support.monitors import config, figures, monitor_of, scrape
 from tests.support.servers import sample
 
@@ -47,6 +48,54 @@ def test_misses_that_are_reported_after_the_assumption_reach_detectors_and_windo
     model = rig.engine.snapshot(rig.now).model()
     assert model.report("news")["matrix"] == [[0, 0], [900, 0]]
     assert model.report("last")["matrix"] == [[100, 0], [900, 0]]
+
+
+def backlog(size, precision=0.9):
+    """Old predictions, each followed by its outcome. Half are flagged, 5% of the rest missed."""
+    chance, rows = np.random.default_rng(1), []
+    for number in range(size):
+        flagged, time = number % 2, START - 9 * HOUR + number
+        actual = int(chance.random() < (precision if flagged else 0.05))
+        rows += predictions([number], flagged, timestamp=time)
+        rows += outcomes([number], actual, timestamp=time + 1)
+    return rows
+
+
+METRICS = ("precision", "recall", "accuracy", "specificity")
+DETECTORS = [{"name": metric, "metric": metric, "falls_below": 0.8} for metric in METRICS]
+
+
+@pytest.mark.parametrize("size", [3000, 101])
+@pytest.mark.parametrize("only_positives", [False, True])
+def test_a_healthy_backlog_fires_nothing(size, only_positives, tmp_path):
+    rig = Rig(with_rules(*DETECTORS, outcomes=ASSUME), tmp_path)
+    rows = [row for row in backlog(1500) if not only_positives or row.get("actual") != 0]
+    for start in range(0, len(rows), size):
+        rig.send(rows[start : start + size])
+        if start % 1010 == 0:
+            rig.restart()
+    assert rig.states("name") == dict.fromkeys(METRICS, "ok") and not rig.transitions
+    window = rig.engine.snapshot(rig.now).model().report()
+    for alert in rig.engine.alerts.statuses:
+        assert alert.value == pytest.approx(window["per_class"]["1"][alert.name], abs=0.003)
+
+
+def test_an_unhealthy_backlog_fires_on_its_assumptions():
+    rig = Rig(with_rules(DETECTORS[0], outcomes=ASSUME))
+    assert rig.send([row for row in backlog(1500, 0.5) if row.get("actual") != 0]) == "firing"
+
+
+def test_workers_replace_assumptions_as_one_process_does():
+    rules = with_rules(*DETECTORS, outcomes=ASSUME, windows={"last": {"last": 300}})
+    fleet, rig, rows = Fleet(validate(rules), partitions=1), Rig(rules), backlog(400)
+    fleet.send(*rows)
+    rig.send(rows)
+    fleet.engine.evaluate(fleet.now)
+    found = [
+        {a.name: (a.state, a.value) for a in own.engine.alerts.statuses} for own in (fleet, rig)
+    ]
+    assert found[0] == found[1] and found[0]["precision"][0] == "ok"
+    assert fleet.model().report()["matrix"] == rig.engine.snapshot(START).model().report()["matrix"]
 
 
 def test_the_last_pairs_are_exactly_the_latest_matched(clock):

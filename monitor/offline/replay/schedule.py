@@ -1,7 +1,8 @@
 """Which evaluations a replay may skip, and which rows it may apply together.
 
 Slot s is the evaluation at s times `evaluation_interval`, and sees every row up to that time. A
-slot is skipped only if no alert can begin to be pending, fire or resolve in it.
+slot is skipped only if no alert can begin to be pending, fire or resolve in it. The exception is a
+rule on a window that is adjusted for delay, which is evaluated at least four times a bucket.
 """
 
 import math
@@ -160,7 +161,7 @@ class Schedule:
         found = [due if math.isinf(due) else due // self._interval, _after(self._wakes, slot)]
         slack: dict[tuple[str | None, bool], int] = {}
         for rule, reading in engine.alerts.results.values():
-            if rule.metric is not None:
+            if rule.metric is not None and not self._adjusted_windows(rule):
                 for window in (rule.window, rule.compared_with or rule.window):
                     plain = rule.measured.key in _OF_THE_MATRIX
                     key = None if rule.sequential else window, plain
@@ -170,11 +171,17 @@ class Schedule:
             found.append(_after(source if plain else self._all_moves, slot, moves))
         return max(slot + 1, min(found))
 
+    def _adjusted_windows(self, rule: AlertConfig) -> list[WindowConfig]:
+        """A rule's windows that are adjusted for delay. Their figures move with the clock."""
+        named = (self._model.windows[name] for name in (rule.window, rule.compared_with) if name)
+        return [window for window in named if window.adjust_for_delay]
+
     def _deadlines(self, engine: Engine) -> Iterator[float]:
         alerts = engine.alerts
         for status, (rule, reading) in zip(alerts.statuses, alerts.results.values(), strict=True):
             yield status.since + rule.for_ if status.state == "pending" else math.inf
             yield reading.due
+            yield from (engine.now + own.bucket / 4 for own in self._adjusted_windows(rule))
         rules = [rule for rule in self._config.alerts if rule.metric]
         if self._model.outcomes.assume or any(r.measured.key not in _OF_THE_MATRIX for r in rules):
             yield engine.next_due()

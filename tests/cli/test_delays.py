@@ -1,0 +1,38 @@
+"""Outcome delay on the command line: the table of delays, and a replay of an adjusted window."""
+
+import json
+import re
+
+import polars as pl
+import pytest
+
+from tests.support.delayed import MODEL, WINDOWS, between, events
+from tests.support.monitors import config
+
+
+@pytest.fixture
+def files(tmp_path):
+    """Sixty days of recall 0.8 and twenty of 0.6, and a config with one rule."""
+    streams = (between(own, 0, 80) for own in (events(60), events(20, 0.6, first_day=60)))
+    tables = [pl.DataFrame({name: own.tolist() for name, own in s.items()}) for s in streams]
+    pl.concat(tables).write_csv(tmp_path / "events.csv")
+    rule = {"metric": "recall", "below": 0.75, "confidence": True}
+    top = {"alerts": [rule | {"name": "now", "window": "now"}]}
+    windows = {"now": WINDOWS["now"] | {"resolution": "7d"}}
+    (tmp_path / "monitor.yaml").write_text(
+        json.dumps(config(top, **MODEL | {"history": {}}, windows=windows))
+    )
+    return tmp_path / "events.csv", tmp_path / "monitor.yaml"
+
+
+def test_a_report_shows_the_delays(evalmon, files):
+    for options in (["--positive", "fraud", "--settled-after", "45d"], ["--config", files[1]]):
+        printed = evalmon("report", files[0], *options)[1]
+        assert re.search(r"Outcome delay of fraud, .*older than 45d", printed)
+        assert re.search(r"\n +45d +1.000 +1.000 +1.000 +0.80\d +0.80\d$", printed, re.M)
+
+
+def test_a_replay_fires_soon_after_the_fall(answer, files):
+    (fired,) = answer("replay", files[0], "--config", files[1])["transitions"]
+    assert (fired["alert"], fired["state"]) == ("now", "firing")
+    assert "2024-12-08" < fired["time"] < "2024-12-18"  # five to fifteen days after the fall
