@@ -35,7 +35,7 @@ def scored():
 
 
 def about_to_settle():
-    when = time.time() - 2 * 3600 + 1
+    when = time.time() - 2 * 3600 + 3  # time enough for a busy machine to take them in
     return [{"model": "fraud", "version": "v1", "timestamp": when, **row} for row in scored()] * 5
 
 

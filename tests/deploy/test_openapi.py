@@ -4,6 +4,7 @@ import json
 import time
 
 import pytest
+import yaml
 from jsonschema import Draft202012Validator
 
 from monitor.errors import InputError
@@ -20,6 +21,13 @@ OPERATIONS = {
     for method, operation in methods.items()
 }
 REPORT = "/api/v1/models/{model}/windows/{window}"
+QUERIES = {
+    "report": {"version": "v6"},
+    "delays": {"version": "v6"},
+    "series": {"metric": "recall", "version": "v6"},
+    "explain": {"metric": "recall", "version": "v6"},
+    "compare": {"baseline": "v6", "candidate": "v7"},
+}
 
 
 def closed(schema):
@@ -41,8 +49,11 @@ def service(tmp_path_factory):
     for right in ("read", "write"):
         (folder / right).write_text(f"{right}-token")
         flags += [f"--{right}-token-file", folder / right]
-    config = EXAMPLE.read_text().replace("evaluation_interval: 15s", "evaluation_interval: 1s")
-    with Service(folder, config + "\nlimits: {body_bytes: 100000}\n", *flags) as running:
+    config = yaml.safe_load(EXAMPLE.read_text())
+    config |= {"evaluation_interval": "1s", "limits": {"body_bytes": 100_000}}
+    config["models"]["fraud"]["examples"] = 3
+    config["models"]["fraud"].setdefault("outcomes", {})["settled_after"] = "1h"
+    with Service(folder, config, *flags) as running:
         yield running
 
 
@@ -72,6 +83,17 @@ def test_the_document_lists_every_route_but_the_pages_own():
 @pytest.mark.parametrize(("method", "path"), OPERATIONS)
 def test_each_route_answers_as_described_and_needs_the_token_named(ask, method, path):
     body = {"json": pairs(hits=1)} if path.endswith("events") else {}
+    if query := QUERIES.get(path.rpartition("/")[2]):
+        body = {"params": query}
+        events = [
+            row
+            for hour in range(12)
+            for version, hits in (("v6", 18), ("v7", 9))
+            for row in pairs(
+                hits, 20 - hits, version=version, country="de", timestamp=time.time() - 3600 * hour
+            )
+        ]
+        ask("post", "/api/v1/events", json=events)
     ask(method, path, **body)
     ask(method, path, 401 if OPERATIONS[method, path]["security"] else 200, token="no", **body)
 
