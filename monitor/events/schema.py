@@ -19,7 +19,7 @@ class Type(Enum):
     TEXT = "string number null"
     ID = "string integer null"
     TIME = "number string null"
-    CLASS = "string number boolean null"
+    CLASS = "string number boolean array null"
     SCORE = "number null"
     QUANTITY = "number integer null"
     """A number from 0 to `MAX_QUANTITY`."""
@@ -52,9 +52,9 @@ SCHEMA = {
         Field("version", Type.TEXT, "Versions are never pooled.", "prediction"),
         Field("id", Type.ID, "Joins an outcome to its prediction."),
         Field("timestamp", Type.TIME, "ISO 8601 or Unix seconds."),
-        Field("prediction", Type.CLASS, "The predicted class.", "prediction"),
+        Field("prediction", Type.CLASS, "The predicted class, or a multilabel list.", "prediction"),
         Field("score", Type.SCORE, "The positive class's probability.", "prediction"),
-        Field("actual", Type.CLASS, "The true class.", "outcome"),
+        Field("actual", Type.CLASS, "The true class, or a multilabel list.", "outcome"),
         Field("weight", Type.QUANTITY, "How many predictions the pair stands for.", opt_in=True),
         Field("amount", Type.QUANTITY, "The money or size at stake.", opt_in=True),
     )

@@ -54,8 +54,13 @@ class MultilabelStats(WindowStats):
 
     @property
     def moments(self) -> list[Margins]:
-        """Σw and Σw² of each margin, and then of all the pairs."""
-        return [self.margins, self._margins(2), *(Margins(*[self._total(n)] * 4) for n in (1, 2))]
+        """Σw and Σw² of each margin, and then of the pairs that are predicted as it is."""
+        sums, pools = [self.margins, self._margins(2)], []
+        for tp, fp, fn, tn in sums:
+            trace = 1e-9 * (tp + fp + fn + tn)  # for a side that has had no pair
+            said, unsaid = tp + fp + trace, fn + tn + trace
+            pools.append(Margins(said, said, unsaid, unsaid))
+        return [*sums, *pools]
 
     def matrix(self, row: int = 0) -> NDArray[np.int64]:
         """Only the hits: no class is ever taken for another. Reports show no matrix."""

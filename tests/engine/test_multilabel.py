@@ -234,6 +234,19 @@ def test_warnings(code, events):
     assert [own["code"] for own in monitor.report().to_dict()["warnings"]] == [code]
 
 
+def test_each_class_has_a_binary_models_figures_with_weights_and_amounts():
+    chance, more = random.Random(2), {"weight": "w", "amount": "usd"}
+    sets = {side: [some(chance) for _ in range(200)] for side in ("actual", "prediction")}
+    numbers = {"w": [1 if own else 50 for own in sets["prediction"]], "usd": np.arange(200) / 3}
+    (ours := Monitor(config(**more))).observe_many(sets | numbers)
+    (binary := Monitor(any_config(**more))).observe_many(
+        {side: indicators(own, "a")[:, 0] for side, own in sets.items()} | numbers
+    )
+    found, expected = ours.report().to_dict()["per_class"]["a"], binary.report().to_dict()["per_class"]["1"]
+    assert found["amount_recall_interval"]
+    assert found == {key: own and pytest.approx(own) for key, own in expected.items()}
+
+
 def test_observe_keeps_no_hold_of_the_callers_list():
     monitor, labels = Monitor(config()), ["a"]
     for _ in range(3):
