@@ -10,6 +10,7 @@ themselves are in `Rows.optional`, as the bytes of their classes' sorted codes.
 True negatives are not kept, so a class that is learned late has those of earlier pairs too.
 """
 
+import struct
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +31,8 @@ _CODE = (1 << _CODE_BITS) - 1
 
 def packed(codes: Iterable[int]) -> bytes:
     """One set, as rows hold it."""
-    return np.array(sorted(set(codes)), "<u2").tobytes()
+    own = sorted(set(codes))
+    return struct.pack(f"<{len(own)}H", *own)
 
 
 def members(sets: NDArray[Any]) -> tuple[Ints, Ints]:

@@ -94,12 +94,14 @@ class _ClassCoder:
             return 0
         if not label_sets.is_set(name):
             return self._vocabulary.classes.get(self._vocabulary.class_name(name))
-        return self.learn(name) if all(map(self.known, label_sets.classes_in(name))) else None
+        known, names = self._vocabulary.classes, label_sets.classes_in(name)
+        return self.learn(name) if all(n in known or self.known(n) for n in names) else None
 
     def learn(self, name: str) -> int:
         if not label_sets.is_set(name):
             return self._vocabulary.class_code(name, self._limit)
-        self.sets.append(packed(map(self.learn, label_sets.classes_in(name))))
+        known = self._vocabulary.classes
+        self.sets.append(packed(known.get(n) or self.learn(n) for n in label_sets.classes_in(name)))
         return len(self.sets) - 1
 
 

@@ -6,6 +6,7 @@ In a `Batch`, a set is one name: a JSON list after a space, which no class can b
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import compress
 from typing import Any
 
@@ -27,6 +28,7 @@ _ITEM = re.compile(
     rf"""\s*+(?:(?:{_QUOTED})\s*+,?|([^,'"\[\]{{}}():][^,"\[\]{{}}]*+)(?:,|$))\s*+"""
 )
 _SPACED_NUMBERS = re.compile(r"(?:\s*+(?:-?[0-9.]++|True|False))++\s*")
+_SCALARS, _COLLECTIONS = (str, int, float), (list, set, frozenset)
 _FLAGS: dict[object, bool] = {
     spelling: bool(n) for n in (0, 1) for spelling in (n, f"{n}", f"{n}.0", str(bool(n)))
 }
@@ -56,7 +58,8 @@ class SetReader:
     """Reads the sets of one model.
 
     >>> read = SetReader(ClassReader(["a", "b", "c"], 256), lambda name: 0.5)
-    >>> {read(value, "actual") for value in (["a", "c"], "c|A", "['a' 'c']", [1, 0, 1])}
+    >>> spellings = [["a", "c"], "c|A", "['a' 'c']", [1, 0, 1]]
+    >>> set(read.column(spellings, 4, "actual", RowErrors(4)).tolist())
     {' ["a","c"]'}
     """
 
@@ -67,26 +70,30 @@ class SetReader:
         """A column of sets. Each distinct value is read once."""
         if column is not None and (isinstance(column, list) or str(column.dtype) != "String"):
             column = list(map(frozen, columns.as_list(column)))
-        return columns.categories(column, rows, lambda value: self(value, field), errors)
+        # Sets are many, but the classes in them are few.
+        of_text = cache(partial(self.classes, field=field))
 
-    def __call__(self, value: Any, field: str) -> str | None:
+        def class_of(item: Any) -> str | None:
+            return of_text(item) if type(item) is str else self.classes(item, field)
+
+        return columns.categories(column, rows, lambda v: self._set(v, field, class_of), errors)
+
+    def _set(self, value: Any, field: str, class_of: Callable[[Any], str | None]) -> str | None:
         """The set's name, what `ClassReader` gives for an absent value, or a `RowError`."""
         if isinstance(value, str):
             value = self._split(value.strip(), field)
         if not isinstance(value, tuple | list):
-            name = self.classes(value, field)
+            name = class_of(value)
             return name and name_of([name])
-        flags = [
-            _FLAGS.get(item) if isinstance(item, str | int | float) else None for item in value
-        ]
-        if flags and None not in flags:
+        if value and all(isinstance(item, _SCALARS) and item in _FLAGS for item in value):
+            flags = [_FLAGS[item] for item in value]
             declared, repeats = self.classes.declared, len(set(flags)) < len(flags)
             if len(flags) == len(declared) and (repeats or not all(map(self.classes.find, value))):
                 return name_of(compress(declared, flags))
             if repeats:
                 reason = "looks like a 0 or 1 for each class: declare as many `classes`, in order"
                 raise RowError("bad_value", f"{field} {quoted(list(value))} {reason}")
-        return name_of(filter(None, (self.classes(item, field) for item in value)))
+        return name_of(filter(None, map(class_of, value)))
 
     def _split(self, text: str, field: str) -> list[Any] | str:
         """The items of a set that is written as text, or the text if it is a single one."""
@@ -119,7 +126,7 @@ def frozen(value: Any) -> Any:
     """A list, set or array as a tuple, which can be looked up. Anything else is left as it is."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
-    return tuple(value) if isinstance(value, list | set | frozenset) else value
+    return tuple(value) if isinstance(value, _COLLECTIONS) else value
 
 
 def _items(text: str, field: str) -> list[Any]:

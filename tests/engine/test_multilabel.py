@@ -242,7 +242,10 @@ def test_each_class_has_a_binary_models_figures_with_weights_and_amounts():
     (binary := Monitor(any_config(**more))).observe_many(
         {side: indicators(own, "a")[:, 0] for side, own in sets.items()} | numbers
     )
-    found, expected = ours.report().to_dict()["per_class"]["a"], binary.report().to_dict()["per_class"]["1"]
+    found, expected = (
+        ours.report().to_dict()["per_class"]["a"],
+        binary.report().to_dict()["per_class"]["1"],
+    )
     assert found["amount_recall_interval"]
     assert found == {key: own and pytest.approx(own) for key, own in expected.items()}
 
