@@ -6,6 +6,7 @@ The mock keeps 5 MiB a partition, so a long stream is spread over several topics
 import signal
 import time
 from contextlib import ExitStack
+from statistics import median
 
 import msgspec
 
@@ -21,9 +22,16 @@ from tests.support.basics import eventually
 from tests.support.kafka import PARTITIONS, Cluster, State, Worker
 from tests.support.servers import Service
 
-IDS, WORKER_IDS, STREAM_IDS = 500_000, 150_000, 125_000
+IDS, WORKER_IDS, STREAM_IDS = 500_000, 200_000, 125_000
 TOPICS = [f"events-{number}" for number in range(8)]
 GROUPS = [f"fleet-{number}" for number in range(4)]
+
+
+def ratio(name, rates, peers, at_least):
+    """The median of several rounds' ratios, with their range."""
+    each = [rate / peer for rate, peer in zip(rates, peers, strict=True)]
+    detail = f"{median(rates):,.0f} against {median(peers):,.0f} events/s"
+    return Result(name, median(each), f"{detail}; {min(each):.2f} to {max(each):.2f}", at_least)
 
 
 def counted(service):
@@ -64,35 +72,41 @@ def source_and_http(folder):
 
 
 def workers_rate(folder, count):
+    """Events a second on a backlog, which is written while the workers are suspended."""
     records = [line for _, body in load.joined(WORKER_IDS) for line in body.splitlines()]
     with Cluster() as cluster, ExitStack() as stack:
         config = load.CONFIG | {"sources": cluster.source("events", changes_topic="changes")}
-        service = Service(folder / "serve", config | {"evaluation_interval": "1s"})
+        service = Service(folder / "serve", config)
         fleet = [stack.enter_context(Worker(folder / str(n), service.config)) for n in range(count)]
         stack.enter_context(service)
         eventually(lambda: all(worker.has_partitions for worker in fleet), 180)
-        start = time.perf_counter()
+        eventually(lambda: service.metric("evalmon_kafka_up"))
+        for worker in fleet:
+            worker.process.send_signal(signal.SIGSTOP)
         cluster.send("events", records, "lz4")
+        for worker in fleet:
+            worker.process.send_signal(signal.SIGCONT)
+        start = time.perf_counter()
         wait_for(service, len(records))
         return len(records) / (time.perf_counter() - start)
 
 
-def bulletins():
+def change_messages():
     """What a shard makes of predictions and their outcomes: one change for each."""
     config, now = validate(load.CONFIG), time.time()
     router, shard, state, made = Router(config, 1), Shard("", "", 0), State(), []
     records = [line for _, body in load.joined(STREAM_IDS) for line in body.splitlines()]
     for first in range(0, len(records), size := 1000):
         table = table_of(records[first : first + size], [now * 1000] * size, config)
-        for _, parcel in router.route(table, ("events", 0), range(first, first + size), now)[0]:
-            made += shard.take(parcel, first // size, state)
-    assert sum(news.rows for news in made) == len(records)
+        for _, routed in router.route(table, ("events", 0), range(first, first + size), now)[0]:
+            made += shard.take(routed, first // size, state)
+    assert sum(int((message.changes.sign > 0).sum()) for message in made) == len(records)
     return made
 
 
 def changes_rate(folder):
-    """Sixteen partitions' bulletins, which differ only in the partition that they name."""
-    made, sources = bulletins(), []
+    """Sixteen partitions' change_messages, which differ only in the partition that they name."""
+    made, sources = change_messages(), []
     with Cluster() as cluster:
         for group in GROUPS:
             sources += cluster.source("events", group=group, changes_topic=group)
@@ -108,12 +122,14 @@ def changes_rate(folder):
 
 def run():
     with scratch() as folder:
-        kafka, http = source_and_http(folder)
-        detail = f"{kafka:,.0f} against {http:,.0f} events/s"
-        yield Result("Kafka source / HTTP, joined events", kafka / http, detail, at_least=0.7)
+        rounds = [
+            (*source_and_http(own), workers_rate(own / "one", 1), workers_rate(own / "two", 2))
+            for own in (folder / str(number) for number in range(3))
+        ]
+        kafka, http, one, two = zip(*rounds, strict=True)
+        yield ratio("Kafka source / HTTP, joined events", kafka, http, 0.7)
+        yield ratio("one worker / the Kafka source", one, kafka, 0.5)
+        yield ratio("two workers / one", two, one, 1.8)
         rate = changes_rate(folder / "changes")
         name = "workers' changes applied, millions a second"
         yield Result(name, rate / 1e6, "1,000 changes a record, three windows", at_least=2)
-        for count, name in enumerate(["one worker", "two workers"], 1):
-            rate = workers_rate(folder / f"workers-{count}", count)
-            yield Result(f"{name} / the Kafka source", rate / kafka, f"{rate:,.0f} events/s")

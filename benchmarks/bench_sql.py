@@ -2,14 +2,13 @@
 
 import time
 from datetime import UTC, datetime
-from statistics import median
 
 import msgspec
 import psycopg
 
 from benchmarks import load
-from benchmarks.bench_kafka import backlog_rate, wait_for
-from benchmarks.harness import Result, scratch
+from benchmarks.bench_kafka import backlog_rate, ratio, wait_for
+from benchmarks.harness import scratch
 from tests.support.databases import Postgres
 from tests.support.servers import Service
 
@@ -45,9 +44,4 @@ def run():
                 http = 2 * IDS / load.send(service.port, map(load.request, bodies))
                 wait_for(service, 2 * IDS)
             rounds.append((backlog_rate(folder / f"sql-{number}", sources, 2 * IDS), http))
-    ratios, (sql, http) = (
-        [own / peer for own, peer in rounds],
-        map(median, zip(*rounds, strict=True)),
-    )
-    detail = f"{sql:,.0f} against {http:,.0f} events/s; {min(ratios):.2f} to {max(ratios):.2f}"
-    yield Result("SQL source / HTTP, joined events", median(ratios), detail, at_least=0.5)
+    yield ratio("SQL source / HTTP, joined events", *zip(*rounds, strict=True), 0.5)

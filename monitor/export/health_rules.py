@@ -142,6 +142,13 @@ def health_rules(config: Config, ours: str, runbooks: str) -> list[Rule]:
                 "ticket",
                 "Retention removed records of {{ $labels.topic }} before they were counted",
             ),
+            (
+                "EvalmonWorkerStateDamaged",
+                happened(names.KAFKA_DAMAGED),
+                "0s",
+                "ticket",
+                "A worker of {{ $labels.source }} restored wrong state: some ids may be miscounted",
+            ),
         ]
     held = {"record": _TARGETS, "expr": f"{up} or {vanished}"}
     return [held, *(alert_rule(*alert, runbooks) for alert in alerts)]

@@ -179,6 +179,9 @@ KAFKA_RESETS = _named(
 KAFKA_REPEATS = _named(
     "kafka_repeated_changes_total", "Workers' changes that came again and were dropped.", "source"
 )
+KAFKA_DAMAGED = _named(
+    "kafka_damaged_restores_total", "Times that a worker's restored state was wrong.", "source"
+)
 SQL_UP = _named("sql_up", "1 while a source's query works and its rows can be read.", "source")
 SQL_ERRORS = _named("sql_errors_total", "Failed queries, and doubtful cursors.", "source")
 SQL_LAG = _named("sql_lag_rows", "Rows left in the present scan, the overlap's too.", "source")

@@ -10,7 +10,6 @@ from contextlib import closing
 from pathlib import Path
 
 from confluent_kafka import KafkaException
-from quixstreams import Application
 from quixstreams.checkpointing.exceptions import CheckpointProducerTimeout, InvalidStoredOffset
 from quixstreams.exceptions import PartitionAssignmentError, QuixException
 from quixstreams.kafka.exceptions import BaseKafkaException
@@ -22,6 +21,7 @@ from monitor.config.sources import KafkaConfig
 from monitor.errors import ConfigError, StorageError, listed
 from monitor.sources.kafka import KafkaErrors, Settings, settings_of
 from monitor.sources.kafka.dead_letters import DeadLetters
+from monitor.workers.batching import BatchApplication
 from monitor.workers.continuity import ContinuityCheck, RestartError
 from monitor.workers.processor import Processor
 from monitor.workers.producer import OrderedProducer
@@ -36,7 +36,6 @@ _TRANSIENT = (
     PartitionAssignmentError,
 )
 _PAUSE, _TIMEOUT, _STOP_WITHIN = 2, 10, 20
-_CHECKPOINT_RECORDS = 50_000
 _SESSION_MS = 45_000  # librdkafka's default
 _NUMBERS = ("max.poll.interval.ms", "session.timeout.ms")  # used in arithmetic, here or by Quix
 
@@ -92,19 +91,15 @@ def _run(
     # A checkpoint's events are split among the partitions, and small batches cost more an event.
     interval = min(max(0.5, partitions / 25), 5, lease / 4)
     # With an address given, Quix contacts those brokers and nothing else.
-    app = Application(
+    app = BatchApplication(
         source.brokers,
         consumer_group=source.worker_group,
         auto_offset_reset="earliest",
         commit_interval=interval,
-        commit_every=_CHECKPOINT_RECORDS,
-        consumer_poll_timeout=0.1,
         consumer_extra_config=client,
         producer_extra_config={"compression.type": "lz4"} | client,
         state_dir=data,
         rocksdb_options=RocksDBOptions(block_cache_size=128 << 20, write_buffer_size=32 << 20),
-        on_consumer_error=lambda *_: False,
-        on_processing_error=lambda *_: False,
         loglevel=None,
         request_timeout=_TIMEOUT,
         broker_availability_timeout=0,
@@ -117,6 +112,7 @@ def _run(
     like = TopicManager.derive_topic_config(inputs)
     keyed, changes = topic(source.keyed_topic, like), topic(source.changes_topic or "", like)
     repartitioned = app.dataframe(keyed)
+    repartitioned.register_store()
     context = repartitioned.processing_context
     continuity = ContinuityCheck(context.consumer, admin.admin_client, read)
     dead_letters = DeadLetters(settings, source.dead_letter_topic, errors)
@@ -125,7 +121,7 @@ def _run(
             config,
             source,
             (keyed, changes),
-            context.consumer,
+            context,
             continuity,
             producer,
             dead_letters,
@@ -133,7 +129,7 @@ def _run(
         )
         for events in inputs:
             app.dataframe(events).sink(processor)
-        repartitioned.update(processor.join, stateful=True)
+        app.on_records = processor.take
         context.dataframe_registry.register_periodic_task(processor.send_ticks)
         log.info("working on %s, in the group %s", listed(source.topics), source.worker_group)
         app.run(collect=False)

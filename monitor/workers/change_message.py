@@ -45,6 +45,8 @@ class ChangeMessage(Struct, tag="changes/2", omit_defaults=True):
     topic: str = ""
     """Where the events came from. Empty for what the clock caused."""
     lost: int = 0
+    damaged: bool = False
+    """Whether a worker has restored state that fails its checksum."""
 
     def __post_init__(self) -> None:
         if (own := self.changes) is not None:

@@ -15,7 +15,7 @@ from monitor.workers import change_message, merge
 
 
 class ChangeSource(KafkaSource):
-    """Also exports the poison and losses that the workers report."""
+    """Also exports the poison, losses and damage that the workers report."""
 
     records_at_once = 50  # each stands for thousands of events
 
@@ -34,6 +34,7 @@ class ChangeSource(KafkaSource):
         def apply(state: DurableEngine, now: float) -> None:
             fresh, repeats = merge.apply(state.engine, state.database, messages, now)
             totals = Counter({(names.KAFKA_REPEATS, ""): repeats})
+            totals[names.KAFKA_DAMAGED, ""] = sum(message.damaged for message in fresh)
             for message in filter(lambda message: message.topic, fresh):
                 totals[names.KAFKA_POISON, message.topic] += sum(message.rejected.values())
                 totals[names.KAFKA_LOST, message.topic] += message.lost

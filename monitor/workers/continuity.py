@@ -2,9 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import pairwise
 
 import confluent_kafka as ck
+import numpy as np
 from confluent_kafka.admin import AdminClient
 from quixstreams.kafka.consumer import BaseConsumer
 
@@ -40,7 +40,7 @@ class ContinuityCheck:
         """
         expected, self._next[part] = self._next.get(part), offsets[-1] + 1
         rewound = RestartError(f"the consumer went back in {part[0]}[{part[1]}]")
-        if offsets[0] < (expected or 0) or any(a >= b for a, b in pairwise(offsets)):
+        if offsets[0] < (expected or 0) or (np.diff(offsets) <= 0).any():
             raise rewound
         if expected == offsets[-1] + 1 - len(offsets):
             return expected, 0

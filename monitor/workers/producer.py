@@ -1,6 +1,7 @@
 """A Kafka producer for the workers' own topics: records arrive in order, with none left out."""
 
-from contextlib import suppress
+from collections.abc import Iterable
+from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
 
@@ -15,6 +16,7 @@ class OrderedProducer:
             "enable.idempotence": True,
             "enable.gapless.guarantee": True,
             "message.timeout.ms": 0,
+            "delivery.report.only.error": True,
             "error_cb": errors,
             "on_delivery": self._delivered,
         }
@@ -23,11 +25,24 @@ class OrderedProducer:
 
     def send(self, topic: str, partition: int, key: bytes, value: bytes) -> None:
         """Queue a record."""
-        while True:
-            with suppress(BufferError):
-                self._producer.produce(topic, value, key, partition)
-                return
-            self._producer.poll(1)
+        self.send_all(topic, partition, [(key, value)], [])
+
+    def send_all(
+        self,
+        topic: str,
+        partition: int,
+        records: Iterable[tuple[bytes, bytes | None]],
+        headers: list[tuple[str, Any]],
+    ) -> None:
+        """Queue keys and their values."""
+        produce = self._producer.produce
+        for key, value in records:
+            while True:
+                try:
+                    produce(topic, value, key, partition, headers=headers)
+                    break
+                except BufferError:
+                    self._producer.poll(1)
 
     def _delivered(self, error: KafkaError | None, _message: object) -> None:
         self._error = self._error or error

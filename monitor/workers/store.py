@@ -9,24 +9,23 @@ _ID, _QUEUE = b"i", b"q"
 
 
 class State(Protocol):
-    """What is used of Quix's `State`."""
+    """One partition's keys and values."""
 
-    def get_bytes(self, key: bytes, /) -> bytes | None: ...
+    def get_many(self, keys: Sequence[bytes], /) -> Sequence[bytes | None]: ...
 
-    def set_bytes(self, key: bytes, value: bytes, /) -> None: ...
-
-    def delete(self, key: bytes, /) -> None: ...
+    def put_many(self, items: Iterable[tuple[bytes, bytes | None]], /) -> None:
+        """A value of None deletes its key."""
 
 
 def read(state: State, key: bytes, kind: Any = Any) -> Any:
     """A stored value, or None."""
-    value = state.get_bytes(key)
+    [value] = state.get_many([key])
     return None if value is None else decode(value, kind)
 
 
 def write(state: State, key: bytes, value: Any) -> None:
     """Store a value."""
-    state.set_bytes(key, encode(value))
+    state.put_many([(key, encode(value))])
 
 
 class StateStore:
@@ -36,16 +35,10 @@ class StateStore:
         self._state = state
 
     def get(self, keys: Sequence[bytes]) -> Sequence[bytes | None]:
-        get = self._state.get_bytes
-        return [get(_ID + key) for key in keys]
+        return self._state.get_many([_ID + key for key in keys])
 
     def put(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:
-        state = self._state
-        for key, value in items:
-            if value is None:
-                state.delete(_ID + key)
-            else:
-                state.set_bytes(_ID + key, value)
+        self._state.put_many([(_ID + key, value) for key, value in items])
 
     def enqueue(self, queue: bytes, time: float, value: bytes) -> None:
         size, serial = self._get(queue, "size") or (0, 0)
@@ -82,7 +75,7 @@ class StateStore:
 
     def _pop(self, queue: bytes, slot: int) -> Any:
         value = self._get(queue, slot)
-        self._state.delete(_key(queue, slot))
+        self._state.put_many([(_key(queue, slot), None)])
         return value
 
 

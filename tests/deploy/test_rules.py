@@ -109,6 +109,7 @@ def test_instances_with_unequal_traffic_give_the_pooled_figures(promtool):
         ("EvalmonNotificationsDropped", "notifications_dropped_total", "0x14 1x30", {}),
         ("EvalmonSqlDown", "sql_up", "1x9 0x30", {}),
         ("EvalmonSqlRowsSkipped", "sql_rows_without_cursor", "0x8 3x30", {}),
+        ("EvalmonWorkerStateDamaged", "kafka_damaged_restores_total", "0x14 1x30", {}),
         ("EvalmonKafkaDown", "kafka_up", "1x9 0x30", {}),
         ("EvalmonKafkaOffsetsReset", "kafka_resets_total", "_x20 1x30", {}),
         ("EvalmonKafkaRecordsLost", "kafka_lost_records_total", "0x14 7x30", {}),

@@ -13,6 +13,7 @@ from tests.support.servers import Service
 
 WINDOWS = {"total": {"lifetime": True}, "hour": {"duration": "1h"}}
 MODELS = {"m": {"classes": ["a", "b", "c"], "segments": ["country"], "windows": WINDOWS}}
+DAMAGED = "evalmon_kafka_damaged_restores_total"
 
 
 @pytest.fixture
@@ -58,6 +59,7 @@ def test_two_workers_equal_one_process_after_sigkill_of_a_worker_and_of_serve(cl
         eventually(lambda: accepted(service) >= len(events), 90)
         assert figures(service.report) == figures(alone(MODELS, events))
         assert service.metric("evalmon_kafka_repeated_changes_total") > 0
+        assert service.metric(DAMAGED) == 0
         heir.process.terminate()
         assert heir.process.wait(60) == 0 and "Traceback" not in heir.log
 
@@ -80,6 +82,7 @@ def test_a_worker_that_stalls_past_its_session_drops_its_checkpoint(cluster, tmp
         cluster.send("events", later)
         eventually(lambda: accepted(service) >= len(events + later), 90)
         assert figures(service.report) == figures(alone(MODELS, events + later))
+        assert service.metric(DAMAGED) == 0
 
 
 def test_a_worker_reports_poison_and_loss_and_settles_ids_with_no_traffic(cluster, tmp_path):
@@ -134,3 +137,23 @@ def test_a_worker_refuses_state_from_another_cluster(cluster, tmp_path):
     with Cluster() as other, Worker(tmp_path / "worker", serving(tmp_path, other).config) as worker:
         assert worker.process.wait(90) == 2
         assert "or this is another cluster" in worker.log and "Traceback" not in worker.log
+
+
+def test_a_restore_over_a_stale_changelog_entry_shows_in_the_scrape(cluster, tmp_path):
+    service, changelog = (
+        serving(tmp_path, cluster),
+        "changelog__evalmon-workers--evalmon-by-id--default",
+    )
+    with service:
+        with Worker(tmp_path / "first", service.config) as first:
+            for sent, event in enumerate([{"prediction": "a"}, {"actual": "b"}], 1):
+                cluster.send("events", [{"id": "the-id"} | event])
+                eventually(lambda sent=sent: accepted(service) == sent, 90)
+            first.process.terminate()
+            assert first.process.wait(60) == 0
+        stale, _ = (r for r in cluster.read(changelog) if r.key().endswith(b"the-id"))
+        place = {"partition": stale.partition(), "key": stale.key(), "headers": stale.headers()}
+        cluster.send(changelog, [stale.value()], **place)
+        with Worker(tmp_path / "heir", service.config) as heir:
+            eventually(lambda: service.metric(DAMAGED) == 1, 90)
+            assert "fails its checksum" in heir.log

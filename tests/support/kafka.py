@@ -48,7 +48,7 @@ class Cluster:
         """Send events or raw bytes. Without `partition`, each goes to the next in turn."""
         if compression not in self._producers:
             own = {"compression.type": compression, "enable.idempotence": True, "log_level": 0}
-            own["queue.buffering.max.messages"] = 0
+            own |= {"queue.buffering.max.messages": 0, "linger.ms": 200}  # `flush` does not linger
             self._producers[compression] = Producer(self.settings | own)
         producer = self._producers[compression]
         producer.list_topics(topic, 30)
@@ -149,10 +149,14 @@ class Worker:
 class State(dict):
     """Stands in for one partition of Quix's state."""
 
-    get_bytes, set_bytes = dict.get, dict.__setitem__
+    def get_many(self, keys):
+        return list(map(self.get, keys))
 
-    def delete(self, key):
-        self.pop(key, None)
+    def put_many(self, items):
+        for key, value in items:
+            self[key] = value
+            if value is None:
+                del self[key]
 
 
 def story(ids, seed, start, classes=("a", "b", "c")):
@@ -252,7 +256,7 @@ def _worker(trap, *arguments):
         return messages
 
     def flushing(processor):
-        seen.update("routed" for _ in processor._batches)
+        seen.update("routed" for _ in processor._held)
         spring("stall", signal.SIGSTOP)
         flush(processor)
 

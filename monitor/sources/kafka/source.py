@@ -51,7 +51,8 @@ class KafkaSource:
             )
         ]
         counters += product([names.KAFKA_RECORDS], self._topics)
-        counters += [(names.KAFKA_REPEATS, "")] if source.changes_topic else []
+        if source.changes_topic:
+            counters += [(names.KAFKA_REPEATS, ""), (names.KAFKA_DAMAGED, "")]
         self._totals = Counter(dict.fromkeys(counters, 0))
 
     def restore(self, database: Database) -> None:

@@ -1,0 +1,120 @@
+"""One partition's state: Quix's RocksDB and changelog, used a batch at a time, with a checksum.
+
+Quix writes its changelog before it commits, with no fence, so a restore can mix entries of
+different ages. Each checkpoint therefore stores the sum of all entries' CRCs. A restore keeps the
+difference between what it has loaded and that sum, which must end at zero.
+"""
+
+import json
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress
+from typing import Any, cast
+from zlib import crc32
+
+from quixstreams.state.base import PartitionTransaction, PartitionTransactionCache
+from quixstreams.state.metadata import (
+    CHANGELOG_CF_MESSAGE_HEADER,
+    CHANGELOG_PROCESSED_OFFSETS_MESSAGE_HEADER,
+)
+from quixstreams.state.rocksdb import RocksDBStorePartition
+from rocksdict import Rdict, WriteBatch
+
+from monitor.workers.producer import OrderedProducer
+
+_PREFIX, _CHECKSUM = b"j|", b"checksum"
+_DIFFERENCE = b"difference"  # never in the changelog
+# Begins each value that the checksum covers. Those of data format 1 never begin so.
+_COVERED = b"\xc1"
+
+
+class PartitionState(RocksDBStorePartition):
+    """A `State`. Writes are held until the checkpoint, and dropped with it."""
+
+    uses_ttl_stamps = False
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._changed: dict[bytes, bytes | None] = {}
+        self._before: dict[bytes, bytes | None] = {}
+
+    @property
+    def _entries(self) -> Rdict:
+        # A reference kept here would hold the database's lock after Quix has closed it.
+        return self.get_or_create_column_family("default")
+
+    def _read(self, keys: list[bytes]) -> list[bytes | None]:
+        found = cast(list[bytes | None], self._entries.get(list(keys)))
+        self._before.update(zip(keys, found, strict=True))
+        return found
+
+    def get_many(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        full = [_PREFIX + key for key in keys]
+        values = map(self._changed.get, full, self._read(full))
+        return [value and value.removeprefix(_COVERED) for value in values]
+
+    def put_many(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:
+        self._changed.update({_PREFIX + key: value and _COVERED + value for key, value in items})
+
+    def _number(self, key: bytes) -> int:
+        return int(self._entries.get(key) or 0)
+
+    @property
+    def damaged(self) -> bool:
+        """Whether a restore gave something that no checkpoint held. The next one accepts it."""
+        return self._number(_DIFFERENCE) != 0
+
+    def publish(
+        self,
+        transaction: "PartitionTransaction[bytes, Any]",
+        producer: OrderedProducer,
+        processed: dict[str, int],
+    ) -> None:
+        """Start to send the held writes to the changelog, as Quix would more slowly.
+
+        The checksum goes in Quix's transaction, which follows them and tells Quix their offset.
+        """
+        changed = self._changed
+        self._read([key for key in changed if key not in self._before])
+        gained = _crcs(changed, changed.values()) - _crcs(changed, map(self._before.get, changed))
+        checksum = self._number(_CHECKSUM) + self._number(_DIFFERENCE) + gained
+        transaction.set_bytes(_CHECKSUM, b"%d" % checksum, prefix=b"")
+        headers = [
+            (CHANGELOG_CF_MESSAGE_HEADER, b"default"),
+            (CHANGELOG_PROCESSED_OFFSETS_MESSAGE_HEADER, json.dumps(processed).encode()),
+        ]
+        assert transaction.changelog_topic_partition
+        producer.send_all(*transaction.changelog_topic_partition, changed.items(), headers)
+
+    def write(
+        self, cache: PartitionTransactionCache, changelog_offset: int | None, batch: Any = None
+    ) -> None:
+        """Called by Quix once the checkpoint is committed."""
+        super().write(cache, changelog_offset, _batch(self._changed | {_DIFFERENCE: None}))
+        self._changed, self._before = {}, {}
+
+    def recover_from_changelog_message(
+        self, key: bytes, value: bytes | None, cf_name: str, offset: int, ttl_stamped: bool = False
+    ) -> None:
+        """Called by Quix for each committed record of a restore."""
+        old = self._entries.get(key)
+        if key == _CHECKSUM:
+            gained = int(old or 0) - int(value or 0)
+        else:
+            gained = _crcs([key], [value]) - _crcs([key], [old])
+        batch = _batch({key: value, _DIFFERENCE: b"%d" % (self._number(_DIFFERENCE) + gained)})
+        super().write(PartitionTransactionCache(), offset, batch)
+
+
+def _crcs(keys: Collection[bytes], values: Iterable[bytes | None]) -> int:
+    covered = [value if value and value[:1] == _COVERED else b"" for value in values]
+    return sum(map(crc32, filter(None, covered), map(crc32, compress(keys, covered))))
+
+
+def _batch(entries: dict[bytes, bytes | None]) -> WriteBatch:
+    batch = WriteBatch(raw_mode=True)
+    for key, value in entries.items():
+        if value is None:
+            batch.delete(key)
+        else:
+            batch.put(key, value)
+    return batch
