@@ -3,7 +3,7 @@
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, WrapSerializer, model_validator
 
 from monitor.config import multilabel
 from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
@@ -151,8 +151,14 @@ class HistoryConfig(Section):
     """For how long, by the prediction's time."""
 
 
+_OR_FALSE = WrapSerializer(lambda history, dump: dump(history) if history else False)
+
+
 def _history(given: object) -> object:
-    return {} if given is True else None if given is False else given
+    if isinstance(given, dict | HistoryConfig):
+        return given
+    # A key with no value must not mean `false`, which deletes the history.
+    return {} if given is None or TypeAdapter(bool).validate_python(given) else None
 
 
 class ModelConfig(Section):
@@ -189,7 +195,7 @@ class ModelConfig(Section):
     segment_entries: list[SegmentEntry] = Field([], alias="segments", max_length=MAX_SEGMENTS)
     """What to break the figures down by: a field's name, bins of a field, or a cross of two."""
     outcomes: OutcomesConfig = OutcomesConfig()
-    history: Annotated[HistoryConfig | None, BeforeValidator(_history)] = HistoryConfig()
+    history: Annotated[HistoryConfig | None, BeforeValidator(_history), _OR_FALSE] = HistoryConfig()
     """Counts of the past, by the minute, hour and day. `false` keeps none."""
     examples: int = Field(0, ge=0, le=1000)
     """How many of the newest wrong pairs to keep for each cell, with their ids and scores."""

@@ -4,6 +4,7 @@ import pytest
 
 from monitor import ConfigError
 from monitor.config.load import load, parse
+from monitor.config.overrides import amend
 from tests.support.basics import ROOT, run
 
 GOOD = """\
@@ -114,3 +115,14 @@ def test_the_examples_pass_check(example):
     result = run("check", "--config", example)
     assert result.returncode == 0, result.stderr
     assert "Estimated series" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("text", "days"), [("false", None), ("Off", None), ("true", 400), ("", 400), ("{keep: 9d}", 9)]
+)
+def test_history_is_off_only_when_the_file_says_so(text, days):
+    model = parse(GOOD.replace("    windows:", f"    history: {text}\n    windows:")).models[
+        "fraud"
+    ]
+    for own in (model, amend(model, beta=2)):
+        assert (own.history and own.history.keep / 86400) == days
