@@ -9,9 +9,11 @@ from monitor.config.schema import Limits
 from monitor.counts.bins import bins_of
 from monitor.counts.changes import PREDICTION, Changes
 from monitor.counts.multilabel import ACTUAL_SET, PREDICTED_SET, packed
+from monitor.errors import listed
 from monitor.events import label_sets
 from monitor.events.batch import Batch
 from monitor.events.columns import Coded
+from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary, encode
 
 
@@ -100,8 +102,13 @@ class _ClassCoder:
     def learn(self, name: str) -> int:
         if not label_sets.is_set(name):
             return self._vocabulary.class_code(name, self._limit)
-        known = self._vocabulary.classes
-        self.sets.append(packed(known.get(n) or self.learn(n) for n in label_sets.classes_in(name)))
+        known, names = self._vocabulary.classes, label_sets.classes_in(name)
+        new = [own for own in names if own not in known and not self.known(own)]
+        # All or none, or one bad row could take every place that is left.
+        if new and len(known) - (LABEL_SET in known) + len(new) > self._limit:
+            past = f"past the limit of {self._limit} classes (limits.classes)"
+            raise RowError("too_many_classes", f"{listed(new, 3)} would be {past}")
+        self.sets.append(packed(known.get(own) or self.learn(own) for own in names))
         return len(self.sets) - 1
 
 

@@ -133,6 +133,12 @@ def test_a_class_past_the_limit_rejects_its_row_here_and_from_workers():
         assert report["activity"]["rejected"] == {"too_many_classes": 2}
 
 
+def test_a_set_that_is_past_the_limit_teaches_no_class():
+    monitor = Monitor(config({"limits": {"classes": 3}}))
+    assert monitor.observe_many([{"prediction": list("vwxyz")}]).rejected == 1
+    assert not monitor.observe_many(CASE).rejected
+
+
 @pytest.fixture
 def run(capfd, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
