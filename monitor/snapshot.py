@@ -101,6 +101,8 @@ class VersionSnapshot:
     load: Callable[[], Mapping[str, Any]]
     last_seen: float | None
     live: bool
+    backfilled: bool = False
+    """Whether a backfill is under way, or no live event has come since one."""
 
     @cached_property
     def aggregates(self) -> Mapping[str, Any]:
@@ -133,6 +135,8 @@ class ModelSnapshot:
     started: Mapping[str, float]
     """When each aggregator that was changed or added in mid-stream began to count."""
     activity: Activity
+    backfills: int = 0
+    """How many batches of old events have come."""
 
     @cached_property
     def live_versions(self) -> list[str]:

@@ -1,6 +1,8 @@
 """Change detection for one rule on one slice: finds a fall, and then the recovery."""
 
 import math
+from collections.abc import Iterable
+from copy import copy
 from typing import Any
 
 import msgspec
@@ -107,6 +109,19 @@ class Detector:
                 transitions.append(done - 1)
                 self._transition()
         return transitions
+
+    def learn(self, past: Iterable[Steps]) -> None:
+        """Learn the baseline and the design effect from old trials, and leave the evidence be."""
+        state, live, fresh = self.state, copy(self.state), DetectorState()
+        if self._drift and live.seen:
+            return  # to river's detectors, the old trials would be the newest
+        state.log_r, state.recovery_rate, state.recent = fresh.log_r, None, fresh.recent
+        for steps in past:
+            self.feed(steps)
+        if len(live.recent) or self.firing:
+            state.recent = live.recent
+        state.log_r, state.recovery_rate = live.log_r, live.recovery_rate
+        state.usual, state.unreported = live.usual, live.unreported
 
     def _detect_fall(self, steps: Steps) -> int | None:
         state, rule = self.state, self.rule

@@ -28,7 +28,8 @@ from monitor.snapshot import ModelSnapshot
 log = logging.getLogger("evalmon")
 # The onset is looked for over this many times the alert's cases, and over at least this many.
 _LOOK_BACK, _MIN_CASES = 20, 5000
-_SPANS = [600 * 2**power for power in range(17)]
+_SPANS = [60 * 2 ** (step / 3) for step in range(60)]
+_SHORT_HISTORY = 3600
 
 
 def explainable(rule: AlertConfig, model: ModelSnapshot) -> bool:
@@ -76,15 +77,26 @@ class Question:
         return replace(words, segments=named), view
 
     def _explanations(self) -> Iterator[tuple[Explanation, dict[str, str]]]:
-        """From history, and then from windows, which can part cases within history's buckets."""
+        """From history: at the likeliest onset, then from where the alert's own cases begin.
+
+        Windows come last. They can part the cases of one bucket, but do not show what is usual.
+        """
         rule, model, labels = self.rule, self.model, self.result.slice
         version, name = labels["version"], labels.get("class") or None
         code = model.slices[rule.segment][labels["value"]] if rule.segment else OVERALL
         like = model.stats_of(Contents(()), version)
         measure = Measure.for_class(rule.measured, like.classes, name)
         with suppress(EvalmonError):  # no history, or too little
-            span = self._range(measure, code)
-            yield explain(span, measure.metric.key, name, within=code), {"from": iso(span.start)}
+            span, began = self._range(measure, code)
+            yield explain(span, measure.metric.key, name, None, code), {"from": iso(span.start)}
+            with suppress(EvalmonError):
+                since = iso(began)
+                yield (
+                    explain(span, measure.metric.key, name, since, code),
+                    {"from": iso(span.start)},
+                )
+            if span.end - span.start > _SHORT_HISTORY:
+                return
         own = model.versions[version]
         for window in [rule.window] if rule.window else model.config.windows:
             now, ever = (narrowed(c.counts, code) for c in (own.window(window), own.lifetime))
@@ -93,18 +105,19 @@ class Question:
                 rest = [cells.total([ever, -now])]
                 yield explain_against(rest, now, measure, like, segments, model.config.crosses), {}
 
-    def _range(self, measure: Measure, code: int) -> Range:
-        """Up to the end of the rule's window, from long enough before to show what was usual."""
+    def _range(self, measure: Measure, code: int) -> tuple[Range, int]:
+        """Enough history to show what was usual, and about when in it the alert's cases begin."""
         model, window = self.model, self.rule.window
         end = model.time - (model.config.windows[window].offset if window else 0)
         whole = Range(model, self.result.slice["version"], None, end)
         starts = {max(whole.start, whole.history.tiers.floor(end - span)) for span in _SPANS}
         edges = sorted({whole.start, *starts, whole.end})
         if len(edges) < 2:
-            return whole
+            return whole, whole.start
         stats = whole.stats(edges, code, scores=False)
         cases = np.cumsum(
             stats.pairs[::-1] if measure.metric.scored else measure.of(stats).cases[::-1]
         )
-        enough = int(cases.searchsorted(max(_LOOK_BACK * self.result.cases, _MIN_CASES)))
-        return replace(whole, asked_start=edges[max(0, len(cases) - 1 - enough)])
+        wanted = max(_LOOK_BACK * self.result.cases, _MIN_CASES), self.result.cases
+        start, began = (edges[max(0, len(cases) - 1 - int(cases.searchsorted(n)))] for n in wanted)
+        return replace(whole, asked_start=iso(start)), began

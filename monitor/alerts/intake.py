@@ -33,6 +33,8 @@ class RowCounts(Struct):
     totals: tuple[int, int] | None = None
     buckets: dict[float, tuple[int, int]] = {}
     """By the time that each leaves the span."""
+    backfills: int = 0
+    """The model's, as last seen. Rows that came beside a backfill's are left out with those."""
 
     def update(self, rule: AlertConfig, model: ModelSnapshot, snapshot: Snapshot) -> bool:
         """Put new rows in the present bucket, and say whether there were any."""
@@ -43,7 +45,8 @@ class RowCounts(Struct):
         before, self.totals = self.totals, totals
         width, now = rule.over / BUCKETS, snapshot.time
         self.buckets = {end: n for end, n in self.buckets.items() if 0 < end - now <= 2 * rule.over}
-        if before and totals[0] >= before[0] and totals[1] > before[1]:
+        live, self.backfills = self.backfills == model.backfills, model.backfills
+        if before and live and totals[0] >= before[0] and totals[1] > before[1]:
             end = math.ceil(now / width) * width + rule.over
             bad, rows = self.buckets.get(end, (0, 0))
             self.buckets[end] = bad + totals[0] - before[0], rows + totals[1] - before[1]

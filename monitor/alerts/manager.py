@@ -198,8 +198,11 @@ class Alerts:
         if not (versions := list(filter(rule.covers, model.live_versions))):
             yield RuleResult({"model": model.name})
         for version in versions:
+            # Detectors keep old events apart themselves. A window cannot.
+            held = model.versions[version].backfilled and not rule.sequential
             for result in read(rule, model, version):
-                yield RuleResult(result.slice, result.value) if excused else result
+                unjudged = excused or (held and result.bad)
+                yield RuleResult(result.slice, result.value) if unjudged else result
 
 
 def _step(

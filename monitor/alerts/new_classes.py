@@ -17,17 +17,20 @@ class KnownClasses(Struct):
     """When it saw its first."""
     appeared: dict[str, float | None] = {}
     """When each appeared, or None for one that was learned in silence."""
+    backfills: int = 0
+    """The model's, as last seen. A class that came with a backfill is learned in silence."""
 
     def update(self, rule: AlertConfig, model: ModelSnapshot, snapshot: Snapshot) -> bool:
         """Take in the model's classes, and say whether anything changed."""
         before, names = self.appeared, model.classes.names
         self.appeared = {name: before[name] for name in names if name in before}
+        live, self.backfills = self.backfills == model.backfills, model.backfills
         if len(self.appeared) < len(names):
-            when = model.time if model.time >= self._learns_until(rule) else None
+            when = model.time if live and model.time >= self._learns_until(rule) else None
             self.appeared = dict.fromkeys(_classes_in(rule, model), when) | self.appeared
         if self.since is None and self.appeared:
             self.since = model.time
-        return self.appeared != before
+        return self.appeared != before or not live
 
     def _learns_until(self, rule: AlertConfig) -> float:
         return math.inf if self.since is None else self.since + (rule.new_class_after or 0)

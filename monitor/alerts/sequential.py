@@ -1,27 +1,34 @@
 """Rules that gather evidence trial by trial: from pairs and buckets to each slice's detector."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import msgspec
 import numpy as np
 
 from monitor.alerts import trials
+from monitor.alerts.backfill import OldPredictions
 from monitor.alerts.detector import Detector
 from monitor.alerts.result import RuleResult, slices_of
 from monitor.alerts.trial_reader import TrialReader, detector_key
 from monitor.alerts.trials import Steps
 from monitor.alerts.weighting import ReviewRates
+from monitor.clock import Clock
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts
-from monitor.counts.changes import Changes, groups
-from monitor.events.vocabulary import OVERALL, Vocabulary
+from monitor.counts.changes import Changes
+from monitor.events.vocabulary import Vocabulary
 from monitor.snapshot import ModelSnapshot, rule_key, window_key
 
 _MAX_WAITING_TRIALS, _MAX_WAITING_BATCHES = 100_000, 1000
 _ANY_NUMBER = _RATES_CHUNK = 1 << 40
+_BACKFILL_CHUNK = _RATES_CHUNK + 1
+# A backfill's buckets are merged until there are about this many steps for all the detectors.
+_MAX_OLD_STEPS, _MIN_OLD_BUCKETS = 2000, 20
 _IDENTITY = {"name", "metric", "class_", "segment", "falls_below", "detector", "delta", "threshold"}
 _UNEVEN = (
     "This rule cannot judge: the model's weights differ from case to case, as amounts do. Use "
@@ -48,12 +55,14 @@ class SequentialRule(Aggregator):
     """One sequential rule's detectors, for each slice and class of one version.
 
     A batch's trials only wait, stored as they are, until the next snapshot. So ingest does not pay
-    for each slice in each batch. A chunk is a detector, the review rates or, from -1 down, a
-    waiting batch.
+    for each slice in each batch. A chunk is a detector, the review rates, a backfill or, from -1
+    down, a waiting batch.
     """
 
     def __init__(self, rule: AlertConfig, model: ModelConfig, vocabulary: Vocabulary) -> None:
-        self._rule, self._model, self._reader = rule, model, TrialReader(rule, model, vocabulary)
+        self._rule, self._model = rule, model
+        self._new_reader = partial(TrialReader, rule, model, vocabulary)
+        self._reader, self._old, self._now = self._new_reader(), OldPredictions(), 0.0
         self._by_bucket = takes_buckets(rule, model)
         self._detectors: dict[int, Detector] = {}
         self._results: dict[int, RuleResult] = {}
@@ -69,6 +78,40 @@ class SequentialRule(Aggregator):
         self._waiting_trials += len(steps)
         if self._waiting_trials >= _MAX_WAITING_TRIALS or -number >= _MAX_WAITING_BATCHES:
             self._feed_waiting()
+
+    def backfill(self, changes: Changes, after_live: bool) -> None:
+        changes = self._reader.needed(changes)
+        if self._by_bucket:  # later buckets will come from the window, when they mature
+            window = self._model.windows[self._rule.window or ""]
+            changes = changes.take(
+                self._buckets(changes) < (self._now - window.offset) // window.bucket
+            )
+        self._old.add(changes)
+
+    def _buckets(self, changes: Changes) -> np.ndarray:
+        window = self._model.windows[self._rule.window or ""]
+        times = changes.outcome_time if window.by == "outcome_time" else changes.time
+        return np.asarray(times // window.bucket)
+
+    def advance(self, clock: Clock) -> Sequence[Counts]:
+        self._now = clock.steady
+        if old := self._old.advance(self._now):
+            for key, past in self._steps_of_old(old).items():
+                self._changing(key).learn(past)
+        return ()
+
+    def _steps_of_old(self, old: Changes) -> Mapping[int, list[Steps]]:
+        reader = self._new_reader()
+        if not self._by_bucket:
+            return {key: [own] for key, _, own in reader.by_detector(reader.of_changes(old)[1])}
+        detectors = sum(1 for _ in self._new_reader().of_bucket(old.delta))
+        numbers, ranks = np.unique(self._buckets(old), return_inverse=True)
+        most = max(_MIN_OLD_BUCKETS, _MAX_OLD_STEPS // max(detectors, 1))
+        found = defaultdict(list)
+        for _, bucket in old.grouped(ranks // -(-len(numbers) // most)):
+            for key, step in reader.of_bucket(bucket.delta):
+                found[key].append(step)
+        return found
 
     def transitions(self, changes: Changes) -> list[int]:
         """Take changes at once, and give the new pairs at which some detector fires or resolves."""
@@ -87,13 +130,9 @@ class SequentialRule(Aggregator):
             self._waiting, self._waiting_trials = {}, 0
 
     def _feed(self, steps: Steps) -> list[int]:
-        if not self._reader.keyed:
-            return self._changing(OVERALL).feed(steps) if len(steps) else []
         found: list[int] = []
-        for key, own in groups(steps.keys[:, 0]):
-            rows = np.arange(len(steps)) if own is None else own
-            if key:
-                found += rows[self._changing(key).feed(steps[rows])].tolist()
+        for key, rows, own in self._reader.by_detector(steps):
+            found += rows[self._changing(key).feed(own)].tolist()
         return found
 
     def _changing(self, code: int) -> Detector:
@@ -111,7 +150,8 @@ class SequentialRule(Aggregator):
 
     def snapshot(self) -> Mapping[int, RuleResult]:
         """What each detector says, by its key. The results have no labels yet."""
-        self._feed_waiting()
+        if self._detectors or not self._old.arriving:  # a first baseline is the past's to teach
+            self._feed_waiting()
         for key in self._detectors.keys() - self._results.keys():
             self._results[key] = _result(self._detectors[key], self._model)
         return dict(self._results)
@@ -122,12 +162,16 @@ class SequentialRule(Aggregator):
         chunks.write({n: [parts[n]] if n in parts else [] for n in changed})
         if rates := self._reader.changed_rates():
             chunks.write({_RATES_CHUNK: [rates]})
+        if self._old.changed:
+            self._old.changed = False
+            chunks.write({_BACKFILL_CHUNK: self._old.parts})
 
     def restore(self, chunks: Chunks) -> None:
         for key, (stored,) in chunks.read(bytes, 0, _RATES_CHUNK - 1).items():
             self._detectors[key] = Detector(self._rule, stored, self._by_bucket)
-        for (rates,) in chunks.read(ReviewRates, _RATES_CHUNK).values():
+        for (rates,) in chunks.read(ReviewRates, _RATES_CHUNK, _RATES_CHUNK).values():
             self._reader.rates = ReviewRates(dict(rates.totals))
+        self._old = OldPredictions(chunks.read(Changes, _BACKFILL_CHUNK).get(_BACKFILL_CHUNK))
         self._waiting = {n: steps for n, (steps,) in reversed(chunks.read(Steps, last=-1).items())}
         self._waiting_trials = sum(map(len, self._waiting.values()))
 
@@ -151,7 +195,7 @@ def _result(detector: Detector, model: ModelConfig) -> RuleResult:
         return RuleResult({}, problem=_UNEVEN)
     cases = int(state.recent.trials.sum())
     value = trials.figure(rule.metric, state.recent.failure_rate) if cases else None
-    enough = state.seen >= max(1, rule.min_support or 0) and bool(healthy or rule.detector)
+    enough = state.seen >= (rule.min_support or 0) and bool(cases and (healthy or rule.detector))
     # A fall that came and went between two evaluations is still shown, for one of them.
     brief = state.unreported and not detector.firing
     bad = enough and (detector.firing or brief)

@@ -78,6 +78,19 @@ class TrialReader:
             return rows, steps
         return rows[used := np.flatnonzero(steps.weights.any(axis=1))], steps[used]
 
+    def needed(self, changes: Changes) -> Changes:
+        """The changes that bear on the rule."""
+        if self._model.outcomes.sampled_by or self._model.multilabel:
+            return changes
+        pairs = changes.pairs
+        return pairs.take(np.unique(self._trials(pairs.actual, pairs.predicted)[0]))
+
+    def by_detector(self, steps: Steps) -> Iterator[tuple[int, NDArray[np.intp], Steps]]:
+        """Each detector's key, with which of some single trials are its own, and those."""
+        for key, own in groups(steps.keys[:, 0] if self.keyed else np.zeros(len(steps), int)):
+            if key or not self.keyed:
+                yield (key, np.arange(len(steps)), steps) if own is None else (key, own, steps[own])
+
     def of_bucket(self, bucket: Counts) -> Iterator[tuple[int, Steps]]:
         """One step for each detector that has trials in a bucket, with that detector's key."""
         plane = cells.PREDICTIONS

@@ -84,15 +84,18 @@ class Monitor:
                 raise InputError(error["reason"])
             self._cache.add(fields)
 
-    def observe_many(self, events: Any, model: str | None = None) -> Receipt:
+    def observe_many(
+        self, events: Any, model: str | None = None, *, backfill: bool = False
+    ) -> Receipt:
         """Count a mapping of columns, a pandas or polars DataFrame, or a list of records.
 
-        Bad rows are rejected one by one, and the receipt lists them.
+        Bad rows are rejected one by one, and the receipt lists them. With `backfill` the events are
+        old ones, which teach the rules and fire none.
         """
         table = _table(events, self._engine.config)
         with self._lock:
             self._flush()
-            return self._apply(table, self._clock(), model)
+            return self._apply(table, self._clock(), model, backfill)
 
     def report(
         self,
@@ -264,10 +267,12 @@ class Monitor:
             records, stamps, self._waiting, self._stamps = self._waiting, self._stamps, [], []
             self._apply(Records(records, stamps=np.array(stamps)), stamps[-1])
 
-    def _apply(self, table: Table, now: float, model: str | None = None) -> Receipt:
+    def _apply(
+        self, table: Table, now: float, model: str | None = None, backfill: bool = False
+    ) -> Receipt:
         if self._engine.config.alerts and now >= self._engine.next_evaluation:
             self._engine.evaluate(now)
-        return self._engine.apply(table, now, model).receipt()
+        return self._engine.apply(table, now, model, backfill).receipt()
 
 
 def _table(events: Any, config: Config) -> Table:

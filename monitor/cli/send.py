@@ -25,6 +25,12 @@ def send(
     retry_for: Annotated[
         float, typer.Option(metavar="SECONDS", min=0, help="How long to keep trying one batch.")
     ] = 30,
+    backfill: Annotated[
+        bool,
+        typer.Option(
+            "--backfill", help="Old events: they fill history and teach the rules, and page nobody."
+        ),
+    ] = False,
 ) -> None:
     """Send files of events to a running monitor."""
     from monitor.client.sender import FileSender
@@ -45,7 +51,9 @@ def send(
         checks.require_mapped(
             (n for s in starts if s for n in checks.column_names(s.table, config)), fields
         )
-    with closing(Transport(url, model, read_token(token_file), ca_file)) as transport:
+    with closing(
+        Transport(url, model, read_token(token_file), ca_file, backfill=backfill)
+    ) as transport:
         sender = FileSender(transport, partial(_wait, retry_for), own)
         try:
             for chunk in inputs.with_progress(read(files, config, layout), "sending"):
@@ -57,6 +65,11 @@ def send(
     inputs.conclude(sender.rejections)
     for warning in case_clashes(sender.classes):
         inputs.warn(f"if the monitor learns its classes, {warning}")
+    if sender.repeated:
+        inputs.warn(
+            f"{sender.repeated:,} of the accepted rows were counted by an earlier run, and not "
+            "again. To retry rows that it rejected, send them in a file of their own"
+        )
     ignored = f", ignored {sender.ignored:,}" if sender.ignored else ""
     print(f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}{ignored}")
 

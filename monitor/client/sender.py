@@ -29,6 +29,8 @@ class FileSender:
         self._transport, self._wait = transport, wait
         self._reader = model.reader(MAX_TEXT_BYTES)
         self.accepted, self.ignored, self.rejections = 0, 0, Rejections()
+        self.repeated = 0
+        """The accepted rows that an earlier run of a backfill had counted."""
         self.classes: dict[str, None] = {}
         self._last = ""
 
@@ -36,7 +38,9 @@ class FileSender:
         """A sentence that says which rows were acknowledged, for when sending stops early."""
         if not self.accepted:
             return "No row was acknowledged."
-        return f"The monitor accepted {self.accepted:,} rows, up to {self._last}."
+        again = " Run the same command on the same files to go on: no row will count twice."
+        done = f"The monitor accepted {self.accepted:,} rows, up to {self._last}."
+        return done + again * self._transport.backfill
 
     def send(self, chunk: Chunk) -> None:
         """Post a chunk's rows."""
@@ -56,6 +60,7 @@ class FileSender:
 
     def _record(self, chunk: Chunk, rows: list[int], receipt: Receipt) -> None:
         self.accepted += receipt.accepted
+        self.repeated += receipt.accepted * receipt.repeated
         self.rejections.rows += len(rows)
         self._last = f"{chunk.file}, row {chunk.first_row + rows[-1]}"
         for index, error in enumerate(receipt.errors, 1):

@@ -3,8 +3,10 @@
 import os
 import ssl
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -42,6 +44,7 @@ class Receipt(msgspec.Struct):
     accepted: int
     rejected: int
     errors: list[RejectedRow]
+    repeated: bool = False
 
 
 class Transport:
@@ -54,8 +57,12 @@ class Transport:
         token: str | None = None,
         tls: File | ssl.SSLContext | None = None,
         timeout: float = 30.0,
+        backfill: bool = False,
     ) -> None:
-        self._url = _events_url(url, model)
+        self._url, self.backfill = _events_url(url, model), backfill
+        if backfill:
+            self._url = self._url.copy_merge_params({"backfill": "true"})
+        self._sent: Counter[str] = Counter()
         self.address = f"{self._url.scheme}://{self._url.netloc.decode()}"
         headers = {"Content-Type": "application/x-ndjson"}
         if token := (token or os.environ.get(TOKEN_VARIABLE, "")).strip():
@@ -133,7 +140,7 @@ class Transport:
 
     def _post(self, body: bytes, wait: Wait) -> httpx.Response:
         # Every attempt has the same key, so a batch whose answer was lost is not counted again.
-        headers = {"Idempotency-Key": os.urandom(16).hex()}
+        headers = {"Idempotency-Key": self._key(body)}
         failures, server_errors, failed_at = 0, 0, 0.0
         while True:
             failures, retry_after = failures + 1, ""
@@ -154,6 +161,14 @@ class Transport:
             failed_at = failed_at or now
             if not wait(_BACKOFF.delay(failures, retry_after), problem, now - failed_at):
                 raise DeliveryError(problem)
+
+    def _key(self, body: bytes) -> str:
+        """A backfill's batch has the same key in every run, so that a run can be repeated."""
+        if not self.backfill:
+            return os.urandom(16).hex()
+        digest = sha256(self._url.query + b" " + body).hexdigest()
+        self._sent[digest] += 1
+        return f"{digest}-{self._sent[digest]}"
 
     def _receipt(self, response: httpx.Response) -> Receipt:
         try:

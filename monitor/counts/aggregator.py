@@ -90,6 +90,10 @@ class Aggregator(ABC):
     def apply(self, changes: Changes) -> None:
         """Take in changes."""
 
+    def backfill(self, changes: Changes, after_live: bool) -> None:
+        """Take in changes from old events. `after_live` if the version has had live ones too."""
+        self.apply(changes)
+
     def advance(self, clock: Clock) -> Sequence[Counts]:
         """Move the clock. Returns the buckets that have just become complete, oldest first."""
         return ()

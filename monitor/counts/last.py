@@ -39,6 +39,10 @@ class LastWindow(Aggregator):
             if revised.any():
                 self._revise(changes.take(revised))
 
+    def backfill(self, changes: Changes, after_live: bool) -> None:
+        # Old pairs must not push out live ones.
+        self.apply(changes.take(changes.cause > OUTCOME) if after_live else changes)
+
     def _append(self, chunk: Rows) -> None:
         self._small_chunks = self._small_chunks + 1 if len(chunk) < _FULL_CHUNK else 0
         if self._small_chunks > _MAX_SMALL_CHUNKS:

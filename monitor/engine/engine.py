@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Collection
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 from msgspec import Struct
@@ -18,10 +19,13 @@ from monitor.engine.pipeline import Pipeline
 from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
+from monitor.events.values import RowError
 from monitor.snapshot import Snapshot
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
 from monitor.storage.store import MemoryStore, Store
+
+_NO_TIMESTAMP = RowError("no_timestamp", "a backfilled row needs a timestamp")
 
 
 class _Record(Struct, array_like=True):
@@ -75,9 +79,16 @@ class Engine:
         self.next_evaluation = self.now
         self.advance(self.now)
 
-    def apply(self, table: Table, now: float, model: str | None = None) -> RowErrors:
-        """Count a table that arrived at `now`. `model` is that of the rows that name none."""
+    def apply(
+        self, table: Table, now: float, model: str | None = None, backfill: bool = False
+    ) -> RowErrors:
+        """Count a table that arrived at `now`. `model` is that of the rows that name none.
+
+        With `backfill` its events are old ones, which teach the rules and fire none.
+        """
         self._move_clock(now)
+        if backfill:
+            table.stamps = np.full(len(table), -np.inf)
         # While the clock may be behind, a timestamp that is ahead of it may be right.
         if self.clock.latest > self.now and table.stamps is None:
             table.stamps = np.full(len(table), self.now)
@@ -85,14 +96,25 @@ class Engine:
         validated = self.pipeline.read(table, self.clock.latest, model)
         add_to(self.unrouted, validated.unrouted.by_code())
         for part in validated.parts:
-            self.count(part.model, part.batch, now)
+            batch = self._timed(part.model, part.batch) if backfill else part.batch
+            self.count(part.model, batch, now, backfill)
         return validated.row_errors()
 
-    def count(self, model: str, batch: Batch, now: float) -> Changes | None:
+    def _timed(self, model: str, batch: Batch) -> Batch:
+        """Reject the old rows that have no time, but for outcomes whose time is of no use."""
+        config, untimed = self.config.models[model], np.isinf(batch.time)
+        needed = config.learns_delays or any(
+            w.by == "outcome_time" for w in config.windows.values()
+        )
+        errors = batch.row_errors
+        errors.reject(errors.good & untimed & (batch.predicted.present | needed), _NO_TIMESTAMP)
+        return replace(batch, time=np.where(untimed, self.now, batch.time))
+
+    def count(self, model: str, batch: Batch, now: float, backfill: bool = False) -> Changes | None:
         """Count a validated batch. Rows that are past a limit are added to its errors."""
         self._move_clock(now)
         self.models[model].advance(max(self._max_ids, 2 * len(batch)))
-        return self.models[model].apply(batch)
+        return self.models[model].apply(batch, backfill)
 
     def advance(self, now: float, settle: bool = True) -> None:
         """Move the clock: windows expire and, with `settle`, ids that are due are dealt with."""

@@ -1,9 +1,10 @@
 """One model: its events, through the join, into its aggregators."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 
 import numpy as np
 
+from monitor.alerts.backfill import QUIET
 from monitor.clock import Clock
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
@@ -99,30 +100,44 @@ class Model:
             self._store.set_metadata({keys.MODEL + key: encode(self.record)})
         return changed
 
-    def apply(self, batch: Batch) -> Changes | None:
+    def apply(self, batch: Batch, backfill: bool = False) -> Changes | None:
         """Encode, join and count a batch. Rows that are past a limit are added to its errors."""
         first = self.record.next_sequences.get(LOCAL, 0)
         self.record.next_sequences[LOCAL] = first + 2 * len(batch)
-        admit = self.admit_version
+        admit, known = self.admit_version, set(self.record.last_seen) if backfill else ()
         rows = encode_batch(batch, self.vocabulary, self.limits, admit, self.config.scores, first)
         joined = join(batch, rows, self.joiner, self._clock)
-        for version in self.count(joined):
-            self.note_activity(version)
+        if backfill:
+            self._count_old(joined, known)
+        else:
+            for version in self.count(joined):
+                self.note_activity(version)
         return joined.changes
+
+    def _count_old(self, joined: Joined, known: Container[int]) -> None:
+        record, changes = self.record, joined.changes
+        record.backfills, record.backfilled_at = record.backfills + 1, self._clock.now
+        for version, own in changes.grouped(changes.version) if changes else ():
+            record.last_seen[version] = self._clock.latest
+            if not record.backfilled.setdefault(version, version in known):
+                # So that the versions of a long past give up their places to later ones.
+                record.last_predicted[version] = min(float(own.time.max()), self._clock.latest)
+        self.count(joined, backfill=True)
 
     def note_activity(self, version: int) -> None:
         """Put off a version's retirement."""
         self.record.last_seen[version] = self._clock.latest
+        self.record.backfilled.pop(version, None)
 
-    def count(self, joined: Joined) -> list[int]:
+    def count(self, joined: Joined, backfill: bool = False) -> list[int]:
         """Give the join's changes to the aggregators. Returns the versions that they concern."""
         activity, changes, versions = self.record.activity, joined.changes, []
         add_to(activity.events, events := joined.events)
         add_to(activity.rejected, joined.rejected)
         add_to(activity.join, joined.totals)
-        if events.get("pair") or events.get("prediction"):
+        if not backfill and (events.get("pair") or events.get("prediction")):
             activity.last_prediction = self._clock.now
-        if events.get("pair") or events.get("outcome"):
+        if not backfill and (events.get("pair") or events.get("outcome")):
             activity.last_outcome = self._clock.now
         if len(joined.delays):
             seconds = np.maximum(joined.delays, 0)
@@ -133,7 +148,7 @@ class Model:
             if self.record.scored_class is None and changes.bin.any():
                 self.record.scored_class = self.config.positive_class
             for version, own in changes.grouped(changes.version):
-                self.versions.apply(version, own)
+                self.versions.apply(version, own, backfill)
                 versions.append(version)
         self._changed = True
         return versions
@@ -194,6 +209,7 @@ class Model:
             slices.get(segment, {})[value] = code
         versions: dict[str, int | None] = {"": None, **self.vocabulary.versions}
         seen = self.record.last_seen
+        backfilling = abs(self._clock.now - self.record.backfilled_at) < QUIET
         return ModelSnapshot(
             name=self.name,
             time=self._clock.now,
@@ -206,6 +222,7 @@ class Model:
                     self.versions.snapshot(code),
                     last_seen=None if code is None else seen.get(code),
                     live=self.is_live(code),
+                    backfilled=backfilling or code in self.record.backfilled,
                 )
                 for name, code in versions.items()
             },
@@ -213,6 +230,7 @@ class Model:
                 n: a.started for n, a in self.record.aggregators.items() if a.started is not None
             },
             activity=self.record.activity.copy(),
+            backfills=self.record.backfills,
         )
 
 

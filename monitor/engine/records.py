@@ -1,5 +1,7 @@
 """The small, changing facts about a model, which are stored whole with each commit."""
 
+import math
+
 from msgspec import Struct
 
 from monitor.snapshot import Activity
@@ -29,6 +31,11 @@ class ModelRecord(Struct):
     """Both by version code. An outcome counts as seeing its version."""
     retired: set[int] = set()
     """The versions that only a new prediction makes live again."""
+    backfills: int = 0
+    backfilled_at: float = -math.inf
+    """How many batches of old events have come, and when the last did."""
+    backfilled: dict[int, bool] = {}
+    """The versions with no live event since such a batch, and whether they ever had one."""
     unloaded: dict[int, float] = {}
     """The versions that are only in the store, each with the time that it was advanced to."""
     scored_class: str | None = None

@@ -96,13 +96,17 @@ class Versions:
         """Every aggregator that is in memory."""
         return (each for own in self._loaded.values() for each, _ in own.values())
 
-    def apply(self, version: int, changes: Changes) -> None:
+    def apply(self, version: int, changes: Changes, backfill: bool = False) -> None:
         """Give one version's changes to each of its aggregators."""
         self._last_change[version] = self._record.clock
         for name, (aggregator, _) in self._in_memory(version).items():
             record = self._record.aggregators[name]
             only_new = aggregator.only_new_predictions or record.filled
-            aggregator.apply(changes.since(record.first_sequences, only_new))
+            own = changes.since(record.first_sequences, only_new)
+            if backfill:
+                aggregator.backfill(own, self._record.backfilled[version])
+            else:
+                aggregator.apply(own)
 
     def advance(self, clock: Clock, is_live: Callable[[int], bool], idle: float) -> bool:
         """Move the clock, and unload the retired versions that have been `idle` for that long.

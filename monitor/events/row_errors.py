@@ -33,10 +33,13 @@ class Receipt:
     accepted: int
     rejected: int = 0
     errors: list[dict[str, Any]] = field(default_factory=list)
+    repeated: bool = False
+    """Whether this is the answer that a backfill's batch got before, so nothing was counted now."""
 
     def to_dict(self) -> dict[str, Any]:
         """The receipt as the HTTP API gives it."""
-        return {"accepted": self.accepted, "rejected": self.rejected, "errors": self.errors}
+        counts = {"accepted": self.accepted, "rejected": self.rejected, "errors": self.errors}
+        return counts | {"repeated": True} if self.repeated else counts
 
 
 class RowErrors:

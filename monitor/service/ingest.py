@@ -10,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from monitor.errors import EvalmonError, InputError, LimitError, quoted, suggestion
 from monitor.formats import body as bodies
+from monitor.service import receipts
 from monitor.service.access import Access
 from monitor.service.endpoint import Query, parse_query
 from monitor.service.large_bodies import MAX_PIECE_ROWS, LargeBodies
@@ -25,6 +26,8 @@ _REQUEST_BYTES = 2048
 class EventsQuery(Query):
     model: str | None = None
     """The model of rows that name none."""
+    backfill: bool = False
+    """The events are old ones: they teach the rules, and fire none."""
 
 
 class Ingest:
@@ -59,6 +62,8 @@ class Ingest:
         key = headers.get(b"idempotency-key")
         if key and len(key) > _MAX_KEY_BYTES:
             raise InputError(f"Idempotency-Key is longer than {_MAX_KEY_BYTES} bytes")
+        if key and query.backfill:
+            key = receipts.BACKFILL + key
         self._check_size(int(headers.get(b"content-length", 0)))
         body = await self._read(receive, reserved)
         if (encoding := headers.get(b"content-encoding", b"identity")) != b"identity":
@@ -70,10 +75,10 @@ class Ingest:
         if table is None and len(body) <= bodies.SHORT_BYTES:
             table = await asyncio.to_thread(bodies.one_table, body, kind, config)
         if table and len(table) <= MAX_PIECE_ROWS and not self.large_bodies.holds(key):
-            receipt = await self._writer.submit(table, model, key)
+            receipt = await self._writer.submit(table, model, key, query.backfill)
         else:
             del table  # it would wait in memory, beside the body
-            receipt, left = await self.large_bodies.count(body, kind, model, key)
+            receipt, left = await self.large_bodies.count(body, kind, model, key, query.backfill)
             if left:
                 pending = {"pending": left, "error": _STORED}
                 return json_answer(receipt.to_dict() | pending, query, 202)

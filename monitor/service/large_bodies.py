@@ -47,6 +47,7 @@ class PendingRequest(msgspec.Struct, frozen=True):
     size: int
     rows: int
     receipt: Receipt = Receipt(0)
+    backfill: bool = False
 
     @property
     def done(self) -> int:
@@ -84,7 +85,12 @@ class LargeBodies(ServiceComponent):
         return bool(key) and key in (self._key, self._pending and self._pending.key)
 
     async def count(
-        self, body: bytes, content_type: str, model: str | None, key: bytes | None
+        self,
+        body: bytes,
+        content_type: str,
+        model: str | None,
+        key: bytes | None,
+        backfill: bool = False,
     ) -> tuple[Receipt, int]:
         """The receipt, and how many rows are left until the disk can be written again.
 
@@ -104,6 +110,7 @@ class LargeBodies(ServiceComponent):
                 ):
                     return first, 0
                 request = await self._check(body, content_type, model, key)
+                request = msgspec.structs.replace(request, backfill=backfill)
                 await self.writer.write(partial(_store, request, body))
                 request = await self._finish(request, body)
                 return request.receipt, request.rows - request.done
@@ -202,7 +209,9 @@ class _Pieces:
         if (piece := next(self._pieces)) is None:
             return request
         began = time.perf_counter()
-        request = request.after(state.engine.apply(piece, now, request.model).receipt())
+        request = request.after(
+            state.engine.apply(piece, now, request.model, request.backfill).receipt()
+        )
         _record(request, now, state)
         state.commit()
         fits = len(piece) * _PIECE_SECONDS / (time.perf_counter() - began)

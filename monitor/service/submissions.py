@@ -22,6 +22,7 @@ class Submission:
     model: str | None
     key: bytes | None
     answer: "asyncio.Future[Receipt]"
+    backfill: bool = False
 
 
 def count(
@@ -48,7 +49,7 @@ def count(
 def _merge_key(submission: Submission) -> object:
     table = submission.table
     small = type(table) is Records and len(table.records) <= _MAX_MERGED_ROWS and not table.faults
-    return submission.model if small else id(submission)
+    return (submission.model, submission.backfill) if small else id(submission)
 
 
 def _count_together(
@@ -58,7 +59,7 @@ def _count_together(
     if len(run) > 1:
         table = Records([r for s in run if isinstance(s.table, Records) for r in s.table.records])
     try:
-        row_errors = state.engine.apply(table, now, run[0].model)
+        row_errors = state.engine.apply(table, now, run[0].model, run[0].backfill)
     except InputError as error:
         return [error] * len(run)
     answers, start = [], 0

@@ -129,12 +129,12 @@ class Writer:
             pass
 
     def submit(
-        self, table: Table, model: str | None, key: bytes | None
+        self, table: Table, model: str | None, key: bytes | None, backfill: bool = False
     ) -> "asyncio.Future[Receipt]":
         """Count a request's events. The receipt comes once they are on disk."""
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Receipt] = loop.create_future()
-        self._waiting.append(Submission(table, model, key, answer))
+        self._waiting.append(Submission(table, model, key, answer, backfill))
         if self._draining is None:
             self._draining = loop.create_task(self._drain())
         return answer

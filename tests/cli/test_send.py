@@ -44,6 +44,18 @@ def test_the_bank_data_gives_its_published_matrix(send, service, model):
     assert service.report(model, "total")["matrix"] == BANK
 
 
+def test_a_backfill_that_is_run_again_counts_only_what_is_new(send, service, model, tmp_path):
+    # Equal files are different rows, and each takes several requests.
+    files = [tmp_path / f"{name}.csv" for name in "ab"]
+    for file in files:
+        file.write_text("timestamp,y,prediction\n" + "2020-01-01,1,1\n" * 6000)
+    assert send("--backfill", files[0])[0] == 0
+    status, printed, warned = send("--backfill", *files)
+    assert (status, printed) == (0, "accepted 12,000, rejected 0\n")
+    assert "6,000 of the accepted rows were counted by an earlier run" in warned
+    assert service.report(model, "total")["pairs"] == 12_000
+
+
 def test_shuffled_outcomes_sent_first_give_it_too(send, service, model, tmp_path):
     assert send(*saved.split_bank(dataset("bank_marketing.csv"), tmp_path)[::-1])[0] == 0
     assert service.report(model, "total")["matrix"] == BANK
