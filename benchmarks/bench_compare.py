@@ -26,6 +26,9 @@ def false_verdicts(random):
     for name, (kind, target) in STEADY.items():
         signs, _ = first_verdicts(*hits(random, (BLOCKS, RUNS), POSITIVES, **kind), POSITIVES)
         yield Result(f"false verdicts, live: {name}", np.mean(signs != 0), detail, at_most=target)
+    both = hits(random, (BLOCKS, RUNS), POSITIVES, wobble=0.04, run=5)
+    wrong = np.mean(first_verdicts(*both, POSITIVES, first=50)[0] != 0)
+    yield Result("false verdicts, live: the same, read from the tenth cluster on", wrong, detail)
 
 
 def gains(random):

@@ -3,7 +3,7 @@
 The tests for a fall are tests of proportions. This puts every metric on that footing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -140,11 +140,6 @@ def judgeable(name: str, for_class: bool, average: str | None = None) -> Metric:
 def defined(value: float) -> float | None:
     """A figure as JSON has it: None for NaN."""
     return None if np.isnan(value) else float(value)
-
-
-def stacked(spans: Sequence[Figures]) -> Figures:
-    """Several spans' figures as one, whose arrays have a row for each span."""
-    return Figures(*map(np.array, zip(*spans, strict=True)))
 
 
 def _wilson_trials(low: Floats, high: Floats) -> Floats:

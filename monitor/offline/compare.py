@@ -69,7 +69,7 @@ class CaseObserver(Observer):
                 self._ids[part.model].append(ids.hash().to_numpy() * ids.is_not_null().to_numpy())
 
     def of(self, name: str, version: FileVersion) -> Cases:
-        """A version's cases, with NaN for the time of those that have none."""
+        """A version's cases, whose times are NaN if most have none."""
         parts = self._changes[version.model.name]
         own = Changes.concatenate([part.take(part.version == version.code) for part in parts])
         # A model numbers its rows from 0, in steps of two.
@@ -78,7 +78,12 @@ class CaseObserver(Observer):
         if self._by_id:
             ids = np.concatenate(self._ids[version.model.name])[rows]
             keys = np.where(ids > 0, ids, keys)
-        times = np.where(own.time < self.now, own.time, np.nan)
+        timed = own.time < self.now
+        times = np.where(timed, own.time, np.nan)
+        if 2 * timed.sum() > len(
+            timed
+        ):  # a few rows with no time must not cost the rest their blocks
+            times[~timed] = times[timed][keys[~timed] % np.uint64(timed.sum())]
         return Cases(name, version, replace(own, time=times), keys)
 
 

@@ -114,6 +114,14 @@ def test_without_times_blocks_go_by_id_and_keep_the_pairing(answer, csv):
     assert np.ptp(paired["interval"]) < 0.8 * np.ptp(unpaired["interval"])
 
 
+def test_a_few_rows_with_no_time_count_and_leave_the_blocks_by_time(answer, csv):
+    frame = side_by_side(500)
+    expected = answer("compare", csv(frame), *OLD_NEW)
+    holed = frame.with_columns(timestamp=pl.when(pl.col("id") % 50 != 9).then("timestamp"))
+    found = answer("compare", csv(holed), *OLD_NEW)
+    assert all(found[key] == expected[key] for key in ("difference", "cases", "start"))
+
+
 def test_a_candidate_gains_nothing_by_skipping_hard_cases(answer, csv):
     frame = side_by_side().with_columns(new="old")
     hard = (pl.col("old") < 0.5) & (pl.col("id") % 2 == 0)
