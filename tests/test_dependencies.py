@@ -13,7 +13,6 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from monitor.cli.main import app
 from monitor.service.protocol import bounded_protocol
-from monitor.views.standalone import plotly_script
 from tests.support.basics import ROOT
 
 COMMANDS = [[name] for name in get_command(app).commands] + [["generate", "dashboard"]]
@@ -33,10 +32,6 @@ def test_uvicorn_is_pinned_and_has_every_method_that_the_protocol_overrides():
     assert f"{major}.{minor}" in pin.specifier and f"{major}.999" not in pin.specifier
     overridden = [name for name in vars(bounded_protocol(lambda: 1)) if not name.startswith("_")]
     assert overridden and set(overridden) <= set(vars(HttpToolsProtocol))
-
-
-def test_plotly_keeps_its_script_where_the_page_looks():
-    assert "plotly.js" in plotly_script().read_text("utf-8")[:200]
 
 
 def test_rich_draws_the_demo():

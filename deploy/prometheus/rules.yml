@@ -31,9 +31,9 @@ groups:
         }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
         }} It is {{ printf "%.4g" $value }}.{{ end }}'
       dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
-        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
-        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
-        urlquery . }}{{ end }}{{ end }}
+        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
+        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
+        }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-past-its-limit
   - alert: RecallFalling
     expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RecallFalling",
@@ -55,10 +55,10 @@ groups:
         $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{
         if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
       dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
-        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
-        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
-        urlquery . }}{{ end }}{{ with $labels.segment }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value
-        }}&value={{ urlquery . }}{{ end }}{{ end }}
+        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
+        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
+        }}{{ end }}{{ with $labels.segment }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{
+        urlquery . }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
   - alert: PrecisionFalling
     expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="PrecisionFalling",
@@ -80,9 +80,9 @@ groups:
         end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ .
         }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
       dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
-        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
-        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
-        urlquery . }}{{ end }}{{ end }}
+        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
+        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
+        }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
   - alert: NoPredictions
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="NoPredictions",
@@ -140,9 +140,9 @@ groups:
         }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
         }} It is {{ printf "%.4g" $value }}.{{ end }}'
       dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
-        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
-        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
-        urlquery . }}{{ end }}{{ end }}
+        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
+        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
+        }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#coverage-is-low
   - alert: RowsRejected
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RowsRejected",
@@ -182,9 +182,9 @@ groups:
         }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
         }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
       dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
-        . }}{{ else }}model={{ urlquery $labels.model }}{{ with $labels.version }}&version={{ urlquery
-        . }}{{ end }}{{ with $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{
-        urlquery . }}{{ end }}{{ end }}
+        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
+        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
+        }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-has-shifted
   - alert: EvalmonUnknownAlert
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon"} unless instance:evalmon_alert_firing:held{job="evalmon",

@@ -17,9 +17,10 @@ _POINTS = 60
 
 
 class Trend(NamedTuple):
-    """The figure at the middles of some spans. It is NaN where a span has too few cases."""
+    """The figure in some spans of time. It is NaN where a span has too few cases."""
 
-    times: Floats
+    starts: Floats
+    ends: Floats
     whole: Floats
     named: Floats | None
     """In the slice that a finding of `slice` names."""
@@ -38,9 +39,10 @@ def trend(
     runs = list(pairwise(evenly(0, len(timeline), _POINTS)))
     figures = timeline.over(measure, runs)
     values = np.where(figures.cases >= MIN_CASES, figures.value, np.nan)
-    times = [(timeline.buckets[a].start + timeline.buckets[b - 1].end) / 2 for a, b in runs]
+    spans = [(timeline.buckets[a].start, timeline.buckets[b - 1].end) for a, b in runs]
+    starts, ends = np.array(spans, float).T
     named = None
     if explanation.finding == "slice":
         first = explanation.slices[0]
         named = values[:, timeline.slices.names.index((first.segment, first.value))]
-    return Trend(np.array(times), values[:, 0], named)
+    return Trend(starts, ends, values[:, 0], named)

@@ -3,15 +3,22 @@
 import sys
 import time
 from collections import deque
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from monitor.cli import inputs
+from monitor.cli.file_options import print_html, title_of
 from monitor.cli.options import ConfigFile
 from monitor.cli.read_options import ReadOptions, takes_file_options
 from monitor.errors import InputError, quoted
+
+if TYPE_CHECKING:
+    from monitor.config.schema import Config
+    from monitor.offline.replay.event_log import EventLog
+    from monitor.offline.replay.run import Replay
 
 # Prometheus looks back this far for a series' latest sample.
 _LOOKBACK = 300
@@ -74,11 +81,9 @@ def replay(
     run = Replay(loaded, logs, rejections, samplers, seconds, _MAX_EXPLAINED)
     deque(inputs.with_progress(run.run(), "replaying"), maxlen=0)
     inputs.conclude(rejections)
-    if untimed := sum(own.untimed for own in logs.values()):
-        inputs.warn(f"{untimed:,} outcome(s) have no timestamp, so each came with its prediction")
-    for name, own in logs.items():
-        if not own.has(own.batch.actual).any() and not loaded.models[name].outcomes.assume:
-            inputs.warn(f"model {name!r} has no outcomes: name their column, --field actual=COLUMN")
+    warnings = list(_warnings(run, logs, loaded))
+    for warning in warnings:
+        inputs.warn(warning)
     if openmetrics:
         try:
             with openmetrics.open("w", encoding="utf-8", newline="\n") as file:
@@ -99,17 +104,33 @@ def replay(
             msgspec.json.format(msgspec.json.encode(timeline.to_dict())) + b"\n"
         )
     else:
-        sys.stdout.buffer.write(chart.html(loaded, timeline).encode())
-    for rule, name in sorted(run.unjudged):
-        inputs.warn(
-            f"alert {quoted(rule)} of model {quoted(name)} never had enough data to judge: "
-            "check its class, its min_support, and that the files outlast its window's offset"
-        )
+        said = list(filter(None, [rejections.summary(), *warnings]))
+        print_html(chart.html(loaded, timeline, title_of(files), said))
     if not loaded.alerts and (fail_on_alert or fail_on_no_data):
         inputs.warn("the config has no alerts, so nothing was judged")
     blind = run.unjudged or not loaded.alerts
     if (fail_on_alert and run.transitions) or (fail_on_no_data and blind):
         raise typer.Exit(1)
+
+
+def _warnings(run: "Replay", logs: Mapping[str, "EventLog"], config: "Config") -> Iterator[str]:
+    from monitor.events.values import iso
+
+    if untimed := sum(own.untimed for own in logs.values()):
+        yield f"{untimed:,} outcome(s) have no timestamp, so each came with its prediction"
+    for name, own in logs.items():
+        if not own.has(own.batch.actual).any() and not config.models[name].outcomes.assume:
+            yield f"model {name!r} has no outcomes: name their column, --field actual=COLUMN"
+    if run.sampled != (run.start, run.end):
+        yield (
+            f"samples cover {' to '.join(map(iso, run.sampled))}: some timestamps lie far outside "
+            "that. Those rows were replayed too"
+        )
+    for rule, name in sorted(run.unjudged):
+        yield (
+            f"alert {quoted(rule)} of model {quoted(name)} never had enough data to judge: "
+            "check its class, its min_support, and that the files outlast its window's offset"
+        )
 
 
 def _seconds(step: str | None) -> float | None:

@@ -2,7 +2,6 @@
 
 import json
 import time
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -40,33 +39,32 @@ def report(
     """Report on files of predictions and outcomes."""
     from monitor.metrics.goals import Goals
     from monitor.offline import reports
+    from monitor.offline.buckets import BucketObserver
     from monitor.offline.examples import WrongPairs
     from monitor.offline.observers import TimeRange, left_out
     from monitor.offline.scores import ScoreKeeper
 
     goals, span = Goals.read(locals()), TimeRange.parse(start, end, time.time())
-    if show and format == Format.html:
-        raise InputError("--show lists its pairs as text or JSON: choose one of those formats")
     wrong = WrongPairs(show) if show else None
-    request = options.request(periods=format == Format.html)
+    buckets = BucketObserver(0, scores=False, rows=True) if format == Format.html else None
+    request = options.request(every_value=format == Format.html)
     if show and any(own.multilabel for own in request.base.models.values()):
         raise InputError("--show lists the pairs in a matrix's cells, and multilabel has no matrix")
-    if span:
-        request = replace(request, charted=(span.first, span.end))
     scores = ScoreKeeper(segments=format == Format.json)
-    counted, models = options.read(files, request, [own for own in (span, wrong, scores) if own])
+    observers = [own for own in (span, wrong, scores, buckets) if own]
+    counted, models = options.read(files, request, observers)
     models = reports.narrowed(list(map(scores.attached_to, models)), options.version)
     if span:
         span.check()
         models = list(map(reports.without_empty_slices, models))
         if span.untimed:
             inputs.warn(left_out(span.untimed))
-    if format == Format.html:
-        from monitor.views import html
+            counted.warnings.append(left_out(span.untimed))
+    if buckets:
+        from monitor.offline.saved_page import document
 
-        snapshot = replace(counted.snapshot(), models={own.name: own for own in models})
         title = file_options.title_of(files) + (f", {span}" if span else "")
-        file_options.print_html(html.document(snapshot, title, goals))
+        file_options.print_html(document(counted, models, buckets, wrong, goals, title))
         return
     found, by_name = reports.reports(models, goals), {own.name: own for own in models}
     for own in found:

@@ -39,8 +39,11 @@ def service_url(config: Config) -> str:
 def page_url(config: Config, alert: AlertConfig | None = None) -> str:
     """The live page, opened at the slice that the alert's labels name."""
     keys = SLICE_LABELS[1:] if alert is None or alert.segment else SLICE_LABELS[1:-2]
-    query = (f"{{{{ with $labels.{k} }}}}&{k}={{{{ urlquery . }}}}{{{{ end }}}}" for k in keys)
-    own = f"model={{{{ urlquery $labels.model }}}}{''.join(query)}"
+    query = {k: f"{{{{ with $labels.{k} }}}}&{k}={{{{ urlquery . }}}}{{{{ end }}}}" for k in keys}
+    if alert and alert.metric:
+        # Prometheus drops the unnamed version's empty label, but the page must be told of it.
+        query["version"] = "&version={{ urlquery $labels.version }}"
+    own = f"model={{{{ urlquery $labels.model }}}}{''.join(query.values())}"
     if alert and alert.metric:
         own = f"{{{{ with $labels.page_query }}}}{{{{ . }}}}{{{{ else }}}}{own}{{{{ end }}}}"
     return f"{service_url(config)}/?{own}"

@@ -100,6 +100,12 @@ def figures(stats: WindowStats, goals: Goals) -> dict[str, Any]:
     }
 
 
+def row_at(stats: WindowStats, name: str, threshold: float) -> dict[str, Any] | None:
+    """The table's row for any threshold, which is raised to the next edge of the bins."""
+    scores, edge = of_class(stats, name), EDGES[EDGES.searchsorted([threshold])]
+    return _Sweep.at(scores, edge).rows()[0] if scores else None
+
+
 def class_curves(stats: WindowStats) -> dict[str, dict[str, Any]]:
     """Each class's curve against the rest, unless there are so many as to swamp the report."""
     names = stats.classes.names

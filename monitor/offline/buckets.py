@@ -1,5 +1,6 @@
 """Files' counts by prediction time, in buckets that widen as the span turns out longer."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from monitor.offline.observers import Observer, Rereading
 
 MAX_BUCKETS = 400
 # Each divides the next, so buckets can be merged. After a day they double.
-_WIDTHS = (1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 86400)
+WIDTHS = (1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 86400)
 # Rows in no order touch every bucket, which costs as much for a few as for this many.
 _ROWS_AT_ONCE = 400_000
 
@@ -21,18 +22,22 @@ class TimeBuckets:
     """One version's counts. Only buckets that hold something count against the limit."""
 
     def __init__(self, origin: float) -> None:
-        self._origin, self._width = origin, _WIDTHS[0]
+        self._origin, self._width = origin, WIDTHS[0]
         self._sums: defaultdict[int, RunningSum] = defaultdict(RunningSum)
         self.untimed = RunningSum()
         """The counts of the predictions that have no timestamp."""
+        self.first, self.last = math.inf, -math.inf
+        """The earliest and the latest time."""
 
     def add(self, changes: Changes) -> None:
         """Count changes that have timestamps."""
+        self.first = changes.time.min(initial=self.first)
+        self.last = changes.time.max(initial=self.last)
         numbers = np.floor(changes.time - self._origin).astype(np.int64) // self._width
         used, factor = np.union1d(numbers, np.array(list(self._sums), np.int64)), 1
         while len(np.unique(used // factor)) > MAX_BUCKETS:
             width = self._width * factor
-            factor = next((own for own in _WIDTHS if own > width), 2 * width) // self._width
+            factor = next((own for own in WIDTHS if own > width), 2 * width) // self._width
         if factor > 1:
             narrow, self._sums = self._sums, defaultdict(RunningSum)
             self._width *= factor
@@ -52,16 +57,20 @@ class TimeBuckets:
 
 
 class BucketObserver(Observer):
-    """`TimeBuckets` by model and version code. One of their boundaries is at `origin`."""
+    """`TimeBuckets` by model and version code. One of their boundaries is at `origin`.
 
-    def __init__(self, origin: float, scores: bool) -> None:
-        self._origin, self._scores = origin, scores
+    With `rows`, predictions that have no timestamp are also counted `by_row`, as if that were time.
+    """
+
+    def __init__(self, origin: float, scores: bool, rows: bool = False) -> None:
+        self._origin, self._scores, self._rows = origin, scores, rows
 
     def start(self, now: float) -> None:
         super().start(now)
         self.buckets: defaultdict[tuple[str, int], TimeBuckets] = defaultdict(
             lambda: TimeBuckets(self._origin)
         )
+        self.by_row = self.buckets.copy()
         self._pending: defaultdict[str, list[Changes]] = defaultdict(list)
 
     def apply(self, model: str, changes: Changes) -> Changes:
@@ -82,4 +91,6 @@ class BucketObserver(Observer):
         for version, own in changes.grouped(changes.version):
             buckets, timed = self.buckets[model, version], own.time < self.now
             buckets.add(own.take(timed))
-            buckets.untimed.add(own.take(~timed).delta)
+            buckets.untimed.add((untimed := own.take(~timed)).delta)
+            if self._rows:  # a model numbers its rows from 0, in steps of two
+                self.by_row[model, version].add(replace(untimed, time=untimed.sequence / 2))

@@ -8,21 +8,17 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-import numpy as np
-
 from monitor.config.schema import Config
 from monitor.counts.changes import Changes
 from monitor.engine.engine import Engine
 from monitor.engine.pipeline import Validated
 from monitor.events.batch import Batch
-from monitor.events.table import Table
 from monitor.formats.checks import Rejections, column_names
 from monitor.formats.files import Chunk
 from monitor.offline.observers import Observer
 from monitor.offline.options import ReportOptions
 from monitor.offline.prescan import Prescan
 from monitor.snapshot import Snapshot
-from monitor.views.page_data import PERIOD
 
 ChunkReader = Callable[[str], Iterable[Chunk]]
 """Reads the files from their start. Its argument says what for."""
@@ -62,28 +58,19 @@ def count(
 ) -> FileCounts:
     """Count everything in the files, as if it all arrived at `now`."""
 
-    def table_of(chunk: Chunk) -> Table:
-        if options.periods:  # a row with no timestamp belongs to no period
-            chunk.table.stamps = np.full(len(chunk.table), -np.inf)
-        return chunk.table
-
     def prepare(model: str, batch: Batch) -> Batch:
         if batch.id_texts is not None and not options.spec(model).outcomes.assume:
             batch = replace(batch, id_texts=prescan.ids.to_join(batch))
-        if options.periods:
-            predicts = batch.predicted.present & batch.row_errors.good
-            batch.segments[PERIOD] = prescan.periods(model).labels(batch.time, predicts)
-            batch.time[np.isinf(batch.time)] = now
         return batch
 
     def validating(verb: str) -> Iterator[tuple[Chunk, Validated]]:
         default = options.model if options.model in result.engine.models else None
         for chunk in read(verb):
-            yield chunk, result.engine.pipeline.read(table_of(chunk), now, default)
+            yield chunk, result.engine.pipeline.read(chunk.table, now, default)
 
     prescan, result = Prescan(options), FileCounts(_engine(options.base, now, observers), observers)
     for chunk in read("reading"):
-        validated = prescan.read(table_of(chunk), now)
+        validated = prescan.read(chunk.table, now)
         if prescan.is_plain:
             result.add(chunk, validated, lambda _, batch: replace(batch, id_texts=None))
     if not prescan.is_plain or len(prescan.ids.hashes):

@@ -1,6 +1,5 @@
 """What a report is asked to cover, and the config that follows from it."""
 
-import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,17 +9,15 @@ from typing import Any
 from monitor.config.models import ModelConfig
 from monitor.config.overrides import LIFETIME, amend, bare_model
 from monitor.config.schema import Config
-from monitor.config.segments import MAX_SEGMENTS, SegmentConfig
+from monitor.config.segments import MAX_SEGMENTS
 from monitor.errors import InputError, quoted, suggestion
 from monitor.events.booleans import spelling
 from monitor.events.classes import default_positive, in_order
 from monitor.events.reader import BatchReader
 from monitor.events.segments import CROSS_SEPARATOR
 from monitor.events.vocabulary import MAX_SLICES
-from monitor.views.page_data import PERIOD
 
 UNNAMED = "default"
-MAX_PERIODS = 60
 
 
 @dataclass(frozen=True)
@@ -38,10 +35,8 @@ class ReportOptions:
     """Keys of a model's `outcomes`. None leaves one as it is."""
     model_keys: Mapping[str, Any] = field(default_factory=dict)
     """Further keys of a model's config."""
-    periods: bool = False
-    """Whether to add the segment that the page draws as a chart over time."""
-    charted: tuple[float, float] = (-math.inf, math.inf)
-    """The times that those periods are to cover, at most."""
+    every_value: bool = False
+    """Whether to keep as many of each segment's values as there is room for."""
     every_cross: bool = False
     """Whether to cross each two segments, as many as fit, with room for the values that makes."""
 
@@ -65,11 +60,16 @@ class ReportOptions:
         return self._widened(self.config.model_copy(update={"models": amended, "alerts": []}))
 
     def _widened(self, config: Config) -> Config:
-        if not self.every_cross:
+        if not (self.every_cross or self.every_value):
             return config
-        most = max(config.limits.segment_values, MAX_SLICES // MAX_SEGMENTS - 1)
+        models = config.models
+        if self.every_cross:
+            models = {name: _with_every_cross(own) for name, own in models.items()}
+        segments = (
+            MAX_SEGMENTS if self.every_cross else max(len(o.segments) for o in models.values())
+        )
+        most = max(config.limits.segment_values, MAX_SLICES // max(segments, 3) - 1)
         limits = config.limits.model_copy(update={"segment_values": most})
-        models = {name: _with_every_cross(own) for name, own in config.models.items()}
         return config.model_copy(update={"models": models, "limits": limits})
 
     def _amended(self, own: ModelConfig) -> ModelConfig:
@@ -113,12 +113,8 @@ class ReportOptions:
             own = self.spec(name)
             if (classes := found.get(name)) is not None and not own.classes:
                 own = _with_two_classes(own, classes)
-            extra = [SegmentConfig.model_construct(name=PERIOD)] if self.periods else []
-            models[name] = own.model_copy(update={"segment_entries": own.segment_entries + extra})
-        limits = self.base.limits
-        if self.periods and limits.segment_values < MAX_PERIODS:
-            limits = limits.model_copy(update={"segment_values": MAX_PERIODS})
-        return self.base.model_copy(update={"models": models, "limits": limits})
+            models[name] = own
+        return self.base.model_copy(update={"models": models})
 
 
 def _with_every_cross(own: ModelConfig) -> ModelConfig:

@@ -1,53 +1,58 @@
-"""Equal periods of time, or runs of rows, for a chart of how the figures moved."""
+"""From files' buckets to the periods of a chart."""
 
 import math
+from collections.abc import Sequence
+from itertools import groupby, pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from monitor.events import values
-from monitor.events.columns import Coded
-from monitor.offline.options import MAX_PERIODS
+from monitor.analysis.timeline import Bucket
+from monitor.counts import cells
+from monitor.metrics.window_stats import Floats
+from monitor.offline.buckets import WIDTHS
 
-_DAY = 86400
-_ROUND_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 10800, 21600, 43200)
-_FEWEST_ROWS = 20
+_FAR, _FEWEST_KEPT, _LONG_GAP = 10, 5, 2.5
 
 
-class Periods:
-    """One model's periods. Show it every prediction with `add`, then again with `labels`."""
+def main_run(times: Floats, sizes: Floats) -> slice:
+    """Of some rising times, all but strays, such as 1970, that would squeeze a chart to nothing.
 
-    def __init__(self) -> None:
-        self._first, self._last = math.inf, -math.inf
-        self._rows = self._labelled = 0
+    A gap cuts off its smaller side, by `sizes`, if it is ten times as long as all the rest.
 
-    def add(self, times: NDArray[np.float64]) -> None:
-        """Take in the times of some predictions, infinite for those that have none."""
-        self._rows += len(times)
-        self._first = float(times.min(initial=self._first, where=np.isfinite(times)))
-        self._last = float(times.max(initial=self._last, where=np.isfinite(times)))
+    >>> main_run(np.array([0, 1000, 1001, 1002, 1003, 1005]), np.ones(6))
+    slice(1, 6, None)
+    """
+    first, end = 0, len(times)
+    while end - first > _FEWEST_KEPT:
+        gaps = np.diff(times[first:end])
+        cut = first + int(gaps.argmax()) + 1
+        earlier = sizes[first:cut].sum() > sizes[cut:end].sum()
+        kept = (first, cut) if earlier else (cut, end)
+        if kept[1] - kept[0] < _FEWEST_KEPT:
+            break
+        if gaps.max() < _FAR * (times[kept[1] - 1] - times[kept[0]]):
+            break
+        first, end = kept
+    return slice(first, end)
 
-    def merge(self, other: "Periods") -> None:
-        """Take in all that another has been shown."""
-        self._rows += other._rows
-        self._first, self._last = min(self._first, other._first), max(self._last, other._last)
 
-    def labels(self, times: NDArray[np.float64], predicts: NDArray[np.bool_]) -> Coded:
-        """Where the period of each of the next rows begins, if it is a prediction."""
-        if self._first > self._last:
-            run = max(_FEWEST_ROWS, math.ceil(self._rows / MAX_PERIODS))
-            places = (self._labelled + predicts.cumsum() - 1) // run
-            self._labelled += int(predicts.sum())
-            names = [str(place * run + 1) for place in range(MAX_PERIODS)]
-        else:
-            # Periods begin at round times, so the first may be partly before the data.
-            least = (self._last - self._first) / (MAX_PERIODS - 1)
-            width = next((s for s in _ROUND_SECONDS if s > least), (least // _DAY + 1) * _DAY)
-            unit = min(width, _DAY)
-            start = self._first // unit * unit
-            predicts = predicts & np.isfinite(times)
-            places = ((np.where(predicts, times, start) - start) // width).astype(np.intp)
-            names = [values.iso(start + place * width) for place in range(MAX_PERIODS)]
-        return Coded(
-            np.where(predicts, places.clip(0, MAX_PERIODS - 1), MAX_PERIODS), [*names, None]
-        )
+def periods(buckets: Sequence[Bucket], most: int) -> list[Bucket]:
+    """Buckets of one width, merged into about `most` round periods or fewer.
+
+    An unusually long gap gets an empty period, at which a chart's line breaks.
+    """
+    width = buckets[0].end - buckets[0].start
+    least = max(width, (buckets[-1].end - buckets[0].start) / most)
+    unit = max(width, WIDTHS[-1])
+    step = next((own for own in WIDTHS if own >= least), math.ceil(least / unit) * unit)
+    found = [
+        Bucket(number * step, (number + 1) * step, cells.total([own.counts for own in run]))
+        for number, run in groupby(buckets, lambda bucket: bucket.start // step)
+    ]
+    usual = np.median(np.diff([own.start for own in found])) if len(found) > 1 else 0
+    gaps = [
+        Bucket(before.end, after.start, cells.EMPTY)
+        for before, after in pairwise(found)
+        if after.start - before.start > _LONG_GAP * usual
+    ]
+    return sorted(found + gaps, key=lambda bucket: bucket.start)

@@ -12,14 +12,13 @@ from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.offline.ids import RepeatedIds
 from monitor.offline.options import ReportOptions
-from monitor.offline.periods import Periods
 
 MAX_MODELS = 200
 _ENOUGH_CLASSES = 20
 
 
 class Prescan:
-    """The models in the files, their classes and periods, and the ids that repeat."""
+    """The models in the files, their classes, and the ids that repeat."""
 
     def __init__(self, options: ReportOptions) -> None:
         self._options, self._pipeline = options, Pipeline(options.base)
@@ -27,10 +26,9 @@ class Prescan:
         self._named: dict[str, None] = {}
         self._classes: defaultdict[str, set[str]] = defaultdict(set)
         self._undecided: set[str] = set()
-        self._periods: defaultdict[str, Periods] = defaultdict(Periods)
         self.ids = RepeatedIds()
         assumes = any(model.outcomes.assume for model in options.base.models.values())
-        self.is_plain = not (options.periods or assumes)
+        self.is_plain = not assumes
         """Whether every row so far can be counted as it was read, and without the join."""
 
     def read(self, table: Table, now: float) -> Validated:
@@ -74,9 +72,6 @@ class Prescan:
         self.ids.add(batch)
         if len(classes := self._classes[model]) < _ENOUGH_CLASSES:
             classes.update(batch.actual.used(usable), batch.predicted.used(usable))
-        if self._options.periods:
-            times, (first, end) = batch.time[predicts & usable], self._options.charted
-            self._periods[model].add(times[(times >= first) & (times < end)])
 
     def _owners(self, model: str) -> set[str]:
         """Rows that name no model belong to the only one that is named."""
@@ -92,9 +87,3 @@ class Prescan:
             else None
             for name in (self._default and names) or self._options.base.models
         }
-
-    def periods(self, model: str) -> Periods:
-        """A model's periods."""
-        for owner in self._owners(model) - {model}:
-            self._periods[model].merge(self._periods.pop(owner, Periods()))
-        return self._periods[model]

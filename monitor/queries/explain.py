@@ -7,6 +7,7 @@ import numpy as np
 from monitor.analysis import explain as analysis
 from monitor.analysis.explanation import Explanation
 from monitor.analysis.measure import Measure
+from monitor.analysis.timeline import Bucket
 from monitor.counts.cells import Counts
 from monitor.counts.rekey import resliced
 from monitor.counts.tiers import DAY, HOUR, MINUTE
@@ -38,7 +39,14 @@ def explain(
         Measure.find(metric, like.classes, class_name),
         seconds(since, model.time, "since"),
     )
-    scored = measure.metric.scored
+    found = buckets_of(span, measure.metric.scored, onset)
+    buckets = [own._replace(counts=narrowed(own.counts, within)) for own in found]
+    segments = model.slices if within == OVERALL else {}
+    return analysis.explain(buckets, measure, like, segments, model.config.crosses, onset)
+
+
+def buckets_of(span: Range, scored: bool, onset: float | None = None) -> list[Bucket]:
+    """The buckets to look for an onset in. If it is known, one of them starts there."""
     # The nearer to the end, the finer. Scores take far more to read, and minutes have none.
     reaches = {DAY: span.end - span.start, HOUR: (3 if scored else 35) * DAY}
     if not scored:
@@ -48,11 +56,7 @@ def explain(
         edges.update(span.edges(max(span.start, tiers.floor(span.end - reach)), span.end, width))
     if onset is not None and span.start < onset < span.end:
         edges.add(max(span.start, tiers.floor(onset, HOUR if scored else MINUTE)))
-    buckets = [
-        b._replace(counts=narrowed(b.counts, within)) for b in span.buckets(sorted(edges), scored)
-    ]
-    segments = model.slices if within == OVERALL else {}
-    return analysis.explain(buckets, measure, like, segments, model.config.crosses, onset)
+    return span.buckets(sorted(edges), scored)
 
 
 def narrowed(counts: Counts, code: int) -> Counts:

@@ -38,19 +38,14 @@ def series(
         span.end - span.start,
     )
     scored, code = measure.metric.scored, span.model.choose_slice(segment, value)
-    if step is None:
-        finest = max(span.history.tiers.finest(span.start), HOUR if scored else MINUTE)
-        fitting = (s for s in _STEPS if s >= finest and length / s <= _USUAL_POINTS)
-        step = next(fitting, _STEPS[-1])
+    step = step_for(span, scored, _USUAL_POINTS) if step is None else step
     if step % (HOUR if scored else MINUTE) or step <= 0:
         unit = "hours, since scores are kept by the hour" if scored else "minutes"
         raise InputError(f"step must be a whole number of {unit}")
     limit = min(MAX_POINTS, _MAX_CELLS // max(1, len(classes.names) * (100 if scored else 1)))
     if length / step > limit:
         raise InputError(f"that is over {limit:,} points: take a longer step or a shorter range")
-    tiers = span.history.tiers
-    inner = range((span.start // int(step) + 1) * int(step), span.end, int(step))
-    edges = sorted({span.start, span.end, *(max(tiers.floor(time), span.start) for time in inner)})
+    edges = edges_of(span, int(step))
     points = _points(span, measure, edges, code) if length else []
     past = past_windows(span, edges[max(0, len(edges) - 2)], step, code, scored)
     usual = past and usual_range(
@@ -64,6 +59,20 @@ def series(
         "usual": list(usual) if usual else None,
         "warnings": span.warnings(),
     }
+
+
+def step_for(span: Range, scored: bool, points: int) -> int:
+    """The shortest round step that history has, and that gives at most so many points."""
+    finest = max(span.history.tiers.finest(span.start), HOUR if scored else MINUTE)
+    least = max(finest, (span.end - span.start) / points)
+    return next((step for step in _STEPS if step >= least), _STEPS[-1])
+
+
+def edges_of(span: Range, step: int) -> list[int]:
+    """The boundaries of a range's steps."""
+    inner = range((span.start // step + 1) * step, span.end, step)
+    floors = (max(span.history.tiers.floor(time), span.start) for time in inner)
+    return sorted({span.start, span.end, *floors})
 
 
 def _points(span: Range, measure: Measure, edges: list[int], code: int) -> list[dict[str, Any]]:

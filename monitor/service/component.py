@@ -1,4 +1,4 @@
-"""A part of the service that runs beside the writer: a source, a notifier, the page."""
+"""A part of the service that runs beside the writer: a source or a notifier."""
 
 from collections.abc import Sequence
 

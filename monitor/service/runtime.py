@@ -14,7 +14,6 @@ from monitor.export.series import Series, filling
 from monitor.service.access import Access
 from monitor.service.delivery import Delivery
 from monitor.service.ingest import Ingest
-from monitor.service.page import Page
 from monitor.service.sources import SourceManager
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
@@ -44,11 +43,11 @@ class Runtime:
     def __init__(self, writer: Writer, access: Access, settings: Settings) -> None:
         self.writer, self.access, self.settings = writer, access, settings
         self.ingest = Ingest(writer, access)
-        self.page = Page(writer)
+        # Pages take turns at each, so that many open ones cannot crowd out the writer.
+        self.page_figures, self.page_findings = asyncio.Lock(), asyncio.Lock()
         self.components = [
             Delivery(writer),
             SourceManager(writer),
-            self.page,
             self.ingest.large_bodies,
         ]
         for component in self.components:

@@ -1,29 +1,45 @@
-"""Alerts as the page shows them: their states, and their limits on the charts."""
+"""Alerts as the page shows them: their states, and their limits and incidents on the charts."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from monitor.alerts.incidents import Incident
 from monitor.alerts.result import classes_of
+from monitor.analysis.measure import Measure
 from monitor.config.alerts import AlertConfig
 from monitor.snapshot import ModelSnapshot, Snapshot
-from monitor.views import headline
-from monitor.views.headline import Focus
+from monitor.views.chart import Area, Level
 
 _MAX_SHOWN = 100
+_HERE = "."  # the page's own address, for links
 _STATES_BY_URGENCY = ("firing", "pending", "no_data")
 _CONDITIONS = {
-    "below": "below {:g}",
-    "above": "above {:g}",
-    "shifts_by": "shifts by {:g}",
+    "below": "below {}",
+    "above": "above {}",
+    "shifts_by": "shifts by {}",
     "falls_below": "falls below {}",
-    "detector": "changes, by {}",
     "worse_than": "is worse than in version {}",
-    "no_predictions_for": "no predictions for {:g}s",
-    "no_outcomes_for": "no outcomes for {:g}s",
-    "rejected_above": "share of rejected rows above {:g}",
+    "detector": "changes, by {}",
+    "no_predictions_for": "no predictions for {}",
+    "no_outcomes_for": "no outcomes for {}",
+    "rejected_above": "share of rejected rows above {}",
     "new_class_after": "a class appears for the first time",
 }
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+class Place(NamedTuple):
+    """What a chart is of. With no window, it is of a range of history."""
+
+    model: ModelSnapshot
+    version: str
+    window: str | None
+    segment: str | None
+    value: str | None
 
 
 def states(snapshot: Snapshot) -> dict[str, Any]:
@@ -35,47 +51,84 @@ def states(snapshot: Snapshot) -> dict[str, Any]:
     shown = []
     for alert in not_ok[:_MAX_SHOWN]:
         rule = rules.get((alert.name, alert.slice["model"]))
-        more = {"slice": dict(alert.slice), "condition": _condition(rule) if rule else ""}
-        shown.append(alert.to_dict() | more | {"average": rule and rule.average})
+        shown.append(alert.to_dict(_HERE) | {"slice": dict(alert.slice)} | _about(rule))
     return {"counts": Counter(alert.state for alert in snapshot.alerts), "shown": shown}
 
 
-def _condition(rule: AlertConfig) -> str:
-    given = ((text, getattr(rule, key)) for key, text in _CONDITIONS.items())
-    limits = " or ".join(text.format(value) for text, value in given if value is not None)
+def _about(rule: AlertConfig | None) -> dict[str, Any]:
+    if rule is None:
+        return {}
+    return {
+        "condition": condition(rule),
+        "metric": rule.metric and rule.measured.key,
+        "in_seconds": bool(rule.no_predictions_for or rule.no_outcomes_for),
+    }
+
+
+def condition(rule: AlertConfig) -> str:
+    """When a rule fires, in words."""
+    limits = " or ".join(
+        text.format(_duration(value) if key.endswith("_for") else _as_given(value))
+        for key, text in _CONDITIONS.items()
+        if (value := getattr(rule, key)) is not None
+    )
     return f"{rule.measured.key} {limits}" if rule.metric else limits
 
 
-def limits(
-    snapshot: Snapshot, model: ModelSnapshot, version: str, window: str, focus: Focus
-) -> Iterator[dict[str, Any]]:
-    """The lines to draw across the charts of one focus."""
+def _as_given(value: float | str) -> str:
+    return value if isinstance(value, str) else np.format_float_positional(value, trim="-")
+
+
+def _duration(seconds: float) -> str:
+    unit = next((name for name, size in _UNITS.items() if seconds % size == 0), "second")
+    return f"{(number := seconds / _UNITS[unit]):g} {unit}{'s' * (number != 1)}"
+
+
+def levels(snapshot: Snapshot, place: Place, measure: Measure) -> Iterator[Level]:
+    """The limits of the rules that watch a figure, and the floors of those that gather evidence."""
+    model = place.model
     for rule in snapshot.config.alerts:
         if (
             snapshot.config.model_of(rule) != model.name
-            or rule.window not in (None, window)
-            or not rule.covers(version)
-            or not _applies_to(rule, model, focus)
+            or not (rule.metric and rule.measured == measure.metric and rule.covers(place.version))
+            or (rule.measured.per_class and measure.class_name not in classes_of(rule, model))
+            or (place.window and rule.window not in (None, place.window))
+            or place.segment not in (None, rule.segment)
         ):
             continue
-        values = [rule.below, rule.above, rule.falls_below]
-        if rule.falls_below == "baseline" and not rule.segment:
-            values = [
-                alert.floor
-                for alert in snapshot.alerts
-                if (alert.name, alert.slice["model"], alert.slice.get("version"))
-                == (rule.name, model.name, version)
-                and alert.slice.get("class", focus) == focus
-            ]
         name = f"{rule.name}, each {rule.segment}" if rule.segment else rule.name
-        for value in values:
-            if isinstance(value, float):
-                yield {"name": name, "metric": rule.measured.name, "value": value}
+        for limit in (rule.below, rule.above):
+            if limit is not None:
+                yield Level(f"{name} {_as_given(limit)}", limit)
+        if floor := _floor(snapshot, rule, place, measure):
+            yield Level(f"{name}: evidence gathers under {floor:.3g}", floor, limit=False)
 
 
-def _applies_to(rule: AlertConfig, model: ModelSnapshot, focus: Focus) -> bool:
-    if not rule.metric or rule.measured.name not in headline.RATES:
-        return False
-    if focus is None or rule.measured.average:
-        return focus is None and rule.measured.average == "macro"
-    return focus in classes_of(rule, model)
+def _floor(snapshot: Snapshot, rule: AlertConfig, place: Place, measure: Measure) -> float | None:
+    if rule.falls_below != "baseline":
+        return rule.falls_below
+    own = (rule.name, place.model.name, place.version, place.value)
+    floors = (
+        alert.floor
+        for alert in snapshot.alerts
+        if (alert.name, *map(alert.slice.get, ("model", "version", "value"))) == own
+        and alert.slice.get("class", measure.class_name) == measure.class_name
+    )
+    return next(floors, None)
+
+
+def past(incidents: Sequence[Incident]) -> list[dict[str, Any]]:
+    """The latest incidents that have ended."""
+    ended = islice((own for own in incidents if own.end is not None), _MAX_SHOWN)
+    return [own.to_dict(_HERE) | {"slice": dict(own.alert.slice)} for own in ended]
+
+
+def areas(incidents: Sequence[Incident], place: Place, measure: Measure) -> Iterator[Area]:
+    """When alerts fired, unless they were about another version, class or segment value."""
+    shown = {"version": place.version, "class": measure.class_name}
+    shown |= {"segment": place.segment, "value": place.value}
+    for own in incidents:
+        labels = own.alert.slice
+        if all(text is None or labels.get(key, text) == text for key, text in shown.items()):
+            label = " ".join(filter(None, (own.alert.name, labels.get("value"), "fired")))
+            yield Area("incident", label, own.alert.since, own.end or place.model.time)

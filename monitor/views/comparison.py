@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from monitor.analysis import wording
+from monitor.events.values import instant
 from monitor.views.answer import Answer, decimals
+from monitor.views.standalone import period
 
 
 def answer(found: Mapping[str, Any]) -> Answer:
@@ -15,10 +17,12 @@ def answer(found: Mapping[str, Any]) -> Answer:
         rows += [_row(segment, value, own) for value, own in values.items()]
     title = "All cases" + ", and the slices in which the candidate is worse" * (len(rows) > 2)
     note = f"Verdict: {found['verdict']}."
+    facts = {}
     if found["start"]:
+        facts = period(instant(found["start"]), instant(found["end"]))
         note += f" From {found['start']} to {found['end']}, in {found['blocks']} blocks."
     subject = wording.subject(found["metric"], found["class"])
-    return Answer(subject, found["summary"], note, {title: rows})
+    return Answer(subject, found["summary"], note, {title: rows}, facts)
 
 
 def _row(segment: str, value: str, own: Mapping[str, Any]) -> list[str]:

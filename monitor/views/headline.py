@@ -1,68 +1,85 @@
-"""Precision, recall and F1: the three figures that the page follows over time and across slices."""
+"""The figures that the page follows over time and across slices."""
 
+import math
 from typing import Any
 
 import numpy as np
+from scipy.special import rel_entr
 
-from monitor.metrics import catalog
-from monitor.metrics.thresholds import json_list
-from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats
+from monitor.analysis import wording
+from monitor.analysis.measure import Measure, defined
+from monitor.errors import one_of
+from monitor.metrics.catalog import CATALOG
+from monitor.metrics.window_stats import Classes, Floats, WindowStats
 
 RATES = ("precision", "recall", "f1")
-_METRICS = [(catalog.find(name), catalog.find(name, average="macro")) for name in RATES]
+MAX_RANKED = 100
 
 Focus = str | None
-"""The class that the page is about, or None for the macro average."""
+"""The class that the page is about, or None for all classes together."""
 
 
-@cached_on_stats
-def table(stats: WindowStats) -> Floats:
-    """By slice, focus (see `column`) and metric: the figure, and its interval's two ends."""
-    shape = (len(stats.slices), 1 + len(stats.classes.names), len(RATES), 3)
-    result = np.full(shape, np.nan)
-    for index, (metric, macro) in enumerate(_METRICS):
-        for own, columns in ((macro, 0), (metric, slice(1, None))):
-            assert own.interval
-            for part, values in enumerate((own.formula(stats), *own.interval(stats))):
-                result[:, columns, index, part] = values
-    return result
+def measure_of(name: str, focus: Focus, classes: Classes) -> Measure:
+    """A metric of the focus's class. With no focus, its macro average if it has one."""
+    one_of(name, {metric.key for metric in CATALOG}, "metric")
+    named = [metric for metric in CATALOG if metric.key in (name, f"macro_{name}")]
+    metric = max(named, key=lambda m: (m.per_class == (focus is not None), m.average is not None))
+    return Measure.for_class(metric, classes, focus)
 
 
-def column(stats: WindowStats, focus: Focus) -> int | None:
-    """A focus's place in `table`. A version may lack a class that another has."""
-    if focus is None:
-        return 0
-    index = stats.classes.index(focus)
-    return None if index is None else 1 + index
+def title_of(measure: Measure) -> str:
+    """Such as "Recall of fraud"."""
+    return wording.subject(measure.metric.key, measure.class_name)
 
 
-def for_focus(stats: WindowStats, focus: Focus) -> Floats:
-    """`table` for one focus."""
-    if (place := column(stats, focus)) is None:
-        return np.full((len(stats.slices), len(RATES), 3), np.nan)
-    return table(stats)[:, place]
+def values_of(measure: Measure, stats: WindowStats) -> tuple[Floats, tuple[Floats, Floats] | None]:
+    """Each slice's figure, and the ends of its interval if the metric has one."""
+    metric = measure.metric
+    # One version may lack a class that another has.
+    if metric.per_class and stats.classes.index(measure.class_name) is None:
+        return np.full(len(stats.slices), np.nan), None
+    values = measure.pick(stats, metric.formula(stats))
+    if not metric.interval:
+        return values, None
+    low, high = (measure.pick(stats, end) for end in metric.interval(stats))
+    return values, (low, high)
 
 
-def rows(stats: WindowStats, focus: Focus, wanted: Any = slice(None)) -> list[dict[str, Any]]:
-    """Slices as the report would give them, with the cases behind each."""
-    pairs = stats.pairs
-    place = column(stats, focus)
-    support = stats.counted.support[:, place - 1] if place else pairs * (focus is None)
-    result = []
-    for figures, own, total in zip(
-        for_focus(stats, focus)[wanted], support[wanted], pairs[wanted], strict=True
-    ):
-        row: dict[str, Any] = {"support": int(own), "pairs": int(total)}
-        for name, (value, *ends) in zip(RATES, map(json_list, figures), strict=True):
-            row |= {name: value, f"{name}_interval": None if ends[0] is None else ends}
-        result.append(row)
-    return result
+def rows(measure: Measure, stats: WindowStats, wanted: Any = (0,)) -> list[dict[str, Any]]:
+    """The `value` and `interval` of some slices, as JSON has them."""
+    values, ends = values_of(measure, stats)
+    return [
+        {
+            "value": defined(values[row]),
+            "interval": [float(end[row]) for end in ends]
+            if ends and not math.isnan(ends[0][row])
+            else None,
+        }
+        for row in wanted
+    ]
 
 
-def chart(x: list[Any], figures: Floats, axis: str) -> dict[str, Any]:
-    """The chart over time, from `for_focus` at each point. `axis` is `time` or `row`."""
-    lines = {
-        name: dict(zip(("value", "low", "high"), map(json_list, figures[:, index].T), strict=True))
-        for index, name in enumerate(RATES)
+def ranked(measure: Measure, stats: WindowStats, names: list[tuple[str, str]]) -> dict[str, Any]:
+    """The slices that are most surely worse than the whole, which is the first row of `stats`.
+
+    The evidence is the log-likelihood ratio of a slice's own rate against the whole's. So one case
+    that went wrong counts for little, however bad its figure.
+    """
+    found = measure.of(stats)
+    whole = found.rate[0].clip(1e-9, 1 - 1e-9)
+    distance = rel_entr(found.rate, whole) + rel_entr(1 - found.rate, 1 - whole)
+    evidence = np.sign(whole - found.rate) * distance * found.trials
+    used = np.flatnonzero(found.trials[1:] > 0) + 1
+    order = used[np.argsort(-evidence[used], kind="stable")][:MAX_RANKED].tolist()
+    # By Chernoff's bound, chance takes any of the slices this far at most 1 time in 20.
+    sure = math.log(20 * max(1, len(used)))
+    return {
+        "whole": defined(found.value[0]),
+        "values": len(used),
+        "rows": [
+            dict(zip(("segment", "name"), names[row - 1], strict=True))
+            | figure
+            | {"cases": int(found.cases[row]), "worse": bool(evidence[row] > sure)}
+            for row, figure in zip(order, rows(measure, stats, order), strict=True)
+        ],
     }
-    return {"axis": axis, "x": x, **lines}

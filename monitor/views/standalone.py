@@ -1,52 +1,59 @@
-"""An HTML file that needs nothing else: the plotting script and the data are inside it."""
+"""An HTML file that needs nothing else: its style, script and data are inside it."""
 
 import base64
 import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from html import escape
-from importlib.metadata import distribution
-from pathlib import Path
+from importlib.resources import files
 from typing import Any
 
 import msgspec
 
-# Plotly styles its charts inline, and makes images of them in memory.
+from monitor.views.ticks import time_text
+
+# Charts and bars are placed by inline styles.
 POLICY = (
-    "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src data: blob:; "
+    "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src data:; "
     "base-uri 'none'; form-action 'none'"
 )
 
 
-def plotly_script() -> Path:
-    """Where plotly's wheel keeps its script. Importing plotly to ask would be slow."""
-    return Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+@dataclass(frozen=True)
+class Heading:
+    """What the reader of a saved page must know before any figure. All of it is plain text."""
 
+    subject: str
+    source: str
+    """The files, or the monitor, that the figures come from."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """Such as the period."""
+    warnings: Iterable[str] = ()
 
-def standalone(title: str, body: str, data: Any, script: str, style: str = "") -> str:
-    """A whole document, in which `script` finds `Plotly`, and `data` as the constant `DATA`.
-
-    `title` and `data` may hold users' text. `body`, `script` and `style` go in as they are.
-    Plotly reads tags in labels, so `script` must escape the text that it gives to it.
-    """
-    # Only strings can hold a "<", and without one nothing can end the element.
-    payload = msgspec.json.encode(data).decode().replace("<", "\\u003c")
-    scripts = [
-        plotly_script().read_text(encoding="utf-8"),
-        'const DATA = JSON.parse(document.getElementById("data").textContent);',
-        script,
-    ]
-    digests = (base64.b64encode(hashlib.sha256(text.encode()).digest()) for text in scripts)
-    allowed = " ".join(f"'sha256-{digest.decode()}'" for digest in digests)
-    return "\n".join(
-        [
-            *head(title),
-            f'<meta http-equiv="Content-Security-Policy" content="{POLICY}; script-src {allowed}">',
-            f"<style>{style}</style></head><body>",
-            body,
-            f'<script type="application/json" id="data">{payload}</script>',
-            *(f"<script>{text}</script>" for text in scripts),
-            "</body></html>\n",
+    def html(self) -> str:
+        """The top of the page."""
+        facts = (f"<b>{escape(k)}</b> {escape(text)}" for k, text in self.facts.items())
+        lines = [
+            f"<header><h1>{escape(self.subject)} <span>{escape(self.source)}</span></h1></header>",
+            f'<p id="about">{"".join(f"<span>{fact}</span> " for fact in facts)}</p>',
+            *(f'<p class="notice">{escape(text)}</p>' for text in dict.fromkeys(self.warnings)),
         ]
-    )
+        return "\n".join(lines)
+
+
+def period(start: float, end: float) -> dict[str, str]:
+    """A heading's fact on the time that the figures cover."""
+    return {"Period": f"{time_text(start)} to {time_text(end)} UTC" if start <= end else "unknown"}
+
+
+def static(name: str) -> str:
+    """One of the files in the folder `static`."""
+    return (files(__package__) / "static" / name).read_text(encoding="utf-8")
+
+
+def style() -> str:
+    """The style sheet of every page."""
+    return "\n".join(static(f"{name}.css") for name in ("page", "charts", "media"))
 
 
 def head(title: str) -> list[str]:
@@ -56,3 +63,47 @@ def head(title: str) -> list[str]:
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f'<title>{escape(title)}</title><link rel="icon" href="data:,">',
     ]
+
+
+def standalone(heading: Heading, body: Iterable[str], script: str = "", data: Any = None) -> str:
+    """A whole document. `body` and `script` go in as they are, and `data` as JSON in `#data`."""
+    policy, scripts = POLICY, []
+    if script:
+        digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+        policy += f"; script-src 'sha256-{digest}'"
+        # Only strings can hold a "<", and without one nothing can end the element.
+        payload = msgspec.json.encode(data).decode().replace("<", "\\u003c")
+        scripts = [f'<script type="application/json" id="data">{payload}</script>']
+        scripts.append(f"<script>{script}</script>")
+    return "\n".join(
+        [
+            *head(f"{heading.subject}: {heading.source}"),
+            f'<meta http-equiv="Content-Security-Policy" content="{policy}">',
+            f"<style>{style()}</style></head><body>",
+            heading.html(),
+            *body,
+            *scripts,
+            "</body></html>\n",
+        ]
+    )
+
+
+def card(title: str, *parts: str) -> str:
+    """A box with a title, which is plain text, around some HTML."""
+    return f'<section class="card"><h3>{escape(title)}</h3>{"".join(parts)}</section>'
+
+
+def paragraph(text: str, kind: str = "note") -> str:
+    """Plain text as HTML. `kind` is its class in the style sheet."""
+    return f'<p class="{kind}">{escape(text)}</p>'
+
+
+def table(rows: Sequence[Sequence[str]], names: int = 1) -> str:
+    """Plain text as HTML. The first row is the head, and 1 or 2 columns hold `names`."""
+
+    def row(tag: str, cells: Sequence[str]) -> str:
+        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+
+    first, body = row("th", rows[0]), "".join(row("td", cells) for cells in rows[1:])
+    kind = f"list plain names{names}"
+    return f'<div class="scroll"><table class="{kind}"><thead>{first}</thead>{body}</table></div>'

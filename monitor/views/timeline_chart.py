@@ -1,92 +1,112 @@
 """A replay's alerts as one HTML file: each rule's figure over time, shaded while it fires."""
 
 import math
-from html import escape
-from pathlib import Path
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
 
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
-from monitor.events.values import iso
 from monitor.snapshot import AlertStatus, Snapshot, key_of
-from monitor.views.standalone import standalone
+from monitor.views.alerting import condition
+from monitor.views.chart import Area, Chart, Level, Line
+from monitor.views.standalone import Heading, card, paragraph, period, standalone, table
+from monitor.views.ticks import time_text
 from monitor.views.timeline import Timeline
 
-_MAX_LINES = 12
-_STYLE = """
-body { font: 15px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
-table { border-collapse: collapse; width: 100% }
-th, td { border-bottom: 1px solid #ddd; padding: .3rem .6rem; text-align: left }
-td:first-child { white-space: nowrap }
-.firing { color: #b3261e; font-weight: 600 }
-"""
+_MAX_LINES = 6
+_FLOOR = (
+    "The floor is not a limit. Each error beyond what the floor allows adds evidence, and each "
+    "success takes some away, so a short or shallow dip does not fire. It fires when the evidence, "
+    "below, reaches 1."
+)
 
 
 class TimelineChart:
-    """Collects each alert's value from the snapshots of a replay."""
+    """Collects each alert's status from the snapshots of a replay."""
 
     def __init__(self) -> None:
-        self._slices: dict[bytes, tuple[str, dict[str, str]]] = {}
-        self._points: dict[bytes, list[tuple[float, float | None]]] = {}
+        self._statuses: defaultdict[bytes, dict[float, AlertStatus]] = defaultdict(dict)
+        self._first, self._last = math.inf, -math.inf
 
     def add(self, snapshot: Snapshot) -> None:
-        """Record each alert's value at the snapshot's time."""
+        """Record each alert's status at the snapshot's time."""
+        self._first, self._last = min(self._first, snapshot.time), max(self._last, snapshot.time)
         for alert in snapshot.alerts:
-            self._add_point(alert, snapshot.time)
+            self._statuses[key_of(alert.name, alert.slice)][snapshot.time] = alert
 
-    def _add_point(self, alert: AlertStatus, time: float) -> None:
-        self._slices[key := key_of(alert.name, alert.slice)] = alert.name, dict(alert.slice)
-        self._points.setdefault(key, []).append((time, alert.value))
-
-    def html(self, config: Config, timeline: Timeline) -> str:
+    def html(self, config: Config, timeline: Timeline, files: str, warnings: Sequence[str]) -> str:
         """A standalone page with a chart for each rule and a table of transitions."""
+        rows = [["Time (UTC)", "State", "Alert", "Finding"]]
         for change in timeline.transitions:
-            self._add_point(change.alert, change.time)
-        rows = "".join(
-            f'<tr><td>{iso(change.time)}</td><td class="{change.state}">{change.state}</td>'
-            f"<td>{escape(change.alert.name)}</td><td>{escape(change.finding.description)}</td></tr>"
-            for change in timeline.transitions
-        )
-        body = [
-            f"<h1>Replay</h1><p>{timeline.heading}. Times are UTC.</p><ul>",
-            *(f"<li>{escape(sentence)}</li>" for sentence in timeline.rule_sentences()),
-            '</ul><div id="charts"></div><h2>Transitions</h2>',
-            f"<table><tr><th>Time<th>State<th>Alert<th>Finding</tr>{rows}</table>",
-        ]
-        data = [self._rule(rule, config.model_of(rule), timeline) for rule in config.alerts]
-        script = Path(__file__).with_name("timeline.js").read_text(encoding="utf-8")
-        return standalone("evalmon replay", "\n".join(body), data, script, _STYLE)
+            alert, finding = change.alert, change.finding
+            rows.append([time_text(change.time), change.state, alert.name, finding.description])
+            if self._first <= change.time <= self._last:
+                self._statuses[key_of(alert.name, alert.slice)][change.time] = alert
+        facts = period(timeline.start, timeline.end) | {
+            "Events": f"{timeline.events:,}",
+            "Rows left out": f"{timeline.rejected:,}",
+        }
+        body = [paragraph(sentence, "lead") for sentence in timeline.rule_sentences()]
+        for rule in config.alerts:
+            model = config.model_of(rule)
+            title = f"{rule.name} ({model}): {condition(rule)}"
+            body.append(card(title, *self._rule(rule, model, timeline)))
+        if timeline.transitions:
+            body.append(f'<div id="transitions">{card("Transitions", table(rows))}</div>')
+        return standalone(Heading("Replay", files, facts, warnings), body)
 
-    def _rule(self, rule: AlertConfig, model: str, timeline: Timeline) -> dict[str, Any]:
+    def _rule(self, rule: AlertConfig, model: str, timeline: Timeline) -> Iterator[str]:
         firings = timeline.firings()
         keys = [
             key
-            for key, (name, labels) in self._slices.items()
-            if (name, labels["model"]) == (rule.name, model)
-            and any(value is not None for _, value in self._points[key])
+            for key, own in self._statuses.items()
+            if any(
+                (alert.name, alert.slice["model"]) == (rule.name, model) and alert.value is not None
+                for alert in own.values()
+            )
         ]
+        if not keys:
+            yield paragraph("This rule had no data.")
+            return
         keys.sort(key=lambda key: -len(firings.get(key, ())))
-        limits = [] if rule.shifts_by else [limit for limit in rule.limits if math.isfinite(limit)]
-        given = (rule.falls_below, rule.no_predictions_for, rule.no_outcomes_for)
-        unit = "share of rows rejected" if rule.kind == "rejected" else "seconds of silence"
-        return {
-            "title": f"{rule.name} ({model})",
-            "axis": rule.measured.key + " difference" * bool(rule.worse_than)
-            if rule.metric
-            else unit,
-            "limits": limits + [limit for limit in given if isinstance(limit, float)],
-            "range": [iso(timeline.start), iso(timeline.end)],
-            "left_out": max(0, len(keys) - _MAX_LINES),
-            "lines": [self._line(key) for key in keys[:_MAX_LINES]],
-            "firings": [[iso(c.time), iso(end)] for key in keys for c, end in firings.get(key, ())],
-        }
+        areas = [
+            Area("incident", f"firing {_slice_name(change.alert)}".strip(), change.time, end)
+            for key in keys
+            for change, end in firings.get(key, ())
+        ]
+        shown, hidden = keys[:_MAX_LINES], len(keys) - _MAX_LINES
+        lines = [self._line(key, "value") for key in shown]
+        limits = [] if rule.shifts_by else [*rule.limits]
+        limits += filter(None, (rule.no_predictions_for, rule.no_outcomes_for))
+        levels = [Level(f"limit {own:,.10g}", own) for own in limits if math.isfinite(own)]
+        if isinstance(rule.falls_below, float):
+            levels.append(Level(f"floor {rule.falls_below:g}", rule.falls_below, limit=False))
+        elif rule.falls_below and len(lines) == 1:
+            lines.append(self._line(shown[0], "floor")._replace(name="floor", dotted=True))
+        what = _axis_title(rule)
+        more = f" {hidden:,} slices that fired least have no line." * (hidden > 0)
+        yield paragraph(f"{what}. Shaded while firing.{more}")
+        yield Chart(what, lines, levels, areas).html()
+        if rule.falls_below:
+            yield paragraph(_FLOOR)
+            evidence = [self._line(key, "evidence") for key in shown]
+            yield Chart("Evidence", evidence, [Level("fires at 1", 1)], areas).html()
 
-    def _line(self, key: bytes) -> dict[str, Any]:
-        labels, points = self._slices[key][1], sorted(self._points[key], key=lambda point: point[0])
-        name = " ".join(filter(None, (labels.get("version"), labels.get("value"))))
-        return {
-            # Plotly reads tags in a name.
-            "name": escape(name, quote=False),
-            "x": [iso(time) for time, _ in points],
-            "y": [value for _, value in points],
-        }
+    def _line(self, key: bytes, part: Literal["value", "floor", "evidence"]) -> Line:
+        times, alerts = zip(*sorted(self._statuses[key].items()), strict=True)
+        values = np.array([getattr(alert, part) for alert in alerts], float)
+        return Line(_slice_name(alerts[0]), np.array(times), np.array(times), values)
+
+
+def _slice_name(alert: AlertStatus) -> str:
+    return " ".join(filter(None, map(alert.slice.get, ("version", "class", "value"))))
+
+
+def _axis_title(rule: AlertConfig) -> str:
+    if rule.metric:
+        return f"The {'difference in ' * bool(rule.worse_than)}{rule.measured.key}"
+    others = {"rejected": "The share of rows rejected", "new_class": "New classes"}
+    return others.get(rule.kind, "Seconds of silence")

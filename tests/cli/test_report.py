@@ -9,7 +9,7 @@ from sklearn.metrics import confusion_matrix
 
 from monitor.formats import files
 from monitor.offline.count import count
-from monitor.offline.options import PERIOD, ReportOptions
+from monitor.offline.options import ReportOptions
 from tests.support import saved
 from tests.support.basics import HOSTILE, dataset, run
 from tests.support.monitors import config
@@ -201,24 +201,11 @@ def test_advice_follows_its_flags(figures, file):
     assert found["threshold_advice"]["best_precision"]["threshold"] == 0.5
 
 
-@pytest.mark.parametrize("hours", [None, 0, 1, 7, 500])
-def test_periods_are_few_and_hold_every_pair(file, hours):
-    stamps = ("" if hours is None else 1_000_000_007 + n * hours * 3600 for n in range(1500))
-    path = file("timestamp,prediction,actual\n" + "".join(f"{t},1,1\n" for t in stamps))
-    request = ReportOptions(periods=True)
-    counted = count(lambda _: files.read([path], request.base, block=4000), request, 5e9)
-    model = counted.snapshot().model()
-    periods = list(model.slices[PERIOD])
-    assert sum(model.report(None, None, PERIOD, name)["pairs"] for name in periods) == 1500
-    assert len(periods) == 1 if hours == 0 else 25 <= len(periods) <= 60
-    assert periods[0].startswith("1" if hours is None else "2001-09-09T0")
-
-
 def test_html_is_one_document(report, file):
     status, out, _ = report(file(saved.CLEAN), "--format", "html")
     assert status == 0
     assert out.lower().startswith("<!doctype html>")
-    assert '"over_time":{' in out.replace(" ", "")
+    assert '<figure class="chart">' in out
 
 
 def test_standard_input_can_be_joined():

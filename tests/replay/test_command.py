@@ -126,25 +126,6 @@ def test_files_that_cannot_be_replayed_are_refused(replay, rows, message):
     assert message in done.stderr
 
 
-def test_the_chart_draws_with_no_network_and_keeps_text_as_text(replay, tmp_path):
-    playwright = pytest.importorskip("playwright.sync_api")
-    browser_path, hostile = program("chromium"), "<img src=x onerror=alert(1)>"
-    config = with_rules(LOW | {"name": hostile, "segment": "s"}, windows=WINDOW, segments=["s"])
-    done = replay(
-        config, timed(pairs(2, 2, s=hostile) + pairs(2, s=hostile)), flags=["--format=html"]
-    )
-    (tmp_path / "chart.html").write_text(done.stdout)
-    with playwright.sync_playwright() as driver:
-        page, problems = driver.chromium.launch(executable_path=browser_path).new_page(), []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("request", lambda asked: asked.url.startswith("file:") or problems.append(asked))
-        page.goto((tmp_path / "chart.html").as_uri())
-        assert page.locator(".legendtext").text_content() == hostile
-        assert page.locator(".shapelayer path").count() == 1
-        assert page.locator("td").all_text_contents()[1::4] == ["firing", "resolved"]
-        assert (page.locator("img").count(), problems) == (0, [])
-
-
 def test_promtool_loads_the_backfill_and_prometheus_answers_from_it(replay, tmp_path):
     start, file = time.time() // 300 * 300 - 6 * 3600, tmp_path / "history.om"
     config = with_rules(LOW, windows={"w": {"last": 10}}, segments=["s"])

@@ -12,9 +12,21 @@ def numbers_of(page, selector):
     return [[int(c.split()[0].replace(",", "")) for c in row] for row in rows_of(page, selector)]
 
 
-def drawn(page, chart, part="data"):
-    """The traces, or the layout, that Plotly has for a chart."""
-    return page.eval_on_selector(f"#{chart}", f"chart => chart.{part}")
+def tips(page, chart):
+    """What pointing at each point of a chart over time shows: its period, and then its values."""
+    read = "strips => strips.map(strip => strip.dataset.tip.split('\\n'))"
+    return page.eval_on_selector_all(f"{chart} .plot > i", read)
+
+
+def headline(page, metric):
+    """One of the large figures."""
+    return page.locator(f"#{metric} .fact > b")
+
+
+def overflowing(page):
+    """The text of what sticks out of the page, or is cut off by a box that scrolls."""
+    read = "boxes => boxes.filter(b => b.scrollWidth > b.clientWidth + 1).map(b => b.innerText)"
+    return page.eval_on_selector_all("html, .scroll", read)
 
 
 def shown(value):

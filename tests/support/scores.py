@@ -47,3 +47,21 @@ def report_on(events, model=YES_NO, **goals):
     monitor = watching(model)
     assert monitor.observe_many(events).rejected == 0
     return monitor.report(**goals).to_dict()
+
+
+def falling(rng, start, days=20, rows=12_000):
+    """Positives in order of time. In the last quarter, BR's recall falls from 0.9 to 0.6.
+
+    IN is always weaker than that.
+    """
+    times = start + np.arange(rows) * days * 86400 / rows
+    country = rng.choice(["DE", "US", "BR", "IN"], rows)
+    fallen = (country == "BR") & (np.arange(rows) >= 0.75 * rows)
+    hit = rng.random(rows) < np.select([fallen, country == "IN"], [0.6, 0.5], 0.9)
+    return {
+        "id": [f"case{row}" for row in range(rows)],
+        "timestamp": times,
+        "country": country,
+        "actual": ["yes"] * rows,
+        "prediction": np.where(hit, "yes", "no"),
+    }

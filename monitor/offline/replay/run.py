@@ -14,6 +14,7 @@ from monitor.engine.engine import Engine
 from monitor.errors import LimitError
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
+from monitor.offline.periods import main_run
 from monitor.offline.replay.event_log import EventLog
 from monitor.offline.replay.prescan import schedule_detector_trips
 from monitor.offline.replay.schedule import Schedule
@@ -44,7 +45,9 @@ class Replay:
         self._rejections, self._samplers = rejections, samplers
         self.start = min(float(log.batch.time[0]) for log in logs.values())
         self.end = max(float(log.batch.time[-1]) for log in logs.values())
-        interval, span = config.evaluation_interval, self.end - self.start
+        self.sampled = _main_span(logs) if samplers else (self.start, self.end)
+        """The time that samples are taken in. It leaves out stray timestamps, such as 1970."""
+        interval, span = config.evaluation_interval, self.sampled[1] - self.sampled[0]
         if step is None:
             least = span / _USUAL_SAMPLES
             step = next((s for s in _ROUND_STEPS if s >= least), math.ceil(least / 86400) * 86400)
@@ -95,6 +98,7 @@ class Replay:
         engine = Engine(config, self.start)
         self._evaluate(engine, self.start)
         first, last = schedule.slots(np.array([self.start, self.end])).tolist()
+        since, until = schedule.slots(np.array(self.sampled)).tolist()
         slot, row = first, 0
         while True:
             due = int(times.searchsorted(slot * interval, "right"))
@@ -109,12 +113,24 @@ class Replay:
                 yield log.progress(f"model {name!r}", stop)
                 row = stop
             self._evaluate(engine, slot * interval)
-            if self._samplers and (slot == last or slot % self._stride == 0):
+            if (
+                self._samplers
+                and since <= slot <= until
+                and (slot == until or slot % self._stride == 0)
+            ):
                 snapshot = engine.snapshot(engine.now)
                 for sampler in self._samplers:
                     sampler(snapshot)
             if slot == last:
                 break
-            sample = (slot // self._stride + 1) * self._stride if self._samplers else last
+            sample = min(max(slot, since - 1) // self._stride * self._stride + self._stride, until)
+            sample = sample if self._samplers and slot < until else last
             slot = int(min(schedule.next_slot(engine, slot), sample, last))
         self.statuses += engine.alerts.statuses
+
+
+def _main_span(logs: Mapping[str, EventLog]) -> tuple[float, float]:
+    every = np.concatenate([log.batch.time for log in logs.values()])
+    times, sizes = np.unique(every, return_counts=True)
+    kept = times[main_run(times, sizes.astype(float))]
+    return float(kept[0]), float(kept[-1])

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import hashlib
+from collections.abc import Callable
 from functools import cache
 
 import msgspec
@@ -10,13 +11,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from monitor.metrics.goals import Goals
 from monitor.service.endpoint import Endpoint
 from monitor.service.responses import compressed
 from monitor.service.runtime import Runtime
 from monitor.views import html
-from monitor.views.page_data import PageData
-from monitor.views.standalone import POLICY, plotly_script
+from monitor.views.live_page import LivePage
+from monitor.views.standalone import POLICY, style
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -28,9 +28,8 @@ _HEADERS = {
 }
 _FILES = {
     "index.html": (html.live, "text/html"),
-    "page.css": (html.style, "text/css"),
+    "page.css": (style, "text/css"),
     "page.js": (html.script, "text/javascript"),
-    "plotly.js": (lambda: plotly_script().read_text("utf-8"), "text/javascript"),
 }
 
 
@@ -42,17 +41,27 @@ async def page(request: Request) -> Response:
 
 @Endpoint("GET", "/page/data", "read", {})
 async def page_data(runtime: Runtime, request: Request) -> Response:
+    return await _answer(runtime, request, runtime.page_figures, LivePage.data)
+
+
+@Endpoint("GET", "/page/findings", "read", {})
+async def page_findings(runtime: Runtime, request: Request) -> Response:
+    return await _answer(runtime, request, runtime.page_findings, LivePage.findings)
+
+
+async def _answer(
+    runtime: Runtime, request: Request, turn: asyncio.Lock, part: Callable[[LivePage], object]
+) -> Response:
     query = request.query_params
     model = query.get("model") or next(iter(runtime.writer.config.models))
-
-    def encode(data: PageData) -> bytes:
-        focus = [data.focus_of(query.get("class"))]
-        return msgspec.json.encode(data.to_dict(focus, Goals.read(query), runtime.page.samples))
-
-    # One at a time, so that many open pages cannot crowd out the writer.
-    async with runtime.page.lock:
+    async with turn:
+        if await request.is_disconnected():  # the reader has chosen something else meanwhile
+            return Response(status_code=204)
         snapshot = await runtime.snapshot_of(model)
-        body = await asyncio.to_thread(lambda: encode(PageData.from_query(snapshot, model, query)))
+        found = await runtime.writer.read(lambda own: own.engine.alerts.incidents.newest_first())
+        body = await asyncio.to_thread(
+            lambda: msgspec.json.encode(part(LivePage.from_query(snapshot, found, model, query)))
+        )
     headers = _HEADERS | {"Cache-Control": "no-store"}
     return await compressed(request, body, "application/json", headers)
 

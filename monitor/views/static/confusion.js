@@ -1,4 +1,4 @@
-// The matrix, the most frequent confusions, and the table of classes.
+// The matrix, the most frequent confusions, and the cases behind a cell.
 
 // Past this many classes, cells are too small to hold their numbers.
 const MOST_LABELLED = 12;
@@ -39,6 +39,18 @@ function percent(value, columns) {
   return rounded(100 * value, digits, 100) + sign;
 }
 
+function openCell(actual, predicted) {
+  if (actual === predicted) return;
+  choose({ actual, predicted });
+  byId("examples").hidden = false;
+  byId("examples").scrollIntoView({ block: "nearest" });
+}
+
+const cellButton = (kind, label, actual, predicted) =>
+  having(button(kind, label, () => openCell(actual, predicted)), {
+    ariaExpanded: String(actual === choice.actual && predicted === choice.predicted),
+  });
+
 function confusionsOf({ matrix }) {
   const found = [];
   matrix.forEach((cells, row) =>
@@ -47,29 +59,29 @@ function confusionsOf({ matrix }) {
   return found.sort((a, b) => b.pairs - a.pairs);
 }
 
-function drawConfusion({ report }, focus) {
-  // A multilabel model has no matrix.
-  for (const id of ["matrix", "confusions"]) byId(id).closest(".card").hidden = !report.matrix;
-  if (!report.matrix) return;
-  const { classes } = report;
+function drawConfusion(view, focus) {
+  const { report } = view;
+  const { classes, matrix } = report;
+  drawExamples(view);
+  // A multilabel model has no matrix. Its errors are in the table of classes.
+  byId("matrices").hidden = !matrix;
+  if (!matrix) return;
   const byRow = settings.scale === "row";
   // Shares of a row are ratios, so they come from the adjusted matrix where there is one.
   const shares = (report.adjusted_matrix ?? report.matrix).map((cells) => {
     const total = cells.includes(null) ? 0 : sum(cells);
     return cells.map((cell) => share(cell, total));
   });
-  const matrix = report.matrix;
   const confusions = confusionsOf(report);
   const many = classes.length > MOST_LABELLED;
   const whole = many && settings.extent === "all";
-  const shown = (row, column) => (byRow ? shares : matrix)[row][column];
   drawSwitch("scale", [["counts", "Counts"], ["row", "By row"]]);
   drawSwitch("extent", many ? [["worst", "Most confused"], ["all", `All ${count(classes.length)}`]] : []);
   byId("matrix").hidden = whole;
   byId("heat-map").hidden = !whole;
   let places = classes.map((_, place) => place);
   if (whole) {
-    drawHeatMap(classes, places.map((row) => places.map((column) => shown(row, column))), byRow);
+    drawWholeMatrix(classes, byRow ? shares : matrix, byRow ? figure : count);
   } else {
     if (many) {
       const own = focus.class === null ? [] : [classes.indexOf(focus.class)];
@@ -78,9 +90,12 @@ function drawConfusion({ report }, focus) {
       places = [...new Set([...own, ...involved, ...places])].slice(0, 10);
     }
     const most = byRow ? 1 : Math.max(...places.flatMap((r) => places.map((c) => matrix[r][c])));
-    const cell = (row, column) => {
-      const value = shown(places[row], places[column]);
-      return [byRow ? percent(value, places.length) : count(value), share(value, most) ?? 0];
+    const cell = (...indexes) => {
+      const [row, column] = indexes.map((index) => places[index]);
+      const value = (byRow ? shares : matrix)[row][column];
+      const text = byRow ? percent(value, places.length) : count(value);
+      const wrong = row !== column && matrix[row][column] > 0;
+      return [wrong ? cellButton("cell", text, classes[row], classes[column]) : text, share(value, most) ?? 0];
     };
     fill("matrix", matrixTable(places.map((place) => classes[place]), cell));
   }
@@ -88,10 +103,10 @@ function drawConfusion({ report }, focus) {
     many && !whole && `${places.length} of the ${count(classes.length)} classes.`,
     byRow && "Each cell is a percentage of all the pairs of its actual class.",
     report.adjusted_matrix && (byRow ? "The percentages are adjusted." : "These counts are not adjusted."),
-    "Blue is right and orange is wrong.",
-    whole && "Each colour has its own scale. Point at a cell for its classes.",
+    "Blue is right and orange is wrong. Choose a wrong cell for its cases.",
+    whole && "Rows are actual. Each colour has its own scale. Point at a cell for its classes.",
   ];
-  fill("matrix-note", nodes(notes).join(" "));
+  fill("matrix-note", sentences(notes));
   drawConfusions(report, shares, confusions);
 }
 
@@ -99,9 +114,9 @@ function drawConfusions({ classes, matrix, adjusted_matrix: adjusted }, shares, 
   const size = (c) => (adjusted ?? matrix)[c.row][c.column];
   const errors = confusions.some((c) => size(c) === null) ? 0 : sum(confusions.map(size));
   const columns = [
-    ["Actual", (c) => named(classes[c.row])],
+    ["Actual", (c) => named(classes[c.row]), "text"],
     ["Predicted", (c) => named(classes[c.column]), "text"],
-    ["Pairs", (c) => count(c.pairs)],
+    ["Pairs", (c) => cellButton("link", count(c.pairs), classes[c.row], classes[c.column])],
     ["Of actual", (c) => figure(shares[c.row][c.column])],
     ["Of errors", (c) => figure(share(size(c), errors)), "wide"],
   ];
@@ -109,65 +124,38 @@ function drawConfusions({ classes, matrix, adjusted_matrix: adjusted }, shares, 
   fill("confusions", confusions.length ? table : note("No pair is wrong."));
 }
 
-function drawHeatMap(classes, values, byRow) {
-  const step = Math.ceil(classes.length / (byId("heat-map").clientWidth / 28));
-  const names = classes.map((name) => label(name));
-  const tickvals = classes.map((_, place) => place).filter((place) => place % step === 0);
-  const ticks = { tickvals, ticktext: tickvals.map((i) => label(classes[i], 15)), showgrid: false };
-  // Errors have a scale of their own: beside the diagonal they would be too faint to find.
-  const layer = (right, tone) => ({
-    type: "heatmap",
-    z: values.map((cells, row) => cells.map((v, column) => (v && (row === column) === right ? v : null))),
-    text: values.map((cells, row) =>
-      cells.map((v, column) => (v ? `actual ${names[row]}<br>predicted ${names[column]}` : "")),
-    ),
-    hovertemplate: `%{text}<br>%{z:${byRow ? ".1%" : ","}}<extra></extra>`,
-    hoverongaps: false,
-    zmin: 0,
-    zmax: values.reduce(
-      (most, cells, row) => Math.max(most, ...cells.filter((_, column) => (row === column) === right)),
-      1e-9,
-    ),
-    colorscale: [[0, `${colour(tone)}30`], [1, colour(tone)]],
-    showscale: false,
-  });
-  plot("heat-map", [layer(true, "main"), layer(false, "wrong")], {
-    xaxis: axis("Predicted", { ...ticks, side: "top", tickangle: -90 }),
-    yaxis: axis("Actual", { ...ticks, autorange: "reversed" }),
-  });
+function drawWholeMatrix(classes, values, format) {
+  const canvas = byId("heat-map");
+  const cellAt = ({ offsetX, offsetY }) =>
+    [offsetY / canvas.clientHeight, offsetX / canvas.clientWidth].map((at) => Math.floor(at * classes.length));
+  drawHeatMap(canvas, values);
+  canvas.onpointermove = (event) => {
+    const [row, column] = cellAt(event);
+    canvas.title = `actual ${classes[row]}, predicted ${classes[column]}: ${format(values[row]?.[column])}`;
+  };
+  canvas.onclick = (event) => openCell(...cellAt(event).map((index) => classes[index]));
 }
 
-function drawClasses(view, focus) {
-  const { report } = view;
-  const rows = report.classes.map((name) => ({ ...report.per_class[name], name }));
-  const choices = new Set(classChoices(view));
-  drawSwitch("order", rows.length > 2 ? [["worst", "Lowest F1 first"], ["given", "In order"]] : []);
-  const plain = (key) => (row) => figure(row[key]);
-  const withInterval = (key) => (row) => [
-    figure(row[key]),
-    make("small.wide.ends", interval(row[`${key}_interval`])),
-  ];
-  const name = (row) =>
-    choices.has(row.name) ? button("link", named(row.name), () => choose({ class: row.name })) : named(row.name);
-  const scored = rows.some((row) => row.roc_auc !== null);
+function drawExamples({ report, examples }) {
+  const { actual, predicted } = choice;
+  byId("examples").hidden = !report.classes.includes(actual) || !report.classes.includes(predicted);
+  if (byId("examples").hidden) return;
+  const rows = (examples ?? []).filter((row) => row.actual === actual && row.prediction === predicted);
+  const some = (key) => rows.some((row) => row[key] != null);
   const columns = [
-    ["Class", name],
-    ...Object.entries(HEADLINE).map(([key, heading]) => [heading, withInterval(key)]),
-    ["Support", (row) => count(row.support)],
-    ["Missed", (row) => count(row.false_negatives), "wide"],
-    ["False alarms", (row) => count(row.false_positives), "wide"],
-    scored && ["ROC AUC", plain("roc_auc"), "wide"],
-    ["Coverage", plain("coverage"), "wide"],
-  ].filter(Boolean);
-  const ordered = settings.order === "worst" && rows.length > 2 ? worstFirst(rows, "f1") : rows;
-  const averages = ["macro", "weighted"].map((kind) => {
-    const figures = Object.entries(HEADLINE).map(([key, text]) => `${text} ${figure(report[kind][key])}`);
-    return `${kind === "macro" ? "Macro" : "Weighted"} average: ${figures.join(", ")}.`;
-  });
-  const isChosen = (row) => row.name === focus.class;
+    some("id") && ["Id", (row) => row.id, "text"],
+    some("file") && ["Row", (row) => `${row.file}, row ${count(row.row)}`, "text"],
+    some("timestamp") && ["Time (UTC)", (row) => row.timestamp && instant(row.timestamp), "text"],
+    some("score") && ["Score", (row) => row.score !== null && significant(row.score, 4)],
+    ["", (row) => [...Object.entries(row.segments).map((pair) => pair.join(" = ")), ...(row.assumed ? ["assumed"] : [])].join(", "), "text"],
+  ];
+  const remedy = SAVED ? ["Give ", code("--show 10"), " to list them."] : ["Set ", code("examples: 50"), " in the model's config to keep them."];
+  const close = button("link", "Close", () => choose({ actual: null, predicted: null }));
   fill(
-    "classes",
-    folded("classes", ordered, MOST_LABELLED, (some) => list(columns, some, isChosen)),
-    note(averages.join(" ")),
+    "examples",
+    make("div.heading", make("h3", `Newest cases of ${actual} taken for ${predicted}`), close),
+    rows.length > 0 && make("div.scroll", folded("examples", rows, 10, (shown) => list(columns, shown))),
+    !examples && note("There are no examples. ", remedy),
+    examples && note(rows.length ? !SAVED && "These are the newest that are kept, whatever the period." : "None is kept."),
   );
 }

@@ -13,6 +13,10 @@ const JOIN_TOTALS = {
 
 function drawCoverage(view) {
   const { report, window: spec } = view;
+  const { events, rejected, outcome_delay: delays } = report.activity;
+  const rows = sum(Object.values({ ...events, ...rejected }));
+  // In a file of finished pairs there is nothing more to say.
+  byId("outcomes").hidden = !rows || (SAVED && rows === report.pairs);
   const ago = (time) => (time === null ? "never" : `${duration(view.time - time)} ago`);
   fill(
     "coverage",
@@ -23,14 +27,15 @@ function drawCoverage(view) {
       !SAVED && fact("Last prediction", ago(view.last_prediction)),
       !SAVED && fact("Last outcome", ago(view.last_outcome)),
     ),
-    (spec.last || spec.by === "outcome_time") &&
+    (spec?.last || spec?.by === "outcome_time") &&
       note("This window holds only pairs, so coverage is of all the version's predictions."),
     report.awaiting_outcome > 0 &&
       note("If some outcomes come sooner than others, measured figures lean towards those."),
   );
   drawEstimates(report);
   drawIntake(report.activity);
-  drawDelays(report.activity.outcome_delay);
+  // A file is counted all at once, so its delays would be those of reading it.
+  drawDelays(SAVED ? [] : delays);
 }
 
 function drawEstimates(report) {
@@ -60,11 +65,11 @@ function drawIntake(activity) {
     ["Outcomes alone", activity.events.outcome],
     ["Ignored", activity.events.ignored],
     ...Object.entries(JOIN_TOTALS).map(([key, text]) => [text, activity[key]]),
-    ...rejected.map(([why, rows]) => [make("span.bad", `Rejected: ${why.replaceAll("_", " ")}`), rows]),
+    ...rejected.map(([why, rows]) => [make("span.bad", `Rejected: ${words(why)}`), rows]),
   ].filter(([, total]) => total);
   const columns = [["", ([kind]) => kind, "text"], ["Rows", ([, total]) => count(total)]];
   byId("intake").hidden = !rows.length;
-  fill("intake", make("h3", "All that the model has received"), list(columns, rows));
+  fill("intake", make("h3", SAVED ? "All rows of the model" : "All that the model has received"), list(columns, rows));
 }
 
 function drawDelays(steps) {
@@ -75,7 +80,7 @@ function drawDelays(steps) {
     pairs,
   }));
   const columns = [
-    ["Delay", (row) => row.delay],
+    ["Delay", (row) => row.delay, "text"],
     ["", (row) => make("span.bar", stretch("", 0, row.pairs / total))],
     ["Pairs", (row) => count(row.pairs)],
   ];

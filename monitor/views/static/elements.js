@@ -1,12 +1,10 @@
 // Building blocks. Text enters the document only as text nodes, so it is never read as markup.
 
-const SAVED = typeof DATA === "undefined" ? null : DATA;
-const HEADLINE = { precision: "Precision", recall: "Recall", f1: "F1" };
+const SAVED = document.getElementById("data") !== null;
+const HANDLERS = ["onclick", "onpointermove"];
 
 // How the reader has set the page's switches. None of them needs new data.
 const settings = {
-  range: Infinity,
-  rank: "recall",
   scale: "counts",
   extent: "worst",
   order: "worst",
@@ -30,59 +28,83 @@ function make(kind, ...children) {
 const having = (element, properties) => Object.assign(element, properties);
 const button = (kind, label, onclick) =>
   having(make(`button.${kind}`, label), { type: "button", onclick });
+const code = (text) => make("code", text);
 const note = (...text) => make("p.note", text);
+const sentences = (...parts) => nodes(parts).join(" ");
 const named = (text) => make("span.name", text.split(/(?<=[_/.])/).map((part) => [part, make("wbr")]));
 
-// What has not changed is left in place, so that a refresh keeps the selection and the focus.
+// An element with a key stays the same element when those around it come, go or change places.
+const keyed = (element, ...key) => having(element, { key: JSON.stringify(key) });
+
+// Gives an element new contents by changing only what differs. So a refresh keeps the focus, the
+// selection, an open menu and whatever is under the pointer.
 function fill(id, ...children) {
-  const home = byId(id);
-  const fresh = make("div", children);
-  if (fresh.innerHTML !== home.innerHTML) home.replaceChildren(...fresh.childNodes);
+  patch(byId(id), make("div", children));
 }
 
-// Rounding must not claim perfection, or total failure.
-function rounded(value, digits, perfect) {
-  const [text, step] = [value.toFixed(digits), 10 ** -digits];
-  if (Number(text) === perfect && value < perfect) return `>${(perfect - step).toFixed(digits)}`;
-  return Number(text) === 0 && value > 0 ? `<${step.toFixed(digits)}` : text;
+function patch(home, fresh) {
+  const kindOf = (node) => node.nodeName + (node.key ?? "");
+  const spare = Map.groupBy(home.childNodes, kindOf);
+  const wanted = [...fresh.childNodes].map((node) => {
+    const old = spare.get(kindOf(node))?.shift();
+    return old ? update(old, node) : node;
+  });
+  for (const node of [...spare.values()].flat()) node.remove();
+  let next = home.firstChild;
+  for (const node of wanted) {
+    // Moving an element would take its focus away, so the others move around it.
+    if (node === next || node.contains(document.activeElement)) next = node.nextSibling;
+    else home.insertBefore(node, next);
+  }
 }
 
-const figure = (value) => (value == null ? "-" : rounded(value, 3, 1));
-const count = (value) => (value == null ? "-" : value.toLocaleString("en-US", { maximumFractionDigits: value < 100 ? 2 : 0 }));
-const interval = (ends) => (ends ? `${figure(ends[0])} to ${figure(ends[1])}` : "");
-const share = (part, whole) => (whole ? part / whole : null);
-const sum = (values) => values.reduce((total, value) => total + value, 0);
-const instant = (seconds) => new Date(seconds * 1000).toISOString().slice(0, 19).replace("T", " ");
-const versionName = (version) => version || "(none)";
-
-function duration(seconds) {
-  const units = [[86400, "d"], [3600, "h"], [60, "min"]];
-  const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "s"];
-  return `${Number((Math.max(seconds, 0) / size).toFixed(size > 1 ? 1 : 0))} ${unit}`;
+function update(old, fresh) {
+  if (old.nodeType === Node.TEXT_NODE) {
+    if (old.data !== fresh.data) old.data = fresh.data;
+    return old;
+  }
+  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const { name, value } of fresh.attributes) {
+    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+  for (const handler of HANDLERS) if (old[handler] !== fresh[handler]) old[handler] = fresh[handler];
+  patch(old, fresh);
+  return old;
 }
 
-function fact(label, value, detail) {
-  return make("div.fact", make("span", label), make("b", value), detail && make("small", detail));
+// A field that the reader is in, or has yet to put right, keeps what they typed.
+function setField(input, value) {
+  if (input !== document.activeElement && input.validity.valid) input.value = value;
 }
 
-// A column is [heading, what a row shows in it, classes]. "wide" leaves it out on a phone.
-function list(columns, rows, isChosen = () => false) {
+function fact(label, value, ...details) {
+  const small = nodes(details).map((detail) => make("small", detail));
+  return make("div.fact", make("span", label), make("b", value), small);
+}
+
+// A column is [heading, what a row shows in it, classes]. Those of class "text" name the row, and
+// "wide" ones are left out on a phone. A column that is false is left out.
+function list(givenColumns, rows, isChosen = () => false) {
+  const columns = givenColumns.filter(Boolean);
   const headings = columns.map(([heading, , kind = ""]) => make(`th.${kind}`, heading));
-  const cells = (row) => columns.map(([, show, kind = ""]) => make(`td.${kind}`, show(row)));
-  const body = rows.map((row) => make(isChosen(row) ? "tr.chosen" : "tr", cells(row)));
+  const body = rows.map((row) => {
+    const cells = columns.map(([, show, kind = ""]) => make(`td.${kind}`, show(row)));
+    const names = cells.filter((cell) => cell.matches(".text")).map((cell) => cell.textContent);
+    return keyed(make(isChosen(row) ? "tr.chosen" : "tr", cells), names);
+  });
   return make("table.list", make("thead", make("tr", headings)), make("tbody", body));
 }
 
 // The first few items, and a button for the rest.
-function folded(key, items, most, draw) {
+function folded(key, items, most, draw, noun = "more") {
   const open = settings.expanded.has(key);
   const toggle = () => {
     settings.expanded[open ? "delete" : "add"](key);
     redraw();
   };
-  const label = open ? "Show fewer" : `Show ${count(items.length - most)} more`;
+  const label = open ? "Show fewer" : `Show ${count(items.length - most)} ${noun}`;
   const shown = draw(open ? items : items.slice(0, most));
-  return [shown, items.length > most && button("link.more", label, toggle)];
+  return [shown, items.length > most && keyed(button("link.more", label, toggle), key)];
 }
 
 // Buttons for one of `settings`, from [value, label] pairs.

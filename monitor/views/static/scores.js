@@ -8,6 +8,8 @@ const ADVICE = {
   lowest_cost: (_, row) => `Lowest cost${row ? `, ${count(row.cost)}` : ""}`,
 };
 
+const thresholdText = ({ threshold }) => significant(threshold, 15);
+
 function drawScores(view, focus) {
   const { report } = view;
   const { scores } = focus;
@@ -16,27 +18,29 @@ function drawScores(view, focus) {
   if (name === null) {
     return fill(
       "scores-note",
-      "No pair here has a score. For thresholds and curves, send ",
-      make("code", "score"), " with a positive class, or ", make("code", "score_<class>"), " for each class.",
+      "No pair here has a score. Thresholds and curves need ",
+      code("score"), " with a positive class, or ", code("score_<class>"), " for each class.",
     );
   }
   const own = report.per_class[name];
-  const first = scores.thresholds[0];
-  const scored = first.true_positives + first.false_positives;
+  const scored = sum(scores.calibration.map((step) => step.pairs));
+  const partly = scored < report.pairs;
   fill(
     "scores-note",
     "A pair counts as ", make("b", name), " when its score is at or above the threshold.",
     report.classes.length > 2 && " This is one class against the rest.",
     name !== focus.class && name !== report.positive && " It is the class with the lowest F1.",
     report.adjusted_by.length > 0 && " The counts here are adjusted.",
-    !report.adjusted_by.length && scored < report.pairs && ` Only ${count(scored)} of the ${count(report.pairs)} pairs have a score.`,
+    partly && ` Only ${count(scored)} of the ${count(report.pairs)} pairs have a score, and all below is of those.`,
   );
   const advice = scores.threshold_advice;
-  const step = Math.round(100 * (settings.threshold ?? focus.threshold));
-  const row = advice[settings.advice] ?? scores.thresholds[step];
+  const slid = settings.threshold === null ? null : scores.thresholds[Math.round(100 * settings.threshold)];
+  const row = advice[settings.advice] ?? slid ?? scores.configured;
   byId("threshold").value = row.threshold;
-  byId("threshold-value").value = row.threshold;
-  drawWhatIf(report, name, row);
+  fill("threshold-value", thresholdText(row));
+  // Like is compared with like: the figures as predicted would take in pairs that have no score.
+  const baseline = partly ? [`At ${thresholdText(scores.configured)}`, scores.configured] : ["As predicted", own];
+  drawWhatIf(report, name, row, baseline);
   drawAdvice(advice);
   drawCurves(report, scores, row);
   const several = report.classes.length > 2 && report.macro.roc_auc !== null;
@@ -55,28 +59,28 @@ function drawScores(view, focus) {
   );
 }
 
-function drawWhatIf(report, name, row) {
-  const other = report.classes.length === 2 ? report.classes.find((c) => c !== name) : "the rest";
+function drawWhatIf(report, name, row, [heading, now]) {
+  const binary = report.matrix?.length === 2;
+  const other = binary ? report.classes.find((c) => c !== name) : "the rest";
   const cells = [
     [[row.true_negatives, "true negatives"], [row.false_positives, "false positives"]],
     [[row.false_negatives, "false negatives"], [row.true_positives, "true positives"]],
   ];
   // The same order as the matrix above.
-  const order = report.classes.length === 2 && report.classes[0] === name ? [1, 0] : [0, 1];
+  const order = binary && report.classes[0] === name ? [1, 0] : [0, 1];
   const cell = (r, c) => {
     const own = cells[order[r]];
     const [pairs, kind] = own[order[c]];
     return [[make("span", count(pairs)), make("small", kind)], share(pairs, own[0][0] + own[1][0]) ?? 0];
   };
-  const now = report.per_class[name];
   const change = (key) => {
     if (row[key] === null || now[key] === null) return "-";
     const by = Number((row[key] - now[key]).toFixed(3));
     return by ? make(by > 0 ? "span.good" : "span.bad", by > 0 ? "+" : "−", figure(Math.abs(by))) : "0.000";
   };
   const columns = [
-    ["", (key) => HEADLINE[key]],
-    ["As predicted", (key) => figure(now[key])],
+    ["", (key) => HEADLINE[key], "text"],
+    [heading, (key) => figure(now[key])],
     ["At this threshold", (key) => make("b", figure(row[key]))],
     ["Change", change],
   ];
@@ -91,7 +95,7 @@ function drawAdvice(advice) {
       settings.advice = key;
       redraw();
     };
-    return button("link", String(Number(advice[key].threshold.toPrecision(15))), apply);
+    return button("link", thresholdText(advice[key]), apply);
   };
   const columns = [
     ["Goal", (key) => ADVICE[key](advice.goals, advice[key]), "text"],
@@ -101,65 +105,38 @@ function drawAdvice(advice) {
   ];
   fill("advice", list(columns, Object.keys(ADVICE), (key) => key === settings.advice));
   for (const input of byId("goals").elements) {
-    input.disabled = Boolean(SAVED);
     input.placeholder = advice.goals[input.name];
-    if (input !== document.activeElement && input.validity.valid) input.value = advice.goals[input.name];
+    setField(input, advice.goals[input.name]);
   }
+  byId("goals").hidden = SAVED;
   byId("goals-note").hidden = !SAVED;
 }
 
 function drawCurves(report, scores, row) {
-  const dotted = { color: colour("soft"), width: 1, dash: "dot" };
-  const chance = line([0, 1], [0, 1], "soft", { line: dotted, hoverinfo: "skip" });
+  const chance = () => line("guide", [[0, 0], [1, 1]]);
   const rate = share(row.false_positives, row.false_positives + row.true_negatives);
   const at = { ...row, false_positive_rate: rate };
-  const curve = (id, x, y, xTitle, yTitle, more) => {
-    const trace = (name, points, style) =>
-      line(points[x], points[y], "main", {
-        text: points.threshold.map((threshold) => `${label(name)}<br>threshold ${threshold}`),
-        hovertemplate: `%{text}<br>${xTitle} %{x:.3f}<br>${yTitle} %{y:.3f}<extra></extra>`,
-        ...style,
-      });
-    const faint = { line: { color: colour("soft"), width: 1 }, opacity: 0.4 };
-    const others = report.classes
-      .filter((name) => name !== scores.threshold_class && report.per_class[name].curve)
-      .map((name) => trace(name, report.per_class[name].curve, faint));
-    const marker = { size: 10, color: colour("wrong") };
-    const chosen = line([at[x]], [at[y]], "wrong", { mode: "markers", marker, hoverinfo: "skip" });
-    const traces = [...more, ...others, trace(scores.threshold_class, scores.curve), chosen];
-    plot(id, traces, { xaxis: unitAxis(xTitle), yaxis: unitAxis(yTitle) });
+  const curves = (x, y) => {
+    const of = (kind, name, curve) => line(kind, curve[x].map((value, i) => [value, curve[y][i]]), name);
+    const others = report.classes.filter((name) => name !== scores.threshold_class && report.per_class[name].curve);
+    return [
+      others.map((name) => of("faint", name, report.per_class[name].curve)),
+      of("tone0", scores.threshold_class, scores.curve),
+      dot("tone1", [at[x], at[y]], `threshold ${row.threshold}`),
+    ];
   };
-  curve("pr-chart", "recall", "precision", "Recall", "Precision", []);
-  curve("roc-chart", "false_positive_rate", "recall", "False positive rate", "Recall", [chance]);
+  fill("pr-chart", unitChart("Recall", "Precision", curves("recall", "precision")));
+  fill("roc-chart", unitChart("False positive rate", "Recall", [chance(), curves("false_positive_rate", "recall")]));
 
-  const column = (rows, key) => rows.map((entry) => entry[key]);
-  const tones = { precision: "second", recall: "main", f1: "third" };
-  const sweeps = Object.entries(HEADLINE).map(([key, name]) =>
-    line(column(scores.thresholds, "threshold"), column(scores.thresholds, key), tones[key], {
-      name,
-      hovertemplate: "%{y:.3f}",
-    }),
-  );
-  const upright = { type: "line", yref: "paper", y0: 0, y1: 1, x0: row.threshold, x1: row.threshold };
-  plot("sweep-chart", sweeps, {
-    xaxis: unitAxis("Threshold"),
-    yaxis: unitAxis(""),
-    hovermode: "x unified",
-    showlegend: true,
-    legend: { orientation: "h", x: -0.12, y: 1, yanchor: "bottom", font: { size: 11 } },
-    shapes: [{ ...upright, line: { color: colour("wrong"), width: 2 } }],
-  });
+  const sweep = (key, index) => line(`tone${index}`, scores.thresholds.map((own) => [own.threshold, own[key]]));
+  const upright = line("guide", [[row.threshold, 0], [row.threshold, 1]]);
+  fill("sweep-chart", unitChart("Threshold", "", [upright, Object.keys(HEADLINE).map(sweep)], Object.values(HEADLINE)));
 
-  const steps = scores.calibration;
-  const reach = (end) => steps.map((s) => Math.abs(s.outcome_rate_interval[end] - s.outcome_rate));
-  const calibration = line(column(steps, "mean_score"), column(steps, "outcome_rate"), "main", {
-    mode: "lines+markers",
-    error_y: { array: reach(1), arrayminus: reach(0), thickness: 1, width: 0, color: colour("main") },
-    text: column(steps, "pairs").map(count),
-    hovertemplate: "mean score %{x:.3f}<br>came true %{y:.3f}<br>%{text} pairs<extra></extra>",
-  });
-  plot("calibration-chart", [chance, calibration], {
-    xaxis: unitAxis("Mean score"),
-    yaxis: unitAxis("Share that came true"),
-  });
+  const point = (step) => [step.mean_score, step.outcome_rate];
+  const steps = scores.calibration.map((step) => [
+    line("faint", step.outcome_rate_interval.map((end) => [step.mean_score, end])),
+    dot("tone0", point(step), `${figure(step.outcome_rate)} of ${counted(step.pairs, "pair")} came true`),
+  ]);
+  const calibration = [chance(), line("tone0", scores.calibration.map(point)), steps];
+  fill("calibration-chart", unitChart("Mean score", "Share that came true", calibration));
 }

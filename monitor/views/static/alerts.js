@@ -1,0 +1,89 @@
+// Is something wrong? The alerts of every model, and past incidents.
+
+const STATES = { firing: "firing", pending: "pending", no_data: "no data", ok: "ok" };
+
+function drawAlerts(view) {
+  const { counts, shown } = view.alerts;
+  const tally = Object.entries(STATES)
+    .filter(([state]) => counts[state])
+    .map(([state, text]) => `${count(counts[state])} ${text}`)
+    .join(", ");
+  const urgent = (counts.firing ?? 0) + (counts.pending ?? 0);
+  const calm = make(
+    counts.ok && !counts.no_data ? "div.alert.calm" : "div.alert",
+    make("b", tally ? "No alert is firing" : "No alert rules are set"),
+    note(tally),
+  );
+  const rows = (alerts) => alerts.map((alert) => alertRow(alert, view.time));
+  const unrouted = sum(Object.values(view.unrouted));
+  fill(
+    "alerts",
+    !urgent && calm,
+    folded("alerts", shown, Math.min(urgent, 4), rows, urgent ? "more" : "with no data"),
+    shown.length > 4 && urgent > 0 && note(`In all: ${tally}.`),
+    unrouted > 0 && make("p.notice", unroutedText(view)),
+  );
+  document.title = counts.firing ? `(${counts.firing} firing) evalmon` : "evalmon";
+}
+
+function unroutedText({ unrouted, models }) {
+  const reason = ([why, rows]) => {
+    const fault = why === "unknown_model" ? `named no known model (${models.join(", ")})` : `failed as ${words(why)}`;
+    return `${counted(rows, "row")} ${fault}, and counted nowhere.`;
+  };
+  return sentences(Object.entries(unrouted).map(reason));
+}
+
+function sliceText({ segment, value, ...rest }) {
+  const parts = Object.entries(rest).filter(([, text]) => text).map((pair) => pair.join(" "));
+  return value ? [...parts, `${segment} = ${value}`] : parts;
+}
+
+// The view that an alert's or an incident's link has.
+const choiceOf = ({ url }) => Object.fromEntries(new URL(url, location.href).searchParams);
+
+function alertRow(alert, now) {
+  const { value } = alert;
+  const reason = alert.state === "no_data" ? alert.description : alert.explanation;
+  const level = () => (alert.in_seconds ? duration(value) : value >= 100 ? count(value) : significant(value, 3));
+  const row = make(
+    `div.alert.${alert.state}`,
+    make(
+      "div.what",
+      make("span.state", STATES[alert.state]),
+      make("b", alert.name),
+      " ",
+      make("span", alert.condition, value !== null && [": now ", make("b", level())]),
+      note([...sliceText(alert.slice), `for ${duration(now - secondsOf(alert.since))}`].join(" · ")),
+    ),
+    button("link", "Show", () => show({ ...(alert.metric && { metric: alert.metric }), ...choiceOf(alert) })),
+    reason && make("p.words", reason),
+    Object.values(alert.annotations).map((text) => make("p.note.words", withLinks(text))),
+  );
+  return keyed(row, alert.name, alert.slice);
+}
+
+function drawIncidents({ incidents, time }) {
+  const latest = incidents.length > 0 && `, the last ${duration(time - secondsOf(incidents[0].end))} ago`;
+  const noun = `past incident${incidents.length === 1 ? "" : "s"} of this model${latest}`;
+  fill("incidents", folded("incidents", incidents, 0, (some) => some.map(incidentRow), noun));
+}
+
+function incidentRow(incident) {
+  const [start, end] = [incident.start, incident.end].map(secondsOf);
+  const range = { from: isoOf(start - Math.max(end - start, 3600)), to: incident.end };
+  const when = `from ${instant(incident.start)} UTC, for ${duration(end - start)}`;
+  const row = make(
+    "div.alert.past",
+    make("div.what", make("span.state", "resolved"), make("b", incident.alert), " ", note([...sliceText(incident.slice), when].join(" · "))),
+    button("link", "Show", () => show({ ...range, ...choiceOf(incident) })),
+    make("p.words", incident.explanation),
+  );
+  return keyed(row, incident.alert, incident.slice, incident.start);
+}
+
+// Web addresses, such as a runbook's, become links. Nothing else does.
+function withLinks(text) {
+  const link = (href) => having(make("a", href), { href, target: "_blank", rel: "noreferrer" });
+  return text.split(/(https?:\/\/[^\s<>"]*[^\s<>".,;:)])/).map((part, index) => (index % 2 ? link(part) : part));
+}

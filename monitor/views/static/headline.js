@@ -1,0 +1,70 @@
+// The main figures, each with its course, its corrections and its warnings.
+
+// The part of the page that a warning concerns. Any other concerns the main figures.
+const WARNING_PLACES = { score_looks_like_confidence: "scores-warnings", missing_value_as_class: "confusion-warnings" };
+
+const warningsOf = (warnings) => warnings.map(({ code, message }) => make("p.notice", make("b", `${words(code)}: `), message));
+const placeOf = (warning) => WARNING_PLACES[warning.code] ?? "warnings";
+
+function drawWarnings({ report }) {
+  // A saved page has them all at its top already.
+  for (const id of [...Object.values(WARNING_PLACES), ...(SAVED ? [] : ["warnings"])]) {
+    fill(id, warningsOf(report.warnings.filter((warning) => placeOf(warning) === id)));
+  }
+}
+
+function figureCard(own, { adjusted_by: adjustments, warnings }) {
+  const { value, usual } = own;
+  const unusual = usual && value !== null && (value < usual[0] || value > usual[1]);
+  const doubts = warnings.filter((warning) => placeOf(warning) === "warnings");
+  return make(
+    "div.card",
+    fact(
+      own.title,
+      figure(value),
+      own.interval && `95%: ${interval(own.interval)}`,
+      usual && make(unusual ? "span.warn" : "span", `usually ${interval(usual)}`),
+      adjustments.length > 0 && `adjusted for ${adjustments.join(" and ")}; as counted ${figure(own.counted)}`,
+      doubts.map(({ code, message }) => having(make("span.warn", `⚠ ${words(code)}`), { title: message })),
+    ),
+    timeChart(own.chart),
+  );
+}
+
+function drawHeadline(view, focus) {
+  const { report } = view;
+  const own = focus.class === null ? report.macro : report.per_class[focus.class];
+  const card = ([key, data]) => having(keyed(figureCard(data, report), key), { id: key });
+  const ratio = (label, value, ...details) => value != null && fact(label, figure(value), details);
+  fill("figures", Object.entries(focus.figures).map(card));
+  fill("time-note", describeCharts(view, focus));
+  fill(
+    "overall",
+    fact("Pairs", count(report.pairs), focus.class !== null && `${count(own.support)} of this class`),
+    ratio(
+      report.matrix ? "Accuracy" : "Exact matches",
+      report.accuracy,
+      report.majority_baseline !== null && `majority baseline ${figure(report.majority_baseline)}`,
+    ),
+    ratio("Hamming loss", report.matrix ? null : report.hamming_loss),
+    ratio("Balanced accuracy", report.balanced_accuracy),
+    ratio("MCC", report.mcc),
+    ratio("Kappa", report.kappa),
+    ratio("Recall by amount", own.amount_recall, `${count(own.amount_missed)} missed`),
+    report.coverage < 1 && ratio("Have an outcome", report.coverage, `${count(report.awaiting_outcome)} await one`),
+  );
+}
+
+function describeCharts(view, focus) {
+  if (!SAVED && !view.charted) return "The model keeps no history, so there are no charts.";
+  if (!focus.figures.recall.chart) return "";
+  const has = (kind) => byId("figures").querySelector(kind);
+  return sentences(
+    view.by_row ? "Each point is a run of rows." : "Each point has the predictions of one period (UTC).",
+    has(".band") && "The band is its 95% interval.",
+    has(".usual") && "Grey is the usual range of the last point.",
+    has(".incident") && "Red is when an alert fired.",
+    view.window?.adjust_for_delay && "The points are not adjusted for delay.",
+    !SAVED && "Drag across a chart to choose a range.",
+  );
+}

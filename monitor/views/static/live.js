@@ -1,0 +1,152 @@
+// The live page's data comes from the service. Its address holds the choice, so that a link shows
+// what its sender saw.
+
+const TOKEN = "evalmon-read-token";
+// The parts of a choice that say what the figures are of.
+const SUBJECT = ["model", "version", "window", "from", "to", "class", "metric", "segment", "value"];
+const TIMEOUT = 20_000;
+
+let timer, request, shownSubject;
+let paused = false;
+let released = null; // while a pointer is down, a promise of its release
+let asked = { subject: null, due: 0, findings: null };
+
+const address = () => `?${new URLSearchParams(choice)}`;
+const subjectOf = (own) => JSON.stringify(SUBJECT.map((key) => own[key]));
+
+function show(wanted) {
+  choice = wanted;
+  history.pushState(null, "", address());
+  load();
+}
+
+function showAddress() {
+  choice = Object.fromEntries(new URLSearchParams(location.search));
+  load();
+}
+
+// The status and the body. The status is 0 if the service does not answer.
+async function get(route, ...signals) {
+  const token = sessionStorage.getItem(TOKEN);
+  // A header holds bytes, so a token that is not ASCII goes as its UTF-8.
+  const bytes = String.fromCharCode(...new TextEncoder().encode(token));
+  try {
+    const answer = await fetch(`page/${route}${address()}`, {
+      headers: token ? { Authorization: `Bearer ${bytes}` } : {},
+      signal: AbortSignal.any([...signals, AbortSignal.timeout(TIMEOUT)]),
+    });
+    return { status: answer.status, body: await answer.json() };
+  } catch {
+    return { status: 0 };
+  }
+}
+
+// Figures are never left under another choice's labels.
+function hideOutdated() {
+  const outdated = current !== null && subjectOf(choice) !== shownSubject;
+  byId("view").classList.toggle("outdated", outdated);
+  return outdated;
+}
+
+async function load() {
+  clearTimeout(timer);
+  request?.abort();
+  const { signal } = (request = new AbortController());
+  const [began, focused] = [performance.now(), document.activeElement];
+  const outdated = hideOutdated();
+  const slow = setTimeout(() => signal.aborted || drawProblem({ status: 0 }), TIMEOUT / 4);
+  const answer = await get("data", signal);
+  clearTimeout(slow);
+  await released; // nothing may move between a press and its release
+  if (signal.aborted) return;
+  byId("sign-in").hidden = answer.status !== 401;
+  if (answer.status === 401) return askForToken();
+  // A page that is slow to get is asked for less often.
+  const interval = 1000 * Math.min(Math.max(current?.refresh_seconds ?? 0, 2), 5);
+  timer = setTimeout(refresh, Math.max(interval, Math.min(4 * (performance.now() - began), 30_000)));
+  drawProblem(answer);
+  if (answer.status !== 200) return;
+  accept(answer.body);
+  if (outdated && document.activeElement === document.body) focused.focus({ preventScroll: true });
+}
+
+function accept(view) {
+  const { model, version, window } = view.report;
+  // Defaults go into the address, so that they cannot change under the reader or in a link.
+  choice = { model, ...(view.version_seen && { version }), ...(window && { window }), ...choice };
+  if (address() !== location.search) history.replaceState(null, "", address());
+  [current, shownSubject] = [view, subjectOf(choice)];
+  hideOutdated();
+  fill("updated", `${isoOf(view.time).slice(11, 19)} UTC`);
+  byId("pause").hidden = false;
+  if (view.charted) loadFindings();
+  drawWithFindings();
+}
+
+// Findings take the service longer, so the figures do not wait for them, and they come less often.
+async function loadFindings() {
+  if (asked.subject !== shownSubject) asked = { subject: shownSubject, due: 0, findings: null };
+  const [own, began] = [asked, performance.now()];
+  if (began < own.due) return;
+  own.due = Infinity;
+  const { status, body } = await get("findings");
+  own.due = performance.now() + 20 * (performance.now() - began) * (status === 200);
+  const problem = body?.error ?? "the service does not answer";
+  own.findings = status === 200 ? body : { explanation: { problem }, comparisons: [] };
+  await released;
+  if (own === asked && !hideOutdated()) drawWithFindings();
+}
+
+function drawWithFindings() {
+  if (!current) return;
+  if (current.charted) current.focuses[0].figures[current.metric].findings = asked.findings;
+  redraw();
+}
+
+function drawProblem({ status, body }) {
+  byId("problem").hidden = status === 200;
+  byId("view").classList.toggle("stale", status !== 200);
+  if (status) {
+    fill("problem", `This cannot be shown: ${body.error} `, button("link", "Start again", () => show({})));
+  } else {
+    const old = current && !hideOutdated() && ` These figures are from ${instant(isoOf(current.time))} UTC.`;
+    fill("problem", "The service does not answer. Trying again.", old);
+  }
+}
+
+function refresh() {
+  if (!paused && !document.hidden && byId("sign-in").hidden) load();
+}
+
+function askForToken() {
+  byId("refused").hidden = !sessionStorage.getItem(TOKEN);
+  sessionStorage.removeItem(TOKEN);
+  byId("view").hidden = byId("problem").hidden = true;
+  current = null;
+  byId("token").focus();
+}
+
+byId("sign-in").onsubmit = (event) => {
+  event.preventDefault();
+  sessionStorage.setItem(TOKEN, byId("token").value.trim());
+  byId("token").value = "";
+  load();
+};
+byId("pause").onclick = ({ target }) => {
+  paused = !paused;
+  having(target, { ariaPressed: String(paused), textContent: paused ? "Resume" : "Pause" });
+  refresh();
+};
+addEventListener("pointerdown", () => {
+  released = new Promise((resolve) => {
+    // The click comes just after the release. A menu may swallow the release, hence the limit.
+    addEventListener("pointerup", () => setTimeout(resolve), { once: true });
+    addEventListener("pointercancel", resolve, { once: true });
+    addEventListener("change", resolve, { once: true });
+    setTimeout(resolve, TIMEOUT / 4);
+  });
+});
+onDragAcross((from, to) => choose({ from, to }));
+document.onvisibilitychange = refresh;
+window.onpopstate = showAddress;
+showAddress();
