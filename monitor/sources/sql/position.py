@@ -34,7 +34,8 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "str": str,
 }
 _StoredCursor = tuple[str, str]
-_encode_row = msgspec.json.Encoder(enc_hook=str).encode
+_encode_lines = msgspec.json.Encoder(enc_hook=str).encode_lines
+_EPOCH = datetime(1970, 1, 1)
 
 
 class SqlPosition:
@@ -70,6 +71,14 @@ class SqlPosition:
             pass
         raise InputError(f"the cursor {quoted(cursor)} is not a number or an ISO 8601 time")
 
+    def ranks(self, cursors: list[Any]) -> list[Any]:
+        """The `rank` of each, and quickly for a column of timestamps."""
+        if not isinstance(first := cursors[0], datetime):
+            return list(map(self.rank, cursors))
+        if first.tzinfo:
+            return list(map(datetime.timestamp, cursors))
+        return [(cursor - _EPOCH).total_seconds() for cursor in cursors]
+
     def begin_scan(self, newest: Any) -> None:
         """`newest` must have been read before any row of the scan.
 
@@ -84,10 +93,11 @@ class SqlPosition:
         self._seen.sort()
 
     def advance(
-        self, rows: Sequence[Sequence[Any]], cursors: list[Any], ranks: list[Any], whole: bool
+        self, rows: Sequence[tuple[Any, ...]], cursors: list[Any], ranks: list[Any], whole: bool
     ) -> tuple[NDArray[np.intp], dict[bytes, bytes | None]]:
         """Take a page. Gives the rows that are new, and the metadata to store with their counts."""
-        digests = [blake2b(_encode_row(tuple(row)), digest_size=8).digest() for row in rows]
+        lines = _encode_lines(rows).splitlines()
+        digests = [blake2b(line, digest_size=8).digest() for line in lines]
         checksums, new = np.frombuffer(b"".join(digests), "<u8"), np.arange(len(rows))
         if len(self._seen):
             new = new[self._seen.take(self._seen.searchsorted(checksums), mode="clip") != checksums]

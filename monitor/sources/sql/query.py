@@ -16,7 +16,7 @@ PAGE_ROWS = 5000
 class Page(NamedTuple):
     """Rows in cursor order."""
 
-    rows: Sequence[Sequence[Any]]
+    rows: Sequence[tuple[Any, ...]]
     whole: bool = True
     """False if the next page may have more rows with the last one's cursor."""
 
@@ -69,7 +69,7 @@ class Query:
         at = self.cursor_index
         while True:
             page = self._select().where(self._past(after)).order_by(self._cursor).limit(PAGE_ROWS)
-            rows = list(self._connection.execute(page).all())
+            rows = list(map(tuple, self._connection.execute(page).all()))
             self._connection.rollback()
             if len(rows) < PAGE_ROWS:
                 yield from [Page(rows)] if rows else []

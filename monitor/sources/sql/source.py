@@ -100,7 +100,7 @@ class SqlSource:
         model, size = self._source.model or self._pipeline.config.only_model, len(page.rows)
         table, ids = table_of(page.rows, query.names, self._pipeline, model)
         cursors = table.columns[query.names[query.cursor_index]]
-        ranks = list(map(self._position.rank, cursors))
+        ranks = self._position.ranks(cursors)
         if self._position.is_time(cursors[0]):
             table.stamps = times = np.array(ranks, np.float64)
             if (np.maximum.accumulate(times) - times).max() > (self._source.overlap or 0):
