@@ -8,6 +8,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from monitor.engine.pipeline import Pipeline
 from monitor.errors import EvalmonError, InputError, LimitError, quoted, suggestion
 from monitor.formats import body as bodies
 from monitor.service import receipts
@@ -26,6 +27,8 @@ _REQUEST_BYTES = 2048
 class EventsQuery(Query):
     model: str | None = None
     """The model of rows that name none."""
+    dry_run: bool = False
+    """Check a short body and give its receipt, but count nothing."""
     backfill: bool = False
     """The events are old ones: they teach the rules, and fire none."""
 
@@ -74,7 +77,14 @@ class Ingest:
         table, model = bodies.at_once(body, kind, config.limits), query.model or None
         if table is None and len(body) <= bodies.SHORT_BYTES:
             table = await asyncio.to_thread(bodies.one_table, body, kind, config)
-        if table and len(table) <= MAX_PIECE_ROWS and not self.large_bodies.holds(key):
+        if query.dry_run:
+            if table is None:
+                raise LimitError(f"dry_run takes at most {bodies.SHORT_BYTES:,} bytes")
+            checked = await asyncio.to_thread(
+                Pipeline(config).read, table, self._writer.clock(), model
+            )
+            receipt = checked.row_errors().receipt(0, len(table))
+        elif table and len(table) <= MAX_PIECE_ROWS and not self.large_bodies.holds(key):
             receipt = await self._writer.submit(table, model, key, query.backfill)
         else:
             del table  # it would wait in memory, beside the body

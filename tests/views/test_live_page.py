@@ -1,13 +1,14 @@
 """The live page, in real Chromium against a real service."""
 
 import re
+import subprocess
 import time
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.basics import HOSTILE, eventually
+from tests.support.basics import HOSTILE, eventually, program
 from tests.support.pages import headline, matrix_at, numbers_of, rows_of, shown, tips
 from tests.support.scores import YES_NO, binary, falling, multiclass, records
 from tests.support.servers import Service
@@ -211,6 +212,23 @@ def test_nothing_is_wider_than_a_phone(page, service):
             1 + len(CONFIG["models"][model]["classes"])
         )
         assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_the_empty_page_gives_a_command_that_counts_nothing(page, service):
+    visit(page, service, "model=fresh")
+    expect(page.locator("#empty")).to_contain_text("No events yet")
+    assert program("curl")
+    command = page.inner_text("#empty pre") + " --silent --fail --noproxy '*'"
+    assert '"label"' in command
+    assert b'"accepted":1' in subprocess.check_output(command, shell=True)
+    wrong = service.post([{"model": "fresh", "score": 7}], params={"dry_run": "true"})
+    assert (wrong.status_code, wrong.json()["rejected"]) == (400, 1)
+    report = service.report("fresh", "all")
+    assert (report["classes"], report["pairs"]) == ([], 0)
+
+    service.post([{"model": "frsh", "prediction": "yes"}])
+    expect(page.locator("#empty")).to_contain_text("Rows have come, but none for this model")
+    expect(page.locator("#alerts")).to_contain_text("1 row named no known model")
 
 
 def test_old_timestamps_are_said_to_be_outside_the_window(page, service):
