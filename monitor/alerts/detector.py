@@ -116,12 +116,13 @@ class Detector:
         if self._drift and live.seen:
             return  # to river's detectors, the old trials would be the newest
         state.log_r, state.recovery_rate, state.recent = fresh.log_r, None, fresh.recent
+        state.credit = fresh.credit
         for steps in past:
             self.feed(steps)
         if len(live.recent) or self.firing:
             state.recent = live.recent
         state.log_r, state.recovery_rate = live.log_r, live.recovery_rate
-        state.usual, state.unreported = live.usual, live.unreported
+        state.usual, state.unreported, state.credit = live.usual, live.unreported, live.credit
 
     def _detect_fall(self, steps: Steps) -> int | None:
         state, rule = self.state, self.rule

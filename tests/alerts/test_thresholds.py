@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
+from monitor.storage import keys
 from monitor.storage.store import under
 from tests.support.alerting import START, Rig, pairs, with_rules
 
@@ -147,7 +148,7 @@ def test_a_reload_keeps_a_rules_state_and_resolves_one_that_is_gone(tmp_path):
     assert r.alert.since == START
     assert r.reload(data()) is None
     assert r.changes == ["firing", "resolved"]
-    assert not under(r.state.database, b"a")
+    assert not under(r.state.database, keys.ALERT_STATUS)
 
 
 def test_a_rule_on_estimates_leaves_a_measured_alert_alone():

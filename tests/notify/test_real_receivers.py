@@ -81,7 +81,8 @@ def test_pending_notifications_survive_a_crash_and_hold_up_nobody(tmp_path):
             eventually(lambda: count("sent_total", "webhook") == 2)
             assert service.stop() == 0
         assert [body["state"] for body in hook.bodies] == ["firing", "resolved"]
-        assert hook.bodies[0]["url"] == "https://monitor.example/?model=m&window=w&class=1"
+        query = "model=m&version=&window=w&class=1&metric=recall"
+        assert hook.bodies[0]["url"] == f"https://monitor.example/?{query}"
         assert [body["text"].split()[0] for body in slack.bodies] == ["Firing:", "Resolved:"]
         assert "it answered 503" in service.log
         assert "s3cret" not in service.log
