@@ -185,6 +185,19 @@ def test_a_window_whose_outcomes_are_mostly_to_come_says_so(day, slowest, window
     own = {"windows": {"w": window}, "outcomes": {"horizon": "90d", **outcomes}}
     report = figures(monitor_at(day, events(day, slowest=slowest), **own))
     assert ("outcomes_still_arriving" in codes(report)) == warned and "delays" not in report
+    assert not outcomes or "uneven_coverage" not in codes(report)
+
+
+@pytest.mark.parametrize(("reviewed", "warned"), [(1, []), (4, ["uneven_coverage"])])
+def test_the_correction_for_delay_does_not_hide_a_sample(reviewed, warned):
+    stream = events(70)
+    passed = np.isin(stream["id"], stream["id"][stream["prediction"] == "legit"])
+    negatives = (stream["id"] % 160 >= 120) & (stream["id"] % reviewed == 0)
+    confirmed = {name: stream[name][negatives] for name in ("id", "timestamp")}
+    confirmed["actual"] = np.full(negatives.sum(), "legit")
+    kept = ~(passed & (stream["actual"] == "fraud") & (stream["id"] % reviewed > 0))
+    sampled = {name: own[kept] for name, own in stream.items()}
+    assert codes(figures(monitor_at(70, sampled, confirmed), "now")) == warned
 
 
 ADJUSTED = {"adjust_for_delay": True}

@@ -8,7 +8,7 @@ from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import WindowStats, ratio
 
 # A ratio of 1.2 between review rates moves a recall of 0.5 by 0.045.
-_MIN_RATIO = 1.2
+_MIN_RATIO, _MIN_RATIO_EXPECTED = 1.2, 2
 _FALSE_WARNINGS = 1e-4
 
 
@@ -18,11 +18,19 @@ def uneven_coverage(scope: Scope) -> str | None:
     pairs, made = stats.counted.predicted[0], stats.prediction_counts[0]
     if stats.pairs[0] in (0, stats.whole.prediction_counts[0].sum()):
         return None
-    if scope.stats.adjustments:
+    if "sampling" in scope.stats.adjusted_by:
         return _never_reviewed(stats)
-    other_pairs, other_made = stats.pairs[0] - pairs, stats.whole.prediction_counts[0].sum() - made
+    counted, min_ratio = pairs, _MIN_RATIO
+    if stats.adjustments:  # for delay: go by the outcomes that are expected, which are less sure
+        expected = stats.with_same_cells(summed="count").predicted[0]
+        pairs, min_ratio = np.minimum(expected, made), _MIN_RATIO_EXPECTED
+    if scope.model and (silence := scope.model.config.assumption):
+        pairs = np.where(silence.covers(stats.classes.names), made, pairs)
+    if np.isnan(total := stats.pairs[0] + (pairs - counted).sum()):
+        return None
+    other_pairs, other_made = total - pairs, stats.whole.prediction_counts[0].sum() - made
     coverage, (low, high) = ratio(pairs, made), wilson(other_pairs, other_made)
-    tolerated = np.clip(coverage, low / _MIN_RATIO, high * _MIN_RATIO)
+    tolerated = np.clip(coverage, low / min_ratio, high * min_ratio)
     # Chernoff's bound, since a normal approximation raises false warnings for rare classes.
     with np.errstate(divide="ignore", invalid="ignore"):
         divergence = np.nansum(
@@ -33,16 +41,17 @@ def uneven_coverage(scope: Scope) -> str | None:
     if not len(uneven):
         return None
     index = uneven[coverage[uneven].argmax()]
-    if stats.adjusted_by and _weights_undo(stats, index):
+    if stats.summed != "count" and _weights_undo(stats, index):
         return None
     sampling = (
         "If each predicted class is reviewed at random, set `outcomes.sampled_by: prediction` "
-        "(--sampled-by prediction). "
+        "(--sampled-by prediction). If only bad outcomes are reported, set `outcomes.assume`. "
     )
+    have = "have" if pairs is counted else "have or will get"
     return (
-        f"{coverage[index]:.1%} of the predictions of {quoted(stats.classes.names[index])} have an "
-        f"outcome, and {other_pairs[index] / other_made[index]:.1%} of the others, so recall and "
-        f"accuracy are biased. {sampling * (not stats.multilabel)}If each row's review rate "
+        f"{coverage[index]:.1%} of the predictions of {quoted(stats.classes.names[index])} {have} "
+        f"an outcome, and {other_pairs[index] / other_made[index]:.1%} of the others, so recall "
+        f"and accuracy are biased. {sampling * (not stats.multilabel)}If each row's review rate "
         "is known, give its inverse as `weight` (--weight)."
     )
 

@@ -24,11 +24,13 @@ def outcomes_still_arriving(scope: Scope) -> str | None:
     older ones, slow outcomes are told from sampled ones by how long those that came took.
     """
     stats, model = scope.stats.counted, scope.model
-    made, pairs, awaited = stats.prediction_counts[0], stats.predicted[0], stats.awaiting[0]
-    if model is None or scope.window is None or not pairs.any() or (2 * awaited <= made).all():
+    if model is None or scope.window is None:
         return None
     spec, names = model.config.windows[scope.window], stats.classes.names
-    if spec.adjust_for_delay:
+    if spec.adjust_for_delay or not spec.holds_predictions:
+        return None
+    made, pairs, awaited = stats.prediction_counts[0], stats.predicted[0], stats.awaiting[0]
+    if (2 * awaited <= made).all() or not pairs.any():
         return None
     usual = np.zeros(len(names))
     if spec.duration:
