@@ -124,7 +124,7 @@ def fall(name, law, runs=11):
     yield Result(f"delay, {name}: time to see a fall", adjusted / offset, detail, at_most=0.25)
 
 
-def false_alarms(runs=10):
+def false_alarms(runs=20):
     law = LAWS["lognormal"]
     changes = {
         "nothing changes": {},
