@@ -10,7 +10,8 @@ from monitor.analysis.contrast import MIN_CASES
 from monitor.analysis.explanation import Explanation
 from monitor.analysis.measure import Measure
 from monitor.analysis.slices import Slices
-from monitor.analysis.timeline import Bucket, Timeline, evenly
+from monitor.analysis.strays import main_run
+from monitor.analysis.timeline import Bucket, Timeline
 from monitor.metrics.window_stats import Floats, WindowStats
 
 _POINTS = 60
@@ -24,6 +25,8 @@ class Trend(NamedTuple):
     whole: Floats
     named: Floats | None
     """In the slice that a finding of `slice` names."""
+    period: tuple[float, float]
+    """All the time that was explained. The spans leave out stray timestamps."""
 
 
 def trend(
@@ -36,7 +39,7 @@ def trend(
 ) -> Trend:
     """The arguments are those that `explain` took."""
     timeline = Timeline(buckets, Slices(segments, crosses), like, measure.metric.scored)
-    runs = list(pairwise(evenly(0, len(timeline), _POINTS)))
+    runs = _equal_times(timeline.buckets)
     figures = timeline.over(measure, runs)
     values = np.where(figures.cases >= MIN_CASES, figures.value, np.nan)
     spans = [(timeline.buckets[a].start, timeline.buckets[b - 1].end) for a, b in runs]
@@ -45,4 +48,14 @@ def trend(
     if explanation.finding == "slice":
         first = explanation.slices[0]
         named = values[:, timeline.slices.names.index((first.segment, first.value))]
-    return Trend(starts, ends, values[:, 0], named)
+    return Trend(
+        starts, ends, values[:, 0], named, (timeline.buckets[0].start, timeline.buckets[-1].end)
+    )
+
+
+def _equal_times(buckets: Sequence[Bucket]) -> list[tuple[int, int]]:
+    """Runs of buckets that are about equally long, though the buckets may not be."""
+    starts = np.array([bucket.start for bucket in buckets], float)
+    kept = main_run(starts, np.array([bucket.counts.values.sum() for bucket in buckets], float))
+    times = np.linspace(starts[kept.start], buckets[kept.stop - 1].end, _POINTS, endpoint=False)
+    return list(pairwise(sorted({*starts.searchsorted(times).tolist(), kept.stop})))

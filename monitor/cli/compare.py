@@ -113,11 +113,11 @@ def _read(
         if span:
             span.check()
             if span.untimed:
-                inputs.warn(left_out(span.untimed))
+                inputs.warn(left_out(span.untimed), said)
         return [cases.of(n, FileVersion.of(counted, models, v)) for n, v in versions.items()]
 
     with ExitStack() as stack:
-        paths = inputs.data_files(paths)
+        paths = inputs.data_files(paths, said)
         copies = {path: stack.enter_context(files.rereadable(path)) for path in paths}
         starts = (
             next(files.read_one(copy, files.name_of(path), request.base, options.layout), None)

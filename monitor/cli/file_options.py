@@ -107,13 +107,16 @@ class FileOptions(ReadOptions):
         """
         from monitor.offline import checks
 
-        counted = _count(inputs.data_files(files), request, self.layout, observers, copies or {})
+        said: list[str] = []
+        counted = _count(
+            inputs.data_files(files, said), request, self.layout, observers, copies or {}
+        )
         models = checks.chosen(counted, request)
         warnings = checks.check(counted, request, models, title_of(files))
         inputs.conclude(counted.rejections)
         for warning in warnings:
             inputs.warn(warning)
-        counted.warnings += filter(None, [counted.rejections.summary(), *warnings])
+        counted.warnings += filter(None, [*said, counted.rejections.summary(), *warnings])
         return counted, models
 
 

@@ -32,11 +32,11 @@ _QUIET_SECONDS = 1.0
 _LOG_EVERY_SECONDS = 5.0
 
 
-def data_files(paths: list[Path]) -> list[Path]:
-    """The paths, with each folder replaced by its data files."""
+def data_files(paths: list[Path], said: list[str] | None = None) -> list[Path]:
+    """The paths, with each folder replaced by its data files. Warnings are added to `said`."""
     from monitor.formats import folders
 
-    return folders.data_files(paths, warn)
+    return folders.data_files(paths, lambda message: warn(message, said))
 
 
 def read(paths: Iterable[Path], config: "Config", options: ReadOptions) -> Iterator["Chunk"]:
@@ -81,9 +81,11 @@ def _bar() -> Any:
     return bar
 
 
-def warn(message: str) -> None:
-    """Say something on standard error."""
+def warn(message: str, said: list[str] | None = None) -> None:
+    """Say something on standard error, and add it to `said`, for a saved page to repeat."""
     print(f"warning: {message}", file=sys.stderr)
+    if said is not None:
+        said.append(message)
 
 
 def conclude(rejections: "Rejections") -> None:

@@ -66,7 +66,8 @@ def replay(
     from monitor.views.timeline import Timeline
     from monitor.views.timeline_chart import TimelineChart
 
-    files, seconds = inputs.data_files(files), _seconds(step)
+    title, said = title_of(files), list[str]()
+    files, seconds = inputs.data_files(files, said), _seconds(step)
     loaded = options.applied_to(load(config), model)
     if not (job and job.isprintable()):
         raise InputError("--job must be one line of text")
@@ -81,9 +82,9 @@ def replay(
     run = Replay(loaded, logs, rejections, samplers, seconds, _MAX_EXPLAINED)
     deque(inputs.with_progress(run.run(), "replaying"), maxlen=0)
     inputs.conclude(rejections)
-    warnings = list(_warnings(run, logs, loaded))
-    for warning in warnings:
-        inputs.warn(warning)
+    said += filter(None, [rejections.summary()])
+    for warning in _warnings(run, logs, loaded):
+        inputs.warn(warning, said)
     if openmetrics:
         try:
             with openmetrics.open("w", encoding="utf-8", newline="\n") as file:
@@ -104,8 +105,7 @@ def replay(
             msgspec.json.format(msgspec.json.encode(timeline.to_dict())) + b"\n"
         )
     else:
-        said = list(filter(None, [rejections.summary(), *warnings]))
-        print_html(chart.html(loaded, timeline, title_of(files), said))
+        print_html(chart.html(loaded, timeline, title, said))
     if not loaded.alerts and (fail_on_alert or fail_on_no_data):
         inputs.warn("the config has no alerts, so nothing was judged")
     blind = run.unjudged or not loaded.alerts

@@ -8,32 +8,9 @@ import numpy as np
 
 from monitor.analysis.timeline import Bucket
 from monitor.counts import cells
-from monitor.metrics.window_stats import Floats
 from monitor.offline.buckets import WIDTHS
 
-_FAR, _FEWEST_KEPT, _LONG_GAP = 10, 5, 2.5
-
-
-def main_run(times: Floats, sizes: Floats) -> slice:
-    """Of some rising times, all but strays, such as 1970, that would squeeze a chart to nothing.
-
-    A gap cuts off its smaller side, by `sizes`, if it is ten times as long as all the rest.
-
-    >>> main_run(np.array([0, 1000, 1001, 1002, 1003, 1005]), np.ones(6))
-    slice(1, 6, None)
-    """
-    first, end = 0, len(times)
-    while end - first > _FEWEST_KEPT:
-        gaps = np.diff(times[first:end])
-        cut = first + int(gaps.argmax()) + 1
-        earlier = sizes[first:cut].sum() > sizes[cut:end].sum()
-        kept = (first, cut) if earlier else (cut, end)
-        if kept[1] - kept[0] < _FEWEST_KEPT:
-            break
-        if gaps.max() < _FAR * (times[kept[1] - 1] - times[kept[0]]):
-            break
-        first, end = kept
-    return slice(first, end)
+_LONG_GAP = 2.5
 
 
 def periods(buckets: Sequence[Bucket], most: int) -> list[Bucket]:

@@ -10,6 +10,7 @@ import numpy as np
 from monitor.analysis.blocks import VersionCounts
 from monitor.analysis.compare import compare
 from monitor.analysis.measure import Measure
+from monitor.analysis.strays import main_run
 from monitor.analysis.timeline import Bucket
 from monitor.counts import cells
 from monitor.counts.windows import Contents
@@ -21,7 +22,7 @@ from monitor.offline.buckets import BucketObserver, TimeBuckets
 from monitor.offline.count import FileCounts
 from monitor.offline.examples import WrongPairs
 from monitor.offline.observers import NO_TIMESTAMPS
-from monitor.offline.periods import main_run, periods
+from monitor.offline.periods import periods
 from monitor.snapshot import ModelSnapshot
 from monitor.views import findings, html
 from monitor.views.headline import Focus

@@ -38,14 +38,12 @@ class Level(NamedTuple):
 
 
 class Area(NamedTuple):
-    """A shaded part. `kind` is its class in the style sheet."""
+    """A shaded span of x. `kind` is its class in the style sheet."""
 
-    kind: Literal["incident", "usual", "onset"]
+    kind: Literal["incident", "window", "onset"]
     label: str
     start: float
     end: float
-    low: float = -math.inf
-    high: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -112,10 +110,9 @@ class Chart:
         return f"left:{self._x(start):.2f}%;right:{100 - self._x(end):.2f}%"
 
     def _areas(self) -> Iterator[str]:
-        for kind, label, start, end, low, high in self.areas:
+        for kind, label, start, end in self.areas:
             if end >= self._x_range[0] and start <= self._x_range[1]:
-                height = f"top:{self._y(high):.2f}%;bottom:{100 - self._y(low):.2f}%"
-                place = f"{self._across(start, end)};{height}"
+                place = self._across(start, end)
                 yield f'<span class="area {kind}" style="{place}" title="{escape(label)}"></span>'
 
     def _paths(self) -> Iterator[str]:

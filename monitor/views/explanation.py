@@ -46,7 +46,9 @@ def answer(found: Mapping[str, Any], trend: Trend | None = None) -> Answer:
     note = f"Finding: {found['finding']}." + (f" Onset: {found['onset']}." * bool(found["onset"]))
     note += f" {_CAVEAT}" * (found["finding"] != "none")
     subject = wording.subject(found["metric"], found["class"])
-    facts = period(trend.starts[0], trend.ends[-1]) if trend else {}
+    facts = period(*trend.period) if trend else {}
+    if trend and trend.period != (trend.starts[0], trend.ends[-1]):
+        note += " The chart leaves out timestamps that are far from all the others."
     if found.get("start"):
         facts = period(instant(found["start"]), instant(found["end"]))
     return Answer(subject, found["summary"], note, tables, facts, trend and chart(found, trend))

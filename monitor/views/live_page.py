@@ -9,7 +9,6 @@ import numpy as np
 
 from monitor.alerts.incidents import Incident
 from monitor.analysis.measure import Measure
-from monitor.analysis.usual import PAST_WINDOWS, usual_range
 from monitor.counts.tiers import DAY
 from monitor.counts.windows import Contents
 from monitor.errors import one_of
@@ -21,7 +20,7 @@ from monitor.metrics.window_stats import WindowStats
 from monitor.queries import compare, examples, explain, reports, series
 from monitor.queries.ranges import Range
 from monitor.snapshot import ModelSnapshot, Snapshot
-from monitor.views import alerting, findings, headline
+from monitor.views import alerting, findings
 from monitor.views.chart import Area, Chart
 from monitor.views.headline import RATES, Focus
 from monitor.views.page_data import Course, PageData, points_for, versions_of
@@ -90,6 +89,14 @@ class LivePage(PageData):
         return recent if _pairs(recent, OVERALL) else whole
 
     @cached_property
+    def _window_span(self) -> tuple[float, float] | None:
+        """When the predictions in the window were made, if it goes by that."""
+        if self.window is None or not self.model.config.windows[self.window].holds_predictions:
+            return None
+        own = self.model.versions[self.version].window(self.window)
+        return None if own.start is None or own.end is None else (own.start, own.end)
+
+    @cached_property
     def report(self) -> dict[str, Any]:
         if self.window is None:
             return reports.range_report(self.span, *self._slice)
@@ -113,17 +120,13 @@ class LivePage(PageData):
         step = series.step_for(self.span, scores, points_for(pairs))
         edges = series.edges_of(self.span, step)
         stats = self.span.stats(edges, self._code, scores)
-        past = reports.past_windows(self.span, edges[-2], step, self._code, scores)
-        return Course(np.array(edges[:-1], float), np.array(edges[1:], float), stats, "time", past)
+        return Course(np.array(edges[:-1], float), np.array(edges[1:], float), stats)
 
     def chart(self, measure: Measure, course: Course) -> Chart:
         where = alerting.Place(self.model, self.version, self.window, *self._slice)
         areas = list(alerting.areas(self.incidents, where, measure))
-        if course.past:
-            past = headline.values_of(measure, course.past)[0].tolist()
-            if usual := usual_range(past, measure.metric):
-                since = course.starts[-PAST_WINDOWS - 1 :][0]
-                areas.append(Area("usual", "usual range", since, course.ends[-1], *usual))
+        if self._window_span:
+            areas.append(Area("window", "the window", *self._window_span))
         levels = list(alerting.levels(self.snapshot, where, measure))
         return replace(super().chart(measure, course), levels=levels, areas=areas)
 
@@ -156,8 +159,9 @@ class LivePage(PageData):
 
         def against(baseline: str) -> dict[str, Any]:
             name = measure.class_name if measure.metric.per_class else None
-            both = replace(span, version=baseline), span
-            return compare.answer(*both, measure.metric.key, name, findings.MARGIN)
+            asked = self._window_span or (span.asked_start, span.asked_end)
+            old, new = (Range(self.model, own, *asked) for own in (baseline, self.version))
+            return compare.answer(old, new, measure.metric.key, name, findings.MARGIN)
 
         buckets = partial(explain.buckets_of, span, measure.metric.scored)
         others = [name for name in versions_of(self.model) if name != self.version]

@@ -27,8 +27,6 @@ class Course(NamedTuple):
     ends: Floats
     stats: WindowStats
     axis: Axis = "time"
-    past: WindowStats | None = None
-    """The spans that show what is usual for the last one."""
 
 
 def points_for(pairs: float) -> int:

@@ -6,18 +6,18 @@ from datetime import UTC, datetime
 _DAY = 86400
 _STEPS = (1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200)
 _DAYS, _MONTHS = (1, 2, 4, 7, 14), (1, 2, 3, 6, 12, 24, 60, 120, 600, 1200)
-_MOST = 4.5
+_TIME_TICKS = 4.5  # at most, and so five where both ends have one
 
 
 def of_numbers(low: float, high: float) -> dict[float, str]:
-    """At most five multiples of a round step.
+    """At most six multiples of a round step.
 
-    >>> list(of_numbers(0.58, 0.83).values())
+    >>> list(of_numbers(0.55, 0.85).values())
     ['0.6', '0.7', '0.8']
     """
-    least = (high - low) / _MOST
+    least = (high - low) / 5
     unit = 10.0 ** math.floor(math.log10(least))
-    step = next(n * unit for n in (1, 2, 5, 10) if n * unit >= least)
+    step = next(n * unit for n in (1, 2, 2.5, 5, 10) if n * unit >= least)
     return {place: f"{place:,.10g}" for place in _multiples(low, high, step)}
 
 
@@ -27,7 +27,7 @@ def of_times(start: float, end: float) -> dict[float, str]:
     >>> list(of_times(60_000, 130_000).values())
     ['18:00', 'Jan 2', '06:00', '12:00']
     """
-    least = (end - start) / _MOST
+    least = (end - start) / _TIME_TICKS
     step = next((s for s in (*_STEPS, *(n * _DAY for n in _DAYS)) if s >= least), None)
     if step:
         return {time: _label(time, step) for time in _multiples(start, end, step)}

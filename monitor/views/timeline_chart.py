@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from monitor.analysis.wording import subject
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
 from monitor.snapshot import AlertStatus, Snapshot, key_of
@@ -102,11 +103,11 @@ class TimelineChart:
 
 
 def _slice_name(alert: AlertStatus) -> str:
-    return " ".join(filter(None, map(alert.slice.get, ("version", "class", "value"))))
+    return ", ".join(filter(None, map(alert.slice.get, ("version", "class", "value"))))
 
 
 def _axis_title(rule: AlertConfig) -> str:
     if rule.metric:
-        return f"The {'difference in ' * bool(rule.worse_than)}{rule.measured.key}"
+        return subject(rule.measured.key, None) + ", less the baseline's" * bool(rule.worse_than)
     others = {"rejected": "The share of rows rejected", "new_class": "New classes"}
     return others.get(rule.kind, "Seconds of silence")

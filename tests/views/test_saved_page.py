@@ -146,6 +146,10 @@ def test_rows_with_no_timestamp_or_one_from_1970_are_owned_up_to(page, open_save
     assert (len(points), points[0][0][:10]) == (20, "2024-03-01")
     expect(page.locator("#overall b").first).to_have_text("12,000")
 
+    open_saved("explain", fall | {"timestamp": stamps}, *BY_COUNTRY)
+    expect(page.locator("body")).to_contain_text("leaves out timestamps that are far")
+    assert {point[0][:7] for point in tips(page, "body")} == {"2024-03"}
+
     stamps[1:3] = MARCH, MARCH
     rule = {"name": "Low", "metric": "recall", "window": "w", "below": 0.6}
     open_saved("replay", fall | {"timestamp": stamps}, *rules(rule))

@@ -8,13 +8,13 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.alerts.manager import Transition
+from monitor.analysis.strays import main_run
 from monitor.config.schema import Config
 from monitor.config.types import duration_text
 from monitor.engine.engine import Engine
 from monitor.errors import LimitError
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
-from monitor.offline.periods import main_run
 from monitor.offline.replay.event_log import EventLog
 from monitor.offline.replay.prescan import schedule_detector_trips
 from monitor.offline.replay.schedule import Schedule

@@ -43,7 +43,8 @@ function redraw() {
   drawVersions(view, focus);
   drawVerdicts(findings);
   drawCoverage(view);
-  if (!SAVED) for (const draw of [drawAlerts, drawIncidents]) draw(view);
+  if (!SAVED) drawAlerts(view);
+  if (!SAVED) drawIncidents(view);
   if (!measured) return drawEmpty(view);
   drawConfusion(view, focus);
   drawClasses(view, focus);

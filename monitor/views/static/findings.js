@@ -35,9 +35,13 @@ function drawExplanation(view, findings) {
 }
 
 function drawVerdicts(findings) {
-  const verdict = ({ problem, summary, verdict, warnings, baseline_version: baseline }) => {
+  const verdict = ({ problem, summary, verdict, warnings, start, end, baseline_version: baseline }) => {
     if (problem) return note(`No verdict against ${versionName(baseline)}: ${problem}.`);
-    return [make("p.verdict", make(`b.${VERDICTS[verdict] ?? ""}`, verdict), " ", summary), warningsOf(warnings)];
+    return [
+      make("p.verdict", make(`b.${VERDICTS[verdict] ?? ""}`, `${verdict}.`), " ", summary),
+      start && note(`This compares all segments, from ${instant(start)} to ${instant(end)} UTC.`),
+      warningsOf(warnings),
+    ];
   };
   fill("verdicts", findings?.comparisons.map(verdict));
 }

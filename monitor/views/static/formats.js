@@ -28,5 +28,5 @@ function duration(seconds) {
   const units = [[86400, "day"], [3600, "hour"], [60, "minute"]];
   const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "second"];
   const number = Math.max(seconds, 0) / size;
-  return counted(Number(number.toFixed(size > 1 && number < 10 ? 1 : 0)), unit);
+  return counted(Number(number.toFixed(size > 60 && number < 10 ? 1 : 0)), unit);
 }

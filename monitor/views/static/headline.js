@@ -62,7 +62,7 @@ function describeCharts(view, focus) {
   return sentences(
     view.by_row ? "Each point is a run of rows." : "Each point has the predictions of one period (UTC).",
     has(".band") && "The band is its 95% interval.",
-    has(".usual") && "Grey is the usual range of the last point.",
+    has(".window") && "Grey is the window.",
     has(".incident") && "Red is when an alert fired.",
     view.window?.adjust_for_delay && "The points are not adjusted for delay.",
     !SAVED && "Drag across a chart to choose a range.",

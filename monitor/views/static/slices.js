@@ -7,9 +7,10 @@ function gauge({ value, interval: ends, worse }, mark) {
 }
 
 function drawSegments({ report }, { title, unit, segments: { whole, rows, values } }) {
+  byId("segments").parentNode.hidden = SAVED && !rows.length;
   if (!rows.length) {
-    const remedy = SAVED ? ["Give ", code("--segment COLUMN")] : ["Name fields under ", code("segments"), " in the model's config"];
-    return fill("segments", note("No segment has cases here. ", remedy, " to rank their values."));
+    const remedy = ["Name fields under ", code("segments"), " in the model's config to rank their values."];
+    return fill("segments", note("No segment has cases here. ", remedy));
   }
   const columns = [
     ["Segment", (row) => sliceLink(row.segment, row.name), "text"],
