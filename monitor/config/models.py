@@ -112,7 +112,7 @@ class OutcomesConfig(Section):
     """How outcomes are joined to predictions."""
 
     horizon: Span = 30 * DAY
-    """How long an id is kept after it first arrives."""
+    """How long an id is kept after it first arrives. The default grows to fit the keys below."""
     assume: AssumeConfig | None = None
     """Count a prediction with no outcome as this class, until a real outcome comes."""
     sampled_by: Literal["prediction"] | None = None
@@ -122,6 +122,9 @@ class OutcomesConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if "horizon" not in self.model_fields_set:
+            waits = self.settled_after or 0, self.assume.after if self.assume else 0
+            vars(self)["horizon"] = max(self.horizon, *waits)
         too_late = "ids would be dropped before this: shorten it, or lengthen the horizon"
         if self.assume and self.assume.after > self.horizon:
             raise Misplaced(too_late, "assume", "after")

@@ -126,3 +126,10 @@ def test_history_is_off_only_when_the_file_says_so(text, days):
     ]
     for own in (model, amend(model, beta=2)):
         assert (own.history and own.history.keep / 86400) == days
+
+
+def test_the_default_horizon_is_long_enough_for_the_assumption():
+    outcomes = "    outcomes: {assume: {class: no, after: 45d}}\n    windows:"
+    assert (
+        parse(GOOD.replace("    windows:", outcomes)).models["fraud"].outcomes.horizon == 45 * 86400
+    )
