@@ -54,7 +54,12 @@ def test_class_names_are_read_as_typed():
         ("duration: 1h", "duration: 1h, resolution: 1ms", 7, "coarser resolution"),
         ("    segments", "\tsegments", 5, "spaces, not tabs"),
         ("segments: [country]", "fields: {is_fraud: actual}", 5, "go on the left"),
-        ("segments: [country]", "outcomes: {assume: {class: no, after: 99d}}", 5, "lengthen"),
+        (
+            "segments: [country]",
+            "outcomes: {horizon: 9d, assume: {class: no, after: 99d}}",
+            5,
+            "lengthen",
+        ),
         ("metric: recall", "metric: recal", 10, "did you mean 'recall'"),
         ("window: hour", "window: huor", 11, "did you mean 'hour'"),
         ("below: 0.7", "below: 70", 12, "write 70% as 0.7"),
