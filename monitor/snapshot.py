@@ -325,6 +325,11 @@ class AlertStatus:
             own.pop("segment", None)
         return urlencode({**own, **self.view})
 
+    def is_about(self, model: str, labels: Sequence[Mapping[str, str]]) -> bool:
+        """Whether it is a model's, and has all of any one of some sets of labels."""
+        own = self.slice.items()
+        return self.slice["model"] == model and any(each.items() <= own for each in labels)
+
     def link(self, page: str | None) -> str | None:
         """The live page, if its address is known, opened at this alert."""
         return page and f"{page}/?{self.page_query}"

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.counts.changes import PREDICTION, Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.counts.multilabel import SETS
 from monitor.events.vocabulary import FIRST_CLASS
 
@@ -35,6 +36,11 @@ class OldPredictions:
         if self._rows > 2 * _MAX_ROWS:
             self.parts = [self._as_they_stand()]
             self._rows = len(self.parts[0])
+
+    def forget(self, gone: Forgotten) -> None:
+        """Take out what has some codes."""
+        self.parts, self.changed = [gone.changes(own) for own in self.parts], True
+        self._rows = sum(map(len, self.parts))
 
     @property
     def arriving(self) -> bool:

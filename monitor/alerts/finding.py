@@ -35,7 +35,7 @@ class Finding:
     """Since when, and where. The description begins with it."""
 
 
-GONE = Finding("The rule has changed, or another version has taken over.")
+GONE = Finding("The rule has changed, or what it watched has been retired or forgotten.")
 
 
 def explain(

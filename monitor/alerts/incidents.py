@@ -1,10 +1,12 @@
 """Each time that an alert has fired, in the store."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from monitor.alerts.finding import Finding
+from monitor.errors import quoted
 from monitor.events.values import iso
 from monitor.snapshot import AlertStatus, key_of
 from monitor.storage import keys
@@ -12,6 +14,7 @@ from monitor.storage.codec import decode, encode
 from monitor.storage.store import Store, under
 
 MAX_ENDED = 1000
+_ERASED = Finding("Its description named something that has since been forgotten.")
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,29 @@ class Incidents:
         self._store.set_metadata({keys.INCIDENT + serial.to_bytes(8): encode(incident)})
 
     def delete(self, serials: Iterable[int]) -> None:
-        """Remove some that have ended."""
+        """Remove some."""
         for serial in serials:
             del self.all[serial]
             self._store.set_metadata({keys.INCIDENT + serial.to_bytes(8): None})
+
+    def forget(self, model: str, labels: Sequence[Mapping[str, str]], dry_run: bool) -> int:
+        """Delete those with any of some sets of labels, and say how many there were.
+
+        Another that names one loses its words or, if it is open, is begun again by the rules.
+        """
+        ours = {n: own for n, own in self.all.items() if own.alert.slice["model"] == model}
+        about = {n for n, own in ours.items() if own.alert.is_about(model, labels)}
+        if dry_run or not labels:
+            return len(about)
+        names = [name for own in labels for key, name in own.items() if key != "segment"]
+        spellings = "|".join(re.escape(s) for name in names for s in (quoted(name), name) if s)
+        mention = re.compile(rf"(?<![\w.])(?:{spellings})(?!\.?\w)")
+        naming = {n for n in ours.keys() - about if mention.search(ours[n].finding.description)}
+        for serial in naming:
+            self.put(serial, ours[serial].saying(_ERASED, {}))
+        self.delete(about | naming.intersection(self.open.values()))
+        self.open = {key: serial for key, serial in self.open.items() if serial in self.all}
+        return len(about)
 
     def newest_first(self) -> list[Incident]:
         """A list that later changes leave alone."""

@@ -1,6 +1,6 @@
 """The state of every rule on every slice."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -82,6 +82,29 @@ class Alerts:
 
     def _memory_key(self, rule: AlertConfig) -> bytes:
         return _MEMORIES[rule.kind][0] + encode([self._config.model_of(rule), rule.name])
+
+    def resolve(
+        self, model: str, labels: Sequence[Mapping[str, str]], now: float, dry_run: bool
+    ) -> int:
+        """End a model's alerts that have any of some sets of labels. Returns how many fired."""
+        found = {key: own for key, own in self._statuses.items() if own.is_about(model, labels)}
+        for key in () if dry_run else found:
+            del self._statuses[key]
+            self._save(keys.ALERT_STATUS + key, None)
+            if key in self.incidents.open:
+                self.incidents.end(key, now)
+        return sum(own.state == "firing" for own in found.values())
+
+    def forget(self, model: str, labels: Sequence[Mapping[str, str]], dry_run: bool) -> int:
+        """After `resolve`, delete those alerts' incidents too, and say how many there were."""
+        if not dry_run:
+            self.questions = {n: q for n, q in self.questions.items() if q.model.name != model}
+            self._comparisons = VersionComparisons()
+        for rule in self._config.alerts if {} in labels and not dry_run else ():
+            if rule.kind in _MEMORIES and self._config.model_of(rule) == model:
+                self._memories[key := self._memory_key(rule)] = _MEMORIES[rule.kind][1]()
+                self._save(key, None)
+        return self.incidents.forget(model, labels, dry_run)
 
     def listen_afresh(self) -> None:
         """Count no silence from before the next evaluation, since the clock has jumped."""

@@ -21,6 +21,7 @@ from monitor.config.models import ModelConfig
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts
 from monitor.counts.changes import Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.events.vocabulary import Vocabulary
 from monitor.snapshot import ModelSnapshot, rule_key, window_key
 
@@ -148,6 +149,14 @@ class SequentialRule(Aggregator):
             if detector.state.unreported:
                 self._changing(code).state.unreported = False
 
+    def forget(self, gone: Forgotten) -> None:
+        self._feed_waiting()
+        self._old.forget(gone)
+        for key in self._reader.forget(gone, self._detectors):
+            del self._detectors[key]
+            self._results.pop(key, None)
+            self._changed.add(key)
+
     def snapshot(self) -> Mapping[int, RuleResult]:
         """What each detector says, by its key. The results have no labels yet."""
         if self._detectors or not self._old.arriving:  # a first baseline is the past's to teach
@@ -158,7 +167,8 @@ class SequentialRule(Aggregator):
 
     def store(self, chunks: Chunks) -> None:
         changed, self._changed = self._changed, set()
-        parts = self._waiting | {n: self._detectors[n].stored() for n in changed if n >= 0}
+        kept = changed & self._detectors.keys()
+        parts = self._waiting | {n: self._detectors[n].stored() for n in kept}
         chunks.write({n: [parts[n]] if n in parts else [] for n in changed})
         if rates := self._reader.changed_rates():
             chunks.write({_RATES_CHUNK: [rates]})

@@ -1,6 +1,6 @@
 """From changes and buckets to a sequential rule's trials, each with its detector and its weight."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from monitor.config.models import ModelConfig
 from monitor.counts import cells, multilabel
 from monitor.counts.cells import Counts, Ints
 from monitor.counts.changes import OUTCOME, Changes, groups
+from monitor.counts.forgotten import Forgotten
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, MAX_SLICES, OVERALL, Vocabulary
 from monitor.metrics.window_stats import Floats
 
@@ -45,6 +46,18 @@ class TrialReader:
         """A copy of the review rates, if they have changed since the last call."""
         changed, self._rates_changed = self._rates_changed, False
         return ReviewRates(dict(self.rates.totals)) if changed else None
+
+    def forget(self, gone: Forgotten, detectors: Iterable[int]) -> list[int]:
+        """Drop the review rates of some codes, and give the detectors that are about them."""
+
+        def names_one(key: int) -> bool:
+            return key >> _CLASS_BIT in gone.classes or key % (1 << _CLASS_BIT) in gone.slices
+
+        if totals := self.rates.totals:
+            self.rates = ReviewRates({k: own for k, own in totals.items() if not names_one(k)})
+            self._rates_changed = True
+        every = not self._rule.each_class(self._model) and self._class_code() in gone.classes
+        return [key for key in detectors if every or names_one(key)]
 
     def of_changes(self, changes: Changes) -> tuple[NDArray[np.intp], Steps]:
         """The trials among the new pairs, and which of those pairs each one is."""
@@ -161,5 +174,7 @@ class TrialReader:
     def _slices(self, slices: NDArray[Any]) -> Ints:
         """Each row's value of the rule's segment, or 0."""
         # By code, not column: a prediction may date from when the segments were other ones.
-        ours = [False, *(segment == self._rule.segment for segment, _ in self._vocabulary.slices)]
-        return np.asarray((slices * np.array(ours)[slices]).max(axis=1, initial=0), np.int64)
+        codes = self._vocabulary.slices
+        ours = np.zeros(codes.issued + 1, bool)
+        ours[[code for (segment, _), code in codes.items() if segment == self._rule.segment]] = True
+        return np.asarray((slices * ours[slices]).max(axis=1, initial=0), np.int64)

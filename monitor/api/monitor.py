@@ -1,7 +1,7 @@
 """The engine inside the user's own process."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from monitor.api.fork import ForkSafeLock, fork_safe
 from monitor.api.validation_cache import ValidationCache
 from monitor.config import load
 from monitor.config.schema import Config
+from monitor.engine import lifecycle
 from monitor.engine.engine import Engine
 from monitor.errors import InputError
 from monitor.events.label_sets import frozen
@@ -237,6 +238,60 @@ class Monitor:
         with self._lock:
             return [own.to_dict(page) for own in self._engine.alerts.incidents.newest_first()]
 
+    def retire(
+        self, model: str | None = None, *, version: str, dry_run: bool = False
+    ) -> dict[str, Any]:
+        """Take a version out of the scrape and resolve its alerts, until it predicts again.
+
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> monitor.observe(version="v7", prediction=1)
+        >>> monitor.retire(version="v7")["summary"]
+        "Retired version 'v7' in model 'm': 0 firing alerts."
+        """
+        return self._change(lifecycle.retire, model, version, dry_run)
+
+    def retract(
+        self, model: str | None = None, *, ids: Iterable[Any], dry_run: bool = False
+    ) -> dict[str, Any]:
+        """Take ids that are within the horizon out of the counts, as if they had never been sent.
+
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> monitor.observe(id="test-1", prediction=1, actual=0)
+        >>> monitor.retract(ids=["test-1"])["summary"]
+        "Retracted 1 id in model 'm': 1 prediction."
+        """
+        return self._change(lifecycle.retract, model, ids, dry_run)
+
+    def forget(
+        self,
+        model: str | None = None,
+        *,
+        version: str | None = None,
+        segment: str | None = None,
+        value: Any = None,
+        every_value: bool = False,
+        class_: Any = None,
+        all: bool = False,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Delete the counts and the text of a version, a segment's value, a class, or all.
+
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> monitor.observe(prediction="sapm", actual="ham")
+        >>> monitor.forget(class_="sapm")["summary"]
+        "Forgot class 'sapm' in model 'm': 1 prediction, 0 firing alerts, 0 incidents."
+        """
+        target = lifecycle.Target(version, segment, value, every_value, class_, all)
+        return self._change(lifecycle.forget, model, target, dry_run)
+
+    def _change(self, action: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
+        with self._lock:
+            self._flush()
+            self._engine.advance(self._clock())
+            # What it remembers may no longer have a place under a limit.
+            self._cache = ValidationCache(self._engine.pipeline, self._clock)
+            return action(self._engine, *arguments)
+
     def collector(self) -> "Collector":
         """A collector for the application's own Prometheus registry."""
         from monitor.export.collector import SeriesCollector
@@ -254,7 +309,8 @@ class Monitor:
         answers = {serial: question.answer() for serial, question in questions.items()}
         with self._lock:
             for serial, answer in answers.items():
-                alerts.record(serial, answer)
+                if alerts.questions.get(serial) is questions[serial]:  # else `forget` withdrew it
+                    alerts.record(serial, answer)
         return self._snapshot()
 
     def _snapshot(self) -> Snapshot:

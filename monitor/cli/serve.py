@@ -22,6 +22,9 @@ def serve(
     read_token_file: Annotated[
         Path | None, _file("Tokens for reading, one a line. Or set EVALMON_READ_TOKEN.")
     ] = None,
+    admin_token_file: Annotated[
+        Path | None, _file("Tokens for --enable-admin, one a line. Or set EVALMON_ADMIN_TOKEN.")
+    ] = None,
     tls_cert: Annotated[Path | None, _file("Serve HTTPS with this PEM certificate.")] = None,
     tls_key: Annotated[Path | None, _file("Its key, if that is in a file of its own.")] = None,
     tls_client_ca: Annotated[
@@ -32,6 +35,9 @@ def serve(
     ] = False,
     enable_reload: Annotated[
         bool, typer.Option("--enable-reload", help="Turn on POST /-/reload. SIGHUP always works.")
+    ] = False,
+    enable_admin: Annotated[
+        bool, typer.Option("--enable-admin", help="Turn on retire, retract and forget.")
     ] = False,
 ) -> None:
     """Run the monitor."""

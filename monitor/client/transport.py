@@ -102,8 +102,17 @@ class Transport:
 
     def get(self, path: str, key: str, query: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The JSON answer of a route under /api/v1/. It must have `key`."""
+        return self._answer("GET", path, key, params=query)
+
+    def post(self, path: str, key: str, body: Mapping[str, Any]) -> dict[str, Any]:
+        """The same for a route that takes JSON. It is sent once."""
+        return self._answer(
+            "POST", path, key, json=body, headers={"Content-Type": "application/json"}
+        )
+
+    def _answer(self, method: str, path: str, key: str, **request: Any) -> dict[str, Any]:
         try:
-            response = self._http.get(self._url.join(path), params=query)
+            response = self._http.request(method, self._url.join(path), **request)
         except httpx.RequestError as error:
             reason = str(error) or type(error).__name__
             raise DeliveryError(f"cannot reach {self.address}: {reason}") from None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from monitor.clock import Clock
 from monitor.counts.cells import Counts
 from monitor.counts.changes import Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.storage import codec, keys
 from monitor.storage.store import Store
 
@@ -104,6 +105,10 @@ class Aggregator(ABC):
     def fill(self, history: "HistorySnapshot") -> bool:
         """Begin with what history holds, if that is fine enough, and say whether it was."""
         return False
+
+    @abstractmethod
+    def forget(self, gone: Forgotten) -> None:
+        """Delete all that is held of some codes. No later change will have them."""
 
     @abstractmethod
     def snapshot(self) -> Any:

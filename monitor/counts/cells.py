@@ -97,7 +97,7 @@ class Counts:
         if not (wanted := (own.keys >> PLANE_BIT) & 3 == plane).all():
             own = own.take(wanted)
         keys, sums = own.keys, {name: exact.floats(each) for name, each in own.sums.items()}
-        actual, column = (keys >> ACTUAL_BIT) & _CODE, (keys >> COLUMN_BIT) & _CODE
+        actual, column = classes_of(keys)
         bins, assumed = keys & ((1 << ASSUMED_BIT) - 1), keys & (1 << ASSUMED_BIT) > 0
         return Cells(keys >> SLICE_BIT, actual, column, bins, assumed, own.values, sums)
 
@@ -110,9 +110,14 @@ def cell(actual: NDArray[Any], column: NDArray[Any], bins: NDArray[Any] | int = 
     return (actual.astype(np.int64) << ACTUAL_BIT) | (column.astype(np.int64) << COLUMN_BIT) | bins
 
 
+def classes_of(keys: Ints) -> tuple[Ints, Ints]:
+    """Each cell's actual class and its column."""
+    return (keys >> ACTUAL_BIT) & _CODE, (keys >> COLUMN_BIT) & _CODE
+
+
 def highest_class(keys: Ints) -> Ints:
     """The higher of each cell's two class codes."""
-    return np.asarray(np.maximum((keys >> ACTUAL_BIT) & _CODE, (keys >> COLUMN_BIT) & _CODE))
+    return np.asarray(np.maximum(*classes_of(keys)))
 
 
 def terms(values: Mapping[str, NDArray[Any]]) -> dict[str, Ints]:

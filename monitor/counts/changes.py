@@ -17,9 +17,9 @@ from monitor.events.vocabulary import FIRST_CLASS
 # A sequence number names the event that caused a change: its source above this bit (0 for this
 # process), and below it a number that rises within the source.
 SOURCE_BIT = 48
-# What caused a change: a new prediction, its first outcome, another outcome, or the horizon. An
-# assumption is a first outcome, and so is the real one that replaces it.
-PREDICTION, OUTCOME, CORRECTION, EXPIRY = range(4)
+# What caused a change: a new prediction, its first outcome, another outcome, the horizon, or a
+# retraction. An assumption is a first outcome, and so is the real one that replaces it.
+PREDICTION, OUTCOME, CORRECTION, EXPIRY, RETRACTION = range(5)
 
 
 @dataclass(frozen=True, eq=False)

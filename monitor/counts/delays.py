@@ -14,6 +14,7 @@ from monitor.counts import cells
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Cells, Counts, RunningSum
 from monitor.counts.changes import Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.events.vocabulary import OVERALL
 
 # Bins are 2% wide, from a hundredth of a second to eleven years. Stored counts depend on them.
@@ -97,6 +98,11 @@ class DelayHistogram(Aggregator):
                 self._add(_OLDER, self._periods.pop(number).compact())
                 self._changed.add(number)
         return ()
+
+    def forget(self, gone: Forgotten) -> None:
+        self._periods = {number: gone.running_sum(own) for number, own in self._periods.items()}
+        self._changed.update(self._periods)
+        self._snapshot = ()
 
     def snapshot(self) -> tuple[SettledPairs, ...]:
         if not self._snapshot:

@@ -10,6 +10,7 @@ import numpy as np
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import cell
 from monitor.counts.changes import Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.events.vocabulary import FIRST_CLASS
 
 
@@ -50,6 +51,15 @@ class Examples(Aggregator):
                     kept = [other for other in kept if other.sequence != example.sequence]
             self._cells[key] = tuple(kept)
             self._changed.add(key)
+
+    def forget(self, gone: Forgotten) -> None:
+        for key, examples in self._cells.items():
+            self._cells[key] = tuple(
+                own._replace(slices=tuple(code for code in own.slices if code not in gone.slices))
+                for own in examples
+                if own.actual not in gone.classes and own.predicted not in gone.classes
+            )
+        self._changed.update(self._cells)
 
     def snapshot(self) -> Mapping[int, tuple[Example, ...]]:
         return {key: own[-self._size :] for key, own in self._cells.items() if own}

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.buckets import Buckets
 from monitor.counts.cells import SLICE_BIT, Counts
 from monitor.counts.changes import Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.counts.rekey import unscored_keys
 from monitor.counts.tiers import DAY, HOUR, MINUTE, WIDTHS, Tiers, cover
 
@@ -117,6 +118,19 @@ class History(Aggregator):
         self._state = _State(serial, layers, math.floor(now / DAY), tiers)
         self._chunks.put(items | {(_STATE, 0): self._state})
         self._journal, self._changed = (), True
+
+    def forget(self, gone: Forgotten) -> None:
+        self._file()  # or an earlier snapshot would take its journal from cells that are gone
+        for width, layer in product(WIDTHS, range(self._state.layers)):
+            span = _chunk(width, layer, -_NUMBERS), _chunk(width, layer, _NUMBERS - 1)
+            self._chunks.put(
+                {
+                    (chunk, serial): kept
+                    for chunk, parts in self._chunks.load(Counts, *span).items()
+                    for serial, part in parts.items()
+                    if len(kept := gone.counts(part)) < len(part)
+                }
+            )
 
     def snapshot(self) -> "HistorySnapshot":
         tiers = self._tiers(self._clock.confirmed)

@@ -7,6 +7,7 @@ import numpy as np
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Ints
 from monitor.counts.changes import OUTCOME, Changes, Rows
+from monitor.counts.forgotten import Forgotten
 from monitor.counts.windows import Contents
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS
 
@@ -81,6 +82,12 @@ class LastWindow(Aggregator):
         self._held -= len(chunk)
         self._changed.add(number)
         return chunk
+
+    def forget(self, gone: Forgotten) -> None:
+        for number, rows in self._chunks.items():  # a pair that goes keeps its place, uncounted
+            actual = np.where(gone.has_class(rows.actual, rows.predicted), AWAITING, rows.actual)
+            self._chunks[number] = _compact(replace(gone.blanked(rows), actual=actual))
+        self._changed.update(self._chunks)
 
     def snapshot(self) -> Contents:
         chunks = list(self._chunks.values())

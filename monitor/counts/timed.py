@@ -11,6 +11,7 @@ from monitor.counts.ages import Bucket, prediction_times
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.counts.history import HistorySnapshot
 from monitor.counts.tiers import MINUTE, WIDTHS
 from monitor.counts.windows import Contents
@@ -139,6 +140,11 @@ class TimeWindow(Aggregator):
     def _whole(self, number: int) -> Counts:
         self._changed.add(number)
         return self._buckets[number].compact()
+
+    def forget(self, gone: Forgotten) -> None:
+        self._buckets = {number: gone.running_sum(own) for number, own in self._buckets.items()}
+        self._inside = gone.running_sum(self._inside)
+        self._changed.update(self._buckets)
 
     def snapshot(self) -> Contents:
         edge, stop = self._edge, self._last + 1

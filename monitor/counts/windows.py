@@ -13,6 +13,7 @@ from monitor.counts.ages import Bucket
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes, Rows
+from monitor.counts.forgotten import Forgotten
 from monitor.counts.multilabel import members
 from monitor.events.vocabulary import FIRST_CLASS
 
@@ -72,6 +73,9 @@ class LifetimeWindow(Aggregator):
     def apply(self, changes: Changes) -> None:
         self._sum.add(changes.delta)
         self._changed = True
+
+    def forget(self, gone: Forgotten) -> None:
+        self._sum, self._changed = gone.running_sum(self._sum), True
 
     def snapshot(self) -> Contents:
         return Contents(self._sum.parts)

@@ -79,6 +79,12 @@ class Engine:
         self.next_evaluation = self.now
         self.advance(self.now)
 
+    def start_afresh(self, name: str) -> None:
+        """Delete a model's counts, names and ids."""
+        self.models[name].erase()
+        self.models[name] = Model(name, self._store, self.clock)
+        self.models[name].configure(self.config)
+
     def apply(
         self, table: Table, now: float, model: str | None = None, backfill: bool = False
     ) -> RowErrors:

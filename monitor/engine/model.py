@@ -1,6 +1,6 @@
 """One model: its events, through the join, into its aggregators."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from monitor.clock import Clock
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts.changes import Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.engine import aggregators
 from monitor.engine.encode import encode_batch
 from monitor.engine.joining import Joined, join
@@ -27,6 +28,7 @@ from monitor.storage.codec import decode, encode
 from monitor.storage.store import Store
 
 LOCAL = 0
+_Names = tuple[list[str | None], list[str | None], list[tuple[str, str] | None]]
 # A retired version that still has ids to expire is not read back from the store for each of them.
 _MAX_IDLE = 60.0
 # At the limit, a version that has not predicted for this long gives up its place.
@@ -44,9 +46,9 @@ class Model:
         )
         self.record.last_predicted = self.record.last_seen | self.record.last_predicted
         stored = store.metadata(keys.VOCABULARY + name.encode())
-        names = decode(stored, tuple[list[str], list[str], list[tuple[str, str]]]) if stored else ()
+        names = decode(stored, _Names) if stored else ()
         self.vocabulary = Vocabulary(*names)
-        self._saved_names = len(self.vocabulary)
+        self._saved_names = self.vocabulary.revision
         self.versions = Versions(name, self.record, store)
         self.observe: Callable[[Changes], Changes] = lambda changes: changes
         """Sees every change that the join makes, and returns those that are to count."""
@@ -91,9 +93,9 @@ class Model:
         """Write what has changed to the store, and say whether that includes the record."""
         self.versions.save()
         names, key = self.vocabulary, self.name.encode()
-        if len(names) != self._saved_names:
-            self._saved_names = len(names)
-            lists = [list(names.classes), list(names.versions), list(names.slices)]
+        if names.revision != self._saved_names:
+            self._saved_names = names.revision
+            lists = [own.in_order() for own in names.tables]
             self._store.set_metadata({keys.VOCABULARY + key: encode(lists)})
         changed, self._changed = self._changed, False
         if changed:
@@ -144,7 +146,7 @@ class Model:
             found = np.bincount(np.searchsorted(DELAY_BOUNDS, seconds), None, len(activity.delays))
             activity.delays = (found + activity.delays).tolist()
             activity.delay_seconds += float(seconds.sum())
-        if changes and (changes := self.observe(changes)):
+        if changes and (changes := self.observe(self.remembered(changes))):
             if self.record.scored_class is None and changes.bin.any():
                 self.record.scored_class = self.config.positive_class
             for version, own in changes.grouped(changes.version):
@@ -152,6 +154,43 @@ class Model:
                 versions.append(version)
         self._changed = True
         return versions
+
+    def remembered(self, changes: Changes) -> Changes:
+        """Some changes, without what has been forgotten since their ids arrived."""
+        classes, versions, slices = (own.forgotten for own in self.vocabulary.tables)
+        if versions:
+            changes = changes.take(~np.isin(changes.version, list(versions)))
+        return Forgotten(classes, slices).changes(changes) if classes or slices else changes
+
+    def retire(self, version: int) -> None:
+        """End a version's life, until it predicts again."""
+        self.record.retired.add(version)
+        self._changed = True
+
+    def forget(
+        self, versions: Sequence[str], classes: Sequence[str], slices: Sequence[tuple[str, str]]
+    ) -> None:
+        """Delete names with their counts. Call `configure` next."""
+        names, record = self.vocabulary, self.record
+        for code in (names.versions[name] for name in versions):
+            self.versions.delete(code)
+            record.retired.discard(code)
+            for by_version in (record.last_seen, record.last_predicted, record.backfilled):
+                by_version.pop(code, None)
+        if classes or slices:
+            codes = {names.classes[n] for n in classes}, {names.slices[n] for n in slices}
+            self.versions.forget(Forgotten(*codes))
+        names.forget(classes, versions, slices)
+
+    def erase(self) -> None:
+        """Leave in the store only when events last came. Load the model again, to go on."""
+        self.joiner.clear()
+        for code in self.record.last_seen:
+            self.versions.delete(code)
+        old, key = self.record.activity, self.name.encode()
+        kept = Activity(last_prediction=old.last_prediction, last_outcome=old.last_outcome)
+        record = encode(ModelRecord(kept, self.record.clock))
+        self._store.set_metadata({keys.MODEL + key: record, keys.VOCABULARY + key: None})
 
     def admit_version(self, name: str) -> int:
         """The code of a version that is predicting now, or a `RowError` if there are too many."""
@@ -200,7 +239,10 @@ class Model:
     def snapshot(self) -> ModelSnapshot:
         """The model as it is."""
         codes = dict(self.vocabulary.classes)
-        label_set = codes.pop(LABEL_SET, FIRST_CLASS + len(codes)) * self.config.multilabel
+        label_set = (
+            codes.pop(LABEL_SET, FIRST_CLASS + self.vocabulary.classes.issued)
+            * self.config.multilabel
+        )
         names = tuple(self.config.classes or in_order(codes))
         named = self.vocabulary.class_name(self.config.positive_class or "")
         positive = None if label_set else named or default_positive(names)

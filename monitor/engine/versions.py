@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from monitor.clock import Clock
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.engine.aggregators import AggregatorSpec
 from monitor.engine.records import AggregatorRecord, ModelRecord
 from monitor.snapshot import HISTORY, LIFETIME
@@ -60,8 +61,8 @@ class Versions:
         self._specs = {name: spec for name, spec in specs.items() if name not in self._aliases}
         self._loaded = {}
 
-    def _drop(self, name: str) -> None:
-        prefix = keys.aggregator(self._model, name)
+    def _drop(self, name: str, version: int | None = None) -> None:
+        prefix = keys.aggregator(self._model, name, version)
         self._store.set_metadata({prefix + key: None for key in under(self._store, prefix)})
 
     def _fill(self, name: str, specs: Mapping[str, AggregatorSpec]) -> bool:
@@ -108,6 +109,26 @@ class Versions:
             else:
                 aggregator.apply(own)
 
+    def delete(self, version: int) -> None:
+        """Delete all that one version has counted."""
+        for held in (self._loaded, self._last_change, self._record.unloaded):
+            held.pop(version, None)
+        for name in self._record.aggregators:
+            self._drop(name, version)
+
+    def forget(self, gone: Forgotten) -> None:
+        """Take some codes out of every aggregator. Retired versions are loaded one at a time."""
+        for version in self._record.last_seen:
+            unloaded = version in self._record.unloaded
+            for aggregator, _ in self._in_memory(version).values():
+                aggregator.forget(gone)
+            if unloaded:
+                self._unload(version, self._record.clock)
+
+    def _unload(self, version: int, now: float) -> None:
+        _save(self._loaded.pop(version))
+        self._record.unloaded[version] = now
+
     def advance(self, clock: Clock, is_live: Callable[[int], bool], idle: float) -> bool:
         """Move the clock, and unload the retired versions that have been `idle` for that long.
 
@@ -119,8 +140,8 @@ class Versions:
         for version in record.last_seen.keys() - record.unloaded.keys():
             changed |= _advance(self._in_memory(version), clock)
             if not is_live(version) and now - self._last_change.get(version, 0) > idle:
-                _save(self._loaded.pop(version))
-                record.unloaded[version], changed = now, True
+                self._unload(version, now)
+                changed = True
         record.clock, self._clock = now, clock
         return changed
 

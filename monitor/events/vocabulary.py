@@ -1,6 +1,6 @@
 """The integer codes of a model's classes, versions and segment values.
 
-Codes are only ever added, so stored counts keep their meaning when a config changes.
+A code is never given to another name, so stored counts keep their meaning when a config changes.
 """
 
 import logging
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from monitor.errors import quoted
 from monitor.events.booleans import spelling
 from monitor.events.classes import case_clashes
+from monitor.events.codes import Codes
 from monitor.events.columns import Coded
 from monitor.events.row_errors import MAX_REASONS, RowErrors, like
 from monitor.events.values import RowError
@@ -40,20 +41,39 @@ class Vocabulary:
 
     def __init__(
         self,
-        classes: Iterable[str] = (),
-        versions: Iterable[str] = (),
-        slices: Iterable[tuple[str, str]] = (),
+        classes: Iterable[str | None] = (),
+        versions: Iterable[str | None] = (),
+        slices: Iterable[tuple[str, str] | None] = (),
     ) -> None:
-        self.classes = {name: code for code, name in enumerate(classes, FIRST_CLASS)}
-        self.versions = {name: code for code, name in enumerate(versions)}
-        self.slices = {name: code for code, name in enumerate(slices, OVERALL + 1)}
+        self.classes: Codes[str] = Codes(classes, FIRST_CLASS)
+        self.versions: Codes[str] = Codes(versions, 0)
+        self.slices: Codes[tuple[str, str]] = Codes(slices, OVERALL + 1)
+        self._index()
+
+    def _index(self) -> None:
         self._first_spelling = {name.casefold(): name for name in self.classes}
         self._values: dict[str, int] = {}
         for segment, value in self.slices:
             self._values[segment] = self._values.get(segment, 0) + (value != OTHER)
 
-    def __len__(self) -> int:
-        return len(self.classes) + len(self.versions) + len(self.slices)
+    @property
+    def tables(self) -> tuple[Codes[Any], ...]:
+        """The classes, versions and slices."""
+        return self.classes, self.versions, self.slices
+
+    @property
+    def revision(self) -> int:
+        """A number that rises when a name is added or forgotten."""
+        return sum(own.issued + len(own.forgotten) for own in self.tables)
+
+    def forget(
+        self, classes: Iterable[str], versions: Iterable[str], slices: Iterable[tuple[str, str]]
+    ) -> None:
+        """Delete names, which frees their places under the limits."""
+        for table, names in zip(self.tables, (classes, versions, slices), strict=True):
+            for name in names:
+                table.forget(name)
+        self._index()
 
     def class_name(self, name: str) -> str:
         """The name under which a class is counted."""
@@ -64,26 +84,27 @@ class Vocabulary:
         if not declared:
             name = self.class_name(name)
         if name not in self.classes and name != LABEL_SET:
-            if len(self.classes) - (LABEL_SET in self.classes) >= (most := limit or MAX_CLASSES):
+            most = min(limit or MAX_CLASSES, MAX_CLASSES - len(self.classes.forgotten))
+            if len(self.classes) - (LABEL_SET in self.classes) >= most:
                 past = f"past the limit of {most} classes (limits.classes)"
                 raise RowError("too_many_classes", f"class {quoted(name)} is {past}")
             first = self._first_spelling.setdefault(name.casefold(), name)
             if limit and first != name:
                 log.warning("%s", *case_clashes([first, name]))
-        return self.classes.setdefault(name, len(self.classes) + FIRST_CLASS)
+        return self.classes.add(name)
 
     def version_code(self, name: str) -> int:
         """A version's code."""
-        return self.versions.setdefault(name, len(self.versions))
+        return self.versions.add(name)
 
     def slice_code(self, segment: str, value: str, limit: int) -> int:
         """A segment value's code. New values past the limit share that of `__other__`."""
         if (segment, value) not in self.slices and value != OTHER:
-            if self._values.get(segment, 0) < limit and len(self.slices) < MAX_SLICES:
+            if self._values.get(segment, 0) < limit and self.slices.issued < MAX_SLICES:
                 self._values[segment] = self._values.get(segment, 0) + 1
             else:
                 value = OTHER
-        return self.slices.setdefault((segment, value), len(self.slices) + 1)
+        return self.slices.add((segment, value))
 
 
 def encode(

@@ -89,6 +89,22 @@ class Joiner:
             self._enqueue(self._to_assume, second, waiting)
         return matcher
 
+    def retract(self, ids: Sequence[str], clock: Clock, dry_run: bool) -> tuple[Matcher, int]:
+        """Delete some distinct ids, and undo their counts. Also gives how many were there."""
+        matcher = Matcher(self._horizon, self._assumption, clock)
+        wanted = sorted(self._prefix + own.encode() for own in ids)
+        stored = zip(wanted, self._store.get(wanted), strict=True)
+        found = [key for key, entry in stored if entry and matcher.retract(_decode_entry(entry))]
+        if not dry_run:
+            self._store.put((key, None) for key in found)
+        return matcher, len(found)
+
+    def clear(self) -> None:
+        """Delete every id. Each is in the horizon's queue."""
+        for queue in (self._to_assume, self._to_expire):
+            while self._store.earliest(queue) is not None:
+                self._store.put((key, None) for key in codec.decode(self._store.dequeue(queue)))
+
     def _name_changes(self, matcher: Matcher, key: bytes) -> None:
         unnamed = len(matcher.changes) - len(matcher.ids)
         matcher.ids += [key[len(self._prefix) :].decode()] * unnamed

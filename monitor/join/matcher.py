@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from monitor.clock import Clock
-from monitor.counts.changes import CORRECTION, EXPIRY, OUTCOME, PREDICTION
+from monitor.counts.changes import CORRECTION, EXPIRY, OUTCOME, PREDICTION, RETRACTION
 from monitor.counts.multilabel import PREDICTED_SET
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, UNSEEN
 
@@ -117,6 +117,17 @@ class Matcher:
             prediction.values = values
             self._predict(entry, prediction, actual == AWAITING, sequence)
         return entry
+
+    def retract(self, entry: Entry) -> bool:
+        """Take an id's predictions out of their cells. False if it is past the horizon."""
+        if self._now >= entry.arrived + self._horizon:
+            return False
+        if not entry.predictions:
+            self.totals["held_outcomes"] -= 1
+        for p in entry.predictions:
+            flags = RETRACTION | REMOVED | ASSUMED * p.assumed
+            self.changes.append((p.payload, flags, p.actual, p.matched, p.outcome_time, p.values))
+        return True
 
     def _outcome(
         self, entry: Entry, actual: int, values: Values, time: float, sequence: int

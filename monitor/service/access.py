@@ -1,4 +1,4 @@
-"""Bearer tokens: one set for writing and one for reading."""
+"""Bearer tokens: a set each for reading, writing and undoing mistakes."""
 
 import hmac
 import os
@@ -9,15 +9,28 @@ from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
 from monitor.config.types import Secret
+from monitor.errors import ConfigError
 
-Right = Literal["read", "write"]
+Right = Literal["read", "write", "admin"]
 
 
 class Access:
-    """A right that has no token is open to all. A file may hold several tokens, one a line."""
+    """A right that has no token is open to all, but "admin" only if the others are too.
 
-    def __init__(self, read_file: Path | None = None, write_file: Path | None = None) -> None:
-        self._files: dict[Right, Path | None] = {"read": read_file, "write": write_file}
+    A file may hold several tokens, one a line.
+    """
+
+    def __init__(
+        self,
+        read_file: Path | None = None,
+        write_file: Path | None = None,
+        admin_file: Path | None = None,
+    ) -> None:
+        self._files: dict[Right, Path | None] = {
+            "read": read_file,
+            "write": write_file,
+            "admin": admin_file,
+        }
         self.tokens = self.load()
 
     def load(self) -> dict[Right, list[bytes]]:
@@ -30,10 +43,15 @@ class Access:
             tokens[right] = [
                 os.fsencode(line.strip()) for line in text.splitlines() if line.strip()
             ]
+        if {*tokens["admin"]} & {*tokens["read"], *tokens["write"]}:
+            raise ConfigError("an admin token must not also be a read or write token")
         return tokens
 
     def require(self, right: Right | None, scope: Scope) -> None:
         """Answer 401 unless the request's Authorization header grants the right."""
+        if right == "admin" and not self.tokens[right] and any(self.tokens.values()):
+            flags = "--enable-admin and --admin-token-file (or EVALMON_ADMIN_TOKEN)"
+            raise HTTPException(403, f"this route is off: start `evalmon serve` with {flags}")
         if right and (tokens := self.tokens[right]):
             scheme, _, offered = dict(scope["headers"]).get(b"authorization", b"").partition(b" ")
             matches = [hmac.compare_digest(offered.strip(), token) for token in tokens]

@@ -51,7 +51,7 @@ class Explainer:
                 with suppress(StorageError):  # the next evaluation asks again
                     while job := await self._writer.read(self._next):
                         answer = await asyncio.to_thread(job[1].answer)
-                        await self._writer.write(partial(self._record, job[0], answer))
+                        await self._writer.write(partial(self._record, *job, answer))
                         self._on_answer()
                 await asked.wait()
                 asked.clear()
@@ -63,9 +63,15 @@ class Explainer:
         return min(questions, key=lambda job: job[0] not in self._awaited, default=None)
 
     def _record(
-        self, serial: int, answer: tuple[Finding, Mapping[str, str]] | None, state: DurableEngine
+        self,
+        serial: int,
+        question: Question,
+        answer: tuple[Finding, Mapping[str, str]] | None,
+        state: DurableEngine,
     ) -> None:
         alerts, in_time = state.engine.alerts, serial in self._awaited
+        if alerts.questions.get(serial) is not question:  # as after `forget`
+            return
         before = alerts.incidents.all.get(serial)
         self._awaited.discard(serial)
         alerts.record(serial, answer)

@@ -35,6 +35,8 @@ class Settings:
     tls_client_ca: Path | None = None
     allow_unauthenticated: bool = False
     enable_reload: bool = False
+    enable_admin: bool = False
+    admin_token_file: Path | None = None
 
 
 class Runtime:

@@ -32,7 +32,7 @@ def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
     config = load(settings.config)
-    access = Access(settings.read_token_file, settings.write_token_file)
+    access = Access(settings.read_token_file, settings.write_token_file, settings.admin_token_file)
     tls = _tls(settings)
     with closing(_bind(settings, access)) as listener:
         writer = Writer(DurableEngine(settings.data, config, time.time(), SystemClock()))
@@ -47,7 +47,7 @@ def _bind(settings: Settings, access: Access) -> socket.socket:
         found = socket.getaddrinfo(host.strip("[]") or "0.0.0.0", port, type=socket.SOCK_STREAM)
         family, _, _, _, address = min(found, key=lambda entry: entry[0])
         exposed = not ipaddress.ip_address(address[0]).is_loopback
-        open_to = [right for right, tokens in access.tokens.items() if not tokens]
+        open_to = [right for right in ("read", "write") if not access.tokens[right]]
         if exposed and open_to and not settings.allow_unauthenticated:
             raise ConfigError(
                 f"{settings.listen} is beyond loopback, and there is no {open_to[0]} token: set "

@@ -194,6 +194,15 @@ class Writer:
                 log.exception("evaluating the rules failed")
             await asyncio.sleep(min(max(0.0, wake - self.clock()), _TICK_SECONDS))
 
+    async def evaluate(self) -> None:
+        """Evaluate the rules now, without waiting for their turn."""
+
+        def now(state: DurableEngine) -> None:
+            state.engine.next_evaluation = state.engine.now
+            self._tick(state)
+
+        await self.write(now)
+
     def _tick(self, state: DurableEngine) -> float:
         engine, now = state.engine, self.clock()
         engine.alerts.catching_up = self.catching_up

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import cast
@@ -204,11 +205,18 @@ class Database:
         if self._deleted < 1000 or (self._compaction and self._compaction.is_alive()):
             return
         if self._deleted >= (self._ids.property_int_value("rocksdb.estimate-num-keys") or 0):
-            self._deleted = 0
-            self._compaction = threading.Thread(target=self._compact, name="evalmon-compaction")
-            self._compaction.start()
+            self.compact()
 
-    def _compact(self) -> None:
+    def compact(self) -> threading.Thread:
+        """Start to rewrite every file, without what has been deleted or overwritten."""
+        self._deleted, work = 0, partial(self._compact, self._compaction)
+        self._compaction = threading.Thread(target=work, name="evalmon-compaction")
+        self._compaction.start()
+        return self._compaction
+
+    def _compact(self, earlier: threading.Thread | None) -> None:
+        if earlier:
+            earlier.join()
         # A failure here fails the next commit too, and is reported from there.
         options = rocksdict.CompactOptions()
         options.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())

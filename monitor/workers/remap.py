@@ -156,14 +156,14 @@ class Remapper:
         table[0] = 0
         slices, sizes_from = table.take(rows.slices), self._state.slices
         if not sizes_from and any(name not in vocabulary.slices for name in names.values()):
-            sizes_from.append((0, len(vocabulary.slices)))
+            sizes_from.append((0, vocabulary.slices.issued))
         if (
             sizes_from
-            and sizes_from[-1][1] < len(vocabulary.slices)
+            and sizes_from[-1][1] < vocabulary.slices.issued
             and (new := rows.cause == PREDICTION).any()
         ):
             sizes_from.append(
-                (max(sizes_from[-1][0], int(rows.sequence[new].min())), len(vocabulary.slices))
+                (max(sizes_from[-1][0], int(rows.sequence[new].min())), vocabulary.slices.issued)
             )
         if sizes_from:
             # A value that got its own slice after a prediction was counted was `__other__` then.

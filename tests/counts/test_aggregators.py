@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import fields, is_dataclass
+from functools import cache
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ from monitor.counts import cells
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
 from monitor.counts.delays import SettledPairs
+from monitor.counts.forgotten import Forgotten
 from monitor.counts.history import HistorySnapshot
 from monitor.counts.windows import Contents
 from monitor.engine import aggregators
@@ -46,11 +48,14 @@ def random_row(chance, now):
     return row | {"score": chance.random(), "s": chance.choice("xy")}
 
 
+@cache
 def stream(seed):
     """A model's vocabulary, and the changes that the join gives its aggregators, with the time."""
     chance, engine, found = random.Random(seed), Engine(CONFIG, START), []
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Versions, "apply", lambda _, __, changes: found.append((engine.now, changes)))
+        patch.setattr(
+            Versions, "apply", lambda _, __, changes, ___: found.append((engine.now, changes))
+        )
         for step in range(20):
             now = START + 9 * step
             engine.apply(Records([random_row(chance, now) for _ in range(25)]), now)
@@ -62,7 +67,8 @@ def plain(value):
     if isinstance(value, Contents):
         found = value.counts.plane(cells.PREDICTIONS, 0, 1000)
         assert (found.count > 0).all()
-        return value.start, value.end, plain(value.counts.keys), plain(value.counts.values)
+        own = value.counts.take(value.counts.keys >> cells.PLANE_BIT != cells.PREDICTION_TIMES)
+        return value.start, value.end, plain(own.keys), plain(own.values)
     if isinstance(value, SettledPairs):
         return plain(value.cells)
     if isinstance(value, HistorySnapshot):
@@ -79,7 +85,7 @@ def plain(value):
     return f"{value:.9g}" if isinstance(value, float) else value
 
 
-def snapshots(name, seed, one_by_one=False, restart=False):
+def snapshots(name, seed, one_by_one=False, restart=False, gone=None, forget_at=0):
     vocabulary, steps = stream(seed)
     build, store = aggregators.specs(CONFIG, "m", vocabulary)[name].build, MemoryStore()
 
@@ -89,8 +95,11 @@ def snapshots(name, seed, one_by_one=False, restart=False):
         return aggregator, chunks
 
     (aggregator, chunks), found = restored(START), []
-    for now, changes in steps:
+    for step, (now, changes) in enumerate(steps):
         aggregator.advance(Clock(now))
+        if gone and step == forget_at:
+            aggregator.forget(gone)
+        changes = gone.changes(changes) if gone and step >= forget_at else changes
         rows = range(len(changes))
         for part in [changes.take(slice(n, n + 1)) for n in rows] if one_by_one else [changes]:
             aggregator.apply(part)
@@ -115,6 +124,26 @@ def test_a_batch_equals_its_rows_one_by_one(name):
 @each_aggregator
 def test_storing_and_restoring_changes_nothing(name):
     assert snapshots(name, 2) == snapshots(name, 2, restart=True)
+
+
+@each_aggregator
+@pytest.mark.parametrize("restart", [False, True])
+def test_forgetting_a_slice_leaves_what_never_having_it_would(name, restart):
+    late = snapshots(name, 3, restart=restart, gone=Forgotten(slices=[1]), forget_at=15)
+    never, kept = snapshots(name, 3, gone=Forgotten(slices=[1])), snapshots(name, 3)
+    assert late[15:] == never[15:]
+    assert late[:15] == kept[:15] or name == "history"  # whose snapshots read the store
+
+
+@each_aggregator
+@pytest.mark.parametrize("restart", [False, True])
+def test_forgetting_a_class_leaves_none_of_its_pairs(name, restart):
+    late = snapshots(name, 3, restart=restart, gone=Forgotten(classes=[2]), forget_at=15)
+    assert late[15:] == snapshots(name, 3, gone=Forgotten(classes=[2]), forget_at=15)[15:]
+    # No older pair comes back into a last-N window, and detectors keep the evidence that they used.
+    if name != "window last" and not name.startswith("rule"):
+        last, never = late[-1], snapshots(name, 3, gone=Forgotten(classes=[2]))[-1]
+        assert last[-1] == never[-1] if name == "outcome delays" else last == never
 
 
 def test_the_contract_covers_every_kind():
