@@ -7,10 +7,13 @@ import time
 import pytest
 from confluent_kafka import KafkaError
 
+from monitor.export import names
+from monitor.sources.kafka import reader
 from monitor.sources.kafka.position import PartitionPosition
 from tests.support.basics import eventually
 from tests.support.kafka import FETCH, Cluster
 from tests.support.servers import Service
+from tests.support.sources import session
 
 MODELS = {"m": {"classes": ["a", "b"], "windows": {"total": {"lifetime": True}}}}
 HIT, MISS = {"prediction": "a", "actual": "a"}, {"prediction": "b", "actual": "a"}
@@ -77,9 +80,20 @@ def test_a_topic_replaced_under_a_running_reader_is_read_from_its_start(cluster,
     other.send("events", [MISS] * 1500, partition=0)
     with serving(tmp_path, cluster.source("events")) as service:
         eventually(lambda: counts(service) == [1000, 0])
-        cluster.give_way_to(other)
+        cluster.give_way_to(other, "events")
         eventually(lambda: counts(service)[1])
         assert counts(service) == [1000, 1500]
+
+
+def test_a_new_topic_id_that_is_learned_late_is_reported(cluster, tmp_path, monkeypatch, caplog):
+    cluster.send("events", [HIT] * 5, partition=0)
+    with session(tmp_path, cluster.source("events")) as reading:
+        reading.read(5)
+        monkeypatch.setattr(reader, "topic_ids", lambda _, topics: dict.fromkeys(topics, "new"))
+        cluster.send("events", [MISS], partition=0)
+        reading.read(6)
+        assert reading.source._totals[names.KAFKA_RESETS, "events"] == 1
+    assert "events[0] got another topic id while it was being read" in caplog.text
 
 
 def test_a_mirror_that_keeps_offsets_is_read_on(cluster, other, tmp_path):

@@ -101,8 +101,9 @@ class Cluster:
         self.call("set_apiversion", METADATA, 0, 9)
         self.call("set_apiversion", FETCH, 0, 11)
 
-    def give_way_to(self, other):
-        """Send this cluster's clients to another, as a changed DNS name would."""
+    def give_way_to(self, other, topic):
+        """Send this cluster's clients to another, as a changed DNS name would, and lose a topic."""
+        self.call("topic_set_error", topic, KafkaError.LEADER_NOT_AVAILABLE)
         consumer = other.consumer()
         brokers = consumer.list_topics(timeout=30).brokers.values()
         consumer.close()

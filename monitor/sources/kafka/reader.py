@@ -37,6 +37,8 @@ _RESETS = {
     "or this is another cluster. It is read from its start, offset %d",
     "truncated": "%s[%d] has lost records that were counted up to offset %d, as after an unclean "
     "leader election. It is read on from offset %d, so any written in their place are missed",
+    "unsure": "%s[%d] got another topic id while it was being read, at or before offset %d. It is "
+    "read on from offset %d: unless this is a mirror that keeps offsets, records were missed",
 }
 
 
@@ -62,6 +64,7 @@ class PartitionReader:
         """Topics whose partitions can hold nothing from before the source was first started."""
         self._errors, self._from_end = errors, settings.get("auto.offset.reset") == "latest"
         self._assigned: dict[TopicPartition, str] = {}  # with the topic's id at that time
+        self._running: set[TopicPartition] = set()  # those that gave records since their check
         self._retry_at = 0.0
         self._admin = AdminClient(settings | {"error_cb": errors})
         own = {
@@ -101,6 +104,7 @@ class PartitionReader:
             self._unassign(list(self._assigned))
             self.positions = before
             return RecordBatch(totals=batch.totals)
+        self._running.update(p for p in assigned if self.positions[p].last != before[p].last)
         for topic, records in Counter(map(ck.Message.topic, batch.messages)).items():
             batch.totals[names.KAFKA_RECORDS, topic] = records
         if None in batch.values:  # a tombstone only tells compaction to drop a key
@@ -131,6 +135,11 @@ class PartitionReader:
                 log.error(_RESETS[change], *part, position.offset, start)
                 batch.totals[names.KAFKA_RESETS, part[0]] += 1
                 position = PartitionPosition(*part, start)
+            elif part in self._running and "" != position.topic_id != topic_id != "":
+                # The ids come over other connections, which may have stayed with the old cluster
+                # for a while. So the record that matches may itself be from the new one.
+                log.error(_RESETS["unsure"], *part, position.offset, max(position.offset, low))
+                batch.totals[names.KAFKA_RESETS, part[0]] += 1
             elif position.offset < low:
                 batch.totals[names.KAFKA_LOST, part[0]] += low - position.offset
                 report_loss(part, position.offset, low - position.offset)
@@ -140,6 +149,8 @@ class PartitionReader:
             )
             self._consumer.incremental_assign([ck.TopicPartition(*part, start)])
             self._assigned[part] = topic_id
+            if topic_id:
+                self._running.discard(part)
 
     def _records(self, found: list[Any]) -> list[Any]:
         """Move the positions past these messages, and return those that are records."""
