@@ -4,21 +4,42 @@ import os
 import subprocess
 import sys
 import time
-from itertools import repeat
+from functools import partial
+from itertools import cycle, islice, repeat
 
 import numpy as np
 import rocksdict
 
 from benchmarks import load
-from benchmarks.harness import Result, scratch
+from benchmarks.harness import ratio, scratch
 from tests.support.servers import Service
 
-IDS, PAIR_BATCHES, SINGLES = 1_000_000, 400, 40_000
+IDS, PAIR_BATCHES, SINGLES, ROUNDS = 1_000_000, 300, 20_000, 7
 PARSE = """
 import sys, timeit, polars
 body = sys.stdin.buffer.read()
-print(min(timeit.repeat(lambda: polars.read_ndjson(body), number=100, repeat=4)) / 100)
+polars.read_ndjson(body)
+print(timeit.timeit(lambda: polars.read_ndjson(body), number=300) / 300)
 """
+# The service, but with the events route's work taken out: it reads the body, and answers.
+EMPTY_ROUTE = """
+from monitor.cli.main import main
+from monitor.service import ingest
+
+async def empty(self, scope, receive, reserved):
+    await receive()
+    return ingest.Response(b"{}", media_type="application/json")
+
+assert ingest.Ingest._count
+ingest.Ingest._count = empty
+main()
+"""
+
+
+class EmptyService(Service):
+    def command(self):
+        command = super().command()
+        return [sys.executable, "-c", EMPTY_ROUTE, *command[command.index("serve") :]]
 
 
 def bare_rocksdb(batches, folder):
@@ -43,51 +64,59 @@ def bare_rocksdb(batches, folder):
         return time.perf_counter() - start
 
 
-def joined(folder):
-    ids, bodies = zip(*load.joined(IDS), strict=True)
+def joined(full):
+    ids, bodies = zip(*load.joined(IDS, full=full), strict=True)
     rounds = []
-    for number in range(3):
-        bare = bare_rocksdb(ids, folder / f"bare-{number}")
-        with Service(folder / f"joined-{number}", load.CONFIG) as service:
-            rounds.append((load.send(service.port, map(load.request, bodies)), bare))
-            assert service.report("m", "total")["pairs"] == IDS
-    rate, bare = 2 * IDS / np.min(rounds, axis=0)
-    detail = f"{rate:,.0f} against {bare:,.0f} events/s"
-    return Result("joined events, with scores / bare RocksDB", rate / bare, detail, at_least=0.5)
+    for _ in range(3):
+        with scratch() as own:
+            bare = bare_rocksdb(ids, own / "bare")
+            with Service(own / "joined", load.SEGMENTED if full else load.CONFIG) as service:
+                took = load.send(service.port, map(load.request, bodies))
+                assert service.report("m", "total")["pairs"] == IDS
+        rounds.append((2 * IDS / took, 2 * IDS / bare))
+    name = f"joined events, {'full rows' if full else 'with scores'} / bare RocksDB"
+    return ratio(name, rounds, "events/s", at_least=0.6 if full else 0.5)
 
 
-def pairs(folder, scores):
-    body = load.lines(load.pairs(np.random.default_rng(0), scores))
+def pairs(folder, name, config, rows, target):
+    random, rounds = np.random.default_rng(0), []
+    bodies = [load.lines(rows(random)) for _ in range(20)]
+    requests = cycle(map(load.request, bodies))
     one_thread = os.environ | {"POLARS_MAX_THREADS": "1"}
-    raw, rounds = load.request(body), []
-    with Service(folder / f"pairs-{scores}", load.CONFIG) as service:
-        for _ in range(4):
-            out = subprocess.check_output([sys.executable, "-c", PARSE], input=body, env=one_thread)
-            rounds.append((load.send(service.port, repeat(raw, PAIR_BATCHES), 4), float(out)))
-        assert service.report("m", "total")["pairs"] == 4 * PAIR_BATCHES * load.BATCH
-    rate, parse = np.array([PAIR_BATCHES, 1]) * load.BATCH / np.min(rounds, axis=0)
-    name = f"pairs{', with scores' if scores else ''} / polars parsing them"
-    return Result(name, rate / parse, f"{rate:,.0f} against {parse:,.0f} pairs/s", at_least=0.4)
+    with Service(folder / name, config) as service:
+        for _ in range(ROUNDS):
+            command = [sys.executable, "-c", PARSE]
+            parse = float(subprocess.check_output(command, input=bodies[0], env=one_thread))
+            took = load.send(service.port, islice(requests, PAIR_BATCHES), 4)
+            rounds.append((PAIR_BATCHES * load.BATCH / took, load.BATCH / parse))
+        assert service.report("m", "total")["pairs"] == ROUNDS * PAIR_BATCHES * load.BATCH
+    return ratio(f"{name} / polars parsing them", rounds, "pairs/s", at_least=target)
 
 
 def singles(folder):
     body = load.lines(load.pairs(np.random.default_rng(0), rows=1))
-    requests = load.request(body, kind="application/json"), load.request(path="/-/healthy")
-    with Service(folder / "singles", load.CONFIG) as service:
+    raw = load.request(body, kind="application/json")
+    with (
+        Service(folder / "singles", load.CONFIG) as service,
+        EmptyService(folder / "empty", load.CONFIG) as empty,
+    ):
         rounds = [
-            [load.send(service.port, repeat(r, SINGLES), 64) for r in requests] for _ in range(3)
+            [SINGLES / load.send(own.port, repeat(raw, SINGLES), 64) for own in (service, empty)]
+            for _ in range(ROUNDS)
         ]
-        assert service.report("m", "total")["pairs"] == 3 * SINGLES
-    rate, empty = SINGLES / np.min(rounds, axis=0)
-    detail = f"{rate:,.0f} against {empty:,.0f} requests/s"
-    return Result(
-        "single events on 64 connections / empty route", rate / empty, detail, at_least=0.5
-    )
+        assert service.report("m", "total")["pairs"] == ROUNDS * SINGLES
+        assert empty.report("m", "total")["pairs"] == 0
+    name = "single events on 64 connections / the same route, empty"
+    return ratio(name, rounds, "requests/s", at_least=0.5)
 
 
 def run():
     with scratch() as folder:
-        yield pairs(folder, scores=False)
-        yield pairs(folder, scores=True)
+        yield pairs(folder, "pairs", load.CONFIG, partial(load.pairs, scores=False), 0.4)
+        yield pairs(folder, "pairs, with scores", load.CONFIG, load.pairs, 0.4)
+        yield pairs(folder, "pairs, full rows", load.SEGMENTED, load.full_pairs, 0.5)
+        iso = partial(load.full_pairs, iso=True)
+        yield pairs(folder, "pairs, full rows, ISO times", load.SEGMENTED, iso, 0.5)
         yield singles(folder)
-        yield joined(folder)
+    yield joined(full=False)
+    yield joined(full=True)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from river import metrics, utils
 
-from benchmarks.harness import Result, seconds
+from benchmarks.harness import Result, ratio, turns
 from monitor import Monitor
 
 WINDOWS = {"recent": {"last": 10_000}, "hour": {"duration": "1h"}, "total": {"lifetime": True}}
@@ -79,10 +79,10 @@ def run():
             partial(in_batches, own),
             partial(one_by_one, rows, scores),
         )
-        river, many, single = np.array([FEW, MANY, FEW]) / seconds(*works, rounds=5)
-        for name, rate, target in (("observe_many", many, 30), ("observe", single, 2)):
-            detail = f"{rate:,.0f} against {river:,.0f} pairs/s"
-            yield Result(f"`{name}`{label} / river", rate / river, detail, at_least=target)
+        rates = np.array([FEW, MANY, FEW]) / turns(*works, rounds=5)
+        for name, index, target in (("observe_many", 1, 30), ("observe", 2, 2)):
+            rounds = rates[:, [index, 0]]
+            yield ratio(f"`{name}`{label} / river", rounds, "pairs/s", at_least=target)
     slow, fast = held_by_a_time_window(1000), held_by_a_time_window(100_000)
     detail = f"{fast / 1e3:.0f} against {slow / 1e3:.0f} kB"
     yield Result("time window's memory at 100 times the rate", fast / slow, detail, at_most=1.1)

@@ -1,5 +1,6 @@
 """What every benchmark shares. A benchmark is a module whose `run()` yields `Result`s."""
 
+import statistics
 import tempfile
 import time
 from contextlib import contextmanager
@@ -29,16 +30,33 @@ class Result:
         return not too_low and not (self.at_most is not None and not self.figure <= self.at_most)
 
 
-def seconds(*works, rounds=3):
-    """Each work's shortest run: noise only adds time. They take turns, so it falls on all alike."""
+def ratio(name, rounds, unit, **target):
+    """The median ratio, with its spread, from each round's figure and that of the peer."""
+    ratios = [own / peer for own, peer in rounds]
+    own, peer = (shown(statistics.median(each)) for each in zip(*rounds, strict=True))
+    spread = f"{shown(min(ratios))} to {shown(max(ratios))} in {len(ratios)} rounds"
+    detail = f"{spread}; {own} against {peer} {unit}"
+    return Result(name, statistics.median(ratios), detail, **target)
+
+
+def shown(figure):
+    return f"{figure:,.0f}" if figure >= 100 else f"{figure:.3g}"
+
+
+def turns(*works, rounds=3):
+    """Each work's seconds, round by round. They take turns, so noise falls on all alike."""
 
     def once(work):
         start = time.perf_counter()
         work()
         return time.perf_counter() - start
 
-    turns = [[once(work) for work in works] for _ in range(rounds)]
-    return [min(times) for times in zip(*turns, strict=True)]
+    return [[once(work) for work in works] for _ in range(rounds)]
+
+
+def seconds(*works, rounds=3):
+    """Each work's shortest run: noise only adds time."""
+    return [min(times) for times in zip(*turns(*works, rounds=rounds), strict=True)]
 
 
 @contextmanager

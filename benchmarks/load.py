@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from datetime import UTC, datetime
 
 import msgspec
 import numpy as np
@@ -13,6 +14,7 @@ BATCH = 5000
 WINDOWS = {"recent": {"last": 10_000}, "hour": {"duration": "1h"}, "total": {"lifetime": True}}
 MODEL = {"classes": ["legit", "fraud"], "positive": "fraud", "windows": WINDOWS}
 CONFIG = {"models": {"m": MODEL}}
+SEGMENTED = {"models": {"m": MODEL | {"segments": ["country"]}}}
 lines = msgspec.json.Encoder().encode_lines
 
 
@@ -26,16 +28,28 @@ def pairs(random, scores=True, rows=BATCH):
     ]
 
 
-def joined(ids, seed=0, lag=20):
+def full_pairs(random, span=1.0, iso=False, values=20):
+    """Pairs with a score, a model's name, one segment, and times in the last `span` seconds."""
+    times = np.sort(time.time() - span * random.random(BATCH)).round(3).tolist()
+    times = [datetime.fromtimestamp(own, UTC) for own in times] if iso else times
+    countries = random.integers(values, size=BATCH)
+    return [
+        {"model": "m", "timestamp": own, **row, "country": f"c{country}"}
+        for row, own, country in zip(pairs(random), times, countries, strict=True)
+    ]
+
+
+def joined(ids, seed=0, lag=20, full=False):
     """Batches of predictions with random ids, each followed `lag` batches later by its outcomes.
 
-    Gives each batch's ids, and its body as JSON Lines.
+    Gives each batch's ids, and its body as JSON Lines. With `full`, rows are like `full_pairs`.
     """
-    rows, owed = pairs(np.random.default_rng(seed)), []
-    predictions = [
-        lines([{"id": "%s", "prediction": r["prediction"], "score": r["score"]}]) for r in rows
-    ]
-    outcomes = [lines([{"id": "%s", "actual": r["actual"]}]) for r in rows]
+    rows, owed = (full_pairs if full else pairs)(np.random.default_rng(seed)), []
+
+    def without(*names):
+        return [lines([{"id": "%s"} | {k: r[k] for k in r if k not in names}]) for r in rows]
+
+    predictions, outcomes = without("actual"), without("prediction", "score", "country")
     predictions, outcomes = b"".join(predictions), b"".join(outcomes)
     for number in range(ids // BATCH + lag):
         if number < ids // BATCH:

@@ -11,10 +11,11 @@ from itertools import count
 from operator import itemgetter
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.events import values
+from monitor.events import iso_times, values
 from monitor.events.row_errors import MAX_REASONS, RowErrors, like
 from monitor.events.schema import MAX_QUANTITY
 from monitor.events.table import Column
@@ -22,12 +23,13 @@ from monitor.events.values import RowError
 
 Floats = NDArray[np.float64]
 _NONE = type(None)
-_SAMPLE = 2000
+_SAMPLE, _SHORT_TEXT = 2000, 100
 MAX_DISTINCT = 20_000
 # An id of these characters alone is already in its one spelling.
 _PLAIN_IN_ID = bytes(set(range(ord("!"), ord("~") + 1)) - set(b".,+"))
 _ABSENT_IDS = [f"|{word}|".encode() for word in values.NOT_A_NUMBER]
 _OUTSIDE = f"{values.LOGIT_HINT}: if it is a logit, set `score_is: logit`"
+_PACKED_FLOAT, _FLOAT_TAG = np.dtype([("tag", "u1"), ("value", ">f8")]), 0xCB
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
 _ISO_SHAPE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-5][0-9]|$)"
 
@@ -137,6 +139,8 @@ def _factorize(column: Column) -> tuple[NDArray[Any], list[Any]]:
 
 
 def _factorize_list(column: list[Any]) -> tuple[NDArray[Any], list[Any]]:
+    if _is_one_text(column):
+        return np.zeros(len(column), np.uint8), column[:1]
     with suppress(TypeError):  # a list or a dict has no hash
         codes, distinct = _number(column)
         # Python holds 1, 1.0 and True equal, so only text needs no look at every value's type.
@@ -146,6 +150,15 @@ def _factorize_list(column: list[Any]) -> tuple[NDArray[Any], list[Any]]:
             return codes, distinct
     keys = [(type(v), v if isinstance(v, str | int | float) else id(v)) for v in column]
     return _number(keys)[0], list(dict(zip(keys, column, strict=True)).values())
+
+
+def _is_one_text(column: list[Any]) -> bool:
+    """As a model's or a version's name mostly is. Comparing is quicker than hashing."""
+    with suppress(IndexError, TypeError):  # only text can be joined
+        first, last = column[0], column[-1]
+        if type(first) is type(last) is str and first == last and len(first) <= _SHORT_TEXT:
+            return "\n" not in first and "\n".join([*column, ""]) == f"{first}\n" * len(column)
+    return False
 
 
 def _number(keys: list[Any]) -> tuple[NDArray[Any], list[Any]]:
@@ -227,6 +240,10 @@ def instants(column: Column, pattern: str | None, row_errors: RowErrors) -> Floa
             return np.where(np.isnat(column), np.nan, micros / 1e6)
     elif not isinstance(column, list) and str(column.dtype).startswith("Date"):
         return _seconds(column)
+    elif (
+        isinstance(column, list) and not pattern and (read := iso_times.at_once(column)) is not None
+    ):
+        return read
     if pattern:
         result, left = np.full(len(column), np.nan), np.ones(len(column), bool)
     else:
@@ -261,6 +278,8 @@ def _plain_numbers(column: Column) -> tuple[Floats, NDArray[np.bool_]]:
     """The values that are plainly numbers, and a mask of those that need a closer look."""
     nothing = np.zeros(len(column), bool)
     if isinstance(column, list):
+        if (floats := _only_floats(column)) is not None:
+            return floats, nothing
         if set(map(type, column)) <= {float, int, np.float64, _NONE}:
             with suppress(OverflowError):
                 return np.array(column, np.float64), nothing
@@ -276,6 +295,18 @@ def _plain_numbers(column: Column) -> tuple[Floats, NDArray[np.bool_]]:
             return numbers.to_numpy(), nothing
         return numbers.to_numpy(), (numbers.is_null() & column.is_not_null()).to_numpy().copy()
     return np.full(len(column), np.nan), ~nothing
+
+
+def _only_floats(column: list[Any]) -> Floats | None:
+    """A list of nothing but floats. MessagePack tags and copies them far faster than numpy can."""
+    with suppress(TypeError, ValueError, OverflowError, RecursionError):
+        if column and type(column[0]) is float:
+            data = msgspec.msgpack.encode(column)
+            start = 1 if len(column) < 16 else 3 if len(column) < 1 << 16 else 5
+            items = np.frombuffer(data, _PACKED_FLOAT, len(column), start)
+            if (items["tag"] == _FLOAT_TAG).all():
+                return items["value"].astype(np.float64)
+    return None
 
 
 def _one_by_one(

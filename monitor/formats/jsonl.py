@@ -7,9 +7,9 @@ and `lines_at_once` give the same rows more quickly, or None unless every record
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import chain
-from operator import attrgetter
+from operator import iadd
 from typing import Any
 
 import msgspec
@@ -154,7 +154,8 @@ def _columns(block: bytes) -> Columns | None:
         names = tuple(OBJECT.decode(block[: block.find(b"\n")]))
         if len(set(map(fold, names))) == len(names) <= _MAX_FIELDS:
             rows = _struct_decoder(names).decode_lines(block)
-            return Columns({k: list(map(attrgetter(f"_{n}"), rows)) for n, k in enumerate(names)})
+            values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, rows), [])
+            return Columns({name: values[n :: len(names)] for n, name in enumerate(names)})
     return None
 
 
