@@ -88,6 +88,6 @@ def _post(
 
     token = read_token(token_file) or os.environ.get("EVALMON_ADMIN_TOKEN")
     with closing(Transport(url, token=token, tls=ca_file, timeout=_TIMEOUT)) as transport:
-        # Listing the models takes the read token, so the monitor itself finds its only one.
-        path = f"models/{quote(model or '', safe='')}/{action}"
+        # Listing the models takes the read token, so `-` asks for the only one.
+        path = f"models/{quote(model or '-', safe='')}/{action}"
         print(transport.post(path, "summary", body)["summary"])

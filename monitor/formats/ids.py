@@ -27,6 +27,13 @@ def read_ids(path: Path, fields: Mapping[str, str], layout: FileLayout) -> list[
                     "name the one that has the ids, as in --field id=request_id"
                 )
             layout = replace(layout, columns=[column])
+            try:
+                next(read_one(file, name, config, layout), None)
+            except InputError:
+                raise InputError(
+                    f"{name}: cannot tell whether {listed(first.table.names)} is an id or a "
+                    "header: make the first line `id`, or name the column with --field id=NAME"
+                ) from None
         chunks = read_one(file, name, config, layout)
         ids = dict.fromkeys(own for chunk in chunks for own in _ids_of(chunk, column))
     if not ids:

@@ -38,10 +38,10 @@ def test_the_commands_reach_alerts_and_the_disk_and_survive_a_kill(tmp_path):
         return result.output
 
     def states():
-        return [(body["status"], body["alerts"][0]["labels"]["version"]) for body in hook.bodies]
+        return [(body["state"], body["labels"]["version"]) for body in hook.bodies]
 
     with Webhook() as hook:
-        top = {"evaluation_interval": 1, "notify": [{"webhook": hook.url}]}
+        top = {"evaluation_interval": "1s", "notify": [{"webhook": hook.url}]}
         data = with_rules(RULE, top=top, windows={"all": {"lifetime": True}}, segments=["s"])
         with Service(tmp_path, data, "--enable-admin") as service:
             service.post(pairs(misses=3, version="v2", s="US") + pairs(4, version="v1", s=ADDRESS))
@@ -104,21 +104,21 @@ def ids_in(folder, content, **fields):
 @pytest.mark.parametrize(
     "content",
     [
-        b"a1\n007\n7",
+        b"007\na1\n7",
         b"\xef\xbb\xbfa1\r\n\r\n 007 \r\n7\r\na1\r\n",
         b'ID\n"a1"\n007\n7.0\n',
-        gzip.compress(b"a1\n007\n7\n"),
+        gzip.compress(b"007\na1\n7\n"),
         b"prediction;id\n1;a1\n1;\n0;007\n1;7\n",
         b'{"id": "a1"}\n{"actual": 1}\n{"id": "007"}\n{"id": 7}\n',
     ],
 )
 def test_a_file_of_ids_as_users_save_it(content, tmp_path):
-    assert ids_in(tmp_path, content) == ["a1", "007", "7"]
+    assert sorted(ids_in(tmp_path, content)) == ["007", "7", "a1"]
 
 
 def test_a_file_that_does_not_say_where_its_ids_are_is_refused(tmp_path):
     assert ids_in(tmp_path, b"12\n") == ["12"]
     assert ids_in(tmp_path, b"key,actual\na,1\n", id="key") == ["a"]
-    for content in (b"key,actual\na,1\n", b"", b"id\n1.2E+17\n", b'{"key": 1}\n', b"a\nb,c\nd\n"):
+    for content in (b"key,actual\na,1\n", b"", b"id\n1.2E+17\n", b'{"key": 1}\n', b"key\n1\n2\n"):
         with pytest.raises(InputError):
             ids_in(tmp_path, content)

@@ -75,7 +75,7 @@ async def retire(runtime: Runtime, request: Request, model: str) -> Answer:
     return await _run(
         runtime,
         request,
-        lambda own: lifecycle.retire(own, model or None, body.version, body.dry_run),
+        lambda own: lifecycle.retire(own, _named(own, model), body.version, body.dry_run),
     )
 
 
@@ -84,7 +84,9 @@ async def retract(runtime: Runtime, request: Request, model: str) -> Answer:
     """Take ids out of the counts, as if they had never been sent."""
     body = await _read(runtime, request, Retract)
     return await _run(
-        runtime, request, lambda own: lifecycle.retract(own, model or None, body.ids, body.dry_run)
+        runtime,
+        request,
+        lambda own: lifecycle.retract(own, _named(own, model), body.ids, body.dry_run),
     )
 
 
@@ -94,13 +96,19 @@ async def forget(runtime: Runtime, request: Request, model: str) -> Answer:
     body = await _read(runtime, request, Forget)
     target = lifecycle.Target(**body.model_dump(exclude={"dry_run"}))
     done = await _run(
-        runtime, request, lambda own: lifecycle.forget(own, model or None, target, body.dry_run)
+        runtime,
+        request,
+        lambda own: lifecycle.forget(own, _named(own, model), target, body.dry_run),
     )
     if not body.dry_run:
         await runtime.writer.write(_reword_notifications)
         compaction = await runtime.writer.read(lambda state: state.database.compact())
         await asyncio.to_thread(compaction.join)
     return done
+
+
+def _named(engine: Engine, model: str) -> str | None:
+    return None if model == "-" and model not in engine.models else model
 
 
 def _reword_notifications(state: DurableEngine) -> None:
