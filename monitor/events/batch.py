@@ -11,11 +11,7 @@ from numpy.typing import NDArray
 
 from monitor.events.columns import Coded, Floats, as_list
 from monitor.events.row_errors import RowErrors
-from monitor.events.schema import FIELDS, SCORE_PREFIX
 from monitor.events.table import Column, take
-from monitor.events.values import CLOCK_SKEW
-
-__all__ = ["CLOCK_SKEW", "FIELDS", "SCORE_PREFIX", "Batch"]
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ import numpy as np
 from monitor.config.schema import Config
 from monitor.errors import InputError, listed, quoted
 from monitor.events import columns, paths
-from monitor.events.batch import SCORE_PREFIX
 from monitor.events.likely_columns import likely_columns
 from monitor.events.row_errors import RowErrors
+from monitor.events.schema import SCORE_PREFIX
 from monitor.events.score_lists import SCORES
 from monitor.events.table import Table, fold
 from monitor.events.values import LOGIT_HINT, RowError

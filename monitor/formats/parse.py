@@ -6,8 +6,8 @@ from typing import Any, Literal
 from monitor.config.schema import Config
 from monitor.errors import InputError, quoted
 from monitor.events import columns
-from monitor.events.batch import FIELDS
 from monitor.events.row_errors import RowErrors
+from monitor.events.schema import FIELDS
 from monitor.events.table import Table, fold
 from monitor.formats import jsonl
 from monitor.formats.options import ParseOptions

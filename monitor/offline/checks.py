@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from itertools import compress
 
 from monitor.errors import InputError, listed, quoted, suggestion
-from monitor.events.batch import FIELDS, SCORE_PREFIX
 from monitor.events.classes import case_clashes
+from monitor.events.schema import FIELDS, SCORE_PREFIX
 from monitor.events.score_lists import SCORES
 from monitor.events.table import Columns, fold
 from monitor.formats import checks

@@ -12,8 +12,8 @@ from monitor.client import upload
 from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.errors import InputError
-from monitor.events.batch import FIELDS
 from monitor.events.row_errors import RowErrors
+from monitor.events.schema import FIELDS
 from monitor.events.table import Columns
 from monitor.export import series, text
 from monitor.formats import body, files, jsonl
