@@ -12,10 +12,9 @@ import numpy as np
 
 from monitor.errors import InputError, listed, one_of
 from monitor.metrics import catalog
+from monitor.metrics.intervals import Z
 from monitor.metrics.metric import Metric
 from monitor.metrics.window_stats import Classes, Floats, WindowStats, ratio
-
-_Z = 1.959963984540054
 
 
 class Errors(NamedTuple):
@@ -149,7 +148,7 @@ def _wilson_trials(low: Floats, high: Floats) -> Floats:
     """
     low, high = low.clip(0, 1), high.clip(0, 1)
     share = (np.sqrt(low * high) + np.sqrt((1 - low) * (1 - high))) ** 2  # n / (n + z²)
-    return _Z**2 * ratio(share, 1 - share)
+    return Z**2 * ratio(share, 1 - share)
 
 
 def _trials_of_mean(support: Floats) -> Floats:

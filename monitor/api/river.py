@@ -71,7 +71,7 @@ class RiverMetric(MultiClassMetric):
         values = self._measured.formula(stats)[0]
         if not self._measured.per_class:
             return json_value(self._measured, float(values))
-        if (column := stats.classes.index(stats.classes.positive)) is not None:
+        if (column := stats.classes.positive_index) is not None:
             return json_value(self._measured, float(values[column]))
         if set(stats.classes.names) <= {"0"} or set(stats.classes.names) <= {"false"}:
             return None

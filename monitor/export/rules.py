@@ -93,12 +93,10 @@ def _with_words(firing: str, matchers: tuple[str, ...]) -> str:
 
 
 def _pooled(ours: str) -> list[Rule]:
-    replica = ("instance", "pod")
-    dropped = dict.fromkeys((*promql.POOLED, "accuracy"), replica)
     return [
         {
             "record": f"job:evalmon_{name}:ratio",
-            "expr": promql.pooled(name, labels, ours, clause="without"),
+            "expr": promql.pooled(name, ("instance", "pod"), ours, clause="without"),
         }
-        for name, labels in dropped.items()
+        for name in (*promql.POOLED, "accuracy")
     ]

@@ -142,7 +142,7 @@ def _figures(
 ) -> None:
     classes, columns = stats.classes.names, slice(None)
     if "classes" not in kept and len(classes) > 2:
-        positive = stats.classes.index(stats.classes.positive)
+        positive = stats.classes.positive_index
         columns = slice(0) if positive is None else slice(positive, positive + 1)
     by_class = [(*row, name) for row in rows for name in classes[columns]]
     for metric, family, bounds in exported:

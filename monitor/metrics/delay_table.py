@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from monitor.counts.ages import Ages
+from monitor.counts.tiers import DAY, HOUR, MINUTE
 from monitor.metrics.delay import DelayCurves
 from monitor.metrics.margins import of_matrices, ratio
 from monitor.metrics.thresholds import json_list
 
-_MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _ROUND_AGES = (
-    *(1, 10, _MINUTE, 10 * _MINUTE, _HOUR, 6 * _HOUR),
-    *(days * _DAY for days in (1, 3, 7, 14, 21, 30, 45, 60, 90, 180, 365)),
+    *(1, 10, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR),
+    *(days * DAY for days in (1, 3, 7, 14, 21, 30, 45, 60, 90, 180, 365)),
 )
 _MAX_ROWS = 10
 

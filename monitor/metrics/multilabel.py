@@ -7,16 +7,13 @@ from typing import Any
 import numpy as np
 
 from monitor.metrics.metric import Metric
+from monitor.metrics.scored import all_nan
 from monitor.metrics.window_stats import Floats, WindowStats, ratio
 
 # These are about a row as a whole. Its prediction is right if it is exactly the actual set.
 _OF_ROWS = {"accuracy", "pairs", "adjusted_pairs", "awaiting_outcome", "coverage", "assumed_share"}
 _OF_ONE_CLASS_A_ROW = {"majority_baseline", "balanced_accuracy", "mcc", "kappa"}
 _OF_ONE_CLASS_A_ROW |= {"brier_score", "log_loss"}
-
-
-def _undefined(s: WindowStats) -> Floats:
-    return np.full(len(s.slices), np.nan)
 
 
 def _unless_multilabel(usual: Any, instead: Callable[[WindowStats], Any]) -> Any:
@@ -31,9 +28,9 @@ def adapted(metric: Metric) -> Metric:
         parts = {name: getattr(metric, name) for name in ("formula", "interval", "cases")}
         return replace(metric, **{name: own and _of_rows(own) for name, own in parts.items()})
     # The counts do not say how one row's errors go together, which an average's interval needs.
-    interval = _unless_multilabel(metric.interval, lambda s: (_undefined(s), _undefined(s)))
+    interval = _unless_multilabel(metric.interval, lambda s: (all_nan(s), all_nan(s)))
     if metric.key in _OF_ONE_CLASS_A_ROW or metric.of_positive:
-        formula = _unless_multilabel(metric.formula, _undefined)
+        formula = _unless_multilabel(metric.formula, all_nan)
         return replace(metric, formula=formula, interval=interval, multilabel=False)
     return replace(metric, interval=interval)
 
@@ -44,7 +41,7 @@ def _of_rows(formula: Callable[[WindowStats], Any]) -> Any:
 
 def _hamming_loss(s: WindowStats) -> Floats:
     if not s.multilabel:
-        return _undefined(s)
+        return all_nan(s)
     return ratio((s.fp + s.fn).sum(axis=1), sum(s.margins, np.zeros(s.shape)).sum(axis=1))
 
 

@@ -11,7 +11,7 @@ from monitor.config.times import moment
 from monitor.counts import cells
 from monitor.counts.cells import SLICE_BIT, Counts
 from monitor.counts.history import HistorySnapshot
-from monitor.counts.tiers import DAY
+from monitor.counts.tiers import WIDTHS
 from monitor.counts.windows import Contents
 from monitor.errors import InputError
 from monitor.events.values import iso
@@ -68,7 +68,7 @@ class Range:
         if asked is not None:
             return min(tiers.floor(asked), self.end)
         start, end = tiers.days, self.end
-        for width in (DAY, 3600, 60):
+        for width in reversed(WIDTHS):
             edges = self.edges(start, end, width)
             found = self.history.between(edges, OVERALL, scores=False)
             spans = (span for span, own in zip(pairwise(edges), found, strict=True) if len(own))
