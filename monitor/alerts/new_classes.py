@@ -54,5 +54,4 @@ def _classes_in(rule: AlertConfig, model: ModelSnapshot) -> list[str]:
     used: set[int] = set()
     for version in filter(rule.covers, model.versions):
         used |= model.class_codes(model.versions[version])
-    pairs = zip(model.classes.names, model.classes.codes, strict=True)
-    return [name for name, code in pairs if code in used]
+    return [name for name, code in model.classes.by_name.items() if code in used]

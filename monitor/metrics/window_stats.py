@@ -37,6 +37,11 @@ class Classes:
         return self.names.index(name) if name in self.names else None
 
     @property
+    def by_name(self) -> dict[str, int]:
+        """Each class's code."""
+        return dict(zip(self.names, self.codes, strict=True))
+
+    @property
     def positive_index(self) -> int | None:
         """The positive class's index in `names`, if there is one."""
         return self.index(self.positive)

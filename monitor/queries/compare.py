@@ -42,9 +42,7 @@ def counts_of(baseline: Range, candidate: Range, scores: bool, by_slice: bool) -
     spans, finest = (baseline, candidate), HOUR if scores else MINUTE
     edges = sorted(_edges(baseline, finest) | _edges(candidate, finest))
     likes = [span.model.stats_of(Contents(()), span.version) for span in spans]
-    codes = {
-        n: c for own in likes for n, c in zip(own.classes.names, own.classes.codes, strict=True)
-    }
+    codes = likes[0].classes.by_name | likes[1].classes.by_name
     classes = Classes(tuple(codes), tuple(codes.values()), likes[0].classes.positive)
     first, second = (
         VersionCounts(

@@ -23,9 +23,7 @@ def examples(
     """The newest that are kept, of one version or all. Those of a slice are picked from them."""
     if not model.config.examples:
         raise InputError(f"model {quoted(model.name)} keeps no examples: set `examples: 50` in it")
-    codes = dict(zip(model.classes.names, model.classes.codes, strict=True)) | dict(
-        model.undeclared
-    )
+    codes = {**model.classes.by_name, **model.undeclared}
     wanted = [
         None if own is None else codes[one_of(own, codes, "class")] for own in (actual, predicted)
     ]
