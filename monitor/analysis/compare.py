@@ -8,10 +8,11 @@ import numpy as np
 from monitor.analysis import comparability, jackknife
 from monitor.analysis.blocks import VersionCounts, in_blocks, in_shared_time
 from monitor.analysis.comparison import Comparison, SliceComparison
-from monitor.analysis.measure import Measure, defined
+from monitor.analysis.measure import Measure
 from monitor.counts.windows import Contents
 from monitor.errors import InputError, quoted
 from monitor.events.vocabulary import OVERALL
+from monitor.metrics.json_numbers import defined
 from monitor.metrics.window_stats import Floats
 
 ALPHA = 0.05

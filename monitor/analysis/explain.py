@@ -8,12 +8,13 @@ import numpy as np
 from monitor.analysis import confusions, finding, onset
 from monitor.analysis.contrast import MIN_CASES, Falls, falls
 from monitor.analysis.explanation import Explanation, SliceChange
-from monitor.analysis.measure import Figures, Measure, defined
+from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Bucket, Timeline
 from monitor.counts.cells import Counts
 from monitor.errors import InputError
 from monitor.events.values import iso
+from monitor.metrics.json_numbers import defined
 from monitor.metrics.window_stats import Floats, WindowStats, ratio
 
 MAX_SLICES_LISTED = 10

@@ -108,6 +108,18 @@ class Measure:
             return array[:, stats.classes.index(self.class_name)]
         return np.asarray(array.sum(axis=1))
 
+    def values(self, stats: WindowStats) -> tuple[Floats, tuple[Floats, Floats] | None]:
+        """Each slice's figure, and the ends of its interval if the metric has one."""
+        metric = self.metric
+        # One version may lack a class that another has.
+        if metric.per_class and stats.classes.index(self.class_name) is None:
+            return np.full(len(stats.slices), np.nan), None
+        values = self.pick(stats, metric.formula(stats))
+        if not metric.interval:
+            return values, None
+        low, high = (self.pick(stats, end) for end in metric.interval(stats))
+        return values, (low, high)
+
     def of(self, stats: WindowStats) -> Figures:
         """The figures of every slice."""
         metric, own = self.metric, partial(self.pick, stats)
@@ -134,11 +146,6 @@ def judgeable(name: str, for_class: bool, average: str | None = None) -> Metric:
     if reason := catalog.refusal(metric):
         raise InputError(f"{metric.key} cannot be explained or compared: {reason}")
     return metric
-
-
-def defined(value: float) -> float | None:
-    """A figure as JSON has it: None for NaN."""
-    return None if np.isnan(value) else float(value)
 
 
 def _wilson_trials(low: Floats, high: Floats) -> Floats:

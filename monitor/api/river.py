@@ -11,8 +11,9 @@ from river.metrics.base import MultiClassMetric
 from monitor.api.matrix import ConfusionMatrix, stats_of
 from monitor.errors import InputError
 from monitor.metrics import catalog
+from monitor.metrics.json_numbers import json_value
 from monitor.metrics.metric import Metric
-from monitor.metrics.report import Report, json_value
+from monitor.metrics.report import Report
 
 _find = cache(catalog.find)
 _RIVER_LEARNERS = ("river.bandit", "river.ensemble", "river.forest", "river.model_selection")

@@ -7,8 +7,8 @@ import numpy as np
 from monitor.counts.ages import Ages
 from monitor.counts.tiers import DAY, HOUR, MINUTE
 from monitor.metrics.delay import DelayCurves
+from monitor.metrics.json_numbers import json_list
 from monitor.metrics.margins import of_matrices, ratio
-from monitor.metrics.thresholds import json_list
 
 _ROUND_AGES = (
     *(1, 10, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR),

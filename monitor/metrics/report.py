@@ -1,6 +1,5 @@
 """The report: one slice of one window, the same in Python, JSON and every view."""
 
-import math
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from monitor.metrics import estimated, thresholds
 from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.goals import Goals
+from monitor.metrics.json_numbers import json_interval, json_list, json_value
 from monitor.metrics.metric import Metric
 from monitor.metrics.warnings import warnings_of
 from monitor.metrics.warnings.scope import Scope
@@ -54,7 +54,7 @@ def figures(
         if metric.interval:
             lows, highs = (end[:1].ravel().tolist() for end in metric.interval(stats))
             for section, low, high in zip(own, lows, highs, strict=True):
-                section[f"{metric.name}_interval"] = None if math.isnan(low) else [low, high]
+                section[f"{metric.name}_interval"] = json_interval(low, high)
     for name, curve in thresholds.class_curves(stats).items():
         result["per_class"][name]["curve"] = curve
     result["estimated"] = estimated.estimate_basis(stats)
@@ -71,11 +71,4 @@ def sections(report: dict[str, Any], metric: Metric) -> list[dict[str, Any]]:
 def _adjusted_matrix(stats: WindowStats) -> list[list[float | None]] | None:
     if stats.multilabel or not stats.adjusted_by:
         return None
-    return list(map(thresholds.json_list, stats.adjusted_matrix()))
-
-
-def json_value(metric: Metric, value: float) -> float | None:
-    """A figure as JSON has it: None if undefined, and an integer if it is a count."""
-    if math.isnan(value):
-        return None
-    return int(value) if metric.unit == "count" else float(value)
+    return list(map(json_list, stats.adjusted_matrix()))

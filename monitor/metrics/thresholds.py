@@ -1,6 +1,5 @@
 """What other thresholds would do: the table, the curves, calibration and advice."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +11,7 @@ from monitor.events import values
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import MIDDLES, Histograms, of_class, of_class_scores
 from monitor.metrics.intervals import weighted_wilson, wilson
+from monitor.metrics.json_numbers import json_list
 from monitor.metrics.window_stats import Floats, WindowStats, ratio
 
 MAX_CLASS_CURVES = 20
@@ -76,11 +76,6 @@ class _Sweep:
         choices = np.flatnonzero(~np.isnan(objective) & allowed)
         order = np.lexsort((-self.f(1)[choices], -objective[choices]))
         return next(iter(self.rows(choices[order[:1]], **more)), None)
-
-
-def json_list(array: Any) -> list[Any]:
-    """An array as JSON has it, with None for what is undefined."""
-    return [None if math.isnan(value) else value for value in array.tolist()]
 
 
 def figures(stats: WindowStats, goals: Goals) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """One figure over time."""
 
-import math
 from itertools import pairwise
 from typing import Any
 
@@ -11,7 +10,7 @@ from monitor.counts.windows import Contents
 from monitor.errors import InputError
 from monitor.events.values import iso
 from monitor.metrics import catalog
-from monitor.metrics.report import json_value
+from monitor.metrics.json_numbers import json_interval, json_value
 from monitor.queries.ranges import Range
 from monitor.queries.reports import past_windows
 
@@ -48,9 +47,7 @@ def series(
     edges = edges_of(span, int(step))
     points = _points(span, measure, edges, code) if length else []
     past = past_windows(span, edges[max(0, len(edges) - 2)], step, code, scored)
-    usual = past and usual_range(
-        measure.pick(past, measure.metric.formula(past)).tolist(), measure.metric
-    )
+    usual = past and usual_range(measure.values(past)[0].tolist(), measure.metric)
     return span.about() | {
         "metric": measure.metric.key,
         "class": measure.class_name,
@@ -77,21 +74,14 @@ def edges_of(span: Range, step: int) -> list[int]:
 
 def _points(span: Range, measure: Measure, edges: list[int], code: int) -> list[dict[str, Any]]:
     metric, stats = measure.metric, span.stats(edges, code, measure.metric.scored)
-    values = measure.pick(stats, metric.formula(stats)).tolist()
-    bounds = (
-        [measure.pick(stats, end).tolist() for end in metric.interval(stats)]
-        if metric.interval
-        else []
-    )
+    values, ends = measure.values(stats)
     cases = measure.pick(stats, metric.support(stats)).tolist()
     return [
         {
             "start": iso(start),
             "end": iso(end),
             "value": json_value(metric, values[row]),
-            "interval": [own[row] for own in bounds]
-            if bounds and not math.isnan(bounds[0][row])
-            else None,
+            "interval": ends and json_interval(ends[0][row], ends[1][row]),
             "cases": int(cases[row]),
         }
         for row, (start, end) in enumerate(pairwise(edges))

@@ -7,10 +7,11 @@ import numpy as np
 from scipy.special import rel_entr
 
 from monitor.analysis import wording
-from monitor.analysis.measure import Measure, defined
+from monitor.analysis.measure import Measure
 from monitor.errors import one_of
 from monitor.metrics.catalog import CATALOG
-from monitor.metrics.window_stats import Classes, Floats, WindowStats
+from monitor.metrics.json_numbers import defined, json_interval
+from monitor.metrics.window_stats import Classes, WindowStats
 
 RATES = ("precision", "recall", "f1")
 MAX_RANKED = 100
@@ -32,29 +33,11 @@ def title_of(measure: Measure) -> str:
     return wording.subject(measure.metric.key, measure.class_name)
 
 
-def values_of(measure: Measure, stats: WindowStats) -> tuple[Floats, tuple[Floats, Floats] | None]:
-    """Each slice's figure, and the ends of its interval if the metric has one."""
-    metric = measure.metric
-    # One version may lack a class that another has.
-    if metric.per_class and stats.classes.index(measure.class_name) is None:
-        return np.full(len(stats.slices), np.nan), None
-    values = measure.pick(stats, metric.formula(stats))
-    if not metric.interval:
-        return values, None
-    low, high = (measure.pick(stats, end) for end in metric.interval(stats))
-    return values, (low, high)
-
-
 def rows(measure: Measure, stats: WindowStats, wanted: Any = (0,)) -> list[dict[str, Any]]:
     """The `value` and `interval` of some slices, as JSON has them."""
-    values, ends = values_of(measure, stats)
+    values, ends = measure.values(stats)
     return [
-        {
-            "value": defined(values[row]),
-            "interval": [float(end[row]) for end in ends]
-            if ends and not math.isnan(ends[0][row])
-            else None,
-        }
+        {"value": defined(values[row]), "interval": ends and json_interval(*(e[row] for e in ends))}
         for row in wanted
     ]
 

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from monitor.analysis.measure import Measure, defined
+from monitor.analysis.measure import Measure
 from monitor.errors import one_of
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import thresholds
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import of_class
+from monitor.metrics.json_numbers import defined
 from monitor.metrics.report import sections
 from monitor.metrics.window_stats import Floats, WindowStats
 from monitor.snapshot import ModelSnapshot
@@ -88,7 +89,7 @@ class PageData(ABC):
 
     def chart(self, measure: Measure, course: Course) -> Chart:
         """A figure over time."""
-        line = Line("", course.starts, course.ends, *headline.values_of(measure, course.stats))
+        line = Line("", course.starts, course.ends, *measure.values(course.stats))
         return Chart(f"{headline.title_of(measure)} over time", [line], axis=course.axis)
 
     def to_dict(self, focuses: Sequence[Focus], metrics: Sequence[str] = RATES) -> dict[str, Any]:
@@ -117,7 +118,7 @@ class PageData(ABC):
             "title": headline.title_of(measure),
             "unit": metric.unit,
             "usual": sections(self.report, metric)[place or 0].get(f"{metric.name}_usual"),
-            "counted": defined(headline.values_of(measure, stats.counted)[0][0]),
+            "counted": defined(measure.values(stats.counted)[0][0]),
             "chart": course and self.chart(measure, course).html(),
             "segments": headline.ranked(measure, slices, names),
             "versions": [headline.rows(measure, own)[0] for own in self._versions.values()],
