@@ -29,7 +29,7 @@ def answer(
     measure = Measure.find(metric, both[0].like.classes, class_name)
     found = analysis.compare(*both, measure, model.slices, margin=margin, anytime=True).to_dict()
     for span in (baseline, candidate):
-        scope = Scope(span.stats([span.start, span.end], OVERALL, False), model, span.version)
+        scope = Scope(span.total(OVERALL, scores=False), model, span.version)
         found["warnings"] += [
             own | {"message": f"{plain(span.version)}: {own['message']}"}
             for own in (*warnings_of(scope), *span.warnings())
@@ -68,6 +68,6 @@ def _edges(span: Range, finest: int) -> set[int]:
         if not 0 < len(used) < 2 * analysis.ANYTIME_BLOCKS:
             break
         edges.update(edge for own in used for edge in span.edges(*own, width))
-        pairs = span.stats(ordered := sorted(edges), OVERALL, False).pairs
+        pairs = span.stats(ordered := sorted(edges), OVERALL, scores=False).pairs
         used = [own for own, count in zip(pairwise(ordered), pairs, strict=True) if count]
     return edges

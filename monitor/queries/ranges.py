@@ -95,6 +95,10 @@ class Range:
         contents = Contents((self._known(cells.concatenate(rows)),), edges[0], edges[-1])
         return self.model.stats_of(contents, self.version, range(len(rows)))
 
+    def total(self, code: int, scores: bool) -> WindowStats:
+        """One slice over the whole range, as one row."""
+        return self.stats([self.start, self.end], code, scores)
+
     def _known(self, counts: Counts) -> Counts:
         """Without any class that is newer than the snapshot, as a bucket just read may be."""
         classes = self.model.classes

@@ -39,7 +39,7 @@ def range_report(
 ) -> dict[str, Any]:
     """The report on one slice of a range."""
     model, code = span.model, span.model.choose_slice(segment, value)
-    stats = span.stats([span.start, span.end], code, scores=True)
+    stats = span.total(code, scores=True)
     any_window = model.stats(span.version, next(iter(model.config.windows)))
     stats = replace(stats, settled=any_window.settled)
     result: dict[str, Any] = {**span.about(), "window": None, "warming": False}

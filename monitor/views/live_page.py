@@ -106,7 +106,7 @@ class LivePage(PageData):
         if self.window is not None:
             return self.model.stats(version, self.window, (self._code,))
         span = self.span if version == self.version else replace(self.span, version=version)
-        return span.stats([span.start, span.end], self._code, scores=True)
+        return span.total(self._code, scores=True)
 
     def slices(self, codes: Sequence[int], scores: bool) -> WindowStats:
         if self.window is not None:
@@ -183,7 +183,7 @@ class LivePage(PageData):
 
 
 def _pairs(span: Range, code: int) -> float:
-    return float(span.stats([span.start, span.end], code, scores=False).pairs[0])
+    return float(span.total(code, scores=False).pairs[0])
 
 
 def _current_version(model: ModelSnapshot, window: str) -> str:
@@ -195,7 +195,7 @@ def _current_version(model: ModelSnapshot, window: str) -> str:
         """In the last hour, day and month by the predictions' own times, and then in the window."""
         ages = ("1h", "1d", "30d") if model.config.history else ()
         spans = (Range(model, name, age) for age in ages)
-        stats = [span.stats([span.start, span.end], OVERALL, scores=False) for span in spans]
+        stats = [span.total(OVERALL, scores=False) for span in spans]
         return [o.whole.prediction_counts.sum() for o in (*stats, model.stats(name, window))]
 
     return max(running, key=traffic) if len(running) > 1 else running[0]
