@@ -88,13 +88,10 @@ class Question:
         measure = Measure.for_class(rule.measured, like.classes, name)
         with suppress(EvalmonError):  # no history, or too little
             span, began = self._range(measure, code)
-            yield explain(span, measure.metric.key, name, None, code), {"from": iso(span.start)}
+            view = {"from": iso(span.start)}
+            yield explain(span, measure.metric.key, name, None, code), view
             with suppress(EvalmonError):
-                since = iso(began)
-                yield (
-                    explain(span, measure.metric.key, name, since, code),
-                    {"from": iso(span.start)},
-                )
+                yield explain(span, measure.metric.key, name, iso(began), code), view
             if span.end - span.start > _SHORT_HISTORY:
                 return
         own = model.versions[version]

@@ -75,11 +75,8 @@ def _judge(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Ru
             continue
         measure = Measure.for_class(metric, both[0].like.classes, name)
         found = compare(*both, measure, margin=rule.margin, anytime=True)
-        value, interval, cases = (
-            found.overall.difference,
-            found.overall.interval,
-            found.overall.cases,
-        )
+        overall = found.overall
+        value, interval, cases = overall.difference, overall.interval, overall.cases
         if value is None or interval is None or cases < (rule.min_support or 0):
             yield RuleResult(labels, value, cases=cases)
             continue

@@ -45,10 +45,8 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
     if not (kept := np.logical_or(rows.predicted, rows.actual)).all() or not errors.clean:
         kept &= errors.good
         rows, ids = rows.take(kept), ids and list(compress(ids, kept))
-    predictions, outcomes = (
-        int(np.count_nonzero(rows.predicted)),
-        int(np.count_nonzero(rows.actual)),
-    )
+    predictions = int(np.count_nonzero(rows.predicted))
+    outcomes = int(np.count_nonzero(rows.actual))
     pairs = predictions + outcomes - len(rows)
     events = {"pair": pairs, "prediction": predictions - pairs, "outcome": outcomes - pairs}
     if accepted > len(rows):

@@ -35,10 +35,8 @@ def explain(
     """
     model = span.model
     like = model.stats_of(Contents(()), span.version)
-    measure, onset = (
-        Measure.find(metric, like.classes, class_name),
-        seconds(since, model.time, "since"),
-    )
+    measure = Measure.find(metric, like.classes, class_name)
+    onset = seconds(since, model.time, "since")
     found = buckets_of(span, measure.metric.scored, onset)
     buckets = [own._replace(counts=narrowed(own.counts, within)) for own in found]
     segments = model.slices if within == OVERALL else {}

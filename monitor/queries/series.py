@@ -30,12 +30,8 @@ def series(
 ) -> dict[str, Any]:
     """The figure in each `step` of a range. Where buckets are wider than that, in each bucket."""
     classes = span.model.stats_of(Contents(()), span.version).classes
-    measure, length = (
-        Measure.for_class(
-            catalog.find(metric, for_class=class_name is not None), classes, class_name
-        ),
-        span.end - span.start,
-    )
+    entry = catalog.find(metric, for_class=class_name is not None)
+    measure, length = Measure.for_class(entry, classes, class_name), span.end - span.start
     scored, code = measure.metric.scored, span.model.choose_slice(segment, value)
     step = step_for(span, scored, _USUAL_POINTS) if step is None else step
     if step % (HOUR if scored else MINUTE) or step <= 0:

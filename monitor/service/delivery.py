@@ -47,10 +47,8 @@ class Delivery(ServiceComponent):
     def evaluated(
         self, state: DurableEngine, snapshot: Snapshot, changes: Sequence[Transition]
     ) -> None:
-        receivers, self._doubted = (
-            by_name(snapshot.config.notify),
-            snapshot.time - snapshot.clock.confirmed,
-        )
+        receivers = by_name(snapshot.config.notify)
+        self._doubted = snapshot.time - snapshot.clock.confirmed
         if external := snapshot.config.external_labels:
             alerts = [replace(a, labels={**external, **a.labels}) for a in snapshot.alerts]
             snapshot = replace(snapshot, alerts=alerts)
