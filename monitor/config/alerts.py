@@ -1,13 +1,13 @@
 """The `alerts` section."""
 
 import math
-import re
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.config import multilabel
+from monitor.config.labels import checked_label, checked_name
 from monitor.config.models import ModelConfig
 from monitor.config.types import (
     ClassName,
@@ -22,8 +22,6 @@ from monitor.errors import ConfigError, quoted, suggestion
 from monitor.metrics import catalog
 from monitor.metrics.metric import Metric
 
-# The labels that evalmon gives an alert to say which slice it is about.
-SLICE_LABELS = ("model", "version", "window", "class", "segment", "value")
 # The metrics that are a run of successes and failures, which is what a detector needs.
 TRIAL_METRICS = ("recall", "precision", "f1", "specificity", "accuracy")
 
@@ -200,12 +198,12 @@ class AlertConfig(Section):
         if "metric" in _KINDS[self.kind][1]:
             self._check_metric()
         self._check_limits()
-        for key in ("labels", "annotations"):
+        for key, check in (("labels", checked_label), ("annotations", checked_name)):
             for name in getattr(self, key):
-                if not re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", name):
-                    raise Misplaced("use only letters, digits and _ in this name", key, name)
-        for name in {*SLICE_LABELS, "alert", "alertname"} & set(self.labels):
-            raise Misplaced("evalmon sets this label itself: choose another name", "labels", name)
+                try:
+                    check(name)
+                except ValueError as error:
+                    raise Misplaced(str(error), key, name) from None
         return self
 
     def _check_keys(self) -> None:

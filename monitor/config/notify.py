@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from monitor.config.alerts import SLICE_LABELS
+from monitor.config.labels import checked_label
 from monitor.config.types import Misplaced, Name, Secret, Section, Text
 from monitor.errors import ConfigError
 
@@ -49,14 +49,6 @@ def checked_external_url(value: str) -> str:
     return value.rstrip("/")
 
 
-def _label_name(name: str) -> str:
-    if not re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", name):
-        raise ValueError("use only letters, digits and _ in this name")
-    if name in (*SLICE_LABELS, "alert", "alertname"):
-        raise ValueError("evalmon sets this label itself: choose another name")
-    return name
-
-
 def _text_or_secret(value: Any) -> Any:
     if isinstance(value, dict | Secret):
         return Secret.model_validate(value)
@@ -72,7 +64,7 @@ def _header_value(name: str, value: str | Secret) -> str:
     return text
 
 
-LabelName = Annotated[str, AfterValidator(_label_name)]
+LabelName = Annotated[str, AfterValidator(checked_label)]
 HeaderValue = Annotated[Text | Secret, BeforeValidator(_text_or_secret)]
 Destination = Annotated[str | Secret, BeforeValidator(_url_or_secret)]
 ExternalUrl = Annotated[str, AfterValidator(checked_external_url)]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from monitor.config.alerts import SLICE_LABELS
+from monitor.config.labels import SLICE_LABELS
 from monitor.metrics.catalog import CATALOG
 from monitor.metrics.metric import Metric
 

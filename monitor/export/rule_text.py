@@ -2,7 +2,8 @@
 
 import math
 
-from monitor.config.alerts import SLICE_LABELS, AlertConfig
+from monitor.config.alerts import AlertConfig
+from monitor.config.labels import SLICE_LABELS
 from monitor.config.schema import Config
 from monitor.config.types import duration_text
 from monitor.export import promql

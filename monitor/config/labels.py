@@ -1,0 +1,20 @@
+"""The labels of alerts: those that evalmon sets, and the names that users may add."""
+
+import re
+
+# The labels that evalmon gives an alert to say which slice it is about.
+SLICE_LABELS = ("model", "version", "window", "class", "segment", "value")
+
+
+def checked_name(name: str) -> str:
+    """A name that Prometheus takes for a label or an annotation, or else a `ValueError`."""
+    if not re.fullmatch(r"(?!__)[a-zA-Z_][a-zA-Z0-9_]*", name):
+        raise ValueError("use only letters, digits and _ in this name")
+    return name
+
+
+def checked_label(name: str) -> str:
+    """The same for a label, which must not be one of evalmon's."""
+    if name in (*SLICE_LABELS, "alert", "alertname"):
+        raise ValueError("evalmon sets this label itself: choose another name")
+    return checked_name(name)
