@@ -9,7 +9,7 @@ from monitor.analysis.comparison import ComparisonVerdict
 from monitor.queries import compare
 from monitor.queries.ranges import Range
 from monitor.service.endpoint import Dict, Query, answer, record
-from monitor.service.routes.history import from_model, model_route
+from monitor.service.model_routes import from_model, model_route
 from monitor.service.runtime import Runtime
 from monitor.snapshot import ModelSnapshot
 

@@ -3,7 +3,8 @@
 import asyncio
 from typing import Any
 
-from monitor.service.endpoint import ERROR, Dict, Endpoint, List, Query, answer, record
+from monitor.service.endpoint import Dict, List, Query, answer, record
+from monitor.service.model_routes import model_route
 from monitor.service.runtime import Runtime
 
 _KINDS = ("hits", "misses", "false_positives")
@@ -26,13 +27,7 @@ class DelaysQuery(Query):
     """Needed when several versions are live."""
 
 
-@Endpoint(
-    "GET",
-    "/api/v1/models/{model}/delays",
-    "read",
-    {200: DELAYS, 400: ERROR, 404: ERROR},
-    DelaysQuery,
-)
+@model_route("delays", DELAYS, DelaysQuery)
 async def get_delays(runtime: Runtime, query: DelaysQuery, model: str) -> Any:
     """Give the share of each class's outcomes that has arrived after how long."""
     snapshot = (await runtime.snapshot_of(model)).model(model)

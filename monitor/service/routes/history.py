@@ -1,7 +1,5 @@
 """Routes that read the past."""
 
-import asyncio
-from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,11 +8,11 @@ from pydantic import Field
 
 from monitor.analysis.explanation import Finding
 from monitor.config.types import Span
-from monitor.errors import InputError, NotFoundError
 from monitor.metrics.goals import Goals
 from monitor.queries import examples, explain, reports, series
 from monitor.queries.ranges import Range
-from monitor.service.endpoint import ERROR, Endpoint, List, Query, answer, record
+from monitor.service.endpoint import List, Query, answer, record
+from monitor.service.model_routes import from_model, model_route
 from monitor.service.routes.reports import REPORT, ReportQuery
 from monitor.service.runtime import Runtime
 from monitor.snapshot import ModelSnapshot
@@ -98,21 +96,6 @@ class ExamplesQuery(Query, extra="forbid"):
     segment: str | None = None
     """A segment, with `value`."""
     value: str | None = None
-
-
-async def from_model(runtime: Runtime, model: str, read: Callable[[ModelSnapshot], Any]) -> Any:
-    """Read a model on a thread. A name in the query that it lacks is a 400, not a missing page."""
-    own = (await runtime.snapshot_of(model)).model(model)
-    try:
-        return await asyncio.to_thread(read, own)
-    except NotFoundError as error:
-        raise InputError(str(error)) from None
-
-
-def model_route(name: str, answers: Any, query: type[Query]) -> Endpoint:
-    """A route that reads one model."""
-    path = f"/api/v1/models/{{model}}/{name}"
-    return Endpoint("GET", path, "read", {200: answers, 400: ERROR, 404: ERROR}, query)
 
 
 @model_route("report", REPORT, RangeReportQuery)

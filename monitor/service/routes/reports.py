@@ -11,7 +11,8 @@ from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.goals import Goals
 from monitor.metrics.metric import Metric
 from monitor.queries import reports
-from monitor.service.endpoint import ERROR, Dict, Endpoint, List, Query, answer, record
+from monitor.service.endpoint import Dict, Endpoint, List, Query, answer, record
+from monitor.service.model_routes import model_route
 from monitor.service.routes.delays import DELAYS
 from monitor.service.runtime import Runtime
 from monitor.snapshot import JOIN_TOTALS, State
@@ -105,13 +106,7 @@ async def list_models(runtime: Runtime) -> dict[str, Any]:
     return {"models": [model.summary() for model in snapshot.models.values()]}
 
 
-@Endpoint(
-    "GET",
-    "/api/v1/models/{model}/windows/{window}",
-    "read",
-    {200: REPORT, 400: ERROR, 404: ERROR},
-    ReportQuery,
-)
+@model_route("windows/{window}", REPORT, ReportQuery)
 async def get_report(runtime: Runtime, query: ReportQuery, model: str, window: str) -> Any:
     """Report on one slice of one window."""
     own, goals = (await runtime.snapshot_of(model)).model(model), Goals.read(dict(query))
