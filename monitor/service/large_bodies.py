@@ -25,6 +25,7 @@ from monitor.formats.options import ParseOptions
 from monitor.service import receipts
 from monitor.service.component import ServiceComponent
 from monitor.service.writer import Writer
+from monitor.storage import codec
 from monitor.storage.keys import PENDING_BODY, PENDING_REQUEST
 
 log = logging.getLogger("evalmon")
@@ -221,7 +222,7 @@ class _Pieces:
 
 def _stored(state: DurableEngine) -> PendingRequest | None:
     stored = state.database.metadata(PENDING_REQUEST)
-    return None if stored is None else msgspec.msgpack.decode(stored, type=PendingRequest)
+    return None if stored is None else codec.decode(stored, PendingRequest)
 
 
 def _stored_body(request: PendingRequest, state: DurableEngine) -> bytes:
@@ -229,7 +230,7 @@ def _stored_body(request: PendingRequest, state: DurableEngine) -> bytes:
 
 
 def _store(request: PendingRequest, body: bytes, state: DurableEngine) -> None:
-    state.database.set_metadata({PENDING_REQUEST: msgspec.msgpack.encode(request)})
+    state.database.set_metadata({PENDING_REQUEST: codec.encode(request)})
     for start, key in request.parts.items():
         state.database.set_metadata({key: body[start : start + _PART_BYTES]})
 
@@ -237,7 +238,7 @@ def _store(request: PendingRequest, body: bytes, state: DurableEngine) -> None:
 def _record(request: PendingRequest, now: float, state: DurableEngine) -> PendingRequest:
     """Store the progress or, at the end, exchange the request for its receipt."""
     database, finished = state.database, request.done == request.rows
-    database.set_metadata({PENDING_REQUEST: None if finished else msgspec.msgpack.encode(request)})
+    database.set_metadata({PENDING_REQUEST: None if finished else codec.encode(request)})
     for key in request.parts.values() if finished else ():
         database.set_metadata({key: None})
     if finished and request.key:

@@ -6,7 +6,6 @@ from collections import Counter
 from itertools import product
 
 import confluent_kafka as ck
-import msgspec
 
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
@@ -19,7 +18,7 @@ from monitor.sources.kafka.dead_letters import DeadLetters
 from monitor.sources.kafka.position import PartitionPosition
 from monitor.sources.kafka.reader import PartitionReader, RecordBatch
 from monitor.sources.source import Apply, Health, SourceBatch
-from monitor.storage import keys
+from monitor.storage import codec, keys
 from monitor.storage.rocks import Database
 
 log = logging.getLogger("evalmon")
@@ -57,7 +56,7 @@ class KafkaSource:
 
     def restore(self, database: Database) -> None:
         if stored := database.metadata(self._key):
-            positions = msgspec.msgpack.decode(stored, type=list[PartitionPosition])
+            positions = codec.decode(stored, list[PartitionPosition])
             self._reader.positions = {(p.topic, p.partition): p for p in positions}
             self._counted = {part: p.offset for part, p in self._reader.positions.items()}
 
@@ -80,7 +79,7 @@ class KafkaSource:
             self._totals.update(batch.totals)
             self._counted = {part: position.offset for part, position in positions.items()}
 
-        stored = msgspec.msgpack.encode(list(positions.values()))
+        stored = codec.encode(list(positions.values()))
         return SourceBatch({self._key: stored}, self._decode(batch, config), committed)
 
     def _decode(self, batch: RecordBatch, config: Config) -> Apply:
