@@ -14,8 +14,8 @@ from monitor.cli.options import (
     DryRun,
     TokenFile,
     Url,
+    read_token,
 )
-from monitor.cli.send import read_token
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a tar file.")]
 

@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from monitor.cli import inputs, questions
-from monitor.cli.file_options import FileOptions, Format, FormatOption, title_of
-from monitor.cli.options import CaFile
-from monitor.cli.read_options import option, takes_file_options
+from monitor.cli.file_options import FileOptions, title_of
+from monitor.cli.options import CaFile, End, Start, option
+from monitor.cli.output import Format, FormatOption
+from monitor.cli.read_options import takes_file_options
 from monitor.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
@@ -38,10 +39,8 @@ def compare(
     fail_unless: Annotated[
         Gate | None, typer.Option(help="Exit with status 1 unless the candidate is shown to be so.")
     ] = None,
-    start: Annotated[
-        str | None, option("TIME", "Only the predictions made from this time on.", "--from")
-    ] = None,
-    end: Annotated[str | None, option("TIME", "Only those made before this time.", "--to")] = None,
+    start: Start = None,
+    end: End = None,
     options: FileOptions,
     format: FormatOption = Format.text,
     url: questions.MonitorUrl = None,

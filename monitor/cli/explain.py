@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 from monitor.cli import questions
-from monitor.cli.file_options import FileOptions, Format, FormatOption, title_of
-from monitor.cli.options import CaFile
-from monitor.cli.read_options import option, takes_file_options
+from monitor.cli.file_options import FileOptions, title_of
+from monitor.cli.options import CaFile, option
+from monitor.cli.output import Format, FormatOption
+from monitor.cli.read_options import takes_file_options
 from monitor.errors import InputError
 
 

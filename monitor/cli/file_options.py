@@ -1,18 +1,15 @@
 """The options by which `report`, `explain` and `compare` read whole files."""
 
-import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-
 from monitor.cli import inputs
-from monitor.cli.read_options import ReadOptions, option
+from monitor.cli.options import option
+from monitor.cli.read_options import ReadOptions
 from monitor.errors import InputError, quoted
 
 if TYPE_CHECKING:
@@ -22,17 +19,6 @@ if TYPE_CHECKING:
     from monitor.offline.observers import Observer
     from monitor.offline.options import ReportOptions
     from monitor.snapshot import ModelSnapshot
-
-
-class Format(StrEnum):
-    """What the answer is printed as."""
-
-    text = "text"
-    json = "json"
-    html = "html"
-
-
-FormatOption = Annotated[Format, typer.Option("--format", help="What to print.")]
 
 
 @dataclass(frozen=True)
@@ -125,16 +111,6 @@ def title_of(files: list[Path]) -> str:
     from monitor.formats.files import name_of
 
     return ", ".join(map(name_of, files))
-
-
-def print_text(text: str) -> None:
-    """Print for a terminal. One that lacks a class's letters gets escapes for them."""
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
-
-
-def print_html(document: str) -> None:
-    """Print a document that declares itself UTF-8."""
-    sys.stdout.buffer.write(document.encode(errors="replace"))
 
 
 def _binned(text: str) -> dict[str, Any]:

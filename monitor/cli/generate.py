@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from monitor.cli.inputs import warn
 from monitor.cli.options import ConfigFile
 from monitor.errors import ConfigError, EvalmonError
 
@@ -49,7 +50,7 @@ def rules(
         if value is not None and not (value and value.isprintable()):
             raise ConfigError(f"{flag} must be one line of text")
     if runbook_url and "://" not in runbook_url:
-        print("warning: --runbook-url has no https://, so a pager cannot open it", file=sys.stderr)
+        warn("--runbook-url has no https://, so a pager cannot open it")
     loaded = load(config)
     if external_url is not None:
         try:
@@ -57,10 +58,9 @@ def rules(
         except ValueError as error:
             raise ConfigError(f"--external-url: {error}") from None
     if loaded.notify and not no_forward:
-        print(
-            "warning: the config has `notify`, so each alert would be sent twice: "
-            "remove it, or pass --no-forward",
-            file=sys.stderr,
+        warn(
+            "the config has `notify`, so each alert would be sent twice: "
+            "remove it, or pass --no-forward"
         )
     sys.stdout.buffer.write(document(loaded, job, runbook_url, not no_forward).encode())
 

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,3 +24,21 @@ CaFile = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Say what would change, and change nothing.")
 ]
+
+
+def option(metavar: str, text: str, *names: str) -> Any:
+    """An option whose help says what its default is, if it has one."""
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+def read_token(file: Path | None) -> str | None:
+    """The first token in a `--token-file`."""
+    from monitor.config.types import Secret
+
+    return Secret(file=str(file)).reveal().split()[0] if file else None
+
+
+Start = Annotated[
+    str | None, option("TIME", "Only the predictions made from this time on.", "--from")
+]
+End = Annotated[str | None, option("TIME", "Only those made before this time.", "--to")]

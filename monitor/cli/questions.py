@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 import typer
 
-from monitor.cli import file_options, inputs
-from monitor.cli.file_options import FileOptions, Format
-from monitor.cli.read_options import option
-from monitor.cli.send import read_token
+from monitor.cli import inputs
+from monitor.cli.file_options import FileOptions
+from monitor.cli.options import option, read_token
+from monitor.cli.output import Format, print_html, print_text
 from monitor.errors import InputError, one_of
 
 if TYPE_CHECKING:
@@ -78,6 +78,6 @@ def show(
     if format == Format.json:
         print(json.dumps(found))
     elif format == Format.html:
-        file_options.print_html(answer.html(source, dict.fromkeys([*said, *warnings])))
+        print_html(answer.html(source, dict.fromkeys([*said, *warnings])))
     else:
-        file_options.print_text(answer.text())
+        print_text(answer.text())

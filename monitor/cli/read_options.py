@@ -9,16 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from monitor.errors import InputError, quoted, suggestion
+from monitor.cli.options import option
+from monitor.errors import InputError, one_of, quoted
 
 if TYPE_CHECKING:
     from monitor.config.schema import Config
     from monitor.formats.options import FileLayout
-
-
-def option(metavar: str, text: str, *names: str) -> Any:
-    """An option whose help says what its default is, if it has one."""
-    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 
 @dataclass(frozen=True)
@@ -84,9 +80,8 @@ class ReadOptions:
         """A config with these options in every model. It checks `--model`."""
         from monitor.config.overrides import amend
 
-        if model is not None and model not in config.models:
-            hint = suggestion(model, config.models)
-            raise InputError(f"there is no model {quoted(model)}: {hint}")
+        if model is not None:
+            one_of(model, config.models, "model")
         models = {
             name: amend(own, fields=own.fields | self.fields, **self.model_keys())
             for name, own in config.models.items()

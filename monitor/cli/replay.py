@@ -5,13 +5,14 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from monitor.cli import inputs
-from monitor.cli.file_options import print_html, title_of
+from monitor.cli.file_options import title_of
 from monitor.cli.options import ConfigFile
+from monitor.cli.output import Format, FormatOption, print_html
 from monitor.cli.read_options import ReadOptions, takes_file_options
 from monitor.errors import InputError, quoted
 
@@ -31,9 +32,7 @@ def replay(
     files: inputs.Files,
     config: ConfigFile,
     options: ReadOptions,
-    format: Annotated[
-        Literal["text", "json", "html"], typer.Option(help="What to print.")
-    ] = "text",
+    format: FormatOption = Format.text,
     fail_on_alert: Annotated[
         bool, typer.Option("--fail-on-alert", help="Exit with status 1 if any alert fired.")
     ] = False,
@@ -78,7 +77,7 @@ def replay(
     logs = event_log.read(chunks, loaded, model, time.time(), rejections)
     if not logs:
         inputs.conclude(rejections)
-    samplers = [chart.add] * (format == "html") + [backfill.add] * bool(openmetrics)
+    samplers = [chart.add] * (format == Format.html) + [backfill.add] * bool(openmetrics)
     run = Replay(loaded, logs, rejections, samplers, seconds, _MAX_EXPLAINED)
     deque(inputs.with_progress(run.run(), "replaying"), maxlen=0)
     inputs.conclude(rejections)
@@ -98,9 +97,9 @@ def replay(
     timeline = Timeline(
         run.start, run.end, events, rejections.total, run.transitions, run.statuses, run.unjudged
     )
-    if format == "text":
+    if format == Format.text:
         print(timeline.text())
-    elif format == "json":
+    elif format == Format.json:
         sys.stdout.buffer.write(
             msgspec.json.format(msgspec.json.encode(timeline.to_dict())) + b"\n"
         )

@@ -7,8 +7,10 @@ from typing import Annotated
 import typer
 
 from monitor.cli import file_options, inputs
-from monitor.cli.file_options import FileOptions, Format, FormatOption
-from monitor.cli.read_options import option, takes_file_options
+from monitor.cli.file_options import FileOptions
+from monitor.cli.options import End, Start, option
+from monitor.cli.output import Format, FormatOption, print_html, print_text
+from monitor.cli.read_options import takes_file_options
 from monitor.errors import InputError
 
 
@@ -17,10 +19,8 @@ def report(
     files: inputs.Files,
     options: FileOptions,
     format: FormatOption = Format.text,
-    start: Annotated[
-        str | None, option("TIME", "Only the predictions made from this time on.", "--from")
-    ] = None,
-    end: Annotated[str | None, option("TIME", "Only those made before this time.", "--to")] = None,
+    start: Start = None,
+    end: End = None,
     show: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, max=1000, help="List the newest N of each kind of error."),
@@ -64,7 +64,7 @@ def report(
         from monitor.offline.saved_page import document
 
         title = file_options.title_of(files) + (f", {span}" if span else "")
-        file_options.print_html(document(counted, models, buckets, wrong, goals, title))
+        print_html(document(counted, models, buckets, wrong, goals, title))
         return
     found, by_name = reports.reports(models, goals), {own.name: own for own in models}
     for own in found:
@@ -76,4 +76,4 @@ def report(
         from monitor.views import text
 
         heading = f"Predictions made {span}\n" if span else ""
-        file_options.print_text(heading + "\n\n\n".join(map(text.render, found)))
+        print_text(heading + "\n\n\n".join(map(text.render, found)))

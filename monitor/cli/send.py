@@ -3,13 +3,12 @@
 import time
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from monitor.cli import inputs
-from monitor.cli.options import DEFAULT_URL, CaFile, TokenFile, Url
+from monitor.cli.options import DEFAULT_URL, CaFile, TokenFile, Url, read_token
 from monitor.cli.read_options import ReadOptions, takes_file_options
 from monitor.errors import EvalmonError, InputError
 
@@ -72,13 +71,6 @@ def send(
         )
     ignored = f", ignored {sender.ignored:,}" if sender.ignored else ""
     print(f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}{ignored}")
-
-
-def read_token(file: Path | None) -> str | None:
-    """The first token in a `--token-file`."""
-    from monitor.config.types import Secret
-
-    return Secret(file=str(file)).reveal().split()[0] if file else None
 
 
 def _wait(retry_for: float, seconds: float, problem: str, elapsed: float) -> bool:
