@@ -7,7 +7,6 @@ for the user's column. It then arrives in `Batch.values`, in every way of runnin
 
 from dataclasses import dataclass
 from enum import Enum
-from typing import Literal
 
 SCORE_PREFIX = "score_"
 MAX_QUANTITY = 1e26  # the largest term that the fixed-point sums hold
@@ -37,8 +36,6 @@ class Field:
     name: str
     type: Type
     help: str
-    carried_by: Literal["prediction", "outcome", "either"] = "either"
-    """The kind of row that it is read from. A pair is of both kinds."""
     stored: bool = True
     """Whether the join keeps it until the id's other rows come."""
     opt_in: bool = False
@@ -49,12 +46,12 @@ SCHEMA = {
     field.name: field
     for field in (
         Field("model", Type.TEXT, "Optional with one model, or with `?model=`.", stored=False),
-        Field("version", Type.TEXT, "Versions are never pooled.", "prediction"),
+        Field("version", Type.TEXT, "Versions are never pooled."),
         Field("id", Type.ID, "Joins an outcome to its prediction."),
         Field("timestamp", Type.TIME, "ISO 8601 or Unix seconds."),
-        Field("prediction", Type.CLASS, "The predicted class, or a multilabel list.", "prediction"),
-        Field("score", Type.SCORE, "The positive class's probability.", "prediction"),
-        Field("actual", Type.CLASS, "The true class, or a multilabel list.", "outcome"),
+        Field("prediction", Type.CLASS, "The predicted class, or a multilabel list."),
+        Field("score", Type.SCORE, "The positive class's probability."),
+        Field("actual", Type.CLASS, "The true class, or a multilabel list."),
         Field("weight", Type.QUANTITY, "How many predictions the pair stands for.", opt_in=True),
         Field("amount", Type.QUANTITY, "The money or size at stake.", opt_in=True),
     )
