@@ -13,7 +13,7 @@ from monitor.events.table import fold
 PAGE_ROWS = 5000
 
 
-class Page(NamedTuple):
+class RowPage(NamedTuple):
     """Rows in cursor order."""
 
     rows: Sequence[tuple[Any, ...]]
@@ -21,7 +21,7 @@ class Page(NamedTuple):
     """False if the next page may have more rows with the last one's cursor."""
 
 
-class Query:
+class PagedQuery:
     """The user's query on one connection. `after` is a cursor value, or None for every row."""
 
     def __init__(self, connection: sa.Connection, text: str, cursor: str) -> None:
@@ -61,7 +61,7 @@ class Query:
         for rows in self._stream(rest.order_by(self._cursor.desc())):
             yield from (row[0] for row in rows)
 
-    def pages(self, after: Any) -> Iterator[Page]:
+    def pages(self, after: Any) -> Iterator[RowPage]:
         """Every row past a cursor, once. No transaction stays open while a page is counted.
 
         Pages end between cursor values, so nothing depends on the order of tied rows.
@@ -72,19 +72,19 @@ class Query:
             rows = list(map(tuple, self._connection.execute(page).all()))
             self._connection.rollback()
             if len(rows) < PAGE_ROWS:
-                yield from [Page(rows)] if rows else []
+                yield from [RowPage(rows)] if rows else []
                 return
             last = rows[-1][at]
             while rows and rows[-1][at] == last:
                 rows.pop()
             if rows:
                 after = rows[-1][at]
-                yield Page(rows)
+                yield RowPage(rows)
             else:
                 after = last
                 yield from self._tied(last)
 
-    def _tied(self, cursor: Any) -> Iterator[Page]:
+    def _tied(self, cursor: Any) -> Iterator[RowPage]:
         """More rows with one cursor than a page holds. They wait in a file, and hold no lock."""
         with tempfile.TemporaryFile() as spool:
             pages = 0
@@ -94,7 +94,7 @@ class Query:
             self._connection.rollback()
             spool.seek(0)
             for number in range(1, pages + 1):
-                yield Page(pickle.load(spool), whole=number == pages)
+                yield RowPage(pickle.load(spool), whole=number == pages)
 
     def _stream(self, statement: "sa.Select[Any]") -> Iterator[Sequence[Any]]:
         with self._connection.execute(statement.execution_options(yield_per=PAGE_ROWS)) as result:

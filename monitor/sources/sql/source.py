@@ -21,7 +21,7 @@ from monitor.sources.backlog import STALL_SECONDS, Backlog
 from monitor.sources.source import ErrorCounter, Health, SourceBatch
 from monitor.sources.sql import described
 from monitor.sources.sql.position import SqlPosition
-from monitor.sources.sql.query import Page, Query
+from monitor.sources.sql.query import PagedQuery, RowPage
 from monitor.sources.sql.table import table_of
 from monitor.storage import keys
 from monitor.storage.rocks import Database
@@ -72,7 +72,7 @@ class SqlSource:
     def _batches(self) -> Generator[SourceBatch | None]:
         """One scan."""
         with self._engine.connect() as connection:
-            query = Query(connection, self._source.query, self._source.cursor)
+            query = PagedQuery(connection, self._source.query, self._source.cursor)
             self._position.begin_scan(self._newest(query))
             rows, self._without_cursor = query.count(self._position.floor)
             self._expected = self._fetched + rows
@@ -81,7 +81,7 @@ class SqlSource:
                 self._up = True
                 yield batch
 
-    def _newest(self, query: Query) -> Any:
+    def _newest(self, query: PagedQuery) -> Any:
         """The highest cursor that is not in the future: following one would skip the present."""
         position = self._position
         for cursor in query.newest():
@@ -96,7 +96,7 @@ class SqlSource:
             self._errors.add("future", f"the cursor {cursor} is in the future: is it in UTC?")
         return None
 
-    def _batch(self, query: Query, page: Page) -> SourceBatch | None:
+    def _batch(self, query: PagedQuery, page: RowPage) -> SourceBatch | None:
         model, size = self._source.model or self._pipeline.config.only_model, len(page.rows)
         table, ids = table_of(page.rows, query.names, self._pipeline, model)
         cursors = table.columns[query.names[query.cursor_index]]
