@@ -62,7 +62,7 @@ def replay(
     from monitor.formats.checks import Rejections
     from monitor.offline.replay import event_log
     from monitor.offline.replay.run import Replay
-    from monitor.views.timeline import Timeline
+    from monitor.views.timeline import ReplayResult
     from monitor.views.timeline_chart import TimelineChart
 
     title, said = title_of(files), list[str]()
@@ -94,7 +94,7 @@ def replay(
             every = duration_text(run.step)
             inputs.warn(f"samples are {every} apart: query with last_over_time, or give --step 5m")
     events = rejections.rows - rejections.total
-    timeline = Timeline(
+    timeline = ReplayResult(
         run.start, run.end, events, rejections.total, run.transitions, run.statuses, run.unjudged
     )
     if format == Format.text:

@@ -26,7 +26,7 @@ from monitor.offline.periods import periods
 from monitor.snapshot import ModelSnapshot
 from monitor.views import findings, html
 from monitor.views.headline import Focus
-from monitor.views.page_data import Course, PageData, points_for
+from monitor.views.page_data import PageData, TimeSeries, points_for
 from monitor.views.standalone import Heading, period
 
 MAX_CLASSES = 20
@@ -65,14 +65,14 @@ class SavedPage(PageData):
         kept = main_run(own.starts, own.predictions) if self._timed else slice(None)
         return VersionCounts(own.name, own.buckets[kept], own.like)
 
-    def course(self, scores: bool) -> Course | None:
+    def course(self, scores: bool) -> TimeSeries | None:
         if not self._charted.buckets:
             return None
         found = periods(self._charted.buckets, points_for(self.report["pairs"]))
         counts = cells.side_by_side([own.counts for own in found])
         stats = self.model.stats_of(Contents((counts,)), self.version, range(len(found)))
         starts, ends = np.array([(own.start, own.end) for own in found], float).T
-        return Course(starts, ends, stats, "time" if self._timed else "row")
+        return TimeSeries(starts, ends, stats, "time" if self._timed else "row")
 
     def warnings(self) -> Iterator[str]:
         """The report's, and what the charts and the ranking of segments cannot show."""

@@ -32,7 +32,7 @@ _CONDITIONS = {
 _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
-class Place(NamedTuple):
+class ChartScope(NamedTuple):
     """What a chart is of. With no window, it is of a range of history."""
 
     model: ModelSnapshot
@@ -84,7 +84,7 @@ def _duration(seconds: float) -> str:
     return f"{(number := seconds / _UNITS[unit]):g} {unit}{'s' * (number != 1)}"
 
 
-def levels(snapshot: Snapshot, place: Place, measure: Measure) -> Iterator[Level]:
+def levels(snapshot: Snapshot, place: ChartScope, measure: Measure) -> Iterator[Level]:
     """The limits of the rules that watch a figure, and the floors of those that gather evidence."""
     model = place.model
     for rule in snapshot.config.alerts:
@@ -104,7 +104,9 @@ def levels(snapshot: Snapshot, place: Place, measure: Measure) -> Iterator[Level
             yield Level(f"{name}: evidence gathers under {floor:.3g}", floor, limit=False)
 
 
-def _floor(snapshot: Snapshot, rule: AlertConfig, place: Place, measure: Measure) -> float | None:
+def _floor(
+    snapshot: Snapshot, rule: AlertConfig, place: ChartScope, measure: Measure
+) -> float | None:
     if rule.falls_below != "baseline":
         return rule.falls_below
     own = (rule.name, place.model.name, place.version, place.value)
@@ -123,7 +125,7 @@ def past(incidents: Sequence[Incident]) -> list[dict[str, Any]]:
     return [own.to_dict(_HERE) | {"slice": dict(own.alert.slice)} for own in ended]
 
 
-def areas(incidents: Sequence[Incident], place: Place, measure: Measure) -> Iterator[Area]:
+def areas(incidents: Sequence[Incident], place: ChartScope, measure: Measure) -> Iterator[Area]:
     """When alerts fired, unless they were about another version, class or segment value."""
     shown = {"version": place.version, "class": measure.class_name}
     shown |= {"segment": place.segment, "value": place.value}

@@ -23,7 +23,7 @@ from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import alerting, findings
 from monitor.views.chart import Area, Chart
 from monitor.views.headline import RATES, Focus
-from monitor.views.page_data import Course, PageData, points_for, versions_of
+from monitor.views.page_data import PageData, TimeSeries, points_for, versions_of
 
 _MAX_EXAMPLES = 100
 # Versions whose last predictions came this close together are taken to run side by side.
@@ -114,16 +114,16 @@ class LivePage(PageData):
         (whole,) = self.span.buckets([self.span.start, self.span.end], scores)
         return self.model.stats_of(Contents((whole.counts,)), self.version, codes)
 
-    def course(self, scores: bool) -> Course | None:
+    def course(self, scores: bool) -> TimeSeries | None:
         if not self.model.config.history or not (pairs := _pairs(self.span, self._code)):
             return None
         step = series.step_for(self.span, scores, points_for(pairs))
         edges = series.edges_of(self.span, step)
         stats = self.span.stats(edges, self._code, scores)
-        return Course(np.array(edges[:-1], float), np.array(edges[1:], float), stats)
+        return TimeSeries(np.array(edges[:-1], float), np.array(edges[1:], float), stats)
 
-    def chart(self, measure: Measure, course: Course) -> Chart:
-        where = alerting.Place(self.model, self.version, self.window, *self._slice)
+    def chart(self, measure: Measure, course: TimeSeries) -> Chart:
+        where = alerting.ChartScope(self.model, self.version, self.window, *self._slice)
         areas = list(alerting.areas(self.incidents, where, measure))
         if self._window_span:
             areas.append(Area("window", "the window", *self._window_span))

@@ -21,7 +21,7 @@ from monitor.views.chart import Axis, Chart, Line
 from monitor.views.headline import RATES, Focus
 
 
-class Course(NamedTuple):
+class TimeSeries(NamedTuple):
     """One slice over time: `stats` has a row for each span."""
 
     starts: Floats
@@ -57,7 +57,7 @@ class PageData(ABC):
         """Any slices of this version, in the same period."""
 
     @abstractmethod
-    def course(self, scores: bool) -> Course | None:
+    def course(self, scores: bool) -> TimeSeries | None:
         """The slice over time, if that is known."""
 
     @cached_property
@@ -66,10 +66,10 @@ class PageData(ABC):
         return {name: self.stats(name) for name in names}
 
     @cached_property
-    def _memo(self) -> dict[bool, tuple[Course | None, WindowStats]]:
+    def _memo(self) -> dict[bool, tuple[TimeSeries | None, WindowStats]]:
         return {}
 
-    def _details(self, scores: bool) -> tuple[Course | None, WindowStats]:
+    def _details(self, scores: bool) -> tuple[TimeSeries | None, WindowStats]:
         """The course, and the whole followed by every segment's values."""
         if scores not in self._memo:
             codes = (code for values in self.model.slices.values() for code in values.values())
@@ -87,7 +87,7 @@ class PageData(ABC):
         """A metric as the page takes it for a focus."""
         return headline.measure_of(metric, focus, self._versions[self.version].classes)
 
-    def chart(self, measure: Measure, course: Course) -> Chart:
+    def chart(self, measure: Measure, course: TimeSeries) -> Chart:
         """A figure over time."""
         line = Line("", course.starts, course.ends, *measure.values(course.stats))
         return Chart(f"{headline.title_of(measure)} over time", [line], axis=course.axis)

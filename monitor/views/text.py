@@ -10,7 +10,7 @@ from monitor.config.types import duration_text
 from monitor.metrics.catalog import AVERAGES
 from monitor.views.headline import RATES
 
-Figures = Mapping[str, Any]
+Json = Mapping[str, Any]
 _MAX_MATRIX_WIDTH, _MAX_CLASSES, _MAX_CONFUSIONS = 120, 50, 15
 _SHOWN_THRESHOLDS = {step / 10 for step in range(1, 10)}
 _JOIN = {
@@ -29,7 +29,7 @@ def escaped(name: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in name)
 
 
-def render(report: Figures) -> str:
+def render(report: Json) -> str:
     """A report, with the segments under its key `segments` if it has that."""
     sections = [
         _heading(report),
@@ -59,20 +59,20 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     return ["  " + "  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
 
 
-def _figure(figures: Figures, name: str, interval: bool = True) -> str:
+def _figure(figures: Json, name: str, interval: bool = True) -> str:
     if (value := figures.get(name)) is None:
         return "-"
     ends = figures.get(f"{name}_interval") if interval else None
     return f"{value:.3f}" + (f" [{ends[0]:.3f}, {ends[1]:.3f}]" if ends else "")
 
 
-def _binned(figures: Figures, name: str) -> str:
+def _binned(figures: Json, name: str) -> str:
     """A figure of the scores, with the most that counting them in bins can have moved it."""
     bound = math.ceil((figures.get(f"{name}_error_bound") or 0) * 1e4) / 1e4
     return _figure(figures, name, False) + (f"   ± {bound:.4f} from bins" if bound else "")
 
 
-def _heading(report: Figures) -> list[str]:
+def _heading(report: Json) -> list[str]:
     keys = ("model", "version", "positive")
     title = ", ".join(f"{key} {escaped(report[key])}" for key in keys if report.get(key))
     counts = [f"{report['pairs']:,} pairs", f"{report['awaiting_outcome']:,} awaiting an outcome"]
@@ -87,7 +87,7 @@ def _heading(report: Figures) -> list[str]:
     return list(filter(None, [title[:1].upper() + title[1:], ", ".join(counts), ", ".join(joined)]))
 
 
-def _warnings(report: Figures) -> list[str]:
+def _warnings(report: Json) -> list[str]:
     """The report's own, then the first of each other kind that a segment's value draws."""
     found = {warning["code"]: warning["message"] for warning in report["warnings"]}
     for segment, reports in report.get("segments", {}).items():
@@ -106,7 +106,7 @@ def _total(value: float | None) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:,.4g}"
 
 
-def _grid(report: Figures, key: str) -> list[str]:
+def _grid(report: Json, key: str) -> list[str]:
     """A matrix as a table, if it fits a terminal."""
     if len(names := list(map(escaped, report["classes"]))) > _MAX_CLASSES:
         return []
@@ -115,14 +115,14 @@ def _grid(report: Figures, key: str) -> list[str]:
     return lines if len(names) <= 3 or cell_len(lines[0]) <= _MAX_MATRIX_WIDTH else []
 
 
-def _adjusted_matrix(report: Figures) -> list[str]:
+def _adjusted_matrix(report: Json) -> list[str]:
     if not report["adjusted_by"]:
         return []
     title = f"Adjusted for {' and '.join(report['adjusted_by'])}, as are the ratios below"
     return [title, *_grid(report, "adjusted_matrix")]
 
 
-def _amounts(report: Figures) -> list[str]:
+def _amounts(report: Json) -> list[str]:
     found = [item for item in report["per_class"].items() if item[1]["amount_missed"] is not None]
     if len(found) > _MAX_CLASSES:
         found = sorted(found, key=lambda item: -item[1]["amount_missed"])[:_MAX_CLASSES]
@@ -135,7 +135,7 @@ def _amounts(report: Figures) -> list[str]:
     return ["By amount", *table([head, *rows], left=3)] if rows else []
 
 
-def _matrix(report: Figures) -> list[str]:
+def _matrix(report: Json) -> list[str]:
     if report["matrix"] is None:
         return []
     if lines := _grid(report, "matrix"):
@@ -150,7 +150,7 @@ def _matrix(report: Figures) -> list[str]:
     ]
 
 
-def _per_class(report: Figures) -> list[str]:
+def _per_class(report: Json) -> list[str]:
     classes = list(report["per_class"].items())
     title = "Classification report, with 95% intervals"
     if len(classes) > _MAX_CLASSES:
@@ -160,7 +160,7 @@ def _per_class(report: Figures) -> list[str]:
     extra = ["roc_auc"] if report["macro"].get("roc_auc") is not None and several else []
     extra += ["coverage"] if report["coverage"] not in (None, 1) else []
 
-    def row(name: str, figures: Figures, support: int) -> list[str]:
+    def row(name: str, figures: Json, support: int) -> list[str]:
         rates = (_figure(figures, rate) for rate in RATES)
         return [name, *rates, *(_binned(figures, key) for key in extra), f"{support:,}"]
 
@@ -171,7 +171,7 @@ def _per_class(report: Figures) -> list[str]:
     return [title, *table([head, *rows], left=len(head) - 1)]
 
 
-def _overall(report: Figures) -> list[str]:
+def _overall(report: Json) -> list[str]:
     baseline = f"   majority baseline {_figure(report, 'majority_baseline')}"
     rows = [["accuracy", _figure(report, "accuracy") + baseline]]
     always = {"balanced_accuracy": "balanced accuracy", "mcc": "MCC", "kappa": "kappa"}
@@ -189,7 +189,7 @@ def _overall(report: Figures) -> list[str]:
     return lines
 
 
-def _threshold_row(row: Figures) -> list[str]:
+def _threshold_row(row: Json) -> list[str]:
     errors = (_total(row[key]) for key in ("false_positives", "false_negatives"))
     return [str(row["threshold"]), *(_figure(row, rate) for rate in RATES), *errors]
 
@@ -197,7 +197,7 @@ def _threshold_row(row: Figures) -> list[str]:
 _THRESHOLD_HEAD = ["threshold", *RATES, "false positives", "false negatives"]
 
 
-def _thresholds(report: Figures) -> list[str]:
+def _thresholds(report: Json) -> list[str]:
     rows = [row for row in report["thresholds"] if row["threshold"] in _SHOWN_THRESHOLDS]
     if not rows:
         return []
@@ -205,7 +205,7 @@ def _thresholds(report: Figures) -> list[str]:
     return [title, *table([_THRESHOLD_HEAD, *map(_threshold_row, rows)], left=0)]
 
 
-def _advice(report: Figures) -> list[str]:
+def _advice(report: Json) -> list[str]:
     if not (advice := report["threshold_advice"]):
         return []
     goals = {name: f"{value:g}" for name, value in advice["goals"].items()}
@@ -223,7 +223,7 @@ def _advice(report: Figures) -> list[str]:
     return ["Threshold advice", *table([["goal", *_THRESHOLD_HEAD], *rows])]
 
 
-def _delays(report: Figures) -> list[str]:
+def _delays(report: Json) -> list[str]:
     if not (delays := report.get("delays")):
         return []
     lines, settled = [], duration_text(delays["settled_after_seconds"])
@@ -242,7 +242,7 @@ def _delays(report: Figures) -> list[str]:
     return lines
 
 
-def _segment(name: str, reports: Mapping[str, Figures], whole: Figures) -> list[str]:
+def _segment(name: str, reports: Mapping[str, Json], whole: Json) -> list[str]:
     positive = whole["positive"]
     rows = []
     for value, own in sorted(reports.items(), key=lambda item: (-item[1]["pairs"], item[0])):
@@ -254,7 +254,7 @@ def _segment(name: str, reports: Mapping[str, Figures], whole: Figures) -> list[
     return [f"By {escaped(name)} ({of})", *table([head, *rows], left=len(head) - 1)]
 
 
-def _examples(examples: Sequence[Figures] | None) -> list[str]:
+def _examples(examples: Sequence[Json] | None) -> list[str]:
     """A table of wrong pairs, without the columns that none has."""
     if not examples:
         return [] if examples is None else ["There are no wrong pairs."]

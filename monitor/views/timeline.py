@@ -17,7 +17,7 @@ _STATES_BY_SEVERITY = ("no_data", "ok", "pending", "firing")
 
 
 @dataclass(frozen=True)
-class Timeline:
+class ReplayResult:
     """What the rules did between `start` and `end`. `statuses` are as they ended."""
 
     start: float

@@ -15,7 +15,7 @@ from monitor.views.alerting import condition
 from monitor.views.chart import Area, Chart, Level, Line
 from monitor.views.standalone import Heading, card, paragraph, period, standalone, table
 from monitor.views.ticks import time_text
-from monitor.views.timeline import Timeline
+from monitor.views.timeline import ReplayResult
 
 _MAX_LINES = 6
 _FLOOR = (
@@ -38,7 +38,9 @@ class TimelineChart:
         for alert in snapshot.alerts:
             self._statuses[key_of(alert.name, alert.slice)][snapshot.time] = alert
 
-    def html(self, config: Config, timeline: Timeline, files: str, warnings: Sequence[str]) -> str:
+    def html(
+        self, config: Config, timeline: ReplayResult, files: str, warnings: Sequence[str]
+    ) -> str:
         """A standalone page with a chart for each rule and a table of transitions."""
         rows = [["Time (UTC)", "State", "Alert", "Finding"]]
         for change in timeline.transitions:
@@ -59,7 +61,7 @@ class TimelineChart:
             body.append(f'<div id="transitions">{card("Transitions", table(rows))}</div>')
         return standalone(Heading("Replay", files, facts, warnings), body)
 
-    def _rule(self, rule: AlertConfig, model: str, timeline: Timeline) -> Iterator[str]:
+    def _rule(self, rule: AlertConfig, model: str, timeline: ReplayResult) -> Iterator[str]:
         firings = timeline.firings()
         keys = [
             key
