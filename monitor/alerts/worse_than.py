@@ -20,7 +20,7 @@ _CHANGE = 0.02
 
 
 @dataclass(frozen=True)
-class _Judged:
+class _CachedResults:
     results: list[RuleResult]
     sizes: list[tuple[float, float]]
     """The baseline's and the candidate's pairs and errors at the time."""
@@ -31,7 +31,7 @@ class _Judged:
 class VersionComparisons:
     """Evaluates `worse_than` rules, and keeps each one's last results."""
 
-    _last: dict[tuple[str, str, str], _Judged] = field(default_factory=dict)
+    _last: dict[tuple[str, str, str], _CachedResults] = field(default_factory=dict)
 
     def read(self, rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
         """Evaluate the rule on one version."""
@@ -50,7 +50,7 @@ class VersionComparisons:
         last, due = self._last.get(key), (math.floor(model.time / step) + 1) * step
         if last is None or last.due != due or _room(last.sizes, sizes) < 0:
             self._last = {k: own for k, own in self._last.items() if own.due > model.time}
-            last = self._last[key] = _Judged(list(_judge(rule, model, version)), sizes, due)
+            last = self._last[key] = _CachedResults(list(_judge(rule, model, version)), sizes, due)
         slack = int(_room(last.sizes, sizes))
         yield from (replace(result, slack=slack, due=last.due) for result in last.results)
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from monitor.analysis import wording
 from monitor.events.values import iso
 
-Finding = Literal["slice", "mix", "everywhere", "none"]
+FindingKind = Literal["slice", "mix", "everywhere", "none"]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Explanation:
     onset: float | None
     searched: bool
     """Whether the onset was looked for, and so is only near the truth."""
-    finding: Finding
+    finding: FindingKind
     slices: tuple[SliceChange, ...]
     """The one that is named, if any, and then the others by extra errors."""
     confusions: tuple[Confusion, ...] | None

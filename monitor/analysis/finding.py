@@ -17,11 +17,11 @@ from monitor.analysis.contrast import (
     pooled,
     segment_sums,
 )
-from monitor.analysis.explanation import Finding
+from monitor.analysis.explanation import FindingKind
 from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Timeline
-from monitor.analysis.wording import LEAST_PART
+from monitor.analysis.wording import MIN_PART
 from monitor.counts.cells import Ints
 from monitor.metrics.window_stats import Floats, ratio
 
@@ -33,7 +33,7 @@ _PARENT_FELL = 2.5
 class Verdict(NamedTuple):
     """A finding at one boundary, with the row of the slice that it names, if it names one."""
 
-    finding: Finding
+    finding: FindingKind
     row: int | None = None
     strength: float = -math.inf
     """To choose between findings at different boundaries."""
@@ -61,7 +61,7 @@ def judge(timeline: Timeline, measure: Measure, boundary: int, tried: int) -> Ve
     named = passed & (slices.level > 0) & (mixed | (grown is None))
     if passed[0]:
         drops = np.where(found.new, before.rate[0], before.rate) - after.rate
-        named &= drops * after.size / after.size[0] > LEAST_PART * fall
+        named &= drops * after.size / after.size[0] > MIN_PART * fall
     if named.any():
         merit = np.minimum(found.own, found.beyond_rest) ** 2 - penalty
         best = int(np.where(named, merit, -np.inf).argmax())

@@ -17,7 +17,7 @@ from monitor.metrics.metric import Metric
 from monitor.metrics.window_stats import Classes, Floats, WindowStats, ratio
 
 
-class Errors(NamedTuple):
+class ErrorKind(NamedTuple):
     """The errors that a metric counts: their name, and the cases that are right and wrong."""
 
     noun: str
@@ -28,10 +28,10 @@ class Errors(NamedTuple):
     """Whether a case of another class, predicted as this one, is."""
 
 
-_MISSES = Errors("misses", lambda s: (s.tp, s.fn), of_predicted=False)
-_FALSE_ALARMS = Errors("false positives", lambda s: (s.tn, s.fp), of_actual=False)
-_WRONG = Errors("errors", lambda s: (s.tp, s.fn))
-_EITHER_WAY = Errors("errors", lambda s: (s.tp, s.fp + s.fn))
+_MISSES = ErrorKind("misses", lambda s: (s.tp, s.fn), of_predicted=False)
+_FALSE_ALARMS = ErrorKind("false positives", lambda s: (s.tn, s.fp), of_actual=False)
+_WRONG = ErrorKind("errors", lambda s: (s.tp, s.fn))
+_EITHER_WAY = ErrorKind("errors", lambda s: (s.tp, s.fp + s.fn))
 _ERRORS_OF_CLASS = {
     "recall": _MISSES,
     "false_negative_rate": _MISSES,
@@ -39,7 +39,7 @@ _ERRORS_OF_CLASS = {
     "precision": _FALSE_ALARMS._replace(counts=lambda s: (s.tp, s.fp)),
     "specificity": _FALSE_ALARMS,
     "false_positive_rate": _FALSE_ALARMS,
-    "accuracy": Errors("errors", lambda s: (s.tp + s.tn, s.fp + s.fn)),
+    "accuracy": ErrorKind("errors", lambda s: (s.tp + s.tn, s.fp + s.fn)),
 }
 _AS_RATE: dict[str, Callable[[Floats], Floats]] = {
     "mcc": lambda value: (1 + value) / 2,
@@ -94,7 +94,7 @@ class Measure:
         return cls(metric, one_of(chosen, classes.names, "class"))
 
     @property
-    def errors(self) -> Errors:
+    def errors(self) -> ErrorKind:
         """What is counted as an error. For a figure of scores or an average, a wrong prediction."""
         if not self.metric.per_class:
             return _WRONG

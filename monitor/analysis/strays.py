@@ -4,7 +4,7 @@ import numpy as np
 
 from monitor.metrics.window_stats import Floats
 
-_FAR, _FEWEST_KEPT, _MAX_CUTS = 10, 5, 20
+_FAR, _MIN_KEPT, _MAX_CUTS = 10, 5, 20
 
 
 def main_run(times: Floats, sizes: Floats) -> slice:
@@ -17,12 +17,12 @@ def main_run(times: Floats, sizes: Floats) -> slice:
     """
     found = kept = slice(0, len(times))
     # Strays on one side can hide those on the other, so it looks past a gap that is not enough.
-    for _ in range(_MAX_CUTS if len(times) > _FEWEST_KEPT else 0):
+    for _ in range(_MAX_CUTS if len(times) > _MIN_KEPT else 0):
         gaps = np.diff(times[kept])
         cut = kept.start + int(gaps.argmax()) + 1
         sides = slice(kept.start, cut), slice(cut, kept.stop)
         kept = max(sides, key=lambda side: sizes[side].sum())
-        if len(times[kept]) < _FEWEST_KEPT or sizes[kept].sum() < sizes.sum() / 2:
+        if len(times[kept]) < _MIN_KEPT or sizes[kept].sum() < sizes.sum() / 2:
             break
         if gaps.max() >= _FAR * np.ptp(times[kept]):
             found = kept

@@ -16,7 +16,7 @@ _NAMES = {
     "brier_score": "Brier score",
 }
 # When the whole fell, a slice with less of that fall than this is not where it is.
-LEAST_PART = 0.1
+MIN_PART = 0.1
 _MAX_CONFUSIONS = 3
 _MAX_PLAIN_CHARACTERS = 60
 
@@ -103,7 +103,7 @@ def _part(named: "SliceChange", explanation: "Explanation") -> str:
     part = named.extra_errors / explanation.extra_errors
     if part > 1.25:
         return "The rest did better, but not"
-    if part < LEAST_PART:
+    if part < MIN_PART:
         return "Overall that is no more than usual, but it got worse in"
     if part >= 0.85:
         return "Nearly all of it is"

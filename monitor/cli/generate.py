@@ -14,7 +14,7 @@ from monitor.errors import ConfigError, EvalmonError
 app = typer.Typer(help="Make Prometheus rules or Grafana dashboards.", no_args_is_help=True)
 
 
-class Kind(StrEnum):
+class DashboardKind(StrEnum):
     """The dashboards."""
 
     QUALITY = "quality"
@@ -69,7 +69,8 @@ def rules(
 def dashboard(
     config: ConfigFile,
     kind: Annotated[
-        Kind | None, typer.Option(help="Which one. The default is quality, or all with --folder.")
+        DashboardKind | None,
+        typer.Option(help="Which one. The default is quality, or all with --folder."),
     ] = None,
     folder: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write KIND.json here, and print nothing.")
@@ -84,11 +85,11 @@ def dashboard(
 
     loaded = load(config)
     if folder is None:
-        sys.stdout.write(document(loaded, kind or Kind.QUALITY))
+        sys.stdout.write(document(loaded, kind or DashboardKind.QUALITY))
         return
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for each in [kind] if kind else Kind:
+        for each in [kind] if kind else DashboardKind:
             (folder / f"{each}.json").write_text(document(loaded, each))
     except OSError as error:
         raise EvalmonError(f"cannot write to {folder}: {error.strerror}") from None

@@ -24,7 +24,7 @@ Files = Annotated[
         help="CSV, JSON, JSON Lines, Parquet, .xlsx, or a folder of them. - is standard input.",
     ),
 ]
-Model = Annotated[
+ModelOption = Annotated[
     str | None, typer.Option("--model", metavar="NAME", help="The model of rows that name none.")
 ]
 

@@ -51,7 +51,7 @@ def replay(
         str | None,
         typer.Option(metavar="DURATION", help="The time between samples in the chart or backfill."),
     ] = None,
-    model: inputs.Model = None,
+    model: inputs.ModelOption = None,
 ) -> None:
     """Run a config's alerts over historical files. Nobody is notified."""
     import msgspec

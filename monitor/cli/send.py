@@ -18,7 +18,7 @@ def send(
     files: inputs.Files,
     options: ReadOptions,
     url: Url = DEFAULT_URL,
-    model: inputs.Model = None,
+    model: inputs.ModelOption = None,
     token_file: TokenFile = None,
     ca_file: CaFile = None,
     retry_for: Annotated[

@@ -20,7 +20,7 @@ from monitor.storage.codec import decode, encode
 from monitor.storage.directory import DATABASE, FORMAT_FILE, Directory
 from monitor.storage.owner import keeping_owner
 from monitor.storage.rocks import Database
-from monitor.storage.salvage import Readable, Salvage, salvage
+from monitor.storage.salvage import DamagedFamily, Salvage, salvage
 
 Items = Iterator[tuple[bytes, bytes]]
 _BATCH = 20_000
@@ -95,7 +95,7 @@ class _Plan:
         elif found.ids.gaps:
             self.losses.append(f"The ids in {len(found.ids.gaps)} damaged range(s): {_UNMATCHED}")
 
-    def _without_gaps(self, metadata: Readable) -> None:
+    def _without_gaps(self, metadata: DamagedFamily) -> None:
         own = (keys.MODEL, keys.VOCABULARY)
         stored = {key: value for key, value in metadata if key.startswith(own)}
         models = [key[1:].decode() for key in stored if key.startswith(keys.MODEL)]

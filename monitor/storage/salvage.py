@@ -16,7 +16,7 @@ from monitor.storage.integrity import as_corruption, read_only
 _END = b"\xff\xff\xff"  # past every key
 
 
-class Readable:
+class DamagedFamily:
     """A column family, with the ranges of keys that cannot be read."""
 
     def __init__(self, family: rocksdict.Rdict) -> None:
@@ -75,8 +75,8 @@ class Salvage:
     """The latest state of a damaged database that has no commit missing in its middle."""
 
     commit: Commit
-    metadata: Readable
-    ids: Readable | None
+    metadata: DamagedFamily
+    ids: DamagedFamily | None
     """None if they are not known to be of the same commit."""
 
 
@@ -120,7 +120,7 @@ def salvage(database: Path, scratch: Path, stack: ExitStack) -> Salvage | None:
     if not found:
         return None
     commit, in_step, metadata, ids = max(found, key=lambda each: (each[0].number, each[1]))
-    return Salvage(commit, Readable(metadata), Readable(ids) if in_step else None)
+    return Salvage(commit, DamagedFamily(metadata), DamagedFamily(ids) if in_step else None)
 
 
 def _commit(family: rocksdict.Rdict) -> Commit | None:

@@ -9,7 +9,7 @@ from monitor.metrics.warnings.scope import Scope
 
 # Under one threshold, every flagged row outscores every other. Thresholds that differ between
 # rows spoil a little of that order.
-_IN_ORDER, _REVERSED, _FEWEST_REVERSED = 0.95, 0.1, 10
+_IN_ORDER, _REVERSED, _MIN_REVERSED = 0.95, 0.1, 10
 
 
 def score_looks_like_confidence(scope: Scope) -> str | None:
@@ -41,7 +41,7 @@ def score_looks_like_confidence(scope: Scope) -> str | None:
             f"score high too, but `score` is read as the probability of {positive}. If it is the "
             "predicted class's, set `score_is: confidence` (--score-is confidence)."
         )
-    if in_order < _REVERSED and min(flagged.sum(), others.sum()) >= _FEWEST_REVERSED:
+    if in_order < _REVERSED and min(flagged.sum(), others.sum()) >= _MIN_REVERSED:
         return (
             f"Scores are lowest where {positive} is predicted, but `score` is read as its "
             "probability. If it is another class's, name that one as `positive` (--positive)."

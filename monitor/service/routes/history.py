@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from monitor.analysis.explanation import Finding
+from monitor.analysis.explanation import FindingKind
 from monitor.config.types import Span
 from monitor.metrics.goals import Goals
 from monitor.queries import examples, explain, reports, series
@@ -37,7 +37,7 @@ _EXPLANATION = answer(
     **_CHANGE,
     onset=datetime | None,
     summary=str,
-    finding=Finding,
+    finding=FindingKind,
     slices=List[_SLICE],
     confusions=(list[dict[str, Any]], []),
 )
