@@ -13,7 +13,6 @@ from monitor.counts.windows import Contents
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.warnings import warnings_of
 from monitor.metrics.warnings.scope import Scope
-from monitor.metrics.window_stats import Classes
 from monitor.queries.ranges import Range
 
 _WIDTHS = (DAY, 4 * HOUR, HOUR, 10 * MINUTE, MINUTE)
@@ -43,7 +42,7 @@ def counts_of(baseline: Range, candidate: Range, scores: bool, by_slice: bool) -
     edges = sorted(_edges(baseline, finest) | _edges(candidate, finest))
     likes = [span.model.stats_of(Contents(()), span.version) for span in spans]
     codes = likes[0].classes.by_name | likes[1].classes.by_name
-    classes = Classes(tuple(codes), tuple(codes.values()), likes[0].classes.positive)
+    classes = replace(likes[0].classes, names=tuple(codes), codes=tuple(codes.values()))
     first, second = (
         VersionCounts(
             span.version,

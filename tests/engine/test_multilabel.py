@@ -419,3 +419,28 @@ def test_replay_explain_and_compare_find_a_fall(run, tmp_path):
         run("replay", "events", "--config=c.yaml", "--fail-on-alert", "--field=prediction=old")[0]
         == 0
     )
+
+
+def test_versions_are_compared_from_history():
+    rule = {"name": "Canary", "metric": "micro_f1", "window": "total", "worse_than": "old"}
+    settings = config({"alerts": [rule]}, windows={"total": {"lifetime": True}})
+    monitor, chance = Monitor(settings, clock=lambda: START), random.Random(0)
+    actual = [some(chance) for _ in range(1500)]
+    predicted = {
+        version: [[c for c in CLASSES if (c in own) == (chance.random() < right)] for own in actual]
+        for version, right in (("old", 0.9), ("new", 0.7))
+    }
+    for version, own in predicted.items():
+        times = {"timestamp": START - 10 * np.arange(1500.0), "version": [version] * 1500}
+        monitor.observe_many({"actual": actual, "prediction": own} | times)
+    for metric, oracle in {
+        "accuracy": metrics.accuracy_score,
+        "hamming_loss": metrics.hamming_loss,
+        "micro_f1": partial(metrics.f1_score, average="micro"),
+    }.items():
+        found = monitor.compare(metric=metric, baseline="old", candidate="new")
+        true = indicators(actual, CLASSES)
+        expected = [oracle(true, indicators(own, CLASSES)) for own in predicted.values()]
+        assert [found["baseline"], found["candidate"]] == pytest.approx(expected)
+        assert found["verdict"] == "worse"
+    assert [alert["state"] for alert in monitor.alerts()] == ["firing"]
