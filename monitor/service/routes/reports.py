@@ -68,7 +68,10 @@ REPORT = answer(
     warnings=List[record("Warning", code=str, message=str)],
     classes=list[str],
     **dict.fromkeys(("positive", "threshold_class"), str | None),
-    matrix=(list[list[int]], Field(description="Rows are actual, columns predicted.")),
+    matrix=(
+        list[list[int]] | None,
+        Field(description="Rows are actual, columns predicted. Null for a multilabel model."),
+    ),
     adjusted_by=(list[str], Field(description="Any of `weight`, `sampling` and `delay`.")),
     adjusted_matrix=(
         list[list[float | None]] | None,
