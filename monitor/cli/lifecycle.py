@@ -8,9 +8,8 @@ from urllib.parse import quote
 
 import typer
 
-from monitor.cli.options import DEFAULT_URL, CaFile, DryRun, Url
-from monitor.cli.read_options import ReadOptions, option
-from monitor.cli.send import read_token
+from monitor.cli.options import DEFAULT_URL, CaFile, DryRun, Url, option, read_token
+from monitor.cli.read_options import ReadOptions
 
 _TIMEOUT = 3600.0  # `forget` answers once the database's files have been rewritten
 Model = Annotated[str | None, option("NAME", "The model, if the monitor has several.", "--model")]
