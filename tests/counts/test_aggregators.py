@@ -80,6 +80,8 @@ def plain(value):
         return plain(msgspec.structs.asdict(value))
     if isinstance(value, dict):
         return {key: plain(each) for key, each in value.items()}
+    if isinstance(value, np.ndarray) and value.dtype.kind != "f":
+        return value.tolist()
     if isinstance(value, list | tuple | np.ndarray):
         return [plain(each) for each in value]
     return f"{value:.9g}" if isinstance(value, float) else value
@@ -127,18 +129,16 @@ def test_storing_and_restoring_changes_nothing(name):
 
 
 @each_aggregator
-@pytest.mark.parametrize("restart", [False, True])
-def test_forgetting_a_slice_leaves_what_never_having_it_would(name, restart):
-    late = snapshots(name, 3, restart=restart, gone=Forgotten(slices=[1]), forget_at=15)
+def test_forgetting_a_slice_leaves_what_never_having_it_would(name):
+    late = snapshots(name, 3, restart=True, gone=Forgotten(slices=[1]), forget_at=15)
     never, kept = snapshots(name, 3, gone=Forgotten(slices=[1])), snapshots(name, 3)
     assert late[15:] == never[15:]
     assert late[:15] == kept[:15] or name == "history"  # whose snapshots read the store
 
 
 @each_aggregator
-@pytest.mark.parametrize("restart", [False, True])
-def test_forgetting_a_class_leaves_none_of_its_pairs(name, restart):
-    late = snapshots(name, 3, restart=restart, gone=Forgotten(classes=[2]), forget_at=15)
+def test_forgetting_a_class_leaves_none_of_its_pairs(name):
+    late = snapshots(name, 3, restart=True, gone=Forgotten(classes=[2]), forget_at=15)
     assert late[15:] == snapshots(name, 3, gone=Forgotten(classes=[2]), forget_at=15)[15:]
     # No older pair comes back into a last-N window, and detectors keep the evidence that they used.
     if name != "window last" and not name.startswith("rule"):

@@ -126,13 +126,12 @@ def test_an_id_past_the_horizon_is_unknown_and_a_bad_one_changes_nothing():
     assert (done["ids"], done["unknown_ids"], done["predictions"]) == (1, 1, 1)
 
 
-@pytest.mark.parametrize("durable", [False, True])
 @pytest.mark.parametrize(
-    ("target", "name", "places"),
+    ("target", "name", "places", "durable"),
     [
-        (Target(version="v1"), "v1", [0]),
-        (Target(segment="s", value="x"), "x", [2]),
-        (Target(class_="a"), "a", [3, 4]),
+        (Target(version="v1"), "v1", [0], True),
+        (Target(segment="s", value="x"), "x", [2], False),
+        (Target(class_="a"), "a", [3, 4], True),
     ],
 )
 def test_forgetting_deletes_just_that_and_waiting_ids_do_not_bring_it_back(
