@@ -190,7 +190,7 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
     """Judge each slice and class of one version."""
     results = model.versions[version].aggregates[rule_key(rule.name)]
     each = rule.each_class(model.config)
-    codes = dict(zip(model.classes.names, model.classes.codes, strict=True)) if each else {}
+    codes = model.classes.by_name if each else {}
     empty = RuleResult({}, slack=_ANY_NUMBER)
     if rule.falls_below:
         empty = _result(Detector(rule), model.config)
