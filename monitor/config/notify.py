@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from monitor.config.labels import checked_label
-from monitor.config.types import Misplaced, Name, Secret, Section, Text
+from monitor.config.types import Misplaced, Name, Secret, Section, Text, or_secret
 from monitor.errors import ConfigError
 
 _NOT_A_URL = "expected a URL that begins with http:// or https://, with no spaces"
@@ -26,9 +26,8 @@ def _is_url(value: Any) -> bool:
         return False
 
 
+@or_secret
 def _url_or_secret(value: Any) -> Any:
-    if isinstance(value, dict | Secret):
-        return Secret.model_validate(value)
     if not _is_url(value):
         raise ValueError(f"{_NOT_A_URL}, or {{env: NAME}}, or {{file: PATH}}")
     return value
@@ -49,9 +48,8 @@ def checked_external_url(value: str) -> str:
     return value.rstrip("/")
 
 
+@or_secret
 def _text_or_secret(value: Any) -> Any:
-    if isinstance(value, dict | Secret):
-        return Secret.model_validate(value)
     if not isinstance(value, str):
         raise ValueError("expected text, or {env: NAME}, or {file: PATH}")
     return value

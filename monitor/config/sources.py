@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from monitor.config.types import Duration, Misplaced, Name, Secret, Section, Span, Text
+from monitor.config.types import Duration, Misplaced, Name, Secret, Section, Span, Text, or_secret
 from monitor.errors import quoted
 
 _SETS_ITSELF = "evalmon sets this itself, to count each record once: remove it"
@@ -108,9 +108,8 @@ class KafkaConfig(Section):
         return f"{self.group}-by-id"
 
 
+@or_secret
 def _url(value: Any) -> Any:
-    if isinstance(value, dict | Secret):
-        return Secret.model_validate(value)
     if not isinstance(value, str) or _HAS_PASSWORD.search(value):
         raise ValueError(_KEEP_OUT)
     return value

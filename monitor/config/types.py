@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -167,3 +168,8 @@ class Secret(Section):
         if not value.strip():
             raise ConfigError(f"{source} is empty or not set")
         return value.strip()
+
+
+def or_secret(check: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A validator that takes a `Secret`, and leaves any other value to `check`."""
+    return lambda v: Secret.model_validate(v) if isinstance(v, dict | Secret) else check(v)
