@@ -7,7 +7,7 @@ log = logging.getLogger("evalmon")
 MAX_STEP = 60.0
 """The system's clock is read far more often than this, so a longer step is a jump."""
 _MIN_WAIT, _MAX_WAIT = 3600.0, 86400.0
-Doubt = tuple[float, float]
+UnconfirmedJump = tuple[float, float]
 """The size of a jump that is not yet believed, and the steady time at which it will be."""
 
 
@@ -23,10 +23,10 @@ class Clock:
 
     def __init__(self, now: float = -math.inf) -> None:
         self.now = self.steady = self.confirmed = self.latest = now
-        self.doubt: Doubt | None = None
+        self.doubt: UnconfirmedJump | None = None
         self.jumps = 0
 
-    def resume(self, steady: float, doubt: Doubt | None, now: float) -> None:
+    def resume(self, steady: float, doubt: UnconfirmedJump | None, now: float) -> None:
         """Go on from the time that was stored."""
         self.move(max(steady, now))
 
@@ -45,7 +45,7 @@ class SystemClock(Clock):
 
     __slots__ = ()
 
-    def resume(self, steady: float, doubt: Doubt | None, now: float) -> None:
+    def resume(self, steady: float, doubt: UnconfirmedJump | None, now: float) -> None:
         if math.isfinite(self.now):
             self.move(now)
             return

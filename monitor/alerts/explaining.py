@@ -41,7 +41,7 @@ def explainable(rule: AlertConfig, model: ModelSnapshot) -> bool:
 
 
 @dataclass(frozen=True)
-class Question:
+class ExplanationRequest:
     """A firing alert, with all that it takes to explain it."""
 
     rule: AlertConfig

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from monitor.alerts import finding, intake, sequential, threshold
-from monitor.alerts.explaining import Question, explainable
+from monitor.alerts.explaining import ExplanationRequest, explainable
 from monitor.alerts.finding import Finding
 from monitor.alerts.incidents import Incident, Incidents
 from monitor.alerts.intake import RowCounts
@@ -53,7 +53,7 @@ class Alerts:
             for key, memory in self._load(prefix, kind).items()
         }
         self.incidents = Incidents(store)
-        self.questions: dict[int, Question] = {}
+        self.questions: dict[int, ExplanationRequest] = {}
         """The incidents that are due an explanation. Answer each at leisure, and `record` that."""
         self._listening_since: float | None = None
         self.results: dict[bytes, tuple[AlertConfig, RuleResult]] = {}
@@ -169,7 +169,7 @@ class Alerts:
             last = incidents.all[serial := incidents.open[key]].explained_at
             due = last is None or now - last >= max(last - status.since, _FIRST_REFRESH)
             if due and result.value is not None and explainable(rule, model):
-                self.questions.setdefault(serial, Question(rule, result, model))
+                self.questions.setdefault(serial, ExplanationRequest(rule, result, model))
 
     def record(self, serial: int, answer: tuple[Finding, Mapping[str, str]] | None) -> None:
         """Take the answer to one of `questions`. With none, the earlier words stand."""

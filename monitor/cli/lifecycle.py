@@ -12,7 +12,9 @@ from monitor.cli.options import DEFAULT_URL, CaFile, DryRun, Url, option, read_t
 from monitor.cli.read_options import ReadOptions
 
 _TIMEOUT = 3600.0  # `forget` answers once the database's files have been rewritten
-Model = Annotated[str | None, option("NAME", "The model, if the monitor has several.", "--model")]
+ModelOption = Annotated[
+    str | None, option("NAME", "The model, if the monitor has several.", "--model")
+]
 AdminTokenFile = Annotated[
     Path | None,
     option(
@@ -23,7 +25,7 @@ AdminTokenFile = Annotated[
 
 def retire(
     version: Annotated[str, option("V", "The version.", "--version")],
-    model: Model = None,
+    model: ModelOption = None,
     url: Url = DEFAULT_URL,
     token_file: AdminTokenFile = None,
     ca_file: CaFile = None,
@@ -38,7 +40,7 @@ def retract(
         Path,
         typer.Argument(metavar="FILE", help="Ids, one a line, or a file of events. - is stdin."),
     ],
-    model: Model = None,
+    model: ModelOption = None,
     field: Annotated[list[str] | None, option("id=COLUMN", "The column that has the ids.")] = None,
     encoding: Annotated[str, option("NAME", "The encoding of a text file (utf-8).")] = "utf-8",
     url: Url = DEFAULT_URL,
@@ -63,7 +65,7 @@ def forget(
     ] = False,
     class_: Annotated[str | None, option("C", "Forget this class.", "--class")] = None,
     all_: Annotated[bool, typer.Option("--all", help="Forget all that the model has.")] = False,
-    model: Model = None,
+    model: ModelOption = None,
     url: Url = DEFAULT_URL,
     token_file: AdminTokenFile = None,
     ca_file: CaFile = None,

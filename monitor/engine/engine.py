@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from monitor.alerts.manager import Alerts, Transition
 from monitor.alerts.sequential import SequentialRule
-from monitor.clock import MAX_STEP, Clock, Doubt
+from monitor.clock import MAX_STEP, Clock, UnconfirmedJump
 from monitor.config.schema import Config
 from monitor.counts.changes import Changes
 from monitor.engine.model import Model, add_to
@@ -31,7 +31,7 @@ _NO_TIMESTAMP = RowError("no_timestamp", "a backfilled row needs a timestamp")
 class _Record(Struct, array_like=True):
     steady: float
     unrouted: dict[str, int] = {}
-    doubt: Doubt | None = None
+    doubt: UnconfirmedJump | None = None
 
 
 class Engine:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 
-from monitor.alerts.explaining import Question
+from monitor.alerts.explaining import ExplanationRequest
 from monitor.alerts.finding import Finding
 from monitor.engine.durable import DurableEngine
 from monitor.errors import StorageError
@@ -58,14 +58,14 @@ class Explainer:
         finally:
             self._wake = lambda: None
 
-    def _next(self, state: DurableEngine) -> tuple[int, Question] | None:
+    def _next(self, state: DurableEngine) -> tuple[int, ExplanationRequest] | None:
         questions = state.engine.alerts.questions.items()
         return min(questions, key=lambda job: job[0] not in self._awaited, default=None)
 
     def _record(
         self,
         serial: int,
-        question: Question,
+        question: ExplanationRequest,
         answer: tuple[Finding, Mapping[str, str]] | None,
         state: DurableEngine,
     ) -> None:

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from monitor.clock import MAX_STEP, Doubt, SystemClock
+from monitor.clock import MAX_STEP, SystemClock, UnconfirmedJump
 from monitor.config.schema import Limits
 from monitor.engine.encode import encode_batch
 from monitor.engine.joining import Joined, join
@@ -43,7 +43,7 @@ class _ShardState(Struct, array_like=True):
     sequence: int = 0
     published: Position | None = None
     steady: float | None = None
-    doubt: Doubt | None = None
+    doubt: UnconfirmedJump | None = None
 
     def moved(self, now: float) -> SystemClock:
         """The clock after a record's time, which makes it a pure function of the log."""

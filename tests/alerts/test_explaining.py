@@ -9,7 +9,7 @@ import pytest
 
 from monitor import Monitor
 from monitor.alerts import incidents
-from monitor.alerts.explaining import Question
+from monitor.alerts.explaining import ExplanationRequest
 from monitor.events.table import Records
 from monitor.events.values import iso
 from monitor.notify import sender
@@ -95,10 +95,12 @@ def test_incidents_outlive_a_restart_and_only_ended_ones_are_dropped(tmp_path, m
 
 @pytest.mark.parametrize("slow", [False, True])
 def test_neither_the_page_nor_ingest_waits_for_a_slow_explanation(tmp_path, monkeypatch, slow):
-    bodies, may_answer, answer = asyncio.Queue(), threading.Event(), Question.answer
+    bodies, may_answer, answer = asyncio.Queue(), threading.Event(), ExplanationRequest.answer
     monkeypatch.setattr(sender, "post", lambda _, body: bodies.put(body))
     monkeypatch.setattr(explainer, "MAX_WAIT", 0.05 if slow else 60)
-    monkeypatch.setattr(Question, "answer", lambda own: may_answer.wait(30) and answer(own))
+    monkeypatch.setattr(
+        ExplanationRequest, "answer", lambda own: may_answer.wait(30) and answer(own)
+    )
     top = {
         "notify": [{"webhook": "http://127.0.0.1:1/"}],
         "external_url": "https://monitor.example",
