@@ -21,10 +21,21 @@ Focus = str | None
 
 
 def measure_of(name: str, focus: Focus, classes: Classes) -> Measure:
-    """A metric of the focus's class. With no focus, its macro average if it has one."""
+    """A metric of the focus's class. With no focus, its macro average if it has one.
+
+    For the positive class, a metric of the whole model comes first, as it does in a rule.
+    """
     one_of(name, {metric.key for metric in CATALOG}, "metric")
     named = [metric for metric in CATALOG if metric.key in (name, f"macro_{name}")]
-    metric = max(named, key=lambda m: (m.per_class == (focus is not None), m.average is not None))
+    averages = [metric for metric in named if metric.average]
+    per_class = [metric for metric in named if metric.per_class]
+    whole = [metric for metric in named if not (metric.average or metric.per_class)]
+    if focus is None:
+        metric, *_ = averages + whole + per_class
+    elif focus == classes.positive:
+        metric, *_ = whole + per_class + averages
+    else:
+        metric, *_ = per_class + whole + averages
     return Measure.for_class(metric, classes, focus)
 
 

@@ -8,7 +8,7 @@ from monitor.views.standalone import Heading, head, standalone, static
 
 _SCRIPTS = (
     *("elements", "formats", "charts", "alerts", "picker", "empty", "headline", "findings"),
-    *("slices", "confusion", "classes", "scores", "coverage", "app"),
+    *("slices", "confusion", "examples", "classes", "scores", "coverage", "app"),
 )
 
 

@@ -179,7 +179,7 @@ def test_the_slider_and_the_goals_show_the_matrix_that_would_result(page, servic
 
 
 def test_hostile_names_stay_text(page, service):
-    visit(page, service, "model=markup")
+    visit(page, service, "model=markup&metric=macro_recall")
     assert page.locator("#matrix tbody .name").all_text_contents() == MARKUP
     assert page.text_content("#version") == HOSTILE[2]
     assert "<b>x</b> 0.01" in page.text_content("#recall")

@@ -38,7 +38,7 @@ def test_limits_are_those_of_the_rules_on_what_is_drawn():
         {"name": "Macro", "metric": "f1", "window": "w", "average": "macro", "below": 0.3},
         {"name": "Negative", "metric": "recall", "window": "w", "class": "no", "above": 0.99},
         {"name": "Elsewhere", "metric": "recall", "window": "other", "below": 0.1},
-        {"name": "Other", "metric": "mcc", "window": "w", "below": 0.2},
+        {"name": "Other", "metric": "accuracy", "window": "w", "below": 0.2},
         {"name": "Silent", "no_predictions_for": "1h"},
     ]
     engine = engine_of(alerts=rules)
@@ -50,13 +50,13 @@ def test_limits_are_those_of_the_rules_on_what_is_drawn():
         found = ((m, re.findall('class="level.*?<b>(.*?)<', own["chart"])) for m, own in figures)
         return {metric: labels for metric, labels in found if labels}
 
-    found = levels(metric="mcc")
+    found = levels(metric="accuracy")
     assert re.fullmatch(r"Learned: evidence gathers under 0\.7\d*", found["recall"].pop())
     assert found == {
         "recall": ["Low 0.0004"],
         "f1": ["Each, each s 0.4"],
         "precision": ["Falling: evidence gathers under 0.8"],
-        "mcc": ["Other 0.2"],
+        "accuracy": ["Other 0.2"],
     }
     assert levels(metric="macro_f1") == {"f1": ["Macro 0.3"]}
     assert levels(**{"class": "no"}) == {"recall": ["Negative 0.99"]}
@@ -88,3 +88,34 @@ def test_a_long_silence_is_told_in_days():
     for day in range(1, 33):
         engine.evaluate(START + day * 86400)
     assert data_of(engine)["alerts"]["shown"][0]["condition"] == "no predictions for 30 days"
+
+
+def test_the_verdict_is_of_the_window_that_the_figures_are_of():
+    engine = engine_of({"windows": {"w": {"duration": "1d"}}})
+    for hour in range(24 * 5):
+        # The new version was better until a day ago.
+        hits = {"old": 70 + hour % 3, "new": (90 if hour < 24 * 4 - 1 else 40) + hour % 5}
+        rows = [(HIT if n < hits[v] else MISS) | {"version": v} for v in hits for n in range(100)]
+        engine.apply(Records(rows), START + 3600 * hour)
+
+    def findings(**query):
+        query |= {"version": "new"}
+        return LivePage.from_query(engine.snapshot(engine.now), [], "m", query).findings()
+
+    assert findings()["comparisons"][0]["verdict"] == "worse"
+    assert findings()["explanation"]["finding"] == "everywhere"
+    assert findings(to="2d")["comparisons"][0]["verdict"] == "better"
+
+
+def test_a_multilabel_model_has_figures_charts_and_an_example_that_fits():
+    engine = engine_of({"multilabel": True, "positive": None, "classes": ["a", "b"]})
+    sample = data_of(engine)["sample_event"]
+    rows = [sample | {"s": "x"}, {"prediction": ["b"], "actual": ["a", "b"], "s": "y"}]
+    assert engine.apply(Records(rows), START).clean
+    for query in ({}, {"from": ""}):
+        recall = figures_of(engine, **query, **{"class": "a"})["recall"]
+        assert [(row["name"], row["value"]) for row in recall["segments"]["rows"]] == [
+            ("y", 0),
+            ("x", 1),
+        ]
+        assert (recall["value"], "0.500" in recall["chart"]) == (0.5, True)

@@ -28,14 +28,19 @@ function drawAlerts(view) {
 
 function unroutedText({ unrouted, models }) {
   const reason = ([why, rows]) => {
-    const fault = why === "unknown_model" ? `named no known model (${models.join(", ")})` : `failed as ${words(why)}`;
+    const fault =
+      why === "unknown_model"
+        ? `named no known model (${models.join(", ")})`
+        : `failed as ${words(why)}`;
     return `${counted(rows, "row")} ${fault}, and counted nowhere.`;
   };
   return sentences(Object.entries(unrouted).map(reason));
 }
 
 function sliceText({ segment, value, ...rest }) {
-  const parts = Object.entries(rest).filter(([, text]) => text).map((pair) => pair.join(" "));
+  const parts = Object.entries(rest)
+    .filter(([, text]) => text)
+    .map((pair) => pair.join(" "));
   return value ? [...parts, `${segment} = ${value}`] : parts;
 }
 
@@ -45,7 +50,8 @@ const choiceOf = ({ url }) => Object.fromEntries(new URL(url, location.href).sea
 function alertRow(alert, now) {
   const { value } = alert;
   const reason = alert.state === "no_data" ? alert.description : alert.explanation;
-  const level = () => (alert.in_seconds ? duration(value) : value >= 100 ? count(value) : significant(value, 3));
+  const level = () =>
+    alert.in_seconds ? duration(value) : value >= 100 ? count(value) : significant(value, 3);
   const row = make(
     `div.alert.${alert.state}`,
     make(
@@ -54,9 +60,13 @@ function alertRow(alert, now) {
       make("b", alert.name),
       " ",
       make("span", alert.condition, value !== null && [": now ", make("b", level())]),
-      note([...sliceText(alert.slice), `for ${duration(now - secondsOf(alert.since))}`].join(" · ")),
+      note(
+        [...sliceText(alert.slice), `for ${duration(now - secondsOf(alert.since))}`].join(" · "),
+      ),
     ),
-    button("link", "Show", () => show({ ...(alert.metric && { metric: alert.metric }), ...choiceOf(alert) })),
+    button("link", "Show", () =>
+      show({ ...(alert.metric && { metric: alert.metric }), ...choiceOf(alert) }),
+    ),
     reason && make("p.words", reason),
     Object.values(alert.annotations).map((text) => make("p.note.words", withLinks(text))),
   );
@@ -64,9 +74,13 @@ function alertRow(alert, now) {
 }
 
 function drawIncidents({ incidents, time }) {
-  const latest = incidents.length > 0 && `, the last ${duration(time - secondsOf(incidents[0].end))} ago`;
+  const latest =
+    incidents.length > 0 && `, the last ${duration(time - secondsOf(incidents[0].end))} ago`;
   const noun = `past incident${incidents.length === 1 ? "" : "s"} of this model${latest}`;
-  fill("incidents", folded("incidents", incidents, 0, (some) => some.map(incidentRow), noun));
+  fill(
+    "incidents",
+    folded("incidents", incidents, 0, (some) => some.map(incidentRow), noun),
+  );
 }
 
 function incidentRow(incident) {
@@ -75,7 +89,13 @@ function incidentRow(incident) {
   const when = `from ${instant(incident.start)} UTC, for ${duration(end - start)}`;
   const row = make(
     "div.alert.past",
-    make("div.what", make("span.state", "resolved"), make("b", incident.alert), " ", note([...sliceText(incident.slice), when].join(" · "))),
+    make(
+      "div.what",
+      make("span.state", "resolved"),
+      make("b", incident.alert),
+      " ",
+      note([...sliceText(incident.slice), when].join(" · ")),
+    ),
     button("link", "Show", () => show({ ...range, ...choiceOf(incident) })),
     make("p.words", incident.explanation),
   );
@@ -85,5 +105,7 @@ function incidentRow(incident) {
 // Web addresses, such as a runbook's, become links. Nothing else does.
 function withLinks(text) {
   const link = (href) => having(make("a", href), { href, target: "_blank", rel: "noreferrer" });
-  return text.split(/(https?:\/\/[^\s<>"]*[^\s<>".,;:)])/).map((part, index) => (index % 2 ? link(part) : part));
+  return text
+    .split(/(https?:\/\/[^\s<>"]*[^\s<>".,;:)])/)
+    .map((part, index) => (index % 2 ? link(part) : part));
 }

@@ -19,7 +19,8 @@ function shape(tag, attributes, ...children) {
 const place = ([x, y]) => `${Math.round(SIDE * x)} ${Math.round(SIDE * (1 - y))}`;
 const defined = (points) => points.filter((point) => !point.includes(null));
 const path = (kind, d, tip) => shape("path", { class: kind, d }, tip && shape("title", {}, tip));
-const dot = (kind, point, tip) => defined([point]).map((at) => path(`dots ${kind}`, `M${place(at)}h0`, tip));
+const dot = (kind, point, tip) =>
+  defined([point]).map((at) => path(`dots ${kind}`, `M${place(at)}h0`, tip));
 
 function line(kind, points, tip) {
   const course = defined(points).map((point, index) => (index ? "L" : "M") + place(point));
@@ -44,9 +45,15 @@ function unitChart(xTitle, yTitle, paths, legend = []) {
 function drawHeatMap(canvas, values) {
   const most = [0, 0];
   const eachCell = (act) =>
-    values.forEach((cells, row) => cells.forEach((value, column) => value && act(value, row, column)));
-  eachCell((value, row, column) => (most[+(row === column)] = Math.max(most[+(row === column)], value)));
-  const tones = ["--wrong", "--main"].map((name) => getComputedStyle(canvas).getPropertyValue(name));
+    values.forEach((cells, row) =>
+      cells.forEach((value, column) => value && act(value, row, column)),
+    );
+  eachCell(
+    (value, row, column) => (most[+(row === column)] = Math.max(most[+(row === column)], value)),
+  );
+  const tones = ["--wrong", "--main"].map((name) =>
+    getComputedStyle(canvas).getPropertyValue(name),
+  );
   canvas.width = canvas.height = values.length;
   const pen = canvas.getContext("2d");
   eachCell((value, row, column) => {

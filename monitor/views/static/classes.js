@@ -4,10 +4,22 @@ function drawClasses(view, focus) {
   const { report } = view;
   const rows = report.classes.map((name) => ({ ...report.per_class[name], name }));
   const choices = new Set(classChoices(view));
-  drawSwitch("order", rows.length > 2 ? [["worst", "Lowest F1 first"], ["given", "In order"]] : []);
+  drawSwitch(
+    "order",
+    rows.length > 2
+      ? [
+          ["worst", "Lowest F1 first"],
+          ["given", "In order"],
+        ]
+      : [],
+  );
   const plain = (key) => (row) => figure(row[key]);
-  const withInterval = (key) => (row) => [figure(row[key]), make("small.wide.ends", interval(row[`${key}_interval`]))];
-  const link = ({ name }) => (choices.has(name) ? button("link", named(name), () => choose({ class: name })) : named(name));
+  const withInterval = (key) => (row) => [
+    figure(row[key]),
+    make("small.wide.ends", interval(row[`${key}_interval`])),
+  ];
+  const link = ({ name }) =>
+    choices.has(name) ? button("link", named(name), () => choose({ class: name })) : named(name);
   const columns = [
     ["Class", link, "text"],
     ...Object.entries(HEADLINE).map(([key, heading]) => [heading, withInterval(key)]),
@@ -18,11 +30,18 @@ function drawClasses(view, focus) {
     report.coverage < 1 && ["Coverage", plain("coverage"), "wide"],
   ];
   // What is undefined is not zero, so it goes last.
-  if (settings.order === "worst" && rows.length > 2) rows.sort((a, b) => (a.f1 ?? 2) - (b.f1 ?? 2) || b.support - a.support);
+  if (settings.order === "worst" && rows.length > 2)
+    rows.sort((a, b) => (a.f1 ?? 2) - (b.f1 ?? 2) || b.support - a.support);
   const averages = Object.entries({ macro: "Macro", weighted: "Weighted" }).map(([kind, name]) => {
-    const figures = Object.entries(HEADLINE).map(([key, text]) => `${text} ${figure(report[kind][key])}`);
+    const figures = Object.entries(HEADLINE).map(
+      ([key, text]) => `${text} ${figure(report[kind][key])}`,
+    );
     return `${name} average: ${figures.join(", ")}.`;
   });
   const isChosen = (row) => row.name === focus.class;
-  fill("classes", folded("classes", rows, MOST_LABELLED, (some) => list(columns, some, isChosen)), note(sentences(averages)));
+  fill(
+    "classes",
+    folded("classes", rows, MOST_LABELLED, (some) => list(columns, some, isChosen)),
+    note(sentences(averages)),
+  );
 }

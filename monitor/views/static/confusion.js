@@ -1,4 +1,4 @@
-// The matrix, the most frequent confusions, and the cases behind a cell.
+// The matrix, and the most frequent confusions.
 
 // Past this many classes, cells are too small to hold their numbers.
 const MOST_LABELLED = 12;
@@ -17,14 +17,23 @@ function matrixTable(names, cell) {
   const heading = (name, scope) => having(make("th", named(name)), { scope });
   const side = having(make("th.axis", make("span", "Actual")), { rowSpan: names.length });
   const rows = names.map((name, row) =>
-    make("tr", !row && side, heading(name, "row"), names.map((_, column) => shaded(row, column))),
+    make(
+      "tr",
+      !row && side,
+      heading(name, "row"),
+      names.map((_, column) => shaded(row, column)),
+    ),
   );
   const table = make(
     names.length > 4 ? "table.matrix.dense" : "table.matrix",
     make(
       "thead",
       make("tr", corner(), having(make("th.axis", "Predicted"), { colSpan: names.length })),
-      make("tr", corner(), names.map((name) => heading(name, "col"))),
+      make(
+        "tr",
+        corner(),
+        names.map((name) => heading(name, "col")),
+      ),
     ),
     make("tbody", rows),
   );
@@ -38,18 +47,6 @@ function percent(value, columns) {
   const [digits, sign] = columns > 4 ? [0, ""] : [1, "%"];
   return rounded(100 * value, digits, 100) + sign;
 }
-
-function openCell(actual, predicted) {
-  if (actual === predicted) return;
-  choose({ actual, predicted });
-  byId("examples").hidden = false;
-  byId("examples").scrollIntoView({ block: "nearest" });
-}
-
-const cellButton = (kind, label, actual, predicted) =>
-  having(button(kind, label, () => openCell(actual, predicted)), {
-    ariaExpanded: String(actual === choice.actual && predicted === choice.predicted),
-  });
 
 function confusionsOf({ matrix }) {
   const found = [];
@@ -75,8 +72,19 @@ function drawConfusion(view, focus) {
   const confusions = confusionsOf(report);
   const many = classes.length > MOST_LABELLED;
   const whole = many && settings.extent === "all";
-  drawSwitch("scale", [["counts", "Counts"], ["row", "By row"]]);
-  drawSwitch("extent", many ? [["worst", "Most confused"], ["all", `All ${count(classes.length)}`]] : []);
+  drawSwitch("scale", [
+    ["counts", "Counts"],
+    ["row", "By row"],
+  ]);
+  drawSwitch(
+    "extent",
+    many
+      ? [
+          ["worst", "Most confused"],
+          ["all", `All ${count(classes.length)}`],
+        ]
+      : [],
+  );
   byId("matrix").hidden = whole;
   byId("heat-map").hidden = !whole;
   let places = classes.map((_, place) => place);
@@ -95,14 +103,24 @@ function drawConfusion(view, focus) {
       const value = (byRow ? shares : matrix)[row][column];
       const text = byRow ? percent(value, places.length) : count(value);
       const wrong = row !== column && matrix[row][column] > 0;
-      return [wrong ? cellButton("cell", text, classes[row], classes[column]) : text, share(value, most) ?? 0];
+      return [
+        wrong ? cellButton("cell", text, classes[row], classes[column]) : text,
+        share(value, most) ?? 0,
+      ];
     };
-    fill("matrix", matrixTable(places.map((place) => classes[place]), cell));
+    fill(
+      "matrix",
+      matrixTable(
+        places.map((place) => classes[place]),
+        cell,
+      ),
+    );
   }
   const notes = [
     many && !whole && `${places.length} of the ${count(classes.length)} classes.`,
     byRow && "Each cell is a percentage of all the pairs of its actual class.",
-    report.adjusted_matrix && (byRow ? "The percentages are adjusted." : "These counts are not adjusted."),
+    report.adjusted_matrix &&
+      (byRow ? "The percentages are adjusted." : "These counts are not adjusted."),
     "Blue is right and orange is wrong. Choose a wrong cell for its cases.",
     whole && "Rows are actual. Each colour has its own scale. Point at a cell for its classes.",
   ];
@@ -127,35 +145,13 @@ function drawConfusions({ classes, matrix, adjusted_matrix: adjusted }, shares, 
 function drawWholeMatrix(classes, values, format) {
   const canvas = byId("heat-map");
   const cellAt = ({ offsetX, offsetY }) =>
-    [offsetY / canvas.clientHeight, offsetX / canvas.clientWidth].map((at) => Math.floor(at * classes.length));
+    [offsetY / canvas.clientHeight, offsetX / canvas.clientWidth].map((at) =>
+      Math.floor(at * classes.length),
+    );
   drawHeatMap(canvas, values);
   canvas.onpointermove = (event) => {
     const [row, column] = cellAt(event);
     canvas.title = `actual ${classes[row]}, predicted ${classes[column]}: ${format(values[row]?.[column])}`;
   };
   canvas.onclick = (event) => openCell(...cellAt(event).map((index) => classes[index]));
-}
-
-function drawExamples({ report, examples }) {
-  const { actual, predicted } = choice;
-  byId("examples").hidden = !report.classes.includes(actual) || !report.classes.includes(predicted);
-  if (byId("examples").hidden) return;
-  const rows = (examples ?? []).filter((row) => row.actual === actual && row.prediction === predicted);
-  const some = (key) => rows.some((row) => row[key] != null);
-  const columns = [
-    some("id") && ["Id", (row) => row.id, "text"],
-    some("file") && ["Row", (row) => `${row.file}, row ${count(row.row)}`, "text"],
-    some("timestamp") && ["Time (UTC)", (row) => row.timestamp && instant(row.timestamp), "text"],
-    some("score") && ["Score", (row) => row.score !== null && significant(row.score, 4)],
-    ["", (row) => [...Object.entries(row.segments).map((pair) => pair.join(" = ")), ...(row.assumed ? ["assumed"] : [])].join(", "), "text"],
-  ];
-  const remedy = SAVED ? ["Give ", code("--show 10"), " to list them."] : ["Set ", code("examples: 50"), " in the model's config to keep them."];
-  const close = button("link", "Close", () => choose({ actual: null, predicted: null }));
-  fill(
-    "examples",
-    make("div.heading", make("h3", `Newest cases of ${actual} taken for ${predicted}`), close),
-    rows.length > 0 && make("div.scroll", folded("examples", rows, 10, (shown) => list(columns, shown))),
-    !examples && note("There are no examples. ", remedy),
-    examples && note(rows.length ? !SAVED && "These are the newest that are kept, whatever the period." : "None is kept."),
-  );
 }

@@ -67,9 +67,16 @@ function drawIntake(activity) {
     ...Object.entries(JOIN_TOTALS).map(([key, text]) => [text, activity[key]]),
     ...rejected.map(([why, rows]) => [make("span.bad", `Rejected: ${words(why)}`), rows]),
   ].filter(([, total]) => total);
-  const columns = [["", ([kind]) => kind, "text"], ["Rows", ([, total]) => count(total)]];
+  const columns = [
+    ["", ([kind]) => kind, "text"],
+    ["Rows", ([, total]) => count(total)],
+  ];
   byId("intake").hidden = !rows.length;
-  fill("intake", make("h3", SAVED ? "All rows of the model" : "All that the model has received"), list(columns, rows));
+  fill(
+    "intake",
+    make("h3", SAVED ? "All rows of the model" : "All that the model has received"),
+    list(columns, rows),
+  );
 }
 
 function drawDelays(steps) {
@@ -84,6 +91,9 @@ function drawDelays(steps) {
     ["", (row) => make("span.bar", stretch("", 0, row.pairs / total))],
     ["Pairs", (row) => count(row.pairs)],
   ];
-  const table = list(columns, rows.filter((row) => row.pairs));
+  const table = list(
+    columns,
+    rows.filter((row) => row.pairs),
+  );
   fill("delays", make("h3", "Time from prediction to outcome"), table);
 }

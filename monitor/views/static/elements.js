@@ -31,7 +31,11 @@ const button = (kind, label, onclick) =>
 const code = (text) => make("code", text);
 const note = (...text) => make("p.note", text);
 const sentences = (...parts) => nodes(parts).join(" ");
-const named = (text) => make("span.name", text.split(/(?<=[_/.])/).map((part) => [part, make("wbr")]));
+const named = (text) =>
+  make(
+    "span.name",
+    text.split(/(?<=[_/.])/).map((part) => [part, make("wbr")]),
+  );
 
 // An element with a key stays the same element when those around it come, go or change places.
 const keyed = (element, ...key) => having(element, { key: JSON.stringify(key) });
@@ -63,11 +67,13 @@ function update(old, fresh) {
     if (old.data !== fresh.data) old.data = fresh.data;
     return old;
   }
-  for (const name of old.getAttributeNames()) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
+  for (const name of old.getAttributeNames())
+    if (!fresh.hasAttribute(name)) old.removeAttribute(name);
   for (const { name, value } of fresh.attributes) {
     if (old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
-  for (const handler of HANDLERS) if (old[handler] !== fresh[handler]) old[handler] = fresh[handler];
+  for (const handler of HANDLERS)
+    if (old[handler] !== fresh[handler]) old[handler] = fresh[handler];
   patch(old, fresh);
   return old;
 }

@@ -26,16 +26,32 @@ function drawExplanation(view, findings) {
   fill(
     "explanation",
     make("p.lead", summary),
-    changed && make("div.grid.two", timeChart(chart), slices.length > 0 && make("div.scroll", folded("changes", slices, 5, table))),
-    note(sentences(
-      view.charted && `This looks at all segments, from ${view.charted.map(instant).join(" to ")} UTC.`,
-      changed && "It says where the change is, not what caused it.",
-    )),
+    changed &&
+      make(
+        "div.grid.two",
+        timeChart(chart),
+        slices.length > 0 && make("div.scroll", folded("changes", slices, 5, table)),
+      ),
+    note(
+      sentences(
+        view.charted &&
+          `This looks at all segments, from ${view.charted.map(instant).join(" to ")} UTC.`,
+        changed && "It says where the change is, not what caused it.",
+      ),
+    ),
   );
 }
 
 function drawVerdicts(findings) {
-  const verdict = ({ problem, summary, verdict, warnings, start, end, baseline_version: baseline }) => {
+  const verdict = ({
+    problem,
+    summary,
+    verdict,
+    warnings,
+    start,
+    end,
+    baseline_version: baseline,
+  }) => {
     if (problem) return note(`No verdict against ${versionName(baseline)}: ${problem}.`);
     return [
       make("p.verdict", make(`b.${VERDICTS[verdict] ?? ""}`, `${verdict}.`), " ", summary),

@@ -11,9 +11,12 @@ function rounded(value, digits, perfect) {
 
 const figure = (value) => (value == null ? "-" : rounded(value, 3, 1));
 const count = (value) =>
-  value == null ? "-" : value.toLocaleString("en-US", { maximumFractionDigits: value < 100 ? 2 : 0 });
+  value == null
+    ? "-"
+    : value.toLocaleString("en-US", { maximumFractionDigits: value < 100 ? 2 : 0 });
 const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-const significant = (value, digits) => value.toLocaleString("en-US", { maximumSignificantDigits: digits });
+const significant = (value, digits) =>
+  value.toLocaleString("en-US", { maximumSignificantDigits: digits });
 const interval = (ends) => (ends ? `${figure(ends[0])} to ${figure(ends[1])}` : "");
 const share = (part, whole) => (whole ? part / whole : null);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
@@ -25,7 +28,11 @@ const isoOf = (seconds) => `${new Date(seconds * 1000).toISOString().slice(0, 19
 const instant = (iso) => iso.slice(0, 19).replace("T", " ").replace(/:00$/, "");
 
 function duration(seconds) {
-  const units = [[86400, "day"], [3600, "hour"], [60, "minute"]];
+  const units = [
+    [86400, "day"],
+    [3600, "hour"],
+    [60, "minute"],
+  ];
   const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "second"];
   const number = Math.max(seconds, 0) / size;
   return counted(Number(number.toFixed(size > 60 && number < 10 ? 1 : 0)), unit);

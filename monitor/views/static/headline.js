@@ -1,9 +1,13 @@
 // The main figures, each with its course, its corrections and its warnings.
 
 // The part of the page that a warning concerns. Any other concerns the main figures.
-const WARNING_PLACES = { score_looks_like_confidence: "scores-warnings", missing_value_as_class: "confusion-warnings" };
+const WARNING_PLACES = {
+  score_looks_like_confidence: "scores-warnings",
+  missing_value_as_class: "confusion-warnings",
+};
 
-const warningsOf = (warnings) => warnings.map(({ code, message }) => make("p.notice", make("b", `${words(code)}: `), message));
+const warningsOf = (warnings) =>
+  warnings.map(({ code, message }) => make("p.notice", make("b", `${words(code)}: `), message));
 const placeOf = (warning) => WARNING_PLACES[warning.code] ?? "warnings";
 
 function drawWarnings({ report }) {
@@ -24,8 +28,11 @@ function figureCard(own, { adjusted_by: adjustments, warnings }) {
       figure(value),
       own.interval && `95%: ${interval(own.interval)}`,
       usual && make(unusual ? "span.warn" : "span", `usually ${interval(usual)}`),
-      adjustments.length > 0 && `adjusted for ${adjustments.join(" and ")}; as counted ${figure(own.counted)}`,
-      doubts.map(({ code, message }) => having(make("span.warn", `⚠ ${words(code)}`), { title: message })),
+      adjustments.length > 0 &&
+        `adjusted for ${adjustments.join(" and ")}; as counted ${figure(own.counted)}`,
+      doubts.map(({ code, message }) =>
+        having(make("span.warn", `⚠ ${words(code)}`), { title: message }),
+      ),
     ),
     timeChart(own.chart),
   );
@@ -40,7 +47,11 @@ function drawHeadline(view, focus) {
   fill("time-note", describeCharts(view, focus));
   fill(
     "overall",
-    fact("Pairs", count(report.pairs), focus.class !== null && `${count(own.support)} of this class`),
+    fact(
+      "Pairs",
+      count(report.pairs),
+      focus.class !== null && `${count(own.support)} of this class`,
+    ),
     ratio(
       report.matrix ? "Accuracy" : "Exact matches",
       report.accuracy,
@@ -51,7 +62,8 @@ function drawHeadline(view, focus) {
     ratio("MCC", report.mcc),
     ratio("Kappa", report.kappa),
     ratio("Recall by amount", own.amount_recall, `${count(own.amount_missed)} missed`),
-    report.coverage < 1 && ratio("Have an outcome", report.coverage, `${count(report.awaiting_outcome)} await one`),
+    report.coverage < 1 &&
+      ratio("Have an outcome", report.coverage, `${count(report.awaiting_outcome)} await one`),
   );
 }
 
@@ -60,7 +72,9 @@ function describeCharts(view, focus) {
   if (!focus.figures.recall.chart) return "";
   const has = (kind) => byId("figures").querySelector(kind);
   return sentences(
-    view.by_row ? "Each point is a run of rows." : "Each point has the predictions of one period (UTC).",
+    view.by_row
+      ? "Each point is a run of rows."
+      : "Each point has the predictions of one period (UTC).",
     has(".band") && "The band is its 95% interval.",
     has(".window") && "Grey is the window.",
     has(".incident") && "Red is when an alert fired.",

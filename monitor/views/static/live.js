@@ -63,7 +63,10 @@ async function load() {
   if (answer.status === 401) return askForToken();
   // A page that is slow to get is asked for less often.
   const interval = 1000 * Math.min(Math.max(current?.refresh_seconds ?? 0, 2), 5);
-  timer = setTimeout(refresh, Math.max(interval, Math.min(4 * (performance.now() - began), 30_000)));
+  timer = setTimeout(
+    refresh,
+    Math.max(interval, Math.min(4 * (performance.now() - began), 30_000)),
+  );
   drawProblem(answer);
   if (answer.status !== 200) return;
   accept(answer.body);
@@ -74,6 +77,8 @@ function accept(view) {
   const { model, version, window } = view.report;
   // Defaults go into the address, so that they cannot change under the reader or in a link.
   choice = { model, ...(view.version_seen && { version }), ...(window && { window }), ...choice };
+  // A rule's link names an average as a metric, where the pickers have it as a class.
+  if (choice.metric?.startsWith("macro_")) choice = { ...choice, class: "", metric: view.metric };
   if (address() !== location.search) history.replaceState(null, "", address());
   [current, shownSubject] = [view, subjectOf(choice)];
   hideOutdated();
@@ -107,9 +112,14 @@ function drawProblem({ status, body }) {
   byId("problem").hidden = status === 200;
   byId("view").classList.toggle("stale", status !== 200);
   if (status) {
-    fill("problem", `This cannot be shown: ${body.error} `, button("link", "Start again", () => show({})));
+    fill(
+      "problem",
+      `This cannot be shown: ${body.error} `,
+      button("link", "Start again", () => show({})),
+    );
   } else {
-    const old = current && !hideOutdated() && ` These figures are from ${instant(isoOf(current.time))} UTC.`;
+    const old =
+      current && !hideOutdated() && ` These figures are from ${instant(isoOf(current.time))} UTC.`;
     fill("problem", "The service does not answer. Trying again.", old);
   }
 }

@@ -1,7 +1,20 @@
 // The controls that say which model, version, period, class and metric the page is about.
 
-const RANGES = { "1h": "Last hour", "1d": "Last day", "7d": "Last 7 days", "30d": "Last 30 days", "90d": "Last 90 days", "": "All history" };
-const METRICS = { ...HEADLINE, accuracy: "Accuracy", balanced_accuracy: "Balanced accuracy", mcc: "MCC", roc_auc: "ROC AUC" };
+const RANGES = {
+  "1h": "Last hour",
+  "1d": "Last day",
+  "7d": "Last 7 days",
+  "30d": "Last 30 days",
+  "90d": "Last 90 days",
+  "": "All history",
+};
+const METRICS = {
+  ...HEADLINE,
+  accuracy: "Accuracy",
+  balanced_accuracy: "Balanced accuracy",
+  mcc: "MCC",
+  roc_auc: "ROC AUC",
+};
 
 const option = (value, text = value) => keyed(having(make("option", text), { value }), value);
 const options = (labels) => Object.entries(labels).map((pair) => option(...pair));
@@ -17,8 +30,11 @@ const periodValue = (period) => String(new URLSearchParams(period));
 function periodPicker({ report, windows, charted }) {
   const ranges = Object.entries(RANGES).map(([from, text]) => option(periodValue({ from }), text));
   const { from = "", to = "" } = choice;
-  const chosen = periodValue(report.window ? { window: report.window } : { from, ...(to && { to }) });
-  if (!report.window && !ranges.some(({ value }) => value === chosen)) ranges.push(option(chosen, "From and to"));
+  const chosen = periodValue(
+    report.window ? { window: report.window } : { from, ...(to && { to }) },
+  );
+  if (!report.window && !ranges.some(({ value }) => value === chosen))
+    ranges.push(option(chosen, "From and to"));
   const group = (label, items) => having(make("optgroup", items), { label });
   const own = windows.map((window) => option(periodValue({ window }), window));
   return [chosen, [group("Window", own), charted && group("History", ranges)]];
@@ -28,13 +44,20 @@ function drawPicker(view, focus, metric) {
   const { report } = view;
   const retired = view.retired_versions ?? [];
   const versions = new Set([...view.versions.map(({ name }) => name), ...retired]);
-  const versionOption = (name) => option(name, versionName(name) + (retired.includes(name) ? " (retired)" : ""));
+  const versionOption = (name) =>
+    option(name, versionName(name) + (retired.includes(name) ? " (retired)" : ""));
   const pickers = {
     model: [report.model, view.models.map((name) => option(name))],
     version: [report.version, [...versions].map(versionOption)],
     period: SAVED ? ["", []] : periodPicker(view),
-    class: [focus.class ?? "", [option("", "Macro average"), classChoices(view).map((name) => option(name))]],
-    metric: [metric, options(SAVED ? HEADLINE : { ...METRICS, [metric]: METRICS[metric] ?? words(metric) })],
+    class: [
+      focus.class ?? "",
+      [option("", "Macro average"), classChoices(view).map((name) => option(name))],
+    ],
+    metric: [
+      metric,
+      options(SAVED ? HEADLINE : { ...METRICS, [metric]: METRICS[metric] ?? words(metric) }),
+    ],
   };
   for (const [key, [chosen, choices]] of Object.entries(pickers)) {
     fill(key, choices);
@@ -45,7 +68,11 @@ function drawPicker(view, focus, metric) {
   for (const input of byId("range").elements) setField(input, choice[input.name] ?? "");
   const clear = () => choose({ segment: null, value: null });
   fill("slice", report.segment && button("", `Only ${report.segment} = ${report.value} ×`, clear));
-  fill("span", !SAVED && describePeriod(view), report.warming && " It is new, and does not yet cover its whole span.");
+  fill(
+    "span",
+    !SAVED && describePeriod(view),
+    report.warming && " It is new, and does not yet cover its whole span.",
+  );
 }
 
 function describePeriod({ window: spec, report }) {

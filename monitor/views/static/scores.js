@@ -19,7 +19,10 @@ function drawScores(view, focus) {
     return fill(
       "scores-note",
       "No pair here has a score. Thresholds and curves need ",
-      code("score"), " with a positive class, or ", code("score_<class>"), " for each class.",
+      code("score"),
+      " with a positive class, or ",
+      code("score_<class>"),
+      " for each class.",
     );
   }
   const own = report.per_class[name];
@@ -27,19 +30,25 @@ function drawScores(view, focus) {
   const partly = scored < report.pairs;
   fill(
     "scores-note",
-    "A pair counts as ", make("b", name), " when its score is at or above the threshold.",
+    "A pair counts as ",
+    make("b", name),
+    " when its score is at or above the threshold.",
     report.classes.length > 2 && " This is one class against the rest.",
     name !== focus.class && name !== report.positive && " It is the class with the lowest F1.",
     report.adjusted_by.length > 0 && " The counts here are adjusted.",
-    partly && ` Only ${count(scored)} of the ${count(report.pairs)} pairs have a score, and all below is of those.`,
+    partly &&
+      ` Only ${count(scored)} of the ${count(report.pairs)} pairs have a score, and all below is of those.`,
   );
   const advice = scores.threshold_advice;
-  const slid = settings.threshold === null ? null : scores.thresholds[Math.round(100 * settings.threshold)];
+  const slid =
+    settings.threshold === null ? null : scores.thresholds[Math.round(100 * settings.threshold)];
   const row = advice[settings.advice] ?? slid ?? scores.configured;
   byId("threshold").value = row.threshold;
   fill("threshold-value", thresholdText(row));
   // Like is compared with like: the figures as predicted would take in pairs that have no score.
-  const baseline = partly ? [`At ${thresholdText(scores.configured)}`, scores.configured] : ["As predicted", own];
+  const baseline = partly
+    ? [`At ${thresholdText(scores.configured)}`, scores.configured]
+    : ["As predicted", own];
   drawWhatIf(report, name, row, baseline);
   drawAdvice(advice);
   drawCurves(report, scores, row);
@@ -63,20 +72,31 @@ function drawWhatIf(report, name, row, [heading, now]) {
   const binary = report.matrix?.length === 2;
   const other = binary ? report.classes.find((c) => c !== name) : "the rest";
   const cells = [
-    [[row.true_negatives, "true negatives"], [row.false_positives, "false positives"]],
-    [[row.false_negatives, "false negatives"], [row.true_positives, "true positives"]],
+    [
+      [row.true_negatives, "true negatives"],
+      [row.false_positives, "false positives"],
+    ],
+    [
+      [row.false_negatives, "false negatives"],
+      [row.true_positives, "true positives"],
+    ],
   ];
   // The same order as the matrix above.
   const order = binary && report.classes[0] === name ? [1, 0] : [0, 1];
   const cell = (r, c) => {
     const own = cells[order[r]];
     const [pairs, kind] = own[order[c]];
-    return [[make("span", count(pairs)), make("small", kind)], share(pairs, own[0][0] + own[1][0]) ?? 0];
+    return [
+      [make("span", count(pairs)), make("small", kind)],
+      share(pairs, own[0][0] + own[1][0]) ?? 0,
+    ];
   };
   const change = (key) => {
     if (row[key] === null || now[key] === null) return "-";
     const by = Number((row[key] - now[key]).toFixed(3));
-    return by ? make(by > 0 ? "span.good" : "span.bad", by > 0 ? "+" : "−", figure(Math.abs(by))) : "0.000";
+    return by
+      ? make(by > 0 ? "span.good" : "span.bad", by > 0 ? "+" : "−", figure(Math.abs(by)))
+      : "0.000";
   };
   const columns = [
     ["", (key) => HEADLINE[key], "text"],
@@ -103,7 +123,10 @@ function drawAdvice(advice) {
     ["Precision", (key) => figure(advice[key]?.precision)],
     ["Recall", (key) => figure(advice[key]?.recall)],
   ];
-  fill("advice", list(columns, Object.keys(ADVICE), (key) => key === settings.advice));
+  fill(
+    "advice",
+    list(columns, Object.keys(ADVICE), (key) => key === settings.advice),
+  );
   for (const input of byId("goals").elements) {
     input.placeholder = advice.goals[input.name];
     setField(input, advice.goals[input.name]);
@@ -113,12 +136,23 @@ function drawAdvice(advice) {
 }
 
 function drawCurves(report, scores, row) {
-  const chance = () => line("guide", [[0, 0], [1, 1]]);
+  const chance = () =>
+    line("guide", [
+      [0, 0],
+      [1, 1],
+    ]);
   const rate = share(row.false_positives, row.false_positives + row.true_negatives);
   const at = { ...row, false_positive_rate: rate };
   const curves = (x, y) => {
-    const of = (kind, name, curve) => line(kind, curve[x].map((value, i) => [value, curve[y][i]]), name);
-    const others = report.classes.filter((name) => name !== scores.threshold_class && report.per_class[name].curve);
+    const of = (kind, name, curve) =>
+      line(
+        kind,
+        curve[x].map((value, i) => [value, curve[y][i]]),
+        name,
+      );
+    const others = report.classes.filter(
+      (name) => name !== scores.threshold_class && report.per_class[name].curve,
+    );
     return [
       others.map((name) => of("faint", name, report.per_class[name].curve)),
       of("tone0", scores.threshold_class, scores.curve),
@@ -126,16 +160,41 @@ function drawCurves(report, scores, row) {
     ];
   };
   fill("pr-chart", unitChart("Recall", "Precision", curves("recall", "precision")));
-  fill("roc-chart", unitChart("False positive rate", "Recall", [chance(), curves("false_positive_rate", "recall")]));
+  fill(
+    "roc-chart",
+    unitChart("False positive rate", "Recall", [chance(), curves("false_positive_rate", "recall")]),
+  );
 
-  const sweep = (key, index) => line(`tone${index}`, scores.thresholds.map((own) => [own.threshold, own[key]]));
-  const upright = line("guide", [[row.threshold, 0], [row.threshold, 1]]);
-  fill("sweep-chart", unitChart("Threshold", "", [upright, Object.keys(HEADLINE).map(sweep)], Object.values(HEADLINE)));
+  const sweep = (key, index) =>
+    line(
+      `tone${index}`,
+      scores.thresholds.map((own) => [own.threshold, own[key]]),
+    );
+  const upright = line("guide", [
+    [row.threshold, 0],
+    [row.threshold, 1],
+  ]);
+  fill(
+    "sweep-chart",
+    unitChart(
+      "Threshold",
+      "",
+      [upright, Object.keys(HEADLINE).map(sweep)],
+      Object.values(HEADLINE),
+    ),
+  );
 
   const point = (step) => [step.mean_score, step.outcome_rate];
   const steps = scores.calibration.map((step) => [
-    line("faint", step.outcome_rate_interval.map((end) => [step.mean_score, end])),
-    dot("tone0", point(step), `${figure(step.outcome_rate)} of ${counted(step.pairs, "pair")} came true`),
+    line(
+      "faint",
+      step.outcome_rate_interval.map((end) => [step.mean_score, end]),
+    ),
+    dot(
+      "tone0",
+      point(step),
+      `${figure(step.outcome_rate)} of ${counted(step.pairs, "pair")} came true`,
+    ),
   ]);
   const calibration = [chance(), line("tone0", scores.calibration.map(point)), steps];
   fill("calibration-chart", unitChart("Mean score", "Share that came true", calibration));

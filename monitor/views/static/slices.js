@@ -3,13 +3,19 @@
 // A figure and its interval on a scale from 0 to 1, against a mark to compare it with.
 function gauge({ value, interval: ends, worse }, mark) {
   const parts = [stretch("mark", mark), ends && stretch("range", ...ends), stretch("dot", value)];
-  return having(make(worse ? "span.bar.bad" : "span.bar", parts), { title: ends ? `95%: ${interval(ends)}` : "" });
+  return having(make(worse ? "span.bar.bad" : "span.bar", parts), {
+    title: ends ? `95%: ${interval(ends)}` : "",
+  });
 }
 
 function drawSegments({ report }, { title, unit, segments: { whole, rows, values } }) {
   byId("segments").parentNode.hidden = SAVED && !rows.length;
   if (!rows.length) {
-    const remedy = ["Name fields under ", code("segments"), " in the model's config to rank their values."];
+    const remedy = [
+      "Name fields under ",
+      code("segments"),
+      " in the model's config to rank their values.",
+    ];
     return fill("segments", note("No segment has cases here. ", remedy));
   }
   const columns = [
@@ -22,20 +28,25 @@ function drawSegments({ report }, { title, unit, segments: { whole, rows, values
   fill(
     "segments",
     folded("segments", rows, 8, (some) => list(columns, some, isChosen)),
-    note(sentences(
-      `Those most surely worse than the whole, ${figure(whole)}, come first.`,
-      rows.some((row) => row.worse) && "Red is more than chance.",
-      values > rows.length && `${count(rows.length)} of the ${count(values)} values are listed.`,
-    )),
+    note(
+      sentences(
+        `Those most surely worse than the whole, ${figure(whole)}, come first.`,
+        rows.some((row) => row.worse) && "Red is more than chance.",
+        values > rows.length && `${count(rows.length)} of the ${count(values)} values are listed.`,
+      ),
+    ),
   );
 }
 
 function drawVersions({ report, versions }, { figures }) {
-  const withInterval = (own) => ({ index }) => {
-    const { value, interval: ends } = own.versions[index];
-    return [figure(value), ends && make("small.wide.under", interval(ends))];
-  };
-  const link = ({ name }) => button("link", named(versionName(name)), () => choose({ version: name }));
+  const withInterval =
+    (own) =>
+    ({ index }) => {
+      const { value, interval: ends } = own.versions[index];
+      return [figure(value), ends && make("small.wide.under", interval(ends))];
+    };
+  const link = ({ name }) =>
+    button("link", named(versionName(name)), () => choose({ version: name }));
   const columns = [
     ["Version", link, "text"],
     ...Object.entries(figures).map(([key, own]) => [METRICS[key] ?? words(key), withInterval(own)]),
@@ -43,5 +54,8 @@ function drawVersions({ report, versions }, { figures }) {
   ];
   const rows = versions.map((version, index) => ({ ...version, index }));
   byId("versions").parentNode.hidden = versions.length < 2;
-  fill("versions", list(columns, rows, (row) => row.name === report.version));
+  fill(
+    "versions",
+    list(columns, rows, (row) => row.name === report.version),
+  );
 }
