@@ -101,6 +101,7 @@ class VersionSnapshot:
     load: Callable[[], Mapping[str, Any]]
     last_seen: float | None
     live: bool
+    last_predicted: float | None = None
     backfilled: bool = False
     """Whether a backfill is under way, or no live event has come since one."""
 

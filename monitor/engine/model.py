@@ -264,6 +264,7 @@ class Model:
                     self.versions.snapshot(code),
                     last_seen=None if code is None else seen.get(code),
                     live=self.is_live(code),
+                    last_predicted=None if code is None else self.record.last_predicted.get(code),
                     backfilled=backfilling or code in self.record.backfilled,
                 )
                 for name, code in versions.items()

@@ -188,7 +188,7 @@ def _pairs(span: Range, code: int) -> float:
 
 def _current_version(model: ModelSnapshot, window: str) -> str:
     """Of the versions that predicted last, the busiest of late."""
-    last = {name: model.versions[name].last_seen or 0 for name in versions_of(model)}
+    last = {name: model.versions[name].last_predicted or 0 for name in versions_of(model)}
     running = [name for name, time in last.items() if time >= max(last.values()) - _TOGETHER]
 
     def traffic(name: str) -> list[float]:

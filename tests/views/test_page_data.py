@@ -29,6 +29,15 @@ def figures_of(engine, **query):
     return data_of(engine, **query)["focuses"][0]["figures"]
 
 
+def test_the_default_version_is_the_busiest_that_still_predicts():
+    engine = engine_of()
+    old = [{"id": str(n), "prediction": "yes", "version": "old"} for n in range(500)]
+    engine.apply(Records(old), START)
+    engine.apply(Records([HIT | {"version": "canary"}] + [HIT | {"version": "new"}] * 9), START + 5)
+    engine.apply(Records([{"id": "1", "actual": "yes"}]), START + 60)
+    assert data_of(engine)["report"]["version"] == "new"
+
+
 def test_limits_are_those_of_the_rules_on_what_is_drawn():
     rules = [
         {"name": "Low", "metric": "recall", "window": "w", "below": 0.0004},
