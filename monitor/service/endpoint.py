@@ -16,13 +16,17 @@ from monitor.service.access import Right
 class Query(BaseModel, use_attribute_docstrings=True, extra="allow"):
     """A route's query parameters. An unknown one draws a warning in a JSON answer."""
 
+    @classmethod
+    def likely(cls, name: str) -> str:
+        """Which parameter an unknown one may have been meant for."""
+        return suggestion(name, [spec.alias or own for own, spec in cls.model_fields.items()])
+
     def warnings(self) -> list[dict[str, str]]:
         """One for each unknown parameter, of the first ten."""
-        known = [spec.alias or name for name, spec in type(self).model_fields.items()]
         return [
             {
                 "code": "unknown_parameter",
-                "message": f"the parameter {quoted(name)} was ignored: {suggestion(name, known)}",
+                "message": f"the parameter {quoted(name)} was ignored: {self.likely(name)}",
             }
             for name in list(self.model_extra or ())[:10]
         ]
@@ -37,7 +41,11 @@ def parse_query(kind: type[Q], query_string: bytes) -> Q:
     try:
         return kind.model_validate(given)
     except ValidationError as error:
-        raise InputError(describe(error.errors()[0], lambda _: "the query")) from None
+        first = error.errors()[0]
+        if first["type"] == "extra_forbidden":
+            name = str(first["loc"][0])
+            raise InputError(f"there is no parameter {quoted(name)}: {kind.likely(name)}") from None
+        raise InputError(describe(first, lambda _: "the query")) from None
 
 
 def record(title: str, /, **keys: Any) -> Any:

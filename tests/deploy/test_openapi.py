@@ -136,7 +136,7 @@ def test_a_query_may_forbid_unknown_parameters():
         step: float = 1
 
     assert parse_query(Strict, b"step=.5").step == 0.5
-    with pytest.raises(InputError, match="stpe"):
+    with pytest.raises(InputError, match="no parameter 'stpe': did you mean 'step'"):
         parse_query(Strict, b"stpe=.5")
 
 
