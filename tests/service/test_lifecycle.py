@@ -85,8 +85,8 @@ def test_a_disk_that_takes_no_more_answers_503_and_recovers(tmp_path):
 
 
 def test_counts_are_exact_after_sigkill_under_load(tmp_path):
-    reports, expected = crash_rounds(tmp_path, rounds=3, seed=0)
-    assert [report["matrix"] for report in reports] == [expected] * len(reports)
+    found, expected = crash_rounds(tmp_path, rounds=3, seed=0)
+    assert found == [expected] * len(found)
 
 
 def test_a_second_process_is_refused_and_a_backup_restores(tmp_path):
