@@ -47,7 +47,9 @@ class Difference(NamedTuple):
             rho_squared = (np.log(1 - 2 * np.log(alpha)) - 2 * np.log(alpha)) / _TUNED_STEPS
             clock = np.maximum(self.blocks, self.cases / _CASES_A_STEP).clip(1) * rho_squared
             tail = ndtr(-np.sqrt(2 * (clock + 1) / clock * np.log(np.sqrt(clock + 1) / alpha)))
-        free = (self.blocks / effect - 1).clip(1)
+        # A step in the difference makes blocks alike too. With one degree of freedom left, a file
+        # on which one version wins every block would stay undecided.
+        free = (self.blocks / effect - 1).clip(1 if anytime else 4)
         return np.asarray(-stdtrit(free, tail) * self.error * np.sqrt(effect))
 
 

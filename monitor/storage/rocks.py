@@ -190,7 +190,9 @@ class Database:
 
     def _iterate(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:
         with self._as_storage_error():
-            cursor = self._metadata.iter()
+            options = rocksdict.ReadOptions()
+            options.set_iterate_upper_bound(stop)  # or it wades through the deleted keys beyond
+            cursor = self._metadata.iter(options)
             cursor.seek(start)
             while cursor.valid() and (key := cursor.key()) < stop:
                 yield key, cursor.value()

@@ -5,6 +5,7 @@ import pytest
 
 from monitor.analysis.blocks import VersionCounts, in_blocks
 from monitor.analysis.compare import compare
+from monitor.analysis.jackknife import Difference
 from monitor.analysis.measure import Measure
 from monitor.counts import cells
 from tests.support.falls import BINARY, Stream, of_positives
@@ -136,3 +137,9 @@ def test_a_version_with_no_counts_is_undecided():
     for other in (old, replace(old, buckets=[])):
         found = compare(other, replace(old, name="new", buckets=[]), RECALL, anytime=True).to_dict()
         assert (found["verdict"], found["candidate"], found["cases"]) == ("undecided", None, 0)
+
+
+def test_a_version_that_wins_every_block_of_a_file_wins_though_its_lead_steps_up():
+    error = 0.055 / np.sqrt(19)  # leads of 0.15 in ten blocks, and of 0.26 in the next ten
+    found = Difference(*(np.array([own]) for own in (0.205, error, 20.0, 0.85, 4750.0)))
+    assert found.radius(0.05, anytime=False) < found.value
