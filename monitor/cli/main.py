@@ -1,6 +1,7 @@
 """The entry point: the list of subcommands, and how errors reach the user."""
 
 import gc
+import io
 import logging
 import sys
 from typing import Annotated
@@ -73,6 +74,8 @@ def main() -> None:
     """Run a command. Bad input or config is one message and exit status 2."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evalmon").setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="evalmon")
     except EvalmonError as error:

@@ -18,11 +18,6 @@ class Format(StrEnum):
 FormatOption = Annotated[Format, typer.Option("--format", help="What to print.")]
 
 
-def print_text(text: str) -> None:
-    """Print for a terminal. One that lacks a class's letters gets escapes for them."""
-    print(text.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
-
-
 def print_html(document: str) -> None:
     """Print a document that declares itself UTF-8."""
     sys.stdout.buffer.write(document.encode(errors="replace"))

@@ -14,7 +14,7 @@ import typer
 from monitor.cli import inputs
 from monitor.cli.file_options import FileOptions
 from monitor.cli.options import option, read_token
-from monitor.cli.output import Format, print_html, print_text
+from monitor.cli.output import Format, print_html
 from monitor.errors import InputError, one_of
 
 if TYPE_CHECKING:
@@ -80,4 +80,4 @@ def show(
     elif format == Format.html:
         print_html(answer.html(source, dict.fromkeys([*said, *warnings])))
     else:
-        print_text(answer.text())
+        print(answer.text())

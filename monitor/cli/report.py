@@ -9,7 +9,7 @@ import typer
 from monitor.cli import file_options, inputs
 from monitor.cli.file_options import FileOptions
 from monitor.cli.options import End, Start, option
-from monitor.cli.output import Format, FormatOption, print_html, print_text
+from monitor.cli.output import Format, FormatOption, print_html
 from monitor.cli.read_options import takes_file_options
 from monitor.errors import InputError
 
@@ -76,4 +76,4 @@ def report(
         from monitor.views import text
 
         heading = f"Predictions made {span}\n" if span else ""
-        print_text(heading + "\n\n\n".join(map(text.render, found)))
+        print(heading + "\n\n\n".join(map(text.render, found)))
