@@ -144,6 +144,21 @@ class ModelSnapshot:
         """The versions that have not retired. With none, "" stands in, to give known zeros."""
         return [name for name, version in self.versions.items() if version.live] or [""]
 
+    @property
+    def current_versions(self) -> list[str]:
+        """The live versions or, once all have retired, those."""
+        seen = [name for name, version in self.versions.items() if version.last_seen is not None]
+        return [name for name in seen if self.versions[name].live] or seen or [""]
+
+    @cached_property
+    def slice_codes(self) -> dict[tuple[str, str], int]:
+        """The code of each slice, by its segment and value."""
+        return {(s, v): code for s, values in self.slices.items() for v, code in values.items()}
+
+    def empty_stats(self, version: str) -> WindowStats:
+        """Stats with no counts, which give a version's classes and how its figures are adjusted."""
+        return self.stats_of(Contents(()), version)
+
     def stats(self, version: str, window: str, slices: Sequence[int] = (OVERALL,)) -> WindowStats:
         """Slices of a window, ready for the catalog's formulas."""
         state = self.versions[version]
@@ -229,12 +244,11 @@ class ModelSnapshot:
             raise InputError(f"model {quoted(self.name)} keeps no history: remove `history: false`")
         return cast(HistorySnapshot, self.versions[version].aggregates[HISTORY])
 
-    def choose_version(self, version: str | None) -> str:
+    def choose_version(self, version: object) -> str:
         """The version that a reader means. They are never pooled, so of several, one is named."""
         if version is not None:
-            return one_of(version, self.versions, "version")
-        seen = [name for name, state in self.versions.items() if state.last_seen is not None]
-        choices = [name for name in seen if self.versions[name].live] or seen or [""]
+            return one_of(str(version), self.versions, "version")
+        choices = self.current_versions
         if len(choices) > 1 and "" not in choices:
             raise InputError(f"the model has several versions: name one of {listed(choices)}")
         return min(choices)
@@ -243,7 +257,7 @@ class ModelSnapshot:
         """The slice that a reader means."""
         if segment is None and value is None:
             return OVERALL
-        name = values.category(value, "value", 1 << 16)
+        name = values.category(value, "value")
         if segment is None or name is None:
             raise InputError("give both a segment and its value, or neither")
         codes = self.slices[one_of(segment, self.slices, "segment")]
@@ -263,7 +277,7 @@ class ModelSnapshot:
         stats = self.stats(version, window, (self.choose_slice(segment, value),))
         result: dict[str, Any] = {"model": self.name, "version": version, "window": window}
         if segment is not None:
-            result |= {"segment": segment, "value": values.category(value, "value", 1 << 16)}
+            result |= {"segment": segment, "value": values.category(value, "value")}
         contents = self.versions[version].window(window)
         if contents.start is not None and contents.end is not None:
             result |= {"start": values.iso(contents.start), "end": values.iso(contents.end)}
@@ -319,6 +333,16 @@ class AlertStatus:
     """What its link has beyond, or in place of, the slice's labels."""
 
     @property
+    def key(self) -> bytes:
+        """Its `key_of`."""
+        return key_of(self.name, self.slice)
+
+    @property
+    def all_labels(self) -> dict[str, str]:
+        """The slice's labels and the rule's."""
+        return {**self.slice, **self.labels}
+
+    @property
     def page_query(self) -> str:
         """The query that opens the live page at this alert. `version=` is the unnamed version."""
         own = {k: v for k, v in self.slice.items() if v or k == "version"}
@@ -340,7 +364,7 @@ class AlertStatus:
         return {
             "name": self.name,
             "state": self.state,
-            "labels": {**self.slice, **self.labels},
+            "labels": self.all_labels,
             "annotations": dict(self.annotations),
             "value": self.value,
             "since": values.iso(self.since),

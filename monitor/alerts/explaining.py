@@ -16,7 +16,6 @@ from monitor.analysis.explanation import Explanation
 from monitor.analysis.measure import Measure
 from monitor.config.alerts import AlertConfig
 from monitor.counts import cells
-from monitor.counts.windows import Contents
 from monitor.errors import EvalmonError
 from monitor.events.values import iso
 from monitor.events.vocabulary import OVERALL
@@ -84,7 +83,7 @@ class ExplanationRequest:
         rule, model, labels = self.rule, self.model, self.result.slice
         version, name = labels["version"], labels.get("class") or None
         code = model.slices[rule.segment][labels["value"]] if rule.segment else OVERALL
-        like = model.stats_of(Contents(()), version)
+        like = model.empty_stats(version)
         measure = Measure.for_class(rule.measured, like.classes, name)
         with suppress(EvalmonError):  # no history, or too little
             span, began = self._range(measure, code)

@@ -8,7 +8,7 @@ from typing import Any
 from monitor.alerts.finding import Finding
 from monitor.errors import quoted
 from monitor.events.values import iso
-from monitor.snapshot import AlertStatus, key_of
+from monitor.snapshot import AlertStatus
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
 from monitor.storage.store import Store, under
@@ -37,7 +37,7 @@ class Incident:
         until = {"to": end} if end and "from" in alert.view else {}
         return {
             "alert": alert.name,
-            "labels": {**alert.slice, **alert.labels},
+            "labels": alert.all_labels,
             "start": iso(alert.since),
             "end": end,
             "value": alert.value,
@@ -56,11 +56,7 @@ class Incidents:
             int.from_bytes(key): decode(value, Incident) for key, value in stored
         }
         """Oldest first."""
-        self.open = {
-            key_of(own.alert.name, own.alert.slice): serial
-            for serial, own in self.all.items()
-            if own.end is None
-        }
+        self.open = {own.alert.key: serial for serial, own in self.all.items() if own.end is None}
         """The serial number of each firing alert's, by `key_of`."""
         self._last_serial = max(self.all, default=0)
 

@@ -5,10 +5,9 @@ import numpy as np
 from monitor.client import upload
 from monitor.client.transport import Receipt, Transport, Wait
 from monitor.config.models import ModelConfig
-from monitor.config.types import MAX_TEXT_BYTES
 from monitor.events import columns, values
 from monitor.events.row_errors import RowErrors
-from monitor.events.values import RowError
+from monitor.events.values import MAX_TEXT_BYTES, RowError
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
 

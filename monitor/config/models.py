@@ -8,7 +8,6 @@ from pydantic import BeforeValidator, Field, TypeAdapter, WrapSerializer, model_
 from monitor.config import multilabel
 from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
 from monitor.config.types import (
-    MAX_TEXT_BYTES,
     AssumedClass,
     ClassName,
     ClassNames,
@@ -28,7 +27,7 @@ from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
 from monitor.events.score_lists import SCORES
 from monitor.events.scores import ScoreIs
 from monitor.events.table import fold
-from monitor.events.values import RowError
+from monitor.events.values import MAX_TEXT_BYTES, RowError
 from monitor.events.vocabulary import LABEL_SET
 from monitor.metrics.delay import Silence
 from monitor.metrics.metric import Metric
@@ -269,6 +268,11 @@ class ModelConfig(Section):
         given = (assume.class_, *(assume.when_predicted or ()))
         actual, *predicted = (self.class_named(name) or name for name in given)
         return Silence(actual, assume.after, predicted)
+
+    @property
+    def first_window(self) -> str:
+        """The window to take where any will do."""
+        return next(iter(self.windows))
 
     @property
     def learns_delays(self) -> bool:

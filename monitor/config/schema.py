@@ -8,9 +8,10 @@ from monitor.config.alerts import AlertConfig
 from monitor.config.models import DAY, ModelConfig
 from monitor.config.notify import ExternalUrl, LabelName, NotifyConfig
 from monitor.config.sources import Sources
-from monitor.config.types import MAX_TEXT_BYTES, Misplaced, Name, Section, Span, Text
+from monitor.config.types import Misplaced, Name, Section, Span, Text
 from monitor.errors import quoted, suggestion
 from monitor.events.table import fold
+from monitor.events.values import MAX_TEXT_BYTES
 from monitor.events.vocabulary import MAX_CLASSES
 
 

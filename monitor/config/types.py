@@ -25,7 +25,6 @@ Location = tuple[str | int, ...]
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|[wdhms]) ?"
 _CENTURY = 36500 * 86400
-MAX_TEXT_BYTES = 65_536
 
 
 class Misplaced(ValueError):  # noqa: N818
@@ -90,7 +89,7 @@ def duration_text(seconds: float) -> str:
 
 
 def _class_name(value: Any) -> str:
-    name = values.category(value, "a class", MAX_TEXT_BYTES)
+    name = values.category(value, "a class")
     if name is None:
         raise ValueError("a class needs a name")
     return name
@@ -99,7 +98,7 @@ def _class_name(value: Any) -> str:
 def _present(given: Any) -> Any:
     """A list without the values that are always absent, such as NaN. One value is a list of one."""
     listed = given if isinstance(given, list | tuple | set) else [given]
-    return [value for value in listed if values.category(value, "a value", MAX_TEXT_BYTES)]
+    return [value for value in listed if values.category(value, "a value")]
 
 
 def _name(value: Any) -> str:

@@ -35,6 +35,7 @@ _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])
 _YEAR_LAST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
 _EPOCH = datetime(1970, 1, 1)
 _EXACT_FLOATS = 2**53
+MAX_TEXT_BYTES = 65_536
 # How far ahead of the clock a timestamp may be.
 CLOCK_SKEW = 300.0
 # Numbers in these ranges are dates such as 20260304, 202603041000 and 20260304100000. As Unix time
@@ -88,7 +89,7 @@ def _spelt(value: Any, field: str) -> str:
     raise RowError("bad_value", f"{field} must be text or a number, not {kind}{hint}")
 
 
-def category(value: Any, field: str, limit: int) -> str | None:
+def category(value: Any, field: str, limit: int = MAX_TEXT_BYTES) -> str | None:
     """The one spelling of a class or segment value: `1.0` is `1` and `TRUE` is `true`."""
     result = text(value, field, limit)
     if result is None or result in NOT_A_NUMBER:

@@ -158,7 +158,7 @@ def _figures(
 def _segments(
     series: Series, model: ModelSnapshot, where: Labels, classes: int, per_class: bool
 ) -> Iterator[None]:
-    codes = {(s, v): code for s, values in model.slices.items() for v, code in values.items()}
+    codes = model.slice_codes
     every, step = list(codes), _MAX_CELLS // max(classes, 1)
     for start in range(0, len(every), step):
         values = every[start : start + step]

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from monitor.config.overrides import bare_model
 from monitor.config.schema import Config
-from monitor.config.types import MAX_TEXT_BYTES
 from monitor.errors import InputError, listed, quoted
 from monitor.events import columns
 from monitor.events.row_errors import RowErrors
+from monitor.events.values import MAX_TEXT_BYTES
 from monitor.formats.files import Chunk, name_of, read_one, rereadable
 from monitor.formats.options import FileLayout
 

@@ -80,7 +80,7 @@ class _Sweep:
 
 def figures(stats: WindowStats, goals: Goals) -> dict[str, Any]:
     """The report's part on one class's score in the first slice."""
-    name = values.category(goals.for_class, "for_class", 1 << 16) or stats.classes.positive
+    name = values.category(goals.for_class, "for_class") or stats.classes.positive
     if goals.for_class is not None and name not in stats.classes.names:
         hint = suggestion(str(name), stats.classes.names)
         raise NotFoundError(f"there is no class {quoted(name)}: {hint}")

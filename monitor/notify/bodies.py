@@ -35,7 +35,7 @@ class Notification:
 
 def labels_of(alert: AlertStatus) -> dict[str, str]:
     """What identifies an alert to a receiver. An empty label is no label."""
-    labels = {"alertname": alert.name, **alert.slice, **alert.labels}
+    labels = {"alertname": alert.name, **alert.all_labels}
     return {name: value for name, value in labels.items() if value}
 
 
@@ -63,7 +63,7 @@ def webhook(notification: Notification, page: str | None) -> dict[str, Any]:
         "time": iso(notification.ended or notification.began),
         "alert": alert.name,
         "state": notification.state,
-        "labels": {**alert.slice, **alert.labels},
+        "labels": alert.all_labels,
         "annotations": dict(alert.annotations),
         "value": alert.value,
         **msgspec.to_builtins(notification.finding),

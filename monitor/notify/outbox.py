@@ -10,7 +10,7 @@ from monitor.alerts.finding import Finding
 from monitor.alerts.incidents import Incident
 from monitor.config.notify import NotifyConfig
 from monitor.notify.bodies import Notification, labels_of
-from monitor.snapshot import AlertStatus, Snapshot, key_of
+from monitor.snapshot import AlertStatus, Snapshot
 from monitor.storage.codec import decode, encode
 from monitor.storage.keys import FIRING_NOTIFICATION, NOTIFICATION_SERIAL, PENDING_NOTIFICATION
 from monitor.storage.store import Store, under
@@ -51,11 +51,11 @@ def record(
         for name in (name for name, receiver in receivers.items() if receiver.wants(labels)):
             firing[encode([name, sorted(labels.items())])] = name, alert
     ended = [key for key in notified if key not in firing]
-    present = {key_of(alert.name, alert.slice): alert for alert in snapshot.alerts if ended}
+    present = {alert.key: alert for alert in snapshot.alerts if ended}
     for key in ended:
         old = decode(notified[key], PendingNotification)
         alert, began = old.notification.alert, old.notification.began
-        now = present.get(own := key_of(alert.name, alert.slice))
+        now = present.get(own := alert.key)
         finding = explain(own if now and now.state != "firing" else b"", snapshot)
         alert = replace(alert, value=now.value if now else None)
         database.set_metadata({FIRING_NOTIFICATION + key: None})
@@ -64,7 +64,7 @@ def record(
             _enqueue(database, PendingNotification(old.receiver, end, snapshot.time))
     for key, (name, alert) in firing.items():
         if key not in notified:
-            finding = explain(key_of(alert.name, alert.slice), snapshot)
+            finding = explain(alert.key, snapshot)
             entry = PendingNotification(
                 name, Notification(alert, finding, alert.since), snapshot.time
             )

@@ -108,5 +108,5 @@ def _check_positive(models: list[ModelSnapshot]) -> None:
 
 def _used(model: ModelSnapshot) -> Iterator[str]:
     for version in model.live_versions:
-        stats = model.stats(version, next(iter(model.config.windows))).counted
+        stats = model.stats(version, model.config.first_window).counted
         yield from compress(stats.classes.names, (stats.support + stats.prediction_counts)[0])

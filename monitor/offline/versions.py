@@ -38,7 +38,7 @@ class FileVersion:
     @cached_property
     def like(self) -> WindowStats:
         """Its stats over all the files."""
-        return self.model.stats(self.name, next(iter(self.model.config.windows)))
+        return self.model.stats(self.name, self.model.config.first_window)
 
     def measure(self, metric: str, class_name: str | None, classes: Classes) -> Measure:
         """The figure that a reader means. The class is read as the rows' are, so `1.0` is `1`."""

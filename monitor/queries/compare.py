@@ -9,7 +9,6 @@ from monitor.analysis.blocks import Both, VersionCounts
 from monitor.analysis.measure import Measure, judgeable
 from monitor.analysis.wording import plain
 from monitor.counts.tiers import DAY, HOUR, MINUTE
-from monitor.counts.windows import Contents
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.warnings import warnings_of
 from monitor.metrics.warnings.scope import Scope
@@ -40,7 +39,7 @@ def counts_of(baseline: Range, candidate: Range, scores: bool, by_slice: bool) -
     """Two versions' history, in the same buckets and with the same classes."""
     spans, finest = (baseline, candidate), HOUR if scores else MINUTE
     edges = sorted(_edges(baseline, finest) | _edges(candidate, finest))
-    likes = [span.model.stats_of(Contents(()), span.version) for span in spans]
+    likes = [span.model.empty_stats(span.version) for span in spans]
     codes = likes[0].classes.by_name | likes[1].classes.by_name
     classes = replace(likes[0].classes, names=tuple(codes), codes=tuple(codes.values()))
     first, second = (

@@ -35,7 +35,7 @@ def examples(
             if wanted[0] in (None, cell[0].actual) and wanted[1] in (None, cell[0].predicted):
                 found += [(own, name) for own in cell if code in (OVERALL, *own.slices)]
     classes = {number: name for name, number in codes.items()}
-    slices = {n: (segment, v) for segment, own in model.slices.items() for v, n in own.items()}
+    slices = {number: name for name, number in model.slice_codes.items()}
     return [
         {
             "id": own.id,

@@ -11,7 +11,6 @@ from monitor.analysis.timeline import Bucket
 from monitor.counts.cells import Counts
 from monitor.counts.rekey import resliced
 from monitor.counts.tiers import DAY, HOUR, MINUTE
-from monitor.counts.windows import Contents
 from monitor.events.vocabulary import OVERALL
 from monitor.queries.ranges import Range, Time, seconds
 
@@ -34,7 +33,7 @@ def explain(
     `within` is the code of a slice to take as the whole stream.
     """
     model = span.model
-    like = model.stats_of(Contents(()), span.version)
+    like = model.empty_stats(span.version)
     measure = Measure.find(metric, like.classes, class_name)
     onset = seconds(since, model.time, "since")
     found = buckets_of(span, measure.metric.scored, onset)

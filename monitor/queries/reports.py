@@ -40,11 +40,11 @@ def range_report(
     """The report on one slice of a range."""
     model, code = span.model, span.model.choose_slice(segment, value)
     stats = span.total(code, scores=True)
-    any_window = model.stats(span.version, next(iter(model.config.windows)))
+    any_window = model.stats(span.version, model.config.first_window)
     stats = replace(stats, settled=any_window.settled)
     result: dict[str, Any] = {**span.about(), "window": None, "warming": False}
     if segment is not None:
-        result |= {"segment": segment, "value": category(value, "value", 1 << 16)}
+        result |= {"segment": segment, "value": category(value, "value")}
     result |= figures.figures(stats, goals, Scope(stats, model, span.version))
     result["warnings"] += span.warnings()
     _add_usual(result, past_windows(span, span.start, span.end - span.start, code))

@@ -6,7 +6,6 @@ from typing import Any
 from monitor.analysis.measure import Measure
 from monitor.analysis.usual import usual_range
 from monitor.counts.tiers import DAY, HOUR, MINUTE
-from monitor.counts.windows import Contents
 from monitor.errors import InputError
 from monitor.events.values import iso
 from monitor.metrics import catalog
@@ -29,7 +28,7 @@ def series(
     value: object = None,
 ) -> dict[str, Any]:
     """The figure in each `step` of a range. Where buckets are wider than that, in each bucket."""
-    classes = span.model.stats_of(Contents(()), span.version).classes
+    classes = span.model.empty_stats(span.version).classes
     entry = catalog.find(metric, for_class=class_name is not None)
     measure, length = Measure.for_class(entry, classes, class_name), span.end - span.start
     scored, code = measure.metric.scored, span.model.choose_slice(segment, value)

@@ -7,7 +7,6 @@ from monitor.analysis.explain import explain
 from monitor.analysis.measure import Measure
 from monitor.analysis.timeline import Bucket
 from monitor.analysis.trend import trend
-from monitor.counts.windows import Contents
 from monitor.errors import InputError
 from monitor.snapshot import ModelSnapshot
 from monitor.views import explanation
@@ -28,7 +27,7 @@ def findings(
     """Ask each question. One that cannot be answered has a `problem`, which says why."""
 
     def explained() -> dict[str, Any]:
-        like = model.stats_of(Contents(()), version)
+        like = model.empty_stats(version)
         question = (buckets(), measure, like, model.slices, model.config.crosses)
         result = (found := explain(*question)).to_dict()
         changed = found.finding != "none"

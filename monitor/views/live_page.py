@@ -23,7 +23,7 @@ from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import alerting, findings
 from monitor.views.chart import Area, Chart
 from monitor.views.headline import RATES, Focus
-from monitor.views.page_data import PageData, TimeSeries, points_for, versions_of
+from monitor.views.page_data import PageData, TimeSeries, points_for
 
 _MAX_EXAMPLES = 100
 # Versions whose last predictions came this close together are taken to run side by side.
@@ -164,7 +164,7 @@ class LivePage(PageData):
             return compare.answer(old, new, measure.metric.key, name, findings.MARGIN)
 
         buckets = partial(explain.buckets_of, span, measure.metric.scored)
-        others = [name for name in versions_of(self.model) if name != self.version]
+        others = [name for name in self.model.current_versions if name != self.version]
         return findings.findings(self.model, self.version, measure, buckets, against, others)
 
     @property
@@ -188,7 +188,7 @@ def _pairs(span: Range, code: int) -> float:
 
 def _current_version(model: ModelSnapshot, window: str) -> str:
     """Of the versions that predicted last, the busiest of late."""
-    last = {name: model.versions[name].last_predicted or 0 for name in versions_of(model)}
+    last = {name: model.versions[name].last_predicted or 0 for name in model.current_versions}
     running = [name for name, time in last.items() if time >= max(last.values()) - _TOGETHER]
 
     def traffic(name: str) -> list[float]:

@@ -62,7 +62,7 @@ class PageData(ABC):
 
     @cached_property
     def _versions(self) -> dict[str, WindowStats]:
-        names = dict.fromkeys([*versions_of(self.model), self.version])
+        names = dict.fromkeys([*self.model.current_versions, self.version])
         return {name: self.stats(name) for name in names}
 
     @cached_property
@@ -72,7 +72,7 @@ class PageData(ABC):
     def _details(self, scores: bool) -> tuple[TimeSeries | None, WindowStats]:
         """The course, and the whole followed by every segment's values."""
         if scores not in self._memo:
-            codes = (code for values in self.model.slices.values() for code in values.values())
+            codes = self.model.slice_codes.values()
             self._memo[scores] = self.course(scores), self.slices([OVERALL, *codes], scores)
         return self._memo[scores]
 
@@ -113,7 +113,7 @@ class PageData(ABC):
         stats, metric = self._versions[self.version], measure.metric
         course, slices = self._details(metric.scored)
         place = stats.classes.index(measure.class_name) if metric.per_class else 0
-        names = [(name, value) for name, values in self.model.slices.items() for value in values]
+        names = list(self.model.slice_codes)
         return headline.rows(measure, stats)[0] | {
             "title": headline.title_of(measure),
             "unit": metric.unit,
@@ -133,9 +133,3 @@ class PageData(ABC):
         name = next((name for name in choices if name and of_class(stats, name)), None)
         own = name and thresholds.row_at(stats, name, self.model.config.threshold_of(name))
         return thresholds.figures(stats, replace(self.goals, for_class=name)) | {"configured": own}
-
-
-def versions_of(model: ModelSnapshot) -> list[str]:
-    """The live versions or, once all have retired, those."""
-    seen = [name for name, version in model.versions.items() if version.last_seen is not None]
-    return [name for name in seen if model.versions[name].live] or seen or [""]

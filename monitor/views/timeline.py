@@ -10,7 +10,7 @@ import msgspec
 from monitor.alerts.manager import Transition
 from monitor.errors import quoted
 from monitor.events.values import iso
-from monitor.snapshot import AlertStatus, key_of
+from monitor.snapshot import AlertStatus
 from monitor.views.text import escaped
 
 _STATES_BY_SEVERITY = ("no_data", "ok", "pending", "firing")
@@ -33,7 +33,7 @@ class ReplayResult:
         """For each slice that fired, each firing with when it ended, or the replay did."""
         found: dict[bytes, list[tuple[Transition, float]]] = {}
         for change in self.transitions:
-            own = found.setdefault(key_of(change.alert.name, change.alert.slice), [])
+            own = found.setdefault(change.alert.key, [])
             if change.state == "firing":
                 own.append((change, max(self.end, change.time)))
             else:
@@ -101,7 +101,7 @@ def _transition(change: Transition) -> Mapping[str, Any]:
         "time": iso(change.time),
         "alert": alert.name,
         "state": change.state,
-        "labels": {**alert.slice, **alert.labels},
+        "labels": alert.all_labels,
         "value": alert.value,
         **msgspec.to_builtins(change.finding),
     }

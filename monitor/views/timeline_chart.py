@@ -10,7 +10,7 @@ import numpy as np
 from monitor.analysis.wording import subject
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
-from monitor.snapshot import AlertStatus, Snapshot, key_of
+from monitor.snapshot import AlertStatus, Snapshot
 from monitor.views.alerting import condition
 from monitor.views.chart import Area, Chart, Level, Line
 from monitor.views.standalone import Heading, card, paragraph, period, standalone, table
@@ -36,7 +36,7 @@ class TimelineChart:
         """Record each alert's status at the snapshot's time."""
         self._first, self._last = min(self._first, snapshot.time), max(self._last, snapshot.time)
         for alert in snapshot.alerts:
-            self._statuses[key_of(alert.name, alert.slice)][snapshot.time] = alert
+            self._statuses[alert.key][snapshot.time] = alert
 
     def html(
         self, config: Config, timeline: ReplayResult, files: str, warnings: Sequence[str]
@@ -47,7 +47,7 @@ class TimelineChart:
             alert, finding = change.alert, change.finding
             rows.append([time_text(change.time), change.state, alert.name, finding.description])
             if self._first <= change.time <= self._last:
-                self._statuses[key_of(alert.name, alert.slice)][change.time] = alert
+                self._statuses[alert.key][change.time] = alert
         facts = period(timeline.start, timeline.end) | {
             "Events": f"{timeline.events:,}",
             "Rows left out": f"{timeline.rejected:,}",
