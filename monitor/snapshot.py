@@ -9,12 +9,12 @@ from urllib.parse import urlencode
 
 import msgspec
 import numpy as np
-from msgspec import Struct, field
 
 from monitor.clock import Clock
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts import cells
+from monitor.counts.activity import Activity
 from monitor.counts.delays import SettledPairs
 from monitor.counts.history import HistorySnapshot
 from monitor.counts.windows import Contents
@@ -29,59 +29,9 @@ from monitor.metrics.multilabel_stats import MultilabelStats
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats
 
-# Upper bounds of the outcome-delay histogram, in seconds. Stored counts depend on them.
-DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21600, 86400, 259200, 604800, 1209600, 2592000, 7776000)
-EVENT_KINDS = ("pair", "prediction", "outcome")
-JOIN_TOTALS = (
-    "duplicate_predictions",
-    "conflicting_predictions",
-    "duplicate_outcomes",
-    "corrections",
-    "assumed_outcomes",
-    "held_outcomes",
-    "unmatched_outcomes",
-    "unknown_actuals",
-)
 LIFETIME, HISTORY, EXAMPLES, DELAYS = "lifetime", "history", "examples", "outcome delays"
 _RETIRED_TO_LEARN_FROM = 2
 State = Literal["ok", "pending", "firing", "no_data"]
-
-
-class Activity(Struct):
-    """What has come in for one model, ever. Times are of arrival."""
-
-    events: dict[str, int] = field(default_factory=lambda: dict.fromkeys(EVENT_KINDS, 0))
-    rejected: dict[str, int] = {}
-    join: dict[str, int] = field(default_factory=lambda: dict.fromkeys(JOIN_TOTALS, 0))
-    delays: list[int] = field(default_factory=lambda: [0] * (len(DELAY_BOUNDS) + 1))
-    delay_seconds: float = 0.0
-    last_prediction: float | None = None
-    last_outcome: float | None = None
-
-    def copy(self) -> "Activity":
-        """A copy that later events leave alone."""
-        return Activity(
-            dict(self.events),
-            dict(self.rejected),
-            dict.fromkeys(JOIN_TOTALS, 0) | self.join,
-            list(self.delays),
-            self.delay_seconds,
-            self.last_prediction,
-            self.last_outcome,
-        )
-
-    def to_dict(self) -> dict[str, Any]:
-        """As reports show it."""
-        bounds = [*DELAY_BOUNDS, None]
-        return {
-            "events": self.events,
-            "rejected": self.rejected,
-            **self.join,
-            "outcome_delay": [
-                {"up_to_seconds": bound, "pairs": pairs}
-                for bound, pairs in zip(bounds, self.delays, strict=True)
-            ],
-        }
 
 
 def window_key(name: str) -> str:

@@ -8,6 +8,7 @@ from monitor.alerts.backfill import QUIET
 from monitor.clock import Clock
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
+from monitor.counts.activity import DELAY_BOUNDS, Activity
 from monitor.counts.changes import Changes
 from monitor.counts.forgotten import Forgotten
 from monitor.engine import aggregators
@@ -22,7 +23,7 @@ from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary
 from monitor.join.joiner import Joiner, assumption_of
 from monitor.metrics.window_stats import Classes
-from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, VersionSnapshot
+from monitor.snapshot import ModelSnapshot, VersionSnapshot
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
 from monitor.storage.store import Store

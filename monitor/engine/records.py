@@ -4,7 +4,7 @@ import math
 
 from msgspec import Struct
 
-from monitor.snapshot import Activity
+from monitor.counts.activity import Activity
 
 
 class AggregatorRecord(Struct):

@@ -6,6 +6,7 @@ from itertools import accumulate, product
 from typing import NamedTuple
 
 from monitor import __version__
+from monitor.counts.activity import DELAY_BOUNDS, Activity
 from monitor.export import names
 from monitor.export.estimate import left_out
 from monitor.export.names import Family
@@ -14,7 +15,7 @@ from monitor.metrics.metric import Metric
 from monitor.metrics.warnings import CHECKS, warnings_of
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, Floats, WindowStats, stacked
-from monitor.snapshot import DELAY_BOUNDS, Activity, ModelSnapshot, Snapshot
+from monitor.snapshot import ModelSnapshot, Snapshot
 
 Labels = tuple[str, ...]
 Exported = list[tuple[Metric, Family, list[Family]]]
