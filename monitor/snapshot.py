@@ -130,8 +130,8 @@ class ModelSnapshot:
         self, contents: Contents, version: str, slices: Sequence[int] = (OVERALL,)
     ) -> WindowStats:
         """Any counts of a version's predictions, with the model's weights and review sampling."""
-        config, silence = self.config, self.config.assumption
-        sampling = Sampling(frozenset(silence.when_predicted if silence else ()))
+        config, assumption = self.config, self.config.assumption
+        sampling = Sampling(frozenset(assumption.when_predicted if assumption else ()))
         return (MultilabelStats if config.multilabel else WindowStats)(
             contents,
             self._classes_of(self.versions[version]),

@@ -10,9 +10,9 @@ from monitor.config import multilabel
 from monitor.config.labels import checked_label, checked_name
 from monitor.config.models import ModelConfig
 from monitor.config.types import (
+    BadKeyError,
     ClassName,
     Duration,
-    Misplaced,
     Name,
     Section,
     Span,
@@ -203,7 +203,7 @@ class AlertConfig(Section):
                 try:
                     check(name)
                 except ValueError as error:
-                    raise Misplaced(str(error), key, name) from None
+                    raise BadKeyError(str(error), key, name) from None
         return self
 
     def _check_keys(self) -> None:
@@ -214,54 +214,54 @@ class AlertConfig(Section):
         defining, others = _KINDS[self.kind]
         for name in sorted(given - {*defining, *others, *_COMMON_KEYS}):
             key, fix = name.rstrip("_"), "make two alerts" if name in conditions else "remove it"
-            raise Misplaced(f"`{key}` does not go with `{found[0]}`: {fix}", key)
+            raise BadKeyError(f"`{key}` does not go with `{found[0]}`: {fix}", key)
         needed = {"metric", "compared_with"} | (set() if self.sequential else {"window"})
         for key in others:
             if key in needed - given:
                 raise ValueError(f"`{found[0]}` needs `{key}`: add it")
         if self.detector == "adwin" and self.threshold is not None:
-            raise Misplaced("adwin has no `threshold`: remove it, or set `delta`", "threshold")
+            raise BadKeyError("adwin has no `threshold`: remove it, or set `delta`", "threshold")
         if self.compared_with and self.compared_with == self.window:
-            raise Misplaced("name a window other than the one being judged", "compared_with")
+            raise BadKeyError("name a window other than the one being judged", "compared_with")
 
     def _check_metric(self) -> None:
         if self.class_ and self.average:
-            raise Misplaced("give `class` or `average`, not both", "average")
+            raise BadKeyError("give `class` or `average`, not both", "average")
         try:
             metric = self.measured
         except ConfigError as error:
-            raise Misplaced(str(error), "metric") from None
+            raise BadKeyError(str(error), "metric") from None
         if self.sequential and metric.needs == "amount":
             message = "amounts differ from case to case, and a detector needs trials that are alike"
-            raise Misplaced(f"{message}: use `below`, with `confidence: true`", "metric")
+            raise BadKeyError(f"{message}: use `below`, with `confidence: true`", "metric")
         if self.sequential and metric.key not in TRIAL_METRICS:
             choices = ", ".join(TRIAL_METRICS)
-            raise Misplaced(f"a detector watches one of {choices}: or use `below`", "metric")
+            raise BadKeyError(f"a detector watches one of {choices}: or use `below`", "metric")
         if self.worse_than and (reason := catalog.refusal(metric)):
-            raise Misplaced(f"{metric.key} cannot be compared: {reason}", "metric")
+            raise BadKeyError(f"{metric.key} cannot be compared: {reason}", "metric")
         if self.versions and self.worse_than in self.versions:
-            raise Misplaced("a version cannot be worse than itself: remove it here", "versions")
+            raise BadKeyError("a version cannot be worse than itself: remove it here", "versions")
         for key in ("below", "above", "shifts_by", "resolve_at"):
             if metric.unit == "ratio" and not 0 <= (getattr(self, key) or 0) <= 1:
-                raise Misplaced(f"{metric.name} is between 0 and 1: write 70% as 0.7", key)
+                raise BadKeyError(f"{metric.name} is between 0 and 1: write 70% as 0.7", key)
         if self.confidence and not metric.interval:
-            raise Misplaced(f"{metric.key} has no interval: remove `confidence`", "confidence")
+            raise BadKeyError(f"{metric.key} has no interval: remove `confidence`", "confidence")
 
     def _check_limits(self) -> None:
         low, high = self.limits
         if low >= high:
-            raise Misplaced("this would always fire: `below` must be the smaller", "below")
+            raise BadKeyError("this would always fire: `below` must be the smaller", "below")
         if self.resolve_at is None:
             return
         if math.isfinite(high - low):
-            raise Misplaced("`resolve_at` needs just one of `below` and `above`", "resolve_at")
+            raise BadKeyError("`resolve_at` needs just one of `below` and `above`", "resolve_at")
         if self.resolve_at < low:
-            raise Misplaced("`resolve_at` must be at least `below`", "resolve_at")
+            raise BadKeyError("`resolve_at` must be at least `below`", "resolve_at")
         key = _KINDS[self.kind][0][-1]
         if self.resolve_at > high:
-            raise Misplaced(f"`resolve_at` must be at most `{key}`", "resolve_at")
+            raise BadKeyError(f"`resolve_at` must be at most `{key}`", "resolve_at")
         if self.resolve_at < 0 and self.kind != "threshold":
-            raise Misplaced("this would never resolve: it must be at least 0", "resolve_at")
+            raise BadKeyError("this would never resolve: it must be at least 0", "resolve_at")
 
     def check_against(self, model: ModelConfig) -> None:
         """Refuse a rule that names what its model doesn't have."""
@@ -273,24 +273,24 @@ class AlertConfig(Section):
         ):
             if (name := getattr(self, key)) is not None and name not in choices:
                 hint = suggestion(name, choices)
-                raise Misplaced(f"the model has no {kind} {quoted(name)}: {hint}", key)
+                raise BadKeyError(f"the model has no {kind} {quoted(name)}: {hint}", key)
         if self.sequential and self.window and model.windows[self.window].adjust_for_delay:
             message = "a detector takes outcomes as they come, and cannot be adjusted for delay"
             fix = "use `below`, with `confidence: true`, or a window with an `offset`"
-            raise Misplaced(f"{message}: {fix}", "window")
+            raise BadKeyError(f"{message}: {fix}", "window")
         if self.kind == "new_class" and model.classes:
             message = "a class outside the model's `classes` is rejected, so none is ever new"
-            raise Misplaced(
+            raise BadKeyError(
                 f"{message}: use `rejected_above`, or remove `classes`", "new_class_after"
             )
         if self.worse_than:
             spec = model.windows[self.window or ""]
             if not model.history:
-                raise Misplaced("this rule reads history: remove `history: false`", "worse_than")
+                raise BadKeyError("this rule reads history: remove `history: false`", "worse_than")
             if not spec.holds_predictions or spec.adjust_for_delay:
                 message = "versions are compared on plain counts by prediction time"
                 fix = "name a window with no `last`, `by` or `adjust_for_delay`"
-                raise Misplaced(f"{message}: {fix}", "window")
+                raise BadKeyError(f"{message}: {fix}", "window")
         if self.metric is None:
             return
         metric = self.measured
@@ -298,16 +298,16 @@ class AlertConfig(Section):
             model.check_class(self.class_, "class")
         elif self.sequential and metric.key not in ("recall", "precision", "f1"):
             message = "a detector on each class watches recall, precision or f1"
-            raise Misplaced(f"{message}: name one class, or use `below`", "metric")
+            raise BadKeyError(f"{message}: name one class, or use `below`", "metric")
         multilabel.check_rule(self, model)
         if not model.has(metric):
-            raise Misplaced(f"{metric.key} needs {_NEEDS[metric.needs]}", "metric")
+            raise BadKeyError(f"{metric.key} needs {_NEEDS[metric.needs]}", "metric")
         other_class = self.class_ not in (None, model.positive, model.positive_class)
         by_class_scores = metric.scored and (metric.average or other_class)
         if by_class_scores and model.outcomes.sampled_by and len(model.classes or ()) > 2:
             message = "with `sampled_by`, only the positive class's `score` can be adjusted"
-            raise Misplaced(f"{message}: give the inverse review rates as `weight`", "metric")
+            raise BadKeyError(f"{message}: give the inverse review rates as `weight`", "metric")
         needs_class = (metric.per_class and not self.class_) or metric.of_positive
         if needs_class and model.classes and not model.positive_class:
             keys = "`class`" if self.sequential else "`class` or `average`"
-            raise Misplaced(f"which class? Add {keys} here, or `positive` to the model", "metric")
+            raise BadKeyError(f"which class? Add {keys} here, or `positive` to the model", "metric")

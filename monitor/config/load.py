@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from monitor.config.document import MAX_BYTES, Document
 from monitor.config.schema import Config
-from monitor.config.types import Location, Misplaced
+from monitor.config.types import BadKeyError, Location
 from monitor.errors import ConfigError, quoted
 
 _MAX_ERRORS = 10
@@ -56,7 +56,7 @@ def validate(data: Any, where: Callable[[Location], str] = lambda _: "config") -
 def describe(details: ErrorDetails, where: Callable[[Location], str]) -> str:
     """One of pydantic's errors in plain words, after its place and its key."""
     location, cause = details["loc"], details.get("ctx", {}).get("error")
-    if isinstance(cause, Misplaced):
+    if isinstance(cause, BadKeyError):
         location += cause.location
     if cause is not None:
         message = str(cause)

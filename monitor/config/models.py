@@ -9,10 +9,10 @@ from monitor.config import multilabel
 from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
 from monitor.config.types import (
     AssumedClass,
+    BadKeyError,
     ClassName,
     ClassNames,
     Duration,
-    Misplaced,
     Name,
     OptionalName,
     Section,
@@ -29,7 +29,7 @@ from monitor.events.scores import ScoreIs
 from monitor.events.table import fold
 from monitor.events.values import MAX_TEXT_BYTES, RowError
 from monitor.events.vocabulary import LABEL_SET
-from monitor.metrics.delay import Silence
+from monitor.metrics.delay import Assumption
 from monitor.metrics.metric import Metric
 
 _MAX_BUCKETS = 100_000
@@ -60,18 +60,20 @@ class WindowConfig(Section):
             raise ValueError("a window needs exactly one of last, duration and `lifetime: true`")
         if self.duration is None:
             for key in {"resolution", "offset", "by"} & self.model_fields_set:
-                raise Misplaced(f"`{key}` applies only to a window with a duration: remove it", key)
+                raise BadKeyError(
+                    f"`{key}` applies only to a window with a duration: remove it", key
+                )
         elif self.bucket > self.duration:
-            raise Misplaced("resolution cannot be longer than duration", "resolution")
+            raise BadKeyError("resolution cannot be longer than duration", "resolution")
         elif (self.duration + self.offset) / self.bucket > _MAX_BUCKETS:
             message = f"this takes over {_MAX_BUCKETS:,} buckets: set a coarser resolution"
-            raise Misplaced(message, "resolution")
+            raise BadKeyError(message, "resolution")
         return self
 
     @model_validator(mode="after")
     def _has_ages(self) -> Self:
         if self.adjust_for_delay and not (self.duration and self.holds_predictions):
-            raise Misplaced(
+            raise BadKeyError(
                 "the correction goes by how old a window's predictions are, so it needs a "
                 "`duration`, by prediction time",
                 "adjust_for_delay",
@@ -126,14 +128,14 @@ class OutcomesConfig(Section):
             vars(self)["horizon"] = max(self.horizon, *waits)
         too_late = "ids would be dropped before this: shorten it, or lengthen the horizon"
         if self.assume and self.assume.after > self.horizon:
-            raise Misplaced(too_late, "assume", "after")
+            raise BadKeyError(too_late, "assume", "after")
         if self.settled > self.horizon:
-            raise Misplaced(too_late, "settled_after")
+            raise BadKeyError(too_late, "settled_after")
         if self.assume and self.settled < self.assume.after:
             message = "outcomes are still to be assumed by then: make it at least `assume.after`"
-            raise Misplaced(message, "settled_after")
+            raise BadKeyError(message, "settled_after")
         if self.sampled_by and self.assume and not self.assume.when_predicted:
-            raise Misplaced(
+            raise BadKeyError(
                 "every prediction that is not reviewed would be assumed, which leaves no sample: "
                 "list the classes that are not reviewed under `assume.when_predicted`",
                 "sampled_by",
@@ -210,15 +212,17 @@ class ModelConfig(Section):
             seen = set()
             for index, item in enumerate(items):
                 if item in seen:
-                    raise Misplaced(f"{quoted(item)} is listed twice: remove one", key, index)
+                    raise BadKeyError(f"{quoted(item)} is listed twice: remove one", key, index)
                 seen.add(item)
         for key, names in (("aliases", self.aliases), ("ignore", self.ignore)):
             for name in set(names).intersection(self.classes or ()):
-                raise Misplaced(f"{quoted(name)} is in both `classes` and `{key}`: remove one", key)
+                raise BadKeyError(
+                    f"{quoted(name)} is in both `classes` and `{key}`: remove one", key
+                )
         for alias, name in self.aliases.items():
             if self.aliases.get(name, name) != name:
                 message = f"{quoted(name)} is itself an alias: give the class that it stands for"
-                raise Misplaced(message, "aliases", alias)
+                raise BadKeyError(message, "aliases", alias)
             self.check_class(name, "aliases", alias)
         multilabel.check_model(self)
         self.check_class(self.positive, "positive")
@@ -227,17 +231,19 @@ class ModelConfig(Section):
         for field in self.fields:
             if field not in known and not field.startswith(SCORE_PREFIX):
                 if field in SCHEMA:
-                    raise Misplaced(f"name this column in `{field}`, or --{field}", "fields", field)
+                    raise BadKeyError(
+                        f"name this column in `{field}`, or --{field}", "fields", field
+                    )
                 hint = suggestion(field, known)
                 message = f"{quoted(field)} is not one of evalmon's fields, which go on the left"
-                raise Misplaced(f"{message}: {hint}", "fields", field)
+                raise BadKeyError(f"{message}: {hint}", "fields", field)
         return self
 
     def _check_opted(self) -> None:
         meaning = {fold(self.fields.get(name, name)): name for name in FIELDS}
         for key, column in self.opted.items():
             if (other := meaning.setdefault(fold(column), key)) != key:
-                raise Misplaced(f"{quoted(column)} cannot be both the {other} and the {key}", key)
+                raise BadKeyError(f"{quoted(column)} cannot be both the {other} and the {key}", key)
 
     @model_validator(mode="after")
     def _corrections_have_work(self) -> Self:
@@ -245,29 +251,29 @@ class ModelConfig(Section):
             self.check_class(assume.class_, "outcomes", "assume", "class")
             for index, name in enumerate(assume.when_predicted or ()):
                 self.check_class(name, "outcomes", "assume", "when_predicted", index)
-        silence = self.assumption
+        assumption = self.assumption
         if (
             self.outcomes.sampled_by
-            and silence
+            and assumption
             and self.classes
-            and silence.covers(self.classes).all()
+            and assumption.covers(self.classes).all()
         ):
             message = "every class is under `assume.when_predicted`, so none is sampled: remove one"
-            raise Misplaced(message, "outcomes", "sampled_by")
+            raise BadKeyError(message, "outcomes", "sampled_by")
         for name, window in self.windows.items():
             if window.adjust_for_delay and window.offset >= self.outcomes.settled:
                 message = "the `offset` already waits until outcomes have settled: remove one"
-                raise Misplaced(message, "windows", name, "adjust_for_delay")
+                raise BadKeyError(message, "windows", name, "adjust_for_delay")
         return self
 
     @property
-    def assumption(self) -> Silence | None:
+    def assumption(self) -> Assumption | None:
         """`outcomes.assume`, with classes in their declared spelling."""
         if not (assume := self.outcomes.assume):
             return None
         given = (assume.class_, *(assume.when_predicted or ()))
         actual, *predicted = (self.class_named(name) or name for name in given)
-        return Silence(actual, assume.after, predicted)
+        return Assumption(actual, assume.after, predicted)
 
     @property
     def first_window(self) -> str:
@@ -284,9 +290,9 @@ class ModelConfig(Section):
         """Refuse a class that this model cannot have."""
         try:
             if self.class_named(name) == IGNORED:
-                raise Misplaced(f"{quoted(name)} is under `ignore`, so it is no class", *location)
+                raise BadKeyError(f"{quoted(name)} is under `ignore`, so it is no class", *location)
         except RowError as fault:
-            raise Misplaced(str(fault), *location) from None
+            raise BadKeyError(str(fault), *location) from None
 
     def class_named(self, name: str | None) -> str | None:
         """A class in its declared spelling."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from monitor.config.types import Misplaced
+from monitor.config.types import BadKeyError
 from monitor.events.vocabulary import LABEL_SET
 
 if TYPE_CHECKING:
@@ -16,14 +16,16 @@ def check_model(model: "ModelConfig") -> None:
     if model.multilabel:
         for remedy, *location in _for_one_class_a_row(model):
             key = ".".join(location)
-            raise Misplaced(f"`{key}` does not apply to a multilabel model: {remedy}", *location)
+            raise BadKeyError(f"`{key}` does not apply to a multilabel model: {remedy}", *location)
         if isinstance(model.threshold, dict):
             for name in model.threshold:
                 model.check_class(name, "threshold", name)
     elif isinstance(model.threshold, dict):
-        raise Misplaced("a threshold for each class needs `multilabel: true`", "threshold")
+        raise BadKeyError("a threshold for each class needs `multilabel: true`", "threshold")
     elif model.outcomes.assume and model.outcomes.assume.class_ == LABEL_SET:
-        raise Misplaced("only a multilabel model can have no class", "outcomes", "assume", "class")
+        raise BadKeyError(
+            "only a multilabel model can have no class", "outcomes", "assume", "class"
+        )
 
 
 def _for_one_class_a_row(model: "ModelConfig") -> Iterator[tuple[str, ...]]:
@@ -59,12 +61,12 @@ def check_rule(rule: "AlertConfig", model: "ModelConfig") -> None:
         others = (
             "add `class` or `average`" if metric.of_positive else "use micro_f1 or hamming_loss"
         )
-        raise Misplaced(f"{metric.key} does not apply to a multilabel model: {others}", "metric")
+        raise BadKeyError(f"{metric.key} does not apply to a multilabel model: {others}", "metric")
     if metric.per_class and not rule.class_:
         keys = "`class`" if rule.sequential else "`class` or `average`"
-        raise Misplaced(
+        raise BadKeyError(
             f"which class? A multilabel model has no positive one: add {keys}", "metric"
         )
     if metric.average and rule.confidence:
         message = "a multilabel model's averages have no interval: remove `confidence`"
-        raise Misplaced(message, "confidence")
+        raise BadKeyError(message, "confidence")

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from monitor.config.labels import checked_label
-from monitor.config.types import Misplaced, Name, Secret, Section, Text, or_secret
+from monitor.config.types import BadKeyError, Name, Secret, Section, Text, or_secret
 from monitor.errors import ConfigError
 
 _NOT_A_URL = "expected a URL that begins with http:// or https://, with no spaces"
@@ -91,7 +91,7 @@ class NotifyConfig(Section):
         if (self.alertmanager is None) == (self.webhook is None):
             raise ValueError("a receiver needs exactly one of `alertmanager` and `webhook`")
         if self.alertmanager and "format" in self.model_fields_set:
-            raise Misplaced("`format` applies only to a webhook: remove it", "format")
+            raise BadKeyError("`format` applies only to a webhook: remove it", "format")
         return self
 
     @model_validator(mode="after")
@@ -99,12 +99,12 @@ class NotifyConfig(Section):
         taken = {*_FRAMING_HEADERS, *(["authorization"] if self.token else [])}
         for name, value in self.headers.items():
             if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-                raise Misplaced("a header's name is one word, such as X-Api-Key", "headers", name)
+                raise BadKeyError("a header's name is one word, such as X-Api-Key", "headers", name)
             if name.lower() in taken:
-                raise Misplaced("this header is already set: remove it", "headers", name)
+                raise BadKeyError("this header is already set: remove it", "headers", name)
             taken.add(name.lower())
             if name.lower() == "authorization" and isinstance(value, str):
-                raise Misplaced(_NOT_IN_CONFIG, "headers", name)
+                raise BadKeyError(_NOT_IN_CONFIG, "headers", name)
         return self
 
     @property

@@ -8,7 +8,7 @@ from monitor.config.alerts import AlertConfig
 from monitor.config.models import DAY, ModelConfig
 from monitor.config.notify import ExternalUrl, LabelName, NotifyConfig
 from monitor.config.sources import Sources
-from monitor.config.types import Misplaced, Name, Section, Span, Text
+from monitor.config.types import BadKeyError, Name, Section, Span, Text
 from monitor.errors import quoted, suggestion
 from monitor.events.table import fold
 from monitor.events.values import MAX_TEXT_BYTES
@@ -68,31 +68,33 @@ class Config(Section):
         for name, model in self.models.items():
             if len(model.classes or ()) > self.limits.classes:
                 message = f"more than {self.limits.classes} classes: raise limits.classes"
-                raise Misplaced(message, "models", name, "classes")
+                raise BadKeyError(message, "models", name, "classes")
             if model.fields.get("model", self.model_field) != self.model_field:
                 message = "every model must read `model` from the same field"
-                raise Misplaced(message, "models", name, "fields", "model")
+                raise BadKeyError(message, "models", name, "fields", "model")
         for index, source in enumerate(self.sources):
             if source.sql and source.sql.model and source.sql.model not in self.models:
                 hint = suggestion(source.sql.model, self.models)
                 message = f"there is no model {quoted(source.sql.model)}: {hint}"
-                raise Misplaced(message, "sources", index, "sql", "model")
+                raise BadKeyError(message, "sources", index, "sql", "model")
         seen = set()
         for index, alert in enumerate(self.alerts):
             try:
                 self._check_alert(alert)
                 if (identity := (alert.name, self.model_of(alert))) in seen:
-                    raise Misplaced("the model has another alert of this name: rename one", "name")
+                    raise BadKeyError(
+                        "the model has another alert of this name: rename one", "name"
+                    )
                 seen.add(identity)
-            except Misplaced as error:
-                raise Misplaced(str(error), "alerts", index, *error.location) from None
+            except BadKeyError as error:
+                raise BadKeyError(str(error), "alerts", index, *error.location) from None
         return self
 
     def _check_alert(self, alert: AlertConfig) -> None:
         name = self.model_of(alert)
         if name not in self.models:
             problem = f"there is no model {quoted(name)}" if name else "`model` is required"
-            raise Misplaced(f"{problem}: {suggestion(name, self.models)}", "model")
+            raise BadKeyError(f"{problem}: {suggestion(name, self.models)}", "model")
         alert.check_against(self.models[name])
 
     def model_of(self, alert: AlertConfig) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from monitor.config.types import Misplaced, Name, Section
+from monitor.config.types import BadKeyError, Name, Section
 from monitor.errors import quoted
 from monitor.events.segments import Segment
 
@@ -27,11 +27,11 @@ class SegmentConfig(Section):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         if self.cross and (self.field or self.bins):
-            raise Misplaced("a cross takes no field or bins: make those a segment, and cross it")
+            raise BadKeyError("a cross takes no field or bins: make those a segment, and cross it")
         if self.cross and self.cross[0] == self.cross[1]:
-            raise Misplaced(f"{quoted(self.cross[0])} cannot be crossed with itself", "cross")
+            raise BadKeyError(f"{quoted(self.cross[0])} cannot be crossed with itself", "cross")
         if any(low >= high for low, high in pairwise(self.bins or ())):
-            raise Misplaced("bins must rise, as in [100, 1000]", "bins")
+            raise BadKeyError("bins must rise, as in [100, 1000]", "bins")
         return self
 
 
@@ -51,7 +51,7 @@ def resolved(entries: Sequence[SegmentConfig]) -> list[Segment]:
     for index, entry in enumerate(entries):
         if nested := crosses.intersection(entry.cross or ()):
             message = f"{quoted(min(nested))} is itself a cross: cross two plain or binned segments"
-            raise Misplaced(message, "segments", index, "cross")
+            raise BadKeyError(message, "segments", index, "cross")
         if entry.cross:
             parts = tuple(found.get(name, Segment(name, name)) for name in entry.cross)
             found[entry.name] = Segment(entry.name, "", cross=parts)

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from monitor.config.types import Duration, Misplaced, Name, Secret, Section, Span, Text, or_secret
+from monitor.config.types import BadKeyError, Duration, Name, Secret, Section, Span, Text, or_secret
 from monitor.errors import quoted
 
 _SETS_ITSELF = "evalmon sets this itself, to count each record once: remove it"
@@ -82,19 +82,19 @@ class KafkaConfig(Section):
         seen = set()
         for topic, place in places:
             if topic and topic in seen:
-                raise Misplaced(f"the topic {quoted(topic)} is named twice: change one", *place)
+                raise BadKeyError(f"the topic {quoted(topic)} is named twice: change one", *place)
             seen.add(topic)
         for key, value in self.options.items():
             if key in _RESERVED:
-                raise Misplaced(_RESERVED[key], "options", key)
+                raise BadKeyError(_RESERVED[key], "options", key)
             if _SECRET.fullmatch(key) and not isinstance(value, Secret):
-                raise Misplaced(_KEEP_OUT, "options", key)
+                raise BadKeyError(_KEEP_OUT, "options", key)
         start = self.options.get("auto.offset.reset", "earliest")
         if start not in ("earliest", "latest"):
-            raise Misplaced("expected earliest or latest", "options", "auto.offset.reset")
+            raise BadKeyError("expected earliest or latest", "options", "auto.offset.reset")
         if start == "latest" and self.changes_topic:
             message = f"workers would skip each other's records: set {self.worker_group}'s offsets"
-            raise Misplaced(f"{message} with Kafka's own tools", "options", "auto.offset.reset")
+            raise BadKeyError(f"{message} with Kafka's own tools", "options", "auto.offset.reset")
         return self
 
     @property
@@ -164,7 +164,7 @@ def _distinct(sources: list[SourceConfig]) -> list[SourceConfig]:
         if seen[-1] in seen[:-1]:
             kind, key, name = seen[-1]
             message = f"another source has the {key} {quoted(name)}: give each its own"
-            raise Misplaced(message, index, kind, key)
+            raise BadKeyError(message, index, kind, key)
     return sources
 
 

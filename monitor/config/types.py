@@ -27,7 +27,7 @@ _PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|[wdhms]) ?"
 _CENTURY = 36500 * 86400
 
 
-class Misplaced(ValueError):  # noqa: N818
+class BadKeyError(ValueError):
     """A mistake at a key below the section whose validator found it."""
 
     def __init__(self, message: str, *location: str | int) -> None:
@@ -53,7 +53,7 @@ class Section(BaseModel):
                 hint = suggestion(str(key), keys)
                 if str(key).isdigit() and data[key] is None:
                     hint = "write decimals with a point, and numbers without separators"
-                raise Misplaced(f"unknown key {quoted(key)}: {hint}", key)
+                raise BadKeyError(f"unknown key {quoted(key)}: {hint}", key)
         return {key: value for key, value in data.items() if value is not None}
 
 

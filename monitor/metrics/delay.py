@@ -20,7 +20,7 @@ _AMPLE_PAIRS = 300
 MIN_PAIRS, _MIN_SHARE, _MIN_IN_TIME = 30, 0.01, 5
 
 
-class Silence(NamedTuple):
+class Assumption(NamedTuple):
     """A prediction that has had no outcome for `after` seconds is assumed to be `actual`."""
 
     actual: str
@@ -49,14 +49,14 @@ class DelayCurves:
 
     @classmethod
     def learn(
-        cls, spans: Iterable[SettledPairs], classes: Classes, silence: Silence | None = None
+        cls, spans: Iterable[SettledPairs], classes: Classes, assumption: Assumption | None = None
     ) -> Self:
         """The curves from ever longer spans, of which no more are read than are needed."""
         width = len(classes.names)
         chosen: list[np.ndarray] = [np.zeros(0, kind) for kind in (int, float, float, int)]
         wanting = np.ones(width**2, bool)
         for span in spans:
-            own = _groups(span, classes, silence)
+            own = _groups(span, classes, assumption)
             kept, new = ~wanting[chosen[0]], wanting[own[0]]
             chosen = [np.append(a[kept], b[new]) for a, b in zip(chosen, own, strict=True)]
             wanting = cls(classes, *chosen).pairs.ravel() < _AMPLE_PAIRS
@@ -88,7 +88,9 @@ class DelayCurves:
         return np.array(sums, np.float64).reshape(4, rows, width, width)
 
 
-def _groups(span: SettledPairs, classes: Classes, silence: Silence | None) -> list[np.ndarray]:
+def _groups(
+    span: SettledPairs, classes: Classes, assumption: Assumption | None
+) -> list[np.ndarray]:
     """The fields of `DelayCurves` after the first."""
     codes, width = np.array(classes.codes, int), len(classes.names)
     found = span.cells
@@ -97,14 +99,15 @@ def _groups(span: SettledPairs, classes: Classes, silence: Silence | None) -> li
     actual, predicted = (order[codes[order].searchsorted(c)] for c in (found.actual, found.column))
     cell, delay, count = actual * width + predicted, seconds_of(found.bin), found.count.clip(min=0)
     never = np.full(len(cell), np.inf)
-    if silence is None or (assumed := classes.index(silence.actual)) is None:
+    if assumption is None or (assumed := classes.index(assumption.actual)) is None:
         return [cell, delay, never, count]
-    slow = silence.covers(classes.names)[predicted] & (delay > silence.after)
+    slow = assumption.covers(classes.names)[predicted] & (delay > assumption.after)
     replaced = slow & (actual != assumed)
     return [
         np.append(cell, assumed * width + predicted[replaced]),
         np.append(
-            np.where(slow & ~replaced, silence.after, delay), np.full(replaced.sum(), silence.after)
+            np.where(slow & ~replaced, assumption.after, delay),
+            np.full(replaced.sum(), assumption.after),
         ),
         np.append(never, delay[replaced]),
         np.append(count, count[replaced]),

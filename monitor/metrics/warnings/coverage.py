@@ -24,8 +24,8 @@ def uneven_coverage(scope: Scope) -> str | None:
     if stats.adjustments:  # for delay: go by the outcomes that are expected, which are less sure
         expected = stats.with_same_cells(summed="count").predicted[0]
         pairs, min_ratio = np.minimum(expected, made), _MIN_RATIO_EXPECTED
-    if scope.model and (silence := scope.model.config.assumption):
-        pairs = np.where(silence.covers(stats.classes.names), made, pairs)
+    if scope.model and (assumption := scope.model.config.assumption):
+        pairs = np.where(assumption.covers(stats.classes.names), made, pairs)
     if np.isnan(total := stats.pairs[0] + (pairs - counted).sum()):
         return None
     other_pairs, other_made = total - pairs, stats.whole.prediction_counts[0].sum() - made

@@ -39,8 +39,8 @@ def outcomes_still_arriving(scope: Scope) -> str | None:
         usual = wilson((ever.predicted[0] - pairs).clip(0, older), older)[0]
         mean_delay = model.activity.delay_seconds / max(1, sum(model.activity.delays))
         usual[older < _MIN_OLDER] = mean_delay > spec.duration / 10
-    if silence := model.config.assumption:
-        usual[silence.covers(names)] = 1
+    if assumption := model.config.assumption:
+        usual[assumption.covers(names)] = 1
     late = (2 * wilson(pairs, made)[1] < usual) & (2 * awaited > made)
     if not late.any():
         return None
