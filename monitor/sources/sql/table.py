@@ -5,6 +5,7 @@ from typing import Any
 
 from monitor.engine.pipeline import Pipeline
 from monitor.errors import InputError, listed
+from monitor.events.paths import first_given
 from monitor.events.schema import SCORE_PREFIX
 from monitor.events.table import Columns, fold
 from monitor.events.values import RowError
@@ -37,8 +38,6 @@ def table_of(
     scored = any(fold(name).startswith(SCORE_PREFIX) for name in names)
     if not scored and not columns("prediction", "score", "actual"):
         raise refuse("there is no `prediction`, `score` or `actual`")
-    ids = found[0]
-    for other in found[1:]:
-        ids = [own if own is not None else its for own, its in zip(ids, other, strict=True)]
+    ids = first_given(found)
     table.faults = {row: _NO_ID for row, own in enumerate(ids) if own is None or own == ""}
     return table, ids
