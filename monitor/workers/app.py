@@ -93,13 +93,14 @@ def _run(
     partitions = max(topic.num_partitions or 1 for topic in found.values() if topic)
     lease = client.get("session.timeout.ms", _SESSION_MS) / 1000 * 2 / 3
     # A checkpoint's events are split among the partitions, and small batches cost more an event.
-    interval = min(max(0.5, partitions / 25), 5, lease / 4)
+    longest = min(5, lease / 4)
     # With an address given, Quix contacts those brokers and nothing else.
     app = BatchApplication(
         source.brokers,
         consumer_group=source.worker_group,
         auto_offset_reset="earliest",
-        commit_interval=interval,
+        commit_interval=longest,
+        idle_interval=max(0.5, partitions / 25),
         consumer_extra_config=client,
         producer_extra_config={"compression.type": "lz4"} | client,
         state_dir=data,
@@ -133,7 +134,7 @@ def _run(
         )
         for events in inputs:
             app.dataframe(events).sink(processor)
-        app.on_records = processor.take
+        app.on_records, app.keyed_topic = processor.take, keyed.name
         context.dataframe_registry.register_periodic_task(processor.send_ticks)
         log.info("working on %s, in the group %s", listed(source.topics), source.worker_group)
         app.run(collect=False)

@@ -4,9 +4,9 @@ Quix builds a row and a context for each record, which costs more than the join.
 internals, and is why its version is pinned. Assignment, checkpoints and restores are still Quix's.
 """
 
+import time
 from collections.abc import Callable
-from functools import partial
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 import confluent_kafka as ck
@@ -19,39 +19,58 @@ from monitor.workers.partition_state import PartitionState
 
 # Quix has no setting for this.
 store.RocksDBStorePartition = PartitionState  # type: ignore[attr-defined]
-_WAIT, _POLL_RECORDS, _CHECKPOINT_RECORDS = 0.05, 5000, 50_000
+_WAIT, _CHECKPOINT_RECORDS = 0.05, 50_000
+_POLL_BYTES, _RECORD_BYTES = 1 << 20, 50
 
 
 class BatchApplication(Application):
     """Gives `on_records` each run of one partition's records. Dataframes only name the topics."""
 
     on_records: Callable[[TopicPartition, list[Any]], None]
+    keyed_topic: str
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
+    def __init__(self, *arguments: Any, idle_interval: float, **options: Any) -> None:
+        """With no backlog, a checkpoint comes after `idle_interval`, before `commit_interval`."""
         super().__init__(*arguments, **options)
         self._polled: list[Any] = []
-        self._lost, self._checkpoint, self._records = False, object(), 0
+        self._idle_interval, self._lost = idle_interval, False
+        self._checkpoint, self._began, self._records = object(), 0.0, 0
+
+    def _poll(self) -> bool:
+        """Fill `_polled`, and say whether more is waiting."""
+        # Not `consume`: it could return records from before a rebalance that it had served.
+        poll, wait, size = self._consumer._consumer.poll, _WAIT, 0
+        # One record of the keyed topic can hold thousands of events, so bytes measure the work.
+        while size < _POLL_BYTES:
+            if (record := poll(wait)) is None:
+                return False
+            self._polled.append(record)
+            wait, size = 0, size + len(record) + _RECORD_BYTES
+        return True
 
     def _process_message(self, dataframe_composed: object) -> None:
-        # Not `consume`: it could return records from before a rebalance that it had served.
-        poll = self._consumer._consumer.poll
-        if (first := poll(_WAIT)) is not None:
-            self._polled.append(first)
-            self._polled.extend(islice(iter(partial(poll, 0), None), _POLL_RECORDS))
+        backlog = self._poll()
         records, self._polled = self._polled, []
         if self._lost:
             raise RestartError("this worker was out of touch, and may have lost its partitions")
         for failed in filter(ck.Message.error, records):
             raise ck.KafkaException(failed.error())
-        context = self._processing_context
         for topic, of_topic in groupby(records, ck.Message.topic):
             for partition, run in groupby(of_topic, ck.Message.partition):
-                self.on_records((topic, partition), own := list(run))
-                context.store_offset(topic, partition, own[-1].offset())
-        self._records = len(records) + self._records * (context.checkpoint is self._checkpoint)
-        self._checkpoint = context.checkpoint
-        if self._records >= _CHECKPOINT_RECORDS:
-            context.commit_checkpoint(force=True)
+                # A checkpoint must be able to come after any keyed record, to keep to the lease.
+                for own in ([r] for r in run) if topic == self.keyed_topic else [list(run)]:
+                    self._take((topic, partition), own)
+        if not backlog and time.monotonic() - self._began >= self._idle_interval:
+            self._processing_context.commit_checkpoint(force=True)
+
+    def _take(self, part: TopicPartition, records: list[Any]) -> None:
+        context = self._processing_context
+        if context.checkpoint is not self._checkpoint:
+            self._checkpoint, self._began, self._records = context.checkpoint, time.monotonic(), 0
+        self.on_records(part, records)
+        context.store_offset(*part, records[-1].offset())
+        self._records += len(records)
+        context.commit_checkpoint(force=self._records >= _CHECKPOINT_RECORDS)
 
     def _on_revoke(self, consumer: Any, partitions: Any) -> None:
         self._polled.clear()  # the next owner reads these again
