@@ -8,11 +8,11 @@ MAX_STEP = 60.0
 """The system's clock is read far more often than this, so a longer step is a jump."""
 _MIN_WAIT, _MAX_WAIT = 3600.0, 86400.0
 UnconfirmedJump = tuple[float, float]
-"""The size of a jump that is not yet believed, and the steady time at which it will be."""
+"""The size of a jump that is not yet confirmed, and the steady time at which it will be."""
 
 
 class Clock:
-    """A clock that is believed at once, however far it leaps. It never goes back.
+    """A clock whose every reading is confirmed at once, however far it jumps. It never goes back.
 
     `now` drives what can be undone: what windows show, and the rules. `steady` is the same time
     without the jumps that are still in doubt. What cannot be undone waits for the earlier of the
@@ -39,7 +39,7 @@ class Clock:
 class SystemClock(Clock):
     """A clock that may be wrong for a while. `now` follows it, forwards and back.
 
-    A jump is believed once it has stood for as long as its size: at least an hour, at most a day.
+    A jump is confirmed once it has stood as long as its size: at least an hour, at most a day.
     Time in which nothing ran looks the same as a jump, and is treated as one.
     """
 

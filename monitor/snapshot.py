@@ -284,7 +284,7 @@ class AlertStatus:
 
     @property
     def key(self) -> bytes:
-        """Its `key_of`."""
+        """What tells this rule on this slice from all others."""
         return key_of(self.name, self.slice)
 
     @property

@@ -47,7 +47,7 @@ class Incident:
 
 
 class Incidents:
-    """Those that are firing and the last `MAX_ENDED` to end, by serial number."""
+    """The incidents that are firing and the last `MAX_ENDED` to end, by serial number."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

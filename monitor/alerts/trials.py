@@ -66,7 +66,7 @@ def bucket(failures: int, trials: int, weights: Sequence[float] | None = None) -
 
 
 def joined(parts: list[Steps]) -> Steps:
-    """One after another."""
+    """The steps of several parts, one part after another."""
     weights = [part.weights for part in parts if part.weights is not None]
     arrays = (stack([getattr(p, name) for p in parts]) for name in ("failures", "trials", "keys"))
     return Steps(next(arrays), next(arrays), next(arrays), stack(weights) if weights else None)

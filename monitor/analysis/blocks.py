@@ -40,12 +40,12 @@ class VersionCounts:
 
     @cached_property
     def predictions(self) -> Floats:
-        """How many each bucket holds."""
+        """How many predictions each bucket holds."""
         return np.asarray(self._by_bucket.prediction_counts.sum(axis=1))
 
     @property
     def pairs(self) -> Floats:
-        """How many each bucket holds."""
+        """How many pairs each bucket holds."""
         return self._by_bucket.pairs
 
     @cached_property

@@ -14,7 +14,7 @@ _ALPHA = 0.025
 
 
 def grown(before: WindowStats, after: WindowStats, measure: Measure) -> tuple[Confusion, ...]:
-    """Those that count against the measure and grew by more than chance, by extra errors.
+    """The confusions that count against the measure and grew beyond chance, by extra errors.
 
     Each of `before` and `after` holds one slice.
     """

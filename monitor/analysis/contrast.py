@@ -67,7 +67,7 @@ def signed_root_g(before: LogOdds, after: LogOdds) -> Floats:
 def fall_beyond(
     before: LogOdds, after: LogOdds, rest_before: LogOdds, rest_after: LogOdds
 ) -> Floats:
-    """The same, once `before` has moved as the rest did, which is itself known only so well."""
+    """The evidence of a fall beyond that of the rest, whose own sampling error is allowed for."""
     moved = LogOdds(before.value + rest_after.value - rest_before.value, before.variance)
     variance = before.variance + after.variance
     surety = np.sqrt(variance / (variance + rest_before.variance + rest_after.variance))

@@ -77,7 +77,7 @@ def explain_against(
     segments: Mapping[str, Mapping[str, int]],
     crosses: Mapping[str, Sequence[str]] | None = None,
 ) -> Explanation:
-    """The same for counts against a reference, whose parts, in order, show what is usual."""
+    """Explain how counts differ from a reference, whose parts, in order, show what is usual."""
     buckets = [Bucket(n, n + 1, own) for n, own in enumerate([*reference, counts])]
     timeline = Timeline(buckets, Slices(segments, crosses or {}), like, measure.metric.scored)
     boundary = sum(bucket.end <= len(reference) for bucket in timeline.buckets)

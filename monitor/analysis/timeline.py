@@ -66,7 +66,7 @@ class Timeline:
         return remainders(spans, self._like, measure, range(len(self.slices)))
 
     def without(self, measure: Measure, runs: Sequence[tuple[int, int]], boundary: int) -> Figures:
-        """The same for the buckets before a boundary, leaving out each run in turn."""
+        """Every slice's figures before a boundary, with a row for leaving out each run."""
         parts = [cells.total([-self.until(start), self.until(end)]) for start, end in runs]
         spans = [(self.until(boundary), part) for part in parts]
         return remainders(spans, self._like, measure, range(len(self.slices)))

@@ -155,7 +155,7 @@ def _count(
         return inputs.with_progress(files.ahead(chunks()), verb)
 
     with ExitStack() as stack:
-        # The files may be counted twice, so the review gives this log's warnings, once.
+        # The files may be counted twice, so `offline.checks` gives this log's warnings, once.
         stack.callback(vocabulary.log.setLevel, vocabulary.log.level)
         vocabulary.log.setLevel("ERROR")
         copies = [stack.enter_context(files.rereadable(copied.get(path, path))) for path in paths]

@@ -1,4 +1,4 @@
-"""What the commands that read files share: options, progress, and the word on rejected rows."""
+"""What the commands that read files share: options, progress, and reports of rejected rows."""
 
 import sys
 import time

@@ -105,7 +105,7 @@ class Transport:
         return self._answer("GET", path, key, params=query)
 
     def post(self, path: str, key: str, body: Mapping[str, Any]) -> dict[str, Any]:
-        """The same for a route that takes JSON. It is sent once."""
+        """Post JSON to a route under /api/v1/, with no retry. The answer must have `key`."""
         return self._answer(
             "POST", path, key, json=body, headers={"Content-Type": "application/json"}
         )

@@ -14,7 +14,7 @@ def checked_name(name: str) -> str:
 
 
 def checked_label(name: str) -> str:
-    """The same for a label, which must not be one of evalmon's."""
+    """A name for a user's label, which must not be one of evalmon's, or else a `ValueError`."""
     if name in (*SLICE_LABELS, "alert", "alertname"):
         raise ValueError("evalmon sets this label itself: choose another name")
     return checked_name(name)

@@ -153,7 +153,7 @@ def _factorize_list(column: list[Any]) -> tuple[NDArray[Any], list[Any]]:
 
 
 def _is_one_text(column: list[Any]) -> bool:
-    """As a model's or a version's name mostly is. Comparing is quicker than hashing."""
+    """Whether all rows hold one text, as a model's name mostly does. This needs no hashing."""
     with suppress(IndexError, TypeError):  # only text can be joined
         first, last = column[0], column[-1]
         if type(first) is type(last) is str and first == last and len(first) <= _SHORT_TEXT:

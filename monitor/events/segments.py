@@ -24,7 +24,7 @@ class Segment:
     cross: tuple["Segment", ...] = ()
 
     def sources(self) -> Iterator["Segment"]:
-        """Those that read a column: this one, or the two that it crosses."""
+        """The segments that read a column: this one, or the two that it crosses."""
         yield from self.cross or (self,)
 
     @cached_property

@@ -72,7 +72,7 @@ class Table(ABC):
 
     @abstractmethod
     def _named(self, *names: str) -> Column | None:
-        """The same, with no name taken as a path."""
+        """The values of the first of these fields that there is. No name is taken as a path."""
 
     def _at_path(self, path: str) -> Column | None:
         if path not in self._followed:

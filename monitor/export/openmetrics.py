@@ -36,7 +36,7 @@ class Backfill:
                         samples.extend((time, value))
 
     def lines(self) -> Iterator[str]:
-        """The file."""
+        """The lines of the OpenMetrics file."""
         for family, series in self._samples.items():
             yield heading(family, family.name.removesuffix("_total"))
             # The dashboards and rules select by the label that a scrape would have added.

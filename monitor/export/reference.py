@@ -62,7 +62,7 @@ def fixed_families() -> list[Family]:
 
 
 def markdown() -> str:
-    """The page."""
+    """The text of docs/metrics.md."""
     averages: dict[str, list[str]] = {}
     for metric in CATALOG:
         if metric.average:

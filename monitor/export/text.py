@@ -30,7 +30,7 @@ def heading(family: Family, name: str) -> str:
 
 
 def render(series: Series) -> bytes:
-    """The scrape."""
+    """The body of a scrape."""
     out: list[str] = []
     # Many families share one list of labels, which is formatted once.
     formatted: dict[tuple[int, Labels], list[str]] = {}

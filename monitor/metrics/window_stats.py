@@ -191,7 +191,7 @@ class WindowStats:
         return np.asarray(np.maximum(found.sum(f"{self.summed}_squared"), least))
 
     def weights(self, power: Literal[1, 2] = 1) -> NDArray[Any]:
-        """The same after the adjustments, for each cell of `paired`."""
+        """Each `paired` cell's total of what is `summed`, or of its square, once adjusted."""
         own = self.sums(self.paired, power)
         return own * self.at_cells(self.scale.factor) ** power if self.scale else own
 
@@ -244,14 +244,12 @@ class WindowStats:
         """One slice's confusion matrix: rows are actual and columns predicted."""
         return self._matrix(self.paired.count, row).astype(np.int64)
 
-    def adjusted_matrix(self, row: int = 0) -> Floats:
-        """The same with weights and adjustments, and NaN where a factor is unknown."""
-        own = self._matrix(self.sums(self.paired), row)
+    def adjusted_matrix(self) -> Floats:
+        """The first slice's matrix, weighted and adjusted. It is NaN where a factor is unknown."""
+        own = self._matrix(self.sums(self.paired), 0)
         if not self.scale:
             return own
-        return np.asarray(
-            own * np.broadcast_to(self.scale.factor, (self.shape[0], *own.shape))[row]
-        )
+        return np.asarray(own * np.broadcast_to(self.scale.factor, (self.shape[0], *own.shape))[0])
 
 
 def stacked(parts: Sequence[WindowStats]) -> WindowStats:

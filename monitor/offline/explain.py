@@ -23,7 +23,7 @@ class TimedVersion:
     buckets: TimeBuckets
 
     def warnings(self, by_time: bool) -> list[dict[str, str]]:
-        """Those of a report on the files, and where the search could not look."""
+        """The warnings of a report on the files, and where the search could not look."""
         found = self.version.warnings()
         untimed = self.buckets.untimed.compact().plane(cells.PREDICTIONS, OVERALL, OVERALL)
         if by_time and (count := int(untimed.count.sum())):

@@ -82,7 +82,7 @@ class TimeRange(Observer):
             raise InputError(f"no prediction is in that range: they run from {span}")
 
     def to_dict(self) -> dict[str, str | None]:
-        """Its keys in a report. An open end is null."""
+        """The range's keys in a report. An open end is null."""
         ends = {"start": self.first, "end": self.end}
         return {key: iso(own) if math.isfinite(own) else None for key, own in ends.items()}
 

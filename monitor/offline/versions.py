@@ -37,7 +37,7 @@ class FileVersion:
 
     @cached_property
     def like(self) -> WindowStats:
-        """Its stats over all the files."""
+        """The version's stats over all the files."""
         return self.model.stats(self.name, self.model.config.first_window)
 
     def measure(self, metric: str, class_name: str | None, classes: Classes) -> Measure:
@@ -48,5 +48,5 @@ class FileVersion:
             return Measure.find(metric, classes, class_name)
 
     def warnings(self) -> list[dict[str, str]]:
-        """Those that a report on it would have."""
+        """The warnings that a report on the version would have."""
         return warnings_of(Scope(self.like, self.model, self.name))

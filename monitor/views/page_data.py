@@ -125,7 +125,7 @@ class PageData(ABC):
         }
 
     def _scores(self, focus: Focus) -> dict[str, Any]:
-        """Those of the focus, of the positive class, or else of the weakest class."""
+        """Thresholds and curves of the focus, of the positive class, or else of the weakest."""
         stats, figures = self._versions[self.version], self.report["per_class"]
         ranked = (name for name in figures if figures[name]["roc_auc"] is not None)
         weakest = min(ranked, key=lambda name: figures[name]["f1"] or 0, default=None)

@@ -42,7 +42,7 @@ class Heading:
 
 
 def period(start: float, end: float) -> dict[str, str]:
-    """A heading's fact on the time that the figures cover."""
+    """The entry of a heading's `facts` for the time that the figures cover."""
     return {"Period": f"{time_text(start)} to {time_text(end)} UTC" if start <= end else "unknown"}
 
 

@@ -22,7 +22,7 @@ def of_numbers(low: float, high: float) -> dict[float, str]:
 
 
 def of_times(start: float, end: float) -> dict[float, str]:
-    """The same for Unix seconds, in UTC. Midnight has its date.
+    """Round times between two Unix times, labelled in UTC. Midnight has its date.
 
     >>> list(of_times(60_000, 130_000).values())
     ['18:00', 'Jan 2', '06:00', '12:00']

@@ -112,7 +112,7 @@ def _named(engine: Engine, model: str) -> str | None:
 
 
 def _reword_notifications(state: DurableEngine) -> None:
-    """Those of other alerts may name what is forgotten, and are sent again while they fire."""
+    """Update firing alerts' notifications, which are sent again and may name what is forgotten."""
     incidents = state.engine.alerts.incidents
     for serial in incidents.open.values():
         outbox.reword(state.database, incidents.all[serial], False, state.engine.now)

@@ -22,7 +22,7 @@ _FETCH_SECONDS = 30
 
 
 class PartitionPosition(Struct, array_like=True, frozen=True):
-    """As stored. Data of format 1 has only the first three fields."""
+    """How far one partition has been read. Format 1 stored only the first three fields."""
 
     topic: str
     partition: int
@@ -35,7 +35,7 @@ class PartitionPosition(Struct, array_like=True, frozen=True):
     def compare(
         self, topic_id: str, end: int, found: tuple[int, int] | None
     ) -> Literal["intact", "truncated", "replaced"]:
-        """What became of the log, given its id, its end, and what `refetch` found in it."""
+        """Whether the log is the one that was read, by its id, its end and a record `refetch`ed."""
         # Retention or compaction may have removed the record, and then it proves nothing.
         comparable = found and self.last and found[0] == self.last[0]
         differs = self.offset > end or (comparable and found != self.last)
