@@ -67,7 +67,8 @@ class Monitor:
             fields["model"] = model
         if self._multilabel:  # a list can be neither looked up nor left to wait
             fields = {name: frozen(value) for name, value in fields.items()}
-        with self._lock:
+        # Entering the wrapper would take a tenth of this call's time.
+        with self._lock if self._lock.must_warn else self._lock.lock:
             now, stamps = self._clock(), self._stamps
             if stamps and (len(stamps) >= _MAX_WAITING or now - stamps[0] > _LONGEST_WAIT):
                 self._flush()

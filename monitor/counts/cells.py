@@ -179,15 +179,25 @@ def gather(keys: Ints, values: Ints, sums: Mapping[str, Ints] | None = None) -> 
     """Counts from cells in any order, with repeats."""
     if not len(keys):
         return EMPTY
-    order = keys.argsort(kind="stable")
-    keys = keys[order]
+    low = int(values.min())
+    bits = (int(values.max()) - low).bit_length()
+    if not sums and int(keys.max()).bit_length() + bits <= 63:
+        # With each value below its key, a plain sort does it, in a fraction of argsort's time.
+        both = keys << bits | values - low
+        both.sort()
+        keys, values = both >> bits, (both & (1 << bits) - 1) + low
+    else:
+        order = keys.argsort(kind="stable")
+        keys, values = keys[order], values[order]
+        sums = {name: own[order] for name, own in (sums or {}).items()}
     starts = run_starts(keys)
-    counts = np.add.reduceat(values[order], starts)
-    added = {n: exact.carried(np.add.reduceat(s[order], starts)) for n, s in (sums or {}).items()}
+    counts = np.add.reduceat(values, starts)
+    added = {n: exact.carried(np.add.reduceat(own, starts)) for n, own in (sums or {}).items()}
     used = counts != 0
     for own in added.values():
         used |= own.any(axis=1)
-    return Counts(keys[starts], counts, added).take(used)
+    found = Counts(keys[starts], counts, added)
+    return found if used.all() else found.take(used)
 
 
 def run_starts(ordered: Ints) -> NDArray[np.intp]:

@@ -1,5 +1,6 @@
 """Signed changes to counts, by column."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -141,13 +142,24 @@ class Changes(Rows):
         """The net change to the counts."""
         return self.count(None if self.sign.min(initial=1) > 0 else self.sign)
 
-    def by_time(self, width: float) -> Buckets:
-        """The net change in each bucket of `width` seconds, by the predictions' times."""
-        if (first := self.time.min() // width) == self.time.max() // width:
-            return buckets.single(int(first), self.delta)
+    def by_time(self, width: float, of_outcome: bool = False) -> Buckets:
+        """The net change in each bucket of `width` seconds, by prediction or else outcome time."""
+        if (key := (width, of_outcome)) not in self._bucketed:
+            times = self.outcome_time if of_outcome else self.time
+            self._bucketed[key] = self._in_buckets(times, width)
+        return self._bucketed[key]
+
+    @cached_property
+    def _bucketed(self) -> dict[tuple[float, bool], Buckets]:
+        # History and a window often ask for the same.
+        return {}
+
+    def _in_buckets(self, times: NDArray[Any], width: float) -> Buckets:
+        if (first := math.floor(times.min() / width)) == math.floor(times.max() / width):
+            return buckets.single(first, self.delta)
         keys, owners = self._cells()
         rows, signs, sums = self._values(owners, cells.terms(self.optional), self.sign)
-        return buckets.gather(np.floor(self.time / width).astype(np.int64)[rows], keys, signs, sums)
+        return buckets.gather(np.floor(times / width).astype(np.int64)[rows], keys, signs, sums)
 
     @property
     def pairs(self) -> "Changes":

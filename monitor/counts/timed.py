@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.clock import MAX_STEP, Clock
 from monitor.counts.ages import Bucket, prediction_times
@@ -91,19 +92,30 @@ class TimeWindow(Aggregator):
             changes = self._as_filled(changes, *self._filled)
         if self._by_outcome:
             changes = changes.pairs
-        times = changes.outcome_time if self._by_outcome else changes.time
-        buckets = np.floor(times / self._resolution).clip(min=self._oldest_kept - 1)
-        for number, part in changes.grouped(buckets):
-            if number >= self._oldest_kept:
-                self._add(number, part.delta)
+        if len(changes) and self._times(changes).min() / self._resolution < self._oldest_kept:
+            changes = changes.take(self._times(changes) / self._resolution >= self._oldest_kept)
+        if not len(changes):
+            return
+        found = changes.by_time(self._resolution, self._by_outcome)
+        # The window's own sum needs no part for each bucket, if it has them all.
+        whole = bool(((found.numbers >= self._first) & (found.numbers <= self._last)).all())
+        for number, counts in found:
+            self._add(number, counts, inside_too=not whole)
+        if whole:
+            self._inside.add(changes.delta)
+        if self._with_ages:
+            for number, part in changes.grouped(np.floor(self._times(changes) / self._resolution)):
                 start = number * self._resolution
-                if self._with_ages and not (self._filled and start < self._filled[0]):
+                if not (self._filled and start < self._filled[0]):
                     self._add(number, prediction_times(part, start, self._resolution))
 
-    def _add(self, number: int, counts: Counts) -> None:
+    def _times(self, changes: Changes) -> NDArray[np.float64]:
+        return changes.outcome_time if self._by_outcome else changes.time
+
+    def _add(self, number: int, counts: Counts, inside_too: bool = True) -> None:
         self._buckets.setdefault(number, RunningSum()).add(counts)
         self._changed.add(number)
-        if self._first <= number <= self._last:
+        if inside_too and self._first <= number <= self._last:
             self._inside.add(counts)
 
     def advance(self, clock: Clock) -> list[Counts]:

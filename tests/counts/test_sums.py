@@ -93,3 +93,16 @@ def test_rows_without_values_carry_none():
         Joiner(MemoryStore(), "m", 9, None).join(["1"], row(0, A, A), Clock(0))
     )
     assert not changes.optional and not changes.delta.sums
+
+
+@pytest.mark.parametrize("key_bits", [3, 49, 57, 62])
+@pytest.mark.parametrize("value_bits", [0, 1, 5, 6, 13, 14, 55])
+def test_cells_are_added_up_whether_or_not_a_value_fits_beside_its_key(key_bits, value_bits):
+    random = np.random.default_rng(0)
+    keys = random.choice([0, 1, 5, (1 << key_bits) - 2, (1 << key_bits) - 1], 40)
+    values = random.integers(-(1 << value_bits), 1 << value_bits, 40)
+    expected = {key: sum(values[keys == key].tolist()) for key in sorted(keys.tolist())}
+    found = cells.gather(keys, values)
+    assert list(zip(found.keys, found.values, strict=True)) == [
+        (key, total) for key, total in expected.items() if total
+    ]
