@@ -32,7 +32,7 @@ _TOGETHER = 2.0
 
 @dataclass(frozen=True)
 class LivePage(PageData):
-    """What a query asks for. `from` or `to` choose a range, and otherwise it is a window."""
+    """What a query asks for. With no `window`, it is a range of history."""
 
     snapshot: Snapshot
     incidents: Sequence[Incident]
@@ -49,7 +49,8 @@ class LivePage(PageData):
         windows = model.config.windows
         window = one_of(query.get("window") or next(iter(windows)), windows, "window")
         version = query["version"] if "version" in query else _current_version(model, window)
-        ranged = "from" in query or "to" in query
+        # A firing alert's link has its window for the figures, and `from` for the charts.
+        ranged = "to" in query or ("from" in query and "window" not in query)
         chosen = model.choose_version(version), Goals.read(query)
         own = [incident for incident in incidents if incident.alert.slice["model"] == name]
         return cls(model, *chosen, snapshot, own, query, None if ranged else window)
@@ -78,7 +79,7 @@ class LivePage(PageData):
     def span(self) -> Range:
         """What the charts cover: the range, or else the window with its past."""
         whole = Range(self.model, self.version)
-        if self.window is None:
+        if self.window is None or "from" in self.query:
             start, end = (self.query.get(key) or None for key in ("from", "to"))
             return replace(whole, asked_start=start, asked_end=end)
         spec = self.model.config.windows[self.window]

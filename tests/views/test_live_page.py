@@ -145,7 +145,6 @@ def test_a_firing_alert_comes_first_and_leads_to_the_worst_segment(page, service
     expect(alert).to_contain_text(re.compile("firing.*RecallLow.*recall below 0.65.*version v1"))
     alert.get_by_text("Show").click()
     expect(page.locator("#segments tbody tr")).to_have_count(2)
-    page.select_option("#period", label="all")
     worst = service.report("shop", "all", version="v1", segment="country", value="BR")
     own, row = worst["per_class"]["yes"], rows_of(page, "#segments")[0]
     assert [*row[0].split(), row[1], row[3]] == [

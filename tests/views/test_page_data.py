@@ -7,6 +7,7 @@ import pytest
 from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.events.table import Records
+from monitor.events.values import iso
 from monitor.views.headline import MAX_RANKED
 from monitor.views.live_page import LivePage
 from tests.support.scores import YES_NO
@@ -113,6 +114,9 @@ def test_the_verdict_is_of_the_window_that_the_figures_are_of():
 
     assert findings()["comparisons"][0]["verdict"] == "worse"
     assert findings()["explanation"]["finding"] == "everywhere"
+    linked = data_of(engine, version="new", window="w", **{"from": "3d"})
+    assert linked["report"]["per_class"]["yes"]["recall"] < 0.5
+    assert linked["charted"][0] == iso(engine.now - 3 * 86400)
     assert findings(to="2d")["comparisons"][0]["verdict"] == "better"
 
 
