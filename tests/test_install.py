@@ -59,4 +59,6 @@ def test_demo_serve_and_report(tmp_path, source):
 
     story = output(evalmon, "demo", "--listen", "127.0.0.1:0")
     events = ["Live page: http://", "RecallLow ok", "Fault injected", "RecallLow firing"]
+    events += ["client=mobile: 0.", "&segment=client&value=mobile"]
     assert sorted(events, key=story.index) == events
+    assert "RecallLow ok" in story.partition("Fault mended")[2]

@@ -7,6 +7,7 @@ models:
     positive: phishing
     segments: [client]
     outcomes: {horizon: 5m}
+    examples: 20
     windows:
       recent: {duration: 8s, resolution: 1s}
       total: {lifetime: true}
@@ -18,7 +19,7 @@ alerts:
     window: recent
     below: 0.8
     resolve_at: 0.85
-    min_support: 200
-    for: 2s
+    min_support: 100
+    for: 8s
     labels: {severity: page}
     annotations: {summary: Phishing pages are getting through}

@@ -1,8 +1,8 @@
-"""The demo's traffic over time: healthy and faulty phases in turn."""
+"""The demo's story: a healthy past, a fault in one client, the alert, and the recovery."""
 
 import time
 from collections.abc import Iterator
-from itertools import count
+from typing import NamedTuple
 
 import httpx
 from rich.console import Console
@@ -14,57 +14,78 @@ from monitor.demo.screen import Screen
 from monitor.demo.traffic import FAULT, Traffic
 from monitor.errors import EvalmonError
 
-_STEP = 0.25
-_PAGES_PER_STEP = 100
-_PHASE_SECONDS = 12.0
+
+class _Schedule(NamedTuple):
+    """The seconds of each cycle at which the fault starts and ends."""
+
+    start: float
+    end: float
+    cycle: float
+
+
+_LOCAL = _Schedule(8, 28, 180)
 # Long enough to show at Prometheus's usual pace.
-_REMOTE_PHASE_SECONDS = 120.0
-_TIMEOUT = 120.0
+_REMOTE = _Schedule(120, 240, 240)
+_PAGES_A_SECOND = 200
+_PAUSE, _LONGEST_STEP = 0.25, 5.0
+# History's finest bucket is a minute, so a chart or an explanation needs a past to start from.
+_PAST_MINUTES, _PAST_PAGES = 60, 36_000
 
 
-def _stream(client: Client, console: Console, phase: float) -> Iterator[float]:
+def _stream(
+    traffic: Traffic, client: Client, console: Console, schedule: _Schedule
+) -> Iterator[float]:
     """Send traffic without end, and give the seconds so far after each step."""
-    traffic, faulty, start = Traffic(), False, time.monotonic()
-    console.print(
-        f"Streaming {_PAGES_PER_STEP / _STEP:.0f} predictions a second. Outcomes follow by id."
-    )
-    for step in count():
-        seconds = step * _STEP
-        if faulty != (seconds // phase % 2 == 1):
+    faulty, seconds, start = False, 0.0, time.monotonic()
+    console.print(f"Streaming {_PAGES_A_SECOND} predictions a second. Outcomes follow by id.")
+    while True:
+        time.sleep(_PAUSE)
+        # A busy machine takes longer steps, so that the window stays as full.
+        before, seconds = seconds, time.monotonic() - start
+        pages = round(_PAGES_A_SECOND * min(seconds - before, _LONGEST_STEP))
+        if faulty != (schedule.start <= seconds % schedule.cycle < schedule.end):
             faulty = not faulty
             message = f"Fault injected: {FAULT}." if faulty else "Fault mended."
             console.print(f"{seconds:4.0f}s  {message}", style="bold yellow")
-        traffic.send(client, _PAGES_PER_STEP, faulty, seconds)
+        traffic.send(client, pages, faulty, seconds)
         yield seconds
-        time.sleep(max(0.0, start + seconds + _STEP - time.monotonic()))
 
 
 def send_traffic(url: str) -> None:
     """Send the traffic to a monitor that is already running, until stopped."""
     with Client(url, model="phishing") as client:
-        for _ in _stream(client, Console(highlight=False, soft_wrap=True), _REMOTE_PHASE_SECONDS):
+        for _ in _stream(Traffic(), client, Console(highlight=False, soft_wrap=True), _REMOTE):
             pass
 
 
 def run_locally(listen: str) -> None:
     """Run the service and watch it: on a terminal until stopped, otherwise through one incident."""
-    console, state, fired = Console(highlight=False, soft_wrap=True), "no_data", False
+    console = Console(highlight=False, soft_wrap=True)
+    state, explained = "no_data", False
     console.print("Training a logistic regression on the phishing data that ships with river.")
+    traffic = Traffic()
     with (
         service.running(listen) as url,
         Client(url) as client,
         httpx.Client(base_url=url, trust_env=False, timeout=30) as http,
         Live(console=console, transient=True) as live,
     ):
+        console.print(f"Backfilling {_PAST_MINUTES} healthy minutes: {_PAST_PAGES:,} predictions.")
+        past = traffic.past(_PAST_MINUTES * 60, _PAST_PAGES)
+        http.post("/api/v1/events?backfill=true", json=past).raise_for_status()
         console.print(f"Live page: {url}/  Metrics: {url}/metrics  Ctrl-C stops.", style="bold")
-        for seconds in _stream(client, console, _PHASE_SECONDS):
+        for seconds in _stream(traffic, client, console, _LOCAL):
             live.update(screen := Screen.fetch(http))
             if screen.alert["state"] != state:
                 state = screen.alert["state"]
-                fired |= state == "firing"
                 console.print(f"{seconds:4.0f}s  {screen.line()}")
-            if not console.is_terminal:
-                if fired and state == "ok":
+            if state == "firing" and not explained and screen.alert["explanation"]:
+                explained = True
+                console.print(f"       {screen.alert['explanation']}", style="bold red")
+                console.print(f"       {screen.alert['url']}")
+            if explained and state == "ok":
+                if not console.is_terminal:
                     return
-                if seconds > _TIMEOUT:
-                    raise EvalmonError("the demo's alert did not fire and resolve")
+                explained = False
+            if seconds > _LOCAL.cycle and not console.is_terminal:
+                raise EvalmonError("the demo's alert did not fire, explain itself and resolve")

@@ -27,12 +27,12 @@ class Screen:
     @classmethod
     def fetch(cls, http: httpx.Client) -> "Screen":
         """Ask the service."""
+        alerts = http.get("/api/v1/alerts").json()["alerts"]
         reports = {"all": http.get(_REPORT).json()}
         for value in ("web", "mobile"):
             answer = http.get(_REPORT, params={"segment": "client", "value": value})
             if answer.is_success:
                 reports[value] = answer.json()
-        alerts = http.get("/api/v1/alerts").json()["alerts"]
         return cls(alerts[0] if alerts else {"name": "RecallLow", "state": "no_data"}, reports)
 
     def line(self) -> str:

@@ -1,6 +1,7 @@
 """A phishing classifier in use: its predictions at once, and their outcomes a second later."""
 
 import random
+import time
 import uuid
 from collections import deque
 from typing import Any
@@ -13,6 +14,8 @@ FAULT = "the mobile client now reports popup_window = 1 for every page"
 _TRAINING_ROWS = 600
 _PASSES = 3
 _OUTCOME_DELAY = 1.0
+_CLIENTS = ("web", "mobile")
+_CLASSES = ("benign", "phishing")
 
 
 class Traffic:
@@ -27,16 +30,32 @@ class Traffic:
         self._random = random.Random(0)
         self._pending: deque[tuple[float, str, str]] = deque()
 
+    def past(self, seconds: int, pages: int) -> list[dict[str, Any]]:
+        """Healthy pairs, spread evenly over the last so many seconds."""
+        scored = [(self._score(features), _CLASSES[truth]) for features, truth in self._pages]
+        now = time.time()
+        return [
+            {
+                "timestamp": now - seconds * (1 - number / pages),
+                "score": score,
+                "actual": actual,
+                "client": self._random.choice(_CLIENTS),
+            }
+            for number, (score, actual) in enumerate(self._random.choices(scored, k=pages))
+        ]
+
     def send(self, client: Client, pages: int, faulty: bool, now: float) -> None:
         """Score some pages, and report the outcomes that have come in: one in twenty, twice."""
         for features, truth in self._random.choices(self._pages, k=pages):
-            source, key = self._random.choice(["web", "mobile"]), uuid.uuid4().hex
+            source, key = self._random.choice(_CLIENTS), uuid.uuid4().hex
             if faulty and source == "mobile":
                 features = features | {"popup_window": 1.0}
-            score = self._model.predict_proba_one(features)[True]
-            client.predict(id=key, score=score, client=source)
-            self._pending.append((now + _OUTCOME_DELAY, key, "phishing" if truth else "benign"))
+            client.predict(id=key, score=self._score(features), client=source)
+            self._pending.append((now + _OUTCOME_DELAY, key, _CLASSES[truth]))
         while self._pending and self._pending[0][0] <= now:
             _, key, actual = self._pending.popleft()
             for _ in range(1 + (self._random.random() < 0.05)):
                 client.outcome(id=key, actual=actual)
+
+    def _score(self, features: dict[str, float]) -> float:
+        return float(self._model.predict_proba_one(features)[True])
