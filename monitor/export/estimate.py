@@ -5,6 +5,7 @@ Sizes count every figure as defined. They need no formula, and do not change wit
 
 from collections import Counter
 
+from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config, Limits
 from monitor.export import names
@@ -36,6 +37,14 @@ def window_sizes(model: ModelConfig, limits: Limits, classes: int, slices: int) 
     return sizes
 
 
+def _alert_size(rule: AlertConfig) -> int:
+    """The series of a rule on one slice: firing, state and value, and those of its kind."""
+    if rule.worse_than:
+        return 5  # the ends of its interval
+    explanation = rule.metric is not None
+    return 3 + explanation + 3 * bool(rule.falls_below)  # evidence, floor and design effect
+
+
 def series_per_version(
     config: Config, name: str, segment_values: int, classes: int | None = None
 ) -> int:
@@ -44,7 +53,7 @@ def series_per_version(
     classes = classes or len(model.classes or ()) or limits.classes
     window = window_sizes(model, limits, classes, segment_values * len(model.segments))
     alerts = sum(
-        (6 if rule.falls_below else 5 if rule.worse_than else 3)
+        _alert_size(rule)
         * (max(segment_values, 1) if rule.segment else 1)
         * (classes if rule.each_class(model) or rule.kind == "new_class" else 1)
         for rule in config.alerts

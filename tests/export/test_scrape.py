@@ -6,6 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from pytest import approx, mark
 from sklearn.metrics import recall_score
 
+from monitor import Monitor
 from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.events.table import Columns
@@ -13,6 +14,7 @@ from monitor.export import text
 from monitor.export.collector import SeriesCollector
 from monitor.export.estimate import series_per_version
 from monitor.export.series import series_of
+from tests.support.alerting import START, pairs, with_rules
 from tests.support.basics import HOSTILE
 from tests.support.monitors import config, monitor_of, scrape
 from tests.support.servers import sample
@@ -41,6 +43,19 @@ def test_the_estimate_of_series_is_close_above_the_real_number():
     engine = busy_engine()
     real = text.render(series_of(engine.snapshot(0))).count(b'window="')
     assert real <= series_per_version(engine.config, "m", len(HOSTILE)) <= 1.1 * real
+
+
+@mark.parametrize("rule", [{"below": 0.77}, {"falls_below": 0.77, "design_effect": 1}])
+def test_the_estimate_counts_each_series_of_an_explained_alert(rule):
+    windows = {"hour": {"duration": "1h"}}
+    watched = with_rules(rule | {"metric": "recall", "window": "hour"}, windows=windows)
+    monitor = Monitor(watched, clock=lambda: START)
+    for hours, misses in ((3, 30), (2, 30), (0.5, 150)):
+        monitor.observe_many(pairs(300 - misses, misses, timestamp=START - hours * 3600))
+    page = scrape(monitor)
+    assert "\nevalmon_alert_info{" in page
+    sizes = [series_per_version(validate(c), "m", 0) for c in (watched, watched | {"alerts": []})]
+    assert sizes[0] - sizes[1] == page.count("\nevalmon_alert_")
 
 
 def test_counts_are_zero_filled_and_ratios_are_not():
