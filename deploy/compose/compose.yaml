@@ -40,7 +40,8 @@ services:
       - |
         evalmon generate rules --config /etc/evalmon/monitor.yaml \
           --external-url http://127.0.0.1:8750 > rules.yml
-        evalmon generate dashboard --config /etc/evalmon/monitor.yaml --folder dashboards
+        evalmon generate dashboard --config /etc/evalmon/monitor.yaml --folder dashboards \
+          --external-url http://127.0.0.1:8750
     healthcheck: {disable: true}
     volumes:
       - *config

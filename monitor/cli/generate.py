@@ -3,13 +3,16 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from monitor.cli.inputs import warn
 from monitor.cli.options import ConfigFile
 from monitor.errors import ConfigError, EvalmonError
+
+if TYPE_CHECKING:
+    from monitor.config.schema import Config
 
 app = typer.Typer(help="Make Prometheus rules or Grafana dashboards.", no_args_is_help=True)
 
@@ -22,6 +25,25 @@ class DashboardKind(StrEnum):
     HEALTH = "health"
 
 
+_ExternalUrl = Annotated[
+    str | None,
+    typer.Option(metavar="URL", help="Where people reach evalmon, if not as the config says."),
+]
+
+
+def _load(config: Path, external_url: str | None) -> "Config":
+    from monitor.config.load import load
+    from monitor.config.notify import checked_external_url
+
+    loaded = load(config)
+    if external_url is not None:
+        try:
+            loaded = loaded.model_copy(update={"external_url": checked_external_url(external_url)})
+        except ValueError as error:
+            raise ConfigError(f"--external-url: {error}") from None
+    return loaded
+
+
 @app.command()
 def rules(
     config: ConfigFile,
@@ -32,18 +54,13 @@ def rules(
         str | None,
         typer.Option(metavar="URL", help="Your copy of the runbooks. The default is evalmon's."),
     ] = None,
-    external_url: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="Where people reach evalmon, if not as the config says."),
-    ] = None,
+    external_url: _ExternalUrl = None,
     no_forward: Annotated[
         bool,
         typer.Option("--no-forward", help="Leave out the config's alerts, if `notify` pages."),
     ] = False,
 ) -> None:
     """Print a Prometheus rule file."""
-    from monitor.config.load import load
-    from monitor.config.notify import checked_external_url
     from monitor.export.rules import document
 
     for flag, value in (("--job", job), ("--runbook-url", runbook_url)):
@@ -51,12 +68,7 @@ def rules(
             raise ConfigError(f"{flag} must be one line of text")
     if runbook_url and "://" not in runbook_url:
         warn("--runbook-url has no https://, so a pager cannot open it")
-    loaded = load(config)
-    if external_url is not None:
-        try:
-            loaded = loaded.model_copy(update={"external_url": checked_external_url(external_url)})
-        except ValueError as error:
-            raise ConfigError(f"--external-url: {error}") from None
+    loaded = _load(config, external_url)
     if loaded.notify and not no_forward:
         warn(
             "the config has `notify`, so each alert would be sent twice: "
@@ -75,15 +87,15 @@ def dashboard(
     folder: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write KIND.json here, and print nothing.")
     ] = None,
+    external_url: _ExternalUrl = None,
 ) -> None:
     """Print a Grafana dashboard."""
-    from monitor.config.load import load
     from monitor.errors import require
 
     require("grafana_foundation_sdk", "grafana", "a dashboard")
     from monitor.export.dashboards import document
 
-    loaded = load(config)
+    loaded = _load(config, external_url)
     if folder is None:
         sys.stdout.write(document(loaded, kind or DashboardKind.QUALITY))
         return

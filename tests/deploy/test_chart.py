@@ -91,6 +91,7 @@ def test_the_rules_are_for_the_job_that_the_service_monitor_makes(tmp_path):
     for kind in ("quality", "fleet", "health"):
         (text,) = objects["ConfigMap", f"prod-evalmon-{kind}"]["data"].values()
         assert json.loads(text)["uid"] == f"evalmon-{kind}"
+        assert json.loads(text)["links"][0]["url"].startswith("http://prod-evalmon.ml.svc:8750/?")
 
 
 def test_a_config_arrives_as_it_was_typed(tmp_path):

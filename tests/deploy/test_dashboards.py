@@ -5,15 +5,17 @@ import subprocess
 import sys
 import time
 from itertools import combinations
+from urllib.parse import parse_qsl
 
+import httpx
 import pytest
 import yaml
 
 from monitor.config.load import load
 from monitor.export import dashboards
-from tests.deploy.tools import EXAMPLE, TRICKY, pairs, tool
+from tests.deploy.tools import EXAMPLE, TRICKY, node_modules, pairs, tool
 from tests.deploy.viewer import Viewer
-from tests.support.basics import ROOT, eventually, free_port, run, unavailable
+from tests.support.basics import ROOT, eventually, free_port, run
 from tests.support.databases import EventTable
 from tests.support.kafka import Cluster
 from tests.support.servers import Prometheus, Service
@@ -21,7 +23,8 @@ from tests.support.servers import Prometheus, Service
 ODD = "".join(text for text in TRICKY if "\n" not in text)
 RULE = {"model": ODD, "name": ODD, "metric": "recall", "window": ODD, "below": 0.25}
 CANARY = {"model": "canary", "name": "C", "metric": "recall", "window": "hour", "worse_than": "v6"}
-
+SHOP = {"segments": ["shop"], "outcomes": {"assume": {"class": 0, "after": "1h"}}}
+FALL = {"model": "shops", "name": "Fall", "metric": "recall", "window": "short", "below": 0.8}
 SETTLED = {"duration": "1h", "offset": "2h", "resolution": "1s"}
 
 
@@ -50,6 +53,14 @@ def events():
         *pairs(1, 1, classes=("no", ODD), model=ODD, version="two\nlines"),
         *pairs(1, classes=("no", ODD), model=ODD, version="back`tick"),
         *pairs(3, 1, 0, 4, classes=("cat", "dog"), model="pets"),
+        {"model": "shops", "score": 7},
+        {"model": "tags", "prediction": ["a"], "actual": ["a", "b"]},
+        *(
+            {"model": "shops", "shop": shop, "timestamp": time.time() - age, **row}
+            for age in range(0, 1800, 120)
+            for shop, hits in (("a", 18), (ODD, 18 if age > 400 else 4))
+            for row in pairs(hits, 20 - hits, classes=(0, 1))
+        ),
         *(
             row
             for when in range(int(time.time()) - 900, int(time.time()), 60)
@@ -65,41 +76,59 @@ def events():
 def view(tmp_path_factory):
     """The example config, with a receiver, a source and more models, and a few seconds' scrapes."""
     folder = tmp_path_factory.mktemp("dashboards")
-    config = yaml.safe_load(EXAMPLE.read_text()) | {"evaluation_interval": "200ms"}
+    config = yaml.safe_load(EXAMPLE.read_text()) | {"evaluation_interval": "1s"}
     config["models"]["fraud"]["windows"]["settled"] = SETTLED
     config["models"]["pets"] = {"windows": {"hour": {"duration": "1h"}}}
     config["models"][ODD] = {"classes": ["no", ODD], "positive": ODD, "windows": {ODD: {"last": 9}}}
     config["alerts"][0]["for"] = "0s"
     config["models"]["canary"] = {"windows": {"hour": {"duration": "1h"}}}
-    config["alerts"] += [RULE, CANARY]
+    config["models"]["shops"] = SHOP | {"windows": {"short": {"duration": "10m"}}}
+    config["models"]["tags"] = {
+        "multilabel": True,
+        "classes": ["a", "b"],
+        "windows": {"all": {"lifetime": True}},
+    }
+    config["alerts"] += [RULE, CANARY, FALL]
     config["notify"] = [{"webhook": f"http://127.0.0.1:{free_port()}"}]
     empty = EventTable(f"sqlite:///{folder}/events.db", folder)
+    slow = {"global": {"scrape_interval": "3s"}}  # which is also a scrape's timeout
     with Cluster() as cluster:
         cluster.send("events", pairs(passes=4, model="fraud", version="v2"))
         config["sources"] = cluster.source("events") + empty.sources(model="fraud", every="1m")
         with (
             Service(folder / "evalmon", config) as service,
-            Prometheus(folder / "prometheus", [service.address]) as prometheus,
+            Prometheus(folder / "prometheus", [service.address], **slow) as prometheus,
         ):
             boards = {
                 kind: json.loads(dashboards.document(load(service.config), kind))
                 for kind in dashboards.BUILDERS
             }
             eventually(lambda: prometheus.query("sum(evalmon_kafka_records_total) == 4"))
-            assert service.post(events()).json()["rejected"] == 1
+            assert service.post(events()).json()["rejected"] == 2
             # Estimates and a learned floor both rest on pairs that have settled.
-            floor = 'evalmon_alert_floor_ratio{alert="PrecisionFalling"}'
-            eventually(lambda: service.post(about_to_settle()) and prometheus.query(floor))
-            eventually(lambda: prometheus.query('evalmon_alert_firing{alert="RecallLow"} == 1'))
-            eventually(lambda: prometheus.query("evalmon_alert_difference_lower"))
-            yield lambda kind, **chosen: Viewer(prometheus, boards[kind], **chosen)
+            floor = 'evalmon_alert_floor_ratio{alert="PrecisionFalling"'
+            eventually(
+                lambda: (
+                    service.post(about_to_settle()) and floor in service.http.get("/metrics").text
+                )
+            )
+            ready = [
+                floor + "}",
+                'evalmon_alert_firing{alert="RecallLow"} == 1',
+                'evalmon_alert_info{alert="Fall"}',
+                "evalmon_alert_difference_lower",
+            ]
+            # Every test reads this one scrape, since a later one may time out on a busy machine.
+            query = " and on () ".join(["timestamp(up)", *ready])
+            when = float(eventually(lambda: prometheus.query(query))[0]["value"][1]) + 0.001
+            yield lambda kind, **chosen: Viewer(prometheus, boards[kind], when, **chosen)
 
 
 @pytest.mark.parametrize("kind", dashboards.BUILDERS)
 def test_every_query_returns_data(view, kind):
     # A limit shows only on the slice that its rule judges.
     viewers = [view(kind), view(kind, window="settled"), view(kind, model=ODD, **{"class": ODD})]
-    viewers.append(view(kind, model="canary"))
+    viewers += [view(kind, model=name, **{"class": "1"}) for name in ("canary", "shops", "tags")]
     assert set.intersection(*(viewer.empty() for viewer in viewers)) == set()
     assert {"job", "model", "version", "window"} <= set(viewers[0].values)
     assert all(viewers[0].options(name) for name in viewers[0].values)
@@ -148,8 +177,65 @@ def test_undefined_is_a_gap_and_zero_is_zero(view):
 def test_the_fleet_has_the_positive_class_or_else_the_macro_average(view):
     viewer = view("fleet")
     recall = {("fraud", "v1"): 65 / 101, ("fraud", "v2"): 0, ("pets", ""): (0.75 + 1) / 2}
+    recall |= {("canary", "v6"): 0.9, ("canary", "v7"): 0.5}
     assert viewer.read("Recall", 0, "model", "version") == recall
-    assert set(viewer.read("Models", 0, "model")) == {("fraud",), ("pets",), (ODD,)}
+
+
+def test_grafanas_transformations_make_the_tables(view):
+    tables = view("quality").tables()
+    matrix = tables["Confusion matrix: rows are actual, columns predicted"]
+    assert {row.pop("actual\\predicted"): row for row in matrix} == {
+        "v1: fraud": {"fraud": 65, "legit": 36},
+        "v1: legit": {"fraud": 11, "legit": 401},
+        "v2: fraud": {"fraud": 0, "legit": 5},
+        "v2: legit": {"fraud": 0, "legit": 9},
+    }
+    versions = sorted(tables["Versions compared on ${class}"], key=lambda row: row["version"])
+    columns = ["version", "Precision", "Recall", "F1", "Support", "Accuracy", "Pairs"]
+    assert [list(row) for row in versions] == [columns] * 2
+    assert [list(row.values()) for row in versions] == [
+        pytest.approx(["v1", 65 / 76, 65 / 101, 130 / 177, 101, 466 / 513, 513]),
+        pytest.approx(["v2", None, 0, 0, 5, 9 / 14, 14]),
+    ]
+    assert len(tables["Per class"]) == 4
+    worst = {row["value"]: list(row.values())[3:] for row in tables["Lowest recall of ${class}"]}
+    assert worst == {"fr": [0.2, 4, 16], "de": [0.75, 60, 20]}
+
+
+def test_the_fleets_table_has_one_row_for_each_version(view):
+    table = view("fleet").tables()["Models"]
+    rows = {(row["model"], row["version"]): row for row in table}
+    assert len(rows) == len(table) == 10
+    assert (rows["fraud", "v1"]["Recall"], rows["fraud", "v1"]["Pairs"]) == (65 / 101, 513)
+    assert (rows["pets", ""]["Recall"], rows["pets", ""]["Warnings"]) == (0.875, None)
+    shops = rows["shops", ""]  # which lacks the chosen window
+    assert (shops["Alerts firing"], shops["Warnings"], shops["Recall"]) == (1, 1, None)
+
+
+def opened(address):
+    """The view that a link asks of the live page, which must answer there."""
+    assert "<title>evalmon" in httpx.get(address, trust_env=False, timeout=60).text
+    return dict(parse_qsl(address.partition("?")[2]))
+
+
+def test_a_firing_alert_has_its_explanation_and_a_link_to_its_slice(view):
+    viewer = view("quality", model="shops")
+    tables = viewer.tables()
+    assert tables["Warnings"] == [{"code": "rows_left_out"}]
+    [alert] = tables["Firing alerts"]
+    assert "0.90 to 0.20, 56 extra misses" in alert["explanation"]
+    asked = opened(viewer.link("Firing alerts", "page_query", alert["page_query"]))
+    assert (asked["model"], asked["segment"], asked["value"]) == ("shops", "shop", ODD)
+    assert view("quality", model="canary").read("Firing", 0, "alert", "explanation") == {
+        ("C", ""): 1
+    }
+
+
+def test_links_open_the_live_page_at_the_chosen_slice(view):
+    own = {"model": ODD, "window": ODD, "class": ODD}
+    viewer = view("quality", **own)
+    assert opened(viewer.address(viewer.board["links"][0]["url"])) == own
+    assert opened(viewer.link("Versions compared", "version", ODD)) == own | {"version": ODD}
 
 
 def test_names_stay_text_in_variables(view):
@@ -185,10 +271,7 @@ def test_the_json_type_checks_against_grafanas_schema(tmp_path):
         flags = ["--strict", "--noEmit", "--skipLibCheck", "--module", "preserve"]
         return tool("tsc", *flags, "boards.ts", cwd=tmp_path, **options)
 
-    modules = ROOT / ".tools/node/node_modules"
-    if not (modules / "@grafana/schema").exists():
-        unavailable("@grafana/schema is not installed: .ci/tools installs it")
-    (tmp_path / "node_modules").symlink_to(modules)
+    (tmp_path / "node_modules").symlink_to(node_modules("@grafana/schema"))
     shipped = [file.read_text() for file in sorted(ROOT.glob("deploy/grafana/*.json"))]
     check(*shipped)
     assert "gridPoss" in check(shipped[0].replace("gridPos", "gridPoss"), fails=True)
@@ -198,7 +281,11 @@ def test_the_command_prints_one_dashboard_or_writes_all(tmp_path):
     command = ("generate", "dashboard", "--config", EXAMPLE)
     printed = run(*command)
     assert (json.loads(printed.stdout)["uid"], printed.stderr) == ("evalmon-quality", "")
-    assert json.loads(run(*command, "--kind", "fleet").stdout)["uid"] == "evalmon-fleet"
+    fleet = json.loads(
+        run(*command, "--kind", "fleet", "--external-url", "https://a.test/$b/").stdout
+    )
+    assert fleet["uid"] == "evalmon-fleet"
+    assert fleet["links"][0]["url"].startswith("https://a.test/%24b/?window=")
     assert run(*command, "--folder", tmp_path / "new").stdout == ""
     assert {file.stem for file in tmp_path.glob("new/*.json")} == set(dashboards.BUILDERS)
     refused = run(*command, "--folder", tmp_path / "new/fleet.json")

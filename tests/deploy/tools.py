@@ -5,7 +5,7 @@ import subprocess
 from typer.main import get_command
 
 from monitor.cli.main import app
-from tests.support.basics import HOSTILE, ROOT, program
+from tests.support.basics import HOSTILE, ROOT, program, unavailable
 
 EXAMPLE = ROOT / "config/monitor.yaml"
 # Text that PromQL, a Go template, a regular expression or Grafana would take for its own.
@@ -18,6 +18,14 @@ def tool(name, *arguments, fails=False, **options):
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
     assert bool(done.returncode) == fails, done.stdout + done.stderr
     return done.stdout + done.stderr if fails else done.stdout
+
+
+def node_modules(package):
+    """The folder in which .ci/tools puts this package of npm's."""
+    modules = ROOT / ".tools/node/node_modules"
+    if not (modules / package).exists():
+        unavailable(f"{package} is not installed: .ci/tools installs it")
+    return modules
 
 
 def parses(words):

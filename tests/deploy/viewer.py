@@ -1,12 +1,18 @@
 """Fills in a dashboard's variables as Grafana does, and asks real Prometheus."""
 
+import json
+import os
 import re
+from pathlib import Path
+from urllib.parse import quote
+
+from tests.deploy.tools import node_modules, tool
 
 
 class Viewer:
     def __init__(self, prometheus, board, time=None, **chosen):
         self.when = {"time": time} if time else {}
-        self.prometheus, self.board, self.values = prometheus, board, {}
+        self.prometheus, self.board, self.values, self.chosen = prometheus, board, {}, {}
         for variable in board["templating"]["list"][1:]:
             name = variable["name"]
             value = chosen.get(name, variable.get("current", {}).get("value"))
@@ -14,7 +20,7 @@ class Viewer:
                 self.values[name] = variable["allValue"]
             else:
                 offered = self.options(name)
-                value = value if value in offered else offered[0]
+                self.chosen[name] = value = value if value in offered else offered[0]
                 self.values[name] = re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", value)
 
     def fill(self, text):
@@ -50,3 +56,30 @@ class Viewer:
         queries = [q for panel in self.board["panels"] for q in panel.get("targets", ())]
         queries += self.board["annotations"]["list"]
         return {query["expr"] for query in queries if not self.ask(query["expr"])}
+
+    def tables(self):
+        """Each table's rows by its title, as Grafana's own transformations leave them."""
+        panels = [panel for panel in self.board["panels"] if panel["type"] == "table"]
+        jobs = [
+            {
+                "answers": {query["refId"]: self.ask(query["expr"]) for query in panel["targets"]},
+                "transformations": panel["transformations"],
+            }
+            for panel in panels
+        ]
+        script, environment = Path(__file__).with_name("transform.cjs"), os.environ.copy()
+        environment["NODE_PATH"] = str(node_modules("@grafana/data"))
+        tables = json.loads(tool("node", script, input=json.dumps(jobs), env=environment))
+        return {panel["title"]: rows for panel, rows in zip(panels, tables, strict=True)}
+
+    def address(self, url, cell=None):
+        """Where a link leads. `cell` is the value that was clicked."""
+        values = self.chosen | {"__value.raw": cell}
+        formats = {"raw": str, "percentencode": lambda text: quote(text, safe="")}
+        return re.sub(r"\$\{([\w.]+):(\w+)\}", lambda m: formats[m[2]](values[m[1]]), url)
+
+    def link(self, title, column, cell):
+        overrides = self.panel(title)["fieldConfig"]["overrides"]
+        [settings] = (o["properties"] for o in overrides if o["matcher"]["options"] == column)
+        [[link]] = (setting["value"] for setting in settings if setting["id"] == "links")
+        return self.address(link["url"], cell)

@@ -23,8 +23,11 @@ def chosen(*variables: str) -> str:
 MODEL = chosen("job", "model")
 VERSION = chosen("job", "model", "version")
 WINDOW = chosen("job", "model", "version", "window")
+# The Helm chart replaces this text with its Service's name.
+_SCRAPED_ADDRESS = "http://${instance:raw}"
 _CHOICES = {
     "job": names.BUILD.name,
+    "instance": select(names.BUILD, chosen("job")),
     "model": select(family("pairs"), chosen("job")),
     "version": select(family("pairs"), MODEL),
     "window": select(family("pairs"), MODEL),
@@ -44,6 +47,13 @@ def first_choices(config: Config) -> dict[str, str]:
     }
 
 
+def page_url(config: Config, query: str = "") -> str:
+    """The live page: at `external_url`, or else where Prometheus scrapes it."""
+    if config.external_url is None:
+        return f"{_SCRAPED_ADDRESS}/?{query}"
+    return f"{config.external_url.replace('$', '%24')}/?{query}"  # `$x` would be a variable
+
+
 def _variable(name: str, first: str | None) -> builders.QueryVariable:
     variable = (
         builders.QueryVariable(name)
@@ -56,9 +66,9 @@ def _variable(name: str, first: str | None) -> builders.QueryVariable:
         .sort(models.VariableSort.ALPHABETICAL_ASC)
     )
     if first is None:
-        # `.*` also matches a stream that names no version.
+        # This also matches a stream that names no version, and a name with a line break.
         everything = models.VariableOption(text="All", value="$__all")
-        return variable.multi(True).include_all(True).all_value(".*").current(everything)
+        return variable.multi(True).include_all(True).all_value("(?s).*").current(everything)
     return variable.current(models.VariableOption(text=first, value=first)) if first else variable
 
 
@@ -80,6 +90,7 @@ def _alerts() -> builders.AnnotationQuery:
 
 
 def board(
+    config: Config,
     kind: str,
     title: str,
     variables: Mapping[str, str | None],
@@ -87,6 +98,9 @@ def board(
 ) -> models.Dashboard:
     """A dashboard. Each variable has its first value: None for all, "" for whichever is first."""
     others = builders.DashboardLink("evalmon").type(models.DashboardLinkType.DASHBOARDS)
+    # The page shows one of each, so it is told only of the variables that have a single value.
+    view = [f"{name}=${{{name}:percentencode}}" for name, v in variables.items() if v is not None]
+    page = builders.DashboardLink("Live page").type(models.DashboardLinkType.LINK)
     result = (
         builders.Dashboard(f"evalmon: {title}")
         .uid(f"evalmon-{kind}")
@@ -94,6 +108,7 @@ def board(
         .time("now-1h", "now")
         .refresh("30s")
         .tooltip(models.DashboardCursorSync.CROSSHAIR)
+        .link(page.url(page_url(config, "&".join(view))).icon("external link").target_blank(True))
         .link(others.tags(["evalmon"]).keep_time(True))
         .annotation(_alerts())
         .with_variable(
@@ -102,6 +117,8 @@ def board(
     )
     for name, first in {"job": "", **variables}.items():
         result.with_variable(_variable(name, first))
+    if config.external_url is None:
+        result.with_variable(_variable("instance", "").hide(models.VariableHide.HIDE_VARIABLE))
     for heading, panels in rows.items():
         result.with_row(builders.Row(heading))
         for panel in panels:

@@ -41,9 +41,11 @@ def build(config: Config) -> Dashboard:
         Column("Last prediction", since(names.LAST_PREDICTION), "s"),
         Column("Last outcome", since(names.LAST_OUTCOME), "s"),
     ]
+    warnings = total(["model"], total(["model", "code"], select(names.WARNING, MODEL), "group"))
+    columns.insert(1, Column("Warnings", of_model(warnings), COUNT))
     if config.alerts:
         columns.insert(1, Column("Alerts firing", of_model(total(["model"], firing)), COUNT))
-    about = f"Precision, recall and F1: {_ABOUT} Alerts, events and ages are the whole model's."
+    about = f"Precision, recall and F1: {_ABOUT} Alerts, warnings, events and ages are the model's."
     table = panels.listing("Models", about, _ROW, columns, 24).height(12)
     table.override_by_name("model", panels.properties({"links": [_OPEN]}))
     charts = [
@@ -51,7 +53,7 @@ def build(config: Config) -> Dashboard:
         for title, expression in figures.items()
     ]
     variables = {"model": None, "version": None, "window": first_choices(config)["window"]}
-    return board("fleet", "fleet", variables, {"Now": [table], "Over time": charts})
+    return board(config, "fleet", "fleet", variables, {"Now": [table], "Over time": charts})
 
 
 def _summary_figure(config: Config, name: str) -> str:

@@ -15,18 +15,27 @@ JOB = chosen("job")
 def build(config: Config) -> Dashboard:
     """The monitor's own health."""
     rows = {"Status": _status(), "Intake": _intake(), "Process": _process()}
+    rows["Clock and scrape size"] = [
+        _level("Clock jumps", names.CLOCK_JUMPS, JOB, "instance"),
+        _level("Clock jump not yet believed", names.CLOCK_DOUBTED, JOB, "instance", unit="s"),
+        _level("Series left out", names.SERIES_LEFT_OUT, MODEL, "model", "detail"),
+    ]
     if config.notify:
         rows["Delivery"] = [
-            _rate("Sent", names.NOTIFICATIONS_SENT, JOB, 6),
-            _rate("Failed", names.NOTIFICATIONS_FAILED, JOB, 6),
-            _rate("Dropped", names.NOTIFICATIONS_DROPPED, JOB, 6),
-            _level("Pending", names.NOTIFICATIONS_PENDING, JOB, "receiver", width=6),
+            _rate("Sent", names.NOTIFICATIONS_SENT, JOB),
+            _rate("Failed", names.NOTIFICATIONS_FAILED, JOB),
+            _rate("Dropped", names.NOTIFICATIONS_DROPPED, JOB),
+            _level("Pending", names.NOTIFICATIONS_PENDING, JOB, "receiver"),
+            _level("Failing", names.NOTIFICATIONS_FAILING, JOB, "receiver"),
         ]
     if any(source.sql for source in config.sources):
         rows["SQL"] = [
             _level("Query works", names.SQL_UP, JOB, "instance", "source"),
             _level("Rows left", names.SQL_LAG, JOB, "source"),
             _rate("Rows", names.SQL_ROWS, JOB),
+            _rate("Query errors", names.SQL_ERRORS, JOB),
+            _rate("Rows not counted", names.SQL_REJECTED, JOB),
+            _level("Rows with no cursor", names.SQL_WITHOUT_CURSOR, JOB, "source"),
         ]
     if any(source.kafka for source in config.sources):
         rows["Kafka"] = [
@@ -36,8 +45,9 @@ def build(config: Config) -> Dashboard:
             _rate("Client errors", names.KAFKA_ERRORS, JOB),
             _rate("Poison records", names.KAFKA_POISON, JOB),
             _rate("Records lost", names.KAFKA_LOST, JOB),
+            _rate("Offsets reset", names.KAFKA_RESETS, JOB),
         ]
-    return board("health", "monitor health", dict.fromkeys(names.WINDOW_LABELS), rows)
+    return board(config, "health", "monitor health", dict.fromkeys(names.WINDOW_LABELS), rows)
 
 
 def _line(expression: str, *by: str) -> Line:
@@ -48,15 +58,13 @@ def _per_second(counter: names.Family | str, matchers: str) -> str:
     return f"rate({select(counter, matchers)}[$__rate_interval])"
 
 
-def _rate(title: str, counter: names.Family, matchers: str, width: int = 8) -> Panel:
+def _rate(title: str, counter: names.Family, matchers: str) -> Panel:
     line = _line(_per_second(counter, matchers), *counter.labels)
-    return panels.chart(f"{title}, a second", counter.help, [line], "short", width)
+    return panels.chart(f"{title}, a second", counter.help, [line], "short")
 
 
-def _level(
-    title: str, gauge: names.Family, matchers: str, *by: str, unit: str = COUNT, width: int = 8
-) -> Panel:
-    return panels.chart(title, gauge.help, [_line(select(gauge, matchers), *by)], unit, width)
+def _level(title: str, gauge: names.Family, matchers: str, *by: str, unit: str = COUNT) -> Panel:
+    return panels.chart(title, gauge.help, [_line(select(gauge, matchers), *by)], unit)
 
 
 def _status() -> list[Panel]:
@@ -89,6 +97,8 @@ def _intake() -> list[Panel]:
         _rate("Duplicates", names.DUPLICATES, MODEL),
         _level("Awaiting an outcome", family("awaiting_outcome"), WINDOW, *names.WINDOW_LABELS),
         _level("Outcomes held", names.JOIN["held_outcomes"], MODEL, "model"),
+        _rate("Assumed outcomes", names.JOIN["assumed_outcomes"], MODEL),
+        _rate("Unknown true classes", names.JOIN["unknown_actuals"], MODEL),
         panels.chart("Outcome delay", names.OUTCOME_DELAY.help, delays, "s"),
     ]
 

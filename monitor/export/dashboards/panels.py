@@ -51,6 +51,11 @@ def properties(look: FieldStyle) -> list[DynamicConfigValue]:
     return [DynamicConfigValue(key, value) for key, value in look.items()]
 
 
+def link(title: str, url: str) -> FieldStyle:
+    """Makes each cell of a column a link that opens in a new tab."""
+    return {"links": [{"title": title, "url": url, "targetBlank": True}]}
+
+
 def _query(index: int, expression: str) -> prometheus.Dataquery:
     query = prometheus.Dataquery().ref_id(f"Q{index}").datasource(SOURCE)
     return query.editor_mode(QueryEditorMode.CODE).expr(expression)

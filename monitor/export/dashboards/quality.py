@@ -6,11 +6,17 @@ from collections.abc import Iterator, Sequence
 from grafana_foundation_sdk.builders.common import TableSortByFieldState
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
-from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
 from monitor.export import names
-from monitor.export.dashboards import panels
-from monitor.export.dashboards.board import MODEL, VERSION, WINDOW, board, chosen, first_choices
+from monitor.export.dashboards import alerts, panels
+from monitor.export.dashboards.board import (
+    VERSION,
+    WINDOW,
+    board,
+    chosen,
+    first_choices,
+    page_url,
+)
 from monitor.export.dashboards.panels import COUNT, Column, Line, Panel, family
 from monitor.export.promql import POOLED, equal, pooled, select, total
 from monitor.metrics import catalog
@@ -24,9 +30,13 @@ def build(config: Config) -> Dashboard:
     """Model quality."""
     models = config.models.values()
     rows = {
+        "Is something wrong?": [
+            *([alerts.firing(config)] if config.alerts else []),
+            alerts.warnings(),
+        ],
         "Now, for the class ${class}": _now(),
         "Over time": [*(_trend(config, name) for name in POOLED), *_basis(config)],
-        "Where the errors are": _errors(),
+        "Where the errors are": _errors(config),
     }
     if any(model.has(catalog.find("adjusted_pairs")) for model in models):
         rows["What the ratios stand for"] = _adjusted()
@@ -37,12 +47,14 @@ def build(config: Config) -> Dashboard:
     if any(model.scores for model in models):
         rows["Measured beside estimated"] = [_estimate(name) for name in POOLED]
     if compared := [rule for rule in config.alerts if rule.worse_than]:
-        rows["Against the baseline version"] = [_difference(config, rule) for rule in compared]
+        rows["Against the baseline version"] = [
+            alerts.difference(config, rule) for rule in compared
+        ]
     if config.alerts:
-        rows["Alerts"] = _alerts(config)
+        rows["Alerts"] = alerts.states(config)
     first = first_choices(config)
     variables = {"model": first["model"], "version": None} | first
-    return board("quality", "model quality", variables, rows)
+    return board(config, "quality", "model quality", variables, rows)
 
 
 def _help(name: str) -> str:
@@ -114,6 +126,10 @@ def _trend(config: Config, name: str) -> Panel:
 def _basis(config: Config) -> list[Panel]:
     accuracy = [_line(name, WINDOW) for name in ("accuracy", "majority_baseline")]
     coverage = [_line("coverage", WINDOW), *_limits(config, "coverage")]
+    if any(model.outcomes.assume for model in config.models.values()):
+        coverage += [_line("assumed_share", WINDOW), *_limits(config, "assumed_share")]
+    if any(model.multilabel for model in config.models.values()):
+        accuracy += [_line("hamming_loss", WINDOW), *_limits(config, "hamming_loss")]
     share = [_line("predicted_share"), *_limits(config, "predicted_share")]
     return [
         panels.chart("Support of ${class}", _help("support"), [_line("support")], COUNT, 6),
@@ -125,13 +141,16 @@ def _basis(config: Config) -> list[Panel]:
     ]
 
 
-def _errors() -> list[Panel]:
+def _errors(config: Config) -> list[Panel]:
     # Versions are never pooled, so each has its own rows.
     cells = total(("version", "actual", "predicted"), select(names.CONFUSION, WINDOW))
     cells = f'label_replace({cells}, "prefix", "$1: ", "version", "(?s)(.+)")'
     cells = f'label_join({cells}, "actual", "", "prefix", "actual")'
     by_class = ("version", "class")
     versions = [*_summary(_BY_VERSION, CLASS), *_overall()]
+    view = [f"{name}=${{{name}:percentencode}}" for name in ("model", "window", "class")]
+    address = page_url(config, "&".join([*view, "version=${__value.raw:percentencode}"]))
+    link = panels.link("Show on the live page", address)
     return [
         panels.grid(
             "Confusion matrix: rows are actual, columns predicted",
@@ -145,7 +164,7 @@ def _errors() -> list[Panel]:
         ),
         panels.listing(
             "Versions compared on ${class}", "Each by itself.", _BY_VERSION, versions, 24
-        ),
+        ).override_by_name("version", panels.properties(link)),
     ]
 
 
@@ -191,30 +210,3 @@ def _estimate(name: str) -> Panel:
         Line(select(family(key), WINDOW), "estimated, positive class {{version}}", panels.DASHED),
     ]
     return panels.chart(f"{name.capitalize()}, measured and estimated", _help(key), lines)
-
-
-def _difference(config: Config, rule: AlertConfig) -> Panel:
-    ours, legend = equal(alert=rule.name, model=config.model_of(rule)), "{{version}} {{class}}"
-    lines = [Line(select(names.ALERT_VALUE, VERSION, ours), legend)]
-    for end, bound in (("lower", names.ALERT_LOWER), ("upper", names.ALERT_UPPER)):
-        lines.append(Line(select(bound, VERSION, ours), f"95% {end} {legend}", panels.FAINT))
-    limit = next(filter(math.isfinite, rule.limits))
-    alert = total(("alert",), select(names.ALERT_VALUE, VERSION, ours), "group")
-    lines.append(Line(f"{alert} * {limit!r}", "margin", panels.LIMIT))
-    about = "Each version minus the baseline. It fires once the interval is past the margin."
-    title = f"Difference in {rule.measured.key}: {rule.name}"
-    return panels.chart(title, about, lines, "short", 12)
-
-
-def _alerts(config: Config) -> list[Panel]:
-    labels = ("alert", "state", *names.ALERT_LABELS[2:])
-    states = Column("", total(labels, select(names.ALERT_STATE, MODEL, 'state!="ok"'), "group"))
-    result: list[Panel] = [
-        panels.listing("Alerts that are not ok", "On any slice of the model.", labels, [states])
-    ]
-    if any(rule.falls_below for rule in config.alerts):
-        most = total(("alert", "version"), select(names.ALERT_EVIDENCE, VERSION), "max")
-        about = f"{names.ALERT_EVIDENCE.help} Of a rule's segment values, the highest."
-        lines = [Line(most, "{{alert}} {{version}}")]
-        result.append(panels.chart("Evidence of a fall", about, lines, width=12).min(0).max(1))
-    return result
