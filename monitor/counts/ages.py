@@ -16,7 +16,7 @@ _INSTANT = 1e-6
 _TIMES = cells.PREDICTION_TIMES << PLANE_BIT
 
 
-class Bucket(NamedTuple):
+class WindowBucket(NamedTuple):
     """One bucket of a time window."""
 
     start: float
@@ -30,7 +30,7 @@ def prediction_times(changes: Changes, start: float, width: float) -> Counts:
     return cells.count(((times - start) / width * _STEPS).astype(int).clip(0, _STEPS - 1) | _TIMES)
 
 
-def _cells(buckets: Sequence[Bucket], start: int, stop: int) -> tuple[Ints, Ints, Ints]:
+def _cells(buckets: Sequence[WindowBucket], start: int, stop: int) -> tuple[Ints, Ints, Ints]:
     """The cells with keys in a range, unmerged: each one's bucket, key and count."""
     parts = [(0, cells.EMPTY), *((n, part) for n, own in enumerate(buckets) for part in own.parts)]
     bounds = np.array([start, stop])
@@ -42,7 +42,7 @@ def _cells(buckets: Sequence[Bucket], start: int, stop: int) -> tuple[Ints, Ints
     )
 
 
-def _spans(buckets: Sequence[Bucket]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _spans(buckets: Sequence[WindowBucket]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The time of each bucket's first and last prediction or, with none noted, its own ends."""
     start, end = np.reshape([own[:2] for own in buckets], (-1, 2)).T
     bucket, keys, _ = _cells(buckets, _TIMES, _TIMES + _STEPS)
@@ -61,7 +61,9 @@ class Ages(NamedTuple):
     """By slice, the code of the predicted class, and group."""
 
     @classmethod
-    def of(cls, buckets: Sequence[Bucket], now: float, slices: Sequence[int], codes: int) -> Self:
+    def of(
+        cls, buckets: Sequence[WindowBucket], now: float, slices: Sequence[int], codes: int
+    ) -> Self:
         """The ages in some slices of a window whose class codes are less than `codes`."""
         first, last = min(slices, default=0), max(slices, default=0)
         bucket, keys, values = _cells(buckets, first << SLICE_BIT, last + 1 << SLICE_BIT)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.clock import MAX_STEP, Clock
-from monitor.counts.ages import Bucket, prediction_times
+from monitor.counts.ages import WindowBucket, prediction_times
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes
@@ -161,7 +161,7 @@ class TimeWindow(Aggregator):
     def snapshot(self) -> Contents:
         edge, stop = self._edge, self._last + 1
         held = self._held(self._first, stop) if self._with_ages else ()
-        buckets = tuple(Bucket(edge(n), edge(n + 1), self._buckets[n].parts) for n in held)
+        buckets = tuple(WindowBucket(edge(n), edge(n + 1), self._buckets[n].parts) for n in held)
         end = min(edge(stop), self._now)
         return Contents(self._inside.parts, edge(self._first), end, buckets)
 

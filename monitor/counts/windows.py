@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.counts import cells
-from monitor.counts.ages import Bucket
+from monitor.counts.ages import WindowBucket
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes, Rows
@@ -50,7 +50,7 @@ class Contents:
     parts: tuple[Counts | Rows, ...]
     start: float | None = None
     end: float | None = None
-    buckets: tuple[Bucket, ...] = ()
+    buckets: tuple[WindowBucket, ...] = ()
     """Oldest first. Only a window that is adjusted for delay has them."""
     pairs: Callable[[int], ScoredPairs | None] | None = None
     """The scored pairs of a slice, where they were kept: only a report on files keeps them."""
