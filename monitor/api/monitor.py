@@ -131,7 +131,6 @@ class Monitor:
                 "false_negative_cost": false_negative_cost,
             }
         )
-        version = None if version is None else str(version)
         if start is None and end is None:
             own = self._snapshot().model(model)
             return Report(reports.report(own, window, version, segment, value, goals))
@@ -162,7 +161,7 @@ class Monitor:
         >>> found["finding"], found["before"], found["after"]
         ('everywhere', 0.9, 0.5)
         """
-        name = category(for_class, "for_class", 1 << 16)
+        name = category(for_class, "for_class")
         return explain.answer(self._range(model, version, start, end), metric, name, since)
 
     def compare(
@@ -191,8 +190,8 @@ class Monitor:
         ('better', 0.7, 0.9)
         """
         old = self._range(model, baseline, start, end)
-        new = Range(old.model, old.model.choose_version(str(candidate)), start, end)
-        return compare.answer(old, new, metric, category(for_class, "for_class", 1 << 16), margin)
+        new = Range(old.model, old.model.choose_version(candidate), start, end)
+        return compare.answer(old, new, metric, category(for_class, "for_class"), margin)
 
     def examples(
         self,
@@ -203,19 +202,19 @@ class Monitor:
         version: str | None = None,
     ) -> list[dict[str, Any]]:
         """The newest wrong pairs, of one cell or of all. The model needs `examples`."""
-        cell = [category(own, "class", 1 << 16) for own in (actual, predicted)]
+        cell = [category(own, "class") for own in (actual, predicted)]
         return examples.examples(self._snapshot().model(model), cell[0], cell[1], version)
 
     def _range(self, model: str | None, version: object, start: Time, end: Time) -> Range:
         own = self._snapshot().model(model)
-        return Range(own, own.choose_version(None if version is None else str(version)), start, end)
+        return Range(own, own.choose_version(version), start, end)
 
     def delays(self, model: str | None = None, *, version: str | None = None) -> dict[str, Any]:
         """The share of each class's hits and misses that has arrived after how long.
 
         The model needs `outcomes.settled_after`, or a window with `adjust_for_delay`.
         """
-        return self._snapshot().model(model).delays(None if version is None else str(version))
+        return self._snapshot().model(model).delays(version)
 
     def alerts(self) -> list[dict[str, Any]]:
         """Evaluate the rules now, and give each one's state on each slice."""
