@@ -47,7 +47,7 @@ def _matrices(own: Buckets) -> Buckets:
     return own.rekeyed(*unscored_keys(own.cells.keys))
 
 
-class _State(Struct, frozen=True):
+class _FilingState(Struct, frozen=True):
     filings: int = 0
     layers: int = 1
     filed_on: int | None = None
@@ -62,7 +62,7 @@ class History(Aggregator):
     only_new_predictions = True
 
     def __init__(self, keep: float, now: float) -> None:
-        self._keep, self._clock, self._state = keep, Clock(now), _State()
+        self._keep, self._clock, self._state = keep, Clock(now), _FilingState()
         self._journal: tuple[Buckets, ...] = ()
         self._changed = False
 
@@ -115,7 +115,7 @@ class History(Aggregator):
                 )
                 for chunk, parts in self._chunks.load(Counts, first, last).items():
                     items |= {(chunk, old): None for old in parts}
-        self._state = _State(serial, layers, math.floor(now / DAY), tiers)
+        self._state = _FilingState(serial, layers, math.floor(now / DAY), tiers)
         self._chunks.put(items | {(_STATE, 0): self._state})
         self._journal, self._changed = (), True
 
@@ -149,7 +149,7 @@ class History(Aggregator):
         before = None
         # On a reader's thread, a filing may come between the two reads.
         while (
-            state := chunks.load(_State, _STATE, _STATE).get(_STATE, {0: _State()})[0]
+            state := chunks.load(_FilingState, _STATE, _STATE).get(_STATE, {0: _FilingState()})[0]
         ) != before:
             self._state = before = state
             self._journal = tuple(chunks.read(Buckets, _JOURNAL, _JOURNAL).get(_JOURNAL, ()))
@@ -176,7 +176,7 @@ class HistorySnapshot:
     tiers: Tiers
     _chunks: Chunks
     _parts: tuple[Buckets, ...]
-    _state: _State
+    _state: _FilingState
     _committed: bool = True
 
     def with_uncommitted(self) -> "HistorySnapshot":
