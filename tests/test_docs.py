@@ -54,6 +54,11 @@ def test_whole_configs_in_the_docs_are_valid():
     assert [parse(text).models for text in configs]
 
 
+def test_the_readmes_table_has_every_page():
+    table = (ROOT / "README.md").read_text().partition("\n## Docs\n")[2]
+    assert set(re.findall(r"\(docs/(\w+\.md)\)", table)) == {page.name for page in PAGES[1:]}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
