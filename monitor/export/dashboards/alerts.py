@@ -11,7 +11,7 @@ from monitor.export.dashboards.board import (
     VERSION,
     page_url,
 )
-from monitor.export.dashboards.panels import Column, Line, Panel
+from monitor.export.dashboards.panels import ChartQuery, Panel, TableQuery
 from monitor.export.promql import equal, select, total
 
 _SENTENCES = {"custom.minWidth": 600, "custom.wrapText": True}
@@ -24,7 +24,7 @@ def firing(config: Config) -> Panel:
     firing = f"{select(names.ALERT_FIRING, MODEL)} == 1"
     both = f"{select(names.ALERT_INFO, MODEL)} or on ({', '.join(names.ALERT_LABELS)}) {firing}"
     about = "On any slice of the model: since when the figure fell, and where."
-    rows = Column("", total(labels, both, "group"))
+    rows = TableQuery("", total(labels, both, "group"))
     words = {"type": "regex", "options": {"pattern": ".+", "result": {"text": "Show"}}}
     link = panels.link("Show on the live page", page_url(config, "${__value.raw:raw}"))
     link = {**link, "displayName": "live page", "mappings": [words]}
@@ -38,7 +38,7 @@ def firing(config: Config) -> Panel:
 
 def warnings() -> Panel:
     """Why the model's figures may mislead."""
-    rows = Column("", total(["code"], select(names.WARNING, MODEL), "group"))
+    rows = TableQuery("", total(["code"], select(names.WARNING, MODEL), "group"))
     about = f"{names.WARNING.help} The live page gives the remedy."
     return panels.listing("Warnings", about, ["code"], [rows], 5).height(5).no_value("none")
 
@@ -46,12 +46,12 @@ def warnings() -> Panel:
 def difference(config: Config, rule: AlertConfig) -> Panel:
     """A worse_than rule's difference, with its interval and margin."""
     ours, legend = equal(alert=rule.name, model=config.model_of(rule)), "{{version}} {{class}}"
-    lines = [Line(select(names.ALERT_VALUE, VERSION, ours), legend)]
+    lines = [ChartQuery(select(names.ALERT_VALUE, VERSION, ours), legend)]
     for end, bound in (("lower", names.ALERT_LOWER), ("upper", names.ALERT_UPPER)):
-        lines.append(Line(select(bound, VERSION, ours), f"95% {end} {legend}", panels.FAINT))
+        lines.append(ChartQuery(select(bound, VERSION, ours), f"95% {end} {legend}", panels.FAINT))
     limit = next(filter(math.isfinite, rule.limits))
     alert = total(("alert",), select(names.ALERT_VALUE, VERSION, ours), "group")
-    lines.append(Line(f"{alert} * {limit!r}", "margin", panels.LIMIT))
+    lines.append(ChartQuery(f"{alert} * {limit!r}", "margin", panels.LIMIT))
     about = "Each version minus the baseline. It fires once the interval is past the margin."
     title = f"Difference in {rule.measured.key}: {rule.name}"
     return panels.chart(title, about, lines, "short", 12)
@@ -60,13 +60,13 @@ def difference(config: Config, rule: AlertConfig) -> Panel:
 def states(config: Config) -> list[Panel]:
     """The rules that are not ok, and how near the detectors are to firing."""
     labels = ("alert", "state", *names.ALERT_LABELS[2:])
-    states = Column("", total(labels, select(names.ALERT_STATE, MODEL, 'state!="ok"'), "group"))
+    states = TableQuery("", total(labels, select(names.ALERT_STATE, MODEL, 'state!="ok"'), "group"))
     result: list[Panel] = [
         panels.listing("Alerts that are not ok", "On any slice of the model.", labels, [states])
     ]
     if any(rule.falls_below for rule in config.alerts):
         most = total(("alert", "version"), select(names.ALERT_EVIDENCE, VERSION), "max")
         about = f"{names.ALERT_EVIDENCE.help} Of a rule's segment values, the highest."
-        lines = [Line(most, "{{alert}} {{version}}")]
+        lines = [ChartQuery(most, "{{alert}} {{version}}")]
         result.append(panels.chart("Evidence of a fall", about, lines, width=12).min(0).max(1))
     return result

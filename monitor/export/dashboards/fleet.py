@@ -6,7 +6,7 @@ from monitor.config.schema import Config
 from monitor.export import names
 from monitor.export.dashboards import panels
 from monitor.export.dashboards.board import MODEL, VERSION, WINDOW, board, first_choices
-from monitor.export.dashboards.panels import COUNT, Column, Line, family
+from monitor.export.dashboards.panels import COUNT, ChartQuery, TableQuery, family
 from monitor.export.promql import POOLED, equal, literal, pooled, select, total
 
 _ROW = ("model", "version")
@@ -33,23 +33,23 @@ def build(config: Config) -> Dashboard:
     events = total(["model"], f"rate({select(names.EVENTS, MODEL)}[$__rate_interval])")
     figures = {name.capitalize(): _summary_figure(config, name) for name in POOLED}
     columns = [
-        Column("", rows),
-        *(Column(*figure) for figure in figures.items()),
-        Column("Accuracy", pooled("accuracy", _ROW, WINDOW)),
-        Column("Pairs", total(_ROW, select(family("pairs"), WINDOW)), COUNT),
-        Column("Events a second", of_model(events), "short"),
-        Column("Last prediction", since(names.LAST_PREDICTION), "s"),
-        Column("Last outcome", since(names.LAST_OUTCOME), "s"),
+        TableQuery("", rows),
+        *(TableQuery(*figure) for figure in figures.items()),
+        TableQuery("Accuracy", pooled("accuracy", _ROW, WINDOW)),
+        TableQuery("Pairs", total(_ROW, select(family("pairs"), WINDOW)), COUNT),
+        TableQuery("Events a second", of_model(events), "short"),
+        TableQuery("Last prediction", since(names.LAST_PREDICTION), "s"),
+        TableQuery("Last outcome", since(names.LAST_OUTCOME), "s"),
     ]
     warnings = total(["model"], total(["model", "code"], select(names.WARNING, MODEL), "group"))
-    columns.insert(1, Column("Warnings", of_model(warnings), COUNT))
+    columns.insert(1, TableQuery("Warnings", of_model(warnings), COUNT))
     if config.alerts:
-        columns.insert(1, Column("Alerts firing", of_model(total(["model"], firing)), COUNT))
+        columns.insert(1, TableQuery("Alerts firing", of_model(total(["model"], firing)), COUNT))
     about = f"Precision, recall and F1: {_ABOUT} Alerts, warnings, events and ages are the model's."
     table = panels.listing("Models", about, _ROW, columns, 24).height(12)
     table.override_by_name("model", panels.properties({"links": [_OPEN]}))
     charts = [
-        panels.chart(title, _ABOUT, [Line(expression, "{{model}} {{version}}")])
+        panels.chart(title, _ABOUT, [ChartQuery(expression, "{{model}} {{version}}")])
         for title, expression in figures.items()
     ]
     variables = {"model": None, "version": None, "window": first_choices(config)["window"]}

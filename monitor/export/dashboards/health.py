@@ -6,7 +6,7 @@ from monitor.config.schema import Config
 from monitor.export import names
 from monitor.export.dashboards import panels
 from monitor.export.dashboards.board import MODEL, WINDOW, board, chosen
-from monitor.export.dashboards.panels import COUNT, Line, Panel, family
+from monitor.export.dashboards.panels import COUNT, ChartQuery, Panel, family
 from monitor.export.promql import select, total
 
 JOB = chosen("job")
@@ -50,8 +50,8 @@ def build(config: Config) -> Dashboard:
     return board(config, "health", "monitor health", dict.fromkeys(names.WINDOW_LABELS), rows)
 
 
-def _line(expression: str, *by: str) -> Line:
-    return Line(total(by, expression), " ".join(f"{{{{{label}}}}}" for label in by))
+def _line(expression: str, *by: str) -> ChartQuery:
+    return ChartQuery(total(by, expression), " ".join(f"{{{{{label}}}}}" for label in by))
 
 
 def _per_second(counter: names.Family | str, matchers: str) -> str:
@@ -87,7 +87,7 @@ def _intake() -> list[Panel]:
     buckets = total(("model", "le"), _per_second(f"{names.OUTCOME_DELAY.name}_bucket", MODEL))
     # With no outcomes in a step the quantile is NaN, which the comparison turns into a gap.
     delays = [
-        Line(f"histogram_quantile({share}, {buckets}) >= 0", f"{{{{model}}}} {name}")
+        ChartQuery(f"histogram_quantile({share}, {buckets}) >= 0", f"{{{{model}}}} {name}")
         for share, name in ((0.5, "median"), (0.95, "95th percentile"))
     ]
     return [

@@ -25,7 +25,7 @@ DASHED: FieldStyle = {"custom.lineStyle": {"fill": "dash", "dash": [10, 10]}}
 LIMIT: FieldStyle = {**DASHED, "color": {"mode": "fixed", "fixedColor": "red"}}
 
 
-class Line(NamedTuple):
+class ChartQuery(NamedTuple):
     """A query on a chart."""
 
     expression: str
@@ -33,7 +33,7 @@ class Line(NamedTuple):
     look: FieldStyle = {}
 
 
-class Column(NamedTuple):
+class TableQuery(NamedTuple):
     """A query in a table. A table's queries all give the same labels."""
 
     title: str
@@ -66,7 +66,7 @@ def _with_layout(panel: P, title: str, about: str, width: int, height: int = 8) 
 
 
 def chart(
-    title: str, about: str, lines: Sequence[Line], unit: str = RATIO, width: int = 8
+    title: str, about: str, lines: Sequence[ChartQuery], unit: str = RATIO, width: int = 8
 ) -> timeseries.Panel:
     """Figures over time."""
     legend = common.VizLegendOptions().show_legend(True).placement(style.LegendPlacement.BOTTOM)
@@ -85,7 +85,9 @@ def chart(
     return panel
 
 
-def figure(title: str, about: str, line: Line, unit: str = RATIO, width: int = 4) -> stat.Panel:
+def figure(
+    title: str, about: str, line: ChartQuery, unit: str = RATIO, width: int = 4
+) -> stat.Panel:
     """A figure now. The query is an instant one, or an old value would stand in for none."""
     return (
         _with_layout(stat.Panel(), title, about, width, 4)
@@ -110,7 +112,7 @@ def _transformation(name: str, **options: Any) -> DataTransformerConfig:
 
 
 def listing(
-    title: str, about: str, labels: Sequence[str], columns: Sequence[Column], width: int = 12
+    title: str, about: str, labels: Sequence[str], columns: Sequence[TableQuery], width: int = 12
 ) -> table.Panel:
     """A row for each set of labels. A column with no title only supplies rows."""
     panel = _table(title, about, [column.expression for column in columns], width)

@@ -17,7 +17,7 @@ from monitor.export.dashboards.board import (
     first_choices,
     page_url,
 )
-from monitor.export.dashboards.panels import COUNT, Column, Line, Panel, family
+from monitor.export.dashboards.panels import COUNT, ChartQuery, Panel, TableQuery, family
 from monitor.export.promql import POOLED, equal, pooled, select, total
 from monitor.metrics import catalog
 
@@ -65,26 +65,26 @@ def _sum(name: str, by: Sequence[str], matchers: str) -> str:
     return total(by, select(family(name), matchers))
 
 
-def _summary(by: Sequence[str], matchers: str) -> list[Column]:
-    ratios = [Column(name.capitalize(), pooled(name, by, matchers)) for name in POOLED]
-    return [*ratios, Column("Support", _sum("support", by, matchers), COUNT)]
+def _summary(by: Sequence[str], matchers: str) -> list[TableQuery]:
+    ratios = [TableQuery(name.capitalize(), pooled(name, by, matchers)) for name in POOLED]
+    return [*ratios, TableQuery("Support", _sum("support", by, matchers), COUNT)]
 
 
-def _overall() -> list[Column]:
+def _overall() -> list[TableQuery]:
     return [
-        Column("Accuracy", pooled("accuracy", _BY_VERSION, WINDOW)),
-        Column("Pairs", _sum("pairs", _BY_VERSION, WINDOW), COUNT),
+        TableQuery("Accuracy", pooled("accuracy", _BY_VERSION, WINDOW)),
+        TableQuery("Pairs", _sum("pairs", _BY_VERSION, WINDOW), COUNT),
     ]
 
 
 def _now() -> list[Panel]:
     return [
-        panels.figure(title, _help(title.lower()), Line(expression, "{{version}}"), unit)
+        panels.figure(title, _help(title.lower()), ChartQuery(expression, "{{version}}"), unit)
         for title, expression, unit in [*_summary(_BY_VERSION, CLASS), *_overall()]
     ]
 
 
-def _limits(config: Config, name: str) -> Iterator[Line]:
+def _limits(config: Config, name: str) -> Iterator[ChartQuery]:
     """Each limit rides on its alert's series, so it shows only on the slice that it judges."""
     metric = catalog.find(name)
     for rule in config.alerts:
@@ -99,19 +99,19 @@ def _limits(config: Config, name: str) -> Iterator[Line]:
         limits = rule.limits if rule.kind == "threshold" else (rule.falls_below,)
         for limit in limits:
             if isinstance(limit, float) and math.isfinite(limit):
-                yield Line(f"{alert} * {limit!r}", legend, panels.LIMIT)
+                yield ChartQuery(f"{alert} * {limit!r}", legend, panels.LIMIT)
         if rule.falls_below == "baseline" and not rule.segment:
             floor = select(names.ALERT_FLOOR, *matchers)
-            yield Line(floor, "{{alert}} {{version}}", panels.LIMIT)
+            yield ChartQuery(floor, "{{alert}} {{version}}", panels.LIMIT)
 
 
-def _line(name: str, matchers: str = CLASS) -> Line:
-    return Line(select(family(name), matchers), name.replace("_", " ") + " {{version}}")
+def _line(name: str, matchers: str = CLASS) -> ChartQuery:
+    return ChartQuery(select(family(name), matchers), name.replace("_", " ") + " {{version}}")
 
 
 def _trend(config: Config, name: str) -> Panel:
     bounds = [
-        Line(
+        ChartQuery(
             select(names.family(catalog.find(name), bound=end), CLASS),
             f"95% {end} {{{{version}}}}",
             panels.FAINT,
@@ -170,9 +170,9 @@ def _errors(config: Config) -> list[Panel]:
 
 def _adjusted() -> list[Panel]:
     labels, by_class = ("version", "adjustment"), ("version", "class")
-    applied = Column("", total(labels, select(names.ADJUSTED, WINDOW), "group"))
+    applied = TableQuery("", total(labels, select(names.ADJUSTED, WINDOW), "group"))
     counts = [
-        Column(title + key.replace("_", " "), _sum(prefix + key, by_class, WINDOW), COUNT)
+        TableQuery(title + key.replace("_", " "), _sum(prefix + key, by_class, WINDOW), COUNT)
         for key in ("true_positives", "false_positives", "false_negatives")
         for title, prefix in (("Counted ", ""), ("Adjusted ", "adjusted_"))
     ]
@@ -194,10 +194,12 @@ def _amounts(config: Config) -> list[Panel]:
 def _worst(name: str) -> Panel:
     by = ("version", "segment", "value")
     worst = f"bottomk({_WORST}, {pooled(name, by, CLASS, segment=True)})"
-    columns = [Column(name.capitalize(), worst)]
+    columns = [TableQuery(name.capitalize(), worst)]
     for key in ("true_positives", "false_negatives" if name == "recall" else "false_positives"):
         count = total(by, select(family(key, segment=True), CLASS))
-        columns.append(Column(key.replace("_", " ").capitalize(), f"{count} and {worst}", COUNT))
+        columns.append(
+            TableQuery(key.replace("_", " ").capitalize(), f"{count} and {worst}", COUNT)
+        )
     about = f"The {_WORST} lowest. Read the counts too: a small segment is often low by chance."
     panel = panels.listing(f"Lowest {name} of ${{class}}", about, by, columns)
     return panel.sort_by([TableSortByFieldState().display_name(name.capitalize()).desc(False)])
@@ -206,7 +208,9 @@ def _worst(name: str) -> Panel:
 def _estimate(name: str) -> Panel:
     key = f"estimated_{name}"
     lines = [
-        Line(select(family(name), CLASS), "measured, {{class}} {{version}}"),
-        Line(select(family(key), WINDOW), "estimated, positive class {{version}}", panels.DASHED),
+        ChartQuery(select(family(name), CLASS), "measured, {{class}} {{version}}"),
+        ChartQuery(
+            select(family(key), WINDOW), "estimated, positive class {{version}}", panels.DASHED
+        ),
     ]
     return panels.chart(f"{name.capitalize()}, measured and estimated", _help(key), lines)
