@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.analysis.timeline import Bucket
-from monitor.counts.cells import Counts, RunningSum
+from monitor.counts.cells import Counts, RunningSum, run_starts
 from monitor.counts.changes import Changes
 from monitor.offline.observers import Observer, Rereading
 
@@ -34,8 +34,9 @@ class TimeBuckets:
         self.first = changes.time.min(initial=self.first)
         self.last = changes.time.max(initial=self.last)
         numbers = np.floor(changes.time - self._origin).astype(np.int64) // self._width
-        used, factor = np.union1d(numbers, np.array(list(self._sums), np.int64)), 1
-        while len(np.unique(used // factor)) > MAX_BUCKETS:
+        # Sorted once: `np.unique` hashes, which is far slower for many distinct values.
+        used, factor = np.sort(np.append(numbers, np.array(list(self._sums), np.int64))), 1
+        while len(run_starts(used // factor)) > MAX_BUCKETS:
             width = self._width * factor
             factor = next((own for own in WIDTHS if own > width), 2 * width) // self._width
         if factor > 1:
