@@ -1,4 +1,4 @@
-"""`evalmon report` on large CSV files, against pandas with scikit-learn, as whole processes."""
+"""`evalmon report` and `explain` on large CSV files, as whole processes."""
 
 import compileall
 import json
@@ -13,10 +13,17 @@ import monitor
 from benchmarks.harness import Result, scratch
 
 ROWS = 5_000_000
+SEGMENTS = ("country", "channel", "device", "plan")
 PEER = """
 import sys, pandas
 from sklearn.metrics import classification_report
 frame = pandas.read_csv(sys.argv[1])
+print(classification_report(frame["actual"], frame["prediction"], output_dict=True)["accuracy"])
+"""
+MERGE = """
+import sys, pandas
+from sklearn.metrics import classification_report
+frame = pandas.read_csv(sys.argv[1]).merge(pandas.read_csv(sys.argv[2]), on="id")
 print(classification_report(frame["actual"], frame["prediction"], output_dict=True)["accuracy"])
 """
 # A child's peak memory starts at its parent's, so a small process in between does the measuring.
@@ -40,24 +47,73 @@ def write(path, rows, classes, ids=False, scores=False):
     return path
 
 
+def write_apart(folder, rows):
+    """Predictions, and in another file and order, the outcome of each. Ids are text."""
+    frame = pl.read_csv(write(folder / "pairs.csv", rows // 2, [0, 1], True, True))
+    frame = frame.with_columns(id=pl.format("order-{}", "id"))
+    paths = folder / "predictions.csv", folder / "outcomes.csv"
+    frame.drop("actual").write_csv(paths[0])
+    frame.select("id", "actual").sample(fraction=1, shuffle=True, seed=0).write_csv(paths[1])
+    return paths
+
+
+def write_segments(path, rows):
+    """30 days of pairs with four segments. In the last ten, recall is lower in one country."""
+    random, sizes = np.random.default_rng(0), dict(zip(SEGMENTS, (20, 4, 6, 3), strict=True))
+    codes = {name: random.integers(0, size, rows) for name, size in sizes.items()}
+    times, actual = np.sort(random.integers(0, 30 * 86400, rows)), random.random(rows) < 0.2
+    worse = (times > 20 * 86400) & (codes["country"] == 3)
+    wrong = random.random(rows) < np.where(worse & actual, 0.5, 0.1)
+    columns = {"timestamp": 1_700_000_000 + times, "prediction": actual ^ wrong, "actual": actual}
+    frame = pl.DataFrame(columns | codes).cast({pl.Boolean: pl.Int8})
+    frame.with_columns(pl.format(n[0] + "{}", n).alias(n) for n in SEGMENTS).write_csv(path)
+    return path
+
+
 def timed(*command):
     start = time.perf_counter()
     output = subprocess.run([sys.executable, *command], check=True, capture_output=True).stdout
     return time.perf_counter() - start, json.loads(output)
 
 
-def report(path):
-    return "-m", "monitor", "report", path, "--format", "json"
+def report(*paths):
+    return "-m", "monitor", "report", *paths, "--format", "json"
 
 
-def against_pandas(name, path, rounds):
-    turns = [(timed(*report(path)), timed("-c", PEER, path)) for _ in range(rounds)]
-    (ours, figures), (theirs, accuracy) = (
-        min(runs, key=lambda run: run[0]) for runs in zip(*turns, strict=True)
+def turns(first, second, rounds):
+    """The second's best time over the first's, in words too, and what each printed."""
+    runs = [(timed(*first), timed(*second)) for _ in range(rounds)]
+    (one, said), (other, also_said) = (
+        min(own, key=lambda run: run[0]) for own in zip(*runs, strict=True)
     )
-    assert figures["pairs"] == ROWS and abs(figures["accuracy"] - accuracy) < 1e-12
-    detail = f"{ours:.2f} s against {theirs:.2f} s"
-    return Result(f"report, {name} / pandas and scikit-learn", theirs / ours, detail, at_least=3)
+    ratios = [b[0] / a[0] for a, b in runs]
+    detail = f"{one:.2f} s and {other:.2f} s; rounds {min(ratios):.2f} to {max(ratios):.2f}"
+    return other / one, detail, said, also_said
+
+
+def against_pandas(name, rounds, *paths, peer=PEER):
+    ratio, detail, figures, accuracy = turns(report(*paths), ("-c", peer, *paths), rounds)
+    assert figures["pairs"] == ROWS // len(paths) and abs(figures["accuracy"] - accuracy) < 1e-12
+    return Result(f"report, {name} / pandas and scikit-learn", ratio, detail, at_least=3)
+
+
+def peak(*paths):
+    return timed("-c", PEAK, sys.executable, *report(*paths))[1] / 1024
+
+
+def joined(folder, rounds=3):
+    paths = write_apart(folder, ROWS)
+    yield against_pandas("joined by id", rounds, *paths, peer=MERGE)
+    peaks = [peak(*paths) for _ in range(rounds)]
+    detail = f"rounds {min(peaks):.0f} to {max(peaks):.0f} MB"
+    yield Result("report's memory, joined by id, MB", max(peaks), detail, at_most=450)
+
+
+def explain(path, rounds=3):
+    plain = report(write_segments(path, ROWS), *(f"--segment={name}" for name in SEGMENTS))
+    ratio, detail, _, found = turns(plain, ("-m", "monitor", "explain", *plain[3:]), rounds)
+    assert (found["slices"][0]["segment"], found["slices"][0]["value"]) == ("country", "c3")
+    return Result("explain's time / report's, 4 segments", ratio, detail, at_most=3)
 
 
 def run():
@@ -65,12 +121,11 @@ def run():
     compileall.compile_dir(monitor.__path__[0], quiet=1)
     with scratch() as folder:
         path = folder / "events.csv"
-        yield against_pandas("classes 0 and 1", write(path, ROWS, [0, 1]), 5)
-        yield against_pandas("with ids and scores", write(path, ROWS, [0, 1], True, True), 5)
-        yield against_pandas("text classes, ids", write(path, ROWS, ["no", "yes"], True), 1)
-        small, large = (
-            timed("-c", PEAK, sys.executable, *report(write(path, rows, ["no", "yes"])))[1] / 1024
-            for rows in (1_000_000, 10_000_000)
-        )
+        yield against_pandas("classes 0 and 1", 5, write(path, ROWS, [0, 1]))
+        yield against_pandas("with ids and scores", 5, write(path, ROWS, [0, 1], True, True))
+        yield against_pandas("text classes, ids", 1, write(path, ROWS, ["no", "yes"], True))
+        yield from joined(folder)
+        yield explain(path)
+        small, large = (peak(write(path, rows, ["no", "yes"])) for rows in (1_000_000, 10_000_000))
         detail = f"{large:.0f} MB against {small:.0f} MB"
         yield Result("report's memory, 10 / 1 million rows", large / small, detail, at_most=1.25)

@@ -12,9 +12,9 @@ from monitor.config.schema import Config
 from monitor.counts.changes import Changes
 from monitor.engine.engine import Engine
 from monitor.engine.pipeline import Validated
-from monitor.events.batch import Batch
 from monitor.formats.checks import Rejections, column_names
 from monitor.formats.files import Chunk
+from monitor.offline.ids import FileIds
 from monitor.offline.observers import Observer
 from monitor.offline.options import ReportOptions
 from monitor.offline.prescan import Prescan
@@ -36,15 +36,23 @@ class FileCounts:
     """The classes of each model that has scores in place of predictions."""
     warnings: list[str] = field(default_factory=list)
     """What has been said of the files."""
+    rows: int = 0
 
-    def add(
-        self, chunk: Chunk, validated: Validated, prepare: Callable[[str, Batch], Batch]
-    ) -> None:
-        """Count a chunk, with each model's batch as `prepare` changes it."""
+    def add(self, chunk: Chunk, validated: Validated, ids: FileIds | None = None) -> None:
+        """Count a chunk. Without `ids`, no row is joined."""
         for part in validated.parts:
+            model, batch, now = self.engine.models[part.model], part.batch, self.engine.now
             for observer in self.observers:
-                observer.before(self.engine.models[part.model], part.batch)
-            self.engine.count(part.model, prepare(part.model, part.batch), self.engine.now)
+                observer.before(model, batch)
+            if ids is None:
+                self.engine.count(part.model, replace(batch, id_texts=None), now)
+            elif model.config.outcomes.assume:
+                self.engine.count(part.model, batch, now)
+            else:
+                rows = self.rows + part.rows
+                self.engine.count(part.model, ids.joined(batch, rows), now)
+                ids.note(model, batch, rows, now)
+        self.rows += len(chunk.table)
         self.rejections.add(chunk, validated.row_errors())
         self.names |= column_names(chunk.table, self.engine.config)
 
@@ -58,11 +66,6 @@ def count(
 ) -> FileCounts:
     """Count everything in the files, as if it all arrived at `now`."""
 
-    def prepare(model: str, batch: Batch) -> Batch:
-        if batch.id_texts is not None and not options.spec(model).outcomes.assume:
-            batch = replace(batch, id_texts=prescan.ids.to_join(batch))
-        return batch
-
     def validating(verb: str) -> Iterator[tuple[Chunk, Validated]]:
         default = options.model if options.model in result.engine.models else None
         for chunk in read(verb):
@@ -72,14 +75,18 @@ def count(
     for chunk in read("reading"):
         validated = prescan.read(chunk.table, now)
         if prescan.is_plain:
-            result.add(chunk, validated, lambda _, batch: replace(batch, id_texts=None))
-    if not prescan.is_plain or len(prescan.ids.hashes):
-        found = prescan.models()
-        result = FileCounts(
-            _engine(options.informed(found), now, observers), observers, found=found
-        )
-        for chunk, validated in validating("counting"):
-            result.add(chunk, validated, prepare)
+            result.add(chunk, validated)
+    if not prescan.is_plain or prescan.ids.repeat():
+        found, ids = prescan.models(), prescan.ids
+        ids.finish(prescan.rows)
+        while True:
+            engine = _engine(options.informed(found), now, observers)
+            result = FileCounts(engine, observers, found=found)
+            for chunk, validated in validating("counting"):
+                result.add(chunk, validated, ids)
+            if not (ids.failed and ids.simple_pairs):
+                break
+            ids.simple_pairs = False
     result.engine.advance(now)
     for observer in observers:
         observer.finish(lambda: validating("fetching rows of"))

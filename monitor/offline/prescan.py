@@ -10,7 +10,7 @@ from monitor.events import columns, values
 from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
-from monitor.offline.ids import RepeatedIds
+from monitor.offline.ids import FileIds, Rows
 from monitor.offline.options import ReportOptions
 
 MAX_MODELS = 200
@@ -18,7 +18,7 @@ _ENOUGH_CLASSES = 20
 
 
 class Prescan:
-    """The models in the files, their classes, and the ids that repeat."""
+    """The models in the files, their classes, and their ids."""
 
     def __init__(self, options: ReportOptions) -> None:
         self._options, self._pipeline = options, Pipeline(options.base)
@@ -26,7 +26,10 @@ class Prescan:
         self._named: dict[str, None] = {}
         self._classes: defaultdict[str, set[str]] = defaultdict(set)
         self._undecided: set[str] = set()
-        self.ids = RepeatedIds()
+        self.ids, self.rows = FileIds(), 0
+        self.ids.simple_pairs = not any(
+            own.outcomes.assume or own.learns_delays for own in options.base.models.values()
+        )
         assumes = any(model.outcomes.assume for model in options.base.models.values())
         self.is_plain = not assumes
         """Whether every row so far can be counted as it was read, and without the join."""
@@ -37,7 +40,8 @@ class Prescan:
             self._find_models(table)
         validated = self._pipeline.read(table, now, self._options.model or self._default)
         for part in validated.parts:
-            self._add(part.model, part.batch)
+            self._add(part.model, part.batch, self.rows + part.rows)
+        self.rows += len(table)
         return validated
 
     def _find_models(self, table: Table) -> None:
@@ -57,7 +61,7 @@ class Prescan:
             self._pipeline = Pipeline(self._options.base.model_copy(update={"models": models}))
             self.is_plain = False
 
-    def _add(self, model: str, batch: Batch) -> None:
+    def _add(self, model: str, batch: Batch, rows: Rows) -> None:
         predicts, usable = batch.predicted.present, batch.row_errors.good
         if batch.score is not None and not predicts.all():
             # These rows will have a prediction once the model's two classes are declared.
@@ -69,7 +73,7 @@ class Prescan:
         self.is_plain &= (
             not self._undecided and not (usable & ~predicts & batch.actual.present).any()
         )
-        self.ids.add(batch)
+        self.ids.add(model, batch, rows, predicts & usable)
         if len(classes := self._classes[model]) < _ENOUGH_CLASSES:
             classes.update(batch.actual.used(usable), batch.predicted.used(usable))
 
