@@ -93,7 +93,8 @@ class Detector:
 
     def feed(self, steps: Steps) -> list[int]:
         """Take single trials, or one bucket. Returns the steps at which it fired or resolved."""
-        steps, self.state.credit = replaced.standing(steps, self.state.credit)
+        kept, self.state.credit = replaced.standing(steps, self.state.credit)
+        steps = steps if kept is None else steps[kept]
         transitions, done, steps = [], 0, self.state.weights.with_units(steps)
         while done < len(steps):
             taken = steps[done : done + _STEPS_AT_ONCE]
@@ -106,7 +107,7 @@ class Detector:
                 -1 - int(_suffix_sums(recent.trials).searchsorted(RECENT_TRIALS)) :
             ]
             if alarm is not None:
-                transitions.append(done - 1)
+                transitions.append(done - 1 if kept is None else int(kept[done - 1]))
                 self._transition()
         return transitions
 

@@ -73,4 +73,4 @@ def within(rule: AlertConfig, value: float) -> bool:
     low, high = rule.limits
     if rule.resolve_at is not None:
         low, high = (low, rule.resolve_at) if rule.below is None else (rule.resolve_at, high)
-    return low <= value <= high
+    return (low <= value) & (value <= high)

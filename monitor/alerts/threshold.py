@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monitor.alerts.result import RuleResult, classes_of, slices_of, within
 from monitor.config.alerts import AlertConfig
 from monitor.metrics import counted
-from monitor.metrics.window_stats import WindowStats
+from monitor.metrics.window_stats import Floats, WindowStats
 from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
@@ -34,6 +34,11 @@ class Figure(NamedTuple):
 
 def figures(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]) -> list[Figure]:
     """The rule's metric for each of some classes, within each slice of the stats."""
+    return [Figure(*row) for row in figure_rows(rule, stats, classes).tolist()]
+
+
+def figure_rows(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]) -> Floats:
+    """The same as the rows of an array."""
     metric = rule.measured
     value = metric.formula(stats)
     low, high = metric.interval(stats) if rule.confidence and metric.interval else (value, value)
@@ -41,9 +46,9 @@ def figures(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]
     if metric.per_class:
         columns = {name: column for column, name in enumerate(stats.classes.names)}
         if classes[0] not in columns:
-            return [Figure()] * len(found)
+            return np.tile(Figure(), (len(found), 1))
         found = found[:, [columns[name or ""] for name in classes]].reshape(-1, 4)
-    return [Figure(*row) for row in found.tolist()]
+    return found
 
 
 def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
@@ -65,21 +70,37 @@ def on_volume(rule: AlertConfig) -> bool:
     return rule.measured.unit == "count" and rule.measured.better == "neither"
 
 
+def verdict(rule: AlertConfig, found: Sequence[Figure]) -> tuple[Any, Any, Any, Figure]:
+    """`enough`, `bad`, `recovered` and the figure that meets the limits, from numbers or arrays."""
+    enough: Any = True
+    for own in found:
+        enough = enough & (own.cases >= _min_cases(rule)) & ~np.isnan(own.value)
+    compared = now = found[0]
+    if rule.compared_with:
+        usual = found[1]
+        gap = np.maximum(now.low - usual.high, usual.low - now.high)
+        compared = now._replace(value=abs(now.value - usual.value), low=gap)
+    floor, ceiling = rule.limits
+    bad = (compared.high < floor) | (compared.low > ceiling)
+    # Recovery goes by the figure, not its interval, which widens when the data merely thins out.
+    return enough, enough & bad, enough & within(rule, compared.value), compared
+
+
+def _min_cases(rule: AlertConfig) -> int:
+    return int(not on_volume(rule)) if rule.min_support is None else rule.min_support
+
+
 def _evaluate(
     rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure], proportion: bool
 ) -> RuleResult:
-    min_cases = int(not on_volume(rule)) if rule.min_support is None else rule.min_support
-    value, low, high, cases = found[0]
+    enough, bad, recovered, (compared, low, high, cases) = verdict(rule, found)
+    value, min_cases = found[0].value, _min_cases(rule)
     fewest = min(figure.cases for figure in found)
-    if fewest < min_cases or any(math.isnan(figure.value) for figure in found):
+    if not enough:
         slack = max(0, int(min_cases - fewest) - 1) * proportion
         return RuleResult(
             labels, None if math.isnan(value) else value, cases=int(cases), slack=slack
         )
-    compared, usual = value, None
-    if rule.compared_with:
-        usual, usual_low, usual_high, _ = found[1]
-        compared, low = abs(value - usual), max(low - usual_high, usual_low - high)
     floor, ceiling = rule.limits
     resolve_at = math.inf if rule.resolve_at is None else rule.resolve_at
     margin = min(abs(compared - limit) for limit in (floor, ceiling, resolve_at))
@@ -87,6 +108,5 @@ def _evaluate(
     max_move = (_MAX_INTERVAL_MOVE if rule.confidence else _MAX_MOVE) * len(found)
     rows = min(fewest * margin / (max_move + margin) - 1, fewest - min_cases)
     slack = max(0, int(rows)) if proportion else 0
-    bad = high < floor or low > ceiling
-    # Recovery goes by the figure, not its interval, which widens when the data merely thins out.
-    return RuleResult(labels, value, True, bad, within(rule, compared), int(cases), usual, slack)
+    usual = found[1].value if rule.compared_with else None
+    return RuleResult(labels, value, True, bool(bad), bool(recovered), int(cases), usual, slack)

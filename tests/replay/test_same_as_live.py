@@ -37,6 +37,8 @@ RULES = [
     LOW | {"window": "arrivals", "metric": "f1", "below": 0.8, "confidence": True},
     LOW | {"window": "settled", "segment": "country", "min_support": 10},
     LOW | {"window": "time", "metric": "mcc", "below": 0.5},
+    LOW | {"window": "time", "metric": "macro_f1", "below": 0.7, "for": "1m", "resolve_at": 0.8},
+    LOW | {"window": "arrivals", "class": "each", "segment": "country", "for": "40s"},
     {"metric": "pairs", "window": "time", "below": 20, "for": "2m"},
     {"metric": "predicted_share", "window": "time", "shifts_by": 0.12, "compared_with": "total"},
     {"no_predictions_for": "3m"},
@@ -131,7 +133,7 @@ def test_each_rule_alone_gives_the_transitions_that_it_gives_live(seed, joined, 
     expected = live(config(*rules), records)
     assert len({change.alert.name for change in expected}) >= len(rules) - 2
     # Alone, a rule gets no help from the evaluations that others ask for.
-    for chosen in [rules] if "assume" in outcomes else [[rule] for rule in rules]:
+    for chosen in [[rule] for rule in rules]:
         found, _ = replayed(config(*chosen), records)
         for rule in chosen:
             assert essence(found, rule["name"]) == essence(expected, rule["name"]), rule
@@ -148,6 +150,21 @@ def test_the_work_follows_neither_idle_time_nor_each_event(rule, monkeypatch):
         validate(with_rules(rule, windows=WINDOWS, retire_after="9999d")), records
     )
     assert max(len(evaluations), batches) < 400
+
+
+def test_the_work_follows_the_transitions_with_few_cases_and_with_assume(monkeypatch):
+    rule = LOW | {"window": "time", "for": "1h"}
+    outcomes = {"assume": {"class": 1, "after": "50s"}}
+    config = validate(with_rules(rule, windows=WINDOWS, outcomes=outcomes))
+    hits = np.random.default_rng(0).random(2000) < 0.7
+    records = [
+        {"id": n, "timestamp": START + 60.5 * n, "prediction": int(hit)}
+        for n, hit in enumerate(hits)
+    ]
+    evaluations, evaluate = [], Engine.evaluate
+    monkeypatch.setattr(Engine, "evaluate", lambda *args: evaluations.append(1) or evaluate(*args))
+    transitions, batches = replayed(config, records)
+    assert max(len(evaluations), batches) < 10 * (len(transitions) + 2) < 400
 
 
 def test_skipped_evaluations_hide_no_spell_in_which_a_rule_could_judge():

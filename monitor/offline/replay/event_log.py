@@ -57,12 +57,6 @@ class EventLog:
         first = np.unique(column.codes[rows], return_index=True)[1]
         return self.batch.time[rows[np.sort(first)[:limit]]]
 
-    def long_lived(self, span: float) -> Floats:
-        """The times of the rows of ids whose rows lie more than `span` apart."""
-        frame = pl.DataFrame({"id": id_series(self.batch), "time": self.batch.time}).drop_nulls()
-        life = (pl.col("time").max() - pl.col("time").min()).over("id")
-        return frame.filter(life > span)["time"].to_numpy()
-
 
 def read(
     chunks: Iterable[Chunk], config: Config, model: str | None, now: float, rejections: Rejections

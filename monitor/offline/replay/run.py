@@ -9,6 +9,8 @@ import numpy as np
 
 from monitor.alerts.manager import Transition
 from monitor.analysis.strays import main_run
+from monitor.config.alerts import AlertConfig
+from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.config.types import duration_text
 from monitor.engine.engine import Engine
@@ -16,8 +18,10 @@ from monitor.errors import LimitError
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
 from monitor.offline.replay.event_log import EventLog
-from monitor.offline.replay.prescan import schedule_detector_trips
+from monitor.offline.replay.forecast import COUNTED
+from monitor.offline.replay.join import EventTimeJoin
 from monitor.offline.replay.schedule import Schedule
+from monitor.offline.replay.silences import Silences, limit_of
 from monitor.snapshot import AlertStatus, Snapshot, key_of
 
 _USUAL_SAMPLES, _MAX_SAMPLES = 1000, 200_000
@@ -61,7 +65,8 @@ class Replay:
         self.transitions: list[Transition] = []
         self.statuses: list[AlertStatus] = []
         """Each rule on each slice, at the end."""
-        self.unjudged = {(rule.name, config.model_of(rule)) for rule in config.alerts}
+        self._places = {(r.name, config.model_of(r)): n for n, r in enumerate(config.alerts)}
+        self.unjudged = set(self._places)
         """The name and model of each rule that has been `no_data` on every slice throughout."""
 
     def run(self) -> Iterator[Chunk]:
@@ -69,10 +74,15 @@ class Replay:
         # Models share nothing but the clock, so each can have its own schedule.
         for name, model in self._config.models.items():
             rules = [rule for rule in self._config.alerts if self._config.model_of(rule) == name]
+            model = model if self._samplers else _as_needed(model, rules)
             config = self._config.model_copy(update={"models": {name: model}, "alerts": rules})
             log = self._logs.get(name) or EventLog.empty(config, name)
             yield from self._run_model(name, config, log)
-        self.transitions.sort(key=lambda transition: transition.time)
+        self.transitions.sort(key=lambda own: (own.time, self._place(own.alert)))
+        self.statuses.sort(key=self._place)
+
+    def _place(self, alert: AlertStatus) -> int:
+        return self._places[alert.name, alert.slice["model"]]
 
     def _evaluate(self, engine: Engine, now: float) -> None:
         self.transitions += [self._explain(engine, change) for change in engine.evaluate(now)]
@@ -90,35 +100,47 @@ class Replay:
         alerts.record(serial, answer)
         return replace(change, finding=answer[0]) if answer else change
 
-    def _run_model(self, name: str, config: Config, log: EventLog) -> Iterator[Chunk]:
-        schedule, interval = Schedule(config, log, self.start), config.evaluation_interval
-        yield from schedule_detector_trips(config, log, schedule)
+    def _run_model(self, name: str, whole: Config, log: EventLog) -> Iterator[Chunk]:
+        config = whole.model_copy(update={"alerts": [r for r in whole.alerts if not limit_of(r)]})
+        schedule, interval = Schedule(config, log, self.start, self.end), config.evaluation_interval
+        yield from schedule.prepare()
         times, valid = log.batch.time, log.batch.row_errors.good
+        heard = (
+            times[own.present & schedule.accepted]
+            for own in (log.batch.predicted, log.batch.actual)
+        )
+        silences = Silences(whole, self.start, *heard)
         # Like a service that starts just before the first event, it evaluates once with no data.
         engine = Engine(config, self.start)
+        join, cuts = EventTimeJoin(engine), schedule.cuts
         self._evaluate(engine, self.start)
-        first, last = schedule.slots(np.array([self.start, self.end])).tolist()
-        since, until = schedule.slots(np.array(self.sampled)).tolist()
+        first, last = schedule.slots.of(np.array([self.start, self.end])).tolist()
+        since, until = schedule.slots.of(np.array(self.sampled)).tolist()
         slot, row = first, 0
         while True:
             due = int(times.searchsorted(slot * interval, "right"))
             while row < due:
-                stop = min(due, int(schedule.cuts[schedule.cuts.searchsorted(row, "right")]))
+                stop = min(due, int(cuts[cuts.searchsorted(row, "right")]))
                 batch = log.batch.take(slice(row, stop))
-                engine.count(name, batch, float(times[stop - 1]))
+                join.count(batch)
                 for index in () if batch.row_errors.clean else batch.row_errors.rejected().tolist():
                     if valid[row + index]:  # past a limit, which only the engine can tell
                         file, number = log.origins.row(row + index)
                         self._rejections.note(file, number, batch.row_errors.fault(index))
                 yield log.progress(f"model {name!r}", stop)
                 row = stop
+            join.advance(slot * interval)
             self._evaluate(engine, slot * interval)
             if (
                 self._samplers
                 and since <= slot <= until
                 and (slot == until or slot % self._stride == 0)
             ):
-                snapshot = engine.snapshot(engine.now)
+                silences.advance(slot)
+                statuses = sorted(
+                    engine.alerts.statuses + silences.alerts.statuses, key=self._place
+                )
+                snapshot = replace(engine.snapshot(engine.now), alerts=statuses)
                 for sampler in self._samplers:
                     sampler(snapshot)
             if slot == last:
@@ -126,7 +148,10 @@ class Replay:
             sample = min(max(slot, since - 1) // self._stride * self._stride + self._stride, until)
             sample = sample if self._samplers and slot < until else last
             slot = int(min(schedule.next_slot(engine, slot), sample, last))
-        self.statuses += engine.alerts.statuses
+        silences.advance(last)
+        self.transitions += silences.transitions
+        self.statuses += engine.alerts.statuses + silences.alerts.statuses
+        self.unjudged -= {(rule, name) for rule in silences.judged}
 
 
 def _main_span(logs: Mapping[str, EventLog]) -> tuple[float, float]:
@@ -134,3 +159,16 @@ def _main_span(logs: Mapping[str, EventLog]) -> tuple[float, float]:
     times, sizes = np.unique(every, return_counts=True)
     kept = times[main_run(times, sizes.astype(float))]
     return float(kept[0]), float(kept[-1])
+
+
+def _as_needed(model: ModelConfig, rules: Sequence[AlertConfig]) -> ModelConfig:
+    """A model without the scores and windows that neither its rules nor their explanations read."""
+    rules = [rule for rule in rules if rule.metric]
+    if any(rule.measured.key not in COUNTED for rule in rules):
+        return model
+    named = {name for rule in rules for name in (rule.window, rule.compared_with)}
+    windows = {name: own for name, own in model.windows.items() if name in named}
+    every = not windows or not all(rule.window for rule in rules)
+    return model.model_copy(
+        update={"scores": False, "windows": model.windows if every else windows}
+    )

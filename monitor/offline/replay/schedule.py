@@ -1,12 +1,13 @@
 """Which evaluations a replay may skip, and which rows it may apply together.
 
-Slot s is the evaluation at s times `evaluation_interval`, and sees every row up to that time. A
-slot is skipped only if no alert can begin to be pending, fire or resolve in it. The exception is a
-rule on a window that is adjusted for delay, which is evaluated at least four times a bucket.
+A slot is skipped only if no alert can fire or resolve in it, or begin a wait that ends in firing.
+The exception is a rule on a window that is adjusted for delay, which is evaluated at least four
+times a bucket.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -15,99 +16,103 @@ from monitor.alerts.sequential import takes_buckets
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import WindowConfig
 from monitor.config.schema import Config
-from monitor.counts.cells import Ints
+from monitor.counts.cells import EMPTY, Ints
+from monitor.counts.changes import EXPIRY, OUTCOME, Changes
 from monitor.engine.engine import Engine
-from monitor.metrics import counted
+from monitor.engine.model import Model
+from monitor.formats.files import Chunk
 from monitor.metrics.window_stats import Floats
-from monitor.offline.ids import id_series
 from monitor.offline.replay.event_log import EventLog
+from monitor.offline.replay.forecast import COUNTED, Forecast, can_forecast
+from monitor.offline.replay.join import ARRIVAL
+from monitor.offline.replay.prescan import ReplayPrescan
+from monitor.offline.replay.slots import Slots, after
 
 _MAX_ROWS = 100_000
-# Rows that are applied together all arrive with the last, so their ids outlive the horizon by up
-# to this share of it. Ids for which that could matter go at their own time.
-_HORIZON_SHARE = 1 / 30
-_OF_THE_MATRIX = {metric.key for metric in counted.METRICS} - {"awaiting_outcome"}
+_OF_THE_MATRIX = COUNTED - {"awaiting_outcome"}
 
 
 class Schedule:
-    """The schedule for a config that has one model.
+    """The schedule for a config that has one model. Run `prepare` first.
 
     `cuts` are the row numbers at which a batch must end. `_wakes` are the slots that must be
     evaluated whatever the rules have seen so far.
     """
 
-    def __init__(self, config: Config, log: EventLog, start: float) -> None:
+    def __init__(self, config: Config, log: EventLog, start: float, end: float) -> None:
         (self._name, self._model), *_ = config.models.items()
         self._config, self._log, self._times = config, log, log.batch.time
-        self._has_id = id_series(log.batch).is_not_null().to_numpy()
-        self._interval = config.evaluation_interval
+        self.slots = Slots(config.evaluation_interval)
+        self._start, self._end = start, end + self.slots.interval
         self._retire_after = self._model.retire_after or config.retire_after
-        assume = self._model.outcomes.assume
-        self._placed = np.append(self._times, self._times + assume.after) if assume else self._times
-        self._row_slots = self.slots(self._times)
-        self._moves = {name: self._moves_of(spec) for name, spec in self._model.windows.items()}
-        self._all_moves = np.unique(np.concatenate(list(self._moves.values())))
         self._cut_times: list[Floats] = [self._times[_MAX_ROWS::_MAX_ROWS]]
-        self._wakes: Ints = np.zeros(0, np.int64)
-        self._for_the_join()
-        self.join_cuts = self._rows_after(self._cut_times)
-        self._for_new_slices()
-        self._for_retirement()
-        for rule in config.alerts:
-            self._for_rule(rule, start)
-        self.cuts = self._rows_after(self._cut_times)
+        self._wakes: Ints = EMPTY.keys
+        self._spell_ends: dict[str, Ints] = {}
+        """Of the rules that are forecast."""
+        self._moves: dict[str | None, Ints] = {}
 
-    def slots(self, times: Floats) -> Ints:
-        """The first slot that sees each time."""
-        return self._first_slots(times, lambda now: now >= times)
-
-    def _first_slots(self, about: Floats, holds: Callable[[Floats], np.ndarray]) -> Ints:
-        """The first slots near `about` at which something holds, with the engine's own rounding."""
-        slots = np.floor(about / self._interval).astype(np.int64) - 1
-        for _ in range(3):
-            slots += ~holds(slots.astype(np.float64) * self._interval)
-        return slots
-
-    def _bucket_slots(self, spec: WindowConfig, later: int, span: float = 0) -> Ints:
-        """For each row, when the window's end less `span` is `later` buckets past the row's."""
-        number = np.floor(self._placed / spec.bucket) + later
-        about = number * spec.bucket + spec.offset + span
-        return self._first_slots(
-            about, lambda now: (now - spec.offset - span) / spec.bucket >= number
-        )
-
-    def _moves_of(self, spec: WindowConfig) -> Ints:
-        """A slot for each time that a case may enter or leave a window. A row can do both."""
-        moves = [self._row_slots, self._row_slots]
-        if spec.duration is not None:
-            moves.append(self._bucket_slots(spec, 1, spec.duration))
-            if spec.offset:
-                moves.append(self._bucket_slots(spec, 0))
-        return np.sort(np.concatenate(moves))
-
-    def _rows_after(self, times: list[Floats]) -> Ints:
-        ends = self._times.searchsorted(np.concatenate(times), "right")
+    @property
+    def cuts(self) -> Ints:
+        """The row numbers at which a batch must end."""
+        ends = self._times.searchsorted(np.concatenate(self._cut_times), "right")
         return np.unique(np.append(ends, len(self._times)))
 
-    def wake_at(self, slots: Ints) -> None:
-        """Have these slots evaluated."""
+    def prepare(self) -> Iterator[Chunk]:
+        """Work the schedule out. The chunks that it yields show its progress."""
+        log, prescan = self._log, ReplayPrescan(self._config, self._start)
+        self._for_new_slices()
+        predicts, versions = log.has(log.batch.predicted), log.batch.version.codes
+        for code in np.unique(versions[predicts]):
+            self._around_gaps(self._times[predicts & (versions == code)], self._retire_after)
+        yield from prescan.run(log, self.cuts, self._end)
+        self.accepted = prescan.accepted
+        for parts in prescan.active.values():  # an outcome may keep a silent version live
+            self._around_gaps(np.sort(np.concatenate(parts)), self._retire_after)
+        self._wake_at(np.concatenate(prescan.wakes))
+        self._for_the_join([own for parts in prescan.changes.values() for own in parts])
+        classes = len(prescan.classes[-1][1].names)
+        for rule in self._config.alerts:
+            if can_forecast(rule, self._model, classes) and not _refused_a_version(prescan.model):
+                forecast = Forecast(rule, prescan, self.slots)
+                self._wake_at(forecast.wakes)
+                self._spell_ends[rule.name] = forecast.spell_ends
+            else:
+                self._for_rule(rule)
+
+    def _for_the_join(self, changes: list[Changes]) -> None:
+        """Note when the assumptions are made, and when ids expire."""
+        assumed, expired = [np.zeros(0)], [np.zeros(0)]
+        for own in changes:
+            made = own.assumed & (own.sign > 0) & (own.cause <= OUTCOME)
+            assumed.append(np.append(own.optional[ARRIVAL][made], own.outcome_time[made]))
+            expired.append(own.optional[ARRIVAL][(own.cause == EXPIRY) & (own.sign > 0)])
+        self._event_times = np.concatenate([self._times, *assumed])
+        self._expiries = self.slots.of(np.concatenate(expired))
+
+    def _moves_of(self, window: str | None) -> Ints:
+        """A slot for each time that a case may enter or leave a window. A row can do both."""
+        if window not in self._moves:
+            times, spec = self._event_times, self._model.windows.get(window or "")
+            moves = [self.slots.of(times)] * (2 if spec else 1)
+            if spec and spec.duration is not None:
+                moves.append(self.slots.of_buckets(times, spec, 1, spec.duration))
+                if spec.offset:
+                    moves.append(self.slots.of_buckets(times, spec, 0))
+            self._moves[window] = np.sort(np.concatenate(moves))
+        return self._moves[window]
+
+    @cached_property
+    def _all_moves(self) -> Ints:
+        moves = map(self._moves_of, self._model.windows)
+        return np.unique(np.concatenate([self._expiries, *moves]))
+
+    def _wake_at(self, slots: Ints) -> None:
         self._wakes = np.union1d(self._wakes, slots)
 
     def _stop_at(self, times: Floats) -> None:
         """Have the rows at these times arrive on time, and be evaluated straight away."""
         self._cut_times.append(times)
-        self.wake_at(self.slots(times))
-
-    def _cut_between(self, periods: Floats) -> None:
-        self._cut_times.append(self._times[:-1][np.diff(periods) > 0])
-
-    def _for_the_join(self) -> None:
-        outcomes = self._model.outcomes
-        if outcomes.assume:
-            self._stop_at(self._times)
-        elif self._has_id.any():
-            self._cut_between(self._times // (outcomes.horizon * _HORIZON_SHARE))
-            self._stop_at(self._log.long_lived(outcomes.horizon * (1 - _HORIZON_SHARE)))
+        self._wake_at(self.slots.of(times))
 
     def _for_new_slices(self) -> None:
         log, limits = self._log, self._config.limits
@@ -119,56 +124,45 @@ class Schedule:
             column = log.batch.segments[segment]
             self._stop_at(log.first_times(column, limits.segment_values + 2))
 
-    def _for_retirement(self) -> None:
-        log, version = self._log, self._log.batch.version
-        late = self._times[log.has(log.batch.actual) & self._has_id]
-        predicts = log.has(log.batch.predicted)
-        end = self._times[-1] if len(self._times) else 0
-        for code in np.unique(version.codes[predicts]):
-            times = self._times[predicts & (version.codes == code)]
-            for last in self._around_gaps(times, self._retire_after).tolist():
-                # Until its ids are dropped, an outcome may keep a silent version live.
-                if last + self._retire_after <= end + self._interval:
-                    span = late.searchsorted([last, last + self._model.outcomes.horizon], "right")
-                    self._stop_at(late[span[0] : span[1]])
-
-    def _around_gaps(self, times: Floats, gap: float) -> Floats:
-        """Stop on each side of each gap, and give the times at which the gaps begin."""
+    def _around_gaps(self, times: Floats, gap: float) -> None:
+        """End a batch where each gap begins, and stop where it ends."""
         wide = np.diff(times, prepend=-math.inf, append=math.inf) >= gap
-        self._stop_at(times[wide[:-1] | wide[1:]])
-        return times[wide[1:]]
+        self._stop_at(times[wide[:-1]])
+        self._cut_times.append(times[wide[1:]])
 
-    def _for_rule(self, rule: AlertConfig, start: float) -> None:
-        log, times, batch = self._log, self._times, self._log.batch
-        if limit := rule.no_predictions_for or rule.no_outcomes_for:
-            heard = times[log.has(batch.predicted if rule.no_predictions_for else batch.actual)]
-            self.wake_at(self.slots(np.append(self._around_gaps(heard, limit), start) + limit))
-        elif rule.rejected_above is not None and not batch.row_errors.clean:
+    def _for_rule(self, rule: AlertConfig) -> None:
+        times, batch = self._times, self._log.batch
+        if rule.rejected_above is not None and not batch.row_errors.clean:
             bad = np.concatenate([[-math.inf], times[~batch.row_errors.good], [math.inf]])
-            after = bad.searchsorted(times)
-            reach = rule.over * (1 + 2 / intake.BUCKETS) + 2 * self._interval
-            near = np.minimum(bad[after] - times, times - bad[after - 1]) <= reach
-            self.wake_at(self._row_slots[near | np.roll(near, -1)])
+            later = bad.searchsorted(times)
+            reach = rule.over * (1 + 2 / intake.BUCKETS) + 2 * self.slots.interval
+            near = np.minimum(bad[later] - times, times - bad[later - 1]) <= reach
+            self._wake_at(self.slots.of(times[near | np.roll(near, -1)]))
         elif rule.sequential and takes_buckets(rule, self._model):
             spec = self._model.windows[rule.window or ""]
-            self._cut_between(np.floor((times - spec.offset) / spec.bucket))
-            self.wake_at(self._bucket_slots(spec, 1))
+            periods = np.floor((times - spec.offset) / spec.bucket)
+            self._cut_times.append(times[:-1][np.diff(periods) > 0])
+            self._wake_at(self.slots.of_buckets(self._event_times, spec, 1))
 
     def next_slot(self, engine: Engine, slot: int) -> float:
         """The slot to evaluate after `slot`, which the engine has just evaluated."""
+        if _refused_a_version(engine.models[self._name]):  # the prescan counted those rows
+            self._spell_ends = {}
         due = min(self._deadlines(engine), default=math.inf)
         # A slot too early is harmless, so deadlines are rounded down.
-        found = [due if math.isinf(due) else due // self._interval, _after(self._wakes, slot)]
+        found = [due if math.isinf(due) else due // self.slots.interval, after(self._wakes, slot)]
         slack: dict[tuple[str | None, bool], int] = {}
         for rule, reading in engine.alerts.results.values():
-            if rule.metric is not None and not self._adjusted_windows(rule):
+            if rule.name in self._spell_ends:
+                if reading.bad:
+                    found.append(after(self._spell_ends[rule.name], slot))
+            elif rule.metric is not None and not self._adjusted_windows(rule):
                 for window in (rule.window, rule.compared_with or rule.window):
                     plain = rule.measured.key in _OF_THE_MATRIX
                     key = None if rule.sequential else window, plain
                     slack[key] = min(reading.slack, slack.get(key, reading.slack))
         for (window, plain), moves in slack.items():
-            source = self._moves[window] if window else self._row_slots
-            found.append(_after(source if plain else self._all_moves, slot, moves))
+            found.append(after(self._moves_of(window) if plain else self._all_moves, slot, moves))
         return max(slot + 1, min(found))
 
     def _adjusted_windows(self, rule: AlertConfig) -> list[WindowConfig]:
@@ -182,15 +176,11 @@ class Schedule:
             yield status.since + rule.for_ if status.state == "pending" else math.inf
             yield reading.due
             yield from (engine.now + own.bucket / 4 for own in self._adjusted_windows(rule))
-        rules = [rule for rule in self._config.alerts if rule.metric]
-        if self._model.outcomes.assume or any(r.measured.key not in _OF_THE_MATRIX for r in rules):
-            yield engine.next_due()
         for seen in engine.models[self._name].record.last_seen.values():
             if engine.now - seen <= self._retire_after:
                 yield seen + self._retire_after
 
 
-def _after(slots: Ints, slot: int, skip: int = 0) -> float:
-    """The first of `slots` after `slot`, leaving out `skip` of them."""
-    index = int(slots.searchsorted(slot, "right")) + skip
-    return int(slots[index]) if index < len(slots) else math.inf
+def _refused_a_version(model: Model) -> bool:
+    """Whether the limit on versions was met, which depends on how the rows were batched."""
+    return "too_many_versions" in model.record.activity.rejected

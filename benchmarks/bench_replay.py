@@ -1,0 +1,76 @@
+"""`evalmon replay` with the example config, as whole processes."""
+
+import math
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.bench_report import timed, turns
+from benchmarks.harness import Result, scratch
+from monitor.config.load import load
+from monitor.engine.engine import Engine
+from monitor.events.table import Records
+
+DAY, START = 86400, 1_700_000_000
+SPARSE_ROWS, SAMPLE = 40_000, 2000
+EXAMPLE = Path(__file__).parent.parent / "config" / "monitor.yaml"
+
+
+def write(path, rows, days, answered=0.8):
+    """Predictions at random times, and outcomes by id a day later on average. Recall falls once."""
+    random, count = np.random.default_rng(0), round(rows / (1 + answered))
+    times = np.sort(random.uniform(0, days * DAY, count))
+    fraud = random.random(count) < 0.1
+    worse = (times > 0.5 * days * DAY) & (times < 0.6 * days * DAY)
+    score = np.clip(random.normal(0.2 + fraud * np.where(worse, 0.3, 0.5), 0.15), 0, 1).round(4)
+    ids = pl.Series(random.permutation(count)).cast(pl.String)
+    countries = pl.Series(["DE", "FR", "GB", "IT", "US"]).gather(random.integers(0, 5, count))
+    predictions = {"id": ids, "timestamp": START + times, "score": score, "country": countries}
+    outcomes = {
+        "id": ids,
+        "timestamp": START + times + random.exponential(DAY, count),
+        "actual": pl.Series(["legit", "fraud"]).gather(fraud.astype(int)),
+    }
+    parts = [pl.DataFrame(predictions), pl.DataFrame(outcomes).sample(rows - count, seed=0)]
+    pl.concat(parts, how="diagonal").sort("timestamp").write_csv(path, float_precision=4)
+    return path
+
+
+def replay(path, config=EXAMPLE):
+    return "-m", "monitor", "replay", path, "--config", config, "--format", "json"
+
+
+def row_by_row(path):
+    """The engine's time with one evaluation after each row, scaled up from the first rows."""
+    config, rows = load(EXAMPLE), pl.read_csv(path).head(SAMPLE).to_dicts()
+    engine, interval = Engine(config, START), config.evaluation_interval
+    start = time.perf_counter()
+    for row in rows:
+        engine.apply(Records([row]), row["timestamp"])
+        engine.evaluate(math.ceil(row["timestamp"] / interval) * interval)
+    return (time.perf_counter() - start) * SPARSE_ROWS / SAMPLE
+
+
+def sparse(folder, rounds=3):
+    path = write(folder / "sparse.csv", SPARSE_ROWS, days=60)
+    runs = [(timed(*replay(path))[0], row_by_row(path)) for _ in range(rounds)]
+    (ours, theirs), ratios = map(min, zip(*runs, strict=True)), [b / a for a, b in runs]
+    detail = f"{ours:.1f} s and {theirs:.0f} s; rounds {min(ratios):.1f} to {max(ratios):.1f}"
+    return Result("replay of sparse rows / row by row", theirs / ours, detail, at_least=20)
+
+
+def assuming(folder, rows=200_000, rounds=3):
+    path, config = write(folder / "dense.csv", rows, days=30, answered=0.2), folder / "assume.yaml"
+    assume = "outcomes:\n      assume: {class: legit, after: 2d}\n"
+    config.write_text(EXAMPLE.read_text().replace("outcomes:\n", assume))
+    assert load(config).models["fraud"].outcomes.assume
+    ratio, detail, *_ = turns(replay(path), replay(path, config), rounds)
+    return Result("replay's time with assume / without", ratio, detail, at_most=2)
+
+
+def run():
+    with scratch() as folder:
+        yield sparse(folder)
+        yield assuming(folder)
