@@ -20,7 +20,7 @@ class Viewer:
                 self.values[name] = variable["allValue"]
             else:
                 offered = self.options(name)
-                self.chosen[name] = value = value if value in offered else offered[0]
+                self.chosen[name] = value = value if value in offered else next(iter(offered), "")
                 self.values[name] = re.sub(r"[\\^$*+?.()|[\]{}/]", r"\\\g<0>", value)
 
     def fill(self, text):
