@@ -11,7 +11,7 @@ from benchmarks.harness import Result, scratch
 from tests.support.basics import program
 from tests.support.servers import Service
 
-VIEWS = {"first window": "", "400 days": "from=", "one value": "from=&segment=shop&value=7"}
+VIEWS = {"first window": "", "400 days": "from=", "one value": "from=&segment=country&value=7"}
 
 
 def visit(browser, service, query):
