@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from monitor.alerts.mixture import BLOCK
 from monitor.alerts.usual_range import PERIOD, UsualRange
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 
 # Both estimates miss what crosses the edge of a block, and clusters have heavier tails than
 # their variance shows.

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 
 BLOCK = 50
 RISE = np.geomspace(0.1, 3.2, 8)[:, None]

@@ -9,7 +9,8 @@ import numpy as np
 from monitor.alerts.result import RuleResult, classes_of, slices_of, within
 from monitor.config.alerts import AlertConfig
 from monitor.metrics import counted
-from monitor.metrics.window_stats import Floats, WindowStats
+from monitor.metrics.margins import Floats
+from monitor.metrics.window_stats import WindowStats
 from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their

@@ -18,7 +18,7 @@ from monitor.counts.cells import Counts, Ints
 from monitor.counts.changes import OUTCOME, Changes, groups
 from monitor.counts.forgotten import Forgotten
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, MAX_SLICES, OVERALL, Vocabulary
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 
 _CLASS_BIT = 16
 

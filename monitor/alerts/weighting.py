@@ -17,7 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from monitor.alerts.trials import Steps
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 
 _RECENT = 20
 # A class's review rate is that of about its last 200 pairs.

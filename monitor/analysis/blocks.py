@@ -11,7 +11,8 @@ from monitor.counts import cells
 from monitor.counts.cells import Counts, Ints
 from monitor.counts.rekey import first_slices
 from monitor.counts.windows import Contents
-from monitor.metrics.window_stats import Floats, WindowStats
+from monitor.metrics.margins import Floats
+from monitor.metrics.window_stats import WindowStats
 
 MIN_BLOCKS = 10
 

@@ -8,7 +8,8 @@ from monitor.analysis.blocks import Both
 from monitor.analysis.contrast import LogOdds
 from monitor.analysis.wording import plain, slice_name
 from monitor.events.values import iso
-from monitor.metrics.window_stats import Floats, WindowStats, ratio
+from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.window_stats import WindowStats
 
 # In standard errors. Chance goes this far about once in 150,000 tries.
 _SURE = 4.5

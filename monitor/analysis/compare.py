@@ -13,7 +13,7 @@ from monitor.counts.windows import Contents
 from monitor.errors import InputError, quoted
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.json_numbers import defined
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 
 ALPHA = 0.05
 # More blocks give a surer error, and fewer allow for longer runs of errors. The anytime boundary is

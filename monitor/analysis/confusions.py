@@ -7,7 +7,8 @@ import numpy as np
 from monitor.analysis.contrast import MIN_CASES, LogOdds, signed_root_g
 from monitor.analysis.explanation import Confusion
 from monitor.analysis.measure import Measure
-from monitor.metrics.window_stats import WindowStats, ratio
+from monitor.metrics.margins import ratio
+from monitor.metrics.window_stats import WindowStats
 
 MAX_CONFUSIONS = 5
 _ALPHA = 0.025

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Timeline, evenly
-from monitor.metrics.window_stats import Floats, ratio
+from monitor.metrics.margins import Floats, ratio
 
 MIN_CASES = 10
 JACKKNIFE_BLOCKS = 20

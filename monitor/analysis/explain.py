@@ -15,7 +15,8 @@ from monitor.counts.cells import Counts
 from monitor.errors import InputError
 from monitor.events.values import iso
 from monitor.metrics.json_numbers import defined
-from monitor.metrics.window_stats import Floats, WindowStats, ratio
+from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.window_stats import WindowStats
 
 MAX_SLICES_LISTED = 10
 

@@ -23,7 +23,7 @@ from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Timeline
 from monitor.analysis.wording import MIN_PART
 from monitor.counts.cells import Ints
-from monitor.metrics.window_stats import Floats, ratio
+from monitor.metrics.margins import Floats, ratio
 
 # The chance of a false finding, for each of the whole stream, single values and crosses.
 _ALPHA = 0.025

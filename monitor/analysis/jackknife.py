@@ -11,7 +11,8 @@ from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.timeline import remainders
 from monitor.counts import cells
 from monitor.counts.cells import Counts
-from monitor.metrics.window_stats import Floats, WindowStats, ratio
+from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.window_stats import WindowStats
 
 # The anytime boundary is narrowest after about 50 steps, and a step is this many cases.
 _TUNED_STEPS, _CASES_A_STEP = 50, 50

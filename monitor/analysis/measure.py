@@ -13,8 +13,9 @@ import numpy as np
 from monitor.errors import InputError, listed, one_of
 from monitor.metrics import catalog
 from monitor.metrics.intervals import Z
+from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.metric import Metric
-from monitor.metrics.window_stats import Classes, Floats, WindowStats, ratio
+from monitor.metrics.window_stats import Classes, WindowStats
 
 
 class ErrorKind(NamedTuple):

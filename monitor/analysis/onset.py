@@ -10,7 +10,7 @@ import numpy as np
 from monitor.analysis.contrast import Falls, falls
 from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.timeline import Timeline, evenly
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 
 _STEPS = 20
 # What is usual cannot be learned from less.

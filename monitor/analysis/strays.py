@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 
 _FAR, _MIN_KEPT, _MAX_CUTS = 10, 5, 20
 

@@ -12,7 +12,8 @@ from monitor.analysis.measure import Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.strays import main_run
 from monitor.analysis.timeline import Bucket, Timeline
-from monitor.metrics.window_stats import Floats, WindowStats
+from monitor.metrics.margins import Floats
+from monitor.metrics.window_stats import WindowStats
 
 _POINTS = 60
 

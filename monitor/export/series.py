@@ -11,10 +11,11 @@ from monitor.export import names
 from monitor.export.estimate import left_out
 from monitor.export.names import Family
 from monitor.metrics.catalog import CATALOG
+from monitor.metrics.margins import Floats
 from monitor.metrics.metric import Metric
 from monitor.metrics.warnings import CHECKS, warnings_of
 from monitor.metrics.warnings.scope import Scope
-from monitor.metrics.window_stats import Classes, Floats, WindowStats, stacked
+from monitor.metrics.window_stats import Classes, WindowStats, stacked
 from monitor.snapshot import ModelSnapshot, Snapshot
 
 Labels = tuple[str, ...]

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.metrics.counted import PRECISION, RECALL
+from monitor.metrics.margins import Floats
 from monitor.metrics.metric import Metric
-from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats
+from monitor.metrics.window_stats import WindowStats, cached_on_stats
 
 
 @cached_on_stats

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.metric import Metric
-from monitor.metrics.window_stats import Floats, WindowStats, ratio
+from monitor.metrics.window_stats import WindowStats
 
 
 def _assumed_share(s: WindowStats) -> Floats:

@@ -10,9 +10,9 @@ import numpy as np
 from monitor.metrics import averages
 from monitor.metrics.averages import Pair, Split
 from monitor.metrics.intervals import moments, weighted_wilson, wilson
-from monitor.metrics.margins import Margins
+from monitor.metrics.margins import Floats, Margins, ratio
 from monitor.metrics.metric import Direction, Formula, Metric
-from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
+from monitor.metrics.window_stats import WindowStats, cached_on_stats
 
 
 def _share(successes: Floats, failures: Floats) -> Floats:

@@ -8,9 +8,10 @@ import numpy as np
 from monitor.counts.bins import NO_SCORE
 from monitor.events.vocabulary import AWAITING
 from monitor.metrics.histogram import MIDDLES, of_score, positive_code
+from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.metric import Metric
 from monitor.metrics.scored import all_nan
-from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
+from monitor.metrics.window_stats import WindowStats, cached_on_stats
 
 BLIND_SPOT = (
     "It follows a shift in the inputs, but is blind to a change in how inputs relate to outcomes."

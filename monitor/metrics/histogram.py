@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from monitor.counts.bins import BINS, EDGES, NO_SCORE
 from monitor.counts.cells import CLASS_SCORES, Cells, Ints
-from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
+from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.window_stats import WindowStats, cached_on_stats
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _TINY = float(np.finfo(np.float64).tiny)

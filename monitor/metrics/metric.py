@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from monitor.metrics.window_stats import Floats, WindowStats
+from monitor.metrics.margins import Floats
+from monitor.metrics.window_stats import WindowStats
 
 Direction = Literal["higher", "lower", "neither"]
 Formula = Callable[[WindowStats], Floats]

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.metric import Metric
 from monitor.metrics.scored import all_nan
-from monitor.metrics.window_stats import Floats, WindowStats, ratio
+from monitor.metrics.window_stats import WindowStats
 
 # These are about a row as a whole. Its prediction is right if it is exactly the actual set.
 _OF_ROWS = {"accuracy", "pairs", "adjusted_pairs", "awaiting_outcome", "coverage", "assumed_share"}

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from monitor.counts.windows import ScoredPairs
 from monitor.metrics.histogram import of_class_scores, of_score
-from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
+from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.window_stats import WindowStats, cached_on_stats
 
 _BLOCK = 1 << 16
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from monitor.metrics.averages import mean
 from monitor.metrics.histogram import Histograms, of_class_scores, of_score
+from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.metric import Direction, Formula, Metric
 from monitor.metrics.ranking import exact_figures
-from monitor.metrics.window_stats import Floats, WindowStats, cached_on_stats, ratio
+from monitor.metrics.window_stats import WindowStats, cached_on_stats
 
 
 def all_nan(s: WindowStats) -> Floats:

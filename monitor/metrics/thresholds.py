@@ -12,7 +12,8 @@ from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import MIDDLES, Histograms, of_class, of_class_scores
 from monitor.metrics.intervals import weighted_wilson, wilson
 from monitor.metrics.json_numbers import json_list
-from monitor.metrics.window_stats import Floats, WindowStats, ratio
+from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.window_stats import WindowStats
 
 MAX_CLASS_CURVES = 20
 _CURVE_STEPS, _CLASS_CURVE_STEPS = 200, 60

@@ -15,9 +15,8 @@ from monitor.events.booleans import spelling
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS, OVERALL
 from monitor.metrics import margins
 from monitor.metrics.adjustments import Adjustment, Scale
-from monitor.metrics.margins import CellIndex, Floats, Margins, ratio
+from monitor.metrics.margins import CellIndex, Floats, Margins
 
-__all__ = ["Classes", "Floats", "WindowStats", "cached_on_stats", "ratio", "stacked"]
 T = TypeVar("T")
 
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monitor.events.values import iso
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 from monitor.views import ticks
 
 Axis = Literal["time", "row"]

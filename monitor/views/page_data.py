@@ -13,8 +13,9 @@ from monitor.metrics import thresholds
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import of_class
 from monitor.metrics.json_numbers import defined
+from monitor.metrics.margins import Floats
 from monitor.metrics.report import sections
-from monitor.metrics.window_stats import Floats, WindowStats
+from monitor.metrics.window_stats import WindowStats
 from monitor.snapshot import ModelSnapshot
 from monitor.views import headline
 from monitor.views.chart import Axis, Chart, Line

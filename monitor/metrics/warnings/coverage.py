@@ -4,8 +4,9 @@ import numpy as np
 
 from monitor.errors import quoted
 from monitor.metrics.intervals import wilson
+from monitor.metrics.margins import ratio
 from monitor.metrics.warnings.scope import Scope
-from monitor.metrics.window_stats import WindowStats, ratio
+from monitor.metrics.window_stats import WindowStats
 
 # A ratio of 1.2 between review rates moves a recall of 0.5 by 0.045.
 _MIN_RATIO, _MIN_RATIO_EXPECTED = 1.2, 2

@@ -7,8 +7,9 @@ import numpy as np
 from monitor.errors import quoted
 from monitor.metrics.delay import MIN_PAIRS, Delay
 from monitor.metrics.intervals import wilson
+from monitor.metrics.margins import ratio
 from monitor.metrics.warnings.scope import Scope
-from monitor.metrics.window_stats import WindowStats, ratio
+from monitor.metrics.window_stats import WindowStats
 
 _MIN_OLDER = 30
 _REMEDY = (

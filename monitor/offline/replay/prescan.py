@@ -18,7 +18,8 @@ from monitor.counts.cells import EMPTY, Ints
 from monitor.counts.changes import OUTCOME, Changes
 from monitor.engine.engine import Engine
 from monitor.formats.files import Chunk
-from monitor.metrics.window_stats import Classes, Floats
+from monitor.metrics.margins import Floats
+from monitor.metrics.window_stats import Classes
 from monitor.offline.replay.event_log import EventLog
 from monitor.offline.replay.join import ARRIVAL, EventTimeJoin
 from monitor.offline.replay.slots import Slots

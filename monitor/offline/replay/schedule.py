@@ -21,7 +21,7 @@ from monitor.counts.changes import EXPIRY, OUTCOME, Changes
 from monitor.engine.engine import Engine
 from monitor.engine.model import Model
 from monitor.formats.files import Chunk
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 from monitor.offline.replay.event_log import EventLog
 from monitor.offline.replay.forecast import COUNTED, Forecast, can_forecast
 from monitor.offline.replay.join import ARRIVAL

@@ -10,7 +10,7 @@ from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
 from monitor.counts.activity import Activity
 from monitor.engine.engine import Engine
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 from monitor.offline.replay.slots import Slots, after
 from monitor.storage.store import MemoryStore
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitor.config.models import WindowConfig
 from monitor.counts.cells import Ints
-from monitor.metrics.window_stats import Floats
+from monitor.metrics.margins import Floats
 
 
 @dataclass(frozen=True)
