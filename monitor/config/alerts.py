@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from monitor.config import multilabel
 from monitor.config.labels import checked_label, checked_name
 from monitor.config.models import ModelConfig
 from monitor.config.types import (
@@ -18,7 +17,7 @@ from monitor.config.types import (
     Span,
     Text,
 )
-from monitor.errors import ConfigError, quoted, suggestion
+from monitor.errors import ConfigError
 from monitor.metrics import catalog
 from monitor.metrics.metric import Metric
 
@@ -54,12 +53,6 @@ _KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "no_outcomes": (("no_outcomes_for",), ()),
     "rejected": (("rejected_above",), ("over", "min_support", "resolve_at")),
     "new_class": (("new_class_after",), ("over", "versions")),
-}
-_NEEDS = {
-    None: "scores: remove `scores: false`",
-    "amount": "amounts: name their column in the model's `amount`",
-    "multilabel": "`multilabel: true`: or watch accuracy",
-    "adjustment": "`weight`, `sampled_by` or `adjust_for_delay`: or watch the plain count",
 }
 _COMMON_KEYS = ("name", "model", "for_", "labels", "annotations")
 _find = lru_cache(1024)(catalog.find)  # each evaluation asks many times
@@ -262,52 +255,3 @@ class AlertConfig(Section):
             raise BadKeyError(f"`resolve_at` must be at most `{key}`", "resolve_at")
         if self.resolve_at < 0 and self.kind != "threshold":
             raise BadKeyError("this would never resolve: it must be at least 0", "resolve_at")
-
-    def check_against(self, model: ModelConfig) -> None:
-        """Refuse a rule that names what its model doesn't have."""
-        windows = list(model.windows)
-        for key, kind, choices in (
-            ("window", "window", windows),
-            ("compared_with", "window", windows),
-            ("segment", "segment", model.segments),
-        ):
-            if (name := getattr(self, key)) is not None and name not in choices:
-                hint = suggestion(name, choices)
-                raise BadKeyError(f"the model has no {kind} {quoted(name)}: {hint}", key)
-        if self.sequential and self.window and model.windows[self.window].adjust_for_delay:
-            message = "a detector takes outcomes as they come, and cannot be adjusted for delay"
-            fix = "use `below`, with `confidence: true`, or a window with an `offset`"
-            raise BadKeyError(f"{message}: {fix}", "window")
-        if self.kind == "new_class" and model.classes:
-            message = "a class outside the model's `classes` is rejected, so none is ever new"
-            raise BadKeyError(
-                f"{message}: use `rejected_above`, or remove `classes`", "new_class_after"
-            )
-        if self.worse_than:
-            spec = model.windows[self.window or ""]
-            if not model.history:
-                raise BadKeyError("this rule reads history: remove `history: false`", "worse_than")
-            if not spec.holds_predictions or spec.adjust_for_delay:
-                message = "versions are compared on plain counts by prediction time"
-                fix = "name a window with no `last`, `by` or `adjust_for_delay`"
-                raise BadKeyError(f"{message}: {fix}", "window")
-        if self.metric is None:
-            return
-        metric = self.measured
-        if not self.each_class(model):
-            model.check_class(self.class_, "class")
-        elif self.sequential and metric.key not in ("recall", "precision", "f1"):
-            message = "a detector on each class watches recall, precision or f1"
-            raise BadKeyError(f"{message}: name one class, or use `below`", "metric")
-        multilabel.check_rule(self, model)
-        if not model.has(metric):
-            raise BadKeyError(f"{metric.key} needs {_NEEDS[metric.needs]}", "metric")
-        other_class = self.class_ not in (None, model.positive, model.positive_class)
-        by_class_scores = metric.scored and (metric.average or other_class)
-        if by_class_scores and model.outcomes.sampled_by and len(model.classes or ()) > 2:
-            message = "with `sampled_by`, only the positive class's `score` can be adjusted"
-            raise BadKeyError(f"{message}: give the inverse review rates as `weight`", "metric")
-        needs_class = (metric.per_class and not self.class_) or metric.of_positive
-        if needs_class and model.classes and not model.positive_class:
-            keys = "`class`" if self.sequential else "`class` or `average`"
-            raise BadKeyError(f"which class? Add {keys} here, or `positive` to the model", "metric")

@@ -1,24 +1,25 @@
 """The `models` section."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, TypeAdapter, WrapSerializer, model_validator
 
 from monitor.config import multilabel
+from monitor.config.outcomes import OutcomesConfig
 from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
 from monitor.config.types import (
-    AssumedClass,
     BadKeyError,
     ClassName,
     ClassNames,
-    Duration,
     Name,
     OptionalName,
     Section,
     Span,
     Thresholds,
 )
+from monitor.config.windows import WindowConfig
+from monitor.counts.tiers import DAY
 from monitor.errors import quoted, suggestion
 from monitor.events.classes import IGNORED, ClassReader, default_positive
 from monitor.events.label_sets import SetReader
@@ -32,126 +33,11 @@ from monitor.events.vocabulary import LABEL_SET
 from monitor.metrics.delay import Assumption
 from monitor.metrics.metric import Metric
 
-_MAX_BUCKETS = 100_000
-DAY = 86400.0
-
-
-class WindowConfig(Section):
-    """One of `last`, `duration` or `lifetime`."""
-
-    last: int | None = Field(None, ge=1, le=1_000_000)
-    """Hold exactly this many pairs of each version, the latest matched."""
-    duration: Span | None = None
-    """Hold every bucket that overlaps this long before now minus `offset`."""
-    resolution: Span | None = None
-    """The width of a bucket. The default is a sixtieth of `duration`."""
-    offset: Duration = 0.0
-    """Judge a period only once it is this old, so that slow outcomes have arrived."""
-    by: Literal["prediction_time", "outcome_time"] = "prediction_time"
-    """Which time places a pair."""
-    lifetime: bool = False
-    """Hold everything."""
-    adjust_for_delay: bool = False
-    """Scale each cell by the share of its outcomes that should have arrived by now."""
-
-    @model_validator(mode="after")
-    def _one_kind(self) -> Self:
-        if (self.last is not None) + (self.duration is not None) + self.lifetime != 1:
-            raise ValueError("a window needs exactly one of last, duration and `lifetime: true`")
-        if self.duration is None:
-            for key in {"resolution", "offset", "by"} & self.model_fields_set:
-                raise BadKeyError(
-                    f"`{key}` applies only to a window with a duration: remove it", key
-                )
-        elif self.bucket > self.duration:
-            raise BadKeyError("resolution cannot be longer than duration", "resolution")
-        elif (self.duration + self.offset) / self.bucket > _MAX_BUCKETS:
-            message = f"this takes over {_MAX_BUCKETS:,} buckets: set a coarser resolution"
-            raise BadKeyError(message, "resolution")
-        return self
-
-    @model_validator(mode="after")
-    def _has_ages(self) -> Self:
-        if self.adjust_for_delay and not (self.duration and self.holds_predictions):
-            raise BadKeyError(
-                "the correction goes by how old a window's predictions are, so it needs a "
-                "`duration`, by prediction time",
-                "adjust_for_delay",
-            )
-        return self
-
-    @property
-    def bucket(self) -> float:
-        """The resolution in seconds."""
-        return self.resolution or (self.duration or 0) / 60
-
-    @property
-    def holds_predictions(self) -> bool:
-        """Whether a prediction has a place here before its outcome comes."""
-        return self.last is None and self.by == "prediction_time"
-
-    @property
-    def shape(self) -> str:
-        """Equal for two windows if, and only if, they count the same thing."""
-        if self.duration is not None:
-            return f"duration {self.duration} / {self.bucket} - {self.offset} by {self.by}"
-        return "lifetime" if self.lifetime else f"last {self.last}"
-
-
-class AssumeConfig(Section):
-    """What silence means."""
-
-    class_: AssumedClass = Field(alias="class")
-    """The class to assume, or for a multilabel model `[]`."""
-    after: Span
-    """How long after the prediction's timestamp."""
-    when_predicted: list[ClassName] | None = Field(None, min_length=1)
-    """Assume it only for these predictions. The default is all."""
-
-
-class OutcomesConfig(Section):
-    """How outcomes are joined to predictions."""
-
-    horizon: Span = 30 * DAY
-    """How long an id is kept after it first arrives. The default grows to fit the keys below."""
-    assume: AssumeConfig | None = None
-    """Count a prediction with no outcome as this class, until a real outcome comes."""
-    sampled_by: Literal["prediction"] | None = None
-    """Outcomes exist for a random sample of each predicted class: scale the figures up."""
-    settled_after: Span | None = None
-    """The age by which nearly all outcomes have come. By default `assume.after`, or the horizon."""
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if "horizon" not in self.model_fields_set:
-            waits = self.settled_after or 0, self.assume.after if self.assume else 0
-            vars(self)["horizon"] = max(self.horizon, *waits)
-        too_late = "ids would be dropped before this: shorten it, or lengthen the horizon"
-        if self.assume and self.assume.after > self.horizon:
-            raise BadKeyError(too_late, "assume", "after")
-        if self.settled > self.horizon:
-            raise BadKeyError(too_late, "settled_after")
-        if self.assume and self.settled < self.assume.after:
-            message = "outcomes are still to be assumed by then: make it at least `assume.after`"
-            raise BadKeyError(message, "settled_after")
-        if self.sampled_by and self.assume and not self.assume.when_predicted:
-            raise BadKeyError(
-                "every prediction that is not reviewed would be assumed, which leaves no sample: "
-                "list the classes that are not reviewed under `assume.when_predicted`",
-                "sampled_by",
-            )
-        return self
-
-    @property
-    def settled(self) -> float:
-        """`settled_after`, or its default."""
-        return self.settled_after or (self.assume.after if self.assume else self.horizon)
-
 
 class HistoryConfig(Section):
     """How the past is kept."""
 
-    keep: Span = Field(400 * DAY, le=36500 * DAY)
+    keep: Span = Field(400.0 * DAY, le=36500.0 * DAY)
     """For how long, by the prediction's time."""
 
 

@@ -4,11 +4,13 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from monitor.config.alert_checks import check_against
 from monitor.config.alerts import AlertConfig
-from monitor.config.models import DAY, ModelConfig
+from monitor.config.models import ModelConfig
 from monitor.config.notify import ExternalUrl, LabelName, NotifyConfig
 from monitor.config.sources import Sources
 from monitor.config.types import BadKeyError, Name, Section, Span, Text
+from monitor.counts.tiers import DAY
 from monitor.errors import quoted, suggestion
 from monitor.events.table import fold
 from monitor.events.values import MAX_TEXT_BYTES
@@ -59,7 +61,7 @@ class Config(Section):
     """Where to read events, besides HTTP."""
     evaluation_interval: Span = 15.0
     """How often rules are evaluated."""
-    retire_after: Span = 7 * DAY
+    retire_after: Span = 7.0 * DAY
     """A version with no predictions and no outcomes for this long leaves the scrape."""
     limits: Limits = Limits()
 
@@ -95,7 +97,7 @@ class Config(Section):
         if name not in self.models:
             problem = f"there is no model {quoted(name)}" if name else "`model` is required"
             raise BadKeyError(f"{problem}: {suggestion(name, self.models)}", "model")
-        alert.check_against(self.models[name])
+        check_against(alert, self.models[name])
 
     def model_of(self, alert: AlertConfig) -> str:
         """The name of the model that a rule watches."""

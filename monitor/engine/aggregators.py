@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from monitor.alerts import sequential
-from monitor.config.models import WindowConfig
 from monitor.config.schema import Config
+from monitor.config.windows import WindowConfig
 from monitor.counts.aggregator import Aggregator
 from monitor.counts.delays import DelayHistogram
 from monitor.counts.examples import Examples

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from monitor.alerts import threshold
 from monitor.alerts.result import classes_of
 from monitor.config.alerts import AlertConfig
-from monitor.config.models import ModelConfig, WindowConfig
+from monitor.config.models import ModelConfig
+from monitor.config.windows import WindowConfig
 from monitor.counts import cells
 from monitor.counts.cells import Counts, Ints
 from monitor.counts.changes import Changes

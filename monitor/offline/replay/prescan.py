@@ -12,8 +12,8 @@ import numpy as np
 
 from monitor.alerts.sequential import SequentialRule, takes_buckets
 from monitor.alerts.trial_reader import TrialReader
-from monitor.config.models import WindowConfig
 from monitor.config.schema import Config
+from monitor.config.windows import WindowConfig
 from monitor.counts.cells import EMPTY, Ints
 from monitor.counts.changes import OUTCOME, Changes
 from monitor.engine.engine import Engine

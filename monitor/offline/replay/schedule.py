@@ -14,8 +14,8 @@ import numpy as np
 from monitor.alerts import intake
 from monitor.alerts.sequential import takes_buckets
 from monitor.config.alerts import AlertConfig
-from monitor.config.models import WindowConfig
 from monitor.config.schema import Config
+from monitor.config.windows import WindowConfig
 from monitor.counts.cells import EMPTY, Ints
 from monitor.counts.changes import EXPIRY, OUTCOME, Changes
 from monitor.engine.engine import Engine

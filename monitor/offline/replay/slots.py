@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitor.config.models import WindowConfig
+from monitor.config.windows import WindowConfig
 from monitor.counts.cells import Ints
 from monitor.metrics.margins import Floats
 

@@ -1,0 +1,69 @@
+"""Whether a rule, which is valid in itself, suits the model that it watches."""
+
+from monitor.config import multilabel
+from monitor.config.alerts import AlertConfig
+from monitor.config.models import ModelConfig
+from monitor.config.types import (
+    BadKeyError,
+)
+from monitor.errors import quoted, suggestion
+
+_NEEDS = {
+    None: "scores: remove `scores: false`",
+    "amount": "amounts: name their column in the model's `amount`",
+    "multilabel": "`multilabel: true`: or watch accuracy",
+    "adjustment": "`weight`, `sampled_by` or `adjust_for_delay`: or watch the plain count",
+}
+
+
+def check_against(rule: AlertConfig, model: ModelConfig) -> None:
+    """Refuse a rule that names what its model doesn't have."""
+    windows = list(model.windows)
+    for key, kind, choices in (
+        ("window", "window", windows),
+        ("compared_with", "window", windows),
+        ("segment", "segment", model.segments),
+    ):
+        if (name := getattr(rule, key)) is not None and name not in choices:
+            hint = suggestion(name, choices)
+            raise BadKeyError(f"the model has no {kind} {quoted(name)}: {hint}", key)
+    if rule.sequential and rule.window and model.windows[rule.window].adjust_for_delay:
+        message = "a detector takes outcomes as they come, and cannot be adjusted for delay"
+        fix = "use `below`, with `confidence: true`, or a window with an `offset`"
+        raise BadKeyError(f"{message}: {fix}", "window")
+    if rule.kind == "new_class" and model.classes:
+        message = "a class outside the model's `classes` is rejected, so none is ever new"
+        raise BadKeyError(
+            f"{message}: use `rejected_above`, or remove `classes`", "new_class_after"
+        )
+    if rule.worse_than:
+        spec = model.windows[rule.window or ""]
+        if not model.history:
+            raise BadKeyError("this rule reads history: remove `history: false`", "worse_than")
+        if not spec.holds_predictions or spec.adjust_for_delay:
+            message = "versions are compared on plain counts by prediction time"
+            fix = "name a window with no `last`, `by` or `adjust_for_delay`"
+            raise BadKeyError(f"{message}: {fix}", "window")
+    if rule.metric is not None:
+        _check_metric(rule, model)
+
+
+def _check_metric(rule: AlertConfig, model: ModelConfig) -> None:
+    metric = rule.measured
+    if not rule.each_class(model):
+        model.check_class(rule.class_, "class")
+    elif rule.sequential and metric.key not in ("recall", "precision", "f1"):
+        message = "a detector on each class watches recall, precision or f1"
+        raise BadKeyError(f"{message}: name one class, or use `below`", "metric")
+    multilabel.check_rule(rule, model)
+    if not model.has(metric):
+        raise BadKeyError(f"{metric.key} needs {_NEEDS[metric.needs]}", "metric")
+    other_class = rule.class_ not in (None, model.positive, model.positive_class)
+    by_class_scores = metric.scored and (metric.average or other_class)
+    if by_class_scores and model.outcomes.sampled_by and len(model.classes or ()) > 2:
+        message = "with `sampled_by`, only the positive class's `score` can be adjusted"
+        raise BadKeyError(f"{message}: give the inverse review rates as `weight`", "metric")
+    needs_class = (metric.per_class and not rule.class_) or metric.of_positive
+    if needs_class and model.classes and not model.positive_class:
+        keys = "`class`" if rule.sequential else "`class` or `average`"
+        raise BadKeyError(f"which class? Add {keys} here, or `positive` to the model", "metric")

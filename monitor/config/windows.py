@@ -1,0 +1,76 @@
+"""A model's `windows`."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from monitor.config.types import (
+    BadKeyError,
+    Duration,
+    Section,
+    Span,
+)
+
+_MAX_BUCKETS = 100_000
+
+
+class WindowConfig(Section):
+    """One of `last`, `duration` or `lifetime`."""
+
+    last: int | None = Field(None, ge=1, le=1_000_000)
+    """Hold exactly this many pairs of each version, the latest matched."""
+    duration: Span | None = None
+    """Hold every bucket that overlaps this long before now minus `offset`."""
+    resolution: Span | None = None
+    """The width of a bucket. The default is a sixtieth of `duration`."""
+    offset: Duration = 0.0
+    """Judge a period only once it is this old, so that slow outcomes have arrived."""
+    by: Literal["prediction_time", "outcome_time"] = "prediction_time"
+    """Which time places a pair."""
+    lifetime: bool = False
+    """Hold everything."""
+    adjust_for_delay: bool = False
+    """Scale each cell by the share of its outcomes that should have arrived by now."""
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (self.last is not None) + (self.duration is not None) + self.lifetime != 1:
+            raise ValueError("a window needs exactly one of last, duration and `lifetime: true`")
+        if self.duration is None:
+            for key in {"resolution", "offset", "by"} & self.model_fields_set:
+                raise BadKeyError(
+                    f"`{key}` applies only to a window with a duration: remove it", key
+                )
+        elif self.bucket > self.duration:
+            raise BadKeyError("resolution cannot be longer than duration", "resolution")
+        elif (self.duration + self.offset) / self.bucket > _MAX_BUCKETS:
+            message = f"this takes over {_MAX_BUCKETS:,} buckets: set a coarser resolution"
+            raise BadKeyError(message, "resolution")
+        return self
+
+    @model_validator(mode="after")
+    def _has_ages(self) -> Self:
+        if self.adjust_for_delay and not (self.duration and self.holds_predictions):
+            raise BadKeyError(
+                "the correction goes by how old a window's predictions are, so it needs a "
+                "`duration`, by prediction time",
+                "adjust_for_delay",
+            )
+        return self
+
+    @property
+    def bucket(self) -> float:
+        """The resolution in seconds."""
+        return self.resolution or (self.duration or 0) / 60
+
+    @property
+    def holds_predictions(self) -> bool:
+        """Whether a prediction has a place here before its outcome comes."""
+        return self.last is None and self.by == "prediction_time"
+
+    @property
+    def shape(self) -> str:
+        """Equal for two windows if, and only if, they count the same thing."""
+        if self.duration is not None:
+            return f"duration {self.duration} / {self.bucket} - {self.offset} by {self.by}"
+        return "lifetime" if self.lifetime else f"last {self.last}"
