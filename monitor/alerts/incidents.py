@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from monitor.alerts.finding import Finding
+from monitor.alerts.status import AlertStatus
 from monitor.errors import quoted
 from monitor.events.values import iso
-from monitor.snapshot import AlertStatus
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
 from monitor.storage.store import Store, under

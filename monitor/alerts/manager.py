@@ -11,10 +11,11 @@ from monitor.alerts.incidents import Incident, Incidents
 from monitor.alerts.intake import RowCounts
 from monitor.alerts.new_classes import KnownClasses
 from monitor.alerts.result import RuleResult
+from monitor.alerts.status import AlertStatus, State, key_of
 from monitor.alerts.worse_than import VersionComparisons
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
-from monitor.snapshot import AlertStatus, ModelSnapshot, Snapshot, State, key_of
+from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
 from monitor.storage.store import Store, under

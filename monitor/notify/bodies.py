@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from monitor.alerts.finding import Finding
+from monitor.alerts.status import AlertStatus
 from monitor.events.values import iso
-from monitor.snapshot import AlertStatus
 
 # Alertmanager resolves an alert by itself when it has not heard of it for this long.
 _VALID_FOR = 240.0

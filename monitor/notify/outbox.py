@@ -8,9 +8,10 @@ import msgspec
 
 from monitor.alerts.finding import Finding
 from monitor.alerts.incidents import Incident
+from monitor.alerts.status import AlertStatus
 from monitor.config.notify import NotifyConfig
 from monitor.notify.bodies import Notification, labels_of
-from monitor.snapshot import AlertStatus, Snapshot
+from monitor.snapshot import Snapshot
 from monitor.storage.codec import decode, encode
 from monitor.storage.keys import FIRING_NOTIFICATION, NOTIFICATION_SERIAL, PENDING_NOTIFICATION
 from monitor.storage.store import Store, under

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from monitor.alerts.manager import Transition
+from monitor.alerts.status import AlertStatus
 from monitor.errors import quoted
 from monitor.events.values import iso
-from monitor.snapshot import AlertStatus
 from monitor.views.text import escaped
 
 _STATES_BY_SEVERITY = ("no_data", "ok", "pending", "firing")

@@ -4,9 +4,9 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from monitor.alerts.finding import Finding, SliceFigure
+from monitor.alerts.status import AlertStatus
 from monitor.notify import bodies
 from monitor.notify.bodies import Notification
-from monitor.snapshot import AlertStatus
 from tests.support.basics import HOSTILE
 
 PAGE = "https://monitor.example/evalmon"

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.alerts.manager import Transition
+from monitor.alerts.status import AlertStatus, key_of
 from monitor.analysis.strays import main_run
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
@@ -22,7 +23,7 @@ from monitor.offline.replay.forecast import COUNTED
 from monitor.offline.replay.join import EventTimeJoin
 from monitor.offline.replay.schedule import Schedule
 from monitor.offline.replay.silences import Silences, limit_of
-from monitor.snapshot import AlertStatus, Snapshot, key_of
+from monitor.snapshot import Snapshot
 
 _USUAL_SAMPLES, _MAX_SAMPLES = 1000, 200_000
 _ROUND_STEPS = (15, 60, 300, 900, 3600, 21600, 86400)

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
+from monitor.alerts.status import State
 from monitor.counts.activity import JOIN_TOTALS
 from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.goals import Goals
@@ -16,7 +17,6 @@ from monitor.service.endpoint import Dict, Endpoint, List, Query, answer, record
 from monitor.service.model_routes import model_route
 from monitor.service.routes.delays import DELAYS
 from monitor.service.runtime import Runtime
-from monitor.snapshot import State
 
 
 def _figures(metrics: Iterable[Metric]) -> dict[str, Any]:
