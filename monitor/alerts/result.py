@@ -36,7 +36,7 @@ class RuleResult:
     """Why the rule cannot judge, where more data would not help."""
 
 
-class Judged(NamedTuple):
+class RuleSlice(NamedTuple):
     """One slice and class that a rule judges. A segment that has no values yet has no `code`."""
 
     code: int | None
@@ -54,7 +54,7 @@ def classes_of(rule: AlertConfig, model: ModelSnapshot) -> list[str | None]:
     return [spelling(named, model.classes.names) if named else model.classes.positive]
 
 
-def slices_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> list[Judged]:
+def slices_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> list[RuleSlice]:
     """What a rule judges in one version: each class within each slice."""
     labels = {"model": model.name, "version": version}
     if rule.window:
@@ -65,7 +65,7 @@ def slices_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> list[Jud
         slices = [(code, segment | {"value": value}) for value, code in values] or [(None, segment)]
     per_class = rule.measured.per_class
     classes = [(c, {"class": c or ""} if per_class else {}) for c in classes_of(rule, model)]
-    return [Judged(code, c, labels | of | own) for code, own in slices for c, of in classes]
+    return [RuleSlice(code, c, labels | of | own) for code, own in slices for c, of in classes]
 
 
 def within(rule: AlertConfig, value: float) -> bool:
