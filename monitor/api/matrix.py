@@ -12,9 +12,9 @@ from monitor.api.fork import fork_safe
 from monitor.counts import cells
 from monitor.counts.windows import Contents
 from monitor.errors import InputError, quoted
-from monitor.events import columns
 from monitor.events.booleans import spelling
 from monitor.events.classes import ClassReader, default_positive, in_order
+from monitor.events.coded import categories
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Columns
 from monitor.events.values import RowError, category
@@ -86,7 +86,7 @@ class ConfusionMatrix:
         table = Columns({name: fork_safe(values) for name, values in given.items()})
         errors = RowErrors(len(table))
         actual, predicted = (
-            columns.categories(table.column(f), len(table), partial(self._read, field=f), errors)
+            categories(table.column(f), len(table), partial(self._read, field=f), errors)
             for f in ("y_true", "y_pred")
         )
         errors.reject(~predicted.present, _no_prediction())

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from monitor.events import scores
 from monitor.events.booleans import OPPOSITES
 from monitor.events.classes import IGNORED
-from monitor.events.columns import Coded, Floats
+from monitor.events.coded import Coded
+from monitor.events.columns import Floats
 from monitor.events.reader import BatchReader
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import SCORE_PREFIX

@@ -5,7 +5,8 @@ import numpy as np
 from monitor.client import upload
 from monitor.client.transport import Receipt, Transport, Wait
 from monitor.config.models import ModelConfig
-from monitor.events import columns, values
+from monitor.events import values
+from monitor.events.coded import categories
 from monitor.events.row_errors import RowErrors
 from monitor.events.values import MAX_TEXT_BYTES, RowError
 from monitor.formats.checks import Rejections
@@ -76,7 +77,5 @@ class FileSender:
         table = chunk.table
         for field in ("prediction", "actual") if len(self.classes) < _MAX_CLASSES else ():
             column = self._reader.column(table, field)
-            coded = columns.categories(
-                column, len(table), self._reader.classes.find, RowErrors(len(table))
-            )
+            coded = categories(column, len(table), self._reader.classes.find, RowErrors(len(table)))
             self.classes |= dict.fromkeys(filter(None, coded.names))

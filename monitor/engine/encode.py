@@ -12,7 +12,7 @@ from monitor.counts.multilabel import ACTUAL_SET, PREDICTED_SET, packed
 from monitor.errors import listed
 from monitor.events import label_sets
 from monitor.events.batch import Batch
-from monitor.events.columns import Coded
+from monitor.events.coded import Coded
 from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary, encode
 

@@ -8,15 +8,14 @@ from numpy.typing import NDArray
 
 from monitor.config.schema import Config
 from monitor.errors import listed, quoted
-from monitor.events import columns, values
+from monitor.events import values
 from monitor.events.batch import Batch
+from monitor.events.coded import MAX_DISTINCT, categories
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Column, Table
 from monitor.events.values import RowError
 
-_TOO_MANY = RowError(
-    "unknown_model", f"the batch has over {columns.MAX_DISTINCT:,} distinct models"
-)
+_TOO_MANY = RowError("unknown_model", f"the batch has over {MAX_DISTINCT:,} distinct models")
 
 
 @dataclass(frozen=True)
@@ -93,7 +92,7 @@ class Pipeline:
         errors = RowErrors(len(table))
         errors.reject_rows(table.faults)
         column = [None] * len(table) if column is None else column
-        coded = columns.categories(column, len(table), model_of, errors, _TOO_MANY)
+        coded = categories(column, len(table), model_of, errors, _TOO_MANY)
         if len(set(coded.names)) == 1 and coded.names[0] is not None:
             return {coded.names[0]: None}
         strays = np.flatnonzero(~coded.present)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.events.columns import Coded, Floats, as_list
+from monitor.events.coded import Coded
+from monitor.events.columns import Floats, as_list
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Column, take
 

@@ -10,7 +10,8 @@ import numpy as np
 from monitor.events import columns, score_lists
 from monitor.events.booleans import twin
 from monitor.events.classes import IGNORED, ClassReader
-from monitor.events.columns import Coded, Floats
+from monitor.events.coded import Coded
+from monitor.events.columns import Floats
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import SCORE_PREFIX
 from monitor.events.scores import sigmoid, softmax

@@ -16,7 +16,8 @@ import numpy as np
 from monitor.errors import quoted
 from monitor.events import columns, paths
 from monitor.events.classes import ClassReader
-from monitor.events.columns import Coded, Floats
+from monitor.events.coded import Coded, categories
+from monitor.events.columns import Floats
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Column
 from monitor.events.values import RowError
@@ -76,7 +77,7 @@ class SetReader:
         def class_of(item: Any) -> str | None:
             return of_text(item) if type(item) is str else self.classes(item, field)
 
-        return columns.categories(column, rows, lambda v: self._set(v, field, class_of), errors)
+        return categories(column, rows, lambda v: self._set(v, field, class_of), errors)
 
     def _set(self, value: Any, field: str, class_of: Callable[[Any], str | None]) -> str | None:
         """The set's name, what `ClassReader` gives for an absent value, or a `RowError`."""

@@ -12,7 +12,8 @@ from monitor.events import columns, scores, values
 from monitor.events.batch import Batch
 from monitor.events.class_scores import ClassScoreReader
 from monitor.events.classes import IGNORED, ClassReader
-from monitor.events.columns import Coded, Floats
+from monitor.events.coded import MAX_DISTINCT, Coded, categories
+from monitor.events.columns import Floats
 from monitor.events.label_sets import SetReader
 from monitor.events.likely_columns import likely_mapping
 from monitor.events.row_errors import RowErrors
@@ -22,7 +23,7 @@ from monitor.events.segments import Segment
 from monitor.events.table import Column, Table, fold
 from monitor.events.values import RowError
 
-_TOO_MANY = f"the batch has over {columns.MAX_DISTINCT:,} distinct"
+_TOO_MANY = f"the batch has over {MAX_DISTINCT:,} distinct"
 _CLASSES = RowError("too_many_classes", f"{_TOO_MANY} classes, past the limit (limits.classes)")
 _VERSIONS = RowError("too_many_versions", f"{_TOO_MANY} versions, past the limit (limits.versions)")
 _FUTURE = RowError("future_timestamp", "timestamp is more than 5 minutes in the future")
@@ -123,7 +124,7 @@ class BatchReader:
         @cache
         def texts(name: str) -> Coded:
             read = partial(values.category, field=name, limit=self.text_bytes)
-            return columns.categories(self.column(table, name), len(table), read, errors)
+            return categories(self.column(table, name), len(table), read, errors)
 
         @cache
         def numbers(name: str) -> Floats:
@@ -153,7 +154,7 @@ class BatchReader:
         if self.sets:
             return self.sets.column(column, rows, field, errors)
         read = partial(self.classes, field=field)
-        return columns.categories(column, rows, read, errors, _CLASSES)
+        return categories(column, rows, read, errors, _CLASSES)
 
     def _field(self, table: Table, field: Field, now: float, errors: RowErrors) -> Any:
         """One column, validated by its type. Text that is missing is absent in every row."""
@@ -163,7 +164,7 @@ class BatchReader:
             return self.classes_in(column, len(table), name, errors)
         if field.type is Type.TEXT:
             read = partial(values.text, field=name, limit=limit)
-            return columns.categories(column, len(table), read, errors, _VERSIONS)
+            return categories(column, len(table), read, errors, _VERSIONS)
         if column is None or (field.type is Type.SCORE and self.sets):
             return None
         if field.type is Type.ID:
@@ -235,5 +236,5 @@ def _reject_incomplete(batch: Batch, table: Table) -> None:
         lacking &= ~(batch.actual.present & np.array(batch.ids, dtype=bool))
     if lacking.any() and len(rows := np.flatnonzero(lacking & batch.row_errors.good)):
         errors = RowErrors(len(rows))
-        columns.categories(table.names_by_row(rows), len(rows), refuse, errors)
+        categories(table.names_by_row(rows), len(rows), refuse, errors)
         batch.row_errors.absorb(rows, errors)

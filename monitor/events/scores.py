@@ -5,7 +5,8 @@ from typing import Literal
 import numpy as np
 
 from monitor.events.booleans import twin
-from monitor.events.columns import Coded, Floats
+from monitor.events.coded import Coded
+from monitor.events.columns import Floats
 
 ScoreIs = Literal["probability", "logit", "confidence"]
 _LARGEST = 1e300

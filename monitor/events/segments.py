@@ -7,7 +7,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from monitor.events.columns import Coded, Floats
+from monitor.events.coded import Coded
+from monitor.events.columns import Floats
 
 CROSS_SEPARATOR = " & "
 # So many pairs of values are quicker to name than the rows are to sort.

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from monitor.errors import quoted
 from monitor.events.booleans import spelling
 from monitor.events.classes import case_clashes
+from monitor.events.coded import Coded
 from monitor.events.codes import Codes
-from monitor.events.columns import Coded
 from monitor.events.row_errors import MAX_REASONS, RowErrors, like
 from monitor.events.values import RowError
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from monitor.engine.pipeline import Pipeline, Validated
 from monitor.errors import LimitError
-from monitor.events import columns, values
+from monitor.events import values
 from monitor.events.batch import Batch
+from monitor.events.coded import categories
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.offline.ids import FileIds, Rows
@@ -49,7 +50,7 @@ class Prescan:
         column, errors = self._pipeline.model_column(table), RowErrors(len(table))
         if column is None:
             return
-        coded = columns.categories(column, len(table), lambda v: values.text(v, "", 256), errors)
+        coded = categories(column, len(table), lambda v: values.text(v, "", 256), errors)
         self._named |= dict.fromkeys(coded.used(errors.good))
         if len(self._named) > MAX_MODELS:
             raise LimitError(

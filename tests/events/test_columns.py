@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.events import columns, values
+from monitor.events.coded import categories
 from monitor.events.row_errors import MAX_REASONS, RowErrors
 from monitor.events.values import RowError
 
@@ -62,7 +63,7 @@ def test_a_column_reads_as_its_values_do(column):
         return values.category(value, "actual", 20)
 
     def categories(row_errors):
-        coded = columns.categories(column, len(column), category, row_errors)
+        coded = categories(column, len(column), category, row_errors)
         return [coded.names[code] for code in coded.codes]
 
     def score(value):
@@ -81,7 +82,7 @@ def test_a_column_reads_as_its_values_do(column):
 
 def test_a_value_that_first_comes_late_is_not_missed():
     column = pl.Series(["a", "b"] * 5000 + ["c"])
-    coded = columns.categories(column, len(column), str, RowErrors(len(column)))
+    coded = categories(column, len(column), str, RowErrors(len(column)))
     assert [coded.names[code] for code in coded.codes] == column.to_list()
 
 

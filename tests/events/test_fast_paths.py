@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.events import columns, iso_times, values
+from monitor.events.coded import categories
 from monitor.events.row_errors import RowErrors
 
 
@@ -90,5 +91,5 @@ def test_a_column_of_one_text(odd):
         return values.text(value, "version", 99)
 
     column = ["a", odd, "a"]
-    found = columns.categories(column, 3, read, errors := RowErrors(3))
+    found = categories(column, 3, read, errors := RowErrors(3))
     assert outcome(found.tolist(), errors) == by_the_rule(column, read)

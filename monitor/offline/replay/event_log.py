@@ -11,7 +11,8 @@ from monitor.config.schema import Config
 from monitor.engine.pipeline import ModelRows, Pipeline
 from monitor.errors import InputError
 from monitor.events.batch import Batch
-from monitor.events.columns import Coded, Floats
+from monitor.events.coded import Coded
+from monitor.events.columns import Floats
 from monitor.events.table import Records
 from monitor.events.values import RowError
 from monitor.formats import checks
