@@ -3,9 +3,7 @@
 from monitor.config import multilabel
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
-from monitor.config.types import (
-    BadKeyError,
-)
+from monitor.config.types import BadKeyError
 from monitor.errors import quoted, suggestion
 
 _NEEDS = {

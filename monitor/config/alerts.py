@@ -8,15 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.config.labels import checked_label, checked_name
 from monitor.config.models import ModelConfig
-from monitor.config.types import (
-    BadKeyError,
-    ClassName,
-    Duration,
-    Name,
-    Section,
-    Span,
-    Text,
-)
+from monitor.config.types import BadKeyError, ClassName, Duration, Name, Section, Span, Text
 from monitor.errors import ConfigError
 from monitor.metrics import catalog
 from monitor.metrics.metric import Metric

@@ -4,13 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from monitor.config.types import (
-    AssumedClass,
-    BadKeyError,
-    ClassName,
-    Section,
-    Span,
-)
+from monitor.config.types import AssumedClass, BadKeyError, ClassName, Section, Span
 from monitor.counts.tiers import DAY
 
 

@@ -4,12 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from monitor.config.types import (
-    BadKeyError,
-    Duration,
-    Section,
-    Span,
-)
+from monitor.config.types import BadKeyError, Duration, Section, Span
 
 _MAX_BUCKETS = 100_000
 
