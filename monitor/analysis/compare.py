@@ -37,6 +37,7 @@ def compare(
     valid however often it is read. Buckets that are not `timed` hold cases dealt out at random.
 
     >>> from monitor.analysis.timeline import Bucket
+    >>> from monitor.counts import cells
     >>> from monitor.metrics.window_stats import Classes, WindowStats
     >>> like = WindowStats(Contents(()), Classes(("legit", "fraud"), (2, 3), positive="fraud"))
     >>> missed_and_found = cells.cell(np.array([3, 3]), np.array([2, 3]))
