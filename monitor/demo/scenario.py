@@ -15,7 +15,7 @@ from monitor.demo.traffic import FAULT, Traffic
 from monitor.errors import EvalmonError
 
 
-class _Schedule(NamedTuple):
+class _FaultTimes(NamedTuple):
     """The seconds of each cycle at which the fault starts and ends."""
 
     start: float
@@ -23,9 +23,9 @@ class _Schedule(NamedTuple):
     cycle: float
 
 
-_LOCAL = _Schedule(8, 28, 180)
+_LOCAL = _FaultTimes(8, 28, 180)
 # Long enough to show at Prometheus's usual pace.
-_REMOTE = _Schedule(120, 240, 240)
+_REMOTE = _FaultTimes(120, 240, 240)
 _PAGES_A_SECOND = 200
 _PAUSE, _LONGEST_STEP = 0.25, 5.0
 # History's finest bucket is a minute, so a chart or an explanation needs a past to start from.
@@ -33,7 +33,7 @@ _PAST_MINUTES, _PAST_PAGES = 60, 36_000
 
 
 def _stream(
-    traffic: Traffic, client: Client, console: Console, schedule: _Schedule
+    traffic: Traffic, client: Client, console: Console, schedule: _FaultTimes
 ) -> Iterator[float]:
     """Send traffic without end, and give the seconds so far after each step."""
     faulty, seconds, start = False, 0.0, time.monotonic()
