@@ -1,6 +1,6 @@
 """The report: one slice of one window, the same in Python, JSON and every view."""
 
-from copy import deepcopy
+import pickle
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +22,8 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The report as plain data, ready for JSON."""
-        return deepcopy(self._figures)
+        # A copy, in a small fraction of the time that `deepcopy` takes.
+        return dict(pickle.loads(pickle.dumps(self._figures)))
 
     def __repr__(self) -> str:
         shown = (f"{key}={self._figures[key]!r}" for key in ("pairs", "classes", "accuracy"))
