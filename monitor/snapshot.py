@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from monitor.caching import cached_property
 from monitor.clock import Clock
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config

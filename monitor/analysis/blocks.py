@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from monitor.analysis.timeline import Bucket
+from monitor.caching import cached_property
 from monitor.counts import cells
 from monitor.counts.cells import Counts, Ints
 from monitor.counts.rekey import first_slices

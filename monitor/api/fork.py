@@ -1,11 +1,9 @@
 """Keeps a `Monitor` from hanging in a forked child, which has none of its parent's threads."""
 
 import os
-import sys
 import threading
 import warnings
 import weakref
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -68,19 +66,6 @@ def _in_child() -> None:
     for lock in _held:
         lock.must_warn = True
     _release_all()
-    if sys.version_info < (3, 12):
-        _unlock_cached_properties()
-
-
-def _unlock_cached_properties() -> None:
-    """Until Python 3.12 each has a lock, which a thread in the midst of a report may have held."""
-    modules = [module for name, module in sys.modules.items() if name.startswith("monitor.")]
-    classes = {
-        kind for module in modules for kind in vars(module).values() if isinstance(kind, type)
-    }
-    for member in (member for kind in classes for member in vars(kind).values()):
-        if isinstance(member, cached_property):
-            vars(member)["lock"] = threading.RLock()
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,10 +1,17 @@
 """The `models` section."""
 
-from functools import cached_property
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, TypeAdapter, WrapSerializer, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    WrapSerializer,
+    model_validator,
+)
 
+from monitor.caching import cached_property
 from monitor.config import multilabel
 from monitor.config.outcomes import OutcomesConfig
 from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
@@ -53,6 +60,8 @@ def _history(given: object) -> object:
 
 class ModelConfig(Section):
     """One classifier."""
+
+    model_config = ConfigDict(ignored_types=(cached_property,))
 
     windows: dict[Name, WindowConfig] = Field(min_length=1, max_length=100)
     """The spans to report on, by name."""

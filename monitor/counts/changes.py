@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.caching import cached_property
 from monitor.counts import buckets, cells, multilabel
 from monitor.counts.buckets import Buckets
 from monitor.counts.cells import CLASS_SCORES, Counts, Ints, cell

@@ -9,13 +9,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
+from monitor.caching import cached_property
 from monitor.clock import Clock
 from monitor.counts import buckets, cells
 from monitor.counts.aggregator import Aggregator, Chunks

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.caching import cached_property
 from monitor.counts import cells
 from monitor.counts.ages import WindowBucket
 from monitor.counts.aggregator import Aggregator, Chunks

@@ -1,11 +1,11 @@
 """Routing and validation: the first steps of every event, however evalmon is run."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.caching import cached_property
 from monitor.config.schema import Config
 from monitor.errors import listed, quoted
 from monitor.events import values

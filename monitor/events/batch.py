@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.caching import cached_property
 from monitor.events.coded import Coded
 from monitor.events.columns import Floats, as_list
 from monitor.events.row_errors import RowErrors

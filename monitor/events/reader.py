@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from monitor.caching import cached_property
 from monitor.errors import listed
 from monitor.events import columns, scores, values
 from monitor.events.batch import Batch

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
+from monitor.caching import cached_property
 from monitor.events.coded import Coded
 from monitor.events.columns import Floats
 

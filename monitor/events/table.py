@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
 from itertools import chain, compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.caching import cached_property
 from monitor.errors import InputError, listed, quoted
 from monitor.events import paths
 from monitor.events.values import RowError

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.caching import cached_property
 from monitor.counts.bins import BINS, EDGES, NO_SCORE
 from monitor.counts.cells import CLASS_SCORES, Cells, Ints
 from monitor.metrics.margins import Floats, ratio

@@ -1,11 +1,11 @@
 """A multilabel model's counts as the arrays that the formulas read."""
 
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.caching import cached_property
 from monitor.counts import cells
 from monitor.counts.cells import Cells
 from monitor.metrics.margins import Floats, Margins

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.caching import cached_property
 from monitor.counts import cells
 from monitor.counts.cells import Cells
 from monitor.counts.windows import Contents

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import combinations
 from typing import Any
 
+from monitor.caching import cached_property
 from monitor.config.models import ModelConfig
 from monitor.config.overrides import LIFETIME, amend, bare_model
 from monitor.config.schema import Config

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from monitor.analysis.compare import compare
 from monitor.analysis.measure import Measure
 from monitor.analysis.strays import main_run
 from monitor.analysis.timeline import Bucket
+from monitor.caching import cached_property
 from monitor.counts import cells
 from monitor.counts.windows import Contents
 from monitor.errors import InputError, quoted

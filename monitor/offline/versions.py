@@ -1,9 +1,9 @@
 """The one model and version in counted files that a question is about."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from monitor.analysis.measure import Measure
+from monitor.caching import cached_property
 from monitor.errors import InputError, one_of, quoted
 from monitor.events.values import RowError
 from monitor.metrics.warnings import warnings_of

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from itertools import pairwise
 
 from monitor.analysis.timeline import Bucket
+from monitor.caching import cached_property
 from monitor.config.times import moment
 from monitor.counts import cells
 from monitor.counts.cells import SLICE_BIT, Counts

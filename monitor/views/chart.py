@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from html import escape
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from monitor.caching import cached_property
 from monitor.events.values import iso
 from monitor.metrics.margins import Floats
 from monitor.views import ticks

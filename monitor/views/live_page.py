@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from monitor.alerts.incidents import Incident
 from monitor.analysis.measure import Measure
+from monitor.caching import cached_property
 from monitor.counts.tiers import DAY
 from monitor.counts.windows import Contents
 from monitor.errors import one_of

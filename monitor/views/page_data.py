@@ -3,10 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from monitor.analysis.measure import Measure
+from monitor.caching import cached_property
 from monitor.errors import one_of
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import thresholds

@@ -7,12 +7,12 @@ times a bucket.
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
 from monitor.alerts import intake
 from monitor.alerts.sequential import takes_buckets
+from monitor.caching import cached_property
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
 from monitor.config.windows import WindowConfig
