@@ -47,9 +47,11 @@ def rewritten(
         own["score"], confidence = None, values(score, "score", errors)
         by_class = _of_both(confidence, predicted, reader.classes.declared, errors) | by_class
     own |= {SCORE_PREFIX + name: column for name, column in by_class.items()}
-    ignored = predicted.equals(IGNORED)
-    if score is None and not by_class:
-        ignored |= actual.equals(IGNORED) & ~predicted.present
+    nothing_left = actual.equals(IGNORED) & ~predicted.present
+    for column in (score, *by_class.values()) if nothing_left.any() else ():
+        if column is not None:
+            nothing_left &= np.isnan(values(column, "score", errors))
+    ignored = predicted.equals(IGNORED) | nothing_left
     for field, column in (("prediction", predicted), ("actual", actual)):
         if column.present.any():
             own[field] = [name or None for name in column.tolist()]

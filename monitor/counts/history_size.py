@@ -3,11 +3,13 @@
 from monitor.counts.bins import BINS
 from monitor.counts.tiers import DAY, MINUTE, WIDTHS, Tiers
 
+_CELL_BYTES, _PART_BYTES = 16, 100
+
 
 def history_bytes(
     keep: float, classes: int, segments: int, values: int, scores: bool, rows_a_day: float
 ) -> float:
-    """The most that one version's unweighted history takes, before compression.
+    """About the most that one version's unweighted history takes, before compression.
 
     A bucket has no more cells than can exist, nor than its rows can fill.
     """
@@ -21,6 +23,7 @@ def history_bytes(
             wide = (4 * BINS, 1) if classes == 2 else (matrix + 2 * classes * BINS, 1 + classes)
             layers.append(wide if scores else (matrix, 1))
         for cells, each in layers:
+            parts = min(rows, 1) + min(rows, values / 8) * segments
             used = min(cells, rows * each) + segments * min(cells * values, rows * each)
-            total += 16 * used * -begin / width
+            total += (_CELL_BYTES * used + _PART_BYTES * parts) * -begin / width
     return total

@@ -128,7 +128,8 @@ def test_a_candidate_gains_nothing_by_skipping_hard_cases(answer, csv):
     frame = frame.with_columns(new=pl.when(~hard).then("new"))
     for rows in (frame, stacked(frame).drop_nulls()):
         found = answer("compare", csv(rows.drop("id") if rows is frame else rows), *OLD_NEW)
-        assert (found["difference"], codes(found)) == (0, ["rows_left_out"])
+        assert (found["difference"], set(codes(found))) == (0, {"rows_left_out"})
+        assert "only cases that both predicted" in found["warnings"][0]["message"]
 
 
 def test_versions_that_ran_one_after_the_other_get_a_warning(answer, csv):

@@ -28,6 +28,7 @@ QUERIES = {
     "explain": {"metric": "recall", "version": "v6"},
     "compare": {"baseline": "v6", "candidate": "v7"},
 }
+ACTIONS = {"retire": {"version": "v6"}, "retract": {"ids": ["a"]}, "forget": {"all": True}}
 
 
 def closed(schema):
@@ -45,8 +46,8 @@ def validate(schema, value):
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("openapi")
-    flags = ["--enable-reload"]
-    for right in ("read", "write"):
+    flags = ["--enable-reload", "--enable-admin"]
+    for right in ("read", "write", "admin"):
         (folder / right).write_text(f"{right}-token")
         flags += [f"--{right}-token-file", folder / right]
     config = yaml.safe_load(EXAMPLE.read_text())
@@ -83,6 +84,9 @@ def test_the_document_lists_every_route_but_the_pages_own():
 @pytest.mark.parametrize(("method", "path"), OPERATIONS)
 def test_each_route_answers_as_described_and_needs_the_token_named(ask, method, path):
     body = {"json": pairs(hits=1)} if path.endswith("events") else {}
+    if action := ACTIONS.get(path.rpartition("/")[2]):
+        ask("post", "/api/v1/events", json=pairs(hits=1, version="v6"))
+        body = {"json": action | {"dry_run": True}}
     if query := QUERIES.get(path.rpartition("/")[2]):
         body = {"params": query}
         events = [

@@ -96,7 +96,7 @@ def test_repair_leaves_whole_data_and_other_folders_alone(data, tmp_path):
 
 def test_a_bad_table_is_named_by_the_service_and_by_backup_until_it_is_repaired(data, tmp_path):
     with opened(data) as state:
-        state.database._compact()  # or else RocksDB would do so in the service, and find the damage
+        state.database.compact().join()  # or else the service would do so, and find the damage
     holds_ids = [t for t in data.glob("db/*.sst") if b"default" in t.read_bytes()]
     flip(max(holds_ids, key=lambda file: file.stat().st_size), 800)
     with Service(tmp_path, damage.CONFIG) as service:
