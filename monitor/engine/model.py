@@ -71,6 +71,7 @@ class Model:
     def configure(self, config: Config) -> None:
         """Take a new config."""
         self.config, self.limits = config.models[self.name], config.limits
+        self._full_at: tuple[float, int, int] | None = None
         self._retire_after = self.config.retire_after or config.retire_after
         for name in self.config.classes or ():
             self.vocabulary.class_code(name, declared=True)
@@ -196,19 +197,27 @@ class Model:
     def admit_version(self, name: str) -> int:
         """The code of a version that is predicting now, or a `RowError` if there are too many."""
         record, clock = self.record, self._clock
-        if not self.is_live(self.vocabulary.versions.get(name)):
-            live = sorted(
-                filter(self.is_live, record.last_seen), key=record.last_predicted.__getitem__
-            )
-            excess = live[: max(0, len(live) + 1 - self.limits.versions)]
-            if excess and clock.confirmed - record.last_predicted[excess[-1]] < _YIELDS_AFTER:
-                limit = f"the limit of {self.limits.versions} live versions (limits.versions)"
-                raise RowError("too_many_versions", f"version {quoted(name)} is past {limit}")
-            record.retired.update(excess)
+        if not self.is_live(self.vocabulary.versions.get(name)) and not self._make_room():
+            limit = f"the limit of {self.limits.versions} live versions (limits.versions)"
+            raise RowError("too_many_versions", f"version {quoted(name)} is past {limit}")
         code = self.vocabulary.version_code(name)
         record.retired.discard(code)
         record.last_seen[code] = record.last_predicted[code] = clock.latest
         return code
+
+    def _make_room(self) -> bool:
+        """Whether one more version can be live, once those that have long been idle give way."""
+        record, now = self.record, self._clock.confirmed
+        # A batch may have a million new names, and they all get the same answer.
+        if (state := (now, len(record.last_seen), len(record.retired))) == self._full_at:
+            return False
+        live = sorted(filter(self.is_live, record.last_seen), key=record.last_predicted.__getitem__)
+        excess = live[: max(0, len(live) + 1 - self.limits.versions)]
+        if excess and now - record.last_predicted[excess[-1]] < _YIELDS_AFTER:
+            self._full_at = state
+            return False
+        record.retired.update(excess)
+        return True
 
     def is_live(self, version: int | None) -> bool:
         """Whether a version is scraped, is judged by rules and has a place under the limit."""

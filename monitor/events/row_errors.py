@@ -16,11 +16,9 @@ ERRORS_LISTED = 100
 MAX_REASONS = 5000
 
 
-def like(error: RowError) -> RowError:
+def like(error: RowError, over: int = MAX_REASONS) -> RowError:
     """An error for the many other rows that have the same kind of thing wrong."""
-    return RowError(
-        error.code, f"one of over {MAX_REASONS:,} values with an error like this: {error}"
-    )
+    return RowError(error.code, f"one of over {over:,} values with an error like this: {error}")
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from monitor.events.booleans import spelling
 from monitor.events.classes import case_clashes
 from monitor.events.coded import Coded
 from monitor.events.codes import Codes
-from monitor.events.row_errors import MAX_REASONS, RowErrors, like
+from monitor.events.row_errors import ERRORS_LISTED, RowErrors, like
 from monitor.events.values import RowError
 
 log = logging.getLogger("evalmon.classes")
@@ -136,8 +136,8 @@ def encode(
                 codes[name] = learn(name)
             except RowError as error:
                 refused[name] = error.with_traceback(None)
-                if len(refused) == MAX_REASONS:
-                    shared = like(error)
+                if len(refused) == ERRORS_LISTED:
+                    shared = like(error, ERRORS_LISTED)
         for column in columns if refused else ():
             errors = {i: refused[name] for i, name in enumerate(column.names) if name in refused}
             own = np.where(teaching, column.codes.astype(int), len(column.names))

@@ -30,7 +30,7 @@ def uneven_coverage(scope: Scope) -> str | None:
     if np.isnan(total := stats.pairs[0] + (pairs - counted).sum()):
         return None
     other_pairs, other_made = total - pairs, stats.whole.prediction_counts[0].sum() - made
-    coverage, (low, high) = ratio(pairs, made), wilson(other_pairs, other_made)
+    coverage, (low, high) = ratio(pairs, made), wilson(other_pairs.clip(0, other_made), other_made)
     tolerated = np.clip(coverage, low / min_ratio, high * min_ratio)
     # Chernoff's bound, since a normal approximation raises false warnings for rare classes.
     with np.errstate(divide="ignore", invalid="ignore"):
