@@ -92,7 +92,8 @@ def test_links_use_the_external_url_and_an_own_description_keeps_the_figure():
     groups = yaml.safe_load(rules.document(config, "evalmon"))["groups"]
     found = [rule["annotations"] for group in groups for rule in group["rules"] if "alert" in rule]
     assert all(a["runbook_url"].startswith("https://example.com/evalmon/page/") for a in found)
-    assert found[0]["dashboard_url"].startswith("https://example.com/evalmon/?model=")
+    assert found[0]["dashboard_url"].startswith("https://example.com/evalmon/?{{")
+    assert "model={{ urlquery $labels.model }}" in found[0]["dashboard_url"]
     assert found[0]["description"] == "Mine"
     assert "$value" in found[0]["details"]
 

@@ -62,7 +62,7 @@ def test_a_column_reads_as_its_values_do(column):
     def category(value):
         return values.category(value, "actual", 20)
 
-    def categories(row_errors):
+    def names(row_errors):
         coded = categories(column, len(column), category, row_errors)
         return [coded.names[code] for code in coded.codes]
 
@@ -74,7 +74,7 @@ def test_a_column_reads_as_its_values_do(column):
     def ids(row_errors):
         return columns.as_list(columns.identifiers(column, 20, row_errors))
 
-    agree(column, categories, category)
+    agree(column, names, category)
     agree(column, ids, lambda value: values.identifier(value, 20))
     agree(column, lambda row_errors: columns.scores(column, "score", row_errors), score)
     agree(column, lambda row_errors: columns.instants(column, None, row_errors), values.instant)

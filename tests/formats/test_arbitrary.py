@@ -54,7 +54,7 @@ def survives(tables):
     engine = Engine(CONFIG, NOW)
     with suppress(InputError):
         for table in tables():
-            lines = upload.lines(table, SENDER, RowErrors(len(table)))
+            lines, _ = upload.lines(table, SENDER, RowErrors(len(table)))
             assert len(list(map(json.loads, lines))) == len(table)
             receipt = engine.apply(table, NOW).receipt()
             assert receipt.accepted + receipt.rejected == len(table)
