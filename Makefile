@@ -9,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/evalmon demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

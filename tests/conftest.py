@@ -14,6 +14,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Start the files that take minutes first, so that no process is left with one at the end."""
+    slow = ("test_workers.py", "test_install.py", "test_limits.py", "test_same_as_live.py")
+    items.sort(key=lambda item: item.path.name not in slow)
+
+
 @pytest.fixture
 def clock():
     return Clock()

@@ -57,6 +57,8 @@ def test_demo_serve_and_report(tmp_path, source):
         assert service.report("m", "total")["matrix"] == report["matrix"]
         assert service.http.get("/").status_code == 200
 
+    if source is from_git:  # pip makes the same wheel of it, and the demo takes most of a minute
+        return
     story = output(evalmon, "demo", "--listen", "127.0.0.1:0")
     events = ["Live page: http://", "RecallLow ok", "Fault injected", "RecallLow firing"]
     events += ["client=mobile: 0.", "&segment=client&value=mobile"]
