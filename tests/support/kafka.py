@@ -213,7 +213,8 @@ def _cluster():
     holder = ctypes.c_void_p(library.rd_kafka_new(0, None, None, 0))
     mock = ctypes.c_void_p(library.rd_kafka_mock_cluster_new(holder, 3))
     # The mock names broker 0 as its controller, which clients ask for topics' ids.
-    library.rd_kafka_mock_broker_add(mock, 0)
+    if hasattr(library, "rd_kafka_mock_broker_add"):  # the lowest version has none
+        library.rd_kafka_mock_broker_add(mock, 0)
     print(library.rd_kafka_mock_cluster_bootstraps(mock).decode(), flush=True)
     for line in sys.stdin:  # ends with the test, however that ends
         name, *arguments = json.loads(line)
