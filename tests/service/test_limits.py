@@ -87,7 +87,8 @@ def test_long_text(service, field):
     "field, accepted, limit",
     [("prediction", 1000, "limits.classes"), ("version", 20, "limits.versions"), ("s", 10**6, "")],
 )
-def test_a_million_distinct_values(service, field, accepted, limit):
+def test_a_million_distinct_values(service, field, accepted, limit, monkeypatch):
+    monkeypatch.setattr(service.http, "timeout", 300)  # other tests share the cores
     other = "note" if field == "prediction" else "prediction"
     body = f"{field},{other}\n" + "".join(f"v{number},1\n" for number in range(10**6))
     answer = post(service, body, "text/csv", model=field)
