@@ -20,6 +20,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: item.path.name not in slow)
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Keep bytes out of test ids. Archives hold the time, and all processes need the same ids."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def clock():
     return Clock()
