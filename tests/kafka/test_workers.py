@@ -2,6 +2,7 @@
 
 import signal
 import time
+from functools import partial
 
 import psutil
 import pytest
@@ -96,7 +97,9 @@ def test_a_worker_reports_poison_and_loss_and_settles_ids_with_no_traffic(cluste
     cluster.send("changes", [b"junk"])
     with Worker(tmp_path / "worker", service.config) as worker, service:
         eventually(lambda: accepted(service) == kept, 90)
-        assert service.metric("evalmon_kafka_lost_records_total", topic="events") == 80 - kept > 0
+        # The report of the loss travels apart from the records, so either may come first.
+        lost = partial(service.metric, "evalmon_kafka_lost_records_total", topic="events")
+        assert eventually(lost) == 80 - kept
         framed = b'\0\0\0\0\7{"id": 1, "prediction": "b"}'
         rows = [b"{", None, framed, {"id": 2, "actual": "b"}]
         cluster.send("events", [None], partition=2)
