@@ -1,10 +1,14 @@
 """Rewrites every generated file: `python -m deploy.regenerate`, from the repository's root."""
 
+import ast
+import inspect
 import json
+from itertools import pairwise
 from pathlib import Path
 
 from monitor.config.load import load
 from monitor.config.schema import Config
+from monitor.config.types import Section
 from monitor.export import dashboards, reference, rules
 from monitor.service import openapi
 
@@ -17,10 +21,22 @@ sources:
 """
 
 
+def config_schema() -> dict:
+    """The config's JSON Schema, with each key's docstring as its description."""
+    schema = Config.model_json_schema()
+    sections = schema["$defs"] | {"Config": schema}
+    for section in Section.__subclasses__():
+        for key, text in pairwise(ast.parse(inspect.getsource(section)).body[0].body):
+            if isinstance(key, ast.AnnAssign) and isinstance(text, ast.Expr):
+                name = section.model_fields[key.target.id].alias or key.target.id
+                own = sections[section.__name__]["properties"][name]
+                own["description"] = inspect.cleandoc(text.value.value)
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
+
+
 def files() -> dict[str, str]:
     """What each generated file should hold."""
     example = load(ROOT / "config/monitor.yaml")
-    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     demo = (ROOT / "monitor/demo/monitor.yaml").read_text()
     return {
         "deploy/prometheus/rules.yml": rules.document(example, "evalmon"),
@@ -28,7 +44,7 @@ def files() -> dict[str, str]:
             f"deploy/grafana/{k}.json": dashboards.document(example, k) for k in dashboards.BUILDERS
         },
         "deploy/compose/monitor.workers.yaml": _WORKERS + demo,
-        "config/schema.json": json.dumps(schema | Config.model_json_schema(), indent=1) + "\n",
+        "config/schema.json": json.dumps(config_schema(), indent=1) + "\n",
         "docs/metrics.md": reference.markdown(),
         "docs/openapi.json": json.dumps(openapi.document(), indent=1) + "\n",
     }

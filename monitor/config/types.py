@@ -36,11 +36,13 @@ class BadKeyError(ValueError):
 
 
 class Section(BaseModel):
-    """A mapping in the config. An unknown key is an error that gives the likely spelling."""
+    """A mapping in the config. An unknown key is an error that gives the likely spelling.
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    Each key's docstring goes into config/schema.json. `make generate` puts it there, since to read
+    them here would take a fifth of every command's start.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
