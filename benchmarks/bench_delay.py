@@ -13,7 +13,7 @@ from monitor import Monitor
 from monitor.config.load import validate
 from monitor.counts.changes import Changes
 from monitor.engine.engine import Engine
-from monitor.engine.joining import Joined
+from monitor.join.joined import Joined
 from monitor.metrics.counted import RECALL
 
 DAY, START = 86400.0, 20_000 * 86400.0

@@ -1,7 +1,7 @@
 """Signed changes to counts, by column."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -136,6 +136,11 @@ class Changes(Rows):
     outcome_time: NDArray[Any]
     sequence: NDArray[Any]
     """The sequence number of the prediction's own event."""
+
+    @staticmethod
+    def together(parts: Iterable["Changes | None"]) -> "Changes | None":
+        """The parts' changes, one after another, or None if there are none."""
+        return Changes.concatenate(some) if (some := list(filter(None, parts))) else None
 
     @cached_property
     def delta(self) -> Counts:

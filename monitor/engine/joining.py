@@ -1,36 +1,16 @@
 """From a batch's encoded rows to changes: the same step in one process and in a worker."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 
 from monitor.clock import Clock
 from monitor.counts.changes import Changes
 from monitor.events.batch import Batch
 from monitor.events.classes import UNKNOWN_ACTUAL
-from monitor.join import payload
+from monitor.join.joined import Joined
 from monitor.join.joiner import Joiner
-from monitor.join.matcher import Matcher
-
-
-@dataclass(frozen=True)
-class Joined:
-    """What the join made of a batch, or of the ids that fell due."""
-
-    changes: Changes | None
-    totals: dict[str, int]
-    delays: list[float] | NDArray[np.float64]
-    events: dict[str, int] = field(default_factory=dict)
-    """The accepted rows, by kind."""
-    rejected: dict[str, int] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, matcher: Matcher) -> "Joined":
-        """What a matcher has collected."""
-        changes = payload.unpack(matcher) if matcher.changes else None
-        return cls(changes, dict(matcher.totals), matcher.delays)
 
 
 def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
@@ -51,16 +31,13 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
     events = {"pair": pairs, "prediction": predictions - pairs, "outcome": outcomes - pairs}
     if accepted > len(rows):
         events["ignored"] = accepted - len(rows)
-    joined, changes = Joined(None, {}, []), rows
+    joined = Joined(rows, {}, [])
     if ids and (present := list(filter(None, ids))):
         named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
-        joined = Joined.of(joiner.join(present, rows.take(named), clock))
-        changes = rows.take(~named)
-        if joined.changes:
-            changes = Changes.concatenate(
-                [joined.changes, changes] if changes else [joined.changes]
-            )
-            changes = changes.in_matched_order()
+        joined = joiner.join(present, rows.take(named), clock)
+        if changes := Changes.together([joined.changes, rows.take(~named)]):
+            joined = replace(joined, changes=changes.in_matched_order())
     if unknown := len(errors.saying(UNKNOWN_ACTUAL)):
         joined.totals["unknown_actuals"] = unknown
-    return replace(joined, changes=changes or None, events=events, rejected=dict(errors.by_code()))
+    changes, rejected = joined.changes or None, dict(errors.by_code())
+    return replace(joined, changes=changes, events=events, rejected=rejected)

@@ -13,7 +13,6 @@ import numpy as np
 from monitor.counts import cells
 from monitor.counts.forgotten import Forgotten
 from monitor.engine.engine import Engine
-from monitor.engine.joining import Joined
 from monitor.engine.model import Model
 from monitor.errors import InputError, LimitError, one_of, quoted
 from monitor.events import values
@@ -45,8 +44,7 @@ def retract(
     model = _model(engine, name)
     _refuse_with_workers(engine, "retract")
     wanted = _identifiers(ids, engine.config.limits.text_bytes)
-    matcher, found = model.joiner.retract(wanted, engine.clock, dry_run)
-    joined = Joined.of(matcher)
+    joined, found = model.joiner.retract(wanted, engine.clock, dry_run)
     predictions = len(model.remembered(joined.changes)) if joined.changes else 0
     if not dry_run:
         model.count(joined)

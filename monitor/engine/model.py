@@ -13,7 +13,7 @@ from monitor.counts.changes import Changes
 from monitor.counts.forgotten import Forgotten
 from monitor.engine import aggregators
 from monitor.engine.encode import encode_batch
-from monitor.engine.joining import Joined, join
+from monitor.engine.joining import join
 from monitor.engine.records import ModelRecord
 from monitor.engine.versions import Versions
 from monitor.errors import ConfigError, quoted
@@ -21,6 +21,7 @@ from monitor.events.batch import Batch
 from monitor.events.classes import default_positive, in_order
 from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary
+from monitor.join.joined import Joined
 from monitor.join.joiner import Joiner, assumption_of
 from monitor.metrics.window_stats import Classes
 from monitor.snapshot import ModelSnapshot, VersionSnapshot
@@ -230,10 +231,8 @@ class Model:
         """Follow the clock. Assumptions come first, so that a bucket that matures has its own."""
         if max_ids and self.joiner.next_due() <= self._clock.confirmed:
             sequences = self.record.next_sequences
-            matcher, sequences[LOCAL] = self.joiner.sweep(
-                self._clock, sequences.get(LOCAL, 0), max_ids
-            )
-            self.count(Joined.of(matcher))
+            due, sequences[LOCAL] = self.joiner.sweep(self._clock, sequences.get(LOCAL, 0), max_ids)
+            self.count(due)
         idle = min(self._retire_after, _MAX_IDLE)
         self._changed |= self.versions.advance(self._clock, self.is_live, idle)
 

@@ -1,21 +1,26 @@
 """The matcher applied to a batch: one read of the store, and one write."""
 
 import math
+import operator
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.clock import Clock
 from monitor.counts.changes import Changes
-from monitor.events.vocabulary import AWAITING, Vocabulary
-from monitor.join import payload
-from monitor.join.matcher import Assumption, Entry, Matcher, Prediction
+from monitor.events.vocabulary import Vocabulary
+from monitor.join import at_once, payload
+from monitor.join.joined import Joined
+from monitor.join.matcher import Assumption, Entry, Matcher
 from monitor.storage import codec, keys
 from monitor.storage.codec import encode
 from monitor.storage.store import JoinStore
 
 _decode_entry = codec.decoder(Entry).decode
 _KEYS_A_VALUE = 5000
+_MIN_AT_ONCE = 100
 
 
 def assumption_of(
@@ -48,48 +53,61 @@ class Joiner:
         self._to_expire = self._prefix + keys.HORIZON_QUEUE
         self._to_assume = self._prefix + keys.ASSUME_QUEUE
 
-    def join(self, ids: Sequence[str], rows: Changes, clock: Clock) -> Matcher:
-        """Apply rows that have ids. A row whose `predicted` is 0 is an outcome alone.
-
-        Rows are taken in order of id, which stores are faster with, and each id's in their own
-        order. The changes come out so too: sort them by `matched`.
-        """
-        matcher = Matcher(self._horizon, self._assumption, clock)
+    def join(self, ids: Sequence[str], rows: Changes, clock: Clock) -> Joined:
+        """Apply rows that have ids, each id's in their own order. Sort the changes by `matched`."""
+        # Stores are faster with keys in order.
         order = sorted(range(len(ids)), key=ids.__getitem__)
-        found = [self._prefix + ids[row].encode() for row in order]
-        rows = rows.take(np.array(order))
-        entries, arrived = [], []
+        found = list(map(self._prefix.__add__, map(str.encode, map(ids.__getitem__, order))))
+        rows, stored = rows.take(np.array(order)), self._store.get(found)
+        entries, left = np.empty(len(found), object), np.ones(len(found), bool)
+        arrived = np.fromiter(map(operator.not_, stored), bool, len(found))
+        parts = self._at_once(found, stored, arrived, rows, clock)
+        for part in parts:
+            entries[part.rows], left[part.rows] = part.entries, False
+        matcher = Matcher(self._horizon, self._assumption, clock)
         silent: dict[int, list[bytes]] = {}
-        observe, assuming, previous, entry = matcher.observe, self._assumption, None, None
-        for key, stored, own, values, version, predicted, actual, time, sequence in zip(
-            found,
-            self._store.get(found),
-            payload.pack(rows),
-            payload.values_of(rows),
-            rows.version.tolist(),
-            rows.predicted.tolist(),
-            rows.actual.tolist(),
-            rows.time.tolist(),
-            rows.sequence.tolist(),
-            strict=True,
-        ):
-            before = entry if key == previous else _decode_entry(stored) if stored else None
-            prediction = Prediction(version, time, own) if predicted else None
-            entry, previous = observe(before, prediction, actual, values, time, sequence), key
-            entries.append(encode(entry))
-            if entry is not before:
-                arrived.append(key)
-            if assuming and prediction and prediction.actual == AWAITING and assuming.covers(own):
-                silent.setdefault(math.ceil(time), []).append(key)
+        previous = entry = None
+        records = payload.records(rows.take(left)) if left.any() else ()
+        for row, record in zip(left.nonzero()[0].tolist(), records, strict=True):
+            key, own = found[row], stored[row]
+            before = entry if key == previous else _decode_entry(own) if own else None
+            entry, previous = matcher.observe(before, record), key
+            entries[row], arrived[row] = encode(entry), entry is not before
+            if self._assumption and matcher.awaits_assumption(record):
+                silent.setdefault(math.ceil(record[3]), []).append(key)
             if self.keep_ids:
                 self._name_changes(matcher, key)
-        self._store.put(zip(found, entries, strict=True))
-        self._enqueue(self._to_expire, clock.latest, arrived)
+        self._store.put(zip(found, entries.tolist(), strict=True))
+        self._enqueue(self._to_expire, clock.latest, list(compress(found, arrived.tolist())))
         for second, waiting in silent.items():
             self._enqueue(self._to_assume, second, waiting)
-        return matcher
+        joined = Joined.of(matcher)
+        changes = Changes.together([joined.changes, *(part.changes for part in parts)])
+        delays = np.concatenate([joined.delays, *(part.delays for part in parts)])
+        return Joined(changes, joined.totals, delays)
 
-    def retract(self, ids: Sequence[str], clock: Clock, dry_run: bool) -> tuple[Matcher, int]:
+    def _at_once(
+        self,
+        found: list[bytes],
+        stored: list[bytes | None],
+        new: NDArray[np.bool_],
+        rows: Changes,
+        clock: Clock,
+    ) -> list[at_once.Matched]:
+        """What the fast path can do of some rows, given in order with their keys and entries."""
+        if len(found) < _MIN_AT_ONCE or self._assumption or self.keep_ids or rows.optional:
+            return []
+        same = np.fromiter(map(operator.eq, found, found[1:]), bool, len(found) - 1)
+        alone = ~(np.append(same, False) | np.append(False, same))
+        predicts, parts = rows.predicted > 0, list[at_once.Matched | None]()
+        for paired in (False, True):
+            if (own := alone & new & predicts & ((rows.actual > 0) == paired)).any():
+                parts.append(at_once.new_ids(rows, own, paired, clock.latest))
+        if (own := alone & ~new & ~predicts).any():
+            parts.append(at_once.first_outcomes(rows, own, stored, self._horizon, clock.confirmed))
+        return list(filter(None, parts))
+
+    def retract(self, ids: Sequence[str], clock: Clock, dry_run: bool) -> tuple[Joined, int]:
         """Delete some distinct ids, and undo their counts. Also gives how many were there."""
         matcher = Matcher(self._horizon, self._assumption, clock)
         wanted = sorted(self._prefix + own.encode() for own in ids)
@@ -97,7 +115,7 @@ class Joiner:
         found = [key for key, entry in stored if entry and matcher.retract(_decode_entry(entry))]
         if not dry_run:
             self._store.put((key, None) for key in found)
-        return matcher, len(found)
+        return Joined.of(matcher), len(found)
 
     def clear(self) -> None:
         """Delete every id. Each is in the horizon's queue."""
@@ -125,7 +143,7 @@ class Joiner:
         """When `sweep` will next have something to do."""
         return self._next()[0]
 
-    def sweep(self, clock: Clock, sequence: int, max_ids: int) -> tuple[Matcher, int]:
+    def sweep(self, clock: Clock, sequence: int, max_ids: int) -> tuple[Joined, int]:
         """Settle about `max_ids` of the ids that are due. Also gives the next sequence number."""
         matcher, found = Matcher(self._horizon, self._assumption, clock), list[bytes]()
         while len(found) < max_ids and (due := self._next())[0] <= clock.confirmed:
@@ -142,4 +160,4 @@ class Joiner:
                     self._name_changes(matcher, key)
                 sequence += 2
         self._store.put(changed)
-        return matcher, sequence
+        return Joined.of(matcher), sequence

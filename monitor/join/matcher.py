@@ -34,6 +34,10 @@ class Prediction(Struct, array_like=True, gc=False):
     values: Values = None
 
 
+Record = tuple[Prediction | None, int, Values, float, int]
+"""One row: its prediction, actual class (or `AWAITING`), values, time and sequence number."""
+
+
 def _said(prediction: Prediction) -> tuple[bytes, object]:
     return prediction.payload[_CLASS_AND_SCORE], (prediction.values or {}).get(PREDICTED_SET)
 
@@ -92,16 +96,9 @@ class Matcher:
                 self._move(prediction, EXPIRED, 0.0, 0)
         return None
 
-    def observe(
-        self,
-        entry: Entry | None,
-        prediction: Prediction | None,
-        actual: int,
-        values: Values,
-        time: float,
-        sequence: int,
-    ) -> Entry:
-        """Apply a record: a prediction, an outcome (`actual` is not `AWAITING`), or both."""
+    def observe(self, entry: Entry | None, record: Record) -> Entry:
+        """Apply a row: a prediction, an outcome, or both."""
+        prediction, actual, values, time, sequence = record
         if entry is not None and (self._assumption or self._now >= entry.arrived + self._horizon):
             entry = self.settle(entry, sequence)
         sequence += 1
@@ -117,6 +114,11 @@ class Matcher:
             prediction.values = values
             self._predict(entry, prediction, actual == AWAITING, sequence)
         return entry
+
+    def awaits_assumption(self, record: Record) -> bool:
+        """Whether a row that has been observed left a prediction that will be assumed."""
+        new, assuming = record[0], self._assumption
+        return bool(assuming and new and new.actual == AWAITING and assuming.covers(new.payload))
 
     def retract(self, entry: Entry) -> bool:
         """Take an id's predictions out of their cells. False if it is past the horizon."""

@@ -5,16 +5,16 @@ slice with the top bit set. Zeros at the end mean nothing, so rows written under
 configs can be padded to one width.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from monitor.counts.changes import Changes
 from monitor.counts.multilabel import SETS
-from monitor.join.matcher import ASSUMED, REMOVED, Matcher, Values
+from monitor.join.matcher import ASSUMED, REMOVED, Matcher, Prediction, Record, Values
 
 _HEAD = {"sequence": "<i8", "time": "<f8", "version": "<u4", "predicted": "<u2", "bin": "<u2"}
 _HEAD_BYTES = np.dtype(list(_HEAD.items())).itemsize
@@ -25,14 +25,19 @@ def _layout(tail: int) -> np.dtype[np.void]:
     return np.dtype([*_HEAD.items(), ("tail", "<u2", (tail,))])
 
 
-def pack(rows: Changes) -> list[bytes]:
+def pack(rows: Changes) -> NDArray[np.void]:
     """The payload of each row."""
     tail = np.hstack([rows.class_bins, rows.slices | _SLICE_FLAG])
     packed = np.empty(len(rows), _layout(tail.shape[1]))
     for name in _HEAD:
         packed[name] = getattr(rows, name)
     packed["tail"] = tail
-    return list(packed.view(f"V{packed.itemsize}").tolist())
+    return packed
+
+
+def of_width(joined: bytes, width: int) -> NDArray[np.void]:
+    """Payloads of one width, from their bytes."""
+    return np.frombuffer(joined, _layout((width - _HEAD_BYTES) // 2))
 
 
 def predicts_one_of(classes: Iterable[int]) -> Callable[[bytes], bool]:
@@ -44,7 +49,20 @@ def predicts_one_of(classes: Iterable[int]) -> Callable[[bytes], bool]:
     return lambda payload: payload.startswith(wanted, start)
 
 
-def values_of(rows: Changes) -> Iterable[Values]:
+def records(rows: Changes) -> Iterator[Record]:
+    """Each row as the matcher takes it. A row whose `predicted` is 0 is an outcome alone."""
+    packed, times = pack(rows), rows.time.tolist()
+    payloads = packed.view(f"V{packed.itemsize}").tolist()
+    predictions: list[Prediction | None] = [
+        *map(Prediction, rows.version.tolist(), times, payloads)
+    ]
+    for row in np.flatnonzero(rows.predicted == 0).tolist():
+        predictions[row] = None
+    actuals, sequences = rows.actual.tolist(), rows.sequence.tolist()
+    return zip(predictions, actuals, _values_of(rows), times, sequences, strict=True)
+
+
+def _values_of(rows: Changes) -> Iterable[Values]:
     """The numbers and sets that each row has."""
     if not (numbers := {name: own.tolist() for name, own in rows.optional.items() if name != "id"}):
         return repeat(None, len(rows))
@@ -60,17 +78,30 @@ def unpack(matcher: Matcher) -> Changes:
     width, joined = max(map(len, payloads)), b"".join(payloads)
     if len(joined) != width * len(payloads):
         joined = b"".join(row.ljust(width, b"\0") for row in payloads)
-    packed = np.frombuffer(joined, _layout((width - _HEAD_BYTES) // 2))
-    tail, flags = packed["tail"], np.frombuffer(bytes(flag_list), np.uint8)
-    is_slice = tail >= _SLICE_FLAG
-    class_bins = np.where(is_slice, 0, tail)
-    scored = np.flatnonzero(class_bins.any(axis=0)).max(initial=-1) + 1
     optional: dict[str, NDArray[Any]] = {
         name: np.array(
             [row and row.get(name) for row in values], object if name in SETS else np.float64
         )
         for name in set().union(*filter(None, values))
     }
+    if matcher.ids:
+        optional["id"] = np.array(matcher.ids, object)
+    flags = np.frombuffer(bytes(flag_list), np.uint8)
+    return changes(of_width(joined, width), flags, actual, matched, outcome_time, **optional)
+
+
+def changes(
+    packed: NDArray[np.void],
+    flags: NDArray[np.uint8],
+    actual: ArrayLike,
+    matched: ArrayLike,
+    outcome_time: ArrayLike,
+    **optional: NDArray[Any],
+) -> Changes:
+    """The changes that have these payloads, and these columns beside them."""
+    is_slice = (tail := packed["tail"]) >= _SLICE_FLAG
+    class_bins = np.where(is_slice, 0, tail)
+    scored = np.flatnonzero(class_bins.any(axis=0)).max(initial=-1) + 1
     return Changes(
         sign=np.where(flags & REMOVED, -1, 1).astype(np.int8),
         cause=flags % REMOVED,
@@ -80,6 +111,6 @@ def unpack(matcher: Matcher) -> Changes:
         class_bins=class_bins[:, :scored],
         matched=np.array(matched, np.int64),
         outcome_time=np.array(outcome_time, np.float64),
-        optional=optional | ({"id": np.array(matcher.ids, object)} if matcher.ids else {}),
+        optional=optional,
         **{name: packed[name].copy() for name in _HEAD},
     )

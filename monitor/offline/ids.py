@@ -14,12 +14,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from monitor.engine.joining import Joined
 from monitor.engine.model import Model, add_to
 from monitor.events.batch import Batch
 from monitor.events.booleans import TWINS, spelling
 from monitor.events.coded import Coded
 from monitor.events.columns import Floats
+from monitor.join.joined import Joined
 
 Rows = NDArray[np.intp]
 # What a row is, by the prescan. In the end a `_PREDICTION` or `_OUTCOME` is one of a simple pair.

@@ -5,11 +5,11 @@ import threading
 import time
 from bisect import insort
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, count, islice
+from itertools import count, islice
 from pathlib import Path
 from typing import cast
 
@@ -120,17 +120,14 @@ class Database:
         self.commits += 1
         self._new_ids, self._new_metadata = {}, {}
 
-    def get(self, keys: Sequence[bytes]) -> Iterable[bytes | None]:
-        found: Iterable[bytes | None]
+    def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
         if len(keys) < _KEYS_TO_SHARE:
             found = self._read(keys)
         else:
-            # RocksDB reads without the interpreter's lock, so a second core can fetch the rest
-            # while the caller works on the first third.
-            rest = self._helper.submit(self._read, keys[len(keys) // 3 :])
-            first = self._read(keys[: len(keys) // 3])
-            found = chain(first, chain.from_iterable(map(Future.result, [rest])))
-        return map(self._new_ids.get, keys, found) if self._new_ids else found
+            # RocksDB reads without the interpreter's lock, so a second core can fetch half.
+            rest = self._helper.submit(self._read, keys[len(keys) // 2 :])
+            found = self._read(keys[: len(keys) // 2]) + rest.result()
+        return list(map(self._new_ids.get, keys, found)) if self._new_ids else found
 
     def _read(self, keys: Sequence[bytes]) -> list[bytes | None]:
         with self._as_storage_error():

@@ -11,8 +11,8 @@ from typing import Protocol
 class JoinStore(Protocol):
     """Ids with their values, and queues of values by time. Reads see earlier writes."""
 
-    def get(self, keys: Sequence[bytes]) -> Iterable[bytes | None]:
-        """The value of each key. Take them all before the next write."""
+    def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
+        """The value of each key."""
 
     def put(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:
         """Set values. None deletes."""
@@ -64,7 +64,7 @@ class MemoryStore:
         self._queues: dict[bytes, list[tuple[float, int, bytes]]] = defaultdict(list)
         self._serial = count()
 
-    def get(self, keys: Sequence[bytes]) -> Sequence[bytes | None]:
+    def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
         return list(map(self._values.get, keys))
 
     def put(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:

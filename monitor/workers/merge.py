@@ -15,8 +15,8 @@ from msgspec import Struct
 
 from monitor.counts.changes import SOURCE_BIT, Changes
 from monitor.engine.engine import Engine
-from monitor.engine.joining import Joined
 from monitor.engine.model import Model, add_to
+from monitor.join.joined import Joined
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
 from monitor.storage.store import JoinStore

@@ -13,7 +13,8 @@ from msgspec import Struct
 from monitor.clock import MAX_STEP, SystemClock, UnconfirmedJump
 from monitor.config.schema import Limits
 from monitor.engine.encode import encode_batch
-from monitor.engine.joining import Joined, join
+from monitor.engine.joining import join
+from monitor.join.joined import Joined
 from monitor.join.joiner import Joiner, assumption_of
 from monitor.sources.kafka import report_loss
 from monitor.workers import repartition_messages, store
@@ -146,9 +147,9 @@ class _Step:
         progress, joiner = self._progress, self._joiner(model, terms)
         if joiner.next_due() > self._clock.confirmed:
             return False
-        matcher, progress.sequence = joiner.sweep(self._clock, progress.sequence, _MAX_IDS)
-        if matcher.changes or matcher.totals:
-            self._publish_joined(model, Joined.of(matcher))
+        due, progress.sequence = joiner.sweep(self._clock, progress.sequence, _MAX_IDS)
+        if due.changes or due.totals:
+            self._publish_joined(model, due)
         return joiner.next_due() <= self._clock.confirmed
 
     def join(self, record: Events, start: int) -> None:

@@ -11,7 +11,7 @@ _ID, _QUEUE = b"i", b"q"
 class State(Protocol):
     """One partition's keys and values."""
 
-    def get_many(self, keys: Sequence[bytes], /) -> Sequence[bytes | None]: ...
+    def get_many(self, keys: Sequence[bytes], /) -> list[bytes | None]: ...
 
     def put_many(self, items: Iterable[tuple[bytes, bytes | None]], /) -> None:
         """A value of None deletes its key."""
@@ -34,7 +34,7 @@ class StateStore:
     def __init__(self, state: State) -> None:
         self._state = state
 
-    def get(self, keys: Sequence[bytes]) -> Sequence[bytes | None]:
+    def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
         return self._state.get_many([_ID + key for key in keys])
 
     def put(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:

@@ -14,7 +14,6 @@ from monitor.counts import cells, exact
 from monitor.counts.changes import Changes
 from monitor.counts.last import LastWindow
 from monitor.counts.windows import LifetimeWindow
-from monitor.join import payload
 from monitor.join.joiner import Joiner
 from monitor.join.matcher import Assumption
 from monitor.storage import codec
@@ -58,8 +57,8 @@ def test_windows_sum_the_values_that_stand(seed):
             actual = chance.choice([A, B])
             outcomes[name] = outcomes.get(name, {}) | values | {"actual": actual}
             event = row(2 * step, actual=actual, **values)
-        if (matcher := joiner.join([name], event, Clock(0))).changes:
-            changes = codec.decode(codec.encode(payload.unpack(matcher)), Changes)
+        if made := joiner.join([name], event, Clock(0)).changes:
+            changes = codec.decode(codec.encode(made), Changes)
             assert set(changes.optional["id"]) == {name}
             for window in windows:
                 window.apply(changes)
@@ -83,15 +82,13 @@ def test_windows_sum_the_values_that_stand(seed):
 def test_an_assumed_outcome_is_counted_apart_until_a_real_one_comes():
     joiner, window = Joiner(MemoryStore(), "m", 100, Assumption(A, 10)), LifetimeWindow()
     for event, assumed in ((row(0, predicted=B), True), (row(2, actual=A), False)):
-        window.apply(payload.unpack(joiner.join(["1"], event, Clock(20))))
+        window.apply(joiner.join(["1"], event, Clock(20)).changes)
         found = window.snapshot().counts.plane(cells.PREDICTIONS, 0, 0)
         assert (found.actual.tolist(), found.assumed.tolist()) == ([A], [assumed])
 
 
 def test_rows_without_values_carry_none():
-    changes = payload.unpack(
-        Joiner(MemoryStore(), "m", 9, None).join(["1"], row(0, A, A), Clock(0))
-    )
+    changes = Joiner(MemoryStore(), "m", 9, None).join(["1"], row(0, A, A), Clock(0)).changes
     assert not changes.optional and not changes.delta.sums
 
 

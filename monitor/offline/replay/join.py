@@ -9,13 +9,13 @@ import numpy as np
 from monitor.counts.changes import Changes
 from monitor.engine.encode import encode_batch
 from monitor.engine.engine import Engine
-from monitor.engine.joining import Joined, join
+from monitor.engine.joining import join
 from monitor.engine.model import LOCAL
 from monitor.events.batch import Batch
-from monitor.events.vocabulary import AWAITING
 from monitor.join import payload
+from monitor.join.joined import Joined
 from monitor.join.joiner import assumption_of
-from monitor.join.matcher import Assumption, Entry, Matcher, Prediction
+from monitor.join.matcher import Assumption, Entry, Matcher
 
 ARRIVAL = "arrival"
 """The column of `Changes.optional` that says when each change is first to be seen."""
@@ -100,27 +100,15 @@ class EventTimeJoin:
 
     def _join(self, ids: list[str], rows: Changes) -> Joined:
         matcher, entries, deadlines = self._new_matcher(), self._entries, self._deadlines
-        assuming = self._assumption
-        for id, own, values, version, predicted, actual, time, sequence in zip(
-            ids,
-            payload.pack(rows),
-            payload.values_of(rows),
-            rows.version.tolist(),
-            rows.predicted.tolist(),
-            rows.actual.tolist(),
-            rows.time.tolist(),
-            rows.sequence.tolist(),
-            strict=True,
-        ):
+        for id, time, record in zip(ids, rows.time.tolist(), payload.records(rows), strict=True):
             if deadlines[0][0] <= time:
                 self._settle(time)
             matcher.begin(time, id)
-            prediction = Prediction(version, time, own) if predicted else None
             if (before := entries.get(id)) is None:
                 heappush(deadlines, (time + self._horizon, time, id))
-            entries[id] = matcher.observe(before, prediction, actual, values, time, sequence)
-            if assuming and prediction and prediction.actual == AWAITING and assuming.covers(own):
-                heappush(deadlines, (math.ceil(time) + assuming.after, time, id))
+            entries[id] = matcher.observe(before, record)
+            if self._assumption and matcher.awaits_assumption(record):
+                heappush(deadlines, (math.ceil(time) + self._assumption.after, time, id))
         return matcher.joined(self._model.joiner.keep_ids)
 
     def _settle(self, now: float) -> None:
