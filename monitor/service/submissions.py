@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import groupby
+from operator import iadd
+from typing import Any
 
 from monitor.engine.durable import DurableEngine
 from monitor.errors import InputError
 from monitor.events.row_errors import Receipt
-from monitor.events.table import Records, Table
+from monitor.events.table import Columns, Records, Table
 from monitor.service import receipts
 
-_MAX_MERGED_ROWS = 64
+_MAX_MERGED_RECORDS = 64
 
 
 @dataclass(slots=True)
@@ -36,7 +39,7 @@ def count(
             answers[submission.key] = first
         else:
             fresh.setdefault(submission.key or index, submission)
-    # A batch has a fixed cost, so neighbouring small requests are counted as one.
+    # A batch has a fixed cost, so neighbouring requests of one shape are counted as one.
     for _, run in groupby(fresh.items(), lambda item: _merge_key(item[1])):
         keys, submissions = zip(*run, strict=True)
         for key, answer in zip(keys, _count_together(state, submissions, now), strict=True):
@@ -47,17 +50,29 @@ def count(
 
 
 def _merge_key(submission: Submission) -> object:
-    table = submission.table
-    small = type(table) is Records and len(table.records) <= _MAX_MERGED_ROWS and not table.faults
-    return (submission.model, submission.backfill) if small else id(submission)
+    shape = _shape(submission.table)
+    return id(submission) if shape is None else (submission.model, submission.backfill, shape)
+
+
+def _shape(table: Table) -> list[str] | None:
+    """What a table of JSON has in common with those that it can be merged with."""
+    if table.faults:
+        return None
+    if isinstance(table, Columns):
+        return table.names if all(type(own) is list for own in table.columns.values()) else None
+    return [] if len(table) <= _MAX_MERGED_RECORDS else None
+
+
+def _merged(tables: Sequence[Any]) -> Table:
+    if isinstance(first := tables[0], Records):
+        return Records([record for own in tables for record in own.records])
+    return Columns({n: reduce(iadd, (own.columns[n] for own in tables), []) for n in first.names})
 
 
 def _count_together(
     state: DurableEngine, run: Sequence[Submission], now: float
 ) -> Sequence[Receipt | InputError]:
-    table = run[0].table
-    if len(run) > 1:
-        table = Records([r for s in run if isinstance(s.table, Records) for r in s.table.records])
+    table = _merged([own.table for own in run]) if len(run) > 1 else run[0].table
     try:
         row_errors = state.engine.apply(table, now, run[0].model, run[0].backfill)
     except InputError as error:

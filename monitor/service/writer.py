@@ -26,7 +26,7 @@ Listener = Callable[[DurableEngine, Snapshot, Sequence[Transition]], None]
 _TICK_SECONDS = 1.0
 _MIN_TURN_SECONDS = 0.05
 _MAX_GATHER_ROUNDS = 8
-_MAX_GROUP_ROWS = 10_000
+_MAX_GROUP_ROWS = 20_000
 
 
 class Writer:

@@ -1,9 +1,11 @@
 import asyncio
 import time
 
+import numpy as np
+
 from monitor.config.load import validate
 from monitor.engine.durable import DurableEngine
-from monitor.events.table import Records
+from monitor.events.table import Columns, Records
 from monitor.service.writer import Writer
 from tests.support.monitors import config
 
@@ -31,3 +33,33 @@ def test_events_are_acknowledged_in_the_middle_of_a_readers_long_work(tmp_path):
         return seen
 
     assert asyncio.run(story()) == [1]
+
+
+def test_requests_that_share_a_commit_each_get_the_receipt_they_would_get_alone(tmp_path):
+    def tables():
+        yield Columns({"prediction": [1, 0, None], "actual": [1, 1, 1]})
+        yield Columns({"prediction": [[], 1], "actual": [0, 0]})
+        yield Columns({"Prediction": [0], "actual": [0]})
+        yield Columns({"Prediction": np.array([1]), "actual": np.array([1])})
+        yield Records([{"prediction": 0, "actual": 0}])
+        yield Records([{"actual": 0}, {"prediction": 1, "actual": 0}])
+
+    async def story(folder, together):
+        writer = Writer(DurableEngine(folder, validate(config()), time.time()))
+        answers = (writer.submit(table, None, None) for table in tables())
+        receipts = [await answer for answer in (list(answers) if together else answers)]
+        matrix = (await writer.snapshot()).model("m").report("total")["matrix"]
+        await writer.close()
+        return receipts, matrix
+
+    receipts, matrix = asyncio.run(story(tmp_path / "together", True))
+    assert (receipts, matrix) == asyncio.run(story(tmp_path / "alone", False))
+    assert [[error["row"] for error in own.errors] for own in receipts] == [
+        [3],
+        [1],
+        [],
+        [],
+        [],
+        [1],
+    ]
+    assert matrix == [[2, 2], [1, 2]]
