@@ -17,7 +17,6 @@ from monitor.events.table import Column
 from monitor.events.values import RowError
 
 SAMPLE_ROWS = 2000
-_SHORT_TEXT = 100
 MAX_DISTINCT = 20_000
 
 
@@ -128,8 +127,6 @@ def _factorize(column: Column) -> tuple[NDArray[Any], list[Any]]:
 
 
 def _factorize_list(column: list[Any]) -> tuple[NDArray[Any], list[Any]]:
-    if _is_one_text(column):
-        return np.zeros(len(column), np.uint8), column[:1]
     with suppress(TypeError):  # a list or a dict has no hash
         codes, distinct = _number(column)
         # Python holds 1, 1.0 and True equal, so only text needs no look at every value's type.
@@ -139,15 +136,6 @@ def _factorize_list(column: list[Any]) -> tuple[NDArray[Any], list[Any]]:
             return codes, distinct
     keys = [(type(v), v if isinstance(v, str | int | float) else id(v)) for v in column]
     return _number(keys)[0], list(dict(zip(keys, column, strict=True)).values())
-
-
-def _is_one_text(column: list[Any]) -> bool:
-    """Whether all rows hold one text, as a model's name mostly does. This needs no hashing."""
-    with suppress(IndexError, TypeError):  # only text can be joined
-        first, last = column[0], column[-1]
-        if type(first) is type(last) is str and first == last and len(first) <= _SHORT_TEXT:
-            return "\n" not in first and "\n".join([*column, ""]) == f"{first}\n" * len(column)
-    return False
 
 
 def _number(keys: list[Any]) -> tuple[NDArray[Any], list[Any]]:

@@ -7,9 +7,7 @@ and `lines_at_once` give the same rows more quickly, or None unless every record
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, reduce
 from itertools import chain
-from operator import iadd
 from typing import Any
 
 import msgspec
@@ -17,9 +15,9 @@ import numpy as np
 
 from monitor.config.schema import Config, Limits
 from monitor.errors import InputError, LimitError
-from monitor.events.table import Columns, Records, Table, fold
+from monitor.events.table import Records, Table
 from monitor.events.values import RowError
-from monitor.formats import frames, nesting, text
+from monitor.formats import flat_lines, frames, nesting, text
 from monitor.formats.options import ParseOptions
 
 OBJECT = msgspec.json.Decoder(dict[str, Any])
@@ -31,7 +29,7 @@ _ONE_A_LINE = re.compile(rb"[^\n]*\}\s*\n\s*\{|\{[^\n]*\n\{")
 _STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
 # Python's json module writes these, though JSON has no such words.
 _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
-_MIN_COLUMN_ROWS, _MAX_FIELDS = 256, 32
+_MIN_COLUMN_ROWS = 256
 
 
 def tables(source: Iterator[bytes], one_a_line: bool, options: ParseOptions) -> Iterator[Table]:
@@ -141,27 +139,8 @@ def lines_at_once(block: bytes, limits: Limits) -> Table | None:
     between = (data[ends - 1] == ord("}")) & (data[ends + 1] == ord("{"))
     if not between.all() or text.has_long_line(block, limits.record_bytes):
         return None
-    table: Table | None = _columns(block) if len(ends) >= _MIN_COLUMN_ROWS else None
+    table: Table | None = flat_lines.columns(block) if len(ends) >= _MIN_COLUMN_ROWS else None
     with suppress(*_UNDECODABLE):
         if not table and not nesting.too_deep(block, len(ends) + 1, limits.json_depth):
             table = Records(OBJECT.decode_lines(block))
     return table if table and len(table) == len(ends) + 1 else None
-
-
-def _columns(block: bytes) -> Columns | None:
-    """Flat lines that all have the first one's fields: structs take half the time that dicts do."""
-    with suppress(*_UNDECODABLE):  # also raised for a name that a struct cannot have
-        names = tuple(OBJECT.decode(block[: block.find(b"\n")]))
-        if len(set(map(fold, names))) == len(names) <= _MAX_FIELDS:
-            rows = _struct_decoder(names).decode_lines(block)
-            values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, rows), [])
-            return Columns({name: values[n :: len(names)] for n, name in enumerate(names)})
-    return None
-
-
-@lru_cache(16)
-def _struct_decoder(names: tuple[str, ...]) -> "msgspec.json.Decoder[Any]":
-    rename = {f"_{n}": name for n, name in enumerate(names)}
-    fields: Any = [(field, str | int | float | bool | None) for field in rename]
-    row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
-    return msgspec.json.Decoder(row)
