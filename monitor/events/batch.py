@@ -44,6 +44,13 @@ class Batch:
         ids = [] if self.id_texts is None else as_list(self.id_texts)
         return ids if any(ids) else None
 
+    @property
+    def has_id(self) -> NDArray[np.bool_]:
+        """A mask of the rows that have an id."""
+        if self.id_texts is None or isinstance(self.id_texts, list):
+            return np.array(self.ids, bool) if self.ids else np.zeros(len(self), bool)
+        return np.asarray(self.id_texts.is_not_null().to_numpy())
+
     def take(self, rows: NDArray[np.intp] | slice) -> "Batch":
         """Some rows, with their errors."""
         return Batch(**_each_column(self._columns(), lambda column: take(column, rows)))

@@ -233,8 +233,8 @@ def _reject_incomplete(batch: Batch, table: Table) -> None:
         )
 
     lacking = ~batch.predicted.present
-    if lacking.any() and batch.ids:
-        lacking &= ~(batch.actual.present & np.array(batch.ids, dtype=bool))
+    if lacking.any():
+        lacking &= ~(batch.actual.present & batch.has_id)
     if lacking.any() and len(rows := np.flatnonzero(lacking & batch.row_errors.good)):
         errors = RowErrors(len(rows))
         categories(table.names_by_row(rows), len(rows), refuse, errors)
