@@ -2,16 +2,16 @@
 
 import json
 import os
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import Result
 from tests.support import basics
+from tests.support.basics import REAL_DATA
 from tests.support.versions import compared, first_verdicts, hits, streams
 
 RUNS = int(os.environ.get("EVALMON_BENCH_TRIALS", 500))
-FLIGHTS = Path(os.environ.get("EVALMON_TEST_DATA", "."), "flights.parquet")
+FLIGHTS = REAL_DATA / "flights.parquet"
 BLOCKS, POSITIVES = 100, 100
 STEADY = {
     "shared traffic": ({}, 0.05),

@@ -3,17 +3,14 @@
 The real streams are measured only if `EVALMON_TEST_DATA` names a folder that has them.
 """
 
-import os
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 
 from benchmarks.bench_detectors import detector
 from benchmarks.harness import Result
 from monitor.alerts.trials import singles
+from tests.support.basics import REAL_DATA
 
-DATA = Path(os.environ.get("EVALMON_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 TRIALS, RUNS = np.arange(100_000), 40
 DAY = 86_400
 DRIFT_BEGINS = np.datetime64("1997-03-01", "s").astype(int)
@@ -58,7 +55,7 @@ def stream(table, actual, predicted, metric):
 
 
 def flights():
-    table = pl.read_parquet(DATA / "flights.parquet")
+    table = pl.read_parquet(REAL_DATA / "flights.parquet")
     for model in ("linear", "boosted"):
         for metric, most in (("recall", 0.1), ("precision", 0.1), ("accuracy", None)):
             misses, times = stream(table, pl.col("actual") == "late", pl.col(model) >= 0.5, metric)
@@ -70,7 +67,7 @@ def flights():
 
 
 def electricity():
-    table = pl.read_csv(DATA / "electricity.csv", try_parse_dates=True)
+    table = pl.read_csv(REAL_DATA / "electricity.csv", try_parse_dates=True)
     misses, times = stream(table, pl.col("actual") == "up", pl.col("score") >= 0.5, "recall")
     for floor in (0.4, "baseline"):
         days = (episodes(floor, misses, times)[:, 0] - DRIFT_BEGINS) / DAY
@@ -82,7 +79,7 @@ def electricity():
 
 def run():
     yield from seasons()
-    if (DATA / "flights.parquet").exists():
+    if (REAL_DATA / "flights.parquet").exists():
         yield from flights()
-    if (DATA / "electricity.csv").exists():
+    if (REAL_DATA / "electricity.csv").exists():
         yield from electricity()

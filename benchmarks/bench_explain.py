@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,10 +9,11 @@ import polars as pl
 from benchmarks.harness import Result
 from monitor.analysis.usual import usual_range
 from monitor.metrics.catalog import find
+from tests.support.basics import REAL_DATA
 from tests.support.falls import HOUR, KINDS, START, Stream, is_right, of_positives, simulated
 
 TRIALS = int(os.environ.get("EVALMON_BENCH_TRIALS", 200))
-FLIGHTS = Path(os.environ.get("EVALMON_TEST_DATA", "."), "flights.parquet")
+FLIGHTS = REAL_DATA / "flights.parquet"
 
 
 def simulations(random):

@@ -1,8 +1,6 @@
 """How often the 95% intervals hold a known truth: reviewed samples, amounts and averages."""
 
-import os
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -10,10 +8,10 @@ import polars as pl
 from benchmarks.harness import Result
 from monitor.metrics.catalog import CATALOG, find
 from tests.support import reviews
-from tests.support.basics import ROOT
+from tests.support.basics import REAL_DATA
 
 TRIALS = 4000
-FLIGHTS = Path(os.environ.get("EVALMON_TEST_DATA", ROOT.parent / "shared/data")) / "flights.parquet"
+FLIGHTS = REAL_DATA / "flights.parquet"
 RATES = (0.01, 0.02, 0.1, 0.5)
 HEADLINE = [find(name) for name in ("recall", "precision", "f1", "accuracy")]
 AVERAGES = [m for m in CATALOG if m.average in ("macro", "weighted") and m.interval]

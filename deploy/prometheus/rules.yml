@@ -48,12 +48,12 @@ groups:
       page_query: ''
       severity: page
     annotations:
-      summary: recall has fallen below 0.8
-      description: '{{ with $labels.explanation }}{{ . }} {{ end }}recall has fallen below 0.8: {{ with
-        $labels.model }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with
-        $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with
-        $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{
-        if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      summary: recall falls below 0.8
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}recall falls below 0.8: {{ with $labels.model
+        }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window
+        }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
+        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
+        }} It is {{ printf "%.4g" $value }}.{{ end }}'
       dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
         . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
         $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
@@ -73,8 +73,8 @@ groups:
       page_query: ''
       severity: ticket
     annotations:
-      summary: precision has fallen below its baseline
-      description: '{{ with $labels.explanation }}{{ . }} {{ end }}precision has fallen below its baseline:
+      summary: precision falls below its baseline
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}precision falls below its baseline:
         {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end
         }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{
         end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ .
@@ -92,12 +92,12 @@ groups:
       instance: ''
       severity: page
     annotations:
-      summary: No predictions for 15m
-      description: 'No predictions for 15m: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
-        }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
-        }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
-        }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It has been {{ humanizeDuration $value }}.{{
-        end }}'
+      summary: no predictions for 15 minutes
+      description: 'no predictions for 15 minutes: {{ with $labels.model }}model {{ . }}{{ end }}{{ with
+        $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{
+        with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end
+        }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It has been {{ humanizeDuration
+        $value }}.{{ end }}'
       dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
         }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
         urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
@@ -110,8 +110,8 @@ groups:
       instance: ''
       severity: ticket
     annotations:
-      summary: No outcomes for 2d
-      description: 'No outcomes for 2d: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
+      summary: no outcomes for 2 days
+      description: 'no outcomes for 2 days: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
         }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
         }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
         }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It has been {{ humanizeDuration $value }}.{{
@@ -152,12 +152,12 @@ groups:
       instance: ''
       severity: ticket
     annotations:
-      summary: The share of rows rejected over 15m is above 0.05
-      description: 'The share of rows rejected over 15m is above 0.05: {{ with $labels.model }}model {{
-        . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window
-        {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment
-        {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It
-        is {{ printf "%.4g" $value }}.{{ end }}'
+      summary: the share of rows rejected over 15 minutes is above 0.05
+      description: 'the share of rows rejected over 15 minutes is above 0.05: {{ with $labels.model }}model
+        {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }},
+        window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
+        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
+        }} It is {{ printf "%.4g" $value }}.{{ end }}'
       dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
         }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
         urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}

@@ -1,11 +1,9 @@
 """The annotations of generated Prometheus alerts, which are Go templates."""
 
-import math
-
 from monitor.config.alerts import AlertConfig
+from monitor.config.conditions import condition
 from monitor.config.labels import SLICE_LABELS
 from monitor.config.schema import Config
-from monitor.config.types import duration_text
 from monitor.export import promql
 
 # A job with no target has no instance. The Helm chart replaces this text with its Service's name.
@@ -52,14 +50,14 @@ def page_url(config: Config, alert: AlertConfig | None = None) -> str:
 
 def annotations(config: Config, alert: AlertConfig, runbooks: str) -> dict[str, str]:
     """A forwarded alert's annotations. The rule's own win, and never displace the figure."""
-    condition = escape(_condition(alert))
+    summary = escape(condition(alert))
     # NaN, which stands for no figure, is not equal to itself.
     figure = f"{{{{ if eq $value $value }}}} {_figure(alert)}.{{{{ end }}}}"
     explanation = "{{ with $labels.explanation }}{{ . }} {{ end }}" * bool(alert.metric)
     return {
-        "summary": condition,
+        "summary": summary,
         "details" if "description" in alert.annotations else "description": (
-            f"{explanation}{condition}: {SLICE}.{figure}"
+            f"{explanation}{summary}: {SLICE}.{figure}"
         ),
         "dashboard_url": page_url(config, alert),
         "runbook_url": f"{runbooks}#{_runbook(alert)}",
@@ -76,26 +74,3 @@ def _figure(alert: AlertConfig) -> str:
 
 def _runbook(alert: AlertConfig) -> str:
     return "coverage-is-low" if alert.metric == "coverage" else _RUNBOOKS[alert.kind]
-
-
-def _condition(alert: AlertConfig) -> str:
-    low, high = alert.limits
-    if silence := alert.no_predictions_for or alert.no_outcomes_for:
-        return f"{alert.kind.replace('_', ' ').capitalize()} for {duration_text(silence)}"
-    if alert.kind == "rejected":
-        return f"The share of rows rejected over {duration_text(alert.over)} is above {high:g}"
-    if alert.kind == "new_class":
-        return "A class has appeared for the first time"
-    figure = alert.measured.key
-    if alert.kind == "shift":
-        return f"{figure} is more than {high:g} from that of the window {alert.compared_with}"
-    if alert.worse_than:
-        margin = f" by over {alert.margin:g}" * bool(alert.margin)
-        return f"{figure} is worse than that of version {alert.worse_than}{margin}"
-    if alert.detector:
-        return f"{alert.detector} has found a fall in {figure}"
-    if alert.falls_below:
-        floor = "its baseline" if alert.falls_below == "baseline" else alert.falls_below
-        return f"{figure} has fallen below {floor}"
-    sides = (("below", low), ("above", high))
-    return f"{figure} is " + " or ".join(f"{w} {x:.15g}" for w, x in sides if math.isfinite(x))

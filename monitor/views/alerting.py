@@ -5,31 +5,17 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from monitor.alerts.incidents import Incident
 from monitor.alerts.result import classes_of
 from monitor.analysis.measure import Measure
 from monitor.config.alerts import AlertConfig
+from monitor.config.conditions import as_given, condition
 from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views.chart import Area, Level
 
 _MAX_SHOWN = 100
 _HERE = "."  # the page's own address, for links
 _STATES_BY_URGENCY = ("firing", "pending", "no_data")
-_CONDITIONS = {
-    "below": "below {}",
-    "above": "above {}",
-    "shifts_by": "shifts by {}",
-    "falls_below": "falls below {}",
-    "worse_than": "is worse than in version {}",
-    "detector": "changes, by {}",
-    "no_predictions_for": "no predictions for {}",
-    "no_outcomes_for": "no outcomes for {}",
-    "rejected_above": "share of rejected rows above {}",
-    "new_class_after": "a class appears for the first time",
-}
-_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 class ChartScope(NamedTuple):
@@ -65,25 +51,6 @@ def _about(rule: AlertConfig | None) -> dict[str, Any]:
     }
 
 
-def condition(rule: AlertConfig) -> str:
-    """When a rule fires, in words."""
-    limits = " or ".join(
-        text.format(_duration(value) if key.endswith("_for") else _as_given(value))
-        for key, text in _CONDITIONS.items()
-        if (value := getattr(rule, key)) is not None
-    )
-    return f"{rule.measured.key} {limits}" if rule.metric else limits
-
-
-def _as_given(value: float | str) -> str:
-    return value if isinstance(value, str) else np.format_float_positional(value, trim="-")
-
-
-def _duration(seconds: float) -> str:
-    unit = next((name for name, size in _UNITS.items() if seconds % size == 0), "second")
-    return f"{(number := seconds / _UNITS[unit]):g} {unit}{'s' * (number != 1)}"
-
-
 def levels(snapshot: Snapshot, place: ChartScope, measure: Measure) -> Iterator[Level]:
     """The limits of the rules that watch a figure, and the floors of those that gather evidence."""
     model = place.model
@@ -99,7 +66,7 @@ def levels(snapshot: Snapshot, place: ChartScope, measure: Measure) -> Iterator[
         name = f"{rule.name}, each {rule.segment}" if rule.segment else rule.name
         for limit in (rule.below, rule.above):
             if limit is not None:
-                yield Level(f"{name} {_as_given(limit)}", limit)
+                yield Level(f"{name} {as_given(limit)}", limit)
         if floor := _floor(snapshot, rule, place, measure):
             yield Level(f"{name}: evidence gathers under {floor:.3g}", floor, limit=False)
 

@@ -10,9 +10,9 @@ import numpy as np
 from monitor.alerts.status import AlertStatus
 from monitor.analysis.wording import subject
 from monitor.config.alerts import AlertConfig
+from monitor.config.conditions import condition
 from monitor.config.schema import Config
 from monitor.snapshot import Snapshot
-from monitor.views.alerting import condition
 from monitor.views.chart import Area, Chart, Level, Line
 from monitor.views.standalone import Heading, card, paragraph, period, standalone, table
 from monitor.views.ticks import time_text

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+REAL_DATA = Path(os.environ.get("EVALMON_TEST_DATA", ROOT.parent / "shared/data"))
 EVALMON = [sys.executable, "-m", "monitor"]
 # Text that breaks whatever fails to escape it.
 HOSTILE = ['a"b\\c', "two\nlines", "<script>alert(1)</script>", "=1+1"]
@@ -62,7 +63,6 @@ def program(*names):
 
 def dataset(name):
     """A file of real predictions, which the repository does not hold."""
-    path = Path(os.environ.get("EVALMON_TEST_DATA", ROOT.parent / "shared/data")) / name
-    if not path.exists():
+    if not (path := REAL_DATA / name).exists():
         pytest.skip(f"{name} is not here: set EVALMON_TEST_DATA to its folder")
     return path

@@ -142,7 +142,7 @@ def test_figures_equal_the_apis_for_each_choice(page, service):
 def test_a_firing_alert_comes_first_and_leads_to_the_worst_segment(page, service):
     visit(page, service, "model=fresh")
     alert = page.locator("#view > :first-child > .firing", has_text="version v1")
-    expect(alert).to_contain_text(re.compile("firing.*RecallLow.*recall below 0.65.*version v1"))
+    expect(alert).to_contain_text(re.compile("firing.*RecallLow.*recall is below 0.65.*version v1"))
     alert.get_by_text("Show").click()
     expect(page.locator("#segments tbody tr")).to_have_count(2)
     worst = service.report("shop", "all", version="v1", segment="country", value="BR")
