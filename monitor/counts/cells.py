@@ -82,7 +82,7 @@ class Counts:
 
     def take(self, wanted: NDArray[Any] | slice) -> "Counts":
         """Some of the cells."""
-        sums = {name: own[wanted] for name, own in self.sums.items()}
+        sums = {name: rows_of(own, wanted) for name, own in self.sums.items()}
         return Counts(self.keys[wanted], self.values[wanted], sums)
 
     def of_slices(self, first: int, last: int) -> "Counts":
@@ -189,15 +189,22 @@ def gather(keys: Ints, values: Ints, sums: Mapping[str, Ints] | None = None) -> 
     else:
         order = keys.argsort(kind="stable")
         keys, values = keys[order], values[order]
-        sums = {name: own[order] for name, own in (sums or {}).items()}
+        sums = {name: rows_of(own, order) for name, own in (sums or {}).items()}
     starts = run_starts(keys)
     counts = np.add.reduceat(values, starts)
     added = {n: exact.carried(np.add.reduceat(own, starts)) for n, own in (sums or {}).items()}
     used = counts != 0
     for own in added.values():
-        used |= own.any(axis=1)
+        used[~used] = rows_of(own, ~used).any(axis=1)
     found = Counts(keys[starts], counts, added)
     return found if used.all() else found.take(used)
+
+
+def rows_of(array: NDArray[Any], wanted: NDArray[Any] | slice) -> NDArray[Any]:
+    """`array[wanted]`, in a fifth of the time if the array has columns."""
+    if isinstance(wanted, slice):
+        return array[wanted]
+    return array.compress(wanted, 0) if wanted.dtype == bool else array.take(wanted, 0)
 
 
 def run_starts(ordered: Ints) -> NDArray[np.intp]:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from monitor.caching import cached_property
 from monitor.counts import buckets, cells, multilabel
 from monitor.counts.buckets import Buckets
-from monitor.counts.cells import CLASS_SCORES, Counts, Ints, cell
+from monitor.counts.cells import CLASS_SCORES, Counts, Ints, cell, rows_of
 from monitor.counts.multilabel import ACTUAL_SET
 from monitor.events.vocabulary import FIRST_CLASS
 
@@ -54,7 +54,8 @@ class Rows:
                 return self
             rows = rows.nonzero()[0]
         optional = {name: own[rows] for name, own in self.optional.items()}
-        return type(self)(*(getattr(self, name)[rows] for name in self.arrays()), optional=optional)
+        arrays = (rows_of(getattr(self, name), rows) for name in self.arrays())
+        return type(self)(*arrays, optional=optional)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -84,7 +85,7 @@ class Rows:
         """For each of `_cells`: its row, and what it adds to the count and to the sums."""
         rows = np.concatenate([np.arange(len(self))[own][used] for own, used in owners])
         signs = np.ones(len(rows), np.int64) if signs is None else signs[rows].astype(np.int64)
-        return rows, signs, {name: own[rows] * signs[:, None] for name, own in terms.items()}
+        return rows, signs, {n: rows_of(own, rows) * signs[:, None] for n, own in terms.items()}
 
     def _cells(self) -> tuple[Ints, list[tuple[Any, Any]]]:
         """The cells that the rows count in, and for each run of them, two indexes to its rows."""

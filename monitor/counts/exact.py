@@ -31,4 +31,4 @@ def carried(sums: NDArray[np.int64]) -> NDArray[np.int64]:
 def floats(sums: NDArray[np.int64]) -> NDArray[np.float64]:
     """The reverse of `digits`."""
     # From the top down, or a small negative number would be lost in cancellation.
-    return np.asarray((sums * _PLACES)[:, ::-1].cumsum(axis=1)[:, -1])
+    return np.asarray(sum(sums[:, place] * _PLACES[place] for place in (3, 2, 1, 0)))

@@ -187,6 +187,10 @@ class HistorySnapshot:
     def _journal(self) -> Buckets:
         return buckets.total(self._parts)
 
+    @cached_property
+    def _journal_matrices(self) -> Buckets:
+        return buckets.total(list(map(_matrices, self._parts)))
+
     def between(self, edges: Sequence[int], code: int | None, scores: bool) -> list[Counts]:
         """The counts between each boundary and the next: of the slice `code`, or else of all.
 
@@ -211,9 +215,9 @@ class HistorySnapshot:
         indexes = {number: index for numbers, index in runs for number in numbers}
         numbers = np.array(sorted(indexes))
         spans = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-        own = self._journal.numbers * MINUTE // width
-        journal = self._journal.renumbered(own, np.isin(own, numbers))
-        journal = journal if scores else _matrices(journal)
+        journal = self._journal if scores else self._journal_matrices
+        own = journal.numbers * MINUTE // width
+        journal = journal.renumbered(own, np.isin(own, numbers))
         top = _layer(int(journal.cells.keys.max(initial=0)) >> SLICE_BIT)
         every = range(1, max(self._state.layers, top + 1))
         for layer in [_MATRICES] if not scores else every if code is None else [_layer(code)]:
