@@ -6,12 +6,11 @@ The mock keeps 5 MiB a partition, so a long stream is spread over several topics
 import signal
 import time
 from contextlib import ExitStack
-from statistics import median
 
 import msgspec
 
 from benchmarks import load
-from benchmarks.harness import Result, scratch
+from benchmarks.harness import Result, ratio, scratch
 from monitor.config.load import validate
 from monitor.sources.kafka import table_of
 from monitor.workers import repartition_messages
@@ -25,13 +24,6 @@ from tests.support.servers import Service
 IDS, WORKER_IDS, STREAM_IDS = 500_000, 200_000, 125_000
 TOPICS = [f"events-{number}" for number in range(8)]
 GROUPS = [f"fleet-{number}" for number in range(4)]
-
-
-def ratio(name, rates, peers, at_least):
-    """The median of several rounds' ratios, with their range."""
-    each = [rate / peer for rate, peer in zip(rates, peers, strict=True)]
-    detail = f"{median(rates):,.0f} against {median(peers):,.0f} events/s"
-    return Result(name, median(each), f"{detail}; {min(each):.2f} to {max(each):.2f}", at_least)
 
 
 def counted(service):
@@ -126,10 +118,14 @@ def run():
             (*source_and_http(own), workers_rate(own / "one", 1), workers_rate(own / "two", 2))
             for own in (folder / str(number) for number in range(3))
         ]
-        kafka, http, one, two = zip(*rounds, strict=True)
-        yield ratio("Kafka source / HTTP, joined events", kafka, http, 0.7)
-        yield ratio("one worker / the Kafka source", one, kafka, 0.5)
-        yield ratio("two workers / one", two, one, 1.8)
+        for name, own, peer, target in (
+            ("Kafka source / HTTP, joined events", 0, 1, 0.7),
+            ("one worker / the Kafka source", 2, 0, 0.5),
+            ("two workers / one", 3, 2, 1.8),
+        ):
+            yield ratio(
+                name, [(each[own], each[peer]) for each in rounds], "events/s", at_least=target
+            )
         rate = changes_rate(folder / "changes")
         name = "workers' changes applied, millions a second"
         yield Result(name, rate / 1e6, "1,000 changes a record, three windows", at_least=2)

@@ -6,7 +6,7 @@ import time
 import psutil
 from playwright.sync_api import sync_playwright
 
-from benchmarks.bench_history import DAYS, MODEL, fill
+from benchmarks.bench_history import MODEL, fill
 from benchmarks.harness import Result, scratch
 from tests.support.basics import program
 from tests.support.servers import Service
@@ -32,7 +32,7 @@ def visit(browser, service, query):
 
 def run():
     with scratch() as folder, sync_playwright() as playwright:
-        fill(folder / "data", MODEL, DAYS)
+        fill(folder / "data", MODEL)
         browser = playwright.chromium.launch(executable_path=program("chromium"))
         with Service(folder, {"models": {"m": MODEL}}) as service:
             for name, query in VIEWS.items():

@@ -7,8 +7,8 @@ import msgspec
 import psycopg
 
 from benchmarks import load
-from benchmarks.bench_kafka import backlog_rate, ratio, wait_for
-from benchmarks.harness import scratch
+from benchmarks.bench_kafka import backlog_rate, wait_for
+from benchmarks.harness import ratio, scratch
 from tests.support.databases import Postgres
 from tests.support.servers import Service
 
@@ -44,4 +44,4 @@ def run():
                 http = 2 * IDS / load.send(service.port, map(load.request, bodies))
                 wait_for(service, 2 * IDS)
             rounds.append((backlog_rate(folder / f"sql-{number}", sources, 2 * IDS), http))
-    yield ratio("SQL source / HTTP, joined events", *zip(*rounds, strict=True), 0.5)
+    yield ratio("SQL source / HTTP, joined events", rounds, "events/s", at_least=0.5)
