@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import rel_entr
 
 from monitor.analysis import wording
 from monitor.analysis.measure import Measure
@@ -59,6 +58,8 @@ def ranked(measure: Measure, stats: WindowStats, names: list[tuple[str, str]]) -
     The evidence is the log-likelihood ratio of a slice's own rate against the whole's. So one case
     that went wrong counts for little, however bad its figure.
     """
+    from scipy.special import rel_entr  # a tenth of the service's start
+
     found = measure.of(stats)
     whole = found.rate[0].clip(1e-9, 1 - 1e-9)
     distance = rel_entr(found.rate, whole) + rel_entr(1 - found.rate, 1 - whole)
