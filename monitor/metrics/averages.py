@@ -16,6 +16,7 @@ Split = Callable[[Margins], Pair]
 _ROLES = Margins(*np.eye(4)[:, :, None, None, None, None])
 _WEIGHTED = np.array([False, True])[:, None, None, None]
 _ADDS_WEIGHT = (_ROLES.tp + _ROLES.fn) * _WEIGHTED
+_CELLS_AT_ONCE = 1 << 14  # 1,000 classes have a million, and each has a term in every average
 
 
 def mean(values: Floats, weights: Floats | float = 1.0) -> Floats:
@@ -58,11 +59,14 @@ def intervals(s: WindowStats, splits: Sequence[Split]) -> Pair:
 
     # Dividing by n - 1 for n matters where there are many classes, each with a few cases.
     tp, fp, fn, tn = _beyond_tn(effects(0) * np.sqrt(1 + 1 / (counted - 1).clip(1)))
-    (row, actual, predicted), variances = cell_variances(s)
-    errors = fn[..., row, actual] + fp[..., row, predicted]
-    terms = (tn[..., row] + np.where(actual == predicted, tp[..., row, actual], errors)) ** 2
-    owner = np.arange(average.size).reshape(average.shape)[..., row]
-    variance = np.bincount(owner.ravel(), (terms * variances).ravel(), average.size)
+    (index, variances), variance = cell_variances(s), np.zeros(average.size)
+    for start in range(0, len(variances), _CELLS_AT_ONCE):
+        part = slice(start, start + _CELLS_AT_ONCE)
+        row, actual, predicted = (own[part] for own in index)
+        errors = fn[..., row, actual] + fp[..., row, predicted]
+        terms = (tn[..., row] + np.where(actual == predicted, tp[..., row, actual], errors)) ** 2
+        owner = np.arange(average.size).reshape(average.shape)[..., row]
+        variance += np.bincount(owner.ravel(), (terms * variances[part]).ravel(), average.size)
     plain = Z * np.sqrt(variance).reshape(average.shape)
 
     weight = np.nan_to_num(next_weights(s))[:, None, None]

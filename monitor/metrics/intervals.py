@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from monitor.counts.cells import run_starts
 from monitor.metrics import margins
 from monitor.metrics.margins import CellIndex, Floats, Margins, ratio
 from monitor.metrics.multilabel_stats import MultilabelStats
@@ -65,11 +66,12 @@ def cell_variances(s: WindowStats) -> tuple[CellIndex, Floats]:
     """The cells of the matrix that are in use, and the variance of each one's total."""
     # The score bins of one cell lie together.
     flat = (s.index.row * s.shape[1] + s.index.actual) * s.shape[1] + s.index.predicted
-    starts = np.flatnonzero(np.diff(flat, prepend=-1))
+    starts = run_starts(flat)
     variance = np.add.reduceat(s.weights(2), starts).astype(np.float64)
     if s.scale and s.scale.variance is not None:
         variance += np.add.reduceat(s.weights(), starts) ** 2 * s.at_cells(s.scale.variance)[starts]
-    return CellIndex(*(own[starts] for own in s.index)), variance
+    unscored = len(starts) == len(flat)
+    return s.index if unscored else CellIndex(*(own[starts] for own in s.index)), variance
 
 
 def _pools(s: WindowStats) -> list[Margins]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from functools import lru_cache, partial
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -33,6 +34,9 @@ class EventsQuery(Query):
     """The events are old ones: they teach the rules, and fire none."""
 
 
+_query = lru_cache(64)(partial(parse_query, EventsQuery))
+
+
 class Ingest:
     """The events route. It is plain ASGI, because most requests hold a single event."""
 
@@ -58,7 +62,7 @@ class Ingest:
     async def _count(self, scope: Scope, receive: Receive, reserved: list[int]) -> Response:
         headers, config = dict(scope["headers"]), self._writer.config
         self._access.require("write", scope)
-        query = parse_query(EventsQuery, scope["query_string"])
+        query = _query(scope["query_string"])
         if query.model and query.model not in config.models:
             hint = suggestion(query.model, config.models)
             raise InputError(f"there is no model {quoted(query.model)}: {hint}")

@@ -1,9 +1,11 @@
 """The process: its socket, its signals, and an orderly end."""
 
 import asyncio
+import ctypes
 import gc
 import ipaddress
 import logging
+import platform
 import signal
 import socket
 import ssl
@@ -26,11 +28,15 @@ from monitor.service.writer import Writer
 
 log = logging.getLogger("evalmon")
 _DRAIN_SECONDS = 20
+_M_ARENA_MAX = -8
 
 
 def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
+    if platform.libc_ver()[0] == "glibc":
+        # With a heap for each thread, each would keep the memory of its own largest sums.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
     config = load(settings.config)
     access = Access(settings.read_token_file, settings.write_token_file, settings.admin_token_file)
     tls = _tls(settings)
