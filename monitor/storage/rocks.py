@@ -37,7 +37,7 @@ def _options(cache: rocksdict.Cache, buffer_bytes: int) -> rocksdict.Options:
     options.set_write_buffer_size(buffer_bytes)
     options.set_memtable_prefix_bloom_ratio(0.05)
     options.set_memtable_whole_key_filtering(True)
-    options.set_max_total_wal_size(96 * _MIB)  # bounds what a restart has to replay
+    options.set_max_total_wal_size(48 * _MIB)  # a restart reads it twice: to check, and to open
     options.set_max_log_file_size(_MIB)
     options.set_keep_log_file_num(2)
     options.set_max_manifest_file_size(16 * _MIB)
