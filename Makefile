@@ -8,6 +8,8 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/.installed
 	$(BIN)/evalmon demo
 
+# The tests' processes already fill the cores, so idle threads that spin only slow them.
+test: export OMP_NUM_THREADS = 1
 test: .venv/.installed-dev
 	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 

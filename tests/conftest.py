@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -12,12 +14,18 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)
 
 
 def pytest_collection_modifyitems(items):
     """Start the files that take minutes first, so that no process is left with one at the end."""
     slow = ("test_workers.py", "test_install.py", "test_limits.py", "test_same_as_live.py")
     items.sort(key=lambda item: item.path.name not in slow)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from going through every library again and again."""
+    gc.freeze()
 
 
 def pytest_make_parametrize_id(val, argname):

@@ -72,6 +72,9 @@ def _root(
 
 def main() -> None:
     """Run a command. Bad input or config is one message and exit status 2."""
+    # Imports, and then each batch, make thousands of objects and few cycles. At Python's default
+    # they would set off a collection several times a second.
+    gc.set_threshold(50_000)
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evalmon").setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a name's letters

@@ -139,10 +139,7 @@ async def _run(
         start(writer.tick_forever())
         for component in runtime.components:
             start(component.run())
-        # Every batch makes thousands of short-lived objects, which at Python's default would
-        # set off a collection of everything loaded so far several times a second.
-        gc.freeze()
-        gc.set_threshold(50_000)
+        gc.freeze()  # later collections need not go through all that is loaded
         log.info("listening on %s", writer.url)
         await server.serve([listener])
         if failures:

@@ -64,9 +64,7 @@ def work(config: Config, source: KafkaConfig, data: Path) -> None:
     settings, errors = settings_of(source), KafkaErrors("Kafka", source.group)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     stopping = _watch_for_signals()
-    # Each batch makes many objects and no cycles, so the usual collections only cost time.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    gc.freeze()  # later collections need not go through all that is loaded
     while not stopping.is_set():
         for number in (signal.SIGTERM, signal.SIGINT):  # Quix takes these over while it runs
             signal.signal(number, lambda *_: sys.exit(0))

@@ -40,10 +40,10 @@ def free_port():
 
 def eventually(condition, seconds=60):
     """Wait for a real process to make `condition` true, and return its value."""
-    deadline = time.monotonic() + seconds
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, f"still not true after {seconds}s"
-        time.sleep(0.05)
+        assert (waited := time.monotonic() - start) < seconds, f"still not true after {seconds}s"
+        time.sleep(min(0.05 + waited / 20, 0.25))  # asking takes time from what is waited for
     return value
 
 

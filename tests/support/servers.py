@@ -22,6 +22,8 @@ class Server:
         folder.mkdir(parents=True, exist_ok=True)
         self.address = f"127.0.0.1:{self.port}"
         self.url = f"{self.scheme}://{self.address}"
+        if self.scheme == "http":
+            client["verify"] = False  # or each client would load every certificate authority
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, **client)
 
     def command(self):
