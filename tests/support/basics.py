@@ -42,7 +42,8 @@ def eventually(condition, seconds=60):
     """Wait for a real process to make `condition` true, and return its value."""
     start = time.monotonic()
     while not (value := condition()):
-        assert (waited := time.monotonic() - start) < seconds, f"still not true after {seconds}s"
+        waited = time.monotonic() - start
+        assert waited < seconds, f"still not true after {seconds}s"
         time.sleep(min(0.05 + waited / 20, 0.25))  # asking takes time from what is waited for
     return value
 
