@@ -87,9 +87,9 @@ class EventTimeJoin:
         named = np.array(ids, bool) if ids else np.zeros(len(own), bool)
         joined = self._join(list(filter(None, ids)), own.take(named))
         own = replace(own, optional=own.optional | {ARRIVAL: own.time}).take(~named)
-        own = _together(joined.changes, own).in_matched_order()
+        own = (Changes.together([joined.changes, own]) or own).in_matched_order()
         due = self._due_by(last)
-        changes = _together(due.changes, own)
+        changes = Changes.together([due.changes, own]) or own
         changes = changes.take(changes.optional[ARRIVAL].argsort(kind="stable"))
         model.count(replace(due, changes=None))
         totals = accepted.totals | joined.totals
@@ -124,7 +124,3 @@ class EventTimeJoin:
         self._settle(now)
         matcher, self._fallen_due = self._fallen_due, self._new_matcher()
         return matcher.joined(self._model.joiner.keep_ids)
-
-
-def _together(first: Changes | None, second: Changes) -> Changes:
-    return Changes.concatenate([first, second]) if first and second else first or second
