@@ -59,7 +59,8 @@ def _shape(table: Table) -> list[str] | None:
     if table.faults:
         return None
     if isinstance(table, Columns):
-        return table.names if all(type(own) is list for own in table.columns.values()) else None
+        lists = all(type(own) is list for own in table.columns.values())
+        return table.names if lists and not table.repeated else None
     return [] if len(table) <= _MAX_MERGED_RECORDS else None
 
 

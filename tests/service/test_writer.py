@@ -5,6 +5,7 @@ import numpy as np
 
 from monitor.config.load import validate
 from monitor.engine.durable import DurableEngine
+from monitor.errors import InputError
 from monitor.events.table import Columns, Records
 from monitor.service.writer import Writer
 from tests.support.monitors import config
@@ -63,3 +64,15 @@ def test_requests_that_share_a_commit_each_get_the_receipt_they_would_get_alone(
         [1],
     ]
     assert matrix == [[2, 2], [1, 2]]
+
+
+def test_a_repeated_column_is_refused_also_in_requests_that_share_a_commit(tmp_path):
+    async def story():
+        writer = Writer(DurableEngine(tmp_path / "data", validate(config()), time.time()))
+        table = Columns({"prediction": [1], "actual": [1]}, repeated=["actual"])
+        answers = [writer.submit(table, None, None) for _ in range(2)]
+        found = await asyncio.gather(*answers, return_exceptions=True)
+        await writer.close()
+        return found
+
+    assert [type(own) for own in asyncio.run(story())] == [InputError, InputError]
