@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -75,6 +76,8 @@ def main() -> None:
     # Imports, and then each batch, make thousands of objects and few cycles. At Python's default
     # they would set off a collection several times a second.
     gc.set_threshold(50_000)
+    # The matrices here are small, and idle threads of numpy's would spin on cores that have work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evalmon").setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a name's letters

@@ -107,8 +107,7 @@ class Model:
 
     def apply(self, batch: Batch, backfill: bool = False) -> Changes | None:
         """Encode, join and count a batch. Rows that are past a limit are added to its errors."""
-        first = self.record.next_sequences.get(LOCAL, 0)
-        self.record.next_sequences[LOCAL] = first + 2 * len(batch)
+        first = self.number(len(batch))
         admit, known = self.admit_version, set(self.record.last_seen) if backfill else ()
         rows = encode_batch(batch, self.vocabulary, self.limits, admit, self.config.scores, first)
         joined = join(batch, rows, self.joiner, self._clock)
@@ -118,6 +117,12 @@ class Model:
             for version in self.count(joined):
                 self.note_activity(version)
         return joined.changes
+
+    def number(self, rows: int) -> int:
+        """Give some rows their sequence numbers, in steps of two. Returns the first."""
+        first = self.record.next_sequences.get(LOCAL, 0)
+        self.record.next_sequences[LOCAL] = first + 2 * rows
+        return first
 
     def _count_old(self, joined: Joined, known: Container[int]) -> None:
         record, changes = self.record, joined.changes

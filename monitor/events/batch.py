@@ -38,6 +38,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.time)
 
+    @property
+    def size(self) -> int:
+        """About how many values there are, in all the columns."""
+        return len(self) * (5 + len(self.class_scores) + len(self.segments) + len(self.values))
+
     @cached_property
     def ids(self) -> list[str | None] | None:
         """Each row's id, or None if no row has one."""

@@ -80,7 +80,7 @@ def categories(
     With `excess`, only the `MAX_DISTINCT` most frequent are read, and the rest get that error.
     """
     if column is None:
-        return Coded(np.zeros(rows, np.intp), [None])
+        return Coded(np.zeros(rows, np.uint8), [None])
     codes, distinct = _factorize(column)
     if excess is None or len(distinct) <= MAX_DISTINCT:
         names, errors = read_each(distinct, read)

@@ -23,7 +23,6 @@ Floats = NDArray[np.float64]
 
 # An id of these characters alone is already in its one spelling.
 _PLAIN_IN_ID = bytes(set(range(ord("!"), ord("~") + 1)) - set(b".,+"))
-_ABSENT_IDS = [f"|{word}|".encode() for word in values.NOT_A_NUMBER]
 _OUTSIDE = f"{values.LOGIT_HINT}: if it is a logit, set `score_is: logit`"
 _PACKED_FLOAT, _FLOAT_TAG = np.dtype([("tag", "u1"), ("value", ">f8")]), 0xCB
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
@@ -189,10 +188,9 @@ def identifiers(column: Column, limit: int, row_errors: RowErrors) -> Column:
 
 
 def _are_plain_ids(joined: str) -> bool:
-    data = b"|%b|" % joined.encode()
     # One letter is far quicker to look for than a word, and digits and hex have no n.
-    absent = any(word[1:2] in data and word in data for word in _ABSENT_IDS)
-    return not absent and not data.translate(None, _PLAIN_IN_ID)
+    absent = any(word[0] in joined and f"|{word}|" in f"|{joined}|" for word in values.NOT_A_NUMBER)
+    return not absent and not joined.encode().translate(None, _PLAIN_IN_ID)
 
 
 def as_list(column: Column) -> list[Any]:

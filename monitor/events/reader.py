@@ -66,7 +66,9 @@ class BatchReader:
             score = scores.of_positive(score, predicted, self.positive)
         if self._negative and (own := class_scores.get(self.positive or "")) is not None:
             score = own if score is None else np.where(np.isnan(score), own, score)
-        time = np.full(len(table), now) if table.stamps is None else np.fmin(table.stamps, now)
+        time = np.broadcast_to(float(now), len(table))
+        if table.stamps is not None:
+            time = np.fmin(table.stamps, time)
         if (written := found["timestamp"]) is not None:
             time = np.where(np.isnan(written), time, written)
         segments = self._segments(table, errors)

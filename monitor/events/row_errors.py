@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.caching import cached_property
 from monitor.events.values import RowError
 
 ERRORS_LISTED = 100
@@ -45,7 +46,11 @@ class RowErrors:
 
     def __init__(self, rows: int) -> None:
         self._errors: list[tuple[str, str]] = [("", "")]
-        self._error_of = np.zeros(rows, np.int32)
+        self._rows = rows
+
+    @cached_property
+    def _error_of(self) -> NDArray[np.int32]:
+        return np.zeros(self._rows, np.int32)
 
     @property
     def clean(self) -> bool:
@@ -55,7 +60,7 @@ class RowErrors:
     @property
     def good(self) -> NDArray[np.bool_]:
         """A mask of the rows that are not rejected."""
-        return np.equal(self._error_of, 0)
+        return np.ones(self._rows, bool) if self.clean else np.equal(self._error_of, 0)
 
     def reject(self, rows: NDArray[Any] | int, error: RowError) -> None:
         """Reject one row, or those in a mask."""
@@ -73,7 +78,7 @@ class RowErrors:
     def reject_rows(self, errors: Mapping[int, RowError]) -> None:
         """Reject rows by index."""
         if errors:
-            self.reject_values(np.arange(len(self._error_of)), errors)
+            self.reject_values(np.arange(self._rows), errors)
 
     def reject_values(self, codes: NDArray[Any], errors: Mapping[int, RowError]) -> None:
         """Reject the rows of a dictionary-coded column whose value has an error."""
@@ -103,9 +108,9 @@ class RowErrors:
     @staticmethod
     def concatenate(parts: Sequence["RowErrors"]) -> "RowErrors":
         """The errors of several tables, as of one."""
-        whole, start = RowErrors(sum(len(part._error_of) for part in parts)), 0
+        whole, start = RowErrors(sum(part._rows for part in parts)), 0
         for part in parts:
-            whole.absorb(slice(start, start := start + len(part._error_of)), part)
+            whole.absorb(slice(start, start := start + part._rows), part)
         return whole
 
     def by_code(self) -> Counter[str]:
@@ -119,8 +124,7 @@ class RowErrors:
 
     def saying(self, pattern: str) -> NDArray[np.intp]:
         """The indexes of the rows in whose reason a regular expression is found."""
-        found = np.array([bool(re.search(pattern, reason)) for _, reason in self._errors])
-        return np.flatnonzero(found[self._error_of] if found.any() else ())
+        return self._having([bool(re.search(pattern, reason)) for _, reason in self._errors])
 
     def rejected(self, start: int = 0, stop: int | None = None) -> NDArray[np.intp]:
         """The indexes of the rejected rows in a range."""
@@ -128,7 +132,10 @@ class RowErrors:
 
     def rejected_for(self, code: str) -> NDArray[np.intp]:
         """The indexes of the rows that were rejected for one kind of error."""
-        return np.flatnonzero(np.array([own == code for own, _ in self._errors])[self._error_of])
+        return self._having([own == code for own, _ in self._errors])
+
+    def _having(self, errors: list[bool]) -> NDArray[np.intp]:
+        return np.flatnonzero(np.array(errors)[self._error_of] if any(errors) else ())
 
     def fault(self, index: int) -> RowError:
         """Why a rejected row was rejected."""
@@ -136,7 +143,7 @@ class RowErrors:
 
     def receipt(self, start: int = 0, stop: int | None = None) -> Receipt:
         """The receipt for a range of rows, numbered from its start."""
-        rows = (len(self._error_of) if stop is None else stop) - start
+        rows = (self._rows if stop is None else stop) - start
         if self.clean:
             return Receipt(rows)
         bad = self.rejected(start, stop)

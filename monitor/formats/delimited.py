@@ -94,11 +94,14 @@ def _quotes_are_plain(block: bytes, separator: bytes, limit: int) -> bool:
 
 def _without_empty_rows(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
     """Drop the rows that are blank, or that repeat the header, as files joined by `cat` do."""
+    # Text that sorts before "!" is a cheap first filter for white space.
+    first = frame.to_series()
+    if not first.has_nulls() and not ((first < "!") | (first == header.cells[0].decode())).any():
+        return frame
     blank = repeats = frame.with_row_index()
     for name, cell in zip(frame.columns, header.cells, strict=True):
         column = pl.col(name)
         if len(blank):
-            # Text that sorts before "!" is a cheap first filter for white space.
             blank = blank.filter((blank[name] < "!").fill_null(True))
             blank = blank.filter(column.str.strip_chars(" \t\n").fill_null("") == "")
         if len(repeats):

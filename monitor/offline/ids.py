@@ -5,10 +5,10 @@ outcome makes one pair, so that outcome can simply be written into the predictio
 other ids go through the join, which takes far more time and memory for each.
 """
 
-import zlib
-from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,20 +18,13 @@ from monitor.engine.model import Model, add_to
 from monitor.events.batch import Batch
 from monitor.events.booleans import TWINS, spelling
 from monitor.events.coded import Coded
-from monitor.events.columns import Floats
 from monitor.join.joined import Joined
+from monitor.offline.growing import GrowingArray, Rows, as_run
 
-Rows = NDArray[np.intp]
+Hashes = NDArray[np.uint64]
 # What a row is, by the prescan. In the end a `_PREDICTION` or `_OUTCOME` is one of a simple pair.
-_NO_JOIN, _JOIN, _PREDICTION, _OUTCOME = range(4)
-_TYPES = {
-    "hash": np.uint64,
-    "check": np.uint64,
-    "role": np.uint8,
-    "actual": np.int32,
-    "time": float,
-}
-_BLOCK = 1 << 18
+_NO_JOIN, _JOIN, _PREDICTION, _OUTCOME = np.arange(4, dtype=np.uint8)
+_BLOCK, _THREADS, _MODEL_BITS = 1 << 16, 2, 16
 
 
 def id_series(batch: Batch) -> pl.Series:
@@ -44,122 +37,133 @@ def id_series(batch: Batch) -> pl.Series:
 class FileIds:
     """The ids of files, by row number over all the files. `add` each batch, and then `finish`.
 
-    Ids whose hashes collide go through the join, needlessly. A simple pair must also agree in a
-    second hash of 64 bits.
+    An id is known by two hashes, of 111 bits in all, so its text is not kept. Ids that only share
+    the start of the first go through the join, needlessly.
     """
 
-    def __init__(self) -> None:
-        # These grow in place, and only as far as the last row that has a use for them.
-        self._columns: defaultdict[str, bytearray] = defaultdict(bytearray)
+    def __init__(self, now: float) -> None:
+        self._now = now
+        self._hash, self._check = GrowingArray(np.uint64), GrowingArray(np.uint64)
+        """The low bits of `_check` number the row's model."""
+        self._role, self._models = GrowingArray(np.uint8), dict[str, int]()
+        self._actual, self._time = GrowingArray(np.int32), GrowingArray(float)
+        """An outcome's class and time. `finish` copies them to the row of its prediction."""
         self._actuals: dict[str | None, int] = {None: 0}
         self._booleans: set[str] = set()
-        self._roles = np.zeros(0, np.uint8)
         self.simple_pairs = True
         """False sends those through the join as well."""
         self.failed = False
         """Whether a simple pair was not counted as the join would have. Then count without them."""
-
-    def _column(self, name: str, size: int = 0) -> NDArray[Any]:
-        own, kind = self._columns[name], np.dtype(_TYPES[name])
-        own.extend(bytes(max(0, size * kind.itemsize - len(own))))
-        return np.frombuffer(own, kind)
-
-    def _put(self, name: str, rows: Rows, values: Any) -> None:
-        self._column(name, int(rows[-1]) + 1)[_run(rows)] = values
 
     def add(self, model: str, batch: Batch, rows: Rows, predicts: NDArray[np.bool_]) -> None:
         """Take in a batch. `predicts` are the good rows that have a prediction, or will have."""
         self._booleans.update(TWINS.keys() & {*batch.predicted.names, *batch.actual.names})
         if batch.id_texts is None:
             return
-        ids, answers = id_series(batch), batch.actual.present
+        ids, run = id_series(batch), as_run(rows)
         hashes = ids.hash().to_numpy() | np.uint64(1 << 63)  # 0 is no id
-        self._put(
-            "hash", rows, hashes * ids.is_not_null().to_numpy() if ids.has_nulls() else hashes
-        )
-        if (predicts & answers).all():
+        self._hash.put(run, hashes * ids.is_not_null().to_numpy() if ids.has_nulls() else hashes)
+        number = self._models.setdefault(model, len(self._models))
+        self._check.put(run, ids.hash(1).to_numpy() << _MODEL_BITS | number)
+        if (predicts & (answers := batch.actual.present)).all():
             return
         outcomes = answers & ~predicts & batch.row_errors.good
         for own in batch.values.values():  # an outcome's weight replaces the prediction's
             outcomes &= np.isnan(own)
-        self._put("role", rows, _PREDICTION * (predicts & ~answers) + _OUTCOME * outcomes)
-        self._put("check", rows, ids.hash(zlib.crc32(model.encode()) + 1).to_numpy())
+        self._role.put(run, _PREDICTION * (predicts & ~answers) + _OUTCOME * outcomes)
         if outcomes.any():
             codes = [self._actuals.setdefault(n, len(self._actuals)) for n in batch.actual.names]
-            self._put("actual", rows, np.array(codes, np.int32)[batch.actual.codes])
-            self._put("time", rows, batch.time)
+            self._actual.put(run, np.array(codes, np.int32).take(batch.actual.codes))
+            if batch.time.min() < self._now:
+                self._time.put(run, batch.time)
 
     def repeat(self) -> bool:
         """Whether any id may occur twice."""
-        hashes = np.sort(self._column("hash"))
+        hashes = _sorted(self._hash.first(len(self._hash)).copy())
         hashes = hashes[hashes.searchsorted(np.uint64(1)) :]
         return bool((hashes[1:] == hashes[:-1]).any())
 
-    def finish(self, rows: int) -> None:
+    def finish(self) -> None:
         """Decide for each of the files' rows."""
-        keys = self._column("hash")
+        size = len(self._hash)
         # With its row in the low bits of each hash, a plain sort brings an id's rows together.
-        low = np.uint64((1 << rows.bit_length()) - 1)
-        keys &= ~low
-        for start in range(0, len(keys), _BLOCK):
+        low = np.uint64((1 << size.bit_length()) - 1)
+        keys = self._hash.first(size) & ~low
+        for start in range(0, size, _BLOCK):
             block = keys[start : start + _BLOCK]
             block |= np.arange(start, start + len(block), dtype=np.uint64)
-        keys.sort()
-        self._roles, start = np.zeros(rows, np.uint8), int(keys.searchsorted(low, "right"))
-        while start < len(keys):
-            stop = int(keys.searchsorted(keys[start : start + _BLOCK][-1] | low, "right"))
-            block, start = keys[start:stop], stop
-            self._decide((block & low).view(np.int64), (block[1:] ^ block[:-1]) <= low)
-        for name in ("hash", "check", "role"):
-            self._columns.pop(name, None)
+        self._role.first(size)
+        moved = [own.first(size) for own in (self._actual, self._time) if len(own)]
+        with ThreadPoolExecutor(_THREADS) as threads:
+            list(threads.map(partial(self._decide, low, moved), _blocks(_sorted(keys), low)))
         # A class keeps the first of its spellings, such as 1 and true, so their order matters.
         self.simple_pairs &= all(spelling(n, self._booleans - {n}) == n for n in self._booleans)
 
-    def _decide(self, rows: Rows, same: NDArray[np.bool_]) -> None:
-        """`same` says which rows have the hash of the one before."""
-        same = np.concatenate([[False], same, [False]])
-        self._roles[rows[same[1:] | same[:-1]]] = _JOIN
-        if len(self._actuals) == 1:
-            return
+    def _decide(self, low: np.uint64, moved: list[NDArray[np.generic]], keys: Hashes) -> None:
+        roles, check = (own.first(len(self._hash)) for own in (self._role, self._check))
+        rows = (keys & low).view(np.int64)
+        # Whether each row has the hash of the one before.
+        same = np.concatenate([[False], (keys[1:] ^ keys[:-1]) <= low, [False]])
         two = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
-        first, second = rows[two], rows[two + 1]
-        role, check = (self._column(name, len(self._roles)) for name in ("role", "check"))
-        one = role[first]
-        simple = (one + role[second] == _PREDICTION + _OUTCOME) & (check[first] == check[second])
+        first, second = rows.take(two), rows.take(two + 1)
+        one = roles.take(first)
+        simple = one + roles.take(second) == _PREDICTION + _OUTCOME
+        simple &= check.take(first) == check.take(second)
+        other = np.ones(len(rows), bool)
+        other[two] = other[two + 1] = ~simple
+        roles[rows[other]] = _JOIN * (same[1:] | same[:-1])[other]
         predictions = np.where(one == _PREDICTION, first, second)[simple]
         outcomes = (first + second)[simple] - predictions
-        self._roles[predictions], self._roles[outcomes] = _PREDICTION, _OUTCOME
-        for name in ("actual", "time"):
-            own = self._column(name, len(self._roles))
-            own[predictions] = own[outcomes]
+        for own in moved:
+            own[predictions] = own.take(outcomes)
 
-    def joined(self, batch: Batch, rows: Rows) -> Batch:
+    def only_outcomes(self, batch: Batch, rows: Rows) -> bool:
+        """Whether a batch has nothing but outcomes that count in their predictions' rows."""
+        return (
+            self.simple_pairs
+            and batch.row_errors.clean
+            and self._actuals.keys() >= set(batch.actual.names)
+            and not any(batch.predicted.names)
+            and bool((self._role[rows] == _OUTCOME).all())
+        )
+
+    def joined(self, model: Model, batch: Batch, rows: Rows) -> Batch:
         """A batch with its simple pairs made, and with only the ids that the join has a use for."""
-        if batch.id_texts is None:
+        if rows[0] >= len(self._hash):
             return batch
-        roles = self._roles[_run(rows)]
+        roles, predicts = self._role[rows], batch.predicted.present
         simple = (roles >= _PREDICTION) & self.simple_pairs
-        wanted = ((roles != _NO_JOIN) | ~batch.predicted.present) & ~simple
-        ids = pl.select(pl.when(pl.Series(wanted)).then(id_series(batch))) if wanted.any() else None
-        batch = replace(batch, id_texts=None if ids is None else ids.to_series())
+        assumes = model.config.outcomes.assume is not None
+        wanted = ((roles != _NO_JOIN) | ~predicts | assumes) & ~simple
+        batch = replace(batch, id_texts=self._ids(rows, wanted) if wanted.any() else None)
         if not simple.any():
             return batch
         # The second reading may know of classes that the first did not.
-        self.failed |= not self._actuals.keys() >= set(batch.actual.used(roles == _OUTCOME))
-        self.failed |= bool((batch.predicted.present != (roles == _PREDICTION))[simple].any())
-        given = self._column("actual")[_run(rows)] * (roles == _PREDICTION)
+        if not self._actuals.keys() >= set(batch.actual.names):
+            self.failed |= not self._actuals.keys() >= set(batch.actual.used(roles == _OUTCOME))
+        self.failed |= bool(((predicts != (roles == _PREDICTION)) & simple).any())
+        given = self._actual[rows] * (roles == _PREDICTION)
         codes = np.where(simple, given + len(batch.actual.names), batch.actual.codes)
         return replace(batch, actual=Coded(codes, [*batch.actual.names, *self._actuals]))
 
-    def note(self, model: Model, batch: Batch, rows: Rows, now: float) -> None:
+    def _ids(self, rows: Rows, wanted: NDArray[np.bool_]) -> pl.Series:
+        """The hashes of the wanted rows' ids, as text."""
+        at = np.flatnonzero(wanted & (self._hash[rows] > 0))
+        hashes = pl.DataFrame(
+            {"a": self._hash[rows][at], "b": self._check[rows][at] >> _MODEL_BITS}
+        )
+        texts = hashes.select(pl.format("{} {}", "a", "b")).to_series()
+        return pl.repeat(None, len(rows), dtype=pl.String, eager=True).scatter(at, texts)
+
+    def note(self, model: Model, batch: Batch, rows: Rows) -> None:
         """After a batch from `joined` is counted, give the model the activity of its own rows."""
         if not self.simple_pairs or len(self._actuals) == 1:
             return
-        roles, activity = self._roles[_run(rows)], model.record.activity
+        roles, activity = self._role[rows], model.record.activity
         self.failed |= "too_many_classes" in activity.rejected
         if not (simple := roles >= _PREDICTION).any():
             return
-        self.failed |= not batch.row_errors.good[simple].all()
+        self.failed |= bool((simple & ~batch.row_errors.good).any())
         made = int(np.count_nonzero(predictions := roles == _PREDICTION))
         taken = int(np.count_nonzero(simple)) - made
         add_to(
@@ -168,14 +172,23 @@ class FileIds:
         )
         if not activity.events["ignored"]:
             del activity.events["ignored"]
-        came = _or_now(self._column("time")[_run(rows)][predictions], now)
-        model.count(Joined(None, {}, came - _or_now(batch.time[predictions], now)))
+        came = np.fmin(self._time[rows], self._now) if len(self._time) else self._now
+        model.count(Joined(None, {}, (came - batch.time)[predictions]))
 
 
-def _or_now(times: Floats, now: float) -> Floats:
-    return np.where(np.isinf(times), now, times)
+def _sorted(keys: Hashes) -> Hashes:
+    """Sort in place, each half on its own core."""
+    if half := len(keys) // 2:
+        keys.partition(half)
+        with ThreadPoolExecutor(_THREADS) as threads:
+            list(threads.map(np.ndarray.sort, (keys[:half], keys[half:])))
+    return keys
 
 
-def _run(rows: Rows) -> Rows | slice:
-    """Rising row numbers as a slice, if they have no gaps."""
-    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows
+def _blocks(keys: Hashes, low: np.uint64) -> Iterator[Hashes]:
+    """The sorted keys of rows that have an id, in blocks that part no id's rows."""
+    start = int(keys.searchsorted(low, "right"))
+    while start < len(keys):
+        stop = int(keys.searchsorted(keys[start : start + _BLOCK][-1] | low, "right"))
+        yield keys[start:stop]
+        start = stop

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from monitor.config.schema import Config
 from monitor.engine.pipeline import Pipeline, Validated
 from monitor.errors import LimitError
 from monitor.events import values
@@ -11,7 +12,8 @@ from monitor.events.batch import Batch
 from monitor.events.coded import categories
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
-from monitor.offline.ids import FileIds, Rows
+from monitor.offline.growing import Rows
+from monitor.offline.ids import FileIds
 from monitor.offline.options import ReportOptions
 
 MAX_MODELS = 200
@@ -21,13 +23,13 @@ _ENOUGH_CLASSES = 20
 class Prescan:
     """The models in the files, their classes, and their ids."""
 
-    def __init__(self, options: ReportOptions) -> None:
-        self._options, self._pipeline = options, Pipeline(options.base)
+    def __init__(self, options: ReportOptions, now: float) -> None:
+        self._options, self._pipeline, self._now = options, Pipeline(options.base), now
         self._default = next(iter(options.base.models)) if options.config is None else None
         self._named: dict[str, None] = {}
         self._classes: defaultdict[str, set[str]] = defaultdict(set)
         self._undecided: set[str] = set()
-        self.ids, self.rows = FileIds(), 0
+        self.ids, self.rows = FileIds(now), 0
         self.ids.simple_pairs = not any(
             own.outcomes.assume or own.learns_delays for own in options.base.models.values()
         )
@@ -35,11 +37,11 @@ class Prescan:
         self.is_plain = not assumes
         """Whether every row so far can be counted as it was read, and without the join."""
 
-    def read(self, table: Table, now: float) -> Validated:
+    def read(self, table: Table) -> Validated:
         """Validate a table, and take in what it holds."""
         if self._default:
             self._find_models(table)
-        validated = self._pipeline.read(table, now, self._options.model or self._default)
+        validated = self._pipeline.read(table, self._now, self._options.model or self._default)
         for part in validated.parts:
             self._add(part.model, part.batch, self.rows + part.rows)
         self.rows += len(table)
@@ -57,6 +59,8 @@ class Prescan:
                 f"the column 'model' names over {MAX_MODELS} models: "
                 "if it is something else, give a config, or map it as in --field version=model"
             )
+        if self._default in self._named:  # the rows that name no model may not stay with it
+            self.ids.simple_pairs = False
         if self._named.keys() - self._pipeline.readers.keys():
             models = dict.fromkeys([*self._pipeline.readers, *self._named], self._options.spec(""))
             self._pipeline = Pipeline(self._options.base.model_copy(update={"models": models}))
@@ -71,12 +75,20 @@ class Prescan:
             if (undecided := undecided & ~np.isnan(batch.score)).any():
                 self._undecided.add(model)
                 predicts, usable = predicts | undecided, usable | undecided
-        self.is_plain &= (
-            not self._undecided and not (usable & ~predicts & batch.actual.present).any()
-        )
+        answers = batch.actual.present
+        self.is_plain &= not self._undecided and not (usable & ~predicts & answers).any()
+        if batch.id_texts is not None and not answers.any():  # its outcomes must be elsewhere
+            self.is_plain = False
         self.ids.add(model, batch, rows, predicts & usable)
         if len(classes := self._classes[model]) < _ENOUGH_CLASSES:
-            classes.update(batch.actual.used(usable), batch.predicted.used(usable))
+            for column in (batch.actual, batch.predicted):
+                if not classes.issuperset(filter(None, column.names)):
+                    classes.update(column.used(usable))
+
+    def read_as(self, config: Config) -> bool:
+        """Whether every row so far was routed and validated as it would be under a config."""
+        same = (config.models.get(name) is self._options.spec(name) for name in self._classes)
+        return self._default not in self._named and all(same)
 
     def _owners(self, model: str) -> set[str]:
         """Rows that name no model belong to the only one that is named."""

@@ -14,6 +14,7 @@ from monitor.counts.windows import Contents, ScoredPairs
 from monitor.engine.model import LOCAL, Model
 from monitor.events.batch import Batch
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
+from monitor.offline.growing import GrowingArray
 from monitor.offline.observers import Observer
 from monitor.snapshot import ModelSnapshot, VersionSnapshot
 
@@ -27,21 +28,14 @@ class _ScoredRows:
     def __init__(self, model: Model, segments: bool) -> None:
         self._model, self._rows = model, 0
         self._segments = model.config.segments if segments else []
-        self._scores: dict[str | None, NDArray[np.float64]] = {}
+        self._scores: dict[str | None, GrowingArray] = {}
         """By class. `score` is under None."""
-        self._columns: dict[str, NDArray[Any]] = {}
-        self._slices: dict[str, NDArray[np.uint16]] = {}
+        self._columns: dict[str, GrowingArray] = {}
+        self._slices: dict[str, GrowingArray] = {}
         self._sorted: tuple[str, NDArray[np.intp], NDArray[np.uint16]] | None = None
 
     def _put(self, table: dict[Any, Any], key: Hashable, rows: Any, values: NDArray[Any]) -> None:
-        table.setdefault(key, np.zeros(0, values.dtype))
-        self._grown(table[key])[rows] = values
-
-    def _grown(self, column: NDArray[Any]) -> NDArray[Any]:
-        if (size := len(column)) < self._rows:
-            column.resize(self._rows, refcheck=False)
-            column[size:] = np.nan if column.dtype.kind == "f" else 0
-        return column
+        table.setdefault(key, GrowingArray(values.dtype)).put(rows, values)
 
     def add_scores(self, batch: Batch) -> bool:
         """Keep the scores of the batch that is counted next. False if there are too many."""
@@ -52,7 +46,7 @@ class _ScoredRows:
         if self._rows * len({*given, *self._scores}) > MAX_SCORES:
             return False
         for name, own in given.items():
-            self._put(self._scores, name, slice(first, None), own)
+            self._put(self._scores, name, slice(first, self._rows), own)
         return True
 
     def add_changes(self, changes: Changes) -> None:
@@ -77,13 +71,13 @@ class _ScoredRows:
         vocabulary, rows = self._model.vocabulary, self._rows_of(code)
         if rows is None or not self._columns or version not in vocabulary.versions:
             return None
-        own = {name: self._grown(column)[rows] for name, column in self._columns.items()}
+        own = {name: column.first(self._rows)[rows] for name, column in self._columns.items()}
         wanted = (own["actual"] >= FIRST_CLASS) & (own["version"] == vocabulary.versions[version])
         kept = slice(None) if wanted.all() else wanted
         scores: dict[int | None, NDArray[np.float64]] = {}
         for name, column in self._scores.items():
             key = None if name is None else vocabulary.classes.get(vocabulary.class_name(name), 0)
-            found = self._grown(column)[rows][kept]
+            found = column.first(self._rows)[rows][kept]
             scores[key] = np.fmax(scores[key], found) if key in scores else found
         actual = own["actual"][kept]
         return ScoredPairs(
@@ -102,8 +96,9 @@ class _ScoredRows:
         if segment not in self._slices:
             return None
         if not self._sorted or self._sorted[0] != segment:
-            order = self._slices[segment].argsort(kind="stable")
-            self._sorted = segment, order, self._slices[segment][order]
+            codes = self._slices[segment].first(self._rows)
+            order = codes.argsort(kind="stable")
+            self._sorted = segment, order, codes[order]
         _, order, codes = self._sorted
         return order[slice(*codes.searchsorted(np.array([code, code + 1], np.uint16)))]
 

@@ -9,8 +9,8 @@ from monitor.config.load import validate
 from monitor.events.table import Records
 from monitor.formats.files import Chunk
 from monitor.join.joiner import Joiner
-from monitor.offline import ids, reports
-from monitor.offline.count import count
+from monitor.offline import count, ids, reports
+from monitor.offline.examples import WrongPairs
 from monitor.offline.options import ReportOptions
 from monitor.offline.scores import ScoreKeeper
 
@@ -40,15 +40,26 @@ def rows(seed, predicted=(0, 1), actual=(0, 1), versions=1):
     return [found[n] | {"timestamp": times[n]} for n in rng.permutation(len(found))]
 
 
-def report(records, config):
-    def read(_):
+def apart(seed, outcomes_first=False, **more):
+    """Outcomes in a file of their own. One prediction in three has none."""
+    rng = np.random.default_rng(seed)
+    predictions = [{"id": n, "prediction": n % 2, "score": rng.random()} | more for n in range(900)]
+    outcomes = [{"id": n, "actual": n // 2 % 2} | more for n in rng.permutation(600).tolist()]
+    return outcomes + predictions if outcomes_first else predictions + outcomes
+
+
+def report(records, config, readings):
+    def read(verb):
+        readings.append(verb)
         for start in range(0, len(records), 200):
             yield Chunk("events", start + 1, Records(records[start : start + 200]), None)
 
     options = ReportOptions(config and validate(config), segments=["country"])
-    counted = count(read, options, NOW, [scores := ScoreKeeper(segments=True)])
+    scores, wrong = ScoreKeeper(segments=True), WrongPairs(3)
+    counted = count.count(read, options, NOW, [wrong, scores])
     models = list(map(scores.attached_to, counted.snapshot().models.values()))
-    found = reports.reports(models, None), counted.rejections.summary()
+    examples = [wrong.of(model, version) for model in models for version in model.versions]
+    found = reports.reports(models, None), counted.rejections.summary(), examples
     return json.loads(json.dumps(found), parse_float=lambda text: round(float(text), 9))
 
 
@@ -70,25 +81,46 @@ def model(limits=None, **keys):
         (rows(5, versions=4), model({"versions": 2}), False),
         (rows(6, "abc", "abc" * 30 + "def"), model({"classes": 4}), False),
         ([row | {"model": "ab"[n % 7 == 0]} for n, row in enumerate(rows(7))], None, True),
+        (
+            [r | {"model": [None, "a", "default"][n % 3]} for n, r in enumerate(rows(8))],
+            None,
+            False,
+        ),
+        (rows(9), model(outcomes={"assume": {"class": 0, "after": "1h"}}), False),
+        (apart(0), None, True),
+        (apart(1, outcomes_first=True), None, True),
+        (apart(2, model="m", timestamp=NOW - 50), None, True),
+        (apart(3) + rows(3), None, True),
     ],
 )
 def test_the_report_is_that_of_the_join(records, config, quick, monkeypatch):
     joined, join = [], Joiner.join
     monkeypatch.setattr(Joiner, "join", lambda *args: joined.extend(args[1]) or join(*args))
-    found, with_shortcut = report(records, config), len(joined)
+    found, with_shortcut = report(records, config, []), len(joined)
     joined.clear()
-    monkeypatch.setattr(ids.FileIds, "joined", lambda _, batch, __: batch)
+    monkeypatch.setattr(ids.FileIds, "joined", lambda _, __, batch, ___: batch)
+    monkeypatch.setattr(ids.FileIds, "only_outcomes", lambda *_: False)
+    monkeypatch.setattr(count, "MAX_KEPT_VALUES", 0)
     monkeypatch.setattr(ids.FileIds, "note", lambda *_: None)
-    assert found == report(records, config)
+    assert found == report(records, config, [])
     assert with_shortcut < 0.8 * len(joined) or not quick
 
 
-def test_ids_whose_first_hashes_collide_make_no_pair(monkeypatch):
-    records, put = [{"id": "a", "prediction": 1}, {"id": "b", "actual": 1}], ids.FileIds._put
+@pytest.mark.parametrize(("room", "readings"), [(count.MAX_KEPT_VALUES, 0), (5000, 1)])
+def test_files_are_read_again_only_if_their_rows_do_not_fit(room, readings, monkeypatch):
+    monkeypatch.setattr(count, "MAX_KEPT_VALUES", room)
+    (found,), *_ = report(apart(0, model="m"), None, verbs := [])
+    assert (found["pairs"], verbs.count("counting")) == (600, readings)
 
-    def colliding(self, name, rows, values):
-        put(self, name, rows, 1 << 63 if name == "hash" else values)
 
-    monkeypatch.setattr(ids.FileIds, "_put", colliding)
-    ((found,), _) = report(records, None)
+@pytest.mark.parametrize("colliding", ["_hash", "_check"])
+def test_ids_that_share_one_hash_make_no_pair(colliding, monkeypatch):
+    records, add = [{"id": "a", "prediction": 1}, {"id": "b", "actual": 1}], ids.FileIds.add
+
+    def add_colliding(self, *arguments):
+        add(self, *arguments)
+        getattr(self, colliding).first(2)[:] = 1 << 63
+
+    monkeypatch.setattr(ids.FileIds, "add", add_colliding)
+    (found,), *_ = report(records, None, [])
     assert (found["pairs"], found["activity"]["held_outcomes"]) == (0, 1)
