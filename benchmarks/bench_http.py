@@ -117,6 +117,7 @@ def run():
         yield pairs(folder, "pairs, full rows", load.SEGMENTED, load.full_pairs, 0.5)
         iso = partial(load.full_pairs, iso=True)
         yield pairs(folder, "pairs, full rows, ISO times", load.SEGMENTED, iso, 0.5)
+        yield pairs(folder, "pairs, unread features", load.SEGMENTED, load.with_features, 0.5)
         yield singles(folder)
     yield joined(full=False)
     yield joined(full=True)

@@ -39,6 +39,13 @@ def full_pairs(random, span=1.0, iso=False, values=20):
     ]
 
 
+def with_features(random):
+    """Full rows, each with five nested features that no model reads."""
+    values = random.random((BATCH, 5)).round(5).tolist()
+    features = ({f"f{n}": value for n, value in enumerate(own)} for own in values)
+    return [row | {"features": own} for row, own in zip(full_pairs(random), features, strict=True)]
+
+
 def joined(ids, seed=0, lag=20, full=False):
     """Batches of predictions with random ids, each followed `lag` batches later by its outcomes.
 

@@ -53,8 +53,8 @@ def lines(
         return _from_records(table.records, None if whole else set(kept), own), ignored
     assert isinstance(table, Columns)
     data = {name: table.columns[name] for name in kept if name not in table.repeated} | own
-    # What a path finds may be of several types, which no column of polars can hold.
-    loose = {name: data.pop(name) for name, column in own.items() if isinstance(column, list)}
+    # A list may have values of several types, which no column of polars can hold.
+    loose = {name: data.pop(name) for name in list(data) if isinstance(data[name], list)}
     written = _from_columns(data) or [b"{}"] * len(table)
     if loose:
         written = _from_records(list(map(msgspec.json.decode, written)), None, loose)

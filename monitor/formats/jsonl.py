@@ -17,7 +17,7 @@ from monitor.config.schema import Config, Limits
 from monitor.errors import InputError, LimitError
 from monitor.events.table import Records, Table
 from monitor.events.values import RowError
-from monitor.formats import flat_lines, frames, nesting, text
+from monitor.formats import alike_lines, frames, nesting, text
 from monitor.formats.options import ParseOptions
 
 OBJECT = msgspec.json.Decoder(dict[str, Any])
@@ -139,7 +139,7 @@ def lines_at_once(block: bytes, limits: Limits) -> Table | None:
     between = (data[ends - 1] == ord("}")) & (data[ends + 1] == ord("{"))
     if not between.all() or text.has_long_line(block, limits.record_bytes):
         return None
-    table: Table | None = flat_lines.columns(block) if len(ends) >= _MIN_COLUMN_ROWS else None
+    table: Table | None = alike_lines.columns(block) if len(ends) >= _MIN_COLUMN_ROWS else None
     with suppress(*_UNDECODABLE):
         if not table and not nesting.too_deep(block, len(ends) + 1, limits.json_depth):
             table = Records(OBJECT.decode_lines(block))

@@ -21,6 +21,7 @@ from monitor.storage.store import JoinStore
 _decode_entry = codec.decoder(Entry).decode
 _KEYS_A_VALUE = 5000
 _MIN_AT_ONCE = 100
+_SORTED_BYTES = 100
 
 
 def assumption_of(
@@ -30,6 +31,21 @@ def assumption_of(
     made = Assumption(vocabulary.class_code(actual), after)
     codes = [vocabulary.class_code(name) for name in when_predicted]
     return made._replace(covers=payload.predicts_one_of(codes)) if codes else made
+
+
+def _sorted_keys(
+    prefix: bytes, ids: Sequence[str]
+) -> tuple[list[bytes], NDArray[np.intp], NDArray[np.bool_]]:
+    """The ids' keys, where each was in `ids`, and which of them surely occur only once.
+
+    Stores are faster with keys in order. Only their first bytes are compared.
+    """
+    found = [prefix + own.encode() for own in ids]
+    width = min(max(map(len, found)), len(prefix) + _SORTED_BYTES)
+    starts = np.fromiter(found, f"S{width}", len(found))
+    starts = starts[order := starts.argsort(kind="stable")]
+    differs = np.concatenate([[True], starts[1:] != starts[:-1], [True]])
+    return np.fromiter(found, object, len(found))[order].tolist(), order, differs[1:] & differs[:-1]
 
 
 class Joiner:
@@ -55,23 +71,21 @@ class Joiner:
 
     def join(self, ids: Sequence[str], rows: Changes, clock: Clock) -> Joined:
         """Apply rows that have ids, each id's in their own order. Sort the changes by `matched`."""
-        # Stores are faster with keys in order.
-        order = sorted(range(len(ids)), key=ids.__getitem__)
-        found = list(map(self._prefix.__add__, map(str.encode, map(ids.__getitem__, order))))
-        rows, stored = rows.take(np.array(order)), self._store.get(found)
+        found, order, alone = _sorted_keys(self._prefix, ids)
+        rows, stored = rows.take(order), self._store.get(found)
         entries, left = np.empty(len(found), object), np.ones(len(found), bool)
         arrived = np.fromiter(map(operator.not_, stored), bool, len(found))
-        parts = self._at_once(found, stored, arrived, rows, clock)
+        parts = self._at_once(alone, stored, arrived, rows, clock)
         for part in parts:
             entries[part.rows], left[part.rows] = part.entries, False
         matcher = Matcher(self._horizon, self._assumption, clock)
         silent: dict[int, list[bytes]] = {}
-        previous = entry = None
+        seen: dict[bytes, Entry] = {}
         records = payload.records(rows.take(left)) if left.any() else ()
         for row, record in zip(left.nonzero()[0].tolist(), records, strict=True):
             key, own = found[row], stored[row]
-            before = entry if key == previous else _decode_entry(own) if own else None
-            entry, previous = matcher.observe(before, record), key
+            before = seen.get(key) or (_decode_entry(own) if own else None)
+            entry = seen[key] = matcher.observe(before, record)
             entries[row], arrived[row] = encode(entry), entry is not before
             if self._assumption and matcher.awaits_assumption(record):
                 silent.setdefault(math.ceil(record[3]), []).append(key)
@@ -88,17 +102,15 @@ class Joiner:
 
     def _at_once(
         self,
-        found: list[bytes],
+        alone: NDArray[np.bool_],
         stored: list[bytes | None],
         new: NDArray[np.bool_],
         rows: Changes,
         clock: Clock,
     ) -> list[at_once.Matched]:
-        """What the fast path can do of some rows, given in order with their keys and entries."""
-        if len(found) < _MIN_AT_ONCE or self._assumption or self.keep_ids or rows.optional:
+        """What the fast path can do of the rows whose ids are `alone` in the batch."""
+        if len(rows) < _MIN_AT_ONCE or self._assumption or self.keep_ids or rows.optional:
             return []
-        same = np.fromiter(map(operator.eq, found, found[1:]), bool, len(found) - 1)
-        alone = ~(np.append(same, False) | np.append(False, same))
         predicts, parts = rows.predicted > 0, list[at_once.Matched | None]()
         for paired in (False, True):
             if (own := alone & new & predicts & ((rows.actual > 0) == paired)).any():

@@ -44,6 +44,18 @@ def _options(cache: rocksdict.Cache, buffer_bytes: int) -> rocksdict.Options:
     return options
 
 
+def _add(batch: rocksdict.WriteBatch, items: Mapping[bytes, bytes | None]) -> int:
+    """Add values to a batch, with None for a deletion. Returns how many those are."""
+    put, deleted = batch.put, 0
+    for key, value in items.items():
+        if value is None:
+            batch.delete(key)
+            deleted += 1
+        else:
+            put(key, value)
+    return deleted
+
+
 @dataclass
 class _QueueFront:
     """The front of a queue: every key in it up to `bound`, in order."""
@@ -100,21 +112,11 @@ class Database:
         if not self._new_ids and not self._new_metadata:
             return
         batch = rocksdict.WriteBatch(raw_mode=True)
-        put = batch.put
-        for key, value in self._new_ids.items():
-            if value is None:
-                batch.delete(key)
-                self._deleted += 1
-            else:
-                put(key, value)
+        self._deleted += _add(batch, self._new_ids)
         add_marker(batch, self.commits + 1, not self.commits)
         batch.set_default_column_family(self._ids.get_column_family_handle(METADATA_FAMILY))
         add_marker(batch, self.commits + 1, not self.commits)
-        for key, value in self._new_metadata.items():
-            if value is None:
-                batch.delete(key)
-            else:
-                put(key, value)
+        _add(batch, self._new_metadata)
         with self._as_storage_error():
             self._ids.write(batch, self._synced)
         self.commits += 1

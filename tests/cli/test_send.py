@@ -137,3 +137,17 @@ def test_it_gives_up_on_a_monitor_that_is_down(capfd, monkeypatch, path):
     status, _, err = saved.command(capfd, monkeypatch, "send", path, *flags)
     assert status == 2
     assert "cannot reach" in err
+
+
+def test_many_lines_with_the_same_fields_keep_values_of_any_type(send, service, model, path):
+    """Enough lines to be read by column."""
+    rows = [
+        {"prediction": 1, "y": "1", "city": "Bern", "more": {"a": 1}},
+        {"prediction": "0", "y": 1.0, "city": 7, "more": ["b", 2]},
+    ]
+    for name in ("more", "absent"):
+        kept = [{key: value for key, value in row.items() if key != name} for row in rows]
+        path.write_text("".join(json.dumps(row) + "\n" for row in kept) * 200)
+        assert send(path) == (0, "accepted 400, rejected 0\n", "")
+    assert service.report(model, "total")["matrix"] == [[0, 0], [400, 400]]
+    assert service.report(model, "total", segment="city", value="7")["pairs"] == 400

@@ -100,7 +100,8 @@ def test_any_records(records, noise):
 def many_alike(draw):
     """Enough lines to be read by column. They have the same fields, but for perhaps one line."""
     keys = draw(st.lists(KEYS | st.sampled_from([*HOSTILE, "_1"]) | st.text(), max_size=4))
-    row = st.fixed_dictionaries({"prediction": SCALARS} | dict.fromkeys(keys, SCALARS))
+    values = SCALARS | st.lists(SCALARS, max_size=2) | st.dictionaries(KEYS, SCALARS, max_size=2)
+    row = st.fixed_dictionaries({"prediction": SCALARS} | dict.fromkeys(keys, values))
     lines = [json.dumps(each).encode() for each in draw(st.lists(row, min_size=1, max_size=3))]
     lines *= 1 + 256 // len(lines)
     odd = st.just(b"") | BYTES | RECORD.map(lambda record: json.dumps(record).encode())

@@ -73,3 +73,15 @@ def test_it_agrees_with_the_matcher(seed, monkeypatch):
     assert sum(len(own.rows) for own in filter(None, taken)) > 50
     monkeypatch.setattr(joiner, "_MIN_AT_ONCE", sys.maxsize)
     assert fast == list(results(seed))
+
+
+@pytest.mark.parametrize(
+    "spell", ["é{}".format, ("x" * 200 + "{}").format, lambda n: "a" + "\0" * int(n)]
+)
+def test_ids_that_begin_alike_stay_apart(spell):
+    def changes(spell):
+        own = joiner.Joiner(MemoryStore(), "m", HORIZON, None)
+        batches = ((list(map(spell, ids)), rows, Clock(now)) for now, ids, rows in stream(0))
+        return [listed(own.join(*batch).changes) for batch in batches]
+
+    assert changes(spell) == changes(str)

@@ -1,12 +1,14 @@
-"""Fast path for JSON Lines that are flat, and all have the same fields. The rule is in `jsonl`.
+"""Fast path for JSON Lines that all have the same fields. The rule is in `jsonl`.
 
 Structs take half the time that dicts do. Most of what is left goes to making, hashing and freeing a
 string for each class and segment value, so a field's few texts are learned and then used again.
+Fields that no model reads are decoded too: msgspec takes as long to skip a number as to read it.
 """
 
 from contextlib import suppress
 from functools import lru_cache, reduce
 from operator import iadd
+from types import NoneType
 from typing import Any, Literal
 
 import msgspec
@@ -15,10 +17,12 @@ from monitor.events.table import Columns, fold
 
 _MAX_FIELDS, _MAX_TEXTS, _MAX_TEXT_LENGTH = 32, 256, 100
 _SCALAR = str | int | float | bool | None
+# No deeper, so that any `limits.json_depth` is met.
+_VALUE = _SCALAR | list[_SCALAR] | dict[str, _SCALAR]
 
 
 def columns(block: bytes) -> Columns | None:
-    """The lines by column, or None unless each has the first one's fields and no nested value.
+    """The lines by column, or None unless each has the first one's fields, nested once at most.
 
     >>> columns(b'{"a": "x", "b": 1}\\n{"b": 2.5, "a": null}\\n').columns
     {'a': ['x', None], 'b': [1, 2.5]}
@@ -42,7 +46,7 @@ class _Reader:
 
     def _decoder(self, texts: list[set[str] | None]) -> "msgspec.json.Decoder[Any]":
         rename = {f"_{n}": name for n, name in enumerate(self._names)}
-        types = (_SCALAR if own is None else Literal[(None, *own)] for own in texts)
+        types = (_VALUE if own is None else Literal[(None, *own)] for own in texts)
         fields: Any = list(zip(rename, types, strict=True))
         row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
         return msgspec.json.Decoder(row)
@@ -65,6 +69,8 @@ _reader = lru_cache(16)(_Reader)
 
 
 def _few_texts(known: set[str] | None, column: list[Any]) -> set[str] | None:
-    if known is None or len(texts := known.union(column) - {None}) > _MAX_TEXTS:
+    if known is None or not set(map(type, column)) <= {str, NoneType}:
         return None
-    return texts if all(type(t) is str and len(t) <= _MAX_TEXT_LENGTH for t in texts) else None
+    texts = known.union(column) - {None}
+    few = len(texts) <= _MAX_TEXTS and max(map(len, texts), default=0) <= _MAX_TEXT_LENGTH
+    return texts if few else None

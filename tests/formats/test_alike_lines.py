@@ -1,4 +1,4 @@
-"""What the reader of flat lines has learned never changes what it reads."""
+"""What the reader of lines with the same fields has learned never changes what it reads."""
 
 import json
 
@@ -6,19 +6,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.formats import flat_lines
+from monitor.formats import alike_lines
 
 VALUES = st.sampled_from(["a", "A", "", " a", "é", 'q"\n', "1", 1, 1.0, True, None, "x" * 101])
+VALUES |= st.sampled_from([[], [1, "a"], {"b": 0.5, "c": None}])
 
 
 def read(column, name="field"):
     block = "".join(json.dumps({name: value}) + "\n" for value in column).encode()
-    return flat_lines.columns(block).column(name)
+    return alike_lines.columns(block).column(name)
 
 
 @given(st.lists(st.lists(VALUES, min_size=1, max_size=3), max_size=8))
 def test_each_block_reads_as_json_does_whatever_came_before(blocks):
-    flat_lines._reader.cache_clear()
+    alike_lines._reader.cache_clear()
     for column in blocks:
         assert repr(read(column)) == repr(column)
 
