@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from monitor.config.schema import Config
 from monitor.errors import InputError
@@ -22,6 +22,7 @@ from monitor.formats import excel, folders, parse, text
 from monitor.formats.options import FileLayout
 from monitor.formats.parse import TextFormat
 
+T = TypeVar("T")
 STDIN = "-"
 BLOCK = 2 << 20
 _PARQUET, _ZIP = b"PAR1\x15", b"PK\x03\x04"
@@ -66,8 +67,8 @@ def rereadable(path: Path) -> Iterator[Path]:
         yield Path(folder, "copy")
 
 
-def ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """The same chunks, with the next one decoded on another core while this one is in use."""
+def ahead(chunks: Iterator[T]) -> Iterator[T]:
+    """The same chunks, with the next one made on another core while this one is in use."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, chunks, None)
         while chunk := coming.result():

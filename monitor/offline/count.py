@@ -103,8 +103,7 @@ def count(
 
     prescan, kept = Prescan(options, now), _KeptRows()
     result = FileCounts(_engine(options.base, now, observers), observers)
-    for chunk in read("reading"):
-        validated = prescan.read(chunk.table)
+    for chunk, validated in prescan.read(read("reading")):
         result.names |= column_names(chunk.table, options.base)
         if prescan.is_plain:
             result.add(chunk, validated)

@@ -27,7 +27,7 @@ class GrowingArray:
     def first(self, size: int) -> NDArray[Any]:
         """The first rows, as a view that holds until the array grows."""
         if size > len(self._values):
-            larger = np.zeros(2 * size, self._values.dtype)
+            larger = np.zeros(4 * size, self._values.dtype)
             larger[: self._size] = self._values[: self._size]
             self._values = larger
         if self._values.dtype.kind == "f":

@@ -1,6 +1,7 @@
 """What the engine must be told before it counts whole files, from a first reading of them."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from monitor.events.batch import Batch
 from monitor.events.coded import categories
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
+from monitor.formats.files import Chunk, ahead
 from monitor.offline.growing import Rows
 from monitor.offline.ids import FileIds
 from monitor.offline.options import ReportOptions
@@ -37,15 +39,23 @@ class Prescan:
         self.is_plain = not assumes
         """Whether every row so far can be counted as it was read, and without the join."""
 
-    def read(self, table: Table) -> Validated:
-        """Validate a table, and take in what it holds."""
+    def read(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, Validated]]:
+        """Validate each chunk, on another core, and take in what it holds."""
+        first = self._pipeline
+        for chunk, validated, pipeline in ahead(map(self._validate, chunks)):
+            self.is_plain &= pipeline is first
+            for part in validated.parts:
+                self._add(part.model, part.batch, self.rows + part.rows)
+            self.rows += len(chunk.table)
+            yield chunk, validated
+        if self._default in self._named:  # the rows that name no model may not stay with it
+            self.ids.simple_pairs = False
+
+    def _validate(self, chunk: Chunk) -> tuple[Chunk, Validated, Pipeline]:
         if self._default:
-            self._find_models(table)
-        validated = self._pipeline.read(table, self._now, self._options.model or self._default)
-        for part in validated.parts:
-            self._add(part.model, part.batch, self.rows + part.rows)
-        self.rows += len(table)
-        return validated
+            self._find_models(chunk.table)
+        default = self._options.model or self._default
+        return chunk, self._pipeline.read(chunk.table, self._now, default), self._pipeline
 
     def _find_models(self, table: Table) -> None:
         """With no config, every name in the column `model` is a model."""
@@ -59,12 +69,9 @@ class Prescan:
                 f"the column 'model' names over {MAX_MODELS} models: "
                 "if it is something else, give a config, or map it as in --field version=model"
             )
-        if self._default in self._named:  # the rows that name no model may not stay with it
-            self.ids.simple_pairs = False
         if self._named.keys() - self._pipeline.readers.keys():
             models = dict.fromkeys([*self._pipeline.readers, *self._named], self._options.spec(""))
             self._pipeline = Pipeline(self._options.base.model_copy(update={"models": models}))
-            self.is_plain = False
 
     def _add(self, model: str, batch: Batch, rows: Rows) -> None:
         predicts, usable = batch.predicted.present, batch.row_errors.good

@@ -50,7 +50,9 @@ def id_options(cache: rocksdict.Cache) -> rocksdict.Options:
     """
     options = _options(cache, 48 * _MIB)
     options.set_prefix_extractor(rocksdict.SliceTransform.create_noop())  # hash the whole key
-    options.set_memtable_factory(rocksdict.MemtableFactory.hash_link_list(1 << 19))
+    # rocksdict's type stub leaves out the argument, which is the number of buckets.
+    table = rocksdict.MemtableFactory.hash_link_list(1 << 19)  # type: ignore[call-arg]
+    options.set_memtable_factory(table)
     options.set_allow_concurrent_memtable_write(False)
     return options
 
