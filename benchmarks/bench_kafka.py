@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack
 
 import msgspec
+import psutil
 
 from benchmarks import load
 from benchmarks.harness import Result, ratio, scratch
@@ -63,8 +64,16 @@ def source_and_http(folder):
         return backlog_rate(folder / "source", cluster.source(*TOPICS), 2 * IDS), http
 
 
-def workers_rate(folder, count):
-    """Events a second on a backlog, which is written while the workers are suspended."""
+def cpu_seconds(worker):
+    times = psutil.Process(worker.process.pid).cpu_times()
+    return times.user + times.system
+
+
+def workers_rates(folder, count):
+    """Events a second, and for each second of the busiest worker's CPU time.
+
+    They are a backlog, which is written while the workers are suspended.
+    """
     records = [line for _, body in load.joined(WORKER_IDS) for line in body.splitlines()]
     with Cluster() as cluster, ExitStack() as stack:
         config = load.CONFIG | {"sources": cluster.source("events", changes_topic="changes")}
@@ -76,11 +85,14 @@ def workers_rate(folder, count):
         for worker in fleet:
             worker.process.send_signal(signal.SIGSTOP)
         cluster.send("events", records, "lz4")
+        before = {worker: cpu_seconds(worker) for worker in fleet}
         for worker in fleet:
             worker.process.send_signal(signal.SIGCONT)
         start = time.perf_counter()
         wait_for(service, len(records))
-        return len(records) / (time.perf_counter() - start)
+        elapsed = time.perf_counter() - start
+        busiest = max(cpu_seconds(worker) - before[worker] for worker in fleet)
+        return len(records) / elapsed, len(records) / busiest
 
 
 def change_messages():
@@ -115,13 +127,14 @@ def changes_rate(folder):
 def run():
     with scratch() as folder:
         rounds = [
-            (*source_and_http(own), workers_rate(own / "one", 1), workers_rate(own / "two", 2))
+            (*source_and_http(own), *workers_rates(own / "one", 1), *workers_rates(own / "two", 2))
             for own in (folder / str(number) for number in range(3))
         ]
         for name, own, peer, target in (
             ("Kafka source / HTTP, joined events", 0, 1, 0.7),
             ("one worker / the Kafka source", 2, 0, 0.5),
-            ("two workers / one", 3, 2, 1.8),
+            ("two workers / one", 4, 2, 1.8),
+            ("two workers / one, by the busiest worker's CPU time", 5, 3, None),
         ):
             yield ratio(
                 name, [(each[own], each[peer]) for each in rounds], "events/s", at_least=target
