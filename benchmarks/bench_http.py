@@ -12,7 +12,6 @@ import rocksdict
 
 from benchmarks import load
 from benchmarks.harness import ratio, scratch
-from monitor.storage.rocks import id_options
 from tests.support.servers import Service
 
 IDS, PAIR_BATCHES, SINGLES, ROUNDS = 1_000_000, 300, 20_000, 7
@@ -43,7 +42,8 @@ class EmptyService(Service):
         return [sys.executable, "-c", EMPTY_ROUTE, *command[command.index("serve") :]]
 
 
-def usual_options():
+def bare_rocksdb(batches, folder):
+    """One multi-get and one synced write for each batch of sorted ids, and nothing else."""
     table, options = rocksdict.BlockBasedOptions(), rocksdict.Options(raw_mode=True)
     table.set_bloom_filter(10, False)
     table.set_block_cache(rocksdict.Cache(128 << 20))
@@ -51,11 +51,6 @@ def usual_options():
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
     options.set_memtable_prefix_bloom_ratio(0.05)
     options.set_memtable_whole_key_filtering(True)
-    return options
-
-
-def bare_rocksdb(batches, folder, options):
-    """One multi-get and one synced write for each batch of sorted ids, and nothing else."""
     synced, value = rocksdict.WriteOptions(), os.urandom(24)
     synced.sync = True
     with rocksdict.Rdict(str(folder), options) as database:
@@ -74,15 +69,13 @@ def joined(full):
     rounds = []
     for _ in range(5):
         with scratch() as own:
-            bare = bare_rocksdb(ids, own / "bare", usual_options())
+            bare = bare_rocksdb(ids, own / "bare")
             with Service(own / "joined", load.SEGMENTED if full else load.CONFIG) as service:
                 took = load.send(service.port, map(load.request, bodies))
                 assert service.report("m", "total")["pairs"] == IDS
-            tuned = bare_rocksdb(ids, own / "tuned", id_options(rocksdict.Cache(128 << 20)))
-        rounds.append([2 * IDS / seconds for seconds in (took, bare, tuned)])
+        rounds.append((2 * IDS / took, 2 * IDS / bare))
     name = f"joined events, {'full rows' if full else 'with scores'} / bare RocksDB"
-    yield ratio(name, [each[:2] for each in rounds], "events/s", at_least=0.6 if full else 0.5)
-    yield ratio(f"{name} with evalmon's options", [each[::2] for each in rounds], "events/s")
+    return ratio(name, rounds, "events/s", at_least=0.6 if full else 0.5)
 
 
 def pairs(folder, name, config, rows, target):
@@ -126,5 +119,5 @@ def run():
         yield pairs(folder, "pairs, full rows, ISO times", load.SEGMENTED, iso, 0.5)
         yield pairs(folder, "pairs, unread features", load.SEGMENTED, load.with_features, 0.5)
         yield singles(folder)
-    yield from joined(full=False)
-    yield from joined(full=True)
+    yield joined(full=False)
+    yield joined(full=True)

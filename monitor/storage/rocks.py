@@ -35,25 +35,12 @@ def _options(cache: rocksdict.Cache, buffer_bytes: int) -> rocksdict.Options:
     options.set_block_based_table_factory(table)
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
     options.set_write_buffer_size(buffer_bytes)
+    options.set_memtable_prefix_bloom_ratio(0.05)
+    options.set_memtable_whole_key_filtering(True)
     options.set_max_total_wal_size(48 * _MIB)  # a restart reads it twice: to check, and to open
     options.set_max_log_file_size(_MIB)
     options.set_keep_log_file_num(2)
     options.set_max_manifest_file_size(16 * _MIB)
-    return options
-
-
-def id_options(cache: rocksdict.Cache) -> rocksdict.Options:
-    """Ids are only ever looked up one by one, so the newest are in a hash table.
-
-    They are then sorted by RocksDB's own thread as it flushes them, and not by the writer. A cursor
-    on a family with these options would not see its keys in order.
-    """
-    options = _options(cache, 48 * _MIB)
-    options.set_prefix_extractor(rocksdict.SliceTransform.create_noop())  # hash the whole key
-    # rocksdict's type stub leaves out the argument, which is the number of buckets.
-    table = rocksdict.MemtableFactory.hash_link_list(1 << 19)  # type: ignore[call-arg]
-    options.set_memtable_factory(table)
-    options.set_allow_concurrent_memtable_write(False)
     return options
 
 
@@ -85,7 +72,7 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._corruption: str | None = None
         cache = rocksdict.Cache(96 * _MIB)
-        options = id_options(cache)
+        options = _options(cache, 48 * _MIB)
         # Counts are rewritten all the time. In a family of their own they don't stir up the ids.
         families = {"default": options, METADATA_FAMILY: _options(cache, 16 * _MIB)}
         with self._as_storage_error():

@@ -35,8 +35,7 @@ def largest(data, kind):
 
 
 def contents(data):
-    """The database's files, but for notes that every open writes anew and that hold no data."""
-    files = (file for file in data.glob("db/*") if not file.name.startswith(("LOG", "rocksdict")))
+    files = (file for file in data.glob("db/*") if not file.name.startswith("LOG"))
     return {file.name: file.read_bytes() for file in files}
 
 
