@@ -8,7 +8,6 @@ import time
 from contextlib import ExitStack
 
 import msgspec
-import psutil
 
 from benchmarks import load
 from benchmarks.harness import Result, ratio, scratch
@@ -64,11 +63,6 @@ def source_and_http(folder):
         return backlog_rate(folder / "source", cluster.source(*TOPICS), 2 * IDS), http
 
 
-def cpu_seconds(worker):
-    times = psutil.Process(worker.process.pid).cpu_times()
-    return times.user + times.system
-
-
 def workers_rates(folder, count):
     """Events a second, and for each second of the busiest worker's CPU time.
 
@@ -85,13 +79,13 @@ def workers_rates(folder, count):
         for worker in fleet:
             worker.process.send_signal(signal.SIGSTOP)
         cluster.send("events", records, "lz4")
-        before = {worker: cpu_seconds(worker) for worker in fleet}
+        before = {worker: load.cpu_seconds(worker) for worker in fleet}
         for worker in fleet:
             worker.process.send_signal(signal.SIGCONT)
         start = time.perf_counter()
         wait_for(service, len(records))
         elapsed = time.perf_counter() - start
-        busiest = max(cpu_seconds(worker) - before[worker] for worker in fleet)
+        busiest = max(load.cpu_seconds(worker) - before[worker] for worker in fleet)
         return len(records) / elapsed, len(records) / busiest
 
 

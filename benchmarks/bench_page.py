@@ -3,9 +3,9 @@
 import statistics
 import time
 
-import psutil
 from playwright.sync_api import sync_playwright
 
+from benchmarks import load
 from benchmarks.bench_history import MODEL, fill
 from benchmarks.harness import Result, scratch
 from tests.support.basics import program
@@ -16,10 +16,9 @@ VIEWS = {"first window": "", "400 days": "from=", "one value": "from=&segment=co
 
 def visit(browser, service, query):
     """In a tab with no cache: seconds until the charts and the findings, and the service's CPU."""
-    process = psutil.Process(service.process.pid)
     with browser.new_context() as context:
         page = context.new_page()
-        start, spent = time.perf_counter(), sum(process.cpu_times()[:2])
+        start, spent = time.perf_counter(), load.cpu_seconds(service)
         page.goto(f"{service.url}/?{query}")
         times = []
         for part in ("#recall .plot", "#verdicts .verdict"):
@@ -27,7 +26,7 @@ def visit(browser, service, query):
                 "part => document.querySelector(part)", arg=part, timeout=120_000
             )
             times.append(time.perf_counter() - start)
-        return *times, sum(process.cpu_times()[:2]) - spent
+        return *times, load.cpu_seconds(service) - spent
 
 
 def run():

@@ -96,6 +96,11 @@ def send(port, requests, connections=2):
     return uvloop.run(together())
 
 
+def cpu_seconds(server):
+    times = psutil.Process(server.process.pid).cpu_times()
+    return times.user + times.system
+
+
 def megabytes(service):
     """The service's resident memory now."""
     return psutil.Process(service.process.pid).memory_info().rss / 1e6
