@@ -23,8 +23,9 @@ from monitor.metrics.adjustments import Sampling
 from monitor.metrics.delay import Delay, DelayCurves
 from monitor.metrics.goals import Goals
 from monitor.metrics.multilabel_stats import MultilabelStats
+from monitor.metrics.warnings import doubts_of
 from monitor.metrics.warnings.scope import Scope
-from monitor.metrics.window_stats import Classes, WindowStats
+from monitor.metrics.window_stats import Classes, Doubt, WindowStats
 
 if TYPE_CHECKING:
     from monitor.alerts.status import AlertStatus
@@ -110,9 +111,24 @@ class ModelSnapshot:
 
     def stats(self, version: str, window: str, slices: Sequence[int] = (OVERALL,)) -> WindowStats:
         """Slices of a window, ready for the catalog's formulas."""
+        stats = self._adjusted_window(version, window, slices)
+        if (version, window) not in self._doubts:
+            whole = stats
+            if tuple(slices) != (OVERALL,):
+                whole = self._adjusted_window(version, window, (OVERALL,))
+            self._doubts[version, window] = doubts_of(Scope(whole, self, version, window))
+        doubts = self._doubts[version, window]
+        return stats.with_same_cells(doubts=doubts) if doubts else stats
+
+    @cached_property
+    def _doubts(self) -> dict[tuple[str, str | None], tuple[Doubt, ...]]:
+        """By version, those of each window and, under None, of all its predictions."""
+        return {}
+
+    def _adjusted_window(self, version: str, window: str, slices: Sequence[int]) -> WindowStats:
         state = self.versions[version]
         offsets = (state.window(n) for n, spec in self.config.windows.items() if spec.offset)
-        lifetime = self.stats_of(state.lifetime, version, slices)
+        lifetime = self._adjusted(state.lifetime, version, slices)
         spec, adjustments = self.config.windows[window], lifetime.adjustments
         if spec.adjust_for_delay:
             delay = Delay(self._delay_curves(version), self.time, self.warming(version, window))
@@ -128,7 +144,15 @@ class ModelSnapshot:
     def stats_of(
         self, contents: Contents, version: str, slices: Sequence[int] = (OVERALL,)
     ) -> WindowStats:
-        """Any counts of a version's predictions, with the model's weights and review sampling."""
+        """Any counts of a version's predictions, with the model's corrections and doubts."""
+        if (version, None) not in self._doubts:
+            whole = self._adjusted(self.versions[version].lifetime, version, (OVERALL,))
+            self._doubts[version, None] = doubts_of(Scope(whole, self, version))
+        return replace(
+            self._adjusted(contents, version, slices), doubts=self._doubts[version, None]
+        )
+
+    def _adjusted(self, contents: Contents, version: str, slices: Sequence[int]) -> WindowStats:
         config, assumption = self.config, self.config.assumption
         sampling = Sampling(frozenset(assumption.when_predicted if assumption else ()))
         return (MultilabelStats if config.multilabel else WindowStats)(
@@ -185,7 +209,8 @@ class ModelSnapshot:
         spec = self.config.windows[window]
         if spec.duration is not None:
             return self.time < started + spec.duration + spec.offset
-        return bool(self.stats(version, window).pairs[0] < (spec.last or 1))
+        contents = self.versions[version].window(window)
+        return bool(self._adjusted(contents, version, (OVERALL,)).pairs[0] < (spec.last or 1))
 
     def history(self, version: str) -> HistorySnapshot:
         """A version's history."""

@@ -20,6 +20,7 @@ from monitor.events.table import Columns
 from monitor.events.values import RowError, category
 from monitor.events.vocabulary import AWAITING, Vocabulary
 from monitor.metrics.report import Report, figures
+from monitor.metrics.warnings import checked
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats
 
@@ -136,8 +137,8 @@ class ConfusionMatrix:
 
     def report(self) -> Report:
         """Every figure."""
-        stats = stats_of(self)
-        return Report(figures(stats, scope=Scope(stats, fixed_classes=bool(self._read.declared))))
+        scope = Scope(stats_of(self), fixed_classes=bool(self._read.declared))
+        return Report(figures(checked(scope)))
 
     def _cell(self, y_true: Any, y_pred: Any) -> Cell:
         predicted = self._read(y_pred, "y_pred")

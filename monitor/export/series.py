@@ -117,7 +117,7 @@ def _windows(
     for version, window in product(model.live_versions, model.config.windows):
         stats, where = model.stats(version, window), (model.name, version, window)
         classes = stats.classes.names
-        if len(classes) > _MAX_STACKED or stats.adjusted_by or stats.has_amount:
+        if len(classes) > _MAX_STACKED or stats.adjusted_by or stats.has_amount or stats.doubts:
             _figures(series, _FAMILIES, [where], stats, kept)
         else:
             _figures(series, _SCORED, [where], stats, kept)

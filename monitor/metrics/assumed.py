@@ -19,5 +19,6 @@ METRICS = [
         _assumed_share,
         per_class=False,
         better="neither",
+        can_be_withheld=False,
     )
 ]

@@ -3,6 +3,7 @@
 from monitor.errors import ConfigError, quoted, suggestion
 from monitor.metrics import amounts, assumed, counted, estimated, multilabel, scored
 from monitor.metrics.metric import Metric
+from monitor.metrics.withholding import guarded
 
 _METRICS = [
     *counted.METRICS,
@@ -11,7 +12,7 @@ _METRICS = [
     *estimated.METRICS,
     *amounts.METRICS,
 ]
-CATALOG: list[Metric] = [*map(multilabel.adapted, _METRICS), multilabel.HAMMING_LOSS]
+CATALOG = [guarded(m) for m in (*map(multilabel.adapted, _METRICS), multilabel.HAMMING_LOSS)]
 AVERAGES = ("macro", "micro", "weighted")
 
 

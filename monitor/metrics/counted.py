@@ -46,6 +46,7 @@ def _of_predictions(name: str, text: str, of: Callable[[WindowStats], Pair], **m
         lambda s: ratio(*of(s)),
         interval=lambda s: wilson(*of(s)),
         cases=lambda s: of(s)[1],
+        can_be_withheld=False,
         **more,
     )
 
@@ -65,6 +66,7 @@ def _cell_count(name: str, text: str, of: Formula, better: Direction, **more: An
         formula=lambda s: of(s) if s.adjusted_by else of(s) * np.nan,
         unit="total",
         needs="adjustment",
+        can_be_withheld=False,
     )
     return [exact, adjusted]
 
@@ -204,6 +206,7 @@ _RECALLS = _rate(
     by_segment=True,
 )
 PRECISION, RECALL, _MACRO_RECALL = _PRECISIONS[0], *_RECALLS[:2]
+_SIGNED: dict[str, Any] = {"unit": "number", "bounds": (-1, 1)}
 METRICS = [
     *_PRECISIONS,
     *_RECALLS,
@@ -278,8 +281,8 @@ METRICS = [
         per_class=False,
         interval=_MACRO_RECALL.interval,
     ),
-    Metric("mcc", "Matthews correlation coefficient, from -1 to 1.", _mcc, False, unit="number"),
-    Metric("kappa", "Cohen's kappa: agreement beyond chance.", _kappa, False, unit="number"),
+    Metric("mcc", "Matthews correlation coefficient, from -1 to 1.", _mcc, False, **_SIGNED),
+    Metric("kappa", "Cohen's kappa: agreement beyond chance.", _kappa, False, **_SIGNED),
     *_cell_count(
         "pairs",
         "Predictions that have an outcome.",

@@ -83,6 +83,7 @@ def _estimate(
         cases=lambda s: trials(found) if (found := _expected(s)) else np.zeros(len(s.slices)),
         scored=True,
         of_positive=True,
+        learns_from_settled_pairs=True,
     )
 
 

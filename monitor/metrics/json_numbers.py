@@ -22,5 +22,5 @@ def json_value(metric: Metric, value: float) -> float | None:
 
 
 def json_interval(low: float, high: float) -> list[float] | None:
-    """An interval's two ends."""
-    return None if math.isnan(low) else [float(low), float(high)]
+    """An interval's two ends, if it has both."""
+    return [float(low), float(high)] if math.isfinite(low + high) else None

@@ -43,6 +43,14 @@ class Metric:
     """What a model must opt into for it to be defined."""
     multilabel: bool = True
     """Whether a multilabel model has it."""
+    can_be_withheld: bool = True
+    """False for one that is exact whatever the missing outcomes are, such as coverage."""
+    bounds: tuple[float, float] | None = None
+    """The values that it can take, unless that is 0 to 1 for a ratio, or else 0 and up."""
+    learns_from_settled_pairs: bool = False
+    """Whether it rests on the outcomes of `WindowStats.settled`, and not on the window's."""
+    unguarded: "Metric | None" = None
+    """For an entry of the catalog, the same metric with no figure withheld."""
 
     @property
     def key(self) -> str:

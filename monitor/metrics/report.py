@@ -1,9 +1,10 @@
 """The report: one slice of one window, the same in Python, JSON and every view."""
 
 import pickle
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from monitor.counts.windows import Contents
 from monitor.metrics import estimated, thresholds
 from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.goals import Goals
@@ -12,6 +13,9 @@ from monitor.metrics.metric import Metric
 from monitor.metrics.warnings import warnings_of
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import WindowStats
+from monitor.metrics.withholding import estimate
+
+_CURVE_FIGURES = {"precision", "recall", "roc_auc"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,16 +53,20 @@ def figures(
         **{average: {} for average in AVERAGES},
     }
     for metric in CATALOG:
-        own = sections(result, metric)
-        for section, value in zip(own, metric.formula(stats)[:1].ravel().tolist(), strict=True):
+        columns = (array[:1].ravel().tolist() for array in estimate(metric, stats))
+        rows = zip(sections(result, metric), *columns, strict=True)
+        for section, value, low, high, withheld in rows:
             section[metric.name] = json_value(metric, value)
-        if metric.interval:
-            lows, highs = (end[:1].ravel().tolist() for end in metric.interval(stats))
-            for section, low, high in zip(own, lows, highs, strict=True):
+            if metric.interval or withheld:
                 section[f"{metric.name}_interval"] = json_interval(low, high)
+            if withheld:
+                section.setdefault("withheld", []).append(metric.name)
+    result["estimated"] = estimated.estimate_basis(stats)
+    # The curves and the threshold table are recall and precision at other thresholds.
+    if any(_CURVE_FIGURES & {*each.get("withheld", ())} for each in result["per_class"].values()):
+        stats = replace(stats, source=Contents(()))
     for name, curve in thresholds.class_curves(stats).items():
         result["per_class"][name]["curve"] = curve
-    result["estimated"] = estimated.estimate_basis(stats)
     return result | thresholds.figures(stats, goals or Goals())
 
 

@@ -48,6 +48,22 @@ class Classes:
 
 
 @dataclass(frozen=True, eq=False)
+class Doubt:
+    """Evidence that the plain figures are off, by an amount that the data cannot tell."""
+
+    code: str
+    message: str
+    """The cause, and the line of config or the flag that settles it."""
+    readings: Callable[["WindowStats"], Sequence["WindowStats"]] | None = None
+    """From any stats of the model, each thing that they may mean. None if nothing is known.
+
+    Where the plain counts are one of the readings, the stats themselves are among the results.
+    """
+    concerns: Callable[[str, bool], bool] = lambda key, scored: True
+    """From a metric's key and whether it comes from scores, whether it is in doubt."""
+
+
+@dataclass(frozen=True, eq=False)
 class WindowStats:
     """Some slices of one window. Arrays have a row for each slice and a column for each class.
 
@@ -67,6 +83,8 @@ class WindowStats:
     """What each pair adds to its cell, before the adjustments."""
     adjustments: tuple[Adjustment, ...] = ()
     has_amount: bool = False
+    doubts: tuple[Doubt, ...] = ()
+    """A figure on which their readings disagree is withheld."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -95,14 +113,19 @@ class WindowStats:
         vars(other).update(predictions=self.predictions, paired=self.paired, index=self.index)
         return other
 
+    def with_counts_added(self, change: cells.Counts) -> "WindowStats":
+        """These stats with signed counts added, for a reading. Its slices are codes, not rows."""
+        source = replace(self.source, parts=(self.source.counts, change), pairs=None)
+        return replace(self, source=source)
+
     @property
     def counted(self) -> "WindowStats":
         """The real cases, with no weight or adjustment."""
-        return self._unadjusted if self.adjusted_by else self
+        return self._unadjusted if self.adjusted_by or self.doubts else self
 
     @cached_property
     def _unadjusted(self) -> "WindowStats":
-        return self.with_same_cells(summed="count", adjustments=())
+        return self.with_same_cells(summed="count", adjustments=(), doubts=())
 
     def cells(self, plane: int = cells.PREDICTIONS) -> Cells:
         """The cells in these slices, with `slice` turned into a row number."""

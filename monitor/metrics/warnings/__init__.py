@@ -1,15 +1,21 @@
-"""Warnings that a report's figures may mislead. To add one, add its check to `CHECKS`.
+"""The checks for evidence that a model's figures are off. To add one, add it to `CHECKS`.
 
-A check returns None, or a message that names the cause and the key or flag that mends it. Every
-scrape runs it on every window, so it should return early.
+A check sees a whole window, never one segment value, or chance would put some value in doubt all
+the time. It returns None, or a `Doubt`, which withholds the figures that it concerns, or else a
+plain message, for a fault that no figure depends on. A message names the cause and the key or flag
+that mends it. Every scrape runs each check on every window, so it should return early.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 
+from monitor.metrics.catalog import CATALOG
 from monitor.metrics.warnings import classes, coverage, delay, rows, scores
 from monitor.metrics.warnings.scope import Scope
+from monitor.metrics.window_stats import Doubt, WindowStats
+from monitor.metrics.withholding import reasons
 
-CHECKS: dict[str, Callable[[Scope], str | None]] = {
+CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
     "rows_left_out": rows.rows_left_out,
     "repeated_ids": rows.repeated_ids,
     "disjoint_classes": classes.disjoint_classes,
@@ -21,7 +27,31 @@ CHECKS: dict[str, Callable[[Scope], str | None]] = {
 }
 
 
+def doubts_of(scope: Scope) -> tuple[Doubt, ...]:
+    """What the checks find. A plain message is a doubt that concerns no figure."""
+    findings = ((code, check(scope)) for code, check in CHECKS.items())
+    return tuple(
+        Doubt(code, finding, concerns=_no_figure) if isinstance(finding, str) else finding
+        for code, finding in findings
+        if finding
+    )
+
+
+def checked(scope: Scope) -> WindowStats:
+    """The scope's stats, with the doubts that the checks find in them."""
+    return replace(scope.stats, doubts=doubts) if (doubts := doubts_of(scope)) else scope.stats
+
+
 def warnings_of(scope: Scope) -> list[dict[str, str]]:
-    """The warnings that apply, as a report lists them."""
-    found = ((code, check(scope)) for code, check in CHECKS.items())
-    return [{"code": code, "message": message} for code, message in found if message]
+    """The plain messages, and the doubts that withhold a figure, as a report lists them."""
+    stats = scope.stats
+    shown = {doubt for doubt in stats.doubts if doubt.concerns is _no_figure}
+    for metric in CATALOG:
+        if len(shown) == len(stats.doubts):
+            break
+        shown.update(reasons(metric, stats))
+    return [{"code": each.code, "message": each.message} for each in stats.doubts if each in shown]
+
+
+def _no_figure(key: str, scored: bool) -> bool:
+    return False
