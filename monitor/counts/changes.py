@@ -21,6 +21,10 @@ SOURCE_BIT = 48
 # What caused a change: a new prediction, its first outcome, another outcome, the horizon, or a
 # retraction. An assumption is a first outcome, and so is the real one that replaces it.
 PREDICTION, OUTCOME, CORRECTION, EXPIRY, RETRACTION = range(5)
+EFFECTIVE_TIME = "effective_time"
+"""The optional column behind `Changes.effective_time`. It is NaN where that is `outcome_time`."""
+UNTIMED = -math.inf
+"""In that column, an outcome in a file or a backfill that has no timestamp."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +146,20 @@ class Changes(Rows):
     def together(parts: Iterable["Changes | None"]) -> "Changes | None":
         """The parts' changes, one after another, or None if there are none."""
         return Changes.concatenate(some) if (some := list(filter(None, parts))) else None
+
+    @property
+    def effective_time(self) -> NDArray[np.float64]:
+        """When each change to a pair took effect, by the events' own timestamps.
+
+        Adding up the changes that took effect by some time gives what each cell held at that time.
+        A corrected pair keeps the `outcome_time` of its first outcome, but it leaves one cell and
+        enters another at the time of the correction. It never leaves a cell before it entered it.
+        An old outcome with no timestamp takes effect at its prediction's time, as if not delayed.
+        """
+        if (times := self.optional.get(EFFECTIVE_TIME)) is None:
+            return self.outcome_time
+        times = np.where(np.isnan(times), self.outcome_time, times)
+        return np.where(times == UNTIMED, self.time, times)
 
     @cached_property
     def delta(self) -> Counts:

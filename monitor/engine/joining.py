@@ -4,13 +4,25 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.clock import Clock
-from monitor.counts.changes import Changes
+from monitor.counts.changes import EFFECTIVE_TIME, UNTIMED, Changes
 from monitor.events.batch import Batch
 from monitor.events.classes import UNKNOWN_ACTUAL
 from monitor.join.joined import Joined
 from monitor.join.joiner import Joiner
+
+OUTCOME_TIME = "outcome_time"
+"""Among a batch's values, the outcome's time in rows that were paired before they came here."""
+
+
+def mark_untimed(batch: Batch, untimed: NDArray[np.bool_]) -> Batch:
+    """Say which rows of a file or a backfill have no timestamp, so that they teach no delay."""
+    if not (outcomes := untimed & batch.actual.present).any():
+        return batch
+    marks = np.where(outcomes, UNTIMED, np.nan)
+    return replace(batch, values=batch.values | {EFFECTIVE_TIME: marks})
 
 
 def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
@@ -19,6 +31,9 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
     A row with neither a prediction nor an actual is one that the model ignores.
     """
     ids, errors = batch.ids, batch.row_errors
+    if OUTCOME_TIME in rows.optional:
+        optional = dict(rows.optional)
+        rows = replace(rows, outcome_time=optional.pop(OUTCOME_TIME), optional=optional)
     if joiner.keep_ids and batch.score is not None:  # an example has its exact score
         rows = replace(rows, optional=rows.optional | {"score": batch.score})
     accepted = len(rows) if errors.clean else int(np.count_nonzero(errors.good))

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.counts.changes import OUTCOME, PREDICTION, Changes
+from monitor.counts.changes import EFFECTIVE_TIME, OUTCOME, PREDICTION, UNTIMED, Changes
 from monitor.events.vocabulary import AWAITING
 from monitor.join import payload
 from monitor.join.matcher import REMOVED
 
 _TAGS = {">f8": b"\xcb", ">u2": b"\xcd", ">u4": b"\xce", ">u8": b"\xcf"}
-_ARRAY, _BYTES = 0x90, b"\xc5"
+_ARRAY, _BYTES, _NONE = 0x90, b"\xc5", b"\xc0"
 
 
 class Matched(NamedTuple):
@@ -32,9 +32,9 @@ class Matched(NamedTuple):
 class _Layout:
     """An `Entry` with one `Prediction`. The last fields of each are left to their defaults."""
 
-    def __init__(self, payload_bytes: int, paired: bool) -> None:
+    def __init__(self, payload_bytes: int, paired: bool, timed: bool = True) -> None:
         self._blank, self._fields = bytearray(), dict[str, tuple[str, int]]()
-        self._blank.append(_ARRAY + (5 if paired else 2))
+        self._blank.append(_ARRAY + (2 if not paired else 5 if timed else 7))
         self._add(">f8", "arrived")
         self._blank += bytes([_ARRAY + 1, _ARRAY + (6 if paired else 4)])
         self._add(">u4", "version")
@@ -47,6 +47,8 @@ class _Layout:
             self._add(">u2", "entry's actual")
             self._add(">f8", "entry's outcome_time")
             self._add(">f8", "first outcome_time")
+        if not timed:
+            self._add(">f8", EFFECTIVE_TIME, _NONE + _TAGS[">f8"])  # after `values`
         self.dtype = np.dtype(self._fields)  # type: ignore[call-overload]
 
     def _add(self, kind: str, name: str, tag: bytes = b"") -> None:
@@ -78,7 +80,8 @@ _BESIDE_PAYLOAD = _Layout(1, False).dtype.itemsize - 1
 def _entries(arrived: Any, packed: NDArray[np.void], paired: bool, **outcome: Any) -> Any:
     own = {"version": packed["version"], "time": packed["time"], "arrived": arrived}
     own["payload"] = packed.view(f"V{packed.itemsize}")
-    return _layout(packed.itemsize, paired).write(len(packed), own | outcome)
+    layout = _layout(packed.itemsize, paired, EFFECTIVE_TIME not in outcome)
+    return layout.write(len(packed), own | outcome)
 
 
 def new_ids(batch: Changes, wanted: NDArray[np.bool_], paired: bool, arrival: float) -> Matched:
@@ -96,9 +99,17 @@ def new_ids(batch: Changes, wanted: NDArray[np.bool_], paired: bool, arrival: fl
 
 
 def first_outcomes(
-    batch: Changes, wanted: NDArray[np.bool_], stored: list[Any], horizon: float, now: float
+    batch: Changes,
+    wanted: NDArray[np.bool_],
+    stored: list[Any],
+    horizon: float,
+    now: float,
+    timed: bool,
 ) -> Matched | None:
-    """Of outcomes whose ids are stored, those that one prediction from `new_ids` is awaiting."""
+    """Of outcomes whose ids are stored, those that one prediction from `new_ids` is awaiting.
+
+    With `timed` none of the outcomes is `UNTIMED`, and otherwise all are.
+    """
     sizes = np.fromiter(map(len, own := _at(stored, wanted)), np.intp)
     # Payloads differ in width only across a change of config.
     if (width := int(np.bincount(sizes).argmax()) - _BESIDE_PAYLOAD) <= 0:
@@ -116,9 +127,13 @@ def first_outcomes(
         "matched": batch.sequence[index] + 1,
         "outcome_time": time,
     }
+    if not timed:
+        outcome[EFFECTIVE_TIME] = np.full(len(index), UNTIMED)
     entries = _entries(found["arrived"][fits], packed, True, **outcome)
     # Each prediction leaves the cell in which it was awaiting, where all of these were 0.
     moves = {name: np.c_[np.zeros_like(own), own].ravel() for name, own in outcome.items()}
+    if not timed:
+        moves[EFFECTIVE_TIME][::2] = np.nan
     flags = np.tile(np.array([OUTCOME | REMOVED, OUTCOME], np.uint8), len(index))
     changes = payload.changes(packed.repeat(2), flags, **moves)
     return Matched(index, entries, changes, time - packed["time"])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.clock import Clock
-from monitor.counts.changes import Changes
+from monitor.counts.changes import EFFECTIVE_TIME, UNTIMED, Changes
 from monitor.events.vocabulary import Vocabulary
 from monitor.join import at_once, payload
 from monitor.join.joined import Joined
@@ -109,14 +109,18 @@ class Joiner:
         clock: Clock,
     ) -> list[at_once.Matched]:
         """What the fast path can do of the rows whose ids are `alone` in the batch."""
-        if len(rows) < _MIN_AT_ONCE or self._assumption or self.keep_ids or rows.optional:
+        has_values = bool(rows.optional.keys() - {EFFECTIVE_TIME})
+        if len(rows) < _MIN_AT_ONCE or self._assumption or self.keep_ids or has_values:
             return []
         predicts, parts = rows.predicted > 0, list[at_once.Matched | None]()
+        untimed = rows.optional.get(EFFECTIVE_TIME, rows.time) == UNTIMED
         for paired in (False, True):
-            if (own := alone & new & predicts & ((rows.actual > 0) == paired)).any():
+            if (own := alone & new & predicts & ~untimed & ((rows.actual > 0) == paired)).any():
                 parts.append(at_once.new_ids(rows, own, paired, clock.latest))
-        if (own := alone & ~new & ~predicts).any():
-            parts.append(at_once.first_outcomes(rows, own, stored, self._horizon, clock.confirmed))
+        horizon, now = self._horizon, clock.confirmed
+        for timed in (True, False):
+            if (own := alone & ~new & ~predicts & (untimed != timed)).any():
+                parts.append(at_once.first_outcomes(rows, own, stored, horizon, now, timed))
         return list(filter(None, parts))
 
     def retract(self, ids: Sequence[str], clock: Clock, dry_run: bool) -> tuple[Joined, int]:

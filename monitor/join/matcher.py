@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from monitor.clock import Clock
 from monitor.counts.changes import CORRECTION, EXPIRY, OUTCOME, PREDICTION, RETRACTION
-from monitor.counts.multilabel import PREDICTED_SET
+from monitor.counts.multilabel import ACTUAL_SET, PREDICTED_SET
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, UNSEEN
 
 Values = dict[str, float | bytes] | None
@@ -16,6 +16,7 @@ Values = dict[str, float | bytes] | None
 # A change's flags are its cause, and these bits.
 REMOVED, ASSUMED = 16, 32
 _CLASS_AND_SCORE = slice(20, 24)  # of a payload
+_OF_THE_PREDICTION = ("score", PREDICTED_SET)  # values that each version has for itself
 Change = tuple[bytes, int, int, int, float, Values]
 """The payload, flags, actual class, `matched`, `outcome_time` and values."""
 
@@ -34,8 +35,9 @@ class Prediction(Struct, array_like=True, gc=False):
     values: Values = None
 
 
-Record = tuple[Prediction | None, int, Values, float, int]
-"""One row: its prediction, actual class (or `AWAITING`), values, time and sequence number."""
+Record = tuple[Prediction | None, int, Values, float, int, float]
+"""One row: its prediction, actual class (or `AWAITING`), values, time, sequence number, and the
+time at which its outcome takes effect, which is the row's time or `UNTIMED`."""
 
 
 def _said(prediction: Prediction) -> tuple[bytes, object]:
@@ -53,6 +55,32 @@ class Entry(Struct, array_like=True, gc=False):
     first_outcome_time: float = 0.0
     values: Values = None
     """Those that outcomes gave. They replace a prediction's own."""
+    effective_time: float | None = None
+    """When the class that stands took effect, if that was not at `first_outcome_time`."""
+    value_times: dict[str, float] | None = None
+    """The time of the outcome that gave each of `values`, where that is not `outcome_time`."""
+
+    @property
+    def standing_since(self) -> float:
+        """When the class that stands took effect."""
+        return self.first_outcome_time if self.effective_time is None else self.effective_time
+
+    @property
+    def label(self) -> tuple[int, object]:
+        """The class that stands, with a multilabel outcome's set of classes."""
+        return self.actual, self.values and self.values.get(ACTUAL_SET)
+
+
+def _merge_values(entry: Entry, given: dict[str, float | bytes], time: float) -> None:
+    """Keep each value from the latest outcome that has it, in whatever order outcomes arrive."""
+    values = dict(entry.values or {})
+    times = dict.fromkeys(values, entry.outcome_time) | (entry.value_times or {})
+    for name, value in given.items():
+        if name not in _OF_THE_PREDICTION and time >= times.get(name, time):
+            values[name], times[name] = value, time
+    latest = max(time, entry.outcome_time)
+    entry.values = values or None
+    entry.value_times = {name: at for name, at in times.items() if at != latest} or None
 
 
 class Assumption(NamedTuple):
@@ -77,6 +105,8 @@ class Matcher:
         self.changes: list[Change] = []
         self.ids: list[str] = []
         """The id of each change, if the caller keeps them."""
+        self.effective_times: dict[int, float] = {}
+        """By index in `changes`, for those that may not take effect at their `outcome_time`."""
         self.delays: list[float] = []
         self.totals: Counter[str] = Counter()
 
@@ -98,7 +128,7 @@ class Matcher:
 
     def observe(self, entry: Entry | None, record: Record) -> Entry:
         """Apply a row: a prediction, an outcome, or both."""
-        prediction, actual, values, time, sequence = record
+        prediction, actual, values, time, sequence, effective_time = record
         if entry is not None and (self._assumption or self._now >= entry.arrived + self._horizon):
             entry = self.settle(entry, sequence)
         sequence += 1
@@ -109,7 +139,7 @@ class Matcher:
         elif prediction is not None and not entry.predictions:
             self.totals["held_outcomes"] -= 1
         if actual != AWAITING:
-            self._outcome(entry, actual, values, time, sequence)
+            self._outcome(entry, actual, values, time, effective_time, sequence)
         if prediction is not None:
             prediction.values = values
             self._predict(entry, prediction, actual == AWAITING, sequence)
@@ -127,33 +157,57 @@ class Matcher:
         if not entry.predictions:
             self.totals["held_outcomes"] -= 1
         for p in entry.predictions:
+            if entry.effective_time is not None:
+                self.effective_times[len(self.changes)] = entry.effective_time
             flags = RETRACTION | REMOVED | ASSUMED * p.assumed
             self.changes.append((p.payload, flags, p.actual, p.matched, p.outcome_time, p.values))
         return True
 
     def _outcome(
-        self, entry: Entry, actual: int, values: Values, time: float, sequence: int
+        self,
+        entry: Entry,
+        actual: int,
+        values: Values,
+        time: float,
+        effective_time: float,
+        sequence: int,
     ) -> None:
-        if values and "score" in values:  # that is the prediction's alone
-            values = {name: value for name, value in values.items() if name != "score"}
-        if values:
-            values = (entry.values or {}) | values
-            values.pop(PREDICTED_SET, None)  # each version has its own
-        else:
-            values = entry.values
-        if first := entry.actual == AWAITING:
-            entry.first_outcome_time = time
-        elif (actual == entry.actual and values == entry.values) or time < entry.outcome_time:
-            entry.outcome_time = max(entry.outcome_time, time)
+        before, entered = (entry.actual, entry.values), entry.standing_since
+        label = entry.label
+        first = entry.actual == AWAITING
+        if first:
+            entry.first_outcome_time = entry.outcome_time = time
+        if values or entry.values:
+            _merge_values(entry, values or {}, time)
+        if time >= entry.outcome_time:
+            entry.actual, entry.outcome_time = actual, time
+        if before == (entry.actual, entry.values):
             self.totals["duplicate_outcomes"] += 1
             return
-        else:
+        if label != entry.label:
+            is_usual = effective_time == entry.first_outcome_time
+            entry.effective_time = None if is_usual else effective_time
+        if not first:
             self.totals["corrections"] += 1
-        entry.actual, entry.outcome_time, entry.values = actual, time, values
         for prediction in entry.predictions:
             if first:
                 self.delays.append(time - prediction.time)
-            self._move(prediction, actual, time, sequence, values)
+            self._pair(prediction, entry, sequence, entered)
+
+    def _pair(self, p: Prediction, entry: Entry, sequence: int, entered: float = 0.0) -> None:
+        """Count a prediction with the outcome that stands.
+
+        If it is paired with a real outcome already, `entered` is when that one took effect.
+        """
+        was_pair, since = p.actual >= FIRST_CLASS, entry.standing_since
+        if p.assumed:
+            entered = p.outcome_time
+        self._move(p, entry.actual, entry.first_outcome_time, sequence, entry.values)
+        last = len(self.changes) - 1
+        if was_pair:
+            self.effective_times[last - 1] = max(entered, since)
+        if since != p.outcome_time:
+            self.effective_times[last] = since
 
     def _predict(self, entry: Entry, new: Prediction, alone: bool, sequence: int) -> None:
         for prediction in entry.predictions:
@@ -166,7 +220,7 @@ class Matcher:
         if entry.actual != AWAITING:
             if alone:
                 self.delays.append(entry.first_outcome_time - new.time)
-            self._move(new, entry.actual, entry.first_outcome_time, sequence, entry.values)
+            self._pair(new, entry, sequence)
             return
         new.actual = AWAITING
         self.changes.append((new.payload, PREDICTION, AWAITING, 0, 0.0, new.values))

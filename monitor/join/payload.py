@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from monitor.counts.changes import Changes
+from monitor.counts.changes import EFFECTIVE_TIME, Changes
 from monitor.counts.multilabel import SETS
 from monitor.join.matcher import ASSUMED, REMOVED, Matcher, Prediction, Record, Values
 
@@ -59,12 +59,16 @@ def records(rows: Changes) -> Iterator[Record]:
     for row in np.flatnonzero(rows.predicted == 0).tolist():
         predictions[row] = None
     actuals, sequences = rows.actual.tolist(), rows.sequence.tolist()
-    return zip(predictions, actuals, _values_of(rows), times, sequences, strict=True)
+    effective = times
+    if (marks := rows.optional.get(EFFECTIVE_TIME)) is not None:
+        effective = np.fmin(marks, rows.time).tolist()
+    return zip(predictions, actuals, _values_of(rows), times, sequences, effective, strict=True)
 
 
 def _values_of(rows: Changes) -> Iterable[Values]:
     """The numbers and sets that each row has."""
-    if not (numbers := {name: own.tolist() for name, own in rows.optional.items() if name != "id"}):
+    names = [name for name in rows.optional if name not in ("id", EFFECTIVE_TIME)]
+    if not (numbers := {name: rows.optional[name].tolist() for name in names}):
         return repeat(None, len(rows))
     return [
         {name: value for name, value in zip(numbers, row, strict=True) if value == value} or None
@@ -86,6 +90,9 @@ def unpack(matcher: Matcher) -> Changes:
     }
     if matcher.ids:
         optional["id"] = np.array(matcher.ids, object)
+    if times := matcher.effective_times:
+        optional[EFFECTIVE_TIME] = np.full(len(payloads), np.nan)
+        optional[EFFECTIVE_TIME][list(times)] = list(times.values())
     flags = np.frombuffer(bytes(flag_list), np.uint8)
     return changes(of_width(joined, width), flags, actual, matched, outcome_time, **optional)
 

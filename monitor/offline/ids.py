@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from monitor.engine.joining import OUTCOME_TIME, mark_untimed
 from monitor.engine.model import Model, add_to
 from monitor.events.batch import Batch
 from monitor.events.booleans import TWINS, spelling
@@ -50,6 +51,8 @@ class FileIds:
         """An outcome's class and time. `finish` copies them to the row of its prediction."""
         self._actuals: dict[str | None, int] = {None: 0}
         self._booleans: set[str] = set()
+        self._timed = False
+        """Whether any row with an id has a timestamp. One that has none is given the time `now`."""
         self.simple_pairs = True
         """False sends those through the join as well."""
         self.failed = False
@@ -61,6 +64,7 @@ class FileIds:
         if batch.id_texts is None:
             return
         ids, run = id_series(batch), as_run(rows)
+        self._timed = self._timed or bool(batch.time.min() < self._now)
         hashes = ids.hash().to_numpy() | np.uint64(1 << 63)  # 0 is no id
         self._hash.put(run, hashes * ids.is_not_null().to_numpy() if ids.has_nulls() else hashes)
         number = self._models.setdefault(model, len(self._models))
@@ -137,14 +141,23 @@ class FileIds:
         wanted = ((roles != _NO_JOIN) | ~predicts | assumes) & ~simple
         batch = replace(batch, id_texts=self._ids(rows, wanted) if wanted.any() else None)
         if not simple.any():
-            return batch
+            return mark_untimed(batch, batch.time >= self._now) if self._timed else batch
         # The second reading may know of classes that the first did not.
         if not self._actuals.keys() >= set(batch.actual.names):
             self.failed |= not self._actuals.keys() >= set(batch.actual.used(roles == _OUTCOME))
         self.failed |= bool(((predicts != (roles == _PREDICTION)) & simple).any())
         given = self._actual[rows] * (roles == _PREDICTION)
         codes = np.where(simple, given + len(batch.actual.names), batch.actual.codes)
-        return replace(batch, actual=Coded(codes, [*batch.actual.names, *self._actuals]))
+        batch = replace(batch, actual=Coded(codes, [*batch.actual.names, *self._actuals]))
+        if not self._timed:
+            return batch
+        times = np.where(roles == _PREDICTION, self._outcome_times(rows), batch.time)
+        batch = replace(batch, values=batch.values | {OUTCOME_TIME: times})
+        return mark_untimed(batch, times >= self._now)
+
+    def _outcome_times(self, rows: Rows) -> NDArray[np.float64] | float:
+        """For the rows that are predictions of simple pairs, the time of the outcome."""
+        return np.fmin(self._time[rows], self._now) if len(self._time) else self._now
 
     def _ids(self, rows: Rows, wanted: NDArray[np.bool_]) -> pl.Series:
         """The hashes of the wanted rows' ids, as text."""
@@ -172,8 +185,7 @@ class FileIds:
         )
         if not activity.events["ignored"]:
             del activity.events["ignored"]
-        came = np.fmin(self._time[rows], self._now) if len(self._time) else self._now
-        model.count(Joined(None, {}, (came - batch.time)[predictions]))
+        model.count(Joined(None, {}, (self._outcome_times(rows) - batch.time)[predictions]))
 
 
 def _sorted(keys: Hashes) -> Hashes:

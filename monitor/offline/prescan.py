@@ -32,11 +32,8 @@ class Prescan:
         self._classes: defaultdict[str, set[str]] = defaultdict(set)
         self._undecided: set[str] = set()
         self.ids, self.rows = FileIds(now), 0
-        self.ids.simple_pairs = not any(
-            own.outcomes.assume or own.learns_delays for own in options.base.models.values()
-        )
         assumes = any(model.outcomes.assume for model in options.base.models.values())
-        self.is_plain = not assumes
+        self.ids.simple_pairs = self.is_plain = not assumes
         """Whether every row so far can be counted as it was read, and without the join."""
 
     def read(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, Validated]]:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from monitor.clock import Clock
-from monitor.counts.changes import Changes
+from monitor.counts.changes import EFFECTIVE_TIME, UNTIMED, Changes
 from monitor.join import at_once, joiner
 from monitor.join.matcher import Entry
 from monitor.storage import codec, keys
@@ -36,13 +36,17 @@ def stream(seed):
             sign=zeros + 1,
             cause=zeros,
         )
+        if now % 3 == 0:
+            untimed = (kind > 0) & (random.random(ROWS) < 0.5)
+            rows.optional[EFFECTIVE_TIME] = np.where(untimed, UNTIMED, np.nan)
         yield now, list(map(str, random.integers(0, IDS, ROWS))), rows
 
 
 def listed(changes):
     """Each prediction's changes in their order, without the zeros that only pad a row."""
-    columns = (getattr(changes, name).tolist() for name in Changes.arrays())
-    rows = [dict(zip(Changes.arrays(), row, strict=True)) for row in zip(*columns, strict=True)]
+    names = [*Changes.arrays(), "effective_time"]
+    columns = (getattr(changes, name).tolist() for name in names)
+    rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
     for row in rows:
         row["slices"] = list(filter(None, row["slices"]))
         row["class_bins"] = np.trim_zeros(row["class_bins"], "b")
