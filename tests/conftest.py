@@ -44,3 +44,11 @@ def postgres():
 
     with Postgres() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def mariadb():
+    from tests.support.databases import MariaDB
+
+    with MariaDB() as running:
+        yield running

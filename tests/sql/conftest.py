@@ -4,12 +4,12 @@ from monitor.sources.sql import query
 from tests.support.databases import EventTable
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", "postgres", "mariadb"])
 def new_table(request, tmp_path):
     """Makes a table, given its cursor's type, in each kind of database."""
     url = f"sqlite:///{tmp_path}/events.db"
-    if request.param == "postgres":
-        url = request.getfixturevalue("postgres").url
+    if request.param != "sqlite":
+        url = request.getfixturevalue(request.param).url
     return lambda *cursor_type: EventTable(url, tmp_path, *cursor_type)
 
 

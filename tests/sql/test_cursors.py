@@ -111,7 +111,7 @@ def test_a_changed_row_is_a_correction_and_a_mended_one_counts(new_table, tmp_pa
 
 def test_a_cursor_in_the_future_hides_nothing(new_table, tmp_path, caplog):
     table = new_table()
-    table.insert(hits(1), at="2099-01-01T00:00:00+00:00")
+    table.insert(hits(1), at=iso(START + 365 * 86400))
     with session(tmp_path / "data", table.sources()) as reading:
         for number in range(3):
             table.insert(hits(1), at=iso(START + number))
@@ -165,7 +165,7 @@ def test_text_that_does_not_sort_by_time_is_logged(new_table, tmp_path, caplog):
     ("columns", "message"),
     [
         ("id, prediction, actual", "must select its cursor 'at'"),
-        ("id as key, prediction, actual, at", "there is no `id`"),
+        ("id as code, prediction, actual, at", "there is no `id`"),
         ("id, actual as verdict, at", "no `prediction`, `score` or `actual`"),
         ("id, prediction, actual, 'soon' as at", "'soon' is not a number or an ISO 8601 time"),
         ("id, nonsense, at", "nonsense"),

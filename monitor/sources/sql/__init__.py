@@ -21,25 +21,30 @@ _LIBPQ = {
     "keepalives_count": "3",
     "tcp_user_timeout": "60000",
 }
+_PYMYSQL = {"connect_timeout": "10", "read_timeout": "600"}
 _SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key|credential|odbc_connect", re.IGNORECASE)
 
 
 def url_of(source: SqlConfig) -> "URL":
     """The database's address, with its secret read, or a `ConfigError`. It connects nowhere."""
-    require("sqlalchemy", "sql", "a SQL source")
+    for library in ("sqlalchemy", "sqlparse"):
+        require(library, "sql", "a SQL source")
     from sqlalchemy import create_engine, make_url
     from sqlalchemy.exc import ArgumentError
 
     text = source.url.reveal() if isinstance(source.url, Secret) else source.url
     about, url = f"`url` of the source {quoted(source.label)}", None
     with suppress(ArgumentError, ValueError):
-        url = make_url(re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", text))
+        text = re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", text)
+        url = make_url(re.sub(r"^(mysql|mariadb)://", r"\1+pymysql://", text))
     # The rest of a password with a bare @ would be taken for the host, and logged as that.
     if url is None or re.match(r"[^:]*://[^:/]*:[^@]*@.*@", text):
         example = "postgresql://user:password@host/database, with %40 for any other @"
         raise ConfigError(f"{about} must be like {example}")
     if url.drivername == "postgresql+psycopg":
         url = url.set(query={**_LIBPQ, **url.query})
+    elif url.drivername.endswith("+pymysql"):
+        url = url.set(query={**_PYMYSQL, **url.query})
     elif url.drivername == "sqlite" and "uri" not in url.query:
         # Otherwise a misspelt path creates an empty database.
         options = {**url.query, "mode": "rw", "uri": "true"}

@@ -17,7 +17,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.errors import InputError, quoted
 from monitor.events import values
 from monitor.storage import codec
 from monitor.storage.rocks import Database
@@ -36,6 +35,8 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 _StoredCursor = tuple[str, str]
 _encode_lines = msgspec.json.Encoder(enc_hook=str).encode_lines
 _EPOCH = datetime(1970, 1, 1)
+UNREADABLE = math.inf
+"""The rank of a cursor that is no number or time. The floor never passes it."""
 
 
 class SqlPosition:
@@ -62,20 +63,20 @@ class SqlPosition:
         return self._overlap is not None or not isinstance(cursor, int | float | Decimal)
 
     def rank(self, cursor: Any) -> Any:
-        """A cursor as a number: Unix seconds, if it is a time."""
+        """A cursor as a number: Unix seconds, if it is a time. Otherwise `UNREADABLE`."""
         try:
             rank = values.instant(cursor) if self.is_time(cursor) else cursor
-            if rank == rank and type(cursor).__name__ in _PARSERS:
+            if math.isfinite(rank) and type(cursor).__name__ in _PARSERS:
                 return rank
         except values.RowError:
             pass
-        raise InputError(f"the cursor {quoted(cursor)} is not a number or an ISO 8601 time")
+        return UNREADABLE
 
     def ranks(self, cursors: list[Any]) -> list[Any]:
         """The `rank` of each, and quickly for a column of timestamps."""
-        if not isinstance(first := cursors[0], datetime):
+        if set(map(type, cursors)) != {datetime}:
             return list(map(self.rank, cursors))
-        if first.tzinfo:
+        if cursors[0].tzinfo:
             return list(map(datetime.timestamp, cursors))
         return [(cursor - _EPOCH).total_seconds() for cursor in cursors]
 
@@ -102,12 +103,17 @@ class SqlPosition:
         if len(self._seen):
             new = new[self._seen.take(self._seen.searchsorted(checksums), mode="clip") != checksums]
         stored: dict[bytes, bytes | None] = {}
-        final = bisect_left(ranks, self._final_below) if whole else 0
-        if len(kept := new[new >= final]):
-            number = next(reversed(self._chunks), 0) + 1
-            self._chunks[number] = ranks[kept[-1]], checksums[kept]
-            chunk = _spelt(cursors[kept[-1]]), checksums[kept]
-            stored[self._key + number.to_bytes(8)] = codec.encode(chunk)
+        readable = np.fromiter((rank != UNREADABLE for rank in ranks), bool, len(ranks))
+        ordered = np.flatnonzero(readable).tolist()
+        passed = bisect_left(ordered, self._final_below, key=ranks.__getitem__) if whole else 0
+        final = ordered[passed - 1] + 1 if passed else 0
+        for kept in (new[readable[new] & (new >= final)], new[~readable[new]]):
+            if len(kept):
+                number = next(reversed(self._chunks), 0) + 1
+                self._chunks[number] = ranks[kept[-1]], checksums[kept]
+                last = cursors[kept[-1]] if readable[kept[-1]] else UNREADABLE
+                chunk = _spelt(last), checksums[kept]
+                stored[self._key + number.to_bytes(8)] = codec.encode(chunk)
         if final:
             self.floor = cursors[final - 1]
             stored[self._key] = codec.encode(_spelt(self.floor))

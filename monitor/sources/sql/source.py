@@ -14,13 +14,15 @@ from monitor.engine.durable import DurableEngine
 from monitor.engine.pipeline import Pipeline
 from monitor.errors import InputError, quoted
 from monitor.events.row_errors import ERRORS_LISTED, RowErrors
-from monitor.events.values import CLOCK_SKEW
+from monitor.events.values import CLOCK_SKEW, RowError
 from monitor.export import names
 from monitor.export.series import Series
 from monitor.sources.backlog import STALL_SECONDS, Backlog
 from monitor.sources.source import ErrorCounter, Health, SourceBatch
 from monitor.sources.sql import described
-from monitor.sources.sql.position import SqlPosition
+from monitor.sources.sql.drivers import engine_for
+from monitor.sources.sql.ledger import count_once, predictions_in
+from monitor.sources.sql.position import UNREADABLE, SqlPosition
 from monitor.sources.sql.query import PagedQuery, RowPage
 from monitor.sources.sql.table import table_of
 from monitor.storage import keys
@@ -30,12 +32,17 @@ log = logging.getLogger("evalmon")
 _WAIT, _RETRY_EVERY = 0.05, 10.0
 
 
+def _unreadable(cursor: Any) -> RowError:
+    reason = f"the cursor {quoted(cursor)} is not a number or an ISO 8601 time"
+    return RowError("bad_timestamp", reason)
+
+
 class SqlSource:
     """Scans the rows past its position at intervals. It is up while the scans work."""
 
     def __init__(self, source: SqlConfig, url: sa.URL) -> None:
         self._source, self._url, self._errors = source, url, ErrorCounter("SQL", source.label)
-        self._engine = sa.create_engine(url, poolclass=sa.NullPool)
+        self._engine = engine_for(url)
         key = keys.SQL_POSITION + keys.of(source.label) + keys.of(source.cursor)
         self._position = SqlPosition(key, source.overlap)
         self.health, self._backlog = Health(), Backlog(time.monotonic())
@@ -83,9 +90,13 @@ class SqlSource:
 
     def _newest(self, query: PagedQuery) -> Any:
         """The highest cursor that is not in the future: following one would skip the present."""
-        position = self._position
+        position, unreadable, any_readable = self._position, None, False
         for cursor in query.newest():
             rank, floor = position.rank(cursor), position.floor
+            if rank == UNREADABLE:
+                unreadable = cursor
+                continue
+            any_readable = True
             if not position.is_time(cursor) and floor is not None and rank < position.rank(floor):
                 raise InputError(
                     f"the highest cursor is {cursor}, but rows were read up to {floor}, so new "
@@ -94,6 +105,8 @@ class SqlSource:
             if not position.is_time(cursor) or rank <= time.time() + CLOCK_SKEW:
                 return cursor
             self._errors.add("future", f"the cursor {cursor} is in the future: is it in UTC?")
+        if unreadable is not None and not any_readable:
+            raise _unreadable(unreadable)  # the column is wrong, and not a few of its rows
         return None
 
     def _batch(self, query: PagedQuery, page: RowPage) -> SourceBatch | None:
@@ -101,8 +114,12 @@ class SqlSource:
         table, ids = table_of(page.rows, query.names, self._pipeline, model)
         cursors = table.columns[query.names[query.cursor_index]]
         ranks = self._position.ranks(cursors)
-        if self._position.is_time(cursors[0]):
-            table.stamps = times = np.array(ranks, np.float64)
+        unreadable = [row for row, rank in enumerate(ranks) if rank == UNREADABLE]
+        table.faults = {**table.faults, **{row: _unreadable(cursors[row]) for row in unreadable}}
+        readable = np.delete(np.arange(size), unreadable)
+        if len(readable) and self._position.is_time(cursors[readable[0]]):
+            table.stamps = np.array(ranks, np.float64)
+            table.stamps[unreadable], times = time.time(), table.stamps[readable]
             if (np.maximum.accumulate(times) - times).max() > (self._source.overlap or 0):
                 text = "the cursors do not sort by time, so rows may be missed: spell them alike"
                 self._errors.add("order", text)
@@ -114,10 +131,12 @@ class SqlSource:
             return None
         self._writing += size
         events, errors = table if len(new) == size else table.take(new), RowErrors(0)
+        validated = self._pipeline.read(events, time.time(), model)
+        predictions = predictions_in(validated, self._source.label)
 
         def apply(state: DurableEngine, now: float) -> None:
             nonlocal errors
-            errors = state.engine.apply(events, now, model)
+            errors = count_once(state, events, predictions, now, model)
 
         def committed() -> None:
             rejected = errors.rejected().tolist()
