@@ -70,6 +70,11 @@ def test_prometheus_and_grafana_find_what_is_generated_from_a_users_config(tmp_p
     home = here(services["grafana"]["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"])
     assert Path(home) in Path(provider["options"]["path"]).iterdir()
     assert "RecallFalling" in Path(home).read_text()
+    assert services["grafana"]["environment"]["GF_AUTH_ANONYMOUS_ORG_ROLE"] == "Viewer"
+    for path in Path(provider["options"]["path"]).iterdir():
+        links = json.loads(path.read_text())["links"]
+        assert "dashboards" in [link["type"] for link in links]
+        assert "inControlsMenu" not in path.read_text()  # where Grafana 12 may not draw a link
 
 
 def test_alertmanagers_config_is_valid():

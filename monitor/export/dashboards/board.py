@@ -1,6 +1,7 @@
 """What the dashboards have in common: variables, alert annotations and layout."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from grafana_foundation_sdk.builders import dashboard as builders
 from grafana_foundation_sdk.models import dashboard as models
@@ -129,4 +130,9 @@ def board(
     # The SDK gives every variable an interval variable's keys, which Grafana's schema refuses.
     for variable in built.templating.list_val or ():
         variable.auto = variable.auto_min = variable.auto_count = None
+    # It also moves links and annotations into a menu, where some Grafana 12 releases draw no link
+    # to other dashboards. With no placement they are at the top of the dashboard.
+    controls: list[Any] = [*(built.links or ()), *(built.annotations.list_val or ())]
+    for control in controls:
+        control.placement = None
     return built
