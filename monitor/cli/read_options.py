@@ -48,6 +48,10 @@ class ReadOptions:
         str | None, option("NAME,NAME", "The columns of a file that has no header.")
     ] = None
     encoding: Annotated[str, option("NAME", "The encoding of text files (utf-8).")] = "utf-8"
+    decimal: Annotated[
+        Literal["comma", "point"] | None,
+        option("MARK", "The decimal mark in CSV: with comma 1.250 is 1250, with point 1,250 is."),
+    ] = None
     timestamp_format: Annotated[
         str | None, option("PATTERN", "A strptime pattern, such as %d/%m/%Y.")
     ] = None
@@ -63,7 +67,8 @@ class ReadOptions:
         from monitor.formats.options import FileLayout
 
         constants = _pairs(self.constant, "--set", "NAME=VALUE, as in version=v7")
-        return FileLayout(self.encoding, _names(self.columns, "--columns"), constants)
+        columns = _names(self.columns, "--columns", fold=str.casefold)
+        return FileLayout(self.encoding, columns, constants, self.decimal)
 
     def model_keys(self) -> dict[str, Any]:
         """The keys of a model's config that these options override. None leaves one as it is."""
@@ -121,8 +126,8 @@ def _pairs(given: Iterable[str] | None, flag: str, usage: str) -> dict[str, str]
     return pairs
 
 
-def _names(given: str | None, flag: str) -> list[str]:
+def _names(given: str | None, flag: str, fold: Callable[[str], str] = str) -> list[str]:
     names = [] if given is None else [name.strip() for name in given.split(",")]
-    if not all(names) or len(set(map(str.casefold, names))) < len(names):
+    if not all(names) or len(set(map(fold, names))) < len(names):
         raise InputError(f"{flag} {quoted(given)}: a name is empty, or is given twice")
     return names

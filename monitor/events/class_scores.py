@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from monitor.errors import quoted
 from monitor.events import columns, score_lists
 from monitor.events.booleans import twin
 from monitor.events.classes import IGNORED, ClassReader
@@ -45,6 +46,8 @@ class ClassScoreReader:
         scores = self._of_columns(table, predicted, actual, score, errors)
         if listed is not None:
             scores = self._with_listed(listed, scores, errors)
+        if not self.classes.declared:
+            _reject_two_scores_of_one_class(scores, errors)
         return self.probabilities(scores)
 
     def probabilities(self, scores: dict[str, Floats]) -> dict[str, Floats]:
@@ -117,6 +120,18 @@ class ClassScoreReader:
             own = self.values(own, SCORE_PREFIX + name, errors)
             scores[name] = np.where(np.isnan(own), scores.get(name, np.nan), own)
         return {n: scores[n] for n in self.classes.declared or sorted(scores) if n in scores}
+
+
+def _reject_two_scores_of_one_class(scores: dict[str, Floats], errors: RowErrors) -> None:
+    """Unless both are declared, `A` and `a` are one class, which cannot have two scores."""
+    first: dict[str, str] = {}
+    for name, score in scores.items():
+        if (other := first.setdefault(name.casefold(), name)) != name:
+            reason = (
+                f"there are scores for both {quoted(other)} and {quoted(name)}: "
+                "if they are two classes, declare all the `classes` (--classes)"
+            )
+            errors.reject(~np.isnan(score + scores[other]), RowError("bad_score", reason))
 
 
 def _of_learned_classes(

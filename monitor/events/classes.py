@@ -38,6 +38,7 @@ class ClassReader:
         meant = {**(aliases or {}), **dict.fromkeys(ignore, IGNORED)}
         twins = {TWINS[name]: own for name, own in meant.items() if name in TWINS}
         self._meant = {n: own for n, own in twins.items() if n not in self._exact} | meant
+        self._meant_folded = {name.casefold(): own for name, own in self._meant.items()}
         self._folded: dict[str, list[str]] = {}
         for name in self.declared:
             self._folded.setdefault(name.casefold(), []).append(name)
@@ -50,7 +51,10 @@ class ClassReader:
     def __call__(self, value: Any, field: str) -> str | None:
         """The class, None when the value is absent, `IGNORED`, or a `RowError`."""
         name = values.category(value, field, self._limit)
-        name = name and self._meant.get(name, name)
+        if name in self._meant:
+            name = self._meant[name]
+        elif name and self._meant and name.casefold() not in self._folded:
+            name = self._meant_folded.get(name.casefold(), name)
         if not name or name in self._exact:
             return name
         if self.declared and len(matches := self._folded.get(name.casefold(), [])) == 1:

@@ -63,7 +63,7 @@ class BatchReader:
         class_scores = self.class_scores.read(table, lists, predicted, actual, score, errors)
         if score is not None and self.score_is == "confidence":
             errors.reject(~np.isnan(score) & ~predicted.present, _OF_NO_CLASS)
-            score = scores.of_positive(score, predicted, self.positive)
+            score = scores.of_positive(score, predicted, self.positive, self.classes.declared)
         if self._negative and (own := class_scores.get(self.positive or "")) is not None:
             score = own if score is None else np.where(np.isnan(score), own, score)
         time = np.broadcast_to(float(now), len(table))
@@ -85,7 +85,7 @@ class BatchReader:
             values={n: own for n, own in found.items() if SCHEMA[n].opt_in and own is not None},
         )
         _reject_incomplete(batch, table)
-        return _without_ignored(batch)
+        return without_ignored(batch)
 
     @cached_property
     def class_scores(self) -> ClassScoreReader:
@@ -176,7 +176,9 @@ class BatchReader:
             written = self.class_scores.values(column, name, errors)
             return scores.sigmoid(written) if self.score_is == "logit" else written
         if field.type is Type.QUANTITY:
-            return columns.quantities(column, name, errors)
+            # Counts tell whether a weight or amount ever came, so an empty column must be none.
+            quantities = columns.quantities(column, name, errors)
+            return None if np.isnan(quantities).all() else quantities
         times = columns.instants(column, self.timestamp_format, errors)
         errors.reject(future := times > now + values.CLOCK_SKEW, _FUTURE)
         errors.reject(past := times < values.YEAR_1800, _PAST)
@@ -207,7 +209,7 @@ class BatchReader:
         return Coded(codes, names)
 
 
-def _without_ignored(batch: Batch) -> Batch:
+def without_ignored(batch: Batch) -> Batch:
     """An ignored actual is absent. An ignored prediction leaves its row with no class or score."""
     if IGNORED not in batch.predicted.names and IGNORED not in batch.actual.names:
         return batch

@@ -1,10 +1,11 @@
 """From what a model gives as its score to the probability of a class."""
 
+from collections.abc import Collection
 from typing import Literal
 
 import numpy as np
 
-from monitor.events.booleans import twin
+from monitor.events.booleans import spelling
 from monitor.events.coded import Coded
 from monitor.events.columns import Floats
 
@@ -34,13 +35,17 @@ def softmax(logits: dict[str, Floats]) -> dict[str, Floats]:
     return dict(zip(logits, np.where(alone, sigmoid(stacked), shares), strict=True))
 
 
-def of_positive(confidence: Floats, predicted: Coded, positive: str | None) -> Floats:
+def of_positive(
+    confidence: Floats, predicted: Coded, positive: str | None, declared: Collection[str] = ()
+) -> Floats:
     """The positive one of two classes' probability, from that of the predicted class.
 
     With no `positive`, it is 1 or true. A row with no prediction gets NaN.
     """
     name = positive or "1"
-    flagged = predicted.equals(name) | predicted.equals(twin(name))
+    known = {name, *declared}
+    is_positive = [spelling(each or "", known) == name for each in predicted.names]
+    flagged = np.array(is_positive, bool).take(predicted.codes)
     # Unrounded, 1 - 0.9 would miss the threshold 0.1.
     found = np.where(flagged, confidence, (1 - confidence).round(15))
     return np.where(predicted.present, found, np.nan)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import shlex
 import unicodedata
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -22,7 +23,7 @@ _THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([, '\xa0\u202f])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")
 NOT_A_NUMBER = ("NaN", "nan")
 # How R, pandas, SQL, SAS and spreadsheets write a missing value, in lower case. Where a number or a
-# time is due, each means absent. As a class it may be real, so it only draws a warning.
+# time is due, each means absent. As a class it may be real, so the other classes decide.
 MISSING_WORDS = frozenset(
     {"na", "n/a", "#n/a", "<na>", "null", "(null)", "\\n", "none", "nil", "nat", "-", "?", "."}
 )
@@ -149,7 +150,10 @@ def _is_missing(value: Any) -> bool:
 def quantity(value: Any, field: str) -> float:
     """A number that may be large, so that a comma may part thousands as well as decimals."""
     if isinstance(value, str) and _THOUSANDS.fullmatch(value.strip()):
-        reason = "may have a decimal comma or a thousands separator: write it without the comma"
+        reason = (
+            "may have a decimal comma or a thousands separator: write it without the comma, or "
+            "for a CSV file give --decimal comma or --decimal point"
+        )
         raise RowError("bad_value", f"{field} {quoted(value)} {reason}")
     if isinstance(value, str) and (grouped := _GROUPED.fullmatch(value.strip())):
         value = value.replace(grouped[1], "")
@@ -226,6 +230,11 @@ def _unix(value: float) -> float:
         if math.isnan(value) or abs(value) < UNIX_SECONDS_BELOW * unit:
             return value / unit
     raise ValueError(value)
+
+
+def shell_word(text: str) -> str:
+    """Users' text as one word of a command that a message advises."""
+    return shlex.quote(text if text.isprintable() else repr(text)[1:-1])
 
 
 def iso(seconds: float) -> str:

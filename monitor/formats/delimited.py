@@ -15,6 +15,7 @@ from monitor.events.table import Columns
 from monitor.events.values import RowError
 from monitor.formats import header as headers
 from monitor.formats import text
+from monitor.formats.decimal_marks import DecimalMarks
 from monitor.formats.header import Header
 from monitor.formats.options import ParseOptions
 
@@ -25,6 +26,15 @@ _MAX_CELLS = 4_000_000
 
 def tables(source: Iterator[bytes], options: ParseOptions) -> Iterator[Columns]:
     """The rows under the header."""
+    marks = None
+    for header, table in _tables_as_written(source, options):
+        marks = marks or DecimalMarks(options, semicolons=header.dialect.separator == b";")
+        yield marks.settled(table)
+
+
+def _tables_as_written(
+    source: Iterator[bytes], options: ParseOptions
+) -> Iterator[tuple[Header, Columns]]:
     header, rest, limits = None, b"", options.limits
     for block in text.whole_lines(source, limits.record_bytes):
         if header is None:
@@ -38,7 +48,7 @@ def tables(source: Iterator[bytes], options: ParseOptions) -> Iterator[Columns]:
         block = rest + block
         if (frame := _parse_with_polars(block, header, limits)) is not None:
             rest = b""
-            yield _table(frame, header, {})
+            yield header, _table(frame, header, {})
         else:
             rest = yield from _row_by_row(block, header, limits, more=True)
     if header and rest:
@@ -117,7 +127,7 @@ def _without_empty_rows(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
 
 def _row_by_row(
     block: bytes, header: Header, limits: Limits, more: bool
-) -> Generator[Columns, None, bytes]:
+) -> Generator[tuple[Header, Columns], None, bytes]:
     """Yield a block's rows. If `more` is to come, return a last row that it may complete."""
     width, start = len(header.cells), 0
     wide = RowError("bad_record", f"the row has more cells than the header's {width}")
@@ -143,9 +153,9 @@ def _row_by_row(
             errors[len(rows)], cells = short, []
         rows.append([*map(bytes.decode, cells[:width]), *[None] * (width - len(cells))])
         if len(rows) * (width + 8) >= _MAX_CELLS // 4:
-            yield _from_rows(rows, header, errors)
+            yield header, _from_rows(rows, header, errors)
             rows, errors = [], {}
-    yield _from_rows(rows, header, errors)
+    yield header, _from_rows(rows, header, errors)
     return block[start:] if filled else b""
 
 

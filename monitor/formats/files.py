@@ -162,6 +162,9 @@ def _tables(
             blocks = chain([first := next(blocks, b"")], blocks)
             suffix = Path(name.lower().removesuffix(".gz")).suffix
             kind = _SUFFIXES.get(suffix, "json" if _JSON.match(first) else "csv")
-        more = {"columns": layout.columns, "table_bytes": config.limits.body_bytes}
+        more: dict[str, Any] = {"columns": layout.columns, "table_bytes": config.limits.body_bytes}
+        # A workbook's numbers have been written with a point, whatever it shows.
+        more["decimal"] = "point" if start.startswith(_ZIP) and layout.decimal else layout.decimal
+        more |= {"quantities": None} if layout.for_sending else {}
         for table in parse.tables(blocks, kind, config, **more):
             yield table, file.tell() / size if size else None

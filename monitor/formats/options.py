@@ -17,12 +17,21 @@ class ParseOptions:
     """The names for a text that has no header."""
     table_bytes: int = 0
     """The most for a table in one JSON object, if more than for a record. It is decoded whole."""
+    quantities: Collection[str] | None = ()
+    """The folded names of the columns whose numbers may be large. None where any may be."""
+    scores: Collection[str] = ()
+    """The folded names of the columns that hold a `score`."""
+    decimal: str | None = None
+    """The decimal mark of delimited text, if the user has named it: `comma` or `point`."""
 
 
 @dataclass(frozen=True)
 class FileLayout:
-    """`--encoding`, `--columns` and `--set`."""
+    """`--encoding`, `--columns`, `--set` and `--decimal`."""
 
     encoding: str = "utf-8"
     columns: Sequence[str] = ()
     constants: Mapping[str, str] = field(default_factory=dict)
+    decimal: str | None = None
+    for_sending: bool = False
+    """Whether the rows go to a monitor, whose config may read any column as a number."""

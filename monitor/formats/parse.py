@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from monitor.config.schema import Config
+from monitor.config.segments import resolved
 from monitor.errors import InputError, quoted
 from monitor.events import columns
 from monitor.events.row_errors import RowErrors
@@ -23,11 +24,24 @@ def known_names(config: Config) -> set[str]:
     return {*FIELDS, *map(fold, filter(None, own))}
 
 
+def _quantity_names(config: Config) -> set[str]:
+    """The folded names of the columns that hold a weight, an amount or a number to put in bins."""
+    names: list[str] = []
+    for model in config.models.values():
+        names += model.opted.values()
+        for segment in resolved(model.segment_entries):
+            binned = (part.column for part in segment.sources() if part.bins)
+            names += (name for column in binned for name in (column, model.fields.get(column, "")))
+    return set(map(fold, filter(None, names)))
+
+
 def tables(
     source: Iterator[bytes], kind: TextFormat, config: Config, **options: Any
 ) -> Iterator[Table]:
     """The rows of some text, for a config's models. `options` are further `ParseOptions`."""
     unchecked, known = kind == "csv", known_names(config)
+    scores = {fold(model.fields.get("score", "score")) for model in config.models.values()}
+    options = {"quantities": _quantity_names(config), "scores": scores} | options
     for table in unchecked_tables(source, kind, ParseOptions(known, config.limits, **options)):
         if unchecked and len(table):
             unchecked = False

@@ -148,7 +148,7 @@ def test_rows_left_out_are_counted_and_explained(report, file):
         ("prediction,actual\n1,1\n", ["--version", "2"], "no version '2'"),
         ("prediction,actual\n1,1\n", ["--threshold", "50"], "threshold"),
         ("prediction,actual,actual\n1,1,0\n", [], "several columns"),
-        ("prediction,actual\nyes,no\n", ["--positive", "Yes"], "did you mean 'yes'"),
+        ("prediction,actual\nyes,no\n", ["--positive", "yess"], "did you mean 'yes'"),
         ("prediction,actual\n" + "0,0\n1,1\n0.3,1\n" * 3, [], "looks like a score"),
         ("timestamp,prediction,actual\n03/04/2024,1,1\n", [], "timestamp_format"),
         ("score,actual\n0.3,a\n0.6,b\n", [], "--positive CLASS, one of 'a', 'b'"),
@@ -170,8 +170,9 @@ def test_flags_settle_encoding_and_dates(figures, file):
     assert figures(file(content), *flags)["matrix"] == saved.MATRIX
 
 
-def test_classes_that_differ_only_in_case_draw_a_warning(report, file):
-    assert report(file("prediction,actual\nYes,yes\n"))[2].count("'Yes', 'yes' differ only") == 1
+def test_a_positive_class_may_be_given_in_another_letter_case(figures, file):
+    report = figures(file("prediction,actual\nyes,yes\nno,yes\n"), "--positive", "Yes")
+    assert report["per_class"]["Yes"]["recall"] == 0.5
 
 
 def test_the_text_labels_its_axes_and_shows_undefined_as_a_dash(report, file):

@@ -62,8 +62,9 @@ def test_an_undecodable_row_keeps_its_reason_when_it_names_no_model():
     assert validated.unrouted.by_code() == {"bad_record": 1, "unknown_model": 1}
 
 
-def test_learning_a_class_in_a_second_letter_case_is_logged_once(caplog):
+def test_a_learned_class_keeps_its_first_letter_case():
     monitor = monitor_of(classes=None)
     for _ in range(2):
         monitor.observe_many({"prediction": ["yes", "Yes"], "actual": ["no", "yes"]})
-    assert caplog.text.count("'yes', 'Yes' differ only in letter case") == 1
+    report = monitor.report(window="total").to_dict()
+    assert (report["classes"], report["matrix"]) == (["no", "yes"], [[0, 2], [0, 2]])
