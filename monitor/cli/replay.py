@@ -60,6 +60,7 @@ def replay(
     from monitor.config.types import duration_text
     from monitor.export.openmetrics import Backfill
     from monitor.formats.checks import Rejections
+    from monitor.offline.refusals import refuse_ambiguous
     from monitor.offline.replay import event_log
     from monitor.offline.replay.run import Replay
     from monitor.views.timeline import ReplayResult
@@ -81,6 +82,7 @@ def replay(
     run = Replay(loaded, logs, rejections, samplers, seconds, _MAX_EXPLAINED)
     deque(inputs.with_progress(run.run(), "replaying"), maxlen=0)
     inputs.conclude(rejections)
+    refuse_ambiguous(run.models, title)
     said += filter(None, [rejections.summary()])
     for warning in _warnings(run, logs, loaded):
         inputs.warn(warning, said)

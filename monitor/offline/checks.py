@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator
 from itertools import compress
 
 from monitor.errors import InputError, listed, quoted, suggestion
-from monitor.events.classes import case_clashes
 from monitor.events.schema import FIELDS, SCORE_PREFIX
 from monitor.events.score_lists import SCORES
 from monitor.events.table import Columns, fold
 from monitor.formats import checks
-from monitor.metrics.warnings.classes import may_be_missing
+from monitor.metrics.warnings.missing_values import may_be_missing
 from monitor.offline.count import FileCounts
 from monitor.offline.options import ReportOptions
+from monitor.offline.refusals import refuse_ambiguous
 from monitor.snapshot import ModelSnapshot
 
 
@@ -27,7 +27,7 @@ def chosen(counts: FileCounts, options: ReportOptions) -> list[ModelSnapshot]:
 def check(
     counts: FileCounts, options: ReportOptions, models: list[ModelSnapshot], files: str
 ) -> list[str]:
-    """Raise `InputError` for a missing column or class, and return the warnings."""
+    """Raise `InputError` for a missing column or class, or an ambiguous file. Gives warnings."""
     if not counts.rejections.rows:
         raise InputError(f"{files}: there are no rows")
     if not counts.names or counts.rejections.by_code["bad_record"] == counts.rejections.rows:
@@ -45,10 +45,11 @@ def check(
             warnings.append("--threshold applies only to the rows that have no prediction")
         if "score" in fields and model.classes.positive is None and model.config.scores:
             warnings.append("the scores are not used: give --positive CLASS for their figures")
-        if not model.config.classes:
-            warnings += case_clashes(model.classes.names)
+        if words := sorted({*model.config.ignore} - {*options.spec(model.name).ignore}):
+            warnings.append(f"{listed(words)} is read as an outcome that has not come")
     if options.positive is not None:
         _check_positive(models)
+    refuse_ambiguous(models, files)
     return list(dict.fromkeys(warnings))
 
 
@@ -101,7 +102,7 @@ def _check_positive(models: list[ModelSnapshot]) -> None:
         return
     positive = models[0].classes.positive or ""
     used = dict.fromkeys(name for model in models for name in _used(model))
-    if positive not in used and (len(used) > 1 or positive.casefold() in map(str.casefold, used)):
+    if positive not in used and len(used) > 1:
         hint = suggestion(positive, used)
         raise InputError(f"--positive: there is no class {quoted(positive)}: {hint}")
 

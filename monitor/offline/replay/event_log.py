@@ -11,13 +11,16 @@ from monitor.config.schema import Config
 from monitor.engine.pipeline import ModelRows, Pipeline
 from monitor.errors import InputError
 from monitor.events.batch import Batch
+from monitor.events.classes import IGNORED
 from monitor.events.coded import Coded
 from monitor.events.columns import Floats
+from monitor.events.reader import without_ignored
 from monitor.events.table import Records
 from monitor.events.values import RowError
 from monitor.formats import checks
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
+from monitor.metrics.warnings.missing_values import surely_missing
 from monitor.offline.ids import id_series
 
 _NO_TIMESTAMP = RowError("no_timestamp", "replay needs a timestamp on each prediction")
@@ -87,11 +90,22 @@ def read(
             frame = pl.DataFrame(origins).with_columns(id=id_series(part.batch))
             pieces[part.model].append((replace(part.batch, id_texts=None), frame))
         rejections.add(chunk, validated.row_errors())
-    return {
-        name: _in_order(Batch.concatenate([b for b, _ in own]), pl.concat(f for _, f in own), now)
-        for name, own in pieces.items()
-        if any(batch.row_errors.good.any() for batch, _ in own)
-    }
+    logs = {}
+    for name, own in pieces.items():
+        if any(batch.row_errors.good.any() for batch, _ in own):
+            whole = Batch.concatenate([batch for batch, _ in own])
+            whole = whole if config.models[name].classes else _without_missing_outcomes(whole)
+            logs[name] = _in_order(whole, pl.concat(frame for _, frame in own), now)
+    return logs
+
+
+def _without_missing_outcomes(batch: Batch) -> Batch:
+    """Beside classes that are numbers, an outcome such as NA is one that has not come."""
+    good = batch.row_errors.good
+    predicted = batch.predicted.used(good)
+    words = surely_missing([*batch.actual.used(good), *predicted], predicted)
+    names = [IGNORED if name in words else name for name in batch.actual.names]
+    return without_ignored(replace(batch, actual=Coded(batch.actual.codes, names)))
 
 
 def _in_order(batch: Batch, frame: pl.DataFrame, now: float) -> EventLog:

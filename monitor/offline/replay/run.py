@@ -23,7 +23,7 @@ from monitor.offline.replay.forecast import COUNTED
 from monitor.offline.replay.join import EventTimeJoin
 from monitor.offline.replay.schedule import Schedule
 from monitor.offline.replay.silences import Silences, limit_of
-from monitor.snapshot import Snapshot
+from monitor.snapshot import ModelSnapshot, Snapshot
 
 _USUAL_SAMPLES, _MAX_SAMPLES = 1000, 200_000
 _ROUND_STEPS = (15, 60, 300, 900, 3600, 21600, 86400)
@@ -66,6 +66,8 @@ class Replay:
         self.transitions: list[Transition] = []
         self.statuses: list[AlertStatus] = []
         """Each rule on each slice, at the end."""
+        self.models: list[ModelSnapshot] = []
+        """Each model, at the end."""
         self._places = {(r.name, config.model_of(r)): n for n, r in enumerate(config.alerts)}
         self.unjudged = set(self._places)
         """The name and model of each rule that has been `no_data` on every slice throughout."""
@@ -150,6 +152,7 @@ class Replay:
             sample = sample if self._samplers and slot < until else last
             slot = int(min(schedule.next_slot(engine, slot), sample, last))
         silences.advance(last)
+        self.models += engine.snapshot(engine.now).models.values()
         self.transitions += silences.transitions
         self.statuses += engine.alerts.statuses + silences.alerts.statuses
         self.unjudged -= {(rule, name) for rule in silences.judged}
