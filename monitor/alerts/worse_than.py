@@ -77,6 +77,9 @@ def _judge(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Ru
         found = compare(*both, measure, margin=rule.margin, anytime=True)
         overall = found.overall
         value, interval, cases = overall.difference, overall.interval, overall.cases
+        if found.withheld:
+            yield RuleResult(labels, cases=cases, problem=found.describe())
+            continue
         if value is None or interval is None or cases < (rule.min_support or 0):
             yield RuleResult(labels, value, cases=cases)
             continue

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from monitor.counts import cells
 from monitor.counts.cells import Counts, Ints
 from monitor.counts.rekey import first_slices
 from monitor.counts.windows import Contents
+from monitor.events.vocabulary import FIRST_CLASS
 from monitor.metrics.margins import Floats
 from monitor.metrics.window_stats import WindowStats
 
@@ -21,7 +23,7 @@ MIN_BLOCKS = 10
 class VersionCounts:
     """One version's buckets, oldest first.
 
-    `like` gives the classes, and how the model's figures are adjusted. Its counts are not read.
+    `like` gives the classes, and the version's corrections and doubts. Its counts are not read.
     """
 
     name: str
@@ -68,6 +70,21 @@ class VersionCounts:
 
 
 Both = tuple[VersionCounts, VersionCounts]
+
+
+def with_same_classes(versions: Sequence[WindowStats]) -> list[WindowStats]:
+    """Each version's stats with the classes of all, in one order. Each keeps its own codes."""
+    names = tuple(dict.fromkeys(name for stats in versions for name in stats.classes.names))
+    positive = next(filter(None, (stats.classes.positive for stats in versions)), None)
+
+    def widened(stats: WindowStats) -> WindowStats:
+        known = stats.classes.by_name
+        unused = count(max(FIRST_CLASS, stats.classes.label_set, *known.values()) + 1)
+        codes = tuple(known[name] if name in known else next(unused) for name in names)
+        classes = replace(stats.classes, names=names, codes=codes, positive=positive)
+        return replace(stats, classes=classes)
+
+    return [widened(stats) for stats in versions]
 
 
 def in_shared_time(versions: Both) -> Both | None:

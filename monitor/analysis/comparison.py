@@ -1,4 +1,4 @@
-"""What `compare` answers."""
+"""What `compare` answers about one figure."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,7 +9,7 @@ from monitor.analysis.measure import Measure
 from monitor.analysis.wording import figures, plain, slice_name, subject
 from monitor.events.values import iso
 
-ComparisonVerdict = Literal["better", "worse", "equivalent", "undecided"]
+ComparisonVerdict = Literal["better", "worse", "mixed", "equivalent", "undecided"]
 _MAX_SLICES_NAMED = 3
 
 
@@ -21,7 +21,8 @@ class SliceComparison:
     candidate: float | None
     difference: float | None
     interval: tuple[float, float] | None
-    """None while there are too few cases or blocks."""
+    """None while there are too few cases or blocks. If a figure is withheld, it spans every
+    difference that the data allows."""
     cases: int
     """Those of the version that has fewer."""
 
@@ -41,6 +42,20 @@ class SliceComparison:
 
 
 @dataclass(frozen=True)
+class Withheld:
+    """A version whose figure the data cannot settle."""
+
+    version: str
+    range: tuple[float, float] | None
+    reason: str
+    """The cause, and the line of config or the flag that settles it."""
+
+    def __str__(self) -> str:
+        ends = ", and lies between {:.3f} and {:.3f}".format(*self.range) if self.range else ""
+        return f"The figure of {version_name(self.version)} is withheld{ends}: {self.reason}."
+
+
+@dataclass(frozen=True)
 class Comparison:
     """Whether a candidate is better than a baseline."""
 
@@ -55,10 +70,14 @@ class Comparison:
     worse_slices: dict[tuple[str, str], SliceComparison] = field(default_factory=dict)
     """By segment and value, the worst first."""
     warnings: list[dict[str, str]] = field(default_factory=list)
+    withheld: list[Withheld] = field(default_factory=list)
+    """While either version's figure is withheld there is no verdict, and no gate passes."""
 
     @property
     def gain(self) -> tuple[float, float] | None:
-        """The interval, turned so that more is better."""
+        """The interval, turned so that more is better. None if there can be no verdict."""
+        if self.withheld:
+            return None
         if self.overall.interval is None or self.measure.metric.better == "higher":
             return self.overall.interval
         return -self.overall.interval[1], -self.overall.interval[0]
@@ -109,20 +128,26 @@ class Comparison:
             "start": start,
             "end": end,
             "segments": segments,
+            "withheld": [
+                vars(each) | {"range": each.range and list(each.range)} for each in self.withheld
+            ],
             "summary": self.describe(),
             "warnings": self.warnings,
         }
 
     def describe(self) -> str:
         """Plain text, on one line."""
-        baseline, candidate = (plain(name or '""') for name in self.names)
+        baseline, candidate = map(version_name, self.names)
+        figure = subject(self.measure.metric.key, self.measure.class_name)
+        if self.withheld:
+            opening = f"{figure}: {candidate} cannot be judged against {baseline}."
+            return " ".join([opening, *map(str, self.withheld)])
         relation = {
             "better": "is better than",
             "worse": "is worse than",
             "equivalent": f"is within {self.margin:g} of",
             "undecided": "cannot yet be told from",
         }[self.verdict]
-        figure = subject(self.measure.metric.key, self.measure.class_name)
         parts = [
             f"{figure}: {candidate} {relation} {baseline}.",
             f"It is {self.overall}, on {self.overall.cases:,} cases.",
@@ -141,3 +166,8 @@ class Comparison:
             more = f" and {rest} more" if rest > 0 else ""
             parts.append(f"It is worse in {', '.join(worse[:_MAX_SLICES_NAMED])}{more}.")
         return " ".join(parts)
+
+
+def version_name(name: str) -> str:
+    """A version's name in a sentence. Rows that name no version have an empty one."""
+    return plain(name or '""')

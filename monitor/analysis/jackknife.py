@@ -16,6 +16,12 @@ from monitor.metrics.window_stats import WindowStats
 
 # The anytime boundary is narrowest after about 50 steps, and a step is this many cases.
 _TUNED_STEPS, _CASES_A_STEP = 50, 50
+# Sampling noise dilutes the correlation of neighbouring blocks, so runs last longer than it says.
+_LIKENESS_ALLOWANCE, _MAX_LIKENESS = 1.5, 0.95
+# A short comparison may hold only a run or two of errors, and then cannot show that there are runs.
+# Its variance is doubled at this many buckets, and more before. `benchmarks/bench_compare.py`
+# measures what this and the allowance above buy in false verdicts, and cost in power.
+_BUCKETS_TO_SEE_RUNS = 35
 
 
 class Difference(NamedTuple):
@@ -31,27 +37,46 @@ class Difference(NamedTuple):
     cases: Floats
     """Those of the version that has fewer."""
 
-    def radius(self, alpha: float, anytime: bool) -> Floats:
-        """Half the interval's width. An `anytime` interval holds however often it is read.
+    def fixed_radius(self, alpha: float) -> Floats:
+        """Half the width of an interval that is read once, as a file's is."""
+        from scipy.special import stdtrit
 
-        >>> blocks = np.array([10.0, 20, 50, 100])
-        >>> found = Difference(np.zeros(4), np.ones(4), blocks, np.zeros(4), cases=blocks)
-        >>> found.radius(0.05, anytime=True).round(2)
-        array([4.97, 3.63, 3.2 , 3.14])
+        alike = self.likeness > 1.645 / np.sqrt(self.blocks.clip(1))  # beyond chance
+        effect = np.where(alike, _run_effect(self.likeness), 1)
+        # A step in the difference makes blocks alike too. With one degree of freedom left, a file
+        # on which one version wins every block would stay undecided.
+        free = (self.blocks / effect - 1).clip(4)
+        return np.asarray(-stdtrit(free, alpha / 2) * self.error * np.sqrt(effect))
+
+    def anytime_radius(self, alpha: float, buckets: int) -> Floats:
+        """Half the width of an interval that holds however often it is read.
+
+        `buckets` is how many of history's buckets the blocks were made from.
+
+        >>> def radius(buckets):
+        ...     blocks = np.array(min(buckets, 50))
+        ...     difference = Difference(0, error=1, blocks=blocks, likeness=0 * blocks, cases=0)
+        ...     return round(float(difference.anytime_radius(0.05, buckets)), 1)
+        >>> radius(10), radius(20), radius(50), radius(1000)
+        (18.1, 7.3, 3.9, 3.2)
         """
         from scipy.special import ndtr, stdtrit
 
-        alike = self.likeness > 1.645 / np.sqrt(self.blocks.clip(1))  # beyond chance
-        effect, tail = np.where(alike, ratio(1 + self.likeness, 1 - self.likeness), 1), alpha / 2
-        if anytime:
-            # The boundary of a normal mixture. Blocks grow longer, so its clock goes by cases.
-            rho_squared = (np.log(1 - 2 * np.log(alpha)) - 2 * np.log(alpha)) / _TUNED_STEPS
-            clock = np.maximum(self.blocks, self.cases / _CASES_A_STEP).clip(1) * rho_squared
-            tail = ndtr(-np.sqrt(2 * (clock + 1) / clock * np.log(np.sqrt(clock + 1) / alpha)))
-        # A step in the difference makes blocks alike too. With one degree of freedom left, a file
-        # on which one version wins every block would stay undecided.
-        free = (self.blocks / effect - 1).clip(1 if anytime else 4)
-        return np.asarray(-stdtrit(free, tail) * self.error * np.sqrt(effect))
+        # The boundary of a normal mixture. Blocks grow longer, so its clock goes by cases.
+        rho_squared = (np.log(1 - 2 * np.log(alpha)) - 2 * np.log(alpha)) / _TUNED_STEPS
+        clock = np.maximum(self.blocks, self.cases / _CASES_A_STEP).clip(1) * rho_squared
+        tail = ndtr(-np.sqrt(2 * (clock + 1) / clock * np.log(np.sqrt(clock + 1) / alpha)))
+        # Someone who reads at every block would catch the one at which a test for runs is passed by
+        # chance. So any likeness counts here, and not only that beyond chance.
+        effect = _run_effect((self.likeness * _LIKENESS_ALLOWANCE).clip(0, _MAX_LIKENESS))
+        free = (self.blocks / effect - 1).clip(1)
+        unseen_runs = 1 + (_BUCKETS_TO_SEE_RUNS / max(buckets, 1)) ** 2
+        return np.asarray(-stdtrit(free, tail) * self.error * np.sqrt(effect * unseen_runs))
+
+
+def _run_effect(likeness: Floats) -> Floats:
+    """How many times the variance of a mean grows when neighbouring values correlate so."""
+    return ratio(1 + likeness, 1 - likeness)
 
 
 def leaving_out(

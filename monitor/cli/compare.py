@@ -33,7 +33,10 @@ def compare(
     *,
     baseline: Annotated[str, option("A", "A version, or a column of predictions or scores.")],
     candidate: Annotated[str, option("B", "The one to judge against it.")],
-    metric: questions.MetricOption = "recall",
+    metric: Annotated[
+        str | None,
+        option("NAME", "Such as roc_auc. By default, recall and precision, or else accuracy."),
+    ] = None,
     class_name: questions.ClassOption = None,
     margin: Annotated[float, option("M", "A difference too small to matter, such as 0.01.")] = 0,
     fail_unless: Annotated[
@@ -54,7 +57,8 @@ def compare(
 
     questions.require_one_source(files, url, options)
     check(baseline, candidate, margin)
-    judgeable(metric, class_name is not None)
+    if metric is not None:
+        judgeable(metric, class_name is not None)
     said: list[str] = []
     if url is None:
         from monitor.offline import compare as offline
@@ -78,7 +82,9 @@ _NO_VERSION = "--baseline and --candidate name the versions: remove --version"
 
 
 def _failure(found: dict[str, Any], gate: Gate) -> str | None:
-    if gate == Gate.better:
+    if any(figure["withheld"] for figure in found["figures"]):
+        return "a figure is withheld, so there is no verdict"
+    if gate == Gate.better or found["verdict"] == "mixed":
         return None if found["verdict"] == "better" else f"the verdict is {found['verdict']}"
     if found["not_worse"]:
         return None

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from monitor.metrics.intervals import Z, cell_variances, next_weights
+from monitor.metrics.intervals import Z, cell_variances, moments, next_weights
 from monitor.metrics.margins import Floats, Margins, ratio
 from monitor.metrics.window_stats import WindowStats
 
@@ -17,6 +17,8 @@ _ROLES = Margins(*np.eye(4)[:, :, None, None, None, None])
 _WEIGHTED = np.array([False, True])[:, None, None, None]
 _ADDS_WEIGHT = (_ROLES.tp + _ROLES.fn) * _WEIGHTED
 _CELLS_AT_ONCE = 1 << 14  # 1,000 classes have a million, and each has a term in every average
+# Classes with a single case, or with no hit, show none of their bias, so its estimate falls short.
+_BIAS_ALLOWANCE = 1.5
 
 
 def mean(values: Floats, weights: Floats | float = 1.0) -> Floats:
@@ -36,15 +38,17 @@ def intervals(s: WindowStats, splits: Sequence[Split]) -> Pair:
 
     The variance is the delta method's, summed over cells, since one error counts against two
     classes. It knows only errors that were seen, so the interval is then shifted and widened as
-    Wilson's is, by what a further pair would do in the cells where it mattered most.
+    Wilson's is, by what a further pair would do in the cells where it mattered most. Last, it is
+    stretched to the side on which the average's own bias puts the truth.
     """
 
     def sides(margins: Margins) -> Floats:
         return np.array([split(margins) for split in splits]).swapaxes(0, 1)
 
-    (hits, misses), counted = sides(s.margins), sides(s.counted.margins).sum(axis=0)
+    hits, misses = sides(s.margins)
     more_hits, more_misses = np.concatenate([split(_ROLES) for split in splits], axis=3)
-    whole = hits + misses
+    whole, in_proportion = hits + misses, more_hits + more_misses > 0
+    cases = (np.array(s.counted.margins)[:, None, None] * in_proportion).sum(axis=0)
     value = ratio(hits, whole)
     weights = _weights(value, np.where(_WEIGHTED, s.support, 1))
     average, total = mean(value, weights), weights.sum(axis=-1, keepdims=True)
@@ -58,7 +62,8 @@ def intervals(s: WindowStats, splits: Sequence[Split]) -> Pair:
         return np.where(np.isnan(found), 0, found)
 
     # Dividing by n - 1 for n matters where there are many classes, each with a few cases.
-    tp, fp, fn, tn = _beyond_tn(effects(0) * np.sqrt(1 + 1 / (counted - 1).clip(1)))
+    small_sample = 1 + 1 / (cases - 1).clip(1)
+    tp, fp, fn, tn = _beyond_tn(effects(0) * np.sqrt(small_sample))
     (index, variances), variance = cell_variances(s), np.zeros(average.size)
     for start in range(0, len(variances), _CELLS_AT_ONCE):
         part = slice(start, start + _CELLS_AT_ONCE)
@@ -67,7 +72,10 @@ def intervals(s: WindowStats, splits: Sequence[Split]) -> Pair:
         terms = (tn[..., row] + np.where(actual == predicted, tp[..., row, actual], errors)) ** 2
         owner = np.arange(average.size).reshape(average.shape)[..., row]
         variance += np.bincount(owner.ravel(), (terms * variances[part]).ravel(), average.size)
-    plain = Z * np.sqrt(variance).reshape(average.shape)
+    # A class with one case shows no variance, yet has the most. The average's own stands in for it.
+    # In a weighted average that case is already counted, through the class's weight.
+    lone = ratio(((cases == 1) & ~_WEIGHTED).sum(axis=-1), total[..., 0] ** 2)
+    plain = Z * np.sqrt(variance.reshape(average.shape) + lone * average * (1 - average))
 
     weight = np.nan_to_num(next_weights(s))[:, None, None]
     further = Z**2 / 2 * weight * effects(Z**2 * weight)
@@ -75,7 +83,20 @@ def intervals(s: WindowStats, splits: Sequence[Split]) -> Pair:
     half = np.hypot(plain, up + down) + 0 * whole.sum(axis=-1)  # unknown if any class is
     # Where a few heavy pairs make the figure, the shift must not leave less than the plain width.
     low, high = (np.maximum(half + by, plain) for by in (down - up, up - down))
-    return (average - low).clip(0), (average + high).clip(max=1)
+
+    # F1 from a few cases reads low, and a precision weighted by those same cases reads high.
+    # Averaging over many classes shrinks the variance but not this bias, which is the second-order
+    # term of the delta method.
+    growth = ratio(more_hits + more_misses, whole)
+    curvature = ratio(slope, whole) * (_ADDS_WEIGHT - weights * growth)
+    class_bias = (_role_variances(s)[:, None, None] * curvature).sum(axis=0) * small_sample
+    bias = _BIAS_ALLOWANCE * ratio(np.nansum(class_bias, axis=-1), total[..., 0])
+    return (average - low - bias.clip(0)).clip(0), (average + high - bias.clip(max=0)).clip(max=1)
+
+
+def _role_variances(s: WindowStats) -> Floats:
+    """The variance of each class's TP, FP, FN and TN, along the first axis."""
+    return np.array(moments(s))[..., 1] if s.adjusted_by else np.array(s.margins)
 
 
 def _beyond_tn(effects: Floats) -> tuple[Floats, Floats, Floats, Floats]:

@@ -9,8 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from monitor.analysis import compare as analysis
-from monitor.analysis.blocks import MIN_BLOCKS, VersionCounts
+from monitor.analysis.blocks import MIN_BLOCKS, VersionCounts, with_same_classes
 from monitor.analysis.comparison import Comparison
+from monitor.analysis.joint_comparison import JointComparison
 from monitor.analysis.timeline import Bucket
 from monitor.analysis.wording import plain
 from monitor.counts.changes import Changes
@@ -88,26 +89,35 @@ class CaseObserver(Observer):
 
 
 def compare(
-    both: Sequence[Cases], metric: str, class_name: str | None, margin: float
-) -> Comparison:
+    both: Sequence[Cases], metric: str | None, class_name: str | None, margin: float
+) -> JointComparison:
     """Compare the baseline and the candidate, on the cases that they share if they share some."""
-    codes = SharedCodes(*(own.version for own in both))
-    measure = both[0].version.measure(metric, class_name, codes.like.classes)
+    codes = SharedCodes(*(cases.version for cases in both))
+    templates = with_same_classes([cases.version.like for cases in both])
+    class_name = both[0].version.class_named(class_name)
+    measures = analysis.measures_for(metric, templates[0].classes, class_name)
     compared = _in_common(*both) or both
     edges = _edges(compared)
-    baseline, candidate = (_bucketed(own, edges, codes, measure.metric.scored) for own in compared)
+    baseline, candidate = (
+        VersionCounts(cases.name, _buckets(cases, edges, codes, measures[0].metric.scored), stats)
+        for cases, stats in zip(compared, templates, strict=True)
+    )
     timed = edges is not None
-    found = analysis.compare(baseline, candidate, measure, codes.slices, margin=margin, timed=timed)
-    for name, value in zip(
-        found.names, (found.overall.baseline, found.overall.candidate), strict=True
-    ):
-        if value is None:
-            lack = "scores and outcomes of both kinds" if measure.metric.scored else "cases for it"
-            raise InputError(
-                f"{measure.metric.key} is undefined for {plain(name)}: it has no {lack}"
-            )
+    figures = analysis.compare_together(
+        baseline, candidate, measures, codes.slices, margin=margin, timed=timed
+    ).figures
+    _require_defined(figures[0])
     more = [{"code": code, "message": text} for code, text in _warnings(both, compared, timed)]
-    return replace(found, warnings=found.warnings + more)
+    return JointComparison([replace(each, warnings=each.warnings + more) for each in figures])
+
+
+def _require_defined(comparison: Comparison) -> None:
+    """Refuse a figure that a version has no cases for: no more of the file is going to come."""
+    metric, overall = comparison.measure.metric, comparison.overall
+    for name, value in zip(comparison.names, (overall.baseline, overall.candidate), strict=True):
+        if value is None and not comparison.withheld:
+            lack = "scores and outcomes of both kinds" if metric.scored else "cases for it"
+            raise InputError(f"{metric.key} is undefined for {plain(name)}: it has no {lack}")
 
 
 def _in_common(baseline: Cases, candidate: Cases) -> Sequence[Cases] | None:
@@ -130,9 +140,9 @@ def _edges(both: Sequence[Cases]) -> NDArray[np.float64] | None:
     return np.append(starts, starts[-1] + 1)
 
 
-def _bucketed(
+def _buckets(
     cases: Cases, edges: NDArray[np.float64] | None, codes: SharedCodes, scores: bool
-) -> VersionCounts:
+) -> list[Bucket]:
     if edges is None:
         edges, numbers = np.arange(_BUCKETS + 1.0), (cases.keys % _BUCKETS).astype(np.intp)
     else:
@@ -140,13 +150,12 @@ def _bucketed(
     counts = {number: own.delta for number, own in cases.changes.grouped(numbers)}
     recoded = zip(
         counts,
-        codes.recoded(
+        codes.in_shared_slices(
             cases.version, [own if scores else without_scores(own) for own in counts.values()]
         ),
         strict=True,
     )
-    buckets = [Bucket(edges[number], edges[number + 1], own) for number, own in recoded]
-    return VersionCounts(cases.name, buckets, codes.like)
+    return [Bucket(edges[number], edges[number + 1], own) for number, own in recoded]
 
 
 def _warnings(

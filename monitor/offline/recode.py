@@ -33,6 +33,10 @@ class SharedCodes:
         class_codes = np.arange(max(FIRST_CLASS, own.label_set, *own.codes) + 1)
         class_codes[own.label_set] = shared.label_set
         class_codes[list(own.codes)] = [shared.codes[shared.names.index(n)] for n in own.names]
+        return [reclassed(part, class_codes) for part in self.in_shared_slices(version, parts)]
+
+    def in_shared_slices(self, version: FileVersion, parts: Sequence[Counts]) -> list[Counts]:
+        """One version's counts with these codes for slices, and its own for classes."""
         moves = {OVERALL: OVERALL} | {
             code: values[value]
             for segment, values in self.slices.items()
@@ -40,4 +44,4 @@ class SharedCodes:
         }
         slice_codes = np.full(max(moves) + 1, -1)
         slice_codes[list(moves)] = list(moves.values())
-        return [reclassed(resliced(part, slice_codes), class_codes) for part in parts]
+        return [resliced(part, slice_codes) for part in parts]

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from monitor.analysis.blocks import VersionCounts
-from monitor.analysis.compare import compare
-from monitor.analysis.measure import Measure
+from monitor.analysis.compare import compare_together, measures_for
 from monitor.analysis.strays import main_run
 from monitor.analysis.timeline import Bucket
 from monitor.caching import cached_property
@@ -100,9 +99,10 @@ class SavedPage(PageData):
         """The page's JSON. The first focus has findings, in which it is set against `versions`."""
         result = self.to_dict(focuses := self._focuses())
         others = {own.version: own for own in versions if own is not self}
+        against = cache(partial(self._compare, focuses[0], others))
         for name, figure in result["focuses"][0]["figures"].items():
             measure = self.measure(name, focuses[0])
-            ask = self._in_time, partial(self._compare, measure, others), list(others)
+            ask = self._in_time, against, list(others)
             figure["findings"] = findings.findings(self.model, self.version, measure, *ask)
         examples = wrong and wrong.of(self.model, self.version)
         return result | {"examples": examples, "by_row": not self._timed}
@@ -121,12 +121,14 @@ class SavedPage(PageData):
         return self._charted.buckets
 
     def _compare(
-        self, measure: Measure, others: dict[str, "SavedPage"], baseline: str
+        self, focus: Focus, others: dict[str, "SavedPage"], baseline: str
     ) -> dict[str, Any]:
         if not (self._timed and others[baseline]._timed):
             raise InputError("without timestamps, run `evalmon compare`")
         both = others[baseline]._charted, self._charted
-        return compare(*both, measure, self.model.slices, margin=findings.MARGIN).to_dict()
+        measures = measures_for(None, self._charted.like.classes, focus)
+        margin = findings.MARGIN
+        return compare_together(*both, measures, self.model.slices, margin=margin).to_dict()
 
 
 def document(

@@ -41,11 +41,15 @@ class FileVersion:
         return self.model.stats(self.name, self.model.config.first_window)
 
     def measure(self, metric: str, class_name: str | None, classes: Classes) -> Measure:
-        """The figure that a reader means. The class is read as the rows' are, so `1.0` is `1`."""
+        """The figure that a reader means."""
+        return Measure.find(metric, classes, self.class_named(class_name))
+
+    def class_named(self, class_name: str | None) -> str | None:
+        """A class that a reader names, read as the rows' classes are, so `1.0` is `1`."""
         try:
-            return Measure.find(metric, classes, self.model.config.class_named(class_name))
+            return self.model.config.class_named(class_name)
         except RowError:
-            return Measure.find(metric, classes, class_name)
+            return class_name
 
     def warnings(self) -> list[dict[str, str]]:
         """The warnings that a report on the version would have."""

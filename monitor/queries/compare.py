@@ -1,12 +1,11 @@
 """`compare`, over history."""
 
-from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 from monitor.analysis import compare as analysis
-from monitor.analysis.blocks import Both, VersionCounts
-from monitor.analysis.measure import Measure, judgeable
+from monitor.analysis.blocks import Both, VersionCounts, with_same_classes
+from monitor.analysis.measure import judgeable
 from monitor.analysis.wording import plain
 from monitor.counts.tiers import DAY, HOUR, MINUTE
 from monitor.events.vocabulary import OVERALL
@@ -18,14 +17,18 @@ _WIDTHS = (DAY, 4 * HOUR, HOUR, 10 * MINUTE, MINUTE)
 
 
 def answer(
-    baseline: Range, candidate: Range, metric: str, class_name: str | None, margin: float
+    baseline: Range, candidate: Range, metric: str | None, class_name: str | None, margin: float
 ) -> dict[str, Any]:
     """A verdict that stays valid however often it is asked for, as JSON has it."""
-    model, scored = baseline.model, judgeable(metric, class_name is not None).scored
+    model = baseline.model
+    scored = metric is not None and judgeable(metric, class_name is not None).scored
     analysis.check(baseline.version, candidate.version, margin)
     both = counts_of(baseline, candidate, scored, by_slice=bool(model.slices))
-    measure = Measure.find(metric, both[0].like.classes, class_name)
-    found = analysis.compare(*both, measure, model.slices, margin=margin, anytime=True).to_dict()
+    measures = analysis.measures_for(metric, both[0].like.classes, class_name)
+    comparison = analysis.compare_together(
+        *both, measures, model.slices, margin=margin, anytime=True
+    )
+    found = comparison.to_dict()
     for span in (baseline, candidate):
         scope = Scope(span.total(OVERALL, scores=False), model, span.version)
         found["warnings"] += [
@@ -39,9 +42,7 @@ def counts_of(baseline: Range, candidate: Range, scores: bool, by_slice: bool) -
     """Two versions' history, in the same buckets and with the same classes."""
     spans, finest = (baseline, candidate), HOUR if scores else MINUTE
     edges = sorted(_edges(baseline, finest) | _edges(candidate, finest))
-    likes = [span.model.empty_stats(span.version) for span in spans]
-    codes = likes[0].classes.by_name | likes[1].classes.by_name
-    classes = replace(likes[0].classes, names=tuple(codes), codes=tuple(codes.values()))
+    templates = with_same_classes([span.model.empty_stats(span.version) for span in spans])
     first, second = (
         VersionCounts(
             span.version,
@@ -50,9 +51,9 @@ def counts_of(baseline: Range, candidate: Range, scores: bool, by_slice: bool) -
                 for own in span.buckets(edges, scores, None if by_slice else OVERALL)
                 if own.counts
             ],
-            replace(likes[0], classes=classes),
+            template,
         )
-        for span in spans
+        for span, template in zip(spans, templates, strict=True)
     )
     return first, second
 

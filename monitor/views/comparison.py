@@ -10,19 +10,23 @@ from monitor.views.standalone import period
 
 
 def answer(found: Mapping[str, Any]) -> Answer:
-    """The table has all the cases, and then each slice in which the candidate is worse."""
-    head = ["segment", "value", found["baseline_version"], found["candidate_version"]]
-    rows = [[*head, "difference", "interval", "cases"], _row("(all)", "", found)]
-    for segment, values in found["segments"].items():
-        rows += [_row(segment, value, own) for value, own in values.items()]
-    title = "All cases" + ", and the slices in which the candidate is worse" * (len(rows) > 2)
+    """Each figure's table has all the cases, and then each slice where the candidate is worse."""
+    names = [found["baseline_version"], found["candidate_version"]]
+    head = ["segment", "value", *names, "difference", "interval", "cases"]
+    tables, subjects = {}, []
+    for figure in found["figures"]:
+        rows = [head, _row("(all)", "", figure)]
+        for segment, values in figure["segments"].items():
+            rows += [_row(segment, value, numbers) for value, numbers in values.items()]
+        subjects.append(wording.subject(figure["metric"], figure["class"]))
+        slices = f", and the slices in which {wording.plain(names[1])} is worse"
+        tables[f"{subjects[-1]}: all cases{slices * (len(rows) > 2)}"] = rows
     note = f"Verdict: {found['verdict']}."
     facts = {}
     if found["start"]:
         facts = period(instant(found["start"]), instant(found["end"]))
         note += f" From {found['start']} to {found['end']}, in {found['blocks']} blocks."
-    subject = wording.subject(found["metric"], found["class"])
-    return Answer(subject, found["summary"], note, {title: rows}, facts)
+    return Answer("; ".join(subjects), found["summary"], note, tables, facts)
 
 
 def _row(segment: str, value: str, own: Mapping[str, Any]) -> list[str]:

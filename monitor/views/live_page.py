@@ -160,10 +160,9 @@ class LivePage(PageData):
         measure, span = self.measure(self.metric, self.focus), self.span
 
         def against(baseline: str) -> dict[str, Any]:
-            name = measure.class_name if measure.metric.per_class else None
             asked = self._window_span or (span.asked_start, span.asked_end)
             old, new = (Range(self.model, own, *asked) for own in (baseline, self.version))
-            return compare.answer(old, new, measure.metric.key, name, findings.MARGIN)
+            return compare.answer(old, new, None, measure.class_name, findings.MARGIN)
 
         buckets = partial(explain.buckets_of, span, measure.metric.scored)
         others = [name for name in self.model.current_versions if name != self.version]

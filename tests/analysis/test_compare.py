@@ -45,7 +45,7 @@ def test_reading_after_every_block_gives_few_false_verdicts():
 
 
 def test_the_benchmarks_shortcut_gives_the_real_verdicts():
-    both = hits(np.random.default_rng(1), (30, 2), 100, gain=0.03)
+    both = hits(np.random.default_rng(1), (40, 2), 100, gain=0.04)
     for run, end in enumerate(first_verdicts(*both, 100)[1].astype(int)):
         own = streams(*(version[:, [run]] for version in both), 100)
         verdicts = [compared(own, slice(n), anytime=True).verdict for n in (end - 1, end)]
@@ -142,4 +142,4 @@ def test_a_version_with_no_counts_is_undecided():
 def test_a_version_that_wins_every_block_of_a_file_wins_though_its_lead_steps_up():
     error = 0.055 / np.sqrt(19)  # leads of 0.15 in ten blocks, and of 0.26 in the next ten
     found = Difference(*(np.array([own]) for own in (0.205, error, 20.0, 0.85, 4750.0)))
-    assert found.radius(0.05, anytime=False) < found.value
+    assert found.fixed_radius(0.05) < found.value

@@ -40,7 +40,7 @@ def first_verdicts(baseline, candidate, positives, first=MIN_BLOCKS):
         versions = [VersionCounts("", own.buckets[:end], LIKE) for own in both]
         blocks = in_blocks(versions, ANYTIME_BLOCKS, True, max(codes) + 1)
         found = difference(*(leaving_out(own, LIKE, RECALL, codes) for own in blocks))
-        new = (signs == 0) & (np.abs(found.value) > found.radius(ALPHA, anytime=True))
+        new = (signs == 0) & (np.abs(found.value) > found.anytime_radius(ALPHA, end))
         signs[new], ends[new] = np.sign(found.value[new]), end
     return signs, ends
 

@@ -18,18 +18,27 @@ _FIGURES: dict[str, Any] = {
     "interval": tuple[float, float] | None,
     "cases": int,
 }
+_WITHHELD: Any = record("WithheldFigure", version=str, range=tuple[float, float] | None, reason=str)
+_OF_ONE_METRIC: dict[str, Any] = {
+    "metric": str,
+    "class": str | None,
+    **_FIGURES,
+    "verdict": ComparisonVerdict,
+    "not_worse": bool,
+    "cases_needed": int | None,
+    "blocks": int,
+    "segments": Dict[str, Dict[str, record("WorseSlice", **_FIGURES)]],
+    "withheld": list[_WITHHELD],
+    "summary": str,
+}
+_COMPARED_FIGURE: Any = record("ComparedFigure", **_OF_ONE_METRIC)
 _COMPARISON = answer(
     "Comparison",
-    **dict.fromkeys(("model", "metric", "baseline_version", "candidate_version", "summary"), str),
-    **{"class": str | None},
-    **_FIGURES,
+    **dict.fromkeys(("model", "baseline_version", "candidate_version"), str),
+    **_OF_ONE_METRIC,
     margin=float,
-    verdict=ComparisonVerdict,
-    not_worse=bool,
-    cases_needed=int | None,
-    blocks=int,
     **dict.fromkeys(("start", "end"), datetime | None),
-    segments=Dict[str, Dict[str, record("WorseSlice", **_FIGURES)]],
+    figures=list[_COMPARED_FIGURE],
 )
 
 
@@ -38,7 +47,8 @@ class CompareQuery(Query, extra="forbid"):
     """A version."""
     candidate: str
     """The version to judge against it."""
-    metric: str = "recall"
+    metric: str | None = None
+    """By default, the class's recall and precision together, or else accuracy."""
     class_name: str | None = Field(None, alias="class")
     """By default, the positive class."""
     margin: float = 0

@@ -1,6 +1,6 @@
 // Since when, and where? The explanation of a change, and the verdict between versions.
 
-const VERDICTS = { better: "good", worse: "bad" };
+const VERDICTS = { better: "good", worse: "bad", mixed: "warn" };
 
 function sliceLink(segment, value) {
   const text = [make("small", named(segment), " "), named(value ?? "(none)")];
