@@ -17,7 +17,8 @@ STEADY = {
     "shared traffic": ({}, 0.05),
     "split traffic": ({"shared": False}, 0.05),
     "errors clustered by block": ({"wobble": 0.04}, 0.05),
-    "clusters five blocks long": ({"wobble": 0.04, "run": 5}, None),
+    "clusters five blocks long": ({"wobble": 0.04, "run": 5}, 0.07),
+    "clusters five blocks long, split traffic": ({"wobble": 0.04, "run": 5, "shared": False}, 0.07),
 }
 
 
@@ -26,19 +27,21 @@ def false_verdicts(random):
     for name, (kind, target) in STEADY.items():
         signs, _ = first_verdicts(*hits(random, (BLOCKS, RUNS), POSITIVES, **kind), POSITIVES)
         yield Result(f"false verdicts, live: {name}", np.mean(signs != 0), detail, at_most=target)
-    both = hits(random, (BLOCKS, RUNS), POSITIVES, wobble=0.04, run=5)
-    wrong = np.mean(first_verdicts(*both, POSITIVES, first=50)[0] != 0)
-    yield Result("false verdicts, live: the same, read from the tenth cluster on", wrong, detail)
+    # At the first look such a cluster is all that there is, and looks just like a true difference.
+    both = hits(random, (BLOCKS, RUNS), POSITIVES, wobble=0.04, run=10)
+    for first, when in ((10, "from the first cluster on"), (20, "from the second on")):
+        wrong = np.mean(first_verdicts(*both, POSITIVES, first=first)[0] != 0)
+        yield Result(f"false verdicts, live: clusters ten blocks long, read {when}", wrong, detail)
 
 
 def gains(random):
-    for name, shared, target in (("shared", True, 3000), ("split", False, None)):
-        both = hits(random, (BLOCKS, RUNS), POSITIVES, gain=0.02, shared=shared)
+    for gain, name, target in ((0.02, "shared", 5000), (0.02, "split", None), (0.1, "shared", None)):
+        both = hits(random, (BLOCKS, RUNS), POSITIVES, gain=gain, shared=name == "shared")
         signs, blocks = first_verdicts(*both, POSITIVES)
         median = np.median(np.where(signs > 0, blocks * POSITIVES, np.inf))
         detail = f"the median of {RUNS} runs, for each version"
         yield Result(
-            f"positives to show a gain of 0.02: {name} traffic", median, detail, at_most=target
+            f"positives to show a gain of {gain}: {name} traffic", median, detail, at_most=target
         )
 
 

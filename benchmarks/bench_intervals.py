@@ -17,12 +17,12 @@ HEADLINE = [find(name) for name in ("recall", "precision", "f1", "accuracy")]
 AVERAGES = [m for m in CATALOG if m.average in ("macro", "weighted") and m.interval]
 
 
-def lowest(name, found, at_least=0.93):
+def lowest(name, found):
     """The worst of several settings, each a label with its coverage and relative width."""
     label, worst, _ = min(found, key=lambda row: row[1])
     covered, width = np.median([row[1:] for row in found], axis=0)
     detail = f"lowest of {len(found)}, for {label}; median {covered:.3f}, {width:.2f} times as wide"
-    return Result(f"coverage: {name}", worst, f"{detail} as the figure's own spread", at_least)
+    return Result(f"coverage: {name}", worst, f"{detail} as the figure's own spread", 0.93)
 
 
 def coverages(label, metrics, stats, truth):
@@ -75,14 +75,15 @@ def score_bands(random):
 def amounts(random):
     for sigma in (0.5, 1, 1.5, 2):
         found = []
-        for size, recall in product((100, 500), (0.6, 0.9)):
+        # A positive's amount is `times` that of another case, as a fraud's tends to be.
+        for size, recall, times in product((100, 500), (0.6, 0.9), (1, 7)):
             expected = size * np.array([4, 0.2, 1 - recall, recall])
             trial, cell = pairs_of(random, expected, TRIALS // 4)
-            amount = random.lognormal(4, sigma, len(trial))
+            amount = random.lognormal(4, sigma, len(trial)) * np.where(cell >= 2, times, 1)
             stats = reviews.of_rows(TRIALS // 4, trial, *np.divmod(cell, 2), amount=amount)
-            label = f"{size} positives, recall {recall}"
+            label = f"{size} positives, recall {recall}, amounts {times} times the rest"
             found.append((label, *reviews.coverage(find("amount_recall"), stats, recall)))
-        yield lowest(f"`amount_recall`, lognormal with sigma {sigma}", found, None)
+        yield lowest(f"`amount_recall`, lognormal with sigma {sigma}", found)
 
 
 def averages(random):
@@ -102,8 +103,13 @@ def averages(random):
         "50 even classes": (np.ones(50), 0.9, 2500),
     }
     yield lowest("macro and weighted averages", list(simulated(models, TRIALS // 2)))
-    thin = list(simulated({"100 even classes": (np.ones(100), 0.8, 500)}, TRIALS // 8))
-    yield lowest("averages over 100 classes of 5 cases", thin, None)
+    small_classes = {
+        "100 classes of 5 cases": (np.ones(100), 0.8, 500),
+        "100 classes of 2 cases": (np.ones(100), 0.8, 200),
+        "100 classes of 2 to 190 cases": (1 / np.arange(1, 101), 0.8, 1000),
+    }
+    for name, model in small_classes.items():
+        yield lowest(f"averages over {name}", list(simulated({name: model}, TRIALS // 4)))
 
 
 def flights(random):

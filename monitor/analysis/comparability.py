@@ -83,7 +83,7 @@ def of_traffic(
     made = [own.whole.prediction_counts.sum(axis=1) for own in stats]
     pairs = [own.pairs for own in stats]
     wholes = [own[0] for own in made]
-    remedy = "the difference may be the traffic's. Give both the same cases, or split at random"
+    remedy = "the interval is widened for this. Give both the same cases, or split at random"
     if found := _furthest_apart([own[1:] for own in made], wholes, _MIN_GAP):
         share = f"the share of {slice_name(*slices[found[0]])}"
         yield "different_traffic", f"{share} is {both(found)}: {remedy}"

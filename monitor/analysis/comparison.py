@@ -72,6 +72,8 @@ class Comparison:
     warnings: list[dict[str, str]] = field(default_factory=list)
     withheld: list[Withheld] = field(default_factory=list)
     """While either version's figure is withheld there is no verdict, and no gate passes."""
+    turns_on_traffic: bool = False
+    """Whether the versions' different traffic explains over half of the difference."""
 
     @property
     def gain(self) -> tuple[float, float] | None:
@@ -100,7 +102,7 @@ class Comparison:
     @property
     def cases_needed(self) -> int | None:
         """Roughly how many more would bring a verdict, if the difference stayed as it is."""
-        if self.verdict != "undecided" or self.gain is None:
+        if self.verdict != "undecided" or self.gain is None or self.turns_on_traffic:
             return None
         size, radius = abs(sum(self.gain)) / 2, (self.gain[1] - self.gain[0]) / 2
         if (room := max(size, self.margin - size)) < radius * 1e-3:
@@ -159,6 +161,8 @@ class Comparison:
             )
         elif self.cases_needed:
             parts.append(f"At this difference it would take about {self.cases_needed:,} more.")
+        elif self.verdict == "undecided" and self.turns_on_traffic:
+            parts.append("Much of that comes from their having had different traffic.")
         elif self.verdict == "undecided":
             parts.append("To show that they are alike, give a margin.")
         if worse := [slice_name(*name) for name in self.worse_slices]:

@@ -6,6 +6,7 @@ from typing import Any
 from monitor.analysis import compare as analysis
 from monitor.analysis.blocks import Both, VersionCounts, with_same_classes
 from monitor.analysis.measure import judgeable
+from monitor.analysis.paired_blocks import ANYTIME_BLOCKS
 from monitor.analysis.wording import plain
 from monitor.counts.tiers import DAY, HOUR, MINUTE
 from monitor.events.vocabulary import OVERALL
@@ -64,7 +65,7 @@ def _edges(span: Range, finest: int) -> set[int]:
     edges = {tiers.floor(span.start, finest), tiers.ceil(span.end, finest)}
     used = list(pairwise(sorted(edges)))
     for width in (width for width in _WIDTHS if width >= finest):
-        if not 0 < len(used) < 2 * analysis.ANYTIME_BLOCKS:
+        if not 0 < len(used) < 2 * ANYTIME_BLOCKS:
             break
         edges.update(edge for own in used for edge in span.edges(*own, width))
         pairs = span.stats(ordered := sorted(edges), OVERALL, scores=False).pairs

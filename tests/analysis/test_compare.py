@@ -38,9 +38,10 @@ def test_verdicts_hold_whichever_way_the_metric_points(gain, margin, verdict, no
         assert found.overall.interval[0] < sign * gain < found.overall.interval[1]
 
 
-def test_reading_after_every_block_gives_few_false_verdicts():
+@pytest.mark.parametrize("run", [1, 5])
+def test_reading_after_every_block_gives_few_false_verdicts(run):
     random = np.random.default_rng(0)
-    signs, _ = first_verdicts(*hits(random, (30, 120), 100, wobble=0.04), 100)
+    signs, _ = first_verdicts(*hits(random, (30, 120), 100, wobble=0.04, run=run), 100)
     assert np.mean(signs != 0) <= 0.05
 
 
@@ -87,6 +88,49 @@ def test_a_worse_slice_is_listed_though_the_candidate_wins_and_equal_ones_are_no
     gain = np.array([-0.06, *[0.06] * 10, *[0] * 60])
     found = compared(simulated((20, len(gain)), 100, gain=gain), by_segment=True).to_dict()
     assert (found["verdict"], list(found["segments"]["country"])) == ("better", ["c0"])
+
+
+def test_a_noisy_slice_that_loses_most_is_listed_before_a_steady_one_that_is_surer():
+    old = np.full((20, 30), 800)
+    new = old.copy()
+    new[:, 0] -= 20 + np.resize([3, -3], 20)
+    new[:, 1] -= 100 + np.resize([170, -170], 20)
+    listed = compared(streams(old, new, 1000), by_segment=True).worse_slices
+    assert [value for _, value in listed] == ["c1", "c0"]
+    new[:, 0] = old[:, 0]
+    assert compared(streams(old, new, 1000), by_segment=True).worse_slices == {}
+
+
+def test_one_model_is_not_better_than_itself_for_having_had_the_easier_segment():
+    def version(positives, gain=0.0):
+        found = np.tile(np.array(positives) * (np.array([0.9, 0.6]) + gain), (20, 1))
+        return streams(found.round().astype(int), found.astype(int), np.array(positives))[0]
+
+    same = compared((version([500, 500]), version([900, 100])), by_segment=True)
+    assert same.overall.difference == pytest.approx(0.12)
+    assert (same.verdict, same.overall.interval[0]) == ("undecided", pytest.approx(0, abs=1e-3))
+    assert (same.cases_needed, "different traffic" in same.describe()) == (None, True)
+    better = compared((version([500, 500]), version([900, 100], 0.05)), by_segment=True)
+    assert better.verdict == "better"
+
+
+def test_a_canary_is_not_better_for_having_been_ramped_up_in_easy_hours():
+    rates = np.repeat([0.6, 0.9], 60)[:, None]
+    ramp = np.repeat([200, 1000], 60)[:, None]
+    both = [streams(*[(n * rates).round().astype(int)] * 2, n)[0] for n in (ramp[::-1], ramp)]
+    found = compared(both)
+    assert found.overall.difference == pytest.approx(0.2)
+    assert found.overall.interval[0] < 0
+
+
+def test_precision_is_not_better_for_having_had_more_positives():
+    def version(positives):
+        matrix = [[900, 100], [positives // 5, positives * 4 // 5]]
+        return Stream([{}], np.tile(matrix, (20, 1, 1, 1)))
+
+    found = compared((version(100), version(300)), measure=Measure.find("precision", BINARY))
+    assert found.overall.difference == pytest.approx(240 / 340 - 80 / 180)
+    assert (found.verdict, codes(found)) == ("undecided", ["different_traffic"])
 
 
 def test_a_canary_is_compared_only_while_it_ran():

@@ -29,6 +29,15 @@ def test_intervals_cover_the_truth_and_are_not_much_wider_than_they_must_be(shar
         assert covered >= 0.93 and width < 1.4, metric.key
 
 
+@pytest.mark.parametrize("shares, pairs", [(np.ones(100), 500), (1 / np.arange(1, 101), 1000)])
+def test_intervals_cover_the_truth_over_many_small_classes(shares, pairs):
+    truth = reviews.confusions(shares, 0.8)
+    stats = reviews.of_matrices(reviews.drawn(np.random.default_rng(0), truth, pairs, 200))
+    for metric in map(find, ("macro_f1", "macro_recall", "weighted_precision")):
+        covered, width = reviews.coverage(metric, stats, reviews.true_value(metric, truth))
+        assert covered >= 0.93 and width < 2.2, metric.key
+
+
 def test_with_many_pairs_they_are_the_bootstraps():
     counts = np.array([[52_000, 2000, 5000], [3000, 28_000, 2000], [700, 200, 2500]])
     drawn = reviews.drawn(np.random.default_rng(0), counts / counts.sum(), counts.sum(), 20_000)

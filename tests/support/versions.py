@@ -3,9 +3,10 @@
 import numpy as np
 
 from monitor.analysis.blocks import MIN_BLOCKS, VersionCounts, in_blocks
-from monitor.analysis.compare import ALPHA, ANYTIME_BLOCKS, compare
+from monitor.analysis.compare import ALPHA, compare
 from monitor.analysis.jackknife import difference, leaving_out
 from monitor.analysis.measure import Measure
+from monitor.analysis.paired_blocks import ANYTIME_BLOCKS
 from monitor.counts.windows import Contents
 from monitor.metrics.window_stats import WindowStats
 from tests.support.falls import BINARY, Stream, of_positives
