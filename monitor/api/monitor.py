@@ -167,7 +167,7 @@ class Monitor:
     def compare(
         self,
         model: str | None = None,
-        metric: str = "recall",
+        metric: str | None = None,
         *,
         baseline: str,
         candidate: str,
@@ -177,6 +177,8 @@ class Monitor:
         end: Time = None,
     ) -> dict[str, Any]:
         """Whether one version is better than another. It stays valid however often you ask.
+
+        With no `metric`, a class's recall and precision are judged together, or else accuracy.
 
         >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
         >>> _ = monitor.observe_many([

@@ -5,7 +5,10 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from monitor.config.models import ModelConfig
+from monitor.counts.tiers import DAY
 from monitor.engine.pipeline import Pipeline
+from monitor.engine.too_old import oldest_kept
 from monitor.events import values
 from monitor.events.reader import BatchReader
 from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX, Type
@@ -26,7 +29,9 @@ class ValidationCache:
         self._readers, self._config, self._clock = pipeline.readers, pipeline.config, clock
         self._checks: dict[tuple[Any, ...], list[Check]] = {}
         spans = (m.retire_after or self._config.retire_after for m in self._config.models.values())
-        self.expires = clock() + min(spans)
+        now = clock()
+        self._safe_age = min(_safe_age(model, now) for model in self._config.models.values())
+        self.expires = now + min(spans)
         """Until then, no version that it remembers can have lost its place under the limit."""
 
     def is_valid(self, record: Mapping[str, Any]) -> bool:
@@ -79,9 +84,22 @@ class ValidationCache:
         checks: dict[Type, Check] = {
             Type.ID: lambda v: values.identifier(v, limit),
             Type.SCORE: lambda v: isinstance(v, float) and low <= v <= high,
-            Type.TIME: lambda v: type(v) is float and values.COMPACT_DATES[1] < v <= self._clock(),
+            Type.TIME: self._is_recent,
         }
         return checks.get(types.pop()) or _Seen().has
+
+    def _is_recent(self, time: Any) -> bool:
+        return (
+            type(time) is float
+            and time > values.COMPACT_DATES[1]
+            and 0 <= self._clock() - time <= self._safe_age
+        )
+
+
+def _safe_age(model: ModelConfig, now: float) -> float:
+    """An age up to which no row is too old for a model, wherever its buckets' edges fall."""
+    widest = max(DAY * bool(model.history), *(window.bucket for window in model.windows.values()))
+    return now - oldest_kept(model, now) - widest
 
 
 def _nested(reader: BatchReader) -> set[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Ints
-from monitor.counts.changes import OUTCOME, Changes, Rows
+from monitor.counts.changes import EFFECTIVE_TIME, OUTCOME, Changes, Rows
 from monitor.counts.forgotten import Forgotten
 from monitor.counts.windows import Contents
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS
@@ -109,7 +109,6 @@ def _compact(rows: Rows) -> Rows:
     """A copy in the least memory, which keeps no larger array alive."""
     arrays = {name: getattr(rows, name).copy() for name in Rows.arrays()}
     arrays |= {name: arrays[name].astype(np.uint16) for name in ("actual", "predicted")}
-    numbers = {
-        name: own.copy() for name, own in rows.optional.items() if name not in ("id", "score")
-    }
+    unused = ("id", "score", EFFECTIVE_TIME)
+    numbers = {name: own.copy() for name, own in rows.optional.items() if name not in unused}
     return Rows(**arrays, optional=numbers)

@@ -14,8 +14,10 @@ from monitor.alerts.sequential import SequentialRule
 from monitor.clock import MAX_STEP, Clock, UnconfirmedJump
 from monitor.config.schema import Config
 from monitor.counts.changes import Changes
+from monitor.engine.joining import mark_untimed
 from monitor.engine.model import Model, add_to
 from monitor.engine.pipeline import Pipeline
+from monitor.engine.too_old import reject_too_old
 from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
@@ -86,11 +88,17 @@ class Engine:
         self.models[name].configure(self.config)
 
     def apply(
-        self, table: Table, now: float, model: str | None = None, backfill: bool = False
+        self,
+        table: Table,
+        now: float,
+        model: str | None = None,
+        backfill: bool = False,
+        only: Collection[str] | None = None,
     ) -> RowErrors:
         """Count a table that arrived at `now`. `model` is that of the rows that name none.
 
-        With `backfill` its events are old ones, which teach the rules and fire none.
+        With `backfill` its events are old ones, which teach the rules and fire none. With `only`,
+        the rows of other models are rejected.
         """
         self._move_clock(now)
         if backfill:
@@ -99,22 +107,21 @@ class Engine:
         if self.clock.latest > self.now and table.stamps is None:
             table.stamps = np.full(len(table), self.now)
         # All is read before anything is counted, so that an error for the whole table counts none.
-        validated = self.pipeline.read(table, self.clock.latest, model)
+        validated = self.pipeline.read(table, self.clock.latest, model, only)
         add_to(self.unrouted, validated.unrouted.by_code())
         for part in validated.parts:
             batch = self._timed(part.model, part.batch) if backfill else part.batch
+            reject_too_old(batch, self.config.models[part.model], self.clock.confirmed, backfill)
             self.count(part.model, batch, now, backfill)
         return validated.row_errors()
 
     def _timed(self, model: str, batch: Batch) -> Batch:
         """Reject the old rows that have no time, but for outcomes whose time is of no use."""
         config, untimed = self.config.models[model], np.isinf(batch.time)
-        needed = config.learns_delays or any(
-            w.by == "outcome_time" for w in config.windows.values()
-        )
+        needed = any(window.by == "outcome_time" for window in config.windows.values())
         errors = batch.row_errors
         errors.reject(errors.good & untimed & (batch.predicted.present | needed), _NO_TIMESTAMP)
-        return replace(batch, time=np.where(untimed, self.now, batch.time))
+        return mark_untimed(replace(batch, time=np.where(untimed, self.now, batch.time)), untimed)
 
     def count(self, model: str, batch: Batch, now: float, backfill: bool = False) -> Changes | None:
         """Count a validated batch. Rows that are past a limit are added to its errors."""
@@ -141,9 +148,9 @@ class Engine:
         due = min(model.joiner.next_due() for model in self.models.values())
         return due + (self.now - self.clock.confirmed)
 
-    def evaluate(self, now: float) -> list[Transition]:
+    def evaluate(self, now: float, settle: bool = True) -> list[Transition]:
         """Evaluate the rules. `next_evaluation` becomes the next multiple of the interval."""
-        snapshot = self.snapshot(now)
+        snapshot = self.snapshot(now, settle=settle)
         interval = self.config.evaluation_interval
         self.next_evaluation = (math.floor(self.now / interval) + 1) * interval
         for model in self.models.values():

@@ -1,5 +1,6 @@
 """Routing and validation: the first steps of every event, however evalmon is run."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,10 +57,22 @@ class Pipeline:
         self.config = config
         self.readers = {n: m.reader(config.limits.text_bytes) for n, m in config.models.items()}
 
-    def read(self, table: Table, now: float, model: str | None = None) -> Validated:
-        """Validate a table that arrived at `now`. `model` is that of the rows that name none."""
+    def read(
+        self,
+        table: Table,
+        now: float,
+        model: str | None = None,
+        only: Collection[str] | None = None,
+    ) -> Validated:
+        """Validate a table that arrived at `now`. `model` is that of the rows that name none.
+
+        With `only`, the rows of other models are rejected as if those models did not exist.
+        """
+        known = self.readers if only is None else [name for name in only if name in self.readers]
         unrouted = RowErrors(len(table))
-        routes = self._route(table, model or self.config.only_model, unrouted) if table else {}
+        routes = (
+            self._route(table, model or self.config.only_model, known, unrouted) if table else {}
+        )
         parts = [
             ModelRows(name, self.readers[name].read(own, now), rows)
             for name, rows in routes.items()
@@ -73,19 +86,19 @@ class Pipeline:
         return table.column(*dict.fromkeys((field, "model"))) if field else None
 
     def _route(
-        self, table: Table, default: str | None, unrouted: RowErrors
+        self, table: Table, default: str | None, known: Collection[str], unrouted: RowErrors
     ) -> dict[str, NDArray[np.intp] | None]:
         """The rows of each model, None for all of them."""
         column = self.model_column(table)
-        if column is None and default and default in self.readers:
+        if column is None and default and default in known:
             return {default: None}
-        choices = listed(self.readers)
+        choices = listed(known)
 
         def model_of(value: object) -> str:
             name = values.text(value, "model", 1024) or default
             if name is None:
                 raise RowError("unknown_model", f"the row needs a model: one of {choices}")
-            if name not in self.readers:
+            if name not in known:
                 raise RowError("unknown_model", f"model {quoted(name)} is not one of {choices}")
             return name
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from monitor.errors import quoted
 from monitor.events.booleans import spelling
-from monitor.events.classes import case_clashes
 from monitor.events.coded import Coded
 from monitor.events.codes import Codes
 from monitor.events.row_errors import ERRORS_LISTED, RowErrors, like
@@ -37,7 +36,7 @@ class Vocabulary:
     """Names to codes, for one model."""
 
     merges_booleans = True
-    """Whether true and false share the codes of 1 and 0, under the names that came first."""
+    """Whether true and 1, or `Yes` and `yes`, share a code, under the name that came first."""
 
     def __init__(
         self,
@@ -51,7 +50,7 @@ class Vocabulary:
         self._index()
 
     def _index(self) -> None:
-        self._first_spelling = {name.casefold(): name for name in self.classes}
+        self._first_spelling = {name.casefold(): name for name in reversed(self.classes)}
         self._values: dict[str, int] = {}
         for segment, value in self.slices:
             self._values[segment] = self._values.get(segment, 0) + (value != OTHER)
@@ -77,7 +76,7 @@ class Vocabulary:
 
     def class_name(self, name: str) -> str:
         """The name under which a class is counted."""
-        return spelling(name, self.classes) if self.merges_booleans else name
+        return spelling(name, self.classes, self._first_spelling) if self.merges_booleans else name
 
     def class_code(self, name: str, limit: int | None = None, declared: bool = False) -> int:
         """A class's code. A new class past `limit` is a `RowError`. One `declared` is as spelt."""
@@ -88,9 +87,7 @@ class Vocabulary:
             if len(self.classes) - (LABEL_SET in self.classes) >= most:
                 past = f"past the limit of {most} classes (limits.classes)"
                 raise RowError("too_many_classes", f"class {quoted(name)} is {past}")
-            first = self._first_spelling.setdefault(name.casefold(), name)
-            if limit and first != name:
-                log.warning("%s", *case_clashes([first, name]))
+            self._first_spelling.setdefault(name.casefold(), name)
         return self.classes.add(name)
 
     def version_code(self, name: str) -> int:

@@ -1,11 +1,11 @@
-"""Every key of data format 2. Values are MessagePack, by `codec`.
+"""Every key of data format 3. Values are MessagePack, by `codec`.
 
 A change to a key or a stored type needs a new format number and a step in `migrations`.
 """
 
 import struct
 
-FORMAT = 2
+FORMAT = 3
 
 METADATA_FAMILY = "notes"
 
@@ -21,6 +21,8 @@ STREAM = b"\xff\xffs"
 """By stream: how far its changes have been applied."""
 REFUSED = b"\xff\xffr"
 """By stream, model and prediction: what is counted for it, where a limit refused a change."""
+SQL_COUNTED = b"\xff\xffq"
+"""By a hash of source, model, version and id: a prediction that a SQL source has counted."""
 
 # The column family of metadata.
 FORMAT_NUMBER = b"f"
@@ -28,6 +30,8 @@ ENGINE = b"e"
 """The clock, and the rows that named no known model."""
 MODEL = b"m"
 VOCABULARY = b"v"
+PLACES = b"t"
+"""By model: how much traffic each segment value has had, and which have given up their places."""
 CHUNK = b"k"
 """One immutable part of an aggregator's state: see `chunk`."""
 QUEUE = b"q"
@@ -44,6 +48,10 @@ KAFKA_OFFSETS = b"o"
 """By consumer group."""
 SQL_POSITION = b"S"
 """By source and cursor: the floor, and under it the chunks of checksums by number."""
+ORDER, ORDER_BODY, ORDER_RESULT = b"wo", b"wb", b"wr"
+"""By consumer group and id: a retract or forget that workers must carry out, and their result."""
+SCRUB = b"z"
+"""Is there while the files may still hold text that has been forgotten."""
 
 # The names of queues. A model's follow `of(model)`.
 HORIZON_QUEUE, ASSUME_QUEUE, RECEIPT_QUEUE = b"h", b"a", b"receipts"

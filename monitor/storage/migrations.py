@@ -17,11 +17,20 @@ from monitor.storage.store import Store, under
 
 def migrate(directory: Directory, store: Store) -> None:
     """Bring a store up to date, as part of its next commit. Until then a kill changes nothing."""
-    if store.metadata(keys.FORMAT_NUMBER) is None:
+    if store.metadata(keys.FORMAT_NUMBER) != encode(keys.FORMAT):
         directory.state_format()
+        upgrade(store)
+
+
+def upgrade(store: Store) -> None:
+    """Run the steps that a store has not had.
+
+    Format 3 only adds keys, and fields that have defaults, so format 2 needs no step.
+    """
+    if store.metadata(keys.FORMAT_NUMBER) is None:
         for name, value in under(store, keys.MODEL).items():
             _model_from_1(store, name.decode(), *decode(value))
-        store.set_metadata({keys.FORMAT_NUMBER: encode(keys.FORMAT)})
+    store.set_metadata({keys.FORMAT_NUMBER: encode(keys.FORMAT)})
 
 
 def _model_from_1(store: Store, model: str, clock: float, record: dict[str, Any]) -> None:

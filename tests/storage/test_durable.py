@@ -53,8 +53,8 @@ def test_format_1_opens_whole(tmp_path):
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path):
-    (tmp_path / "FORMAT").write_text("evalmon 3\n")
-    with pytest.raises(StorageError, match=r"format 3.*upgrade evalmon"):
+    (tmp_path / "FORMAT").write_text("evalmon 4\n")
+    with pytest.raises(StorageError, match=r"format 4.*upgrade evalmon"):
         opened(tmp_path)
     assert os.listdir(tmp_path) == ["FORMAT"]
 

@@ -60,7 +60,7 @@ def check_whole(path):
     for alert, old in zip(alerts, EXPECTED["alerts"], strict=True):
         for key, value in old.items():
             assert alert[key] == (pytest.approx(value) if isinstance(value, float) else value)
-    assert (path / "FORMAT").read_text() == "evalmon 2\n"
+    assert (path / "FORMAT").read_text() == f"evalmon {keys.FORMAT}\n"
 
 
 def test_a_data_directory_and_its_workers_go_on_as_they_would_have(tmp_path):
