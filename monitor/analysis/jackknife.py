@@ -36,6 +36,8 @@ class Difference(NamedTuple):
     """The correlation of neighbouring blocks. Blocks that are alike are worth fewer."""
     cases: Floats
     """Those of the version that has fewer."""
+    unseen: Floats | float = 0.0
+    """The part of the variance that allows for disagreements which have not yet occurred."""
 
     def fixed_radius(self, alpha: float) -> Floats:
         """Half the width of an interval that is read once, as a file's is."""
@@ -71,7 +73,8 @@ class Difference(NamedTuple):
         effect = _run_effect((self.likeness * _LIKENESS_ALLOWANCE).clip(0, _MAX_LIKENESS))
         free = (self.blocks / effect - 1).clip(1)
         unseen_runs = 1 + (_BUCKETS_TO_SEE_RUNS / max(buckets, 1)) ** 2
-        return np.asarray(-stdtrit(free, tail) * self.error * np.sqrt(effect * unseen_runs))
+        variance = (self.error**2 - self.unseen) * unseen_runs + self.unseen
+        return np.asarray(-stdtrit(free, tail) * np.sqrt(variance * effect))
 
 
 def _run_effect(likeness: Floats) -> Floats:
@@ -101,4 +104,4 @@ def difference(baseline: Figures, candidate: Figures) -> Difference:
     likeness = np.nan_to_num(ratio((moves[1:] * moves[:-1]).sum(axis=0), squares + unseen))
     error = np.sqrt(squares * (count - 1) / count + unseen)
     enough = (blocks >= MIN_BLOCKS) & (cases >= MIN_CASES)
-    return Difference(values[0], np.where(enough, error, np.nan), blocks, likeness, cases)
+    return Difference(values[0], np.where(enough, error, np.nan), blocks, likeness, cases, unseen)

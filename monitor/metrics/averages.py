@@ -72,10 +72,12 @@ def intervals(s: WindowStats, splits: Sequence[Split]) -> Pair:
         terms = (tn[..., row] + np.where(actual == predicted, tp[..., row, actual], errors)) ** 2
         owner = np.arange(average.size).reshape(average.shape)[..., row]
         variance += np.bincount(owner.ravel(), (terms * variances[part]).ravel(), average.size)
-    # A class with one case shows no variance, yet has the most. The average's own stands in for it.
-    # In a weighted average that case is already counted, through the class's weight.
-    lone = ratio(((cases == 1) & ~_WEIGHTED).sum(axis=-1), total[..., 0] ** 2)
-    plain = Z * np.sqrt(variance.reshape(average.shape) + lone * average * (1 - average))
+    # A class with one case shows no variance, yet has the most. It gets that of the average, drawn
+    # towards a half as Wilson's centre is. A weighted average counts it through the class's weight.
+    lone = ((cases == 1) & ~_WEIGHTED).sum(axis=-1)
+    rate = (average * lone + Z**2 / 2) / (lone + Z**2)
+    of_lone = ratio(lone * rate * (1 - rate), total[..., 0] ** 2)
+    plain = Z * np.sqrt(variance.reshape(average.shape) + of_lone)
 
     weight = np.nan_to_num(next_weights(s))[:, None, None]
     further = Z**2 / 2 * weight * effects(Z**2 * weight)

@@ -22,7 +22,7 @@ function drawExplanation(view, findings) {
   ];
   const isNamed = (row) => row === slices[0] && finding !== "everywhere";
   const table = (rows) => list(columns, rows, isNamed);
-  const changed = finding !== "none";
+  const changed = finding !== "none" && finding !== "withheld";
   fill(
     "explanation",
     make("p.lead", summary),
