@@ -159,6 +159,8 @@ class ConfusionMatrix:
             given, found, known = found, Counter(), {*self._known, self._positive}
             for cell, rows in given.items():
                 found[self._spelt(cell, known)] += rows
+                if len(known) > _MAX_CLASSES + 2:  # with None and the positive class
+                    break
             new = {name for cell in found for name in cell} - self._known
             if len(self._known) - 1 + len(new) > max(_MAX_CLASSES, len(self._read.declared)):
                 raise InputError(f"more than {_MAX_CLASSES} classes: declare them to have more")
@@ -179,7 +181,9 @@ def stats_of(matrix: ConfusionMatrix) -> WindowStats:
     seen = filter(None, {*matrix._known, matrix._positive})
     names = matrix._read.declared or tuple(in_order(seen))
     vocabulary = Vocabulary()
-    codes: dict[str | None, int] = {name: vocabulary.class_code(name) for name in names}
+    codes: dict[str | None, int] = {
+        name: vocabulary.class_code(name, declared=True) for name in names
+    }
     classes = Classes(names, tuple(codes.values()), matrix._positive or default_positive(names))
     codes[None] = AWAITING
     rows = [

@@ -51,8 +51,11 @@ class FileOptions(ReadOptions):
         Literal["prediction"] | None,
         option("prediction", "Outcomes exist for a random sample of each predicted class."),
     ] = None
+    assume: Annotated[
+        str | None, option("CLASS", "A prediction that has no outcome was of this class.")
+    ] = None
     settled_after: Annotated[
-        str | None, option("DURATION", "Show how long outcomes take, from predictions this old.")
+        str | None, option("DURATION", "Nearly all outcomes come within this. Learned by default.")
     ] = None
     model: Annotated[
         str | None, option("NAME", "Take this model. Rows that name none are its own.")
@@ -75,7 +78,11 @@ class FileOptions(ReadOptions):
             ],
             positive=self.positive,
             threshold=self.threshold,
-            outcomes={"sampled_by": self.sampled_by, "settled_after": self.settled_after},
+            outcomes={
+                "sampled_by": self.sampled_by,
+                "assume": self.assume and {"class": self.assume, "after": 0},
+                "settled_after": self.settled_after,
+            },
             model_keys=self.model_keys() | {"weight": self.weight, "amount": self.amount},
             **more,
         )
@@ -140,9 +147,8 @@ def _count(
     observers: Sequence["Observer"],
     copied: Mapping[Path, Path],
 ) -> "FileCounts":
-    from monitor.events import vocabulary
     from monitor.formats import checks, files
-    from monitor.offline.count import count
+    from monitor.offline.missing_outcomes import count_without_missing_outcomes
 
     def chunks() -> Iterator["Chunk"]:
         for path, copy in zip(paths, copies, strict=True):
@@ -155,8 +161,5 @@ def _count(
         return inputs.with_progress(files.ahead(chunks()), verb)
 
     with ExitStack() as stack:
-        # The files may be counted twice, so `offline.checks` gives this log's warnings, once.
-        stack.callback(vocabulary.log.setLevel, vocabulary.log.level)
-        vocabulary.log.setLevel("ERROR")
         copies = [stack.enter_context(files.rereadable(copied.get(path, path))) for path in paths]
-        return count(reading, request, time.time(), observers)
+        return count_without_missing_outcomes(reading, request, time.time(), observers)

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from monitor.config.types import AssumedClass, BadKeyError, ClassName, Section, Span
+from monitor.config.types import AssumedClass, BadKeyError, ClassName, Duration, Section, Span
 from monitor.counts.tiers import DAY
 
 
@@ -13,7 +13,7 @@ class AssumeConfig(Section):
 
     class_: AssumedClass = Field(alias="class")
     """The class to assume, or for a multilabel model `[]`."""
-    after: Span
+    after: Duration
     """How long after the prediction's timestamp."""
     when_predicted: list[ClassName] | None = Field(None, min_length=1)
     """Assume it only for these predictions. The default is all."""
@@ -22,7 +22,7 @@ class AssumeConfig(Section):
 class OutcomesConfig(Section):
     """How outcomes are joined to predictions."""
 
-    horizon: Span = 30.0 * DAY
+    horizon: Span = 120.0 * DAY
     """How long an id is kept after it first arrives. The default grows to fit the keys below."""
     assume: AssumeConfig | None = None
     """Count a prediction with no outcome as this class, until a real outcome comes."""
@@ -34,7 +34,7 @@ class OutcomesConfig(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if "horizon" not in self.model_fields_set:
-            waits = self.settled_after or 0, self.assume.after if self.assume else 0
+            waits = self.settled_after or 0, 2 * self.assume.after if self.assume else 0
             vars(self)["horizon"] = max(self.horizon, *waits)
         too_late = "ids would be dropped before this: shorten it, or lengthen the horizon"
         if self.assume and self.assume.after > self.horizon:

@@ -10,16 +10,30 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from monitor.metrics.catalog import CATALOG
-from monitor.metrics.warnings import classes, coverage, delay, rows, scores
+from monitor.metrics.warnings import (
+    classes,
+    coverage,
+    delay,
+    ids,
+    missing_values,
+    quantities,
+    rows,
+    scores,
+)
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import reasons
 
 CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
     "rows_left_out": rows.rows_left_out,
-    "repeated_ids": rows.repeated_ids,
+    "repeated_ids": ids.repeated_ids,
     "disjoint_classes": classes.disjoint_classes,
-    "missing_value_as_class": classes.missing_value_as_class,
+    "missing_value_as_class": missing_values.missing_value_as_class,
+    "classes_differ_in_case": classes.classes_differ_in_case,
+    "score_of_no_class": classes.score_of_no_class,
+    "scores_incomplete": scores.scores_incomplete,
+    "weight_never_sent": quantities.weight_never_sent,
+    "amount_never_sent": quantities.amount_never_sent,
     "score_looks_like_confidence": scores.score_looks_like_confidence,
     "uneven_coverage": coverage.uneven_coverage,
     "outcomes_still_arriving": delay.outcomes_still_arriving,
