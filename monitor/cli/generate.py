@@ -31,7 +31,7 @@ _ExternalUrl = Annotated[
 ]
 
 
-def _load(config: Path, external_url: str | None) -> "Config":
+def _load(config: list[Path], external_url: str | None) -> "Config":
     from monitor.config.load import load
     from monitor.config.notify import checked_external_url
 

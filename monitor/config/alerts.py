@@ -46,7 +46,7 @@ _KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "rejected": (("rejected_above",), ("over", "min_support", "resolve_at")),
     "new_class": (("new_class_after",), ("over", "versions")),
 }
-_COMMON_KEYS = ("name", "model", "for_", "labels", "annotations")
+_COMMON_KEYS = ("name", "model", "for_", "labels", "annotations", "notify")
 _find = lru_cache(1024)(catalog.find)  # each evaluation asks many times
 
 
@@ -136,6 +136,8 @@ class AlertConfig(Section):
     """Labels to route the alert by."""
     annotations: dict[str, Text] = {}
     """Text to pass on with the alert."""
+    notify: bool = True
+    """With false the alert goes to no receiver. It is still logged, shown and exported."""
 
     @property
     def kind(self) -> Kind:

@@ -20,7 +20,7 @@ class Document:
     """A parsed config file."""
 
     def __init__(self, text: str, source: str) -> None:
-        self._source = source
+        self.text, self._source = text, source
         self._lines: dict[Location, int] = {}
         self._values = 0
         try:

@@ -1,13 +1,16 @@
 """From a file to a valid `Config`, or to a message that gives file, line and fix."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from monitor.config.document import MAX_BYTES, Document
+from monitor.config.merge import MergedDocument
 from monitor.config.schema import Config
 from monitor.config.types import BadKeyError, Location
 from monitor.errors import ConfigError, quoted
@@ -22,10 +25,33 @@ _PLAIN_WORDS = {
     "int_parsing": "expected a whole number, such as 10000",
     "bool_parsing": "expected true or false",
 }
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
-def load(path: str | PathLike[str]) -> Config:
-    """Read and validate a config file."""
+def load(paths: Paths) -> Config:
+    """Read and validate a config: a file, a folder of them, or a list of those."""
+    return validate_merged([read(file) for file in config_files(paths)])
+
+
+def config_files(paths: Paths) -> list[Path]:
+    """The paths, with each folder replaced by its YAML files, in order of name."""
+    files: list[Path] = []
+    for path in map(Path, [paths] if isinstance(paths, str | PathLike) else paths):
+        try:
+            names = sorted(os.listdir(path)) if os.path.isdir(path) else None
+        except OSError as error:
+            raise ConfigError(f"cannot read the config {path}: {error.strerror}") from None
+        if names is None:
+            files.append(path)
+        elif inside := [n for n in names if n.lower().endswith((".yaml", ".yml")) and n[0] != "."]:
+            files += [path / name for name in inside]
+        else:
+            raise ConfigError(f"the config folder {path} has no .yaml or .yml file")
+    return list(dict.fromkeys(files))
+
+
+def read(path: Path) -> Document:
+    """Parse one config file."""
     try:
         with open(path, encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
@@ -35,13 +61,18 @@ def load(path: str | PathLike[str]) -> Config:
         raise ConfigError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     if len(text) > MAX_BYTES:
         raise ConfigError(f"{path} is past the limit of {MAX_BYTES >> 20} MiB for a config")
-    return parse(text, str(path))
+    return Document(text, str(path))
+
+
+def validate_merged(documents: Sequence[Document]) -> Config:
+    """Validate the config that some parsed files make together."""
+    merged = MergedDocument(documents)
+    return validate(merged.data, merged.where)
 
 
 def parse(text: str, source: str = "config") -> Config:
     """Validate a config's text."""
-    document = Document(text, source)
-    return validate(document.data, document.where)
+    return validate_merged([Document(text, source)])
 
 
 def validate(data: Any, where: Callable[[Location], str] = lambda _: "config") -> Config:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from monitor.config.labels import checked_label
+from monitor.config.labels import BUILT_IN_ALERTS, checked_label
 from monitor.config.types import BadKeyError, Name, Secret, Section, Text, or_secret
 from monitor.errors import ConfigError
 
@@ -114,8 +115,17 @@ class NotifyConfig(Section):
             return "alertmanager"
         return "slack" if self.format == "slack" else "webhook"
 
+    @property
+    def destination(self) -> str:
+        """A hash of the URL as the config gives it, which is safe to store."""
+        given = self.alertmanager or self.webhook or ""
+        text = given if isinstance(given, str) else f"{given.file} {given.env}"
+        return sha256(text.encode()).hexdigest()[:32]
+
     def wants(self, labels: Mapping[str, str]) -> bool:
         """Whether an alert with these labels is for this receiver."""
+        if labels.get("alertname") in BUILT_IN_ALERTS:
+            return True
         return all(labels.get(name, "") == value for name, value in self.match.items())
 
     def reveal_url(self) -> str:

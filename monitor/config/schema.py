@@ -8,6 +8,7 @@ from monitor.config.alert_checks import check_against
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
 from monitor.config.notify import ExternalUrl, LabelName, NotifyConfig
+from monitor.config.routing import check_routing
 from monitor.config.sources import Sources
 from monitor.config.types import BadKeyError, Name, Section, Span, Text
 from monitor.counts.tiers import DAY
@@ -90,6 +91,8 @@ class Config(Section):
                 seen.add(identity)
             except BadKeyError as error:
                 raise BadKeyError(str(error), "alerts", index, *error.location) from None
+        rules = [(alert, self.model_of(alert)) for alert in self.alerts]
+        check_routing(rules, self.models, self.notify, self.external_labels)
         return self
 
     def _check_alert(self, alert: AlertConfig) -> None:

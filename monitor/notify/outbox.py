@@ -16,6 +16,8 @@ from monitor.storage.codec import decode, encode
 from monitor.storage.keys import FIRING_NOTIFICATION, NOTIFICATION_SERIAL, PENDING_NOTIFICATION
 from monitor.storage.store import Store, under
 
+_REMOVED = "(removed)"
+
 
 class PendingNotification(msgspec.Struct, rename={"notification": "notice"}):
     """A notification queued for a receiver. `rename` keeps the key that is stored."""
@@ -23,6 +25,8 @@ class PendingNotification(msgspec.Struct, rename={"notification": "notice"}):
     receiver: str
     notification: Notification
     since: float
+    destination: str = ""
+    """The receiver's `destination`, by which it is known if its name changes."""
 
 
 @dataclass
@@ -45,12 +49,13 @@ def record(
     Going by the difference, not by transitions, also covers a receiver that was added, or labels
     that were changed, while an alert fires. Returns whether anything changed.
     """
+    moved = _follow_receivers(database, receivers)
     notified = under(database, FIRING_NOTIFICATION)
     firing: dict[bytes, tuple[str, AlertStatus]] = {}
     for alert in (alert for alert in snapshot.alerts if alert.state == "firing"):
         labels = labels_of(alert)
         for name in (name for name, receiver in receivers.items() if receiver.wants(labels)):
-            firing[encode([name, sorted(labels.items())])] = name, alert
+            firing[_firing_key(name, labels)] = name, alert
     ended = [key for key in notified if key not in firing]
     present = {alert.key: alert for alert in snapshot.alerts if ended}
     for key in ended:
@@ -62,16 +67,49 @@ def record(
         database.set_metadata({FIRING_NOTIFICATION + key: None})
         if old.receiver in receivers:
             end = Notification(alert, finding, began, snapshot.time)
-            _enqueue(database, PendingNotification(old.receiver, end, snapshot.time))
+            _enqueue(
+                database, PendingNotification(old.receiver, end, snapshot.time, old.destination)
+            )
     for key, (name, alert) in firing.items():
         if key not in notified:
             finding = explain(alert.key, snapshot)
-            entry = PendingNotification(
-                name, Notification(alert, finding, alert.since), snapshot.time
-            )
+            start = Notification(alert, finding, alert.since)
+            entry = PendingNotification(name, start, snapshot.time, receivers[name].destination)
             _enqueue(database, entry)
             database.set_metadata({FIRING_NOTIFICATION + key: encode(entry)})
-    return firing.keys() != notified.keys()
+    return moved or firing.keys() != notified.keys()
+
+
+def _firing_key(receiver: str, labels: Mapping[str, str]) -> bytes:
+    return encode([receiver, sorted(labels.items())])
+
+
+def _follow_receivers(database: Store, receivers: Mapping[str, NotifyConfig]) -> bool:
+    """Keep notifications with their receivers after an edit, and say whether any moved.
+
+    A receiver with no name is named by its place, so adding, removing or reordering receivers
+    would otherwise send one team's notifications to another.
+    """
+    destinations = {name: receiver.destination for name, receiver in receivers.items()}
+    names = {destination: name for name, destination in destinations.items()}
+    old_keys, moved = [], {}
+    for prefix in (FIRING_NOTIFICATION, PENDING_NOTIFICATION):
+        for key, value in under(database, prefix).items():
+            entry = decode(value, PendingNotification)
+            if entry.destination == destinations.get(entry.receiver, ""):
+                continue
+            labels = labels_of(entry.notification.alert)
+            if entry.destination in names:
+                entry.receiver = names[entry.destination]
+            elif entry.receiver in receivers and not receivers[entry.receiver].wants(labels):
+                entry.receiver = _REMOVED
+            # Otherwise its URL was corrected, or it was removed and nothing has its name.
+            entry.destination = destinations.get(entry.receiver, "")
+            old_keys.append(prefix + key)
+            new_key = _firing_key(entry.receiver, labels) if prefix == FIRING_NOTIFICATION else key
+            moved[prefix + new_key] = encode(entry)
+    database.set_metadata(dict.fromkeys(old_keys) | moved)
+    return bool(moved)
 
 
 def _enqueue(database: Store, entry: PendingNotification) -> None:
@@ -94,7 +132,10 @@ def reword(database: Store, incident: Incident, follow_up: bool, now: float) -> 
             database.set_metadata({prefix + key: encode(entry)})
             if follow_up:
                 _enqueue(
-                    database, PendingNotification(entry.receiver, replace(new, follow_up=True), now)
+                    database,
+                    PendingNotification(
+                        entry.receiver, replace(new, follow_up=True), now, entry.destination
+                    ),
                 )
 
 

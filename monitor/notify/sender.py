@@ -55,6 +55,8 @@ class NotificationSender:
             return
         began: list[dict[str, str]] = []
         for key, entry in [(key, entry) for key, entry in pending if key not in self.done]:
+            if entry.destination not in ("", receiver.destination):
+                return  # the config has just changed, and the next evaluation says whose this is
             if receiver.alertmanager:
                 # Told both at once, Alertmanager would pass on neither the firing nor its end.
                 if (labels := bodies.labels_of(entry.notification.alert)) in began:

@@ -107,8 +107,8 @@ def test_alertmanager_is_reminded_only_while_the_alert_fires(tmp_path):
 
 
 def test_each_receiver_is_sent_what_it_matches_once_and_across_a_restart(tmp_path):
-    tickets, pages = (HOOK | {"match": {"severity": value}} for value in ("ticket", "page"))
-    rig = OutboxRig(tmp_path, HOOK, tickets, pages)
+    other_version, pages = (HOOK | {"match": m} for m in ({"version": "v2"}, {"severity": "page"}))
+    rig = OutboxRig(tmp_path, HOOK, other_version, pages)
     rig.send(pairs(0, 1)), rig.wait(15), rig.restart(), rig.wait(15)
     assert rig.pending() == {"webhook": ["firing"], "webhook-3": ["firing"]}
 
@@ -123,6 +123,19 @@ def test_a_reload_tells_a_new_receiver_and_ends_the_alert_under_its_old_labels(t
     }
     rig.deliver()
     assert [body["labels"]["severity"] for body in rig.bodies] == ["page", "page", "ticket"]
+
+
+def test_notifications_stay_with_their_receivers_when_those_are_reordered(tmp_path):
+    ours, theirs = HOOK, {"webhook": "http://127.0.0.1:1/theirs", "match": {"version": "v2"}}
+    rig = OutboxRig(tmp_path, ours, theirs)
+    rig.send(pairs(0, 1))
+    rig.reload(data(theirs, ours))
+    assert rig.pending() == {"webhook-2": ["firing"]}
+    rig.reload(data(theirs, {"webhook": "http://127.0.0.1:1/corrected"}))
+    assert rig.pending() == {"webhook-2": ["firing"]}
+    rig.reload(data({"webhook": "http://127.0.0.1:1/corrected"}, theirs))
+    rig.reload(data(theirs))
+    assert "webhook" not in rig.pending()
 
 
 def test_no_url_reaches_a_log_or_an_error(caplog):

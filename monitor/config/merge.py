@@ -1,0 +1,79 @@
+"""Several config files as one config, with the file and line that each key came from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from monitor.config.document import Document
+from monitor.config.types import Location
+from monitor.errors import ConfigError, quoted
+
+
+class MergedDocument:
+    """Top-level lists are joined, and top-level mappings united. Nothing may be set twice.
+
+    >>> first, second = Document("models: {a: {}}", "a.yaml"), Document("models: {b: {}}", "b.yaml")
+    >>> merged = MergedDocument([first, second])
+    >>> merged.data, merged.where(("models", "b"))
+    ({'models': {'a': {}, 'b': {}}}, 'b.yaml:1')
+    """
+
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self.data: dict[str, Any] = {}
+        self._origins: dict[Location, tuple[Document, Location]] = {(): (documents[0], ())}
+        for document in documents:
+            if not isinstance(document.data, dict):
+                raise ConfigError(
+                    f"{document.where(())}: the config: expected keys and values here"
+                )
+            for key, value in document.data.items():
+                if value is not None or key not in self.data:
+                    self._add(document, key, _with_model(document, key, value))
+
+    def where(self, location: Location) -> str:
+        """`file:line` of a key of the merged config."""
+        depth = next(depth for depth in (2, 1, 0) if location[:depth] in self._origins)
+        document, start = self._origins[location[:depth]]
+        return document.where(start + location[depth:])
+
+    def _add(self, document: Document, key: str, value: Any) -> None:
+        if self.data.get(key) is None:
+            self.data[key] = type(value)() if isinstance(value, dict | list) else value
+            self._origins[key,] = document, (key,)
+        elif isinstance(value, str) or type(value) is not type(self.data[key]):
+            raise self._defined_twice(key, document.where((key,)), (key,))
+        section = self.data[key]
+        if isinstance(value, dict):
+            for name in value:
+                if name in section:
+                    raise self._defined_twice(name, document.where((key, name)), (key, name))
+                self._origins[key, name] = document, (key, name)
+            section |= value
+        elif isinstance(value, list):
+            # Within one file, receivers may share a name. Rules are checked with their models.
+            receivers = {_name(item): n for n, item in enumerate(section) if key == "notify"}
+            for index, item in enumerate(value):
+                if (name := _name(item)) and name in receivers:
+                    here = document.where((key, index))
+                    raise self._defined_twice(name, here, (key, receivers[name]))
+                self._origins[key, len(section)] = document, (key, index)
+                section.append(item)
+
+    def _defined_twice(self, name: str, here: str, first: Location) -> ConfigError:
+        message = f"{quoted(name)} is already defined at {self.where(first)}: remove one"
+        return ConfigError(f"{here}: {message}")
+
+
+def _name(item: Any) -> str:
+    return str(item.get("name") or "") if isinstance(item, dict) else ""
+
+
+def _with_model(document: Document, key: str, value: Any) -> Any:
+    """In a file with one model, a rule that names none watches that one, whatever is beside it."""
+    models = document.data.get("models")
+    if not (key == "alerts" and isinstance(value, list) and isinstance(models, dict)):
+        return value
+    default = {"model": next(iter(models))} if len(models) == 1 else {}
+    return [
+        rule | default if isinstance(rule, dict) and rule.get("model") is None else rule
+        for rule in value
+    ]

@@ -1,0 +1,78 @@
+"""Reading a running service's config files again, so that one broken file stops no other."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from monitor.config.document import Document
+from monitor.config.load import Paths, config_files, read, validate_merged
+from monitor.config.schema import Config
+from monitor.errors import ConfigError
+
+
+class ConfigFiles:
+    """A valid config, and the last good content of each of its files."""
+
+    def __init__(
+        self, paths: Paths, documents: dict[Path, Document], problems: list[str] | None = None
+    ) -> None:
+        self._paths, self._documents = paths, documents
+        self.config = validate_merged(list(documents.values()))
+        self.problems = problems or []
+        """Why each file that has its earlier content could not take its present one."""
+
+    @classmethod
+    def load(cls, paths: Paths) -> "ConfigFiles":
+        """Read the files for the first time, when all of them must be good."""
+        return cls(paths, {file: read(file) for file in config_files(paths)})
+
+    def reloaded(self, check: Callable[[Config], None]) -> "ConfigFiles":
+        """The files as they are now, except those that are broken, or that `check` refuses.
+
+        If something is broken and nothing else has changed, this raises `ConfigError`.
+        """
+        files, problems = config_files(self._paths), {}
+        # None stands for a file that has left its folder.
+        edits: dict[Path, Document | None] = {f: None for f in self._documents if f not in files}
+        for file in files:
+            try:
+                document = read(file)
+            except ConfigError as error:
+                problems[file] = str(error)
+                continue
+            if file not in self._documents or document.text != self._documents[file].text:
+                edits[file] = document
+
+        def applying(chosen: list[Path]) -> "ConfigFiles":
+            contents = self._documents | {file: edits[file] for file in chosen}
+            in_order = dict.fromkeys([*files, *self._documents])
+            documents = {file: each for file in in_order if (each := contents.get(file))}
+            if not documents:
+                raise ConfigError("no usable config file is left")
+            check((candidate := ConfigFiles(self._paths, documents)).config)
+            return candidate
+
+        taken = list(edits)
+        try:
+            result = applying(taken)
+        except ConfigError:
+            if not edits:
+                raise
+            taken, result = [], self
+            # An edit may need another, as when a model moves between files, so all are tried
+            # again for as long as one more is taken.
+            for _ in edits:
+                before = len(taken)
+                for file in [file for file in edits if file not in taken]:
+                    try:
+                        result = applying([*taken, file])
+                    except ConfigError as error:
+                        problems[file] = str(error)
+                    else:
+                        taken.append(file)
+                        problems.pop(file, None)
+                if len(taken) == before:
+                    break
+        if problems and not taken:
+            raise ConfigError("\n".join(problems.values()))
+        result.problems = list(problems.values())
+        return result
