@@ -1,5 +1,6 @@
 """`evalmon backup`, `evalmon restore` and `evalmon repair`."""
 
+import os
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -12,22 +13,26 @@ from monitor.cli.options import (
     CaFile,
     DataDirectory,
     DryRun,
-    TokenFile,
     Url,
+    option,
     read_token,
 )
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a tar file.")]
+AdminTokenFile = Annotated[
+    Path | None, option("FILE", "The admin token. Or set EVALMON_ADMIN_TOKEN.", "--token-file")
+]
 
 
 def backup(
-    file: Archive, url: Url = DEFAULT_URL, token_file: TokenFile = None, ca_file: CaFile = None
+    file: Archive, url: Url = DEFAULT_URL, token_file: AdminTokenFile = None, ca_file: CaFile = None
 ) -> None:
     """Save a running monitor's state to a file, and verify it."""
     from monitor.client.transport import Transport
     from monitor.storage.backups import verify
 
-    with closing(Transport(url, token=read_token(token_file), tls=ca_file)) as transport:
+    token = read_token(token_file) or os.environ.get("EVALMON_ADMIN_TOKEN")
+    with closing(Transport(url, token=token, tls=ca_file)) as transport:
         size = transport.download_backup(file, verify)
     print(f"Wrote {size:,} bytes to {file}, and verified them.")
 

@@ -9,7 +9,10 @@ DEFAULT_LISTEN = "127.0.0.1:8750"
 DEFAULT_URL = f"http://{DEFAULT_LISTEN}"
 DEFAULT_DATA = Path("evalmon-data")
 
-ConfigFile = Annotated[Path, typer.Option("--config", metavar="FILE", help="The YAML config.")]
+ConfigFile = Annotated[
+    list[Path],
+    typer.Option("--config", metavar="FILE", help="The YAML config, or a folder. Several merge."),
+]
 DataDirectory = Annotated[Path, typer.Option("--data", metavar="DIR", help="Where state is kept.")]
 Url = Annotated[str, typer.Option("--url", metavar="URL", help="The running monitor.")]
 TokenFile = Annotated[
@@ -32,10 +35,11 @@ def option(metavar: str, text: str, *names: str) -> Any:
 
 
 def read_token(file: Path | None) -> str | None:
-    """The first token in a `--token-file`."""
+    """The first token in a `--token-file`, which may be one of the service's own token files."""
     from monitor.config.types import Secret
 
-    return Secret(file=str(file)).reveal().split()[0] if file else None
+    lines = map(str.split, Secret(file=str(file)).reveal().splitlines()) if file else ()
+    return next((words[0] for words in lines if words and not words[0].startswith("#")), None)
 
 
 Start = Annotated[

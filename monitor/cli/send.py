@@ -1,7 +1,9 @@
 """`evalmon send`."""
 
 import time
+from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -30,17 +32,20 @@ def send(
             "--backfill", help="Old events: they fill history and teach the rules, and page nobody."
         ),
     ] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Count the rows even if the file was sent before.")
+    ] = False,
 ) -> None:
-    """Send files of events to a running monitor."""
-    from monitor.client.sender import FileSender
+    """Send files of events to a running monitor. A file that is sent twice counts once."""
+    from monitor.client.sender import COUNTS_NOWHERE, FileSender
     from monitor.client.transport import Transport
     from monitor.config.overrides import amend, bare_model
     from monitor.config.schema import Config
-    from monitor.events.classes import case_clashes
     from monitor.formats import checks
-    from monitor.formats.files import is_pipe, read
+    from monitor.formats.files import Chunk, is_pipe, read
 
-    files, fields, layout = inputs.data_files(files), options.fields, options.layout
+    files, fields = inputs.data_files(files), options.fields
+    layout = replace(options.layout, for_sending=True)
     # The monitor has the real config. This one says only what the options do.
     own = amend(bare_model(), **options.model_keys()).model_copy(update={"fields": fields})
     config = Config(models={"any": own})
@@ -50,27 +55,38 @@ def send(
         checks.require_mapped(
             (n for s in starts if s for n in checks.column_names(s.table, config)), fields
         )
+
+    def chunks(sender: FileSender) -> Iterator[Chunk]:
+        for path in files:
+            sender.begin(path)
+            yield from read([path], config, layout)
+
     with closing(
         Transport(url, model, read_token(token_file), ca_file, backfill=backfill)
     ) as transport:
-        sender = FileSender(transport, partial(_wait, retry_for), own)
+        sender = FileSender(transport, partial(_wait, retry_for), own, again)
         try:
-            for chunk in inputs.with_progress(read(files, config, layout), "sending"):
+            for chunk in inputs.with_progress(chunks(sender), "sending"):
                 if len(files) == 1 and not starts and chunk.first_row == 1:
                     checks.require_mapped(checks.column_names(chunk.table, config), fields)
                 sender.send(chunk)
         except EvalmonError as error:
             raise InputError(f"{error}\n{sender.progress()}") from None
     inputs.conclude(sender.rejections)
-    for warning in case_clashes(sender.classes):
-        inputs.warn(f"if the monitor learns its classes, {warning}")
+    summary = f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}"
+    if sender.ignored:
+        summary += f", ignored {sender.ignored:,}"
     if sender.repeated:
+        summary += f", already counted {sender.repeated:,}"
         inputs.warn(
-            f"{sender.repeated:,} of the accepted rows were counted by an earlier run, and not "
-            "again. To retry rows that it rejected, send them in a file of their own"
+            f"{sender.repeated:,} rows were sent before, and were not counted again. "
+            "If they are new events that look the same, pass --again"
         )
-    ignored = f", ignored {sender.ignored:,}" if sender.ignored else ""
-    print(f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}{ignored}")
+    if sender.repeated and sender.rejections.total:
+        inputs.warn("to retry rows that were rejected then, send them in a file of their own")
+    print(summary)
+    if sender.rejections.by_code[COUNTS_NOWHERE]:
+        raise InputError("some rows were rejected because they would count nowhere: see above")
 
 
 def _wait(retry_for: float, seconds: float, problem: str, elapsed: float) -> bool:

@@ -23,7 +23,8 @@ def serve(
         Path | None, _file("Tokens for reading, one a line. Or set EVALMON_READ_TOKEN.")
     ] = None,
     admin_token_file: Annotated[
-        Path | None, _file("Tokens for --enable-admin, one a line. Or set EVALMON_ADMIN_TOKEN.")
+        Path | None,
+        _file("Tokens for backup, reload and --enable-admin. Or set EVALMON_ADMIN_TOKEN."),
     ] = None,
     tls_cert: Annotated[Path | None, _file("Serve HTTPS with this PEM certificate.")] = None,
     tls_key: Annotated[Path | None, _file("Its key, if that is in a file of its own.")] = None,

@@ -48,7 +48,7 @@ class Client:
     ) -> None:
         if not (batch_size >= 1 and buffer_size >= 1 and flush_interval > 0 and timeout > 0):
             raise ConfigError("batch_size, buffer_size, flush_interval and timeout must be above 0")
-        self._transport = Transport(url, model, token, tls, timeout)
+        self._transport = Transport(url, model, token, tls, timeout, retry_refusals=True)
         self._version, self._interval, self._buffer_size = version, flush_interval, buffer_size
         self._batch_size = min(batch_size, (buffer_size + 1) // 2)
         self._closed = False

@@ -3,10 +3,8 @@
 import os
 import ssl
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,6 +18,7 @@ TOKEN_VARIABLE = "EVALMON_WRITE_TOKEN"
 _BACKOFF = Backoff(first=0.1, longest=5, longest_retry_after=60, jitter=0.5)
 # With 202 the batch is stored, and asking again under its key gets the receipt.
 _RETRYABLE = {202, 408, 429, 502, 503, 504}
+_NO_MODEL = b'{"error":"there is no model '
 # A batch that breaks the server each time must not hold up the rest for ever.
 _MAX_SERVER_ERRORS = 5
 File = str | os.PathLike[str]
@@ -58,11 +57,13 @@ class Transport:
         tls: File | ssl.SSLContext | None = None,
         timeout: float = 30.0,
         backfill: bool = False,
+        retry_refusals: bool = False,
     ) -> None:
-        self._url, self.backfill = _events_url(url, model), backfill
+        """With `retry_refusals`, a batch also waits for the monitor to take its token and model."""
+        self._retry_refusals = retry_refusals
+        self._url, self.model = _events_url(url, model), model
         if backfill:
             self._url = self._url.copy_merge_params({"backfill": "true"})
-        self._sent: Counter[str] = Counter()
         self.address = f"{self._url.scheme}://{self._url.netloc.decode()}"
         headers = {"Content-Type": "application/x-ndjson"}
         if token := (token or os.environ.get(TOKEN_VARIABLE, "")).strip():
@@ -86,19 +87,23 @@ class Transport:
         """Close the connections."""
         self._http.close()
 
-    def deliver(self, lines: Sequence[bytes], wait: Wait) -> Iterator[Receipt]:
+    def deliver(
+        self, lines: Sequence[bytes], wait: Wait, key: str | None = None
+    ) -> Iterator[Receipt]:
         """Post JSON records, and yield the receipts for successive runs of them.
 
         That is one receipt, unless the monitor finds the batch too large and it has to be split.
+        The monitor counts a batch only if its `key` is new. By default, that is a random one.
         """
-        response = self._post(b"\n".join(lines), wait)
+        key = key or os.urandom(16).hex()
+        response = self._post(b"\n".join(lines), key, wait)
         if response.status_code != 413:
             yield self._receipt(response)
         elif len(lines) == 1:
             yield Receipt(0, 1, [RejectedRow(1, _describe(response))])
         else:
-            yield from self.deliver(lines[: len(lines) // 2], wait)
-            yield from self.deliver(lines[len(lines) // 2 :], wait)
+            yield from self.deliver(lines[: len(lines) // 2], wait, key + "a")
+            yield from self.deliver(lines[len(lines) // 2 :], wait, key + "b")
 
     def get(self, path: str, key: str, query: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The JSON answer of a route under /api/v1/. It must have `key`."""
@@ -125,7 +130,10 @@ class Transport:
         """Write a backup to `target`, which appears only once it is verified. Returns its size."""
         partial = target.parent / f"{target.name}.partial"
         try:
-            with partial.open("wb") as file:
+            # A backup holds every id, so it is for its owner's eyes only.
+            with open(
+                partial, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)
+            ) as file:
                 self._copy_backup(file)
                 file.flush()
                 os.fsync(file.fileno())
@@ -147,9 +155,9 @@ class Transport:
         except httpx.RequestError as error:
             raise DeliveryError(f"no backup from {self.address}: {error}") from None
 
-    def _post(self, body: bytes, wait: Wait) -> httpx.Response:
+    def _post(self, body: bytes, key: str, wait: Wait) -> httpx.Response:
         # Every attempt has the same key, so a batch whose answer was lost is not counted again.
-        headers = {"Idempotency-Key": self._key(body)}
+        headers = {"Idempotency-Key": key}
         failures, server_errors, failed_at = 0, 0, 0.0
         while True:
             failures, retry_after = failures + 1, ""
@@ -160,7 +168,7 @@ class Transport:
                 if "CERTIFICATE_VERIFY_FAILED" in problem:
                     raise DeliveryError(problem) from None
             else:
-                if response.status_code not in _RETRYABLE:
+                if not self._may_pass(response):
                     server_errors += 1
                     if not response.is_server_error or server_errors >= _MAX_SERVER_ERRORS:
                         return response
@@ -171,13 +179,11 @@ class Transport:
             if not wait(_BACKOFF.delay(failures, retry_after), problem, now - failed_at):
                 raise DeliveryError(problem)
 
-    def _key(self, body: bytes) -> str:
-        """A backfill's batch has the same key in every run, so that a run can be repeated."""
-        if not self.backfill:
-            return os.urandom(16).hex()
-        digest = sha256(self._url.query + b" " + body).hexdigest()
-        self._sent[digest] += 1
-        return f"{digest}-{self._sent[digest]}"
+    def _may_pass(self, response: httpx.Response) -> bool:
+        """Whether the answer is about the monitor's present state, and not about the batch."""
+        status = response.status_code
+        refused = status in (401, 403) or (status == 400 and _NO_MODEL in response.content[:40])
+        return status in _RETRYABLE or (refused and self._retry_refusals)
 
     def _receipt(self, response: httpx.Response) -> Receipt:
         try:

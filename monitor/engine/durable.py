@@ -1,8 +1,10 @@
 """An engine whose state is in a data directory."""
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 
+from monitor.alerts.manager import Alerts
 from monitor.clock import Clock
 from monitor.config.schema import Config
 from monitor.engine.engine import Engine
@@ -11,10 +13,19 @@ from monitor.storage import keys
 from monitor.storage.directory import Directory
 from monitor.storage.migrations import migrate
 from monitor.storage.rocks import Database
-from monitor.storage.store import under
+from monitor.storage.store import MemoryStore, Store, under
 
 log = logging.getLogger("evalmon")
 _MAX_IDS = 20_000
+_ALERT_KEYS = (
+    keys.ALERT_STATUS,
+    keys.REJECTED_ROWS,
+    keys.KNOWN_CLASSES,
+    keys.INCIDENT,
+    keys.PENDING_NOTIFICATION,
+    keys.FIRING_NOTIFICATION,
+    keys.NOTIFICATION_SERIAL,
+)
 _CORRUPT = (
     "the data in {path} is corrupt: {error}. With the service stopped, either move its db/ away "
     "and run `evalmon restore BACKUP --data {path}`, or run `evalmon repair --data {path}`, which "
@@ -28,6 +39,7 @@ class DurableEngine:
     def __init__(self, path: Path, config: Config, now: float, clock: Clock | None = None) -> None:
         self.directory, self._clock = Directory(path), clock or Clock()
         self._open = False
+        self._alerts_in_memory: MemoryStore | None = None
         self.failure: str | None = None
         """Why nothing can be written at present."""
         self.corrupt = False
@@ -48,6 +60,10 @@ class DurableEngine:
         self.database = Database(self.directory.database)
         self._open = True
         migrate(self.directory, self.database)
+        if self._alerts_in_memory:
+            # So that receivers hear nothing twice, and hear the end of what began meanwhile.
+            self.database.set_metadata(dict.fromkeys(_alert_state(self.database)))
+            self.database.set_metadata(_alert_state(self._alerts_in_memory))
         self.engine = Engine(config, now, self.database, _MAX_IDS, self._clock)
         self.commit()
 
@@ -55,6 +71,11 @@ class DurableEngine:
         for name in map(bytes.decode, under(self.database, keys.MODEL)):
             if name not in self.engine.models:
                 log.warning("model %r is not in the config: its stored state is left alone", name)
+
+    @property
+    def alert_store(self) -> Store:
+        """Where alerts and notifications are kept: in memory, while nothing can be written."""
+        return self._alerts_in_memory or self.database
 
     def commit(self) -> None:
         """Store all that has changed, in one synced write."""
@@ -85,6 +106,16 @@ class DurableEngine:
             )
         except StorageError as second:
             self._fail(second)
+        self._keep_alerts_in_memory()
+
+    def _keep_alerts_in_memory(self) -> None:
+        if not self.failure:
+            return
+        if not self._alerts_in_memory:
+            self._alerts_in_memory = MemoryStore()
+            with suppress(StorageError):  # corruption may hide them, and must still be reported
+                self._alerts_in_memory.set_metadata(_alert_state(self.database))
+        self.engine.alerts = Alerts(self.engine.config, self._alerts_in_memory)
 
     def _fail(self, error: StorageError) -> None:
         if self.corrupt:
@@ -105,14 +136,17 @@ class DurableEngine:
         """Try to write again. After an error, RocksDB accepts no writes until it is reopened."""
         if self.corrupt:
             return
+        engine = self.engine
         try:
             self.directory.probe()
             self._close_database()
             self._reopen(self.engine.config, now)
         except StorageError as error:
             self._fail(error)
+            if self.engine is not engine:
+                self._keep_alerts_in_memory()
         else:
-            self.failure = None
+            self.failure = self._alerts_in_memory = None
             log.info("%s can be written again", self.directory.path)
 
     def _close_database(self) -> None:
@@ -124,3 +158,9 @@ class DurableEngine:
         """Release the data directory."""
         self._close_database()
         self.directory.close()
+
+
+def _alert_state(store: Store) -> dict[bytes, bytes]:
+    return {
+        prefix + key: value for prefix in _ALERT_KEYS for key, value in under(store, prefix).items()
+    }

@@ -22,12 +22,19 @@ def application(runtime: Runtime) -> ASGIApp:
     """The service's HTTP side."""
 
     async def answer(endpoint: Endpoint, request: Request) -> ASGIApp:
-        runtime.access.require(endpoint.right, request.scope)
+        grant = runtime.access.require(endpoint.right, request.scope)
+        wanted, models = signature(endpoint.handler).parameters, runtime.writer.config.models
+        if "model" in request.path_params:
+            grant.require(request.path_params["model"], models)
+        elif grant.limited and "grant" not in wanted:
+            raise HTTPException(403, "this route needs a token that is not limited to some models")
         query = parse_query(endpoint.query, request.scope["query_string"])
-        offered = {"runtime": runtime, "request": request, "query": query, **request.path_params}
-        wanted = signature(endpoint.handler).parameters
+        if model := getattr(query, "model", None):
+            grant.require(model, models)
+        offered = {"runtime": runtime, "request": request, "query": query, "grant": grant}
+        offered |= request.path_params
         result = await endpoint.handler(**{name: offered[name] for name in wanted})
-        return json_answer(result, query) if isinstance(result, dict) else result
+        return json_answer(result) if isinstance(result, dict) else result
 
     routed = Starlette(
         routes=[

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from monitor.alerts.finding import Finding
 from monitor.alerts.manager import Transition
 from monitor.config.notify import by_name
 from monitor.config.schema import Config
@@ -17,6 +18,7 @@ from monitor.notify.outbox import ReceiverQueue
 from monitor.notify.sender import NotificationSender
 from monitor.service.component import ServiceComponent
 from monitor.service.explainer import Explainer
+from monitor.service.storage_alert import StorageAlert
 from monitor.service.writer import Writer
 from monitor.snapshot import Snapshot
 
@@ -30,6 +32,7 @@ class Delivery(ServiceComponent):
     def __init__(self, writer: Writer) -> None:
         super().__init__(writer)
         self._senders: dict[str, NotificationSender] = {}
+        self._storage_alert = StorageAlert()
         self._stale, self._doubted = True, 0.0
         self._answered, self._explainer = asyncio.Event(), Explainer(writer, self._on_answer)
 
@@ -49,12 +52,24 @@ class Delivery(ServiceComponent):
     ) -> None:
         receivers = by_name(snapshot.config.notify)
         self._doubted = snapshot.time - snapshot.clock.confirmed
-        if external := snapshot.config.external_labels:
-            alerts = [replace(a, labels={**external, **a.labels}) for a in snapshot.alerts]
-            snapshot = replace(snapshot, alerts=alerts)
-        if outbox.record(state.database, receivers, snapshot, state.engine.alerts.explain):
+        config, storage = snapshot.config, self._storage_alert
+        storage.evaluate(state.failure, snapshot.time, config.evaluation_interval)
+        silent = {(rule.name, config.model_of(rule)) for rule in config.alerts if not rule.notify}
+        alerts = [
+            replace(alert, labels={**config.external_labels, **alert.labels})
+            for alert in (*snapshot.alerts, storage.status)
+            if (alert.name, alert.slice.get("model")) not in silent
+        ]
+
+        def explain(key: bytes, snapshot: Snapshot) -> Finding:
+            if key == storage.status.key:
+                return storage.finding
+            return state.engine.alerts.explain(key, snapshot)
+
+        if outbox.record(state.alert_store, receivers, replace(snapshot, alerts=alerts), explain):
             self._stale = True
-        self._explainer.evaluated(state, snapshot.time)
+        if not state.failure:  # an explanation could not be stored
+            self._explainer.evaluated(state, snapshot.time)
 
     async def run(self) -> None:
         busy: dict[str, asyncio.Task[None]] = {}
@@ -79,18 +94,18 @@ class Delivery(ServiceComponent):
         await self._senders[name].deliver(receiver, page, every, self._doubted)
 
     async def _update_queues(self) -> None:
-        """Reload the queues from the outbox. On a full disk, the last ones stay in use."""
+        """Reload the queues from the outbox."""
         done = {key for sender in self._senders.values() for key in sender.done}
         if not (self._stale or done):
             return
 
         def update(state: DurableEngine) -> dict[str, ReceiverQueue] | None:
-            queues = outbox.update_queues(state.database, done)
+            queues = outbox.update_queues(state.alert_store, done)
             self._stale = not self._explainer.release()
             return None if self._stale else queues
 
         try:
-            queues = await self.writer.write(update)
+            queues = await self.writer.write_alerts(update)
         except StorageError:
             self._stale = True
             return

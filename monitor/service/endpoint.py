@@ -13,39 +13,26 @@ from monitor.errors import InputError, quoted, suggestion
 from monitor.service.access import Right
 
 
-class Query(BaseModel, use_attribute_docstrings=True, extra="allow"):
-    """A route's query parameters. An unknown one draws a warning in a JSON answer."""
-
-    @classmethod
-    def likely(cls, name: str) -> str:
-        """Which parameter an unknown one may have been meant for."""
-        return suggestion(name, [spec.alias or own for own, spec in cls.model_fields.items()])
-
-    def warnings(self) -> list[dict[str, str]]:
-        """One for each unknown parameter, of the first ten."""
-        return [
-            {
-                "code": "unknown_parameter",
-                "message": f"the parameter {quoted(name)} was ignored: {self.likely(name)}",
-            }
-            for name in list(self.model_extra or ())[:10]
-        ]
+class Query(BaseModel, use_attribute_docstrings=True, extra="forbid"):
+    """A route's query parameters. Any other is a 400, since it may be a slip for one of them."""
 
 
 Q = TypeVar("Q", bound=Query)
 
 
 def parse_query(kind: type[Q], query_string: bytes) -> Q:
-    """The typed parameters of a request. Where `kind` has `extra="forbid"`, no other may come."""
-    given = dict(parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True))
+    """The typed parameters of a request."""
+    known = [spec.alias or name for name, spec in kind.model_fields.items()]
+    given: dict[str, str] = {}
+    for name, value in parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True):
+        if name not in known:
+            raise InputError(f"there is no parameter {quoted(name)}: {suggestion(name, known)}")
+        if given.setdefault(name, value) != value:
+            raise InputError(f"the parameter {quoted(name)} has two values: give one")
     try:
         return kind.model_validate(given)
     except ValidationError as error:
-        first = error.errors()[0]
-        if first["type"] == "extra_forbidden":
-            name = str(first["loc"][0])
-            raise InputError(f"there is no parameter {quoted(name)}: {kind.likely(name)}") from None
-        raise InputError(describe(first, lambda _: "the query")) from None
+        raise InputError(describe(error.errors()[0], lambda _: "the query")) from None
 
 
 def record(title: str, /, **keys: Any) -> Any:
@@ -59,15 +46,19 @@ List: Any = list
 Dict: Any = dict
 # An answer is a record that may carry warnings.
 answer = partial(record, warnings=(List[record("Warning", code=str, message=str)], []))
-ERROR = answer("Error", error=str)
+ERROR = record("Error", error=str)
 
 
 @dataclass
 class Endpoint:
     """Decorates a handler in any module of `monitor.service.routes`, which is all a route needs.
 
-    The handler takes any of `runtime`, `request`, `query` and the path's parameters, by name. It
-    returns a response, or a dict to send as JSON. Its name and docstring go in the document.
+    The handler takes any of `runtime`, `request`, `query`, `grant` and the path's parameters, by
+    name. It returns a response, or a dict to send as JSON. Its name and docstring go in the
+    document.
+
+    A token that is limited to some models reaches a route only if the path names one of them, or
+    if the handler takes `grant`, and so undertakes to leave the other models out.
     """
 
     method: str

@@ -61,22 +61,28 @@ class Ingest:
 
     async def _count(self, scope: Scope, receive: Receive, reserved: list[int]) -> Response:
         headers, config = dict(scope["headers"]), self._writer.config
-        self._access.require("write", scope)
+        grant = self._access.require("write", scope)
         query = _query(scope["query_string"])
+        only = grant.among(config.models) if grant.limited else None
+        if query.model:
+            grant.require(query.model, config.models)
         if query.model and query.model not in config.models:
             hint = suggestion(query.model, config.models)
             raise InputError(f"there is no model {quoted(query.model)}: {hint}")
         key = headers.get(b"idempotency-key")
         if key and len(key) > _MAX_KEY_BYTES:
             raise InputError(f"Idempotency-Key is longer than {_MAX_KEY_BYTES} bytes")
-        if key and query.backfill:
-            key = receipts.BACKFILL + key
+        key = key and receipts.stored_key(key, query.backfill, grant.patterns)
         self._check_size(int(headers.get(b"content-length", 0)))
         body = await self._read(receive, reserved)
         if (encoding := headers.get(b"content-encoding", b"identity")) != b"identity":
             packed, limit = len(body), config.limits.body_bytes
             body = await asyncio.to_thread(bodies.inflate, body, encoding.decode("latin-1"), limit)
             self._reserve(reserved, len(body) - packed)
+        if key and key.startswith(receipts.FILE_BATCH) and query.backfill:
+            former = receipts.former_backfill_key(scope["query_string"], body)
+            if first := await self._writer.read(lambda s: receipts.recall(s.database, former)):
+                return json_answer(first.to_dict())
         kind = headers.get(b"content-type", b"").decode("latin-1")
         table, model = bodies.at_once(body, kind, config.limits), query.model or None
         if table is None and len(body) <= bodies.SHORT_BYTES:
@@ -85,18 +91,20 @@ class Ingest:
             if table is None:
                 raise LimitError(f"dry_run takes at most {bodies.SHORT_BYTES:,} bytes")
             checked = await asyncio.to_thread(
-                Pipeline(config).read, table, self._writer.clock(), model
+                Pipeline(config).read, table, self._writer.clock(), model, only
             )
             receipt = checked.row_errors().receipt(0, len(table))
         elif table and len(table) <= MAX_PIECE_ROWS and not self.large_bodies.holds(key):
-            receipt = await self._writer.submit(table, model, key, query.backfill)
+            receipt = await self._writer.submit(table, model, key, query.backfill, only)
         else:
             del table  # it would wait in memory, beside the body
-            receipt, left = await self.large_bodies.count(body, kind, model, key, query.backfill)
+            receipt, left = await self.large_bodies.count(
+                body, kind, model, key, query.backfill, only
+            )
             if left:
                 pending = {"pending": left, "error": _STORED}
-                return json_answer(receipt.to_dict() | pending, query, 202)
-        return json_answer(receipt.to_dict(), query, 200 if receipt.accepted else 400)
+                return json_answer(receipt.to_dict() | pending, 202)
+        return json_answer(receipt.to_dict(), 200 if receipt.accepted else 400)
 
     async def _read(self, receive: Receive, reserved: list[int]) -> bytes:
         self._reserve(reserved, _REQUEST_BYTES)

@@ -49,6 +49,8 @@ class PendingRequest(msgspec.Struct, frozen=True):
     rows: int
     receipt: Receipt = Receipt(0)
     backfill: bool = False
+    only: tuple[str, ...] | None = None
+    """The models that its token may send to, if it is limited to some."""
 
     @property
     def done(self) -> int:
@@ -92,6 +94,7 @@ class LargeBodies(ServiceComponent):
         model: str | None,
         key: bytes | None,
         backfill: bool = False,
+        only: tuple[str, ...] | None = None,
     ) -> tuple[Receipt, int]:
         """The receipt, and how many rows are left until the disk can be written again.
 
@@ -111,7 +114,7 @@ class LargeBodies(ServiceComponent):
                 ):
                     return first, 0
                 request = await self._check(body, content_type, model, key)
-                request = msgspec.structs.replace(request, backfill=backfill)
+                request = msgspec.structs.replace(request, backfill=backfill, only=only)
                 await self.writer.write(partial(_store, request, body))
                 request = await self._finish(request, body)
                 return request.receipt, request.rows - request.done
@@ -211,7 +214,7 @@ class _Pieces:
             return request
         began = time.perf_counter()
         request = request.after(
-            state.engine.apply(piece, now, request.model, request.backfill).receipt()
+            state.engine.apply(piece, now, request.model, request.backfill, request.only).receipt()
         )
         _record(request, now, state)
         state.commit()

@@ -17,7 +17,7 @@ _STATUSES = {
     202: "A large body is stored, and will be counted once the data directory can be written.",
     400: "A parameter, the body or the config cannot be used.",
     401: "The token is missing or wrong.",
-    403: "The service was started without the flag that turns this route on.",
+    403: "The token is limited to other models, or the service has this route turned off.",
     404: "There is no such model, version, window, segment, value or class.",
     408: "The request did not arrive within limits.request_timeout.",
     413: "The body is past a limit.",
@@ -63,7 +63,8 @@ def _operation(endpoint: Endpoint, schemas: Json) -> Json:
         *((name, "query", name in required, kind) for name, kind in query["properties"].items()),
         *((n, "header", False, text | {"description": d}) for n, d in endpoint.headers.items()),
     ]
-    answers = {**endpoint.answers, **({401: ERROR} if endpoint.right else {})}
+    answers = dict.fromkeys((400, 401, 403) if endpoint.right else (400,), ERROR)
+    answers |= endpoint.answers
     body = {m: content(kind, m)[m] for m, kind in endpoint.body.items()}
     return {
         "operationId": to_camel(endpoint.handler.__name__),

@@ -11,16 +11,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from monitor.errors import LimitError, MediaTypeError, NotFoundError, StorageError
-from monitor.service.endpoint import Query
 
 RETRY_SOON = {"Retry-After": "1"}
 _STATUS: dict[type, int] = {NotFoundError: 404, LimitError: 413, MediaTypeError: 415}
 
 
-def json_answer(data: dict[str, Any], query: Query, status: int = 200) -> Response:
-    """Data as JSON, with the query's warnings. NaN becomes null."""
-    if query.model_extra:
-        data = data | {"warnings": [*data.get("warnings", ()), *query.warnings()]}
+def json_answer(data: dict[str, Any], status: int = 200) -> Response:
+    """Data as JSON. NaN becomes null."""
     return Response(msgspec.json.encode(data), status, None, "application/json")
 
 

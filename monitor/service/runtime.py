@@ -7,11 +7,12 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
-from monitor.config.load import load
-from monitor.errors import EvalmonError
+from monitor.config.reload import ConfigFiles
+from monitor.config.schema import Config
+from monitor.errors import ConfigError, EvalmonError
 from monitor.export import names, text
 from monitor.export.series import Series, filling
-from monitor.service.access import Access
+from monitor.service.access import Access, Grant
 from monitor.service.delivery import Delivery
 from monitor.service.ingest import Ingest
 from monitor.service.sources import SourceManager
@@ -25,7 +26,7 @@ log = logging.getLogger("evalmon")
 class Settings:
     """The flags of `evalmon serve`."""
 
-    config: Path
+    config: list[Path]
     listen: str
     data: Path
     read_token_file: Path | None = None
@@ -42,7 +43,10 @@ class Settings:
 class Runtime:
     """What routes work with: the writer, the tokens, the flags and the components."""
 
-    def __init__(self, writer: Writer, access: Access, settings: Settings) -> None:
+    def __init__(
+        self, writer: Writer, access: Access, settings: Settings, files: ConfigFiles
+    ) -> None:
+        self._files = files
         self.writer, self.access, self.settings = writer, access, settings
         self.ingest = Ingest(writer, access)
         # Pages take turns at each, so that many open ones cannot crowd out the writer.
@@ -65,31 +69,51 @@ class Runtime:
         return await self.writer.snapshot([model] if model in self.writer.config.models else None)
 
     async def reload(self) -> None:
-        """Validate the config and tokens, then swap them in. On an error the old ones stay."""
-        async with self._reloading:
-            try:
-                config = await asyncio.to_thread(load, self.settings.config)
-                tokens = self.access.load()
-                for component in self.components:
-                    component.check(config)
-                # All the rows of one request are counted under one config.
-                async with self.ingest.large_bodies.between_requests():
-                    await self.writer.write(lambda state: state.configure(config))
-            except EvalmonError as error:
-                self._reloaded = False
-                log.error("the config was not reloaded, and the old one still runs: %s", error)
-                raise
-            self.access.tokens = tokens
-            self._reloaded, self._loaded_at = True, self.writer.clock()
-            log.info("reloaded %s", self.settings.config)
+        """Read the tokens and the config again. What is broken keeps its last good content.
 
-    async def scrape(self) -> bytes:
-        """The metrics page, one at a time."""
+        The rest takes effect, and then the error is raised.
+        """
+        async with self._reloading:
+            errors: list[EvalmonError] = []
+            # Apart, so that a leaked token can be withdrawn while the config is broken.
+            for step in (self._reload_tokens, self._reload_config):
+                try:
+                    await step()
+                except EvalmonError as error:
+                    log.error("not reloaded, so the last good content still runs: %s", error)
+                    errors.append(error)
+            self._reloaded = not errors
+            if errors:
+                raise errors[0]
+            self._loaded_at = self.writer.clock()
+            log.info("reloaded %s", ", ".join(map(str, self.settings.config)))
+
+    async def _reload_tokens(self) -> None:
+        self.access.tokens = await asyncio.to_thread(self.access.load)
+
+    async def _reload_config(self) -> None:
+        def check(config: Config) -> None:
+            for component in self.components:
+                component.check(config)
+
+        files = await asyncio.to_thread(self._files.reloaded, check)
+        # All the rows of one request are counted under one config.
+        async with self.ingest.large_bodies.between_requests():
+            await self.writer.write(lambda state: state.configure(files.config))
+        self._files = files
+        if files.problems:
+            raise ConfigError("\n".join([*files.problems, "The other files' edits took effect."]))
+
+    async def scrape(self, grant: Grant) -> bytes:
+        """The metrics page, one at a time. A limited token gets its models' series alone."""
         async with self._scraping:
             # The service's own series come first, because they count towards `limits.series`.
-            series, process = await asyncio.to_thread(self._own, dict(self.ingest.answered))
+            series, process = Series(), b""
+            if not grant.limited:
+                series, process = await asyncio.to_thread(self._own, dict(self.ingest.answered))
             reserved = process.count(b"\nprocess_")
-            await self.writer.in_turns(filling(series, await self.writer.snapshot(), reserved))
+            snapshot = grant.visible(await self.writer.snapshot())
+            await self.writer.in_turns(filling(series, snapshot, reserved))
             return await asyncio.to_thread(text.render, series) + process
 
     def _own(self, requests: dict[int, int]) -> tuple[Series, bytes]:

@@ -5,6 +5,7 @@ import ctypes
 import gc
 import ipaddress
 import logging
+import os
 import platform
 import signal
 import socket
@@ -17,7 +18,7 @@ import uvicorn
 import uvloop
 
 from monitor.clock import SystemClock
-from monitor.config.load import load
+from monitor.config.reload import ConfigFiles
 from monitor.engine.durable import DurableEngine
 from monitor.errors import ConfigError, EvalmonError, quoted
 from monitor.service.access import Access
@@ -34,15 +35,16 @@ _M_ARENA_MAX = -8
 def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
+    os.umask(os.umask(0o077) | 0o007)  # the data holds ids, which are not for every user
     if platform.libc_ver()[0] == "glibc":
         # With a heap for each thread, each would keep the memory of its own largest sums.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
-    config = load(settings.config)
+    files = ConfigFiles.load(settings.config)
     access = Access(settings.read_token_file, settings.write_token_file, settings.admin_token_file)
     tls = _tls(settings)
     with closing(_bind(settings, access)) as listener:
-        writer = Writer(DurableEngine(settings.data, config, time.time(), SystemClock()))
-        uvloop.run(_run(settings, listener, tls, writer, access))
+        writer = Writer(DurableEngine(settings.data, files.config, time.time(), SystemClock()))
+        uvloop.run(_run(settings, listener, tls, writer, access, files))
 
 
 def _bind(settings: Settings, access: Access) -> socket.socket:
@@ -94,11 +96,12 @@ async def _run(
     tls: ssl.SSLContext | None,
     writer: Writer,
     access: Access,
+    files: ConfigFiles,
 ) -> None:
     tasks: set[asyncio.Task[None]] = set()
     writer.url = _url(listener, "https" if tls else "http")
     try:
-        runtime = Runtime(writer, access, settings)
+        runtime = Runtime(writer, access, settings, files)
         options = uvicorn.Config(
             application(runtime),
             http=bounded_protocol(lambda: writer.config.limits.request_timeout),

@@ -26,6 +26,8 @@ class Submission:
     key: bytes | None
     answer: "asyncio.Future[Receipt]"
     backfill: bool = False
+    only: tuple[str, ...] | None = None
+    """The models that its token may send to, if it is limited to some."""
 
 
 def count(
@@ -51,7 +53,8 @@ def count(
 
 def _merge_key(submission: Submission) -> object:
     shape = _shape(submission.table)
-    return id(submission) if shape is None else (submission.model, submission.backfill, shape)
+    options = submission.model, submission.backfill, submission.only
+    return id(submission) if shape is None else (options, shape)
 
 
 def _shape(table: Table) -> list[str] | None:
@@ -75,7 +78,7 @@ def _count_together(
 ) -> Sequence[Receipt | InputError]:
     table = _merged([own.table for own in run]) if len(run) > 1 else run[0].table
     try:
-        row_errors = state.engine.apply(table, now, run[0].model, run[0].backfill)
+        row_errors = state.engine.apply(table, now, run[0].model, run[0].backfill, run[0].only)
     except InputError as error:
         return [error] * len(run)
     answers, start = [], 0

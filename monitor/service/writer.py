@@ -6,6 +6,7 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate
 from typing import Any, TypeVar
@@ -72,6 +73,14 @@ class Writer:
         """
         return await self._on_thread(partial(self._write, change))
 
+    async def write_alerts(self, change: Callable[[DurableEngine], T]) -> T:
+        """Like `write`, for a change to `alert_store`. That goes on when the disk is full."""
+
+        def run() -> T:
+            return change(self._state) if self._state.failure else self._write(change)
+
+        return await self._on_thread(run)
+
     async def read(self, look: Callable[[DurableEngine], T]) -> T:
         """Run `look` on the writer's thread, between commits. It must change nothing."""
         return await self._on_thread(partial(look, self._state))
@@ -129,12 +138,17 @@ class Writer:
             pass
 
     def submit(
-        self, table: Table, model: str | None, key: bytes | None, backfill: bool = False
+        self,
+        table: Table,
+        model: str | None,
+        key: bytes | None,
+        backfill: bool = False,
+        only: tuple[str, ...] | None = None,
     ) -> "asyncio.Future[Receipt]":
         """Count a request's events. The receipt comes once they are on disk."""
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Receipt] = loop.create_future()
-        self._waiting.append(Submission(table, model, key, answer, backfill))
+        self._waiting.append(Submission(table, model, key, answer, backfill, only))
         if self._draining is None:
             self._draining = loop.create_task(self._drain())
         return answer
@@ -187,7 +201,7 @@ class Writer:
             try:
                 if self.failure:
                     await self._on_thread(partial(self._state.recover, self.clock()))
-                wake = min(wake, await self.write(self._tick))
+                wake = min(wake, await self.write_alerts(self._tick))
             except StorageError:
                 pass  # already logged, and shown by readiness and in the scrape
             except Exception:
@@ -206,30 +220,32 @@ class Writer:
     def _tick(self, state: DurableEngine) -> float:
         engine, now = state.engine, self.clock()
         engine.alerts.catching_up = self.catching_up
-        engine.advance(now)
-        receipts.expire(state.database, engine.clock.confirmed)
-        state.database.reclaim()
+        if not state.failure:
+            engine.advance(now)
+            receipts.expire(state.database, engine.clock.confirmed)
+            state.database.reclaim()
         if not 0 < engine.next_evaluation - now <= engine.config.evaluation_interval:
-            transitions = engine.evaluate(now)
-            snapshot = engine.snapshot(now)
-            for listener in self.listeners:
-                listener(state, snapshot, transitions)
-            state.commit()
-            for change in transitions:
-                alert, level = (
-                    change.alert,
-                    logging.WARNING if change.state == "firing" else logging.INFO,
-                )
-                log.log(
-                    level,
-                    "alert %r %s: %r value=%s",
-                    alert.name,
-                    change.state,
-                    dict(alert.slice),
-                    alert.value,
-                )
+            for change in self._evaluate(state, now):
+                alert = change.alert
+                level = logging.WARNING if change.state == "firing" else logging.INFO
+                details = alert.name, change.state, dict(alert.slice), alert.value
+                log.log(level, "alert %r %s: %r value=%s", *details)
         # Ids that fall due one after another are settled in lots; a backlog, without a pause.
-        return now if engine.next_due() <= now else engine.next_evaluation
+        return now if not state.failure and engine.next_due() <= now else engine.next_evaluation
+
+    def _evaluate(self, state: DurableEngine, now: float) -> list[Transition]:
+        """Evaluate the rules and tell the listeners: from memory, if nothing can be written."""
+        engine, writable = state.engine, not state.failure
+        transitions: list[Transition] = []
+        # A rule may need data that cannot be read. Receivers must still hear about the disk.
+        with suppress(*(() if writable else (StorageError,))):
+            transitions = engine.evaluate(now, settle=writable)
+        snapshot = engine.snapshot(now, settle=writable)
+        for listener in self.listeners:
+            listener(state, snapshot, transitions)
+        if writable:
+            state.commit()
+        return transitions
 
     async def close(self) -> None:
         """Finish what was submitted, and release the data directory."""

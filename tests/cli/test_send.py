@@ -1,10 +1,14 @@
 import json
 import re
+import shutil
+import time
 from functools import partial
+from hashlib import sha256
 from itertools import count
 
 import pytest
 
+from monitor.client.transport import DeliveryError, Transport
 from tests.support import saved
 from tests.support.basics import dataset, free_port, run
 from tests.support.servers import Service
@@ -19,6 +23,7 @@ def service(tmp_path_factory):
     folder = tmp_path_factory.mktemp("send")
     (folder / "token").write_text("s3cret-s3cret-s3cret\n")
     config = {"models": {f"m{n}": MODEL for n in range(80)}, "limits": {"body_bytes": 200_000}}
+    config["models"]["recent"] = {"windows": {"day": {"duration": "1d"}}}
     with Service(folder, json.dumps(config), "--write-token-file", folder / "token") as running:
         yield running
 
@@ -51,9 +56,66 @@ def test_a_backfill_that_is_run_again_counts_only_what_is_new(send, service, mod
         file.write_text("timestamp,y,prediction\n" + "2020-01-01,1,1\n" * 6000)
     assert send("--backfill", files[0])[0] == 0
     status, printed, warned = send("--backfill", *files)
-    assert (status, printed) == (0, "accepted 12,000, rejected 0\n")
-    assert "6,000 of the accepted rows were counted by an earlier run" in warned
+    assert (status, printed) == (0, "accepted 6,000, rejected 0, already counted 6,000\n")
+    assert "6,000 rows were sent before" in warned
     assert service.report(model, "total")["pairs"] == 12_000
+
+
+def test_a_file_that_is_sent_again_counts_once_unless_told_otherwise(send, service, model, path):
+    path.write_text("timestamp,y,prediction\n" + f"{time.time()},1,1\n" * 3)
+    assert send(path)[:2] == (0, "accepted 3, rejected 0\n")
+    copy = shutil.copy(path, path.with_name("copy"))
+    for arguments in ([path], [copy], [path, "--backfill"]):
+        status, printed, warned = send(*arguments)
+        assert (status, printed) == (0, "accepted 0, rejected 0, already counted 3\n")
+        assert "--again" in warned
+    assert service.report(model, "total")["pairs"] == 3
+    assert send(path, "--again") == (0, "accepted 3, rejected 0\n", "")
+    assert service.report(model, "total")["pairs"] == 6
+
+
+def test_an_interrupted_run_is_finished_by_the_next(send, service, model, path, monkeypatch):
+    path.write_text("y,prediction\n" + "1,1\n" * 12_000)
+    deliver, batches = Transport.deliver, count(1)
+
+    def lose_the_second_answer(*arguments):
+        receipts = list(deliver(*arguments))
+        if next(batches) == 2:
+            raise DeliveryError("the connection broke")
+        return receipts
+
+    monkeypatch.setattr(Transport, "deliver", lose_the_second_answer)
+    status, _, said = send(path)
+    assert status == 2 and "no row will count twice" in said
+    assert send(path)[:2] == (0, "accepted 2,000, rejected 0, already counted 10,000\n")
+    assert service.report(model, "total")["pairs"] == 12_000
+
+
+def test_files_that_only_begin_alike_and_other_readings_all_count(send, service, model, path):
+    for last in ("1,0", "0,1"):
+        path.write_text("y,prediction\n" + "0,0\n" * 5000 + last)
+        assert send(path)[0] == 0
+    assert send(path, "--set", "city=Bern")[0] == 0
+    assert service.report(model, "total")["matrix"] == [[15_000, 2], [1, 0]]
+
+
+def test_a_backfill_that_the_last_release_sent_is_still_known(send, service, model, path):
+    path.write_text(row := json.dumps({"timestamp": 1e9, "y": 1, "prediction": 1}).replace(" ", ""))
+    query = f"model={model}&backfill=true"
+    headers = {
+        "Idempotency-Key": sha256(f"{query} {row}".encode()).hexdigest() + "-1",
+        "Content-Type": "application/x-ndjson",
+        "Authorization": "Bearer s3cret-s3cret-s3cret",
+    }
+    service.http.post(f"/api/v1/events?{query}", content=row, headers=headers).raise_for_status()
+    assert send(path, "--backfill")[:2] == (0, "accepted 0, rejected 0, already counted 1\n")
+
+
+def test_rows_that_would_count_nowhere_fail_the_command(send, path):
+    path.write_text(f"timestamp,actual,prediction\n2013-01-01,1,1\n{time.time()},1,1\n")
+    status, printed, said = send(path, "--model", "recent", "--backfill")
+    assert (status, printed) == (2, "accepted 1, rejected 1\n")
+    assert "history.keep" in said
 
 
 def test_shuffled_outcomes_sent_first_give_it_too(send, service, model, tmp_path):

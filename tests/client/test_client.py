@@ -98,13 +98,22 @@ def test_events_go_without_a_flush_and_carry_the_time_they_were_made(flaky):
 
 
 def test_a_refused_batch_is_counted_as_dropped_and_the_next_goes(flaky):
-    flaky.statuses[:] = [401]
+    flaky.statuses[:] = [415]
     with Client(flaky.url) as client:
         client.predict(1, 1)
         assert not client.flush()
         client.predict(2, 1)
         assert client.flush()
     assert (client.accepted, client.dropped) == (1, 1)
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_batch_waits_for_its_token_to_be_put_right(flaky, status):
+    flaky.statuses[:] = [status]
+    with Client(flaky.url) as client:
+        client.predict(1, 1)
+        assert client.flush()
+    assert (client.accepted, client.dropped) == (1, 0)
 
 
 def test_with_the_monitor_down_the_buffer_is_bounded_and_nothing_raises():

@@ -7,8 +7,6 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from monitor.errors import InputError
-from monitor.service.endpoint import Query, parse_query
 from monitor.service.routes import endpoints
 from tests.deploy.tools import EXAMPLE, pairs
 from tests.support.basics import ROOT, eventually
@@ -125,23 +123,11 @@ def test_every_parameter_of_the_report_is_read(ask):
             ask("get", REPORT, status, params={parameter["name"]: "nonsense"})
 
 
-def test_an_unknown_parameter_draws_a_warning_that_names_the_likely_one(ask):
-    assert "unknown_parameter" not in ask("get", REPORT).text
-    for answer, meant in [
-        (ask("get", REPORT, params={"verison": "v7"}), "'version'"),
-        (ask("post", "/api/v1/events", json=pairs(hits=1), params={"modle": "x"}), "'model'"),
-    ]:
-        [warning] = (w for w in answer.json()["warnings"] if w["code"] == "unknown_parameter")
-        assert f"did you mean {meant}" in warning["message"]
-
-
-def test_a_query_may_forbid_unknown_parameters():
-    class Strict(Query, extra="forbid"):
-        step: float = 1
-
-    assert parse_query(Strict, b"step=.5").step == 0.5
-    with pytest.raises(InputError, match="no parameter 'stpe': did you mean 'step'"):
-        parse_query(Strict, b"stpe=.5")
+def test_an_unknown_parameter_is_refused_with_the_likely_one(ask):
+    assert "did you mean 'version'" in ask("get", REPORT, 400, params={"verison": "v7"}).text
+    answer = ask("post", "/api/v1/events", 400, json=pairs(hits=1), params={"modle": "x"})
+    assert "did you mean 'model'" in answer.text
+    assert "two values" in ask("get", REPORT, 400, params={"version": ["v6", "v7"]}).text
 
 
 def test_refusals_are_as_described(ask, service):

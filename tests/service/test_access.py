@@ -36,8 +36,9 @@ def test_each_token_opens_only_its_own_routes_and_can_be_rotated(tmp_path):
             "/api/v1/models/m/windows/total",
         ):
             assert allowed("GET", path) == ["reader"]
-        for path in ("/api/v1/events", "/api/v1/backup", "/-/reload"):
-            assert allowed("POST", path, json=HIT) == ["old-secret", "second"]
+        assert allowed("POST", "/api/v1/events", json=HIT) == ["old-secret", "second"]
+        for path in ("/api/v1/backup", "/-/reload"):  # off, since there is no admin token
+            assert service.http.post(path, headers=bearer("second")).status_code == 403
         assert allowed("GET", "/-/healthy") == allowed("GET", "/-/ready") == tokens
         service.write("t", "second\n")
         service.process.send_signal(signal.SIGHUP)

@@ -52,7 +52,7 @@ _EXAMPLE = record(
 )
 
 
-class RangeQuery(Query, extra="forbid"):
+class RangeQuery(Query):
     start: str | None = Field(None, alias="from")
     """ISO 8601, Unix seconds, or a duration ago such as `7d`. By default, the first prediction."""
     end: str | None = Field(None, alias="to")
@@ -65,7 +65,7 @@ class RangeQuery(Query, extra="forbid"):
         return Range(model, model.choose_version(self.version), self.start, self.end)
 
 
-class RangeReportQuery(RangeQuery, ReportQuery, extra="forbid"):
+class RangeReportQuery(RangeQuery, ReportQuery):
     pass
 
 
@@ -88,7 +88,7 @@ class ExplainQuery(FigureQuery):
     """The onset. Without this it is looked for."""
 
 
-class ExamplesQuery(Query, extra="forbid"):
+class ExamplesQuery(Query):
     actual: str | None = None
     predicted: str | None = None
     version: str | None = None

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Any
 
+from monitor.service.access import Grant
 from monitor.service.endpoint import ERROR, Endpoint, List, Query, answer, record
 from monitor.service.runtime import Runtime
 
@@ -18,7 +19,7 @@ _INCIDENT = record(
 )
 
 
-class IncidentsQuery(Query, extra="forbid"):
+class IncidentsQuery(Query):
     model: str | None = None
     """Only this model's."""
 
@@ -30,8 +31,12 @@ class IncidentsQuery(Query, extra="forbid"):
     {200: answer("Incidents", incidents=List[_INCIDENT]), 400: ERROR},
     IncidentsQuery,
 )
-async def list_incidents(runtime: Runtime, query: IncidentsQuery) -> dict[str, Any]:
+async def list_incidents(runtime: Runtime, query: IncidentsQuery, grant: Grant) -> dict[str, Any]:
     """List the times that alerts fired, newest first."""
-    found = await runtime.writer.read(lambda state: state.engine.alerts.incidents.newest_first())
-    wanted = (own for own in found if query.model in (None, own.alert.slice["model"]))
-    return {"incidents": [own.to_dict(runtime.writer.page) for own in wanted]}
+    incidents = await runtime.writer.read(lambda s: s.engine.alerts.incidents.newest_first())
+    wanted = [
+        incident.to_dict(runtime.writer.page)
+        for incident in incidents
+        if grant.allows(model := incident.alert.slice["model"]) and query.model in (None, model)
+    ]
+    return {"incidents": wanted}

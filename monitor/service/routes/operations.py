@@ -9,6 +9,7 @@ from starlette.responses import PlainTextResponse, Response, StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from monitor.export import text
+from monitor.service.access import Grant
 from monitor.service.endpoint import ERROR, Endpoint, answer
 from monitor.service.responses import compressed
 from monitor.service.runtime import Runtime
@@ -37,12 +38,12 @@ async def ready(runtime: Runtime) -> Response:
 
 
 @Endpoint("GET", "/metrics", "read", {200: "text/plain"})
-async def scrape(runtime: Runtime, request: Request) -> Response:
+async def scrape(runtime: Runtime, request: Request, grant: Grant) -> Response:
     """Give the metrics in Prometheus's text format."""
-    return await compressed(request, await runtime.scrape(), text.CONTENT_TYPE)
+    return await compressed(request, await runtime.scrape(grant), text.CONTENT_TYPE)
 
 
-@Endpoint("POST", "/-/reload", "write", {200: _RELOADED, 400: ERROR, 403: ERROR, 503: ERROR})
+@Endpoint("POST", "/-/reload", "admin", {200: _RELOADED, 400: ERROR, 403: ERROR, 503: ERROR})
 async def reload(runtime: Runtime) -> dict[str, bool]:
     """Reload the config."""
     if not runtime.settings.enable_reload:
@@ -51,7 +52,7 @@ async def reload(runtime: Runtime) -> dict[str, bool]:
     return {"reloaded": True}
 
 
-@Endpoint("POST", "/api/v1/backup", "write", {200: "application/x-tar", 503: ERROR})
+@Endpoint("POST", "/api/v1/backup", "admin", {200: "application/x-tar", 503: ERROR})
 async def back_up(runtime: Runtime) -> ASGIApp:
     """Download the state, for `evalmon restore`."""
     path = runtime.writer.directory.scratch / uuid.uuid4().hex

@@ -7,12 +7,15 @@ from collections.abc import Callable
 from functools import cache
 
 import msgspec
+from pydantic import Field
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from monitor.service.access import Grant
 from monitor.service.endpoint import Endpoint
 from monitor.service.responses import compressed
+from monitor.service.routes.reports import ReportQuery
 from monitor.service.runtime import Runtime
 from monitor.views import html
 from monitor.views.live_page import LivePage
@@ -33,31 +36,51 @@ _FILES = {
 }
 
 
-@Endpoint("GET", "/", None, {200: "text/html"})
+class PageQuery(ReportQuery):
+    """The page's address, which it passes on when it fetches its data."""
+
+    model: str | None = None
+    window: str | None = None
+    start: str | None = Field(None, alias="from")
+    end: str | None = Field(None, alias="to")
+    class_name: str | None = Field(None, alias="class")
+    metric: str | None = None
+    actual: str | None = None
+    """With `predicted`, the cell whose examples are open."""
+    predicted: str | None = None
+
+
+@Endpoint("GET", "/", None, {200: "text/html"}, PageQuery)
 async def page(request: Request) -> Response:
     """Show the live page, which asks for the read token to fetch its data."""
     return await asyncio.to_thread(_file, request, "index.html")
 
 
-@Endpoint("GET", "/page/data", "read", {})
-async def page_data(runtime: Runtime, request: Request) -> Response:
-    return await _answer(runtime, request, runtime.page_figures, LivePage.data)
+@Endpoint("GET", "/page/data", "read", {}, PageQuery)
+async def page_data(runtime: Runtime, request: Request, grant: Grant) -> Response:
+    return await _answer(runtime, request, grant, runtime.page_figures, LivePage.data)
 
 
-@Endpoint("GET", "/page/findings", "read", {})
-async def page_findings(runtime: Runtime, request: Request) -> Response:
-    return await _answer(runtime, request, runtime.page_findings, LivePage.findings)
+@Endpoint("GET", "/page/findings", "read", {}, PageQuery)
+async def page_findings(runtime: Runtime, request: Request, grant: Grant) -> Response:
+    return await _answer(runtime, request, grant, runtime.page_findings, LivePage.findings)
 
 
 async def _answer(
-    runtime: Runtime, request: Request, turn: asyncio.Lock, part: Callable[[LivePage], object]
+    runtime: Runtime,
+    request: Request,
+    grant: Grant,
+    turn: asyncio.Lock,
+    part: Callable[[LivePage], object],
 ) -> Response:
     query = request.query_params
-    model = query.get("model") or next(iter(runtime.writer.config.models))
+    configured = runtime.writer.config.models
+    model = query.get("model") or next(iter(grant.among(configured)), "")
+    grant.require(model, configured)
     async with turn:
         if await request.is_disconnected():  # the reader has chosen something else meanwhile
             return Response(status_code=204)
-        snapshot = await runtime.snapshot_of(model)
+        snapshot = grant.visible(await runtime.snapshot_of(model))
         found = await runtime.writer.read(lambda own: own.engine.alerts.incidents.newest_first())
         body = await asyncio.to_thread(
             lambda: msgspec.json.encode(part(LivePage.from_query(snapshot, found, model, query)))

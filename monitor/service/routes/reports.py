@@ -13,20 +13,28 @@ from monitor.metrics.catalog import AVERAGES, CATALOG
 from monitor.metrics.goals import Goals
 from monitor.metrics.metric import Metric
 from monitor.queries import reports
+from monitor.service.access import Grant
 from monitor.service.endpoint import Dict, Endpoint, List, Query, answer, record
 from monitor.service.model_routes import model_route
 from monitor.service.routes.delays import DELAYS
 from monitor.service.runtime import Runtime
 
+_WITHHELD = (
+    "The metrics here that are withheld. Each is null, and its `_interval` is the range that it "
+    "must lie in."
+)
+
 
 def _figures(metrics: Iterable[Metric]) -> dict[str, Any]:
-    keys: dict[str, Any] = {}
+    keys: dict[str, Any] = {"withheld": (list[str], Field([], description=_WITHHELD))}
     for metric in metrics:
         kind = int if metric.unit == "count" else float
         keys[metric.name] = (kind | None, Field(description=metric.help))
         if metric.interval:
             keys[f"{metric.name}_interval"] = tuple[float, float] | None
             keys[f"{metric.name}_usual"] = (tuple[float, float], None)
+        elif kind is float:  # it has an interval only while it is withheld
+            keys[f"{metric.name}_interval"] = (tuple[float, float] | None, None)
     return keys
 
 
@@ -104,9 +112,9 @@ class ReportQuery(Query):
 
 
 @Endpoint("GET", "/api/v1/models", "read", {200: answer("Models", models=List[_MODEL])})
-async def list_models(runtime: Runtime) -> dict[str, Any]:
+async def list_models(runtime: Runtime, grant: Grant) -> dict[str, Any]:
     """List the models."""
-    snapshot = await runtime.writer.snapshot()
+    snapshot = grant.visible(await runtime.writer.snapshot())
     return {"models": [model.summary() for model in snapshot.models.values()]}
 
 
@@ -119,7 +127,7 @@ async def get_report(runtime: Runtime, query: ReportQuery, model: str, window: s
 
 
 @Endpoint("GET", "/api/v1/alerts", "read", {200: answer("Alerts", alerts=List[_ALERT])})
-async def list_alerts(runtime: Runtime) -> dict[str, Any]:
+async def list_alerts(runtime: Runtime, grant: Grant) -> dict[str, Any]:
     """List each rule's state on each slice."""
-    alerts = (await runtime.writer.snapshot(())).alerts
+    alerts = grant.visible(await runtime.writer.snapshot(())).alerts
     return {"alerts": [alert.to_dict(runtime.writer.page) for alert in alerts]}
