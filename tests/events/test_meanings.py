@@ -72,12 +72,12 @@ def _typed(cell):
 def missing(word):
     rows = f"1,1 / {word},1 / 0,0 / {word},0"
     return {
-        word: Case(rows, {"accuracy": 0.5}, warnings=("missing_value_as_class",)),
+        word: Case(rows, {"accuracy": None}, warnings=("missing_value_as_class",)),
         f"{word} ignored": Case(rows, {"accuracy": 1, "awaiting_outcome": 2}, {"ignore": [word]}),
     }
 
 
-DISJOINT = {"expected": {"accuracy": 0}, "warnings": ("disjoint_classes",)}
+DISJOINT = {"expected": {"accuracy": None}, "warnings": ("disjoint_classes",)}
 FOLDS = {
     "rows": "1,1,1 / 0,0,1 / 1,0,1 / 0,0,2 / 1,1,2 / 0,1,2",
     "header": "actual,prediction,id",
@@ -87,13 +87,14 @@ CASES = {
         "1,True / 1,False / 0,False / 0,False", {"accuracy": 0.75, "classes": ["0", "1"]}
     ),
     "booleans alone": Case("True,True / False,True", {"classes": ["false", "true"]}),
+    "letter case": Case("Yes,yes / no,No / yes,yes / no,no", {"accuracy": 1}),
     "letters": Case(LETTERS, **DISJOINT),
     "letters declared": Case(LETTERS, {"accuracy": 0.75}, {"classes": ["false", "true"]}),
     "labels": Case(LABELS, **DISJOINT),
     "weka": Case("spam,1:spam / ham,2:ham", **DISJOINT),
     "tensors": Case("1,[1] / 0,[0]", **DISJOINT),
     "one of two differs": Case(
-        " / ".join(["spam,spam", *["ham,not_spam"] * 20]), {}, warnings=("disjoint_classes",)
+        " / ".join(["spam,spam", *["ham,not_spam"] * 20]), {"accuracy": None}, warnings=("disjoint_classes",)
     ),
     "aliases": Case(
         LABELS,
@@ -111,7 +112,7 @@ CASES = {
     **missing("\\N"),
     **missing("NULL"),
     **missing("-100"),
-    "NA on both sides": Case("1,1 / NA,NA / 0,0", {}, warnings=("missing_value_as_class",)),
+    "NA on both sides": Case("1,1 / NA,NA / 0,0 / NA,0", {"accuracy": None}, warnings=("missing_value_as_class",)),
     "North America": Case("NA,NA / EU,EU / NA,EU", {"pairs": 3}),
     "minus one": Case("-1,1 / 1,1", {"accuracy": 0.5}),
     "ignored rows": Case(
@@ -121,7 +122,7 @@ CASES = {
         header="actual,prediction,score,id",
     ),
     "no score": Case("1,1,.9 / 1,0,NA / 0,0,.1 / 0,0,.2 / 1,1,\\N", {"accuracy": 0.8}),
-    "confidences": Case(CONFIDENCES, {"roc_auc": 0}, warnings=("score_looks_like_confidence",)),
+    "confidences": Case(CONFIDENCES, {"roc_auc": None}, warnings=("score_looks_like_confidence",)),
     "confidences declared": Case(CONFIDENCES, {"roc_auc": 1}, {"score_is": "confidence"}),
     "confidences of words": Case(
         "b,b,.8 / b,a,.6 / a,a,.95 / a,a,.55",
@@ -136,12 +137,12 @@ CASES = {
         {"score_is": "logit"},
         header="actual,score_a,score_b,score_c",
     ),
-    "folds": Case(expected={"pairs": 2}, warnings=("repeated_ids",), **FOLDS),
+    "folds": Case(expected={"pairs": 2, "accuracy": None}, warnings=("repeated_ids",), **FOLDS),
     "folds as no id": Case(expected={"pairs": 6}, keys={"fields": {"id": None}}, **FOLDS),
     "folds of equal rows": Case(
         "1,1,1 / 1,1,1 / 1,1,1 / 0,0,2 / 0,0,2 / 0,0,2", {}, {}, ("repeated_ids",), FOLDS["header"]
     ),
-    "one id for two cases": Case("1,1,a / 0,0,a", {}, {}, ("repeated_ids",), FOLDS["header"]),
+    "one id for two cases": Case("1,1,a / 0,0,a", {"accuracy": None}, {}, ("repeated_ids",), FOLDS["header"]),
     "retries": Case("1,1,a / 0,0,b / 1,1,a / 0,0,b", {"pairs": 2}, header=FOLDS["header"]),
     "a true class outside": Case(
         "a,a / c,a / c,b / a,d",
@@ -182,8 +183,13 @@ def service(tmp_path_factory):
 @each_case
 def test_report(name, command):
     status, out, err = command("report", CASES[name].text, *CASES[name].flags, "--format=json")
-    assert status == 0, err
-    CASES[name].check(json.loads(out))
+    if f"{name} ignored" in CASES and name != "-100":  # beside numbers, such a word needs no flag
+        name += " ignored"
+    if None in CASES[name].expected.values():  # what is withheld live is refused in a file
+        assert (status, out) == (2, "")
+    else:
+        assert status == 0, err
+        CASES[name].check(json.loads(out))
 
 
 @each_case
@@ -254,20 +260,10 @@ def test_logits_are_refused_with_the_flag_that_reads_them(command, service):
     assert "`score_is: logit`" in figures(monitor)["warnings"][0]["message"]
 
 
-@pytest.mark.parametrize(
-    "name, remedy",
-    [
-        ("labels", "--alias LABEL_0=ham"),
-        ("tensors", "--alias '[0]=0'"),
-        ("NA", "--ignore NA"),
-        ("confidences", "--score-is confidence"),
-        ("folds", "--field id="),
-        ("a true class outside", "true class outside the declared ones: 2"),
-    ],
-)
-def test_the_text_report_names_the_remedy_above_the_figures(name, remedy, command):
-    out = command("report", CASES[name].text, *CASES[name].flags)[1]
-    assert out.index(remedy) < out.index("Confusion matrix")
+def test_the_text_report_gives_its_warnings_above_the_figures(command):
+    case = CASES["a true class outside"]
+    out = command("report", case.text, *case.flags)[1]
+    assert out.index("true class outside the declared ones: 2") < out.index("Confusion matrix")
 
 
 @pytest.mark.parametrize(
@@ -287,8 +283,10 @@ def test_a_config_that_contradicts_itself_is_refused(keys, message):
 
 def test_scores_that_cannot_predict_say_what_would_help(command):
     text = "actual,score\n1,.9\n0,.2\nNA,.4\n"
-    assert "--ignore" in command("report", text)[2]
-    assert "1 awaiting" in command("report", text, "--ignore=NA")[1]
+    assert "1 awaiting" in command("report", text)[1]
+    placeholder = text.replace("NA", "-100")
+    assert "--ignore" in command("report", placeholder)[2]
+    assert "1 awaiting" in command("report", placeholder, "--ignore=-100")[1]
     assert "--field prediction=" in command("report", text, "--score-is=confidence")[2]
 
 
