@@ -18,7 +18,7 @@ from monitor.errors import InputError, quoted
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
 _ROUNDED = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 _FRACTION = re.compile(r"\+?[0-9]*[.,]?[0-9]+(?:[eE]-[0-9]+)?")
-_THOUSANDS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3}|(\.[0-9]{3})+(,[0-9]+|\.[0-9]{3}))")
 # Not by points: beside 1.250,5 a column would hold 15.000, which reads as fifteen.
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([, '\xa0\u202f])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")
 NOT_A_NUMBER = ("NaN", "nan")
@@ -32,6 +32,7 @@ _BOOLEANS = ("true", "false")
 SCORE_HINT = "looks like a score, not a class"
 DATE_HINT = "does not say which of day and month comes first"
 LOGIT_HINT = "must be between 0 and 1"
+DECIMAL_HINT = "may have a decimal comma or a thousands separator"
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
 _YEAR_LAST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
 _EPOCH = datetime(1970, 1, 1)
@@ -151,8 +152,8 @@ def quantity(value: Any, field: str) -> float:
     """A number that may be large, so that a comma may part thousands as well as decimals."""
     if isinstance(value, str) and _THOUSANDS.fullmatch(value.strip()):
         reason = (
-            "may have a decimal comma or a thousands separator: write it without the comma, or "
-            "for a CSV file give --decimal comma or --decimal point"
+            f"{DECIMAL_HINT}: write it with a decimal point and no separator, or for a CSV file "
+            "give --decimal comma or --decimal point"
         )
         raise RowError("bad_value", f"{field} {quoted(value)} {reason}")
     if isinstance(value, str) and (grouped := _GROUPED.fullmatch(value.strip())):

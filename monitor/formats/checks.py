@@ -17,7 +17,7 @@ from monitor.events.row_errors import RowErrors
 from monitor.events.schema import SCORE_PREFIX
 from monitor.events.score_lists import SCORES
 from monitor.events.table import Table, fold
-from monitor.events.values import LOGIT_HINT, RowError
+from monitor.events.values import DECIMAL_HINT, LOGIT_HINT, RowError
 from monitor.formats.files import Chunk
 
 _EXAMPLES, _MAX_LOOKED_INTO = 3, 30
@@ -120,6 +120,10 @@ class Rejections:
         An error that is the whole column's, not the row's, is an `InputError`.
         """
         self.rows += len(row_errors.good)
+        # Such numbers are mostly the largest, so the other rows would give wrong figures.
+        for index in row_errors.saying(DECIMAL_HINT)[:1].tolist():
+            where = f"{chunk.file}, row {chunk.first_row + index}"
+            raise InputError(f"{where}: {row_errors.fault(index)}")
         outside = row_errors.saying(LOGIT_HINT)
         kinds = (
             np.setdiff1d(row_errors.rejected_for(code), outside) for code in row_errors.by_code()

@@ -240,6 +240,15 @@ def test_a_point_is_a_decimal_mark_where_the_file_uses_it_so(header, rows, run):
     assert run("report", header, rows, "--amount=usd")[1]["per_class"]["1"]["amount_missed"] == 1.25
 
 
+@pytest.mark.parametrize("usd, missed", [("1,250", 1.25), ("1.250,5", 1250.5), ("1.000.000", 1e6)])
+def test_a_row_with_an_unclear_comma_is_not_left_out_of_a_file(usd, missed, run):
+    header, rows = "actual;prediction;usd", f"1;0;{usd} / 1;1;12,5"
+    status, _, err = run("report", header, rows, "--amount=usd")
+    assert status == 2
+    report = run("report", header, rows, "--amount=usd", *advised(err, "--decimal comma"))[1]
+    assert report["per_class"]["1"]["amount_missed"] == missed
+
+
 def test_numbers_for_bins_are_checked_too(run):
     header, rows = "actual;prediction;usd", "1;0;1.250,5 / 1;1;2.500 / 1;1;12,5"
     assert run("report", header, rows, "--bins=usd=100")[0] == 2
