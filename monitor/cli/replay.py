@@ -56,7 +56,7 @@ def replay(
     """Run a config's alerts over historical files. Nobody is notified."""
     import msgspec
 
-    from monitor.config.load import load
+    from monitor.config.load import config_files, load
     from monitor.config.types import duration_text
     from monitor.export.openmetrics import Backfill
     from monitor.formats.checks import Rejections
@@ -72,7 +72,7 @@ def replay(
     if not (job and job.isprintable()):
         raise InputError("--job must be one line of text")
     if openmetrics:
-        _check_target(openmetrics, [*files, config])
+        _check_target(openmetrics, [*files, *config_files(config)])
     rejections, chart, backfill = Rejections(), TimelineChart(), Backfill(job)
     chunks = inputs.read(files, loaded, options)
     logs = event_log.read(chunks, loaded, model, time.time(), rejections)

@@ -110,16 +110,3 @@ def default_positive(classes: Collection[str]) -> str | None:
         if positive in classes and (strays or not others):
             return positive
     return None
-
-
-def case_clashes(classes: Iterable[str]) -> list[str]:
-    """A warning for each set of learned classes that differ only in letter case."""
-    alike: dict[str, list[str]] = {}
-    for name in classes:
-        alike.setdefault(name.casefold(), []).append(name)
-    return [
-        f"the classes {listed(names)} differ only in letter case, and are counted apart: "
-        "to count them as one, declare `classes` in a config"
-        for names in alike.values()
-        if len(names) > 1
-    ]

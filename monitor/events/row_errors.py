@@ -33,7 +33,7 @@ class Receipt:
     rejected: int = 0
     errors: list[dict[str, Any]] = field(default_factory=list)
     repeated: bool = False
-    """Whether this is the answer that a backfill's batch got before, so nothing was counted now."""
+    """Whether a file's or a backfill's batch got this answer before, so nothing counted now."""
 
     def to_dict(self) -> dict[str, Any]:
         """The receipt as the HTTP API gives it."""

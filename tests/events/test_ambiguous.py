@@ -297,4 +297,6 @@ def test_a_stray_score_is_no_class_of_a_multilabel_model(run):
     header, rows = "actual,score_a,score_b,score_total", times((15, "a,.9,.1,1"), (15, "b,.1,.9,1"))
     status, _, err = run("report", header, rows, "--multilabel")
     assert status == 2
-    assert run("report", header, rows, "--multilabel", *advised(err, "--ignore"))[1]["accuracy"] == 1
+    assert (
+        run("report", header, rows, "--multilabel", *advised(err, "--ignore"))[1]["accuracy"] == 1
+    )

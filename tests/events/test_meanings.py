@@ -94,7 +94,9 @@ CASES = {
     "weka": Case("spam,1:spam / ham,2:ham", **DISJOINT),
     "tensors": Case("1,[1] / 0,[0]", **DISJOINT),
     "one of two differs": Case(
-        " / ".join(["spam,spam", *["ham,not_spam"] * 20]), {"accuracy": None}, warnings=("disjoint_classes",)
+        " / ".join(["spam,spam", *["ham,not_spam"] * 20]),
+        {"accuracy": None},
+        warnings=("disjoint_classes",),
     ),
     "aliases": Case(
         LABELS,
@@ -112,7 +114,9 @@ CASES = {
     **missing("\\N"),
     **missing("NULL"),
     **missing("-100"),
-    "NA on both sides": Case("1,1 / NA,NA / 0,0 / NA,0", {"accuracy": None}, warnings=("missing_value_as_class",)),
+    "NA on both sides": Case(
+        "1,1 / NA,NA / 0,0 / NA,0", {"accuracy": None}, warnings=("missing_value_as_class",)
+    ),
     "North America": Case("NA,NA / EU,EU / NA,EU", {"pairs": 3}),
     "minus one": Case("-1,1 / 1,1", {"accuracy": 0.5}),
     "ignored rows": Case(
@@ -142,7 +146,9 @@ CASES = {
     "folds of equal rows": Case(
         "1,1,1 / 1,1,1 / 1,1,1 / 0,0,2 / 0,0,2 / 0,0,2", {}, {}, ("repeated_ids",), FOLDS["header"]
     ),
-    "one id for two cases": Case("1,1,a / 0,0,a", {"accuracy": None}, {}, ("repeated_ids",), FOLDS["header"]),
+    "one id for two cases": Case(
+        "1,1,a / 0,0,a", {"accuracy": None}, {}, ("repeated_ids",), FOLDS["header"]
+    ),
     "retries": Case("1,1,a / 0,0,b / 1,1,a / 0,0,b", {"pairs": 2}, header=FOLDS["header"]),
     "a true class outside": Case(
         "a,a / c,a / c,b / a,d",

@@ -9,13 +9,11 @@ import numpy as np
 from monitor.counts.cells import CLASS_SCORES
 from monitor.errors import listed, quoted
 from monitor.events.values import shell_word
-from monitor.metrics.warnings.missing_values import may_be_missing, missing_value_as_class
+from monitor.metrics.warnings.missing_values import may_be_missing
 from monitor.metrics.warnings.moved_classes import with_classes_moved
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import TOLERANCE
-
-__all__ = ["missing_value_as_class"]
 
 # Fewer pairs than this may all be errors of a model that is merely poor.
 _MANY = 20
