@@ -10,7 +10,7 @@ import struct
 import zlib
 from collections import defaultdict
 from hashlib import blake2b
-from typing import NamedTuple
+from operator import itemgetter
 
 import numpy as np
 
@@ -33,15 +33,8 @@ _PREDICTION_CHANGED = RowError(
 )
 _ABSENT = 0
 
-
-class Prediction(NamedTuple):
-    """A row of a table that has a prediction."""
-
-    row: int
-    model: str
-    key: bytes
-    predicted_checksum: int
-    outcome_checksum: int
+Prediction = tuple[int, str, bytes, int, int]
+"""A row that has a prediction: its index, model and key, and the two checksums of `_RECORD`."""
 
 
 def _checksums(classes: Coded) -> list[int]:
@@ -51,16 +44,16 @@ def _checksums(classes: Coded) -> list[int]:
 
 def predictions_in(validated: Validated, source: str) -> list[Prediction]:
     """The valid rows that have a prediction, keyed by source, model, version and id."""
-    predictions = []
+    predictions: list[Prediction] = []
     for part in validated.parts:
         batch, rows = part.batch, part.rows.tolist()
         ids, versions = batch.ids or [], batch.version.tolist()
-        checksums = list(zip(_checksums(batch.predicted), _checksums(batch.actual), strict=True))
+        predicted, outcomes = _checksums(batch.predicted), _checksums(batch.actual)
         for index in np.flatnonzero(batch.predicted.present & batch.row_errors.good).tolist():
             identity = f"{source}\0{part.model}\0{versions[index] or ''}\0{ids[index]}"
             key = _PREFIX + blake2b(identity.encode(), digest_size=12).digest()
-            predictions.append(Prediction(rows[index], part.model, key, *checksums[index]))
-    return predictions
+            predictions.append((rows[index], part.model, key, predicted[index], outcomes[index]))
+    return sorted(predictions, key=itemgetter(2))  # the store is faster with keys in order
 
 
 def count_once(
@@ -72,7 +65,7 @@ def count_once(
     """
     engine, errors = state.engine, RowErrors(len(table))
     horizons = {name: config.outcomes.horizon for name, config in engine.config.models.items()}
-    stored = state.database.get([prediction.key for prediction in predictions])
+    stored = state.database.get([key for _, _, key, _, _ in predictions])
     whole_rows, faults = np.ones(len(table), bool), dict(table.faults)
     late_outcomes: dict[str, list[int]] = defaultdict(list)
     records: list[tuple[int, bytes, bytes]] = []
