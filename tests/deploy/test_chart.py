@@ -59,6 +59,8 @@ def test_the_objects_are_valid_and_every_file_that_they_name_is_mounted(flags, s
     for spec in specs:
         pod, labels = spec["template"]["spec"], spec["template"]["metadata"]["labels"]
         (container,) = pod["containers"]
+        # Otherwise a corrected upgrade waits for ever on the pod that it is meant to replace.
+        assert spec["podManagementPolicy"] == "Parallel"
         assert parses(container["args"])
         paths = [
             word.rpartition("=")[2] for word in container.get("command", []) + container["args"]
@@ -122,7 +124,8 @@ def test_values_that_cannot_work_are_refused_with_the_fix(flags, fix):
     assert fix in tool("helm", "template", CHART, *flags, fails=True)
 
 
-def test_the_pods_command_passes_its_probes_and_follows_its_files(tmp_path):
+@pytest.mark.parametrize("has_admin_token", [True, False])
+def test_the_pods_command_passes_its_probes_and_follows_its_files(tmp_path, has_admin_token):
     objects = render()
     pod = objects["StatefulSet", "prod-evalmon"]["spec"]["template"]["spec"]
     (container,), files = pod["containers"], mounted(objects, pod)
@@ -139,11 +142,16 @@ def test_the_pods_command_passes_its_probes_and_follows_its_files(tmp_path):
     def models(token):
         return service.http.get("/api/v1/models", headers={"Authorization": f"Bearer {token}"})
 
+    def backup(token):
+        return service.http.post("/api/v1/backup", headers={"Authorization": f"Bearer {token}"})
+
     class Pod(Service):
         def command(self):
             args = [here(word).replace("0.0.0.0:8750", self.address) for word in container["args"]]
             return [EVALMON[0], here(container["command"][1]), *EVALMON, *args]
 
+    if not has_admin_token:
+        del files["/etc/evalmon-tokens/admin"]
     for path, text in files.items():
         put(path, text)
     with Pod(tmp_path / "pod", "") as service:
@@ -152,6 +160,11 @@ def test_the_pods_command_passes_its_probes_and_follows_its_files(tmp_path):
         write = {"Authorization": f"Bearer {files['/etc/evalmon-tokens/write']}"}
         assert service.post(pairs(hits=1)).status_code == 401
         assert service.post(pairs(hits=1), headers=write).status_code == 200
+        assert backup(files["/etc/evalmon-tokens/write"]).status_code in (401, 403)
+        if has_admin_token:
+            assert backup(files["/etc/evalmon-tokens/admin"]).status_code == 200
+            put("/etc/evalmon-tokens/admin", "rotated-admin")
+            eventually(lambda: backup("rotated-admin").is_success)
 
         put("/etc/evalmon-tokens/read", "rotated")
         eventually(lambda: models("rotated").is_success)

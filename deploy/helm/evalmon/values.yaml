@@ -10,8 +10,9 @@ image:
 config: ""
 
 tokens:
-  # A Secret with the keys `read` and `write`. Without one, the chart makes random tokens and keeps
-  # them across upgrades. That needs Helm to reach the cluster, so name one under Argo CD.
+  # A Secret with the keys `read`, `write` and, for backups, `admin`. Without one, the chart makes
+  # random tokens and keeps them across upgrades. That needs Helm to reach the cluster, so name one
+  # under Argo CD.
   existingSecret: ""
 
 # For the secrets that the config names. The monitor and the workers both get these.

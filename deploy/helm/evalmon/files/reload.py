@@ -1,6 +1,7 @@
 """Becomes the `evalmon serve` command it is given, and sends it SIGHUP when its files change.
 
-Kubernetes updates a mounted ConfigMap or Secret in place, and tells the process nothing.
+Kubernetes updates a mounted ConfigMap or Secret in place, and tells the process nothing. A signal
+needs no token.
 """
 
 import os
@@ -13,7 +14,10 @@ from pathlib import Path
 
 COMMAND = sys.argv[1:]
 FLAGS = dict(word.split("=", 1) for word in COMMAND if "=" in word)
-FILES = [Path(FLAGS[flag]) for flag in ("--config", "--read-token-file", "--write-token-file")]
+# A Secret need not have an admin token. Without one, the routes that take it are off.
+if not Path(FLAGS["--admin-token-file"]).exists():
+    COMMAND.remove("--admin-token-file=" + FLAGS.pop("--admin-token-file"))
+FILES = [Path(path) for flag, path in FLAGS.items() if flag.endswith(("--config", "-token-file"))]
 
 
 def contents() -> list[bytes]:

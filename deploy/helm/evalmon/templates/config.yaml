@@ -15,7 +15,7 @@ metadata:
   name: {{ include "evalmon.name" . }}
   labels: {{- include "evalmon.labels" . | nindent 4 }}
 data:
-  {{- range list "read" "write" }}
+  {{- range list "read" "write" "admin" }}
   {{ . }}: {{ get $kept . | default (randAlphaNum 40 | b64enc) | quote }}
   {{- end }}
 {{- end }}

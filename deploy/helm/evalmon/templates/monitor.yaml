@@ -18,6 +18,8 @@ metadata:
 spec:
   # A second replica would get predictions whose outcomes go to the first. Workers scale instead.
   replicas: 1
+  # With the default, a pod that never becomes ready blocks the upgrade that would mend it.
+  podManagementPolicy: Parallel
   serviceName: {{ include "evalmon.name" . }}
   selector:
     matchLabels:
@@ -42,6 +44,7 @@ spec:
             - --config=/etc/evalmon/monitor.yaml
             - --read-token-file=/etc/evalmon-tokens/read
             - --write-token-file=/etc/evalmon-tokens/write
+            - --admin-token-file=/etc/evalmon-tokens/admin
             - --listen=0.0.0.0:8750
             - --data=/var/lib/evalmon/data
           ports:
