@@ -21,9 +21,8 @@ from monitor.events.reader import BatchReader
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Columns, Table
 from monitor.events.values import RowError
+from monitor.storage import keys
 
-# In the column family of ids, where no id's key begins like this.
-_PREFIX = b"\xff\xffq"
 # When it was first counted, the horizon at that time, and checksums of prediction and outcome.
 _RECORD = struct.Struct(">ddII")
 _PREDICTION_CHANGED = RowError(
@@ -51,7 +50,7 @@ def predictions_in(validated: Validated, source: str) -> list[Prediction]:
         predicted, outcomes = _checksums(batch.predicted), _checksums(batch.actual)
         for index in np.flatnonzero(batch.predicted.present & batch.row_errors.good).tolist():
             identity = f"{source}\0{part.model}\0{versions[index] or ''}\0{ids[index]}"
-            key = _PREFIX + blake2b(identity.encode(), digest_size=12).digest()
+            key = keys.SQL_COUNTED + blake2b(identity.encode(), digest_size=12).digest()
             predictions.append((rows[index], part.model, key, predicted[index], outcomes[index]))
     return sorted(predictions, key=itemgetter(2))  # the store is faster with keys in order
 
