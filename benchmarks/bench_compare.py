@@ -29,13 +29,13 @@ def false_verdicts(random):
         yield Result(f"false verdicts, live: {name}", np.mean(signs != 0), detail, at_most=target)
     # At the first look such a cluster is all that there is, and looks just like a true difference.
     both = hits(random, (BLOCKS, RUNS), POSITIVES, wobble=0.04, run=10)
-    for first, when in ((10, "from the first cluster on"), (20, "from the second on")):
-        wrong = np.mean(first_verdicts(*both, POSITIVES, first=first)[0] != 0)
-        yield Result(f"false verdicts, live: clusters ten blocks long, read {when}", wrong, detail)
+    wrong = np.mean(first_verdicts(*both, POSITIVES)[0] != 0)
+    yield Result("false verdicts, live: clusters ten blocks long", wrong, detail)
 
 
 def gains(random):
-    for gain, name, target in ((0.02, "shared", 5000), (0.02, "split", None), (0.1, "shared", None)):
+    settings = (0.02, "shared", 5000), (0.02, "split", None), (0.1, "shared", None)
+    for gain, name, target in settings:
         both = hits(random, (BLOCKS, RUNS), POSITIVES, gain=gain, shared=name == "shared")
         signs, blocks = first_verdicts(*both, POSITIVES)
         median = np.median(np.where(signs > 0, blocks * POSITIVES, np.inf))

@@ -93,10 +93,27 @@ class PairedBlocks:
         buckets = min(np.count_nonzero(each.pairs) for each in self.shared or self.versions)
         return difference.anytime_radius(alpha, int(buckets))
 
+    @cached_property
+    def _plain_stats(self) -> list[WindowStats]:
+        return [stats.with_same_cells(doubts=()) if stats.doubts else stats for stats in self.stats]
+
+    def _doubt_shifts(self, measure: Measure) -> list[float]:
+        """How far the difference would move at each end of doubts too small to withhold a figure.
+
+        A few blank predictions hardly move a figure, yet they may be all of a candidate's lead.
+        """
+        if not any(stats.doubts for stats in self.stats):
+            return []
+        moves = []
+        for stats, plain_stats in zip(self.stats, self._plain_stats, strict=True):
+            doubted, plain = _estimate(measure, stats), _estimate(measure, plain_stats)
+            moves.append([doubted.low[0] - plain.low[0], doubted.high[0] - plain.high[0]])
+        return list(np.nan_to_num(np.subtract(moves[1], moves[0])))
+
     def _traffic_shifts(self, measure: Measure) -> list[float]:
         """How far the difference would move on the same traffic, for each way that it differed."""
         evidence = {warning["code"] for warning in self.warnings}
-        plain = [replace(stats, doubts=()) for stats in self.stats]
+        plain = self._plain_stats
         groupings: list[Sequence[WindowStats]] = []
         shifts = [0.0]
         if "different_traffic" in evidence:
@@ -128,6 +145,7 @@ class PairedBlocks:
         old, new = (_estimate(measure, stats) for stats in self.stats)
         withheld = old.withheld | new.withheld
         traffic_shifts = self._traffic_shifts(measure)
+        shifts = traffic_shifts + self._doubt_shifts(measure)
 
         def of_slice(row: int, radius: Floats) -> SliceComparison:
             figures = defined(old.value[row]), defined(new.value[row])
@@ -136,7 +154,7 @@ class PairedBlocks:
                 low, high = new.low[row] - old.high[row], new.high[row] - old.low[row]
                 return SliceComparison(*figures, None, _interval(low, high), cases)
             change = difference.value[row]
-            readings = change + np.array(traffic_shifts if row == 0 else [0])
+            readings = change + np.array(shifts if row == 0 else [0])
             interval = _interval(readings.min() - radius[row], readings.max() + radius[row])
             return SliceComparison(*figures, defined(change), interval, cases)
 

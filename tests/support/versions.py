@@ -29,7 +29,7 @@ def compared(both, buckets=slice(None), measure=RECALL, by_segment=False, **opti
     return compare(old, new, measure, both[0].segments if by_segment else None, **options)
 
 
-def first_verdicts(baseline, candidate, positives, first=MIN_BLOCKS):
+def first_verdicts(baseline, candidate, positives):
     """Read a live comparison after every bucket. Gives each run's first verdict, and its bucket.
 
     A verdict is 1, -1 or 0 for none. The runs go through the jackknife together, as slices.
@@ -37,7 +37,7 @@ def first_verdicts(baseline, candidate, positives, first=MIN_BLOCKS):
     both = streams(baseline, candidate, positives)
     codes = list(both[0].segments["country"].values())
     signs, ends = np.zeros((2, len(codes)))
-    for end in range(first, len(baseline) + 1):
+    for end in range(MIN_BLOCKS, len(baseline) + 1):
         versions = [VersionCounts("", own.buckets[:end], LIKE) for own in both]
         blocks = in_blocks(versions, ANYTIME_BLOCKS, True, max(codes) + 1)
         found = difference(*(leaving_out(own, LIKE, RECALL, codes) for own in blocks))
