@@ -96,7 +96,7 @@ def test_the_scrape_has_the_difference_and_its_interval():
             when = clock.now - 60 * minute
             monitor.observe_many(pairs(hits, 10 - hits, version=version, timestamp=when))
     clock.now += 60
-    expected = monitor.compare(baseline="v6", candidate="v7")
+    expected = monitor.compare(baseline="v6", candidate="v7", metric="recall")
     names = ("value", "difference_lower", "difference_upper", "firing")
     found = [sample(scrape(monitor), f"evalmon_alert_{name}", version="v7") for name in names]
     assert found == pytest.approx([-0.4, *expected["interval"], 1])
