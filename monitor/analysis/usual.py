@@ -1,24 +1,35 @@
 """The usual range of a figure.
 
 An interval says how far sampling alone could move a figure. Real figures also move with the day and
-the season, and only their past shows by how much.
+the season, and only their past shows by how much. Incidents are no part of what is usual.
 """
 
 import math
-from collections.abc import Iterable
-from statistics import fmean, stdev
+from collections.abc import Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.metrics.margins import Floats
 from monitor.metrics.metric import Metric
 
 PAST_WINDOWS = 20
 MIN_WINDOWS = 5
+WINDOWS_READ = 120
+"""How far back the 20 windows are looked for. A fall that lasts about this long becomes usual."""
+# A window is part of an incident if it is this many standard deviations worse than the healthy
+# level. With fewer windows than `_MIN_TO_TELL`, neither is known well enough.
+_INCIDENT, _MIN_TO_TELL = 4, 10
 
 
-def usual_range(past: Iterable[float | None], metric: Metric) -> tuple[float, float] | None:
-    """Where the next window's figure lies 95 times in 100, judging by the last 20.
+def usual_range(
+    past: Sequence[float | None] | Floats, metric: Metric, cases: Floats | None = None
+) -> tuple[float, float] | None:
+    """Where the next window's figure lies 95 times in 100, by the last 20 outside any incident.
 
     `past` has the figure in equal windows that do not overlap, oldest first, without the one
-    to be judged. Undefined figures are passed over, and fewer than 5 give None.
+    to be judged. Undefined figures are passed over, and fewer than 5 give None. `cases` has
+    the cases in each window, so that chance in a small one is not taken for an incident.
 
     >>> from monitor.metrics.catalog import find
     >>> [round(end, 2) for end in usual_range([0.80, 0.82, None, 0.78, 0.81, 0.79], find("recall"))]
@@ -26,11 +37,35 @@ def usual_range(past: Iterable[float | None], metric: Metric) -> tuple[float, fl
     """
     from scipy.special import stdtrit
 
-    values = [value for value in past if value is not None and not math.isnan(value)]
-    values = values[-PAST_WINDOWS:]
+    values = np.array(past, float)
+    defined = ~np.isnan(values)
+    sizes = np.full(len(values), np.inf) if cases is None else cases.clip(1)
+    values, sizes = values[defined][-WINDOWS_READ:], sizes[defined][-WINDOWS_READ:]
+    values = values[~_in_incident(values, sizes, metric)][-PAST_WINDOWS:]
     if (n := len(values)) < MIN_WINDOWS:
         return None
-    radius = float(stdtrit(n - 1, 0.975)) * stdev(values) * math.sqrt(1 + 1 / n)
+    mean = float(values.mean())
+    radius = float(stdtrit(n - 1, 0.975) * values.std(ddof=1)) * math.sqrt(1 + 1 / n)
     least = -1.0 if metric.name in ("mcc", "kappa") else 0.0
     most = 1.0 if metric.unit == "ratio" or least < 0 else math.inf
-    return max(fmean(values) - radius, least), min(fmean(values) + radius, most)
+    return max(mean - radius, least), min(mean + radius, most)
+
+
+def _in_incident(values: Floats, sizes: Floats, metric: Metric) -> NDArray[np.bool_]:
+    """The windows that are far worse than the healthy level, and those on each side of them."""
+    if len(values) < _MIN_TO_TELL or metric.better == "neither":
+        return np.zeros(len(values), bool)
+    quality = values if metric.better == "higher" else -values
+    level, oldest = np.median(quality), np.median(quality[:_MIN_TO_TELL])
+    # An incident may fill most of the windows, and the oldest then show the healthy level.
+    # Unlike a cycle or a drift, it begins with a step down.
+    if 0 < oldest - level < 1.2 * (quality[:-2] - quality[2:]).max():
+        level = oldest
+    # Neither measure of the spread is moved by an incident, however deep or long.
+    of_better_windows = np.sqrt(np.mean((quality[quality >= level] - level) ** 2))
+    of_neighbours = 1.05 * np.median(np.abs(np.diff(quality)))
+    rate = min(abs(level), 1)
+    of_sampling = np.sqrt((rate * (1 - rate) + 1 / sizes) / sizes)
+    spread = np.maximum(of_sampling, max(of_better_windows, of_neighbours))
+    low = quality < level - _INCIDENT * spread
+    return np.asarray(np.convolve(low, np.ones(3), "same") > 0)

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from monitor.analysis.usual import MIN_WINDOWS, PAST_WINDOWS, usual_range
+from monitor.analysis.usual import MIN_WINDOWS, WINDOWS_READ, usual_range
 from monitor.counts.tiers import MINUTE, WIDTHS
 from monitor.events.values import category
 from monitor.metrics import report as figures
@@ -58,7 +58,7 @@ def past_windows(
     width = max((width for width in WIDTHS if width <= length), default=MINUTE)
     step, tiers = max(1, round(length / width)) * width, span.history.tiers
     last = int(before // width) * width
-    edges = [last - n * step for n in range(PAST_WINDOWS, -1, -1)]
+    edges = [last - n * step for n in range(WINDOWS_READ, -1, -1)]
     edges = [edge for edge in edges if edge >= tiers.begin(width)]
     if len(edges) <= MIN_WINDOWS:
         return None
@@ -71,7 +71,9 @@ def _add_usual(result: dict[str, Any], past: WindowStats | None) -> None:
         return
     for metric in CATALOG:
         if metric.interval and not metric.scored:
-            columns = metric.formula(past).reshape(past.shape[0], -1).T.tolist()
-            for section, own in zip(figures.sections(result, metric), columns, strict=True):
-                if usual := usual_range(own, metric):
+            arrays = metric.formula(past), metric.support(past)
+            columns = (array.reshape(past.shape[0], -1).T for array in arrays)
+            sections = figures.sections(result, metric)
+            for section, values, cases in zip(sections, *columns, strict=True):
+                if usual := usual_range(values, metric, cases):
                     section[f"{metric.name}_usual"] = list(usual)

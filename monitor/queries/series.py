@@ -42,7 +42,10 @@ def series(
     edges = edges_of(span, int(step))
     points = _points(span, measure, edges, code) if length else []
     past = past_windows(span, edges[max(0, len(edges) - 2)], step, code, scored)
-    usual = past and usual_range(measure.values(past)[0].tolist(), measure.metric)
+    usual = None
+    if past is not None:
+        cases = measure.pick(past, measure.metric.support(past))
+        usual = usual_range(measure.values(past)[0], measure.metric, cases)
     return span.about() | {
         "metric": measure.metric.key,
         "class": measure.class_name,
