@@ -71,7 +71,7 @@ def run_locally(listen: str) -> None:
         Live(console=console, transient=True) as live,
     ):
         console.print(f"Backfilling {_PAST_MINUTES} healthy minutes: {_PAST_PAGES:,} predictions.")
-        past = traffic.past(_PAST_MINUTES * 60, _PAST_PAGES)
+        past = traffic.past(_PAST_MINUTES * 60, _PAST_PAGES, time.time())
         http.post("/api/v1/events?backfill=true", json=past).raise_for_status()
         console.print(f"Live page: {url}/  Metrics: {url}/metrics  Ctrl-C stops.", style="bold")
         for seconds in _stream(traffic, client, console, _LOCAL):
