@@ -1,7 +1,7 @@
 """`explain` against known answers: simulated falls of each kind, and falls planted in real data."""
 
 import os
-from collections import defaultdict
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,8 @@ from monitor.metrics.catalog import find
 from tests.support.basics import REAL_DATA
 from tests.support.falls import HOUR, KINDS, START, Stream, is_right, of_positives, simulated
 
-TRIALS = int(os.environ.get("EVALMON_BENCH_TRIALS", 200))
+TRIALS = int(os.environ.get("EVALMON_BENCH_TRIALS", 100))
+DAY = 24 * HOUR
 FLIGHTS = REAL_DATA / "flights.parquet"
 
 
@@ -49,55 +50,77 @@ def late_flights():
     return [{"carrier": carrier, "origin": origin} for carrier, origin in pairs], positives, hits
 
 
-def planted_falls(random, name, spans, target):
-    """`spans` has, for each trial, the first day, the day of the fall and the end."""
-    groups, positives, hits = late_flights()
-    carriers = np.array([group["carrier"] for group in groups])
-    shares = {c: positives[:, carriers == c].sum() / positives.sum() for c in sorted(set(carriers))}
-    large = [carrier for carrier, share in shares.items() if share > 0.1]
-    crosses = {"carrier & origin": ("carrier", "origin")}
-    named, within, untouched, errors = defaultdict(list), defaultdict(list), defaultdict(list), []
-    for first, onset, end in spans:
-        cases, found, onset = positives[first:end], hits[first:end], onset - first
-        carrier, planted = random.choice(large), found.copy()
-        part = np.s_[onset:, carriers == carrier]
-        planted[part] -= random.binomial(found[part], 0.15 * cases[part].sum() / found[part].sum())
-        real, fallen = (
-            Stream(groups, of_positives(own, cases), crosses=crosses, step=24 * HOUR)
-            for own in (found, planted)
-        )
-        for how, since in (("searched", None), ("told", onset)):
-            answer = fallen.explain(since=since)
-            value = answer.slices[0].value if answer.finding == "slice" else ""
-            named[how].append(value == carrier)
-            within[how].append(value.startswith(f"{carrier} & "))
-            untouched[how].append(real.explain(since=since).finding == "slice")
-            if since is None and value == carrier:
-                errors.append(abs((answer.onset - START) / 24 / HOUR - onset))
-    for how in named:
-        # A search may rightly prefer one of the year's real falls, so it has no target.
-        least = target if how == "told" else None
+class Flights:
+    """The late flights, in which falls are planted by turning hits into misses at random."""
+
+    def __init__(self, random):
+        self.random, (self.groups, self.positives, self.hits) = random, late_flights()
+        slices = sorted({pair for group in self.groups for pair in group.items()})
+        self.members = {pair: [pair in group.items() for group in self.groups] for pair in slices}
+        least = 0.1 * self.positives.sum()
+        self.large = [s for s in slices if self.positives[:, self.members[s]].sum() > least]
+
+    def plant(self, hits, where, days, size):
+        part = np.s_[days, self.members[where]]
+        share = size * self.positives[part].sum() / hits[part].sum()
+        hits[part] -= self.random.binomial(hits[part], min(share, 1))
+
+    def explain(self, hits, days):
+        matrices = of_positives(hits[days], self.positives[days])
+        crosses = {"carrier & origin": ("carrier", "origin")}
+        return Stream(self.groups, matrices, crosses=crosses, step=DAY).explain()
+
+    def planted_falls(self, name, spans, size, dip, target):
+        """`spans` has, for each trial, the first day, the day of the fall and the end."""
+        outcomes, errors = Counter(), []
+        for trial, (first, onset, end) in enumerate(spans):
+            hits, fallen = self.hits.copy(), self.large[trial % len(self.large)]
+            self.plant(hits, fallen, slice(onset, end), size)
+            if dip:
+                start = self.random.integers(first + 10, onset - 20)
+                days = slice(start, start + self.random.integers(5, 15))
+                self.plant(hits, self.large[self.random.integers(len(self.large))], days, 0.3)
+            answer = self.explain(hits, slice(first, end))
+            if not answer.named or answer.recovered:
+                outcomes["no slice"] += 1
+            elif (answer.named.segment, answer.named.value) == fallen:
+                outcomes["right"] += 1
+                errors.append(abs((answer.onset - START) / DAY - (onset - first)))
+            else:
+                outcomes["wrong"] += 1
         detail = (
-            f"{len(spans)} falls of 0.15 in one of {', '.join(large)}; "
-            f"{np.mean(within[how]):.1%} more name it at one airport"
+            f"{len(spans)} falls; {outcomes['wrong']} name another slice or a cross, and "
+            f"{outcomes['no slice']} none; the onset's median error is {np.median(errors):.0f} days"
         )
-        yield Result(f"{name}, onset {how}: carrier named", np.mean(named[how]), detail, least)
-        detail = "the same spans, whose real changes count too"
-        yield Result(
-            f"{name}, onset {how}: slice named, untouched", np.mean(untouched[how]), detail
-        )
-    detail = f"9 in 10 are within {np.quantile(errors, 0.9):.0f}"
-    yield Result(f"{name}: onset's median error in days", np.median(errors), detail)
+        title = f"flights, {name}, fall of {size}{', after a dip' * dip}: slice named"
+        return Result(title, outcomes["right"] / len(spans), detail, at_least=target)
+
+    def untouched(self, name, spans):
+        """How often a slice is named with nothing planted: as it was, and with no real change."""
+        weeks = np.arange(len(self.hits) // 7 * 7).reshape(-1, 7)
+        real, shuffled = [], []
+        for first, _, end in spans:
+            real.append(self.explain(self.hits, slice(first, end)).finding)
+            days = self.random.permutation(weeks).ravel()[: end - first]
+            shuffled.append(self.explain(self.hits, days).finding)
+        for how, findings in (("as it was", real), ("weeks shuffled", shuffled)):
+            detail = f"{len(spans)} spans; {findings.count('none')} have no finding"
+            share = findings.count("slice") / len(spans)
+            yield Result(f"flights, {name}, {how}: slice named", share, detail)
 
 
 def flights(random):
-    _, positives, hits = late_flights()
-    days = len(hits)
-    # The ends vary so that the untouched trials are not all one and the same.
+    stream = Flights(random)
+    positives, hits, days = stream.positives, stream.hits, len(stream.hits)
     year = random.integers((0, 120, days - 30), (30, days - 90, days), (TRIALS, 3))
-    yield from planted_falls(random, "flights, 9 to 11 months", year, 0.85)
     quarter = random.integers(days - 90, size=(TRIALS, 1)) + np.array([0, 60, 90])
-    yield from planted_falls(random, "flights, 60 + 30 days", quarter, None)
+    for dip in (False, True):
+        yield stream.planted_falls("9 to 11 months", year, 0.15, dip, 0.93)
+        yield stream.planted_falls("60 + 30 days", quarter, 0.3, dip, 0.93)
+    # From month to month a slice moves against the rest by a quarter of such a fall, so no test
+    # that keeps its level can find 93% of them.
+    yield stream.planted_falls("60 + 30 days", quarter, 0.15, False, None)
+    yield from stream.untouched("9 to 11 months", year[: TRIALS // 2])
 
     daily = (hits.sum(axis=1) / positives.sum(axis=1)).tolist()
     ranges = {day: usual_range(daily[:day], find("recall")) for day in range(20, len(daily))}

@@ -170,7 +170,8 @@ class Alerts:
             last = incidents.all[serial := incidents.open[key]].explained_at
             due = last is None or now - last >= max(last - status.since, _FIRST_REFRESH)
             if due and result.value is not None and explainable(rule, model):
-                self.questions.setdefault(serial, ExplanationRequest(rule, result, model))
+                question = ExplanationRequest(rule, result, model, status.since)
+                self.questions.setdefault(serial, question)
 
     def record(self, serial: int, answer: tuple[Finding, Mapping[str, str]] | None) -> None:
         """Take the answer to one of `questions`. With none, the earlier words stand."""

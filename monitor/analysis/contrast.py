@@ -18,7 +18,8 @@ from monitor.metrics.margins import Floats, ratio
 
 MIN_CASES = 10
 JACKKNIFE_BLOCKS = 20
-_FELL = 1.645
+# Both are in standard deviations.
+_FELL, _FAR_WORSE = 1.645, 2.5
 
 
 class LogOdds(NamedTuple):
@@ -151,7 +152,12 @@ def clustering(timeline: Timeline, measure: Measure, boundary: int) -> Clusterin
     own, others = LogOdds.of(figures.rate, figures.trials), rest(figures, timeline.slices)
 
     def effect(values: Floats, variance: Floats) -> Floats:
-        return np.asarray(values[1:].var(axis=0) * (blocks - 1) / variance[0])
+        # Leaving out a bad block raises the figure. A block that is far worse than the others
+        # may be an incident too small for `dips` to find, and must not pass for what is usual.
+        middle = np.median(values[1:], axis=0)
+        spread = np.sqrt(2 * (np.minimum(values[1:] - middle, 0) ** 2).mean(axis=0))
+        capped = np.minimum(values[1:], middle + _FAR_WORSE * spread)
+        return np.asarray(capped.var(axis=0) * (blocks - 1) / variance[0])
 
     return Clustering(
         effect(own.value, own.variance),

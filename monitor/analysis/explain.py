@@ -1,24 +1,25 @@
 """Say when a figure got worse, and where."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
-import numpy as np
-
-from monitor.analysis import confusions, finding, onset
-from monitor.analysis.contrast import MIN_CASES, Falls, falls
-from monitor.analysis.explanation import Explanation, SliceChange
-from monitor.analysis.measure import Figures, Measure
+from monitor.analysis import finding, onset
+from monitor.analysis.change import explain_at, explain_withheld
+from monitor.analysis.dips import Dip, find_dips
+from monitor.analysis.explanation import Explanation
+from monitor.analysis.measure import Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Bucket, Timeline
 from monitor.counts.cells import Counts
 from monitor.errors import InputError
 from monitor.events.values import iso
-from monitor.metrics.json_numbers import defined
-from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import WindowStats
 
-MAX_SLICES_LISTED = 10
+MAX_DIPS_LISTED = 3
+# A dip has two ends to choose, so it is the best of far more tries than an onset is.
+_DIPS_TRIED = 100
+_HALVES = "in the first half of the time", "in the second"
 
 
 def explain(
@@ -34,8 +35,10 @@ def explain(
     `like` is any stats of the model: it gives the classes and how figures are adjusted. `segments`
     has the slice code of each value of each segment, and `crosses` the two names behind each
     crossed segment. The onset is the start of the bucket that holds `since`, or is looked for.
+    Earlier falls that recovered are left out of the time before it, and are listed apart.
     Too few cases to compare are an `InputError`.
 
+    >>> import numpy as np
     >>> from monitor.counts import cells
     >>> from monitor.counts.windows import Contents
     >>> from monitor.metrics.window_stats import Classes
@@ -50,24 +53,87 @@ def explain(
     >>> found.finding, found.before, found.after, found.onset
     ('everywhere', 0.9, 0.6, 720)
     """
-    timeline = Timeline(buckets, Slices(segments, crosses or {}), like, measure.metric.scored)
-    if since is not None:
-        boundary = sum(bucket.end <= since for bucket in timeline.buckets)
-        found = _explain_at(timeline, measure, boundary, (f"before {iso(since)}", "from then on"))
-        return replace(found, onset=timeline.buckets[boundary].start)
+    slices = Slices(segments, crosses or {})
+    timeline_of = partial(Timeline, slices=slices, like=like, scored=measure.metric.scored)
+    return _History(timeline_of(buckets), timeline_of, measure).explain(since)
+
+
+@dataclass(frozen=True)
+class _History:
+    """One figure's buckets, in which a fall that stands is told apart from those that recovered."""
+
+    timeline: Timeline
+    timeline_of: Callable[[Sequence[Bucket]], Timeline]
+    measure: Measure
+
+    def explain(self, since: float | None) -> Explanation:
+        _, all_the_time = self.timeline.split(0)
+        if withheld := explain_withheld(self.measure, all_the_time):
+            return withheld
+        fall = self._search() if since is None else self._since(since)
+        return replace(fall, onset=None, earlier=()) if fall.withheld else fall
+
+    def _since(self, since: float) -> Explanation:
+        buckets = self.timeline.buckets
+        boundary = sum(bucket.end <= since for bucket in buckets)
+        dips = find_dips(self.timeline_of(buckets[:boundary]), self.measure)
+        usual = self._usual(boundary, dips)
+        timeline = self.timeline_of(usual + buckets[boundary:])
+        sides = f"before {iso(since)}", "from then on"
+        fall = explain_at(timeline, self.measure, len(usual), sides)
+        return replace(fall, onset=buckets[boundary].start, earlier=self._explain_dips(dips))
+
+    def _search(self) -> Explanation:
+        """The fall that stands or, failing that, the latest one that recovered."""
+        timeline, measure = self.timeline, self.measure
+        if len(timeline) < 2:
+            raise InputError("the predictions span too short a time to look for an onset")
+        dips = find_dips(timeline, measure)
+        steady = self.timeline_of(self._usual(len(timeline), dips)) if dips else timeline
+        boundary, verdict = _likeliest_fall(steady, measure)
+        recovered = self._explain_dips(dips)
+        if verdict.finding != "none":
+            start = steady.buckets[boundary].start
+            if dips:
+                # The figures since the onset are of all that time, with any dip in it.
+                later = [bucket for bucket in timeline.buckets if bucket.start >= start]
+                steady = self.timeline_of(steady.buckets[:boundary] + later)
+            fall = explain_at(steady, measure, boundary, _HALVES, verdict)
+            return replace(fall, onset=start, searched=True, earlier=recovered)
+        if recovered:
+            return replace(recovered[-1], earlier=recovered[:-1])
+        # The figures at the most suspect boundary would show a fall that chance made.
+        halves = explain_at(timeline, measure, len(timeline) // 2, _HALVES, verdict)
+        return replace(halves, searched=True)
+
+    def _usual(self, boundary: int, dips: Sequence[Dip]) -> list[Bucket]:
+        """The buckets before a boundary that are in no dip."""
+        low = {number for dip in dips for number in range(*dip)}
+        return [self.timeline.buckets[number] for number in range(boundary) if number not in low]
+
+    def _explain_dips(self, dips: Sequence[Dip]) -> tuple[Explanation, ...]:
+        """The latest dips, oldest first, that pass the test which a standing fall has to."""
+        explained, buckets = [], self.timeline.buckets
+        for dip in dips[-MAX_DIPS_LISTED:]:
+            usual, low = self._usual(dip.first, dips), buckets[dip.first : dip.end]
+            if not usual:
+                continue
+            timeline = self.timeline_of(usual + low)
+            verdict = finding.judge(timeline, self.measure, len(usual), _DIPS_TRIED)
+            if verdict.finding != "none":
+                fall = explain_at(timeline, self.measure, len(usual), _HALVES, verdict)
+                start, end = low[0].start, buckets[dip.end].start
+                explained.append(replace(fall, onset=start, recovered=end, searched=True))
+        return tuple(explained)
+
+
+def _likeliest_fall(timeline: Timeline, measure: Measure) -> tuple[int, finding.Verdict]:
     if len(timeline) < 2:
-        raise InputError("the predictions span too short a time to look for an onset")
+        return 0, finding.Verdict("none")
     boundaries, tried = onset.search(timeline, measure)
     verdicts = {b: finding.judge(timeline, measure, b, tried) for b in boundaries}
-    boundary = max(verdicts, key=lambda b: verdicts[b].strength)
-    verdict = verdicts[boundary]
-    start: float | None = timeline.buckets[boundary].start
-    if verdict.finding == "none":
-        # The figures at the most suspect boundary would show a fall that chance made.
-        boundary, start = len(timeline) // 2, None
-    sides = ("in the first half of the time", "in the second")
-    found = _explain_at(timeline, measure, boundary, sides, verdict)
-    return replace(found, onset=start, searched=True)
+    boundary = finding.likeliest(verdicts)
+    return boundary, verdicts[boundary]
 
 
 def explain_against(
@@ -82,69 +148,4 @@ def explain_against(
     buckets = [Bucket(n, n + 1, own) for n, own in enumerate([*reference, counts])]
     timeline = Timeline(buckets, Slices(segments, crosses or {}), like, measure.metric.scored)
     boundary = sum(bucket.end <= len(reference) for bucket in timeline.buckets)
-    return _explain_at(timeline, measure, boundary, ("in the reference", "in the files"))
-
-
-def _explain_at(
-    timeline: Timeline,
-    measure: Measure,
-    boundary: int,
-    sides: tuple[str, str],
-    judged: finding.Verdict | None = None,
-) -> Explanation:
-    slices, stats = timeline.slices, timeline.split(boundary)
-    before, after = map(measure.of, stats)
-    cases = [int(span.cases[0]) if span.trials[0] else 0 for span in (before, after)]
-    if min(cases) < MIN_CASES:
-        raise InputError(
-            f"{measure.metric.key} rests on {cases[0]:,} cases {sides[0]} and {cases[1]:,} "
-            f"{sides[1]}: at least {MIN_CASES} are needed on each side"
-            + (", with scores" if measure.metric.scored else "")
-        )
-    verdict, named, _ = judged or finding.judge(timeline, measure, boundary, tried=1)
-    found, grown = falls(before, after, slices), None
-    if len(stats[0].classes.names) > 2:
-        row = named if named and verdict == "slice" and not found.new[named] else 0
-        earlier, later = (replace(span, slices=(row,)) for span in stats)
-        grown = () if verdict == "none" else confusions.grown(earlier, later, measure)
-    extra = _extra_errors(before, after, found)
-    return Explanation(
-        metric=measure.metric.key,
-        class_name=measure.class_name,
-        before=defined(before.value[0]),
-        after=defined(after.value[0]),
-        onset=None,
-        searched=False,
-        finding=verdict,
-        slices=_listed(before, after, found, extra, slices, named),
-        confusions=grown,
-        extra_errors=round(extra[0]),
-        error_name=measure.errors.noun,
-    )
-
-
-def _extra_errors(before: Figures, after: Figures, found: Falls) -> Floats:
-    rate = ratio(before.errors, before.size)
-    extra = after.errors - np.where(found.new, rate[0], rate) * after.size
-    return np.nan_to_num(extra) * (after.size > 0)
-
-
-def _listed(
-    before: Figures, after: Figures, found: Falls, extra: Floats, slices: Slices, named: int | None
-) -> tuple[SliceChange, ...]:
-    ranked = np.argsort(-extra, kind="stable")
-    rows = [row for row in ranked[found.testable[ranked]].tolist() if row not in (0, named)]
-    shares = finding.shares(before, slices), finding.shares(after, slices)
-    return tuple(
-        SliceChange(
-            *slices.names[row],
-            before=defined(before.value[row]),
-            after=defined(after.value[row]),
-            cases=int(after.cases[row]),
-            extra_errors=round(extra[row]),
-            share_before=float(shares[0][row]),
-            share_after=float(shares[1][row]),
-            new=bool(found.new[row]),
-        )
-        for row in (rows if named is None else [named, *rows])[:MAX_SLICES_LISTED]
-    )
+    return explain_at(timeline, measure, boundary, ("in the reference", "in the files"))

@@ -1,12 +1,13 @@
 """What `explain` answers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from monitor.analysis import wording
 from monitor.events.values import iso
 
-FindingKind = Literal["slice", "mix", "everywhere", "none"]
+FindingKind = Literal["slice", "mix", "everywhere", "none", "withheld"]
 
 
 @dataclass(frozen=True)
@@ -40,25 +41,50 @@ class Confusion:
 
 
 @dataclass(frozen=True)
+class Withheld:
+    """The range that a withheld figure lies in, and by each warning's code, why it is withheld."""
+
+    low: float | None
+    high: float | None
+    reasons: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Explanation:
     """When a figure got worse, and where."""
 
     metric: str
     class_name: str | None
-    before: float | None
-    after: float | None
-    """If a search finds nothing, these two are of the first and the second half of the buckets."""
-    onset: float | None
-    searched: bool
-    """Whether the onset was looked for, and so is only near the truth."""
     finding: FindingKind
-    slices: tuple[SliceChange, ...]
+    before: float | None = None
+    after: float | None = None
+    """If a search finds nothing, these two are of the first and the second half of the buckets."""
+    onset: float | None = None
+    searched: bool = False
+    """Whether the onset was looked for, and so is only near the truth."""
+    slices: tuple[SliceChange, ...] = ()
     """The one that is named, if any, and then the others by extra errors."""
-    confusions: tuple[Confusion, ...] | None
+    confusions: tuple[Confusion, ...] | None = None
     """Those that grew, within the named slice if the finding is `slice`. None for two classes."""
-    extra_errors: int
-    error_name: str
+    extra_errors: int = 0
+    error_name: str = "errors"
     """What an error is for this metric, in the plural: misses, false positives or errors."""
+    recovered: float | None = None
+    """When the fall ended. It is None for a fall that still stands."""
+    earlier: tuple["Explanation", ...] = ()
+    """Other falls, which have recovered, oldest first."""
+    withheld: Withheld | None = None
+
+    @property
+    def named(self) -> SliceChange | None:
+        """The slice that holds the fall, if one does."""
+        return self.slices[0] if self.finding == "slice" else None
+
+    @property
+    def warnings(self) -> list[dict[str, str]]:
+        """Why the figure is withheld, if it is, as a report's warnings say it."""
+        reasons = self.withheld.reasons if self.withheld else {}
+        return [{"code": code, "message": message} for code, message in reasons.items()]
 
     def to_dict(self) -> dict[str, Any]:
         """As JSON has it."""
@@ -68,11 +94,25 @@ class Explanation:
             "class": self.class_name,
             "before": self.before,
             "after": self.after,
-            "onset": None if self.onset is None else iso(self.onset),
+            **self._period(),
             "finding": self.finding,
             "slices": [{key: getattr(own, key) for key in shown} for own in self.slices],
+            "earlier": [fall._in_brief() for fall in self.earlier],
             "summary": wording.describe(self),
         }
+        if self.withheld:
+            result["interval"] = [self.withheld.low, self.withheld.high]
         if self.confusions is None:
             return result
         return result | {"confusions": [dict(vars(confusion)) for confusion in self.confusions]}
+
+    def _period(self) -> dict[str, str | None]:
+        times = {"onset": self.onset, "recovered": self.recovered}
+        return {key: None if time is None else iso(time) for key, time in times.items()}
+
+    def _in_brief(self) -> dict[str, Any]:
+        """The period of a fall, with the figures of the slice that holds it or else the whole's."""
+        named = self.named
+        where = {"segment": named and named.segment, "value": named and named.value}
+        fallen = named or self
+        return self._period() | where | {"before": fallen.before, "after": fallen.after}

@@ -1,7 +1,7 @@
 """Whether a fall lies in one slice, in the mix of traffic, or everywhere."""
 
 import math
-from statistics import NormalDist
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,11 @@ from monitor.metrics.margins import Floats, ratio
 
 # The chance of a false finding, for each of the whole stream, single values and crosses.
 _ALPHA = 0.025
-_PARENT_FELL = 2.5
+# In standard errors: what a slice needs to be named in place of one that passed, and what the rest
+# of a cross's parent needs for the parent to be named.
+_RIVAL, _PARENT_FELL = 2.5, 2.5
+# A slice makes much of a fall if it makes this share of it.
+_MUCH = 0.3
 
 
 class Verdict(NamedTuple):
@@ -37,6 +41,8 @@ class Verdict(NamedTuple):
     row: int | None = None
     strength: float = -math.inf
     """To choose between findings at different boundaries."""
+    lost: float = 0.0
+    """The successes that the fall has cost since the boundary, in the named slice or the whole."""
 
 
 def judge(timeline: Timeline, measure: Measure, boundary: int, tried: int) -> Verdict:
@@ -49,27 +55,66 @@ def judge(timeline: Timeline, measure: Measure, boundary: int, tried: int) -> Ve
     usual = clustering(timeline, measure, boundary)
     z = usual.allowed_for(found.beyond_rest, usual.beyond_rest)
     tests = np.bincount(slices.level, found.testable).clip(1)
-    needed = np.array([-NormalDist().inv_cdf(_ALPHA / count / tried) for count in tests])
-    passed, penalty = found.candidate & (z > needed[slices.level]), 2 * np.log(tests)[slices.level]
+    passed = found.candidate & (z > _needed(after, found.testable, slices, tried))
+    penalty = 2 * np.log(tests)[slices.level]
     strength = z**2 - penalty * slices.crossed
 
     moved = _mix_effects(before, after, slices)
     fall = before.rate[0] - after.rate[0]
+    drops = np.where(found.new, before.rate[0], before.rate) - after.rate
+    lost = drops * after.size
     mixed = segment_sums(moved, slices) > fall / 2
     grown = _most_grown(before, after, moved, mixed, slices) if passed[0] else None
     # When one segment's mix moves, the values of every other segment fall with it, unevenly.
-    named = passed & (slices.level > 0) & (mixed | (grown is None))
+    eligible = found.candidate & (slices.level > 0) & (mixed | (grown is None))
     if passed[0]:
-        drops = np.where(found.new, before.rate[0], before.rate) - after.rate
-        named &= drops * after.size / after.size[0] > MIN_PART * fall
-    if named.any():
-        merit = np.minimum(found.own, found.beyond_rest) ** 2 - penalty
-        best = int(np.where(named, merit, -np.inf).argmax())
+        eligible &= lost > MIN_PART * lost[0]
+        # That something fell here is now known. A slice that makes much of that fall need not
+        # prove it again against all the boundaries that were tried.
+        others = segment_sums(after.size, slices) - after.size
+        excess = lost - ratio(segment_sums(lost, slices) - lost, others) * after.size
+        much = found.candidate & (excess > _MUCH * lost[0])
+        passed |= much & (z > _needed(after, found.testable, slices, tried=1))
+    if (eligible & passed).any():
+        # The slice that passed may only overlap the one that fell, which wanders too much to
+        # pass by itself. So the fall goes to whichever slice fits the counts best. Each slice's
+        # wandering is known only roughly, so it counts for half, on a log scale.
+        fit = found.beyond_rest**2 / np.sqrt(usual.beyond_rest.clip(1)) - penalty
+        best = int(np.where(eligible & (passed | (z > _RIVAL)), fit, -np.inf).argmax())
         row = _widened(best, before, after, usual, slices) if slices.crossed[best] else best
-        return Verdict("slice", row, strength[passed].max())
+        return Verdict("slice", row, strength[eligible & passed].max(), lost[row])
     if not passed[0]:
         return Verdict("none")
-    return Verdict("everywhere" if grown is None else "mix", grown, strength[0])
+    return Verdict("everywhere" if grown is None else "mix", grown, strength[0], lost[0])
+
+
+def likeliest(verdicts: Mapping[int, Verdict]) -> int:
+    """Of the boundaries that were judged, the one whose finding says most.
+
+    A slice says where to look, so it goes before a fall of the whole that is not far larger.
+    """
+    most_lost = max(verdict.lost for verdict in verdicts.values())
+
+    def rank(boundary: int) -> tuple[bool, float]:
+        verdict = verdicts[boundary]
+        return verdict.finding == "slice" and verdict.lost > _MUCH * most_lost, verdict.strength
+
+    return max(verdicts, key=rank)
+
+
+def _needed(after: Figures, testable: NDArray[np.bool_], slices: Slices, tried: int) -> Floats:
+    """The evidence that each slice needs to pass, in standard errors.
+
+    The slices of a level share its chance of a false finding: most of it by their size, since a
+    fall in a large slice matters more, and some of it equally.
+    """
+    from scipy.special import ndtri
+
+    def share_of_level(weights: Floats) -> Floats:
+        return ratio(weights, np.bincount(slices.level, weights)[slices.level])
+
+    share = 0.8 * share_of_level(after.cases * testable) + 0.2 * share_of_level(1.0 * testable)
+    return np.asarray(-ndtri(_ALPHA * np.nan_to_num(share) / tried))
 
 
 def _widened(row: int, before: Figures, after: Figures, usual: Clustering, slices: Slices) -> int:
@@ -89,9 +134,9 @@ def _widened(row: int, before: Figures, after: Figures, usual: Clustering, slice
         cross, siblings, outside = map(over, (np.array([row]), others[inside], others[~inside]))
         z = float(fall_beyond(*siblings, *outside) / np.sqrt(max(usual.beyond_rest[parent], 1)))
         # Where the cross is most of its parent, the rest is too small to prove that it fell.
-        # It is then enough that it did more nearly as the cross did than as the others.
+        # It is then enough that it fell a good part of the way that the cross did.
         drops = [earlier.value - later.value for earlier, later in (cross, siblings, outside)]
-        alike = drops[1] > (drops[0] + drops[2]) / 2
+        alike = drops[1] - drops[2] > _MUCH * (drops[0] - drops[2])
         if z > max(most, 0 if alike else _PARENT_FELL):
             best, most = parent, z
     return best

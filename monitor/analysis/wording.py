@@ -23,9 +23,19 @@ _MAX_PLAIN_CHARACTERS = 60
 
 def describe(explanation: "Explanation", reference: str = "against the reference") -> str:
     """Plain text, on one line. Times are in UTC. `reference` stands in where there is no onset."""
+    if withheld := explanation.withheld:
+        low, high = figures(withheld.low, withheld.high)
+        extent = f"at {low} or above" if withheld.high is None else f"between {low} and {high}"
+        reasons = (f"{text[0].upper()}{text[1:]}." for text in withheld.reasons.values())
+        return (
+            f"{subject(explanation.metric, explanation.class_name)} is withheld, so it is not "
+            f"known whether it got worse. It lies {extent}. {' '.join(reasons)}"
+        )
     parts = [_what(explanation, _when(explanation, reference)), _where(explanation)]
     if confusions := (explanation.confusions or ())[:_MAX_CONFUSIONS]:
         parts.append(f"More often confused: {'; '.join(map(_confusion, confusions))}.")
+    if explanation.earlier:
+        parts.append(f"Earlier, and since recovered: {'; '.join(map(_dip, explanation.earlier))}.")
     return " ".join(filter(None, parts))
 
 
@@ -63,8 +73,21 @@ def _when(explanation: "Explanation", reference: str) -> str:
     if explanation.onset is None:
         halves = "from the first half of the time to the second"
         return halves if explanation.searched else reference
-    moment = datetime.fromtimestamp(explanation.onset, UTC)
-    return f"from {'about ' * explanation.searched}{moment.day} {moment:%B %H:%M}"
+    start = f"from {'about ' * explanation.searched}{_moment(explanation.onset)}"
+    if explanation.recovered is None:
+        return start
+    return f"{start} until {_moment(explanation.recovered)}"
+
+
+def _moment(time: float) -> str:
+    moment = datetime.fromtimestamp(time, UTC)
+    return f"{moment.day} {moment:%B %H:%M}"
+
+
+def _dip(dip: "Explanation") -> str:
+    fallen = dip.named or dip
+    name = slice_name(dip.named.segment, dip.named.value) if dip.named else "all cases"
+    return f"{name} at {figures(fallen.before, fallen.after)[1]}, {_when(dip, '')}"
 
 
 def _what(explanation: "Explanation", when: str) -> str:
@@ -72,6 +95,8 @@ def _what(explanation: "Explanation", when: str) -> str:
     before, after = figures(explanation.before, explanation.after)
     if explanation.finding == "none":
         return f"{name} is no worse than usual: {before} to {after}, {when}."
+    if explanation.recovered is not None:
+        when += ", when it recovered"
     if before == after:
         return f"{name} stayed at {after}, {when}."
     verb = "fell" if float(after) < float(before) else "rose"

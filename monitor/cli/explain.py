@@ -68,5 +68,7 @@ def explain(
     else:
         charted = format == Format.html
         explanation, trend = offline.over_time(own, metric, class_name, onset, charted)
-    found = explanation.to_dict() | {"warnings": own.warnings(by_time=not reference)}
+    warnings = own.warnings(by_time=not reference)
+    warnings += [warning for warning in explanation.warnings if warning not in warnings]
+    found = explanation.to_dict() | {"warnings": warnings}
     return questions.show(found, answer(found, trend), format, source, said)

@@ -1,9 +1,11 @@
 """`explain` on counted files."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from monitor.analysis import explain as analysis
+from monitor.analysis.change import explain_withheld
 from monitor.analysis.explanation import Explanation
 from monitor.analysis.trend import Trend, trend
 from monitor.counts import cells
@@ -58,14 +60,20 @@ def over_time(
     measure = files.version.measure(metric, class_name, like.classes)
     question = (measure, like, model.slices, model.config.crosses)
     found = analysis.explain(buckets, *question, since=since)
-    found = found if since is None else replace(found, onset=since)
-    return found, trend(found, buckets, *question) if chart else None
+    found = found if since is None or found.withheld else replace(found, onset=since)
+    return found, trend(found, buckets, *question) if chart and not found.withheld else None
 
 
 def against(
     reference: TimedVersion, files: TimedVersion, metric: str, class_name: str | None
 ) -> Explanation:
     """Explain how the files differ from the reference, whatever their times."""
+    for version in (files.version, reference.version):
+        # Each has its own doubts. A class that one of them lacks is dealt with below.
+        with suppress(InputError):
+            measure = version.measure(metric, class_name, version.like.classes)
+            if withheld := explain_withheld(measure, version.like):
+                return withheld
     codes = SharedCodes(files.version, reference.version)
     earlier, later = (codes.recoded(o.version, o.buckets.all_counts()) for o in (reference, files))
     measure = files.version.measure(metric, class_name, codes.like.classes)

@@ -11,14 +11,16 @@ from monitor.analysis.timeline import Bucket
 from monitor.counts.cells import Counts
 from monitor.counts.rekey import resliced
 from monitor.counts.tiers import DAY, HOUR, MINUTE
+from monitor.counts.windows import Contents
 from monitor.events.vocabulary import OVERALL
 from monitor.queries.ranges import Range, Time, seconds
 
 
 def answer(span: Range, metric: str, class_name: str | None, since: Time) -> dict[str, Any]:
     """`explain` as JSON has it."""
-    found = explain(span, metric, class_name, since).to_dict()
-    return span.about() | found | {"warnings": span.warnings()}
+    explanation = explain(span, metric, class_name, since)
+    warnings = explanation.warnings + span.warnings()
+    return span.about() | explanation.to_dict() | {"warnings": warnings}
 
 
 def explain(
@@ -27,33 +29,54 @@ def explain(
     class_name: str | None = None,
     since: Time = None,
     within: int = OVERALL,
+    window: str | None = None,
+    noticed: float | None = None,
 ) -> Explanation:
     """When a figure got worse within a range, unless `since` says when, and where.
 
-    `within` is the code of a slice to take as the whole stream.
+    `within` is the code of a slice to take as the whole stream. If `window` is shorter than
+    history's buckets, it stands in for the last of them, in which a fresh fall would be diluted.
+    `noticed` is when a fall was noticed, if that was before the end of the range.
     """
     model = span.model
     like = model.empty_stats(span.version)
     measure = Measure.find(metric, like.classes, class_name)
     onset = seconds(since, model.time, "since")
-    found = buckets_of(span, measure.metric.scored, onset)
+    found = buckets_of(span, measure.metric.scored, onset, noticed)
+    if window is not None:
+        found = _ending_with(model.versions[span.version].window(window), found)
     buckets = [own._replace(counts=narrowed(own.counts, within)) for own in found]
     segments = model.slices if within == OVERALL else {}
     return analysis.explain(buckets, measure, like, segments, model.config.crosses, onset)
 
 
-def buckets_of(span: Range, scored: bool, onset: float | None = None) -> list[Bucket]:
+def buckets_of(
+    span: Range, scored: bool, onset: float | None = None, noticed: float | None = None
+) -> list[Bucket]:
     """The buckets to look for an onset in. If it is known, one of them starts there."""
-    # The nearer to the end, the finer. Scores take far more to read, and minutes have none.
+    # They are finest just before the end, and just before the fall was noticed.
+    # Scores take far more to read, and minutes have none.
     reaches = {DAY: span.end - span.start, HOUR: (3 if scored else 35) * DAY}
     if not scored:
         reaches[MINUTE] = 6 * HOUR
     tiers, edges = span.history.tiers, {span.start, span.end}
     for width, reach in reaches.items():
-        edges.update(span.edges(max(span.start, tiers.floor(span.end - reach)), span.end, width))
+        for time in {span.end, min(noticed or span.end, span.end)}:
+            start = max(span.start, tiers.floor(time - reach))
+            end = min(span.end, tiers.ceil(time, HOUR if scored else MINUTE))
+            edges.update(span.edges(start, max(start, end), width))
     if onset is not None and span.start < onset < span.end:
         edges.add(max(span.start, tiers.floor(onset, HOUR if scored else MINUTE)))
     return span.buckets(sorted(edges), scored)
+
+
+def _ending_with(window: Contents, buckets: list[Bucket]) -> list[Bucket]:
+    if window.start is None or window.end is None or not buckets:
+        return buckets
+    earlier = [bucket for bucket in buckets if bucket.end <= window.start]
+    if window.end - window.start >= max(bucket.end - bucket.start for bucket in buckets[-2:]):
+        return buckets
+    return [*earlier, Bucket(window.start, window.end, window.counts)]
 
 
 def narrowed(counts: Counts, code: int) -> Counts:

@@ -44,7 +44,7 @@ def answer(found: Mapping[str, Any], trend: Trend | None = None) -> Answer:
         head = ["actual", "predicted", "before", "after", "extra errors"]
         tables["Confusions that grew, as shares of the actual class"] = [head, *confusions]
     note = f"Finding: {found['finding']}." + (f" Onset: {found['onset']}." * bool(found["onset"]))
-    note += f" {_CAVEAT}" * (found["finding"] != "none")
+    note += f" {_CAVEAT}" * (found["finding"] not in ("none", "withheld"))
     subject = wording.subject(found["metric"], found["class"])
     facts = period(*trend.period) if trend else {}
     if trend and trend.period != (trend.starts[0], trend.ends[-1]):
@@ -63,7 +63,7 @@ def chart(found: Mapping[str, Any], trend: Trend) -> str | None:
         named = found["slices"][0]
         name = wording.slice_name(named["segment"], named["value"])
         lines.append(Line(name, trend.starts, trend.ends, trend.named))
-    onsets = [instant(found["onset"])] if found["onset"] else []
+    moments = {key: instant(found[key]) for key in ("onset", "recovered") if found[key]}
     title = f"{wording.subject(found['metric'], found['class'])} over time"
-    areas = [Area("onset", "onset", time, time) for time in onsets]
+    areas = [Area("onset", label, time, time) for label, time in moments.items()]
     return Chart(title, lines, areas=areas).html()

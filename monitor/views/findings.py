@@ -30,7 +30,7 @@ def findings(
         like = model.empty_stats(version)
         question = (buckets(), measure, like, model.slices, model.config.crosses)
         result = (found := explain(*question)).to_dict()
-        changed = found.finding != "none"
+        changed = found.finding not in ("none", "withheld")
         return result | {"chart": changed and explanation.chart(result, trend(found, *question))}
 
     return {

@@ -59,7 +59,9 @@ def test_an_alert_on_one_slice_gives_that_slices_own_figures():
 
 
 def test_without_history_the_window_is_set_against_the_earlier_cases():
-    assert alerted(LOW, history=False)["explanation"].endswith(f"the earlier cases. {WHERE}")
+    windows = MODEL["windows"] | {"day": {"duration": "1d"}}  # or the earlier rows are too old
+    alert = alerted(LOW, history=False, windows=windows)
+    assert alert["explanation"].endswith(f"the earlier cases. {WHERE}")
 
 
 def test_a_figure_that_cannot_fall_has_only_its_description():

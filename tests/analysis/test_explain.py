@@ -36,6 +36,8 @@ def test_the_slice_that_changed_is_named_and_not_the_one_that_was_always_weak():
         "before": 0.83,
         "after": 0.74,
         "onset": "2026-03-02T01:00:00Z",
+        "recovered": None,
+        "earlier": [],
         "finding": "slice",
         "slices": [
             dict(zip(slice_keys, ("country", "US", 0.9, 0.8, 9000, 900), strict=True)),
@@ -49,7 +51,7 @@ def test_the_slice_that_changed_is_named_and_not_the_one_that_was_always_weak():
 @pytest.mark.parametrize(
     ("us", "br", "finding", "first"),
     [
-        ([(810, 900), (720, 900)], [(20, 100), (20, 100)], "everywhere", "US"),
+        ([(810, 900), (720, 900)], [(10, 50), (10, 50)], "everywhere", "US"),
         ([(810, 900), (450, 500)], [(20, 100), (100, 500)], "mix", "BR"),
         ([(810, 900), (675, 900)], [(200, 400), (100, 400)], "everywhere", "US"),
         ([(810, 900), (805, 900)], [(200, 400), (200, 400)], "none", "US"),
