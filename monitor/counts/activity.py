@@ -1,8 +1,11 @@
 """A model's totals of rows: accepted, rejected, and what the join made of them."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct, field
+
+from monitor.counts import unmatched
 
 # Upper bounds of the outcome-delay histogram, in seconds. Stored counts depend on them.
 DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21600, 86400, 259200, 604800, 1209600, 2592000, 7776000)
@@ -29,6 +32,23 @@ class Activity(Struct):
     delay_seconds: float = 0.0
     last_prediction: float | None = None
     last_outcome: float | None = None
+    arrivals: list[unmatched.Period] = []
+    """The outcomes by when they arrived, with those that have found no prediction."""
+    is_whole: bool = False
+    """Whether these are all the rows there will ever be, as in a report on files."""
+
+    def note_arrivals(
+        self,
+        now: float,
+        events: Mapping[str, int],
+        totals: Mapping[str, int],
+        held: Sequence[unmatched.HeldChange],
+    ) -> None:
+        """Add a batch to `arrivals`, from its rows by kind and what the join made of them."""
+        if events or held:
+            repeats = totals.get("duplicate_outcomes", 0) + totals.get("corrections", 0)
+            outcomes = events.get("pair", 0) + events.get("outcome", 0) - repeats
+            unmatched.record(self.arrivals, now, outcomes, held)
 
     def copy(self) -> "Activity":
         """A copy that later events leave alone."""
@@ -40,6 +60,8 @@ class Activity(Struct):
             self.delay_seconds,
             self.last_prediction,
             self.last_outcome,
+            list(self.arrivals),
+            self.is_whole,
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.caching import cached_property
-from monitor.counts import buckets, cells, multilabel
+from monitor.counts import buckets, cells, multilabel, other_versions
 from monitor.counts.buckets import Buckets
 from monitor.counts.cells import CLASS_SCORES, Counts, Ints, cell, rows_of
 from monitor.counts.multilabel import ACTUAL_SET
@@ -18,9 +18,14 @@ from monitor.events.vocabulary import FIRST_CLASS
 # A sequence number names the event that caused a change: its source above this bit (0 for this
 # process), and below it a number that rises within the source.
 SOURCE_BIT = 48
-# What caused a change: a new prediction, its first outcome, another outcome, the horizon, or a
-# retraction. An assumption is a first outcome, and so is the real one that replaces it.
-PREDICTION, OUTCOME, CORRECTION, EXPIRY, RETRACTION = range(5)
+# What caused a change: a new prediction, its first outcome, another outcome, the horizon, a
+# retraction, or another version's prediction, which moves this one between hidden slices. An
+# assumption is a first outcome, and so is the real one that replaces it.
+PREDICTION, OUTCOME, CORRECTION, EXPIRY, RETRACTION, REGROUPED = range(6)
+NO_ANSWER = 1
+"""In place of the predicted class, where the model left its prediction blank."""
+UNANSWERED = cells.LABELS
+"""The only plane in which blank predictions count. They are never a multilabel model's."""
 EFFECTIVE_TIME = "effective_time"
 """The optional column behind `Changes.effective_time`. It is NaN where that is `outcome_time`."""
 UNTIMED = -math.inf
@@ -96,6 +101,8 @@ class Rows:
         every, sets = slice(None), self.optional.get(ACTUAL_SET)
         column = self.predicted if sets is None else multilabel.whole(self)
         planes: list[tuple[Ints, Any]] = [(cell(self.actual, column, self.bin), every)]
+        if (blank := self.predicted == NO_ANSWER).any():
+            planes[0][0][blank] |= UNANSWERED << cells.PLANE_BIT
         if sets is not None:
             rows, actual, predicted = multilabel.by_class(self)
             planes.append((cell(actual, predicted) | cells.LABELS << cells.PLANE_BIT, rows))
@@ -107,6 +114,8 @@ class Rows:
             )
             own = cell(hit, scored, self.class_bins[rows, index])
             planes.append((own | CLASS_SCORES << cells.PLANE_BIT, rows))
+        hidden = [self.optional[name] for name in other_versions.COLUMNS if name in self.optional]
+        slices = np.column_stack([self.slices, *np.nan_to_num(hidden)]) if hidden else self.slices
         keys: list[Ints] = []
         owners: list[tuple[Any, Any]] = []
         for overall, owner in planes:
@@ -114,7 +123,7 @@ class Rows:
                 overall |= self.assumed[owner] << cells.ASSUMED_BIT
             keys.append(overall)
             owners.append((owner, every))
-            for codes in self.slices[owner].T:
+            for codes in slices[owner].T:
                 owners.append((owner, used := codes > 0))
                 keys.append((overall | codes.astype(np.int64) << cells.SLICE_BIT)[used])
         return np.concatenate(keys), owners
@@ -187,13 +196,23 @@ class Changes(Rows):
 
     @property
     def pairs(self) -> "Changes":
-        """The changes to predictions that have an outcome."""
+        """The changes to predictions that have an outcome, and are not blank."""
+        return self.take((self.actual >= FIRST_CLASS) & (self.predicted != NO_ANSWER))
+
+    @property
+    def with_outcomes(self) -> "Changes":
+        """The changes to predictions that have an outcome, the blank ones too."""
         return self.take(self.actual >= FIRST_CLASS)
 
     @property
     def replaces_assumption(self) -> NDArray[np.bool_]:
-        """Which rows take out an assumed pair, because its real outcome has come."""
-        return np.asarray(self.assumed & (self.sign < 0) & (self.cause == OUTCOME))
+        """Which rows take out a stand-in: an assumed outcome, or a blank prediction.
+
+        The real one has come, so the pair is a new one.
+        """
+        assumed = self.assumed & (self.cause == OUTCOME)
+        blank = (self.predicted == NO_ANSWER) & (self.cause == RETRACTION)
+        return np.asarray((assumed | blank) & (self.sign < 0))
 
     def in_matched_order(self) -> "Changes":
         """These changes in the order their pairs were matched, each -1 still before its +1."""
@@ -203,10 +222,16 @@ class Changes(Rows):
     @property
     def new_pairs(self) -> "Changes":
         """The predictions that get their first outcome here, in the order they were matched."""
-        return self if self._new_pairs is None else self._new_pairs
+        new = self.newly_matched
+        return new.take(new.predicted != NO_ANSWER)
+
+    @property
+    def newly_matched(self) -> "Changes":
+        """`new_pairs`, with the blank predictions too."""
+        return self if self._newly_matched is None else self._newly_matched
 
     @cached_property
-    def _new_pairs(self) -> "Changes | None":
+    def _newly_matched(self) -> "Changes | None":
         # Never `self`: that cycle would keep whole batches in memory until a garbage collection.
         new = (self.actual >= FIRST_CLASS) & (self.cause <= OUTCOME) & (self.sign > 0)
         return None if new.all() else self.take(new)

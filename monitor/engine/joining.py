@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.clock import Clock
-from monitor.counts.changes import EFFECTIVE_TIME, UNTIMED, Changes
+from monitor.counts.changes import EFFECTIVE_TIME, NO_ANSWER, UNTIMED, Changes
 from monitor.events.batch import Batch
 from monitor.events.classes import UNKNOWN_ACTUAL
 from monitor.join.joined import Joined
@@ -41,6 +41,9 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
         kept &= errors.good
         rows, ids = rows.take(kept), ids and list(compress(ids, kept))
     predictions = int(np.count_nonzero(rows.predicted))
+    if ids and (blank := (rows.predicted == NO_ANSWER) & (rows.actual > 0)).any():
+        # With an id, most such rows turn out to be plain outcomes.
+        predictions -= sum(map(bool, compress(ids, blank.tolist())))
     outcomes = int(np.count_nonzero(rows.actual))
     pairs = predictions + outcomes - len(rows)
     events = {"pair": pairs, "prediction": predictions - pairs, "outcome": outcomes - pairs}

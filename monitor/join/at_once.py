@@ -117,9 +117,12 @@ def first_outcomes(
     alike = sizes == width + _BESIDE_PAYLOAD
     found, fits = _layout(width, False).read(_at(own, alike))
     fits &= (found["actual"] == AWAITING) & (now < found["arrived"] + horizon)
+    # A blank prediction beside the outcome counts for its version, unless that is the stored one.
+    candidates = wanted.nonzero()[0][alike]
+    fits &= (batch.predicted[candidates] == 0) | (batch.version[candidates] == found["version"])
     if not fits.any():
         return None
-    index = wanted.nonzero()[0][alike][fits]
+    index = candidates[fits]
     packed = payload.of_width(found["payload"][fits].tobytes(), width)
     time = batch.time[index]
     outcome = {

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.counts.changes import Changes
+from monitor.counts.unmatched import HeldChange
 from monitor.join import payload
 from monitor.join.matcher import Matcher
 
@@ -20,9 +21,11 @@ class Joined:
     events: dict[str, int] = field(default_factory=dict)
     """The accepted rows, by kind."""
     rejected: dict[str, int] = field(default_factory=dict)
+    held: list[HeldChange] = field(default_factory=list)
 
     @classmethod
     def of(cls, matcher: Matcher) -> "Joined":
         """What a matcher has collected."""
         changes = payload.unpack(matcher) if matcher.changes else None
-        return cls(changes, dict(matcher.totals), matcher.delays)
+        held = [(*key, change) for key, change in matcher.held.items() if change]
+        return cls(changes, dict(matcher.totals), matcher.delays, held=held)

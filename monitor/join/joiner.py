@@ -3,17 +3,18 @@
 import math
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.clock import Clock
-from monitor.counts.changes import EFFECTIVE_TIME, UNTIMED, Changes
+from monitor.counts.changes import EFFECTIVE_TIME, NO_ANSWER, UNTIMED, Changes
 from monitor.events.vocabulary import Vocabulary
 from monitor.join import at_once, payload
 from monitor.join.joined import Joined
-from monitor.join.matcher import Assumption, Entry, Matcher
+from monitor.join.matcher import Assumption, Entry, HiddenSlices, Matcher
 from monitor.storage import codec, keys
 from monitor.storage.codec import encode
 from monitor.storage.store import JoinStore
@@ -63,7 +64,9 @@ class Joiner:
         horizon: float,
         assumption: Assumption | None,
         keep_ids: bool = False,
+        hidden_slices: HiddenSlices | None = None,
     ) -> None:
+        self.hidden_slices = hidden_slices
         self._store, self._prefix, self.keep_ids = store, keys.of(model), keep_ids
         self._horizon, self._assumption = horizon, assumption
         self._to_expire = self._prefix + keys.HORIZON_QUEUE
@@ -78,7 +81,7 @@ class Joiner:
         parts = self._at_once(alone, stored, arrived, rows, clock)
         for part in parts:
             entries[part.rows], left[part.rows] = part.entries, False
-        matcher = Matcher(self._horizon, self._assumption, clock)
+        matcher = Matcher(self._horizon, self._assumption, clock, self.hidden_slices)
         silent: dict[int, list[bytes]] = {}
         seen: dict[bytes, Entry] = {}
         records = payload.records(rows.take(left)) if left.any() else ()
@@ -98,7 +101,7 @@ class Joiner:
         joined = Joined.of(matcher)
         changes = Changes.together([joined.changes, *(part.changes for part in parts)])
         delays = np.concatenate([joined.delays, *(part.delays for part in parts)])
-        return Joined(changes, joined.totals, delays)
+        return replace(joined, changes=changes, delays=delays)
 
     def _at_once(
         self,
@@ -118,8 +121,9 @@ class Joiner:
             if (own := alone & new & predicts & ~untimed & ((rows.actual > 0) == paired)).any():
                 parts.append(at_once.new_ids(rows, own, paired, clock.latest))
         horizon, now = self._horizon, clock.confirmed
+        outcomes = (rows.predicted <= NO_ANSWER) & (rows.actual > 0)
         for timed in (True, False):
-            if (own := alone & ~new & ~predicts & (untimed != timed)).any():
+            if (own := alone & ~new & outcomes & (untimed != timed)).any():
                 parts.append(at_once.first_outcomes(rows, own, stored, horizon, now, timed))
         return list(filter(None, parts))
 

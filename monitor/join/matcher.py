@@ -1,13 +1,21 @@
 """Matching outcomes to predictions, one id at a time, wherever the entries are kept."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from monitor.clock import Clock
-from monitor.counts.changes import CORRECTION, EXPIRY, OUTCOME, PREDICTION, RETRACTION
+from monitor.counts.changes import (
+    CORRECTION,
+    EXPIRY,
+    NO_ANSWER,
+    OUTCOME,
+    PREDICTION,
+    REGROUPED,
+    RETRACTION,
+)
 from monitor.counts.multilabel import ACTUAL_SET, PREDICTED_SET
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, UNSEEN
 
@@ -15,7 +23,7 @@ Values = dict[str, float | bytes] | None
 """A row's numbers, such as its weight, and a multilabel row's sets, by name."""
 # A change's flags are its cause, and these bits.
 REMOVED, ASSUMED = 16, 32
-_CLASS_AND_SCORE = slice(20, 24)  # of a payload
+_CLASS, _SCORE_BIN = slice(20, 22), slice(22, 24)  # of a payload
 _OF_THE_PREDICTION = ("score", PREDICTED_SET)  # values that each version has for itself
 Change = tuple[bytes, int, int, int, float, Values]
 """The payload, flags, actual class, `matched`, `outcome_time` and values."""
@@ -34,14 +42,26 @@ class Prediction(Struct, array_like=True, gc=False):
     assumed: bool = False
     values: Values = None
 
+    @property
+    def predicted(self) -> int:
+        """The code of its class, or `NO_ANSWER`."""
+        return int.from_bytes(self.payload[_CLASS], "little")
 
+    @property
+    def bin(self) -> int:
+        """The bin of its score."""
+        return int.from_bytes(self.payload[_SCORE_BIN], "little")
+
+
+HiddenSlices = Callable[[Sequence[Prediction]], list[dict[str, float]]]
+"""From an id's predictions, the values that place each one in hidden slices."""
 Record = tuple[Prediction | None, int, Values, float, int, float]
 """One row: its prediction, actual class (or `AWAITING`), values, time, sequence number, and the
 time at which its outcome takes effect, which is the row's time or `UNTIMED`."""
 
 
-def _said(prediction: Prediction) -> tuple[bytes, object]:
-    return prediction.payload[_CLASS_AND_SCORE], (prediction.values or {}).get(PREDICTED_SET)
+def _said(prediction: Prediction) -> tuple[int, int, object]:
+    return prediction.predicted, prediction.bin, (prediction.values or {}).get(PREDICTED_SET)
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -99,8 +119,14 @@ class Matcher:
     that what an event does is told apart from what had merely fallen due by then.
     """
 
-    def __init__(self, horizon: float, assumption: Assumption | None, clock: Clock) -> None:
-        self._horizon, self._assumption = horizon, assumption
+    def __init__(
+        self,
+        horizon: float,
+        assumption: Assumption | None,
+        clock: Clock,
+        hidden_slices: HiddenSlices | None = None,
+    ) -> None:
+        self._horizon, self._assumption, self._hidden_slices = horizon, assumption, hidden_slices
         self._now, self._arrival = clock.confirmed, clock.latest
         self.changes: list[Change] = []
         self.ids: list[str] = []
@@ -109,6 +135,8 @@ class Matcher:
         """By index in `changes`, for those that may not take effect at their `outcome_time`."""
         self.delays: list[float] = []
         self.totals: Counter[str] = Counter()
+        self.held: Counter[tuple[float, int]] = Counter()
+        """By time of arrival and class, the change in the outcomes that have no prediction."""
 
     def settle(self, entry: Entry, sequence: int) -> Entry | None:
         """Do what has fallen due. Returns None once the id is past the horizon."""
@@ -136,13 +164,17 @@ class Matcher:
             entry = Entry(self._arrival, [])
             if prediction is None:
                 self.totals["held_outcomes"] += 1
-        elif prediction is not None and not entry.predictions:
-            self.totals["held_outcomes"] -= 1
+        elif not entry.predictions:
+            self.held[entry.arrived, entry.actual] -= 1
+            if prediction is not None:
+                self.totals["held_outcomes"] -= 1
         if actual != AWAITING:
             self._outcome(entry, actual, values, time, effective_time, sequence)
         if prediction is not None:
             prediction.values = values
             self._predict(entry, prediction, actual == AWAITING, sequence)
+        elif not entry.predictions:
+            self.held[entry.arrived, entry.actual] += 1
         return entry
 
     def awaits_assumption(self, record: Record) -> bool:
@@ -156,12 +188,17 @@ class Matcher:
             return False
         if not entry.predictions:
             self.totals["held_outcomes"] -= 1
-        for p in entry.predictions:
-            if entry.effective_time is not None:
-                self.effective_times[len(self.changes)] = entry.effective_time
-            flags = RETRACTION | REMOVED | ASSUMED * p.assumed
-            self.changes.append((p.payload, flags, p.actual, p.matched, p.outcome_time, p.values))
+            self.held[entry.arrived, entry.actual] -= 1
+        for prediction in entry.predictions:
+            self._restate(prediction, entry, RETRACTION | REMOVED)
         return True
+
+    def _restate(self, p: Prediction, entry: Entry, flags: int) -> None:
+        """Add a change that has a prediction just as it is counted at present."""
+        if entry.effective_time is not None:
+            self.effective_times[len(self.changes)] = entry.effective_time
+        flags |= ASSUMED * p.assumed
+        self.changes.append((p.payload, flags, p.actual, p.matched, p.outcome_time, p.values))
 
     def _outcome(
         self,
@@ -211,12 +248,21 @@ class Matcher:
 
     def _predict(self, entry: Entry, new: Prediction, alone: bool, sequence: int) -> None:
         for prediction in entry.predictions:
-            if prediction.version == new.version:
+            if prediction.version != new.version:
+                continue
+            if new.predicted == NO_ANSWER:  # its row was only an outcome
+                return
+            if prediction.predicted != NO_ANSWER:
                 self.totals["duplicate_predictions"] += 1
                 if _said(prediction) != _said(new):
                     self.totals["conflicting_predictions"] += 1
                 return
+            self._restate(prediction, entry, RETRACTION | REMOVED)
+            entry.predictions.remove(prediction)
+            break
         entry.predictions.append(new)
+        if self._hidden_slices and len(entry.predictions) > 1:
+            self._regroup(entry, self._hidden_slices(entry.predictions))
         if entry.actual != AWAITING:
             if alone:
                 self.delays.append(entry.first_outcome_time - new.time)
@@ -226,6 +272,17 @@ class Matcher:
         self.changes.append((new.payload, PREDICTION, AWAITING, 0, 0.0, new.values))
         if self._assumption:
             self._assume(new, self._now, sequence)
+
+    def _regroup(self, entry: Entry, slices: list[dict[str, float]]) -> None:
+        """Put an id's predictions in their hidden slices. The last is not counted yet."""
+        for prediction, columns in zip(entry.predictions, slices, strict=True):
+            values = (prediction.values or {}) | columns
+            moves = prediction.actual != UNSEEN and values != prediction.values
+            if moves:
+                self._restate(prediction, entry, REGROUPED | REMOVED)
+            prediction.values = values
+            if moves:
+                self._restate(prediction, entry, REGROUPED)
 
     def _assume(self, prediction: Prediction, now: float, sequence: int) -> None:
         assert self._assumption

@@ -141,4 +141,5 @@ def _engine(config: Config, now: float, observers: Sequence[Observer]) -> Engine
         observer.start(now)
     for name, model in engine.models.items():
         model.observe = partial(observe, name)
+        model.record.activity.is_whole = True
     return engine

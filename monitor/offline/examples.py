@@ -40,7 +40,8 @@ class WrongPairs(Observer):
         self._found: defaultdict[str, list[_Found]] = defaultdict(list)
 
     def apply(self, model: str, changes: Changes) -> Changes:
-        wrong = (changes.actual >= FIRST_CLASS) & (changes.actual != changes.predicted)
+        is_pair = (changes.actual >= FIRST_CLASS) & (changes.predicted >= FIRST_CLASS)
+        wrong = is_pair & (changes.actual != changes.predicted)
         columns = {
             name: getattr(changes, name)[wrong].astype(np.int32) for name in (*_CELL, "sign")
         }

@@ -19,6 +19,7 @@ from monitor.engine.model import Model, add_to
 from monitor.events.batch import Batch
 from monitor.events.booleans import TWINS, spelling
 from monitor.events.coded import Coded
+from monitor.events.unanswered import BLANK, blanks, with_blanks
 from monitor.join.joined import Joined
 from monitor.offline.growing import GrowingArray, Rows, as_run
 
@@ -49,6 +50,8 @@ class FileIds:
         self._role, self._models = GrowingArray(np.uint8), dict[str, int]()
         self._actual, self._time = GrowingArray(np.int32), GrowingArray(float)
         """An outcome's class and time. `finish` copies them to the row of its prediction."""
+        self._version, self._versions = GrowingArray(np.int32), dict[str | None, int]({None: 0})
+        """The version that a prediction names, or an outcome beside a blank prediction."""
         self._actuals: dict[str | None, int] = {None: 0}
         self._booleans: set[str] = set()
         self._timed = False
@@ -72,8 +75,12 @@ class FileIds:
         if (predicts & (answers := batch.actual.present)).all():
             return
         outcomes = answers & ~predicts & batch.row_errors.good
-        for own in batch.values.values():  # an outcome's weight replaces the prediction's
-            outcomes &= np.isnan(own)
+        for name in batch.values.keys() - {BLANK}:  # an outcome's weight replaces the prediction's
+            outcomes &= np.isnan(batch.values[name])
+        if any(names := batch.version.names):
+            numbers = [self._versions.setdefault(name, len(self._versions)) for name in names]
+            versions = np.array(numbers, np.int32).take(batch.version.codes)
+            self._version.put(run, versions * (predicts | blanks(batch)))
         self._role.put(run, _PREDICTION * (predicts & ~answers) + _OUTCOME * outcomes)
         if outcomes.any():
             codes = [self._actuals.setdefault(n, len(self._actuals)) for n in batch.actual.names]
@@ -97,6 +104,8 @@ class FileIds:
             block = keys[start : start + _BLOCK]
             block |= np.arange(start, start + len(block), dtype=np.uint64)
         self._role.first(size)
+        if len(self._version):
+            self._version.first(size)
         moved = [own.first(size) for own in (self._actual, self._time) if len(own)]
         with ThreadPoolExecutor(_THREADS) as threads:
             list(threads.map(partial(self._decide, low, moved), _blocks(_sorted(keys), low)))
@@ -113,6 +122,10 @@ class FileIds:
         one = roles.take(first)
         simple = one + roles.take(second) == _PREDICTION + _OUTCOME
         simple &= check.take(first) == check.take(second)
+        if len(self._version):  # a blank prediction of another version than the id's must count
+            versions = self._version.first(len(self._hash))
+            named = versions.take(np.where(one == _OUTCOME, first, second))
+            simple &= (named == 0) | (versions.take(first) == versions.take(second))
         other = np.ones(len(rows), bool)
         other[two] = other[two + 1] = ~simple
         roles[rows[other]] = _JOIN * (same[1:] | same[:-1])[other]
@@ -149,6 +162,8 @@ class FileIds:
         given = self._actual[rows] * (roles == _PREDICTION)
         codes = np.where(simple, given + len(batch.actual.names), batch.actual.codes)
         batch = replace(batch, actual=Coded(codes, [*batch.actual.names, *self._actuals]))
+        if BLANK in batch.values:
+            batch = with_blanks(batch, blanks(batch) & ~simple)
         if not self._timed:
             return batch
         times = np.where(roles == _PREDICTION, self._outcome_times(rows), batch.time)

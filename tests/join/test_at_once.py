@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from monitor.clock import Clock
-from monitor.counts.changes import EFFECTIVE_TIME, UNTIMED, Changes
+from monitor.counts.changes import EFFECTIVE_TIME, NO_ANSWER, UNTIMED, Changes
 from monitor.join import at_once, joiner
 from monitor.join.matcher import Entry
 from monitor.storage import codec, keys
@@ -21,9 +21,10 @@ def stream(seed):
     for now in range(BATCHES):
         kind, zeros = random.choice(3, ROWS, p=[0.45, 0.45, 0.1]), np.zeros(ROWS, np.uint8)
         time, sequence = now - random.random(ROWS), 2 * (now * ROWS + np.arange(ROWS))
+        classes = random.integers(2, 400, ROWS) * (kind != 1)
         rows = Changes(
             actual=random.integers(2, 400, ROWS) * (kind > 0),
-            predicted=random.integers(2, 400, ROWS) * (kind != 1),
+            predicted=np.where(random.random(ROWS) < 0.2, NO_ANSWER, classes),
             bin=random.integers(0, 1800, ROWS),
             slices=random.integers(0, 9, (ROWS, now // 7 % 3), np.uint16),
             class_bins=random.integers(0, 9, (ROWS, now // 11 % 2 * 200), np.uint16),
@@ -59,7 +60,7 @@ def results(seed):
         joined = own.join(ids, rows, Clock(now))
         stored = store.get([keys.of("m") + id.encode() for id in ids])
         entries = [codec.decode(entry, Entry) for entry in stored]
-        yield listed(joined.changes), joined.totals, sorted(joined.delays), entries
+        yield listed(joined.changes), joined.totals, joined.held, sorted(joined.delays), entries
         if now % 4 == 0:  # in between, rows meet ids that are past the horizon
             due, sequence = own.sweep(Clock(now), sequence, IDS)
             yield due.changes and listed(due.changes), due.totals

@@ -25,7 +25,8 @@ class _TimedMatcher(Matcher):
     """A matcher whose clock is set for each event, and which notes when each change was made."""
 
     def __init__(self, horizon: float, assumption: Assumption | None, engine: Engine) -> None:
-        super().__init__(horizon, assumption, engine.clock)
+        (model,) = engine.models.values()
+        super().__init__(horizon, assumption, engine.clock, model.joiner.hidden_slices)
         self._events: list[tuple[float, str, int]] = []
 
     def begin(self, time: float, id: str) -> None:
@@ -93,7 +94,8 @@ class EventTimeJoin:
         changes = changes.take(changes.optional[ARRIVAL].argsort(kind="stable"))
         model.count(replace(due, changes=None))
         totals = accepted.totals | joined.totals
-        model.count(replace(accepted, changes=changes, totals=totals, delays=joined.delays))
+        accepted = replace(accepted, totals=totals, delays=joined.delays, held=joined.held)
+        model.count(replace(accepted, changes=changes))
         for version in np.unique(own.version).tolist():
             model.note_activity(version)
         return own
