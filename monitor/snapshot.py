@@ -163,6 +163,7 @@ class ModelSnapshot:
             summed="weight" if config.weight else "count",
             adjustments=(sampling,) if config.outcomes.sampled_by else (),
             has_amount=config.amount is not None,
+            unanswered_are_errors=config.unanswered == "wrong" and not config.multilabel,
         )
 
     def _delay_curves(self, version: str) -> DelayCurves:

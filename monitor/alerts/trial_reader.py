@@ -17,7 +17,8 @@ from monitor.counts import cells, multilabel
 from monitor.counts.cells import Counts, Ints
 from monitor.counts.changes import OUTCOME, Changes, groups
 from monitor.counts.forgotten import Forgotten
-from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, MAX_SLICES, OVERALL, Vocabulary
+from monitor.counts.other_versions import FIRST_HIDDEN_SLICE
+from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, OVERALL, Vocabulary
 from monitor.metrics.margins import Floats
 
 _CLASS_BIT = 16
@@ -111,7 +112,7 @@ class TrialReader:
             plane = cells.LABELS
         elif self._model.multilabel and (code := self._class_code()):
             bucket = multilabel.one_class(bucket, code, self._label_set)
-        found = bucket.plane(plane, OVERALL, 2 * MAX_SLICES * bool(self._rule.segment))
+        found = bucket.plane(plane, OVERALL, (FIRST_HIDDEN_SLICE - 1) * bool(self._rule.segment))
         if self._rule.segment:
             found = found.take(self._slices(found.slice[:, None]) > 0)
         paired, scale = found.actual >= FIRST_CLASS, np.ones(len(found.count))

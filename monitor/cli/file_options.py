@@ -47,6 +47,10 @@ class FileOptions(ReadOptions):
     amount: Annotated[
         str | None, option("COLUMN", "The money or size at stake, for recall by amount.")
     ] = None
+    unanswered: Annotated[
+        Literal["wrong", "skip"] | None,
+        option("wrong|skip", "Count a blank prediction as an error, or leave it out."),
+    ] = None
     sampled_by: Annotated[
         Literal["prediction"] | None,
         option("prediction", "Outcomes exist for a random sample of each predicted class."),
@@ -83,7 +87,8 @@ class FileOptions(ReadOptions):
                 "assume": self.assume and {"class": self.assume, "after": 0},
                 "settled_after": self.settled_after,
             },
-            model_keys=self.model_keys() | {"weight": self.weight, "amount": self.amount},
+            model_keys=self.model_keys()
+            | {"unanswered": self.unanswered, "weight": self.weight, "amount": self.amount},
             **more,
         )
 

@@ -1,6 +1,6 @@
 """The `models` section."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -75,6 +75,8 @@ class ModelConfig(Section):
     """Other spellings of the classes: each on the left, with its class on the right."""
     ignore: ClassNames = []
     """Values that are no class. Such an actual is absent, and such a prediction is left out."""
+    unanswered: Literal["wrong", "skip"] | None = None
+    """How a blank prediction counts. Without this, the figures that depend on it are withheld."""
     score_is: ScoreIs = "probability"
     """What the scores are. A `confidence` is the probability of the predicted class."""
     threshold: Thresholds = 0.5
@@ -244,7 +246,12 @@ class ModelConfig(Section):
 
     def has(self, metric: Metric) -> bool:
         """Whether the model has opted into all that a metric needs."""
-        adjusted = self.weight or self.outcomes.sampled_by or self.learns_delays
+        adjusted = (
+            self.unanswered == "wrong"
+            or self.weight
+            or self.outcomes.sampled_by
+            or self.learns_delays
+        )
         opted = {"amount": self.amount, "adjustment": adjusted, "multilabel": self.multilabel}
         if self.multilabel and not metric.multilabel:
             return False

@@ -11,7 +11,6 @@ from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import cell
 from monitor.counts.changes import Changes
 from monitor.counts.forgotten import Forgotten
-from monitor.events.vocabulary import FIRST_CLASS
 
 
 class Example(NamedTuple):
@@ -36,9 +35,8 @@ class Examples(Aggregator):
         self._changed: set[int] = set()
 
     def apply(self, changes: Changes) -> None:
-        wrong = changes.take(
-            (changes.actual >= FIRST_CLASS) & (changes.actual != changes.predicted)
-        )
+        pairs = changes.pairs
+        wrong = pairs.take(pairs.actual != pairs.predicted)
         for key, own in wrong.grouped(cell(wrong.actual, wrong.predicted)):
             if own.sign.min() > 0:  # then only the newest can stay
                 own = own.take(np.lexsort((own.sequence, own.time))[-self._size :])

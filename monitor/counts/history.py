@@ -23,6 +23,7 @@ from monitor.counts.buckets import Buckets
 from monitor.counts.cells import SLICE_BIT, Counts
 from monitor.counts.changes import Changes
 from monitor.counts.forgotten import Forgotten
+from monitor.counts.other_versions import FIRST_HIDDEN_SLICE
 from monitor.counts.rekey import unscored_keys
 from monitor.counts.tiers import DAY, HOUR, MINUTE, WIDTHS, Tiers, cover
 
@@ -32,11 +33,12 @@ _MERGE_EVERY = 16
 # Layer 0 has every slice without scores. With scores, which take far more room, layer 1 has the
 # overall slice, and each later layer this many others.
 _MATRICES, _SLICES_A_LAYER = 0, 8
+_HIDDEN = -1  # the layer of the hidden slices, whose codes are far above the others
 _NUMBERS = 1 << 32
 
 
 def _layer(code: Any) -> Any:
-    return 1 - (-code // _SLICES_A_LAYER)
+    return np.where(code < FIRST_HIDDEN_SLICE, 1 - (-code // _SLICES_A_LAYER), _HIDDEN)[()]
 
 
 def _chunk(width: int, layer: int, number: int) -> int:
@@ -109,7 +111,7 @@ class History(Aggregator):
                 counts = cells.total([*parts.values(), counts])
             items[chunk, serial] = counts
         for width, before, begin in zip(WIDTHS, self._state.kept or tiers, tiers, strict=True):
-            for layer in range(layers if begin > before else 0):
+            for layer in range(_HIDDEN, layers) if begin > before else ():
                 first, last = (
                     _chunk(width, layer, n) for n in (before // width, begin // width - 1)
                 )
@@ -121,7 +123,7 @@ class History(Aggregator):
 
     def forget(self, gone: Forgotten) -> None:
         self._file()  # or an earlier snapshot would take its journal from cells that are gone
-        for width, layer in product(WIDTHS, range(self._state.layers)):
+        for width, layer in product(WIDTHS, range(_HIDDEN, self._state.layers)):
             span = _chunk(width, layer, -_NUMBERS), _chunk(width, layer, _NUMBERS - 1)
             self._chunks.put(
                 {
@@ -218,11 +220,13 @@ class HistorySnapshot:
         journal = self._journal if scores else self._journal_matrices
         own = journal.numbers * MINUTE // width
         journal = journal.renumbered(own, np.isin(own, numbers))
-        top = _layer(int(journal.cells.keys.max(initial=0)) >> SLICE_BIT)
-        every = range(1, max(self._state.layers, top + 1))
-        for layer in [_MATRICES] if not scores else every if code is None else [_layer(code)]:
+        top = int(_layer(journal.cells.keys >> SLICE_BIT).max(initial=1))
+        every = [*range(1, max(self._state.layers, top + 1)), _HIDDEN]
+        for layer in [_MATRICES] if not scores else every if code is None else [int(_layer(code))]:
             low, high = (0, 1 << 20) if code is None else (code, code)
-            if scores and code is None:
+            if layer == _HIDDEN and code is None:
+                low = FIRST_HIDDEN_SLICE
+            elif scores and code is None:
                 high = (layer - 1) * _SLICES_A_LAYER
                 low = high - _SLICES_A_LAYER + 1
             zero, filed = _chunk(width, layer, 0), set()

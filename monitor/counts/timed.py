@@ -91,7 +91,7 @@ class TimeWindow(Aggregator):
         if self._filled:
             changes = self._as_filled(changes, *self._filled)
         if self._by_outcome:
-            changes = changes.pairs
+            changes = changes.with_outcomes
         if len(changes) and self._times(changes).min() / self._resolution < self._oldest_kept:
             changes = changes.take(self._times(changes) / self._resolution >= self._oldest_kept)
         if not len(changes):

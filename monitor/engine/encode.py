@@ -7,12 +7,14 @@ import numpy as np
 
 from monitor.config.schema import Limits
 from monitor.counts.bins import bins_of
-from monitor.counts.changes import PREDICTION, Changes
+from monitor.counts.changes import NO_ANSWER, PREDICTION, Changes
 from monitor.counts.multilabel import ACTUAL_SET, PREDICTED_SET, packed
+from monitor.engine.unanswered import surely_unanswered, unanswered_rows
 from monitor.errors import listed
 from monitor.events import label_sets
 from monitor.events.batch import Batch
 from monitor.events.coded import Coded
+from monitor.events.unanswered import BLANK
 from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary, encode
 
@@ -35,7 +37,7 @@ def encode_batch(
     actual, predicted, *score_classes = encode(
         [batch.actual, batch.predicted, *scored.values()], coder.known, coder.learn, row_errors
     )
-    optional = dict(batch.values)
+    optional = {name: column for name, column in batch.values.items() if name != BLANK}
     if len(coder.sets) > 1 and row_errors.good.any():
         sets, code = np.array(coder.sets, object), np.int32(vocabulary.class_code(LABEL_SET))
         optional |= {ACTUAL_SET: sets[actual], PREDICTED_SET: sets[predicted]}
@@ -51,9 +53,12 @@ def encode_batch(
         lambda _: None,
         lambda name: admit_version(name or ""),
         row_errors,
-        predicts,
+        predicts | surely_unanswered(batch),
         retry=vocabulary.versions,
     )
+    unanswered, their_versions = unanswered_rows(batch, vocabulary)
+    predicted[unanswered], version[unanswered] = NO_ANSWER, their_versions
+    predicts |= unanswered
     slices = np.zeros((rows, len(batch.segments)), np.uint16)
     for index, (segment, values) in enumerate(batch.segments.items()):
         (slices[:, index],) = encode(

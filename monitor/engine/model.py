@@ -23,6 +23,7 @@ from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary
 from monitor.join.joined import Joined
 from monitor.join.joiner import Joiner, assumption_of
+from monitor.join.other_versions import OtherVersions
 from monitor.metrics.window_stats import Classes
 from monitor.snapshot import ModelSnapshot, VersionSnapshot
 from monitor.storage import keys
@@ -86,6 +87,9 @@ class Model:
             self.config.outcomes.horizon,
             assumption,
             self.config.examples > 0,
+            OtherVersions(self.vocabulary, self.config.positive_class)
+            if self.config.outcomes.sampled_by
+            else None,
         )
         self.versions.configure(
             aggregators.specs(config, self.name, self.vocabulary), self._clock.now
@@ -145,6 +149,7 @@ class Model:
         add_to(activity.events, events := joined.events)
         add_to(activity.rejected, joined.rejected)
         add_to(activity.join, joined.totals)
+        activity.note_arrivals(self._clock.latest, events, joined.totals, joined.held)
         if not backfill and (events.get("pair") or events.get("prediction")):
             activity.last_prediction = self._clock.now
         if not backfill and (events.get("pair") or events.get("outcome")):

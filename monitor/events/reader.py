@@ -22,6 +22,7 @@ from monitor.events.schema import FIELDS, SCHEMA, Field, Type
 from monitor.events.score_lists import SCORES
 from monitor.events.segments import Segment
 from monitor.events.table import Column, Table, fold
+from monitor.events.unanswered import blanks, mark_blanks
 from monitor.events.values import RowError
 
 _TOO_MANY = f"the batch has over {MAX_DISTINCT:,} distinct"
@@ -84,6 +85,9 @@ class BatchReader:
             row_errors=errors,
             values={n: own for n, own in found.items() if SCHEMA[n].opt_in and own is not None},
         )
+        if not self.sets:
+            columns_that_predict = [*self.names_of("prediction"), *self.names_of("score")]
+            batch = mark_blanks(batch, table, columns_that_predict)
         _reject_incomplete(batch, table)
         return without_ignored(batch)
 
@@ -236,7 +240,7 @@ def _reject_incomplete(batch: Batch, table: Table) -> None:
             + likely_mapping(names),
         )
 
-    lacking = ~batch.predicted.present
+    lacking = ~batch.predicted.present & ~blanks(batch)
     if lacking.any():
         lacking &= ~(batch.actual.present & batch.has_id)
     if lacking.any() and len(rows := np.flatnonzero(lacking & batch.row_errors.good)):

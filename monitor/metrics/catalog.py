@@ -1,13 +1,14 @@
 """The one list of metrics behind the scrape, the reports, alert rules, dashboards and docs."""
 
 from monitor.errors import ConfigError, quoted, suggestion
-from monitor.metrics import amounts, assumed, counted, estimated, multilabel, scored
+from monitor.metrics import amounts, assumed, counted, estimated, multilabel, scored, unanswered
 from monitor.metrics.metric import Metric
 from monitor.metrics.withholding import guarded
 
 _METRICS = [
     *counted.METRICS,
     *assumed.METRICS,
+    *unanswered.METRICS,
     *scored.METRICS,
     *estimated.METRICS,
     *amounts.METRICS,

@@ -92,7 +92,7 @@ def _predicted_share(s: WindowStats) -> Pair:
 
 def _disagreement(first: Floats, second: Floats) -> Floats:
     """How often two independent draws with these class totals differ, times both totals."""
-    return np.asarray((first * (second.sum(axis=1, keepdims=True) - second)).sum(axis=1))
+    return np.asarray((first * (first.sum(axis=1, keepdims=True) - second)).sum(axis=1))
 
 
 def _beyond_chance(s: WindowStats) -> Floats:
@@ -101,7 +101,10 @@ def _beyond_chance(s: WindowStats) -> Floats:
 
 
 def _mcc(s: WindowStats) -> Floats:
-    spread = _disagreement(s.support, s.support) * _disagreement(s.predicted, s.predicted)
+    # Blank predictions that count as errors are in the support, and are a predicted class apart.
+    blank = (s.support - s.predicted).sum(axis=1) * s.unanswered_are_errors
+    of_predicted = _disagreement(s.predicted, s.predicted) + 2 * blank * s.predicted.sum(axis=1)
+    spread = _disagreement(s.support, s.support) * of_predicted
     return ratio(_beyond_chance(s), np.sqrt(spread))
 
 

@@ -48,7 +48,8 @@ def moments(s: WindowStats) -> Margins:
     if isinstance(s, MultilabelStats):
         parts = s.moments
     else:
-        parts = [s.margins, margins.of_cells(*cell_variances(s), s.shape), *_pools(s)]
+        variances = s.plus_unanswered(margins.of_cells(*cell_variances(s), s.shape), power=2)
+        parts = [s.margins, variances, *_pools(s)]
     return Margins(*(np.stack(own, axis=-1) for own in zip(*parts, strict=True)))
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from monitor.caching import cached_property
 from monitor.counts import cells
 from monitor.counts.cells import Cells
+from monitor.counts.changes import UNANSWERED
 from monitor.counts.windows import Contents
 from monitor.events.booleans import spelling
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS, OVERALL
@@ -83,6 +84,8 @@ class WindowStats:
     """What each pair adds to its cell, before the adjustments."""
     adjustments: tuple[Adjustment, ...] = ()
     has_amount: bool = False
+    unanswered_are_errors: bool = False
+    """Whether a blank prediction is a miss of its actual class. It is no false positive."""
     doubts: tuple[Doubt, ...] = ()
     """A figure on which their readings disagree is withheld."""
 
@@ -105,6 +108,7 @@ class WindowStats:
     def adjusted_by(self) -> list[str]:
         """What makes the figures differ from those of the raw counts."""
         names = [adjustment.name for adjustment in reversed(self.adjustments)]
+        names += ["unanswered"] * self.unanswered_are_errors
         return names if self.summed == "count" else [self.summed, *names]
 
     def with_same_cells(self, **changes: Any) -> "WindowStats":
@@ -125,7 +129,9 @@ class WindowStats:
 
     @cached_property
     def _unadjusted(self) -> "WindowStats":
-        return self.with_same_cells(summed="count", adjustments=(), doubts=())
+        return self.with_same_cells(
+            summed="count", adjustments=(), doubts=(), unanswered_are_errors=False
+        )
 
     def cells(self, plane: int = cells.PREDICTIONS) -> Cells:
         """The cells in these slices, with `slice` turned into a row number."""
@@ -194,7 +200,9 @@ class WindowStats:
         """The adjustments together, if there are any."""
         if not self.adjustments:
             return None
-        earlier = self.with_same_cells(summed="count", adjustments=self.adjustments[:-1])
+        earlier = self.with_same_cells(
+            summed="count", adjustments=self.adjustments[:-1], unanswered_are_errors=False
+        )
         last = self.adjustments[-1].scale(earlier)
         return earlier.scale.times(last) if earlier.scale else last
 
@@ -221,11 +229,26 @@ class WindowStats:
     @cached_property
     def margins(self) -> Margins:
         """TP, FP, FN and TN. Each is NaN if one of its cells has an unknown factor."""
-        found = margins.of_cells(self.index, self.weights(), self.shape)
+        found = self.plus_unanswered(margins.of_cells(self.index, self.weights(), self.shape))
         if not self.scale or not (unknown := np.isnan(self.scale.factor)).any():
             return found
         gaps = margins.of_matrices(unknown, self.shape)
         return Margins(*(np.where(n, np.nan, own) for n, own in zip(gaps, found, strict=True)))
+
+    def plus_unanswered(self, answered: Margins, power: Literal[1, 2] = 1) -> Margins:
+        """Margins of `weights`, with the blank predictions if those are errors."""
+        if not self.unanswered_are_errors:
+            return answered
+        blank, (rows, width) = self.cells(UNANSWERED), self.shape
+        has_outcome = blank.actual >= FIRST_CLASS
+        weights = self.sums(blank, power) * has_outcome
+        if self.adjustments:  # the pairs stand for all predictions, so the blanks must too
+            made, paired = (np.bincount(blank.slice, blank.count * n) for n in (1, has_outcome))
+            weights = weights * (made / paired.clip(1))[blank.slice] ** power
+        flat = blank.slice * width + self.column_of[blank.actual]
+        missed = np.bincount(flat, weights, rows * width).reshape(self.shape)
+        others = missed.sum(axis=1, keepdims=True) - missed
+        return answered._replace(fn=answered.fn + missed, tn=answered.tn + others)
 
     @property
     def tp(self) -> Floats:

@@ -42,6 +42,8 @@ class ChangeMessage(Struct, tag="changes/2", omit_defaults=True):
     rejected: dict[str, int] = {}
     totals: dict[str, int] = {}
     delays: bytes = b""
+    held: list[tuple[float, str, int]] = []
+    """`Joined.held`, with each class by name."""
     topic: str = ""
     """Where the events came from. Empty for what the clock caused."""
     lost: int = 0

@@ -7,6 +7,7 @@ partition say the same thing at the same position, and whichever says it first i
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import cast
 
@@ -16,6 +17,7 @@ from msgspec import Struct
 from monitor.counts.changes import SOURCE_BIT, Changes
 from monitor.engine.engine import Engine
 from monitor.engine.model import Model, add_to
+from monitor.events.values import RowError
 from monitor.join.joined import Joined
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
@@ -109,6 +111,10 @@ def _count(
             add_to(joined.events, message.events)
             add_to(joined.rejected, message.rejected)
             add_to(joined.totals, message.totals)
+            for arrived, name, change in message.held:
+                with suppress(RowError):  # a class past the limit is in no figure
+                    code = model.vocabulary.class_code(name, model.limits.classes)
+                    joined.held.append((arrived, code, change))
         if full := [message for message in run if message.changes]:
             state = progress.models.setdefault(model.name, RemapState())
             state.floor = max(state.floor, floor)

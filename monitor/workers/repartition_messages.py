@@ -31,6 +31,8 @@ class Terms(Struct, frozen=True, array_like=True):
     when_predicted: list[str] = []
     keep_ids: bool = False
     declares_classes: bool = False
+    is_sampled: bool = False
+    positive: str | None = None
 
     @classmethod
     def of(cls, config: Config, name: str) -> Self:
@@ -47,6 +49,8 @@ class Terms(Struct, frozen=True, array_like=True):
             when_predicted,
             model.examples > 0,
             declares,
+            bool(model.outcomes.sampled_by),
+            model.positive_class,
         )
 
 

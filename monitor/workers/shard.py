@@ -16,6 +16,7 @@ from monitor.engine.encode import encode_batch
 from monitor.engine.joining import join
 from monitor.join.joined import Joined
 from monitor.join.joiner import Joiner, assumption_of
+from monitor.join.other_versions import OtherVersions
 from monitor.sources.kafka import report_loss
 from monitor.workers import repartition_messages, store
 from monitor.workers.change_message import ChangeMessage, Position, Stream
@@ -140,7 +141,9 @@ class _Step:
         if terms.assume:
             assumption = assumption_of(names.vocabulary, *terms.assume, terms.when_predicted)
             names.save(self._state)
-        return Joiner(StateStore(self._state), model, terms.horizon, assumption, terms.keep_ids)
+        hidden = OtherVersions(names.vocabulary, terms.positive) if terms.is_sampled else None
+        state = StateStore(self._state)
+        return Joiner(state, model, terms.horizon, assumption, terms.keep_ids, hidden)
 
     def sweep(self, model: str, terms: Terms) -> bool:
         """Settle ids that have fallen due. Returns whether more are left."""
@@ -182,7 +185,13 @@ class _Step:
                 piece |= {"changes": own, **self._vocabularies[model].used_by(own)}
             return piece
 
-        totals = {"events": joined.events, "rejected": joined.rejected, "totals": joined.totals}
+        class_name = self._vocabularies[model].class_name
+        totals: dict[str, Any] = {
+            "events": joined.events,
+            "rejected": joined.rejected,
+            "totals": joined.totals,
+            "held": [(arrived, class_name(code), change) for arrived, code, change in joined.held],
+        }
         for piece in repartition_messages.fitted(build, 0, max(len(delays), len(ends) - 1)):
             self.publish(model, topic=topic, **piece, **totals)
             totals = {}

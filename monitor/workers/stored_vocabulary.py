@@ -53,6 +53,10 @@ class StoredVocabulary:
                     store.write(state, self._key(kind, len(names)), name)
                     names.append(name)
 
+    def class_name(self, code: int) -> str:
+        """The saved name of a class."""
+        return str(self._names["classes"][code - FIRST_CLASS])
+
     def used_by(self, rows: Changes) -> dict[str, Any]:
         """The saved names of the codes in some changes, as a message's fields."""
         scored = np.flatnonzero(rows.class_bins.any(axis=0)) + FIRST_CLASS

@@ -19,6 +19,8 @@ from monitor.metrics.warnings import (
     quantities,
     rows,
     scores,
+    unanswered,
+    unmatched,
 )
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Doubt, WindowStats
@@ -35,6 +37,8 @@ CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
     "weight_never_sent": quantities.weight_never_sent,
     "amount_never_sent": quantities.amount_never_sent,
     "score_looks_like_confidence": scores.score_looks_like_confidence,
+    "unanswered": unanswered.unanswered,
+    "outcomes_unmatched": unmatched.outcomes_unmatched,
     "uneven_coverage": coverage.uneven_coverage,
     "outcomes_still_arriving": delay.outcomes_still_arriving,
     "delay_unknown": delay.delay_unknown,
