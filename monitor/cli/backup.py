@@ -17,6 +17,7 @@ from monitor.cli.options import (
     option,
     read_token,
 )
+from monitor.storage.owner import keep_new_files_private
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a tar file.")]
 AdminTokenFile = Annotated[
@@ -41,6 +42,7 @@ def restore(file: Archive, data: DataDirectory = DEFAULT_DATA) -> None:
     """Unpack a backup into a data directory that is empty, and verify it."""
     from monitor.storage import backups
 
+    keep_new_files_private()
     backups.restore(file, data)
     print(f"Restored {file} to {data}.")
 
@@ -49,4 +51,5 @@ def repair(data: DataDirectory = DEFAULT_DATA, dry_run: DryRun = False) -> None:
     """Check a stopped monitor's data. If it is corrupt, keep what is sound and say what is not."""
     from monitor.engine import repair
 
+    keep_new_files_private()
     repair.repair(data, print, dry_run)

@@ -16,7 +16,8 @@ def check(config: ConfigFile) -> None:
 
     loaded = load(config)
     limits = loaded.limits
-    print(f"{config} is valid: {len(loaded.models)} model(s), {len(loaded.alerts)} alert(s).")
+    files = " + ".join(map(str, config))
+    print(f"{files} is valid: {len(loaded.models)} model(s), {len(loaded.alerts)} alert(s).")
     print("Estimated series for each live version:")
     worst = 0
     for name, model in loaded.models.items():

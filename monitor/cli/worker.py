@@ -19,11 +19,12 @@ def worker(
     """Join a share of the events on Kafka, and publish the changes for `serve`."""
     from monitor.config.load import load
     from monitor.errors import require
+    from monitor.storage.owner import keep_new_files_private
 
     loaded = load(config)
     sources = {s.kafka.group: s.kafka for s in loaded.sources if s.kafka and s.kafka.changes_topic}
     if not sources:
-        raise ConfigError(f"{config} has no Kafka source with a `changes_topic`: add one")
+        raise ConfigError("the config has no Kafka source with a `changes_topic`: add one")
     if group is None and len(sources) == 1:
         group = next(iter(sources))
     if group not in sources:
@@ -32,4 +33,5 @@ def worker(
     with warnings.catch_warnings(record=True):  # Quix's dependencies warn about each other
         from monitor.workers.app import work
 
+    keep_new_files_private()
     work(loaded, sources[group], data)

@@ -59,7 +59,7 @@ class Transport:
         backfill: bool = False,
         retry_refusals: bool = False,
     ) -> None:
-        """With `retry_refusals`, a batch also waits for the monitor to take its token and model."""
+        """With `retry_refusals`, a batch also waits out a bad token, model or certificate."""
         self._retry_refusals = retry_refusals
         self._url, self.model = _events_url(url, model), model
         if backfill:
@@ -165,7 +165,7 @@ class Transport:
                 response = self._http.post(self._url, content=body, headers=headers)
             except httpx.RequestError as error:
                 problem = f"cannot reach {self.address}: {str(error) or type(error).__name__}"
-                if "CERTIFICATE_VERIFY_FAILED" in problem:
+                if "CERTIFICATE_VERIFY_FAILED" in problem and not self._retry_refusals:
                     raise DeliveryError(problem) from None
             else:
                 if not self._may_pass(response):

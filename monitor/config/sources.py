@@ -125,7 +125,7 @@ class SqlConfig(Section):
     cursor: Name
     """The column that rises when a row is added or changed: a time or a number."""
     overlap: Duration | None = None
-    """How long after its cursor's time a row may be committed. With it, a number is Unix time."""
+    """How late a row may be committed: 10 minutes unless given. With it, a number is Unix time."""
     every: Span = 60.0
     """How often the query is run."""
     model: Name | None = None

@@ -5,7 +5,6 @@ import ctypes
 import gc
 import ipaddress
 import logging
-import os
 import platform
 import signal
 import socket
@@ -26,6 +25,7 @@ from monitor.service.application import application
 from monitor.service.protocol import bounded_protocol
 from monitor.service.runtime import Runtime, Settings
 from monitor.service.writer import Writer
+from monitor.storage.owner import keep_new_files_private
 
 log = logging.getLogger("evalmon")
 _DRAIN_SECONDS = 20
@@ -35,7 +35,7 @@ _M_ARENA_MAX = -8
 def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
-    os.umask(os.umask(0o077) | 0o007)  # the data holds ids, which are not for every user
+    keep_new_files_private()
     if platform.libc_ver()[0] == "glibc":
         # With a heap for each thread, each would keep the memory of its own largest sums.
         ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

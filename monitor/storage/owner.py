@@ -1,9 +1,14 @@
-"""Files that root writes for a service that runs as another user."""
+"""Who owns the files of a data directory, and who may read them."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def keep_new_files_private() -> None:
+    """Close all that this process writes from now on to other users, since the data holds ids."""
+    os.umask(os.umask(0o077) | 0o007)
 
 
 @contextmanager

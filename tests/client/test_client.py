@@ -138,7 +138,7 @@ def test_events_wait_for_a_monitor_that_starts_late(tmp_path):
             assert late.report("m", "total")["pairs"] == 1
 
 
-def test_https_needs_a_certificate_that_is_trusted(tmp_path):
+def test_events_wait_for_a_certificate_that_is_trusted(tmp_path, caplog):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
     command = [program("openssl"), *request.split(), "-keyout", key, "-out", cert]
@@ -149,11 +149,16 @@ def test_https_needs_a_certificate_that_is_trusted(tmp_path):
 
     flags, trust = ("--tls-cert", cert, "--tls-key", key), ssl.create_default_context(cafile=cert)
     with Secure(tmp_path, config(), *flags, verify=trust) as secure:
-        for tls, expected in ((cert, (1, 0)), (trust, (1, 0)), (None, (0, 1))):
+        for tls in (cert, trust):
             with Client(secure.url, tls=tls) as client:
                 client.predict(prediction=1)
-                client.flush(60)
-                assert (client.accepted, client.dropped) == expected
+                assert client.flush(60) and client.accepted == 1
+        with Client(secure.url, tls=(doubting := ssl.create_default_context())) as client:
+            client.predict(prediction=1)
+            eventually(lambda: "CERTIFICATE_VERIFY_FAILED" in caplog.text)
+            assert (client.pending, client.accepted, client.dropped) == (1, 0, 0)
+            doubting.load_verify_locations(cert)
+            assert client.flush(60) and client.accepted == 1
 
 
 FORKING = """

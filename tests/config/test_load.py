@@ -119,7 +119,7 @@ def test_check_refuses_an_unreadable_file_with_status_2(tmp_path, content, messa
 def test_the_examples_pass_check(example):
     result = run("check", "--config", example)
     assert result.returncode == 0, result.stderr
-    assert "Estimated series" in result.stdout
+    assert result.stdout.startswith(f"{example} is valid") and "Estimated series" in result.stdout
 
 
 @pytest.mark.parametrize(

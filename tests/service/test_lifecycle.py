@@ -104,6 +104,8 @@ def test_a_second_process_is_refused_and_a_backup_restores(tmp_path):
     (tmp_path / "cut.tar").write_bytes(archive.read_bytes()[:-2048])
     assert run("restore", tmp_path / "cut.tar", "--data", restored.data).returncode == 2
     assert run("restore", archive, "--data", restored.data).returncode == 0
+    written = [archive, *service.data.rglob("*"), restored.data, *restored.data.rglob("*")]
+    assert [path for path in written if path.stat().st_mode & 0o007] == []
     with restored:
         restored.post({"id": "late", "actual": 1})
         assert restored.report("m", "total")["matrix"] == [[0, 0], [1, 1]]

@@ -7,6 +7,7 @@ from itertools import count
 
 import pytest
 
+from monitor.sources.sql import position
 from monitor.storage import keys
 from monitor.storage.store import under
 from tests.support.databases import EventTable
@@ -51,6 +52,26 @@ def test_ties_late_commits_and_kills_in_any_mixture(new_table, tmp_path, seed):
         assert scan(reading) == scan(reading) == written
         report = reading.report("m", "total")
         assert (report["pairs"], report["activity"]["duplicate_predictions"]) == (written, 0)
+
+
+@pytest.mark.parametrize(("kind", "spell"), [("timestamptz", iso), ("bigint", int)])
+def test_a_row_that_commits_late_counts_with_no_overlap_set(new_table, tmp_path, kind, spell):
+    table = new_table(kind)
+    table.insert([row for n in range(0, 80, 2) for row in hits(1, at=spell(START + n))])
+    for total, late in ((40, 71), (41, 59)):
+        with session(tmp_path / "data", table.sources()) as reading:
+            assert scan(reading) == total
+            table.insert(hits(1), at=spell(START + late))
+            assert scan(reading) == scan(reading) == total + 1
+
+
+def test_a_serial_number_is_read_again_until_it_is_ten_minutes_old():
+    numbers = position.SqlPosition(b"key", None)
+    for minute, floor in ((0, None), (9, None), (10, 99), (18, 99), (19, 999), (60, 1999)):
+        cursors = list(range((numbers.floor or 0) + 1, 100 * (minute + 1) + 1))
+        numbers.begin_scan(cursors[-1], 60.0 * minute, lambda: None)
+        numbers.advance([(cursor,) for cursor in cursors], cursors, cursors, whole=True)
+        assert numbers.floor == floor
 
 
 def test_a_transaction_that_commits_behind_a_long_scan_is_counted(postgres, tmp_path):
@@ -126,7 +147,8 @@ def test_a_long_read_is_paged_and_keeps_only_the_overlap(new_table, tmp_path):
         while (before := reading.accepted) < 199:
             reading.step()
             assert reading.accepted - before <= 8
-        assert len(under(reading.state.database, keys.SQL_POSITION)) == 2  # the floor and a chunk
+        # The floor, and a chunk for each page that has some of the last 17 rows.
+        assert len(under(reading.state.database, keys.SQL_POSITION)) <= 1 + 4
 
 
 def test_a_longer_overlap_or_an_edited_query_counts_nothing_again(new_table, tmp_path):
@@ -142,7 +164,7 @@ def test_a_number_that_starts_again_is_down_until_the_source_is_renamed(
     new_table, tmp_path, caplog
 ):
     table = new_table("integer")
-    table.insert(hits(1, at=50) + hits(1, at=51))
+    table.insert([row for n in range(50, 70) for row in hits(1, at=n)])
     with session(tmp_path / "data", table.sources()) as reading:
         scan(reading)
         table.run(f"delete from {table.name}")
@@ -151,7 +173,7 @@ def test_a_number_that_starts_again_is_down_until_the_source_is_renamed(
         reading.source.check_health()
         assert not reading.source.health.up and "a new `name`" in caplog.text
     with session(tmp_path / "data", table.sources(name="second")) as reading:
-        assert scan(reading) == 3
+        assert scan(reading) == 21
 
 
 def test_text_that_does_not_sort_by_time_is_logged(new_table, tmp_path, caplog):

@@ -86,7 +86,7 @@ def test_a_zero_date_behind_the_position_counts_as_a_row_without_a_cursor(
 ):
     table = table_in(database, kind)
     table.insert(good_rows(3))
-    with session(tmp_path / "data", table.sources()) as reading:
+    with session(tmp_path / "data", table.sources(overlap="0s")) as reading:
         scan(reading)
         add_odd_rows(table, 1, value)
         assert scan(reading) == 3 and reading.source._without_cursor == 1

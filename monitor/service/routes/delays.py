@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from monitor.service.endpoint import Dict, List, Query, answer, record
+from monitor.service.endpoint import Dict, List, Query, record
 from monitor.service.model_routes import model_route
 from monitor.service.runtime import Runtime
 
@@ -11,7 +11,7 @@ _KINDS = ("hits", "misses", "false_positives")
 _ARRIVED = record(
     "Arrived", after_seconds=float, **dict.fromkeys((*_KINDS, "recall", "precision"), float | None)
 )
-DELAYS = answer(
+DELAYS = record(
     "Delays",
     model=str,
     version=str,

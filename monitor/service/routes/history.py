@@ -119,7 +119,7 @@ async def get_explanation(runtime: Runtime, query: ExplainQuery, model: str) -> 
     return await from_model(runtime, model, lambda own: explain.answer(query.of(own), *which))
 
 
-@model_route("examples", answer("Examples", examples=List[_EXAMPLE]), ExamplesQuery)
+@model_route("examples", record("Examples", examples=List[_EXAMPLE]), ExamplesQuery)
 async def list_examples(runtime: Runtime, query: ExamplesQuery, model: str) -> Any:
     """List the newest wrong pairs."""
     return {"examples": await from_model(runtime, model, partial(examples.examples, **dict(query)))}

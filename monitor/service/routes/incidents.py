@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from monitor.service.access import Grant
-from monitor.service.endpoint import ERROR, Endpoint, List, Query, answer, record
+from monitor.service.endpoint import ERROR, Endpoint, List, Query, record
 from monitor.service.runtime import Runtime
 
 _INCIDENT = record(
@@ -28,7 +28,7 @@ class IncidentsQuery(Query):
     "GET",
     "/api/v1/incidents",
     "read",
-    {200: answer("Incidents", incidents=List[_INCIDENT]), 400: ERROR},
+    {200: record("Incidents", incidents=List[_INCIDENT]), 400: ERROR},
     IncidentsQuery,
 )
 async def list_incidents(runtime: Runtime, query: IncidentsQuery, grant: Grant) -> dict[str, Any]:

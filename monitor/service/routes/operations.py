@@ -10,12 +10,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from monitor.export import text
 from monitor.service.access import Grant
-from monitor.service.endpoint import ERROR, Endpoint, answer
+from monitor.service.endpoint import ERROR, Endpoint, record
 from monitor.service.responses import compressed
 from monitor.service.runtime import Runtime
 from monitor.storage.backups import archive
 
-_RELOADED = answer("Reloaded", reloaded=bool)
+_RELOADED = record("Reloaded", reloaded=bool)
 _CORRUPT = "the data is corrupt: it needs `evalmon restore` or `evalmon repair`. See the log\n"
 
 

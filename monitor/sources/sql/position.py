@@ -7,6 +7,7 @@ forgets an id at the horizon, and takes a repeat for a duplicate or another reje
 
 import math
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
@@ -37,6 +38,8 @@ _encode_lines = msgspec.json.Encoder(enc_hook=str).encode_lines
 _EPOCH = datetime(1970, 1, 1)
 UNREADABLE = math.inf
 """The rank of a cursor that is no number or time. The floor never passes it."""
+DEFAULT_OVERLAP = 600.0
+"""How many seconds a transaction may take to commit, unless the source gives an `overlap`."""
 
 
 class SqlPosition:
@@ -48,6 +51,13 @@ class SqlPosition:
         self._chunks: dict[int, tuple[Any, Checksums]] = {}  # with the rank of the last row
         self._seen: Checksums = np.zeros(0, np.uint64)
         self._final_below: Any = -math.inf
+        self._sightings: deque[tuple[float, Any]] = deque()
+        """For a cursor that is no time: when each recent scan began, and the highest it saw."""
+
+    @property
+    def overlap(self) -> float:
+        """How many seconds after it got its cursor a row may be committed."""
+        return DEFAULT_OVERLAP if self._overlap is None else self._overlap
 
     def restore(self, database: Database) -> None:
         """Read what `advance` gave to be stored."""
@@ -80,16 +90,27 @@ class SqlPosition:
             return list(map(datetime.timestamp, cursors))
         return [(cursor - _EPOCH).total_seconds() for cursor in cursors]
 
-    def begin_scan(self, newest: Any) -> None:
-        """`newest` must have been read before any row of the scan.
+    def begin_scan(self, newest: Any, now: float, far_behind: Callable[[], Any]) -> None:
+        """`newest` must have been read before any row of the scan. `now` is a monotonic time.
 
         Rows more than the overlap behind it had then been committed, so the scan will meet them
         all. A cursor met during the scan proves nothing about the pages already read.
+
+        A serial number does not tell its age, so the highest that an earlier scan saw stands for
+        that scan's time. Until one is old enough, `far_behind` gives a cursor that is many rows
+        behind the highest, or None if there are not that many.
         """
-        self._final_below = -math.inf
-        if newest is not None:
-            rank = self.rank(newest)
-            self._final_below = rank - self._overlap if self._overlap else rank
+        if newest is None:
+            self._final_below = -math.inf
+        elif self.is_time(newest):
+            self._final_below = self.rank(newest) - self.overlap
+        else:
+            sightings, long_ago = self._sightings, now - self.overlap
+            sightings.append((now, newest))
+            while len(sightings) > 1 and sightings[1][0] <= long_ago:
+                sightings.popleft()
+            settled = sightings[0][1] if sightings[0][0] <= long_ago else far_behind()
+            self._final_below = -math.inf if settled is None else min(settled, newest)
         self._seen = np.concatenate([self._seen[:0], *(own for _, own in self._chunks.values())])
         self._seen.sort()
 

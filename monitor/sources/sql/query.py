@@ -101,6 +101,11 @@ class PagedQuery:
         for rows in self._stream(rest.order_by(self._cursor.desc())):
             yield from (row[0] for row in rows)
 
+    def far_behind(self, after: Any) -> Any:
+        """The cursor that is two pages behind the highest, or None if fewer are past `after`."""
+        cursors = self._select(self._cursor).where(self._past(after)).order_by(self._cursor.desc())
+        return self._connection.scalar(cursors.offset(2 * PAGE_ROWS).limit(1))
+
     def pages(self, after: Any) -> Iterator[RowPage]:
         """Every row past a cursor, once. No transaction stays open while a page is counted.
 

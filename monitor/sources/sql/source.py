@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Generator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,8 @@ class SqlSource:
         """One scan."""
         with self._engine.connect() as connection:
             query = PagedQuery(connection, self._source.query, self._source.cursor)
-            self._position.begin_scan(self._newest(query))
+            far_behind = partial(query.far_behind, self._position.floor)
+            self._position.begin_scan(self._newest(query), time.monotonic(), far_behind)
             rows, self._without_cursor = query.count(self._position.floor)
             self._expected = self._fetched + rows
             for page in query.pages(self._position.floor):
@@ -120,7 +122,7 @@ class SqlSource:
         if len(readable) and self._position.is_time(cursors[readable[0]]):
             table.stamps = np.array(ranks, np.float64)
             table.stamps[unreadable], times = time.time(), table.stamps[readable]
-            if (np.maximum.accumulate(times) - times).max() > (self._source.overlap or 0):
+            if (np.maximum.accumulate(times) - times).max() > self._position.overlap:
                 text = "the cursors do not sort by time, so rows may be missed: spell them alike"
                 self._errors.add("order", text)
         # What is wrong with the whole table must be raised here, and not on the writer's thread.
