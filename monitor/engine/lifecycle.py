@@ -6,6 +6,7 @@ stores the whole of it, and an `InputError` none.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,22 +35,44 @@ def retire(engine: Engine, name: str | None, version: object, dry_run: bool = Fa
     if not dry_run:
         model.retire(code)
     did = f"version {quoted(version)}{'' if version in live else ', which was not live'}"
-    return _answer("retire", did, model, dry_run, alerts=firing)
+    return _answer("retire", did, model.name, dry_run, alerts=firing)
+
+
+@dataclass
+class Retraction:
+    """The distinct ids of a request, and how many ids and predictions have been found for them."""
+
+    model: str
+    wanted: list[str]
+    dry_run: bool
+    ids: int
+    predictions: int
+
+    def answer(self) -> Answer:
+        """What the user is told."""
+        unknown = max(0, len(self.wanted) - self.ids)
+        figures = {"ids": self.ids, "unknown_ids": unknown, "predictions": self.predictions}
+        return _answer("retract", _number(self.ids, "id"), self.model, self.dry_run, **figures)
 
 
 def retract(
     engine: Engine, name: str | None, ids: Iterable[object], dry_run: bool = False
 ) -> Answer:
     """Take ids out of the join, and their predictions out of every count."""
+    return retract_here(engine, name, ids, dry_run).answer()
+
+
+def retract_here(
+    engine: Engine, name: str | None, ids: Iterable[object], dry_run: bool
+) -> Retraction:
+    """Retract the ids that this process holds. Workers may hold others."""
     model = _model(engine, name)
-    _refuse_with_workers(engine, "retract")
     wanted = _identifiers(ids, engine.config.limits.text_bytes)
     joined, found = model.joiner.retract(wanted, engine.clock, dry_run)
     predictions = len(model.remembered(joined.changes)) if joined.changes else 0
     if not dry_run:
         model.count(joined)
-    figures = {"ids": found, "unknown_ids": len(wanted) - found, "predictions": predictions}
-    return _answer("retract", _number(found, "id"), model, dry_run, **figures)
+    return Retraction(model.name, wanted, dry_run, found, predictions)
 
 
 @dataclass(frozen=True)
@@ -65,68 +88,89 @@ class Target:
 
 
 @dataclass(frozen=True)
-class _Selection:
+class Selection:
     """What a target names in one model."""
 
+    model: str
     words: str
     labels: list[Mapping[str, str]]
     """An alert is about the target if it has all of any one of these."""
     versions: list[str] = field(default_factory=list)
     classes: list[str] = field(default_factory=list)
     slices: list[tuple[str, str]] = field(default_factory=list)
+    segment: str | None = None
+    value: str | None = None
+    """The one value that was asked for, even if only workers know it by name."""
+    everything: bool = False
 
 
 def forget(engine: Engine, name: str | None, target: Target, dry_run: bool = False) -> Answer:
     """Delete counts, and the text that names them."""
-    model = _model(engine, name)
-    _refuse_with_workers(engine, "forget")
-    chosen = _select(model, target)
+    return forget_selection(engine, select(engine, name, target), dry_run)
+
+
+def forget_selection(engine: Engine, chosen: Selection, dry_run: bool) -> Answer:
+    """Delete what `select` has chosen."""
+    model = engine.models[chosen.model]
     predictions = _predictions(model, chosen)
     firing = engine.alerts.resolve(model.name, chosen.labels, engine.now, dry_run)
     incidents = engine.alerts.forget(model.name, chosen.labels, dry_run)
-    if not dry_run and target.all:
+    if not dry_run and chosen.everything:
         engine.start_afresh(model.name)
     elif not dry_run:
         model.forget(chosen.versions, chosen.classes, chosen.slices)
         model.configure(engine.config)  # a class that the config names gets a new code
     figures = {"predictions": predictions, "alerts": firing, "incidents": incidents}
-    return _answer("forget", chosen.words, model, dry_run, **figures)
+    return _answer("forget", chosen.words, model.name, dry_run, **figures)
 
 
-def _select(model: Model, target: Target) -> _Selection:
+def select(engine: Engine, name: str | None, target: Target, workers: bool = False) -> Selection:
+    """Check a target, and find its names.
+
+    `workers` know by name the segment values that this process counts as `__other__`. So with
+    them, a value that is unknown here is no mistake.
+    """
     kinds = (target.version, target.segment, target.class_, target.all or None)
     if sum(kind is not None for kind in kinds) != 1:
         raise InputError("forget one thing: a version, a segment and its value, a class, or all")
     if (target.value is not None) + target.every_value != (target.segment is not None):
         raise InputError("give a segment together with either its value or `every_value`")
-    names = model.vocabulary
+    model = _model(engine, name)
+    names, selection = model.vocabulary, partial(Selection, model.name)
     if target.all:
-        return _Selection("everything", [{}], versions=list(names.versions))
+        return selection("everything", [{}], versions=list(names.versions), everything=True)
     if target.version is not None:
         version = one_of(str(target.version), names.versions, "version")
-        return _Selection(f"version {quoted(version)}", [{"version": version}], versions=[version])
+        return selection(f"version {quoted(version)}", [{"version": version}], versions=[version])
     if target.segment is None:
         if model.config.multilabel:
             raise InputError(
                 "a multilabel model cannot forget one class, since its whole-row figures do not "
                 "say which rows had it: retract those ids, or forget the version"
             )
-        own = one_of(names.class_name(_category(target.class_, "class")), names.classes, "class")
-        return _Selection(f"class {quoted(own)}", [{"class": own}], classes=[own])
+        spelt = names.class_name(_category(target.class_, "class"))
+        class_ = one_of(spelt, names.classes, "class")
+        return selection(f"class {quoted(class_)}", [{"class": class_}], classes=[class_])
     known = dict.fromkeys([*model.config.segments, *(segment for segment, _ in names.slices)])
     segment = one_of(target.segment, known, "segment")
-    found = [value for own, value in names.slices if own == segment]
-    if not target.every_value:
-        found = [one_of(_category(target.value, "value"), found, f"{segment} value")]
+    values_here = [value for its_segment, value in names.slices if its_segment == segment]
+    asked = None if target.every_value else _category(target.value, "value")
+    if asked is not None and workers and asked not in values_here:
+        values_here = []
+    elif asked is not None:
+        values_here = [asked := one_of(asked, values_here, f"{segment} value")]
     # The words go in the log, which must not keep what is being deleted.
-    return _Selection(
-        f"{_number(len(found), 'value')} of segment {quoted(segment)}",
-        [{"segment": segment, "value": value} for value in found],
-        slices=[(segment, value) for value in found],
+    how_many = len(values_here) if asked is None else 1
+    return selection(
+        f"{_number(how_many, 'value')} of segment {quoted(segment)}",
+        [{"segment": segment, "value": value} for value in values_here],
+        slices=[(segment, value) for value in values_here],
+        segment=segment,
+        value=asked,
     )
 
 
-def _predictions(model: Model, chosen: _Selection) -> int:
+def _predictions(model: Model, chosen: Selection) -> int:
     """How many predictions the selection has, ever."""
     names, versions, total = model.vocabulary, model.snapshot().versions, 0
     gone = Forgotten([names.classes[own] for own in chosen.classes])
@@ -142,14 +186,6 @@ def _predictions(model: Model, chosen: _Selection) -> int:
 
 def _model(engine: Engine, name: str | None) -> Model:
     return engine.models[one_of(name, engine.models, "model")]
-
-
-def _refuse_with_workers(engine: Engine, action: str) -> None:
-    if any(source.kafka and source.kafka.changes_topic for source in engine.config.sources):
-        raise InputError(
-            f"`{action}` does not work with workers (changes_topic), because they hold the ids and "
-            "the names. Nothing was changed. `retire` works, and a renamed model starts afresh"
-        )
 
 
 def _category(value: object, kind: str) -> str:
@@ -184,10 +220,10 @@ _DONE = {"retire": "Retired", "retract": "Retracted", "forget": "Forgot"}
 _NOUNS = {"predictions": "prediction", "alerts": "firing alert", "incidents": "incident"}
 
 
-def _answer(action: str, what: str, model: Model, dry_run: bool, **figures: int) -> Answer:
+def _answer(action: str, what: str, model: str, dry_run: bool, **figures: int) -> Answer:
     verb = f"Would {action}" if dry_run else _DONE[action]
     counted = ", ".join(_number(figures[key], _NOUNS[key]) for key in _NOUNS if key in figures)
-    summary = f"{verb} {what} in model {quoted(model.name)}: {counted}."
+    summary = f"{verb} {what} in model {quoted(model)}: {counted}."
     if unknown := figures.get("unknown_ids"):
         summary += f" Never sent, or past the horizon: {_number(unknown, 'id')}."
-    return {"action": action, "model": model.name, "dry_run": dry_run, "summary": summary} | figures
+    return {"action": action, "model": model, "dry_run": dry_run, "summary": summary} | figures

@@ -5,7 +5,9 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
+from typing import Protocol, runtime_checkable
 
 from monitor.config.schema import Config
 from monitor.config.sources import SourceConfig
@@ -17,9 +19,17 @@ from monitor.service.writer import Writer
 from monitor.sources.kafka import settings_of
 from monitor.sources.source import Apply, Source
 from monitor.sources.sql import url_of
+from monitor.storage.rocks import Database
 
 log = logging.getLogger("evalmon")
 _TICK, _CHECK_EVERY, _RETRY_EVERY, _STOP_WITHIN = 0.2, 2.0, 1.0, 3.0
+
+
+@runtime_checkable
+class HasWorkers(Protocol):
+    """A source whose ids and names are held by workers."""
+
+    def send_orders(self, database: Database) -> None: ...
 
 
 def factory(source: SourceConfig) -> "partial[Source]":
@@ -126,10 +136,23 @@ class SourceManager(ServiceComponent):
                 for runner in self._runners:
                     if runner.failure:
                         raise runner.failure
+                await self._send_orders()
                 self.writer.catching_up = any(r.source.health.catching_up for r in self._runners)
                 await asyncio.sleep(_TICK)
         finally:
             await asyncio.gather(*(runner.stop() for runner in self._runners))
+
+    async def _send_orders(self) -> None:
+        """Pass each stored `retract` and `forget` on to the workers that have yet to do it."""
+        sources = [r.source for r in self._runners if isinstance(r.source, HasWorkers)]
+
+        def send(state: DurableEngine) -> None:
+            with suppress(StorageError):  # the writer reports it at its next commit
+                for source in sources if not state.failure else ():
+                    source.send_orders(state.database)
+
+        if sources:
+            await self.writer.read(send)
 
     async def _follow(self, config: Config) -> None:
         """Replace the runners whose settings or secrets have changed, and leave the others be."""

@@ -17,7 +17,7 @@ import rocksdict
 
 from monitor.errors import CorruptionError, StorageError
 from monitor.storage.commits import add_marker, last_commit
-from monitor.storage.keys import METADATA_FAMILY, QUEUE
+from monitor.storage.keys import METADATA_FAMILY, QUEUE, SCRUB
 
 _POSITION = struct.Struct(">dQ")  # Big-endian, so that times (never negative) sort as bytes.
 _PAGE = 256
@@ -56,6 +56,14 @@ def _add(batch: rocksdict.WriteBatch, items: Mapping[bytes, bytes | None]) -> in
     return deleted
 
 
+def rewrite_files(families: Iterable[rocksdict.Rdict]) -> None:
+    """Compact a database's column families. Given all of them, it drops the old logs too."""
+    options = rocksdict.CompactOptions()
+    options.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())
+    for family in families:
+        family.compact_range(None, None, options)
+
+
 @dataclass
 class _QueueFront:
     """The front of a queue: every key in it up to `bound`, in order."""
@@ -87,6 +95,7 @@ class Database:
         self._helper = ThreadPoolExecutor(1, "evalmon-read")
         self._deleted = 0
         self._compaction: threading.Thread | None = None
+        self._scrubbed: bytes | None = None
         self.rollback()
 
     @contextmanager
@@ -203,27 +212,39 @@ class Database:
 
         RocksDB does so by itself only as new writes push the old ones down.
         """
-        if self._deleted < 1000 or (self._compaction and self._compaction.is_alive()):
+        if self.scrub() or self._deleted < 1000 or self._compacting():
             return
         if self._deleted >= (self._ids.property_int_value("rocksdb.estimate-num-keys") or 0):
             self.compact()
 
-    def compact(self) -> threading.Thread:
+    def scrub(self) -> bool:
+        """Go on with what `ask_for_scrub` asked for. Returns whether it is still under way."""
+        if (request := self.metadata(SCRUB)) is None:
+            return False
+        if request == self._scrubbed:
+            self.set_metadata({SCRUB: None})
+            return False
+        if SCRUB not in self._new_metadata and not self._compacting():
+            self.compact(request)
+        return True
+
+    def _compacting(self) -> bool:
+        return self._compaction is not None and self._compaction.is_alive()
+
+    def compact(self, request: bytes | None = None) -> threading.Thread:
         """Start to rewrite every file, without what has been deleted or overwritten."""
-        self._deleted, work = 0, partial(self._compact, self._compaction)
+        self._deleted, work = 0, partial(self._compact, self._compaction, request)
         self._compaction = threading.Thread(target=work, name="evalmon-compaction")
         self._compaction.start()
         return self._compaction
 
-    def _compact(self, earlier: threading.Thread | None) -> None:
+    def _compact(self, earlier: threading.Thread | None, request: bytes | None) -> None:
         if earlier:
             earlier.join()
         # A failure here fails the next commit too, and is reported from there.
-        options = rocksdict.CompactOptions()
-        options.set_bottommost_level_compaction(rocksdict.BottommostLevelCompaction.force())
         with suppress(Exception):
-            for family in (self._ids, self._metadata):
-                family.compact_range(None, None, options)
+            rewrite_files([self._ids, self._metadata])
+            self._scrubbed = request or self._scrubbed
 
     def checkpoint(self, path: Path) -> int:
         """Copy the last commit, of hard links where it can. Returns its number."""

@@ -1,11 +1,14 @@
 """What the engine asks of a key-value store, and such a store in memory."""
 
 import heapq
+import time
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import count
 from typing import Protocol
+
+from monitor.storage.keys import SCRUB
 
 
 class JoinStore(Protocol):
@@ -51,6 +54,11 @@ def under(store: Store, prefix: bytes) -> dict[bytes, bytes]:
     stem = prefix.rstrip(b"\xff")
     found = store.scan(prefix, stem[:-1] + bytes([stem[-1] + 1]))
     return {key[len(prefix) :]: value for key, value in found.items()}
+
+
+def ask_for_scrub(store: Store) -> None:
+    """Have the files rewritten without what has been deleted, even if a kill comes first."""
+    store.set_metadata({SCRUB: b"%d" % time.time_ns()})
 
 
 class MemoryStore:

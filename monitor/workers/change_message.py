@@ -21,6 +21,16 @@ class Stream(Struct, frozen=True, array_like=True):
     began: float
 
 
+class Reply(Struct, array_like=True):
+    """Says that one piece of an order is done, and how many ids and predictions it retracted."""
+
+    order: str
+    piece: int
+    pieces: int
+    ids: int = 0
+    predictions: int = 0
+
+
 class ChangeMessage(Struct, tag="changes/2", omit_defaults=True):
     """Codes and sequence numbers are the stream's own. The names of the codes in use come along."""
 
@@ -35,9 +45,10 @@ class ChangeMessage(Struct, tag="changes/2", omit_defaults=True):
     model: str
     """Empty for rows that named no known model."""
     changes: Changes | None = None
-    classes: dict[int, str] = {}
-    versions: dict[int, str] = {}
-    slices: dict[int, tuple[str, str]] = {}
+    classes: dict[int, str | None] = {}
+    versions: dict[int, str | None] = {}
+    slices: dict[int, tuple[str, str] | None] = {}
+    """A name that has been forgotten is None."""
     events: dict[str, int] = {}
     rejected: dict[str, int] = {}
     totals: dict[str, int] = {}
@@ -49,6 +60,9 @@ class ChangeMessage(Struct, tag="changes/2", omit_defaults=True):
     lost: int = 0
     damaged: bool = False
     """Whether a worker has restored state that fails its checksum."""
+    reply: Reply | None = None
+    afresh: bool = False
+    """Whether the model's ids and names were all deleted, so that its codes start again."""
 
     def __post_init__(self) -> None:
         if (own := self.changes) is not None:

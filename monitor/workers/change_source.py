@@ -1,23 +1,64 @@
 """The workers' change messages on Kafka, as a source for `serve`."""
 
+import math
+import time
 from collections import Counter
 
+import confluent_kafka as ck
 import msgspec
 
 from monitor.config.schema import Config
+from monitor.config.sources import KafkaConfig
 from monitor.engine.durable import DurableEngine
 from monitor.events.values import RowError
 from monitor.export import names
+from monitor.sources.kafka import Settings
 from monitor.sources.kafka.reader import RecordBatch
 from monitor.sources.kafka.source import KafkaSource
 from monitor.sources.source import Apply
+from monitor.storage.rocks import Database
 from monitor.workers import change_message, merge
+from monitor.workers.orders import Orders
+from monitor.workers.producer import OrderedProducer
+from monitor.workers.repartition_messages import KEY, encode
+
+# An order is sent again when its replies are long in coming, or soon after the brokers refuse it.
+_RESEND_SECONDS, _RETRY_SECONDS = 600, 10
 
 
 class ChangeSource(KafkaSource):
-    """Also exports the poison, losses and damage that the workers report."""
+    """Also sends the workers their orders, and exports the poison and losses that they report."""
 
     records_at_once = 50  # each stands for thousands of events
+
+    def __init__(self, source: KafkaConfig, settings: Settings) -> None:
+        super().__init__(source, settings)
+        self._settings = settings
+        self._producer: OrderedProducer | None = None
+        self._sent_at: dict[str, float] = {}
+
+    def send_orders(self, database: Database) -> None:
+        """Queue the stored orders that lack a reply. It runs on the writer's thread: no waiting."""
+        keyed, now = self._source.keyed_topic, time.monotonic()
+        partitions = sum(topic == keyed for topic, _ in self.health.lag)
+        orders = Orders(database, self._source.group)
+        self._sent_at = {order: self._sent_at.get(order, -math.inf) for order in orders}
+        if not partitions or not self._sent_at:
+            return
+        producer = self._producer = self._producer or OrderedProducer(self._settings, self._errors)
+        try:
+            for order, sent_at in self._sent_at.items():
+                if now - sent_at >= _RESEND_SECONDS:
+                    for partition, piece in orders.unanswered(order, partitions):
+                        piece.now = time.time()
+                        producer.send(keyed, partition, KEY, encode(piece))
+                    self._sent_at[order] = now
+            producer.flush(0)
+        except ck.KafkaException as error:
+            self._errors(error.args[0], f"a retract or forget was not sent to {keyed}")
+            producer.close()
+            self._producer = None
+            self._sent_at = dict.fromkeys(self._sent_at, now - _RESEND_SECONDS + _RETRY_SECONDS)
 
     def _decode(self, batch: RecordBatch, config: Config) -> Apply:
         messages = []
@@ -32,7 +73,8 @@ class ChangeSource(KafkaSource):
         before = batch.totals
 
         def apply(state: DurableEngine, now: float) -> None:
-            fresh, repeats = merge.apply(state.engine, state.database, messages, now)
+            orders = Orders(state.database, self._source.group)
+            fresh, repeats = merge.apply(state.engine, state.database, orders, messages, now)
             totals = Counter({(names.KAFKA_REPEATS, ""): repeats})
             totals[names.KAFKA_DAMAGED, ""] = sum(message.damaged for message in fresh)
             for message in filter(lambda message: message.topic, fresh):

@@ -21,11 +21,14 @@ from monitor.events.values import RowError
 from monitor.join.joined import Joined
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
-from monitor.storage.store import JoinStore
+from monitor.storage.store import JoinStore, Store
 from monitor.workers.change_message import ChangeMessage, Position, Stream
+from monitor.workers.orders import Orders
 from monitor.workers.remap import Remapper, RemapState
 
 log = logging.getLogger("evalmon")
+_Runs = dict[tuple[str, Stream, int], list[ChangeMessage]]
+"""Consecutive messages, by model, stream and the stream's floor."""
 
 
 class _Progress(Struct):
@@ -39,13 +42,14 @@ class _Progress(Struct):
 
 
 def apply(
-    engine: Engine, store: JoinStore, messages: Sequence[ChangeMessage], now: float
+    engine: Engine, store: Store, orders: Orders, messages: Sequence[ChangeMessage], now: float
 ) -> tuple[list[ChangeMessage], int]:
     """Count the messages that are new. Returns those, and how many changes came again."""
     engine.advance(now, settle=False)
     streams: dict[Stream, _Progress] = {}
-    # Messages are remapped in runs. Only a gap, which moves the floor, ends a run.
-    runs: dict[tuple[str, Stream, int], list[ChangeMessage]] = defaultdict(list)
+    # Messages are remapped in runs. A gap, which moves the floor, ends a run. So does a reply,
+    # after which a code may have another name.
+    runs: _Runs = defaultdict(list)
     fresh, repeats = [], 0
     for message in messages:
         if (progress := streams.get(message.stream)) is None:
@@ -56,8 +60,24 @@ def apply(
         if message.previous != progress.position:
             _skip_to(progress, message)
         progress.position = message.position
+        message = orders.without_forgotten(message)
         runs[message.model, message.stream, progress.floor].append(message)
         fresh.append(message)
+        if message.reply or message.afresh:
+            _count_runs(engine, store, streams, runs)
+            runs.clear()
+        if message.reply:
+            orders.note_reply(message.reply)
+        if message.afresh and (remapped := progress.models.get(message.model)):
+            remapped.slices.clear()
+    _count_runs(engine, store, streams, runs)
+    store.put((keys.STREAM + encode(stream), encode(p)) for stream, p in streams.items())
+    return fresh, repeats
+
+
+def _count_runs(
+    engine: Engine, store: JoinStore, streams: dict[Stream, _Progress], runs: _Runs
+) -> None:
     for name in dict.fromkeys(name for name, _, _ in runs):
         own = [(streams[s], floor, run) for (n, s, floor), run in runs.items() if n == name]
         if name in engine.models:
@@ -65,8 +85,6 @@ def apply(
         else:
             for progress, _, run in own:
                 _discard(engine, progress, run)
-    store.put((keys.STREAM + encode(stream), encode(p)) for stream, p in streams.items())
-    return fresh, repeats
 
 
 def _load(store: JoinStore, stream: Stream) -> _Progress:

@@ -6,7 +6,10 @@ difference between what it has loaded and that sum, which must end at zero.
 """
 
 import json
+import logging
+import threading
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from itertools import compress
 from typing import Any, cast
 from zlib import crc32
@@ -19,10 +22,13 @@ from quixstreams.state.metadata import (
 from quixstreams.state.rocksdb import RocksDBStorePartition
 from rocksdict import Rdict, WriteBatch
 
+from monitor.storage.rocks import rewrite_files
 from monitor.workers.producer import OrderedProducer
+from monitor.workers.store import SCRUBS
 
+log = logging.getLogger("evalmon")
 _PREFIX, _CHECKSUM = b"j|", b"checksum"
-_DIFFERENCE = b"difference"  # never in the changelog
+_DIFFERENCE, _SCRUBBED = b"difference", b"scrubbed"  # never in the changelog
 # Begins each value that the checksum covers. Those of data format 1 never begin so.
 _COVERED = b"\xc1"
 
@@ -36,6 +42,8 @@ class PartitionState(RocksDBStorePartition):
         super().__init__(*arguments, **options)
         self._changed: dict[bytes, bytes | None] = {}
         self._before: dict[bytes, bytes | None] = {}
+        self._scrubbing: threading.Thread | None = None
+        self._closing = False
 
     @property
     def _entries(self) -> Rdict:
@@ -91,6 +99,34 @@ class PartitionState(RocksDBStorePartition):
         """Called by Quix once the checkpoint is committed."""
         super().write(cache, changelog_offset, _batch(self._changed | {_DIFFERENCE: None}))
         self._changed, self._before = {}, {}
+
+    def scrub(self) -> bool:
+        """Start to rewrite the files, if text has been forgotten since that was last done."""
+        if self._scrubbing and self._scrubbing.is_alive():
+            return False
+        asked = self._entries.get(_PREFIX + SCRUBS)
+        if asked is None or asked == self._entries.get(_SCRUBBED):
+            return False
+        self._scrubbing = threading.Thread(target=self._scrub, args=[asked], daemon=True)
+        self._scrubbing.start()
+        return True
+
+    def _scrub(self, asked: bytes) -> None:
+        try:
+            rewrite_files(map(self.get_or_create_column_family, self.list_column_families()))
+            if not self._closing:  # which cuts the work short, with no error
+                self._entries.put(_SCRUBBED, asked)
+        except Exception as error:  # rocksdict raises nothing narrower
+            log.warning("forgotten text may still be in a partition's files: %s", error)
+
+    def close(self) -> None:
+        """Called by Quix when the partition goes to another worker, and at the end."""
+        self._closing = True
+        if self._scrubbing and self._scrubbing.is_alive():
+            with suppress(Exception):
+                self._entries.cancel_all_background(True)
+            self._scrubbing.join()
+        super().close()
 
     def recover_from_changelog_message(
         self, key: bytes, value: bytes | None, cf_name: str, offset: int, ttl_stamped: bool = False

@@ -27,7 +27,6 @@ from monitor.workers.router import Router
 from monitor.workers.shard import Shard
 
 log = logging.getLogger("evalmon")
-_KEY = b"j"  # workers of the first release need it, and may share the topic during an upgrade
 _TOPIC_ID = b"t"
 
 
@@ -131,6 +130,8 @@ class Processor(BaseSink):
                 log.info("this worker has these partitions of %s: %s", self._keyed, sorted(own))
             self._own = own
             self._overdue |= own
+        for partition in self._context.state_manager.get_store(self._keyed).partitions:
+            self._state(partition).scrub()
         while self._overdue:
             self._send(self._overdue.pop(), self._router.tick(now))
 
@@ -155,7 +156,8 @@ class Processor(BaseSink):
             raise RestartError("this worker was stalled, and may have lost its partitions")
 
     def _send(self, partition: int, record: RepartitionMessage) -> None:
-        self._producer.send(self._keyed, partition, _KEY, repartition_messages.encode(record))
+        encoded = repartition_messages.encode(record)
+        self._producer.send(self._keyed, partition, repartition_messages.KEY, encoded)
 
     def _route(self, part: TopicPartition, records: list[Any]) -> None:
         offsets, now = list(map(Message.offset, records)), time.time()

@@ -16,11 +16,12 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from monitor.counts.changes import OUTCOME, PREDICTION, SOURCE_BIT, Changes
+from monitor.counts.changes import OUTCOME, PREDICTION, RETRACTION, SOURCE_BIT, Changes
+from monitor.counts.forgotten import Forgotten
 from monitor.counts.multilabel import SETS, recoded
 from monitor.engine.model import Model
 from monitor.events.values import RowError
-from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, OTHER, UNSEEN
+from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, MAX_CLASSES, OTHER, UNSEEN
 from monitor.storage import keys
 from monitor.storage.codec import decode, encode
 from monitor.storage.store import JoinStore
@@ -28,6 +29,7 @@ from monitor.workers.change_message import ChangeMessage
 
 log = logging.getLogger("evalmon")
 _REFUSED = -2
+_FORGOTTEN_CLASS = FIRST_CLASS + MAX_CLASSES + 1  # a code that no class has
 _NEVER_COUNTED = b"%d" % UNSEEN
 
 
@@ -54,9 +56,13 @@ class Remapper:
         """The rows of `run` as the model is to count them."""
         rows = Changes.concatenate([message.changes for message in run if message.changes])
         rows = rows.take(rows.sequence >= self._state.floor)
-        names = _merged([message.versions for message in run])
-        version, admitted = self._versions(rows, names)
-        classes = self._classes(_merged([message.classes for message in run]))
+        version_names, gone_versions = _names([message.versions for message in run])
+        class_names, gone_classes = _names([message.classes for message in run])
+        slice_names, gone_slices = _names([message.slices for message in run])
+        if gone_versions or gone_classes:
+            rows = Forgotten(gone_classes).blanked(rows.take(~np.isin(rows.version, gone_versions)))
+        version, admitted = self._versions(rows, version_names)
+        classes = self._classes(class_names, gone_classes)
         class_bins, unscored = _class_bins(rows.class_bins, classes)
         rows = replace(
             rows,
@@ -68,17 +74,21 @@ class Remapper:
         rows = _sets(rows, classes)
         classless = (rows.predicted == _REFUSED) | unscored
         rows = self._reconcile(rows, classless, ~admitted, run[-1].clock)
+        if gone_classes or gone_slices:  # only now: `_reconcile` needs both rows of each move
+            rows = Forgotten([_FORGOTTEN_CLASS], gone_slices).changes(rows)
         self._note_activity(rows, run)
-        slices = self._slices(rows, _merged([message.slices for message in run]))
+        slices = self._slices(rows, slice_names)
         self._forget(run[-1].clock)
         base = self._source << SOURCE_BIT
         return replace(
             rows, slices=slices, sequence=rows.sequence | base, matched=rows.matched | base
         )
 
-    def _classes(self, names: Mapping[int, str]) -> NDArray[np.int32]:
+    def _classes(self, names: Mapping[int, str], forgotten: list[int]) -> NDArray[np.int32]:
         vocabulary, limit = self._model.vocabulary, self._model.limits.classes
-        table = _table(names, lambda name: vocabulary.class_code(name, limit), FIRST_CLASS)
+        highest = max([FIRST_CLASS, *forgotten])
+        table = _table(names, lambda name: vocabulary.class_code(name, limit), highest)
+        table[forgotten] = _FORGOTTEN_CLASS
         table[[AWAITING, EXPIRED]] = AWAITING, EXPIRED
         return table
 
@@ -95,7 +105,7 @@ class Remapper:
     def _note_activity(self, rows: Changes, run: Sequence[ChangeMessage]) -> None:
         """An outcome keeps its version live. What the clock did does not."""
         codes, counted = self._model.vocabulary.versions, np.bincount(rows.version)
-        for name in _merged([message.versions for message in run if message.topic]).values():
+        for name in _names([message.versions for message in run if message.topic])[0].values():
             if codes.get(name, len(counted)) < len(counted) and counted[codes[name]]:
                 self._model.note_activity(codes[name])
 
@@ -114,8 +124,16 @@ class Remapper:
         removals = {n: value for n, value in zip(sequences, stored, strict=True) if value}
         concerned = {*removals, *rows.sequence[refused].tolist()}
         parts, index, cause = [rows], np.arange(len(rows)), rows.cause.copy()
-        for row in np.flatnonzero(np.isin(rows.sequence, list(concerned)) & (rows.sign > 0)):
+        last_rows = (rows.sign > 0) | (cause == RETRACTION)
+        for row in np.flatnonzero(np.isin(rows.sequence, list(concerned)) & last_rows):
             sequence, new = int(rows.sequence[row]), bool(cause[row] == PREDICTION)
+            if cause[row] == RETRACTION:
+                if (removal := removals.pop(sequence, b"")) == _NEVER_COUNTED:
+                    index[row] = -1
+                elif removal:
+                    parts.append(_removal(removal, rows.take(slice(row, row + 1))))
+                    index[row] = len(rows) + len(parts) - 2
+                continue
             own, before = slice(row - (not new), row + 1), rows.take(slice(row - 1, row))
             removal = _NEVER_COUNTED if new else removals.pop(sequence, b"") or encode(before)
             if refused[row] or removal == _NEVER_COUNTED:
@@ -182,11 +200,13 @@ def _removal(stored: bytes, like: Changes) -> Changes:
     return cast(Changes, decode(stored, Changes))
 
 
-def _merged(parts: Sequence[Mapping[int, Any]]) -> dict[int, Any]:
+def _names(parts: Sequence[Mapping[int, Any]]) -> tuple[dict[int, Any], list[int]]:
+    """The names that some messages give to codes, and the codes whose names are forgotten."""
     merged: dict[int, Any] = {}
     for part in parts:
         merged |= part
-    return merged
+    forgotten = [code for code, name in merged.items() if name is None]
+    return {code: name for code, name in merged.items() if name is not None}, forgotten
 
 
 def _table(

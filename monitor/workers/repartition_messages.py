@@ -1,17 +1,19 @@
 """The records of the keyed topic.
 
-A parcel holds everything that its result depends on, the time and the config included. So a shard
+A record holds everything that its result depends on, the time and the config included. So a shard
 is a pure function of its partition, and a replay gives the same changes at the same offsets.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Self, TypeVar
+from zlib import crc32
 
 import msgspec
 from msgspec import Struct
 
 from monitor.config.schema import Config
 from monitor.events.batch import Batch
+from monitor.events.vocabulary import OTHER
 from monitor.storage import codec
 
 # Half of what brokers accept by default.
@@ -109,8 +111,55 @@ class Events(Routed, tag="events/1"):
         return Batch.from_lists(msgspec.structs.asdict(self)).take(slice(start, None))
 
 
-RepartitionMessage = Tick | Rejects | Loss | Events
+class _Order(Struct, kw_only=True):
+    """One piece of a request from `serve`. A shard carries it out once, however often it comes."""
+
+    id: str
+    model: str
+    terms: Terms
+    now: float = 0.0
+    piece: int = 0
+    pieces: int = 1
+
+
+class Retract(_Order, tag="retract/1", kw_only=True):
+    """Delete some ids, and take their predictions out of the counts."""
+
+    ids: list[str]
+    dry_run: bool = False
+
+
+class Forget(_Order, tag="forget/1", kw_only=True):
+    """Delete some names, or everything of a model. Its piece's number is its partition's."""
+
+    everything: bool = False
+    versions: list[str] = []
+    classes: list[str] = []
+    segment: str | None = None
+    value: str | None = None
+    """The segment's value, or None for all of them."""
+    counted_as_other: bool = False
+    """Whether the value had no place at `serve`, so that its predictions are in `__other__`."""
+
+    def slice_after(self, name: tuple[str, str] | None) -> tuple[str, str] | None:
+        """What a segment value is called once this is done. None if it counts no more."""
+        if name is None or name[0] != self.segment or self.value not in (None, name[1]):
+            return name
+        return (name[0], OTHER) if self.counted_as_other else None
+
+
+RepartitionMessage = Tick | Rejects | Loss | Events | Retract | Forget
 decode = msgspec.msgpack.Decoder(RepartitionMessage).decode
+# Workers of the first release need this key, and may share the topic during an upgrade.
+KEY = b"j"
+
+
+def partitions_of(
+    model: str, ids: Iterable[str | None], partitions: int, without_id: int = 0
+) -> list[int]:
+    """The partition of each id. Stored ids are found again by this hash, so it never changes."""
+    seed = crc32(model.encode() + b"\0")
+    return [crc32(id_.encode(), seed) % partitions if id_ else without_id for id_ in ids]
 
 
 def fitted(build: Callable[[slice], T], start: int, stop: int) -> Iterator[T]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,10 +81,9 @@ class Router:
             own = offsets[rows[part]].tolist()
             return Events(now, model, *origin, own, self._terms[model], **columns)
 
-        # Stored ids are found again by this hash, so it never changes.
-        seed, home = crc32(model.encode() + b"\0"), self._home(origin)
-        hashes = [crc32(i.encode(), seed) if i else home for i in batch.ids or [""] * len(offsets)]
-        addresses = np.where(batch.row_errors.good, np.array(hashes) % self._partitions, -1)
+        ids, home = batch.ids or [""] * len(offsets), self._home(origin)
+        partitions = repartition_messages.partitions_of(model, ids, self._partitions, home)
+        addresses = np.where(batch.row_errors.good, partitions, -1)
         for address in np.unique(addresses[addresses >= 0]).tolist():
             rows = np.flatnonzero(addresses == address)
             for message in repartition_messages.fitted(partial(build, rows), 0, len(rows)):

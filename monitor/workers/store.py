@@ -6,6 +6,8 @@ from typing import Any, Protocol
 from monitor.storage.codec import decode, encode
 
 _ID, _QUEUE = b"i", b"q"
+SCRUBS = b"z"
+"""The key of a number that rises whenever forgotten text must be cleared from the files."""
 
 
 class State(Protocol):

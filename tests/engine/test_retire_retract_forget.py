@@ -260,15 +260,3 @@ def test_what_cannot_be_forgotten_is_refused(target, message):
         monitor.forget(**target)
     with pytest.raises(InputError, match="unnamed version"):
         monitor.retire(version="")
-
-
-def test_with_workers_retire_works_and_the_others_are_refused():
-    rig = Rig(config())
-    rig.apply(pairs(hits=1, version="v1", id=1))
-    kafka = {"brokers": "127.0.0.1:9092", "topics": ["events"], "changes_topic": "changes"}
-    rig.engine.configure(validate(config({"sources": [{"kafka": kafka}]})))
-    for action, what in ((lifecycle.retract, [1]), (lifecycle.forget, Target(all=True))):
-        with pytest.raises(InputError, match="does not work with workers"):
-            do(rig, action, what)
-    do(rig, lifecycle.retire, "v1")
-    assert rig.engine.snapshot(rig.now).model().live_versions == [""]

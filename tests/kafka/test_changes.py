@@ -1,7 +1,6 @@
 """Workers' changes, against what one engine makes of the same events."""
 
 import heapq
-import json
 import random
 
 import numpy as np
@@ -15,42 +14,8 @@ from monitor.events.table import Records
 from monitor.workers import change_message
 from monitor.workers.shard import Shard
 from monitor.workers.store import StateStore
-from tests.support.fleet import START, Fleet
+from tests.support.fleet import START, WINDOWS, Fleet, config_of, random_row, reports
 from tests.support.kafka import State
-
-WINDOWS = {
-    "total": {"lifetime": True},
-    "recent": {"last": 100_000},
-    "hour": {"duration": "1h"},
-    "arrivals": {"duration": "1h", "by": "outcome_time"},
-}
-
-
-def config_of(model=(), **top):
-    own = {"segments": ["country"], "windows": WINDOWS, **dict(model)}
-    return validate({"models": {"m": own}, **top})
-
-
-def reports(model):
-    slices = [{}, *({"segment": "country", "value": value} for value in model.slices["country"])]
-    return {
-        (version, window, which.get("value")): json.dumps(
-            model.report(window, version, **which), sort_keys=True
-        )
-        for version in model.versions
-        for window in WINDOWS
-        for which in slices
-    }
-
-
-def random_row(chance, now):
-    row = {"country": chance.choice(["de", "fr", None]), "version": chance.choice(["1", "2"])}
-    row |= {"id": chance.choice([None, *range(25)]), "timestamp": now - chance.randrange(90)}
-    if chance.random() < 0.6:
-        row |= {f"score_{name}": chance.random() for name in "abc"}
-    if chance.random() < 0.6:
-        row["actual"] = chance.choice("aabbccx")
-    return row
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -2,15 +2,50 @@
 
 import json
 
+from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.sources.kafka import table_of
 from monitor.storage.store import MemoryStore
 from monitor.workers import change_message, merge, repartition_messages
+from monitor.workers.orders import Orders
 from monitor.workers.router import Router
 from monitor.workers.shard import Shard
 from tests.support.kafka import State
 
 START = 1_800_000_000.0
+WINDOWS = {
+    "total": {"lifetime": True},
+    "recent": {"last": 100_000},
+    "hour": {"duration": "1h"},
+    "arrivals": {"duration": "1h", "by": "outcome_time"},
+}
+
+
+def config_of(model=(), **top):
+    own = {"segments": ["country"], "windows": WINDOWS, **dict(model)}
+    return validate({"models": {"m": own}, **top})
+
+
+def reports(model):
+    slices = [{}, *({"segment": "country", "value": value} for value in model.slices["country"])]
+    return {
+        (version, window, which.get("value")): json.dumps(
+            model.report(window, version, **which), sort_keys=True
+        )
+        for version in model.versions
+        for window in WINDOWS
+        for which in slices
+    }
+
+
+def random_row(chance, now):
+    row = {"country": chance.choice(["de", "fr", None]), "version": chance.choice(["1", "2"])}
+    row |= {"id": chance.choice([None, *range(25)]), "timestamp": now - chance.randrange(90)}
+    if chance.random() < 0.6:
+        row |= {f"score_{name}": chance.random() for name in "abc"}
+    if chance.random() < 0.6:
+        row["actual"] = chance.choice("aabbccx")
+    return row
 
 
 class Fleet:
@@ -43,7 +78,17 @@ class Fleet:
 
     def serve(self):
         found, self.changes = list(map(change_message.decode, self.changes)), []
-        self.repeats += merge.apply(self.engine, self.store, found, self.now)[1]
+        self.repeats += merge.apply(self.engine, self.store, self.orders, found, self.now)[1]
+
+    @property
+    def orders(self):
+        return Orders(self.store, "g")
+
+    def send_orders(self):
+        for order in self.orders:
+            for number, piece in self.orders.unanswered(order, self.partitions):
+                piece.now = self.now
+                self.logs[number].append(repartition_messages.encode(piece))
 
     def publish(self, *rows):
         self.route(rows, self.offset)

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
@@ -18,9 +20,15 @@ from monitor.errors import InputError, LimitError
 from monitor.notify import outbox
 from monitor.service.endpoint import ERROR, Endpoint, Query, answer
 from monitor.service.runtime import Runtime
+from monitor.storage.store import ask_for_scrub
+from monitor.workers import orders
+from monitor.workers.orders import Order, Orders
 
 log = logging.getLogger("evalmon")
 Name = str | int | float | bool
+_Placed = list[tuple[str, str]]
+"""Orders for workers: each one's group and id."""
+_WAIT_FOR_WORKERS, _ASK_EVERY = 60.0, 0.1
 
 
 class NoQuery(Query, extra="forbid"):
@@ -52,12 +60,12 @@ class Forget(Action):
 
 
 A = TypeVar("A", bound=Action)
+T = TypeVar("T")
 
 
-def _endpoint(body: type[Action], title: str, *figures: str) -> Endpoint:
-    done = answer(
-        title, action=str, model=str, dry_run=bool, summary=str, **dict.fromkeys(figures, int)
-    )
+def _endpoint(body: type[Action], title: str, *figures: str, **more: type) -> Endpoint:
+    fields = dict.fromkeys(figures, int) | more
+    done = answer(title, action=str, model=str, dry_run=bool, summary=str, **fields)
     return Endpoint(
         "POST",
         f"/api/v1/models/{{model}}/{body.__name__.lower()}",
@@ -72,39 +80,94 @@ def _endpoint(body: type[Action], title: str, *figures: str) -> Endpoint:
 async def retire(runtime: Runtime, request: Request, model: str) -> Answer:
     """Take a version out of the scrape, and resolve its alerts."""
     body = await _read(runtime, request, Retire)
-    return await _run(
+    done = await _write(
         runtime,
-        request,
-        lambda own: lifecycle.retire(own, _named(own, model), body.version, body.dry_run),
+        lambda state: lifecycle.retire(
+            state.engine, _named(state.engine, model), body.version, body.dry_run
+        ),
     )
+    await _announce(runtime, request, done)
+    return done
 
 
-@_endpoint(Retract, "Retracted", "ids", "unknown_ids", "predictions")
+@_endpoint(Retract, "Retracted", "ids", "unknown_ids", "predictions", waiting_for_workers=bool)
 async def retract(runtime: Runtime, request: Request, model: str) -> Answer:
     """Take ids out of the counts, as if they had never been sent."""
     body = await _read(runtime, request, Retract)
-    return await _run(
-        runtime,
-        request,
-        lambda own: lifecycle.retract(own, _named(own, model), body.ids, body.dry_run),
-    )
+
+    def start(state: DurableEngine) -> tuple[lifecycle.Retraction, _Placed]:
+        engine = state.engine
+        here = lifecycle.retract_here(engine, _named(engine, model), body.ids, body.dry_run)
+        order = orders.retraction(engine.config, here.model, here.wanted, body.dry_run)
+        return here, _place(state, order) if here.wanted else []
+
+    retraction, placed = await _write(runtime, start)
+    results = await _results(runtime, placed)
+    retraction.ids += sum(result.ids for result in results)
+    retraction.predictions += sum(result.predictions for result in results)
+    if waiting := len(results) < len(placed):
+        retraction.wanted = []  # it is too early to call any id unknown
+    done = _noting_workers(retraction.answer(), waiting)
+    await _announce(runtime, request, done)
+    return done
 
 
-@_endpoint(Forget, "Forgotten", "predictions", "alerts", "incidents")
+@_endpoint(Forget, "Forgotten", "predictions", "alerts", "incidents", waiting_for_workers=bool)
 async def forget(runtime: Runtime, request: Request, model: str) -> Answer:
     """Delete the counts and the text of a version, a segment value, a class or the whole model."""
     body = await _read(runtime, request, Forget)
     target = lifecycle.Target(**body.model_dump(exclude={"dry_run"}))
-    done = await _run(
-        runtime,
-        request,
-        lambda own: lifecycle.forget(own, _named(own, model), target, body.dry_run),
-    )
-    if not body.dry_run:
-        await runtime.writer.write(_reword_notifications)
-        compaction = await runtime.writer.read(lambda state: state.database.compact())
-        await asyncio.to_thread(compaction.join)
-    return done
+
+    def start(state: DurableEngine) -> tuple[Answer, _Placed]:
+        engine = state.engine
+        workers = bool(orders.groups_with_workers(engine.config))
+        selection = lifecycle.select(engine, _named(engine, model), target, workers)
+        done = lifecycle.forget_selection(engine, selection, body.dry_run)
+        if body.dry_run:
+            return done, []
+        _reword_notifications(state)
+        ask_for_scrub(state.database)
+        return done, _place(state, orders.erasure(engine.config, selection))
+
+    done, placed = await _write(runtime, start)
+    await _announce(runtime, request, done)
+    waiting = len(await _results(runtime, placed)) < len(placed)
+    while not body.dry_run and await runtime.writer.write(lambda state: state.database.scrub()):
+        await asyncio.sleep(_ASK_EVERY)
+    return _noting_workers(done, waiting)
+
+
+def _place(state: DurableEngine, order: Order) -> _Placed:
+    """Store an order for each group of workers, if there are any."""
+    groups = orders.groups_with_workers(state.engine.config)
+    for group in groups:
+        Orders(state.database, group).place(order)
+    return [(group, order.id) for group in groups]
+
+
+async def _results(runtime: Runtime, placed: _Placed) -> list[orders.Progress]:
+    """What the groups of workers found. Those that do not answer in time are left out."""
+
+    def take(group: str, order_id: str, state: DurableEngine) -> orders.Progress | None:
+        return Orders(state.database, group).take_result(order_id)
+
+    results, deadline = [], time.monotonic() + _WAIT_FOR_WORKERS
+    for group, order_id in placed:
+        ask = partial(take, group, order_id)
+        while (result := await runtime.writer.write(ask)) is None and time.monotonic() < deadline:
+            await asyncio.sleep(_ASK_EVERY)
+        if result is not None:
+            results.append(result)
+    return results
+
+
+def _noting_workers(done: Answer, waiting: bool) -> Answer:
+    summary = done["summary"]
+    if waiting:
+        summary += " The workers have not answered, so this leaves out what they hold."
+    if waiting and not done["dry_run"]:
+        summary += " The request is stored, and they will carry it out when they catch up."
+    return done | {"summary": summary, "waiting_for_workers": waiting}
 
 
 def _named(engine: Engine, model: str) -> str | None:
@@ -135,18 +198,20 @@ async def _read(runtime: Runtime, request: Request, kind: type[A]) -> A:
         raise InputError(describe(error.errors()[0], lambda _: "the body")) from None
 
 
-async def _run(runtime: Runtime, request: Request, action: Callable[[Engine], Answer]) -> Answer:
-    writer = runtime.writer
+async def _write(runtime: Runtime, action: Callable[[DurableEngine], T]) -> T:
+    """Do an action in one commit, between large requests."""
 
-    def change(state: DurableEngine) -> Answer:
-        state.engine.advance(writer.clock())
-        return action(state.engine)
+    def change(state: DurableEngine) -> T:
+        state.engine.advance(runtime.writer.clock())
+        return action(state)
 
     async with runtime.ingest.large_bodies.between_requests():
-        done = await writer.write(change)
+        return await runtime.writer.write(change)
+
+
+async def _announce(runtime: Runtime, request: Request, done: Answer) -> None:
     log.warning(
         "%s from %s: %s", done["action"], request.client and request.client.host, done["summary"]
     )
     if not done["dry_run"]:
-        await writer.evaluate()  # so that receivers hear at once of what has resolved
-    return done
+        await runtime.writer.evaluate()  # so that receivers hear at once of what has resolved
