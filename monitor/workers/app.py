@@ -8,24 +8,28 @@ import sys
 import threading
 import time
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from confluent_kafka import KafkaException
+from quixstreams import Application
 from quixstreams.checkpointing.exceptions import CheckpointProducerTimeout, InvalidStoredOffset
 from quixstreams.exceptions import PartitionAssignmentError, QuixException
 from quixstreams.kafka.exceptions import BaseKafkaException
-from quixstreams.models import Topic, TopicAdmin, TopicConfig, TopicManager
-from quixstreams.state.rocksdb import RocksDBOptions
+from quixstreams.models import TopicAdmin
 
 from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
 from monitor.errors import ConfigError, StorageError, listed
 from monitor.sources.kafka import KafkaErrors, Settings, settings_of
-from monitor.sources.kafka.dead_letters import DeadLetters
-from monitor.workers.batching import BatchApplication
-from monitor.workers.continuity import ContinuityCheck, RestartError
+from monitor.workers.chores import Chores
+from monitor.workers.continuity import ContinuityCheck
 from monitor.workers.processor import Processor
 from monitor.workers.producer import OrderedProducer
+from monitor.workers.quix_internals import JoinStates, last_checkpoint
+from monitor.workers.repartitioner import Repartitioner
+from monitor.workers.restart import RestartError
+from monitor.workers.topics import TIMEOUT, changelog_topic, prepare_topics
 
 log = logging.getLogger("evalmon")
 _TRANSIENT = (
@@ -36,7 +40,7 @@ _TRANSIENT = (
     InvalidStoredOffset,
     PartitionAssignmentError,
 )
-_PAUSE, _TIMEOUT, _STOP_WITHIN = 2, 10, 20
+_PAUSE, _POLL_SECONDS, _STOP_WITHIN = 2, 0.05, 20
 _SESSION_MS = 45_000  # librdkafka's default
 _NUMBERS = ("max.poll.interval.ms", "session.timeout.ms")  # used in arithmetic, here or by Quix
 
@@ -72,7 +76,8 @@ def work(config: Config, source: KafkaConfig, data: Path) -> None:
             _run(config, source, settings, data, errors)
             return
         except _TRANSIENT as error:
-            log.warning("%s: trying again from the last checkpoint", error)
+            reason = error.__cause__ if isinstance(error, PartitionAssignmentError) else None
+            log.warning("%s: trying again from the last checkpoint", reason or error)
             stopping.wait(_PAUSE)
         except QuixException as error:
             raise ConfigError(f"the worker cannot run: {error}") from None
@@ -85,54 +90,50 @@ def _run(
 ) -> None:
     client = settings | {key: int(settings[key]) for key in _NUMBERS if key in settings}
     admin = TopicAdmin(source.brokers, extra_config=client)
-    found = admin.inspect_topics(read := [*source.topics, source.keyed_topic], _TIMEOUT)
-    if missing := [name for name in source.topics if found[name] is None]:
-        raise RestartError(f"the brokers have no topic {listed(missing)}")
-    partitions = max(topic.num_partitions or 1 for topic in found.values() if topic)
+    prepare_topics(admin, source)
     lease = client.get("session.timeout.ms", _SESSION_MS) / 1000 * 2 / 3
-    # A checkpoint's events are split among the partitions, and small batches cost more an event.
-    longest = min(5, lease / 4)
+    checkpoint_seconds = min(5, lease / 4)
     # With an address given, Quix contacts those brokers and nothing else.
-    app = BatchApplication(
+    app = Application(
         source.brokers,
         consumer_group=source.worker_group,
         auto_offset_reset="earliest",
-        commit_interval=longest,
-        idle_interval=max(0.5, partitions / 25),
+        commit_interval=checkpoint_seconds,
+        consumer_poll_timeout=_POLL_SECONDS,
         consumer_extra_config=client,
         producer_extra_config={"compression.type": "lz4"} | client,
         state_dir=data,
-        rocksdb_options=RocksDBOptions(block_cache_size=128 << 20, write_buffer_size=32 << 20),
+        on_consumer_error=_let_it_raise,
+        on_processing_error=_let_it_raise,
         loglevel=None,
-        request_timeout=_TIMEOUT,
+        auto_create_topics=False,
+        request_timeout=TIMEOUT,
         broker_availability_timeout=0,
     )
-
-    def topic(name: str, like: TopicConfig | None = None) -> Topic:
-        return app.topic(name, value_deserializer="bytes", config=like)
-
-    inputs = [topic(name) for name in source.topics]
-    like = TopicManager.derive_topic_config(inputs)
-    keyed, changes = topic(source.keyed_topic, like), topic(source.changes_topic or "", like)
-    repartitioned = app.dataframe(keyed)
-    repartitioned.register_store()
-    context = repartitioned.processing_context
-    continuity = ContinuityCheck(context.consumer, admin.admin_client, read)
-    dead_letters = DeadLetters(settings, source.dead_letter_topic, errors)
-    with closing(OrderedProducer(settings, errors)) as producer:
-        processor = Processor(
-            config,
-            source,
-            (keyed, changes),
-            context,
-            continuity,
-            producer,
-            dead_letters,
-            lease,
-        )
-        for events in inputs:
-            app.dataframe(events).sink(processor)
-        app.on_records, app.keyed_topic = processor.take, keyed.name
-        context.dataframe_registry.register_periodic_task(processor.send_ticks)
-        log.info("working on %s, in the group %s", listed(source.topics), source.worker_group)
+    keyed = app.topic(source.keyed_topic, value_deserializer="bytes")
+    partitions = keyed.broker_config.num_partitions or 1
+    changes_partitions = app.topic(source.changes_topic or "").broker_config.num_partitions or 1
+    dataframe, changelog = app.dataframe(keyed), changelog_topic(source)
+    states = JoinStates(dataframe, data / source.worker_group, changelog)
+    continuity = ContinuityCheck(states.consumer, admin.admin_client, keyed.name)
+    checkpoint_of = partial(last_checkpoint, settings | {"group.id": source.worker_group}, changelog)
+    states.before_restore = partial(continuity.restore_offsets, checkpoint_of)
+    producer = OrderedProducer(settings, errors, patience=lease)
+    processor = Processor(source, states, continuity, producer, changes_partitions)
+    dataframe.sink(processor)
+    repartitioner = Repartitioner(
+        config, source, settings, errors, states.consumer, producer, partitions
+    )
+    # A turn's events are split among the partitions, and small batches cost more an event.
+    turn_seconds = min(max(0.5, partitions / 25), 5)
+    states.between_records(
+        Chores(states, processor, repartitioner, turn_seconds, config.evaluation_interval)
+    )
+    log.info("working on %s, in the group %s", listed(source.topics), source.worker_group)
+    with closing(producer), closing(repartitioner):
         app.run(collect=False)
+
+
+def _let_it_raise(*_: object) -> bool:
+    """An error callback for Quix, whose own would log a traceback first."""
+    return False

@@ -6,13 +6,16 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from monitor.sources.kafka import KafkaErrors, Settings
+from monitor.workers.restart import RestartError
 
 
 class OrderedProducer:
     """Never gives up on a record: readers drop what is older than their last, so gaps are final."""
 
-    def __init__(self, settings: Settings, errors: KafkaErrors) -> None:
-        own = {
+    def __init__(self, settings: Settings, errors: KafkaErrors, patience: float = 0) -> None:
+        self.patience = patience
+        """How many seconds a worker may be out of touch and still be sure of its partitions."""
+        ordering = {
             "enable.idempotence": True,
             "enable.gapless.guarantee": True,
             "message.timeout.ms": 0,
@@ -20,7 +23,7 @@ class OrderedProducer:
             "error_cb": errors,
             "on_delivery": self._delivered,
         }
-        self._producer = Producer({"compression.type": "lz4"} | settings | own)
+        self._producer = Producer({"compression.type": "lz4"} | settings | ordering)
         self._error: KafkaError | None = None
 
     def send(self, topic: str, partition: int, key: bytes, value: bytes) -> None:
@@ -53,6 +56,11 @@ class OrderedProducer:
         if self._error is not None:
             raise KafkaException(self._error)
         return not waiting
+
+    def wait_for_brokers(self) -> None:
+        """Return once everything has arrived, or raise `RestartError`."""
+        if not self.flush(self.patience):
+            raise RestartError("the brokers do not answer")
 
     def close(self) -> None:
         """Drop what is still queued: it belongs to a checkpoint that was not committed."""

@@ -76,6 +76,12 @@ class Shard:
         return step.messages
 
 
+def next_offset(state: State) -> int:
+    """The offset of the record that a partition's state needs next."""
+    progress: Progress | None = store.read(state, _PROGRESS, Progress)
+    return progress.offset + 1 if progress else 0
+
+
 def _unseen_from(record: Routed, state: State) -> int:
     """The first row that is not a repeat. A router that restarts sends some records again."""
     origin = [type(record).__name__, record.model, record.topic, record.partition]

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from quixstreams.state.recovery import ChangelogProducer, RecoveryPartition
 
-from monitor.workers.partition_state import PartitionState
+from monitor.workers.quix_internals import PartitionState
 
 KEYS = [b"i%d" % number for number in range(12)]
 

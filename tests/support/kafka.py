@@ -5,6 +5,7 @@ Run as a module, this is either that cluster or such a worker.
 
 import ctypes
 import json
+import os
 import random
 import signal
 import subprocess
@@ -18,6 +19,7 @@ from tests.support.basics import ROOT
 
 PARTITIONS = 4  # of every topic that the mock makes
 FETCH, METADATA = 1, 3  # Kafka's numbers for these requests
+REAL_BROKERS = os.environ.get("EVALMON_TEST_KAFKA")
 SELF = [sys.executable, "-m", "tests.support.kafka"]
 # The mock takes a session's length over every rebalance.
 SHORT_SESSION = {"session.timeout.ms": "6000", "heartbeat.interval.ms": "500"}
@@ -224,10 +226,12 @@ def _cluster():
 
 
 def _worker(trap, *arguments):
-    """With the trap `kill` or `stall`, a file named `armed` beside the log sets off a signal.
+    """Run a worker. Most traps are set off by a file named `armed` beside the log.
 
-    It comes at the next checkpoint that has joined and routed events. `kill` is SIGKILL once all
-    is published and nothing is committed. `stall` is SIGSTOP before anything is.
+    `kill` is SIGKILL at the next checkpoint that has joined events, once all is published and
+    nothing is committed. `stall` is SIGSTOP before that checkpoint begins. `kill-at-order` is as
+    `kill`, for a retract or a forget. `kill-at-scrub` is SIGKILL as the files are to be rewritten.
+    With `expired`, the group's offsets are kept under another name, as if they had been dropped.
     """
     from pathlib import Path
 
@@ -235,6 +239,7 @@ def _worker(trap, *arguments):
     from quixstreams.models import TopicAdmin, TopicConfig
 
     from monitor.cli.main import main
+    from monitor.workers import quix_internals
     from monitor.workers.processor import Processor
     from monitor.workers.shard import Shard
 
@@ -245,30 +250,42 @@ def _worker(trap, *arguments):
         return {n: TopicConfig(PARTITIONS, 1, {"retention.ms": "-1"}) for n in topic_names}
 
     armed, seen = Path(arguments[-1]).parent / "armed", set()
-    take, flush, commit = Shard.take, Processor.flush, BaseConsumer.commit
+    take, flush = Shard.take, Processor.flush
+    commit, connect = BaseConsumer.commit, BaseConsumer.__init__
 
     def spring(kind, number):
-        if trap == kind and seen == {"joined", "routed"} and armed.exists():
+        if trap == kind and armed.exists():
             armed.unlink()
             signal.raise_signal(number)
 
     def taking(shard, *rest):
         messages = take(shard, *rest)
-        seen.update("joined" for message in messages if message.events)
+        seen.update("events" for message in messages if message.events)
+        seen.update("order" for message in messages if message.reply)
         return messages
 
     def flushing(processor):
-        seen.update("routed" for _ in processor._held)
-        spring("stall", signal.SIGSTOP)
+        if "events" in seen:
+            spring("stall", signal.SIGSTOP)
         flush(processor)
 
-    def committing(*rest, **options):
-        spring("kill", signal.SIGKILL)
-        seen.clear()
-        return commit(*rest, **options)
+    def committing(consumer, offsets, **options):
+        if offsets[0].topic.endswith("-by-id"):
+            for kind in seen:
+                spring({"events": "kill", "order": "kill-at-order"}[kind], signal.SIGKILL)
+            seen.clear()
+        return commit(consumer, offsets=offsets, **options)
 
-    TopicAdmin.inspect_topics = inspect_topics
-    if trap:
+    def connecting(consumer, *rest, consumer_group, **options):
+        connect(consumer, *rest, consumer_group=f"{consumer_group}-later", **options)
+
+    if not REAL_BROKERS:
+        TopicAdmin.inspect_topics = inspect_topics
+    if trap == "expired":
+        BaseConsumer.__init__ = connecting
+    elif trap == "kill-at-scrub":
+        quix_internals.rewrite_files = lambda _: signal.raise_signal(signal.SIGKILL)
+    elif trap:
         Shard.take, Processor.flush, BaseConsumer.commit = taking, flushing, committing
     sys.argv = ["evalmon", "worker", *arguments]
     main()

@@ -51,6 +51,10 @@ class RecordBatch:
     rejected: dict[int, RowError] = field(default_factory=dict)
     totals: Counter[tuple[names.Family, str]] = field(default_factory=Counter)
     """What to add to the source's counters, by family and topic."""
+    losses: list[tuple[TopicPartition, int, int]] = field(default_factory=list)
+    """What retention removed unread: each partition, first offset and number of records."""
+    full: bool = False
+    """Whether reading stopped at the size of a batch, so that more may be waiting."""
 
 
 class PartitionReader:
@@ -78,7 +82,7 @@ class PartitionReader:
         self._settings = {"auto.commit.interval.ms": 1000} | settings | own
         self._consumer = ck.Consumer(self._settings)
 
-    def read(self, parts: Collection[TopicPartition], step: int) -> RecordBatch:
+    def read(self, parts: Collection[TopicPartition], step: int, most: int = _MAX_RECORDS) -> RecordBatch:
         """What has come in these partitions after a short wait, `step` records at a time."""
         batch, size = RecordBatch(), 0
         if (new := set(parts) - self._assigned.keys()) and time.monotonic() >= self._retry_at:
@@ -88,7 +92,7 @@ class PartitionReader:
                 self._errors(error.args[0])
             self._retry_at = time.monotonic() + _RETRY_EVERY
         before, assigned = dict(self.positions), dict(self._assigned)
-        while len(batch.messages) < _MAX_RECORDS and size < _MAX_BYTES:
+        while len(batch.messages) < most and size < _MAX_BYTES:
             found = self._consumer.consume(step, _WAIT)
             messages = self._records(found)
             values = list(map(ck.Message.value, messages))
@@ -97,13 +101,15 @@ class PartitionReader:
             size += sum(map(len, filter(None, values)))
             if len(found) < step:
                 break
+        else:
+            batch.full = True
         # The client reads on at the same offsets if a topic is replaced while it is cut off.
         moved = {(p[0], id_) for p, id_ in assigned.items() if self.positions[p] != before[p]}
         ids = topic_ids(self._admin, {topic for topic, id_ in moved if id_})
         if any(id_ and ids.get(topic) != id_ for topic, id_ in moved):
             self._unassign(list(self._assigned))
             self.positions = before
-            return RecordBatch(totals=batch.totals)
+            return RecordBatch(totals=batch.totals, losses=batch.losses)
         self._running.update(p for p in assigned if self.positions[p].last != before[p].last)
         for topic, records in Counter(map(ck.Message.topic, batch.messages)).items():
             batch.totals[names.KAFKA_RECORDS, topic] = records
@@ -142,6 +148,7 @@ class PartitionReader:
                 batch.totals[names.KAFKA_RESETS, part[0]] += 1
             elif position.offset < low:
                 batch.totals[names.KAFKA_LOST, part[0]] += low - position.offset
+                batch.losses.append((part, position.offset, low - position.offset))
                 report_loss(part, position.offset, low - position.offset)
             start = max(position.offset, low)
             self.positions[part] = replace(

@@ -1,29 +1,43 @@
-"""One partition's state: Quix's RocksDB and changelog, used a batch at a time, with a checksum.
+"""All that a worker uses of Quix beyond its documented interface, and why its version is pinned.
 
-Quix writes its changelog before it commits, with no fence, so a restore can mix entries of
-different ages. Each checkpoint therefore stores the sum of all entries' CRCs. A restore keeps the
-difference between what it has loaded and that sum, which must end at zero.
+Quix's `State` falls short in three ways, so the join has a store of its own kind here.
+
+- It reads and writes one key at a time, which makes a worker less than half as fast.
+- It cannot check a restore. Quix writes its changelog before it commits, with no fence, so a
+  restore can mix entries of different ages. Each checkpoint therefore stores the sum of all
+  entries' CRCs. A restore keeps the difference between what it has loaded and that sum, which must
+  end at zero.
+- It cannot rewrite its files, as `forget` must.
+
+Assignment, checkpoints and restores are still Quix's. Nothing of Quix's is patched.
 """
 
 import json
 import logging
+import shutil
 import threading
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing, suppress
 from itertools import compress
+from pathlib import Path
 from typing import Any, cast
 from zlib import crc32
 
+import confluent_kafka as ck
+from quixstreams import StreamingDataFrame
 from quixstreams.state.base import PartitionTransaction, PartitionTransactionCache
 from quixstreams.state.metadata import (
     CHANGELOG_CF_MESSAGE_HEADER,
     CHANGELOG_PROCESSED_OFFSETS_MESSAGE_HEADER,
 )
-from quixstreams.state.rocksdb import RocksDBStorePartition
+from quixstreams.state.recovery import ChangelogProducer
+from quixstreams.state.rocksdb import RocksDBOptions, RocksDBStore, RocksDBStorePartition
 from rocksdict import Rdict, WriteBatch
 
+from monitor.sources.kafka import Settings
 from monitor.storage.rocks import rewrite_files
 from monitor.workers.producer import OrderedProducer
+from monitor.workers.restart import RestartError
 from monitor.workers.store import SCRUBS
 
 log = logging.getLogger("evalmon")
@@ -31,6 +45,8 @@ _PREFIX, _CHECKSUM = b"j|", b"checksum"
 _DIFFERENCE, _SCRUBBED = b"difference", b"scrubbed"  # never in the changelog
 # Begins each value that the checksum covers. Those of data format 1 never begin so.
 _COVERED = b"\xc1"
+_STORE, _TIMEOUT = "default", 30
+_OPTIONS = RocksDBOptions(block_cache_size=128 << 20, write_buffer_size=32 << 20)
 
 
 class PartitionState(RocksDBStorePartition):
@@ -43,7 +59,7 @@ class PartitionState(RocksDBStorePartition):
         self._changed: dict[bytes, bytes | None] = {}
         self._before: dict[bytes, bytes | None] = {}
         self._scrubbing: threading.Thread | None = None
-        self._closing = False
+        self.closed = False
 
     @property
     def _entries(self) -> Rdict:
@@ -114,14 +130,14 @@ class PartitionState(RocksDBStorePartition):
     def _scrub(self, asked: bytes) -> None:
         try:
             rewrite_files(map(self.get_or_create_column_family, self.list_column_families()))
-            if not self._closing:  # which cuts the work short, with no error
+            if not self.closed:  # which cuts the work short, with no error
                 self._entries.put(_SCRUBBED, asked)
         except Exception as error:  # rocksdict raises nothing narrower
             log.warning("forgotten text may still be in a partition's files: %s", error)
 
     def close(self) -> None:
         """Called by Quix when the partition goes to another worker, and at the end."""
-        self._closing = True
+        self.closed = True
         if self._scrubbing and self._scrubbing.is_alive():
             with suppress(Exception):
                 self._entries.cancel_all_background(True)
@@ -154,3 +170,77 @@ def _batch(entries: dict[bytes, bytes | None]) -> WriteBatch:
         else:
             batch.put(key, value)
     return batch
+
+
+class JoinStates(RocksDBStore):
+    """The states of a worker's partitions. It takes the place of a dataframe's default store."""
+
+    before_restore: Callable[[], None]
+    """Called when a partition is assigned, before Quix reads its changelog."""
+
+    def __init__(self, dataframe: StreamingDataFrame, folder: Path, changelog: str) -> None:
+        """`folder` is Quix's for the consumer group."""
+        self.topic, self._context = dataframe.stream_id, dataframe.processing_context
+        super().__init__(_STORE, self.topic, str(folder))
+        self._folder, self._changelog = folder / _STORE / self.topic, changelog
+        self.consumer = self._context.consumer
+        """The member of the workers' group."""
+        dataframe.register_store()
+        self._context.state_manager.stores[self.topic][_STORE] = self
+
+    def create_new_partition(self, partition: int) -> PartitionState:
+        self.before_restore()
+        changelog = ChangelogProducer(self._changelog, partition, self._context.producer)
+        return PartitionState(str(self._folder / str(partition)), _OPTIONS, changelog)
+
+    def __getitem__(self, partition: int) -> PartitionState:
+        return cast(PartitionState, self.partitions[partition])
+
+    @property
+    def assigned(self) -> set[int]:
+        """This worker's partitions."""
+        return set(self.partitions)
+
+    def between_records(self, task: Callable[[], None]) -> None:
+        """Have Quix run a task after each poll, except during a restore."""
+        self._context.dataframe_registry.register_periodic_task(task)
+
+    def publish(self, partition: int, offset: int, producer: OrderedProducer) -> None:
+        """Add to the checkpoint a partition's writes, which end with the record at `offset`."""
+        transaction = self._context.checkpoint.get_store_transaction(self.topic, partition)
+        self[partition].publish(transaction, producer, {self.topic: offset})
+
+    def scrub(self) -> None:
+        """Clear forgotten text from the files, and with it those of partitions that have moved."""
+        if [partition for partition in self.partitions if self[partition].scrub()]:
+            for folder in self._folder.iterdir():
+                if folder.name.isdigit() and int(folder.name) not in self.partitions:
+                    shutil.rmtree(folder)
+
+
+def last_checkpoint(settings: Settings, changelog: str, partition: int) -> int | None:
+    """The last offset of the keyed topic that a whole checkpoint in the changelog covers."""
+    reading = {"enable.partition.eof": True, "enable.auto.commit": False}
+    with closing(ck.Consumer(settings | reading)) as consumer:
+        low, end = consumer.get_watermark_offsets(ck.TopicPartition(changelog, partition), _TIMEOUT)
+        while end > low:  # backwards, a stretch at a time
+            start, last = max(low, end - 10_000), None
+            consumer.assign([ck.TopicPartition(changelog, partition, start)])
+            for record in _records_before(consumer, end):
+                # The checksum ends each checkpoint. Data format 1 had none, and was stopped cleanly.
+                if record.key() == _CHECKSUM or (record.value() or _COVERED)[:1] != _COVERED:
+                    last = dict(record.headers())[CHANGELOG_PROCESSED_OFFSETS_MESSAGE_HEADER]
+            if last is not None:
+                return int(max(json.loads(last).values()))
+            end = start
+    return None
+
+
+def _records_before(consumer: ck.Consumer, end: int) -> Iterable[Any]:
+    while (record := consumer.poll(_TIMEOUT)) is not None:
+        if (error := record.error()) and error.code() != ck.KafkaError._PARTITION_EOF:
+            raise ck.KafkaException(error)
+        if error or record.offset() >= end:
+            return
+        yield record
+    raise RestartError("the brokers do not answer")
