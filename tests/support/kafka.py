@@ -1,5 +1,6 @@
 """librdkafka's mock cluster in a process of its own, workers that can use it, and events for them.
 
+Tests that use `AnyCluster` run against real brokers instead, if EVALMON_TEST_KAFKA names some.
 Run as a module, this is either that cluster or such a worker.
 """
 
@@ -11,9 +12,11 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
 from itertools import product
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition, cimpl
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from tests.support.basics import ROOT
 
@@ -120,6 +123,52 @@ class Cluster:
 
     def resume(self):
         self.process.send_signal(signal.SIGCONT)
+
+
+class AnyCluster(Cluster):
+    """Real brokers if there are any, and otherwise the mock.
+
+    Real ones outlast a test, so its topics and groups get a `prefix`, which these methods add. The
+    topics that have it are deleted at the end.
+    """
+
+    def __enter__(self):
+        self.prefix = f"evalmon-test-{uuid.uuid4().hex[:12]}-"
+        if not REAL_BROKERS:
+            return super().__enter__()
+        self.brokers, self._producers = REAL_BROKERS, {}
+        self.settings = {"bootstrap.servers": self.brokers, "enable.metrics.push": False}
+        self._admin = AdminClient(self.settings)
+        return self
+
+    def __exit__(self, *error):
+        if not REAL_BROKERS:
+            return super().__exit__(*error)
+        made = [name for name in self._admin.list_topics(timeout=30).topics if self.prefix in name]
+        for deletion in self._admin.delete_topics(made).values() if made else ():
+            deletion.result()
+
+    def named(self, name):
+        return name if self.prefix in name else self.prefix + name
+
+    def _input(self, name):
+        name = self.named(name)
+        if REAL_BROKERS and name not in self._admin.list_topics(timeout=30).topics:
+            self._admin.create_topics([NewTopic(name, PARTITIONS)])[name].result()
+        return name
+
+    def source(self, *topics, group="evalmon", **more):
+        names = {key: self.named(name) for key, name in more.items() if key.endswith("_topic")}
+        return super().source(*map(self._input, topics), group=self.named(group), **more | names)
+
+    def send(self, topic, *rest, **options):
+        super().send(self._input(topic), *rest, **options)
+
+    def read(self, topic):
+        return super().read(self.named(topic))
+
+    def committed(self, group, topic):
+        return super().committed(self.named(group), self.named(topic))
 
 
 class Worker:
@@ -279,7 +328,7 @@ def _worker(trap, *arguments):
     def connecting(consumer, *rest, consumer_group, **options):
         connect(consumer, *rest, consumer_group=f"{consumer_group}-later", **options)
 
-    if not REAL_BROKERS:
+    if not (REAL_BROKERS and REAL_BROKERS in Path(arguments[1]).read_text()):
         TopicAdmin.inspect_topics = inspect_topics
     if trap == "expired":
         BaseConsumer.__init__ = connecting
