@@ -8,13 +8,12 @@ a moment, or one reads it again, the shards drop the repeats.
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import closing
 from itertools import groupby
 from typing import Any
 from zlib import crc32
 
 import confluent_kafka as ck
-import msgspec
 from confluent_kafka.admin import AdminClient
 from quixstreams.kafka.consumer import BaseConsumer
 
@@ -22,7 +21,7 @@ from monitor.config.schema import Config
 from monitor.config.sources import KafkaConfig
 from monitor.sources.kafka import TIMEOUT, KafkaErrors, Settings, TopicPartition, table_of
 from monitor.sources.kafka.dead_letters import DeadLetters
-from monitor.sources.kafka.position import PartitionPosition
+from monitor.sources.kafka.position import PartitionPosition, committed_positions
 from monitor.sources.kafka.reader import PartitionReader
 from monitor.workers.producer import OrderedProducer
 from monitor.workers.repartition_messages import KEY, RepartitionMessage, encode
@@ -98,12 +97,17 @@ class Repartitioner:
             return
         self.close()
         if share:
-            stored = self._consumer.committed([ck.TopicPartition(*p) for p in share], TIMEOUT)
-            if failed := [part.error for part in stored if part.error]:
-                raise ck.KafkaException(failed[0])
-            self._committed = {(p.topic, p.partition): _position(p) for p in stored if p.offset >= 0}
+            self._committed = committed_positions(self._consumer, share)
+            handed_over = self._read_by_serve(share - self._committed.keys())
             self._reader, self._share = PartitionReader(self._settings, self._errors), share
-            self._reader.positions = dict(self._committed)
+            self._reader.positions = self._committed | handed_over
+
+    def _read_by_serve(self, parts: set[TopicPartition]) -> dict[TopicPartition, PartitionPosition]:
+        """How far `serve` had counted some partitions before it was given workers."""
+        if not parts:
+            return {}
+        with closing(ck.Consumer(self._settings | {"group.id": self._source.group})) as consumer:
+            return committed_positions(consumer, parts)
 
     def _list_inputs(self) -> Iterator[TopicPartition]:
         for topic in self._source.topics:
@@ -133,10 +137,7 @@ class Repartitioner:
         if not positions or (positions == self._committed and time.monotonic() < self._recommit_at):
             return
         self._producer.wait_for_brokers()
-        offsets = [
-            ck.TopicPartition(*part, position.offset, msgspec.json.encode(position).decode())
-            for part, position in positions.items()
-        ]
+        offsets = [position.to_commit() for position in positions.values()]
         try:
             self._consumer.commit(offsets=offsets, asynchronous=False)
         except ck.KafkaException as error:  # as in a rebalance: the next turn tries again
@@ -149,15 +150,6 @@ class Repartitioner:
         if self._reader is not None:
             self._reader.close()
         self._reader, self._share = None, set()
-
-
-def _position(committed: ck.TopicPartition) -> PartitionPosition:
-    """A committed offset, with what its metadata says of the log that it belongs to."""
-    with suppress(msgspec.DecodeError):  # Kafka's tools and earlier releases write none
-        position = msgspec.json.decode(committed.metadata or "", type=PartitionPosition)
-        if position.offset == committed.offset:
-            return position
-    return PartitionPosition(committed.topic, committed.partition, committed.offset)
 
 
 def _by_partition(records: list[Any]) -> dict[TopicPartition, list[Any]]:

@@ -96,6 +96,15 @@ def test_a_new_topic_id_that_is_learned_late_is_reported(cluster, tmp_path, monk
     assert "events[0] got another topic id while it was being read" in caplog.text
 
 
+def test_a_renamed_group_reads_on_even_when_its_old_name_comes_back(cluster, tmp_path):
+    for turn, group in enumerate(["old", "new", "old"], 1):
+        cluster.send("events", [HIT] * 10, partition=0)
+        cluster.send("events", [MISS], partition=0)
+        with serving(tmp_path, cluster.source("events", group=group)) as service:
+            eventually(lambda turn=turn, service=service: counts(service)[1] >= turn)
+            assert counts(service) == [10 * turn, turn]
+
+
 def test_a_mirror_that_keeps_offsets_is_read_on(cluster, other, tmp_path):
     stamp = int(time.time() * 1000)
     for each in (cluster, other):

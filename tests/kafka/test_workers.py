@@ -189,6 +189,25 @@ def test_an_empty_worker_restores_after_the_group_s_offsets_have_expired(cluster
         assert service.metric(DAMAGED) == 0
 
 
+def test_adding_workers_and_taking_them_away_counts_nothing_twice(cluster, tmp_path):
+    def count_ten_more(service, total):
+        cluster.send("events", [{"prediction": "a", "actual": "a"}] * 9, partition=0)
+        cluster.send("events", [{"prediction": "b", "actual": "b"}], partition=0)
+        eventually(lambda: service.report("m", "total")["matrix"][1][1] >= total // 10, 90)
+        assert accepted(service) == total
+
+    one_process = {"models": MODELS, "sources": cluster.source("events")}
+    with Service(tmp_path / "serve", one_process) as service:
+        count_ten_more(service, 10)
+        assert service.stop() == 0
+    with serving(tmp_path, cluster) as service, Worker(tmp_path / "worker", service.config):
+        count_ten_more(service, 20)
+        eventually(lambda: cluster.committed("evalmon-workers", "events") == 20)
+        time.sleep(5)  # as docs/scaling.md says, for `serve` to learn the workers' offsets
+    with Service(tmp_path / "serve", one_process) as service:
+        count_ten_more(service, 30)
+
+
 def files_with(folder, text):
     def has_text(path):
         with suppress(FileNotFoundError):  # RocksDB has just removed it

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from zlib import crc32
 
 import confluent_kafka as ck
+import msgspec
 from confluent_kafka.admin import AdminClient
 from msgspec import Struct
 
@@ -44,6 +45,30 @@ class PartitionPosition(Struct, array_like=True, frozen=True):
         # A mirror that keeps offsets has another id, but the same record.
         other_id = topic_id and self.topic_id and not comparable
         return "replaced" if differs or other_id else "intact"
+
+    def to_commit(self) -> ck.TopicPartition:
+        """The offset for a consumer group, with the rest of the position as its metadata."""
+        metadata = msgspec.json.encode(self).decode()
+        return ck.TopicPartition(self.topic, self.partition, self.offset, metadata)
+
+
+def committed_positions(
+    consumer: Any, parts: Collection[TopicPartition]
+) -> dict[TopicPartition, PartitionPosition]:
+    """The positions that a consumer's group has committed. A partition with none is left out."""
+    positions = {}
+    for stored in consumer.committed([ck.TopicPartition(*part) for part in parts], TIMEOUT):
+        if stored.error:
+            raise ck.KafkaException(stored.error)
+        if stored.offset < 0:
+            continue
+        part = stored.topic, stored.partition
+        positions[part] = PartitionPosition(*part, stored.offset)
+        with suppress(msgspec.DecodeError):  # Kafka's own tools write no metadata
+            position = msgspec.json.decode(stored.metadata or "", type=PartitionPosition)
+            if position.offset == stored.offset:
+                positions[part] = position
+    return positions
 
 
 def fingerprint(record: Any) -> tuple[int, int]:

@@ -62,6 +62,8 @@ class PartitionReader:
 
     def __init__(self, settings: Settings, errors: KafkaErrors) -> None:
         self.positions: dict[TopicPartition, PartitionPosition] = {}
+        self.read_by_others: list[PartitionPosition] = []
+        """How far logs were counted under other names. A partition is not read again up to there."""
         self.failing: set[TopicPartition] = set()
         """The partitions that gave an error, and nothing since."""
         self.from_start: set[str] = set()
@@ -123,6 +125,14 @@ class PartitionReader:
         bounds = {
             p: self._consumer.get_watermark_offsets(ck.TopicPartition(*p), TIMEOUT) for p in parts
         }
+        for other in self.read_by_others:
+            part = other.topic, other.partition
+            further = part not in self.positions or self.positions[part].offset < other.offset
+            if part in parts and other.topic_id == ids.get(other.topic) and further:
+                self.positions[part] = other
+        self.read_by_others = [
+            other for other in self.read_by_others if (other.topic, other.partition) not in parts
+        ]
         stored = {part: self.positions[part] for part in parts if part in self.positions}
         lasts = {p: at.last[0] for p, at in stored.items() if at.last}
         again = refetch(self._settings, {p: n for p, n in lasts.items() if n in range(*bounds[p])})
@@ -192,7 +202,7 @@ class PartitionReader:
             del self._assigned[part]
 
     def publish(self, offsets: Offsets) -> None:
-        """Tell the brokers, for the sake of tools that show lag. Nothing reads this back."""
+        """Tell the brokers, for tools that show lag, and for workers that take over."""
         if own := [ck.TopicPartition(*p, offsets[p]) for p in self._assigned if p in offsets]:
             self._consumer.store_offsets(offsets=own)
 

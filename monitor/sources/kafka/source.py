@@ -15,11 +15,12 @@ from monitor.export.series import Series
 from monitor.sources.backlog import Backlog
 from monitor.sources.kafka import TIMEOUT, KafkaErrors, Offsets, Settings, TopicPartition, table_of
 from monitor.sources.kafka.dead_letters import DeadLetters
-from monitor.sources.kafka.position import PartitionPosition
+from monitor.sources.kafka.position import PartitionPosition, committed_positions
 from monitor.sources.kafka.reader import PartitionReader, RecordBatch
 from monitor.sources.source import Apply, Health, SourceBatch
 from monitor.storage import codec, keys
 from monitor.storage.rocks import Database
+from monitor.storage.store import under
 
 log = logging.getLogger("evalmon")
 
@@ -38,6 +39,7 @@ class KafkaSource:
         self._watched = [*source.topics, source.keyed_topic] if source.changes_topic else []
         self._partitions: list[TopicPartition] = []
         self._counted: Offsets = {}
+        self._read_by_workers: dict[TopicPartition, PartitionPosition] = {}
         self._reader = PartitionReader(settings | {"group.id": source.group}, self._errors)
         self._dead_letters = DeadLetters(settings, source.dead_letter_topic, self._errors)
         # With connections of its own, a health check never waits behind a fetch, nor holds one up.
@@ -59,12 +61,19 @@ class KafkaSource:
             positions = codec.decode(stored, list[PartitionPosition])
             self._reader.positions = {(p.topic, p.partition): p for p in positions}
             self._counted = {part: p.offset for part, p in self._reader.positions.items()}
+        if not self._source.changes_topic:  # each group's workers have changes of their own
+            for stored in under(database, keys.KAFKA_OFFSETS).values():
+                self._reader.read_by_others += codec.decode(stored, list[PartitionPosition])
 
     def poll(self, config: Config) -> SourceBatch | None:
         self._dead_letters.flush(0)
         self._reader.publish(self._counted)
         before = dict(self._reader.positions)
         batch = self._reader.read(self._partitions, self.records_at_once)
+        # Stored too, so that the input is not counted again if the workers are taken away.
+        self._reader.positions |= {
+            part: at for part, at in self._read_by_workers.items() if part[0] in self._source.topics
+        }
         if (positions := dict(self._reader.positions)) == before:
             return None
 
@@ -124,9 +133,9 @@ class KafkaSource:
         self._partitions = [part for part in led if part[0] in self._topics]
         counted = dict(self._counted)
         # Asked of the brokers and not of the workers, so that it shows when those have stopped.
-        if theirs := [ck.TopicPartition(*part) for part in parts if part[0] in self._watched]:
-            for committed in self._probe.committed(theirs, TIMEOUT):
-                counted[committed.topic, committed.partition] = committed.offset
+        if watched := [part for part in parts if part[0] in self._watched]:
+            self._read_by_workers = committed_positions(self._probe, watched)
+            counted |= {part: position.offset for part, position in self._read_by_workers.items()}
         for part in parts:
             low, ends[part] = self._probe.get_watermark_offsets(ck.TopicPartition(*part), TIMEOUT)
             read[part] = max(low, counted.get(part, low))
@@ -143,5 +152,6 @@ class KafkaSource:
 
     def close(self) -> None:
         self._dead_letters.flush(TIMEOUT)
+        self._reader.publish(self._counted)
         self._reader.close()
         self._probe.close()
