@@ -116,7 +116,9 @@ def _run(
     dataframe, changelog = app.dataframe(keyed), changelog_topic(source)
     states = JoinStates(dataframe, data / source.worker_group, changelog)
     continuity = ContinuityCheck(states.consumer, admin.admin_client, keyed.name)
-    checkpoint_of = partial(last_checkpoint, settings | {"group.id": source.worker_group}, changelog)
+    checkpoint_of = partial(
+        last_checkpoint, settings | {"group.id": source.worker_group}, changelog
+    )
     states.before_restore = partial(continuity.restore_offsets, checkpoint_of)
     producer = OrderedProducer(settings, errors, patience=lease)
     processor = Processor(source, states, continuity, producer, changes_partitions)

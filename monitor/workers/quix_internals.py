@@ -24,7 +24,7 @@ from typing import Any, cast
 from zlib import crc32
 
 import confluent_kafka as ck
-from quixstreams import StreamingDataFrame
+from quixstreams.dataframe import StreamingDataFrame
 from quixstreams.state.base import PartitionTransaction, PartitionTransactionCache
 from quixstreams.state.metadata import (
     CHANGELOG_CF_MESSAGE_HEADER,
@@ -227,7 +227,7 @@ def last_checkpoint(settings: Settings, changelog: str, partition: int) -> int |
             start, last = max(low, end - 10_000), None
             consumer.assign([ck.TopicPartition(changelog, partition, start)])
             for record in _records_before(consumer, end):
-                # The checksum ends each checkpoint. Data format 1 had none, and was stopped cleanly.
+                # The checksum ends each checkpoint. Data format 1 had none, but stopped cleanly.
                 if record.key() == _CHECKSUM or (record.value() or _COVERED)[:1] != _COVERED:
                     last = dict(record.headers())[CHANGELOG_PROCESSED_OFFSETS_MESSAGE_HEADER]
             if last is not None:

@@ -118,7 +118,10 @@ class Repartitioner:
             yield from ((topic, p.id) for p in metadata.partitions.values() if p.leader >= 0)
 
     def _route(self, part: TopicPartition, topic_id: str, records: list[Any], now: float) -> None:
-        offsets, values = list(map(ck.Message.offset, records)), list(map(ck.Message.value, records))
+        offsets, values = (
+            list(map(ck.Message.offset, records)),
+            list(map(ck.Message.value, records)),
+        )
         table = table_of(values, [record.timestamp()[1] for record in records], self._config)
         addressed, errors = self._router.route(table, part, offsets, now)
         for partition, message in addressed:

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.clock import SystemClock
 from monitor.config.schema import Config
 from monitor.engine.pipeline import Pipeline
+from monitor.engine.too_old import reject_too_old
 from monitor.events.batch import Batch
 from monitor.events.classes import UNKNOWN_ACTUAL
 from monitor.events.row_errors import RowErrors
@@ -27,14 +29,17 @@ Addressed = tuple[int, Events | Rejects | Loss]
 
 
 class Router:
-    """Keeps no state. A record's address depends on the record alone, so a repeat follows it."""
+    """Stores nothing. A record's address depends on the record alone, so a repeat follows it."""
 
     def __init__(self, config: Config, partitions: int) -> None:
         self._pipeline, self._partitions = Pipeline(config), partitions
         self._terms = {name: Terms.of(config, name) for name in config.models}
+        # A row must not be rejected as too old because the system's clock has jumped ahead.
+        self._models, self._clock = config.models, SystemClock()
 
     def tick(self, now: float) -> Tick:
         """A message that only tells the time."""
+        self._clock.move(now)
         return Tick(now, self._terms)
 
     def loss(self, origin: TopicPartition, start: int, records: int, now: float) -> Addressed:
@@ -47,7 +52,9 @@ class Router:
         """The messages for a table of one partition's records, and which rows were rejected."""
         validated, at = self._pipeline.read(table, now), np.array(offsets)
         sent = list(self._rejects("", origin, at, validated.unrouted, now))
+        self._clock.move(now)
         for part in validated.parts:
+            reject_too_old(part.batch, self._models[part.model], self._clock.confirmed)
             sent += self._rejects(part.model, origin, at[part.rows], part.batch.row_errors, now)
             sent += self._events(part.model, origin, at[part.rows], part.batch, now)
         return sent, validated.row_errors()

@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from monitor import Monitor
-from monitor.config.load import validate
 from monitor.counts import cells
 from monitor.engine import lifecycle
 from monitor.engine.lifecycle import Target

@@ -181,6 +181,13 @@ def test_a_model_that_only_workers_know_is_rejected_until_serve_has_it():
     assert fleet.report()["matrix"] == [[1]]
 
 
+def test_a_row_too_old_to_count_anywhere_is_rejected():
+    fleet = Fleet(config_of({"windows": {"hour": {"duration": "1h"}}, "history": False}))
+    hit = {"prediction": "a", "actual": "a"}
+    fleet.send(hit, hit | {"timestamp": START - 7200})
+    assert (fleet.report("hour")["pairs"], fleet.model().activity.rejected) == (1, {"too_old": 1})
+
+
 def test_a_segment_value_is_whole_whichever_partition_met_it_first():
     fleet = Fleet(config_of(limits={"segment_values": 2}))
     pair = {"prediction": "a", "actual": "a"}

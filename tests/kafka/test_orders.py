@@ -57,6 +57,8 @@ def test_the_counts_equal_one_process_s_through_crashes_and_changes_in_flight(ta
 
     def both_get_rows():
         rows = [random_row(chance, fleet.now) for _ in range(40)]
+        # One process learns a name even from a duplicate, which a worker does not pass on.
+        rows += [{"prediction": "a", "version": "2", "country": name} for name in ("de", "fr")]
         single.apply(Records(rows), fleet.now)
         fleet.publish(*rows)
 

@@ -32,7 +32,10 @@ def test_new_topics_do_not_inherit_limits_that_would_lose_records(given, changes
         wanted = {"retention.ms": str(retention), "retention.bytes": "-1"}
         assert admin[name].extra_config == wanted | {"cleanup.policy": "delete"}
     changelog = admin["changelog__evalmon-workers--evalmon-by-id--default"].extra_config
-    assert (changelog["cleanup.policy"], int(changelog["min.compaction.lag.ms"])) == ("compact", HOUR)
+    assert (changelog["cleanup.policy"], int(changelog["min.compaction.lag.ms"])) == (
+        "compact",
+        HOUR,
+    )
 
 
 def test_a_keyed_topic_that_the_user_made_sets_the_number_of_partitions():

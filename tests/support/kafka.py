@@ -143,7 +143,8 @@ class AnyCluster(Cluster):
 
     def __exit__(self, *error):
         if not REAL_BROKERS:
-            return super().__exit__(*error)
+            super().__exit__(*error)
+            return
         made = [name for name in self._admin.list_topics(timeout=30).topics if self.prefix in name]
         for deletion in self._admin.delete_topics(made).values() if made else ():
             deletion.result()

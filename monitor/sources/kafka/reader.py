@@ -63,7 +63,7 @@ class PartitionReader:
     def __init__(self, settings: Settings, errors: KafkaErrors) -> None:
         self.positions: dict[TopicPartition, PartitionPosition] = {}
         self.read_by_others: list[PartitionPosition] = []
-        """How far logs were counted under other names. A partition is not read again up to there."""
+        """How far other groups got. What they counted of the same log is not read again."""
         self.failing: set[TopicPartition] = set()
         """The partitions that gave an error, and nothing since."""
         self.from_start: set[str] = set()
@@ -84,7 +84,9 @@ class PartitionReader:
         self._settings = {"auto.commit.interval.ms": 1000} | settings | own
         self._consumer = ck.Consumer(self._settings)
 
-    def read(self, parts: Collection[TopicPartition], step: int, most: int = _MAX_RECORDS) -> RecordBatch:
+    def read(
+        self, parts: Collection[TopicPartition], step: int, most: int = _MAX_RECORDS
+    ) -> RecordBatch:
         """What has come in these partitions after a short wait, `step` records at a time."""
         batch, size = RecordBatch(), 0
         if (new := set(parts) - self._assigned.keys()) and time.monotonic() >= self._retry_at:
