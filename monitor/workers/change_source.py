@@ -20,7 +20,7 @@ from monitor.storage.rocks import Database
 from monitor.workers import change_message, merge
 from monitor.workers.orders import Orders
 from monitor.workers.producer import OrderedProducer
-from monitor.workers.repartition_messages import KEY, encode
+from monitor.workers.repartition_messages import encode
 
 # An order is sent again when its replies are long in coming, or soon after the brokers refuse it.
 _RESEND_SECONDS, _RETRY_SECONDS = 600, 10
@@ -51,7 +51,7 @@ class ChangeSource(KafkaSource):
                 if now - sent_at >= _RESEND_SECONDS:
                     for partition, piece in orders.unanswered(order, partitions):
                         piece.now = time.time()
-                        producer.send(keyed, partition, KEY, encode(piece))
+                        producer.send(keyed, partition, encode(piece))
                     self._sent_at[order] = now
             producer.flush(0)
         except ck.KafkaException as error:

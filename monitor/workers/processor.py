@@ -78,7 +78,7 @@ class Processor(BaseSink):
     def _publish(self, message: ChangeMessage) -> None:
         partition, encoded = message.stream.partition, repartition_messages.encode(message)
         topic = self._source.changes_topic or ""
-        self._producer.send(topic, partition % self._changes_partitions, b"%d" % partition, encoded)
+        self._producer.send(topic, partition % self._changes_partitions, encoded, b"%d" % partition)
 
     def _report_damage(self, partition: int) -> None:
         text = "the state restored for %s[%d] fails its checksum: some ids may be miscounted"

@@ -26,7 +26,7 @@ class OrderedProducer:
         self._producer = Producer({"compression.type": "lz4"} | settings | ordering)
         self._error: KafkaError | None = None
 
-    def send(self, topic: str, partition: int, key: bytes, value: bytes) -> None:
+    def send(self, topic: str, partition: int, value: bytes, key: bytes | None = None) -> None:
         """Queue a record."""
         self.send_all(topic, partition, [(key, value)], [])
 
@@ -34,7 +34,7 @@ class OrderedProducer:
         self,
         topic: str,
         partition: int,
-        records: Iterable[tuple[bytes, bytes | None]],
+        records: Iterable[tuple[bytes | None, bytes | None]],
         headers: list[tuple[str, Any]],
     ) -> None:
         """Queue keys and their values."""

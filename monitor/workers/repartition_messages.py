@@ -150,8 +150,6 @@ class Forget(_Order, tag="forget/1", kw_only=True):
 
 RepartitionMessage = Tick | Rejects | Loss | Events | Retract | Forget
 decode = msgspec.msgpack.Decoder(RepartitionMessage).decode
-# Workers of the first release need this key, and may share the topic during an upgrade.
-KEY = b"j"
 
 
 def partitions_of(

@@ -24,7 +24,7 @@ from monitor.sources.kafka.dead_letters import DeadLetters
 from monitor.sources.kafka.position import PartitionPosition, committed_positions
 from monitor.sources.kafka.reader import PartitionReader
 from monitor.workers.producer import OrderedProducer
-from monitor.workers.repartition_messages import KEY, RepartitionMessage, encode
+from monitor.workers.repartition_messages import RepartitionMessage, encode
 from monitor.workers.router import Router
 
 _RECORDS_A_TURN, _RECORDS_A_CALL = 50_000, 2500
@@ -133,7 +133,7 @@ class Repartitioner:
         )
 
     def _send(self, partition: int, message: RepartitionMessage) -> None:
-        self._producer.send(self._source.keyed_topic, partition, KEY, encode(message))
+        self._producer.send(self._source.keyed_topic, partition, encode(message))
 
     def _commit(self, positions: dict[TopicPartition, PartitionPosition]) -> None:
         """Commit the reader's positions, which are past transaction markers as well as records."""

@@ -155,14 +155,19 @@ def test_a_worker_refuses_state_from_another_cluster(mock, tmp_path):
 def test_a_restore_over_a_stale_changelog_entry_shows_in_the_scrape(cluster, tmp_path):
     service, group = serving(tmp_path, cluster), cluster.named("evalmon")
     changelog = f"changelog__{group}-workers--{group}-by-id--default"
+
+    def entries():
+        return [record for record in cluster.read(changelog) if record.key().endswith(b"the-id")]
+
     with service:
         with Worker(tmp_path / "first", service.config) as first:
             for sent, event in enumerate([{"prediction": "a"}, {"actual": "b"}], 1):
                 cluster.send("events", [{"id": "the-id"} | event])
                 eventually(lambda sent=sent: accepted(service) == sent, 90)
+                eventually(lambda sent=sent: len(entries()) == sent)
             first.process.terminate()
             assert first.process.wait(60) == 0
-        stale, _ = (r for r in cluster.read(changelog) if r.key().endswith(b"the-id"))
+        stale, _ = entries()
         place = {"partition": stale.partition(), "key": stale.key(), "headers": stale.headers()}
         cluster.send(changelog, [stale.value()], **place)
         with Worker(tmp_path / "heir", service.config) as heir:
