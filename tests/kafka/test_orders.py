@@ -57,7 +57,7 @@ def matrices(model):
     }
 
 
-# A pair of a forgotten class that is in flight never reaches `serve`, so it has no place in a `last`
+# A pair of a forgotten class that is in flight is never counted, so it has no place in a `last`
 # window for a correction to fill, and leaves no scores behind. See docs/lifecycle.md.
 @pytest.mark.parametrize(
     ("target", "in_flight", "figures"),
