@@ -15,7 +15,7 @@ from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
 from monitor.counts import cells, multilabel
 from monitor.counts.cells import Counts, Ints
-from monitor.counts.changes import OUTCOME, Changes, groups
+from monitor.counts.changes import NO_ANSWER, OUTCOME, UNANSWERED, Changes, groups
 from monitor.counts.forgotten import Forgotten
 from monitor.counts.other_versions import FIRST_HIDDEN_SLICE
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, OVERALL, Vocabulary
@@ -72,7 +72,7 @@ class TrialReader:
             changes = replace(changes, optional=changes.optional | {"weight": weights})
         pairs, assumes = changes.new_pairs, changes.assumed.any()
         if assumes:  # with the assumed pairs that real outcomes take out
-            pairs = changes.pairs.take(changes.pairs.cause <= OUTCOME)
+            pairs = changes.with_outcomes.take(changes.with_outcomes.cause <= OUTCOME)
         if self._model.multilabel and len(pairs):
             owners, actual, predicted = self._as_single_label(pairs)
             rows, classes, failed = self._trials(actual, predicted)
@@ -96,7 +96,7 @@ class TrialReader:
         """The changes that bear on the rule."""
         if self._model.outcomes.sampled_by or self._model.multilabel:
             return changes
-        pairs = changes.pairs
+        pairs = changes.with_outcomes
         return pairs.take(np.unique(self._trials(pairs.actual, pairs.predicted)[0]))
 
     def by_detector(self, steps: Steps) -> Iterator[tuple[int, NDArray[np.intp], Steps]]:
@@ -112,6 +112,10 @@ class TrialReader:
             plane = cells.LABELS
         elif self._model.multilabel and (code := self._class_code()):
             bucket = multilabel.one_class(bucket, code, self._label_set)
+        elif self._model.unanswered == "wrong" and not self._model.multilabel:
+            is_blank = (bucket.keys >> cells.PLANE_BIT) & 3 == UNANSWERED
+            keys = bucket.keys - (is_blank * UNANSWERED << cells.PLANE_BIT)
+            bucket = cells.gather(keys, bucket.values, bucket.sums)
         found = bucket.plane(plane, OVERALL, (FIRST_HIDDEN_SLICE - 1) * bool(self._rule.segment))
         if self._rule.segment:
             found = found.take(self._slices(found.slice[:, None]) > 0)
@@ -164,13 +168,15 @@ class TrialReader:
     ) -> tuple[NDArray[np.intp], Any, Mask]:
         """Each trial's row, its class for `detector_key`, and whether it failed."""
         metric = self._rule.measured
+        judged = (predicted != NO_ANSWER) | (self._model.unanswered == "wrong")
         if self._rule.each_class(self._model):
             rows, classes = trials.by_class(metric.key, actual, predicted)
-            rows, classes = rows[real := classes != self._label_set], classes[real]
+            real = judged[rows] & (classes != self._label_set) & (classes != NO_ANSWER)
+            rows, classes = rows[real], classes[real]
             return rows, classes.astype(int), (actual != predicted)[rows]
         code = self._class_code()
         counted, failed = trials.classify(metric.key, code or None, actual, predicted)
-        return (rows := (counted & (code is not None)).nonzero()[0]), 0, failed[rows]
+        return (rows := (counted & judged & (code is not None)).nonzero()[0]), 0, failed[rows]
 
     def _slices(self, slices: NDArray[Any]) -> Ints:
         """Each row's value of the rule's segment, or 0."""

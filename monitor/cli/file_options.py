@@ -26,7 +26,8 @@ class FileOptions(ReadOptions):
     """Each field is an option of `report` and the commands like it."""
 
     config: Annotated[
-        Path | None, option("FILE", "Take classes, fields and segments from this config.")
+        list[Path] | None,
+        option("FILE", "Take classes, fields and segments from these configs."),
     ] = None
     positive: Annotated[str | None, option("CLASS", "The class that `score` is for.")] = None
     threshold: Annotated[
@@ -56,7 +57,8 @@ class FileOptions(ReadOptions):
         option("prediction", "Outcomes exist for a random sample of each predicted class."),
     ] = None
     assume: Annotated[
-        str | None, option("CLASS", "A prediction that has no outcome was of this class.")
+        str | None,
+        option("CLASS", "No outcome means this class. `prediction` means right."),
     ] = None
     settled_after: Annotated[
         str | None, option("DURATION", "Nearly all outcomes come within this. Learned by default.")

@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from monitor.config.types import AssumedClass, BadKeyError, ClassName, Duration, Section, Span
+from monitor.counts.changes import AS_PREDICTED
 from monitor.counts.tiers import DAY
 
 
@@ -12,11 +13,16 @@ class AssumeConfig(Section):
     """What silence means."""
 
     class_: AssumedClass = Field(alias="class")
-    """The class to assume, or for a multilabel model `[]`."""
+    """The class to assume, `prediction` for the predicted one, or for a multilabel model `[]`."""
     after: Duration
     """How long after the prediction's timestamp."""
     when_predicted: list[ClassName] | None = Field(None, min_length=1)
     """Assume it only for these predictions. The default is all."""
+
+    @property
+    def fixed_class(self) -> str | None:
+        """The class to assume, unless that is whichever was predicted."""
+        return None if self.class_ == AS_PREDICTED else self.class_
 
 
 class OutcomesConfig(Section):

@@ -26,6 +26,10 @@ NO_ANSWER = 1
 """In place of the predicted class, where the model left its prediction blank."""
 UNANSWERED = cells.LABELS
 """The only plane in which blank predictions count. They are never a multilabel model's."""
+AS_PREDICTED = "prediction"
+"""In place of the class of an assumption: whichever class was predicted."""
+STAND_IN_ID = "\0"
+"""Starts the id that the join gives a prediction that has none. Such an id is never shown."""
 EFFECTIVE_TIME = "effective_time"
 """The optional column behind `Changes.effective_time`. It is NaN where that is `outcome_time`."""
 UNTIMED = -math.inf
@@ -221,17 +225,11 @@ class Changes(Rows):
 
     @property
     def new_pairs(self) -> "Changes":
-        """The predictions that get their first outcome here, in the order they were matched."""
-        new = self.newly_matched
-        return new.take(new.predicted != NO_ANSWER)
-
-    @property
-    def newly_matched(self) -> "Changes":
-        """`new_pairs`, with the blank predictions too."""
-        return self if self._newly_matched is None else self._newly_matched
+        """The predictions, blank or not, that get their first outcome here, in matched order."""
+        return self if self._new_pairs is None else self._new_pairs
 
     @cached_property
-    def _newly_matched(self) -> "Changes | None":
+    def _new_pairs(self) -> "Changes | None":
         # Never `self`: that cycle would keep whole batches in memory until a garbage collection.
         new = (self.actual >= FIRST_CLASS) & (self.cause <= OUTCOME) & (self.sign > 0)
         return None if new.all() else self.take(new)

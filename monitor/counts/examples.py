@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import cell
-from monitor.counts.changes import Changes
+from monitor.counts.changes import STAND_IN_ID, Changes
 from monitor.counts.forgotten import Forgotten
 
 
@@ -78,7 +78,7 @@ def _examples(rows: Changes) -> list[Example]:
         map(
             Example,
             *(column.tolist() for column in columns),
-            (own if isinstance(own, str) else None for own in ids),
+            (id if isinstance(id, str) and not id.startswith(STAND_IN_ID) else None for id in ids),
             (None if math.isnan(own) else own for own in scores),
             (tuple(filter(None, codes)) for codes in rows.slices.tolist()),
         )

@@ -29,7 +29,7 @@ class LastWindow(Aggregator):
         self._held = self._next = self._small_chunks = 0
 
     def apply(self, changes: Changes) -> None:
-        new = changes.newly_matched
+        new = changes.new_pairs
         if new is not changes and len(gone := changes.matched[changes.replaces_assumption]):
             self._drop(gone)
             new = new.take(~np.isin(new.matched, gone))

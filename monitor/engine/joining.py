@@ -1,5 +1,6 @@
 """From a batch's encoded rows to changes: the same step in one process and in a worker."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -7,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.clock import Clock
-from monitor.counts.changes import EFFECTIVE_TIME, NO_ANSWER, UNTIMED, Changes
+from monitor.counts.changes import EFFECTIVE_TIME, NO_ANSWER, STAND_IN_ID, UNTIMED, Changes
 from monitor.events.batch import Batch
 from monitor.events.classes import UNKNOWN_ACTUAL
+from monitor.events.vocabulary import AWAITING
 from monitor.join.joined import Joined
 from monitor.join.joiner import Joiner
+from monitor.join.matcher import Assumption
 
 OUTCOME_TIME = "outcome_time"
 """Among a batch's values, the outcome's time in rows that were paired before they came here."""
@@ -26,7 +29,25 @@ def mark_untimed(batch: Batch, untimed: NDArray[np.bool_]) -> Batch:
 
 
 def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
-    """Join the accepted rows of a batch, which `rows` holds encoded. One with no id is a change.
+    """Join the accepted rows of a batch, which `rows` holds encoded. One with no id is a change."""
+    accepted, ids = accept(batch, rows, joiner)
+    if not accepted.changes or not (present := list(filter(None, ids))):
+        return accepted
+    rows = accepted.changes
+    named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
+    joined = joiner.join(present, rows.take(named), clock)
+    changes = Changes.together([joined.changes, rows.take(~named)])
+    return replace(
+        joined,
+        changes=changes.in_matched_order() if changes else None,
+        totals=joined.totals | accepted.totals,
+        events=accepted.events,
+        rejected=accepted.rejected,
+    )
+
+
+def accept(batch: Batch, rows: Changes, joiner: Joiner) -> tuple[Joined, Sequence[str | None]]:
+    """A batch's accepted rows as they are before the join, with their ids if any has one.
 
     A row with neither a prediction nor an actual is one that the model ignores.
     """
@@ -49,13 +70,21 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
     events = {"pair": pairs, "prediction": predictions - pairs, "outcome": outcomes - pairs}
     if accepted > len(rows):
         events["ignored"] = accepted - len(rows)
-    joined = Joined(rows, {}, [])
-    if ids and (present := list(filter(None, ids))):
-        named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
-        joined = joiner.join(present, rows.take(named), clock)
-        if changes := Changes.together([joined.changes, rows.take(~named)]):
-            joined = replace(joined, changes=changes.in_matched_order())
-    if unknown := len(errors.saying(UNKNOWN_ACTUAL)):
-        joined.totals["unknown_actuals"] = unknown
-    changes, rejected = joined.changes or None, dict(errors.by_code())
-    return replace(joined, changes=changes, events=events, rejected=rejected)
+    unknown = len(errors.saying(UNKNOWN_ACTUAL))
+    totals = {"unknown_actuals": unknown} if unknown else {}
+    if joiner.assumption and not (ids and all(ids)):
+        ids = _with_stand_ins(ids or [None] * len(rows), rows, joiner.assumption)
+    return Joined(rows or None, totals, [], events, dict(errors.by_code())), ids or []
+
+
+def _with_stand_ins(
+    ids: Sequence[str | None], rows: Changes, assumption: Assumption
+) -> list[str | None]:
+    """The ids, with one for each prediction that has none and must wait to be assumed."""
+    filled = list(ids)
+    silent = np.flatnonzero(rows.actual == AWAITING)
+    columns = silent, rows.predicted[silent], rows.sequence[silent]
+    for row, predicted, sequence in zip(*(column.tolist() for column in columns), strict=True):
+        if not filled[row] and assumption.covers(predicted):
+            filled[row] = f"{STAND_IN_ID}{sequence}"
+    return filled

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.clock import Clock
-from monitor.counts.changes import EFFECTIVE_TIME, NO_ANSWER, UNTIMED, Changes
+from monitor.counts.changes import AS_PREDICTED, EFFECTIVE_TIME, NO_ANSWER, UNTIMED, Changes
 from monitor.events.vocabulary import Vocabulary
 from monitor.join import at_once, payload
 from monitor.join.joined import Joined
@@ -29,9 +29,8 @@ def assumption_of(
     vocabulary: Vocabulary, actual: str, after: float, when_predicted: Sequence[str] = ()
 ) -> Assumption:
     """An assumption from the names of its classes. With no `when_predicted`, it covers all."""
-    made = Assumption(vocabulary.class_code(actual), after)
-    codes = [vocabulary.class_code(name) for name in when_predicted]
-    return made._replace(covers=payload.predicts_one_of(codes)) if codes else made
+    code = None if actual == AS_PREDICTED else vocabulary.class_code(actual)
+    return Assumption(code, after, frozenset(map(vocabulary.class_code, when_predicted)))
 
 
 def _sorted_keys(
@@ -66,9 +65,9 @@ class Joiner:
         keep_ids: bool = False,
         hidden_slices: HiddenSlices | None = None,
     ) -> None:
-        self.hidden_slices = hidden_slices
+        self.assumption, self.hidden_slices = assumption, hidden_slices
         self._store, self._prefix, self.keep_ids = store, keys.of(model), keep_ids
-        self._horizon, self._assumption = horizon, assumption
+        self._horizon = horizon
         self._to_expire = self._prefix + keys.HORIZON_QUEUE
         self._to_assume = self._prefix + keys.ASSUME_QUEUE
 
@@ -81,7 +80,7 @@ class Joiner:
         parts = self._at_once(alone, stored, arrived, rows, clock)
         for part in parts:
             entries[part.rows], left[part.rows] = part.entries, False
-        matcher = Matcher(self._horizon, self._assumption, clock, self.hidden_slices)
+        matcher = Matcher(self._horizon, self.assumption, clock, self.hidden_slices)
         silent: dict[int, list[bytes]] = {}
         seen: dict[bytes, Entry] = {}
         records = payload.records(rows.take(left)) if left.any() else ()
@@ -90,7 +89,7 @@ class Joiner:
             before = seen.get(key) or (_decode_entry(own) if own else None)
             entry = seen[key] = matcher.observe(before, record)
             entries[row], arrived[row] = encode(entry), entry is not before
-            if self._assumption and matcher.awaits_assumption(record):
+            if self.assumption and matcher.awaits_assumption(record):
                 silent.setdefault(math.ceil(record[3]), []).append(key)
             if self.keep_ids:
                 self._name_changes(matcher, key)
@@ -113,7 +112,7 @@ class Joiner:
     ) -> list[at_once.Matched]:
         """What the fast path can do of the rows whose ids are `alone` in the batch."""
         has_values = bool(rows.optional.keys() - {EFFECTIVE_TIME})
-        if len(rows) < _MIN_AT_ONCE or self._assumption or self.keep_ids or has_values:
+        if len(rows) < _MIN_AT_ONCE or self.assumption or self.keep_ids or has_values:
             return []
         predicts, parts = rows.predicted > 0, list[at_once.Matched | None]()
         untimed = rows.optional.get(EFFECTIVE_TIME, rows.time) == UNTIMED
@@ -129,7 +128,7 @@ class Joiner:
 
     def retract(self, ids: Sequence[str], clock: Clock, dry_run: bool) -> tuple[Joined, int]:
         """Delete some distinct ids, and undo their counts. Also gives how many were there."""
-        matcher = Matcher(self._horizon, self._assumption, clock)
+        matcher = Matcher(self._horizon, self.assumption, clock)
         wanted = sorted(self._prefix + own.encode() for own in ids)
         stored = zip(wanted, self._store.get(wanted), strict=True)
         found = [key for key, entry in stored if entry and matcher.retract(_decode_entry(entry))]
@@ -152,7 +151,7 @@ class Joiner:
             self._store.enqueue(queue, time, encode(found[start : start + _KEYS_A_VALUE]))
 
     def _next(self) -> tuple[float, bytes]:
-        after = self._assumption.after if self._assumption else self._horizon
+        after = self.assumption.after if self.assumption else self._horizon
         deadlines = [(math.inf, b"")]
         for queue, wait in ((self._to_assume, after), (self._to_expire, self._horizon)):
             if (time := self._store.earliest(queue)) is not None:
@@ -165,7 +164,7 @@ class Joiner:
 
     def sweep(self, clock: Clock, sequence: int, max_ids: int) -> tuple[Joined, int]:
         """Settle about `max_ids` of the ids that are due. Also gives the next sequence number."""
-        matcher, found = Matcher(self._horizon, self._assumption, clock), list[bytes]()
+        matcher, found = Matcher(self._horizon, self.assumption, clock), list[bytes]()
         while len(found) < max_ids and (due := self._next())[0] <= clock.confirmed:
             found += codec.decode(self._store.dequeue(due[1]))
         changed: list[tuple[bytes, bytes | None]] = []

@@ -104,12 +104,18 @@ def _merge_values(entry: Entry, given: dict[str, float | bytes], time: float) ->
 
 
 class Assumption(NamedTuple):
-    """Silence for `after` seconds means the class `actual`."""
+    """Silence for `after` seconds means the class `actual` or, if None, the predicted class."""
 
-    actual: int
+    actual: int | None
     after: float
-    covers: Callable[[bytes], bool] = lambda _: True
-    """Whether it is made for the prediction that has this payload."""
+    when_predicted: frozenset[int] = frozenset()
+    """Empty for all classes."""
+
+    def covers(self, predicted: int) -> bool:
+        """Whether it is made for a prediction of this class."""
+        if self.when_predicted:
+            return predicted in self.when_predicted
+        return self.actual is not None or predicted != NO_ANSWER
 
 
 class Matcher:
@@ -180,7 +186,7 @@ class Matcher:
     def awaits_assumption(self, record: Record) -> bool:
         """Whether a row that has been observed left a prediction that will be assumed."""
         new, assuming = record[0], self._assumption
-        return bool(assuming and new and new.actual == AWAITING and assuming.covers(new.payload))
+        return bool(assuming and new and new.actual == AWAITING and assuming.covers(new.predicted))
 
     def retract(self, entry: Entry) -> bool:
         """Take an id's predictions out of their cells. False if it is past the horizon."""
@@ -290,10 +296,11 @@ class Matcher:
         if (
             prediction.actual == AWAITING
             and due <= now
-            and self._assumption.covers(prediction.payload)
+            and self._assumption.covers(prediction.predicted)
         ):
             self.totals["assumed_outcomes"] += 1
-            self._move(prediction, self._assumption.actual, due, sequence, assumed=True)
+            actual = self._assumption.actual or prediction.predicted
+            self._move(prediction, actual, due, sequence, assumed=True)
 
     def _move(
         self,

@@ -5,7 +5,7 @@ slice with the top bit set. Zeros at the end mean nothing, so rows written under
 configs can be padded to one width.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import Any
 
@@ -38,15 +38,6 @@ def pack(rows: Changes) -> NDArray[np.void]:
 def of_width(joined: bytes, width: int) -> NDArray[np.void]:
     """Payloads of one width, from their bytes."""
     return np.frombuffer(joined, _layout((width - _HEAD_BYTES) // 2))
-
-
-def predicts_one_of(classes: Iterable[int]) -> Callable[[bytes], bool]:
-    """The test of whether a payload's predicted class has one of these codes."""
-    fields = _layout(0).fields
-    assert fields
-    kind, start = fields["predicted"][:2]
-    wanted = tuple(np.array(code, kind).tobytes() for code in classes)
-    return lambda payload: payload.startswith(wanted, start)
 
 
 def records(rows: Changes) -> Iterator[Record]:

@@ -127,7 +127,7 @@ def _with_every_cross(own: ModelConfig) -> ModelConfig:
 
 def _with_two_classes(own: ModelConfig, found: Collection[str]) -> ModelConfig:
     """Declare the classes that were found, if with the positive one they are two."""
-    assumed = own.outcomes.assume.class_ if own.outcomes.assume else None
+    assumed = own.outcomes.assume.fixed_class if own.outcomes.assume else None
     classes: set[str] = set()
     for name in filter(None, (*in_order(found), own.class_named(assumed))):
         classes.add(spelling(name, classes))

@@ -1,6 +1,7 @@
 import random
 import tempfile
 from collections import Counter
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,9 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from monitor.config.load import validate
 from monitor.counts.bins import EDGES
+from monitor.counts.cells import PREDICTIONS
+from monitor.counts.changes import UNANSWERED
+from monitor.counts.other_versions import GROUPS
 from monitor.engine.durable import DurableEngine
 from monitor.events.table import Records
 from tests.support import bruteforce
@@ -41,11 +45,28 @@ def stamped(records, now):
     return [r | {"timestamp": int(now) - r["age"]} if "age" in r else r for r in records]
 
 
+def class_by_code(classes):
+    return dict(zip(classes.codes, CLASSES, strict=True))
+
+
+def by_other_version(model, version, window):
+    counts, names = model.versions[version].window(window).counts, class_by_code(model.classes)
+    found = Counter()
+    for plane in (PREDICTIONS, UNANSWERED):
+        cells = counts.plane(plane, GROUPS[0][0], GROUPS[-1][-1])
+        for code, actual, predicted, total in zip(
+            cells.slice, cells.actual, cells.column, cells.count, strict=True
+        ):
+            found[code - GROUPS[0][0], names.get(actual), names.get(predicted)] += total
+    return found
+
+
 class EngineMachine(RuleBasedStateMachine):
     """Reordering, duplicates, corrections, clock jumps, reloads, restarts and lost writes."""
 
-    @initialize(assume_after=st.sampled_from([None, None, 40]))
-    def start(self, assume_after):
+    @initialize(assume_after=st.sampled_from([None, None, 40]), sampled=st.booleans())
+    def start(self, assume_after, sampled):
+        self.sampled = sampled
         self.folder = tempfile.TemporaryDirectory()
         self.now, self.windows, self.born = 1_800_000_000, dict(WINDOWS), {}
         self.oracle = bruteforce.BruteForce(HORIZON, assume_after)
@@ -54,7 +75,7 @@ class EngineMachine(RuleBasedStateMachine):
         self.state = DurableEngine(Path(self.folder.name), self.config(), self.now)
 
     def config(self):
-        outcomes = {"horizon": HORIZON}
+        outcomes = {"horizon": HORIZON, "sampled_by": "prediction" if self.sampled else None}
         if self.oracle.assume_after:
             outcomes["assume"] = {"class": 0, "after": self.oracle.assume_after}
             outcomes["assume"]["when_predicted"] = self.oracle.when_predicted
@@ -99,9 +120,18 @@ class EngineMachine(RuleBasedStateMachine):
                 for value, code in {None: 0, **model.slices["s"]}.items():
                     own = [row for row in rows if value in (None, row.get("s"))]
                     self.compare(model.stats(version, name, [code]), own)
+                hidden = bruteforce.by_other_version(rows, positive=1) if self.sampled else {}
+                assert by_other_version(model, version, name) == hidden
         assert set(model.versions) >= {v for s in self.oracle.stories for v in s.predictions}
 
     def compare(self, stats, rows):
+        blank, names = Counter(), class_by_code(stats.classes)
+        for actual, total in zip(
+            *attrgetter("actual", "count")(stats.cells(UNANSWERED)), strict=True
+        ):
+            blank[names.get(actual)] += total
+        assert blank == Counter(row["actual"] for row in rows if row["prediction"] is None)
+        rows = [row for row in rows if row["prediction"] is not None]
         assert stats.matrix().tolist() == bruteforce.matrix(rows, CLASSES)
         assert stats.awaiting.sum() == bruteforce.awaiting(rows)
         cells, bins = stats.cells(), Counter()
@@ -121,12 +151,17 @@ TestDurableEngine = EngineMachine.TestCase
 TestDurableEngine.settings = settings(max_examples=40, stateful_step_count=30)
 
 
-def random_record(chance):
+def random_record(chance, versions_seen):
     record = {"id": chance.randrange(8), "age": chance.randrange(60)}
     if chance.random() < 0.6:
         return record | {"actual": chance.choice(CLASSES)}
     record |= {"prediction": chance.choice(CLASSES), "version": chance.choice(VERSIONS)}
     record |= {"s": chance.choice("xy"), "score": chance.random()}
+    if record["version"] in versions_seen and chance.random() < 0.25:
+        record["prediction"] = None
+        del record["score"]
+    elif chance.random() < 0.1:
+        del record["id"]
     return record | chance.choice([{}, {}, {"actual": chance.choice(CLASSES)}])
 
 
@@ -135,10 +170,11 @@ def random_record(chance):
 def test_long_crowded_stories(seed, assume_after):
     """Hypothesis favours short stories, and misses what takes five steps on one id."""
     chance, machine = random.Random(seed), EngineMachine()
-    machine.start(assume_after)
+    machine.start(assume_after, sampled=seed > 0)
     try:
         for _ in range(120):
-            machine.send([random_record(chance) for _ in range(chance.randrange(1, 8))])
+            seen = machine.state.engine.models["m"].vocabulary.versions
+            machine.send([random_record(chance, seen) for _ in range(chance.randrange(1, 8))])
             machine.wait(chance.choice([0, 1, 1, 4, 10, 25, 130]))
             if chance.random() < 0.05:
                 machine.restart()

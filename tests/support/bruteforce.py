@@ -32,7 +32,9 @@ class BruteForce:
             if "id" in record:
                 self.current[record["id"]] = story
         if "prediction" in record:
-            story.predictions.setdefault(record["version"], event)
+            earlier = story.predictions.get(record["version"])
+            if not earlier or (earlier["prediction"] is None and record["prediction"] is not None):
+                story.predictions[record["version"]] = event
         if "actual" in record:
             story.outcomes.append(event)
 
@@ -40,7 +42,10 @@ class BruteForce:
         """Each prediction of a version, with its fate."""
         for story in self.stories:
             if row := story.predictions.get(version):
-                yield {**row, "actual": None, **self._fate(story, row, now)}
+                others = [
+                    each for name, each in sorted(story.predictions.items()) if name != version
+                ]
+                yield {**row, "actual": None, "others": others, **self._fate(story, row, now)}
 
     def _fate(self, story, row, now):
         fate, first = {}, story.outcomes[0] if story.outcomes else None
@@ -48,10 +53,11 @@ class BruteForce:
             standing = max(story.outcomes, key=lambda o: (o["timestamp"], o["order"]))
             matched = max(first["order"], row["order"])
             fate = {"actual": standing["actual"], "at": first["timestamp"], "matched": matched}
-        if story.arrived is None:
+        assumes = self.assume_after and not first and row["prediction"] in self.when_predicted
+        if story.arrived is None and not assumes:
             return fate
-        end = story.arrived + self.horizon
-        if self.assume_after and not first and row["prediction"] in self.when_predicted:
+        end = (story.arrived or row["arrived"]) + self.horizon
+        if assumes:
             due = row["timestamp"] + self.assume_after
             if due <= min(now, end):
                 return {"actual": 0, "at": due}
@@ -82,3 +88,17 @@ def matrix(rows, classes):
 
 def awaiting(rows):
     return sum(row["actual"] is None and not row.get("expired") for row in rows)
+
+
+def by_other_version(rows, positive):
+    """The rows' count by the first other version's relation and score band, and by their cell."""
+    found = Counter()
+    for row in rows:
+        for other in row["others"][:1]:
+            said = other["prediction"]
+            relation = 0 if said == positive else 1 if said == row["prediction"] else 2
+            band = sum(
+                other.get("score", -1) >= edge for edge in (0, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9)
+            )
+            found[relation * 8 + band, row["actual"], row["prediction"]] += 1
+    return found

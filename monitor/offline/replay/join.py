@@ -9,12 +9,11 @@ import numpy as np
 from monitor.counts.changes import Changes
 from monitor.engine.encode import encode_batch
 from monitor.engine.engine import Engine
-from monitor.engine.joining import join
+from monitor.engine.joining import accept
 from monitor.engine.model import LOCAL
 from monitor.events.batch import Batch
 from monitor.join import payload
 from monitor.join.joined import Joined
-from monitor.join.joiner import assumption_of
 from monitor.join.matcher import Assumption, Entry, Matcher
 
 ARRIVAL = "arrival"
@@ -54,9 +53,8 @@ class EventTimeJoin:
 
     def __init__(self, engine: Engine) -> None:
         self._engine, (self._model,) = engine, engine.models.values()
-        config = self._model.config
-        assumed, self._horizon = config.assumption, config.outcomes.horizon
-        self._assumption = assumption_of(self._model.vocabulary, *assumed) if assumed else None
+        self._horizon = self._model.config.outcomes.horizon
+        self._assumption = self._model.joiner.assumption
         self._entries: dict[str, Entry] = {}
         self._deadlines: list[tuple[float, float, str]] = [(math.inf, 0, "")]
         self._fallen_due = self._new_matcher()
@@ -80,11 +78,10 @@ class EventTimeJoin:
         model.record.next_sequences[LOCAL] = first + 2 * len(batch)
         names, limits, scores = model.vocabulary, model.limits, model.config.scores
         rows = encode_batch(batch, names, limits, model.admit_version, scores, first)
-        accepted = join(replace(batch, id_texts=None), rows, model.joiner, engine.clock)
+        accepted, ids = accept(batch, rows, model.joiner)
         if not (own := accepted.changes):
             model.count(accepted)
             return None
-        ids = [batch.ids[row] for row in ((own.sequence - first) // 2).tolist() if batch.ids]
         named = np.array(ids, bool) if ids else np.zeros(len(own), bool)
         joined = self._join(list(filter(None, ids)), own.take(named))
         own = replace(own, optional=own.optional | {ARRIVAL: own.time}).take(~named)
