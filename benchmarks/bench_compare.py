@@ -4,6 +4,7 @@ import json
 import os
 
 import numpy as np
+import polars as pl
 
 from benchmarks.harness import Result
 from tests.support import basics
@@ -66,8 +67,25 @@ def flights():
         yield Result(f"flights: {metric} is {verdict}", right, found["summary"], at_least=1)
 
 
+def false_verdicts_on_flights(random):
+    """Two real models trade names at random, so that neither name is better in the long run.
+
+    A name stays with its model for a run of blocks, which adds to the flights' own clusters.
+    """
+    late = pl.read_parquet(FLIGHTS).sort("timestamp").filter(pl.col("actual") == "late")
+    found = late.select("linear", "boosted").to_numpy()[: len(late) // POSITIVES * POSITIVES] >= 0.5
+    by_block = found.reshape(-1, POSITIVES, 2).sum(axis=1)
+    for run, name in ((2, "day"), (15, "week")):
+        blocks = random.integers(len(by_block) - BLOCKS, size=RUNS) + np.arange(BLOCKS)[:, None]
+        model = random.integers(2, size=(BLOCKS // run + 1, RUNS)).repeat(run, axis=0)[:BLOCKS]
+        signs, _ = first_verdicts(by_block[blocks, model], by_block[blocks, 1 - model], POSITIVES)
+        label = f"false verdicts, live: flights, names traded about each {name}"
+        yield Result(label, np.mean(signs != 0), f"{RUNS} runs, read after each block", at_most=0.07)
+
+
 def run():
     for seed, part in enumerate((false_verdicts, gains, on_files)):
         yield from part(np.random.default_rng(seed))
     if FLIGHTS.exists():
         yield from flights()
+        yield from false_verdicts_on_flights(np.random.default_rng(0))

@@ -126,8 +126,35 @@ def flights(random):
     yield lowest("flights, 1% of `on_time` reviewed", found)
 
 
+def flight_amounts(random):
+    """Late flights drawn at random, with the miles flown as the amount."""
+    late = pl.read_parquet(FLIGHTS).filter(pl.col("actual") == "late")
+    found, miles = (late["linear"].to_numpy() >= 0.5).astype(int), late["distance"].to_numpy() * 1.0
+    truth, trials, settings = np.average(found, weights=miles), TRIALS // 4, []
+    for size in (30, 100, 500):
+        rows, trial = random.integers(len(late), size=trials * size), np.arange(trials).repeat(size)
+        stats = reviews.of_rows(trials, trial, np.ones_like(rows), found[rows], amount=miles[rows])
+        settings.append((f"{size} late", *reviews.coverage(find("amount_recall"), stats, truth)))
+    yield lowest("flights, `amount_recall` by distance", settings)
+
+
+def flight_classes(random):
+    """Late and on time on each of the 50 busiest routes are 100 classes."""
+    table = pl.read_parquet(FLIGHTS)
+    _, route, flown = np.unique(table["distance"], return_inverse=True, return_counts=True)
+    rank = np.argsort(-flown, kind="stable").argsort()[route]
+    actual = 2 * rank + (table["actual"] == "late").to_numpy()
+    predicted = 2 * rank + (table["linear"].to_numpy() >= 0.5)
+    made = np.bincount((100 * actual + predicted)[rank < 50], minlength=100**2).reshape(100, 100)
+    truth, found = made / made.sum(), []
+    for size in (500, 2000):
+        stats = reviews.of_matrices(reviews.drawn(random, truth, size, TRIALS // 8))
+        found += coverages(f"{size:,} pairs", AVERAGES, stats, truth)
+    yield lowest("flights, averages over 100 classes", found)
+
+
 def run():
     for seed, part in enumerate((review_samples, score_bands, amounts, averages)):
         yield from part(np.random.default_rng(seed))
-    if FLIGHTS.exists():
-        yield from flights(np.random.default_rng(0))
+    for part in (flights, flight_amounts, flight_classes) if FLIGHTS.exists() else ():
+        yield from part(np.random.default_rng(0))
