@@ -77,7 +77,10 @@ def intervals(s: WindowStats, splits: Sequence[Split]) -> Pair:
     lone = ((cases == 1) & ~_WEIGHTED).sum(axis=-1)
     rate = (average * lone + Z**2 / 2) / (lone + Z**2)
     of_lone = ratio(lone * rate * (1 - rate), total[..., 0] ** 2)
-    plain = Z * np.sqrt(variance.reshape(average.shape) + of_lone)
+    # A class with few cases might have had none, and then a macro average would be without it.
+    by_luck = np.exp(-cases) * (value - average[..., None]) ** 2 * ~_WEIGHTED
+    of_presence = ratio(np.nansum(by_luck, axis=-1), total[..., 0] ** 2)
+    plain = Z * np.sqrt(variance.reshape(average.shape) + of_lone + of_presence)
 
     weight = np.nan_to_num(next_weights(s))[:, None, None]
     further = Z**2 / 2 * weight * effects(Z**2 * weight)
