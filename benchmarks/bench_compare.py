@@ -80,7 +80,9 @@ def false_verdicts_on_flights(random):
         model = random.integers(2, size=(BLOCKS // run + 1, RUNS)).repeat(run, axis=0)[:BLOCKS]
         signs, _ = first_verdicts(by_block[blocks, model], by_block[blocks, 1 - model], POSITIVES)
         label = f"false verdicts, live: flights, names traded about each {name}"
-        yield Result(label, np.mean(signs != 0), f"{RUNS} runs, read after each block", at_most=0.07)
+        yield Result(
+            label, np.mean(signs != 0), f"{RUNS} runs, read after each block", at_most=0.07
+        )
 
 
 def run():

@@ -17,7 +17,8 @@ from monitor.cli.read_options import takes_file_options
 from monitor.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
-    from monitor.offline.compare import Cases
+    from monitor.offline.cases import Cases
+    from monitor.offline.observers import Observer
 
 
 class Gate(StrEnum):
@@ -105,15 +106,19 @@ def _read(
 
     from monitor.formats import files
     from monitor.offline import columns
-    from monitor.offline.compare import CaseObserver
+    from monitor.offline.cases import CaseObserver
+    from monitor.offline.column_reviews import OtherColumn
     from monitor.offline.observers import TimeRange, left_out
     from monitor.offline.versions import FileVersion
 
     span, request = TimeRange.parse(*times, time.time()), options.request()
 
-    def read(own: FileOptions, versions: dict[str, str | None], by_id: bool) -> list["Cases"]:
+    def read(
+        own: FileOptions, versions: dict[str, str | None], by_id: bool, *more: "Observer"
+    ) -> list["Cases"]:
         cases = CaseObserver(by_id)
-        counted, models = own.read(paths, own.request(), [span, cases] if span else [cases], copies)
+        observers = [*([span] if span else []), *more, cases]
+        counted, models = own.read(paths, own.request(), observers, copies)
         said.extend(counted.warnings)
         if span:
             span.check()
@@ -130,15 +135,18 @@ def _read(
         )
         tables = [chunk.table for chunk in starts if chunk]
         if columns.has_both(tables, names):
-            return [
-                own
-                for name in names
-                for own in read(
-                    replace(options, field=columns.mapping(tables, name, options.fields)),
-                    {name: options.version},
-                    by_id=False,
-                )
-            ]
+
+            def column(name: str, *more: "Observer") -> "Cases":
+                fields = columns.mapping(tables, name, options.fields)
+                return read(replace(options, field=fields), {name: options.version}, False, *more)[
+                    0
+                ]
+
+            first = column(names[0])
+            if not first.version.model.config.outcomes.sampled_by:
+                return [first, column(names[1])]
+            second = column(names[1], OtherColumn(first))
+            return [column(names[0], OtherColumn(second)), second]
         if options.version is not None:
             raise InputError(_NO_VERSION)
         columns.require_versions(tables, names, request)

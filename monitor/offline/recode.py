@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monitor.counts.cells import Counts
+from monitor.counts.cells import Counts, Ints
 from monitor.counts.rekey import reclassed, resliced
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 from monitor.metrics.window_stats import Classes
@@ -33,10 +33,11 @@ class SharedCodes:
         class_codes = np.arange(max(FIRST_CLASS, own.label_set, *own.codes) + 1)
         class_codes[own.label_set] = shared.label_set
         class_codes[list(own.codes)] = [shared.codes[shared.names.index(n)] for n in own.names]
-        return [reclassed(part, class_codes) for part in self.in_shared_slices(version, parts)]
+        slice_codes = self.slice_codes(version)
+        return [reclassed(resliced(part, slice_codes), class_codes) for part in parts]
 
-    def in_shared_slices(self, version: FileVersion, parts: Sequence[Counts]) -> list[Counts]:
-        """One version's counts with these codes for slices, and its own for classes."""
+    def slice_codes(self, version: FileVersion) -> Ints:
+        """For each of one version's slice codes, the shared one, or -1 if there is none."""
         moves = {OVERALL: OVERALL} | {
             code: values[value]
             for segment, values in self.slices.items()
@@ -44,4 +45,4 @@ class SharedCodes:
         }
         slice_codes = np.full(max(moves) + 1, -1)
         slice_codes[list(moves)] = list(moves.values())
-        return [resliced(part, slice_codes) for part in parts]
+        return slice_codes
