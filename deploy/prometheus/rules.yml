@@ -286,31 +286,32 @@ groups:
 - name: evalmon-pooled
   rules:
   - record: job:evalmon_precision:ratio
-    expr: sum without (instance, pod) (evalmon_true_positives{job="evalmon"} unless on (job, instance,
-      model, window) evalmon_window_adjusted or evalmon_adjusted_true_positives{job="evalmon"} and evalmon_adjusted_true_positives{job="evalmon"}
-      + evalmon_adjusted_false_positives{job="evalmon"}) / (sum without (instance, pod) (evalmon_true_positives{job="evalmon"}
-      + evalmon_false_positives{job="evalmon"} unless on (job, instance, model, window) evalmon_window_adjusted
-      or evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_false_positives{job="evalmon"})
-      > 0)
+    expr: (sum without (instance, pod) (evalmon_precision_ratio{job="evalmon"} * (evalmon_adjusted_true_positives{job="evalmon"}
+      + evalmon_adjusted_false_positives{job="evalmon"} or evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"}))
+      / (sum without (instance, pod) ((evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_false_positives{job="evalmon"}
+      or evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"})) > 0) unless
+      sum without (instance, pod) ((evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"}
+      > 0 or evalmon_precision_lower_ratio{job="evalmon"}) unless evalmon_precision_ratio{job="evalmon"}))
   - record: job:evalmon_recall:ratio
-    expr: sum without (instance, pod) (evalmon_true_positives{job="evalmon"} unless on (job, instance,
-      model, window) evalmon_window_adjusted or evalmon_adjusted_true_positives{job="evalmon"} and evalmon_adjusted_true_positives{job="evalmon"}
-      + evalmon_adjusted_false_negatives{job="evalmon"}) / (sum without (instance, pod) (evalmon_true_positives{job="evalmon"}
-      + evalmon_false_negatives{job="evalmon"} unless on (job, instance, model, window) evalmon_window_adjusted
-      or evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_false_negatives{job="evalmon"})
-      > 0)
+    expr: (sum without (instance, pod) (evalmon_recall_ratio{job="evalmon"} * (evalmon_adjusted_true_positives{job="evalmon"}
+      + evalmon_adjusted_false_negatives{job="evalmon"} or evalmon_true_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"}))
+      / (sum without (instance, pod) ((evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_false_negatives{job="evalmon"}
+      or evalmon_true_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"})) > 0) unless
+      sum without (instance, pod) ((evalmon_true_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"}
+      > 0 or evalmon_recall_lower_ratio{job="evalmon"}) unless evalmon_recall_ratio{job="evalmon"}))
   - record: job:evalmon_f1:ratio
-    expr: sum without (instance, pod) (2 * evalmon_true_positives{job="evalmon"} unless on (job, instance,
-      model, window) evalmon_window_adjusted or 2 * evalmon_adjusted_true_positives{job="evalmon"} and
-      2 * evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_false_positives{job="evalmon"}
-      + evalmon_adjusted_false_negatives{job="evalmon"}) / (sum without (instance, pod) (2 * evalmon_true_positives{job="evalmon"}
-      + evalmon_false_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"} unless on (job,
-      instance, model, window) evalmon_window_adjusted or 2 * evalmon_adjusted_true_positives{job="evalmon"}
-      + evalmon_adjusted_false_positives{job="evalmon"} + evalmon_adjusted_false_negatives{job="evalmon"})
-      > 0)
+    expr: (sum without (instance, pod) (evalmon_f1_ratio{job="evalmon"} * (evalmon_adjusted_true_positives{job="evalmon"}
+      + evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_false_positives{job="evalmon"}
+      + evalmon_adjusted_false_negatives{job="evalmon"} or evalmon_true_positives{job="evalmon"} + evalmon_true_positives{job="evalmon"}
+      + evalmon_false_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"})) / (sum without
+      (instance, pod) ((evalmon_adjusted_true_positives{job="evalmon"} + evalmon_adjusted_true_positives{job="evalmon"}
+      + evalmon_adjusted_false_positives{job="evalmon"} + evalmon_adjusted_false_negatives{job="evalmon"}
+      or evalmon_true_positives{job="evalmon"} + evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"}
+      + evalmon_false_negatives{job="evalmon"})) > 0) unless sum without (instance, pod) ((evalmon_true_positives{job="evalmon"}
+      + evalmon_true_positives{job="evalmon"} + evalmon_false_positives{job="evalmon"} + evalmon_false_negatives{job="evalmon"}
+      > 0 or evalmon_f1_lower_ratio{job="evalmon"}) unless evalmon_f1_ratio{job="evalmon"}))
   - record: job:evalmon_accuracy:ratio
-    expr: sum without (instance, pod) (evalmon_accuracy_ratio{job="evalmon"} * evalmon_pairs{job="evalmon"}
-      unless on (job, instance, model, window) evalmon_window_adjusted or evalmon_accuracy_ratio{job="evalmon"}
-      * evalmon_adjusted_pairs{job="evalmon"} and evalmon_adjusted_pairs{job="evalmon"}) / (sum without
-      (instance, pod) (evalmon_pairs{job="evalmon"} unless on (job, instance, model, window) evalmon_window_adjusted
-      or evalmon_adjusted_pairs{job="evalmon"}) > 0)
+    expr: (sum without (instance, pod) (evalmon_accuracy_ratio{job="evalmon"} * (evalmon_adjusted_pairs{job="evalmon"}
+      or evalmon_pairs{job="evalmon"})) / (sum without (instance, pod) ((evalmon_adjusted_pairs{job="evalmon"}
+      or evalmon_pairs{job="evalmon"})) > 0) unless sum without (instance, pod) ((evalmon_pairs{job="evalmon"}
+      > 0 or evalmon_accuracy_lower_ratio{job="evalmon"}) unless evalmon_accuracy_ratio{job="evalmon"}))

@@ -9,12 +9,15 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from monitor.views.withheld import if_withheld
+
 _REPORT = "/api/v1/models/phishing/windows/recent"
 _COLOURS = {"ok": "green", "pending": "yellow", "firing": "bold red", "no_data": "dim"}
 
 
-def _format_ratio(value: float | None) -> str:
-    return "-" if value is None else f"{value:.3f}"
+def _format_ratio(figures: dict[str, Any], name: str) -> str:
+    value = figures[name]
+    return if_withheld(figures, name) or ("-" if value is None else f"{value:.3f}")
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class Screen:
     def line(self) -> str:
         """The screen in one line, for a log."""
         recalls = (
-            f"{name} {_format_ratio(report['per_class']['phishing']['recall'])}"
+            f"{name} {_format_ratio(report['per_class']['phishing'], 'recall')}"
             for name, report in self.reports.items()
         )
         return f"{self.alert['name']} {self.alert['state']}; recall: {', '.join(recalls)}"
@@ -47,9 +50,12 @@ class Screen:
         table = Table("client", "pairs", "precision", "F1", "recall", "", box=None)
         for name, report in self.reports.items():
             figures = report["per_class"]["phishing"]
-            shown = (_format_ratio(figures[key]) for key in ("precision", "f1", "recall"))
-            bar = ProgressBar(1, figures["recall"] or 0, 30, complete_style="cyan")
+            shown = (_format_ratio(figures, key) for key in ("precision", "f1", "recall"))
+            recall = figures["recall"]
+            bar = "" if recall is None else ProgressBar(1, recall, 30, complete_style="cyan")
             table.add_row(name, f"{report['pairs']:,}", *shown, bar)
         state = self.alert["state"]
         alert = Text(f" {self.alert['name']}: {state}", _COLOURS[state])
-        return Group(Text("\n Class phishing, last 8 seconds", "bold"), table, alert)
+        causes = [warning["message"] for warning in self.reports["all"]["warnings"]]
+        notes = (Text(f" {text}", "yellow") for text in dict.fromkeys(causes))
+        return Group(Text("\n Class phishing, last 8 seconds", "bold"), table, alert, *notes)

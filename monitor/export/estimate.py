@@ -1,32 +1,42 @@
 """How many series a model exports, by level of detail, and which levels fit `limits.series`.
 
-Sizes count every figure as defined. They need no formula, and do not change with the traffic.
+Sizes count every figure as defined, so they need no formula. They grow only while a window is
+adjusted, which adds its adjusted counts, or in doubt, which may add the ranges of its figures.
 """
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
 from monitor.config.schema import Config, Limits
 from monitor.export import names
-from monitor.metrics.catalog import CATALOG, find
-from monitor.snapshot import Snapshot
+from monitor.metrics.catalog import CATALOG
+from monitor.metrics.metric import Metric
+from monitor.metrics.window_stats import Doubt
 
 # From the coarsest to the finest. "overall" is no detail, and is never left out.
 DETAILS = ("classes", "segments", "confusion", "segment_classes")
-_ADJUSTMENTS = 3  # weight, sampling and delay
 
 
-def window_sizes(model: ModelConfig, limits: Limits, classes: int, slices: int) -> Counter[str]:
+def window_sizes(
+    model: ModelConfig,
+    limits: Limits,
+    classes: int,
+    slices: int,
+    adjustments: int,
+    doubts: Sequence[Doubt] = (),
+) -> Counter[str]:
     """The series of one window of one version. `slices` is the values of all its segments."""
     # The positive class's figures are a model's headline, as are both classes' where it has two.
     headline = classes if classes <= 2 else int(model.positive_class is not None)
     has_matrix = classes <= limits.confusion_classes and not model.multilabel
-    sizes = Counter(overall=1, confusion=classes**2 * has_matrix)
-    if model.has(find("adjusted_pairs")):
-        sizes["overall"] += _ADJUSTMENTS
+    sizes = Counter(overall=1 + adjustments + len(doubts), confusion=classes**2 * has_matrix)
     for metric in filter(model.has, CATALOG):
-        copies = 1 + 2 * names.has_bounds(metric)
+        if metric.needs == "adjustment" and not adjustments:
+            continue
+        # A withheld figure gives way to the two ends of its range.
+        copies = 3 if names.has_bounds(metric) else 2 if in_doubt(metric, doubts) else 1
         if metric.per_class:
             sizes["overall"] += copies * headline
             sizes["classes"] += copies * (classes - headline)
@@ -35,6 +45,13 @@ def window_sizes(model: ModelConfig, limits: Limits, classes: int, slices: int) 
             sizes["overall"] += copies
             sizes["segments"] += metric.by_segment * slices
     return sizes
+
+
+def in_doubt(metric: Metric, doubts: Sequence[Doubt]) -> bool:
+    """Whether any of these doubts could withhold a figure of the metric."""
+    if not doubts or metric.unguarded is None:
+        return False
+    return any(doubt.concerns(metric.key, metric.scored) for doubt in doubts)
 
 
 def _alert_size(rule: AlertConfig) -> int:
@@ -48,10 +65,14 @@ def _alert_size(rule: AlertConfig) -> int:
 def series_per_version(
     config: Config, name: str, segment_values: int, classes: int | None = None
 ) -> int:
-    """The series of one version's windows and alerts. Learned classes may reach their limit."""
+    """The series of one version's windows and alerts. Learned classes may reach their limit.
+
+    This knows only the config, so it takes it that no figure is withheld or corrected for delay.
+    """
     model, limits = config.models[name], config.limits
     classes = classes or len(model.classes or ()) or limits.classes
-    window = window_sizes(model, limits, classes, segment_values * len(model.segments))
+    adjustments = bool(model.weight) + bool(model.outcomes.sampled_by)
+    window = window_sizes(model, limits, classes, segment_values * len(model.segments), adjustments)
     alerts = sum(
         _alert_size(rule)
         * (max(segment_values, 1) if rule.segment else 1)
@@ -62,23 +83,16 @@ def series_per_version(
     return window.total() * len(model.windows) + alerts
 
 
-def left_out(snapshot: Snapshot, room: int) -> dict[str, dict[str, int]]:
+def left_out(sizes: Mapping[str, Counter[str]], room: int) -> dict[str, dict[str, int]]:
     """For each model and detail, the series to leave out so that all windows fit in `room`.
 
     A model has all of a detail or none, and loses every finer one with it. Within a level the
     smallest models go in first, so that one huge model cannot take the detail of the others.
     """
-    sizes: dict[str, Counter[str]] = {name: Counter() for name in snapshot.models}
-    for name, model in snapshot.models.items():
-        slices = sum(map(len, model.slices.values()))
-        for version in model.live_versions:
-            classes = len(model.stats(version, next(iter(model.config.windows))).classes.names)
-            window = window_sizes(model.config, snapshot.config.limits, classes, slices)
-            sizes[name].update({k: size * len(model.config.windows) for k, size in window.items()})
-        room -= sizes[name]["overall"] + len(DETAILS)
+    room -= sum(by_detail["overall"] + len(DETAILS) for by_detail in sizes.values())
     dropped = {name: dict.fromkeys(DETAILS, 0) for name in sizes}
     for detail in DETAILS:
-        for size, name in sorted((own[detail], name) for name, own in sizes.items()):
+        for size, name in sorted((by_detail[detail], name) for name, by_detail in sizes.items()):
             if size > room or any(dropped[name].values()):
                 dropped[name][detail] = size
             else:

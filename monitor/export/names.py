@@ -34,12 +34,14 @@ def family(
         "ratio" if metric.unit == "ratio" else "",
     ]
     labels = WINDOW_LABELS + ("class",) * metric.per_class + ("segment", "value") * segment
-    text = f"The {bound} end of the 95% interval of {metric.key}." if bound else metric.help
+    text = metric.help
+    if bound:
+        text = f"The {bound} end of the 95% interval of {metric.key}, or of its range if withheld."
     return Family("_".join(filter(None, words)), text, labels)
 
 
 def has_bounds(metric: Metric) -> bool:
-    """Whether the scrape has a metric's interval."""
+    """Whether the scrape has a metric's interval even while the figure is not withheld."""
     headline = metric.by_segment or metric.name in ("precision", "recall", "f1", "amount_recall")
     # The micro averages of these are the accuracy, whose bounds are there already.
     return headline and metric.average != "micro" and metric.interval is not None
@@ -70,7 +72,12 @@ ADJUSTED = Family(
     "1 for each adjustment behind a window's ratios: `weight`, `sampling` or `delay`.",
     (*WINDOW_LABELS, "adjustment"),
 )
-WARNING = _of_model("warning", "1 while the figures of some window may mislead.", "code")
+WITHHELD = Family(
+    "evalmon_window_withheld",
+    "1 for each cause for which some of a window's figures are withheld.",
+    (*WINDOW_LABELS, "code"),
+)
+WARNING = _of_model("warning", "1 while the report of some window has this warning.", "code")
 EVENTS = _of_model("events_total", "Rows accepted: pair, prediction, outcome or ignored.", "kind")
 REJECTED = _of_model("rejected_events_total", "Rows rejected.", "reason")
 DUPLICATES = _of_model("duplicates_total", "Repeated or outdated rows that moved no count.", "kind")
@@ -188,5 +195,7 @@ SQL_LAG = _named("sql_lag_rows", "Rows left in the present scan, the overlap's t
 SQL_ROWS = _named("sql_rows_total", "New or changed rows read.", "source")
 SQL_REJECTED = _named("sql_rejected_rows_total", "Rows that could not be counted.", "source")
 SQL_WITHOUT_CURSOR = _named(
-    "sql_rows_without_cursor", "Rows that are never read, because their cursor is null.", "source"
+    "sql_rows_without_cursor",
+    "Rows that are never read: their cursor is null, or a zero date added later.",
+    "source",
 )

@@ -1,19 +1,21 @@
 """Pieces of PromQL that the rules and the dashboards share."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from monitor.errors import ConfigError, quoted
 from monitor.export import names
 from monitor.metrics import catalog
 
-# Each figure that can be rebuilt from counts: the weight of TP, and the errors that it counts.
-_FRACTIONS = {
-    "precision": ("", ("false_positives",)),
-    "recall": ("", ("false_negatives",)),
-    "f1": ("2 * ", ("false_positives", "false_negatives")),
+# Each figure that can be pooled, and the counts whose sum is its denominator.
+_DENOMINATORS = {
+    "precision": ("true_positives", "false_positives"),
+    "recall": ("true_positives", "false_negatives"),
+    "f1": ("true_positives", "true_positives", "false_positives", "false_negatives"),
+    "accuracy": ("pairs",),
 }
-POOLED = tuple(_FRACTIONS)
+POOLED = ("precision", "recall", "f1")
 
 
 def literal(text: str) -> str:
@@ -42,30 +44,39 @@ def total(by: Iterable[str], expression: str, how: str = "sum") -> str:
     return f"{how} by ({', '.join(by)}) ({expression})"
 
 
+def range_end(name: str, end: Literal["lower", "upper"], *matchers: str) -> str:
+    """One end of a figure's range, only while the figure is withheld."""
+    bound = select(names.family(catalog.find(name), bound=end), *matchers)
+    return f"{bound} unless {_figure(name, matchers)}"
+
+
+def unknown(name: str, *matchers: str, segment: bool = False) -> str:
+    """A series for each instance that has cases or a range for a figure, and yet no figure."""
+    expected = f"{_denominator(name, '', matchers, segment)} > 0"
+    if not segment:
+        expected += f" or {select(names.family(catalog.find(name), bound='lower'), *matchers)}"
+    return f"({expected}) unless {_figure(name, matchers, segment)}"
+
+
 def pooled(
     name: str, by: Iterable[str], *matchers: str, segment: bool = False, clause: str = "by"
 ) -> str:
-    """A figure of `POOLED`, or accuracy, from counts that are summed before they are divided.
+    """A figure of `POOLED`, or accuracy, over the traffic of several instances.
 
+    It is the mean of the instances' own figures, weighted by their denominators, so it has whatever
+    correction they have. There is no series while any instance withholds the figure.
     With the `clause` "without", `by` has the labels to sum over.
-    An empty denominator leaves no series, where PromQL would give NaN. A window that is adjusted
-    gives its adjusted counts, and none at all while one that is needed is unknown.
     """
+    figure = _figure(name, matchers, segment)
+    adjusted, counted = (_denominator(name, kind, matchers, segment) for kind in ("adjusted_", ""))
+    weight, summed = f"({adjusted} or {counted})", f"sum {clause} ({', '.join(by)})"
+    mean = f"{summed} ({figure} * {weight}) / ({summed} ({weight}) > 0)"
+    return f"({mean} unless {summed} ({unknown(name, *matchers, segment=segment)}))"
 
-    def figure(prefix: str) -> tuple[str, str]:
-        def count(key: str) -> str:
-            return select(names.family(catalog.find(prefix + key), segment=segment), *matchers)
 
-        if name == "accuracy":
-            # A multilabel model's right rows are not the sum of its true positives.
-            share = select(names.family(catalog.find(name), segment=segment), *matchers)
-            return f"{share} * {count('pairs')}", count("pairs")
-        weight, errors = _FRACTIONS[name]
-        hits = weight + count("true_positives")
-        return hits, " + ".join([hits, *map(count, errors)])
+def _figure(name: str, matchers: Iterable[str], segment: bool = False) -> str:
+    return select(names.family(catalog.find(name), segment=segment), *matchers)
 
-    (hits, whole), (adjusted_hits, adjusted_whole) = figure(""), figure("adjusted_")
-    exact = f"unless on (job, instance, model, window) {names.ADJUSTED.name}"
-    hits = f"{hits} {exact} or {adjusted_hits} and {adjusted_whole}"
-    summed = f"sum {clause} ({', '.join(by)})"
-    return f"{summed} ({hits}) / ({summed} ({whole} {exact} or {adjusted_whole}) > 0)"
+
+def _denominator(name: str, prefix: str, matchers: Sequence[str], segment: bool) -> str:
+    return " + ".join(_figure(prefix + key, matchers, segment) for key in _DENOMINATORS[name])

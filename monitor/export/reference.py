@@ -15,6 +15,11 @@ _PAGE = """\
 A figure has one name in a report and in an alert's `metric`, and one family in the scrape.
 
 - A figure that is 0/0 has no series. A known count is 0.
+- A [withheld](warnings.md) figure has no series either. Its `_lower` and `_upper` series then give
+  the range that it lies in, even for a figure that otherwise has none, and
+  `evalmon_window_withheld` gives the cause. A figure by segment has no range in the scrape.
+- Counts are exact: they are never withheld or corrected. So query `evalmon_recall_ratio`, and do
+  not divide counts to get it.
 - Every family of figures has the labels `model`, `version` and `window`. A stream that names no
   version has no `version`.
 - `interval`: the 95% interval is in reports, and a rule may use `confidence`.
@@ -25,8 +30,7 @@ A figure has one name in a report and in an alert's `metric`, and one family in 
 - `scores`: the figure needs [scores](scores.md). `positive`: it needs a positive class.
 - `amount`: the model needs an `amount`. `adjustment`: the figure exists only where weights or
   another [adjustment](adjustments.md) apply.
-- Counts add across instances and ratios do not: see the
-  [pooled figures](deployment.md#several-instances).
+- For the traffic of several instances, use the [pooled figures](deployment.md#several-instances).
 
 ## For each class
 

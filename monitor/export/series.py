@@ -1,14 +1,16 @@
 """A snapshot as Prometheus series."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, product
 from typing import NamedTuple
 
+import numpy as np
+
 from monitor import __version__
 from monitor.counts.activity import DELAY_BOUNDS, Activity
 from monitor.export import names
-from monitor.export.estimate import left_out
+from monitor.export.estimate import in_doubt, left_out, window_sizes
 from monitor.export.names import Family
 from monitor.metrics.catalog import CATALOG
 from monitor.metrics.margins import Floats
@@ -16,6 +18,7 @@ from monitor.metrics.metric import Metric
 from monitor.metrics.warnings import CHECKS, warnings_of
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats, stacked
+from monitor.metrics.withholding import estimate, reasons
 from monitor.snapshot import ModelSnapshot, Snapshot
 
 Labels = tuple[str, ...]
@@ -102,7 +105,15 @@ def filling(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[N
             series.add(names.ALERT_UPPER, labels, alert.interval[1])
     limits = snapshot.config.limits
     reserved += len(CHECKS) * len(snapshot.models)
-    for name, dropped in left_out(snapshot, limits.series - reserved - series.size()).items():
+    sizes: dict[str, Counter[str]] = {name: Counter() for name in snapshot.models}
+    for name, model in snapshot.models.items():
+        slices = sum(map(len, model.slices.values()))
+        for version, window in product(model.live_versions, model.config.windows):
+            stats = model.stats(version, window)
+            shape = len(stats.classes.names), slices, len(stats.adjusted_by), stats.doubts
+            sizes[name].update(window_sizes(model.config, limits, *shape))
+            yield
+    for name, dropped in left_out(sizes, limits.series - reserved - series.size()).items():
         for detail, size in dropped.items():
             series.add(names.SERIES_LEFT_OUT, (name, detail), size)
         kept = {detail for detail, size in dropped.items() if not size}
@@ -117,7 +128,10 @@ def _windows(
     for version, window in product(model.live_versions, model.config.windows):
         stats, where = model.stats(version, window), (model.name, version, window)
         classes = stats.classes.names
-        if len(classes) > _MAX_STACKED or stats.adjusted_by or stats.has_amount or stats.doubts:
+        doubted = [metric for metric in CATALOG if in_doubt(metric, stats.doubts)]
+        # Stacked windows keep nothing but their counts: no adjustment, amount or doubt.
+        is_plain = not (stats.adjusted_by or stats.has_amount or doubted)
+        if len(classes) > _MAX_STACKED or not is_plain:
             _figures(series, _FAMILIES, [where], stats, kept)
         else:
             _figures(series, _SCORED, [where], stats, kept)
@@ -128,6 +142,8 @@ def _windows(
         series.add(names.WARMING, where, model.warming(version, window))
         for adjustment in stats.adjusted_by:
             series.add(names.ADJUSTED, (*where, adjustment), 1)
+        for code in sorted({doubt.code for metric in doubted for doubt in reasons(metric, stats)}):
+            series.add(names.WITHHELD, (*where, code), 1)
         warned.update(found["code"] for found in warnings_of(Scope(stats, model, version, window)))
         yield
         if "segments" in kept:
@@ -153,8 +169,14 @@ def _figures(
             continue
         series.add_many(family, labels, metric.formula(stats)[..., wanted])
         if metric.interval and names.has_bounds(metric):
-            for bound, values in zip(bounds, metric.interval(stats), strict=True):
-                series.add_many(bound, labels, values[..., wanted])
+            ends = metric.interval(stats)
+        elif in_doubt(metric, stats.doubts):
+            _, low, high, withheld = estimate(metric, stats)
+            ends = np.where(withheld, low, np.nan), np.where(withheld, high, np.nan)
+        else:
+            continue
+        for bound, values in zip(bounds, ends, strict=True):
+            series.add_many(bound, labels, values[..., wanted])
 
 
 def _segments(

@@ -1,6 +1,7 @@
 """The report: one slice of one window, the same in Python, JSON and every view."""
 
 import pickle
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,12 +63,21 @@ def figures(
             if withheld:
                 section.setdefault("withheld", []).append(metric.name)
     result["estimated"] = estimated.estimate_basis(stats)
-    # The curves and the threshold table are recall and precision at other thresholds.
-    if any(_CURVE_FIGURES & {*each.get("withheld", ())} for each in result["per_class"].values()):
+    if curves_withheld(result):
         stats = replace(stats, source=Contents(()))
     for name, curve in thresholds.class_curves(stats).items():
         result["per_class"][name]["curve"] = curve
     return result | thresholds.figures(stats, goals or Goals())
+
+
+def curves_withheld(report: Mapping[str, Any]) -> bool:
+    """Whether a report withholds its curves, thresholds and advice, if it has scores for any.
+
+    They are recall and precision at other thresholds, so they are withheld when those are.
+    """
+    classes = report["per_class"].values()
+    withheld = {name for figures in classes for name in figures.get("withheld", ())}
+    return bool(withheld & _CURVE_FIGURES)
 
 
 def sections(report: dict[str, Any], metric: Metric) -> list[dict[str, Any]]:

@@ -26,6 +26,7 @@ class Line(NamedTuple):
     ends: Floats
     values: Floats
     interval: tuple[Floats, Floats] | None = None
+    """Where there is an interval and no value, the figure is withheld and this is its range."""
     dotted: bool = False
 
 
@@ -64,8 +65,11 @@ class Chart:
 
     @cached_property
     def _y_range(self) -> tuple[float, float]:
-        # It follows the lines, since one wide interval would flatten everything else.
-        found = np.concatenate([*(o.values for o in self.lines), [o.value for o in self.levels]])
+        # It follows the lines, since one wide interval would flatten everything else. The range
+        # of a withheld figure is all that there is to see of it, so that counts too.
+        ranges = (end[np.isnan(line.values)] for line in self.lines for end in line.interval or ())
+        limits = [level.value for level in self.levels]
+        found = np.concatenate([*(line.values for line in self.lines), *ranges, limits])
         found = found[np.isfinite(found)]
         low, high = (found.min(), found.max()) if len(found) else (0, 1)
         room = max((high - low) * 0.15, min(0.05, high / 2) if high > 0 else 0.05)
@@ -191,8 +195,11 @@ def _runs(values: Floats) -> list[list[int]]:
 
 def _value_text(line: Line, start: float) -> str | None:
     index = int(line.starts.searchsorted(start, "right")) - 1
-    if index < 0 or start > line.ends[index] or math.isnan(line.values[index]):
+    if index < 0 or start > line.ends[index]:
         return None
-    text = f"{line.name} {number_text(line.values[index])}".strip()
+    value = line.values[index]
     ends = [end[index] for end in line.interval or () if not math.isnan(end[index])]
+    if math.isnan(value) and not ends:
+        return None
+    text = f"{line.name} {'withheld' if math.isnan(value) else number_text(value)}".strip()
     return f"{text} ({' to '.join(map(number_text, ends))})" if ends else text

@@ -7,6 +7,7 @@ from monitor.analysis import wording
 from monitor.events.values import instant
 from monitor.views.answer import Answer, decimals
 from monitor.views.standalone import period
+from monitor.views.withheld import withheld_text
 
 
 def answer(found: Mapping[str, Any]) -> Answer:
@@ -16,6 +17,8 @@ def answer(found: Mapping[str, Any]) -> Answer:
     tables, subjects = {}, []
     for figure in found["figures"]:
         rows = [head, _row("(all)", "", figure)]
+        for each in figure["withheld"]:
+            rows[1][2 + names.index(each["version"])] = withheld_text(each["range"])
         for segment, values in figure["segments"].items():
             rows += [_row(segment, value, numbers) for value, numbers in values.items()]
         subjects.append(wording.subject(figure["metric"], figure["class"]))

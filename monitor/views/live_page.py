@@ -22,8 +22,8 @@ from monitor.queries import compare, examples, explain, reports, series
 from monitor.queries.ranges import Range
 from monitor.snapshot import ModelSnapshot, Snapshot
 from monitor.views import alerting, findings
-from monitor.views.chart import Area, Chart
-from monitor.views.headline import RATES, Focus
+from monitor.views.chart import Area, Chart, Line
+from monitor.views.headline import RATES, Focus, estimate_of
 from monitor.views.page_data import PageData, TimeSeries, points_for
 
 _MAX_EXAMPLES = 100
@@ -130,7 +130,28 @@ class LivePage(PageData):
         if self._window_span:
             areas.append(Area("window", "the window", *self._window_span))
         levels = list(alerting.levels(self.snapshot, where, measure))
-        return replace(super().chart(measure, course), levels=levels, areas=areas)
+        chart = super().chart(measure, course)
+        lines = [self._without_withheld(line, measure, course) for line in chart.lines]
+        return replace(chart, lines=lines, levels=levels, areas=areas)
+
+    def _without_withheld(self, line: Line, measure: Measure, course: TimeSeries) -> Line:
+        """The line, with the window's range in place of its points while the window is withheld.
+
+        History is checked as a whole, so its points know nothing of a doubt that is only recent.
+        """
+        stats = self._versions[self.version]
+        _, low, high, withheld = estimate_of(measure, stats)
+        if self.window is None or not withheld[0]:
+            return line
+        if span := self._window_span:
+            inside = (course.ends > span[0]) & (course.starts < span[1])
+        else:
+            pairs_after = course.stats.pairs.sum() - course.stats.pairs.cumsum()
+            inside = pairs_after < stats.pairs[0]
+        inside &= ~np.isnan(line.values)
+        ends = line.interval or (line.values * np.nan,) * 2
+        interval = np.where(inside, low[0], ends[0]), np.where(inside, high[0], ends[1])
+        return line._replace(values=np.where(inside, np.nan, line.values), interval=interval)
 
     def data(self) -> dict[str, Any]:
         """The page's JSON."""

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from monitor.analysis.measure import Measure
 from monitor.caching import cached_property
 from monitor.errors import one_of
@@ -20,6 +22,7 @@ from monitor.snapshot import ModelSnapshot
 from monitor.views import headline
 from monitor.views.chart import Axis, Chart, Line
 from monitor.views.headline import RATES, Focus
+from monitor.views.withheld import hides_scores
 
 
 class TimeSeries(NamedTuple):
@@ -90,7 +93,9 @@ class PageData(ABC):
 
     def chart(self, measure: Measure, course: TimeSeries) -> Chart:
         """A figure over time."""
-        line = Line("", course.starts, course.ends, *measure.values(course.stats))
+        values, low, high, _ = headline.estimate_of(measure, course.stats)
+        interval = None if np.isnan(low).all() else (low, high)
+        line = Line("", course.starts, course.ends, values, interval)
         return Chart(f"{headline.title_of(measure)} over time", [line], axis=course.axis)
 
     def to_dict(self, focuses: Sequence[Focus], metrics: Sequence[str] = RATES) -> dict[str, Any]:
@@ -115,11 +120,14 @@ class PageData(ABC):
         course, slices = self._details(metric.scored)
         place = stats.classes.index(measure.class_name) if metric.per_class else 0
         names = list(self.model.slice_codes)
-        return headline.rows(measure, stats)[0] | {
+        (figure,) = headline.rows(measure, stats)
+        withheld = figure["withheld"]
+        return figure | {
             "title": headline.title_of(measure),
             "unit": metric.unit,
             "usual": sections(self.report, metric)[place or 0].get(f"{metric.name}_usual"),
-            "counted": defined(measure.values(stats.counted)[0][0]),
+            "counted": None if withheld else defined(measure.values(stats.counted)[0][0]),
+            "causes": headline.causes(measure, stats) if withheld else [],
             "chart": course and self.chart(measure, course).html(),
             "segments": headline.ranked(measure, slices, names),
             "versions": [headline.rows(measure, own)[0] for own in self._versions.values()],
@@ -128,6 +136,8 @@ class PageData(ABC):
     def _scores(self, focus: Focus) -> dict[str, Any]:
         """Thresholds and curves of the focus, of the positive class, or else of the weakest."""
         stats, figures = self._versions[self.version], self.report["per_class"]
+        if hides_scores(self.report):
+            return {"withheld": True}
         ranked = (name for name in figures if figures[name]["roc_auc"] is not None)
         weakest = min(ranked, key=lambda name: figures[name]["f1"] or 0, default=None)
         choices = (focus, self.model.classes.positive, weakest)

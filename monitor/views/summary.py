@@ -7,6 +7,7 @@ from typing import Any
 from monitor.views.answer import decimals
 from monitor.views.headline import RATES
 from monitor.views.standalone import card, paragraph, table
+from monitor.views.withheld import NOTE, if_withheld, withholds
 
 _MAX_MATRIX_CLASSES, _MAX_ROWS = 12, 20
 
@@ -22,13 +23,17 @@ def of(views: Sequence[Mapping[str, Any]]) -> Iterator[str]:
         for answer in (findings["explanation"], *findings["comparisons"]):
             if "summary" in answer:
                 yield paragraph(answer["summary"], "lead")
-        title = f"{report['pairs']:,} pairs, with accuracy {decimals(report['accuracy'])[0]}"
-        yield card(title, table(_classes(report)))
+        title = f"{report['pairs']:,} pairs, with accuracy {_figure(report, 'accuracy')}"
+        yield card(title, table(_classes(report)), paragraph(NOTE) * withholds(report))
         if report["matrix"] is not None:
             yield _matrix(report["classes"], report["matrix"])
         if chart := findings["explanation"].get("chart") or figure["chart"]:
             yield card(f"{figure['title']} over time", chart)
     yield paragraph("Open this file in a browser for segments, thresholds and curves.")
+
+
+def _figure(section: Mapping[str, Any], name: str) -> str:
+    return if_withheld(section, name) or decimals(section.get(name))[0]
 
 
 def _classes(report: Mapping[str, Any]) -> list[list[str]]:
@@ -37,11 +42,11 @@ def _classes(report: Mapping[str, Any]) -> list[list[str]]:
     if len(classes) > _MAX_ROWS:
         classes.sort(key=lambda item: (not item[1]["support"], item[1]["f1"] or 0))
     rows = [
-        [name, *decimals(*map(own.get, RATES)), f"{own['support']:,}"]
+        [name, *(_figure(own, rate) for rate in RATES), f"{own['support']:,}"]
         for name, own in classes[:_MAX_ROWS]
     ]
     head = "Class" if len(rows) == len(classes) else f"Weakest of {len(classes):,} classes"
-    macro = ["Macro average", *decimals(*map(report["macro"].get, RATES)), ""]
+    macro = ["Macro average", *(_figure(report["macro"], rate) for rate in RATES), ""]
     return [[head, "Precision", "Recall", "F1", "Support"], *rows, macro]
 
 

@@ -9,6 +9,7 @@ from rich.cells import cell_len
 from monitor.config.types import duration_text
 from monitor.metrics.catalog import AVERAGES
 from monitor.views.headline import RATES
+from monitor.views.withheld import NOTE, has_figure, hides_scores, if_withheld, withholds
 
 Json = Mapping[str, Any]
 _MAX_MATRIX_WIDTH, _MAX_CLASSES, _MAX_CONFUSIONS = 120, 50, 15
@@ -61,7 +62,7 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
 
 def _figure(figures: Json, name: str, interval: bool = True) -> str:
     if (value := figures.get(name)) is None:
-        return "-"
+        return if_withheld(figures, name) or "-"
     ends = figures.get(f"{name}_interval") if interval else None
     return f"{value:.3f}" + (f" [{ends[0]:.3f}, {ends[1]:.3f}]" if ends else "")
 
@@ -69,7 +70,8 @@ def _figure(figures: Json, name: str, interval: bool = True) -> str:
 def _binned(figures: Json, name: str) -> str:
     """A figure of the scores, with the most that counting them in bins can have moved it."""
     bound = math.ceil((figures.get(f"{name}_error_bound") or 0) * 1e4) / 1e4
-    return _figure(figures, name, False) + (f"   ± {bound:.4f} from bins" if bound else "")
+    is_bounded = bound and figures.get(name) is not None
+    return _figure(figures, name, False) + (f"   ± {bound:.4f} from bins" if is_bounded else "")
 
 
 def _heading(report: Json) -> list[str]:
@@ -96,7 +98,8 @@ def _warnings(report: Json) -> list[str]:
                 found.setdefault(
                     warning["code"], f"Where {segment} is {value}: {warning['message']}"
                 )
-    return [f"Warning ({code}): {escaped(message)}" for code, message in found.items()]
+    lines = [f"Warning ({code}): {escaped(message)}" for code, message in found.items()]
+    return lines + [NOTE] * withholds(report)
 
 
 def _total(value: float | None) -> str:
@@ -123,13 +126,17 @@ def _adjusted_matrix(report: Json) -> list[str]:
 
 
 def _amounts(report: Json) -> list[str]:
-    found = [item for item in report["per_class"].items() if item[1]["amount_missed"] is not None]
+    found = [item for item in report["per_class"].items() if has_figure(item[1], "amount_missed")]
     if len(found) > _MAX_CLASSES:
-        found = sorted(found, key=lambda item: -item[1]["amount_missed"])[:_MAX_CLASSES]
+        found = sorted(found, key=lambda item: -(item[1]["amount_missed"] or 0))[:_MAX_CLASSES]
     keys = ("amount_precision", "amount_recall")
     rows = [
-        [escaped(name), *(_figure(own, key) for key in keys), _total(own["amount_missed"])]
-        for name, own in found
+        [
+            escaped(name),
+            *(_figure(figures, key) for key in keys),
+            if_withheld(figures, "amount_missed") or _total(figures["amount_missed"]),
+        ]
+        for name, figures in found
     ]
     head = ["class", "precision", "recall", "missed"]
     return ["By amount", *table([head, *rows], left=3)] if rows else []
@@ -157,7 +164,7 @@ def _per_class(report: Json) -> list[str]:
         title += f": the {_MAX_CLASSES} of {len(classes):,} classes that have the most errors"
         classes.sort(key=lambda item: -item[1]["false_positives"] - item[1]["false_negatives"])
     several = len(classes) > 2 or report["matrix"] is None
-    extra = ["roc_auc"] if report["macro"].get("roc_auc") is not None and several else []
+    extra = ["roc_auc"] if has_figure(report["macro"], "roc_auc") and several else []
     extra += ["coverage"] if report["coverage"] not in (None, 1) else []
 
     def row(name: str, figures: Json, support: int) -> list[str]:
@@ -180,7 +187,7 @@ def _overall(report: Json) -> list[str]:
     rows += [[words, _figure(report, key)] for key, words in always.items()]
     scored = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
     scored |= {"brier_score": "Brier score"}
-    rows += [[w, _binned(report, key)] for key, w in scored.items() if report.get(key) is not None]
+    rows += [[w, _binned(report, key)] for key, w in scored.items() if has_figure(report, key)]
     lines = ["Overall", *table(rows, left=2)]
     if basis := report.get("estimated"):
         rates = ", ".join(f"{rate} {_figure(report, f'estimated_{rate}')}" for rate in RATES)
@@ -198,6 +205,8 @@ _THRESHOLD_HEAD = ["threshold", *RATES, "false positives", "false negatives"]
 
 
 def _thresholds(report: Json) -> list[str]:
+    if hides_scores(report):
+        return ["Thresholds and advice are withheld too, since they rest on the same outcomes."]
     rows = [row for row in report["thresholds"] if row["threshold"] in _SHOWN_THRESHOLDS]
     if not rows:
         return []

@@ -37,7 +37,7 @@ def firing(config: Config) -> Panel:
 
 
 def warnings() -> Panel:
-    """Why the model's figures may mislead."""
+    """The warnings of any of the model's windows."""
     rows = TableQuery("", total(["code"], select(names.WARNING, MODEL), "group"))
     about = f"{names.WARNING.help} The live page gives the remedy."
     return panels.listing("Warnings", about, ["code"], [rows], 5).height(5).no_value("none")

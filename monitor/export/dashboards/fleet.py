@@ -4,10 +4,10 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from monitor.config.schema import Config
 from monitor.export import names
-from monitor.export.dashboards import panels
+from monitor.export.dashboards import panels, withheld
 from monitor.export.dashboards.board import MODEL, VERSION, WINDOW, board, first_choices
 from monitor.export.dashboards.panels import COUNT, ChartQuery, TableQuery, family
-from monitor.export.promql import POOLED, equal, literal, pooled, select, total
+from monitor.export.promql import POOLED, equal, literal, pooled, select, total, unknown
 
 _ROW = ("model", "version")
 _ABOUT = "Of the model's positive class or, where it has none, the macro average."
@@ -46,6 +46,7 @@ def build(config: Config) -> Dashboard:
     if config.alerts:
         columns.insert(1, TableQuery("Alerts firing", of_model(total(["model"], firing)), COUNT))
     about = f"Precision, recall and F1: {_ABOUT} Alerts, warnings, events and ages are the model's."
+    about += " A figure that is withheld is a dash here, and its range is in the table below."
     table = panels.listing("Models", about, _ROW, columns, 24).height(12)
     table.override_by_name("model", panels.properties({"links": [_OPEN]}))
     charts = [
@@ -53,16 +54,17 @@ def build(config: Config) -> Dashboard:
         for title, expression in figures.items()
     ]
     variables = {"model": None, "version": None, "window": first_choices(config)["window"]}
-    return board(config, "fleet", "fleet", variables, {"Now": [table], "Over time": charts})
+    now = [table, *withheld.tables(config, _ROW)]
+    return board(config, "fleet", "fleet", variables, {"Now": now, "Over time": charts})
 
 
 def _summary_figure(config: Config, name: str) -> str:
-    expression = pooled(name, (*_ROW, "class"), WINDOW)
     negatives = [
         select(family("support"), WINDOW, equal(model=key), f"class!={literal(positive)}")
         for key, model in config.models.items()
         if (positive := model.positive_class)
     ]
-    if negatives:
-        expression += f" unless on (model, class) ({' or '.join(negatives)})"
-    return total(_ROW, expression, "avg")
+    wanted = f" unless on (model, class) ({' or '.join(negatives)})" if negatives else ""
+    mean = total(_ROW, pooled(name, (*_ROW, "class"), WINDOW) + wanted, "avg")
+    # The mean of the classes that are left, with one withheld, would be no macro average.
+    return f"{mean} unless {total(_ROW, unknown(name, WINDOW) + wanted)}"

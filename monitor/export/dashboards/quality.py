@@ -8,7 +8,7 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from monitor.config.schema import Config
 from monitor.export import names
-from monitor.export.dashboards import alerts, panels
+from monitor.export.dashboards import alerts, panels, withheld
 from monitor.export.dashboards.board import (
     VERSION,
     WINDOW,
@@ -33,6 +33,7 @@ def build(config: Config) -> Dashboard:
         "Is something wrong?": [
             *([alerts.firing(config)] if config.alerts else []),
             alerts.warnings(),
+            *withheld.tables(config, _BY_VERSION),
         ],
         "Now, for the class ${class}": _now(),
         "Over time": [*(_trend(config, name) for name in POOLED), *_basis(config)],
@@ -118,13 +119,15 @@ def _trend(config: Config, name: str) -> Panel:
         )
         for end in ("lower", "upper")
     ]
-    about = f"{_help(name)} Dotted: its 95% interval. Red: the limits of rules on this slice."
+    about = f"{_help(name)} Dotted: its 95% interval or, in a gap, its range while withheld."
+    about += " Red: the limits of rules on this slice."
     lines = [_line(name), *bounds, *_limits(config, name)]
     return panels.chart(f"{name.capitalize()} of ${{class}}", about, lines)
 
 
 def _basis(config: Config) -> list[Panel]:
     accuracy = [_line(name, WINDOW) for name in ("accuracy", "majority_baseline")]
+    accuracy += withheld.lines("accuracy", WINDOW)
     coverage = [_line("coverage", WINDOW), *_limits(config, "coverage")]
     if any(model.outcomes.assume for model in config.models.values()):
         coverage += [_line("assumed_share", WINDOW), *_limits(config, "assumed_share")]
@@ -186,7 +189,8 @@ def _adjusted() -> list[Panel]:
 def _amounts(config: Config) -> list[Panel]:
     def chart(name: str, unit: str = panels.RATIO) -> Panel:
         title = f"{name.replace('_', ' ').capitalize()} of ${{class}}"
-        return panels.chart(title, _help(name), [_line(name), *_limits(config, name)], unit)
+        lines = [_line(name), *withheld.lines(name, CLASS), *_limits(config, name)]
+        return panels.chart(title, _help(name), lines, unit)
 
     return [chart("amount_recall"), chart("amount_precision"), chart("amount_missed", "short")]
 
@@ -201,6 +205,7 @@ def _worst(name: str) -> Panel:
             TableQuery(key.replace("_", " ").capitalize(), f"{count} and {worst}", COUNT)
         )
     about = f"The {_WORST} lowest. Read the counts too: a small segment is often low by chance."
+    about += " A value whose figure is withheld is not listed."
     panel = panels.listing(f"Lowest {name} of ${{class}}", about, by, columns)
     return panel.sort_by([TableSortByFieldState().display_name(name.capitalize()).desc(False)])
 

@@ -13,10 +13,10 @@ function drawClasses(view, focus) {
         ]
       : [],
   );
-  const plain = (key) => (row) => figure(row[key]);
+  const plain = (key) => (row) => shownOf(row, key);
   const withInterval = (key) => (row) => [
-    figure(row[key]),
-    make("small.wide.ends", interval(row[`${key}_interval`])),
+    shownOf(row, key),
+    row[key] !== null && make("small.wide.ends", interval(row[`${key}_interval`])),
   ];
   const link = ({ name }) =>
     choices.has(name) ? button("link", named(name), () => choose({ class: name })) : named(name);
@@ -26,15 +26,16 @@ function drawClasses(view, focus) {
     ["Support", (row) => count(row.support)],
     ["Missed", (row) => count(row.false_negatives), "wide"],
     ["False alarms", (row) => count(row.false_positives), "wide"],
-    rows.some((row) => row.roc_auc !== null) && ["ROC AUC", plain("roc_auc"), "wide"],
+    rows.some((row) => hasFigure(row, "roc_auc")) && ["ROC AUC", plain("roc_auc"), "wide"],
     report.coverage < 1 && ["Coverage", plain("coverage"), "wide"],
   ];
-  // What is undefined is not zero, so it goes last.
+  // What is undefined is not zero, so it goes last. What is withheld goes by its lowest reading.
+  const lowest = (row) => row.f1 ?? row.f1_interval?.[0] ?? 2;
   if (settings.order === "worst" && rows.length > 2)
-    rows.sort((a, b) => (a.f1 ?? 2) - (b.f1 ?? 2) || b.support - a.support);
+    rows.sort((a, b) => lowest(a) - lowest(b) || b.support - a.support);
   const averages = Object.entries({ macro: "Macro", weighted: "Weighted" }).map(([kind, name]) => {
     const figures = Object.entries(HEADLINE).map(
-      ([key, text]) => `${text} ${figure(report[kind][key])}`,
+      ([key, text]) => `${text} ${make("span", shownOf(report[kind], key)).textContent}`,
     );
     return `${name} average: ${figures.join(", ")}.`;
   });

@@ -65,8 +65,10 @@ function drawConfusion(view, focus) {
   if (!matrix) return;
   const byRow = settings.scale === "row";
   // Shares of a row are ratios, so they come from the adjusted matrix where there is one.
-  const shares = (report.adjusted_matrix ?? report.matrix).map((cells) => {
-    const total = cells.includes(null) ? 0 : sum(cells);
+  // The one on the diagonal is the recall, so a row has none while that is withheld.
+  const withheld = classes.map((name) => figureOf(report.per_class[name], "recall").withheld);
+  const shares = (report.adjusted_matrix ?? report.matrix).map((cells, row) => {
+    const total = cells.includes(null) || withheld[row] ? 0 : sum(cells);
     return cells.map((cell) => share(cell, total));
   });
   const confusions = confusionsOf(report);
@@ -119,18 +121,23 @@ function drawConfusion(view, focus) {
   const notes = [
     many && !whole && `${places.length} of the ${count(classes.length)} classes.`,
     byRow && "Each cell is a percentage of all the pairs of its actual class.",
+    withheld.includes(true) &&
+      (byRow
+        ? "A class whose recall is withheld has no percentages."
+        : "These are the pairs that were counted. Ratios of them would mislead, and are withheld."),
     report.adjusted_matrix &&
       (byRow ? "The percentages are adjusted." : "These counts are not adjusted."),
     "Blue is right and orange is wrong. Choose a wrong cell for its cases.",
     whole && "Rows are actual. Each colour has its own scale. Point at a cell for its classes.",
   ];
   fill("matrix-note", sentences(notes));
-  drawConfusions(report, shares, confusions);
+  drawConfusions(report, shares, confusions, withheld.includes(true));
 }
 
-function drawConfusions({ classes, matrix, adjusted_matrix: adjusted }, shares, confusions) {
+function drawConfusions({ classes, matrix, adjusted_matrix: adjusted }, shares, confusions, withheld) {
   const size = (c) => (adjusted ?? matrix)[c.row][c.column];
-  const errors = confusions.some((c) => size(c) === null) ? 0 : sum(confusions.map(size));
+  const unknown = withheld || confusions.some((c) => size(c) === null);
+  const errors = unknown ? 0 : sum(confusions.map(size));
   const columns = [
     ["Actual", (c) => named(classes[c.row]), "text"],
     ["Predicted", (c) => named(classes[c.column]), "text"],

@@ -29,8 +29,6 @@ function drawCoverage(view) {
     ),
     (spec?.last || spec?.by === "outcome_time") &&
       note("This window holds only pairs, so coverage is of all the version's predictions."),
-    report.awaiting_outcome > 0 &&
-      note("If some outcomes come sooner than others, measured figures lean towards those."),
   );
   drawEstimates(report);
   drawIntake(report.activity);
@@ -43,7 +41,7 @@ function drawEstimates(report) {
   byId("estimated").hidden = !basis;
   if (!basis) return;
   const facts = Object.keys(HEADLINE).map((key) =>
-    fact(`Estimated ${key.replace("f1", "F1")}`, figure(report[`estimated_${key}`])),
+    fact(`Estimated ${key.replace("f1", "F1")}`, shownOf(report, `estimated_${key}`)),
   );
   fill(
     "estimated",

@@ -88,6 +88,22 @@ function fact(label, value, ...details) {
   return make("div.fact", make("span", label), make("b", value), small);
 }
 
+// One figure of a section of a report, in the form that the page's own figures have.
+const figureOf = (section, key) => ({
+  value: section[key] ?? null,
+  interval: section[`${key}_interval`],
+  withheld: section.withheld?.includes(key) ?? false,
+});
+
+// A figure as text. One that is withheld says so, and has its range on any screen.
+function shownFigure({ value, interval: ends, withheld }, format = figure) {
+  if (!withheld) return format(value);
+  const range = ends && make("small.range", " ", ends.map((end) => format(end)).join(" to "));
+  return make("span.withheld", "withheld", range);
+}
+const shownOf = (section, key, format) => shownFigure(figureOf(section, key), format);
+const hasFigure = (section, key) => section[key] != null || figureOf(section, key).withheld;
+
 // A column is [heading, what a row shows in it, classes]. Those of class "text" name the row, and
 // "wide" ones are left out on a phone. A column that is false is left out.
 function list(givenColumns, rows, isChosen = () => false) {

@@ -3,7 +3,6 @@
 // The part of the page that a warning concerns. Any other concerns the main figures.
 const WARNING_PLACES = {
   score_looks_like_confidence: "scores-warnings",
-  missing_value_as_class: "confusion-warnings",
 };
 
 const warningsOf = (warnings) =>
@@ -17,20 +16,20 @@ function drawWarnings({ report }) {
   }
 }
 
-function figureCard(own, { adjusted_by: adjustments, warnings }) {
-  const { value, usual } = own;
+function figureCard(own, { adjusted_by: adjustments }) {
+  const { value, usual, withheld, causes } = own;
   const unusual = usual && value !== null && (value < usual[0] || value > usual[1]);
-  const doubts = warnings.filter((warning) => placeOf(warning) === "warnings");
   return make(
     "div.card",
     fact(
       own.title,
-      figure(value),
-      own.interval && `95%: ${interval(own.interval)}`,
+      shownFigure(own),
+      !withheld && own.interval && `95%: ${interval(own.interval)}`,
       usual && make(unusual ? "span.warn" : "span", `usually ${interval(usual)}`),
       adjustments.length > 0 &&
+        !withheld &&
         `adjusted for ${adjustments.join(" and ")}; as counted ${figure(own.counted)}`,
-      doubts.map(({ code, message }) =>
+      causes.map(({ code, message }) =>
         having(make("span.warn", `⚠ ${words(code)}`), { title: message }),
       ),
     ),
@@ -42,7 +41,8 @@ function drawHeadline(view, focus) {
   const { report } = view;
   const own = focus.class === null ? report.macro : report.per_class[focus.class];
   const card = ([key, data]) => having(keyed(figureCard(data, report), key), { id: key });
-  const ratio = (label, value, ...details) => value != null && fact(label, figure(value), details);
+  const ratio = (label, section, key, ...details) =>
+    hasFigure(section, key) && fact(label, shownOf(section, key), details);
   fill("figures", Object.entries(focus.figures).map(card));
   fill("time-note", describeCharts(view, focus));
   fill(
@@ -54,16 +54,17 @@ function drawHeadline(view, focus) {
     ),
     ratio(
       report.matrix ? "Accuracy" : "Exact matches",
-      report.accuracy,
+      report,
+      "accuracy",
       report.majority_baseline !== null && `majority baseline ${figure(report.majority_baseline)}`,
     ),
-    ratio("Hamming loss", report.matrix ? null : report.hamming_loss),
-    ratio("Balanced accuracy", report.balanced_accuracy),
-    ratio("MCC", report.mcc),
-    ratio("Kappa", report.kappa),
-    ratio("Recall by amount", own.amount_recall, `${count(own.amount_missed)} missed`),
+    !report.matrix && ratio("Hamming loss", report, "hamming_loss"),
+    ratio("Balanced accuracy", report, "balanced_accuracy"),
+    ratio("MCC", report, "mcc"),
+    ratio("Kappa", report, "kappa"),
+    ratio("Recall by amount", own, "amount_recall", make("span", shownOf(own, "amount_missed", count), " missed")),
     report.coverage < 1 &&
-      ratio("Have an outcome", report.coverage, `${count(report.awaiting_outcome)} await one`),
+      ratio("Have an outcome", report, "coverage", `${count(report.awaiting_outcome)} await one`),
   );
 }
 
@@ -76,6 +77,8 @@ function describeCharts(view, focus) {
       ? "Each point is a run of rows."
       : "Each point has the predictions of one period (UTC).",
     has(".band") && "The band is its 95% interval.",
+    has('[data-tip*="withheld"]') &&
+      "Where a band has no line, the figure is withheld and the band is its range.",
     has(".window") && "Grey is the window.",
     has(".incident") && "Red is when an alert fired.",
     view.window?.adjust_for_delay && "The points are not adjusted for delay.",

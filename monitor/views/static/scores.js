@@ -14,7 +14,11 @@ function drawScores(view, focus) {
   const { report } = view;
   const { scores } = focus;
   const name = scores.threshold_class;
-  byId("scored").hidden = name === null;
+  byId("scored").hidden = scores.withheld || name === null;
+  if (scores.withheld) {
+    const why = "Thresholds, advice and curves are withheld, as are the figures that they rest on.";
+    return fill("scores-note", make("span.withheld", why), " The warnings say what settles it.");
+  }
   if (name === null) {
     return fill(
       "scores-note",
@@ -61,10 +65,10 @@ function drawScores(view, focus) {
   const notes = (key) => [bound(key), macro(key)].filter(Boolean).join(", ");
   fill(
     "score-facts",
-    fact("ROC AUC", figure(own.roc_auc), notes("roc_auc")),
-    fact("Average precision", figure(own.average_precision), notes("average_precision")),
-    fact("Brier score", figure(report.brier_score), several && "all classes"),
-    fact("Log loss", figure(report.log_loss), several && "all classes"),
+    fact("ROC AUC", shownOf(own, "roc_auc"), notes("roc_auc")),
+    fact("Average precision", shownOf(own, "average_precision"), notes("average_precision")),
+    fact("Brier score", shownOf(report, "brier_score"), several && "all classes"),
+    fact("Log loss", shownOf(report, "log_loss"), several && "all classes"),
   );
 }
 

@@ -1,14 +1,18 @@
 // Segments ranked by evidence, and versions side by side.
 
 // A figure and its interval on a scale from 0 to 1, against a mark to compare it with.
-function gauge({ value, interval: ends, worse }, mark) {
-  const parts = [stretch("mark", mark), ends && stretch("range", ...ends), stretch("dot", value)];
+function gauge({ value, interval: ends, worse, withheld }, mark) {
+  const parts = [
+    mark !== null && stretch("mark", mark),
+    ends && stretch("range", ...ends),
+    value !== null && stretch("dot", value),
+  ];
   return having(make(worse ? "span.bar.bad" : "span.bar", parts), {
-    title: ends ? `95%: ${interval(ends)}` : "",
+    title: ends ? `${withheld ? "withheld" : "95%"}: ${interval(ends)}` : "",
   });
 }
 
-function drawSegments({ report }, { title, unit, segments: { whole, rows, values } }) {
+function drawSegments({ report }, { title, unit, withheld, segments: { whole, rows, values } }) {
   byId("segments").parentNode.hidden = SAVED && !rows.length;
   if (!rows.length) {
     const remedy = [
@@ -20,7 +24,7 @@ function drawSegments({ report }, { title, unit, segments: { whole, rows, values
   }
   const columns = [
     ["Segment", (row) => sliceLink(row.segment, row.name), "text"],
-    [title, (row) => figure(row.value)],
+    [title, (row) => shownFigure(row)],
     unit === "ratio" && ["", (row) => gauge(row, whole)],
     ["Cases", (row) => count(row.cases)],
   ];
@@ -30,7 +34,9 @@ function drawSegments({ report }, { title, unit, segments: { whole, rows, values
     folded("segments", rows, 8, (some) => list(columns, some, isChosen)),
     note(
       sentences(
-        `Those most surely worse than the whole, ${figure(whole)}, come first.`,
+        withheld
+          ? "The whole is withheld, so those whose best reading is the worst come first."
+          : `Those most surely worse than the whole, ${figure(whole)}, come first.`,
         rows.some((row) => row.worse) && "Red is more than chance.",
         values > rows.length && `${count(rows.length)} of the ${count(values)} values are listed.`,
       ),
@@ -42,8 +48,9 @@ function drawVersions({ report, versions }, { figures }) {
   const withInterval =
     (own) =>
     ({ index }) => {
-      const { value, interval: ends } = own.versions[index];
-      return [figure(value), ends && make("small.wide.under", interval(ends))];
+      const shown = own.versions[index];
+      const ends = !shown.withheld && shown.interval;
+      return [shownFigure(shown), ends && make("small.wide.under", interval(ends))];
     };
   const link = ({ name }) =>
     button("link", named(versionName(name)), () => choose({ version: name }));
