@@ -36,7 +36,8 @@ class Screen:
             answer = http.get(_REPORT, params={"segment": "client", "value": value})
             if answer.is_success:
                 reports[value] = answer.json()
-        return cls(alerts[0] if alerts else {"name": "RecallLow", "state": "no_data"}, reports)
+        unjudged = {"name": "RecallLow", "state": "no_data"}
+        return cls(next((a for a in alerts if a["name"] == "RecallLow"), unjudged), reports)
 
     def line(self) -> str:
         """The screen in one line, for a log."""
@@ -57,5 +58,6 @@ class Screen:
         state = self.alert["state"]
         alert = Text(f" {self.alert['name']}: {state}", _COLOURS[state])
         causes = [warning["message"] for warning in self.reports["all"]["warnings"]]
+        causes += filter(None, [self.alert.get("reason")])
         notes = (Text(f" {text}", "yellow") for text in dict.fromkeys(causes))
         return Group(Text("\n Class phishing, last 8 seconds", "bold"), table, alert, *notes)

@@ -7,6 +7,7 @@ import math
 
 import yaml
 
+from monitor.config.labels import FIGURE_WITHHELD, OUTCOMES_UNMATCHED
 from monitor.config.schema import Config
 from monitor.export import names, promql, rule_text
 from monitor.export.health_rules import Rule, alert_rule, health_rules
@@ -14,6 +15,10 @@ from monitor.export.promql import equal, select
 
 HELD = f"instance:{names.ALERT_FIRING.name}:held"
 _HELD_VALUE = f"instance:{names.ALERT_VALUE.name}:held"
+_BUILT_IN = {
+    FIGURE_WITHHELD: "A rule cannot judge, because its figure is withheld",
+    OUTCOMES_UNMATCHED: "Outcomes are finding no prediction",
+}
 
 
 def document(config: Config, job: str, runbook_url: str | None = None, forward: bool = True) -> str:
@@ -71,6 +76,18 @@ def _forwarded(config: Config, ours: str, runbooks: str) -> list[Rule]:
                 "annotations": rule_text.annotations(config, alert, runbooks),
             }
         )
+    for name, summary in _BUILT_IN.items():
+        matchers = ours, equal(alert=name)
+        known.append(select(HELD, *matchers))
+        firing = f"topk without (instance) (1, {select(_HELD_VALUE, *matchers)})"
+        summary = f"{summary}: {rule_text.SLICE}"
+        rule = alert_rule(name, _with_words(firing, matchers), "0s", "ticket", summary, runbooks)
+        rule["labels"] |= dict.fromkeys(("alert", "instance", *names.ALERT_WORDS), "")
+        rule["annotations"] |= {
+            "description": "{{ $labels.explanation }}",
+            "dashboard_url": rule_text.page_url(config),
+        }
+        rules.append(rule)
     others = " unless ".join([select(_HELD_VALUE, ours), *known])
     summary = f"{{{{ $labels.alert }}}} is firing and these rules do not know it: {rule_text.SLICE}"
     expression = f"topk without (instance) (1, {others})"

@@ -33,7 +33,8 @@ def states(snapshot: Snapshot) -> dict[str, Any]:
     config = snapshot.config
     rules = {(rule.name, config.model_of(rule)): rule for rule in config.alerts}
     not_ok = [alert for alert in snapshot.alerts if alert.state in _STATES_BY_URGENCY]
-    not_ok.sort(key=lambda alert: (_STATES_BY_URGENCY.index(alert.state), -alert.since))
+    # A rule that has a reason not to judge needs a person. One that only lacks cases does not.
+    not_ok.sort(key=lambda a: (_STATES_BY_URGENCY.index(a.state), not a.reason, -a.since))
     shown = []
     for alert in not_ok[:_MAX_SHOWN]:
         rule = rules.get((alert.name, alert.slice["model"]))

@@ -48,9 +48,14 @@ class ReplayResult:
         fired = (change.alert for change in self.transitions if change.state == "firing")
         firings = Counter((alert.name, alert.slice["model"]) for alert in fired)
         worst = {rule: max(own, key=_STATES_BY_SEVERITY.index) for rule, own in states.items()}
+        reasons = {
+            (status.name, status.slice["model"]): status.reason
+            for status in self.statuses
+            if status.reason
+        }
         return [
             {"alert": name, "model": model, "firings": firings[name, model], "state": state}
-            | {"judged": (name, model) not in self.unjudged}
+            | {"judged": (name, model) not in self.unjudged, "reason": reasons.get((name, model))}
             for (name, model), state in worst.items()
         ]
 
@@ -74,9 +79,7 @@ class ReplayResult:
         """For each rule, a sentence on how often it fired and how it ended."""
         return [
             f"{escaped(rule['alert'])} of model {quoted(rule['model'])} "
-            f"{_times(rule['firings'])} and ends {rule['state']}."
-            + " It never had enough data to judge."
-            * (not rule["judged"])
+            f"{_times(rule['firings'])} and ends {rule['state']}.{_why_not_judged(rule)}"
             for rule in self.summary()
         ] or ["The config has no alerts."]
 
@@ -89,6 +92,12 @@ class ReplayResult:
         ]
         parts = [[f"Replayed {self.heading}."], lines, self.rule_sentences()]
         return "\n\n".join("\n".join(part) for part in parts if part)
+
+
+def _why_not_judged(rule: Mapping[str, Any]) -> str:
+    if rule["reason"]:
+        return f" {escaped(rule['reason'])}"
+    return "" if rule["judged"] else " It never had enough data to judge."
 
 
 def _times(firings: int) -> str:

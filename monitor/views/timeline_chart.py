@@ -73,7 +73,9 @@ class TimelineChart:
             )
         ]
         if not keys:
-            yield paragraph("This rule had no data.")
+            rules = {(each["alert"], each["model"]): each for each in timeline.summary()}
+            reason = rules.get((rule.name, model), {}).get("reason")
+            yield paragraph(reason or "This rule had no data.", "notice" if reason else "note")
             return
         keys.sort(key=lambda key: -len(firings.get(key, ())))
         areas = [

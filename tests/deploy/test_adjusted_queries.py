@@ -18,24 +18,35 @@ SAMPLED = {"outcomes": {"sampled_by": "prediction"}}
 PASSES = [{"prediction": 0}] * 9
 
 
-def test_pooling_takes_adjusted_counts_and_leaves_out_unknown_ones(tmp_path):
-    inputs = []
-    for instance, (model, events) in {
-        "sampled": (SAMPLED, pairs(10, 1) + PASSES),
-        "plain": ({}, pairs(20, 5)),
-        "unreviewed": (SAMPLED, pairs(7) + PASSES),
-    }.items():
+def scraped(**instances):
+    for instance, (model, events) in instances.items():
         monitor = monitor_of(**model)
         monitor.observe_many(events)
         for family in text_string_to_metric_families(scrape(monitor)):
             for s in family.samples:
                 if "window" in s.labels:
                     labels = {name: value for name, value in s.labels.items() if value}
-                    inputs.append(series(s.name, str(s.value), instance, **labels))
-    expected = {'recall:ratio{class="1"}': 30 / 45, 'precision:ratio{class="1"}': 1}
-    expected["accuracy:ratio"] = 30 / 45
-    checks = (gives(f"sum(job:evalmon_{name})", 0, ({}, x)) for name, x in expected.items())
-    rule_tester(tmp_path)(inputs, *checks)
+                    yield series(s.name, str(s.value), instance, **labels)
+
+
+def pooled_is(name, *value):
+    return gives(f"round(1e6 * sum(job:evalmon_{name}))", 0, *(({}, round(1e6 * x)) for x in value))
+
+
+def test_pooling_takes_adjusted_figures_and_has_none_while_one_is_unknown(tmp_path):
+    inputs = list(scraped(sampled=(SAMPLED, pairs(10, 1) + PASSES), plain=({}, pairs(20, 5))))
+    recall, precision = 'recall:ratio{class="1"}', pooled_is('precision:ratio{class="1"}', 1)
+    check = rule_tester(tmp_path)
+    check(inputs, pooled_is(recall, 30 / 45), pooled_is("accuracy:ratio", 30 / 45), precision)
+    inputs += scraped(unreviewed=(SAMPLED, pairs(7) + PASSES))
+    check(inputs, pooled_is(recall), pooled_is("accuracy:ratio"), precision)
+
+
+def test_pooling_has_no_figure_while_any_instance_withholds_it(tmp_path):
+    inputs = list(scraped(doubted=({"weight": "never_sent"}, pairs(10, 1))))
+    absent = [pooled_is(f"{name}:ratio") for name in ("recall", "f1", "accuracy")]
+    rule_tester(tmp_path)(inputs, *absent)
+    rule_tester(tmp_path)([*inputs, *scraped(plain=({}, pairs(20, 5)))], *absent)
 
 
 def test_the_quality_dashboard(tmp_path):

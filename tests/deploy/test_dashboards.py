@@ -54,6 +54,7 @@ def events():
         *pairs(1, classes=("no", ODD), model=ODD, version="back`tick"),
         *pairs(3, 1, 0, 4, classes=("cat", "dog"), model="pets"),
         {"model": "shops", "score": 7},
+        *pairs(3, 1, 1, 4, classes=("cat", "dog"), model="unweighed", usd=5),
         {"model": "tags", "prediction": ["a"], "actual": ["a", "b"]},
         *(
             {"model": "shops", "shop": shop, "timestamp": time.time() - age, **row}
@@ -83,6 +84,8 @@ def view(tmp_path_factory):
     config["alerts"][0]["for"] = "0s"
     config["models"]["canary"] = {"windows": {"hour": {"duration": "1h"}}}
     config["models"]["shops"] = SHOP | {"windows": {"short": {"duration": "10m"}}}
+    doubted = {"weight": "never_sent", "amount": "usd", "windows": {"hour": {"duration": "1h"}}}
+    config["models"]["unweighed"] = doubted
     config["models"]["tags"] = {
         "multilabel": True,
         "classes": ["a", "b"],
@@ -129,6 +132,7 @@ def test_every_query_returns_data(view, kind):
     # A limit shows only on the slice that its rule judges.
     viewers = [view(kind), view(kind, window="settled"), view(kind, model=ODD, **{"class": ODD})]
     viewers += [view(kind, model=name, **{"class": "1"}) for name in ("canary", "shops", "tags")]
+    viewers.append(view(kind, model="unweighed"))
     assert set.intersection(*(viewer.empty() for viewer in viewers)) == set()
     assert {"job", "model", "version", "window"} <= set(viewers[0].values)
     assert all(viewers[0].options(name) for name in viewers[0].values)
@@ -174,6 +178,20 @@ def test_undefined_is_a_gap_and_zero_is_zero(view):
     assert viewer.panel("Precision")["targets"][0]["instant"] is True
 
 
+def test_a_withheld_figure_is_a_range_and_a_cause_and_never_a_number(view):
+    viewer = view("quality", model="unweighed", **{"class": "dog"})
+    for title in ("Precision", "Recall", "F1", "Accuracy", "Recall of", "Per class"):
+        assert viewer.read(title, 0) == {}
+    assert (viewer.read("Recall of", 1), viewer.read("Recall of", 2)) == ({(): 0}, {(): 1})
+    assert viewer.read("Pairs", 0) == {(): 9}
+    for tables in (viewer.tables(), view("fleet").tables()):
+        ranges = {(row["figure"], row["class"]): row for row in tables["Withheld figures"]}
+        assert len(ranges) == 7
+        assert (ranges["recall", "dog"]["At least"], ranges["recall", "dog"]["At most"]) == (0, 1)
+        assert [row["code"] for row in tables["Why they are withheld"]] == ["weight_never_sent"]
+    assert view("quality", model="pets").read("Withheld figures", 0) == {}
+
+
 def test_the_fleet_has_the_positive_class_or_else_the_macro_average(view):
     viewer = view("fleet")
     recall = {("fraud", "v1"): 65 / 101, ("fraud", "v2"): 0, ("pets", ""): (0.75 + 1) / 2}
@@ -205,7 +223,7 @@ def test_grafanas_transformations_make_the_tables(view):
 def test_the_fleets_table_has_one_row_for_each_version(view):
     table = view("fleet").tables()["Models"]
     rows = {(row["model"], row["version"]): row for row in table}
-    assert len(rows) == len(table) == 10
+    assert len(rows) == len(table) == 11
     assert (rows["fraud", "v1"]["Recall"], rows["fraud", "v1"]["Pairs"]) == (65 / 101, 513)
     assert (rows["pets", ""]["Recall"], rows["pets", ""]["Warnings"]) == (0.875, None)
     shops = rows["shops", ""]  # which lacks the chosen window

@@ -68,7 +68,8 @@ def test_an_instance_in_another_namespace_does_not_take_over_a_page(promtool):
 def test_pooled_figures_keep_target_labels_and_pool_over_pods(promtool):
     inputs = []
     for pod, namespace, hits, misses in [("a", "ml", 9, 1), ("b", "ml", 1, 9), ("c", "dev", 1, 0)]:
-        for name, count in (("true_positives", hits), ("false_negatives", misses)):
+        figures = {"true_positives": hits, "false_negatives": misses}
+        for name, count in (figures | {"recall_ratio": hits / (hits + misses)}).items():
             inputs.append(series(f"evalmon_{name}", f"{count}", pod, pod=pod, namespace=namespace))
     expected = ({"namespace": "ml"}, 0.5), ({"namespace": "dev"}, 1)
     promtool(inputs, gives("sum by (namespace) (job:evalmon_recall:ratio)", 0, *expected))

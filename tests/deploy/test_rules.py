@@ -77,6 +77,20 @@ def test_an_alert_added_since_the_rules_were_made_still_pages(promtool):
     promtool(scraped("1x9", "1x9", "1x9", alert="New"), firing(1, "EvalmonUnknownAlert"))
 
 
+@pytest.mark.parametrize("name", ["FigureWithheld", "OutcomesUnmatched"])
+def test_a_built_in_alert_is_forwarded_with_its_cause(promtool, name):
+    words = {"explanation": "Set {{ this }}.", "page_query": "model=fraud"}
+    inputs = [series("up", "1x9"), series("evalmon_build_info", "1x9")]
+    inputs.append(series("evalmon_alert_firing", "0 1 0", alert=name, model="fraud"))
+    inputs.append(series("evalmon_alert_info", "_ 1 stale", alert=name, model="fraud", **words))
+    notes = {"summary": f"{rules._BUILT_IN[name]}: model fraud", "description": "Set {{ this }}."}
+    notes |= {"dashboard_url": "http://a/?model=fraud", "runbook_url": f"runbooks#{name.lower()}"}
+    labels = {"job": "evalmon", "model": "fraud", "severity": "ticket"}
+    expected = [{"exp_labels": labels, "exp_annotations": notes}]
+    alert = {"eval_time": "1m", "alertname": name, "exp_alerts": expected}
+    promtool(inputs, firing(0), firing(1, name), firing(2), alerts=[alert])
+
+
 def test_instances_with_unequal_traffic_give_the_pooled_figures(promtool):
     inputs, window = [], {key: SLICE[key] for key in ("model", "version", "window")}
     for instance, (tp, fp, fn, tn) in {"a": (900, 50, 100, 950), "b": (1, 0, 9, 5)}.items():
@@ -85,6 +99,9 @@ def test_instances_with_unequal_traffic_give_the_pooled_figures(promtool):
             ("false_positives", SLICE, fp),
             ("false_negatives", SLICE, fn),
             ("accuracy_ratio", window, (tp + tn) / (tp + fp + fn + tn)),
+            ("recall_ratio", SLICE, tp / (tp + fn)),
+            ("precision_ratio", SLICE, tp / (tp + fp)),
+            ("f1_ratio", SLICE, 2 * tp / (2 * tp + fp + fn)),
             ("pairs", window, tp + fp + fn + tn),
         ]:
             inputs.append(series(f"evalmon_{name}", f"{count} 0", instance, **labels))

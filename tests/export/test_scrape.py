@@ -65,6 +65,24 @@ def test_counts_are_zero_filled_and_ratios_are_not():
     assert "_ratio" not in empty
 
 
+def test_a_withheld_figure_has_only_its_range_and_leaves_other_versions_alone():
+    monitor = monitor_of(weight="w", segments=["s"])
+    monitor.observe_many(pairs(30, 10, version="doubted", s="a"))
+    monitor.observe_many(pairs(30, 10, version="sound", s="a", w=2))
+    lines = scrape(monitor).splitlines()
+    doubted, sound = ("\n".join(x for x in lines if f'"{v}"' in x) for v in ("doubted", "sound"))
+    positive = {"class": "1"}
+    for name in ("recall_ratio", "segment_recall_ratio", "false_negative_rate_ratio", "accuracy_r"):
+        assert (f"evalmon_{name}" in doubted, f"evalmon_{name}" in sound) == (False, True)
+    for name in ("recall", "false_negative_rate"):  # of which the second otherwise has no bounds
+        assert sample(doubted, f"evalmon_{name}_lower_ratio", **positive) == 0
+        assert sample(doubted, f"evalmon_{name}_upper_ratio", **positive) == 1
+    assert sample(doubted, "evalmon_true_positives", **positive) == 30
+    assert sample(doubted, "evalmon_window_withheld", code="weight_never_sent") == 1
+    assert "false_negative_rate_lower" not in sound
+    assert "evalmon_window_withheld" not in sound
+
+
 def test_a_large_matrix_stays_out_of_the_scrape():
     assert "evalmon_confusion_pairs" not in scrape(monitor_of(classes=list(range(11))))
 

@@ -73,6 +73,13 @@ def test_the_finest_detail_goes_first_and_what_stays_is_unchanged():
     assert seen == {DETAILS[start:] for start in range(5)}
 
 
+def test_the_ranges_of_withheld_figures_count_towards_the_limit():
+    snapshot = snapshot_of({"m": rows(8)}, classes=list(range(8)), positive=1, weight="never_sent")
+    floor, whole = len(lines(snapshot, 1)), lines(snapshot, 10**9)
+    assert any(line.startswith("evalmon_specificity_lower_ratio") for line in whole)
+    assert all(len(lines(snapshot, limit)) <= limit for limit in range(floor, len(whole), 150))
+
+
 def test_one_huge_model_leaves_the_others_their_detail():
     page = lines(snapshot_of({"m": rows(200), "small": rows(3)}), 5000)
     assert left_out(page)["classes"] > 5000

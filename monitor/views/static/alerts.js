@@ -9,9 +9,11 @@ function drawAlerts(view) {
     .map(([state, text]) => `${count(counts[state])} ${text}`)
     .join(", ");
   const urgent = (counts.firing ?? 0) + (counts.pending ?? 0);
+  const blind = shown.filter((alert) => alert.state === "no_data" && alert.reason).length;
+  const heading = blind ? "No alert is firing, but some cannot judge" : "No alert is firing";
   const calm = make(
     counts.ok && !counts.no_data ? "div.alert.calm" : "div.alert",
-    make("b", tally ? "No alert is firing" : "No alert rules are set"),
+    make("b", tally ? heading : "No alert rules are set"),
     note(tally),
   );
   const rows = (alerts) => alerts.map((alert) => alertRow(alert, view.time));
@@ -19,7 +21,7 @@ function drawAlerts(view) {
   fill(
     "alerts",
     !urgent && calm,
-    folded("alerts", shown, Math.min(urgent, 4), rows, urgent ? "more" : "with no data"),
+    folded("alerts", shown, Math.min(urgent + blind, 4), rows, urgent + blind ? "more" : "with no data"),
     shown.length > 4 && urgent > 0 && note(`In all: ${tally}.`),
     unrouted > 0 && make("p.notice", unroutedText(view)),
   );
@@ -49,7 +51,10 @@ const choiceOf = ({ url }) => Object.fromEntries(new URL(url, location.href).sea
 
 function alertRow(alert, now) {
   const { value } = alert;
-  const reason = alert.state === "no_data" ? alert.description : alert.explanation;
+  const reason =
+    alert.state === "no_data"
+      ? (alert.reason ?? alert.description)
+      : (alert.explanation ?? (value === null && alert.description));
   const level = () =>
     alert.in_seconds ? duration(value) : value >= 100 ? count(value) : significant(value, 3);
   const row = make(
