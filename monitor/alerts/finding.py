@@ -53,6 +53,13 @@ def explain(
         return Finding(
             f"In {_slice_text(result)}: {found.describe()}{warnings}", cases=result.cases
         )
+    if result.range:
+        low, high = map(_number, result.range)
+        text = (
+            f"In {_slice_text(result)}, {_metric_text(rule, result)} is withheld, and lies between "
+            f"{low} and {high}, on {result.cases:,} cases. {_condition_text(rule, result)}"
+        )
+        return Finding(text, cases=result.cases)
     if result.value is None or rule.worse_than:
         return Finding(f"There is too little data from {_slice_text(result)} to show a recovery.")
     if rule.metric is None:
@@ -60,9 +67,7 @@ def explain(
     usual = result.usual
     if rule.kind == "threshold":
         usual = _outside_window(rule, result, model)
-    metric = rule.measured.key
-    if result.slice.get("class"):
-        metric += f" of {quoted(result.slice['class'])}"
+    metric = _metric_text(rule, result)
     now, cases = _number(result.value), f"on {result.cases:,} case{'s' * (result.cases != 1)}"
     if not firing:
         text = f"In {_slice_text(result)}, {metric} is back at {now}, {cases}."
@@ -75,6 +80,11 @@ def explain(
     text = f"In {_slice_text(result)}, {metric} {move}, {cases}. {_condition_text(rule, result)}"
     text = f"{explanation} {text}" if explanation else text
     return Finding(text, usual, result.cases, explanation=explanation)
+
+
+def _metric_text(rule: AlertConfig, result: RuleResult) -> str:
+    name = result.slice.get("class")
+    return f"{rule.measured.key} of {quoted(name)}" if name else rule.measured.key
 
 
 def _too_high(rule: AlertConfig, value: float, usual: float | None) -> bool:

@@ -1,6 +1,7 @@
 """The result of evaluating a rule on one slice, and the slices that a rule covers."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from monitor.analysis.comparison import Comparison
 from monitor.config.alerts import AlertConfig
 from monitor.events.booleans import spelling
 from monitor.events.vocabulary import OVERALL
+from monitor.metrics.window_stats import Doubt
 from monitor.snapshot import ModelSnapshot
 
 
@@ -34,6 +36,10 @@ class RuleResult:
     """A `worse_than` rule's. The value is then its difference."""
     problem: str | None = None
     """Why the rule cannot judge, where more data would not help."""
+    withheld: bool = False
+    """Whether that problem is a withheld figure, and all that keeps the rule from judging."""
+    range: tuple[float, float] | None = None
+    """Where a withheld figure lies. It then has no `value`."""
 
 
 class RuleSlice(NamedTuple):
@@ -66,6 +72,12 @@ def slices_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> list[Rul
     per_class = rule.measured.per_class
     classes = [(c, {"class": c or ""} if per_class else {}) for c in classes_of(rule, model)]
     return [RuleSlice(code, c, labels | of | own) for code, own in slices for c, of in classes]
+
+
+def withheld_text(doubts: Iterable[Doubt], range_: tuple[float, float] | None = None) -> str:
+    """Why a rule's figure is withheld, and what would settle it."""
+    where = f": it lies between {range_[0]:.3g} and {range_[1]:.3g}" if range_ else ""
+    return " ".join([f"The figure is withheld{where}.", *dict.fromkeys(d.message for d in doubts)])
 
 
 def within(rule: AlertConfig, value: float) -> bool:

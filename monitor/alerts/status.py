@@ -41,6 +41,8 @@ class AlertStatus:
     """Since when, and where."""
     view: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """What its link has beyond, or in place of, the slice's labels."""
+    reason: str | None = None
+    """Why it cannot judge, where more data would not help."""
 
     @property
     def key(self) -> bytes:
@@ -78,6 +80,7 @@ class AlertStatus:
             "annotations": dict(self.annotations),
             "value": self.value,
             "since": values.iso(self.since),
+            "reason": self.reason,
             "description": self.description,
             "explanation": self.explanation,
             "url": self.link(page),

@@ -1,16 +1,19 @@
 """Rules that compare a window's figure with a limit, or with another window's figure."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from monitor.alerts.result import RuleResult, classes_of, slices_of, within
+from monitor.alerts.result import RuleResult, classes_of, slices_of, withheld_text, within
 from monitor.config.alerts import AlertConfig
 from monitor.metrics import counted
 from monitor.metrics.margins import Floats
-from monitor.metrics.window_stats import WindowStats
+from monitor.metrics.window_stats import Doubt, WindowStats
+from monitor.metrics.withholding import estimate, reasons
 from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
@@ -24,13 +27,20 @@ _PROPORTIONS = {
 } - {"balanced_accuracy"}
 
 
+FEW_CASES = 30
+"""With fewer, and no `min_support`, a rule fires only if the whole interval is past its limit."""
+
+
 class Figure(NamedTuple):
-    """A metric on one slice. `low` and `high` are its interval's if the rule asks for that."""
+    """A metric on one slice."""
 
     value: float = math.nan
+    """NaN if it is withheld."""
     low: float = math.nan
     high: float = math.nan
+    """What must all be past a limit for the rule to fire: the value, its interval or its range."""
     cases: float = 0
+    withheld: float = False
 
 
 def figures(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]) -> list[Figure]:
@@ -41,14 +51,22 @@ def figures(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]
 def figure_rows(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]) -> Floats:
     """The same as the rows of an array."""
     metric = rule.measured
-    value = metric.formula(stats)
-    low, high = metric.interval(stats) if rule.confidence and metric.interval else (value, value)
-    found = np.stack([value, low, high, metric.support(stats)], axis=-1)
+    cases, wide = metric.support(stats), np.array(rule.confidence)
+    if rule.min_support is None:
+        wide = wide | (cases < FEW_CASES)
+    if stats.doubts or (metric.interval and wide.any()):
+        value, low, high, withheld = estimate(metric, stats)
+        wide = withheld | (wide & ~np.isnan(low + high))
+        low, high = np.where(wide, low, value), np.where(wide, high, value)
+    else:
+        value = low = high = metric.formula(stats)
+        withheld = np.zeros(value.shape, bool)
+    found = np.stack([value, low, high, cases, withheld], axis=-1)
     if metric.per_class:
         columns = {name: column for column, name in enumerate(stats.classes.names)}
         if classes[0] not in columns:
             return np.tile(Figure(), (len(found), 1))
-        found = found[:, [columns[name or ""] for name in classes]].reshape(-1, 4)
+        found = found[:, [columns[name or ""] for name in classes]].reshape(-1, len(Figure._fields))
     return found
 
 
@@ -62,8 +80,12 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
     windows = [figures(rule, own, classes_of(rule, model)) for own in stats]
     proportion = rule.measured.key in _PROPORTIONS and not any(own.adjusted_by for own in stats)
     proportion &= not (model.config.multilabel and rule.measured.average)
+    causes = cache(lambda: [doubt for each in stats for doubt in reasons(rule.measured, each)])
     for own, *found in zip(slices, *windows, strict=True):
-        yield _evaluate(rule, own.labels, found, proportion)
+        result = _evaluate(rule, own.labels, found, proportion)
+        if any(figure.withheld for figure in found):
+            result = _as_withheld(rule, result, found, causes)
+        yield result
 
 
 def on_volume(rule: AlertConfig) -> bool:
@@ -74,17 +96,42 @@ def on_volume(rule: AlertConfig) -> bool:
 def verdict(rule: AlertConfig, found: Sequence[Figure]) -> tuple[Any, Any, Any, Figure]:
     """`enough`, `bad`, `recovered` and the figure that meets the limits, from numbers or arrays."""
     enough: Any = True
-    for own in found:
-        enough = enough & (own.cases >= _min_cases(rule)) & ~np.isnan(own.value)
-    compared = now = found[0]
+    for figure in found:
+        enough = enough & (figure.cases >= _min_cases(rule)) & ~np.isnan(figure.low)
+    compared, (least, most) = found[0], _possible(found[0])
     if rule.compared_with:
-        usual = found[1]
+        now, usual = found
         gap = np.maximum(now.low - usual.high, usual.low - now.high)
         compared = now._replace(value=abs(now.value - usual.value), low=gap)
+        usual_least, usual_most = _possible(usual)
+        least = most = np.maximum(most - usual_least, usual_most - least)
     floor, ceiling = rule.limits
     bad = (compared.high < floor) | (compared.low > ceiling)
+    # `confidence` asks that a figure past the limit be `ok` until its interval is past it too.
+    known = ~np.isnan(compared.value)
+    enough = enough & (bad | ((floor <= least) & (most <= ceiling)) | (known & rule.confidence))
     # Recovery goes by the figure, not its interval, which widens when the data merely thins out.
-    return enough, enough & bad, enough & within(rule, compared.value), compared
+    return enough, enough & bad, enough & within(rule, least) & within(rule, most), compared
+
+
+def _possible(figure: Figure) -> tuple[Any, Any]:
+    """The least and the most that a figure is: its value twice, unless it is withheld."""
+    low, high = (np.where(figure.withheld, end, figure.value) for end in (figure.low, figure.high))
+    return low, high
+
+
+def _as_withheld(
+    rule: AlertConfig,
+    result: RuleResult,
+    found: Sequence[Figure],
+    causes: Callable[[], Sequence[Doubt]],
+) -> RuleResult:
+    range_ = (found[0].low, found[0].high) if found[0].withheld else None
+    if result.enough:
+        return replace(result, range=range_)
+    has_cases = all(figure.cases >= (rule.min_support or 0) for figure in found)
+    problem = withheld_text(causes(), range_)
+    return replace(result, range=range_, problem=problem, withheld=has_cases)
 
 
 def _min_cases(rule: AlertConfig) -> int:
@@ -94,20 +141,21 @@ def _min_cases(rule: AlertConfig) -> int:
 def _evaluate(
     rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure], proportion: bool
 ) -> RuleResult:
-    enough, bad, recovered, (compared, low, high, cases) = verdict(rule, found)
-    value, min_cases = found[0].value, _min_cases(rule)
+    enough, bad, recovered, (compared, low, high, cases, _) = verdict(rule, found)
+    value, min_cases = None if math.isnan(found[0].value) else found[0].value, _min_cases(rule)
     fewest = min(figure.cases for figure in found)
     if not enough:
         slack = max(0, int(min_cases - fewest) - 1) * proportion
-        return RuleResult(
-            labels, None if math.isnan(value) else value, cases=int(cases), slack=slack
-        )
+        return RuleResult(labels, value, cases=int(cases), slack=slack)
+    if math.isnan(compared):
+        return RuleResult(labels, value, True, bool(bad), bool(recovered), int(cases))
     floor, ceiling = rule.limits
     resolve_at = math.inf if rule.resolve_at is None else rule.resolve_at
     margin = min(abs(compared - limit) for limit in (floor, ceiling, resolve_at))
     margin = min(margin, abs(high - floor), abs(low - ceiling))
     max_move = (_MAX_INTERVAL_MOVE if rule.confidence else _MAX_MOVE) * len(found)
-    rows = min(fewest * margin / (max_move + margin) - 1, fewest - min_cases)
+    steady_from = FEW_CASES if rule.min_support is None else min_cases
+    rows = min(fewest * margin / (max_move + margin) - 1, fewest - steady_from)
     slack = max(0, int(rows)) if proportion else 0
     usual = found[1].value if rule.compared_with else None
     return RuleResult(labels, value, True, bool(bad), bool(recovered), int(cases), usual, slack)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from monitor.config.labels import checked_label, checked_name
+from monitor.config.labels import BUILT_IN_ALERTS, checked_label, checked_name
 from monitor.config.models import ModelConfig
 from monitor.config.types import BadKeyError, ClassName, Duration, Name, Section, Span, Text
 from monitor.errors import ConfigError
@@ -127,7 +127,7 @@ class AlertConfig(Section):
     for_: Duration = Field(0.0, alias="for")
     """How long the condition must hold before the alert fires."""
     min_support: int | None = Field(None, ge=0)
-    """With fewer cases the state is `no_data`. The default is 1, or 0 for a rule on volume."""
+    """With fewer cases the state is `no_data`. Without it, under 30 need their whole interval."""
     confidence: bool = False
     """Fire only when the whole 95% interval is past the limit."""
     resolve_at: float | None = None
@@ -181,6 +181,8 @@ class AlertConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.name in BUILT_IN_ALERTS:
+            raise BadKeyError("a built-in alert has this name: choose another", "name")
         self._check_keys()
         if "metric" in _KINDS[self.kind][1]:
             self._check_metric()

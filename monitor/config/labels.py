@@ -5,8 +5,9 @@ import re
 # The labels that evalmon gives an alert to say which slice it is about.
 SLICE_LABELS = ("model", "version", "window", "class", "segment", "value")
 STORAGE_ALERT, STORAGE_LABELS = "EvalmonStorageFailing", {"severity": "page"}
+FIGURE_WITHHELD, OUTCOMES_UNMATCHED = "FigureWithheld", "OutcomesUnmatched"
 # These need no rule, and go to every receiver whatever its `match`.
-BUILT_IN_ALERTS = (STORAGE_ALERT, "FigureWithheld", "OutcomesUnmatched")
+BUILT_IN_ALERTS = (STORAGE_ALERT, FIGURE_WITHHELD, OUTCOMES_UNMATCHED)
 
 
 def checked_name(name: str) -> str:

@@ -61,7 +61,7 @@ _ALERT = record(
     **dict.fromkeys(("labels", "annotations"), dict[str, str]),
     value=float | None,
     since=datetime,
-    **dict.fromkeys(("description", "explanation", "url"), str | None),
+    **dict.fromkeys(("reason", "description", "explanation", "url"), str | None),
 )
 _CLASS = record(
     "Class", curve=(_OBJECT | None, None), **_figures(m for m in CATALOG if m.per_class)
