@@ -96,17 +96,21 @@ class Flights:
         return Result(title, outcomes["right"] / len(spans), detail, at_least=target)
 
     def untouched(self, name, spans):
-        """How often a slice is named with nothing planted: as it was, and with no real change."""
+        """How often a slice is named with nothing planted, in the true order and shuffled."""
         weeks = np.arange(len(self.hits) // 7 * 7).reshape(-1, 7)
         real, shuffled = [], []
         for first, _, end in spans:
-            real.append(self.explain(self.hits, slice(first, end)).finding)
+            real.append(self.explain(self.hits, slice(first, end)))
             days = self.random.permutation(weeks).ravel()[: end - first]
-            shuffled.append(self.explain(self.hits, days).finding)
-        for how, findings in (("as it was", real), ("weeks shuffled", shuffled)):
-            detail = f"{len(spans)} spans; {findings.count('none')} have no finding"
-            share = findings.count("slice") / len(spans)
-            yield Result(f"flights, {name}, {how}: slice named", share, detail)
+            shuffled.append(self.explain(self.hits, days))
+        for how, answers in (("as it was", real), ("weeks shuffled", shuffled)):
+            standing = Counter(answer.finding for answer in answers if not answer.recovered)
+            detail = (
+                f"{len(spans)} spans; {standing['none']} have no finding, and "
+                f"{len(spans) - standing.total()} only a dip that recovered"
+            )
+            title = f"flights, {name}, {how}: a slice is said to be down"
+            yield Result(title, standing["slice"] / len(spans), detail)
 
 
 def flights(random):
