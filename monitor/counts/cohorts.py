@@ -1,0 +1,261 @@
+"""Counts by cohort: the predictions of one span of time, and how long their outcomes took.
+
+The corrections for delay and for review sampling learn from these. Delays may be seconds or months,
+so cohorts widen as they age: each is between an eighth and a sixteenth as wide as it is old. Age is
+reckoned from the latest event, since a stream that has been cut off lacks its last slow outcomes.
+
+A cohort has two planes of cells. `PREDICTIONS` is as in any window, with scores in coarse bands. In
+`DELAYS` the bin says how long after its prediction a pair entered the cell, or left it with a -1.
+Pairs that came with no delay are not in that plane.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.caching import cached_property
+from monitor.counts import buckets, cells, multilabel
+from monitor.counts.aggregator import Aggregator, Chunks
+from monitor.counts.bins import BINS, EDGES
+from monitor.counts.buckets import Buckets
+from monitor.counts.cells import ASSUMED_BIT, PLANE_BIT, SLICE_BIT, Cells, Counts, Ints
+from monitor.counts.changes import Changes
+from monitor.counts.forgotten import Forgotten
+from monitor.events.vocabulary import FIRST_CLASS, OVERALL
+
+# Stored counts depend on all of these. Bins of delay are 4% wide, and begin at 0.01 seconds.
+_SHORTEST_DELAY, _BINS_A_DOUBLING, _LAST_BIN = 0.01, 16, 35 * 16
+_COHORTS_A_DOUBLING, _DOUBLINGS = 8, 32
+MAX_CLASSES_KEPT_APART = 50
+"""A model's further classes share `OTHER_CLASS`, or the cells in use would have no bound."""
+OTHER_CLASS, OTHER_ERROR = 16_370, 16_371
+
+_PARTS, _LATEST = 0, 1  # the numbers of the two stored chunks
+_MAX_PARTS = 32
+
+
+def _score_bands() -> Ints:
+    # Bands are even in log odds, so that the chance of an error differs little within one.
+    scores = EDGES.clip(1e-16, 1 - 1e-16)
+    odds = np.log(scores / (1 - scores))
+    moderate = odds.clip(-8, 8)
+    band = np.floor((moderate + (odds - moderate) / 4) / 0.15).astype(np.int64)
+    starts = cells.run_starts(band)
+    return np.append(0, 1 + starts.repeat(np.diff(starts, append=BINS - 1)))
+
+
+BAND_OF_BIN = _score_bands()
+"""For each score bin, the first bin of its band."""
+
+
+def delay_bins(seconds: NDArray[Any]) -> Ints:
+    """The bin of each delay. One that is negative, as clocks that differ give, counts as none."""
+    doublings = np.log2(np.maximum(seconds / _SHORTEST_DELAY, 1))
+    return np.asarray(np.minimum(np.ceil(doublings * _BINS_A_DOUBLING), _LAST_BIN), np.int64)
+
+
+def longest_delay(bins: NDArray[Any]) -> NDArray[np.float64]:
+    """The upper edge of each bin of delay, in seconds."""
+    return np.asarray(_SHORTEST_DELAY * np.exp2(bins / _BINS_A_DOUBLING))
+
+
+def pooled_actual(actual: NDArray[Any], predicted: NDArray[Any]) -> Ints:
+    """Actual classes as the `PREDICTIONS` plane has them: rarer kinds of error share one code."""
+    apart = np.maximum(actual, predicted) < FIRST_CLASS + MAX_CLASSES_KEPT_APART
+    return np.where(apart | (actual == predicted) | (actual < FIRST_CLASS), actual, OTHER_ERROR)
+
+
+def delay_cell(actual: NDArray[Any], predicted: NDArray[Any]) -> Ints:
+    """The key of each pair's cell in the `DELAYS` plane, without the plane and the bin."""
+    actual = pooled_actual(actual, predicted)
+    column = np.where(predicted < FIRST_CLASS + MAX_CLASSES_KEPT_APART, predicted, OTHER_CLASS)
+    return cells.cell(np.where(actual == predicted, column, actual), column)
+
+
+@lru_cache(maxsize=64)
+def _edges(latest_second: int) -> Ints:
+    """Where each cohort begins, and where the last ends. A later second only removes old edges."""
+    end, runs = latest_second + 1, [np.array([latest_second + 1])]
+    for doubling in range(_DOUBLINGS):
+        width = 1 << doubling
+        start = (latest_second // (2 * width) - _COHORTS_A_DOUBLING) * 2 * width
+        runs.append(np.arange(start, end, width))
+        end = start
+    return np.concatenate(runs[::-1])
+
+
+class CohortCells(NamedTuple):
+    """The cells of one plane, and the cohort of each. A cell may occur more than once."""
+
+    cohort: NDArray[np.intp]
+    cells: Cells
+
+    def take(self, wanted: NDArray[np.bool_]) -> "CohortCells":
+        """Some of the cells."""
+        return self if wanted.all() else CohortCells(self.cohort[wanted], self.cells.take(wanted))
+
+
+@dataclass(frozen=True, eq=False)
+class Cohorts:
+    """One version's cohorts at one moment."""
+
+    parts: tuple[Buckets, ...] = ()
+    """A bucket's number is a second within its cohort."""
+    latest: float = 0.0
+    """The time of the latest event."""
+    has_delays: bool = False
+    """Whether any outcome has ever come later than its prediction."""
+
+    @classmethod
+    def together(cls, several: Sequence["Cohorts"]) -> "Cohorts":
+        """The cohorts of several versions, as if they were one's."""
+        parts = tuple(part for each in several for part in each.parts)
+        latest = max(each.latest for each in several)
+        return cls(parts, latest, any(each.has_delays for each in several))
+
+    @property
+    def edges(self) -> Ints:
+        """The second at which each cohort begins, oldest first, and at which the last one ends."""
+        return _edges(math.floor(self.latest))
+
+    @cached_property
+    def _all_cells(self) -> tuple[NDArray[np.intp], Counts]:
+        parts = self.parts or (buckets.single(0, cells.EMPTY),)
+        seconds = np.concatenate([part.numbers for part in parts])
+        cohort = (self.edges.searchsorted(seconds, "right") - 1).clip(0, len(self.edges) - 2)
+        sizes = np.concatenate([part.sizes for part in parts])
+        return cohort.repeat(sizes), cells.concatenate([part.cells for part in parts])
+
+    def _plane(self, plane: int, every_slice: bool) -> CohortCells:
+        cohort, counts = self._all_cells
+        slice_and_plane = counts.keys >> PLANE_BIT
+        wanted = (slice_and_plane & 3 if every_slice else slice_and_plane) == plane
+        return CohortCells(cohort[wanted], counts.take(wanted).unpacked())
+
+    @cached_property
+    def predictions(self) -> CohortCells:
+        """Every prediction, with or without an outcome."""
+        return self._plane(cells.PREDICTIONS, every_slice=False)
+
+    @cached_property
+    def predictions_by_slice(self) -> CohortCells:
+        """The same with each segment value's too. Only a model with review sampling keeps those."""
+        return self._plane(cells.PREDICTIONS, every_slice=True)
+
+    @cached_property
+    def delays(self) -> CohortCells:
+        """The pairs that entered or left a cell some time after their prediction."""
+        return self._plane(cells.DELAYS, every_slice=False)
+
+    @cached_property
+    def sizes(self) -> NDArray[np.float64]:
+        """How many predictions each cohort has."""
+        cohort, made = self.predictions
+        return np.bincount(cohort, made.count, len(self.edges) - 1).astype(np.float64)
+
+    def overlap(self, start: float | None, end: float | None) -> NDArray[np.float64]:
+        """The share of each cohort's time that lies in a span. None leaves an end open."""
+        edges = np.minimum(self.edges, self.latest + 1e-3)
+        return np.asarray(np.diff(edges.clip(start, end)) / np.diff(edges))
+
+
+class CohortCounter(Aggregator):
+    """Keeps `Cohorts` up to date. Segment values are kept apart only `by_slice`."""
+
+    only_new_predictions = True  # of earlier ones, it would see just the slow outcomes
+
+    def __init__(self, by_slice: bool) -> None:
+        self._by_slice, self._cohorts, self._changed = by_slice, Cohorts(latest=-math.inf), False
+
+    def apply(self, changes: Changes) -> None:
+        if not len(changes):
+            return
+        is_pair, took_effect = changes.actual >= FIRST_CLASS, changes.effective_time
+        late = changes.take(is_pair & (took_effect > changes.time + _SHORTEST_DELAY))
+        first, last = float(changes.time.min()), float(changes.time.max())
+        # An assumption is made by the clock, so it does not show that events still come.
+        latest = late.effective_time.max(where=~late.assumed, initial=last)
+        latest = max(float(latest), self._cohorts.latest)
+        edges = _edges(math.floor(latest))
+        parts = [self._predictions(changes, edges, first, last)]
+        if len(late):
+            parts.append(_delays(late, edges))
+        has_delays = self._cohorts.has_delays or bool(len(late))
+        self._cohorts = Cohorts(_merged((*self._cohorts.parts, *parts), edges), latest, has_delays)
+        self._changed = True
+
+    def _predictions(self, changes: Changes, edges: Ints, first: float, last: float) -> Buckets:
+        begin, end = edges.searchsorted([first, last], "right") - 1
+        if begin == end:  # the windows have counted these changes already
+            counts = changes.delta if self._by_slice else changes.delta.of_slices(OVERALL, OVERALL)
+            return _coarse(buckets.single(int(edges[begin]), counts))
+        cohort = edges[begin + 1 : end + 1].astype(np.float64).searchsorted(changes.time, "right")
+        if not self._by_slice:
+            sets = {name: each for name, each in changes.optional.items() if name in multilabel.SETS}
+            changes = replace(changes, slices=changes.slices[:, :0], optional=sets)
+        bands = BAND_OF_BIN.take(changes.bin) if changes.bin.any() else changes.bin
+        changes = replace(changes, time=cohort, bin=bands, class_bins=changes.class_bins[:, :0])
+        counted = _coarse(changes.by_time(1))
+        return replace(counted, numbers=edges[counted.numbers + begin])
+
+    def forget(self, gone: Forgotten) -> None:
+        parts = self._cohorts.parts
+        kept = tuple(part.rekeyed(part.cells.keys, gone.keeps(part.cells.keys)) for part in parts)
+        self._cohorts, self._changed = replace(self._cohorts, parts=kept), True
+
+    def snapshot(self) -> Cohorts:
+        # A copy, so that what readers work out from it is not kept alive here.
+        return replace(self._cohorts) if self._cohorts.parts else Cohorts()
+
+    def store(self, chunks: Chunks) -> None:
+        if self._changed:
+            latest = self._cohorts.latest, self._cohorts.has_delays
+            chunks.write({_PARTS: self._cohorts.parts, _LATEST: [latest]})
+            self._changed = False
+
+    def restore(self, chunks: Chunks) -> None:
+        parts = chunks.read(Buckets, _PARTS, _PARTS).get(_PARTS, [])
+        for (latest,) in chunks.read(tuple[float, bool], _LATEST, _LATEST).values():
+            self._cohorts = Cohorts(tuple(parts), *latest)
+
+
+def _coarse(counted: Buckets) -> Buckets:
+    """Only the counts of the `PREDICTIONS` plane, with scores in bands and rare errors pooled."""
+    keys = counted.cells.keys
+    actual, column = cells.classes_of(keys)
+    # A multilabel pair whose sets differ has the column 0.
+    predicted = np.where(column > 0, column, actual)
+    actual = np.where(column > 0, pooled_actual(actual, predicted), OTHER_ERROR)
+    bands = BAND_OF_BIN[keys & (1 << ASSUMED_BIT) - 1]
+    coarse = keys & (-1 << SLICE_BIT | 1 << ASSUMED_BIT) | cells.cell(actual, predicted, bands)
+    wanted = keys >> PLANE_BIT & 3 == cells.PREDICTIONS
+    counted = replace(counted, cells=Counts(keys, counted.cells.values))
+    if wanted.all() and (coarse == keys).all():
+        return counted
+    return counted.rekeyed(coarse, wanted)
+
+
+def _delays(late: Changes, edges: Ints) -> Buckets:
+    actual = late.actual
+    if multilabel.ACTUAL_SET in late.optional:
+        actual = np.where(multilabel.whole(late) > 0, actual, OTHER_ERROR)
+    keys = delay_cell(actual, late.predicted) | delay_bins(late.effective_time - late.time)
+    keys |= late.assumed.astype(np.int64) << ASSUMED_BIT | cells.DELAYS << PLANE_BIT
+    cohort = edges.searchsorted(late.time, "right") - 1
+    counted = buckets.gather(cohort, keys, late.sign.astype(np.int64), {})
+    return replace(counted, numbers=edges[counted.numbers])
+
+
+def _merged(parts: tuple[Buckets, ...], edges: Ints) -> tuple[Buckets, ...]:
+    """The same counts in few parts. Merging the small ones first keeps each write small."""
+    if len(parts) <= _MAX_PARTS:
+        return parts
+    first = int(sum(map(len, parts[1:])) < len(parts[0]) / 2)
+    ranked = [replace(p, numbers=edges.searchsorted(p.numbers, "right") - 1) for p in parts[first:]]
+    whole = buckets.total(ranked)
+    return (*parts[:first], replace(whole, numbers=edges[whole.numbers]))
