@@ -1,8 +1,9 @@
 """The engine's state at one moment. It never changes, so any thread may read it at leisure."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, cast
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,15 +13,14 @@ from monitor.config.models import ModelConfig
 from monitor.config.schema import Config
 from monitor.counts import cells
 from monitor.counts.activity import Activity
-from monitor.counts.delays import SettledPairs
+from monitor.counts.cohorts import Cohorts
 from monitor.counts.history import HistorySnapshot
 from monitor.counts.windows import Contents
 from monitor.errors import InputError, listed, one_of, quoted
 from monitor.events import values
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics import delay_table, report
-from monitor.metrics.adjustments import Sampling
-from monitor.metrics.delay import Delay, DelayCurves
+from monitor.metrics.corrections import Corrections
 from monitor.metrics.goals import Goals
 from monitor.metrics.multilabel_stats import MultilabelStats
 from monitor.metrics.warnings import doubts_of
@@ -30,8 +30,9 @@ from monitor.metrics.window_stats import Classes, Doubt, WindowStats
 if TYPE_CHECKING:
     from monitor.alerts.status import AlertStatus
 
-LIFETIME, HISTORY, EXAMPLES, DELAYS = "lifetime", "history", "examples", "outcome delays"
+LIFETIME, HISTORY, EXAMPLES, COHORTS = "lifetime", "history", "examples", "cohorts"
 _RETIRED_TO_LEARN_FROM = 2
+T = TypeVar("T")
 
 
 def window_key(name: str) -> str:
@@ -70,6 +71,18 @@ class VersionSnapshot:
         return cast(Contents, self.aggregates[window_key(name)])
 
 
+def _other_cohorts(versions: Mapping[str, VersionSnapshot], version: str) -> list[Cohorts]:
+    """Those of the other live versions, and of the last few to retire."""
+    seen = sorted(versions, key=lambda name: -(versions[name].last_seen or 0))
+    recent = seen[: sum(own.live for own in versions.values()) + _RETIRED_TO_LEARN_FROM]
+    found = (versions[name].aggregates[COHORTS] for name in recent if name != version)
+    return [own for own in found if own.has_delays]
+
+
+def _doubted(stats: WindowStats, doubts: tuple[Doubt, ...]) -> WindowStats:
+    return stats.with_same_cells(doubts=(*doubts, *stats.doubts)) if doubts else stats
+
+
 @dataclass(frozen=True)
 class ModelSnapshot:
     """One model. A stream that names no version has the version ""."""
@@ -106,88 +119,110 @@ class ModelSnapshot:
         return {(s, v): code for s, values in self.slices.items() for v, code in values.items()}
 
     def empty_stats(self, version: str) -> WindowStats:
-        """Stats with no counts, which give a version's classes and how its figures are adjusted."""
-        return self.stats_of(Contents(()), version)
+        """Stats with no counts, which give a version's classes, weights and general doubts."""
+        sampling = self.corrections(version).sampling
+        stats = self._plain(Contents(()), version, (OVERALL,))
+        adjustments = (sampling,) if sampling else ()
+        return replace(stats, adjustments=adjustments, doubts=self._doubts(version, None))
 
     def stats(self, version: str, window: str, slices: Sequence[int] = (OVERALL,)) -> WindowStats:
         """Slices of a window, ready for the catalog's formulas."""
-        stats = self._adjusted_window(version, window, slices)
-        if (version, window) not in self._doubts:
-            whole = stats
-            if tuple(slices) != (OVERALL,):
-                whole = self._adjusted_window(version, window, (OVERALL,))
-            self._doubts[version, window] = doubts_of(Scope(whole, self, version, window))
-        doubts = self._doubts[version, window]
-        return stats.with_same_cells(doubts=doubts) if doubts else stats
+        return _doubted(self._window(version, window, tuple(slices)), self._doubts(version, window))
 
-    @cached_property
-    def _doubts(self) -> dict[tuple[str, str | None], tuple[Doubt, ...]]:
-        """By version, those of each window and, under None, of all its predictions."""
-        return {}
-
-    def _adjusted_window(self, version: str, window: str, slices: Sequence[int]) -> WindowStats:
-        state = self.versions[version]
-        offsets = (state.window(n) for n, spec in self.config.windows.items() if spec.offset)
-        lifetime = self._adjusted(state.lifetime, version, slices)
-        spec, adjustments = self.config.windows[window], lifetime.adjustments
-        if spec.adjust_for_delay:
-            delay = Delay(self._delay_curves(version), self.time, self.warming(version, window))
-            adjustments = (delay, *adjustments)
-        return replace(
-            lifetime,
-            source=state.window(window),
-            adjustments=adjustments,
-            lifetime=None if spec.holds_predictions else lifetime,
-            settled=replace(lifetime, source=next(offsets, state.lifetime), slices=(OVERALL,)),
-        )
+    def lifetime(self, version: str) -> WindowStats:
+        """All of a version's predictions."""
+        return _doubted(self._lifetime(version), self._doubts(version, None))
 
     def stats_of(
         self, contents: Contents, version: str, slices: Sequence[int] = (OVERALL,)
     ) -> WindowStats:
         """Any counts of a version's predictions, with the model's corrections and doubts."""
-        if (version, None) not in self._doubts:
-            whole = self._adjusted(self.versions[version].lifetime, version, (OVERALL,))
-            self._doubts[version, None] = doubts_of(Scope(whole, self, version))
-        return replace(
-            self._adjusted(contents, version, slices), doubts=self._doubts[version, None]
-        )
+        stats = self.corrections(version).applied(self._plain(contents, version, slices))
+        return _doubted(stats, self._doubts(version, None))
 
-    def _adjusted(self, contents: Contents, version: str, slices: Sequence[int]) -> WindowStats:
-        config, assumption = self.config, self.config.assumption
-        sampling = Sampling(frozenset(assumption.when_predicted if assumption else ()))
+    @cached_property
+    def _known(self) -> dict[object, Any]:
+        return {}
+
+    def _once(self, key: object, work: Callable[[], T]) -> T:
+        if key not in self._known:
+            self._known[key] = work()
+        return cast(T, self._known[key])
+
+    def _doubts(self, version: str, window: str | None) -> tuple[Doubt, ...]:
+        """What the checks find in a window or, under None, in all of a version's predictions."""
+
+        def check() -> tuple[Doubt, ...]:
+            whole = self._window(version, window) if window else self._lifetime(version)
+            return doubts_of(Scope(whole, self, version, window))
+
+        return self._once(("doubts", version, window), check)
+
+    def _lifetime(self, version: str, slices: tuple[int, ...] = (OVERALL,)) -> WindowStats:
+        def correct() -> WindowStats:
+            found = self.corrections(version)
+            plain = found.ever if slices == (OVERALL,) else replace(found.ever, slices=slices)
+            return found.applied(plain)
+
+        return self._once(("lifetime", version), correct) if slices == (OVERALL,) else correct()
+
+    def _window(self, version: str, name: str, slices: tuple[int, ...] = (OVERALL,)) -> WindowStats:
+        state, spec = self.versions[version], self.config.windows[name]
+
+        def correct() -> WindowStats:
+            stats = replace(
+                self._plain(state.window(name), version, slices),
+                lifetime=None if spec.holds_predictions else self._lifetime(version, slices),
+                settled=self._once(("settled", version), partial(self._settled, version)),
+            )
+            found = self.corrections(version)
+            warming = found.arrived is not None and self.warming(version, name)
+            return found.applied(stats, spec.adjust_for_delay, warming and spec.holds_predictions)
+
+        return self._once(("window", version, name), correct) if slices == (OVERALL,) else correct()
+
+    def _settled(self, version: str) -> WindowStats:
+        for name, spec in self.config.windows.items():
+            if spec.offset:
+                plain = self._plain(self.versions[version].window(name), version, (OVERALL,))
+                return self.corrections(version).applied(plain)
+        return self._lifetime(version)
+
+    def _plain(self, contents: Contents, version: str, slices: Sequence[int]) -> WindowStats:
+        config = self.config
         return (MultilabelStats if config.multilabel else WindowStats)(
             contents,
             self._classes_of(self.versions[version]),
             slices,
             config.beta,
             summed="weight" if config.weight else "count",
-            adjustments=(sampling,) if config.outcomes.sampled_by else (),
             has_amount=config.amount is not None,
             unanswered_are_errors=config.unanswered == "wrong" and not config.multilabel,
         )
 
-    def _delay_curves(self, version: str) -> DelayCurves:
-        classes = self._classes_of(self.versions[version])
-        return DelayCurves.learn(self._settled_pairs(version), classes, self.config.assumption)
+    def corrections(self, version: str) -> Corrections:
+        """What a version's counts say of the outcomes that it lacks."""
 
-    def _settled_pairs(self, version: str) -> Iterator[SettledPairs]:
-        """A version's own, over ever longer spans. Last come all versions', for one that is new."""
-        yield from self.versions[version].aggregates[DELAYS]
-        seen = sorted(self.versions, key=lambda name: -(self.versions[name].last_seen or 0))
-        names = {version, *seen[: len(self.live_versions) + _RETIRED_TO_LEARN_FROM]}
-        spans = [self.versions[name].aggregates[DELAYS][-1] for name in names]
-        yield SettledPairs(tuple(part for span in spans for part in span.parts))
+        def gather() -> Corrections:
+            state, segments = self.versions[version], self.slices.values()
+            return Corrections(
+                self._plain(state.lifetime, version, (OVERALL,)),
+                state.aggregates[COHORTS],
+                self.config,
+                self.time,
+                [list(codes.values()) for codes in segments],
+                partial(_other_cohorts, self.versions, version),
+            )
+
+        return self._once(("corrections", version), gather)
 
     def delays(self, version: str | None = None) -> dict[str, Any]:
         """What share of each class's outcomes has arrived after how long."""
-        if not self.config.learns_delays:
-            raise InputError(
-                "delays are learned only for a model that has `outcomes.settled_after`, or a "
-                "window with `adjust_for_delay`"
-            )
-        version = self.choose_version(version)
-        found = delay_table.figures(self._delay_curves(version), self.config.outcomes.settled)
-        return {"model": self.name, "version": version} | found
+        found = self.corrections(version := self.choose_version(version))
+        table = self._once(
+            ("delays", version), partial(delay_table.figures, found.timing, found.ever)
+        )
+        return {"model": self.name, "version": version} | table
 
     def _classes_of(self, version: VersionSnapshot) -> Classes:
         if not self.undeclared:
@@ -211,7 +246,7 @@ class ModelSnapshot:
         if spec.duration is not None:
             return self.time < started + spec.duration + spec.offset
         contents = self.versions[version].window(window)
-        return bool(self._adjusted(contents, version, (OVERALL,)).pairs[0] < (spec.last or 1))
+        return bool(self._plain(contents, version, (OVERALL,)).pairs[0] < (spec.last or 1))
 
     def history(self, version: str) -> HistorySnapshot:
         """A version's history."""
@@ -257,7 +292,7 @@ class ModelSnapshot:
         if contents.start is not None and contents.end is not None:
             result |= {"start": values.iso(contents.start), "end": values.iso(contents.end)}
         result["warming"] = self.warming(version, window)
-        if self.config.learns_delays and segment is None:
+        if segment is None and self.corrections(version).cohorts.has_delays:
             result["delays"] = self.delays(version)
         figures = report.figures(stats, goals, Scope(stats, self, version, window))
         return result | figures | {"activity": self.activity.to_dict()}

@@ -186,6 +186,52 @@ groups:
         $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
         }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-has-shifted
+  - alert: FigureWithheld
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="FigureWithheld"})
+      * ignoring (explanation, page_query) group_left (explanation, page_query) topk without (explanation,
+      page_query) (1, evalmon_alert_info{job="evalmon", alert="FigureWithheld"}) or ignoring (explanation,
+      page_query) topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="FigureWithheld"})
+    for: 0s
+    labels:
+      severity: ticket
+      alert: ''
+      instance: ''
+      explanation: ''
+      page_query: ''
+    annotations:
+      summary: 'A rule cannot judge, because its figure is withheld: {{ with $labels.model }}model {{
+        . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window
+        {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment
+        {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}'
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#figurewithheld
+      description: '{{ $labels.explanation }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}{{ with $labels.segment
+        }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{ urlquery . }}{{ end }}
+  - alert: OutcomesUnmatched
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="OutcomesUnmatched"})
+      * ignoring (explanation, page_query) group_left (explanation, page_query) topk without (explanation,
+      page_query) (1, evalmon_alert_info{job="evalmon", alert="OutcomesUnmatched"}) or ignoring (explanation,
+      page_query) topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="OutcomesUnmatched"})
+    for: 0s
+    labels:
+      severity: ticket
+      alert: ''
+      instance: ''
+      explanation: ''
+      page_query: ''
+    annotations:
+      summary: 'Outcomes are finding no prediction: {{ with $labels.model }}model {{ . }}{{ end }}{{ with
+        $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{
+        with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end
+        }}{{ with $labels.value }}, value {{ . }}{{ end }}'
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#outcomesunmatched
+      description: '{{ $labels.explanation }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}{{ with $labels.segment
+        }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{ urlquery . }}{{ end }}
   - alert: EvalmonUnknownAlert
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon"} unless instance:evalmon_alert_firing:held{job="evalmon",
       alert="RecallLow", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="RecallFalling",
@@ -194,7 +240,8 @@ groups:
       unless instance:evalmon_alert_firing:held{job="evalmon", alert="NoOutcomes", model="fraud"} unless
       instance:evalmon_alert_firing:held{job="evalmon", alert="CoverageLow", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon",
       alert="RowsRejected", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="FlagRateShifted",
-      model="fraud"})
+      model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="FigureWithheld"}
+      unless instance:evalmon_alert_firing:held{job="evalmon", alert="OutcomesUnmatched"})
     for: 0s
     labels:
       severity: page

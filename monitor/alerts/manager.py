@@ -4,7 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from monitor.alerts import finding, intake, sequential, threshold
+from monitor.alerts import built_in, finding, intake, threshold
+from monitor.alerts.corrected_detectors import CorrectedDetectors
 from monitor.alerts.explaining import ExplanationRequest, explainable
 from monitor.alerts.finding import Finding
 from monitor.alerts.incidents import Incident, Incidents
@@ -72,6 +73,7 @@ class Alerts:
     def configure(self, config: Config) -> None:
         """Take new rules. One that keeps its name keeps its state."""
         self._config, self._comparisons = config, VersionComparisons()
+        self._detectors = CorrectedDetectors()
         wanted = {
             self._memory_key(rule): _MEMORIES[rule.kind][1]()
             for rule in config.alerts
@@ -100,7 +102,7 @@ class Alerts:
         """After `resolve`, delete those alerts' incidents too, and say how many there were."""
         if not dry_run:
             self.questions = {n: q for n, q in self.questions.items() if q.model.name != model}
-            self._comparisons = VersionComparisons()
+            self._comparisons, self._detectors = VersionComparisons(), CorrectedDetectors()
         for rule in self._config.alerts if {} in labels and not dry_run else ():
             if rule.kind in _MEMORIES and self._config.model_of(rule) == model:
                 self._memories[key := self._memory_key(rule)] = _MEMORIES[rule.kind][1]()
@@ -132,6 +134,10 @@ class Alerts:
             for rule in self._config.alerts
             for result in self._read(rule, snapshot)
         }
+        for rule, result in list(
+            built_in.read(snapshot, self.results.values(), before, self.catching_up)
+        ):
+            self.results[key_of(rule.name, result.slice)] = rule, result
         self._statuses = {
             key: _step(rule, result, before.get(key), snapshot.time)
             for key, (rule, result) in self.results.items()
@@ -215,7 +221,7 @@ class Alerts:
                 version = old.slice.get("version")
                 if ours and old.state == "firing" and version and rule.covers(version):
                     yield RuleResult(dict(old.slice))
-        read = sequential.read if rule.sequential else threshold.read
+        read = self._detectors.read if rule.sequential else threshold.read
         read = self._comparisons.read if rule.worse_than else read
         excused = self.catching_up and (
             rule.measured.key == "coverage" or threshold.on_volume(rule)
@@ -223,9 +229,9 @@ class Alerts:
         if not (versions := list(filter(rule.covers, model.live_versions))):
             yield RuleResult({"model": model.name})
         for version in versions:
-            # Detectors keep old events apart themselves. A window cannot.
-            held = model.versions[version].backfilled and not rule.sequential
+            # Detectors keep old events apart themselves. A window, or history, cannot.
             for result in read(rule, model, version):
+                held = model.versions[version].backfilled and (result.drifts or not rule.sequential)
                 unjudged = excused or (held and result.bad)
                 yield RuleResult(result.slice, result.value) if unjudged else result
 
@@ -254,4 +260,5 @@ def _step(
         result.floor,
         result.comparison.overall.interval if result.comparison else None,
         result.problem,
+        reason=result.problem if state == "no_data" else None,
     )

@@ -40,6 +40,8 @@ class RuleResult:
     """Whether that problem is a withheld figure, and all that keeps the rule from judging."""
     range: tuple[float, float] | None = None
     """Where a withheld figure lies. It then has no `value`."""
+    drifts: bool = False
+    """Whether a correction for delay, or a doubt, moves it in ways that `slack` and `due` miss."""
 
 
 class RuleSlice(NamedTuple):

@@ -162,7 +162,9 @@ class SequentialRule(Aggregator):
         if self._detectors or not self._old.arriving:  # a first baseline is the past's to teach
             self._feed_waiting()
         for key in self._detectors.keys() - self._results.keys():
-            self._results[key] = _result(self._detectors[key], self._model)
+            own = self._detectors[key]
+            uneven = self._model.weight and own.state.weights.vary
+            self._results[key] = RuleResult({}, problem=_UNEVEN) if uneven else result_of(own)
         return dict(self._results)
 
     def store(self, chunks: Chunks) -> None:
@@ -193,16 +195,15 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
     codes = model.classes.by_name if each else {}
     empty = RuleResult({}, slack=_ANY_NUMBER)
     if rule.falls_below:
-        empty = _result(Detector(rule), model.config)
+        empty = result_of(Detector(rule))
     for code, name, labels in slices_of(rule, model, version):
         key = None if code is None else detector_key(code, codes.get(name or "", 0))
         yield replace(results.get(key, empty), slice=labels)
 
 
-def _result(detector: Detector, model: ModelConfig) -> RuleResult:
+def result_of(detector: Detector) -> RuleResult:
+    """What a detector says. The result has no labels yet."""
     rule, state, healthy = detector.rule, detector.state, detector.healthy
-    if model.weight and state.weights.vary:
-        return RuleResult({}, problem=_UNEVEN)
     cases = int(state.recent.trials.sum())
     value = trials.figure(rule.metric, state.recent.failure_rate) if cases else None
     enough = state.seen >= (rule.min_support or 0) and bool(cases and (healthy or rule.detector))

@@ -13,7 +13,7 @@ from monitor.config.alerts import AlertConfig
 from monitor.metrics import counted
 from monitor.metrics.margins import Floats
 from monitor.metrics.window_stats import Doubt, WindowStats
-from monitor.metrics.withholding import estimate, reasons
+from monitor.metrics.withholding import doubts_about, estimate, reasons
 from monitor.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
@@ -80,12 +80,13 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
     windows = [figures(rule, own, classes_of(rule, model)) for own in stats]
     proportion = rule.measured.key in _PROPORTIONS and not any(own.adjusted_by for own in stats)
     proportion &= not (model.config.multilabel and rule.measured.average)
+    drifts = any("delay" in own.adjusted_by or doubts_about(rule.measured, own) for own in stats)
     causes = cache(lambda: [doubt for each in stats for doubt in reasons(rule.measured, each)])
     for own, *found in zip(slices, *windows, strict=True):
         result = _evaluate(rule, own.labels, found, proportion)
         if any(figure.withheld for figure in found):
             result = _as_withheld(rule, result, found, causes)
-        yield result
+        yield replace(result, drifts=True) if drifts else result
 
 
 def on_volume(rule: AlertConfig) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from monitor.alerts.result import RuleResult, slices_of, within
 from monitor.analysis.compare import compare
+from monitor.analysis.evening import both_evened
 from monitor.analysis.measure import Measure
 from monitor.config.alerts import AlertConfig
 from monitor.counts.tiers import HOUR
@@ -74,11 +75,13 @@ def _judge(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Ru
             yield RuleResult(labels)
             continue
         measure = Measure.for_class(metric, both[0].like.classes, name)
-        found = compare(*both, measure, margin=rule.margin, anytime=True)
+        found = compare(
+            *both_evened(model, both, [measure]), measure, margin=rule.margin, anytime=True
+        )
         overall = found.overall
         value, interval, cases = overall.difference, overall.interval, overall.cases
         if found.withheld:
-            yield RuleResult(labels, cases=cases, problem=found.describe())
+            yield RuleResult(labels, cases=cases, problem=found.describe(), withheld=True)
             continue
         if value is None or interval is None or cases < (rule.min_support or 0):
             yield RuleResult(labels, value, cases=cases)

@@ -72,7 +72,7 @@ def explain_withheld(measure: Measure, *spans: WindowStats) -> Explanation | Non
         if doubts := withholding.reasons(metric, stats, whole):
             _, low, high, _ = withholding.estimate(metric, stats)
             reasons = {doubt.code: doubt.message for doubt in doubts}
-            withheld = Withheld(defined(low[whole]), defined(high[whole]), reasons)
+            withheld = Withheld(defined(low[whole].item()), defined(high[whole].item()), reasons)
             return Explanation(metric.key, measure.class_name, "withheld", withheld=withheld)
     return None
 

@@ -89,7 +89,7 @@ class Explanation:
     def to_dict(self) -> dict[str, Any]:
         """As JSON has it."""
         shown = ("segment", "value", "before", "after", "cases", "extra_errors")
-        result = {
+        result: dict[str, Any] = {
             "metric": self.metric,
             "class": self.class_name,
             "before": self.before,
@@ -102,9 +102,9 @@ class Explanation:
         }
         if self.withheld:
             result["interval"] = [self.withheld.low, self.withheld.high]
-        if self.confusions is None:
-            return result
-        return result | {"confusions": [dict(vars(confusion)) for confusion in self.confusions]}
+        if self.confusions is not None:
+            result["confusions"] = [dict(vars(confusion)) for confusion in self.confusions]
+        return result
 
     def _period(self) -> dict[str, str | None]:
         times = {"onset": self.onset, "recovered": self.recovered}

@@ -110,10 +110,11 @@ def _needed(after: Figures, testable: NDArray[np.bool_], slices: Slices, tried: 
     """
     from scipy.special import ndtri
 
-    def share_of_level(weights: Floats) -> Floats:
+    def share_of_level(weights: Any) -> Floats:
         return ratio(weights, np.bincount(slices.level, weights)[slices.level])
 
-    share = 0.8 * share_of_level(after.cases * testable) + 0.2 * share_of_level(1.0 * testable)
+    by_cases, evenly = share_of_level(after.cases * testable), share_of_level(1.0 * testable)
+    share = np.add(0.8 * by_cases, 0.2 * evenly)
     return np.asarray(-ndtri(_ALPHA * np.nan_to_num(share) / tried))
 
 

@@ -192,7 +192,8 @@ class PairedBlocks:
 def _estimate(measure: Measure, stats: WindowStats) -> withholding.Estimate:
     """A figure in each slice. One that has no interval has itself as both ends."""
     value, low, high, withheld = (
-        measure.pick(stats, array) for array in withholding.estimate(measure.metric, stats)
+        measure.pick(stats, array.astype(np.float64))
+        for array in withholding.estimate(measure.metric, stats)
     )
     return withholding.Estimate(value, np.fmin(low, value), np.fmax(high, value), withheld > 0)
 

@@ -212,10 +212,7 @@ class Monitor:
         return Range(own, own.choose_version(version), start, end)
 
     def delays(self, model: str | None = None, *, version: str | None = None) -> dict[str, Any]:
-        """The share of each class's hits and misses that has arrived after how long.
-
-        The model needs `outcomes.settled_after`, or a window with `adjust_for_delay`.
-        """
+        """The share of each class's hits and misses that has arrived after how long."""
         return self._snapshot().model(model).delays(version)
 
     def alerts(self) -> list[dict[str, Any]]:

@@ -10,7 +10,6 @@ _NEEDS = {
     None: "scores: remove `scores: false`",
     "amount": "amounts: name their column in the model's `amount`",
     "multilabel": "`multilabel: true`: or watch accuracy",
-    "adjustment": "`weight`, `sampled_by` or `adjust_for_delay`: or watch the plain count",
 }
 
 
@@ -25,10 +24,6 @@ def check_against(rule: AlertConfig, model: ModelConfig) -> None:
         if (name := getattr(rule, key)) is not None and name not in choices:
             hint = suggestion(name, choices)
             raise BadKeyError(f"the model has no {kind} {quoted(name)}: {hint}", key)
-    if rule.sequential and rule.window and model.windows[rule.window].adjust_for_delay:
-        message = "a detector takes outcomes as they come, and cannot be adjusted for delay"
-        fix = "use `below`, with `confidence: true`, or a window with an `offset`"
-        raise BadKeyError(f"{message}: {fix}", "window")
     if rule.kind == "new_class" and model.classes:
         message = "a class outside the model's `classes` is rejected, so none is ever new"
         raise BadKeyError(
@@ -38,10 +33,11 @@ def check_against(rule: AlertConfig, model: ModelConfig) -> None:
         spec = model.windows[rule.window or ""]
         if not model.history:
             raise BadKeyError("this rule reads history: remove `history: false`", "worse_than")
-        if not spec.holds_predictions or spec.adjust_for_delay:
-            message = "versions are compared on plain counts by prediction time"
-            fix = "name a window with no `last`, `by` or `adjust_for_delay`"
-            raise BadKeyError(f"{message}: {fix}", "window")
+        if not spec.holds_predictions:
+            message = (
+                "versions are compared by prediction time: name a window with no `last` or `by`"
+            )
+            raise BadKeyError(message, "window")
     if rule.metric is not None:
         _check_metric(rule, model)
 

@@ -37,7 +37,7 @@ from monitor.events.scores import ScoreIs
 from monitor.events.table import fold
 from monitor.events.values import MAX_TEXT_BYTES, RowError
 from monitor.events.vocabulary import LABEL_SET
-from monitor.metrics.delay import Assumption
+from monitor.metrics.assumed import Assumption
 from monitor.metrics.metric import Metric
 
 
@@ -100,6 +100,8 @@ class ModelConfig(Section):
     """Counts of the past, by the minute, hour and day. `false` keeps none."""
     examples: int = Field(0, ge=0, le=1000)
     """How many of the newest wrong pairs to keep for each cell, with their ids and scores."""
+    built_in_alerts: bool = True
+    """Whether `FigureWithheld` and `OutcomesUnmatched` watch the model."""
     retire_after: Span | None = None
     """Overrides the top-level `retire_after`."""
 
@@ -157,10 +159,6 @@ class ModelConfig(Section):
         ):
             message = "every class is under `assume.when_predicted`, so none is sampled: remove one"
             raise BadKeyError(message, "outcomes", "sampled_by")
-        for name, window in self.windows.items():
-            if window.adjust_for_delay and window.offset >= self.outcomes.settled:
-                message = "the `offset` already waits until outcomes have settled: remove one"
-                raise BadKeyError(message, "windows", name, "adjust_for_delay")
         return self
 
     @property
@@ -176,12 +174,6 @@ class ModelConfig(Section):
     def first_window(self) -> str:
         """The window to take where any will do."""
         return next(iter(self.windows))
-
-    @property
-    def learns_delays(self) -> bool:
-        """Whether the delays of outcomes are wanted, for a window or to be read."""
-        adjusts = any(window.adjust_for_delay for window in self.windows.values())
-        return adjusts or self.outcomes.settled_after is not None
 
     def check_class(self, name: str | None, *location: str | int) -> None:
         """Refuse a class that this model cannot have."""
@@ -246,13 +238,8 @@ class ModelConfig(Section):
 
     def has(self, metric: Metric) -> bool:
         """Whether the model has opted into all that a metric needs."""
-        adjusted = (
-            self.unanswered == "wrong"
-            or self.weight
-            or self.outcomes.sampled_by
-            or self.learns_delays
-        )
-        opted = {"amount": self.amount, "adjustment": adjusted, "multilabel": self.multilabel}
+        # Any model may come to be adjusted, for delay.
+        opted = {"amount": self.amount, "adjustment": True, "multilabel": self.multilabel}
         if self.multilabel and not metric.multilabel:
             return False
         return bool(not metric.needs or opted[metric.needs]) and (self.scores or not metric.scored)

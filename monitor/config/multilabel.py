@@ -45,11 +45,6 @@ def _for_one_class_a_row(model: "ModelConfig") -> Iterator[tuple[str, ...]]:
         yield "silence can only mean no class, which is `[]`", "outcomes", "assume", "class"
     if outcomes.assume and outcomes.assume.when_predicted:
         yield "remove it", "outcomes", "assume", "when_predicted"
-    if outcomes.settled_after:
-        yield "remove it", "outcomes", "settled_after"
-    for name, window in model.windows.items():
-        if window.adjust_for_delay:
-            yield "give the window an `offset`", "windows", name, "adjust_for_delay"
 
 
 def check_rule(rule: "AlertConfig", model: "ModelConfig") -> None:

@@ -35,7 +35,7 @@ class OutcomesConfig(Section):
     sampled_by: Literal["prediction"] | None = None
     """Outcomes exist for a random sample of each predicted class: scale the figures up."""
     settled_after: Span | None = None
-    """The age by which nearly all outcomes have come. By default `assume.after`, or the horizon."""
+    """The age by which nearly all outcomes have come. By default it is learned."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -45,9 +45,9 @@ class OutcomesConfig(Section):
         too_late = "ids would be dropped before this: shorten it, or lengthen the horizon"
         if self.assume and self.assume.after > self.horizon:
             raise BadKeyError(too_late, "assume", "after")
-        if self.settled > self.horizon:
+        if self.settled_after and self.settled_after > self.horizon:
             raise BadKeyError(too_late, "settled_after")
-        if self.assume and self.settled < self.assume.after:
+        if self.assume and self.settled_after and self.settled_after < self.assume.after:
             message = "outcomes are still to be assumed by then: make it at least `assume.after`"
             raise BadKeyError(message, "settled_after")
         if self.sampled_by and self.assume and not self.assume.when_predicted:
@@ -57,8 +57,3 @@ class OutcomesConfig(Section):
                 "sampled_by",
             )
         return self
-
-    @property
-    def settled(self) -> float:
-        """`settled_after`, or its default."""
-        return self.settled_after or (self.assume.after if self.assume else self.horizon)

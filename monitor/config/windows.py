@@ -24,8 +24,8 @@ class WindowConfig(Section):
     """Which time places a pair."""
     lifetime: bool = False
     """Hold everything."""
-    adjust_for_delay: bool = False
-    """Scale each cell by the share of its outcomes that should have arrived by now."""
+    adjust_for_delay: bool = True
+    """With `false`, figures that slow outcomes would move are withheld, and not corrected."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -41,16 +41,6 @@ class WindowConfig(Section):
         elif (self.duration + self.offset) / self.bucket > _MAX_BUCKETS:
             message = f"this takes over {_MAX_BUCKETS:,} buckets: set a coarser resolution"
             raise BadKeyError(message, "resolution")
-        return self
-
-    @model_validator(mode="after")
-    def _has_ages(self) -> Self:
-        if self.adjust_for_delay and not (self.duration and self.holds_predictions):
-            raise BadKeyError(
-                "the correction goes by how old a window's predictions are, so it needs a "
-                "`duration`, by prediction time",
-                "adjust_for_delay",
-            )
         return self
 
     @property

@@ -8,7 +8,7 @@ A cell is one integer that packs (slice, plane, actual, column, assumed, bin):
 - In the `CLASS_SCORES` plane a pair counts once for each class that it has a score for. The
   column is that class, and actual is 1 if it was the true one, else 0.
 - The `LABELS` plane is a multilabel model's: see `multilabel.py`.
-- In the `PREDICTION_TIMES` plane, which few windows have, the bin is a time within a bucket.
+- In the `DELAYS` plane the bin is how long an outcome took: see `cohorts.py`.
 """
 
 import math
@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from monitor.counts import exact
 
 Ints = NDArray[np.int64]
-PREDICTIONS, CLASS_SCORES, LABELS, PREDICTION_TIMES = range(4)
+PREDICTIONS, CLASS_SCORES, LABELS, DELAYS = range(4)
 ASSUMED_BIT, COLUMN_BIT, ACTUAL_BIT, PLANE_BIT, SLICE_BIT = 11, 12, 26, 40, 42
 _CODE = (1 << 14) - 1
 # What is summed beside the count: products of a row's values. A sum is kept only where rows have
@@ -96,10 +96,14 @@ class Counts:
         own = self.of_slices(first, last)
         if not (wanted := (own.keys >> PLANE_BIT) & 3 == plane).all():
             own = own.take(wanted)
-        keys, sums = own.keys, {name: exact.floats(each) for name, each in own.sums.items()}
+        return own.unpacked()
+
+    def unpacked(self) -> Cells:
+        """All the cells, which should be of one plane."""
+        keys, sums = self.keys, {name: exact.floats(each) for name, each in self.sums.items()}
         actual, column = classes_of(keys)
         bins, assumed = keys & ((1 << ASSUMED_BIT) - 1), keys & (1 << ASSUMED_BIT) > 0
-        return Cells(keys >> SLICE_BIT, actual, column, bins, assumed, own.values, sums)
+        return Cells(keys >> SLICE_BIT, actual, column, bins, assumed, self.values, sums)
 
 
 EMPTY = Counts(np.zeros(0, np.int64), np.zeros(0, np.int64))

@@ -6,13 +6,13 @@ reckoned from the latest event, since a stream that has been cut off lacks its l
 
 A cohort has two planes of cells. `PREDICTIONS` is as in any window, with scores in coarse bands. In
 `DELAYS` the bin says how long after its prediction a pair entered the cell, or left it with a -1.
-Pairs that came with no delay are not in that plane.
+Pairs that came with no delay, and assumed ones, are not in that plane.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.bins import BINS, EDGES
 from monitor.counts.buckets import Buckets
 from monitor.counts.cells import ASSUMED_BIT, PLANE_BIT, SLICE_BIT, Cells, Counts, Ints
-from monitor.counts.changes import Changes
+from monitor.counts.changes import NO_ANSWER, PREDICTION, Changes
 from monitor.counts.forgotten import Forgotten
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 
@@ -35,7 +35,8 @@ MAX_CLASSES_KEPT_APART = 50
 """A model's further classes share `OTHER_CLASS`, or the cells in use would have no bound."""
 OTHER_CLASS, OTHER_ERROR = 16_370, 16_371
 
-_PARTS, _LATEST = 0, 1  # the numbers of the two stored chunks
+_ONLY_PAIRS = cells.CLASS_SCORES  # in that plane's place, the pairs that data format 2 learned from
+_PARTS, _TIMES = 0, 1  # the numbers of the two stored chunks
 _MAX_PARTS = 32
 
 
@@ -100,23 +101,54 @@ class CohortCells(NamedTuple):
         return self if wanted.all() else CohortCells(self.cohort[wanted], self.cells.take(wanted))
 
 
+@dataclass(frozen=True)
+class EventTimes:
+    """When a version's events happened, by their own timestamps."""
+
+    first_prediction: float = math.inf
+    last_prediction: float = -math.inf
+    latest: float = -math.inf
+    """That of the latest prediction or real outcome."""
+    last_arrivals: Mapping[int, float] = field(default_factory=dict)
+    """For each cell of the `DELAYS` plane, when a real outcome last came."""
+
+    def joined(self, other: "EventTimes") -> "EventTimes":
+        """The times of both sets of events."""
+        known = self.last_arrivals
+        newer = {
+            cell: t for cell, t in other.last_arrivals.items() if t > known.get(cell, -math.inf)
+        }
+        return EventTimes(
+            min(self.first_prediction, other.first_prediction),
+            max(self.last_prediction, other.last_prediction),
+            max(self.latest, other.latest),
+            {**known, **newer} if newer else known,
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Cohorts:
     """One version's cohorts at one moment."""
 
     parts: tuple[Buckets, ...] = ()
     """A bucket's number is a second within its cohort."""
-    latest: float = 0.0
-    """The time of the latest event."""
-    has_delays: bool = False
-    """Whether any outcome has ever come later than its prediction."""
+    times: EventTimes = EventTimes()
 
     @classmethod
     def together(cls, several: Sequence["Cohorts"]) -> "Cohorts":
         """The cohorts of several versions, as if they were one's."""
         parts = tuple(part for each in several for part in each.parts)
-        latest = max(each.latest for each in several)
-        return cls(parts, latest, any(each.has_delays for each in several))
+        return cls(parts, reduce(EventTimes.joined, (each.times for each in several)))
+
+    @property
+    def latest(self) -> float:
+        """The time of the latest event, from which ages are reckoned."""
+        return self.times.latest if self.parts else 0.0
+
+    @property
+    def has_delays(self) -> bool:
+        """Whether any real outcome has ever come later than its prediction."""
+        return bool(self.times.last_arrivals)
 
     @property
     def edges(self) -> Ints:
@@ -148,6 +180,15 @@ class Cohorts:
         return self._plane(cells.PREDICTIONS, every_slice=True)
 
     @cached_property
+    def real_pairs(self) -> CohortCells:
+        """The predictions that have an outcome which is not assumed."""
+        cohort, counts = self._all_cells
+        keys = counts.keys
+        wanted = (keys >> PLANE_BIT <= _ONLY_PAIRS) & (keys & 1 << ASSUMED_BIT == 0)
+        wanted &= cells.classes_of(keys)[0] >= FIRST_CLASS
+        return CohortCells(cohort[wanted], counts.take(wanted).unpacked())
+
+    @cached_property
     def delays(self) -> CohortCells:
         """The pairs that entered or left a cell some time after their prediction."""
         return self._plane(cells.DELAYS, every_slice=False)
@@ -158,10 +199,22 @@ class Cohorts:
         cohort, made = self.predictions
         return np.bincount(cohort, made.count, len(self.edges) - 1).astype(np.float64)
 
+    @cached_property
+    def bounds(self) -> NDArray[np.float64]:
+        """The `edges`, drawn in to the times of the first and the last prediction."""
+        last = min(self.times.last_prediction, self.latest)
+        first = min(self.times.first_prediction, last) if last > -math.inf else self.latest
+        return self.edges.astype(np.float64).clip(first, max(first, last) + _SHORTEST_DELAY)
+
+    @cached_property
+    def spans(self) -> NDArray[np.float64]:
+        """Two rows: the time of each cohort's first prediction and of its last, as far as known."""
+        return np.where(self.sizes > 0, *([own[:-1], own[1:]] for own in (self.bounds, self.edges)))
+
     def overlap(self, start: float | None, end: float | None) -> NDArray[np.float64]:
         """The share of each cohort's time that lies in a span. None leaves an end open."""
-        edges = np.minimum(self.edges, self.latest + 1e-3)
-        return np.asarray(np.diff(edges.clip(start, end)) / np.diff(edges))
+        inside = self.bounds.clip(-math.inf if start is None else start, end)
+        return np.asarray(np.diff(inside) / np.diff(self.bounds).clip(min=1e-9))
 
 
 class CohortCounter(Aggregator):
@@ -170,23 +223,32 @@ class CohortCounter(Aggregator):
     only_new_predictions = True  # of earlier ones, it would see just the slow outcomes
 
     def __init__(self, by_slice: bool) -> None:
-        self._by_slice, self._cohorts, self._changed = by_slice, Cohorts(latest=-math.inf), False
+        self._by_slice, self._cohorts, self._changed = by_slice, Cohorts(), False
 
     def apply(self, changes: Changes) -> None:
         if not len(changes):
             return
-        is_pair, took_effect = changes.actual >= FIRST_CLASS, changes.effective_time
-        late = changes.take(is_pair & (took_effect > changes.time + _SHORTEST_DELAY))
+        is_real = (
+            (changes.actual >= FIRST_CLASS) & (changes.predicted != NO_ANSWER) & ~changes.assumed
+        )
+        late = changes.take(is_real & (changes.effective_time > changes.time + _SHORTEST_DELAY))
         first, last = float(changes.time.min()), float(changes.time.max())
-        # An assumption is made by the clock, so it does not show that events still come.
-        latest = late.effective_time.max(where=~late.assumed, initial=last)
-        latest = max(float(latest), self._cohorts.latest)
-        edges = _edges(math.floor(latest))
+        is_new = changes.cause == PREDICTION
+        keys = _delay_cells(late) if len(late) else cells.EMPTY.keys
+        arrivals = _last_arrivals(late, keys)
+        times = self._cohorts.times.joined(
+            EventTimes(
+                float(changes.time.min(where=is_new, initial=math.inf)),
+                float(changes.time.max(where=is_new, initial=-math.inf)),
+                max([last, *arrivals.values()]),
+                arrivals,
+            )
+        )
+        edges = _edges(math.floor(times.latest))
         parts = [self._predictions(changes, edges, first, last)]
         if len(late):
-            parts.append(_delays(late, edges))
-        has_delays = self._cohorts.has_delays or bool(len(late))
-        self._cohorts = Cohorts(_merged((*self._cohorts.parts, *parts), edges), latest, has_delays)
+            parts.append(_delays(late, keys, edges))
+        self._cohorts = Cohorts(_merged((*self._cohorts.parts, *parts), edges), times)
         self._changed = True
 
     def _predictions(self, changes: Changes, edges: Ints, first: float, last: float) -> Buckets:
@@ -196,7 +258,9 @@ class CohortCounter(Aggregator):
             return _coarse(buckets.single(int(edges[begin]), counts))
         cohort = edges[begin + 1 : end + 1].astype(np.float64).searchsorted(changes.time, "right")
         if not self._by_slice:
-            sets = {name: each for name, each in changes.optional.items() if name in multilabel.SETS}
+            sets = {
+                name: each for name, each in changes.optional.items() if name in multilabel.SETS
+            }
             changes = replace(changes, slices=changes.slices[:, :0], optional=sets)
         bands = BAND_OF_BIN.take(changes.bin) if changes.bin.any() else changes.bin
         changes = replace(changes, time=cohort, bin=bands, class_bins=changes.class_bins[:, :0])
@@ -210,18 +274,17 @@ class CohortCounter(Aggregator):
 
     def snapshot(self) -> Cohorts:
         # A copy, so that what readers work out from it is not kept alive here.
-        return replace(self._cohorts) if self._cohorts.parts else Cohorts()
+        return replace(self._cohorts)
 
     def store(self, chunks: Chunks) -> None:
         if self._changed:
-            latest = self._cohorts.latest, self._cohorts.has_delays
-            chunks.write({_PARTS: self._cohorts.parts, _LATEST: [latest]})
+            chunks.write({_PARTS: self._cohorts.parts, _TIMES: [self._cohorts.times]})
             self._changed = False
 
     def restore(self, chunks: Chunks) -> None:
         parts = chunks.read(Buckets, _PARTS, _PARTS).get(_PARTS, [])
-        for (latest,) in chunks.read(tuple[float, bool], _LATEST, _LATEST).values():
-            self._cohorts = Cohorts(tuple(parts), *latest)
+        for (times,) in chunks.read(EventTimes, _TIMES, _TIMES).values():
+            self._cohorts = Cohorts(tuple(parts), times)
 
 
 def _coarse(counted: Buckets) -> Buckets:
@@ -240,12 +303,22 @@ def _coarse(counted: Buckets) -> Buckets:
     return counted.rekeyed(coarse, wanted)
 
 
-def _delays(late: Changes, edges: Ints) -> Buckets:
+def _delay_cells(late: Changes) -> Ints:
     actual = late.actual
     if multilabel.ACTUAL_SET in late.optional:
         actual = np.where(multilabel.whole(late) > 0, actual, OTHER_ERROR)
-    keys = delay_cell(actual, late.predicted) | delay_bins(late.effective_time - late.time)
-    keys |= late.assumed.astype(np.int64) << ASSUMED_BIT | cells.DELAYS << PLANE_BIT
+    return delay_cell(actual, late.predicted)
+
+
+def _last_arrivals(late: Changes, keys: Ints) -> dict[int, float]:
+    used = np.unique(keys)
+    times = np.full(len(used), -math.inf)
+    np.maximum.at(times, used.searchsorted(keys), late.effective_time)
+    return dict(zip(used.tolist(), times.tolist(), strict=True))
+
+
+def _delays(late: Changes, keys: Ints, edges: Ints) -> Buckets:
+    keys |= delay_bins(late.effective_time - late.time) | cells.DELAYS << PLANE_BIT
     cohort = edges.searchsorted(late.time, "right") - 1
     counted = buckets.gather(cohort, keys, late.sign.astype(np.int64), {})
     return replace(counted, numbers=edges[counted.numbers])

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.clock import MAX_STEP, Clock
-from monitor.counts.ages import WindowBucket, prediction_times
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes
 from monitor.counts.forgotten import Forgotten
 from monitor.counts.history import HistorySnapshot
 from monitor.counts.tiers import MINUTE, WIDTHS
-from monitor.counts.windows import Contents
+from monitor.counts.windows import Contents, WindowBucket
 
 _FILLED = 1 << 61  # the number of a chunk that is no bucket
+_MAX_BUCKETS_LISTED = 1000
 
 
 class TimeWindow(Aggregator):
@@ -25,23 +25,17 @@ class TimeWindow(Aggregator):
 
     Bucket b covers b * resolution up to (b + 1) * resolution, and is one chunk. Buckets newer than
     the window wait their turn. Older ones are dropped once the time is confirmed, and changes to
-    them are then ignored. With `with_ages`, a snapshot says how old its predictions are.
+    them are then ignored.
 
     What was filled from history, and every change to it, lies in the bucket in which history's
     own bucket begins.
     """
 
     def __init__(
-        self,
-        duration: float,
-        resolution: float,
-        offset: float,
-        by_outcome: bool,
-        now: float,
-        with_ages: bool = False,
+        self, duration: float, resolution: float, offset: float, by_outcome: bool, now: float
     ) -> None:
         self._duration, self._resolution, self._offset = duration, resolution, offset
-        self._by_outcome, self._with_ages = by_outcome, with_ages
+        self._by_outcome = by_outcome
         self._buckets: dict[int, RunningSum] = {}
         self._changed: set[int] = set()
         self._inside = RunningSum()
@@ -103,11 +97,6 @@ class TimeWindow(Aggregator):
             self._add(number, counts, inside_too=not whole)
         if whole:
             self._inside.add(changes.delta)
-        if self._with_ages:
-            for number, part in changes.grouped(np.floor(self._times(changes) / self._resolution)):
-                start = number * self._resolution
-                if not (self._filled and start < self._filled[0]):
-                    self._add(number, prediction_times(part, start, self._resolution))
 
     def _times(self, changes: Changes) -> NDArray[np.float64]:
         return changes.outcome_time if self._by_outcome else changes.time
@@ -160,7 +149,8 @@ class TimeWindow(Aggregator):
 
     def snapshot(self) -> Contents:
         edge, stop = self._edge, self._last + 1
-        held = self._held(self._first, stop) if self._with_ages else ()
+        listed = not self._by_outcome and len(self._buckets) <= _MAX_BUCKETS_LISTED
+        held = self._held(self._first, stop) if listed else ()
         buckets = tuple(WindowBucket(edge(n), edge(n + 1), self._buckets[n].parts) for n in held)
         end = min(edge(stop), self._now)
         return Contents(self._inside.parts, edge(self._first), end, buckets)

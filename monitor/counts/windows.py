@@ -1,21 +1,20 @@
 """What a window holds, and the window of everything."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.caching import cached_property
 from monitor.counts import cells
-from monitor.counts.ages import WindowBucket
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.cells import Counts, RunningSum
 from monitor.counts.changes import Changes, Rows
 from monitor.counts.forgotten import Forgotten
 from monitor.counts.multilabel import members
-from monitor.events.vocabulary import FIRST_CLASS
+from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 
 
 @dataclass(frozen=True)
@@ -43,6 +42,14 @@ class ScoredPairs:
         return members(self.actual_sets)
 
 
+class WindowBucket(NamedTuple):
+    """One bucket of a time window."""
+
+    start: float
+    end: float
+    parts: tuple[Counts, ...]
+
+
 @dataclass(frozen=True)
 class Contents:
     """A window at one moment. The parts are summed by the reader, not by the writer."""
@@ -51,9 +58,13 @@ class Contents:
     start: float | None = None
     end: float | None = None
     buckets: tuple[WindowBucket, ...] = ()
-    """Oldest first. Only a window that is adjusted for delay has them."""
+    """Oldest first. A window by prediction time has them, unless they are very many."""
     pairs: Callable[[int], ScoredPairs | None] | None = None
     """The scored pairs of a slice, where they were kept: only a report on files keeps them."""
+    row_edges: Sequence[float] = ()
+    """Where the counts' slices stand for spans of time, the boundaries of those spans."""
+    row_slice: int = OVERALL
+    """The slice that those spans are of."""
 
     @cached_property
     def counts(self) -> Counts:

@@ -8,14 +8,14 @@ from monitor.alerts import sequential
 from monitor.config.schema import Config
 from monitor.config.windows import WindowConfig
 from monitor.counts.aggregator import Aggregator
-from monitor.counts.delays import DelayHistogram
+from monitor.counts.cohorts import CohortCounter
 from monitor.counts.examples import Examples
 from monitor.counts.history import History
 from monitor.counts.last import LastWindow
 from monitor.counts.timed import TimeWindow
 from monitor.counts.windows import LifetimeWindow
 from monitor.events.vocabulary import Vocabulary
-from monitor.snapshot import DELAYS, EXAMPLES, HISTORY, LIFETIME, rule_key, window_key
+from monitor.snapshot import COHORTS, EXAMPLES, HISTORY, LIFETIME, rule_key, window_key
 
 
 class AggregatorSpec(NamedTuple):
@@ -37,9 +37,8 @@ def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, Aggreg
         found[EXAMPLES] = AggregatorSpec(EXAMPLES, lambda _: Examples(model.examples))
     for window, spec in model.windows.items():
         found[window_key(window)] = AggregatorSpec(spec.shape, partial(_window, spec))
-    if model.learns_delays:
-        settled = model.outcomes.settled
-        found[DELAYS] = AggregatorSpec(f"delays {settled}", partial(DelayHistogram, settled))
+    by_slice = bool(model.outcomes.sampled_by)
+    found[COHORTS] = AggregatorSpec(COHORTS, lambda _: CohortCounter(by_slice))
     for rule in config.alerts:
         if rule.sequential and config.model_of(rule) == name:
             found[rule_key(rule.name)] = AggregatorSpec(
@@ -52,5 +51,5 @@ def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, Aggreg
 def _window(spec: WindowConfig, now: float) -> Aggregator:
     if spec.duration is not None:
         span = spec.duration, spec.bucket, spec.offset
-        return TimeWindow(*span, spec.by == "outcome_time", now, spec.adjust_for_delay)
+        return TimeWindow(*span, spec.by == "outcome_time", now)
     return LifetimeWindow() if spec.last is None else LastWindow(spec.last)

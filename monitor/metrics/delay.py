@@ -1,141 +1,292 @@
-"""The correction for outcomes that have yet to arrive, from the delays of settled pairs."""
+"""The correction for outcomes that have yet to arrive, and the doubts that it leaves."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from functools import partial
+from typing import ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from monitor.counts.ages import Ages
-from monitor.counts.cells import Ints
-from monitor.counts.delays import SettledPairs, seconds_of
-from monitor.metrics.adjustments import Scale
+from monitor.counts import cells
+from monitor.counts.cells import PLANE_BIT, SLICE_BIT
+from monitor.errors import quoted
+from monitor.metrics import readings
+from monitor.metrics.adjustments import Sampling, Scale
+from monitor.metrics.arrived import MAX_CLASSES, Arrived, Timing
 from monitor.metrics.margins import Floats, ratio
-from monitor.metrics.window_stats import Classes, WindowStats
+from monitor.metrics.window_stats import Doubt, WindowStats
 
-# A cell learns from the most recent span that has this many of its pairs, or else from the longest.
-_AMPLE_PAIRS = 300
-# A cell is unknown with fewer settled pairs than this, or if less than this share of them, or fewer
-# than this many, came as quickly as the window's outcomes would have had to.
-MIN_PAIRS, _MIN_SHARE, _MIN_IN_TIME = 30, 0.01, 5
-
-
-class Assumption(NamedTuple):
-    """A prediction that has had no outcome for `after` seconds is assumed to be `actual`."""
-
-    actual: str
-    after: float
-    when_predicted: list[str]
-    """Empty for all."""
-
-    def covers(self, classes: Sequence[str]) -> np.ndarray:
-        """For each of some predicted classes, whether the assumption is made."""
-        return np.isin(classes, self.when_predicted or classes)
-
-
-@dataclass(frozen=True, eq=False)
-class DelayCurves:
-    """Settled pairs, in groups. A group is in its cell from one age of its predictions to another.
-
-    It stays for good, unless it is an assumption that a real outcome went on to replace.
-    """
-
-    classes: Classes
-    cell: Ints
-    """The index into the flattened matrix."""
-    enters: Floats
-    leaves: Floats
-    count: Ints
-
-    @classmethod
-    def learn(
-        cls, spans: Iterable[SettledPairs], classes: Classes, assumption: Assumption | None = None
-    ) -> Self:
-        """The curves from ever longer spans, of which no more are read than are needed."""
-        width = len(classes.names)
-        chosen: list[np.ndarray] = [np.zeros(0, kind) for kind in (int, float, float, int)]
-        wanting = np.ones(width**2, bool)
-        for span in spans:
-            own = _groups(span, classes, assumption)
-            kept, new = ~wanting[chosen[0]], wanting[own[0]]
-            chosen = [np.append(a[kept], b[new]) for a, b in zip(chosen, own, strict=True)]
-            wanting = cls(classes, *chosen).pairs.ravel() < _AMPLE_PAIRS
-            if not wanting.any():
-                break
-        return cls(classes, *chosen)
-
-    @property
-    def pairs(self) -> Floats:
-        """The settled pairs behind each cell's curve, as a matrix."""
-        width = len(self.classes.names)
-        found = np.bincount(self.cell, self.count * np.isinf(self.leaves), width**2)
-        return found.astype(np.float64).reshape(width, width)
-
-    def moments(self, ages: Ages) -> Floats:
-        """Four sums over each cell's settled pairs, each by slice, actual and predicted class.
-
-        With g the share of `ages` at which a pair would be in the cell, and s whether it stays
-        there, they are Σs, Σg, Σgs and Σg².
-        """
-        width, rows = len(self.classes.names), len(ages.predictions)
-        seconds, place = np.unique([self.enters, self.leaves], return_inverse=True)
-        code = np.array(self.classes.codes, int)[self.cell % max(width, 1)]
-        shares = ages.at_least(seconds)[:, code, place.reshape(2, -1)]
-        inside, stays = shares[:, 0] - shares[:, 1], np.isinf(self.leaves)
-        flat = (np.arange(rows)[:, None] * width**2 + self.cell).ravel()
-        terms = np.broadcast_arrays(stays, inside, inside * stays, inside**2)
-        sums = [np.bincount(flat, (self.count * own).ravel(), rows * width**2) for own in terms]
-        return np.array(sums, np.float64).reshape(4, rows, width, width)
-
-
-def _groups(
-    span: SettledPairs, classes: Classes, assumption: Assumption | None
-) -> list[np.ndarray]:
-    """The fields of `DelayCurves` after the first."""
-    codes, width = np.array(classes.codes, int), len(classes.names)
-    found = span.cells
-    found = found.take(np.isin(found.actual, codes) & np.isin(found.column, codes))
-    order = codes.argsort()
-    actual, predicted = (order[codes[order].searchsorted(c)] for c in (found.actual, found.column))
-    cell, delay, count = actual * width + predicted, seconds_of(found.bin), found.count.clip(min=0)
-    never = np.full(len(cell), np.inf)
-    if assumption is None or (assumed := classes.index(assumption.actual)) is None:
-        return [cell, delay, never, count]
-    slow = assumption.covers(classes.names)[predicted] & (delay > assumption.after)
-    replaced = slow & (actual != assumed)
-    return [
-        np.append(cell, assumed * width + predicted[replaced]),
-        np.append(
-            np.where(slow & ~replaced, assumption.after, delay),
-            np.full(replaced.sum(), assumption.after),
-        ),
-        np.append(never, delay[replaced]),
-        np.append(count, count[replaced]),
-    ]
+# Factors this near to 1 move no ratio by more than 0.01, and are not applied.
+_NEGLIGIBLE = 0.04
+# A cell cannot be scaled up from under this share of its outcomes, nor from few and a small share.
+_MIN_SHARE, _FEW_PAIRS, _SMALL_SHARE = 0.01, 10, 0.25
+_WAIT = (
+    "Wait, or send old predictions and outcomes with their timestamps (`evalmon send --backfill`)."
+)
+_OTHER_WINDOW = "Use a window with a longer `duration`, or with an `offset`."
 
 
 @dataclass(frozen=True, eq=False)
 class Delay:
-    """Each cell is scaled by the share of its outcomes that should have arrived by `now`."""
+    """Each cell is scaled by the inverse of the share of its outcomes that has arrived."""
 
     name: ClassVar[str] = "delay"
-    curves: DelayCurves
-    now: float
-    warming: bool = False
-    """A window that began in mid-stream lacks the quick outcomes of its older predictions."""
+    found: Scale
 
     def scale(self, stats: WindowStats) -> Scale:
-        """The inverse of that share, with the error that learning it leaves."""
-        ages = Ages.of(stats.source.buckets, self.now, stats.slices, len(stats.column_of))
-        own = self.curves.moments(ages)
-        # Of many classes, some pairs are hardly ever confused. They borrow from the other errors
-        # that have the same prediction.
-        errors = ~np.eye(stats.shape[1], dtype=bool)
-        pooled = (own * errors).sum(axis=2, keepdims=True)
-        pairs, total, of_staying, squares = np.where(errors & (own[0] < MIN_PAIRS), pooled, own)
-        share = ratio(total, pairs)
-        known = (pairs >= MIN_PAIRS) & (share >= _MIN_SHARE) & (total >= _MIN_IN_TIME)
-        factor = np.where(known & (not self.warming), ratio(pairs, total), np.nan)
-        variance = ratio(squares - 2 * share * of_staying + share**2 * pairs, total**2)
-        unpredicted = (stats.prediction_counts == 0)[:, None, :]
-        return Scale(np.where(unpredicted, 1, factor), np.nan_to_num(variance).clip(min=0))
+        """The scale that was found for the stats' own rows."""
+        return self.found
+
+
+class _Correction(NamedTuple):
+    """Arrays by slice, actual class and predicted class."""
+
+    scale: Scale
+    to_come: Floats
+    """For the cells that cannot be scaled, the most outcomes that they may yet get."""
+
+    @property
+    def moves(self) -> bool:
+        return bool((self.scale.factor != 1).any())
+
+    def applied(self, stats: WindowStats) -> WindowStats:
+        if not self.moves:
+            return stats
+        return stats.with_same_cells(adjustments=(Delay(self.scale), *stats.adjustments))
+
+
+def corrected(
+    stats: WindowStats, arrived: Arrived, adjust: bool = True, warming: bool = False
+) -> WindowStats:
+    """The stats, corrected for the outcomes still to come, and with the doubts that remain.
+
+    Without `adjust`, or if they hold only pairs, the correction is just one of their readings.
+    """
+    if stats.multilabel or stats.shape[1] > MAX_CLASSES:
+        return _with(stats, _beyond_correction(stats, arrived))
+    find = _by_arrival(stats, arrived) if stats.lifetime else _by_prediction(stats, arrived)
+    usual = find(None)
+    if not usual.moves and not usual.to_come.any():
+        return stats
+    if warming:
+        message = (
+            "This window began in mid-stream, and lacks the first outcomes of its older "
+            "predictions. Its figures are withheld until it has run for its whole `duration`."
+        )
+        return _with(stats, [_doubt("delay_unknown", message, None)])
+    best, doubts = usual.applied(stats), []
+    if usual.to_come.any():
+        read = partial(_with_more, best, usual.to_come)
+        few = stats.shape[1] <= readings.MAX_CLASSES_READ
+        doubts.append(_doubt("delay_unknown", _unknown(usual, arrived), read if few else None))
+    if not stats.lifetime and (timings := arrived.other_timings):
+        message = _changed(timings[0], arrived)
+
+        def others() -> list[WindowStats]:
+            return [best, *(find(timing).applied(stats) for timing in timings)]
+
+        doubts.append(_doubt("delays_changed", message, others))
+    if adjust and not stats.lifetime:
+        return _with(best, doubts)
+    remedy = "Use a window with a `duration`, by prediction time, which is corrected for that."
+    message = (
+        "Some kinds of outcome come later than others, so this window's pairs are not typical. "
+    )
+    message += remedy if stats.lifetime else "Remove `adjust_for_delay: false` to correct for that."
+    return _with(
+        stats, [*doubts, _doubt("outcomes_still_arriving", message, lambda: [stats, best])]
+    )
+
+
+def open_predictions(stats: WindowStats) -> Floats:
+    """By slice and predicted class, those that await an outcome or have only an assumed one."""
+    pairs, (rows, width) = stats.paired, stats.shape
+    flat = stats.index.row * width + stats.index.predicted
+    assumed = np.bincount(flat, pairs.count * pairs.assumed, rows * width).reshape(rows, width)
+    return np.asarray(stats.awaiting + assumed)
+
+
+def _with(stats: WindowStats, doubts: Sequence[Doubt]) -> WindowStats:
+    return stats.with_same_cells(doubts=(*stats.doubts, *doubts)) if doubts else stats
+
+
+def _doubt(code: str, message: str, read: Callable[[], Sequence[WindowStats]] | None) -> Doubt:
+    return Doubt(code, message, None if read is None else lambda _: read(), is_general=False)
+
+
+def _by_prediction(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | None], _Correction]:
+    edges, spread = _spread(stats, arrived)
+    counts, kinds = stats.by_cell(stats.paired.count), arrived.kinds
+    overturned = arrived.curves.overturned[kinds] > 0
+    room = open_predictions(stats)[:, None] + (counts * overturned).sum(axis=1, keepdims=True)
+
+    def find(timing: Timing | None) -> _Correction:
+        share, error = (spread(own) for own in arrived.shares(edges, timing))
+        scale, to_come = _scaled(counts, share, error, room, arrived)
+        # No more can come than there are predictions to get them.
+        more = counts * (scale.factor - 1) * ~arrived.is_assumed
+        fits = np.fmin(1, ratio(room, more.clip(min=0).sum(axis=1, keepdims=True)))
+        factor = np.where(scale.factor > 1, 1 + (scale.factor - 1) * fits, scale.factor)
+        factor = np.where(room > 0, factor, 1)
+        # Whichever predictions get no other outcome are assumed.
+        others = (counts * factor * ~arrived.is_assumed).sum(axis=1, keepdims=True)
+        rest = (stats.prediction_counts[:, None] - others).clip(min=0)
+        factor = np.where(arrived.is_assumed, np.where(counts > 0, ratio(rest, counts), 1), factor)
+        to_come = np.where(arrived.is_assumed, rest * (counts == 0), to_come)
+        return _unless_negligible(scale._replace(factor=factor), to_come)
+
+    return find
+
+
+def _by_arrival(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | None], _Correction]:
+    """For a window of the latest outcomes. They are typical once all kinds come at full rate."""
+    assert stats.lifetime
+    ever, now = stats.lifetime, arrived.curves.as_of
+    part = np.nan_to_num(ratio(stats.pairs, ever.pairs))
+    start = stats.source.start
+    if start is None:
+        start = now - part.max() * (now - arrived.ever[0] + 1)
+    flow = arrived.since(start)
+    if stats.source.end is not None and stats.source.end < now:
+        flow = flow - arrived.since(stats.source.end)
+    counts, flow = stats.by_cell(stats.paired.count), flow[arrived.kinds].clip(min=0)
+    share = np.nan_to_num(ratio(flow, flow.max()), nan=1)[None]
+    room = open_predictions(ever) * part[:, None] + stats.pairs[:, None] * (part < 1)[:, None]
+    scale, to_come = _scaled(counts, share, 0 * share, room[:, None], arrived)
+    factor = np.where(room[:, None] > 0, scale.factor, 1)
+    found = _unless_negligible(scale._replace(factor=factor), to_come)
+    return lambda _: found
+
+
+def _scaled(
+    counts: Floats, share: Floats, error: Floats, room: Floats, arrived: Arrived
+) -> _Correction:
+    unlearned = ~arrived.curves.learned[arrived.kinds]
+    scarce = (share < _MIN_SHARE) | ((share < _SMALL_SHARE) & (counts < _FEW_PAIRS))
+    inverse = 1 / share.clip(min=1e-9)
+    # The upper end of a Poisson count's interval, scaled up.
+    most = np.minimum(room, (counts + 2 * np.sqrt(counts.clip(min=0)) + 3) * (inverse - 1))
+    unknown = unlearned | scarce
+    variance = np.where(unknown | arrived.is_assumed, 0, (error * inverse) ** 2)
+    scale = Scale(np.where(unknown, 1, inverse), variance)
+    return _Correction(scale, np.where(unlearned, room, most * scarce))
+
+
+def _unless_negligible(scale: Scale, to_come: Floats) -> _Correction:
+    assert scale.variance is not None
+    matters = (np.abs(scale.factor - 1) > _NEGLIGIBLE).any(axis=(1, 2), keepdims=True)
+    return _Correction(Scale(np.where(matters, scale.factor, 1), scale.variance * matters), to_come)
+
+
+def _spread(stats: WindowStats, arrived: Arrived) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """The spans in which the predictions were made, and what averages over them.
+
+    That takes a value by span and kind, and gives its mean by slice, actual and predicted class.
+    """
+    source, kinds = stats.source, arrived.kinds
+    if len(source.row_edges):
+        return np.array(source.row_edges, float), lambda own: own[list(stats.slices)][:, kinds]
+    if not source.buckets:
+        first, last = arrived.ever
+        ends = first if source.start is None else source.start, source.end or last
+        return np.array([min(ends), ends[1]], float), lambda own: own[:, kinds]
+    edges = np.unique([own[:2] for own in source.buckets]).astype(np.float64)
+    made = np.zeros((len(edges) - 1, *stats.shape))
+    for span, (row, column, count) in _made_in_buckets(stats, edges):
+        np.add.at(made[span], (row, column), count)
+    # A class that was never predicted has no cases, and any share will do.
+    made += 1e-9 * (made.sum(axis=(1, 2), keepdims=True) + 1e-9)
+    made /= made.sum(axis=0)
+    return edges, lambda own: np.einsum("srp,sap->rap", made, own[:, kinds])
+
+
+def _made_in_buckets(
+    stats: WindowStats, edges: Floats
+) -> Iterator[tuple[int, tuple[cells.Ints, ...]]]:
+    first, last = min(stats.slices), max(stats.slices)
+    row_of = np.full(last + 1, -1)
+    row_of[list(stats.slices)] = np.arange(len(stats.slices))
+    for bucket in stats.source.buckets:
+        own = cells.concatenate([cells.EMPTY, *(p.of_slices(first, last) for p in bucket.parts)])
+        row = row_of[own.keys >> SLICE_BIT]
+        wanted = (own.keys >> PLANE_BIT & 3 == cells.PREDICTIONS) & (row >= 0)
+        column = stats.column_of[cells.classes_of(own.keys[wanted])[1]]
+        span = min(int(edges.searchsorted(bucket.start)), len(edges) - 2)
+        yield span, (row[wanted], column, own.values[wanted])
+
+
+def _with_more(stats: WindowStats, to_come: Floats) -> list[WindowStats]:
+    """The stats so far, and as they would be if the hits, or any class's misses, all came."""
+    width = stats.shape[1]
+    hits = np.eye(width, dtype=bool)
+    chosen: list[NDArray[np.bool_]] = [hits, ~hits]
+    chosen += [~hits & (np.arange(width) == actual)[:, None] for actual in range(width)]
+    # What comes has the weight that the class's pairs have.
+    unit = np.nan_to_num(ratio(stats.predicted, stats.counted.predicted), nan=1)
+    is_sampled = any(isinstance(own, Sampling) for own in stats.adjustments)
+    if stats.summed == "count" and not is_sampled:
+        unit = np.ones(stats.shape)
+    found = [stats]
+    for wanted in chosen:
+        if (added := to_come * wanted * unit[:, None]).any():
+            # A sample stands for all the predictions already.
+            total = np.nan_to_num(stats.predicted)
+            kept = np.nan_to_num(ratio(total, total + added.sum(axis=1)), nan=1) ** is_sampled
+            more = readings.in_cells(added * np.where(kept > 0, kept, 1)[:, None])
+            found.append(readings.with_outcomes(stats, more, kept))
+    return found
+
+
+def _beyond_correction(stats: WindowStats, arrived: Arrived) -> list[Doubt]:
+    first, last = arrived.ever
+    start = first if stats.source.start is None or stats.lifetime else stats.source.start
+    share = arrived.shares(np.array([start, max(start, stats.source.end or last)]))[0][0]
+    share = np.append(share[:-2][arrived.curves.pairs > 0], share[-1:][: bool(arrived.assumption)])
+    whole = stats.whole.with_unpaired
+    if open_predictions(whole).sum() <= _NEGLIGIBLE / 2 * whole.prediction_counts.sum() or (
+        arrived.curves.learned.all() and np.ptp(share) <= _NEGLIGIBLE * share.max()
+    ):
+        return []
+    message = (
+        "Some kinds of outcome come later than others, and many are still to come. A model "
+        f"that is multilabel, or has over {MAX_CLASSES} classes, cannot be corrected for that: use "
+        "a window with an `offset` by which the outcomes have come."
+    )
+    return [_doubt("outcomes_still_arriving", message, None)]
+
+
+def _cases(wanted: NDArray[np.bool_], arrived: Arrived) -> str:
+    """Words for one of some cells. Errors come first, since they are what is usually slow."""
+    found = np.argwhere(wanted).tolist() or [[0, 0]]
+    positive = arrived.classes.positive_index
+    cell = min(found, key=lambda cell: (cell[0] == cell[1], cell[0] != positive))
+    actual, predicted = (quoted(arrived.classes.names[index]) for index in cell)
+    return f"cases of {actual} predicted as {predicted}"
+
+
+def _unknown(found: _Correction, arrived: Arrived) -> str:
+    open_cells = np.asarray(found.to_come.any(axis=0))
+    if (unlearned := open_cells & ~arrived.curves.learned[arrived.kinds]).any():
+        return (
+            f"The outcomes of {_cases(unlearned, arrived)} come late, and even the oldest "
+            f"predictions are still getting them, so it is not known how many will come. {_WAIT}"
+        )
+    return (
+        f"Too few of the outcomes of {_cases(open_cells, arrived)} can have come yet, for "
+        f"predictions as recent as these. {_OTHER_WINDOW}"
+    )
+
+
+def _changed(timing: Timing, arrived: Arrived) -> str:
+    cases = _cases(np.isin(arrived.kinds, timing.kinds), arrived)
+    if timing.stretch == 1:
+        return (
+            f"The outcomes of {cases} have stopped coming, though more were due. Check what sends "
+            "them. If they come in batches, use a window with an `offset`."
+        )
+    return (
+        f"The outcomes of {cases} have lately come {'sooner' if timing.stretch < 1 else 'later'} "
+        f"than they used to, so it is not known how many are still to come. {_OTHER_WINDOW} The "
+        "new delays are learned as those predictions settle."
+    )

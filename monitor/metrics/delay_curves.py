@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import xlogy
 
 from monitor.caching import cached_property
 from monitor.counts import cells
 from monitor.counts.cells import Ints
 from monitor.counts.cohorts import Cohorts, delay_bins, delay_cell, longest_delay
-from monitor.events.vocabulary import FIRST_CLASS
-from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.changed_delays import recent_stretch
+from monitor.metrics.margins import Floats, log_likelihood, ratio
 
 MIN_PAIRS = 30
 """A cell with fewer pairs has no curve of its own."""
@@ -31,6 +30,7 @@ _OLDEST_SHARE, _OLDEST_PAIRS, _LAST_STRETCH, _MAX_LATE_GROWTH = 0.1, 100, 0.75, 
 _MIN_EXCESS, _MIN_DEVIANCE, _MIN_GAP = 5, 16, 0.05
 _SETTLED_WITHIN = 0.01
 _MAX_CURVES = 48
+_BIN_WIDTH = float(longest_delay(np.array(1)) / longest_delay(np.array(0))) - 1
 
 
 class Arrivals(NamedTuple):
@@ -49,10 +49,7 @@ class Arrivals(NamedTuple):
     @classmethod
     def of(cls, cohorts: Cohorts) -> "Arrivals":
         """From cohorts, leaving out assumed outcomes."""
-        pairs, late = (
-            each.take((each.cells.actual >= FIRST_CLASS) & ~each.cells.assumed)
-            for each in (cohorts.predictions, cohorts.delays)
-        )
+        pairs, late = cohorts.real_pairs, cohorts.delays
         keys = [delay_cell(pairs.cells.actual, pairs.cells.column)]
         keys.append(cells.cell(late.cells.actual, late.cells.column))
         cell, index = np.unique(np.concatenate(keys), return_inverse=True)
@@ -89,6 +86,7 @@ class DelayCurves:
     """
 
     cohorts: Cohorts
+    now: float
     assumed_after: float | None = None
     given_settled_after: float | None = None
     within_predicted_class: bool = False
@@ -113,9 +111,32 @@ class DelayCurves:
         return np.append(0, longest_delay(self.arrivals.step_bins))
 
     @cached_property
+    def as_of(self) -> float:
+        """The time up to which outcomes are known. A file, or a stream that stops, ends early."""
+        latest, last = self.cohorts.latest, self.cohorts.bounds[-1]
+        # One more bin of delay lets the last predictions pass the bin of their slowest outcome.
+        return min(self.now, float(latest + _BIN_WIDTH * max(0, latest - last)))
+
+    @cached_property
+    def last_arrivals(self) -> Floats:
+        """When each learned kind last had an outcome that was delayed, or else `as_of`."""
+        known, times = self.cohorts.times.last_arrivals, np.full(len(self.pairs), -np.inf)
+        each = [known.get(cell, -np.inf) for cell in self.arrivals.cell.tolist()]
+        np.maximum.at(times, self.arrivals.kind, each)
+        return np.where(times > -np.inf, times, self.as_of)
+
+    @cached_property
     def _youngest_ages(self) -> Floats:
         """The age of each cohort's last prediction."""
-        return (self.cohorts.latest - self.cohorts.edges[self.arrivals.cohort + 1]).clip(min=0)
+        return np.asarray(self.as_of - self.cohorts.spans[1, self.arrivals.cohort]).clip(min=0)
+
+    @cached_property
+    def _reported(self) -> NDArray[np.bool_]:
+        """`_passed` for each kind, up to its last arrival: a stalled feed teaches nothing."""
+        silent = (self.as_of - self.last_arrivals).clip(min=0)[:, None, None]
+        passed = self._step_ages <= self._youngest_ages[:, None] - silent
+        # A feed that ended with the last prediction's slowest outcome has not stalled.
+        return np.where(passed.any(axis=1, keepdims=True), passed, self._passed)
 
     @cached_property
     def _passed(self) -> NDArray[np.bool_]:
@@ -140,25 +161,34 @@ class DelayCurves:
         return float(self._step_ages[unsettled[-1] + 1]) if len(unsettled) else 0.0
 
     @cached_property
+    def _long_run(self) -> Floats:
+        return self._chain_ladder(self._reported)[0]
+
+    @cached_property
     def _curves(self) -> tuple[Floats, Floats]:
         """The learned curves. They follow a lasting change within about twice the longest delay."""
-        span = self._settling_age(self._chain_ladder(self._passed)[0])
+        span = self._settling_age(self._long_run)
         recent = self._youngest_ages[:, None] <= self._step_ages + span
         sizes = self._held[..., -1]
         younger = sizes.sum(axis=1, keepdims=True) - sizes.cumsum(axis=1)
         needed = younger[:, :, None] - (sizes @ ~self._passed)[:, None, :] < _AMPLE_PAIRS
-        shares, variance = self._chain_ladder(self._passed & (recent | needed))
+        shares, variance = self._chain_ladder(self._reported & (recent | needed))
+        # Too few pairs give no curve, so they are all taken to be as slow as the slowest of them.
+        thin = (self.pairs < MIN_PAIRS) & self._is_slow
+        to_come = self.arrivals.net.clip(min=0).sum(axis=1)[:, ::-1].cumsum(axis=1)[:, ::-1]
+        shares[thin] = np.pad(to_come[thin, 1:] == 0, ((0, 0), (0, 1)), constant_values=True)
         # What is still to come after the oldest age is about as much as came just before it.
         return shares, variance + (2 * self._late_growth[:, None].clip(max=_MAX_LATE_GROWTH)) ** 2
 
     @cached_property
     def _late_growth(self) -> Floats:
         """The share of the oldest predictions' outcomes that came in their last stretch of age."""
-        sizes, edges = self._held[..., -1], self.cohorts.edges
+        sizes = self._held[..., -1]
         wanted = np.maximum(_OLDEST_PAIRS, _OLDEST_SHARE * self.pairs)[:, None]
         oldest = (sizes.cumsum(axis=1) - sizes < wanted) & (sizes > 0)
-        cohort = self.arrivals.cohort
-        ages = self.cohorts.latest - (edges[cohort] + edges[cohort + 1]) / 2
+        # Whoever says how long outcomes take also says that silence counts as waiting.
+        now = self.now if self.assumed_after or self.given_settled_after else self.cohorts.latest
+        ages = now - self.cohorts.spans[:, self.arrivals.cohort].mean(axis=0)
         given = self.given_settled_after or 0
         bins = delay_bins(np.maximum(_LAST_STRETCH * ages, given))
         lately = np.append(0, self.arrivals.step_bins) > bins[:, None]
@@ -185,12 +215,22 @@ class DelayCurves:
             expected[rows] = (so_far[rows] * rate)[..., 1:].sum(axis=(1, 2))
         observed = came[..., 1:].sum(axis=(1, 2))
         excess = observed - expected
-        deviance = 2 * (xlogy(observed, observed / expected.clip(min=1e-9)) - excess)
-        return np.sign(excess) * ((np.abs(excess) >= _MIN_EXCESS) & (deviance >= _MIN_DEVIANCE))
+        deviance = 2 * (log_likelihood(observed, observed / expected.clip(min=1e-9)) - excess)
+        is_clear = (np.abs(excess) >= _MIN_EXCESS) & (deviance >= _MIN_DEVIANCE)
+        return np.asarray(np.sign(excess) * is_clear)
+
+    @cached_property
+    def _is_slow(self) -> NDArray[np.bool_]:
+        """Which learned kinds need a curve of their own, however few their pairs."""
+        if self.assumed_after is not None:
+            return np.asarray(self.arrivals.net[..., 1:].any(axis=(1, 2)))
+        return self._lateness > 0
 
     @cached_property
     def differ(self) -> bool:
         """Whether some kinds of outcome come later than others, beyond chance."""
+        if self.assumed_after is not None:
+            return self.assumed_after > 0 or self.cohorts.has_delays
         if not self.cohorts.has_delays or not self.pairs.any() or not self._lateness.any():
             return False
         counted = self.pairs >= MIN_PAIRS
@@ -201,8 +241,13 @@ class DelayCurves:
     @cached_property
     def learned(self) -> NDArray[np.bool_]:
         """For every kind, whether the oldest predictions have had nearly all of its outcomes."""
-        settled = (self._late_growth <= _MAX_LATE_GROWTH) & (self.pairs >= MIN_PAIRS)
+        settled = self._late_growth <= _MAX_LATE_GROWTH
         return np.append(settled | (not self.differ), [True, True])
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the oldest predictions have had nearly all their outcomes, of every kind."""
+        return not self.pairs.any() or bool((self._late_growth <= _MAX_LATE_GROWTH).all())
 
     @cached_property
     def overturned(self) -> Floats:
@@ -214,6 +259,17 @@ class DelayCurves:
         """The age by which nearly all outcomes have come, as given or as far as is learned."""
         learned = self._settling_age(self._curves[0]) if self.pairs.any() else 0.0
         return max(learned, self.given_settled_after or 0, self.assumed_after or 0)
+
+    @cached_property
+    def stretches(self) -> dict[int, float]:
+        """The kinds whose delays have lately changed, each with its new delays over its old."""
+        found = {}
+        steady = self.learned[:-2] & (self.overturned[:-2] < _MIN_EXCESS)
+        for kind in np.flatnonzero(steady & (self.pairs >= _OLDEST_PAIRS)).tolist():
+            came, passed = self.arrivals.net[kind].clip(min=0), self._reported[kind]
+            if stretch := recent_stretch(came, passed, self._step_ages, self._long_run[kind]):
+                found[kind] = stretch
+        return found
 
     def kinds(self, codes: Ints, is_assumed: NDArray[np.bool_]) -> NDArray[np.intp]:
         """The curve for each cell of the matrix of some classes. `is_assumed` marks cells too.
@@ -227,7 +283,7 @@ class DelayCurves:
         place = self.arrivals.cell.searchsorted(keys)
         found = np.where(is_assumed, assumed, kind[np.where(cell[place] == keys, place, -1)])
         pairs = np.append(self.pairs, [0, MIN_PAIRS])[found]
-        slow = np.append(self._lateness > 0, [False, False])[found]
+        slow = np.append(self._is_slow, [False, False])[found]
         usable, is_error = pairs >= MIN_PAIRS, ~np.eye(len(codes), dtype=bool)
         columns = np.arange(len(codes))
         commonest = np.where(usable.any(axis=0), found[pairs.argmax(axis=0), columns], at_once)

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from monitor.counts.ages import Ages
 from monitor.counts.tiers import DAY, HOUR, MINUTE
-from monitor.metrics.delay import DelayCurves
+from monitor.metrics.arrived import MAX_CLASSES, Arrived
 from monitor.metrics.json_numbers import json_list
 from monitor.metrics.margins import of_matrices, ratio
+from monitor.metrics.window_stats import WindowStats
 
 _ROUND_AGES = (
     *(1, 10, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR),
@@ -17,31 +17,34 @@ _ROUND_AGES = (
 _MAX_ROWS = 10
 
 
-def figures(curves: DelayCurves, settled_after: float) -> dict[str, Any]:
-    """For each class, its settled pairs and the share of them that has arrived at each age.
+def figures(arrived: Arrived, ever: WindowStats) -> dict[str, Any]:
+    """For each class, its pairs and the share of its outcomes that has arrived at each age.
 
     The recall and precision at an age are those that predictions so old show, with no correction.
+    `settled_after_seconds` is None while the oldest predictions are still getting outcomes.
     """
-    after = np.array([*(age for age in _ROUND_AGES if age < settled_after), settled_after])
-    after, classes = after[-_MAX_ROWS:].astype(np.float64), curves.classes
-    shape = (len(after), max(classes.codes, default=0) + 1, len(after))
-    ages = Ages(after, after, np.broadcast_to(np.eye(len(after))[:, None], shape))
-    pairs, arrived = (
-        of_matrices(own, (len(after), len(classes.names))) for own in curves.moments(ages)[:2]
+    curves, names = arrived.curves, ever.classes.names
+    settled = curves.settled_after
+    result = {"settled_after_seconds": settled if curves.is_settled else None}
+    if ever.multilabel or not 0 < len(names) <= MAX_CLASSES or not settled:
+        return result | {"per_class": {}}
+    after = np.array([*(age for age in _ROUND_AGES if age < settled), settled], float)[-_MAX_ROWS:]
+    pairs = ever.by_cell(ever.paired.count)
+    final = pairs / arrived.shares(arrived.ever)[0][:, arrived.kinds].clip(min=0.01)
+    so_far = final * curves.arrived(after, after)[0][:, arrived.kinds]
+    seen, whole, part = (
+        of_matrices(own, (len(after), len(names))) for own in (pairs, final, so_far)
     )
     kinds = {"hits": "tp", "misses": "fn", "false_positives": "fp"}
-    columns = {k: ratio(getattr(arrived, own), getattr(pairs, own)) for k, own in kinds.items()}
-    columns["recall"] = ratio(arrived.tp, arrived.tp + arrived.fn)
-    columns["precision"] = ratio(arrived.tp, arrived.tp + arrived.fp)
+    columns = {k: ratio(getattr(part, own), getattr(whole, own)) for k, own in kinds.items()}
+    columns["recall"] = ratio(part.tp, part.tp + part.fn)
+    columns["precision"] = ratio(part.tp, part.tp + part.fp)
 
     def of_class(index: int) -> dict[str, Any]:
         rows = zip(after.tolist(), *(json_list(c[:, index]) for c in columns.values()), strict=True)
         return {
-            **{kind: int(getattr(pairs, own)[0, index]) for kind, own in kinds.items()},
+            **{kind: int(getattr(seen, own)[0, index]) for kind, own in kinds.items()},
             "arrived": [dict(zip(["after_seconds", *columns], row, strict=True)) for row in rows],
         }
 
-    return {
-        "settled_after_seconds": settled_after,
-        "per_class": {name: of_class(index) for index, name in enumerate(classes.names)},
-    }
+    return result | {"per_class": {name: of_class(index) for index, name in enumerate(names)}}

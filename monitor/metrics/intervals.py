@@ -79,7 +79,7 @@ def _pools(s: WindowStats) -> list[Margins]:
     """Σw and Σw² of the predicted classes that a margin's cells lie in, at the cells' factors."""
     columns = CellIndex(s.index.row, s.index.predicted, s.index.predicted)
     factor = np.nan_to_num(s.scale.factor) if s.scale else np.ones((1, 1, 1))
-    sums, squares = (margins.of_cells(columns, s.sums(s.paired, n), s.shape).tp for n in (1, 2))
+    sums, squares = (margins.of_cells(columns, s.pair_sums(n), s.shape).tp for n in (1, 2))
     # A class that was never predicted borrows a trace of the others' weights.
     return [
         margins.of_matrices((own + 1e-9 * own.sum(axis=1, keepdims=True))[:, None] * by, s.shape)

@@ -14,6 +14,11 @@ def ratio(part: Any, whole: Any) -> Floats:
     return part / np.where(whole, whole, np.nan)  # type: ignore[no-any-return]
 
 
+def log_likelihood(seen: Any, rate: Any) -> Floats:
+    """`seen` times the logarithm of `rate`, and zero where nothing is seen."""
+    return np.asarray(seen * np.log(np.where(seen > 0, rate, 1)))
+
+
 class Margins(NamedTuple):
     """Four arrays, each with a row for each slice and a column for each class."""
 

@@ -6,10 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.counts import cells, exact
-from monitor.counts.cells import SLICE_BIT, Cells, Counts
+from monitor.counts.cells import PLANE_BIT, SLICE_BIT, Cells, Counts
+from monitor.counts.changes import UNANSWERED
+from monitor.errors import quoted
 from monitor.events.vocabulary import FIRST_CLASS
 from monitor.metrics.margins import Floats, Indices, ratio
-from monitor.metrics.window_stats import WindowStats
+from monitor.metrics.window_stats import Doubt, WindowStats
+
+MAX_CLASSES_READ = 10
+"""With more, the missing outcomes may fall in too many ways, and nothing is known."""
 
 Outcomes = tuple[Indices, Floats]
 """For each predicted class an actual class, and by slice how many predictions get that outcome."""
@@ -27,21 +32,46 @@ def in_cells(predictions: Floats) -> list[Outcomes]:
     return [(np.full(width, actual), predictions[:, actual]) for actual in rows]
 
 
-def with_outcomes(stats: WindowStats, added: Iterable[Outcomes]) -> WindowStats:
+def never_reviewed(stats: WindowStats, share: Floats) -> Doubt:
+    """The doubt about a share of the predictions, by slice and class, that no review stands for."""
+    name = quoted(stats.classes.names[int(share.max(axis=0).argmax())])
+    message = (
+        f"{share.max():.0%} of the predictions of {name} are of a kind that has had no review, by "
+        "their class, score, segment or time, so nothing is known of them. `outcomes.sampled_by` "
+        "needs every prediction to have some chance of review: review a few of these at random. "
+        "If silence means that they were right, set `outcomes.assume` instead."
+    )
+
+    def read(_: WindowStats) -> list[WindowStats]:
+        whole, width = stats.with_unpaired, stats.shape[1]
+        unseen = share * whole.prediction_counts
+        if stats.lifetime:
+            unseen = unseen * np.nan_to_num(ratio(stats.pairs, whole.pairs))[:, None]
+        # They may all be right, all be of any one class, or all be wrong.
+        actuals = [np.arange(width), np.roll(np.arange(width), 1)]
+        actuals += [np.full(width, actual) for actual in range(width)]
+        return [with_outcomes(stats, [(actual, unseen)], 1 - share) for actual in actuals]
+
+    few = stats.shape[1] <= MAX_CLASSES_READ
+    return Doubt("uneven_coverage", message, read if few else None, is_general=False)
+
+
+def with_outcomes(
+    stats: WindowStats, added: Iterable[Outcomes], kept: Floats | float = 1.0
+) -> WindowStats:
     """The adjusted stats with further outcomes, whose scores are those of predictions with none.
 
-    The adjustments become the pairs' weights, so that they do not scale what is added. Every exact
-    count stays as it is.
+    The adjustments become the pairs' weights, so that they do not scale what is added. `kept`
+    multiplies those, by slice and predicted class. Every exact count stays as it is.
     """
-    predictions, factors = stats.predictions, [np.ones(len(stats.predictions.count)) for _ in "12"]
-    is_pair = predictions.actual >= FIRST_CLASS
-    factors[0][is_pair], factors[1][is_pair] = stats.cell_factors(1), stats.cell_factors(2)
-    if stats.scale and stats.scale.variance is not None:
-        # The error of a factor is shared by all the pairs of its cell.
-        pairs = np.zeros((*stats.shape, stats.shape[1]))
-        np.add.at(pairs, stats.index, stats.paired.count)
-        factors[1][is_pair] *= 1 + stats.at_cells(pairs * stats.scale.variance)
-    parts = [_counts(stats, predictions, factors[0], factors[1], predictions.count)]
+    predictions = stats.predictions
+    factors, is_pair = np.ones((2, len(predictions.count))), predictions.actual >= FIRST_CLASS
+    factors[:, is_pair] = pair_factors(stats)
+    by_column = np.broadcast_to(kept, stats.shape)
+    factors *= by_column[predictions.slice, stats.column_of[predictions.column]] ** [[1], [2]]
+    blank = stats.source.counts.keys >> PLANE_BIT & 3 == UNANSWERED
+    parts = [stats.source.counts.take(blank)]
+    parts.append(_counts(stats, predictions, factors[0], factors[1], predictions.count))
 
     donors = stats.with_unpaired.predictions
     column, (rows, width) = stats.column_of[donors.column], stats.shape
@@ -56,7 +86,16 @@ def with_outcomes(stats: WindowStats, added: Iterable[Outcomes]) -> WindowStats:
     whole = cells.concatenate(parts)
     counts = cells.gather(whole.keys, whole.values, whole.sums)
     source = replace(stats.source, parts=(counts,), pairs=None)
-    return replace(stats, source=source, summed="weight", adjustments=(), doubts=())
+    return replace(stats, source=source, summed="weight", adjustments=(), doubts=(), strata=None)
+
+
+def pair_factors(stats: WindowStats) -> Floats:
+    """By what the adjustments multiply the sum, and the sum of squares, of each `paired` cell."""
+    factors = np.array([ratio(stats.weights(n), stats.sums(stats.paired, n)) for n in (1, 2)])
+    if stats.scale and stats.scale.variance is not None:
+        # The error of a factor is shared by all the pairs of its cell.
+        factors[1] *= 1 + stats.at_cells(stats.by_cell(stats.paired.count) * stats.scale.variance)
+    return np.nan_to_num(factors)
 
 
 def _counts(

@@ -7,18 +7,17 @@ chance. Each pair then stands for its group's predictions over its group's pairs
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import xlogy
 
 from monitor.counts import cells
 from monitor.counts.cells import SLICE_BIT, Cells, Ints
 from monitor.counts.cohorts import BAND_OF_BIN, pooled_actual
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS, OVERALL
-from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.margins import Floats, log_likelihood, ratio
 
 # Chance gives a cut with this deviance about once in 500 groups. Segment values are first sorted by
 # their review rate, which adds up to about this much for each of them.
@@ -55,7 +54,9 @@ class _Means(NamedTuple):
         keys, place = np.unique(np.concatenate(_keys(some)), return_inverse=True)
         # Slice 0 stands for the predictions with no value, which must not count twice.
         weights = [some.count * (some.slice != OVERALL)] * 2 + [some.count] * 2
-        totals = [np.bincount(place, np.concatenate([w * v for w in weights])) for v in (1, *values)]
+        totals = [
+            np.bincount(place, np.concatenate([w * v for w in weights])) for v in (1, *values)
+        ]
         used = totals[0] > 1e-9
         return cls(keys[used], np.array(totals[1:])[:, used] / totals[0][used])
 
@@ -77,12 +78,13 @@ def _keys(some: Cells) -> list[Ints]:
 
 @dataclass(frozen=True, eq=False)
 class ReviewStrata:
-    """How many predictions the pairs of each cell stand for, and which are never reviewed."""
+    """The groups, as each cell's factor and whether it is in one that is never reviewed."""
 
     is_split: bool
     """Whether any predicted class has more than one group."""
-    _factors: _Means
-    _never_reviewed: _Means
+    _counts: ReviewCounts
+    _factor: Floats
+    _never: Floats
 
     @classmethod
     def learn(cls, counts: ReviewCounts, segments: Sequence[Sequence[int]] = ()) -> "ReviewStrata":
@@ -91,19 +93,33 @@ class ReviewStrata:
         by_segment = [_by_value(counts, whole, codes) for codes in segments]
         gains = np.array([_first_gain(each) for each in by_segment])
         tried = [by_segment[n] for n in np.argsort(-gains)[:_SEGMENTS_TRIED] if gains[n] > 0]
-        fits = [(*_fit(each), each.cells) for each in (whole, *tried)]
-        gain, factor, never, some = max(fits, key=lambda fit: fit[0])
-        is_pair = some.actual >= FIRST_CLASS
-        factors = _Means.of(some.take(is_pair), [factor[is_pair], factor[is_pair] ** 2])
-        return cls(gain > 0, factors, _Means.of(_as_awaited(some), [never]))
+        fits = [(*_fit(each), each) for each in (whole, *tried)]
+        gain, factor, never, best = max(fits, key=lambda fit: fit[0])
+        return cls(gain > 0, best, factor, never)
 
-    def factors(self, pairs: Cells) -> Floats:
-        """For cells whose `slice` is a code: each one's mean factor, and then its mean square."""
-        return self._factors.at(pairs, otherwise=1)
+    @property
+    def has_gaps(self) -> bool:
+        """Whether any group is never reviewed."""
+        return bool(self._never.any())
 
-    def never_reviewed(self, predictions: Cells) -> Floats:
+    def factors(self, pairs: Cells, shares: Floats) -> Floats:
+        """For cells whose `slice` is a code: each one's mean factor, and then its mean square.
+
+        The pairs are those of a span of time, which holds the given share of each period.
+        """
+        some, rows = self._during(shares, self._counts.cells.actual >= FIRST_CLASS)
+        return _Means.of(some, [self._factor[rows], self._factor[rows] ** 2]).at(pairs, 1)
+
+    def never_reviewed(self, predictions: Cells, shares: Floats) -> Floats:
         """The share of each cell's predictions that is in a group with no review at all."""
-        return np.asarray(self._never_reviewed.at(_as_awaited(predictions), otherwise=0)[0])
+        some, rows = self._during(shares, True)
+        means = _Means.of(_as_awaited(some), [self._never[rows]])
+        return np.asarray(means.at(_as_awaited(predictions), 0)[0])
+
+    def _during(self, shares: Floats, wanted: Any) -> tuple[Cells, NDArray[np.intp]]:
+        share = shares[self._counts.period]
+        some = self._counts.cells.take(rows := np.flatnonzero((share > 0) & wanted))
+        return replace(some, count=np.asarray(some.count * share[rows])), rows
 
 
 def _as_awaited(some: Cells) -> Cells:
@@ -116,15 +132,13 @@ def _by_value(counts: ReviewCounts, whole: ReviewCounts, codes: Sequence[int]) -
     valued = counts.take(np.isin(counts.cells.slice, list(codes)))
     parts = [(valued, 1, 1), (whole, 0, 1), (valued, 0, -1)]
 
-    def joined(name: str) -> NDArray[np.generic]:
+    def joined(name: str) -> NDArray[Any]:
         return np.concatenate([getattr(part.cells, name) for part, _, _ in parts])
 
-    both = Cells(
-        np.concatenate([part.cells.slice * kept for part, kept, _ in parts]),
-        *map(joined, ("actual", "column", "bin", "assumed")),  # type: ignore[arg-type]
-        count=np.concatenate([part.cells.count * sign for part, _, sign in parts]),
-        sums={},
-    )
+    slices = np.concatenate([part.cells.slice * kept for part, kept, _ in parts])
+    count = np.concatenate([part.cells.count * sign for part, _, sign in parts])
+    actual, column, bins, assumed = map(joined, ("actual", "column", "bin", "assumed"))
+    both = Cells(slices, actual, column, bins, assumed, count, {})
     period = np.concatenate([part.period for part, _, _ in parts])
     return ReviewCounts(both, period, np.concatenate([part.due for part, _, _ in parts]))
 
@@ -166,7 +180,7 @@ def _best_cut(table: _Table, axis: int) -> tuple[float, NDArray[np.bool_]]:
         needed += _DEVIANCE_A_VALUE * (len(used) - 2)
     before = np.array([reviewed[used], due[used]]).cumsum(axis=1)
     total, before = before[:, -1:], before[:, :-1]
-    fit = [xlogy(m.clip(min=0), m.clip(min=0) / n) for m, n in (before, total - before, total)]
+    fit = [log_likelihood(m, m / n.clip(min=1e-9)) for m, n in (before, total - before, total)]
     cut = int(np.argmax(deviance := 2 * (fit[0] + fit[1] - fit[2])))
     side = np.isin(place, used[: cut + 1]) if axis == _VALUE else place <= used[cut]
     return float(deviance[cut]) - needed, side
@@ -183,7 +197,8 @@ def _fit(counts: ReviewCounts) -> tuple[float, Floats, Floats]:
         gaps, groups = [], [(whole, _SCORE)]
         while groups:
             group, last_axis = groups.pop()
-            made, reviewed = group.made.sum(), group.reviewed.sum()
+            reviewed = group.reviewed.sum()
+            made = max(group.due.sum(), reviewed)
             if reviewed < 1e-6:
                 never[group.rows] = 1
                 gaps += [group] * (last_axis == _TIME)

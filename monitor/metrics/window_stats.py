@@ -62,6 +62,8 @@ class Doubt:
     """
     concerns: Callable[[str, bool], bool] = lambda key, scored: True
     """From a metric's key and whether it comes from scores, whether it is in doubt."""
+    is_general: bool = True
+    """If not, the readings are only those of the stats that it was raised about."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,11 @@ class WindowStats:
     """Whether a blank prediction is a miss of its actual class. It is no false positive."""
     doubts: tuple[Doubt, ...] = ()
     """A figure on which their readings disagree is withheld."""
+    strata: Callable[[Cells], Floats] | None = None
+    """For cells of `paired`, the mean and mean square of how many predictions a pair stands for.
+
+    It is given where the chance of review differs within a predicted class.
+    """
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -130,7 +137,7 @@ class WindowStats:
     @cached_property
     def _unadjusted(self) -> "WindowStats":
         return self.with_same_cells(
-            summed="count", adjustments=(), doubts=(), unanswered_are_errors=False
+            summed="count", adjustments=(), doubts=(), unanswered_are_errors=False, strata=None
         )
 
     def cells(self, plane: int = cells.PREDICTIONS) -> Cells:
@@ -201,7 +208,9 @@ class WindowStats:
         if not self.adjustments:
             return None
         earlier = self.with_same_cells(
-            summed="count", adjustments=self.adjustments[:-1], unanswered_are_errors=False
+            summed="weight" if self.summed != "count" else "count",
+            adjustments=self.adjustments[:-1],
+            unanswered_are_errors=False,
         )
         last = self.adjustments[-1].scale(earlier)
         return earlier.scale.times(last) if earlier.scale else last
@@ -218,12 +227,21 @@ class WindowStats:
         if power == 1:
             return total
         # The squares of extreme values do not fit the fixed-point sums. They are at least this.
-        least = total**2 / found.count.clip(1)
+        least = total**2 / np.where(found.count > 0, found.count, np.inf)
         return np.asarray(np.maximum(found.sum(f"{self.summed}_squared"), least))
+
+    @cached_property
+    def _stratum_factors(self) -> Floats | None:
+        return self.strata(self.paired) if self.strata else None
+
+    def pair_sums(self, power: Literal[1, 2] = 1) -> NDArray[Any]:
+        """The `sums` of the `paired` cells, times the factors of their `strata`."""
+        own, factors = self.sums(self.paired, power), self._stratum_factors
+        return own if factors is None else own * factors[power - 1]
 
     def weights(self, power: Literal[1, 2] = 1) -> NDArray[Any]:
         """Each `paired` cell's total of what is `summed`, or of its square, once adjusted."""
-        own = self.sums(self.paired, power)
+        own = self.pair_sums(power)
         return own * self.at_cells(self.scale.factor) ** power if self.scale else own
 
     @cached_property
@@ -280,6 +298,12 @@ class WindowStats:
         """Pairs by predicted class."""
         return self.tp + self.fp
 
+    def by_cell(self, values: NDArray[Any]) -> Floats:
+        """A value for each of `paired`, summed by slice, actual class and predicted class."""
+        shape = (*self.shape, self.shape[1])
+        sums = np.bincount(np.ravel_multi_index(self.index, shape), values, np.prod(shape))
+        return sums.astype(np.float64).reshape(shape)
+
     def _matrix(self, values: NDArray[Any], row: int) -> Floats:
         index, width = self.index, self.shape[1]
         wanted = index.row == row
@@ -292,7 +316,7 @@ class WindowStats:
 
     def adjusted_matrix(self) -> Floats:
         """The first slice's matrix, weighted and adjusted. It is NaN where a factor is unknown."""
-        own = self._matrix(self.sums(self.paired), 0)
+        own = self._matrix(self.pair_sums(), 0)
         if not self.scale:
             return own
         return np.asarray(own * np.broadcast_to(self.scale.factor, (self.shape[0], *own.shape))[0])

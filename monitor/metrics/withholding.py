@@ -34,12 +34,12 @@ class Estimate(NamedTuple):
 
 def estimate(metric: Metric, stats: WindowStats) -> Estimate:
     """A catalog metric's figures, with their intervals and which of them are withheld."""
-    return _estimate(metric.unguarded or metric, stats, _doubts_about(metric, stats))
+    return _estimate(metric.unguarded or metric, stats, doubts_about(metric, stats))
 
 
 def reasons(metric: Metric, stats: WindowStats, where: object = ...) -> list[Doubt]:
     """The doubts that withhold any of a metric's figures, or any of those at the index `where`."""
-    doubts = _doubts_about(metric, stats)
+    doubts = doubts_about(metric, stats)
 
     def withhold(some: tuple[Doubt, ...]) -> bool:
         withheld = _estimate(metric.unguarded or metric, stats, some).withheld
@@ -69,10 +69,14 @@ def guarded(metric: Metric) -> Metric:
     return result
 
 
-def _doubts_about(metric: Metric, stats: WindowStats) -> tuple[Doubt, ...]:
+def doubts_about(metric: Metric, stats: WindowStats) -> tuple[Doubt, ...]:
+    """The doubts that concern a metric, whether or not they are enough to withhold it."""
     if metric.unguarded is None:
         return ()
-    return tuple(doubt for doubt in stats.doubts if doubt.concerns(metric.key, metric.scored))
+    doubts = stats.doubts
+    if metric.learns_from_settled_pairs and stats.settled:
+        doubts = (*(doubt for doubt in doubts if doubt.is_general), *stats.settled.doubts)
+    return tuple(doubt for doubt in doubts if doubt.concerns(metric.key, metric.scored))
 
 
 @cached_on_stats
@@ -81,22 +85,25 @@ def _known_estimates(_: WindowStats) -> dict[object, Estimate]:
 
 
 @cached_on_stats
-def _known_readings(_: WindowStats) -> dict[object, Sequence[WindowStats] | None]:
+def _known_readings(_: WindowStats) -> dict[Doubt, Sequence[WindowStats]]:
     return {}
 
 
 def _readings(stats: WindowStats, doubts: tuple[Doubt, ...]) -> Sequence[WindowStats] | None:
-    """Every combination of the doubts' readings, or None if one of them leaves nothing known."""
-    known = _known_readings(stats)
-    if doubts not in known:
-        readings: list[WindowStats] | None = [stats.with_same_cells(doubts=())]
-        for doubt in doubts:
-            if readings is None or doubt.readings is None:
-                readings = None
-            else:
-                readings = [new for old in readings for new in doubt.readings(old)]
-        known[doubts] = readings
-    return known[doubts]
+    """All the doubts' readings, or None if one of them leaves nothing known."""
+    known, readings = _known_readings(stats), list[WindowStats]()
+    for doubt in doubts:
+        if doubt.readings is None:
+            return None
+        if doubt not in known:
+            known[doubt] = doubt.readings(_undoubted(stats))
+        readings += known[doubt]
+    return list(dict.fromkeys(readings))
+
+
+@cached_on_stats
+def _undoubted(stats: WindowStats) -> WindowStats:
+    return stats.with_same_cells(doubts=())
 
 
 def _plain(metric: Metric, stats: WindowStats) -> Estimate:
@@ -129,8 +136,8 @@ def _over_readings(metric: Metric, stats: WindowStats, doubts: tuple[Doubt, ...]
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     low = np.fmin.reduce([lowest, *(each.low for each in estimates)])
     high = np.fmax.reduce([highest, *(each.high for each in estimates)])
-    # A reading that has no figure where the counts have one could have any.
-    unknown = np.isnan(values).any(axis=0) & ~np.isnan(plain)
+    # A reading that has no figure, where the counts or another reading have one, could have any.
+    unknown = np.isnan(values).any(axis=0) & ~(np.isnan(plain) & np.isnan(lowest))
     scale = highest if metric.unit == "total" else 1
     withheld = unknown | (highest - lowest > TOLERANCE * scale)
     least, most = metric.bounds or (0, 1 if metric.unit == "ratio" else math.inf)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitor.analysis.timeline import Bucket
-from monitor.counts.cells import Counts, RunningSum, run_starts
+from monitor.counts.cells import RunningSum, run_starts
 from monitor.counts.changes import Changes
 from monitor.offline.observers import Observer, Rereading
 
@@ -52,9 +52,9 @@ class TimeBuckets:
         starts = ((self._origin + n * self._width, own) for n, own in sorted(self._sums.items()))
         return [Bucket(start, start + self._width, own.compact()) for start, own in starts]
 
-    def all_counts(self) -> list[Counts]:
-        """Those of each bucket, and then those with no time."""
-        return [*(bucket.counts for bucket in self.timed()), self.untimed.compact()]
+    def with_untimed(self) -> list[Bucket]:
+        """The timed buckets, and last one of the counts with no time, placed long ago."""
+        return [*self.timed(), Bucket(0, 1, self.untimed.compact())]
 
 
 class BucketObserver(Observer):

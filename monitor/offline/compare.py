@@ -10,11 +10,13 @@ from monitor.analysis import compare as analysis
 from monitor.analysis.blocks import MIN_BLOCKS, VersionCounts, with_same_classes
 from monitor.analysis.comparison import Comparison
 from monitor.analysis.joint_comparison import JointComparison
+from monitor.analysis.measure import Measure
 from monitor.analysis.timeline import Bucket
 from monitor.analysis.wording import plain
-from monitor.counts.rekey import without_scores
+from monitor.counts.rekey import resliced, without_scores
 from monitor.counts.windows import Contents
 from monitor.errors import InputError
+from monitor.metrics.window_stats import WindowStats
 from monitor.offline.cases import Cases
 from monitor.offline.recode import SharedCodes
 from monitor.offline.same_cases import doubt_about_gaps, on_same_cases
@@ -36,7 +38,7 @@ def compare(
     compared = paired or both
     edges = _edges(compared)
     baseline, candidate = (
-        VersionCounts(cases.name, _buckets(cases, edges, measures[0].metric.scored), stats)
+        _counts(cases, stats, edges, measures, codes)
         for cases, stats in zip(compared, templates, strict=True)
     )
     if paired:
@@ -49,6 +51,29 @@ def compare(
     _require_defined(figures[0])
     more = [{"code": code, "message": text} for code, text in _warnings(both, compared, timed)]
     return JointComparison([replace(each, warnings=each.warnings + more) for each in figures])
+
+
+def _counts(
+    cases: Cases,
+    like: WindowStats,
+    edges: NDArray[np.float64] | None,
+    measures: Sequence[Measure],
+    codes: SharedCodes,
+) -> VersionCounts:
+    """A version's side of the comparison, corrected for delay and for review sampling."""
+    counts = VersionCounts(cases.name, _buckets(cases, edges, measures[0].metric.scored), like)
+    if not cases.version.model.corrections(cases.version.name).is_stratified:
+        return cases.version.evened(counts.buckets, measures).in_place_of(counts)
+    # The review rates are known by the version's own slice codes.
+    shared = codes.slice_codes(cases.version)
+    own = np.full(shared.max() + 1, -1)
+    own[shared[shared >= 0]] = np.flatnonzero(shared >= 0)
+    found = cases.version.evened(_resliced(counts.buckets, own), measures)
+    return found._replace(buckets=_resliced(found.buckets, shared)).in_place_of(counts)
+
+
+def _resliced(buckets: Sequence[Bucket], codes: NDArray[np.int64]) -> list[Bucket]:
+    return [own._replace(counts=resliced(own.counts, codes)) for own in buckets]
 
 
 def _in_shared_slices(cases: Cases, codes: SharedCodes) -> Cases:

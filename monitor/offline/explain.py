@@ -58,6 +58,7 @@ def over_time(
         raise InputError(f"{NO_TIMESTAMPS}, or compare with an earlier file by --reference FILE")
     model, like = files.version.model, files.version.like
     measure = files.version.measure(metric, class_name, like.classes)
+    buckets, like, _ = files.version.evened(buckets, [measure])
     question = (measure, like, model.slices, model.config.crosses)
     found = analysis.explain(buckets, *question, since=since)
     found = found if since is None or found.withheld else replace(found, onset=since)
@@ -72,10 +73,18 @@ def against(
         # Each has its own doubts. A class that one of them lacks is dealt with below.
         with suppress(InputError):
             measure = version.measure(metric, class_name, version.like.classes)
-            if withheld := explain_withheld(measure, version.like):
+            if withheld := explain_withheld(measure, version.stats):
                 return withheld
     codes = SharedCodes(files.version, reference.version)
-    earlier, later = (codes.recoded(o.version, o.buckets.all_counts()) for o in (reference, files))
     measure = files.version.measure(metric, class_name, codes.like.classes)
-    question = (measure, codes.like, codes.slices, files.version.model.config.crosses)
+    both = reference, files
+    sides = [own.version.evened(own.buckets.with_untimed(), [measure]) for own in both]
+    if any(side.is_weighted for side in sides):  # one template reads both
+        sides = [own.version.evened(own.buckets.with_untimed(), [measure], True) for own in both]
+    earlier, later = (
+        codes.recoded(own.version, [bucket.counts for bucket in side.buckets])
+        for own, side in zip(both, sides, strict=True)
+    )
+    like = replace(sides[1].like, classes=codes.like.classes)
+    question = (measure, like, codes.slices, files.version.model.config.crosses)
     return analysis.explain_against(earlier, cells.total(later), *question)

@@ -32,7 +32,7 @@ def _words_for_no_outcome(counts: FileCounts) -> list[str]:
     in_use = {model.classes.positive or "" for model in models}
     for model in models:
         in_use.update(model.config.classes or ())
-        for name, version in model.versions.items():
-            stats = model.stats_of(version.lifetime, name)
+        for name in model.versions:
+            stats = model.corrections(name).ever
             in_use.update(compress(stats.classes.names, stats.prediction_counts[0]))
     return surely_missing(names, in_use)

@@ -80,8 +80,6 @@ class ReportOptions:
             else:
                 segments[entry["name"]] = entry
         outcomes = own.outcomes.model_dump(exclude_unset=True, by_alias=True)
-        if own.learns_delays:  # though the window that asked for them is not used
-            outcomes["settled_after"] = own.outcomes.settled
         if self.outcomes.get("settled_after"):  # files arrive at once, so no id is ever dropped
             outcomes["horizon"] = "3650d"
         outcomes |= {key: value for key, value in self.outcomes.items() if value is not None}

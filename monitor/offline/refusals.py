@@ -23,8 +23,8 @@ def refuse_ambiguous(models: Iterable[ModelSnapshot], files: str) -> None:
     """Raise `InputError`, with the flag that settles it, if counted files may mean two things."""
     models = list(models)
     for model in models:
-        for name, version in model.versions.items():
-            if message := _ambiguity(Scope(model.stats_of(version.lifetime, name), model, name)):
+        for name in model.versions:
+            if message := _ambiguity(Scope(model.lifetime(name), model, name)):
                 where = [files, *[f"model {quoted(model.name)}"] * (len(models) > 1)]
                 where += [f"version {quoted(name)}"] * bool(name)
                 raise InputError(f"{', '.join(where)}: {message}")

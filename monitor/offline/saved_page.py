@@ -9,6 +9,7 @@ import numpy as np
 
 from monitor.analysis.blocks import VersionCounts
 from monitor.analysis.compare import compare_together, measures_for
+from monitor.analysis.evening import both_evened
 from monitor.analysis.strays import main_run
 from monitor.analysis.timeline import Bucket
 from monitor.caching import cached_property
@@ -51,7 +52,7 @@ class SavedPage(PageData):
 
     @cached_property
     def _all(self) -> tuple[VersionCounts, VersionCounts]:
-        like = self.stats(self.version)
+        like = self.model.empty_stats(self.version)
         timed, untimed = (own.timed() for own in (self.by_time, self.by_row))
         return VersionCounts(self.version, timed, like), VersionCounts(self.version, untimed, like)
 
@@ -70,8 +71,9 @@ class SavedPage(PageData):
             return None
         found = periods(self._charted.buckets, points_for(self.report["pairs"]))
         counts = cells.side_by_side([own.counts for own in found])
-        stats = self.model.stats_of(Contents((counts,)), self.version, range(len(found)))
         starts, ends = np.array([(own.start, own.end) for own in found], float).T
+        contents = Contents((counts,), row_edges=[*starts, ends[-1]] if self._timed else ())
+        stats = self.model.stats_of(contents, self.version, range(len(found)))
         return TimeSeries(starts, ends, stats, "time" if self._timed else "row")
 
     def warnings(self) -> Iterator[str]:
@@ -127,7 +129,7 @@ class SavedPage(PageData):
             raise InputError("without timestamps, run `evalmon compare`")
         both = others[baseline]._charted, self._charted
         measures = measures_for(None, self._charted.like.classes, focus)
-        margin = findings.MARGIN
+        both, margin = both_evened(self.model, both, measures), findings.MARGIN
         return compare_together(*both, measures, self.model.slices, margin=margin).to_dict()
 
 

@@ -1,8 +1,11 @@
 """The one model and version in counted files that a question is about."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from monitor.analysis.evening import Evened, evened
 from monitor.analysis.measure import Measure
+from monitor.analysis.timeline import Bucket
 from monitor.caching import cached_property
 from monitor.errors import InputError, one_of, quoted
 from monitor.events.values import RowError
@@ -37,8 +40,19 @@ class FileVersion:
 
     @cached_property
     def like(self) -> WindowStats:
+        """Empty stats with the version's classes, weights and general doubts."""
+        return self.model.empty_stats(self.name)
+
+    @cached_property
+    def stats(self) -> WindowStats:
         """The version's stats over all the files."""
         return self.model.stats(self.name, self.model.config.first_window)
+
+    def evened(
+        self, buckets: Sequence[Bucket], measures: Sequence[Measure], always: bool = False
+    ) -> Evened:
+        """Buckets of the version's counts, corrected for delay and for review sampling."""
+        return evened(self.model, self.name, buckets, measures, always)
 
     def measure(self, metric: str, class_name: str | None, classes: Classes) -> Measure:
         """The figure that a reader means."""
@@ -53,4 +67,4 @@ class FileVersion:
 
     def warnings(self) -> list[dict[str, str]]:
         """The warnings that a report on the version would have."""
-        return warnings_of(Scope(self.like, self.model, self.name))
+        return warnings_of(Scope(self.stats, self.model, self.name))

@@ -5,6 +5,7 @@ from typing import Any
 
 from monitor.analysis import compare as analysis
 from monitor.analysis.blocks import Both, VersionCounts, with_same_classes
+from monitor.analysis.evening import both_evened
 from monitor.analysis.measure import judgeable
 from monitor.analysis.paired_blocks import ANYTIME_BLOCKS
 from monitor.analysis.wording import plain
@@ -26,6 +27,7 @@ def answer(
     analysis.check(baseline.version, candidate.version, margin)
     both = counts_of(baseline, candidate, scored, by_slice=bool(model.slices))
     measures = analysis.measures_for(metric, both[0].like.classes, class_name)
+    both = both_evened(model, both, measures)
     comparison = analysis.compare_together(
         *both, measures, model.slices, margin=margin, anytime=True
     )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from monitor.analysis import explain as analysis
+from monitor.analysis.evening import evened
 from monitor.analysis.explanation import Explanation
 from monitor.analysis.measure import Measure
 from monitor.analysis.timeline import Bucket
@@ -39,12 +40,12 @@ def explain(
     `noticed` is when a fall was noticed, if that was before the end of the range.
     """
     model = span.model
-    like = model.empty_stats(span.version)
-    measure = Measure.find(metric, like.classes, class_name)
+    measure = Measure.find(metric, model.empty_stats(span.version).classes, class_name)
     onset = seconds(since, model.time, "since")
     found = buckets_of(span, measure.metric.scored, onset, noticed)
     if window is not None:
         found = _ending_with(model.versions[span.version].window(window), found)
+    found, like, _ = evened(model, span.version, found, [measure])
     buckets = [own._replace(counts=narrowed(own.counts, within)) for own in found]
     segments = model.slices if within == OVERALL else {}
     return analysis.explain(buckets, measure, like, segments, model.config.crosses, onset)

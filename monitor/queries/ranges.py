@@ -1,7 +1,7 @@
 """A reader's range of time, in history's buckets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 
@@ -93,6 +93,7 @@ class Range:
             for row, own in enumerate(self.history.between(edges, code, scores))
         ]
         contents = Contents((self._known(cells.concatenate(rows)),), edges[0], edges[-1])
+        contents = replace(contents, row_edges=edges, row_slice=code)
         return self.model.stats_of(contents, self.version, range(len(rows)))
 
     def total(self, code: int, scores: bool) -> WindowStats:

@@ -23,13 +23,13 @@ def migrate(directory: Directory, store: Store) -> None:
 
 
 def upgrade(store: Store) -> None:
-    """Run the steps that a store has not had.
-
-    Format 3 only adds keys, and fields that have defaults, so format 2 needs no step.
-    """
+    """Run the steps that a store has not had."""
     if store.metadata(keys.FORMAT_NUMBER) is None:
         for name, value in under(store, keys.MODEL).items():
             _model_from_1(store, name.decode(), *decode(value))
+    for name, value in under(store, keys.MODEL).items():
+        if "outcome delays" in (record := decode(value))["aggregators"]:
+            _delays_from_2(store, name.decode(), record)
     store.set_metadata({keys.FORMAT_NUMBER: encode(keys.FORMAT)})
 
 
@@ -60,4 +60,45 @@ def _model_from_1(store: Store, model: str, clock: float, record: dict[str, Any]
             store.set_metadata({b"aw" + key: None, keys.chunk(prefix, number): encode(part)})
     record |= {"clock": clock, "aggregators": aggregators}
     record["next_sequences"] = record.pop("next_marks")
+    store.set_metadata({keys.MODEL + model.encode(): encode(record)})
+
+
+def _delays_from_2(store: Store, model: str, record: dict[str, Any]) -> None:
+    """Format 2 counted pairs by period, cell and delay, if asked to. They become cohorts.
+
+    It kept no predictions there, so the pairs go in a plane that only the delay curves read.
+    """
+    settled_after = float(record["aggregators"].pop("outcome delays")["shape"].split()[1])
+    record["aggregators"]["cohorts"] = {
+        "shape": "cohorts",
+        "first_sequences": record["next_sequences"],
+        "started": record["clock"],
+    }
+    for version in record["last_seen"]:
+        prefix = keys.aggregator(model, "outcome delays", version)
+        found = {prefix + key: value for key, value in under(store, prefix).items()}
+        chunks = [(keys.chunk_numbers(key)[0], decode(value)) for key, value in found.items()]
+        store.set_metadata(dict.fromkeys(found))
+        latest = max((part for _, part in chunks if isinstance(part, float)), default=0.0)
+        # Periods were a sixteenth of `settled_after`, and all beyond the last 80 were one chunk.
+        width, new = settled_after / 16, keys.aggregator(model, "cohorts", version)
+        periods = [
+            (max(n, latest // width - 81), part) for n, part in chunks if isinstance(part, dict)
+        ]
+        arrivals: dict[int, float] = {}
+        for serial, (number, part) in enumerate(periods, 1):
+            cells, counts = (
+                np.frombuffer(part[key][2], part[key][0]) for key in ("keys", "values")
+            )
+            cell, bins = cells >> 12 << 12, ((cells & 2047) + 1) // 2  # bins are twice as wide now
+            planes = np.append(cell | 1 << 40, (cell | 3 << 40 | bins)[bins > 0])
+            cohort = {
+                "numbers": np.array([int(min(latest, (number + 0.5) * width))]),
+                "sizes": np.array([len(planes)]),
+                "cells": {"keys": planes, "values": np.append(counts, counts[bins > 0])},
+            }
+            store.set_metadata({keys.chunk(new, 0, serial): encode(cohort)})
+            arrivals |= dict.fromkeys(cell[bins > 0].tolist(), latest)
+        times = {"latest": latest, "last_arrivals": arrivals}
+        store.set_metadata({keys.chunk(new, 1, 1): encode(times) if periods else None})
     store.set_metadata({keys.MODEL + model.encode(): encode(record)})

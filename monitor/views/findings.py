@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from monitor.analysis.evening import evened
 from monitor.analysis.explain import explain
 from monitor.analysis.measure import Measure
 from monitor.analysis.timeline import Bucket
@@ -27,8 +28,8 @@ def findings(
     """Ask each question. One that cannot be answered has a `problem`, which says why."""
 
     def explained() -> dict[str, Any]:
-        like = model.empty_stats(version)
-        question = (buckets(), measure, like, model.slices, model.config.crosses)
+        found_in, like, _ = evened(model, version, buckets(), [measure])
+        question = (found_in, measure, like, model.slices, model.config.crosses)
         result = (found := explain(*question)).to_dict()
         changed = found.finding not in ("none", "withheld")
         return result | {"chart": changed and explanation.chart(result, trend(found, *question))}

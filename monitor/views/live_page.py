@@ -114,7 +114,7 @@ class LivePage(PageData):
         if self.window is not None:
             return self.model.stats(self.version, self.window, codes)
         (whole,) = self.span.buckets([self.span.start, self.span.end], scores)
-        return self.model.stats_of(Contents((whole.counts,)), self.version, codes)
+        return self.model.stats_of(Contents((whole.counts,), *whole[:2]), self.version, codes)
 
     def course(self, scores: bool) -> TimeSeries | None:
         if not self.model.config.history or not (pairs := _pairs(self.span, self._code)):

@@ -233,9 +233,11 @@ def _advice(report: Json) -> list[str]:
 
 
 def _delays(report: Json) -> list[str]:
-    if not (delays := report.get("delays")):
+    delays = report.get("delays")
+    # Delays that move no figure would only be in the way.
+    if not (delays and delays["per_class"] and "delay" in report["adjusted_by"]):
         return []
-    lines, settled = [], duration_text(delays["settled_after_seconds"])
+    lines = []
     for name in [report["positive"]] if report["positive"] else report["classes"][:_MAX_CLASSES]:
         own, keys = delays["per_class"][name], ("hits", "misses", "false_positives", *RATES[:2])
         rows = [
@@ -244,7 +246,7 @@ def _delays(report: Json) -> list[str]:
         ]
         lines += [
             f"Outcome delay of {escaped(name)}, from {own['hits']:,} hits and {own['misses']:,} "
-            f"misses older than {settled}",
+            "misses",
             "  The share that has arrived, and what predictions of that age read uncorrected",
             *table([["age", *(key.replace("_", " ") for key in keys)], *rows], left=0),
         ]

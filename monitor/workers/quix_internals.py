@@ -142,7 +142,7 @@ class PartitionState(RocksDBStorePartition):
             with suppress(Exception):
                 self._entries.cancel_all_background(True)
             self._scrubbing.join()
-        super().close()
+        super().close()  # type: ignore[no-untyped-call]
 
     def recover_from_changelog_message(
         self, key: bytes, value: bytes | None, cf_name: str, offset: int, ttl_stamped: bool = False

@@ -47,7 +47,7 @@ def monitored(rows, **model):
 
 
 def daily(monitor, metric="recall"):
-    return series(Range(monitor.snapshot().model(), ""), metric, None, DAY)
+    return series(Range(monitor._snapshot().model(), ""), metric, None, DAY)
 
 
 def assert_the_fall_is_found(answer, fallen, within):

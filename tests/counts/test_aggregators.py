@@ -7,13 +7,13 @@ from functools import cache
 import msgspec
 import numpy as np
 import pytest
+from monitor.counts.delays import SettledPairs
 
 from monitor.clock import Clock
 from monitor.config.load import validate
 from monitor.counts import cells
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
-from monitor.counts.delays import SettledPairs
 from monitor.counts.forgotten import Forgotten
 from monitor.counts.history import HistorySnapshot
 from monitor.counts.windows import Contents

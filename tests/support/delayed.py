@@ -5,7 +5,7 @@ import numpy as np
 DAY = 86400.0
 START = 20_000 * DAY
 OUTCOMES = {"horizon": "90d", "settled_after": "45d"}
-WINDOWS = {"now": {"duration": "14d", "adjust_for_delay": True}, "raw": {"duration": "14d"}}
+WINDOWS = {"now": {"duration": "14d"}, "raw": {"duration": "14d", "adjust_for_delay": False}}
 MODEL = {"classes": ["legit", "fraud"], "positive": "fraud", "outcomes": OUTCOMES, "history": False}
 
 

@@ -39,8 +39,7 @@ def build(config: Config) -> Dashboard:
         "Over time": [*(_trend(config, name) for name in POOLED), *_basis(config)],
         "Where the errors are": _errors(config),
     }
-    if any(model.has(catalog.find("adjusted_pairs")) for model in models):
-        rows["What the ratios stand for"] = _adjusted()
+    rows["What the ratios stand for"] = _adjusted()
     if any(model.amount for model in models):
         rows["By amount"] = _amounts(config)
     if any(model.segments for model in models):

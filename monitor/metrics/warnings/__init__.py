@@ -13,7 +13,6 @@ from monitor.metrics.catalog import CATALOG
 from monitor.metrics.warnings import (
     classes,
     coverage,
-    delay,
     ids,
     missing_values,
     quantities,
@@ -40,8 +39,6 @@ CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
     "unanswered": unanswered.unanswered,
     "outcomes_unmatched": unmatched.outcomes_unmatched,
     "uneven_coverage": coverage.uneven_coverage,
-    "outcomes_still_arriving": delay.outcomes_still_arriving,
-    "delay_unknown": delay.delay_unknown,
 }
 
 

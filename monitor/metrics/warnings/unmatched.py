@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from functools import partial, reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,13 +15,20 @@ from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import TOLERANCE
 
+if TYPE_CHECKING:
+    from monitor.snapshot import ModelSnapshot
+
 # Fewer are strays, such as a test event, and no evidence of a cause.
-_MIN_UNMATCHED = 5
+MIN_UNMATCHED = 5
 # An outcome that has been held for less than this may simply have overtaken its prediction.
 _MIN_WAIT = 3600.0
 # A delay or a wait that is this many times those seen so far is not one of them.
 _MARGIN = 3
 _NEARLY_ALL = 0.99
+REMEDY = (
+    "If they come later than `outcomes.horizon`, lengthen it. Otherwise check that outcomes have "
+    "the ids of their predictions, and that every prediction is sent."
+)
 
 
 def outcomes_unmatched(scope: Scope) -> Doubt | None:
@@ -28,20 +36,20 @@ def outcomes_unmatched(scope: Scope) -> Doubt | None:
     if not scope.model:
         return None
     activity = scope.model.activity
-    if activity.join["held_outcomes"] + activity.join["unmatched_outcomes"] < _MIN_UNMATCHED:
+    if activity.join["held_outcomes"] + activity.join["unmatched_outcomes"] < MIN_UNMATCHED:
         return None
-    if not (periods := activity.arrivals if activity.is_whole else _telling_periods(scope)):
+    periods = activity.arrivals if activity.is_whole else telling_periods(scope.model, scope.window)
+    if not periods:
         return None
     whole = reduce(Period.plus, periods)
     # Outcomes that were held before `arrivals` was kept leave counts below zero when they match.
     by_class = {code: count for code, count in whole.unmatched.items() if count > 0}
-    if (unmatched := sum(by_class.values())) < _MIN_UNMATCHED:
+    if (unmatched := sum(by_class.values())) < MIN_UNMATCHED:
         return None
     remedy = (
         "Give the predictions' rows the same ids, or leave out the outcomes of other cases."
         if activity.is_whole
-        else "If they come later than `outcomes.horizon`, lengthen it. Otherwise check that "
-        "outcomes have the ids of their predictions, and that every prediction is sent."
+        else REMEDY
     )
     message = (
         f"{unmatched:,} of {max(whole.outcomes, unmatched):,} outcomes found no prediction with "
@@ -61,20 +69,19 @@ def outcomes_unmatched(scope: Scope) -> Doubt | None:
     return Doubt("outcomes_unmatched", message, partial(_readings, rates))
 
 
-def _telling_periods(scope: Scope) -> list[Period]:
-    """The periods that bear on a window, and in which an unmatched outcome is a fault."""
-    assert scope.model
-    config, periods = scope.model.config, scope.model.activity.arrivals
+def telling_periods(model: "ModelSnapshot", name: str | None = None) -> list[Period]:
+    """The periods that bear on the window of a name, and in which an unmatched outcome is a fault."""
+    config, periods = model.config, model.activity.arrivals
     if not periods:
         return []
-    horizon, now = config.outcomes.horizon, scope.model.time
+    horizon, now = config.outcomes.horizon, model.time
     # At first, outcomes come for predictions that were made before evalmon ran.
-    first = periods[0].start + min(horizon, _MARGIN * _long_delay(scope.model.activity))
+    first = periods[0].start + min(horizon, _MARGIN * _long_delay(model.activity))
     recent = [period for period in periods if period.end > now - horizon]
     early = sum(period.early for period in recent)
     mean_wait = sum(period.early_seconds for period in recent) / max(early, 1)
     last = now - max(_MIN_WAIT, _MARGIN * mean_wait)
-    window = config.windows[scope.window] if scope.window else None
+    window = config.windows[name] if name else None
     span = window.duration + window.offset if window and window.duration else horizon
     pairs_left = window.last if window and window.last else math.inf
     telling = []

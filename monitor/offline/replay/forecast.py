@@ -66,7 +66,7 @@ def can_forecast(rule: AlertConfig, model: ModelConfig, classes: int) -> bool:
         return False
     windows = [model.windows[name] for name in (rule.window, rule.compared_with) if name]
     plain = not (model.weight or model.multilabel or model.outcomes.sampled_by)
-    timed = not any(own.last or own.adjust_for_delay for own in windows)
+    timed = not any(own.last for own in windows)
     return plain and timed and classes <= _MAX_CLASSES
 
 

@@ -1,8 +1,8 @@
 """Which evaluations a replay may skip, and which rows it may apply together.
 
 A slot is skipped only if no alert can fire or resolve in it, or begin a wait that ends in firing.
-The exception is a rule on a window that is adjusted for delay, which is evaluated at least four
-times a bucket.
+The exception is a figure that is corrected for delay or in doubt. It moves with the clock, and is
+evaluated four times a bucket, or at most `_MAX_DRIFTING_SLOTS` times in all.
 """
 
 import math
@@ -15,7 +15,6 @@ from monitor.alerts.sequential import takes_buckets
 from monitor.caching import cached_property
 from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
-from monitor.config.windows import WindowConfig
 from monitor.counts.cells import EMPTY, Ints
 from monitor.counts.changes import EXPIRY, OUTCOME, Changes
 from monitor.engine.engine import Engine
@@ -29,6 +28,7 @@ from monitor.offline.replay.prescan import ReplayPrescan
 from monitor.offline.replay.slots import Slots, after
 
 _MAX_ROWS = 100_000
+_MAX_DRIFTING_SLOTS, _LOOKS_FOR_DRIFT = 2000, 200
 _OF_THE_MATRIX = COUNTED - {"awaiting_outcome"}
 
 
@@ -70,6 +70,9 @@ class Schedule:
             self._around_gaps(np.sort(np.concatenate(parts)), self._retire_after)
         self._wake_at(np.concatenate(prescan.wakes))
         self._for_the_join([own for parts in prescan.changes.values() for own in parts])
+        if not log.has(log.batch.actual)[predicts].all():  # any time, a correction may set in
+            looks = np.linspace(self._start, self._end, _LOOKS_FOR_DRIFT)[1:-1]
+            self._wake_at(self.slots.of(looks))
         classes = len(prescan.classes[-1][1].names)
         for rule in self._config.alerts:
             if can_forecast(rule, self._model, classes) and not _refused_a_version(prescan.model):
@@ -153,10 +156,12 @@ class Schedule:
         found = [due if math.isinf(due) else due // self.slots.interval, after(self._wakes, slot)]
         slack: dict[tuple[str | None, bool], int] = {}
         for rule, reading in engine.alerts.results.values():
+            if reading.drifts:
+                continue
             if rule.name in self._spell_ends:
                 if reading.bad:
                     found.append(after(self._spell_ends[rule.name], slot))
-            elif rule.metric is not None and not self._adjusted_windows(rule):
+            elif rule.metric is not None:
                 for window in (rule.window, rule.compared_with or rule.window):
                     plain = rule.measured.key in _OF_THE_MATRIX
                     key = None if rule.sequential else window, plain
@@ -165,17 +170,15 @@ class Schedule:
             found.append(after(self._moves_of(window) if plain else self._all_moves, slot, moves))
         return max(slot + 1, min(found))
 
-    def _adjusted_windows(self, rule: AlertConfig) -> list[WindowConfig]:
-        """A rule's windows that are adjusted for delay. Their figures move with the clock."""
-        named = (self._model.windows[name] for name in (rule.window, rule.compared_with) if name)
-        return [window for window in named if window.adjust_for_delay]
-
     def _deadlines(self, engine: Engine) -> Iterator[float]:
         alerts = engine.alerts
         for status, (rule, reading) in zip(alerts.statuses, alerts.results.values(), strict=True):
             yield status.since + rule.for_ if status.state == "pending" else math.inf
             yield reading.due
-            yield from (engine.now + own.bucket / 4 for own in self._adjusted_windows(rule))
+            if reading.drifts:
+                window = self._model.windows.get(rule.window or "")
+                shortest = (self._end - self._start) / _MAX_DRIFTING_SLOTS
+                yield engine.now + max(shortest, window.bucket / 4 if window else 0)
         for seen in engine.models[self._name].record.last_seen.values():
             if engine.now - seen <= self._retire_after:
                 yield seen + self._retire_after

@@ -15,7 +15,7 @@ DELAYS = record(
     "Delays",
     model=str,
     version=str,
-    settled_after_seconds=float,
+    settled_after_seconds=float | None,
     per_class=Dict[
         str, record("ClassDelays", **dict.fromkeys(_KINDS, int), arrived=List[_ARRIVED])
     ],

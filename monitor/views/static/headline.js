@@ -81,7 +81,6 @@ function describeCharts(view, focus) {
       "Where a band has no line, the figure is withheld and the band is its range.",
     has(".window") && "Grey is the window.",
     has(".incident") && "Red is when an alert fired.",
-    view.window?.adjust_for_delay && "The points are not adjusted for delay.",
     !SAVED && "Drag across a chart to choose a range.",
   );
 }
