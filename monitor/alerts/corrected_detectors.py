@@ -15,7 +15,6 @@ import numpy as np
 from monitor.alerts import sequential, trials
 from monitor.alerts.detector import Detector
 from monitor.alerts.result import RuleResult, RuleSlice, classes_of, slices_of, withheld_text
-from monitor.analysis.evening import Evened, evened, lasting_doubts
 from monitor.analysis.measure import Measure
 from monitor.config.alerts import AlertConfig
 from monitor.counts import cells
@@ -27,6 +26,7 @@ from monitor.metrics.intervals import moments
 from monitor.metrics.margins import Floats, Margins, ratio
 from monitor.metrics.window_stats import WindowStats
 from monitor.metrics.withholding import estimate, reasons
+from monitor.queries.evening import Evened, evened, lasting_doubts
 from monitor.queries.ranges import Range
 from monitor.snapshot import ModelSnapshot
 

@@ -52,7 +52,8 @@ class TrialReader:
         """Drop the review rates of some codes, and give the detectors that are about them."""
 
         def names_one(key: int) -> bool:
-            return key >> _CLASS_BIT in gone.classes or key % (1 << _CLASS_BIT) in gone.slices
+            code = key % (1 << _CLASS_BIT)
+            return key >> _CLASS_BIT in gone.classes or code in gone.slices or code in gone.into
 
         if totals := self.rates.totals:
             self.rates = ReviewRates({k: own for k, own in totals.items() if not names_one(k)})

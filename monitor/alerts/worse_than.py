@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from monitor.alerts.result import RuleResult, slices_of, within
 from monitor.analysis.compare import compare
-from monitor.analysis.evening import both_evened
 from monitor.analysis.measure import Measure
 from monitor.config.alerts import AlertConfig
 from monitor.counts.tiers import HOUR
 from monitor.errors import quoted
 from monitor.queries.compare import counts_of
+from monitor.queries.evening import both_evened
 from monitor.queries.ranges import Range
 from monitor.snapshot import ModelSnapshot
 

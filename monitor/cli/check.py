@@ -1,13 +1,20 @@
 """`evalmon check`."""
 
 from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from monitor.cli.options import ConfigFile
 
 _ROWS_A_DAY = (10_000, 1_000_000)
+_DATA = typer.Option(
+    "--data", metavar="DIR", help="Say what the config would do to the state there."
+)
 
 
-def check(config: ConfigFile) -> None:
+def check(config: ConfigFile, data: Annotated[Path | None, _DATA] = None) -> None:
     """Validate a config, and estimate its series and the size of its history."""
     from monitor.config.load import load
     from monitor.counts.history_size import history_bytes
@@ -17,7 +24,14 @@ def check(config: ConfigFile) -> None:
     loaded = load(config)
     limits = loaded.limits
     files = " + ".join(map(str, config))
+    effects = []
+    if data:
+        from monitor.engine.preview import preview
+
+        effects = list(preview(loaded, data)) or [f"It changes no counts in {data}."]
     print(f"{files} is valid: {len(loaded.models)} model(s), {len(loaded.alerts)} alert(s).")
+    for sentence in effects:
+        print(sentence)
     print("Estimated series for each live version:")
     worst = 0
     for name, model in loaded.models.items():

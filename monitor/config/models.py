@@ -26,7 +26,7 @@ from monitor.config.types import (
     Thresholds,
 )
 from monitor.config.windows import WindowConfig
-from monitor.counts.tiers import DAY
+from monitor.counts.tiers import DAY, MAX_KEEP
 from monitor.errors import quoted, suggestion
 from monitor.events.classes import IGNORED, ClassReader, default_positive
 from monitor.events.label_sets import SetReader
@@ -44,7 +44,7 @@ from monitor.metrics.metric import Metric
 class HistoryConfig(Section):
     """How the past is kept."""
 
-    keep: Span = Field(400.0 * DAY, le=36500.0 * DAY)
+    keep: Span = Field(400.0 * DAY, le=MAX_KEEP)
     """For how long, by the prediction's time."""
 
 

@@ -36,6 +36,10 @@ UNTIMED = -math.inf
 """In that column, an outcome in a file or a backfill that has no timestamp."""
 
 
+Gap = tuple[dict[int, int], dict[int, int]]
+"""Each source's next sequence number at the start of a span of time, and at its end."""
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """Predictions, each with its actual class. Every array has one row for each."""
@@ -246,6 +250,20 @@ class Changes(Rows):
         for source, first in firsts.items():
             missed |= (added >= source << SOURCE_BIT) & (added < first)
         return self.take(~missed)
+
+    def made_before(self, next_sequences: Mapping[int, int]) -> NDArray[np.bool_]:
+        """Which rows are of predictions from before each source reached a sequence number."""
+        found = np.zeros(len(self), bool)
+        for source, number in next_sequences.items():
+            found |= (self.sequence >= source << SOURCE_BIT) & (self.sequence < number)
+        return found
+
+    def outside(self, gaps: Sequence[Gap]) -> "Changes":
+        """These changes, without those to the predictions that were made in some gaps."""
+        changes = self
+        for start, end in gaps:
+            changes = changes.take(changes.made_before(start) | ~changes.made_before(end))
+        return changes
 
     def grouped(self, keys: NDArray[Any]) -> Iterator[tuple[int, "Changes"]]:
         """The rows of each key, in their order."""

@@ -269,7 +269,10 @@ class CohortCounter(Aggregator):
 
     def forget(self, gone: Forgotten) -> None:
         parts = self._cohorts.parts
-        kept = tuple(part.rekeyed(part.cells.keys, gone.keeps(part.cells.keys)) for part in parts)
+        kept = tuple(
+            part.rekeyed(gone.moved_keys(part.cells.keys), gone.keeps(part.cells.keys))
+            for part in parts
+        )
         self._cohorts, self._changed = replace(self._cohorts, parts=kept), True
 
     def snapshot(self) -> Cohorts:

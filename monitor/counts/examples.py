@@ -53,7 +53,9 @@ class Examples(Aggregator):
     def forget(self, gone: Forgotten) -> None:
         for key, examples in self._cells.items():
             self._cells[key] = tuple(
-                own._replace(slices=tuple(code for code in own.slices if code not in gone.slices))
+                own._replace(
+                    slices=tuple(gone.into.get(c, c) for c in own.slices if c not in gone.slices)
+                )
                 for own in examples
                 if own.actual not in gone.classes and own.predicted not in gone.classes
             )

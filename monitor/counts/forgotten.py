@@ -1,7 +1,7 @@
 """Taking forgotten classes and segment values out of counts, and out of rows."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,6 +25,20 @@ class Forgotten:
 
     classes: Collection[int] = ()
     slices: Collection[int] = ()
+    into: Mapping[int, int] = field(default_factory=dict)
+    """Slices that count as another from now on, which is their segment's `__other__`."""
+
+    def moved(self, slices: NDArray[Any]) -> NDArray[Any]:
+        """Slice codes, once those of `into` have become their targets."""
+        if not self.into:
+            return slices
+        target = np.arange(max(int(slices.max(initial=0)), *self.into) + 1)
+        target[list(self.into)] = list(self.into.values())
+        return np.asarray(target[slices], slices.dtype)
+
+    def moved_keys(self, keys: Ints) -> Ints:
+        """The same for the keys of cells."""
+        return keys & (1 << SLICE_BIT) - 1 | self.moved(keys >> SLICE_BIT) << SLICE_BIT
 
     def keeps(self, keys: Ints) -> NDArray[np.bool_]:
         """Which cells stay."""
@@ -36,7 +50,10 @@ class Forgotten:
 
     def counts(self, counts: Counts) -> Counts:
         """The cells that stay."""
-        return counts.take(self.keeps(counts.keys))
+        kept = counts.take(self.keeps(counts.keys))
+        return (
+            cells.gather(self.moved_keys(kept.keys), kept.values, kept.sums) if self.into else kept
+        )
 
     def running_sum(self, own: RunningSum) -> RunningSum:
         """The cells that stay, as one part."""
@@ -45,9 +62,10 @@ class Forgotten:
     def blanked(self, rows: R) -> R:
         """Every row, without the forgotten segment values and the forgotten classes' scores."""
         scored = np.arange(rows.class_bins.shape[1]) + FIRST_CLASS
+        slices = self.moved(rows.slices)
         return replace(
             rows,
-            slices=rows.slices * ~_among(rows.slices, self.slices),
+            slices=slices * ~_among(slices, self.slices),
             class_bins=rows.class_bins * ~_among(scored, self.classes),
         )
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise, product
 from typing import Any
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
@@ -56,6 +57,11 @@ class _FilingState(Struct, frozen=True):
     """The day of the last filing."""
     kept: Tiers | None = None
     """What is older than this has been deleted."""
+    keep: float | None = None
+    spared: tuple[float, float] | None = None
+    """Since `keep` was shortened: the day after that, and the old `keep`, which holds until then."""
+    merged: dict[int, int] = {}
+    """The slices that count as another, since their values gave up their places."""
 
 
 class History(Aggregator):
@@ -92,14 +98,26 @@ class History(Aggregator):
             return len(self._journal[0]) > _MAX_JOURNAL_CELLS
         return False
 
-    def _tiers(self, now: float) -> Tiers:
-        own = Tiers.at(now, self._keep)
+    def _spared(self, now: float) -> tuple[float, float] | None:
+        """What history had when `keep` was shortened ages as before, so that can be undone."""
+        state = self._state
+        if state.kept is None or state.filed_on is None:
+            return None
+        last = state.keep or (state.filed_on - 1) * DAY - state.kept.days
+        until, keep = state.spared or (0, 0)
+        if self._keep < last:
+            until, keep = (state.filed_on + 1) * DAY, max(keep, last if state.keep else last + DAY)
+        return (until, keep) if keep > self._keep and now - keep < until else None
+
+    def _tiers(self, now: float, keep: float) -> Tiers:
+        own = Tiers.at(now, keep)
         return Tiers(*map(max, own, self._state.kept or own))
 
     def _file(self) -> None:
         """Move the journal into the buckets, and delete those that are too old."""
         # An hour late, for the sake of readers of an earlier snapshot.
-        now, tiers = self._clock.confirmed, self._tiers(self._clock.confirmed - HOUR)
+        now, spared = self._clock.confirmed, self._spared(self._clock.confirmed)
+        tiers = self._tiers(now - HOUR, spared[1] if spared else self._keep)
         serial, layers = self._state.filings + 1, self._state.layers
         items: dict[tuple[int, int], object] = {}
         for width, layer, number, counts in _split(buckets.total(self._journal), tiers):
@@ -110,19 +128,32 @@ class History(Aggregator):
                 items |= {(chunk, old): None for old in parts}
                 counts = cells.total([*parts.values(), counts])
             items[chunk, serial] = counts
-        for width, before, begin in zip(WIDTHS, self._state.kept or tiers, tiers, strict=True):
+        expired = list(zip(WIDTHS, self._state.kept or tiers, tiers, strict=True))
+        if spared:
+            shown = Tiers.at(now - HOUR, self._keep)
+            expired += [(width, int(spared[0]), shown.begin(width)) for width in WIDTHS]
+        for width, before, begin in expired:
             for layer in range(_HIDDEN, layers) if begin > before else ():
                 first, last = (
                     _chunk(width, layer, n) for n in (before // width, begin // width - 1)
                 )
                 for chunk, parts in self._chunks.load(Counts, first, last).items():
                     items |= {(chunk, old): None for old in parts}
-        self._state = _FilingState(serial, layers, math.floor(now / DAY), tiers)
+        self._state = _FilingState(
+            serial, layers, math.floor(now / DAY), tiers, self._keep, spared, self._state.merged
+        )
         self._chunks.put(items | {(_STATE, 0): self._state})
         self._journal, self._changed = (), True
 
     def forget(self, gone: Forgotten) -> None:
         self._file()  # or an earlier snapshot would take its journal from cells that are gone
+        merged = self._state.merged | dict(gone.into)
+        slices = {*gone.slices, *(code for code in merged if merged[code] in gone.slices)}
+        self._state = msgspec.structs.replace(self._state, merged=merged)
+        self._chunks.put({(_STATE, 0): self._state})
+        if gone.into:  # which happens too often to rewrite every bucket, so readers add them up
+            return
+        gone = replace(gone, slices=slices)
         for width, layer in product(WIDTHS, range(_HIDDEN, self._state.layers)):
             span = _chunk(width, layer, -_NUMBERS), _chunk(width, layer, _NUMBERS - 1)
             self._chunks.put(
@@ -135,7 +166,7 @@ class History(Aggregator):
             )
 
     def snapshot(self) -> "HistorySnapshot":
-        tiers = self._tiers(self._clock.confirmed)
+        tiers = self._tiers(self._clock.confirmed, self._keep)
         return HistorySnapshot(self._clock.now, tiers, self._chunks, self._journal, self._state)
 
     def store(self, chunks: Chunks) -> None:
@@ -198,6 +229,9 @@ class HistorySnapshot:
 
         With `scores`, those of whole hours have their scores.
         """
+        merged = self._state.merged
+        if code is not None and code in merged.values():
+            return [own.of_slices(code, code) for own in self.between(edges, None, scores)]
         runs: dict[int, list[tuple[range, int]]] = defaultdict(list)
         for index, (start, end) in enumerate(pairwise(edges)):
             if start <= self.now < end and index == len(edges) - 2:
@@ -208,7 +242,8 @@ class HistorySnapshot:
         for width, own in runs.items():
             for index, counts in self._read(width, own, code, scores and width > MINUTE):
                 found[index].append(counts)
-        return list(map(cells.total, found))
+        totals = map(cells.total, found)
+        return list(map(Forgotten(into=merged).counts, totals) if merged else totals)
 
     def _read(
         self, width: int, runs: list[tuple[range, int]], code: int | None, scores: bool

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 MINUTE, HOUR, DAY = WIDTHS = 60, 3600, 86400
+MAX_KEEP = 36500.0 * DAY
 
 
 class Tiers(NamedTuple):

@@ -1,42 +1,49 @@
 """The aggregators that each version of a model has. A new kind is registered here."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from monitor.alerts import sequential
 from monitor.config.schema import Config
-from monitor.config.windows import WindowConfig
 from monitor.counts.aggregator import Aggregator
 from monitor.counts.cohorts import CohortCounter
 from monitor.counts.examples import Examples
 from monitor.counts.history import History
 from monitor.counts.last import LastWindow
+from monitor.counts.tiers import DAY, MAX_KEEP
 from monitor.counts.timed import TimeWindow
 from monitor.counts.windows import LifetimeWindow
 from monitor.events.vocabulary import Vocabulary
 from monitor.snapshot import COHORTS, EXAMPLES, HISTORY, LIFETIME, rule_key, window_key
+
+_RULES_SET_ASIDE_FOR = 30.0 * DAY
 
 
 class AggregatorSpec(NamedTuple):
     """How to make one aggregator."""
 
     shape: str
-    """What it counts. When this changes, its stored state is dropped."""
+    """What it counts. When this changes, its state is set aside and it starts afresh."""
     build: Callable[[float], Aggregator]
     """An empty one, from the time."""
+    reach: float = math.inf
+    """For how many seconds it holds a prediction."""
 
 
 def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, AggregatorSpec]:
-    """A model's aggregators, by the names under which they are stored and shown in snapshots."""
+    """A model's aggregators, by the names under which they are shown in snapshots."""
     model = config.models[name]
     found = {LIFETIME: AggregatorSpec(LIFETIME, lambda _: LifetimeWindow())}
     if model.history:
-        found[HISTORY] = AggregatorSpec(HISTORY, partial(History, model.history.keep))
-    if model.examples:
-        found[EXAMPLES] = AggregatorSpec(EXAMPLES, lambda _: Examples(model.examples))
+        keep = model.history.keep
+        found[HISTORY] = AggregatorSpec(HISTORY, partial(History, keep), keep)
+    if model.examples:  # they hold ids, so they go as soon as they are not wanted
+        found[EXAMPLES] = AggregatorSpec(EXAMPLES, lambda _: Examples(model.examples), 0)
     for window, spec in model.windows.items():
-        found[window_key(window)] = AggregatorSpec(spec.shape, partial(_window, spec))
+        reach = spec.duration + spec.offset + spec.bucket if spec.duration else math.inf
+        found[window_key(window)] = AggregatorSpec(spec.shape, partial(_window, spec.shape), reach)
     by_slice = bool(model.outcomes.sampled_by)
     found[COHORTS] = AggregatorSpec(COHORTS, lambda _: CohortCounter(by_slice))
     for rule in config.alerts:
@@ -44,12 +51,24 @@ def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, Aggreg
             found[rule_key(rule.name)] = AggregatorSpec(
                 sequential.identity(rule, name, model),
                 lambda _, rule=rule: sequential.SequentialRule(rule, model, vocabulary),  # type: ignore[misc]
+                _RULES_SET_ASIDE_FOR,
             )
     return found
 
 
-def _window(spec: WindowConfig, now: float) -> Aggregator:
-    if spec.duration is not None:
-        span = spec.duration, spec.bucket, spec.offset
-        return TimeWindow(*span, spec.by == "outcome_time", now)
-    return LifetimeWindow() if spec.last is None else LastWindow(spec.last)
+def without_config(name: str, shape: str, reach: float) -> AggregatorSpec | None:
+    """A window or history that has been set aside. A rule's detectors only wait in the store."""
+    if name == HISTORY:
+        return AggregatorSpec(shape, partial(History, min(reach, MAX_KEEP)), reach)
+    is_window = name.startswith(window_key(""))
+    return AggregatorSpec(shape, partial(_window, shape), reach) if is_window else None
+
+
+def _window(shape: str, now: float) -> Aggregator:
+    match shape.split():
+        case ["duration", duration, "/", bucket, "-", offset, "by", time]:
+            by_outcome = time == "outcome_time"
+            return TimeWindow(float(duration), float(bucket), float(offset), by_outcome, now)
+        case ["last", size]:
+            return LastWindow(int(size))
+    return LifetimeWindow()

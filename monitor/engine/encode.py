@@ -1,9 +1,10 @@
 """From a batch of names to rows of integer codes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.config.schema import Limits
 from monitor.counts.bins import bins_of
@@ -26,8 +27,12 @@ def encode_batch(
     admit_version: Callable[[str], int],
     scores: bool,
     first_sequence: int,
+    note_traffic: Callable[[str, Mapping[str, int]], None] | None = None,
 ) -> Changes:
-    """Each row as a new prediction, rejected rows too. An outcome alone has `predicted` 0."""
+    """Each row as a new prediction, rejected rows too. An outcome alone has `predicted` 0.
+
+    `note_traffic` is given each segment's predictions by value, before the values get their codes.
+    """
     row_errors, rows = batch.row_errors, len(batch.time)
     scored = {
         name: Coded((~np.isnan(column)).view(np.uint8), [None, name])
@@ -61,6 +66,10 @@ def encode_batch(
     predicts |= unanswered
     slices = np.zeros((rows, len(batch.segments)), np.uint16)
     for index, (segment, values) in enumerate(batch.segments.items()):
+        if note_traffic:
+            note_traffic(
+                segment, _by_value(values, predicts & row_errors.good, segment, vocabulary)
+            )
         (slices[:, index],) = encode(
             [values],
             partial(_known_slice, vocabulary, segment),
@@ -115,6 +124,24 @@ class _ClassCoder:
             raise RowError("too_many_classes", f"{listed(new, 3)} would be {past}")
         self.sets.append(packed(known.get(own) or self.learn(own) for own in names))
         return len(self.sets) - 1
+
+
+def _by_value(
+    values: Coded, rows: NDArray[np.bool_], segment: str, vocabulary: Vocabulary
+) -> dict[str, int]:
+    """How many of some rows have each value. New values are in the order of their first rows."""
+    codes = values.codes if rows.all() else values.codes[rows]
+    counts = np.bincount(codes, minlength=len(values.names))
+    used = [code for code in counts.nonzero()[0].tolist() if values.names[code]]
+    if sum((segment, values.names[code]) not in vocabulary.slices for code in used) > 1:
+        first = np.zeros(len(counts), np.intp)
+        first[codes[::-1]] = np.arange(len(codes))[::-1]
+        used.sort(key=first.tolist().__getitem__)
+    found: dict[str, int] = {}
+    for code, count in zip(used, counts[used].tolist(), strict=True):
+        name = values.names[code] or ""
+        found[name] = found.get(name, 0) + count
+    return found
 
 
 def _known_slice(vocabulary: Vocabulary, segment: str, value: str | None) -> int | None:

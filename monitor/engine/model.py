@@ -14,6 +14,7 @@ from monitor.counts.forgotten import Forgotten
 from monitor.engine import aggregators
 from monitor.engine.encode import encode_batch
 from monitor.engine.joining import join
+from monitor.engine.places import Places
 from monitor.engine.records import ModelRecord
 from monitor.engine.versions import Versions
 from monitor.errors import ConfigError, quoted
@@ -52,6 +53,8 @@ class Model:
         names = decode(stored, _Names) if stored else ()
         self.vocabulary = Vocabulary(*names)
         self._saved_names = self.vocabulary.revision
+        stored = store.metadata(keys.PLACES + name.encode())
+        self._places, self._traffic_changed = decode(stored, Places) if stored else Places(), False
         self.versions = Versions(name, self.record, store)
         self.observe: Callable[[Changes], Changes] = lambda changes: changes
         """Sees every change that the join makes, and returns those that are to count."""
@@ -104,6 +107,9 @@ class Model:
             self._saved_names = names.revision
             lists = [own.in_order() for own in names.tables]
             self._store.set_metadata({keys.VOCABULARY + key: encode(lists)})
+        if self._traffic_changed:
+            self._traffic_changed = False
+            self._store.set_metadata({keys.PLACES + key: encode(self._places)})
         changed, self._changed = self._changed, False
         if changed:
             self._store.set_metadata({keys.MODEL + key: encode(self.record)})
@@ -113,7 +119,9 @@ class Model:
         """Encode, join and count a batch. Rows that are past a limit are added to its errors."""
         first = self.number(len(batch))
         admit, known = self.admit_version, set(self.record.last_seen) if backfill else ()
-        rows = encode_batch(batch, self.vocabulary, self.limits, admit, self.config.scores, first)
+        rows = encode_batch(
+            batch, self.vocabulary, self.limits, admit, self.config.scores, first, self.note_traffic
+        )
         joined = join(batch, rows, self.joiner, self._clock)
         if backfill:
             self._count_old(joined, known)
@@ -121,6 +129,13 @@ class Model:
             for version in self.count(joined):
                 self.note_activity(version)
         return joined.changes
+
+    def note_traffic(self, segment: str, counts: Mapping[str, int]) -> None:
+        """Note a segment's predictions by value, so that the busy values have places."""
+        limit, now = self.limits.segment_values, self._clock.confirmed
+        if merged := self._places.update(self.vocabulary, segment, counts, limit, now):
+            self.versions.forget(Forgotten(into=merged))
+        self._traffic_changed = True
 
     def number(self, rows: int) -> int:
         """Give some rows their sequence numbers, in steps of two. Returns the first."""
@@ -173,7 +188,8 @@ class Model:
         classes, versions, slices = (own.forgotten for own in self.vocabulary.tables)
         if versions:
             changes = changes.take(~np.isin(changes.version, list(versions)))
-        return Forgotten(classes, slices).changes(changes) if classes or slices else changes
+        gone = Forgotten(classes, slices, self._places.merged)
+        return gone.changes(changes) if classes or slices else changes
 
     def retire(self, version: int) -> None:
         """End a version's life, until it predicts again."""
@@ -203,7 +219,8 @@ class Model:
         old, key = self.record.activity, self.name.encode()
         kept = Activity(last_prediction=old.last_prediction, last_outcome=old.last_outcome)
         record = encode(ModelRecord(kept, self.record.clock))
-        self._store.set_metadata({keys.MODEL + key: record, keys.VOCABULARY + key: None})
+        gone = dict.fromkeys((keys.VOCABULARY + key, keys.PLACES + key))
+        self._store.set_metadata({keys.MODEL + key: record, **gone})
 
     def admit_version(self, name: str) -> int:
         """The code of a version that is predicting now, or a `RowError` if there are too many."""

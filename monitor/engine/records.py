@@ -3,8 +3,10 @@
 import math
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from monitor.counts.activity import Activity
+from monitor.counts.changes import Gap
 
 
 class AggregatorRecord(Struct):
@@ -15,6 +17,25 @@ class AggregatorRecord(Struct):
     started: float | None = None
     filled: bool = False
     """Whether it was filled from history, and so goes on as history does."""
+    key: str | None = None
+    """The name that it is stored under, if that is not its own."""
+    reach: float = math.inf
+    """For how many seconds it holds a prediction."""
+    gaps: list[Gap] = []
+    """The predictions that it did not take, while it was set aside."""
+
+    def counts_like(self, other: "AggregatorRecord") -> bool:
+        """Whether both have counted the same predictions in the same way."""
+        return replace(self, key=None) == replace(other, key=None)
+
+
+class SetAside(Struct):
+    """An aggregator that has left the config. It follows its predictions, and takes no new ones."""
+
+    name: str
+    record: AggregatorRecord
+    since: float
+    next_sequences: dict[int, int]
 
 
 class ModelRecord(Struct):
@@ -24,6 +45,8 @@ class ModelRecord(Struct):
     clock: float
     """The time that the aggregators in memory have been advanced to."""
     aggregators: dict[str, AggregatorRecord] = {}
+    set_aside: dict[str, SetAside] = {}
+    """By the name that each is stored under."""
     next_sequences: dict[int, int] = {}
     """For each source of events, a sequence number above all that it has sent."""
     last_seen: dict[int, float] = {}
@@ -40,3 +63,8 @@ class ModelRecord(Struct):
     """The versions that are only in the store, each with the time that it was advanced to."""
     scored_class: str | None = None
     """The class whose probability the stored scores are."""
+
+    @property
+    def stored_names(self) -> set[str]:
+        """The names that its aggregators are stored under, with those that are set aside."""
+        return {*self.set_aside, *(own.key or name for name, own in self.aggregators.items())}

@@ -107,13 +107,15 @@ class _Plan:
         for model in models:
             record = decode(stored[keys.MODEL + model.encode()], ModelRecord)
             each = record.aggregators
-            lost = [name for name in each if metadata.may_lack(keys.aggregator(model, name))]
+            gone = {n for n in record.stored_names if metadata.may_lack(keys.aggregator(model, n))}
+            lost = [name for name in each if (each[name].key or name) in gone]
             if LIFETIME in lost:  # lifetime windows that are as old as the model share its chunks
-                lost = [name for name in each if name in lost or each[name] == each[LIFETIME]]
+                lost = [n for n in each if n in lost or each[n].counts_like(each[LIFETIME])]
             if lost:
                 self.losses.append(f"In {quoted(model)}, these start empty: {listed(lost, 999)}")
             record.aggregators = {name: each[name] for name in each if name not in lost}
-            self._spared += tuple(keys.aggregator(model, name) for name in record.aggregators)
+            record.set_aside = {n: own for n, own in record.set_aside.items() if n not in gone}
+            self._spared += tuple(keys.aggregator(model, name) for name in record.stored_names)
             self._records[keys.MODEL + model.encode()] = encode(record)
             self._records[keys.VOCABULARY + model.encode()] = stored[
                 keys.VOCABULARY + model.encode()

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from functools import partial
+from itertools import chain, count
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,8 +13,9 @@ from monitor.clock import Clock
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
 from monitor.counts.forgotten import Forgotten
-from monitor.engine.aggregators import AggregatorSpec
-from monitor.engine.records import AggregatorRecord, ModelRecord
+from monitor.engine import edits
+from monitor.engine.aggregators import AggregatorSpec, without_config
+from monitor.engine.records import AggregatorRecord, ModelRecord, SetAside
 from monitor.snapshot import HISTORY, LIFETIME
 from monitor.storage import keys
 from monitor.storage.store import Store, under
@@ -22,6 +24,7 @@ log = logging.getLogger("evalmon")
 _NO_VERSION = 0xFFFFFFFF  # a code that has nothing stored
 # A retired version is loaded this often, so that what has grown too old leaves the store.
 _TIDY_EVERY = 7 * 86400.0
+_ASIDE = "set aside: "
 Aggregators = dict[str, tuple[Aggregator, Chunks]]
 
 
@@ -30,58 +33,116 @@ class Versions:
 
     def __init__(self, model: str, record: ModelRecord, store: Store) -> None:
         self._model, self._record, self._store = model, record, store
-        self._specs: Mapping[str, AggregatorSpec] = {}
+        self._specs: dict[str, AggregatorSpec] = {}
+        self._keys: dict[str, str] = {}
+        """The name that each is stored under."""
         self._loaded: dict[int, Aggregators] = {}
         self._last_change: dict[int, float] = {}
         self._clock = Clock(record.clock)
 
     def configure(self, specs: Mapping[str, AggregatorSpec], now: float) -> None:
-        """Keep the state of the aggregators whose shape is unchanged, and start the others."""
+        """Keep the aggregators whose shape is unchanged, set aside the others, and start new ones."""
         self.save()
-        records = self._record.aggregators
-        for name in [n for n in records if n not in specs or specs[n].shape != records[n].shape]:
-            fate = "has changed, so it starts afresh" if name in specs else "is not in the config"
-            kind, _, own = name.partition(" ")
-            log.warning(
-                "%s %r of model %r %s: its counts are dropped", kind, own, self._model, fate
-            )
-            del records[name]
-            self._drop(name)
-        firsts, filling = self._record.next_sequences, HISTORY in records
+        record, edit = self._record, edits.plan(self._record, specs)
+        for sentence in edits.in_words(record, specs):
+            log.warning("model %r: %s", self._model, sentence)
+        records, sequences = record.aggregators, dict(record.next_sequences)
+        moved = {name: self._taken(old) for name, old in edit.renamed.items()}
+        for name in edit.leaving:
+            key = (own := self._taken(name)).key or name
+            record.set_aside[key] = SetAside(name, own, now, sequences)
+        for name, own in moved.items():
+            records[name] = own
+        # History comes first, since the windows may be filled from it.
+        for name in (name for name in specs if name in edit.returning or name in edit.new):
+            aside = record.set_aside.pop(edit.returning.get(name, ""), None)
+            records[name] = self._begun(name, specs, aside, now)
         for name, spec in specs.items():
-            if name in records:
-                continue
-            if firsts and filling and self._fill(name, specs):
-                records[name] = replace(records[HISTORY], shape=spec.shape, filled=True)
-            else:
-                started = now if firsts else None
-                records[name] = AggregatorRecord(spec.shape, dict(firsts), started)
-        # A lifetime window that has been there from the start needs no aggregator of its own.
-        self._aliases = {n for n in specs if n != LIFETIME and records[n] == records[LIFETIME]}
-        self._specs = {name: spec for name, spec in specs.items() if name not in self._aliases}
+            records[name].reach = spec.reach
+        self._wanted = specs
+        self._age(now)
+        self._choose_specs()
+
+    def _taken(self, name: str) -> AggregatorRecord:
+        own = self._record.aggregators.pop(name)
+        return replace(own, key=own.key or name)
+
+    def _begun(
+        self, name: str, specs: Mapping[str, AggregatorSpec], aside: SetAside | None, now: float
+    ) -> AggregatorRecord:
+        """The record of an aggregator that is new, or that comes back from being set aside."""
+        records, sequences = self._record.aggregators, dict(self._record.next_sequences)
+        if aside and (aside.next_sequences == sequences or self._is_alias(aside.record)):
+            return aside.record
+        taken = self._record.stored_names | {aside.record.key if aside else None}
+        names = chain([name], (f"{name} #{number}" for number in count(2)))
+        key, shape = next(own for own in names if own not in taken), specs[name].shape
+        history = records.get(HISTORY)
+        # History that has a gap of its own would leave out more than the window did.
+        if sequences and history and not (aside and history.gaps) and self._fill(name, key, specs):
+            if aside:
+                self._drop(aside.record.key or name)
+            return replace(history, shape=shape, filled=True, key=key)
+        if not aside:
+            return AggregatorRecord(shape, sequences, now if sequences else None, key=key)
+        gaps = [*aside.record.gaps, (aside.next_sequences, sequences)]
+        # A time window has a hole until the gap has passed through it.
+        has_hole = shape.startswith("duration")
+        return replace(aside.record, gaps=gaps, started=now if has_hole else aside.record.started)
+
+    def _is_alias(self, own: AggregatorRecord) -> bool:
+        """A lifetime window that has been there from the start needs no aggregator of its own."""
+        return own.counts_like(self._record.aggregators[LIFETIME])
+
+    def _age(self, now: float) -> bool:
+        """Delete what was set aside so long ago that all of it has aged out."""
+        aside = self._record.set_aside
+        old = [key for key, own in aside.items() if now >= own.since + own.record.reach]
+        for key in old + [key for key, own in aside.items() if not own.next_sequences]:
+            if aside.pop(key, None):
+                self._drop(key)
+        return bool(old)
+
+    def _choose_specs(self) -> None:
+        records, aside = self._record.aggregators, self._record.set_aside
+        self._aliases = {n for n in self._wanted if n != LIFETIME and self._is_alias(records[n])}
+        self._specs = {n: spec for n, spec in self._wanted.items() if n not in self._aliases}
+        self._keys = {name: records[name].key or name for name in self._specs}
+        for key, own in aside.items():
+            spec = without_config(own.name, own.record.shape, own.record.reach)
+            if spec and not self._is_alias(own.record):
+                self._specs[_ASIDE + key], self._keys[_ASIDE + key] = spec, key
         self._loaded = {}
 
-    def _drop(self, name: str, version: int | None = None) -> None:
-        prefix = keys.aggregator(self._model, name, version)
-        self._store.set_metadata({prefix + key: None for key in under(self._store, prefix)})
+    def _drop(self, key: str, version: int | None = None) -> None:
+        prefix = keys.aggregator(self._model, key, version)
+        self._store.set_metadata({prefix + own: None for own in under(self._store, prefix)})
 
-    def _fill(self, name: str, specs: Mapping[str, AggregatorSpec]) -> bool:
+    def _fill(self, name: str, key: str, specs: Mapping[str, AggregatorSpec]) -> bool:
         """Fill a new aggregator from history: for every version, or else for none."""
         both = {HISTORY: specs[HISTORY], name: specs[name]}
+        stored = {HISTORY: self._record.aggregators[HISTORY].key or HISTORY, name: key}
         for version in self._record.last_seen:
-            own = self._restored(both, version, self._record.clock, False)
+            own = self._restored(both, stored, version, self._record.clock, False)
             if not own[name][0].fill(own[HISTORY][0].snapshot().with_uncommitted()):
-                self._drop(name)
+                self._drop(key)
                 return False
             own[name][0].store(own[name][1])
-        return True
+        return bool(self._record.last_seen)
 
     def _restored(
-        self, specs: Mapping[str, AggregatorSpec], version: int, since: float, committed: bool
+        self,
+        specs: Mapping[str, AggregatorSpec],
+        stored: Mapping[str, str],
+        version: int,
+        since: float,
+        committed: bool,
     ) -> Aggregators:
         found = {}
         for name, spec in specs.items():
-            chunks = Chunks(self._store, keys.aggregator(self._model, name, version), committed)
+            chunks = Chunks(
+                self._store, keys.aggregator(self._model, stored[name], version), committed
+            )
             found[name] = (aggregator := spec.build(since)), chunks
             aggregator.restore(chunks)
         return found
@@ -89,7 +150,7 @@ class Versions:
     def _in_memory(self, version: int) -> Aggregators:
         if version not in self._loaded:
             since = self._record.unloaded.pop(version, self._record.clock)
-            self._loaded[version] = self._restored(self._specs, version, since, False)
+            self._loaded[version] = self._restored(self._specs, self._keys, version, since, False)
             _advance(self._loaded[version], self._clock)
         return self._loaded[version]
 
@@ -101,9 +162,12 @@ class Versions:
         """Give one version's changes to each of its aggregators."""
         self._last_change[version] = self._record.clock
         for name, (aggregator, _) in self._in_memory(version).items():
-            record = self._record.aggregators[name]
+            aside = self._record.set_aside.get(self._keys[name])
+            record = aside.record if aside else self._record.aggregators[name]
             only_new = aggregator.only_new_predictions or record.filled
-            own = changes.since(record.first_sequences, only_new)
+            own = changes.since(record.first_sequences, only_new).outside(record.gaps)
+            if aside:
+                own = own.take(own.made_before(aside.next_sequences))
             if backfill:
                 aggregator.backfill(own, self._record.backfilled[version])
             else:
@@ -113,11 +177,15 @@ class Versions:
         """Delete all that one version has counted."""
         for held in (self._loaded, self._last_change, self._record.unloaded):
             held.pop(version, None)
-        for name in self._record.aggregators:
-            self._drop(name, version)
+        for key in self._record.stored_names:
+            self._drop(key, version)
 
     def forget(self, gone: Forgotten) -> None:
         """Take some codes out of every aggregator. Retired versions are loaded one at a time."""
+        for key in [key for key in self._record.set_aside if _ASIDE + key not in self._specs]:
+            if not gone.into and not self._is_alias(self._record.set_aside[key].record):
+                del self._record.set_aside[key]  # detectors, which cannot be loaded to be changed
+                self._drop(key)
         for version in self._record.last_seen:
             unloaded = version in self._record.unloaded
             for aggregator, _ in self._in_memory(version).values():
@@ -134,7 +202,17 @@ class Versions:
 
         Returns whether there is anything new to store.
         """
-        record, changed, now = self._record, False, clock.steady
+        record, now = self._record, clock.steady
+        if changed := bool(record.set_aside) and self._age(clock.confirmed):
+            for aggregators in self._loaded.values():
+                _save(
+                    {
+                        n: own
+                        for n, own in aggregators.items()
+                        if self._keys[n] in record.stored_names
+                    }
+                )
+            self._choose_specs()
         if now - min(record.unloaded.values(), default=now) > _TIDY_EVERY:
             self._in_memory(min(record.unloaded, key=record.unloaded.__getitem__))
         for version in record.last_seen.keys() - record.unloaded.keys():
@@ -147,10 +225,11 @@ class Versions:
 
     def snapshot(self, version: int | None) -> Callable[[], Mapping[str, Any]]:
         """What gives each aggregator's snapshot. It reads the store only when it is called."""
-        specs, aliases = self._specs, self._aliases
+        stored, aliases = self._keys, self._aliases
+        specs = {name: own for name, own in self._specs.items() if not name.startswith(_ASIDE)}
 
         def frozen(aggregators: Aggregators) -> dict[str, Any]:
-            found = {name: each.snapshot() for name, (each, _) in aggregators.items()}
+            found = {name: aggregators[name][0].snapshot() for name in specs}
             return found | dict.fromkeys(aliases, found[LIFETIME])
 
         if version in self._loaded:
@@ -159,7 +238,7 @@ class Versions:
         since, clock = self._record.unloaded.get(code, self._record.clock), copy(self._clock)
 
         def read() -> dict[str, Any]:
-            _advance(aggregators := self._restored(specs, code, since, True), clock)
+            _advance(aggregators := self._restored(specs, stored, code, since, True), clock)
             return frozen(aggregators)
 
         return read

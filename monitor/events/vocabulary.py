@@ -94,11 +94,15 @@ class Vocabulary:
         """A version's code."""
         return self.versions.add(name)
 
+    def values_in(self, segment: str) -> int:
+        """How many of a segment's values have places of their own."""
+        return self._values.get(segment, 0)
+
     def slice_code(self, segment: str, value: str, limit: int) -> int:
         """A segment value's code. New values past the limit share that of `__other__`."""
         if (segment, value) not in self.slices and value != OTHER:
-            if self._values.get(segment, 0) < limit and self.slices.issued < MAX_SLICES:
-                self._values[segment] = self._values.get(segment, 0) + 1
+            if self.values_in(segment) < limit and self.slices.issued < MAX_SLICES:
+                self._values[segment] = self.values_in(segment) + 1
             else:
                 value = OTHER
         return self.slices.add((segment, value))

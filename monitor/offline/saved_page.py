@@ -9,7 +9,6 @@ import numpy as np
 
 from monitor.analysis.blocks import VersionCounts
 from monitor.analysis.compare import compare_together, measures_for
-from monitor.analysis.evening import both_evened
 from monitor.analysis.strays import main_run
 from monitor.analysis.timeline import Bucket
 from monitor.caching import cached_property
@@ -24,6 +23,7 @@ from monitor.offline.count import FileCounts
 from monitor.offline.examples import WrongPairs
 from monitor.offline.observers import NO_TIMESTAMPS
 from monitor.offline.periods import periods
+from monitor.queries.evening import both_evened
 from monitor.snapshot import ModelSnapshot
 from monitor.views import findings, html
 from monitor.views.headline import Focus

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitor.analysis.evening import Evened, evened
 from monitor.analysis.measure import Measure
 from monitor.analysis.timeline import Bucket
 from monitor.caching import cached_property
@@ -13,6 +12,7 @@ from monitor.metrics.warnings import warnings_of
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats
 from monitor.offline.count import FileCounts
+from monitor.queries.evening import Evened, evened
 from monitor.snapshot import ModelSnapshot
 
 

@@ -5,7 +5,6 @@ from typing import Any
 
 from monitor.analysis import compare as analysis
 from monitor.analysis.blocks import Both, VersionCounts, with_same_classes
-from monitor.analysis.evening import both_evened
 from monitor.analysis.measure import judgeable
 from monitor.analysis.paired_blocks import ANYTIME_BLOCKS
 from monitor.analysis.wording import plain
@@ -13,6 +12,7 @@ from monitor.counts.tiers import DAY, HOUR, MINUTE
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.warnings import warnings_of
 from monitor.metrics.warnings.scope import Scope
+from monitor.queries.evening import both_evened
 from monitor.queries.ranges import Range
 
 _WIDTHS = (DAY, 4 * HOUR, HOUR, 10 * MINUTE, MINUTE)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from monitor.analysis import explain as analysis
-from monitor.analysis.evening import evened
 from monitor.analysis.explanation import Explanation
 from monitor.analysis.measure import Measure
 from monitor.analysis.timeline import Bucket
@@ -14,6 +13,7 @@ from monitor.counts.rekey import resliced
 from monitor.counts.tiers import DAY, HOUR, MINUTE
 from monitor.counts.windows import Contents
 from monitor.events.vocabulary import OVERALL
+from monitor.queries.evening import evened
 from monitor.queries.ranges import Range, Time, seconds
 
 

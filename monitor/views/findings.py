@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from monitor.analysis.evening import evened
 from monitor.analysis.explain import explain
 from monitor.analysis.measure import Measure
 from monitor.analysis.timeline import Bucket
 from monitor.analysis.trend import trend
 from monitor.errors import InputError
+from monitor.queries.evening import evened
 from monitor.snapshot import ModelSnapshot
 from monitor.views import explanation
 

@@ -6,7 +6,7 @@ between a prediction and its outcome.
 """
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -41,7 +41,7 @@ class RemapState(Struct, rename={"last_refused": "last_astray"}):
     last_refused: int = -1
     """The last prediction that is not counted as its worker believes."""
     slices: list[tuple[int, int]] = []
-    """Once a segment has overflowed: from each prediction on, how many slices the model had."""
+    """From each prediction on, how many slices the model had."""
 
 
 class Remapper:
@@ -170,10 +170,11 @@ class Remapper:
         vocabulary, limit = self._model.vocabulary, self._model.limits.segment_values
         used = np.flatnonzero(np.bincount(rows.slices.ravel())).tolist()
         names = {code: names[code] for code in used if code}
+        self._note_traffic(rows.slices[rows.cause == PREDICTION], names)
         table = _table(names, lambda name: vocabulary.slice_code(name[0], name[1], limit), 1)
         table[0] = 0
         slices, sizes_from = table.take(rows.slices), self._state.slices
-        if not sizes_from and any(name not in vocabulary.slices for name in names.values()):
+        if not sizes_from and names:
             sizes_from.append((0, vocabulary.slices.issued))
         if (
             sizes_from
@@ -191,6 +192,15 @@ class Remapper:
                 other = _table(names, lambda name: vocabulary.slices.get((name[0], OTHER), 0))
                 slices = np.where(late, other.take(rows.slices), slices)
         return slices.astype(np.uint16)
+
+    def _note_traffic(self, slices: NDArray[Any], names: Mapping[int, tuple[str, str]]) -> None:
+        counts = np.bincount(slices.ravel(), minlength=max(names, default=0) + 1).tolist()
+        by_segment: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for code, (segment, value) in names.items():
+            if counts[code]:
+                by_segment[segment][value] += counts[code]
+        for segment, own in by_segment.items():
+            self._model.note_traffic(segment, own)
 
 
 def _removal(stored: bytes, like: Changes) -> Changes:

@@ -70,7 +70,7 @@ def outcomes_unmatched(scope: Scope) -> Doubt | None:
 
 
 def telling_periods(model: "ModelSnapshot", name: str | None = None) -> list[Period]:
-    """The periods that bear on the window of a name, and in which an unmatched outcome is a fault."""
+    """The periods that bear on a window, and in which an unmatched outcome is a fault."""
     config, periods = model.config, model.activity.arrivals
     if not periods:
         return []

@@ -77,7 +77,9 @@ class EventTimeJoin:
         first = model.record.next_sequences.get(LOCAL, 0)
         model.record.next_sequences[LOCAL] = first + 2 * len(batch)
         names, limits, scores = model.vocabulary, model.limits, model.config.scores
-        rows = encode_batch(batch, names, limits, model.admit_version, scores, first)
+        rows = encode_batch(
+            batch, names, limits, model.admit_version, scores, first, model.note_traffic
+        )
         accepted, ids = accept(batch, rows, model.joiner)
         if not (own := accepted.changes):
             model.count(accepted)

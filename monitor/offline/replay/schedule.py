@@ -75,7 +75,7 @@ class Schedule:
             self._wake_at(self.slots.of(looks))
         classes = len(prescan.classes[-1][1].names)
         for rule in self._config.alerts:
-            if can_forecast(rule, self._model, classes) and not _refused_a_version(prescan.model):
+            if can_forecast(rule, self._model, classes) and not _met_a_limit(prescan.model):
                 forecast = Forecast(rule, prescan, self.slots)
                 self._wake_at(forecast.wakes)
                 self._spell_ends[rule.name] = forecast.spell_ends
@@ -149,7 +149,7 @@ class Schedule:
 
     def next_slot(self, engine: Engine, slot: int) -> float:
         """The slot to evaluate after `slot`, which the engine has just evaluated."""
-        if _refused_a_version(engine.models[self._name]):  # the prescan counted those rows
+        if _met_a_limit(engine.models[self._name]):  # the prescan counted those rows
             self._spell_ends = {}
         due = min(self._deadlines(engine), default=math.inf)
         # A slot too early is harmless, so deadlines are rounded down.
@@ -184,6 +184,7 @@ class Schedule:
                 yield seen + self._retire_after
 
 
-def _refused_a_version(model: Model) -> bool:
-    """Whether the limit on versions was met, which depends on how the rows were batched."""
-    return "too_many_versions" in model.record.activity.rejected
+def _met_a_limit(model: Model) -> bool:
+    """Whether a version was refused or a segment value lost its place, which depend on batching."""
+    refused = "too_many_versions" in model.record.activity.rejected
+    return refused or bool(model.vocabulary.slices.forgotten)

@@ -1,0 +1,55 @@
+"""What a config would do to the data in a directory, which a running service may have open."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import rocksdict
+
+from monitor.clock import Clock
+from monitor.config.schema import Config
+from monitor.engine import aggregators, edits
+from monitor.engine.model import Model
+from monitor.errors import InputError, quoted
+from monitor.storage import keys
+from monitor.storage.directory import DATABASE, FORMAT_FILE, read_format
+from monitor.storage.integrity import as_corruption, read_only
+from monitor.storage.migrations import upgrade
+from monitor.storage.store import MemoryStore, under
+
+
+def preview(config: Config, path: Path) -> Iterator[str]:
+    """A sentence for each change. It raises `ConfigError` where the service would refuse."""
+    store = MemoryStore()
+    store.set_metadata(_records(path))
+    upgrade(store)
+    for name in map(bytes.decode, under(store, keys.MODEL)):
+        if name not in config.models:
+            yield f"Model {quoted(name)}: its counts are left alone. The old config brings them back."
+            continue
+        model, spec = Model(name, store, Clock()), config.models[name]
+        model.check(spec)
+        found = list(
+            edits.in_words(model.record, aggregators.specs(config, name, model.vocabulary))
+        )
+        for segment in sorted(
+            {segment for segment, _ in model.vocabulary.slices} - {*spec.segments}
+        ):
+            found.append(
+                f"Segment {quoted(segment)} takes no new predictions. The old config brings back "
+                "its counts."
+            )
+        yield from (f"Model {quoted(name)}: {sentence}" for sentence in found)
+
+
+def _records(path: Path) -> Mapping[bytes, bytes | None]:
+    if not (path / FORMAT_FILE).is_file() or not (path / DATABASE).is_dir():
+        raise InputError(f"{path} is not evalmon's data: give the folder that `serve --data` has")
+    read_format((path / FORMAT_FILE).read_text(errors="replace")[:100], path)
+    found = {}
+    with read_only(path / DATABASE, rocksdict.Options(raw_mode=True)) as families, as_corruption():
+        for prefix in (keys.FORMAT_NUMBER, keys.MODEL, keys.VOCABULARY):
+            for key, value in families[1].items(from_key=prefix):
+                if not (isinstance(key, bytes) and key.startswith(prefix)):
+                    break
+                found[key] = value
+    return found
