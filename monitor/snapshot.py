@@ -71,8 +71,12 @@ class VersionSnapshot:
         return cast(Contents, self.aggregates[window_key(name)])
 
 
-def _other_cohorts(versions: Mapping[str, VersionSnapshot], version: str) -> list[Cohorts]:
-    """Those of the other live versions, and of the last few to retire."""
+def _other_cohorts(
+    versions: Mapping[str, VersionSnapshot], version: str, activity: Activity, age: float
+) -> list[Cohorts]:
+    """Those of the other live versions and the last few to retire, unless a version is so old."""
+    if age >= 2 * activity.longest_delay:  # which spares reading the retired ones from the store
+        return []
     seen = sorted(versions, key=lambda name: -(versions[name].last_seen or 0))
     recent = seen[: sum(own.live for own in versions.values()) + _RETIRED_TO_LEARN_FROM]
     found = (versions[name].aggregates[COHORTS] for name in recent if name != version)
@@ -211,7 +215,7 @@ class ModelSnapshot:
                 self.config,
                 self.time,
                 [list(codes.values()) for codes in segments],
-                partial(_other_cohorts, self.versions, version),
+                partial(_other_cohorts, self.versions, version, self.activity),
             )
 
         return self._once(("corrections", version), gather)
@@ -292,7 +296,7 @@ class ModelSnapshot:
         if contents.start is not None and contents.end is not None:
             result |= {"start": values.iso(contents.start), "end": values.iso(contents.end)}
         result["warming"] = self.warming(version, window)
-        if segment is None and self.corrections(version).cohorts.has_delays:
+        if segment is None and self.corrections(version).arrived:
             result["delays"] = self.delays(version)
         figures = report.figures(stats, goals, Scope(stats, self, version, window))
         return result | figures | {"activity": self.activity.to_dict()}

@@ -37,7 +37,11 @@ def test_uvicorn_is_pinned_and_has_every_method_that_the_protocol_overrides():
 def test_rich_draws_the_demo():
     from monitor.demo.screen import Screen
 
-    report = {"pairs": 1200, "per_class": {"phishing": {"precision": 1, "f1": None, "recall": 0.5}}}
+    report = {
+        "pairs": 1200,
+        "warnings": [],
+        "per_class": {"phishing": {"precision": 1, "f1": None, "recall": 0.5}},
+    }
     Console(file=(output := io.StringIO())).print(
         Screen({"name": "RecallLow", "state": "firing"}, {"all": report})
     )

@@ -106,11 +106,10 @@ def _unless_withheld(
             yield result
             continue
         ends, floor = (float(low[where]), float(high[where])), rule.falls_below
-        has_floor = isinstance(floor, float) and not rule.segment
-        if has_floor and (
-            ends[1] < float(floor or 0) if result.bad else ends[0] >= float(floor or 0)
-        ):
-            yield replace(result, value=None, range=ends, drifts=True)
+        if isinstance(floor, float) and not rule.segment and not ends[0] < floor <= ends[1]:
+            bad, cases = ends[1] < floor, int(metric.support(stats)[where])
+            known = RuleResult(result.slice, None, True, bad, not bad, cases)
+            yield replace(known, floor=floor, range=ends, drifts=True)
             continue
         problem = withheld_text(reasons(metric, stats, where), ends)
         yield RuleResult(result.slice, problem=problem, withheld=True, range=ends, drifts=True)

@@ -1,5 +1,6 @@
 """A model's totals of rows: accepted, rejected, and what the join made of them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -49,6 +50,12 @@ class Activity(Struct):
             repeats = totals.get("duplicate_outcomes", 0) + totals.get("corrections", 0)
             outcomes = events.get("pair", 0) + events.get("outcome", 0) - repeats
             unmatched.record(self.arrivals, now, outcomes, held)
+
+    @property
+    def longest_delay(self) -> float:
+        """A delay that no matched outcome has passed."""
+        bounds = zip((*DELAY_BOUNDS, math.inf), self.delays, strict=True)
+        return max((bound for bound, pairs in bounds if pairs), default=0)
 
     def copy(self) -> "Activity":
         """A copy that later events leave alone."""

@@ -146,6 +146,13 @@ class Cohorts:
         return self.times.latest if self.parts else 0.0
 
     @property
+    def age(self) -> float:
+        """The time from the oldest cohort's first prediction to the latest event."""
+        return self.latest - float(
+            self.spans[0, self._all_cells[0].min(initial=len(self.sizes) - 1)]
+        )
+
+    @property
     def has_delays(self) -> bool:
         """Whether any real outcome has ever come later than its prediction."""
         return bool(self.times.last_arrivals)

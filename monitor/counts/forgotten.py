@@ -38,7 +38,7 @@ class Forgotten:
 
     def moved_keys(self, keys: Ints) -> Ints:
         """The same for the keys of cells."""
-        return keys & (1 << SLICE_BIT) - 1 | self.moved(keys >> SLICE_BIT) << SLICE_BIT
+        return np.asarray(keys & (1 << SLICE_BIT) - 1 | self.moved(keys >> SLICE_BIT) << SLICE_BIT)
 
     def keeps(self, keys: Ints) -> NDArray[np.bool_]:
         """Which cells stay."""

@@ -59,7 +59,7 @@ class _FilingState(Struct, frozen=True):
     """What is older than this has been deleted."""
     keep: float | None = None
     spared: tuple[float, float] | None = None
-    """Since `keep` was shortened: the day after that, and the old `keep`, which holds until then."""
+    """If `keep` was shortened: the day after that, and the old one, which holds until then."""
     merged: dict[int, int] = {}
     """The slices that count as another, since their values gave up their places."""
 
@@ -155,7 +155,7 @@ class History(Aggregator):
             return
         gone = replace(gone, slices=slices)
         for width, layer in product(WIDTHS, range(_HIDDEN, self._state.layers)):
-            span = _chunk(width, layer, -_NUMBERS), _chunk(width, layer, _NUMBERS - 1)
+            span = _chunk(width, layer, -_NUMBERS), _chunk(width, layer, _NUMBERS // 2)
             self._chunks.put(
                 {
                     (chunk, serial): kept

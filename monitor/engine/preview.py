@@ -24,7 +24,7 @@ def preview(config: Config, path: Path) -> Iterator[str]:
     upgrade(store)
     for name in map(bytes.decode, under(store, keys.MODEL)):
         if name not in config.models:
-            yield f"Model {quoted(name)}: its counts are left alone. The old config brings them back."
+            yield f"Model {quoted(name)}: its counts are kept. The old config brings them back."
             continue
         model, spec = Model(name, store, Clock()), config.models[name]
         model.check(spec)

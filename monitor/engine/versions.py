@@ -41,7 +41,7 @@ class Versions:
         self._clock = Clock(record.clock)
 
     def configure(self, specs: Mapping[str, AggregatorSpec], now: float) -> None:
-        """Keep the aggregators whose shape is unchanged, set aside the others, and start new ones."""
+        """Keep the aggregators whose shape is unchanged, set the rest aside, and start the new."""
         self.save()
         record, edit = self._record, edits.plan(self._record, specs)
         for sentence in edits.in_words(record, specs):

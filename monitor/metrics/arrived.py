@@ -1,5 +1,6 @@
 """What share of the outcomes of a version's predictions has arrived, by when they were made."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,13 +12,14 @@ from monitor.counts.cohorts import Cohorts
 from monitor.counts.tiers import DAY
 from monitor.metrics.assumed import Assumption
 from monitor.metrics.delay_curves import DelayCurves
-from monitor.metrics.margins import Floats
+from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import Classes
 
 MAX_CLASSES = 50
 """A model with more is not corrected for delay. Its figures are withheld where that matters."""
 # A kind of outcome has stalled if this many should have come since its last one.
 _MISSED_ARRIVALS = 10
+_TELLING_SHARE = 0.5
 _UNKNOWN_PAST = 30 * DAY
 
 
@@ -29,6 +31,8 @@ class Timing(NamedTuple):
     """The time up to which they have been reported."""
     stretch: float = 1.0
     """Their delays over the learned ones."""
+    since: float = -math.inf
+    """The time of the first prediction that the stretch applies to."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +81,7 @@ class Arrived:
         if self.assumption:  # which is made by the clock
             share[:, -1] = self._as_of(edges, self.curves.now)[0][:, -1]
         if timing:
-            other = self._as_of(edges, timing.as_of, timing.stretch)[0]
+            other = self._as_of(edges, timing.as_of, timing.stretch, timing.since)[0]
             share[:, timing.kinds] = other[:, timing.kinds]
         return share, error
 
@@ -85,7 +89,9 @@ class Arrived:
         """By kind, the share of all the version's outcomes that has arrived since a time."""
         return np.asarray(self.shares(self.ever)[0][0] - self._as_of(self.ever, time)[0][0])
 
-    def _as_of(self, edges: Floats, time: float, stretch: float = 1.0) -> tuple[Floats, Floats]:
+    def _as_of(
+        self, edges: Floats, time: float, stretch: float = 1.0, since: float = -math.inf
+    ) -> tuple[Floats, Floats]:
         times, made = self._made
         edges = np.minimum(edges, times[-1])
         fine = np.union1d(edges, times[(times > edges[0]) & (times < edges[-1])])
@@ -93,19 +99,43 @@ class Arrived:
             fine = np.array([fine[0] - 1e-3, fine[0]])
         # Where the cohorts know of no prediction, any that a span has are spread evenly.
         mass = np.diff(np.interp(fine, times, made)) + 1e-6 * np.diff(fine) / (fine[-1] - fine[0])
-        ages = ((time - fine) / stretch).clip(min=-1 if time < self.curves.as_of else 0)
+        ages = (time - fine).clip(min=-1 if time < self.curves.as_of else 0)
+        by = np.where(fine[1:] > since, stretch, 1)
         starts = fine.searchsorted(edges[:-1]).clip(max=len(mass) - 1)
         share, error = (
             np.add.reduceat(own * mass[:, None], starts) / np.add.reduceat(mass, starts)[:, None]
-            for own in self.curves.arrived(ages[1:], ages[:-1])
+            for own in self.curves.arrived(ages[1:] / by, ages[:-1] / by)
         )
         return share, error
+
+    @cached_property
+    def drift(self) -> Floats:
+        """How much each cell's share of its predicted class varies over time, beyond chance.
+
+        It is the variance between cohorts over the squared mean. The predictions whose outcomes
+        are still to come may differ by as much from those that have had theirs.
+        """
+        codes, (cohort, some) = np.array(self.classes.codes), self.cohorts.predictions
+        column_of = np.full(
+            max(codes.max(), some.actual.max(initial=0), some.column.max(initial=0)) + 1, len(codes)
+        )
+        column_of[codes] = np.arange(len(codes))
+        counts = np.zeros((len(self.cohorts.sizes), len(codes) + 1, len(codes) + 1))
+        np.add.at(counts, (cohort, column_of[some.actual], column_of[some.column]), some.count)
+        share = self.shares(self.cohorts.bounds)[0][:, self.kinds]
+        due = counts.sum(axis=1, keepdims=True)[..., :-1] * share * (share >= _TELLING_SHARE)
+        seen, total = counts[:, :-1, :-1] * (due > 0), due.sum(axis=0)
+        rate = np.nan_to_num(ratio(seen.sum(axis=0), total))
+        squares = ((seen - rate * due) ** 2 / due.clip(min=1)).sum(axis=0)
+        by_chance = rate * (1 - rate).clip(min=0) * (due >= 1).sum(axis=0)
+        excess = squares - by_chance - 2 * np.sqrt(2 * by_chance * rate)
+        return np.nan_to_num(ratio(excess.clip(min=0), total * rate**2))
 
     @cached_property
     def other_timings(self) -> list[Timing]:
         """An account for each kind whose outcomes have stalled, or come sooner or later of late."""
         curves = self.curves
-        found = [Timing((kind,), curves.as_of, by) for kind, by in curves.stretches.items()]
+        found = [Timing((kind,), curves.as_of, *own) for kind, own in curves.stretches.items()]
         so_far = self.shares(self.ever)[0][0]
         silent = curves.as_of - curves.last_arrivals
         usual_gap = (curves.as_of - self.ever[0]) / curves.pairs.clip(min=1)

@@ -18,8 +18,10 @@ _LEAST_CHANCE = 5e-4  # of any range of ages, so that one odd outcome proves not
 
 def recent_stretch(
     came: Floats, passed: NDArray[np.bool_], ages: Floats, usual: Floats
-) -> float | None:
+) -> tuple[float, int] | None:
     """The factor by which the recent cohorts' delays differ from the usual, if beyond chance.
+
+    With it comes the oldest cohort that shows the change.
 
     `came` counts outcomes by cohort, oldest first, and step of age. `passed` says which steps each
     cohort is past, and `usual` is the share that has come by each of the `ages`.
@@ -31,6 +33,9 @@ def recent_stretch(
     in_reach = (chances @ passed[:, ends].T).clip(min=_LEAST_CHANCE)
     fit = np.log(chances) @ seen.T - np.log(in_reach) * seen.sum(axis=1)
     # Only cohorts that still await outcomes bear on the correction.
-    recent = ~passed[:, ends[-1]]
-    gain = (fit - fit[0])[:, recent][:, ::-1].cumsum(axis=1).max(axis=1, initial=0)
-    return float(_STRETCHES[gain.argmax()]) if 2 * gain.max() >= _MIN_DEVIANCE else None
+    recent = np.flatnonzero(~passed[:, ends[-1]])[::-1]
+    gain = (fit - fit[0])[:, recent].cumsum(axis=1)
+    if 2 * gain.max(initial=0) < _MIN_DEVIANCE:
+        return None
+    stretch, oldest = np.unravel_index(gain.argmax(), gain.shape)
+    return float(_STRETCHES[stretch]), int(recent[oldest])

@@ -40,8 +40,8 @@ class Corrections:
     now: float
     segments: Sequence[Sequence[int]]
     """The slice codes of each segment."""
-    other_cohorts: Callable[[], Sequence[Cohorts]]
-    """Those of other versions, from which a new one learns its delays."""
+    other_cohorts: Callable[[float], Sequence[Cohorts]]
+    """Those of other versions, from which one of some age may have to learn its delays."""
 
     def applied(
         self, stats: WindowStats, adjust_for_delay: bool = True, warming: bool = False
@@ -54,6 +54,8 @@ class Corrections:
             stats = stats.with_same_cells(adjustments=(self.sampling,), strata=strata)
         if self.arrived and stats.slices and stats.classes.names:
             stats = delay.corrected(stats, self.arrived, adjust_for_delay, warming)
+        elif self.cohorts.has_delays and self.open_predictions and stats.slices:
+            stats = delay.widened(stats, self.timing)
         if self.sampling and (doubt := self._never_reviewed(stats)):
             stats = stats.with_same_cells(doubts=(*stats.doubts, doubt))
         return stats
@@ -69,11 +71,7 @@ class Corrections:
     def curves(self) -> DelayCurves:
         """The version's own or, while it is too new to know its slow outcomes, all versions'."""
         own, age = self._curves_of(self.cohorts), self.now - self.cohorts.bounds[0]
-        if (
-            self.open_predictions
-            and age < self.config.outcomes.horizon
-            and (others := self.other_cohorts())
-        ):
+        if self.open_predictions and (others := self.other_cohorts(age)):
             pooled = self._curves_of(Cohorts.together([self.cohorts, *others]))
             if pooled.differ and age < 2 * pooled.settled_after:
                 return pooled
@@ -100,11 +98,6 @@ class Corrections:
     def arrived(self) -> Arrived | None:
         """`timing`, if some kinds of outcome come later than others."""
         return self.timing if self.ever.classes.names and self.curves.differ else None
-
-    @cached_property
-    def differ_by_class(self) -> bool:
-        """Whether slow outcomes alone can leave the predicted classes unevenly covered."""
-        return self.arrived is not None and self.curves.cohorts.has_delays
 
     def due(self, some: CohortCells) -> Floats:
         """For cells of the cohorts, the share of their class's outcomes that should have come."""
@@ -137,13 +130,14 @@ class Corrections:
         return Sampling(complete, in_weights=bool(gaps[0] < gaps[1] / 2))
 
     @cached_property
-    def _has_periods(self) -> bool:
+    def has_periods(self) -> bool:
+        """Whether the cohorts hold nearly all the predictions."""
         return bool(self.cohorts.sizes.sum() >= _MIN_HELD * self.ever.prediction_counts.sum())
 
     @cached_property
     def strata(self) -> ReviewStrata:
         """The groups of predictions within which each has the same chance of review."""
-        if self._has_periods:
+        if self.has_periods:
             found = self.cohorts.predictions_by_slice
             counts = ReviewCounts(found.cells, found.cohort, self.due(found))
         else:
@@ -165,13 +159,13 @@ class Corrections:
 
     def periods(self, start: float | None, end: float | None) -> Floats:
         """The share of each of the strata's periods that lies in a span of time."""
-        if not self._has_periods:
+        if not self.has_periods:
             return np.ones(1)
         found = self.cohorts.overlap(start, end)
         return found if (found * self.cohorts.sizes).any() else np.ones(len(found))
 
     def _periods_of(self, stats: WindowStats) -> Floats:
-        if not stats.lifetime or not self._has_periods:
+        if not stats.lifetime or not self.has_periods:
             return self.periods(stats.source.start, stats.source.end)
         # The latest pairs are of the latest predictions that have had so many reviews.
         cohort, pairs = self.cohorts.real_pairs

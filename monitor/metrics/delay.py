@@ -99,6 +99,22 @@ def corrected(
     )
 
 
+def widened(stats: WindowStats, arrived: Arrived) -> WindowStats:
+    """Where all outcomes are equally late, only the intervals must allow for those to come."""
+    if stats.multilabel or stats.shape[1] > MAX_CLASSES or stats.lifetime:
+        return stats
+    span = (stats.source.end or arrived.ever[1]) - (stats.source.start or arrived.ever[0])
+    if arrived.curves.settled_after < _NEGLIGIBLE * span / max(1, len(stats.source.row_edges)):
+        return stats
+    edges, spread = _spread(stats, arrived)
+    variance = _unseen(spread(arrived.shares(edges)[0]), arrived)
+    variance = variance * (open_predictions(stats) > 0)[:, None]
+    if variance.max() < _NEGLIGIBLE**2:
+        return stats
+    delay = Delay(Scale(np.ones((1, 1, 1)), variance))
+    return stats.with_same_cells(adjustments=(delay, *stats.adjustments))
+
+
 def open_predictions(stats: WindowStats) -> Floats:
     """By slice and predicted class, those that await an outcome or have only an assumed one."""
     pairs, (rows, width) = stats.paired, stats.shape
@@ -168,9 +184,16 @@ def _scaled(
     # The upper end of a Poisson count's interval, scaled up.
     most = np.minimum(room, (counts + 2 * np.sqrt(counts.clip(min=0)) + 3) * (inverse - 1))
     unknown = unlearned | scarce
-    variance = np.where(unknown | arrived.is_assumed, 0, (error * inverse) ** 2)
+    variance = np.where(
+        unknown | arrived.is_assumed, 0, (error * inverse) ** 2 + _unseen(share, arrived)
+    )
     scale = Scale(np.where(unknown, 1, inverse), variance)
     return _Correction(scale, np.where(unlearned, room, most * scarce))
+
+
+def _unseen(share: Floats, arrived: Arrived) -> Floats:
+    """The variance that drift adds to each cell's total, over its square."""
+    return np.asarray((1 - share).clip(min=0) ** 2 * arrived.drift)
 
 
 def _unless_negligible(scale: Scale, to_come: Floats) -> _Correction:
@@ -224,9 +247,12 @@ def _with_more(stats: WindowStats, to_come: Floats) -> list[WindowStats]:
     chosen += [~hits & (np.arange(width) == actual)[:, None] for actual in range(width)]
     # What comes has the weight that the class's pairs have.
     unit = np.nan_to_num(ratio(stats.predicted, stats.counted.predicted), nan=1)
-    is_sampled = any(isinstance(own, Sampling) for own in stats.adjustments)
-    if stats.summed == "count" and not is_sampled:
-        unit = np.ones(stats.shape)
+    sampling = [own for own in stats.adjustments if isinstance(own, Sampling)]
+    is_sampled = np.array(
+        [any(n not in own.complete for own in sampling) for n in stats.classes.names]
+    )
+    if stats.summed == "count":
+        unit = np.where(is_sampled, unit, 1)
     found = [stats]
     for wanted in chosen:
         if (added := to_come * wanted * unit[:, None]).any():

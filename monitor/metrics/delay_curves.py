@@ -29,6 +29,7 @@ _OLDEST_SHARE, _OLDEST_PAIRS, _LAST_STRETCH, _MAX_LATE_GROWTH = 0.1, 100, 0.75, 
 # delays, with a deviance that chance gives about once in 15,000, and the curves are 0.05 apart.
 _MIN_EXCESS, _MIN_DEVIANCE, _MIN_GAP = 5, 16, 0.05
 _SETTLED_WITHIN = 0.01
+_FIRST_MOMENTS = 60
 _MAX_CURVES = 48
 _BIN_WIDTH = float(longest_delay(np.array(1)) / longest_delay(np.array(0))) - 1
 
@@ -231,7 +232,10 @@ class DelayCurves:
         """Whether some kinds of outcome come later than others, beyond chance."""
         if self.assumed_after is not None:
             return self.assumed_after > 0 or self.cohorts.has_delays
-        if not self.cohorts.has_delays or not self.pairs.any() or not self._lateness.any():
+        # In a stream's first moments, the order in which a script sends its files looks like delay.
+        if not self.cohorts.has_delays or self.cohorts.age < _FIRST_MOMENTS:
+            return False
+        if not self.pairs.any() or not self._lateness.any():
             return False
         counted = self.pairs >= MIN_PAIRS
         if (self._lateness[~counted] > 0).any():
@@ -261,14 +265,14 @@ class DelayCurves:
         return max(learned, self.given_settled_after or 0, self.assumed_after or 0)
 
     @cached_property
-    def stretches(self) -> dict[int, float]:
-        """The kinds whose delays have lately changed, each with its new delays over its old."""
+    def stretches(self) -> dict[int, tuple[float, float]]:
+        """The kinds whose delays have lately changed: the new over the old, and since when."""
         found = {}
         steady = self.learned[:-2] & (self.overturned[:-2] < _MIN_EXCESS)
         for kind in np.flatnonzero(steady & (self.pairs >= _OLDEST_PAIRS)).tolist():
             came, passed = self.arrivals.net[kind].clip(min=0), self._reported[kind]
-            if stretch := recent_stretch(came, passed, self._step_ages, self._long_run[kind]):
-                found[kind] = stretch
+            if change := recent_stretch(came, passed, self._step_ages, self._long_run[kind]):
+                found[kind] = change[0], self.cohorts.spans[0, self.arrivals.cohort[change[1]]]
         return found
 
     def kinds(self, codes: Ints, is_assumed: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -203,7 +203,8 @@ def of_score(stats: WindowStats) -> Histograms | None:
 def of_class_scores(stats: WindowStats) -> Histograms | None:
     """The histogram of each class's score in each slice, or None if no pair has any."""
     # These cells do not say what was predicted, so no factor can be found for them.
-    if stats.adjustments or not len((found := stats.cells(CLASS_SCORES)).count):
+    is_scaled = stats.strata or (stats.scale and (stats.scale.factor != 1).any())
+    if is_scaled or not len((found := stats.cells(CLASS_SCORES)).count):
         return None
     # A class that has since left the config has scores but no column.
     shown = np.isin(found.column, stats.classes.codes) & (stats.sums(found) > 0)

@@ -71,7 +71,7 @@ def with_outcomes(
     factors *= by_column[predictions.slice, stats.column_of[predictions.column]] ** [[1], [2]]
     blank = stats.source.counts.keys >> PLANE_BIT & 3 == UNANSWERED
     parts = [stats.source.counts.take(blank)]
-    parts.append(_counts(stats, predictions, factors[0], factors[1], predictions.count))
+    parts.append(_counts(stats, predictions, factors, predictions.count))
 
     donors = stats.with_unpaired.predictions
     column, (rows, width) = stats.column_of[donors.column], stats.shape
@@ -82,7 +82,7 @@ def with_outcomes(
     for actual, amounts in added:
         factor = np.nan_to_num(share * amounts[donors.slice, column])
         outcomes = replace(donors, actual=np.array(stats.classes.codes, int)[actual[column]])
-        parts.append(_counts(stats, outcomes, factor, factor, 0 * donors.count))
+        parts.append(_counts(stats, outcomes, np.array([factor, factor]), 0 * donors.count))
     whole = cells.concatenate(parts)
     counts = cells.gather(whole.keys, whole.values, whole.sums)
     source = replace(stats.source, parts=(counts,), pairs=None)
@@ -98,16 +98,18 @@ def pair_factors(stats: WindowStats) -> Floats:
     return np.nan_to_num(factors)
 
 
-def _counts(
-    stats: WindowStats, some: Cells, factor: Floats, squared: Floats, count: cells.Ints
-) -> Counts:
+def _counts(stats: WindowStats, some: Cells, factors: Floats, count: cells.Ints) -> Counts:
     """Cells of the stats' rows, packed again with their sums scaled."""
     keys = cells.cell(some.actual, some.column, some.bin)
     keys |= np.array(stats.slices, np.int64)[some.slice] << SLICE_BIT
-    weighted = stats.summed != "count"
+    return Counts(keys, count, scaled_sums(some, factors, stats))
+
+
+def scaled_sums(some: Cells, factors: Floats, like: WindowStats) -> dict[str, cells.Ints]:
+    """The `sums` of `Counts`, times `factors`: one row for the sums, and one for their squares."""
     sums = {}
-    for name in ("weight", "amount") if stats.has_amount else ("weight",):
-        for key, scale in ((name, factor), (f"{name}_squared", squared)):
-            plain = some.sum(key) if weighted or name == "amount" else some.count
-            sums[key] = exact.digits(plain * scale)
-    return Counts(keys, count, sums)
+    for name in ("weight", "amount") if like.has_amount else ("weight",):
+        for key, factor in zip((name, f"{name}_squared"), factors, strict=True):
+            is_counted = like.summed == "count" and name == "weight"
+            sums[key] = exact.digits((some.count if is_counted else some.sum(key)) * factor)
+    return sums

@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 from monitor.analysis.blocks import Both, VersionCounts
 from monitor.analysis.measure import Measure
 from monitor.analysis.timeline import Bucket
-from monitor.counts import cells, exact
-from monitor.counts.cells import PLANE_BIT, Counts
+from monitor.counts import cells
+from monitor.counts.cells import ACTUAL_BIT, PLANE_BIT, Counts
 from monitor.events.vocabulary import FIRST_CLASS
 from monitor.metrics.arrived import MAX_CLASSES
 from monitor.metrics.corrections import Corrections
 from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.readings import scaled_sums
 from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import reasons
 from monitor.snapshot import ModelSnapshot
@@ -29,7 +30,7 @@ from monitor.snapshot import ModelSnapshot
 # A bucket is left out until this share of its slowest outcomes has come, or while two accounts of
 # their delays put that share this far apart.
 _MIN_SHARE, _MAX_DISAGREEMENT = 0.02, 0.1
-_NEGLIGIBLE = 0.02
+_NEGLIGIBLE, _TRACE = 0.02, 1e-6
 
 
 class Evened(NamedTuple):
@@ -135,7 +136,12 @@ def delay_weights(
     for other in others:
         apart = (np.abs(other - share) > _MAX_DISAGREEMENT * share) & needed & ~arrived.is_assumed
         unsure |= apart.any(axis=(1, 2), keepdims=True)
-    weights = np.where(unsure, 0, (least / share.clip(min=1e-9)).clip(max=1))
+    weights = (least / share.clip(min=1e-9)).clip(max=1)
+    # An interval allows for one more error, with the weight that its predicted class's pairs have.
+    of_class = weights.max(axis=1, where=needed, initial=0, keepdims=True)
+    weights = np.where(
+        unsure, 0, np.where(needed, weights, np.where(of_class > 0, of_class, least))
+    )
     return weights if (1 - weights[:, needed] > _NEGLIGIBLE).any() else None
 
 
@@ -146,16 +152,20 @@ def _weighted(bucket: Bucket, found: Corrections, weights: Floats) -> Counts:
         return counts
     own, column_of = counts.unpacked(), found.ever.column_of
     factors = np.ones((2, len(counts)))
-    is_pair = (own.actual >= FIRST_CLASS) & (counts.keys >> PLANE_BIT & 3 == cells.PREDICTIONS)
-    pairs = own.take(is_pair)
+    is_made = counts.keys >> PLANE_BIT & 3 == cells.PREDICTIONS
+    pairs = own.take(is_pair := is_made & (own.actual >= FIRST_CLASS))
     weights = np.broadcast_to(weights, (found.ever.shape[1],) * 2)
     factors[:, is_pair] = weights[column_of[pairs.actual], column_of[pairs.column]] ** [[1], [2]]
     if found.sampling and not found.sampling.in_weights:
         factors[:, is_pair] *= found.strata.factors(pairs, found.periods(*bucket[:2]))
-    names = ("weight", "amount") if found.ever.has_amount else ("weight",)
-    sums = {
-        key: exact.digits(own.sum(key) * factor)
-        for name in names
-        for key, factor in zip((name, f"{name}_squared"), factors, strict=True)
-    }
-    return Counts(counts.keys, counts.values, sums)
+    weighted = Counts(counts.keys, counts.values, scaled_sums(own, factors, found.ever))
+    if (weights == 1).all() or not (awaited := is_made & ~is_pair).any():
+        return weighted
+    # A class that has no pair yet gets a trace of one, for the interval to take its weight from.
+    some, keys = own.take(awaited), counts.keys[awaited]
+    keys = keys + (some.column - some.actual << ACTUAL_BIT)
+    factors = _TRACE * weights.max(axis=0)[column_of[some.column]] ** [[1], [2]]
+    both = cells.concatenate(
+        [weighted, Counts(keys, 0 * keys, scaled_sums(some, factors, found.ever))]
+    )
+    return cells.gather(both.keys, both.values, both.sums)

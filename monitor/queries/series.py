@@ -10,6 +10,8 @@ from monitor.errors import InputError
 from monitor.events.values import iso
 from monitor.metrics import catalog
 from monitor.metrics.json_numbers import json_interval, json_value
+from monitor.metrics.window_stats import WindowStats
+from monitor.metrics.withholding import reasons
 from monitor.queries.ranges import Range
 from monitor.queries.reports import past_windows
 
@@ -40,7 +42,11 @@ def series(
     if length / step > limit:
         raise InputError(f"that is over {limit:,} points: take a longer step or a shorter range")
     edges = edges_of(span, int(step))
-    points = _points(span, measure, edges, code) if length else []
+    points, warnings = [], []
+    if length:
+        stats = span.stats(edges, code, scored)
+        points, doubts = _points(stats, measure, edges), reasons(measure.metric, stats)
+        warnings = [{"code": doubt.code, "message": doubt.message} for doubt in doubts]
     past = past_windows(span, edges[max(0, len(edges) - 2)], step, code, scored)
     usual = None
     if past is not None:
@@ -52,7 +58,7 @@ def series(
         "step": step,
         "points": points,
         "usual": list(usual) if usual else None,
-        "warnings": span.warnings(),
+        "warnings": warnings + span.warnings(),
     }
 
 
@@ -70,8 +76,8 @@ def edges_of(span: Range, step: int) -> list[int]:
     return sorted({span.start, span.end, *floors})
 
 
-def _points(span: Range, measure: Measure, edges: list[int], code: int) -> list[dict[str, Any]]:
-    metric, stats = measure.metric, span.stats(edges, code, measure.metric.scored)
+def _points(stats: WindowStats, measure: Measure, edges: list[int]) -> list[dict[str, Any]]:
+    metric = measure.metric
     values, ends = measure.values(stats)
     cases = measure.pick(stats, metric.support(stats)).tolist()
     return [

@@ -81,7 +81,10 @@ def test_replay_explains_with_what_was_known_at_the_time(tmp_path):
 def test_incidents_outlive_a_restart_and_only_ended_ones_are_dropped(tmp_path, monkeypatch):
     monkeypatch.setattr(incidents, "MAX_ENDED", 2)
     stuck = {"name": "Stuck", "metric": "pairs", "window": "w", "above": 0}
-    r = Rig(with_rules(LOW | {"window": "w"}, stuck, windows={"w": {"last": 1}}), tmp_path)
+    r = Rig(
+        with_rules(LOW | {"window": "w", "min_support": 1}, stuck, windows={"w": {"last": 1}}),
+        tmp_path,
+    )
     for _ in range(3):
         r.send(pairs(0, 1)), r.restart(10), r.send(pairs(1)), r.restart(10)
     r.send(pairs(0, 1)), r.restart()

@@ -107,7 +107,7 @@ def test_with_an_offset_late_hits_do_not_look_like_a_fall():
     r = Rig(with_rules(FALLING, FALLING | {"name": "B", "window": "settled"}, windows=SETTLED))
     r.send([{"id": n, "prediction": int(n >= 50)} for n in range(500)])
     r.send([{"id": n, "actual": 1} for n in range(50)])
-    assert r.states("name") == {"A": "firing", "B": "no_data"}
+    assert r.states("name") == {"A": "no_data", "B": "no_data", "FigureWithheld": "pending"}
     r.wait(300)
     r.send([{"id": n, "actual": 1} for n in range(50, 500)])
     r.wait(359)
@@ -152,7 +152,11 @@ def test_a_reload_keeps_evidence_unless_the_rule_asks_another_question(tmp_path)
     assert r.reload(with_rules(FALLING | {"falls_below": 0.5})) == "no_data"
     r.send(pairs(1))
     r.reload(with_rules())
-    assert not under(r.state.database, keys.aggregator("m", "rule A"))
+    r.reload(with_rules(FALLING))
+    assert r.alert.evidence > evidence  # that of the five misses, which was set aside
+    r.reload(with_rules())
+    r.wait(31 * 86400), r.wait(3600), r.wait(3600)
+    assert not under(r.state.database, keys.CHUNK + keys.of("m") + keys.of("rule A"))
 
 
 def test_the_evidence_the_floor_and_the_design_effect_are_exported():

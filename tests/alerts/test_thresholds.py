@@ -6,7 +6,7 @@ from monitor.storage import keys
 from monitor.storage.store import under
 from tests.support.alerting import START, Rig, pairs, with_rules
 
-LOW = {"metric": "recall", "window": "w", "below": 0.7}
+LOW = {"metric": "recall", "window": "w", "below": 0.7, "min_support": 1}
 
 
 def rig(*rules, window=None, folder=None, **more):
@@ -76,7 +76,7 @@ def test_resolve_at_holds_an_alert_between_the_two_limits(rule):
 
 def test_a_class_and_an_average_are_scikit_learns_figures():
     actual, predicted = np.random.default_rng(0).choice(list("abc"), (2, 60)).tolist()
-    f1 = {"metric": "f1", "window": "w", "below": 0.9}
+    f1 = {"metric": "f1", "window": "w", "below": 0.9, "min_support": 1}
     rules = [f1 | {"name": kind, "average": kind} for kind in ("macro", "micro", "weighted")]
     r = rig(f1 | {"class": "B"}, *rules, window={"last": 60}, classes=list("abc"))
     r.send([{"actual": a, "prediction": p} for a, p in zip(actual, predicted, strict=True)])

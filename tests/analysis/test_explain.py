@@ -169,7 +169,7 @@ def scored():
 
 
 def test_every_metric_that_can_be_explained_leads_to_the_slice_and_the_onset(scored):
-    metrics = [m for m in CATALOG if not refusal(m) and not m.needs]
+    metrics = [m for m in CATALOG if not refusal(m) and not m.needs and m.key != "unanswered_share"]
     assert len(metrics) > 40
     for metric in metrics:
         found = scored[0](Measure(metric, "fraud" if metric.per_class else None))

@@ -48,6 +48,8 @@ RECORDS = st.one_of(
 def test_observe_raises_for_exactly_the_rows_that_a_batch_rejects(records):
     single, batch = (monitor_of(Clock(), segments=["country"]) for _ in range(2))
     raised = []
+    for monitor in (single, batch):  # so that a blank prediction has a version to belong to
+        monitor.observe(prediction=1, actual=1)
     for row, record in enumerate(records, 1):
         try:
             single.observe(**record)

@@ -127,9 +127,12 @@ def test_a_candidate_gains_nothing_by_skipping_hard_cases(answer, csv):
     hard = (pl.col("old") < 0.5) & (pl.col("id") % 2 == 0)
     frame = frame.with_columns(new=pl.when(~hard).then("new"))
     for rows in (frame, stacked(frame).drop_nulls()):
-        found = answer("compare", csv(rows.drop("id") if rows is frame else rows), *OLD_NEW)
+        arguments = "compare", csv(rows.drop("id") if rows is frame else rows), *OLD_NEW
+        found = answer(*arguments)
+        assert found["difference"] is None and "unanswered" in codes(found)
+        found = answer(*arguments, "--unanswered=skip")
         assert (found["difference"], set(codes(found))) == (0, {"rows_left_out"})
-        assert "only cases that both predicted" in found["warnings"][0]["message"]
+        assert "only cases that both answered" in found["warnings"][0]["message"]
 
 
 def test_versions_that_ran_one_after_the_other_get_a_warning(answer, csv):

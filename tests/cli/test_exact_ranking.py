@@ -74,7 +74,9 @@ def test_versions_slices_weights_and_corrected_outcomes(report, monkeypatch, wei
     repeats = frame.drop("actual").with_columns(score=0.9).head(50)
     files = [frame.drop("actual"), wrong, repeats, frame.select("id", "actual").tail(-9).reverse()]
     frame = pl.concat([frame.head(9).with_columns(wrong["actual"][:9]), frame.tail(-9)])
-    for found in report(files, "--segment=city", *["--weight=w"] * weighted)["reports"]:
+    for found in report(files, "--segment=city", "--field=id=id", *["--weight=w"] * weighted)[
+        "reports"
+    ]:
         whole = frame.filter(version=found["version"])
         cities = found["segments"]["city"].items()
         for own, rows in [(found, whole), *((own, whole.filter(city=c)) for c, own in cities)]:

@@ -84,7 +84,8 @@ def test_skipping_the_join_changes_nothing(file, seed):
     expected = confusion_matrix([last[id] for id in both], [first[id] for id in both])
     assert found["matrix"] == expected.tolist()
     assert found["awaiting_outcome"] == len(first) - len(both)
-    assert found["activity"]["held_outcomes"] == len(last) - len(both)
+    # An outcome whose id has only blank predictions is a case that the model left unanswered.
+    assert found["activity"]["held_outcomes"] == 0 < found["unanswered_share"]
 
 
 def test_a_repeated_pair_counts_once(figures, file):

@@ -134,7 +134,8 @@ def test_history_is_off_only_when_the_file_says_so(text, days):
 
 
 def test_the_default_horizon_is_long_enough_for_the_assumption():
-    outcomes = "    outcomes: {assume: {class: no, after: 45d}}\n    windows:"
+    outcomes = "    outcomes: {assume: {class: no, after: 75d}}\n    windows:"
     assert (
-        parse(GOOD.replace("    windows:", outcomes)).models["fraud"].outcomes.horizon == 45 * 86400
+        parse(GOOD.replace("    windows:", outcomes)).models["fraud"].outcomes.horizon
+        == 150 * 86400
     )

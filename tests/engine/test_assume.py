@@ -42,7 +42,7 @@ def test_misses_that_are_reported_after_the_assumption_reach_detectors_and_windo
     rule = {"metric": "recall", "falls_below": 0.8}
     rig = Rig(with_rules(rule, outcomes=ASSUME, windows=windows))
     hits = predictions(range(100), 1) + outcomes(range(100), 1)
-    assert rig.send(hits + predictions(range(100, 5000), 0)) == "ok"
+    assert rig.send(hits + predictions(range(100, 5000), 0)) == "no_data"  # misses may yet come
     assert rig.wait(5 * HOUR) == "ok"
     assert rig.send(outcomes([*range(100, 900), *range(4900, 5000)], 1)) == "firing"
     model = rig.engine.snapshot(rig.now).model()

@@ -90,7 +90,7 @@ def joined(rows, version):
 def test_windows_the_join_and_segments_in_any_batches_and_through_workers(seed):
     weight, rows = "weight" if seed % 2 else None, stream(seed)
     more = {"segments": ["city"], "weight": weight, "classes": CLASSES if seed > 1 else None}
-    settings = validate(config(windows=WINDOWS, **more))
+    settings = validate(config(windows=WINDOWS, fields={"id": "id"}, **more))  # ids repeat
     engine, fleet = Engine(settings, START), Fleet(settings)
     for start in range(0, len(rows), step := 1 + 30 * seed):
         assert engine.apply(Records(rows[start : start + step]), START).clean
@@ -312,7 +312,6 @@ def test_stored_counts_keep_a_model_to_its_kind():
         ({"positive": "a"}, "`positive` does not apply"),
         ({"outcomes": {"sampled_by": "prediction"}}, "sampled_by` does not apply"),
         ({"outcomes": {"assume": {"class": "a", "after": "1d"}}}, r"which is `\[\]`"),
-        ({"windows": {"w": {"duration": "1d", "adjust_for_delay": True}}}, "an `offset`"),
         ({"classes": CLASSES, "threshold": {"x": 0.2}}, "'x' is not one of"),
         ({"threshold": {"a": 20}}, "threshold"),
         ({"multilabel": False, "threshold": {"a": 0.2}}, "needs `multilabel: true`"),

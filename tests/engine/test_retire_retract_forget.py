@@ -55,8 +55,8 @@ def counted(rig):
         edges = range(int(START) - 60, int(START) + 300, 60)
         held = {name: own.window(name).counts for name in WINDOWS}
         held |= dict(zip(edges, model.history(version).between(edges, None, False), strict=False))
-        if model.config.learns_delays:
-            held["delays"] = cells.total(own.aggregates["outcome delays"][-1].parts)
+        cohorts = [counts for part in own.aggregates["cohorts"].parts for _, counts in part]
+        held["cohorts"] = cells.total(cohorts) if not model.config.multilabel else cells.EMPTY
         for place, counts in held.items():
             for plane in (cells.PREDICTIONS, cells.LABELS):
                 c = counts.plane(plane, 0, 1000)

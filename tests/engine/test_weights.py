@@ -41,6 +41,7 @@ def stream():
 @pytest.mark.parametrize("sampled", [False, True])
 def test_every_window_and_slice_has_the_figures_of_what_stands(way, sampled, tmp_path):
     model = {"weight": "w", "amount": "usd", "segments": ["shop"], "windows": WINDOWS}
+    model["fields"] = {"id": "id"}  # ids repeat on purpose
     data, (events, rows) = config(**model, **SAMPLED if sampled else {}), stream()
     rig = Fleet(validate(data)) if way == "workers" else Rig(data, tmp_path)
     for start in range(0, len(events), 100):
@@ -141,7 +142,6 @@ def test_a_model_with_no_sound_meaning_is_refused(model, reason):
     "rule, model, reason",
     [
         ({"metric": "amount_recall"}, {"weight": "w"}, "needs amounts"),
-        ({"metric": "adjusted_pairs"}, {"amount": "usd"}, "needs `weight`"),
         ({"metric": "roc_auc", "average": "macro"}, SAMPLED | {"classes": [0, 1, 2]}, "only the"),
     ],
 )

@@ -290,7 +290,11 @@ def test_scores_of_only_the_likeliest_class_are_withheld():
             "score_b": np.where(score >= 0.5, score, np.nan),
         }
     )
-    assert figures(monitor)["per_class"]["b"]["withheld"] == ["roc_auc", "average_precision"]
+    withheld = figures(monitor)["per_class"]["b"]["withheld"]
+    assert {name.removesuffix("_error_bound") for name in withheld} == {
+        "roc_auc",
+        "average_precision",
+    }
 
 
 def test_a_stray_score_is_no_class_of_a_multilabel_model(run):

@@ -33,7 +33,9 @@ VALUES = {
     "id": [*range(12), "3.0", "1.23457E+11", None],
     "timestamp": [NOW - 5, NOW - 50, NOW - 9, NOW + 999, "soon"],
     "city": [*"xyz", None, {}],
-    **dict.fromkeys(("prediction", "actual", "Actual", "truth"), CLASSES),
+    # No prediction is blank: which version gave no answer goes by those that its batch makes known.
+    "prediction": [name for name in CLASSES if name not in (None, "")],
+    **dict.fromkeys(("actual", "Actual", "truth"), CLASSES),
     **dict.fromkeys(("score", "score_a", "score_b", "SCORE_C", "score_f", "score_raw"), SCORES),
 }
 

@@ -120,7 +120,7 @@ CASES = {
     "North America": Case("NA,NA / EU,EU / NA,EU", {"pairs": 3}),
     "minus one": Case("-1,1 / 1,1", {"accuracy": 0.5}),
     "ignored rows": Case(
-        "1,1,.9,a / 1,NA,.2,b / NA,,,a / 0,0,.1,c",
+        "1,1,.9,a / 1,NA,.2,b / NA,NA,,a / 0,0,.1,c",
         {"pairs": 2, "accuracy": 1, "ignored": 2, "classes": ["0", "1"], "held_outcomes": 0},
         {"ignore": ["NA"]},
         header="actual,prediction,score,id",
@@ -321,8 +321,10 @@ def test_workers_take_false_for_the_0_that_an_assumption_names():
 
 def test_a_confidence_of_three_classes_and_the_other_class_s_score_are_warned_of():
     monitor = monitor_of(classes=list("abc"), positive="a", score_is="confidence")
-    monitor.observe_many({"prediction": list("abc"), "score": [0.9] * 3})
+    monitor.observe_many({"prediction": list("abc"), "actual": list("abc"), "score": [0.9] * 3})
     assert "score_<class>" in figures(monitor)["warnings"][0]["message"]
     monitor = monitor_of()
-    monitor.observe_many({"prediction": [0, 1] * 10, "score": [0.9, 0.2] * 10})
+    monitor.observe_many(
+        {"prediction": [0, 1] * 10, "actual": [0, 1] * 10, "score": [0.9, 0.2] * 10}
+    )
     assert "--positive" in figures(monitor)["warnings"][0]["message"]

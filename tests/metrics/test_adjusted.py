@@ -65,7 +65,8 @@ def test_curves_and_advice_equal_scikit_learns(by):
     seen = random.random(len(score)) < np.where(flagged, 0.9, 0.1)
     given = random.lognormal(size=len(score))
     rate = np.where(flagged, seen[flagged].mean(), seen[~flagged].mean())
-    w = {"weight": given, "sampling": 1 / rate, "both": given / rate}[by][seen]
+    w = (1 / rate if by == "sampling" else given / rate)[seen]
+    given = given / rate if by == "weight" else given
     model = ({} if by == "sampling" else {"weight": "w"}) | ({} if by == "weight" else SAMPLED)
     report = report_on({"actual": np.where(seen, y, np.nan), "score": score, "w": given}, **model)
     y, score = y[seen], score[seen]
@@ -132,15 +133,17 @@ def test_a_class_that_was_never_reviewed_leaves_unknown_what_needs_it():
     monitor.observe_many({"score": [0.9, 0.8, 0.1], "actual": [1, 0, None]})
     report = figures(monitor)
     own = report["per_class"]["1"]
-    assert (own["precision"], own["recall"], own["recall_interval"]) == (0.5, None, None)
+    assert (own["precision"], own["recall"]) == (0.5, None)
+    assert own["recall_interval"][0] < 0.5 and own["recall_interval"][1] == 1
     assert report["accuracy"] is report["roc_auc"] is report["weighted"]["precision"] is None
     assert report["adjusted_matrix"] == [[None, 1], [None, 1]]
-    assert "No prediction of '0' has an outcome" in report["warnings"][0]["message"]
+    assert "100% of the predictions of '0' are of a kind" in report["warnings"][0]["message"]
     assert "evalmon_recall_ratio{" not in scrape(monitor)
 
 
 def test_weights_of_one_change_no_figure():
     events = {"actual": [0, 0, 1, 1, 1, 2, 2], "prediction": [0, 1, 1, 1, 0, 2, 1]}
+    events["w"] = [1] * 7
     plain, weighted = (report_on(events, classes=None, **m) for m in ({}, {"weight": "w"}))
     assert (plain["adjusted_by"], plain["adjusted_matrix"]) == ([], None)
     for home in (lambda r: r["per_class"]["1"], lambda r: r["macro"], lambda r: r["weighted"]):

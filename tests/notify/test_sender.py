@@ -14,7 +14,13 @@ from tests.support.basics import free_port
 from tests.support.servers import Webhook
 
 FORMAT_1 = Path(__file__).with_name("format_1.msgpack").read_bytes()
-LOW = {"metric": "recall", "window": "w", "below": 0.5, "labels": {"severity": "page"}}
+LOW = {
+    "metric": "recall",
+    "window": "w",
+    "below": 0.5,
+    "min_support": 1,
+    "labels": {"severity": "page"},
+}
 HOOK, MANAGER = {"webhook": "http://127.0.0.1:1/"}, {"alertmanager": "http://127.0.0.1:1"}
 
 

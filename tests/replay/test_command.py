@@ -12,7 +12,7 @@ from tests.support.alerting import START, pairs, trials, with_rules
 from tests.support.basics import dataset, eventually, program, run
 from tests.support.servers import Prometheus, Service, Webhook
 
-LOW = {"metric": "recall", "window": "w", "below": 0.5}
+LOW = {"metric": "recall", "window": "w", "below": 0.5, "min_support": 1}
 WINDOW = {"w": {"last": 2}}
 ELECTRICITY = """
 models:

@@ -8,7 +8,7 @@ CONFIG = """
 models:
   m: {segments: [city], windows: {w: {duration: 1d}}}
 alerts:
-  - {name: Low, metric: recall, window: w, below: 0.7}
+  - {name: Low, metric: recall, window: w, below: 0.7, min_support: 1}
 """
 FILES = saved.FILES | saved.BOOLEAN_FILES
 

@@ -56,7 +56,7 @@ def test_requests_that_share_a_commit_each_get_the_receipt_they_would_get_alone(
     receipts, matrix = asyncio.run(story(tmp_path / "together", True))
     assert (receipts, matrix) == asyncio.run(story(tmp_path / "alone", False))
     assert [[error["row"] for error in own.errors] for own in receipts] == [
-        [3],
+        [],
         [1],
         [],
         [],

@@ -50,6 +50,8 @@ def check_whole(path):
         fleet.send(*STORED["later"]["worked"])
         state.engine.evaluate(NOW)
         snapshot = state.engine.snapshot(NOW)
+        for model in snapshot.models.values():  # retired versions are read from the store
+            assert all(own.aggregates for own in model.versions.values())
     for old in EXPECTED["reports"]:
         where = old["window"], old["version"], old["value"] and "s", old["value"]
         report = snapshot.model(old["model"]).report(*where)

@@ -80,20 +80,36 @@ def uneven_coverage(scope: Scope) -> Doubt | None:
         evidence = _by_class(stats, made, pairs, *totals)
         return Doubt("uneven_coverage", f"{evidence} {_WEIGHT}") if evidence else None
     for sample in _samples(scope, stats):
-        if evidence := _evidence(stats, sample, complete):
+        made, pairs, errors = _by_column(sample, complete)
+        errors_only = _errors_only(made, pairs, errors)
+        weighed = stats.summed != "count" and _weights_stand_for_all(stats)
+        if evidence := (
+            _by_class(stats, made, pairs, made.sum(), pairs.sum())
+            or (None if weighed else _by_score(stats, sample, complete))
+            or errors_only
+        ):
             names = frozenset(np.array(stats.classes.names)[complete].tolist())
-            message = f"{evidence} {_REMEDY}{_WEIGHT}"
-            return Doubt("uneven_coverage", message, partial(_readings, complete=names))
+            doubt = Doubt(
+                "uneven_coverage",
+                f"{evidence} {_REMEDY}{_WEIGHT}",
+                partial(_readings, complete=names),
+            )
+            return doubt if errors_only else replace(doubt, concerns=_is_no_estimate)
     return None
 
 
+def _is_no_estimate(key: str, scored: bool) -> bool:
+    """Estimates learn the chance of an error at each score, whatever share of it is reviewed."""
+    return not key.startswith("estimated_")
+
+
 def _samples(scope: Scope, stats: WindowStats) -> Iterator[_Sample]:
-    """The counts themselves or, where slow outcomes leave those uneven, of older predictions.
+    """The counts themselves or, where outcomes take time, those of predictions old enough.
 
     Counts that are no window's may be read in parts, so their later parts are looked at too.
     """
     found = scope.model.corrections(scope.version) if scope.model else None
-    delayed = bool(found and found.differ_by_class)
+    delayed = bool(found and found.cohorts.has_delays and found.has_periods)
     if not delayed:
         yield _Sample.of(stats.predictions, stats)
     if not found or not (delayed or scope.window is None):
@@ -110,18 +126,11 @@ def _samples(scope: Scope, stats: WindowStats) -> Iterator[_Sample]:
         yield _Sample.of(some.cells.take(wanted), stats, due[wanted])
 
 
-def _evidence(stats: WindowStats, sample: _Sample, complete: np.ndarray) -> str | None:
-    made, pairs, errors = (
-        np.bincount(sample.column, own, len(complete)).astype(np.float64) for own in sample[2:]
-    )
+def _by_column(sample: _Sample, complete: np.ndarray) -> Floats:
+    """By predicted class: the predictions that are due, the pairs and the errors."""
+    made, pairs, errors = (np.bincount(sample.column, own, len(complete)) for own in sample[2:])
     made = np.maximum(made, pairs)
-    pairs, errors = np.where(complete, made, pairs), errors * ~complete
-    weighed = stats.summed != "count" and _weights_stand_for_all(stats)
-    return (
-        _by_class(stats, made, pairs, made.sum(), pairs.sum())
-        or (None if weighed else _by_score(stats, sample, complete))
-        or _errors_only(made, pairs, errors)
-    )
+    return np.array([made, np.where(complete, made, pairs), errors * ~complete], np.float64)
 
 
 def _by_class(

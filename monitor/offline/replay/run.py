@@ -85,7 +85,8 @@ class Replay:
         self.statuses.sort(key=self._place)
 
     def _place(self, alert: AlertStatus) -> int:
-        return self._places[alert.name, alert.slice["model"]]
+        # Built-in alerts come after the rules.
+        return self._places.get((alert.name, alert.slice["model"]), len(self._places))
 
     def _evaluate(self, engine: Engine, now: float) -> None:
         self.transitions += [self._explain(engine, change) for change in engine.evaluate(now)]
