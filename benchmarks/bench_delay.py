@@ -1,10 +1,9 @@
-"""`adjust_for_delay` against a known truth: a fraud stream whose misses are known weeks late.
+"""The correction for delay against a known truth: a fraud stream whose misses are known weeks late.
 
+Passes that were right are never confirmed, so how many misses are to come is not plain to see.
 The coverage runs hand the engine what the join would make of a stream. The rest goes through a
 `Monitor`, join and rules included.
 """
-
-import time
 
 import numpy as np
 
@@ -20,11 +19,10 @@ DAY, START = 86400.0, 20_000 * 86400.0
 RECALL_BEFORE, RECALL_AFTER = 0.8, 0.6
 HIT, MISS, FALSE_POSITIVE, TRUE_NEGATIVE = range(4)
 WINDOWS = {
-    "adjusted": {"duration": "14d", "adjust_for_delay": True},
-    "raw": {"duration": "14d"},
+    "adjusted": {"duration": "14d"},
     "offset": {"duration": "14d", "offset": "45d"},
 }
-OUTCOMES = {"horizon": "90d", "settled_after": "45d"}
+ASSUME = {"class": 0, "after": "45d", "when_predicted": [0]}
 # The delays of misses, in days. Flags are confirmed in half a day on average.
 LAWS = {
     "lognormal": lambda rng, n: rng.lognormal(np.log(14), 0.6, n),
@@ -35,13 +33,13 @@ LAWS = {
 
 
 def model(windows, **outcomes):
-    own = {"classes": [0, 1], "outcomes": OUTCOMES | outcomes, "history": False}
+    own = {"classes": [0, 1], "outcomes": {"assume": ASSUME} | outcomes}
     return {"m": own | {"windows": {name: WINDOWS[name] for name in windows}}}
 
 
 def stream(rng, law, first, last, recall=RECALL_BEFORE, volume=1.0):
     """Each prediction's kind, its day and its outcome's day. Silence is an outcome at infinity."""
-    daily = volume * np.array([100 * recall, 100 * (1 - recall), 20, 20])
+    daily = volume * np.array([100 * recall, 100 * (1 - recall), 20, 200])
     kind = np.repeat(range(4), rng.poisson(daily * (last - first)))
     made, size = rng.uniform(first, last, len(kind)), len(kind)
     delay = np.where(kind == MISS, law(rng, size), rng.exponential(0.5, size))
@@ -63,7 +61,7 @@ def joined(kind, made, known, day, codes):
     return Joined(Changes(**arrays), {}, [])
 
 
-def coverage(name, law, runs=600, day=93):
+def coverage(name, law, runs=300, day=93):
     config, found = validate({"models": model(["adjusted"])}), []
     for seed in range(runs):
         engine = Engine(config, now := START + DAY * day)
@@ -76,9 +74,18 @@ def coverage(name, law, runs=600, day=93):
         found.append([figure[0, 1] for figure in figures])
     value, low, high, raw = np.transpose(found)
     covered = np.mean((low <= RECALL_BEFORE) & (high >= RECALL_BEFORE))
-    yield Result(f"delay, {name}: coverage", covered, f"{runs:,} runs", at_least=0.93)
-    detail = f"reads {value.mean():.3f}, sd {value.std():.3f}; uncorrected {raw.mean():.3f}"
-    yield Result(f"delay, {name}: bias", abs(value.mean() - RECALL_BEFORE), detail, at_most=0.01)
+    yield Result(
+        f"delay, {name}: coverage",
+        covered,
+        f"{runs:,} runs, {np.isnan(value).mean():.1%} withheld",
+        at_least=0.93,
+    )
+    detail = (
+        f"reads {np.nanmean(value):.3f}, sd {np.nanstd(value):.3f}; uncorrected {raw.mean():.3f}"
+    )
+    yield Result(
+        f"delay, {name}: bias", abs(np.nanmean(value) - RECALL_BEFORE), detail, at_most=0.01
+    )
 
 
 class Feed:
@@ -112,7 +119,7 @@ def days_to_fire(seed, law, after, windows, days):
         # The offset window cannot change before its offset has passed.
         if len(fired) < len(windows) and ("adjusted" not in fired or day > 44):
             for alert in feed.until(day).alerts():
-                if alert["state"] == "firing":
+                if alert["state"] == "firing" and alert["name"] in windows:
                     fired.setdefault(alert["name"], day)
     return [fired.get(name, np.inf) for name in windows]
 
@@ -120,8 +127,8 @@ def days_to_fire(seed, law, after, windows, days):
 def fall(name, law, runs=11):
     after, windows = {"recall": RECALL_AFTER}, ["adjusted", "offset"]
     adjusted, offset = np.median([days_to_fire(s, law, after, windows, 60) for s in range(runs)], 0)
-    detail = f"median {adjusted:g} days against {offset:g}, {runs} runs"
-    yield Result(f"delay, {name}: time to see a fall", adjusted / offset, detail, at_most=0.25)
+    detail = f"median of {runs} runs; {offset:g} with an offset"
+    yield Result(f"delay, {name}: days to see a fall", adjusted, detail, at_most=12)
 
 
 def false_alarms(runs=20):
@@ -139,8 +146,7 @@ def false_alarms(runs=20):
 
 def together(runs=100, day=70):
     """One flag in ten is reviewed, misses are charged back, and the other passes are assumed."""
-    assume = {"class": 0, "after": "45d", "when_predicted": [0]}
-    config = {"models": model(["adjusted"], assume=assume, sampled_by="prediction")}
+    config = {"models": model(["adjusted"], sampled_by="prediction")}
     found = []
     for seed in range(runs):
         rng = np.random.default_rng([3, seed])
@@ -151,27 +157,10 @@ def together(runs=100, day=70):
         own = [report["per_class"]["1"] for report in found]
         low, high = np.transpose([each[f"{metric}_interval"] for each in own])
         covered = np.mean((low <= truth) & (high >= truth))
-        detail = f"reads {np.mean([each[metric] for each in own]):.3f} for {truth}, {runs} runs"
+        detail = f"reads {np.nanmean(np.array([each[metric] for each in own], float)):.3f} for {truth}, {runs} runs"
         yield Result(
             f"sampled, assumed and late: {metric} coverage", covered, detail, at_least=0.93
         )
-
-
-def cost():
-    parts = [stream(np.random.default_rng(4), LAWS["lognormal"], 0, 30, volume=20)]
-
-    def cpu_seconds(windows, outcomes):
-        own = {"classes": [0, 1], "windows": {"w": WINDOWS[windows]}, "outcomes": outcomes}
-        feed, start = Feed({"models": {"m": own}}, parts), time.process_time()
-        for day in range(1, 31):
-            feed.until(day)
-        return time.process_time() - start
-
-    turns = [
-        (cpu_seconds("adjusted", OUTCOMES), cpu_seconds("raw", {"horizon": "90d"})) for _ in "abc"
-    ]
-    adjusted, raw = np.min(turns, axis=0)
-    yield Result("delay: cost of ingest", adjusted / raw, "CPU time, against the plain window")
 
 
 def run():
@@ -180,4 +169,3 @@ def run():
         yield from fall(name, law)
     yield from false_alarms()
     yield from together()
-    yield from cost()

@@ -147,7 +147,7 @@ class ModelConfig(Section):
     @model_validator(mode="after")
     def _corrections_have_work(self) -> Self:
         if assume := self.outcomes.assume:
-            self.check_class(assume.class_, "outcomes", "assume", "class")
+            self.check_class(assume.fixed_class, "outcomes", "assume", "class")
             for index, name in enumerate(assume.when_predicted or ()):
                 self.check_class(name, "outcomes", "assume", "when_predicted", index)
         assumption = self.assumption
@@ -166,8 +166,8 @@ class ModelConfig(Section):
         """`outcomes.assume`, with classes in their declared spelling."""
         if not (assume := self.outcomes.assume):
             return None
-        given = (assume.class_, *(assume.when_predicted or ()))
-        actual, *predicted = (self.class_named(name) or name for name in given)
+        predicted = [self.class_named(name) or name for name in assume.when_predicted or ()]
+        actual = self.class_named(assume.fixed_class) or assume.class_
         return Assumption(actual, assume.after, predicted)
 
     @property

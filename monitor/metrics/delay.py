@@ -76,17 +76,20 @@ def corrected(
         )
         return _with(stats, [_doubt("delay_unknown", message, None)])
     best, doubts = usual.applied(stats), []
+    few = stats.shape[1] <= readings.MAX_CLASSES_READ
     if usual.to_come.any():
         read = partial(_with_more, best, usual.to_come)
-        few = stats.shape[1] <= readings.MAX_CLASSES_READ
         doubts.append(_doubt("delay_unknown", _unknown(usual, arrived), read if few else None))
     if not stats.lifetime and (timings := arrived.other_timings):
-        message = _changed(timings[0], arrived)
 
         def others() -> list[WindowStats]:
-            return [best, *(find(timing).applied(stats) for timing in timings)]
+            found = map(find, timings)
+            return [
+                best,
+                *(r for own in found for r in _with_more(own.applied(stats), own.to_come * few)),
+            ]
 
-        doubts.append(_doubt("delays_changed", message, others))
+        doubts.append(_doubt("delays_changed", _changed(timings[0], arrived), others))
     if adjust and not stats.lifetime:
         return _with(best, doubts)
     remedy = "Use a window with a `duration`, by prediction time, which is corrected for that."

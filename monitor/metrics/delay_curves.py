@@ -267,11 +267,11 @@ class DelayCurves:
     @cached_property
     def stretches(self) -> dict[int, tuple[float, float]]:
         """The kinds whose delays have lately changed: the new over the old, and since when."""
-        found = {}
+        found, sizes = {}, self.cohorts.sizes[self.arrivals.cohort]
         steady = self.learned[:-2] & (self.overturned[:-2] < _MIN_EXCESS)
         for kind in np.flatnonzero(steady & (self.pairs >= _OLDEST_PAIRS)).tolist():
             came, passed = self.arrivals.net[kind].clip(min=0), self._reported[kind]
-            if change := recent_stretch(came, passed, self._step_ages, self._long_run[kind]):
+            if change := recent_stretch(came, sizes, passed, self._step_ages, self._long_run[kind]):
                 found[kind] = change[0], self.cohorts.spans[0, self.arrivals.cohort[change[1]]]
         return found
 

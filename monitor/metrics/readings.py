@@ -101,6 +101,7 @@ def pair_factors(stats: WindowStats) -> Floats:
 def _counts(stats: WindowStats, some: Cells, factors: Floats, count: cells.Ints) -> Counts:
     """Cells of the stats' rows, packed again with their sums scaled."""
     keys = cells.cell(some.actual, some.column, some.bin)
+    keys |= (count == 0).astype(np.int64) << cells.ASSUMED_BIT  # apart from the real pairs
     keys |= np.array(stats.slices, np.int64)[some.slice] << SLICE_BIT
     return Counts(keys, count, scaled_sums(some, factors, stats))
 

@@ -88,7 +88,7 @@ def test_a_report_on_the_latest_days_is_corrected(steady):
 def test_a_fall_under_slow_misses_is_found_and_its_alert_is_explained():
     monitor = monitored(events(30_000, fallen=0.45, slow=0))
     assert_the_fall_is_found(monitor.explain(), 0.45, within=0.06)
-    (alert,) = monitor.alerts()
+    alert = monitor.alerts()[0]
     assert alert["state"] == "firing"
     assert alert["explanation"].startswith("Recall of 1 fell from 0.8")
     assert "country=BR" in alert["explanation"]

@@ -1,4 +1,4 @@
-"""Outcome delay on the command line: the table of delays, and a replay of an adjusted window."""
+"""Outcome delay on the command line: the table of delays, and a replay of a corrected window."""
 
 import json
 import re
@@ -19,20 +19,21 @@ def files(tmp_path):
     rule = {"metric": "recall", "below": 0.75, "confidence": True}
     top = {"alerts": [rule | {"name": "now", "window": "now"}]}
     windows = {"now": WINDOWS["now"] | {"resolution": "7d"}}
-    (tmp_path / "monitor.yaml").write_text(
-        json.dumps(config(top, **MODEL | {"history": {}}, windows=windows))
-    )
+    (tmp_path / "monitor.yaml").write_text(json.dumps(config(top, **MODEL, windows=windows)))
     return tmp_path / "events.csv", tmp_path / "monitor.yaml"
 
 
 def test_a_report_shows_the_delays(evalmon, files):
-    for options in (["--positive", "fraud", "--settled-after", "45d"], ["--config", files[1]]):
+    for options in (["--positive", "fraud"], ["--config", files[1]]):
         printed = evalmon("report", files[0], *options)[1]
-        assert re.search(r"Outcome delay of fraud, .*older than 45d", printed)
-        assert re.search(r"\n +45d +1.000 +1.000 +1.000 +0.80\d +0.80\d$", printed, re.M)
+        assert re.search(r"Outcome delay of fraud, from", printed)
+        assert re.search(r"\n +30d +1.000 +0.7\d\d +1.000 +0.8\d\d +0.\d+$", printed, re.M)
 
 
 def test_a_replay_fires_soon_after_the_fall(answer, files):
-    (fired,) = answer("replay", files[0], "--config", files[1])["transitions"]
+    found = answer("replay", files[0], "--config", files[1])["transitions"]
+    # Until the delays are learned, the rule cannot judge.
+    assert [own["alert"] for own in found] == ["FigureWithheld"] * (len(found) - 1) + ["now"]
+    fired = found[-1]
     assert (fired["alert"], fired["state"]) == ("now", "firing")
     assert "2024-12-08" < fired["time"] < "2024-12-18"  # five to fifteen days after the fall

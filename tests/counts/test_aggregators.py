@@ -1,19 +1,19 @@
 """The contract of `Aggregator`, for every kind that is registered."""
 
 import random
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
 
 import msgspec
 import numpy as np
 import pytest
-from monitor.counts.delays import SettledPairs
 
 from monitor.clock import Clock
 from monitor.config.load import validate
-from monitor.counts import cells
+from monitor.counts import buckets, cells
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
+from monitor.counts.cohorts import Cohorts
 from monitor.counts.forgotten import Forgotten
 from monitor.counts.history import HistorySnapshot
 from monitor.counts.windows import Contents
@@ -33,7 +33,7 @@ CONFIG = validate(
         outcomes={"horizon": 100, "assume": {"class": 0, "after": 40}},
         windows={
             "last": {"last": 20},
-            "time": {"duration": 60, "resolution": 10, "adjust_for_delay": True},
+            "time": {"duration": 60, "resolution": 10},
             "arrivals": {"duration": 60, "resolution": 10, "by": "outcome_time"},
             "settled": {"duration": 40, "resolution": 10, "offset": 30},
         },
@@ -67,10 +67,14 @@ def plain(value):
     if isinstance(value, Contents):
         found = value.counts.plane(cells.PREDICTIONS, 0, 1000)
         assert (found.count > 0).all()
-        own = value.counts.take(value.counts.keys >> cells.PLANE_BIT != cells.PREDICTION_TIMES)
-        return value.start, value.end, plain(own.keys), plain(own.values)
-    if isinstance(value, SettledPairs):
-        return plain(value.cells)
+        return value.start, value.end, plain(value.counts.keys), plain(value.counts.values)
+    if isinstance(value, Cohorts):
+        edges = value.edges
+        ranked = [replace(p, numbers=edges.searchsorted(p.numbers, "right")) for p in value.parts]
+        whole = buckets.total(
+            [*ranked, buckets.single(0, cells.EMPTY), buckets.single(1, cells.EMPTY)]
+        )
+        return plain(value.times), plain(whole)
     if isinstance(value, HistorySnapshot):
         edges = range(int(START) - 60, int(START) + 300, 60)
         return [plain(Contents((own,))) for own in value.between(edges, None, False)]
@@ -137,13 +141,20 @@ def test_forgetting_a_slice_leaves_what_never_having_it_would(name):
 
 
 @each_aggregator
+def test_a_slice_that_gives_up_its_place_is_as_if_it_had_always_been_the_other(name):
+    late = snapshots(name, 3, restart=True, gone=Forgotten(into={1: 2}), forget_at=15)
+    always = snapshots(name, 3, gone=Forgotten(into={1: 2}))
+    assert late[15:] == always[15:] or name == "rule floor"  # whose evidence cannot be added up
+
+
+@each_aggregator
 def test_forgetting_a_class_leaves_none_of_its_pairs(name):
     late = snapshots(name, 3, restart=True, gone=Forgotten(classes=[2]), forget_at=15)
     assert late[15:] == snapshots(name, 3, gone=Forgotten(classes=[2]), forget_at=15)[15:]
     # No older pair comes back into a last-N window, and detectors keep the evidence that they used.
     if name != "window last" and not name.startswith("rule"):
         last, never = late[-1], snapshots(name, 3, gone=Forgotten(classes=[2]))[-1]
-        assert last[-1] == never[-1] if name == "outcome delays" else last == never
+        assert last[-1] == never[-1] if name == "cohorts" else last == never
 
 
 def test_the_contract_covers_every_kind():
