@@ -157,7 +157,8 @@ def together(runs=100, day=70):
         own = [report["per_class"]["1"] for report in found]
         low, high = np.transpose([each[f"{metric}_interval"] for each in own])
         covered = np.mean((low <= truth) & (high >= truth))
-        detail = f"reads {np.nanmean(np.array([each[metric] for each in own], float)):.3f} for {truth}, {runs} runs"
+        shown = [each[metric] for each in own if each[metric] is not None]
+        detail = f"shown in {len(shown)} of {runs} runs"
         yield Result(
             f"sampled, assumed and late: {metric} coverage", covered, detail, at_least=0.93
         )

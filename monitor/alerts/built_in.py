@@ -41,7 +41,8 @@ def read(
     """Evaluate the built-in alerts, given the results of the rules and the earlier statuses."""
     blind: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for rule, result in judged:
-        if result.withheld and rule.notify:
+        old = before.get(key_of(rule.name, result.slice)) if result.withheld else None
+        if result.withheld and rule.notify and not (old and old.state == "firing"):
             version = result.slice["model"], result.slice["version"]
             blind[version].setdefault(rule.name, result.problem or "")
     for model in (each for each in snapshot.models.values() if each.config.built_in_alerts):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -140,14 +140,20 @@ def _by_prediction(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | N
     overturned = arrived.curves.overturned[kinds] > 0
     room = open_predictions(stats)[:, None] + (counts * overturned).sum(axis=1, keepdims=True)
 
-    def find(timing: Timing | None) -> _Correction:
+    @cache
+    def scaled(timing: Timing | None) -> _Correction:
         share, error = (spread(own) for own in arrived.shares(edges, timing))
         scale, to_come = _scaled(counts, share, error, room, arrived)
         # No more can come than there are predictions to get them.
         more = counts * (scale.factor - 1) * ~arrived.is_assumed
         fits = np.fmin(1, ratio(room, more.clip(min=0).sum(axis=1, keepdims=True)))
         factor = np.where(scale.factor > 1, 1 + (scale.factor - 1) * fits, scale.factor)
-        factor = np.where(room > 0, factor, 1)
+        return _Correction(scale._replace(factor=np.where(room > 0, factor, 1)), to_come)
+
+    def find(timing: Timing | None) -> _Correction:
+        scale, to_come = scaled(timing)
+        is_changed = np.isin(kinds, timing.kinds if timing else ())
+        factor = np.where(is_changed, scale.factor, scaled(None).scale.factor)
         # Whichever predictions get no other outcome are assumed.
         others = (counts * factor * ~arrived.is_assumed).sum(axis=1, keepdims=True)
         rest = (stats.prediction_counts[:, None] - others).clip(min=0)

@@ -1,5 +1,6 @@
 """The learned delays for people to read: what has arrived after how long, and how that reads."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,8 @@ def figures(arrived: Arrived, ever: WindowStats) -> dict[str, Any]:
     `settled_after_seconds` is None while the oldest predictions are still getting outcomes.
     """
     curves, names = arrived.curves, ever.classes.names
-    settled = curves.settled_after
+    unit = max(own for own in (1, MINUTE, HOUR, DAY) if own <= max(1, curves.settled_after / 3))
+    settled = float(math.ceil(curves.settled_after / unit) * unit)
     result = {"settled_after_seconds": settled if curves.is_settled else None}
     if ever.multilabel or not 0 < len(names) <= MAX_CLASSES or not settled:
         return result | {"per_class": {}}

@@ -27,7 +27,7 @@ def test_a_report_shows_the_delays(evalmon, files):
     for options in (["--positive", "fraud"], ["--config", files[1]]):
         printed = evalmon("report", files[0], *options)[1]
         assert re.search(r"Outcome delay of fraud, from", printed)
-        assert re.search(r"\n +30d +1.000 +0.7\d\d +1.000 +0.8\d\d +0.\d+$", printed, re.M)
+        assert re.search(r"\n +30d +1.000 +0.7\d\d +1.000 +0.[78]\d\d +0.8\d\d$", printed, re.M)
 
 
 def test_a_replay_fires_soon_after_the_fall(answer, files):
