@@ -8,7 +8,7 @@ models:
     threshold: 0.5            # for rows that have a score and no prediction
     segments: [country]       # figures for each country too
     outcomes:
-      horizon: 30d            # an outcome can be joined by id for this long
+      horizon: 120d           # an outcome can be joined by id for this long
     windows:
       recent: {last: 10000}                        # the latest matched pairs
       hour: {duration: 1h}                         # predictions made in the last hour

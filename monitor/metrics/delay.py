@@ -50,6 +50,10 @@ class _Correction(NamedTuple):
     def moves(self) -> bool:
         return bool((self.scale.factor != 1).any())
 
+    def differs_from(self, other: "_Correction") -> bool:
+        moved = np.abs(self.scale.factor / other.scale.factor.clip(min=1e-9) - 1) > _NEGLIGIBLE
+        return bool(moved.any() or (self.to_come > other.to_come).any())
+
     def applied(self, stats: WindowStats) -> WindowStats:
         if not self.moves:
             return stats
@@ -66,8 +70,9 @@ def corrected(
     if stats.multilabel or stats.shape[1] > MAX_CLASSES:
         return _with(stats, _beyond_correction(stats, arrived))
     find = _by_arrival(stats, arrived) if stats.lifetime else _by_prediction(stats, arrived)
-    usual = find(None)
-    if not usual.moves and not usual.to_come.any():
+    usual, timings = find(None), [] if stats.lifetime else arrived.other_timings
+    timings = [own for own in timings if find(own).differs_from(usual)]
+    if not usual.moves and not usual.to_come.any() and not timings:
         return stats
     if warming:
         message = (
@@ -80,7 +85,7 @@ def corrected(
     if usual.to_come.any():
         read = partial(_with_more, best, usual.to_come)
         doubts.append(_doubt("delay_unknown", _unknown(usual, arrived), read if few else None))
-    if not stats.lifetime and (timings := arrived.other_timings):
+    if timings:
 
         def others() -> list[WindowStats]:
             found = map(find, timings)

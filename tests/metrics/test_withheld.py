@@ -80,7 +80,7 @@ def test_a_third_missing_at_random_withholds_nothing(seed):
     assert figures(monitor)["warnings"] == []
 
 
-def chargebacks(clock, **outcomes):
+def chargebacks(clock, last_day=200, **outcomes):
     """200 days of recall 0.5. Flags are confirmed in a day, and misses after 45 to 90 days."""
     outcomes["assume"] = {"class": 0, "after": "45d"}
     windows = {"old": {"duration": "30d", "offset": "95d"}, "recent": {"duration": "60d"}}
@@ -88,6 +88,7 @@ def chargebacks(clock, **outcomes):
     ids, start = np.arange(20_000), clock.now
     made, kind = ids / 100, ids % 20
     known = made + np.select([kind == 0, kind == 1], [1, 45 + 45 * (ids * 0.618 % 1)], np.inf)
+    known[(kind == 1) & (known > last_day)] = np.inf
     for day in range(5, 201, 5):
         clock.now = start + day * DAY
         for field, own, days in (
@@ -108,10 +109,24 @@ def test_chargebacks_that_take_months_count():
     assert low < 0.5 < high and states(monitor) == {"A": "firing"}
 
 
+def test_a_feed_of_chargebacks_that_stops_does_not_read_as_success():
+    report = figures(chargebacks(Clock(), last_day=150), "old")
+    low, high = report["per_class"]["1"]["recall_interval"]
+    assert report["per_class"]["1"]["recall"] is None and low < 0.52 < high
+
+
 def test_chargebacks_past_the_horizon_are_not_ignored():
     monitor = chargebacks(Clock(), horizon="45d")
     assert figures(monitor, "old")["per_class"]["1"]["recall"] is None
     assert states(monitor)["OutcomesUnmatched"] == "firing"
+
+
+def test_blocked_cases_that_never_get_an_outcome_are_not_simply_assumed_wrong():
+    monitor = monitor_of(outcomes={"assume": {"class": 0, "after": 0}})
+    monitor.observe_many({"prediction": [1] * 80 + [0] * 920, "actual": [None] * 980 + [1] * 20})
+    own = figures(monitor)["per_class"]["1"]
+    assert own["recall"] is own["precision"] is None and own["recall_interval"][1] > 0.8
+    assert "when_predicted" in figures(monitor)["warnings"][0]["message"]
 
 
 def reviewed(chance, seed=0, size=100_000, **model):

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from monitor.metrics.catalog import CATALOG
 from monitor.metrics.warnings import (
+    assumed,
     classes,
     coverage,
     ids,
@@ -39,6 +40,7 @@ CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
     "unanswered": unanswered.unanswered,
     "outcomes_unmatched": unmatched.outcomes_unmatched,
     "uneven_coverage": coverage.uneven_coverage,
+    "assumed_all_wrong": assumed.assumed_all_wrong,
 }
 
 
