@@ -95,8 +95,8 @@ def _unless_withheld(
     measures = filter(None, (_measure(rule, like, name) for name in classes_of(rule, model)))
     ever = model.lifetime(version)
     lasting = lasting_doubts(model, version, list(measures)) if ever.doubts else []
-    stats = model.stats(version, rule.window) if rule.window else ever
-    if doubts := (*(own for own in stats.doubts if own.is_general), *lasting):
+    stats = model.stats(version, rule.window) if rule.window and not lasting else ever
+    if doubts := tuple(own for own in stats.doubts if own.is_general or lasting):
         stats = stats.with_same_cells(doubts=doubts)
         _, low, high, withheld = estimate(metric, stats)
     for result in results:

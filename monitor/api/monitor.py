@@ -76,7 +76,7 @@ class Monitor:
                 self._cache = ValidationCache(self._engine.pipeline, self._clock)
             # Records like those seen before wait to be counted together, which is far faster.
             if self._cache.is_valid(fields) or self._cache.is_valid(
-                fields := {name: value for name, value in fields.items() if value is not None}
+                fields := self._cache.without_absent(fields)
             ):
                 self._waiting.append(fields)
                 self._stamps.append(now)

@@ -28,11 +28,20 @@ class ValidationCache:
     def __init__(self, pipeline: Pipeline, clock: Callable[[], float]) -> None:
         self._readers, self._config, self._clock = pipeline.readers, pipeline.config, clock
         self._checks: dict[tuple[Any, ...], list[Check]] = {}
+        columns = (r.names_of(f) for r in self._readers.values() for f in ("prediction", "score"))
+        self._predicting = {fold(name) for names in columns for name in names}
         spans = (m.retire_after or self._config.retire_after for m in self._config.models.values())
         now = clock()
         self._safe_age = min(_safe_age(model, now) for model in self._config.models.values())
         self.expires = now + min(spans)
         """Until then, no version that it remembers can have lost its place under the limit."""
+
+    def without_absent(self, record: Mapping[str, Any]) -> dict[str, Any]:
+        """A record without its values of None, unless they say that the model gave no answer."""
+        given = {name: value for name, value in record.items() if value is not None}
+        if len(given) == len(record) or not self._predicting.isdisjoint(map(fold, given)):
+            return given
+        return given | {name: None for name in record if fold(name) in self._predicting}
 
     def is_valid(self, record: Mapping[str, Any]) -> bool:
         """Whether the record is known to be valid."""

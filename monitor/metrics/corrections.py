@@ -20,7 +20,7 @@ from monitor.metrics.arrived import MAX_CLASSES, Arrived
 from monitor.metrics.delay_curves import MIN_PAIRS, DelayCurves
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.review_strata import ReviewCounts, ReviewStrata
-from monitor.metrics.window_stats import Doubt, WindowStats
+from monitor.metrics.window_stats import WindowStats
 
 if TYPE_CHECKING:
     from monitor.config.models import ModelConfig
@@ -52,11 +52,13 @@ class Corrections:
             if strata:  # the pairs one by one would need their factors too
                 stats = replace(stats, source=replace(stats.source, pairs=None))
             stats = stats.with_same_cells(adjustments=(self.sampling,), strata=strata)
+        never = self._never_reviewed(stats) if self.sampling else None
         if self.arrived and stats.slices and stats.classes.names:
             stats = delay.corrected(stats, self.arrived, adjust_for_delay, warming)
         elif self.cohorts.has_delays and self.open_predictions and stats.slices:
             stats = delay.widened(stats, self.timing)
-        if self.sampling and (doubt := self._never_reviewed(stats)):
+        if never is not None and never.any():
+            doubt = readings.never_reviewed(stats, never)
             stats = stats.with_same_cells(doubts=(*stats.doubts, doubt))
         return stats
 
@@ -194,7 +196,8 @@ class Corrections:
     def _factors(self, stats: WindowStats, pairs: Cells) -> Floats:
         return self._by_row(stats, pairs, self.strata.factors)
 
-    def _never_reviewed(self, stats: WindowStats) -> Doubt | None:
+    def _never_reviewed(self, stats: WindowStats) -> Floats:
+        """By slice and predicted class, the share of predictions that no review stands for."""
         assert stats.scale
         whole = stats.with_unpaired
         never = whole.prediction_counts * np.isnan(stats.scale.factor).any(axis=1)
@@ -204,6 +207,4 @@ class Corrections:
             flat = made.slice * whole.shape[1] + whole.column_of[made.column]
             unseen = made.count * share * (made.actual < FIRST_CLASS)
             never = np.maximum(never, np.bincount(flat, unseen, never.size).reshape(never.shape))
-        if not never.any():
-            return None
-        return readings.never_reviewed(stats, np.nan_to_num(ratio(never, whole.prediction_counts)))
+        return np.nan_to_num(ratio(never, whole.prediction_counts))

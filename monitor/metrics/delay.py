@@ -1,7 +1,7 @@
 """The correction for outcomes that have yet to arrive, and the doubts that it leaves."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import ClassVar, NamedTuple
 
@@ -45,10 +45,12 @@ class _Correction(NamedTuple):
     scale: Scale
     to_come: Floats
     """For the cells that cannot be scaled, the most outcomes that they may yet get."""
+    assumed: Floats | None = None
+    """For the cells of assumed outcomes that have none yet, how many they will get."""
 
     @property
     def moves(self) -> bool:
-        return bool((self.scale.factor != 1).any())
+        return bool((self.scale.factor != 1).any()) or self.assumed is not None
 
     def differs_from(self, other: "_Correction") -> bool:
         moved = np.abs(self.scale.factor / other.scale.factor.clip(min=1e-9) - 1) > _NEGLIGIBLE
@@ -57,7 +59,11 @@ class _Correction(NamedTuple):
     def applied(self, stats: WindowStats) -> WindowStats:
         if not self.moves:
             return stats
-        return stats.with_same_cells(adjustments=(Delay(self.scale), *stats.adjustments))
+        stats = stats.with_same_cells(adjustments=(Delay(self.scale), *stats.adjustments))
+        if self.assumed is None:
+            return stats
+        more = readings.in_cells(self.assumed * _unit(stats)[:, None])
+        return replace(readings.with_outcomes(stats, more), doubts=stats.doubts)
 
 
 def corrected(
@@ -83,7 +89,7 @@ def corrected(
     best, doubts = usual.applied(stats), []
     few = stats.shape[1] <= readings.MAX_CLASSES_READ
     if usual.to_come.any():
-        read = partial(_with_more, best, usual.to_come)
+        read = partial(_with_more, stats, usual)
         doubts.append(_doubt("delay_unknown", _unknown(usual, arrived), read if few else None))
     if timings:
 
@@ -91,7 +97,11 @@ def corrected(
             found = map(find, timings)
             return [
                 best,
-                *(r for own in found for r in _with_more(own.applied(stats), own.to_come * few)),
+                *(
+                    r
+                    for own in found
+                    for r in (_with_more(stats, own) if few else [own.applied(stats)])
+                ),
             ]
 
         doubts.append(_doubt("delays_changed", _changed(timings[0], arrived), others))
@@ -148,7 +158,7 @@ def _by_prediction(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | N
     @cache
     def scaled(timing: Timing | None) -> _Correction:
         share, error = (spread(own) for own in arrived.shares(edges, timing))
-        scale, to_come = _scaled(counts, share, error, room, arrived)
+        scale, to_come, _ = _scaled(counts, share, error, room, arrived)
         # No more can come than there are predictions to get them.
         more = counts * (scale.factor - 1) * ~arrived.is_assumed
         fits = np.fmin(1, ratio(room, more.clip(min=0).sum(axis=1, keepdims=True)))
@@ -156,15 +166,16 @@ def _by_prediction(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | N
         return _Correction(scale._replace(factor=np.where(room > 0, factor, 1)), to_come)
 
     def find(timing: Timing | None) -> _Correction:
-        scale, to_come = scaled(timing)
+        scale, to_come, _ = scaled(timing)
         is_changed = np.isin(kinds, timing.kinds if timing else ())
         factor = np.where(is_changed, scale.factor, scaled(None).scale.factor)
         # Whichever predictions get no other outcome are assumed.
         others = (counts * factor * ~arrived.is_assumed).sum(axis=1, keepdims=True)
         rest = (stats.prediction_counts[:, None] - others).clip(min=0)
         factor = np.where(arrived.is_assumed, np.where(counts > 0, ratio(rest, counts), 1), factor)
-        to_come = np.where(arrived.is_assumed, rest * (counts == 0), to_come)
-        return _unless_negligible(scale._replace(factor=factor), to_come)
+        found = _unless_negligible(scale._replace(factor=factor), to_come * ~arrived.is_assumed)
+        assumed = rest * (arrived.is_assumed & (counts == 0))
+        return found._replace(assumed=assumed) if (assumed >= 1).any() else found
 
     return find
 
@@ -183,7 +194,7 @@ def _by_arrival(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | None
     counts, flow = stats.by_cell(stats.paired.count), flow[arrived.kinds].clip(min=0)
     share = np.nan_to_num(ratio(flow, flow.max()), nan=1)[None]
     room = open_predictions(ever) * part[:, None] + stats.pairs[:, None] * (part < 1)[:, None]
-    scale, to_come = _scaled(counts, share, 0 * share, room[:, None], arrived)
+    scale, to_come, _ = _scaled(counts, share, 0 * share, room[:, None], arrived)
     factor = np.where(room[:, None] > 0, scale.factor, 1)
     found = _unless_negligible(scale._replace(factor=factor), to_come)
     return lambda _: found
@@ -253,29 +264,37 @@ def _made_in_buckets(
         yield span, (row[wanted], column, own.values[wanted])
 
 
-def _with_more(stats: WindowStats, to_come: Floats) -> list[WindowStats]:
-    """The stats so far, and as they would be if the hits, or any class's misses, all came."""
-    width = stats.shape[1]
+def _is_sampled(stats: WindowStats) -> NDArray[np.bool_]:
+    sampling = [own for own in stats.adjustments if isinstance(own, Sampling)]
+    return np.array([any(n not in own.complete for own in sampling) for n in stats.classes.names])
+
+
+def _unit(stats: WindowStats) -> Floats:
+    """By slice and predicted class, the weight that a further pair would have."""
+    if stats.summed == "count":
+        return np.ones(stats.shape)
+    given = stats.with_same_cells(adjustments=(), strata=None)
+    return np.nan_to_num(ratio(given.predicted, stats.counted.predicted), nan=1)
+
+
+def _with_more(plain: WindowStats, found: _Correction) -> list[WindowStats]:
+    """The corrected stats so far, and as they would be if the hits, or some errors, all came."""
+    stats, width = found.applied(plain), plain.shape[1]
     hits = np.eye(width, dtype=bool)
     chosen: list[NDArray[np.bool_]] = [hits, ~hits]
     chosen += [~hits & (np.arange(width) == actual)[:, None] for actual in range(width)]
-    # What comes has the weight that the class's pairs have.
-    unit = np.nan_to_num(ratio(stats.predicted, stats.counted.predicted), nan=1)
-    sampling = [own for own in stats.adjustments if isinstance(own, Sampling)]
-    is_sampled = np.array(
-        [any(n not in own.complete for own in sampling) for n in stats.classes.names]
+    total, is_sampled = np.nan_to_num(stats.predicted), _is_sampled(plain)
+    unit = np.where(
+        is_sampled, np.nan_to_num(ratio(total, plain.counted.predicted), nan=1), _unit(plain)
     )
-    if stats.summed == "count":
-        unit = np.where(is_sampled, unit, 1)
-    found = [stats]
+    result = [stats]
     for wanted in chosen:
-        if (added := to_come * wanted * unit[:, None]).any():
+        if (added := found.to_come * wanted * unit[:, None]).any():
             # A sample stands for all the predictions already.
-            total = np.nan_to_num(stats.predicted)
             kept = np.nan_to_num(ratio(total, total + added.sum(axis=1)), nan=1) ** is_sampled
             more = readings.in_cells(added * np.where(kept > 0, kept, 1)[:, None])
-            found.append(readings.with_outcomes(stats, more, kept))
-    return found
+            result.append(readings.with_outcomes(stats, more, kept))
+    return result
 
 
 def _beyond_correction(stats: WindowStats, arrived: Arrived) -> list[Doubt]:

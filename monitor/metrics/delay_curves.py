@@ -195,8 +195,8 @@ class DelayCurves:
         lately = np.append(0, self.arrivals.step_bins) > bins[:, None]
         late = ((self.arrivals.net * lately).sum(axis=2) * oldest).sum(axis=1)
         growth = np.nan_to_num(ratio(np.abs(late), (sizes * oldest).sum(axis=1)))
-        too_young = np.average(ages * oldest, axis=1, weights=sizes * oldest + 1e-12) < given
-        return np.where(too_young, 1, np.where(np.abs(late) < 3, 0, growth))
+        too_young = ratio((ages * sizes * oldest).sum(axis=1), (sizes * oldest).sum(axis=1)) < given
+        return np.where(too_young & (given > 0), 1, np.where(np.abs(late) < 3, 0, growth))
 
     @cached_property
     def _lateness(self) -> Floats:

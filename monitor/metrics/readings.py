@@ -86,7 +86,8 @@ def with_outcomes(
     whole = cells.concatenate(parts)
     counts = cells.gather(whole.keys, whole.values, whole.sums)
     source = replace(stats.source, parts=(counts,), pairs=None)
-    return replace(stats, source=source, summed="weight", adjustments=(), doubts=(), strata=None)
+    plain = replace(stats, source=source, summed="weight", adjustments=(), doubts=(), strata=None)
+    return replace(plain, weights_hold=tuple(stats.adjusted_by))
 
 
 def pair_factors(stats: WindowStats) -> Floats:

@@ -90,6 +90,8 @@ class WindowStats:
     """Whether a blank prediction is a miss of its actual class. It is no false positive."""
     doubts: tuple[Doubt, ...] = ()
     """A figure on which their readings disagree is withheld."""
+    weights_hold: tuple[str, ...] = ()
+    """The adjustments that have become part of the weights, if any have."""
     strata: Callable[[Cells], Floats] | None = None
     """For cells of `paired`, the mean and mean square of how many predictions a pair stands for.
 
@@ -115,6 +117,8 @@ class WindowStats:
     def adjusted_by(self) -> list[str]:
         """What makes the figures differ from those of the raw counts."""
         names = [adjustment.name for adjustment in reversed(self.adjustments)]
+        if self.weights_hold and self.summed != "count":
+            return [*self.weights_hold, *names]
         names += ["unanswered"] * self.unanswered_are_errors
         return names if self.summed == "count" else [self.summed, *names]
 

@@ -65,7 +65,13 @@ def test_confidence_waits_for_the_whole_interval():
     "rule",
     [
         LOW | {"resolve_at": 0.9},
-        {"metric": "false_negative_rate", "window": "w", "above": 0.3, "resolve_at": 0.1},
+        {
+            "metric": "false_negative_rate",
+            "window": "w",
+            "above": 0.3,
+            "resolve_at": 0.1,
+            "min_support": 1,
+        },
     ],
 )
 def test_resolve_at_holds_an_alert_between_the_two_limits(rule):

@@ -129,7 +129,7 @@ def test_a_candidate_gains_nothing_by_skipping_hard_cases(answer, csv):
     for rows in (frame, stacked(frame).drop_nulls()):
         arguments = "compare", csv(rows.drop("id") if rows is frame else rows), *OLD_NEW
         found = answer(*arguments)
-        assert found["difference"] is None and "unanswered" in codes(found)
+        assert found["difference"] is None and "--unanswered" in found["withheld"][0]["reason"]
         found = answer(*arguments, "--unanswered=skip")
         assert (found["difference"], set(codes(found))) == (0, {"rows_left_out"})
         assert "only cases that both answered" in found["warnings"][0]["message"]

@@ -13,7 +13,14 @@ from tests.support.basics import ROOT, run
 from tests.support.servers import Prometheus
 
 MODEL = {"classes": ["legit", "fraud"], "positive": "fraud", "windows": {"w": {"last": 10}}}
-RULE = {"name": "Low", "model": "fraud", "metric": "recall", "window": "w", "below": 0.7}
+RULE = {
+    "name": "Low",
+    "model": "fraud",
+    "metric": "recall",
+    "window": "w",
+    "below": 0.7,
+    "min_support": 1,
+}
 CONFIG = {"models": {"fraud": MODEL | {"segments": ["country"]}, "other": MODEL}, "alerts": [RULE]}
 DAY = 86400
 

@@ -44,7 +44,7 @@ def about_to_settle():
 
 def events():
     rows = scored()
-    rows += [{"id": number, "score": 0.9 - number % 2 * 0.7} for number in range(100)]
+    rows += [{"id": number, "score": 0.9 - number % 2 * 0.7} for number in range(10)]
     rows += [{"id": 0, "actual": "fraud"}, {"id": 1, "actual": "legit"}, {"score": 7}]
     return [
         *({"model": "fraud", "version": "v1", **row} for row in rows),

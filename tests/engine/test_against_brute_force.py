@@ -107,8 +107,11 @@ class EngineMachine(RuleBasedStateMachine):
     @precondition(lambda self: not self.oracle.assume_after)
     @rule(like=st.sampled_from(list(WINDOWS)), by_restart=st.booleans())
     def change_a_window(self, like, by_restart):
-        if self.windows.get("changing") != WINDOWS[like]:
-            self.windows["changing"], self.born["changing"] = WINDOWS[like], next(self.oracle.order)
+        # Each has a new name, since one that came back would bring its old counts.
+        if WINDOWS[like] not in [self.windows.get(name) for name in self.born]:
+            born = next(self.oracle.order)
+            self.windows = {n: own for n, own in self.windows.items() if n not in self.born}
+            self.windows[f"new{born}"], self.born[f"new{born}"] = WINDOWS[like], born
         self.restart() if by_restart else self.state.configure(self.config())
 
     @invariant()

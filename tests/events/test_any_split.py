@@ -36,7 +36,8 @@ VALUES = {
     # No prediction is blank: which version gave no answer goes by those that its batch makes known.
     "prediction": [name for name in CLASSES if name not in (None, "")],
     **dict.fromkeys(("actual", "Actual", "truth"), CLASSES),
-    **dict.fromkeys(("score", "score_a", "score_b", "SCORE_C", "score_f", "score_raw"), SCORES),
+    "score": [score for score in SCORES if score not in (None, "NA")],
+    **dict.fromkeys(("score_a", "score_b", "SCORE_C", "score_f", "score_raw"), SCORES),
 }
 
 

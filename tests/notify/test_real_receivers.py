@@ -4,7 +4,13 @@ from tests.support.alerting import pairs, with_rules
 from tests.support.basics import eventually, run
 from tests.support.servers import Alertmanager, Service, Webhook
 
-LOW = {"metric": "recall", "window": "w", "below": 0.5, "labels": {"severity": "page"}}
+LOW = {
+    "metric": "recall",
+    "window": "w",
+    "below": 0.5,
+    "min_support": 1,
+    "labels": {"severity": "page"},
+}
 
 
 def config(*receivers, **top):

@@ -19,7 +19,14 @@ def service(tmp_path_factory):
     model = {"classes": [0, 1], "segments": ["s"], "windows": {"w": {"duration": "1h"}}}
     models = dict.fromkeys(MODELS, model)
     models["hostile"] = models["open"] = {**model, "classes": None}
-    rule = {"name": "Low", "model": "scraped", "metric": "recall", "window": "w", "below": 0.9}
+    rule = {
+        "name": "Low",
+        "model": "scraped",
+        "metric": "recall",
+        "window": "w",
+        "below": 0.9,
+        "min_support": 1,
+    }
     config = {"evaluation_interval": "1s", "models": models, "alerts": [rule]}
     with Service(tmp_path_factory.mktemp("service"), config) as running:
         yield running

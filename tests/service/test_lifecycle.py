@@ -42,8 +42,8 @@ def test_an_edit_keeps_unchanged_windows_and_warms_changed_ones(tmp_path, how):
         assert (kept["matrix"][1], kept["warming"]) == ([0, 2, 1], False)
         assert (changed["pairs"], changed["warming"]) == (0, True)
         assert service.metric("evalmon_window_warming", window="changed") == 1
-        assert "'changed' of model 'm' has changed" in service.log
-        assert "'removed' of model 'm' is not in the config" in service.log
+        assert "window 'changed' are set aside" in service.log
+        assert "window 'removed' are set aside" in service.log
         service.post([HIT, HIT])
         assert service.report("m", "changed")["warming"] is False
 

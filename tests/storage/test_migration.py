@@ -26,6 +26,8 @@ from tests.support.kafka import State
 FIXTURE = Path(__file__).parent / "formats/1-full"
 STORED = msgspec.msgpack.decode(gzip.decompress((FIXTURE / "state.msgpack.gz").read_bytes()))
 CONFIG, NOW, EXPECTED = STORED["config"], STORED["now"], STORED["expected"]
+for spec in CONFIG["models"].values():  # ids repeat on purpose, which would withhold the figures
+    spec["fields"] = spec.get("fields", {}) | {"id": "id"}
 
 
 def unpacked(path):

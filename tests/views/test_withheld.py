@@ -31,7 +31,8 @@ def check_page(page):
     assert "uneven coverage" in page.inner_text("#recall")
     assert "uneven coverage" not in page.inner_text("#precision")
     assert "sampled_by" in page.inner_text("body")
-    assert all(row[1].startswith("withheld") for row in rows_of(page, "#segments"))
+    # In the shop that has no miss, every reading gives a recall of 1.
+    assert sorted(row[1][:5] for row in rows_of(page, "#segments")) == ["1.000", "withh"]
     assert len(rows_of(page, "#segments")) == 2
     assert any(tip[1:] and tip[1].startswith("withheld (") for tip in tips(page, "#recall"))
     assert "are withheld" in page.inner_text("#scores-note")
@@ -69,4 +70,4 @@ def test_the_text_report(capfd, monkeypatch, tmp_path):
     assert figures.count("withheld [") == amounts.count("withheld [") == 2
     assert "--sampled-by" in text
     assert "Thresholds and advice are withheld" in text
-    assert "0.990 [" not in text
+    assert "0.990 [" not in figures + amounts

@@ -30,12 +30,16 @@ _POINT = record(
 )
 _SERIES = answer("Series", **_RANGE, **_FIGURE, step=float, points=List[_POINT], usual=_PAIR)
 _SLICE = record("Slice", segment=str, value=str | None, **_CHANGE, cases=int, extra_errors=int)
+_PERIOD = dict.fromkeys(("onset", "recovered"), datetime | None)
+_EARLIER = record("EarlierDip", **_PERIOD, **_CHANGE, segment=str | None, value=str | None)
 _EXPLANATION = answer(
     "Explanation",
     **_RANGE,
     **_FIGURE,
     **_CHANGE,
-    onset=datetime | None,
+    **_PERIOD,
+    earlier=List[_EARLIER],
+    interval=(list[float | None] | None, None),
     summary=str,
     finding=FindingKind,
     slices=List[_SLICE],
