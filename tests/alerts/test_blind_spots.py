@@ -39,7 +39,7 @@ def test_rules_on_missing_data_hold_back_during_a_backlog():
     recall = {"name": "D", "metric": "recall", "window": "total", "below": 0.5}
     r = Rig(with_rules(SILENCE, coverage, volume, recall))
     r.engine.alerts.catching_up = True
-    r.send([*[PREDICTION] * 4, *pairs(0, 4)])
+    r.send([*({"prediction": 1} for _ in range(4)), *pairs(0, 4)])
     r.wait(3600)
     assert r.states("name") == {"A": "no_data", "B": "no_data", "C": "no_data", "D": "firing"}
     r.engine.alerts.catching_up = False

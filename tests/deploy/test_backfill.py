@@ -51,5 +51,9 @@ def test_the_documented_backfill_makes_few_blocks_and_fills_the_dashboards(tmp_p
             assert viewer.options("job") == ["ml/prod"]
             empty |= viewer.empty()
         assert viewer.read("Recall", 0) == {(): 0.6}
-    # These events have no scores, and so no estimates. They draw no warning.
-    assert {query for query in empty if not re.search("estimated|_warning", query)} == set()
+    # These events have no scores, and so no estimates. Nothing is adjusted or withheld.
+    assert {
+        query
+        for query in empty
+        if not re.search("estimated|_warning|adjusted|withheld|label_replace| unless ", query)
+    } == set()

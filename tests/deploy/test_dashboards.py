@@ -52,7 +52,7 @@ def events():
         *pairs(3, 1, classes=("no", ODD), model=ODD, version=ODD),
         *pairs(1, 1, classes=("no", ODD), model=ODD, version="two\nlines"),
         *pairs(1, classes=("no", ODD), model=ODD, version="back`tick"),
-        *pairs(3, 1, 0, 4, classes=("cat", "dog"), model="pets"),
+        *pairs(3, 1, 0, 4, classes=("cat", "dog"), model="pets", usd=5),
         {"model": "shops", "score": 7},
         *pairs(3, 1, 1, 4, classes=("cat", "dog"), model="unweighed", usd=5),
         {"model": "tags", "prediction": ["a"], "actual": ["a", "b"]},
@@ -79,7 +79,7 @@ def view(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dashboards")
     config = yaml.safe_load(EXAMPLE.read_text()) | {"evaluation_interval": "1s"}
     config["models"]["fraud"]["windows"]["settled"] = SETTLED
-    config["models"]["pets"] = {"windows": {"hour": {"duration": "1h"}}}
+    config["models"]["pets"] = {"amount": "usd", "windows": {"hour": {"duration": "1h"}}}
     config["models"][ODD] = {"classes": ["no", ODD], "positive": ODD, "windows": {ODD: {"last": 9}}}
     config["alerts"][0]["for"] = "0s"
     config["models"]["canary"] = {"windows": {"hour": {"duration": "1h"}}}
@@ -132,7 +132,7 @@ def test_every_query_returns_data(view, kind):
     # A limit shows only on the slice that its rule judges.
     viewers = [view(kind), view(kind, window="settled"), view(kind, model=ODD, **{"class": ODD})]
     viewers += [view(kind, model=name, **{"class": "1"}) for name in ("canary", "shops", "tags")]
-    viewers.append(view(kind, model="unweighed"))
+    viewers += [view(kind, model=name, **{"class": "dog"}) for name in ("pets", "unweighed")]
     assert set.intersection(*(viewer.empty() for viewer in viewers)) == set()
     assert {"job", "model", "version", "window"} <= set(viewers[0].values)
     assert all(viewers[0].options(name) for name in viewers[0].values)

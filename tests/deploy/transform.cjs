@@ -27,6 +27,7 @@ async function rows({ answers, transformations }) {
   // An unknown transformation would be skipped in silence, so `get` is asked first.
   transformations.forEach(({ id }) => grafana.standardTransformersRegistry.get(id));
   const [table, ...more] = await lastValueFrom(grafana.transformDataFrame(transformations, frames));
+  if (!table) return [];
   if (more.length) throw new Error("the panel would show only one of several tables");
   const cell = (field, row) => [grafana.getFieldDisplayName(field, table), field.values[row] ?? null];
   return Array.from({ length: table.length }, (_, row) =>

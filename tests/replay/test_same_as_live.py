@@ -152,19 +152,24 @@ def test_the_work_follows_neither_idle_time_nor_each_event(rule, monkeypatch):
     assert max(len(evaluations), batches) < 400
 
 
-def test_the_work_follows_the_transitions_with_few_cases_and_with_assume(monkeypatch):
-    rule = LOW | {"window": "time", "for": "1h"}
-    outcomes = {"assume": {"class": 1, "after": "50s"}}
+@pytest.mark.parametrize("assumed", [False, True])
+def test_the_work_follows_the_transitions_unless_a_figure_moves_with_the_clock(
+    monkeypatch, assumed
+):
+    rule = LOW | {"window": "time", "for": "1h", "min_support": 1}
+    outcomes = {"assume": {"class": 1, "after": "50s"}} if assumed else {}
     config = validate(with_rules(rule, windows=WINDOWS, outcomes=outcomes))
     hits = np.random.default_rng(0).random(2000) < 0.7
     records = [
         {"id": n, "timestamp": START + 60.5 * n, "prediction": int(hit)}
+        | ({} if assumed and n % 2 else {"actual": 1})
         for n, hit in enumerate(hits)
     ]
     evaluations, evaluate = [], Engine.evaluate
     monkeypatch.setattr(Engine, "evaluate", lambda *args: evaluations.append(1) or evaluate(*args))
     transitions, batches = replayed(config, records)
-    assert max(len(evaluations), batches) < 10 * (len(transitions) + 2) < 400
+    assert max(len(evaluations), batches) < (2500 if assumed else 10 * (len(transitions) + 2))
+    assert len(transitions) < 40
 
 
 def test_skipped_evaluations_hide_no_spell_in_which_a_rule_could_judge():

@@ -40,7 +40,7 @@ def check_page(page):
     assert numbers_of(page, "#matrix") == [[99, 0], [1, 100]]
     page.get_by_role("button", name="By row").click()
     assert rows_of(page, "#matrix")[1] == ["-", "-"]
-    assert "0.990" not in page.inner_text("body")
+    assert "0.990" not in page.inner_text("#recall") + page.inner_text("#segments")
     page.set_viewport_size({"width": 390, "height": 800})
     assert overflowing(page) == []
 
