@@ -230,39 +230,50 @@ class CohortCounter(Aggregator):
     only_new_predictions = True  # of earlier ones, it would see just the slow outcomes
 
     def __init__(self, by_slice: bool) -> None:
-        self._by_slice, self._cohorts, self._changed = by_slice, Cohorts(), False
+        self._by_slice, self._changed = by_slice, False
+        self._parts: tuple[Buckets, ...] = ()
+        self._times = EventTimes()
+        self._waiting: list[Buckets] = []
+        """Counts as the windows have them. Making many coarse costs little more than one."""
 
     def apply(self, changes: Changes) -> None:
         if not len(changes):
             return
-        is_real = (
-            (changes.actual >= FIRST_CLASS) & (changes.predicted != NO_ANSWER) & ~changes.assumed
-        )
-        late = changes.take(is_real & (changes.effective_time > changes.time + _SHORTEST_DELAY))
         first, last = float(changes.time.min()), float(changes.time.max())
-        is_new = changes.cause == PREDICTION
-        keys = _delay_cells(late) if len(late) else cells.EMPTY.keys
-        arrivals = _last_arrivals(late, keys)
-        times = self._cohorts.times.joined(
-            EventTimes(
-                float(changes.time.min(where=is_new, initial=math.inf)),
-                float(changes.time.max(where=is_new, initial=-math.inf)),
-                max([last, *arrivals.values()]),
-                arrivals,
-            )
-        )
-        edges = _edges(math.floor(times.latest))
-        parts = [self._predictions(changes, edges, first, last)]
-        if len(late):
-            parts.append(_delays(late, keys, edges))
-        self._cohorts = Cohorts(_merged((*self._cohorts.parts, *parts), edges), times)
-        self._changed = True
+        is_late = changes.effective_time > changes.time + _SHORTEST_DELAY
+        late, arrivals = None, {}
+        if is_late.any():
+            is_late &= (changes.actual >= FIRST_CLASS) & (changes.predicted != NO_ANSWER)
+            if late := changes.take(is_late & ~changes.assumed):
+                arrivals = _last_arrivals(late, keys := _delay_cells(late))
+        made = first, last
+        if changes.cause.any():
+            new = changes.time[changes.cause == PREDICTION]
+            made = float(new.min(initial=math.inf)), float(new.max(initial=-math.inf))
+        latest = max([last, *arrivals.values()])
+        self._times, self._changed = self._times.joined(EventTimes(*made, latest, arrivals)), True
+        self._waiting.append(self._predictions(changes, first, last))
+        if late:
+            self._parts += (_delays(late, keys, self._edges),)
+        if len(self._waiting) >= _MAX_PARTS:
+            self._file()
 
-    def _predictions(self, changes: Changes, edges: Ints, first: float, last: float) -> Buckets:
-        begin, end = edges.searchsorted([first, last], "right") - 1
+    @property
+    def _edges(self) -> Ints:
+        return _edges(math.floor(self._times.latest))
+
+    def _file(self) -> None:
+        if self._waiting:
+            parts = (*self._parts, _coarse(_total(self._waiting, self._edges)))
+            self._parts, self._waiting = _merged(parts, self._edges), []
+
+    def _predictions(self, changes: Changes, first: float, last: float) -> Buckets:
+        begin = end = 0
+        if math.floor(first) != math.floor(last):
+            begin, end = (edges := self._edges).searchsorted([first, last], "right") - 1
         if begin == end:  # the windows have counted these changes already
             counts = changes.delta if self._by_slice else changes.delta.of_slices(OVERALL, OVERALL)
-            return _coarse(buckets.single(int(edges[begin]), counts))
+            return buckets.single(math.floor(first), Counts(counts.keys, counts.values))
         cohort = edges[begin + 1 : end + 1].astype(np.float64).searchsorted(changes.time, "right")
         if not self._by_slice:
             sets = {
@@ -271,30 +282,31 @@ class CohortCounter(Aggregator):
             changes = replace(changes, slices=changes.slices[:, :0], optional=sets)
         bands = BAND_OF_BIN.take(changes.bin) if changes.bin.any() else changes.bin
         changes = replace(changes, time=cohort, bin=bands, class_bins=changes.class_bins[:, :0])
-        counted = _coarse(changes.by_time(1))
+        counted = changes.by_time(1)
         return replace(counted, numbers=edges[counted.numbers + begin])
 
     def forget(self, gone: Forgotten) -> None:
-        parts = self._cohorts.parts
-        kept = tuple(
-            part.rekeyed(gone.moved_keys(part.cells.keys), gone.keeps(part.cells.keys))
-            for part in parts
+        self._file()
+        keys = (part.cells.keys for part in self._parts)
+        self._parts = tuple(
+            part.rekeyed(gone.moved_keys(own), gone.keeps(own))
+            for part, own in zip(self._parts, keys, strict=True)
         )
-        self._cohorts, self._changed = replace(self._cohorts, parts=kept), True
+        self._changed = True
 
     def snapshot(self) -> Cohorts:
-        # A copy, so that what readers work out from it is not kept alive here.
-        return replace(self._cohorts)
+        self._file()
+        return Cohorts(self._parts, self._times)
 
     def store(self, chunks: Chunks) -> None:
         if self._changed:
-            chunks.write({_PARTS: self._cohorts.parts, _TIMES: [self._cohorts.times]})
+            self._file()
+            chunks.write({_PARTS: self._parts, _TIMES: [self._times]})
             self._changed = False
 
     def restore(self, chunks: Chunks) -> None:
-        parts = chunks.read(Buckets, _PARTS, _PARTS).get(_PARTS, [])
-        for (times,) in chunks.read(EventTimes, _TIMES, _TIMES).values():
-            self._cohorts = Cohorts(tuple(parts), times)
+        self._parts = tuple(chunks.read(Buckets, _PARTS, _PARTS).get(_PARTS, ()))
+        (self._times,) = chunks.read(EventTimes, _TIMES, _TIMES).get(_TIMES, [self._times])
 
 
 def _coarse(counted: Buckets) -> Buckets:
@@ -339,6 +351,12 @@ def _merged(parts: tuple[Buckets, ...], edges: Ints) -> tuple[Buckets, ...]:
     if len(parts) <= _MAX_PARTS:
         return parts
     first = int(sum(map(len, parts[1:])) < len(parts[0]) / 2)
-    ranked = [replace(p, numbers=edges.searchsorted(p.numbers, "right") - 1) for p in parts[first:]]
-    whole = buckets.total(ranked)
-    return (*parts[:first], replace(whole, numbers=edges[whole.numbers]))
+    return (*parts[:first], _total(parts[first:], edges))
+
+
+def _total(parts: Sequence[Buckets], edges: Ints) -> Buckets:
+    if len(parts) == 1:
+        return parts[0]
+    ranks = (edges.searchsorted(part.numbers, "right").clip(min=1) - 1 for part in parts)
+    whole = buckets.total([replace(p, numbers=own) for p, own in zip(parts, ranks, strict=True)])
+    return replace(whole, numbers=edges[whole.numbers])

@@ -85,9 +85,19 @@ class Arrived:
             share[:, timing.kinds] = other[:, timing.kinds]
         return share, error
 
+    @cached_property
+    def by_cohort(self) -> Floats:
+        """The share that has arrived, by cohort, actual class and predicted class."""
+        return self.shares(self.cohorts.bounds)[0][:, self.kinds]
+
+    @cached_property
+    def so_far(self) -> Floats:
+        """The share that has arrived of all the version's predictions, by kind."""
+        return np.asarray(self.shares(self.ever)[0][0])
+
     def since(self, time: float) -> Floats:
         """By kind, the share of all the version's outcomes that has arrived since a time."""
-        return np.asarray(self.shares(self.ever)[0][0] - self._as_of(self.ever, time)[0][0])
+        return np.asarray(self.so_far - self._as_of(self.ever, time)[0][0])
 
     def _as_of(
         self, edges: Floats, time: float, stretch: float = 1.0, since: float = -math.inf
@@ -122,7 +132,7 @@ class Arrived:
         column_of[codes] = np.arange(len(codes))
         counts = np.zeros((len(self.cohorts.sizes), len(codes) + 1, len(codes) + 1))
         np.add.at(counts, (cohort, column_of[some.actual], column_of[some.column]), some.count)
-        share = self.shares(self.cohorts.bounds)[0][:, self.kinds]
+        share = self.by_cohort
         due = counts.sum(axis=1, keepdims=True)[..., :-1] * share * (share >= _TELLING_SHARE)
         seen, total = counts[:, :-1, :-1] * (due > 0), due.sum(axis=0)
         rate = np.nan_to_num(ratio(seen.sum(axis=0), total))
@@ -136,12 +146,11 @@ class Arrived:
         """An account for each kind whose outcomes have stalled, or come sooner or later of late."""
         curves = self.curves
         found = [Timing((kind,), curves.as_of, *own) for kind, own in curves.stretches.items()]
-        so_far = self.shares(self.ever)[0][0]
         silent = curves.as_of - curves.last_arrivals
         usual_gap = (curves.as_of - self.ever[0]) / curves.pairs.clip(min=1)
         for kind in np.flatnonzero(silent > usual_gap).tolist():
             last = float(curves.last_arrivals[kind])
             then = self._as_of(self.ever, last)[0][0, kind]
-            if curves.pairs[kind] * (so_far[kind] - then) >= _MISSED_ARRIVALS * then > 0:
+            if curves.pairs[kind] * (self.so_far[kind] - then) >= _MISSED_ARRIVALS * then > 0:
                 found.append(Timing((kind,), last))
         return found

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from monitor.caching import cached_property
 from monitor.counts import other_versions
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 
 # Cohorts that began in mid-stream tell of the reviews once they hold this share of the predictions.
 _MIN_HELD = 0.9
+_MOST = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,16 +105,21 @@ class Corrections:
 
     def due(self, some: CohortCells) -> Floats:
         """For cells of the cohorts, the share of their class's outcomes that should have come."""
-        ever, cohort = self.ever, some.cohort
+        return self._due[some.cohort, self.ever.column_of[some.cells.column]]
+
+    @cached_property
+    def _due(self) -> Floats:
+        ever, timing = self.ever, self.timing
         if not self.curves.cohorts.has_delays or ever.multilabel or ever.shape[1] > MAX_CLASSES:
-            return np.ones(len(cohort))
-        kinds, timing = self.timing.kinds, self.timing
-        share = timing.shares(self.cohorts.bounds)[0][:, kinds]
-        mix = ever.by_cell(ever.paired.count)[0] / timing.shares(timing.ever)[0][0, kinds].clip(
-            0.01
-        )
-        due = np.nan_to_num(ratio((share * mix).sum(axis=1), mix.sum(axis=0)), nan=1)
-        return np.asarray(due[cohort, ever.column_of[some.cells.column]].clip(0, 1))
+            return np.ones((len(self.cohorts.sizes), max(1, ever.shape[1])))
+        mix = ever.by_cell(ever.paired.count)[0] / timing.so_far[timing.kinds].clip(0.01)
+        due = ratio((timing.by_cohort * mix).sum(axis=1), mix.sum(axis=0))
+        return np.nan_to_num(due, nan=1).clip(0, 1)
+
+    @cached_property
+    def is_mature(self) -> NDArray[np.bool_]:
+        """For each cohort, whether most outcomes of every predicted class should have come."""
+        return np.asarray((self._due >= _MOST).all(axis=1))
 
     # Review sampling
 

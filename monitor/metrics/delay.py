@@ -124,6 +124,8 @@ def widened(stats: WindowStats, arrived: Arrived) -> WindowStats:
     span = (stats.source.end or arrived.ever[1]) - (stats.source.start or arrived.ever[0])
     if arrived.curves.settled_after < _NEGLIGIBLE * span / max(1, len(stats.source.row_edges)):
         return stats
+    if arrived.drift.max(initial=0) < _NEGLIGIBLE**2:
+        return stats
     edges, spread = _spread(stats, arrived)
     variance = _unseen(spread(arrived.shares(edges)[0]), arrived)
     variance = variance * (open_predictions(stats) > 0)[:, None]

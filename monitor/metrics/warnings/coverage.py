@@ -30,7 +30,6 @@ _FALSE_WARNINGS, _MIN_SCORE_DEVIANCE = 1e-4, 25
 _ERRORS, _MAX_COVERAGE, _MIN_ERRORS = 0.9, 0.75, 10
 # Weights settle the doubt if they close this much of the gap.
 _CLOSED = 0.8
-_MIN_DUE = 0.8
 _REMEDY = (
     "If the outcomes are a random sample within each predicted class, set `outcomes.sampled_by: "
     "prediction` (--sampled-by prediction). If only errors are reported, set `outcomes.assume` "
@@ -115,15 +114,12 @@ def _samples(scope: Scope, stats: WindowStats) -> Iterator[_Sample]:
     if not found or not (delayed or scope.window is None):
         return
     some, sizes = found.cohorts.predictions, found.cohorts.sizes
-    due = found.due(some) if delayed else np.ones(len(some.cohort))
-    least_due = np.ones(len(sizes))
-    np.minimum.at(least_due, some.cohort, due)
-    mature = (least_due >= _MIN_DUE) & (found.cohorts.overlap(None, stats.source.end) > 0)
+    mature = found.is_mature & (found.cohorts.overlap(None, stats.source.end) > 0)
     later = (sizes * mature).sum() - (sizes * mature).cumsum()
     made = stats.prediction_counts[0].sum()
     for part in ([1] if delayed else []) + ([4, 16] if scope.window is None else []):
-        wanted = (mature & (later < made / part))[some.cohort]
-        yield _Sample.of(some.cells.take(wanted), stats, due[wanted])
+        wanted = some.take((mature & (later < made / part))[some.cohort])
+        yield _Sample.of(wanted.cells, stats, found.due(wanted))
 
 
 def _by_column(sample: _Sample, complete: np.ndarray) -> Floats:
