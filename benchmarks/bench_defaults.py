@@ -17,7 +17,7 @@ from monitor.events.values import instant
 from tests.support.basics import REAL_DATA
 
 DAY, START, DAYS = 86400.0, 20_000 * 86400.0, 120
-SEEDS = int(os.environ.get("EVALMON_BENCH_TRIALS", "3"))
+SEEDS = int(os.environ.get("EVALMON_BENCH_TRIALS", "2"))
 STREAMS = {
     "bank_marketing.csv": ("score", "yes", 1),
     "electricity.csv": ("score", "up", 1),

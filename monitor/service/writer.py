@@ -17,7 +17,7 @@ from monitor.engine.durable import DurableEngine
 from monitor.errors import EvalmonError, StorageError
 from monitor.events.row_errors import Receipt
 from monitor.events.table import Table
-from monitor.service import receipts, submissions
+from monitor.service import heap, receipts, submissions
 from monitor.service.submissions import Submission
 from monitor.snapshot import Snapshot
 
@@ -43,6 +43,7 @@ class Writer:
         self.listeners: list[Listener] = []
         self.url: str | None = None
         """Where the service listens."""
+        self._trimmed_at = 0.0
         self.catching_up = False
         """Whether a source is working through a backlog."""
 
@@ -224,6 +225,9 @@ class Writer:
             engine.advance(now)
             receipts.expire(state.database, engine.clock.confirmed)
             state.database.reclaim()
+        if abs(now - self._trimmed_at) >= heap.TRIM_EVERY:
+            self._trimmed_at = now
+            heap.trim()
         if not 0 < engine.next_evaluation - now <= engine.config.evaluation_interval:
             for change in self._evaluate(state, now):
                 alert = change.alert
