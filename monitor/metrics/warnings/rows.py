@@ -4,8 +4,6 @@ from monitor.metrics.warnings.scope import Scope
 
 # Fewer rows than this share cannot move a figure's third digit, unless its class is rare.
 _NOTABLE = 0.001
-# Everything sent twice makes half of the rows repeats.
-_RETRIED = 0.6
 _REMEDIES = {
     "unknown_class": "Add the value to `classes`, `aliases` or `ignore` (--alias, --ignore)",
     "bad_score": "If the scores are logits, set `score_is: logit` (--score-is logit)",
@@ -41,21 +39,3 @@ def rows_left_out(scope: Scope) -> str | None:
             "an error of the model that the figures hide."
         )
     return message
-
-
-def repeated_ids(scope: Scope) -> str | None:
-    """Whether ids come again with other predictions, or more often than retries explain."""
-    if not scope.model:
-        return None
-    activity = scope.model.activity
-    predictions = activity.events["pair"] + activity.events["prediction"]
-    repeats, conflicts = (
-        activity.join[f"{kind}_predictions"] for kind in ("duplicate", "conflicting")
-    )
-    if conflicts <= _NOTABLE * predictions and repeats <= _RETRIED * predictions:
-        return None
-    return (
-        f"{repeats:,} of the model's {predictions:,} predictions repeat an id and were not "
-        f"counted, {conflicts:,} of them with another class or score. If `id` does not name one "
-        "case, set `fields: {id: null}` (--field id=). For several models, give each a `version`."
-    )
