@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from monitor.version import VERSION
+
 if TYPE_CHECKING:
     from monitor.api.matrix import ConfusionMatrix
     from monitor.api.monitor import Monitor
@@ -10,7 +12,7 @@ if TYPE_CHECKING:
     from monitor.client import Client
     from monitor.errors import ConfigError, EvalmonError, InputError
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Client",
     "ConfigError",

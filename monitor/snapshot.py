@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from monitor.alerts.status import AlertStatus
 from monitor.caching import cached_property
 from monitor.clock import Clock
 from monitor.config.models import ModelConfig
@@ -26,9 +27,6 @@ from monitor.metrics.multilabel_stats import MultilabelStats
 from monitor.metrics.warnings import doubts_of
 from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, Doubt, WindowStats
-
-if TYPE_CHECKING:
-    from monitor.alerts.status import AlertStatus
 
 LIFETIME, HISTORY, EXAMPLES, COHORTS = "lifetime", "history", "examples", "cohorts"
 _RETIRED_TO_LEARN_FROM = 2
@@ -326,7 +324,7 @@ class Snapshot:
     models: Mapping[str, ModelSnapshot]
     unrouted: Mapping[str, int]
     """Rows rejected before their model was known, by reason."""
-    alerts: Sequence["AlertStatus"]
+    alerts: Sequence[AlertStatus]
     clock: Clock
 
     def model(self, name: str | None = None) -> ModelSnapshot:

@@ -14,7 +14,7 @@ from monitor.alerts.finding import Finding, SliceFigure
 from monitor.alerts.result import RuleResult
 from monitor.analysis import wording
 from monitor.analysis.explain import explain_against
-from monitor.analysis.explanation import Explanation
+from monitor.analysis.explanation import Explanation, describe
 from monitor.analysis.measure import Measure
 from monitor.config.alerts import AlertConfig
 from monitor.counts import cells
@@ -69,7 +69,7 @@ class ExplanationRequest:
         if chosen is None:
             return None
         found, view = chosen
-        text = wording.describe(found, reference="against the earlier cases")
+        text = describe(found, reference="against the earlier cases")
         if "value" in labels:
             text = f"Within {wording.slice_name(labels['segment'], labels['value'])}: {text}"
         named: tuple[SliceFigure, ...] = ()

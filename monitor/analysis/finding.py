@@ -17,11 +17,10 @@ from monitor.analysis.contrast import (
     pooled,
     segment_sums,
 )
-from monitor.analysis.explanation import FindingKind
+from monitor.analysis.explanation import MIN_PART, FindingKind
 from monitor.analysis.measure import Figures, Measure
 from monitor.analysis.slices import Slices
 from monitor.analysis.timeline import Timeline
-from monitor.analysis.wording import MIN_PART
 from monitor.counts.cells import Ints
 from monitor.metrics.margins import Floats, ratio
 

@@ -10,9 +10,8 @@ from typing import ClassVar
 import numpy as np
 
 from monitor.analysis.measure import Measure
-from monitor.metrics.adjustments import Scale
 from monitor.metrics.margins import Floats, ratio
-from monitor.metrics.window_stats import WindowStats
+from monitor.metrics.window_stats import Scale, WindowStats
 
 
 def shift_by_groups(measure: Measure, versions: Sequence[WindowStats]) -> float:

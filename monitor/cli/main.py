@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from monitor import __version__
 from monitor.cli import (
     backup,
     check,
@@ -25,6 +24,7 @@ from monitor.cli import (
     worker,
 )
 from monitor.errors import EvalmonError
+from monitor.version import VERSION
 
 app = typer.Typer(
     add_completion=False,
@@ -55,7 +55,7 @@ app.add_typer(generate.app, name="generate")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"evalmon {__version__}")
+        print(f"evalmon {VERSION}")
         raise typer.Exit
 
 

@@ -1,6 +1,5 @@
 """Whether a rule, which is valid in itself, suits the model that it watches."""
 
-from monitor.config import multilabel
 from monitor.config.alerts import AlertConfig
 from monitor.config.models import ModelConfig
 from monitor.config.types import BadKeyError
@@ -49,7 +48,7 @@ def _check_metric(rule: AlertConfig, model: ModelConfig) -> None:
     elif rule.sequential and metric.key not in ("recall", "precision", "f1"):
         message = "a detector on each class watches recall, precision or f1"
         raise BadKeyError(f"{message}: name one class, or use `below`", "metric")
-    multilabel.check_rule(rule, model)
+    _check_multilabel(rule, model)
     if not model.has(metric):
         raise BadKeyError(f"{metric.key} needs {_NEEDS[metric.needs]}", "metric")
     other_class = rule.class_ not in (None, model.positive, model.positive_class)
@@ -61,3 +60,23 @@ def _check_metric(rule: AlertConfig, model: ModelConfig) -> None:
     if needs_class and model.classes and not model.positive_class:
         keys = "`class`" if rule.sequential else "`class` or `average`"
         raise BadKeyError(f"which class? Add {keys} here, or `positive` to the model", "metric")
+
+
+def _check_multilabel(rule: AlertConfig, model: ModelConfig) -> None:
+    """Refuse a rule on a metric that a multilabel model does not have."""
+    metric = rule.measured
+    if not model.multilabel:
+        return
+    if not metric.multilabel:
+        others = (
+            "add `class` or `average`" if metric.of_positive else "use micro_f1 or hamming_loss"
+        )
+        raise BadKeyError(f"{metric.key} does not apply to a multilabel model: {others}", "metric")
+    if metric.per_class and not rule.class_:
+        keys = "`class`" if rule.sequential else "`class` or `average`"
+        raise BadKeyError(
+            f"which class? A multilabel model has no positive one: add {keys}", "metric"
+        )
+    if metric.average and rule.confidence:
+        message = "a multilabel model's averages have no interval: remove `confidence`"
+        raise BadKeyError(message, "confidence")

@@ -1,5 +1,6 @@
 """The `models` section."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -12,7 +13,6 @@ from pydantic import (
 )
 
 from monitor.caching import cached_property
-from monitor.config import multilabel
 from monitor.config.outcomes import OutcomesConfig
 from monitor.config.segments import MAX_SEGMENTS, SegmentEntry, resolved
 from monitor.config.types import (
@@ -123,7 +123,7 @@ class ModelConfig(Section):
                 message = f"{quoted(name)} is itself an alias: give the class that it stands for"
                 raise BadKeyError(message, "aliases", alias)
             self.check_class(name, "aliases", alias)
-        multilabel.check_model(self)
+        _check_multilabel(self)
         self.check_class(self.positive, "positive")
         self._check_opted()
         known = (*FIELDS, SCORES, *self.segment_fields)
@@ -258,3 +258,39 @@ class ModelConfig(Section):
             self.opted,
             SetReader(classes, self.threshold_of) if self.multilabel else None,
         )
+
+
+def _check_multilabel(model: ModelConfig) -> None:
+    """Refuse a key that the model's kind cannot use."""
+    if model.multilabel:
+        for remedy, *location in _for_one_class_a_row(model):
+            key = ".".join(location)
+            raise BadKeyError(f"`{key}` does not apply to a multilabel model: {remedy}", *location)
+        if isinstance(model.threshold, dict):
+            for name in model.threshold:
+                model.check_class(name, "threshold", name)
+    elif isinstance(model.threshold, dict):
+        raise BadKeyError("a threshold for each class needs `multilabel: true`", "threshold")
+    elif model.outcomes.assume and model.outcomes.assume.class_ == LABEL_SET:
+        raise BadKeyError(
+            "only a multilabel model can have no class", "outcomes", "assume", "class"
+        )
+
+
+def _for_one_class_a_row(model: ModelConfig) -> Iterator[tuple[str, ...]]:
+    """The remedy for each such key that the model has, and where the key is."""
+    outcomes = model.outcomes
+    if model.positive:
+        yield "remove it, and give each rule its `class`", "positive"
+    if model.fields.get("score"):
+        yield "map `scores`, or `score_<class>` for each class", "fields", "score"
+    if model.score_is == "confidence":
+        yield "give a probability or a logit for each class", "score_is"
+    if model.examples:
+        yield "they are kept by cell of a matrix, so remove it", "examples"
+    if outcomes.sampled_by:
+        yield "give each row the inverse of its review rate as `weight`", "outcomes", "sampled_by"
+    if outcomes.assume and outcomes.assume.class_ != LABEL_SET:
+        yield "silence can only mean no class, which is `[]`", "outcomes", "assume", "class"
+    if outcomes.assume and outcomes.assume.when_predicted:
+        yield "remove it", "outcomes", "assume", "when_predicted"

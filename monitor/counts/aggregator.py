@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from monitor.clock import Clock
 from monitor.counts.cells import Counts
@@ -10,9 +10,6 @@ from monitor.counts.changes import Changes
 from monitor.counts.forgotten import Forgotten
 from monitor.storage import codec, keys
 from monitor.storage.store import Store
-
-if TYPE_CHECKING:
-    from monitor.counts.history import HistorySnapshot
 
 T = TypeVar("T")
 _FAR = 1 << 62
@@ -101,10 +98,6 @@ class Aggregator(ABC):
 
     def on_bucket(self, source: str, bucket: Counts) -> None:  # noqa: B027
         """Take in a bucket that the aggregator named `source` has completed."""
-
-    def fill(self, history: "HistorySnapshot") -> bool:
-        """Begin with what history holds, if that is fine enough, and say whether it was."""
-        return False
 
     @abstractmethod
     def forget(self, gone: Forgotten) -> None:

@@ -12,7 +12,7 @@ True negatives are not kept, so a class that is learned late has those of earlie
 
 import struct
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,9 +20,6 @@ from numpy.typing import NDArray
 from monitor.counts import cells
 from monitor.counts.cells import ACTUAL_BIT, COLUMN_BIT, LABELS, PLANE_BIT, Counts, Ints
 from monitor.events.vocabulary import FIRST_CLASS
-
-if TYPE_CHECKING:
-    from monitor.counts.changes import Rows
 
 ACTUAL_SET, PREDICTED_SET = SETS = "actual_set", "predicted_set"
 _CODE_BITS = ACTUAL_BIT - COLUMN_BIT
@@ -61,13 +58,29 @@ def recoded(sets: NDArray[Any], table: NDArray[Any]) -> tuple[NDArray[Any], NDAr
     return np.array([new[old] for old in own], object), np.array([old in lost for old in own], bool)
 
 
-def whole(rows: "Rows") -> NDArray[Any]:
+class RowsWithSets(Protocol):
+    """The columns of `changes.Rows` that a multilabel row's cells are found from."""
+
+    @property
+    def actual(self) -> NDArray[Any]:
+        """`LABEL_SET`'s code, or what stands in for an outcome that has not come."""
+
+    @property
+    def predicted(self) -> NDArray[Any]:
+        """`LABEL_SET`'s code."""
+
+    @property
+    def optional(self) -> dict[str, NDArray[Any]]:
+        """The optional columns, among which are `SETS`."""
+
+
+def whole(rows: RowsWithSets) -> NDArray[Any]:
     """Each row's column in the `PREDICTIONS` plane."""
     same = rows.optional[ACTUAL_SET] == rows.optional[PREDICTED_SET]
     return np.asarray(rows.predicted * (same | (rows.actual < FIRST_CLASS)))
 
 
-def by_class(rows: "Rows") -> tuple[Ints, Ints, Ints]:
+def by_class(rows: RowsWithSets) -> tuple[Ints, Ints, Ints]:
     """For each class in either set of a row: that row, and its actual and column in `LABELS`."""
     sides = enumerate(members(rows.optional[name]) for name in SETS)
     keys = np.concatenate([(row << _CODE_BITS | code) << 1 | side for side, (row, code) in sides])

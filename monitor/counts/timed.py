@@ -50,6 +50,7 @@ class TimeWindow(Aggregator):
         return first, math.floor(end / self._resolution)
 
     def fill(self, history: HistorySnapshot) -> bool:
+        """Begin with what history holds, if that is fine enough, and say whether it was."""
         start, tiers = self._oldest_kept * self._resolution, history.tiers
         widths = [w for w in WIDTHS if w <= self._resolution and tiers.begin(w) <= start]
         if self._by_outcome or not widths:

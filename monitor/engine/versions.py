@@ -13,6 +13,7 @@ from monitor.clock import Clock
 from monitor.counts.aggregator import Aggregator, Chunks
 from monitor.counts.changes import Changes
 from monitor.counts.forgotten import Forgotten
+from monitor.counts.timed import TimeWindow
 from monitor.engine import edits
 from monitor.engine.aggregators import AggregatorSpec, without_config
 from monitor.engine.records import AggregatorRecord, ModelRecord, SetAside
@@ -124,7 +125,8 @@ class Versions:
         stored = {HISTORY: self._record.aggregators[HISTORY].key or HISTORY, name: key}
         for version in self._record.last_seen:
             own = self._restored(both, stored, version, self._record.clock, False)
-            if not own[name][0].fill(own[HISTORY][0].snapshot().with_uncommitted()):
+            window, history = own[name][0], own[HISTORY][0].snapshot().with_uncommitted()
+            if not isinstance(window, TimeWindow) or not window.fill(history):
                 self._drop(key)
                 return False
             own[name][0].store(own[name][1])

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monitor import __version__
 from monitor.counts.activity import DELAY_BOUNDS, Activity
 from monitor.export import names
 from monitor.export.estimate import in_doubt, left_out, window_sizes
@@ -20,6 +19,7 @@ from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import Classes, WindowStats, stacked
 from monitor.metrics.withholding import estimate, reasons
 from monitor.snapshot import ModelSnapshot, Snapshot
+from monitor.version import VERSION
 
 Labels = tuple[str, ...]
 Exported = list[tuple[Metric, Family, list[Family]]]
@@ -83,7 +83,7 @@ def filling(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[N
 
     What `series` already has counts towards `limits.series`, and so do `reserved` more.
     """
-    series.add(names.BUILD, (__version__,), 1)
+    series.add(names.BUILD, (VERSION,), 1)
     series.add(names.CLOCK_JUMPS, (), snapshot.clock.jumps)
     series.add(names.CLOCK_DOUBTED, (), snapshot.clock.now - snapshot.clock.steady)
     for model in snapshot.models.values():

@@ -1,38 +1,12 @@
-"""Corrections for outcomes that are a biased sample: a factor for each cell of the matrix."""
+"""The correction for outcomes that are a random sample of each predicted class."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+from typing import ClassVar
 
 import numpy as np
 
-from monitor.metrics.margins import Floats, ratio
-
-if TYPE_CHECKING:
-    from monitor.metrics.window_stats import WindowStats
-
-
-class Scale(NamedTuple):
-    """Two arrays with axes for slice, actual class and predicted class. Any may have length 1."""
-
-    factor: Floats
-    """How many predictions each pair stands for. NaN makes every figure that needs the cell NaN."""
-    variance: Floats | None = None
-    """The factor's variance over its square, where the factor is itself an estimate."""
-
-    def times(self, other: "Scale") -> "Scale":
-        """Both scales at once, with their errors taken as independent."""
-        known = [own.variance for own in (self, other) if own.variance is not None]
-        return Scale(self.factor * other.factor, sum(known[1:], known[0]) if known else None)
-
-
-class Adjustment(Protocol):
-    """One correction. A `WindowStats` multiplies the scales of those that it is given."""
-
-    name: ClassVar[str]
-    """As `adjusted_by` lists it."""
-
-    def scale(self, stats: "WindowStats") -> Scale:
-        """The scale for `stats`, which has only the earlier adjustments."""
+from monitor.metrics.margins import ratio
+from monitor.metrics.window_stats import Scale, WindowStats
 
 
 @dataclass(frozen=True)
@@ -48,7 +22,7 @@ class Sampling:
     in_weights: bool = False
     """Whether the pairs' weights are inverse review rates already, which must not count twice."""
 
-    def scale(self, stats: "WindowStats") -> Scale:
+    def scale(self, stats: WindowStats) -> Scale:
         """Predictions over pairs, unknown for a class that has predictions and no pair."""
         own = stats
         if stats.lifetime:

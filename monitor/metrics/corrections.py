@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.caching import cached_property
+from monitor.config.models import ModelConfig
 from monitor.counts import other_versions
 from monitor.counts.cells import Cells
 from monitor.counts.changes import groups
@@ -23,9 +23,6 @@ from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.review_strata import ReviewCounts, ReviewStrata
 from monitor.metrics.window_stats import WindowStats
 
-if TYPE_CHECKING:
-    from monitor.config.models import ModelConfig
-
 # Cohorts that began in mid-stream tell of the reviews once they hold this share of the predictions.
 _MIN_HELD = 0.9
 _MOST = 0.8
@@ -38,7 +35,7 @@ class Corrections:
     ever: WindowStats
     """All its predictions, with no correction."""
     cohorts: Cohorts
-    config: "ModelConfig"
+    config: ModelConfig
     now: float
     segments: Sequence[Sequence[int]]
     """The slice codes of each segment."""

@@ -12,10 +12,10 @@ from monitor.counts import cells
 from monitor.counts.cells import PLANE_BIT, SLICE_BIT
 from monitor.errors import quoted
 from monitor.metrics import readings
-from monitor.metrics.adjustments import Sampling, Scale
+from monitor.metrics.adjustments import Sampling
 from monitor.metrics.arrived import MAX_CLASSES, Arrived, Timing
 from monitor.metrics.margins import Floats, ratio
-from monitor.metrics.window_stats import Doubt, WindowStats
+from monitor.metrics.window_stats import Doubt, Scale, WindowStats
 
 # Factors this near to 1 move no ratio by more than 0.01, and are not applied.
 _NEGLIGIBLE = 0.04

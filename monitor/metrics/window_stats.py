@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import wraps
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ from monitor.counts.windows import Contents
 from monitor.events.booleans import spelling
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS, OVERALL
 from monitor.metrics import margins
-from monitor.metrics.adjustments import Adjustment, Scale
 from monitor.metrics.margins import CellIndex, Floats, Margins
 
 T = TypeVar("T")
@@ -46,6 +45,30 @@ class Classes:
     def positive_index(self) -> int | None:
         """The positive class's index in `names`, if there is one."""
         return self.index(self.positive)
+
+
+class Scale(NamedTuple):
+    """Two arrays with axes for slice, actual class and predicted class. Any may have length 1."""
+
+    factor: Floats
+    """How many predictions each pair stands for. NaN makes every figure that needs the cell NaN."""
+    variance: Floats | None = None
+    """The factor's variance over its square, where the factor is itself an estimate."""
+
+    def times(self, other: "Scale") -> "Scale":
+        """Both scales at once, with their errors taken as independent."""
+        known = [own.variance for own in (self, other) if own.variance is not None]
+        return Scale(self.factor * other.factor, sum(known[1:], known[0]) if known else None)
+
+
+class Adjustment(Protocol):
+    """One correction. A `WindowStats` multiplies the scales of those that it is given."""
+
+    name: ClassVar[str]
+    """As `adjusted_by` lists it."""
+
+    def scale(self, stats: "WindowStats") -> Scale:
+        """The scale for `stats`, which has only the earlier adjustments."""
 
 
 @dataclass(frozen=True, eq=False)

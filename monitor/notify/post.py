@@ -9,9 +9,9 @@ from typing import Any
 
 import httpx
 
-from monitor import __version__
 from monitor.config.notify import NotifyConfig
 from monitor.errors import ConfigError
+from monitor.version import VERSION
 
 _TIMEOUT = 10.0
 # These answers are about the body, so sending it again cannot help.
@@ -40,7 +40,7 @@ def target(receiver: NotifyConfig) -> tuple[httpx.URL, dict[str, str]]:
     if receiver.alertmanager:
         path = url.path.rstrip("/").removesuffix("/api/v2/alerts")
         url = url.copy_with(path=path + "/api/v2/alerts")
-    return url, {"user-agent": f"evalmon/{__version__}", **receiver.reveal_headers()}
+    return url, {"user-agent": f"evalmon/{VERSION}", **receiver.reveal_headers()}
 
 
 async def post(receiver: NotifyConfig, body: Any) -> None:

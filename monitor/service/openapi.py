@@ -7,10 +7,10 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 from pydantic.alias_generators import to_camel
 
-from monitor import __version__
 from monitor.service.access import Right
 from monitor.service.endpoint import ERROR, Endpoint
 from monitor.service.routes import endpoints
+from monitor.version import VERSION
 
 Json = dict[str, Any]
 _STATUSES = {
@@ -38,7 +38,7 @@ def document() -> Json:
     tokens = {right: {"type": "http", "scheme": "bearer"} for right in get_args(Right)}
     return {
         "openapi": "3.1.0",
-        "info": {"title": "evalmon", "version": __version__},
+        "info": {"title": "evalmon", "version": VERSION},
         "servers": [{"url": "http://127.0.0.1:8750"}],
         "paths": paths,
         "components": {"securitySchemes": tokens, "schemas": schemas},

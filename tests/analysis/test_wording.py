@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from monitor.analysis.wording import describe
+from monitor.analysis.explanation import describe
 from monitor.metrics.window_stats import Classes
 from tests.support.falls import Stream, countries
 

@@ -1,12 +1,31 @@
 """What a check for a warning may look at."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from monitor.config.models import ModelConfig
+from monitor.counts.activity import Activity
+from monitor.metrics.corrections import Corrections
 from monitor.metrics.window_stats import WindowStats
 
-if TYPE_CHECKING:
-    from monitor.snapshot import ModelSnapshot
+
+class CheckedModel(Protocol):
+    """What the checks read of a model's snapshot."""
+
+    @property
+    def config(self) -> ModelConfig:
+        """The model's config."""
+
+    @property
+    def activity(self) -> Activity:
+        """Its totals of events, rejections and joins."""
+
+    @property
+    def time(self) -> float:
+        """The time of the snapshot."""
+
+    def corrections(self, version: str) -> Corrections:
+        """What a version's counts say of the outcomes that it lacks."""
 
 
 @dataclass(frozen=True)
@@ -14,7 +33,7 @@ class Scope:
     """The counts of one report, in the first slice of `stats`, and where they come from."""
 
     stats: WindowStats
-    model: "ModelSnapshot | None" = None
+    model: CheckedModel | None = None
     """None for a `ConfusionMatrix`, which has no config."""
     version: str = ""
     window: str | None = None
@@ -30,5 +49,7 @@ class Scope:
     @property
     def ever(self) -> WindowStats:
         """All that the version has counted, in every slice."""
-        source = self.model.versions[self.version].lifetime if self.model else self.stats.source
+        source = (
+            self.model.corrections(self.version).ever.source if self.model else self.stats.source
+        )
         return type(self.stats)(source, self.stats.classes)

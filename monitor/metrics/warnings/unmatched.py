@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from functools import partial, reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +10,9 @@ from monitor.counts import cells
 from monitor.counts.activity import DELAY_BOUNDS, Activity
 from monitor.counts.unmatched import Period
 from monitor.metrics.margins import Floats, ratio
-from monitor.metrics.warnings.scope import Scope
+from monitor.metrics.warnings.scope import CheckedModel, Scope
 from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import TOLERANCE
-
-if TYPE_CHECKING:
-    from monitor.snapshot import ModelSnapshot
 
 # Fewer are strays, such as a test event, and no evidence of a cause.
 MIN_UNMATCHED = 5
@@ -69,7 +65,7 @@ def outcomes_unmatched(scope: Scope) -> Doubt | None:
     return Doubt("outcomes_unmatched", message, partial(_readings, rates))
 
 
-def telling_periods(model: "ModelSnapshot", name: str | None = None) -> list[Period]:
+def telling_periods(model: CheckedModel, name: str | None = None) -> list[Period]:
     """The periods that bear on a window, and in which an unmatched outcome is a fault."""
     config, periods = model.config, model.activity.arrivals
     if not periods:

@@ -1,0 +1,3 @@
+"""The version of evalmon."""
+
+VERSION = "0.1.0"
