@@ -10,10 +10,10 @@ import numpy as np
 from benchmarks.harness import Result
 from monitor import Monitor
 from monitor.config.load import validate
-from monitor.counts.changes import Changes
+from monitor.counting.counts.changes import Changes
+from monitor.counting.join.joined import Joined
 from monitor.engine.engine import Engine
-from monitor.join.joined import Joined
-from monitor.metrics.counted import RECALL
+from monitor.metrics.formulas.counted import RECALL
 
 DAY, START = 86400.0, 20_000 * 86400.0
 RECALL_BEFORE, RECALL_AFTER = 0.8, 0.6

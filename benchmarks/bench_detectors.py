@@ -11,9 +11,9 @@ from river import drift
 
 from benchmarks.harness import Result, seconds
 from monitor import Monitor
-from monitor.alerts.detector import Detector
-from monitor.alerts.trials import singles
-from monitor.config.alerts import AlertConfig
+from monitor.alerts.detectors.detector import Detector
+from monitor.alerts.detectors.trials import singles
+from monitor.config.sections.alerts import AlertConfig
 
 SCENARIOS = [(0.8, 0.75), (0.8, 0.7), (0.8, 0.6), (0.95, 0.9)]
 RUN, HEALTHY_RUNS, INCIDENTS = 100_000, 200, 1000

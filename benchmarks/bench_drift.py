@@ -8,7 +8,7 @@ import polars as pl
 
 from benchmarks.bench_detectors import detector
 from benchmarks.harness import Result
-from monitor.alerts.trials import singles
+from monitor.alerts.detectors.trials import singles
 from tests.support.basics import REAL_DATA
 
 TRIALS, RUNS = np.arange(100_000), 40

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import Result
-from monitor.analysis.usual import usual_range
 from monitor.metrics.catalog import find
+from monitor.queries.analysis.usual import usual_range
 from tests.support.basics import REAL_DATA
 from tests.support.falls import HOUR, KINDS, START, Stream, is_right, of_positives, simulated
 

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import load
 from benchmarks.harness import Result, ratio, scratch, turns
 from monitor.config.load import validate
-from monitor.counts.history_size import history_bytes
+from monitor.counting.aggregators.history_size import history_bytes
 from monitor.engine.durable import DurableEngine
 from monitor.events.table import Columns
 from tests.support.servers import Service

@@ -23,8 +23,8 @@ print(timeit.timeit(lambda: polars.read_ndjson(body), number=300) / 300)
 """
 # The service, but with the events route's work taken out: it reads the body, and answers.
 EMPTY_ROUTE = """
-from monitor.cli.main import main
-from monitor.service import ingest
+from monitor.interfaces.cli.main import main
+from monitor.runners.service import ingest
 
 async def empty(self, scope, receive, reserved):
     await receive()

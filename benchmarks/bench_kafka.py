@@ -12,11 +12,11 @@ import msgspec
 from benchmarks import load
 from benchmarks.harness import Result, ratio, scratch
 from monitor.config.load import validate
-from monitor.sources.kafka import table_of
-from monitor.workers import repartition_messages
-from monitor.workers.change_message import Stream
-from monitor.workers.router import Router
-from monitor.workers.shard import Shard
+from monitor.runners.sources.kafka import table_of
+from monitor.runners.workers.messages import repartition_messages
+from monitor.runners.workers.messages.change_message import Stream
+from monitor.runners.workers.router import Router
+from monitor.runners.workers.shard import Shard
 from tests.support.basics import eventually
 from tests.support.kafka import PARTITIONS, Cluster, State, Worker
 from tests.support.servers import Service

@@ -9,8 +9,9 @@ from pathlib import Path
 from monitor.config.load import load
 from monitor.config.schema import Config
 from monitor.config.types import Section
-from monitor.export import dashboards, reference, rules
-from monitor.service import openapi
+from monitor.output import grafana as dashboards
+from monitor.output.prometheus import reference, rules
+from monitor.runners.service.http import openapi
 
 ROOT = Path(__file__).parents[1]
 _WORKERS = """\
@@ -37,7 +38,7 @@ def config_schema() -> dict:
 def files() -> dict[str, str]:
     """What each generated file should hold."""
     example = load(ROOT / "config/monitor.yaml")
-    demo = (ROOT / "monitor/demo/monitor.yaml").read_text()
+    demo = (ROOT / "monitor/interfaces/demo/monitor.yaml").read_text()
     return {
         "deploy/prometheus/rules.yml": rules.document(example, "evalmon"),
         **{

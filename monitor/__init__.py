@@ -3,14 +3,14 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from monitor.version import VERSION
+from monitor.core.version import VERSION
 
 if TYPE_CHECKING:
-    from monitor.api.matrix import ConfusionMatrix
-    from monitor.api.monitor import Monitor
-    from monitor.api.river import RiverMetric
-    from monitor.client import Client
-    from monitor.errors import ConfigError, EvalmonError, InputError
+    from monitor.core.errors import ConfigError, EvalmonError, InputError
+    from monitor.interfaces.api.matrix import ConfusionMatrix
+    from monitor.interfaces.api.monitor import Monitor
+    from monitor.interfaces.api.river import RiverMetric
+    from monitor.interfaces.client import Client
 
 __version__ = VERSION
 __all__ = [
@@ -25,13 +25,13 @@ __all__ = [
 
 # Loaded on first use, so that a model server that only wants the client pays for nothing else.
 _HOMES = {
-    "Client": "client",
-    "ConfigError": "errors",
-    "ConfusionMatrix": "api.matrix",
-    "EvalmonError": "errors",
-    "InputError": "errors",
-    "Monitor": "api.monitor",
-    "RiverMetric": "api.river",
+    "Client": "interfaces.client",
+    "ConfigError": "core.errors",
+    "ConfusionMatrix": "interfaces.api.matrix",
+    "EvalmonError": "core.errors",
+    "InputError": "core.errors",
+    "Monitor": "interfaces.api.monitor",
+    "RiverMetric": "interfaces.api.river",
 }
 
 

@@ -1,6 +1,6 @@
 """`python -m monitor` is the `evalmon` command."""
 
-from monitor.cli.main import main
+from monitor.interfaces.cli.main import main
 
 if __name__ == "__main__":
     main()

@@ -1,7 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from monitor.caching import cached_property
+from monitor.core.caching import cached_property
 
 
 def test_one_thread_in_a_property_does_not_hold_up_another():

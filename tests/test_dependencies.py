@@ -11,8 +11,8 @@ from typer.main import get_command
 from typer.testing import CliRunner
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from monitor.cli.main import app
-from monitor.service.protocol import bounded_protocol
+from monitor.interfaces.cli.main import app
+from monitor.runners.service.http.protocol import bounded_protocol
 from tests.support.basics import ROOT
 
 COMMANDS = [[name] for name in get_command(app).commands] + [["generate", "dashboard"]]
@@ -35,7 +35,7 @@ def test_uvicorn_is_pinned_and_has_every_method_that_the_protocol_overrides():
 
 
 def test_rich_draws_the_demo():
-    from monitor.demo.screen import Screen
+    from monitor.interfaces.demo.screen import Screen
 
     report = {
         "pairs": 1200,

@@ -19,7 +19,7 @@ services:
       - --allow-unauthenticated
     ports: ["127.0.0.1:8750:8750"]
     volumes:
-      - &config ${EVALMON_CONFIG:-../../monitor/demo/monitor.yaml}:/etc/evalmon/monitor.yaml:ro
+      - &config ${EVALMON_CONFIG:-../../monitor/interfaces/demo/monitor.yaml}:/etc/evalmon/monitor.yaml:ro
       - evalmon:/var/lib/evalmon
     stop_grace_period: 30s
     restart: unless-stopped

@@ -10,17 +10,17 @@ from functools import reduce
 import numpy as np
 
 from monitor.alerts.result import RuleResult
-from monitor.alerts.status import AlertStatus, key_of
-from monitor.config.alerts import AlertConfig
-from monitor.config.labels import FIGURE_WITHHELD, OUTCOMES_UNMATCHED
-from monitor.counts import cells
-from monitor.counts.tiers import DAY, HOUR
-from monitor.counts.unmatched import Period
-from monitor.errors import listed, quoted
+from monitor.config.sections.alerts import AlertConfig
+from monitor.config.sections.labels import FIGURE_WITHHELD, OUTCOMES_UNMATCHED
+from monitor.core.errors import listed, quoted
+from monitor.counting.counts import cells
+from monitor.counting.counts.tiers import DAY, HOUR
+from monitor.counting.counts.unmatched import Period
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
-from monitor.metrics.warnings import unmatched
 from monitor.metrics.withholding import TOLERANCE
-from monitor.snapshot import ModelSnapshot, Snapshot
+from monitor.queries.alert_status import AlertStatus, key_of
+from monitor.queries.snapshot import ModelSnapshot, Snapshot
+from monitor.queries.warnings import unmatched
 
 RULES = {
     name: AlertConfig.model_construct(name=name, for_=wait)

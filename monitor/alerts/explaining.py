@@ -12,20 +12,20 @@ import numpy as np
 from monitor.alerts import finding
 from monitor.alerts.finding import Finding, SliceFigure
 from monitor.alerts.result import RuleResult
-from monitor.analysis import wording
-from monitor.analysis.explain import explain_against
-from monitor.analysis.explanation import Explanation, describe
-from monitor.analysis.measure import Measure
-from monitor.config.alerts import AlertConfig
-from monitor.counts import cells
-from monitor.counts.tiers import DAY
-from monitor.errors import EvalmonError
+from monitor.config.sections.alerts import AlertConfig
+from monitor.core.errors import EvalmonError
+from monitor.counting.counts import cells
+from monitor.counting.counts.tiers import DAY
 from monitor.events.values import iso
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.catalog import refusal
+from monitor.queries.analysis import wording
+from monitor.queries.analysis.explain import explain_against
+from monitor.queries.analysis.explanation import Explanation, describe
+from monitor.queries.analysis.measure import Measure
 from monitor.queries.explain import explain, narrowed
 from monitor.queries.ranges import Range
-from monitor.snapshot import ModelSnapshot
+from monitor.queries.snapshot import ModelSnapshot
 
 log = logging.getLogger("evalmon")
 # The onset is looked for over this many times the alert's cases, and over at least this many.

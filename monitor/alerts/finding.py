@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 from monitor.alerts import threshold
 from monitor.alerts.result import RuleResult
-from monitor.config.alerts import AlertConfig
+from monitor.config.sections.alerts import AlertConfig
 from monitor.config.types import duration_text
-from monitor.counts.windows import Contents
-from monitor.errors import quoted
+from monitor.core.errors import quoted
+from monitor.counting.aggregators.windows import Contents
 from monitor.events.vocabulary import OVERALL
-from monitor.snapshot import ModelSnapshot
+from monitor.queries.snapshot import ModelSnapshot
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from monitor.alerts.finding import Finding
-from monitor.alerts.status import AlertStatus
-from monitor.errors import quoted
+from monitor.core.errors import quoted
+from monitor.core.storage import keys
+from monitor.core.storage.codec import decode, encode
+from monitor.core.storage.store import Store, under
 from monitor.events.values import iso
-from monitor.storage import keys
-from monitor.storage.codec import decode, encode
-from monitor.storage.store import Store, under
+from monitor.queries.alert_status import AlertStatus
 
 MAX_ENDED = 1000
 _ERASED = Finding("Its description named something that has since been forgotten.")

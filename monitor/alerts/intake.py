@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from monitor.alerts.result import RuleResult, within
-from monitor.config.alerts import AlertConfig
-from monitor.snapshot import ModelSnapshot, Snapshot
+from monitor.config.sections.alerts import AlertConfig
+from monitor.queries.snapshot import ModelSnapshot, Snapshot
 
 BUCKETS = 60
 

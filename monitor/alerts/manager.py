@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from monitor.alerts import built_in, finding, intake, threshold
-from monitor.alerts.corrected_detectors import CorrectedDetectors
+from monitor.alerts.detectors.corrected import CorrectedDetectors
 from monitor.alerts.explaining import ExplanationRequest, explainable
 from monitor.alerts.finding import Finding
 from monitor.alerts.incidents import Incident, Incidents
 from monitor.alerts.intake import RowCounts
 from monitor.alerts.new_classes import KnownClasses
 from monitor.alerts.result import RuleResult
-from monitor.alerts.status import AlertStatus, State, key_of
 from monitor.alerts.worse_than import VersionComparisons
-from monitor.config.alerts import AlertConfig
 from monitor.config.schema import Config
-from monitor.snapshot import ModelSnapshot, Snapshot
-from monitor.storage import keys
-from monitor.storage.codec import decode, encode
-from monitor.storage.store import Store, under
+from monitor.config.sections.alerts import AlertConfig
+from monitor.core.storage import keys
+from monitor.core.storage.codec import decode, encode
+from monitor.core.storage.store import Store, under
+from monitor.queries.alert_status import AlertStatus, State, key_of
+from monitor.queries.snapshot import ModelSnapshot, Snapshot
 
 # An explanation is worked out again each time that its incident's age has doubled, from this age.
 _FIRST_REFRESH = 300.0

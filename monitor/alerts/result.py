@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from monitor.analysis.comparison import Comparison
-from monitor.config.alerts import AlertConfig
-from monitor.events.booleans import spelling
+from monitor.config.sections.alerts import AlertConfig
+from monitor.events.fields.booleans import spelling
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.window_stats import Doubt
-from monitor.snapshot import ModelSnapshot
+from monitor.queries.comparison.comparison import Comparison
+from monitor.queries.snapshot import ModelSnapshot
 
 
 @dataclass(frozen=True)

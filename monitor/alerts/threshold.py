@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monitor.alerts.result import RuleResult, classes_of, slices_of, withheld_text, within
-from monitor.config.alerts import AlertConfig
-from monitor.metrics import counted
+from monitor.config.sections.alerts import AlertConfig
+from monitor.metrics.formulas import counted
 from monitor.metrics.margins import Floats
 from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import doubts_about, estimate, reasons
-from monitor.snapshot import ModelSnapshot
+from monitor.queries.snapshot import ModelSnapshot
 
 # One row moves a proportion of n cases by at most 1/n, and F1 by twice that. The ends of their
 # Wilson intervals move up to twice as far again. Neither holds for a weighted row, for a mean

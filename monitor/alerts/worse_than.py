@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from monitor.alerts.result import RuleResult, slices_of, within
-from monitor.analysis.compare import compare
-from monitor.analysis.measure import Measure
-from monitor.config.alerts import AlertConfig
-from monitor.counts.tiers import HOUR
-from monitor.errors import quoted
+from monitor.config.sections.alerts import AlertConfig
+from monitor.core.errors import quoted
+from monitor.counting.counts.tiers import HOUR
+from monitor.queries.analysis.measure import Measure
 from monitor.queries.compare import counts_of
+from monitor.queries.comparison.compare import compare
 from monitor.queries.evening import both_evened
 from monitor.queries.ranges import Range
-from monitor.snapshot import ModelSnapshot
+from monitor.queries.snapshot import ModelSnapshot
 
 # A comparison reads history, so it is made again only once the window has moved on a bucket, or a
 # version's pairs or errors have changed by this share of its pairs.

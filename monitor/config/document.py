@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from monitor.config.types import Location
-from monitor.errors import ConfigError, quoted
+from monitor.core.errors import ConfigError, quoted
 
 MAX_BYTES = 1 << 20
 _MAX_VALUES = 100_000

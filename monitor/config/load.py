@@ -13,7 +13,7 @@ from monitor.config.document import MAX_BYTES, Document
 from monitor.config.merge import MergedDocument
 from monitor.config.schema import Config
 from monitor.config.types import BadKeyError, Location
-from monitor.errors import ConfigError, quoted
+from monitor.core.errors import ConfigError, quoted
 
 _MAX_ERRORS = 10
 _PLAIN_WORDS = {

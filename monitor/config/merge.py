@@ -5,7 +5,7 @@ from typing import Any
 
 from monitor.config.document import Document
 from monitor.config.types import Location
-from monitor.errors import ConfigError, quoted
+from monitor.core.errors import ConfigError, quoted
 
 
 class MergedDocument:

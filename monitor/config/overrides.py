@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from monitor.config.models import ModelConfig
-from monitor.errors import InputError
+from monitor.config.sections.models import ModelConfig
+from monitor.core.errors import InputError
 
 LIFETIME = {"total": {"lifetime": True}}
 # Dumping a window would spell out defaults that only a window with a duration may have.

@@ -6,7 +6,7 @@ from pathlib import Path
 from monitor.config.document import Document
 from monitor.config.load import Paths, config_files, read, validate_merged
 from monitor.config.schema import Config
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 
 
 class ConfigFiles:

@@ -4,15 +4,15 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from monitor.config.alert_checks import check_against
-from monitor.config.alerts import AlertConfig
-from monitor.config.models import ModelConfig
-from monitor.config.notify import ExternalUrl, LabelName, NotifyConfig
-from monitor.config.routing import check_routing
-from monitor.config.sources import Sources
+from monitor.config.sections.alert_checks import check_against
+from monitor.config.sections.alerts import AlertConfig
+from monitor.config.sections.models import ModelConfig
+from monitor.config.sections.notify import ExternalUrl, LabelName, NotifyConfig
+from monitor.config.sections.routing import check_routing
+from monitor.config.sections.sources import Sources
 from monitor.config.types import BadKeyError, Name, Section, Span, Text
-from monitor.counts.tiers import DAY
-from monitor.errors import quoted, suggestion
+from monitor.core.errors import quoted, suggestion
+from monitor.counting.counts.tiers import DAY
 from monitor.events.table import fold
 from monitor.events.values import MAX_TEXT_BYTES
 from monitor.events.vocabulary import MAX_CLASSES

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pydantic import TypeAdapter, ValidationError
 
 from monitor.config.types import Duration
-from monitor.errors import InputError, quoted
+from monitor.core.errors import InputError, quoted
 from monitor.events import values
 
 _YEAR = re.compile(r"(19|20)[0-9]{2}")

@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from monitor.errors import ConfigError, quoted, suggestion
+from monitor.core.errors import ConfigError, quoted, suggestion
 from monitor.events import values
 from monitor.events.vocabulary import LABEL_SET
 

@@ -5,18 +5,18 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from monitor.alerts import sequential
+from monitor.alerts.detectors import sequential
 from monitor.config.schema import Config
-from monitor.counts.aggregator import Aggregator
-from monitor.counts.cohorts import CohortCounter
-from monitor.counts.examples import Examples
-from monitor.counts.history import History
-from monitor.counts.last import LastWindow
-from monitor.counts.tiers import DAY, MAX_KEEP
-from monitor.counts.timed import TimeWindow
-from monitor.counts.windows import LifetimeWindow
+from monitor.counting.aggregators.aggregator import Aggregator
+from monitor.counting.aggregators.cohorts import CohortCounter
+from monitor.counting.aggregators.examples import Examples
+from monitor.counting.aggregators.history import History
+from monitor.counting.aggregators.last import LastWindow
+from monitor.counting.aggregators.timed import TimeWindow
+from monitor.counting.aggregators.windows import LifetimeWindow
+from monitor.counting.counts.tiers import DAY, MAX_KEEP
 from monitor.events.vocabulary import Vocabulary
-from monitor.snapshot import COHORTS, EXAMPLES, HISTORY, LIFETIME, rule_key, window_key
+from monitor.queries.snapshot import COHORTS, EXAMPLES, HISTORY, LIFETIME, rule_key, window_key
 
 _RULES_SET_ASIDE_FOR = 30.0 * DAY
 

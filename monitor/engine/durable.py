@@ -5,15 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from monitor.alerts.manager import Alerts
-from monitor.clock import Clock
 from monitor.config.schema import Config
+from monitor.core.clock import Clock
+from monitor.core.errors import CorruptionError, StorageError
+from monitor.core.storage import keys
+from monitor.core.storage.directory import Directory
+from monitor.core.storage.migrations import migrate
+from monitor.core.storage.rocks import Database
+from monitor.core.storage.store import MemoryStore, Store, under
 from monitor.engine.engine import Engine
-from monitor.errors import CorruptionError, StorageError
-from monitor.storage import keys
-from monitor.storage.directory import Directory
-from monitor.storage.migrations import migrate
-from monitor.storage.rocks import Database
-from monitor.storage.store import MemoryStore, Store, under
 
 log = logging.getLogger("evalmon")
 _MAX_IDS = 20_000

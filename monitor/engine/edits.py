@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from monitor.config.types import duration_text
+from monitor.core.errors import quoted
 from monitor.engine.aggregators import AggregatorSpec
 from monitor.engine.records import ModelRecord
-from monitor.errors import quoted
-from monitor.snapshot import COHORTS, HISTORY, LIFETIME
+from monitor.queries.snapshot import COHORTS, HISTORY, LIFETIME
 
 
 class Edit(NamedTuple):

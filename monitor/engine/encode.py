@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.schema import Limits
-from monitor.counts.bins import bins_of
-from monitor.counts.changes import NO_ANSWER, PREDICTION, Changes
-from monitor.counts.multilabel import ACTUAL_SET, PREDICTED_SET, packed
+from monitor.core.errors import listed
+from monitor.counting.counts.bins import bins_of
+from monitor.counting.counts.changes import NO_ANSWER, PREDICTION, Changes
+from monitor.counting.counts.multilabel import ACTUAL_SET, PREDICTED_SET, packed
 from monitor.engine.unanswered import surely_unanswered, unanswered_rows
-from monitor.errors import listed
-from monitor.events import label_sets
 from monitor.events.batch import Batch
 from monitor.events.coded import Coded
-from monitor.events.unanswered import BLANK
+from monitor.events.fields import label_sets
+from monitor.events.fields.unanswered import BLANK
 from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary, encode
 

@@ -9,11 +9,14 @@ from dataclasses import replace
 import numpy as np
 from msgspec import Struct
 
+from monitor.alerts.detectors.sequential import SequentialRule
 from monitor.alerts.manager import Alerts, Transition
-from monitor.alerts.sequential import SequentialRule
-from monitor.clock import MAX_STEP, Clock, UnconfirmedJump
 from monitor.config.schema import Config
-from monitor.counts.changes import Changes
+from monitor.core.clock import MAX_STEP, Clock, UnconfirmedJump
+from monitor.core.storage import keys
+from monitor.core.storage.codec import decode, encode
+from monitor.core.storage.store import MemoryStore, Store
+from monitor.counting.counts.changes import Changes
 from monitor.engine.joining import mark_untimed
 from monitor.engine.model import Model, add_to
 from monitor.engine.pipeline import Pipeline
@@ -22,10 +25,7 @@ from monitor.events.batch import Batch
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
 from monitor.events.values import RowError
-from monitor.snapshot import Snapshot
-from monitor.storage import keys
-from monitor.storage.codec import decode, encode
-from monitor.storage.store import MemoryStore, Store
+from monitor.queries.snapshot import Snapshot
 
 _NO_TIMESTAMP = RowError("no_timestamp", "a backfilled row needs a timestamp")
 

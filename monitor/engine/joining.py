@@ -7,14 +7,14 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.clock import Clock
-from monitor.counts.changes import EFFECTIVE_TIME, NO_ANSWER, STAND_IN_ID, UNTIMED, Changes
+from monitor.core.clock import Clock
+from monitor.counting.counts.changes import EFFECTIVE_TIME, NO_ANSWER, STAND_IN_ID, UNTIMED, Changes
+from monitor.counting.join.joined import Joined
+from monitor.counting.join.joiner import Joiner
+from monitor.counting.join.matcher import Assumption
 from monitor.events.batch import Batch
-from monitor.events.classes import UNKNOWN_ACTUAL
+from monitor.events.fields.classes import UNKNOWN_ACTUAL
 from monitor.events.vocabulary import AWAITING
-from monitor.join.joined import Joined
-from monitor.join.joiner import Joiner
-from monitor.join.matcher import Assumption
 
 OUTCOME_TIME = "outcome_time"
 """Among a batch's values, the outcome's time in rows that were paired before they came here."""

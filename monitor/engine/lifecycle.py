@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from monitor.counts import cells
-from monitor.counts.forgotten import Forgotten
+from monitor.core.errors import InputError, LimitError, one_of, quoted
+from monitor.counting.counts import cells
+from monitor.counting.counts.forgotten import Forgotten
 from monitor.engine.engine import Engine
 from monitor.engine.model import Model
-from monitor.errors import InputError, LimitError, one_of, quoted
 from monitor.events import values
 from monitor.events.vocabulary import OVERALL
 

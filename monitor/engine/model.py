@@ -4,32 +4,32 @@ from collections.abc import Callable, Container, Mapping, Sequence
 
 import numpy as np
 
-from monitor.alerts.backfill import QUIET
-from monitor.clock import Clock
-from monitor.config.models import ModelConfig
+from monitor.alerts.detectors.backfill import QUIET
 from monitor.config.schema import Config
-from monitor.counts.activity import DELAY_BOUNDS, Activity
-from monitor.counts.changes import Changes
-from monitor.counts.forgotten import Forgotten
+from monitor.config.sections.models import ModelConfig
+from monitor.core.clock import Clock
+from monitor.core.errors import ConfigError, quoted
+from monitor.core.storage import keys
+from monitor.core.storage.codec import decode, encode
+from monitor.core.storage.store import Store
+from monitor.counting.counts.activity import DELAY_BOUNDS, Activity
+from monitor.counting.counts.changes import Changes
+from monitor.counting.counts.forgotten import Forgotten
+from monitor.counting.join.joined import Joined
+from monitor.counting.join.joiner import Joiner, assumption_of
+from monitor.counting.join.other_versions import OtherVersions
 from monitor.engine import aggregators
 from monitor.engine.encode import encode_batch
 from monitor.engine.joining import join
 from monitor.engine.places import Places
 from monitor.engine.records import ModelRecord
 from monitor.engine.versions import Versions
-from monitor.errors import ConfigError, quoted
 from monitor.events.batch import Batch
-from monitor.events.classes import default_positive, in_order
+from monitor.events.fields.classes import default_positive, in_order
 from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary
-from monitor.join.joined import Joined
-from monitor.join.joiner import Joiner, assumption_of
-from monitor.join.other_versions import OtherVersions
 from monitor.metrics.window_stats import Classes
-from monitor.snapshot import ModelSnapshot, VersionSnapshot
-from monitor.storage import keys
-from monitor.storage.codec import decode, encode
-from monitor.storage.store import Store
+from monitor.queries.snapshot import ModelSnapshot, VersionSnapshot
 
 LOCAL = 0
 _Names = tuple[list[str | None], list[str | None], list[tuple[str, str] | None]]

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.caching import cached_property
 from monitor.config.schema import Config
-from monitor.errors import listed, quoted
+from monitor.core.caching import cached_property
+from monitor.core.errors import listed, quoted
 from monitor.events import values
 from monitor.events.batch import Batch
 from monitor.events.coded import MAX_DISTINCT, categories

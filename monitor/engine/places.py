@@ -10,7 +10,7 @@ from heapq import nlargest
 
 from msgspec import Struct
 
-from monitor.counts.tiers import DAY, HOUR
+from monitor.counting.counts.tiers import DAY, HOUR
 from monitor.events.vocabulary import MAX_SLICES, OTHER, Vocabulary
 
 _HALF_LIFE = DAY

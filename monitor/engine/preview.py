@@ -5,16 +5,16 @@ from pathlib import Path
 
 import rocksdict
 
-from monitor.clock import Clock
 from monitor.config.schema import Config
+from monitor.core.clock import Clock
+from monitor.core.errors import InputError, quoted
+from monitor.core.storage import keys
+from monitor.core.storage.directory import DATABASE, FORMAT_FILE, read_format
+from monitor.core.storage.integrity import as_corruption, read_only
+from monitor.core.storage.migrations import upgrade
+from monitor.core.storage.store import MemoryStore, under
 from monitor.engine import aggregators, edits
 from monitor.engine.model import Model
-from monitor.errors import InputError, quoted
-from monitor.storage import keys
-from monitor.storage.directory import DATABASE, FORMAT_FILE, read_format
-from monitor.storage.integrity import as_corruption, read_only
-from monitor.storage.migrations import upgrade
-from monitor.storage.store import MemoryStore, under
 
 
 def preview(config: Config, path: Path) -> Iterator[str]:

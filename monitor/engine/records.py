@@ -5,8 +5,8 @@ import math
 from msgspec import Struct
 from msgspec.structs import replace
 
-from monitor.counts.activity import Activity
-from monitor.counts.changes import Gap
+from monitor.counting.counts.activity import Activity
+from monitor.counting.counts.changes import Gap
 
 
 class AggregatorRecord(Struct):

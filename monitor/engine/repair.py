@@ -11,16 +11,16 @@ from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
 
+from monitor.core.errors import CorruptionError, InputError, StorageError, listed, quoted
+from monitor.core.storage import commits, keys
+from monitor.core.storage.codec import decode, encode
+from monitor.core.storage.directory import DATABASE, FORMAT_FILE, Directory
+from monitor.core.storage.owner import keeping_owner
+from monitor.core.storage.rocks import Database
+from monitor.core.storage.salvage import DamagedFamily, Salvage, salvage
 from monitor.engine.records import ModelRecord
-from monitor.errors import CorruptionError, InputError, StorageError, listed, quoted
 from monitor.events.values import iso
-from monitor.snapshot import LIFETIME
-from monitor.storage import commits, keys
-from monitor.storage.codec import decode, encode
-from monitor.storage.directory import DATABASE, FORMAT_FILE, Directory
-from monitor.storage.owner import keeping_owner
-from monitor.storage.rocks import Database
-from monitor.storage.salvage import DamagedFamily, Salvage, salvage
+from monitor.queries.snapshot import LIFETIME
 
 Items = Iterator[tuple[bytes, bytes]]
 _BATCH = 20_000

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from monitor.config.models import ModelConfig
-from monitor.config.windows import WindowConfig
-from monitor.counts.tiers import Tiers
+from monitor.config.sections.models import ModelConfig
+from monitor.config.sections.windows import WindowConfig
+from monitor.counting.counts.tiers import Tiers
 from monitor.events.batch import Batch
 from monitor.events.values import RowError, iso
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.events.batch import Batch
-from monitor.events.unanswered import BLANK, blanks
+from monitor.events.fields.unanswered import BLANK, blanks
 from monitor.events.values import RowError
 from monitor.events.vocabulary import Vocabulary
 

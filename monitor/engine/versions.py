@@ -9,17 +9,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from monitor.clock import Clock
-from monitor.counts.aggregator import Aggregator, Chunks
-from monitor.counts.changes import Changes
-from monitor.counts.forgotten import Forgotten
-from monitor.counts.timed import TimeWindow
+from monitor.core.clock import Clock
+from monitor.core.storage import keys
+from monitor.core.storage.store import Store, under
+from monitor.counting.aggregators.aggregator import Aggregator, Chunks
+from monitor.counting.aggregators.timed import TimeWindow
+from monitor.counting.counts.changes import Changes
+from monitor.counting.counts.forgotten import Forgotten
 from monitor.engine import edits
 from monitor.engine.aggregators import AggregatorSpec, without_config
 from monitor.engine.records import AggregatorRecord, ModelRecord, SetAside
-from monitor.snapshot import HISTORY, LIFETIME
-from monitor.storage import keys
-from monitor.storage.store import Store, under
+from monitor.queries.snapshot import HISTORY, LIFETIME
 
 log = logging.getLogger("evalmon")
 _NO_VERSION = 0xFFFFFFFF  # a code that has nothing stored

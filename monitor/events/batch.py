@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.caching import cached_property
+from monitor.core.caching import cached_property
 from monitor.events.coded import Coded
 from monitor.events.columns import Floats, as_list
 from monitor.events.row_errors import RowErrors

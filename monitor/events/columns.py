@@ -12,8 +12,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.events import iso_times, values
+from monitor.events import values
 from monitor.events.coded import SAMPLE_ROWS, read_each
+from monitor.events.fields import iso_times
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import MAX_QUANTITY
 from monitor.events.table import Column

@@ -7,22 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from monitor.caching import cached_property
-from monitor.errors import listed
-from monitor.events import columns, scores, values
+from monitor.core.caching import cached_property
+from monitor.core.errors import listed
+from monitor.events import columns, values
 from monitor.events.batch import Batch
-from monitor.events.class_scores import ClassScoreReader
-from monitor.events.classes import IGNORED, ClassReader
 from monitor.events.coded import MAX_DISTINCT, Coded, categories
 from monitor.events.columns import Floats
-from monitor.events.label_sets import SetReader
+from monitor.events.fields import scores
+from monitor.events.fields.class_scores import ClassScoreReader
+from monitor.events.fields.classes import IGNORED, ClassReader
+from monitor.events.fields.label_sets import SetReader
+from monitor.events.fields.score_lists import SCORES
+from monitor.events.fields.segments import Segment
+from monitor.events.fields.unanswered import blanks, mark_blanks
 from monitor.events.likely_columns import likely_mapping
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import FIELDS, SCHEMA, Field, Type
-from monitor.events.score_lists import SCORES
-from monitor.events.segments import Segment
 from monitor.events.table import Column, Table, fold
-from monitor.events.unanswered import blanks, mark_blanks
 from monitor.events.values import RowError
 
 _TOO_MANY = f"the batch has over {MAX_DISTINCT:,} distinct"

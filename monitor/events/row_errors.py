@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.caching import cached_property
+from monitor.core.caching import cached_property
 from monitor.events.values import RowError
 
 ERRORS_LISTED = 100

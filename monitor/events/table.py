@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.caching import cached_property
-from monitor.errors import InputError, listed, quoted
-from monitor.events import paths
+from monitor.core.caching import cached_property
+from monitor.core.errors import InputError, listed, quoted
+from monitor.events.fields import paths
 from monitor.events.values import RowError
 
 # A list, a numpy array of numbers or times, or a polars Series. Polars is named only where one

@@ -12,7 +12,7 @@ from uuid import UUID
 
 import numpy as np
 
-from monitor.errors import InputError, quoted
+from monitor.core.errors import InputError, quoted
 
 # `1,0` comes from a file with decimal commas, but `1,000` may be a thousand.
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")

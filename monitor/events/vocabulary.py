@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.errors import quoted
-from monitor.events.booleans import spelling
+from monitor.core.errors import quoted
 from monitor.events.coded import Coded
 from monitor.events.codes import Codes
+from monitor.events.fields.booleans import spelling
 from monitor.events.row_errors import ERRORS_LISTED, RowErrors, like
 from monitor.events.values import RowError
 

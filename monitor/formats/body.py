@@ -8,9 +8,10 @@ from functools import lru_cache
 from itertools import islice
 
 from monitor.config.schema import Config, Limits
-from monitor.errors import InputError, LimitError, MediaTypeError, quoted
+from monitor.core.errors import InputError, LimitError, MediaTypeError, quoted
 from monitor.events.table import Columns, Table
-from monitor.formats import frames, jsonl, parse, text
+from monitor.formats import parse
+from monitor.formats.decoders import frames, jsonl, text
 from monitor.formats.parse import TextFormat
 
 _FORMATS: dict[str, TextFormat] = {

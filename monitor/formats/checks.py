@@ -10,12 +10,13 @@ from difflib import get_close_matches
 import numpy as np
 
 from monitor.config.schema import Config
-from monitor.errors import InputError, listed, quoted
-from monitor.events import columns, paths
+from monitor.core.errors import InputError, listed, quoted
+from monitor.events import columns
+from monitor.events.fields import paths
+from monitor.events.fields.score_lists import SCORES
 from monitor.events.likely_columns import likely_columns
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import SCORE_PREFIX
-from monitor.events.score_lists import SCORES
 from monitor.events.table import Table, fold
 from monitor.events.values import DECIMAL_HINT, LOGIT_HINT, RowError
 from monitor.formats.files import Chunk

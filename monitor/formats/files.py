@@ -16,9 +16,10 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from monitor.config.schema import Config
-from monitor.errors import InputError
+from monitor.core.errors import InputError
 from monitor.events.table import Columns, Records, Table, fold
-from monitor.formats import excel, folders, parse, text
+from monitor.formats import folders, parse
+from monitor.formats.decoders import excel, text
 from monitor.formats.options import FileLayout
 from monitor.formats.parse import TextFormat
 
@@ -150,7 +151,7 @@ def _tables(
             stream = copy
         kind: TextFormat = "csv"
         if start.startswith(_PARQUET):
-            from monitor.formats import parquet  # loads polars
+            from monitor.formats.decoders import parquet  # loads polars
 
             stream.seek(0)
             yield from parquet.tables(stream)

@@ -7,7 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-from monitor.errors import InputError, listed
+from monitor.core.errors import InputError, listed
 
 _DATA = re.compile(
     r"(.*\.(csv|tsv|json|jsonl|ndjson|parquet|parq|pq|xlsx)|part-[\w-]+|\d+_\d+)(\.gz)?", re.I

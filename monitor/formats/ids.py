@@ -6,7 +6,7 @@ from pathlib import Path
 
 from monitor.config.overrides import bare_model
 from monitor.config.schema import Config
-from monitor.errors import InputError, listed, quoted
+from monitor.core.errors import InputError, listed, quoted
 from monitor.events import columns
 from monitor.events.row_errors import RowErrors
 from monitor.events.values import MAX_TEXT_BYTES

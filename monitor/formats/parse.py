@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from monitor.config.schema import Config
-from monitor.config.segments import resolved
-from monitor.errors import InputError, quoted
+from monitor.config.sections.segments import resolved
+from monitor.core.errors import InputError, quoted
 from monitor.events import columns
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import FIELDS
 from monitor.events.table import Table, fold
-from monitor.formats import jsonl
+from monitor.formats.decoders import jsonl
 from monitor.formats.options import ParseOptions
 
 TextFormat = Literal["csv", "json", "jsonl"]
@@ -55,7 +55,7 @@ def unchecked_tables(
     """The rows of some text, whatever their values."""
     if kind != "csv":
         return jsonl.tables(source, kind == "jsonl", options)
-    from monitor.formats import delimited  # loads polars
+    from monitor.formats.decoders import delimited  # loads polars
 
     return delimited.tables(source, options)
 

@@ -1,7 +1,15 @@
 """The one list of metrics behind the scrape, the reports, alert rules, dashboards and docs."""
 
-from monitor.errors import ConfigError, quoted, suggestion
-from monitor.metrics import amounts, assumed, counted, estimated, multilabel, scored, unanswered
+from monitor.core.errors import ConfigError, quoted, suggestion
+from monitor.metrics.formulas import (
+    amounts,
+    assumed,
+    counted,
+    estimated,
+    multilabel,
+    scored,
+    unanswered,
+)
 from monitor.metrics.metric import Metric
 from monitor.metrics.withholding import guarded
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from monitor.errors import InputError, quoted
+from monitor.core.errors import InputError, quoted
 
 _RANGES = {
     "beta": (0.001, 1000),

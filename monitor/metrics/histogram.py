@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.caching import cached_property
-from monitor.counts.bins import BINS, EDGES, NO_SCORE
-from monitor.counts.cells import CLASS_SCORES, Cells, Ints
+from monitor.core.caching import cached_property
+from monitor.counting.counts.bins import BINS, EDGES, NO_SCORE
+from monitor.counting.counts.cells import CLASS_SCORES, Cells, Ints
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import WindowStats, cached_on_stats
 

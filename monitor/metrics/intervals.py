@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.counts.cells import run_starts
+from monitor.counting.counts.cells import run_starts
 from monitor.metrics import margins
 from monitor.metrics.margins import CellIndex, Floats, Margins, ratio
 from monitor.metrics.multilabel_stats import MultilabelStats

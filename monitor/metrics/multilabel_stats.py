@@ -5,9 +5,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.caching import cached_property
-from monitor.counts import cells
-from monitor.counts.cells import Cells
+from monitor.core.caching import cached_property
+from monitor.counting.counts import cells
+from monitor.counting.counts.cells import Cells
 from monitor.metrics.margins import Floats, Margins
 from monitor.metrics.window_stats import Classes, WindowStats
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.counts.windows import ScoredPairs
+from monitor.counting.aggregators.windows import ScoredPairs
 from monitor.metrics.histogram import of_class_scores, of_score
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import WindowStats, cached_on_stats

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from monitor.counts.bins import EDGES
-from monitor.errors import NotFoundError, quoted, suggestion
+from monitor.core.errors import NotFoundError, quoted, suggestion
+from monitor.counting.counts.bins import EDGES
 from monitor.events import values
 from monitor.metrics.goals import Goals
 from monitor.metrics.histogram import MIDDLES, Histograms, of_class, of_class_scores

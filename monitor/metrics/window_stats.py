@@ -8,12 +8,12 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.caching import cached_property
-from monitor.counts import cells
-from monitor.counts.cells import Cells
-from monitor.counts.changes import UNANSWERED
-from monitor.counts.windows import Contents
-from monitor.events.booleans import spelling
+from monitor.core.caching import cached_property
+from monitor.counting.aggregators.windows import Contents
+from monitor.counting.counts import cells
+from monitor.counting.counts.cells import Cells
+from monitor.counting.counts.changes import UNANSWERED
+from monitor.events.fields.booleans import spelling
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS, OVERALL
 from monitor.metrics import margins
 from monitor.metrics.margins import CellIndex, Floats, Margins

@@ -3,17 +3,17 @@
 from itertools import pairwise
 from typing import Any
 
-from monitor.analysis import compare as analysis
-from monitor.analysis.blocks import Both, VersionCounts, with_same_classes
-from monitor.analysis.measure import judgeable
-from monitor.analysis.paired_blocks import ANYTIME_BLOCKS
-from monitor.analysis.wording import plain
-from monitor.counts.tiers import DAY, HOUR, MINUTE
+from monitor.counting.counts.tiers import DAY, HOUR, MINUTE
 from monitor.events.vocabulary import OVERALL
-from monitor.metrics.warnings import warnings_of
-from monitor.metrics.warnings.scope import Scope
+from monitor.queries.analysis.measure import judgeable
+from monitor.queries.analysis.wording import plain
+from monitor.queries.comparison import compare as analysis
+from monitor.queries.comparison.blocks import Both, VersionCounts, with_same_classes
+from monitor.queries.comparison.paired_blocks import ANYTIME_BLOCKS
 from monitor.queries.evening import both_evened
 from monitor.queries.ranges import Range
+from monitor.queries.warnings import warnings_of
+from monitor.queries.warnings.scope import Scope
 
 _WIDTHS = (DAY, 4 * HOUR, HOUR, 10 * MINUTE, MINUTE)
 

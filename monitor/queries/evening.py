@@ -13,19 +13,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.analysis.blocks import Both, VersionCounts
-from monitor.analysis.measure import Measure
-from monitor.analysis.timeline import Bucket
-from monitor.counts import cells
-from monitor.counts.cells import ACTUAL_BIT, PLANE_BIT, Counts
+from monitor.counting.counts import cells
+from monitor.counting.counts.cells import ACTUAL_BIT, PLANE_BIT, Counts
 from monitor.events.vocabulary import FIRST_CLASS
-from monitor.metrics.arrived import MAX_CLASSES
-from monitor.metrics.corrections import Corrections
+from monitor.metrics.corrections.arrived import MAX_CLASSES
+from monitor.metrics.corrections.readings import scaled_sums
 from monitor.metrics.margins import Floats, ratio
-from monitor.metrics.readings import scaled_sums
 from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import reasons
-from monitor.snapshot import ModelSnapshot
+from monitor.queries.analysis.measure import Measure
+from monitor.queries.analysis.timeline import Bucket
+from monitor.queries.comparison.blocks import Both, VersionCounts
+from monitor.queries.corrections import Corrections
+from monitor.queries.snapshot import ModelSnapshot
 
 # A bucket is left out until this share of its slowest outcomes has come, or while two accounts of
 # their delays put that share this far apart.

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from monitor.counts.examples import Example
-from monitor.errors import InputError, one_of, quoted
+from monitor.core.errors import InputError, one_of, quoted
+from monitor.counting.aggregators.examples import Example
 from monitor.events.values import iso
 from monitor.events.vocabulary import OVERALL
-from monitor.snapshot import EXAMPLES, ModelSnapshot
+from monitor.queries.snapshot import EXAMPLES, ModelSnapshot
 
 MAX_EXAMPLES = 1000
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from monitor.analysis import explain as analysis
-from monitor.analysis.explanation import Explanation
-from monitor.analysis.measure import Measure
-from monitor.analysis.timeline import Bucket
-from monitor.counts.cells import Counts
-from monitor.counts.rekey import resliced
-from monitor.counts.tiers import DAY, HOUR, MINUTE
-from monitor.counts.windows import Contents
+from monitor.counting.aggregators.windows import Contents
+from monitor.counting.counts.cells import Counts
+from monitor.counting.counts.rekey import resliced
+from monitor.counting.counts.tiers import DAY, HOUR, MINUTE
 from monitor.events.vocabulary import OVERALL
+from monitor.queries.analysis import explain as analysis
+from monitor.queries.analysis.explanation import Explanation
+from monitor.queries.analysis.measure import Measure
+from monitor.queries.analysis.timeline import Bucket
 from monitor.queries.evening import evened
 from monitor.queries.ranges import Range, Time, seconds
 

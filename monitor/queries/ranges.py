@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 
-from monitor.analysis.timeline import Bucket
-from monitor.caching import cached_property
 from monitor.config.times import moment
-from monitor.counts import cells
-from monitor.counts.cells import SLICE_BIT, Counts
-from monitor.counts.history import HistorySnapshot
-from monitor.counts.tiers import WIDTHS
-from monitor.counts.windows import Contents
-from monitor.errors import InputError
+from monitor.core.caching import cached_property
+from monitor.core.errors import InputError
+from monitor.counting.aggregators.history import HistorySnapshot
+from monitor.counting.aggregators.windows import Contents
+from monitor.counting.counts import cells
+from monitor.counting.counts.cells import SLICE_BIT, Counts
+from monitor.counting.counts.tiers import WIDTHS
 from monitor.events.values import iso
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.window_stats import WindowStats
-from monitor.snapshot import HISTORY, ModelSnapshot
+from monitor.queries.analysis.timeline import Bucket
+from monitor.queries.snapshot import HISTORY, ModelSnapshot
 
 Time = str | float | datetime | None
 """ISO 8601, Unix seconds, a duration ago such as `7d`, or a datetime."""

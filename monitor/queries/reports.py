@@ -3,16 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from monitor.analysis.usual import MIN_WINDOWS, WINDOWS_READ, usual_range
-from monitor.counts.tiers import MINUTE, WIDTHS
+from monitor.counting.counts.tiers import MINUTE, WIDTHS
 from monitor.events.values import category
-from monitor.metrics import report as figures
 from monitor.metrics.catalog import CATALOG
 from monitor.metrics.goals import Goals
-from monitor.metrics.warnings.scope import Scope
 from monitor.metrics.window_stats import WindowStats
+from monitor.queries import figures as figures
+from monitor.queries.analysis.usual import MIN_WINDOWS, WINDOWS_READ, usual_range
 from monitor.queries.ranges import Range
-from monitor.snapshot import ModelSnapshot
+from monitor.queries.snapshot import ModelSnapshot
+from monitor.queries.warnings.scope import Scope
 
 
 def report(

@@ -3,15 +3,15 @@
 from itertools import pairwise
 from typing import Any
 
-from monitor.analysis.measure import Measure
-from monitor.analysis.usual import usual_range
-from monitor.counts.tiers import DAY, HOUR, MINUTE
-from monitor.errors import InputError
+from monitor.core.errors import InputError
+from monitor.counting.counts.tiers import DAY, HOUR, MINUTE
 from monitor.events.values import iso
 from monitor.metrics import catalog
 from monitor.metrics.json_numbers import json_interval, json_value
 from monitor.metrics.window_stats import WindowStats
 from monitor.metrics.withholding import reasons
+from monitor.queries.analysis.measure import Measure
+from monitor.queries.analysis.usual import usual_range
 from monitor.queries.ranges import Range
 from monitor.queries.reports import past_windows
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from river import drift
 
-from monitor.alerts import trials
-from monitor.alerts.detector import Detector
-from monitor.config.alerts import AlertConfig
-from monitor.storage import codec
+from monitor.alerts.detectors import trials
+from monitor.alerts.detectors.detector import Detector
+from monitor.config.sections.alerts import AlertConfig
+from monitor.core.storage import codec
 from tests.support.basics import dataset
 
 LAMBDAS = [0.1 * 32 ** (i / 7) for i in range(8)]

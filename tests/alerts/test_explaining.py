@@ -10,12 +10,12 @@ import pytest
 from monitor import Monitor
 from monitor.alerts import incidents
 from monitor.alerts.explaining import ExplanationRequest
+from monitor.alerts.notify import sender
 from monitor.events.table import Records
 from monitor.events.values import iso
-from monitor.notify import sender
-from monitor.service import explainer
-from monitor.service.delivery import Delivery
-from monitor.service.writer import Writer
+from monitor.runners.service import explainer
+from monitor.runners.service.delivery import Delivery
+from monitor.runners.service.writer import Writer
 from tests.support.alerting import START, Rig, pairs, with_rules
 from tests.support.basics import run
 

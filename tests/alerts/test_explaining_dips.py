@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from monitor import Monitor
-from monitor.demo.service import CONFIG
-from monitor.demo.traffic import Traffic
 from monitor.events.values import instant
+from monitor.interfaces.demo.service import CONFIG
+from monitor.interfaces.demo.traffic import Traffic
 from tests.support.alerting import pairs, with_rules
 
 MODEL = {"windows": {"recent": {"duration": "15m"}}, "segments": ["country"]}

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from monitor.alerts.backfill import QUIET
+from monitor.alerts.detectors.backfill import QUIET
 from monitor.events.table import Columns, Records
 from tests.support.alerting import START, Rig, pairs, with_rules
 from tests.support.sampled_trials import SAMPLED, reviewed

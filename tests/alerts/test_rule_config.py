@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from monitor.config.alerts import AlertConfig
 from monitor.config.load import load, parse
-from monitor.config.notify import NotifyConfig
-from monitor.errors import ConfigError
+from monitor.config.sections.alerts import AlertConfig
+from monitor.config.sections.notify import NotifyConfig
+from monitor.core.errors import ConfigError
 from tests.support.basics import ROOT
 
 MODEL = "models:\n  m: {classes: [0, 1], windows: {w: {last: 5}}}\n"

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from monitor.export import text
-from monitor.export.series import series_of
+from monitor.output.prometheus import text
+from monitor.output.prometheus.series import series_of
 from tests.support.alerting import Rig, pairs, with_rules
 
 LOW = {"metric": "recall", "window": "total", "below": 0.7}

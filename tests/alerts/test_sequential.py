@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from monitor.export import text
-from monitor.export.series import series_of
-from monitor.storage import keys
-from monitor.storage.store import under
+from monitor.core.storage import keys
+from monitor.core.storage.store import under
+from monitor.output.prometheus import text
+from monitor.output.prometheus.series import series_of
 from tests.support.alerting import Rig, pairs, trials, with_rules
 from tests.support.servers import sample
 

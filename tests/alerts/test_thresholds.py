@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import f1_score
 
-from monitor.storage import keys
-from monitor.storage.store import under
+from monitor.core.storage import keys
+from monitor.core.storage.store import under
 from tests.support.alerting import START, Rig, pairs, with_rules
 
 LOW = {"metric": "recall", "window": "w", "below": 0.7, "min_support": 1}

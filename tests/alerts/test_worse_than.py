@@ -3,7 +3,7 @@ import pytest
 
 from monitor import Monitor
 from monitor.config.load import validate
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 from tests.support.alerting import Rig, pairs, trials, with_rules
 from tests.support.basics import Clock
 from tests.support.monitors import scrape

@@ -2,7 +2,7 @@ import pytest
 
 from monitor.config.load import load
 from monitor.config.reload import ConfigFiles
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 
 
 def team(name, limit=0.5):

@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.config.load import validate
-from monitor.errors import ConfigError
+from monitor.core.errors import ConfigError
 from tests.support.monitors import config
 
 LOW = {"name": "Low", "metric": "recall", "window": "total", "below": 0.5}

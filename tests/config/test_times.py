@@ -1,7 +1,7 @@
 import pytest
 
 from monitor.config.times import moment
-from monitor.errors import InputError
+from monitor.core.errors import InputError
 
 MARCH_2 = 1772409600
 NOW = MARCH_2 + 7 * 86400

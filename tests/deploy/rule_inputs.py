@@ -5,7 +5,7 @@ import json
 import yaml
 
 from monitor.config.load import validate
-from monitor.export import rules
+from monitor.output.prometheus import rules
 from tests.deploy.tools import tool
 
 MODELS = {"fraud": {"classes": ["legit", "fraud"], "positive": "fraud"}}

@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from pytest import approx
 
 from monitor.config.load import load
-from monitor.export import dashboards
+from monitor.output import grafana as dashboards
 from tests.deploy.rule_inputs import gives, rule_tester, series
 from tests.deploy.viewer import Viewer
 from tests.support.alerting import pairs

@@ -6,7 +6,7 @@ import yaml
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
 from monitor.config.load import validate
-from monitor.export import dashboards
+from monitor.output import grafana as dashboards
 from tests.deploy.tools import pairs, tool
 from tests.deploy.viewer import Viewer
 from tests.support.basics import ROOT, run

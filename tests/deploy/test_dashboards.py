@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from monitor.config.load import load
-from monitor.export import dashboards
+from monitor.output import grafana as dashboards
 from tests.deploy.tools import EXAMPLE, TRICKY, node_modules, pairs, tool
 from tests.deploy.viewer import Viewer
 from tests.support.basics import ROOT, eventually, free_port, run
@@ -312,7 +312,7 @@ def test_the_command_prints_one_dashboard_or_writes_all(tmp_path):
 
 def test_without_the_extra_the_command_says_how_to_install_it():
     script = "import sys; sys.modules['grafana_foundation_sdk'] = None; import monitor.__main__"
-    script += "; monitor.cli.main.main()"
+    script += "; monitor.interfaces.cli.main.main()"
     command = [sys.executable, "-c", script, "generate", "dashboard", "--config", EXAMPLE]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stdout) == (2, "")

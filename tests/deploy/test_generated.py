@@ -8,8 +8,8 @@ from jsonschema import Draft202012Validator
 
 from deploy import regenerate
 from monitor.config.load import load
-from monitor.export import names
 from monitor.metrics.catalog import CATALOG
+from monitor.output.prometheus import names
 from tests.support.basics import ROOT
 
 CONFIGS = [*sorted(ROOT.glob("config/*.yaml")), ROOT / "deploy/compose/monitor.workers.yaml"]

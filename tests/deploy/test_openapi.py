@@ -7,7 +7,7 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from monitor.service.routes import endpoints
+from monitor.runners.service.routes import endpoints
 from tests.deploy.tools import EXAMPLE, pairs
 from tests.support.basics import ROOT, eventually
 from tests.support.servers import Service

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from monitor.config.load import validate
-from monitor.export import rules
+from monitor.output.prometheus import rules
 from tests.deploy.rule_inputs import CONFIG, RULE, SLICE, gives, rule_tester, scraped, series
 from tests.deploy.tools import pairs
 from tests.support.basics import eventually, run

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from monitor.config.load import load, validate
-from monitor.errors import ConfigError
-from monitor.export import rules
+from monitor.core.errors import ConfigError
+from monitor.output.prometheus import rules
 from tests.deploy.rule_inputs import (
     CONFIG,
     MODELS,

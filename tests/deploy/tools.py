@@ -4,7 +4,7 @@ import subprocess
 
 from typer.main import get_command
 
-from monitor.cli.main import app
+from monitor.interfaces.cli.main import app
 from tests.support.basics import HOSTILE, ROOT, program, unavailable
 
 EXAMPLE = ROOT / "config/monitor.yaml"

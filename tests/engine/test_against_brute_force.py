@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from monitor.config.load import validate
-from monitor.counts.bins import EDGES
-from monitor.counts.cells import PREDICTIONS
-from monitor.counts.changes import UNANSWERED
-from monitor.counts.other_versions import GROUPS
+from monitor.counting.counts.bins import EDGES
+from monitor.counting.counts.cells import PREDICTIONS
+from monitor.counting.counts.changes import UNANSWERED
+from monitor.counting.counts.other_versions import GROUPS
 from monitor.engine.durable import DurableEngine
 from monitor.events.table import Records
 from tests.support import bruteforce

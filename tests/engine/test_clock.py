@@ -2,12 +2,12 @@
 
 import pytest
 
-from monitor.clock import SystemClock
 from monitor.config.load import validate
+from monitor.core.clock import SystemClock
 from monitor.engine.durable import DurableEngine
 from monitor.events.table import Records
-from monitor.export import names
-from monitor.export.series import series_of
+from monitor.output.prometheus import names
+from monitor.output.prometheus.series import series_of
 from tests.support.alerting import START, pairs, with_rules
 from tests.support.fleet import Fleet
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from monitor.cli.check import check
 from monitor.engine.lifecycle import Target, forget
+from monitor.interfaces.cli.commands.check import check
 from tests.support.alerting import START, Rig, pairs
 from tests.support.basics import run
 from tests.support.monitors import config

@@ -12,10 +12,10 @@ from sklearn import metrics
 
 from monitor import Client, Monitor
 from monitor.config.load import validate
+from monitor.core.errors import ConfigError, InputError
 from monitor.engine.engine import Engine
-from monitor.errors import ConfigError, InputError
 from monitor.events.table import Records
-from monitor.export import series, text
+from monitor.output.prometheus import series, text
 from tests.support import saved
 from tests.support.fleet import START, Fleet
 from tests.support.monitors import config as any_config

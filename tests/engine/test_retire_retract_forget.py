@@ -6,10 +6,10 @@ from collections import Counter
 import pytest
 
 from monitor import Monitor
-from monitor.counts import cells
+from monitor.core.errors import InputError
+from monitor.counting.counts import cells
 from monitor.engine import lifecycle
 from monitor.engine.lifecycle import Target
-from monitor.errors import InputError
 from tests.support.alerting import START, Rig, pairs, with_rules
 from tests.support.monitors import config, scrape
 

@@ -1,6 +1,6 @@
 import gc
 
-from monitor.counts.aggregator import Aggregator
+from monitor.counting.aggregators.aggregator import Aggregator
 from tests.support.alerting import Rig, pairs, with_rules
 
 WINDOWS = {"last": {"last": 100}, "week": {"duration": "7d"}, "total": {"lifetime": True}}

@@ -3,7 +3,7 @@
 import pytest
 
 from monitor import Monitor
-from monitor.errors import InputError
+from monitor.core.errors import InputError
 
 NOW, DAY = 1_800_000_000.0, 86400
 HOUR = {"hour": {"duration": "1h"}}

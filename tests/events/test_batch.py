@@ -2,8 +2,8 @@ import pytest
 
 from monitor.config.overrides import amend, bare_model
 from monitor.config.schema import Config
+from monitor.core.errors import InputError
 from monitor.engine.pipeline import Pipeline
-from monitor.errors import InputError
 from monitor.events.table import Columns, Records
 from monitor.events.values import RowError
 from tests.support.monitors import monitor_of

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.events import columns, iso_times, values
+from monitor.events import columns, values
 from monitor.events.coded import categories
+from monitor.events.fields import iso_times
 from monitor.events.row_errors import RowErrors
 
 

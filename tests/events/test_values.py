@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from monitor.events import values
-from monitor.events.classes import ClassReader
+from monitor.events.fields.classes import ClassReader
 from monitor.events.values import RowError
 
 MOMENT = datetime(2024, 3, 4, 9, 30, tzinfo=UTC).timestamp()

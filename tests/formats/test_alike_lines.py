@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.formats import alike_lines
+from monitor.formats.decoders import uniform_jsonl as alike_lines
 
 VALUES = st.sampled_from(["a", "A", "", " a", "é", 'q"\n', "1", 1, 1.0, True, None, "x" * 101])
 VALUES |= st.sampled_from([[], [1, "a"], {"b": 0.5, "c": None}])

@@ -8,16 +8,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from monitor.client import upload
 from monitor.config.load import validate
+from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
-from monitor.errors import InputError
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import FIELDS
 from monitor.events.table import Columns
-from monitor.export import series, text
-from monitor.formats import body, files, jsonl
-from monitor.views.text import render
+from monitor.formats import body, files
+from monitor.formats.decoders import jsonl
+from monitor.interfaces.client import upload
+from monitor.output.prometheus import series, text
+from monitor.output.text.text import render
 from tests.support import saved
 from tests.support.basics import HOSTILE
 from tests.support.monitors import config

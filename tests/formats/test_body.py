@@ -4,11 +4,11 @@ import json
 import pytest
 
 from monitor.config.load import validate
-from monitor.errors import InputError, LimitError, MediaTypeError
+from monitor.core.errors import InputError, LimitError, MediaTypeError
 from monitor.events.table import Records
 from monitor.formats import body as bodies
 from monitor.formats.body import inflate
-from monitor.formats.jsonl import decode_messages
+from monitor.formats.decoders.jsonl import decode_messages
 from tests.support.monitors import config
 
 CONFIG = validate(config({"limits": {"record_bytes": 500, "json_depth": 4}}))

@@ -5,7 +5,7 @@ import openpyxl
 import pytest
 
 from monitor.config.load import validate
-from monitor.errors import ConfigError, InputError
+from monitor.core.errors import ConfigError, InputError
 from monitor.formats import files
 from tests.support import saved
 from tests.support.monitors import config

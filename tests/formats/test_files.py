@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.config.load import validate
-from monitor.errors import InputError
+from monitor.core.errors import InputError
 from monitor.formats import files, parse
 from tests.support import saved
 from tests.support.monitors import config

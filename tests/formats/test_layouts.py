@@ -15,10 +15,10 @@ from sklearn.metrics import confusion_matrix
 
 from monitor import Monitor
 from monitor.config.load import validate
+from monitor.core.errors import InputError
 from monitor.engine.engine import Engine
-from monitor.errors import InputError
 from monitor.formats import files
-from monitor.sources.kafka import table_of
+from monitor.runners.sources.kafka import table_of
 from tests.support import saved
 from tests.support.monitors import config
 from tests.support.servers import Service

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as oracle
 from sklearn.isotonic import IsotonicRegression
 
-from monitor.metrics.estimated import isotonic
+from monitor.metrics.formulas.estimated import isotonic
 from tests.support.scores import YES_NO, binary, watching
 
 ROWS = 40_000

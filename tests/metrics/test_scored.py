@@ -13,7 +13,7 @@ from monitor import Monitor
 from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.events.table import Columns
-from monitor.metrics import scored
+from monitor.metrics.formulas import scored
 from tests.support.basics import dataset, program
 from tests.support.scores import YES_NO, binary, multiclass, report_on, watching
 from tests.support.servers import Service, sample

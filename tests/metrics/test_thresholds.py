@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.calibration import calibration_curve
 
-from monitor.errors import InputError, NotFoundError
+from monitor.core.errors import InputError, NotFoundError
 from monitor.metrics.goals import Goals
 from tests.support.scores import binary, multiclass, report_on
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from monitor import ConfusionMatrix
-from monitor.views.text import render
+from monitor.output.text.text import render
 from tests.support.monitors import figures, monitor_of, scrape
 
 # All 100 flags are reviewed, and 100 of the 10,000 that passed.

@@ -9,9 +9,9 @@ from contextlib import closing
 from pathlib import Path
 
 from monitor.config.load import validate
+from monitor.core.errors import CorruptionError
 from monitor.engine.durable import DurableEngine
 from monitor.engine.repair import repair
-from monitor.errors import CorruptionError
 from monitor.events.table import Columns
 from tests.support.monitors import config
 

@@ -4,14 +4,14 @@ from itertools import product
 
 import numpy as np
 
-from monitor.analysis.explain import explain
-from monitor.analysis.measure import Measure
-from monitor.analysis.timeline import Bucket
-from monitor.counts import cells
-from monitor.counts.rekey import resliced
-from monitor.counts.windows import Contents
+from monitor.counting.aggregators.windows import Contents
+from monitor.counting.counts import cells
+from monitor.counting.counts.rekey import resliced
 from monitor.events.vocabulary import FIRST_CLASS
 from monitor.metrics.window_stats import Classes, WindowStats
+from monitor.queries.analysis.explain import explain
+from monitor.queries.analysis.measure import Measure
+from monitor.queries.analysis.timeline import Bucket
 
 START, HOUR = 1_772_409_600, 3600  # 2 March 2026
 BINARY = Classes(("legit", "fraud"), (FIRST_CLASS, FIRST_CLASS + 1), "fraud")

@@ -3,13 +3,14 @@
 import json
 
 from monitor.config.load import validate
+from monitor.core.storage.store import MemoryStore
 from monitor.engine.engine import Engine
-from monitor.sources.kafka import table_of
-from monitor.storage.store import MemoryStore
-from monitor.workers import change_message, merge, repartition_messages
-from monitor.workers.orders import Orders
-from monitor.workers.router import Router
-from monitor.workers.shard import Shard
+from monitor.runners.sources.kafka import table_of
+from monitor.runners.workers.messages import change_message, repartition_messages
+from monitor.runners.workers.router import Router
+from monitor.runners.workers.serving import merge
+from monitor.runners.workers.serving.orders import Orders
+from monitor.runners.workers.shard import Shard
 from tests.support.kafka import State
 
 START = 1_800_000_000.0

@@ -288,10 +288,10 @@ def _worker(trap, *arguments):
     from quixstreams.kafka.consumer import BaseConsumer
     from quixstreams.models import TopicAdmin, TopicConfig
 
-    from monitor.cli.main import main
-    from monitor.workers import quix_internals
-    from monitor.workers.processor import Processor
-    from monitor.workers.shard import Shard
+    from monitor.interfaces.cli.main import main
+    from monitor.runners.workers import quix_internals
+    from monitor.runners.workers.processor import Processor
+    from monitor.runners.workers.shard import Shard
 
     def inspect_topics(admin, topic_names, timeout=30):
         """The mock cannot describe or create topics, but makes one that it is asked about."""

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from monitor.counts import cells
-from monitor.counts.windows import Contents
+from monitor.counting.aggregators.windows import Contents
+from monitor.counting.counts import cells
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS
-from monitor.metrics.adjustments import Sampling
+from monitor.metrics.corrections.sampling import Sampling
 from monitor.metrics.window_stats import Classes, WindowStats
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitor.alerts.sequential import SequentialRule
+from monitor.alerts.detectors.sequential import SequentialRule
 from monitor.config.load import validate
 from monitor.engine.engine import Engine
 from monitor.events.table import Columns

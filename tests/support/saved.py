@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import polars as pl
 
-from monitor.cli.main import main
+from monitor.interfaces.cli.main import main
 
 START = datetime(2024, 3, 4, 9, 30, tzinfo=UTC)
 IDS = ["007", "7", "1234567890123456789", "1234567890123456788", "a", "b", "c", "d"]

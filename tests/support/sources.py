@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from monitor.config.load import validate
 from monitor.engine.durable import DurableEngine
-from monitor.service.sources import factory
+from monitor.runners.service.sources import factory
 
 WINDOWS = {"total": {"lifetime": True}, "hour": {"duration": "1h"}}
 MODELS = {"m": {"classes": ["a", "b", "c"], "segments": ["country"], "windows": WINDOWS}}

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from monitor.analysis.blocks import MIN_BLOCKS, VersionCounts, in_blocks
-from monitor.analysis.compare import ALPHA, compare
-from monitor.analysis.jackknife import difference, leaving_out
-from monitor.analysis.measure import Measure
-from monitor.analysis.paired_blocks import ANYTIME_BLOCKS
-from monitor.counts.windows import Contents
+from monitor.counting.aggregators.windows import Contents
 from monitor.metrics.window_stats import WindowStats
+from monitor.queries.analysis.jackknife import difference, leaving_out
+from monitor.queries.analysis.measure import Measure
+from monitor.queries.comparison.blocks import MIN_BLOCKS, VersionCounts, in_blocks
+from monitor.queries.comparison.compare import ALPHA, compare
+from monitor.queries.comparison.paired_blocks import ANYTIME_BLOCKS
 from tests.support.falls import BINARY, Stream, of_positives
 
 LIKE = WindowStats(Contents(()), BINARY)

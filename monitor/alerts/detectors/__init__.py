@@ -1,0 +1,1 @@
+"""Rules that gather evidence of a fall, trial by trial."""

@@ -1,0 +1,101 @@
+"""Delivery to one receiver, in order and with retries. Alertmanager gets firing alerts again."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from monitor.alerts.notify import bodies
+from monitor.alerts.notify.bodies import Notification
+from monitor.alerts.notify.outbox import ReceiverQueue
+from monitor.alerts.notify.post import NotificationError, post
+from monitor.config.sections.notify import NotifyConfig
+from monitor.core.retry import Backoff
+
+log = logging.getLogger("evalmon")
+MAX_AGE, MAX_PENDING = 86400.0, 10_000
+_BACKOFF = Backoff(first=1, longest=60, longest_retry_after=600)
+# Longer than any wait for a retry. A failure that gets no retry must not stand for ever.
+_FAILING_FOR = 900.0
+
+
+class NotificationSender:
+    """Sends to one receiver. `done` has the keys sent or dropped, for the outbox to delete."""
+
+    def __init__(self, name: str, clock: Callable[[], float]) -> None:
+        self._name, self._clock, self.queue = name, clock, ReceiverQueue()
+        self.done: set[bytes] = set()
+        self.sent = self.failed = self.dropped = self._failures = 0
+        self._retry_at = self._pause = self._resent_at = self._failing_until = 0.0
+
+    @property
+    def failing(self) -> bool:
+        """Whether the last request failed, and recently enough to matter."""
+        return self._waits(self._failing_until, _FAILING_FOR)
+
+    def _waits(self, until: float, longest: float) -> bool:
+        """Whether a wait goes on. One that seems too long was set by a clock that was ahead."""
+        return 0 < until - self._clock() <= longest + 1
+
+    async def deliver(
+        self, receiver: NotifyConfig | None, page: str | None, every: float, doubted: float = 0.0
+    ) -> None:
+        """Send what is pending and due. Alertmanager gets its firing alerts `every` so often.
+
+        `doubted` is by how many seconds the clock may be ahead.
+        """
+        pending = [item for item in self.queue.pending.items() if item[0] not in self.done]
+        for index, (key, entry) in enumerate(pending):
+            if not receiver:
+                self._drop(key, "it is no longer in the config")
+            elif self._clock() - doubted - entry.since > MAX_AGE:
+                self._drop(key, "it has been pending for a day")
+            elif index < len(pending) - MAX_PENDING:
+                self._drop(key, f"over {MAX_PENDING:,} are pending")
+        if not receiver or self._waits(self._retry_at, self._pause):
+            return
+        began: list[dict[str, str]] = []
+        for key, entry in [(key, entry) for key, entry in pending if key not in self.done]:
+            if entry.destination not in ("", receiver.destination):
+                return  # the config has just changed, and the next evaluation says whose this is
+            if receiver.alertmanager:
+                # Told both at once, Alertmanager would pass on neither the firing nor its end.
+                if (labels := bodies.labels_of(entry.notification.alert)) in began:
+                    return
+                began.append(labels)
+            if not (error := await self._attempt(receiver, [entry.notification], page)):
+                self.done.add(key)
+                self.sent += 1
+            elif error.final:
+                self._drop(key, str(error))
+            else:
+                return
+        # Alertmanager forgets its alerts when it restarts.
+        due = not self._waits(self._resent_at + every, every)
+        if receiver.alertmanager and self.queue.firing and due:
+            self._resent_at = self._clock()
+            await self._attempt(receiver, self.queue.firing, page)
+
+    def _drop(self, key: bytes, reason: str) -> None:
+        self.done.add(key)
+        self.dropped += 1
+        log.error("a notification for receiver %r was dropped: %s", self._name, reason)
+
+    async def _attempt(
+        self, receiver: NotifyConfig, batch: Sequence[Notification], page: str | None
+    ) -> NotificationError | None:
+        body: Any = [bodies.alertmanager(each, page, self._clock()) for each in batch]
+        if not receiver.alertmanager:
+            body = (bodies.slack if receiver.kind == "slack" else bodies.webhook)(batch[0], page)
+        try:
+            await post(receiver, body)
+        except NotificationError as error:
+            self.failed += 1
+            self._failing_until = self._clock() + _FAILING_FOR
+            if not error.final:
+                self._failures += 1
+                pause = _BACKOFF.delay(self._failures, error.retry_after)
+                self._retry_at, self._pause = self._clock() + pause, pause
+                log.warning("cannot notify receiver %r: %s. Retry in %gs", self._name, error, pause)
+            return error
+        self._failures, self._failing_until = 0, 0.0
+        return None

@@ -1,5 +1,0 @@
-"""Sending events to a running monitor."""
-
-from monitor.client.background import Client
-
-__all__ = ["Client"]

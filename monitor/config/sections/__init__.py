@@ -1,0 +1,1 @@
+"""The sections of a config, and the checks between them."""

@@ -1,0 +1,44 @@
+"""When a rule fires, in words: for the page, saved reports and generated Prometheus alerts."""
+
+import math
+
+import numpy as np
+
+from monitor.config.sections.alerts import AlertConfig
+
+_UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+def condition(rule: AlertConfig) -> str:
+    """A rule's condition, such as "recall is below 0.7"."""
+    low, high = rule.limits
+    if silence := rule.no_predictions_for or rule.no_outcomes_for:
+        return f"{rule.kind.replace('_', ' ')} for {_duration(silence)}"
+    if rule.kind == "rejected":
+        return f"the share of rows rejected over {_duration(rule.over)} is above {as_given(high)}"
+    if rule.kind == "new_class":
+        return "a class appears for the first time"
+    figure = rule.measured.key
+    if rule.kind == "shift":
+        other = f"that of the window {rule.compared_with}"
+        return f"{figure} is more than {as_given(high)} from {other}"
+    if rule.worse_than:
+        margin = f" by over {as_given(rule.margin)}" if rule.margin else ""
+        return f"{figure} is worse than that of version {rule.worse_than}{margin}"
+    if rule.detector:
+        return f"{rule.detector} finds a fall in {figure}"
+    if rule.falls_below:
+        floor = "its baseline" if rule.falls_below == "baseline" else as_given(rule.falls_below)
+        return f"{figure} falls below {floor}"
+    sides = (("below", low), ("above", high))
+    return f"{figure} is " + " or ".join(f"{w} {as_given(x)}" for w, x in sides if math.isfinite(x))
+
+
+def as_given(limit: float) -> str:
+    """A limit with all its digits, and no exponent."""
+    return np.format_float_positional(limit, trim="-")
+
+
+def _duration(seconds: float) -> str:
+    unit = next((name for name, size in _UNITS.items() if seconds % size == 0), "second")
+    return f"{(number := seconds / _UNITS[unit]):g} {unit}{'s' * (number != 1)}"

@@ -1,0 +1,296 @@
+"""The `models` section."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    WrapSerializer,
+    model_validator,
+)
+
+from monitor.config.sections.outcomes import OutcomesConfig
+from monitor.config.sections.segments import MAX_SEGMENTS, SegmentEntry, resolved
+from monitor.config.sections.windows import WindowConfig
+from monitor.config.types import (
+    BadKeyError,
+    ClassName,
+    ClassNames,
+    Name,
+    OptionalName,
+    Section,
+    Span,
+    Thresholds,
+)
+from monitor.core.caching import cached_property
+from monitor.core.errors import quoted, suggestion
+from monitor.counting.counts.tiers import DAY, MAX_KEEP
+from monitor.events.fields.classes import IGNORED, ClassReader, default_positive
+from monitor.events.fields.label_sets import SetReader
+from monitor.events.fields.score_lists import SCORES
+from monitor.events.fields.scores import ScoreIs
+from monitor.events.reader import BatchReader
+from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
+from monitor.events.table import fold
+from monitor.events.values import MAX_TEXT_BYTES, RowError
+from monitor.events.vocabulary import LABEL_SET
+from monitor.metrics.formulas.assumed import Assumption
+from monitor.metrics.metric import Metric
+
+
+class HistoryConfig(Section):
+    """How the past is kept."""
+
+    keep: Span = Field(400.0 * DAY, le=MAX_KEEP)
+    """For how long, by the prediction's time."""
+
+
+_OR_FALSE = WrapSerializer(lambda history, dump: dump(history) if history else False)
+
+
+def _history(given: object) -> object:
+    if isinstance(given, dict | HistoryConfig):
+        return given
+    # A key with no value must not mean `false`, which deletes the history.
+    return {} if given is None or TypeAdapter(bool).validate_python(given) else None
+
+
+class ModelConfig(Section):
+    """One classifier."""
+
+    model_config = ConfigDict(ignored_types=(cached_property,))
+
+    windows: dict[Name, WindowConfig] = Field(min_length=1, max_length=100)
+    """The spans to report on, by name."""
+    classes: list[ClassName] | None = Field(None, min_length=2)
+    """The classes, in the order to show them. Without this they are learned."""
+    multilabel: bool = False
+    """Whether a prediction and an outcome are each a list of classes."""
+    positive: ClassName | None = None
+    """The class that `score` is the probability of, and that alerts watch by default."""
+    aliases: dict[ClassName, ClassName] = {}
+    """Other spellings of the classes: each on the left, with its class on the right."""
+    ignore: ClassNames = []
+    """Values that are no class. Such an actual is absent, and such a prediction is left out."""
+    unanswered: Literal["wrong", "skip"] | None = None
+    """How a blank prediction counts. Without this, the figures that depend on it are withheld."""
+    score_is: ScoreIs = "probability"
+    """What the scores are. A `confidence` is the probability of the predicted class."""
+    threshold: Thresholds = 0.5
+    """The lowest positive score, in a row with no prediction. Multilabel may map it by class."""
+    beta: float = Field(1.0, gt=0, le=1000)
+    """How many times as much `fbeta` weighs recall as precision."""
+    scores: bool = True
+    """Whether to keep score histograms."""
+    fields: dict[Name, OptionalName] = {}
+    """From evalmon's field names to your own names or paths, or to null for none."""
+    weight: Name | None = None
+    """The field that says how many predictions a pair stands for. Without a value it is 1."""
+    amount: Name | None = None
+    """The field with the money or size at stake, for the `amount_` metrics."""
+    timestamp_format: str | None = None
+    """A strptime pattern, for timestamps that are neither ISO 8601 nor Unix time."""
+    segment_entries: list[SegmentEntry] = Field([], alias="segments", max_length=MAX_SEGMENTS)
+    """What to break the figures down by: a field's name, bins of a field, or a cross of two."""
+    outcomes: OutcomesConfig = OutcomesConfig()
+    history: Annotated[HistoryConfig | None, BeforeValidator(_history), _OR_FALSE] = HistoryConfig()
+    """Counts of the past, by the minute, hour and day. `false` keeps none."""
+    examples: int = Field(0, ge=0, le=1000)
+    """How many of the newest wrong pairs to keep for each cell, with their ids and scores."""
+    built_in_alerts: bool = True
+    """Whether `FigureWithheld` and `OutcomesUnmatched` watch the model."""
+    retire_after: Span | None = None
+    """Overrides the top-level `retire_after`."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for key, items in (("classes", self.classes or []), ("segments", self.segments)):
+            seen = set()
+            for index, item in enumerate(items):
+                if item in seen:
+                    raise BadKeyError(f"{quoted(item)} is listed twice: remove one", key, index)
+                seen.add(item)
+        for key, names in (("aliases", self.aliases), ("ignore", self.ignore)):
+            for name in set(names).intersection(self.classes or ()):
+                raise BadKeyError(
+                    f"{quoted(name)} is in both `classes` and `{key}`: remove one", key
+                )
+        for alias, name in self.aliases.items():
+            if self.aliases.get(name, name) != name:
+                message = f"{quoted(name)} is itself an alias: give the class that it stands for"
+                raise BadKeyError(message, "aliases", alias)
+            self.check_class(name, "aliases", alias)
+        _check_multilabel(self)
+        self.check_class(self.positive, "positive")
+        self._check_opted()
+        known = (*FIELDS, SCORES, *self.segment_fields)
+        for field in self.fields:
+            if field not in known and not field.startswith(SCORE_PREFIX):
+                if field in SCHEMA:
+                    raise BadKeyError(
+                        f"name this column in `{field}`, or --{field}", "fields", field
+                    )
+                hint = suggestion(field, known)
+                message = f"{quoted(field)} is not one of evalmon's fields, which go on the left"
+                raise BadKeyError(f"{message}: {hint}", "fields", field)
+        return self
+
+    def _check_opted(self) -> None:
+        meaning = {fold(self.fields.get(name, name)): name for name in FIELDS}
+        for key, column in self.opted.items():
+            if (other := meaning.setdefault(fold(column), key)) != key:
+                raise BadKeyError(f"{quoted(column)} cannot be both the {other} and the {key}", key)
+
+    @model_validator(mode="after")
+    def _corrections_have_work(self) -> Self:
+        if assume := self.outcomes.assume:
+            self.check_class(assume.fixed_class, "outcomes", "assume", "class")
+            for index, name in enumerate(assume.when_predicted or ()):
+                self.check_class(name, "outcomes", "assume", "when_predicted", index)
+        assumption = self.assumption
+        if (
+            self.outcomes.sampled_by
+            and assumption
+            and self.classes
+            and assumption.covers(self.classes).all()
+        ):
+            message = "every class is under `assume.when_predicted`, so none is sampled: remove one"
+            raise BadKeyError(message, "outcomes", "sampled_by")
+        return self
+
+    @property
+    def assumption(self) -> Assumption | None:
+        """`outcomes.assume`, with classes in their declared spelling."""
+        if not (assume := self.outcomes.assume):
+            return None
+        predicted = [self.class_named(name) or name for name in assume.when_predicted or ()]
+        actual = self.class_named(assume.fixed_class) or assume.class_
+        return Assumption(actual, assume.after, predicted)
+
+    @property
+    def first_window(self) -> str:
+        """The window to take where any will do."""
+        return next(iter(self.windows))
+
+    def check_class(self, name: str | None, *location: str | int) -> None:
+        """Refuse a class that this model cannot have."""
+        try:
+            if self.class_named(name) == IGNORED:
+                raise BadKeyError(f"{quoted(name)} is under `ignore`, so it is no class", *location)
+        except RowError as fault:
+            raise BadKeyError(str(fault), *location) from None
+
+    def class_named(self, name: str | None) -> str | None:
+        """A class in its declared spelling."""
+        if name == LABEL_SET:
+            return name
+        return self._class_reader(MAX_TEXT_BYTES)(name, "class") if name else None
+
+    def _class_reader(self, text_bytes: int) -> ClassReader:
+        return ClassReader(self.classes, text_bytes, self.aliases, self.ignore)
+
+    @property
+    def positive_class(self) -> str | None:
+        """The positive class, if the config alone settles it."""
+        if self.multilabel:
+            return None
+        return self.class_named(self.positive) or default_positive(self.classes or ())
+
+    def threshold_of(self, name: str | None) -> float:
+        """The lowest score that predicts a class."""
+        return (
+            self._thresholds.get(name, 0.5) if isinstance(self.threshold, dict) else self.threshold
+        )
+
+    @cached_property
+    def _thresholds(self) -> dict[str | None, float]:
+        given = self.threshold if isinstance(self.threshold, dict) else {}
+        return {self.class_named(name): own for name, own in given.items()}
+
+    @property
+    def segments(self) -> list[str]:
+        """The names of the segments."""
+        return [entry.name for entry in self.segment_entries]
+
+    @property
+    def segment_fields(self) -> list[str]:
+        """The fields that the segments read."""
+        return [part.column for own in resolved(self.segment_entries) for part in own.sources()]
+
+    @property
+    def crosses(self) -> dict[str, list[str]]:
+        """The two names behind each crossed segment."""
+        return {entry.name: entry.cross for entry in self.segment_entries if entry.cross}
+
+    @property
+    def opted(self) -> dict[str, str]:
+        """The user's column for each field that the model opts into."""
+        chosen = {name: getattr(self, name) for name, field in SCHEMA.items() if field.opt_in}
+        return {name: column for name, column in chosen.items() if column}
+
+    @property
+    def named_columns(self) -> tuple[str, ...]:
+        """The columns and paths that the config names."""
+        return (*self.fields.values(), *self.opted.values(), *self.segment_fields)
+
+    def has(self, metric: Metric) -> bool:
+        """Whether the model has opted into all that a metric needs."""
+        # Any model may come to be adjusted, for delay.
+        opted = {"amount": self.amount, "adjustment": True, "multilabel": self.multilabel}
+        if self.multilabel and not metric.multilabel:
+            return False
+        return bool(not metric.needs or opted[metric.needs]) and (self.scores or not metric.scored)
+
+    def reader(self, text_bytes: int) -> BatchReader:
+        """The reader of this model's events."""
+        return BatchReader(
+            classes := self._class_reader(text_bytes),
+            self.positive_class,
+            self.threshold_of(self.positive_class),
+            self.score_is,
+            self.fields,
+            resolved(self.segment_entries),
+            self.timestamp_format,
+            text_bytes,
+            self.opted,
+            SetReader(classes, self.threshold_of) if self.multilabel else None,
+        )
+
+
+def _check_multilabel(model: ModelConfig) -> None:
+    """Refuse a key that the model's kind cannot use."""
+    if model.multilabel:
+        for remedy, *location in _for_one_class_a_row(model):
+            key = ".".join(location)
+            raise BadKeyError(f"`{key}` does not apply to a multilabel model: {remedy}", *location)
+        if isinstance(model.threshold, dict):
+            for name in model.threshold:
+                model.check_class(name, "threshold", name)
+    elif isinstance(model.threshold, dict):
+        raise BadKeyError("a threshold for each class needs `multilabel: true`", "threshold")
+    elif model.outcomes.assume and model.outcomes.assume.class_ == LABEL_SET:
+        raise BadKeyError(
+            "only a multilabel model can have no class", "outcomes", "assume", "class"
+        )
+
+
+def _for_one_class_a_row(model: ModelConfig) -> Iterator[tuple[str, ...]]:
+    """The remedy for each such key that the model has, and where the key is."""
+    outcomes = model.outcomes
+    if model.positive:
+        yield "remove it, and give each rule its `class`", "positive"
+    if model.fields.get("score"):
+        yield "map `scores`, or `score_<class>` for each class", "fields", "score"
+    if model.score_is == "confidence":
+        yield "give a probability or a logit for each class", "score_is"
+    if model.examples:
+        yield "they are kept by cell of a matrix, so remove it", "examples"
+    if outcomes.sampled_by:
+        yield "give each row the inverse of its review rate as `weight`", "outcomes", "sampled_by"
+    if outcomes.assume and outcomes.assume.class_ != LABEL_SET:
+        yield "silence can only mean no class, which is `[]`", "outcomes", "assume", "class"
+    if outcomes.assume and outcomes.assume.when_predicted:
+        yield "remove it", "outcomes", "assume", "when_predicted"

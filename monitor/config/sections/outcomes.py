@@ -1,0 +1,59 @@
+"""A model's `outcomes`: how they are joined, assumed and sampled."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from monitor.config.types import AssumedClass, BadKeyError, ClassName, Duration, Section, Span
+from monitor.counting.counts.changes import AS_PREDICTED
+from monitor.counting.counts.tiers import DAY
+
+
+class AssumeConfig(Section):
+    """What silence means."""
+
+    class_: AssumedClass = Field(alias="class")
+    """The class to assume, `prediction` for the predicted one, or for a multilabel model `[]`."""
+    after: Duration
+    """How long after the prediction's timestamp."""
+    when_predicted: list[ClassName] | None = Field(None, min_length=1)
+    """Assume it only for these predictions. The default is all."""
+
+    @property
+    def fixed_class(self) -> str | None:
+        """The class to assume, unless that is whichever was predicted."""
+        return None if self.class_ == AS_PREDICTED else self.class_
+
+
+class OutcomesConfig(Section):
+    """How outcomes are joined to predictions."""
+
+    horizon: Span = 120.0 * DAY
+    """How long an id is kept after it first arrives. The default grows to fit the keys below."""
+    assume: AssumeConfig | None = None
+    """Count a prediction with no outcome as this class, until a real outcome comes."""
+    sampled_by: Literal["prediction"] | None = None
+    """Outcomes exist for a random sample of each predicted class: scale the figures up."""
+    settled_after: Span | None = None
+    """The age by which nearly all outcomes have come. By default it is learned."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if "horizon" not in self.model_fields_set:
+            waits = self.settled_after or 0, 2 * self.assume.after if self.assume else 0
+            vars(self)["horizon"] = max(self.horizon, *waits)
+        too_late = "ids would be dropped before this: shorten it, or lengthen the horizon"
+        if self.assume and self.assume.after > self.horizon:
+            raise BadKeyError(too_late, "assume", "after")
+        if self.settled_after and self.settled_after > self.horizon:
+            raise BadKeyError(too_late, "settled_after")
+        if self.assume and self.settled_after and self.settled_after < self.assume.after:
+            message = "outcomes are still to be assumed by then: make it at least `assume.after`"
+            raise BadKeyError(message, "settled_after")
+        if self.sampled_by and self.assume and not self.assume.when_predicted:
+            raise BadKeyError(
+                "every prediction that is not reviewed would be assumed, which leaves no sample: "
+                "list the classes that are not reviewed under `assume.when_predicted`",
+                "sampled_by",
+            )
+        return self

@@ -1,0 +1,1 @@
+"""From joined events to counts, and what keeps them up to date."""

@@ -1,0 +1,1 @@
+"""What is kept up to date from changes: windows, history, cohorts and examples."""

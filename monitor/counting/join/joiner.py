@@ -1,0 +1,189 @@
+"""The matcher applied to a batch: one read of the store, and one write."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.core.clock import Clock
+from monitor.core.storage import codec, keys
+from monitor.core.storage.codec import encode
+from monitor.core.storage.store import JoinStore
+from monitor.counting.counts.changes import (
+    AS_PREDICTED,
+    EFFECTIVE_TIME,
+    NO_ANSWER,
+    UNTIMED,
+    Changes,
+)
+from monitor.counting.join import payload
+from monitor.counting.join import vectorized as at_once
+from monitor.counting.join.joined import Joined
+from monitor.counting.join.matcher import Assumption, Entry, HiddenSlices, Matcher
+from monitor.events.vocabulary import Vocabulary
+
+_decode_entry = codec.decoder(Entry).decode
+_KEYS_A_VALUE = 5000
+_MIN_AT_ONCE = 100
+_SORTED_BYTES = 100
+
+
+def assumption_of(
+    vocabulary: Vocabulary, actual: str, after: float, when_predicted: Sequence[str] = ()
+) -> Assumption:
+    """An assumption from the names of its classes. With no `when_predicted`, it covers all."""
+    code = None if actual == AS_PREDICTED else vocabulary.class_code(actual)
+    return Assumption(code, after, frozenset(map(vocabulary.class_code, when_predicted)))
+
+
+def _sorted_keys(
+    prefix: bytes, ids: Sequence[str]
+) -> tuple[list[bytes], NDArray[np.intp], NDArray[np.bool_]]:
+    """The ids' keys, where each was in `ids`, and which of them surely occur only once.
+
+    Stores are faster with keys in order. Only their first bytes are compared.
+    """
+    found = [prefix + own.encode() for own in ids]
+    width = min(max(map(len, found)), len(prefix) + _SORTED_BYTES)
+    starts = np.fromiter(found, f"S{width}", len(found))
+    starts = starts[order := starts.argsort(kind="stable")]
+    differs = np.concatenate([[True], starts[1:] != starts[:-1], [True]])
+    return np.fromiter(found, object, len(found))[order].tolist(), order, differs[1:] & differs[:-1]
+
+
+class Joiner:
+    """One model's ids. With `keep_ids`, each change says which id it is about.
+
+    Two queues say when to look at an id again: by arrival, for the horizon, and by the
+    prediction's time, for the assumption. They hold those times and not the deadlines, so a
+    change of config applies to the ids already stored.
+    """
+
+    def __init__(
+        self,
+        store: JoinStore,
+        model: str,
+        horizon: float,
+        assumption: Assumption | None,
+        keep_ids: bool = False,
+        hidden_slices: HiddenSlices | None = None,
+    ) -> None:
+        self.assumption, self.hidden_slices = assumption, hidden_slices
+        self._store, self._prefix, self.keep_ids = store, keys.of(model), keep_ids
+        self._horizon = horizon
+        self._to_expire = self._prefix + keys.HORIZON_QUEUE
+        self._to_assume = self._prefix + keys.ASSUME_QUEUE
+
+    def join(self, ids: Sequence[str], rows: Changes, clock: Clock) -> Joined:
+        """Apply rows that have ids, each id's in their own order. Sort the changes by `matched`."""
+        found, order, alone = _sorted_keys(self._prefix, ids)
+        rows, stored = rows.take(order), self._store.get(found)
+        entries, left = np.empty(len(found), object), np.ones(len(found), bool)
+        arrived = np.fromiter(map(operator.not_, stored), bool, len(found))
+        parts = self._at_once(alone, stored, arrived, rows, clock)
+        for part in parts:
+            entries[part.rows], left[part.rows] = part.entries, False
+        matcher = Matcher(self._horizon, self.assumption, clock, self.hidden_slices)
+        silent: dict[int, list[bytes]] = {}
+        seen: dict[bytes, Entry] = {}
+        records = payload.records(rows.take(left)) if left.any() else ()
+        for row, record in zip(left.nonzero()[0].tolist(), records, strict=True):
+            key, own = found[row], stored[row]
+            before = seen.get(key) or (_decode_entry(own) if own else None)
+            entry = seen[key] = matcher.observe(before, record)
+            entries[row], arrived[row] = encode(entry), entry is not before
+            if self.assumption and matcher.awaits_assumption(record):
+                silent.setdefault(math.ceil(record[3]), []).append(key)
+            if self.keep_ids:
+                self._name_changes(matcher, key)
+        self._store.put(zip(found, entries.tolist(), strict=True))
+        self._enqueue(self._to_expire, clock.latest, list(compress(found, arrived.tolist())))
+        for second, waiting in silent.items():
+            self._enqueue(self._to_assume, second, waiting)
+        joined = Joined.of(matcher)
+        changes = Changes.together([joined.changes, *(part.changes for part in parts)])
+        delays = np.concatenate([joined.delays, *(part.delays for part in parts)])
+        return replace(joined, changes=changes, delays=delays)
+
+    def _at_once(
+        self,
+        alone: NDArray[np.bool_],
+        stored: list[bytes | None],
+        new: NDArray[np.bool_],
+        rows: Changes,
+        clock: Clock,
+    ) -> list[at_once.Matched]:
+        """What the fast path can do of the rows whose ids are `alone` in the batch."""
+        has_values = bool(rows.optional.keys() - {EFFECTIVE_TIME})
+        if len(rows) < _MIN_AT_ONCE or self.assumption or self.keep_ids or has_values:
+            return []
+        predicts, parts = rows.predicted > 0, list[at_once.Matched | None]()
+        untimed = rows.optional.get(EFFECTIVE_TIME, rows.time) == UNTIMED
+        for paired in (False, True):
+            if (own := alone & new & predicts & ~untimed & ((rows.actual > 0) == paired)).any():
+                parts.append(at_once.new_ids(rows, own, paired, clock.latest))
+        horizon, now = self._horizon, clock.confirmed
+        outcomes = (rows.predicted <= NO_ANSWER) & (rows.actual > 0)
+        for timed in (True, False):
+            if (own := alone & ~new & outcomes & (untimed != timed)).any():
+                parts.append(at_once.first_outcomes(rows, own, stored, horizon, now, timed))
+        return list(filter(None, parts))
+
+    def retract(self, ids: Sequence[str], clock: Clock, dry_run: bool) -> tuple[Joined, int]:
+        """Delete some distinct ids, and undo their counts. Also gives how many were there."""
+        matcher = Matcher(self._horizon, self.assumption, clock)
+        wanted = sorted(self._prefix + own.encode() for own in ids)
+        stored = zip(wanted, self._store.get(wanted), strict=True)
+        found = [key for key, entry in stored if entry and matcher.retract(_decode_entry(entry))]
+        if not dry_run:
+            self._store.put((key, None) for key in found)
+        return Joined.of(matcher), len(found)
+
+    def clear(self) -> None:
+        """Delete every id. Each is in the horizon's queue."""
+        for queue in (self._to_assume, self._to_expire):
+            while self._store.earliest(queue) is not None:
+                self._store.put((key, None) for key in codec.decode(self._store.dequeue(queue)))
+
+    def _name_changes(self, matcher: Matcher, key: bytes) -> None:
+        unnamed = len(matcher.changes) - len(matcher.ids)
+        matcher.ids += [key[len(self._prefix) :].decode()] * unnamed
+
+    def _enqueue(self, queue: bytes, time: float, found: list[bytes]) -> None:
+        for start in range(0, len(found), _KEYS_A_VALUE):
+            self._store.enqueue(queue, time, encode(found[start : start + _KEYS_A_VALUE]))
+
+    def _next(self) -> tuple[float, bytes]:
+        after = self.assumption.after if self.assumption else self._horizon
+        deadlines = [(math.inf, b"")]
+        for queue, wait in ((self._to_assume, after), (self._to_expire, self._horizon)):
+            if (time := self._store.earliest(queue)) is not None:
+                deadlines.append((time + wait, queue))
+        return min(deadlines)
+
+    def next_due(self) -> float:
+        """When `sweep` will next have something to do."""
+        return self._next()[0]
+
+    def sweep(self, clock: Clock, sequence: int, max_ids: int) -> tuple[Joined, int]:
+        """Settle about `max_ids` of the ids that are due. Also gives the next sequence number."""
+        matcher, found = Matcher(self._horizon, self.assumption, clock), list[bytes]()
+        while len(found) < max_ids and (due := self._next())[0] <= clock.confirmed:
+            found += codec.decode(self._store.dequeue(due[1]))
+        changed: list[tuple[bytes, bytes | None]] = []
+        for key, stored in dict(zip(found, self._store.get(found), strict=True)).items():
+            if stored:
+                entry, before = _decode_entry(stored), len(matcher.changes)
+                if matcher.settle(entry, sequence) is None:
+                    changed.append((key, None))
+                elif len(matcher.changes) > before:
+                    changed.append((key, encode(entry)))
+                if self.keep_ids:
+                    self._name_changes(matcher, key)
+                sequence += 2
+        self._store.put(changed)
+        return Joined.of(matcher), sequence

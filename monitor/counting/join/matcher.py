@@ -1,0 +1,328 @@
+"""Matching outcomes to predictions, one id at a time, wherever the entries are kept."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from monitor.core.clock import Clock
+from monitor.counting.counts.changes import (
+    CORRECTION,
+    EXPIRY,
+    NO_ANSWER,
+    OUTCOME,
+    PREDICTION,
+    REGROUPED,
+    RETRACTION,
+)
+from monitor.counting.counts.multilabel import ACTUAL_SET, PREDICTED_SET
+from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, UNSEEN
+
+Values = dict[str, float | bytes] | None
+"""A row's numbers, such as its weight, and a multilabel row's sets, by name."""
+# A change's flags are its cause, and these bits.
+REMOVED, ASSUMED = 16, 32
+_CLASS, _SCORE_BIN = slice(20, 22), slice(22, 24)  # of a payload
+_OF_THE_PREDICTION = ("score", PREDICTED_SET)  # values that each version has for itself
+Change = tuple[bytes, int, int, int, float, Values]
+"""The payload, flags, actual class, `matched`, `outcome_time` and values."""
+
+
+class Prediction(Struct, array_like=True, gc=False):
+    """One version's prediction for an id, and how it is counted at present."""
+
+    version: int
+    time: float
+    payload: bytes
+    """The rest of its row, which never changes."""
+    actual: int = UNSEEN
+    matched: int = 0
+    outcome_time: float = 0.0
+    assumed: bool = False
+    values: Values = None
+
+    @property
+    def predicted(self) -> int:
+        """The code of its class, or `NO_ANSWER`."""
+        return int.from_bytes(self.payload[_CLASS], "little")
+
+    @property
+    def bin(self) -> int:
+        """The bin of its score."""
+        return int.from_bytes(self.payload[_SCORE_BIN], "little")
+
+
+HiddenSlices = Callable[[Sequence[Prediction]], list[dict[str, float]]]
+"""From an id's predictions, the values that place each one in hidden slices."""
+Record = tuple[Prediction | None, int, Values, float, int, float]
+"""One row: its prediction, actual class (or `AWAITING`), values, time, sequence number, and the
+time at which its outcome takes effect, which is the row's time or `UNTIMED`."""
+
+
+def _said(prediction: Prediction) -> tuple[int, int, object]:
+    return prediction.predicted, prediction.bin, (prediction.values or {}).get(PREDICTED_SET)
+
+
+class Entry(Struct, array_like=True, gc=False):
+    """All that is known of an id."""
+
+    arrived: float
+    predictions: list[Prediction]
+    actual: int = AWAITING
+    """The real outcome that stands. An assumed one is only ever in a prediction."""
+    outcome_time: float = 0.0
+    first_outcome_time: float = 0.0
+    values: Values = None
+    """Those that outcomes gave. They replace a prediction's own."""
+    effective_time: float | None = None
+    """When the class that stands took effect, if that was not at `first_outcome_time`."""
+    value_times: dict[str, float] | None = None
+    """The time of the outcome that gave each of `values`, where that is not `outcome_time`."""
+
+    @property
+    def standing_since(self) -> float:
+        """When the class that stands took effect."""
+        return self.first_outcome_time if self.effective_time is None else self.effective_time
+
+    @property
+    def label(self) -> tuple[int, object]:
+        """The class that stands, with a multilabel outcome's set of classes."""
+        return self.actual, self.values and self.values.get(ACTUAL_SET)
+
+
+def _merge_values(entry: Entry, given: dict[str, float | bytes], time: float) -> None:
+    """Keep each value from the latest outcome that has it, in whatever order outcomes arrive."""
+    values = dict(entry.values or {})
+    times = dict.fromkeys(values, entry.outcome_time) | (entry.value_times or {})
+    for name, value in given.items():
+        if name not in _OF_THE_PREDICTION and time >= times.get(name, time):
+            values[name], times[name] = value, time
+    latest = max(time, entry.outcome_time)
+    entry.values = values or None
+    entry.value_times = {name: at for name, at in times.items() if at != latest} or None
+
+
+class Assumption(NamedTuple):
+    """Silence for `after` seconds means the class `actual` or, if None, the predicted class."""
+
+    actual: int | None
+    after: float
+    when_predicted: frozenset[int] = frozenset()
+    """Empty for all classes."""
+
+    def covers(self, predicted: int) -> bool:
+        """Whether it is made for a prediction of this class."""
+        if self.when_predicted:
+            return predicted in self.when_predicted
+        return self.actual is not None or predicted != NO_ANSWER
+
+
+class Matcher:
+    """Applies events to entries, and collects the changes, delays and totals that follow.
+
+    A `sequence` is an even number that names the event. The odd number after it is used too, so
+    that what an event does is told apart from what had merely fallen due by then.
+    """
+
+    def __init__(
+        self,
+        horizon: float,
+        assumption: Assumption | None,
+        clock: Clock,
+        hidden_slices: HiddenSlices | None = None,
+    ) -> None:
+        self._horizon, self._assumption, self._hidden_slices = horizon, assumption, hidden_slices
+        self._now, self._arrival = clock.confirmed, clock.latest
+        self.changes: list[Change] = []
+        self.ids: list[str] = []
+        """The id of each change, if the caller keeps them."""
+        self.effective_times: dict[int, float] = {}
+        """By index in `changes`, for those that may not take effect at their `outcome_time`."""
+        self.delays: list[float] = []
+        self.totals: Counter[str] = Counter()
+        self.held: Counter[tuple[float, int]] = Counter()
+        """By time of arrival and class, the change in the outcomes that have no prediction."""
+
+    def settle(self, entry: Entry, sequence: int) -> Entry | None:
+        """Do what has fallen due. Returns None once the id is past the horizon."""
+        now, end = self._now, entry.arrived + self._horizon
+        if self._assumption:
+            for prediction in entry.predictions:
+                self._assume(prediction, min(now, end), sequence)
+        if now < end:
+            return entry
+        if not entry.predictions:
+            self.totals["unmatched_outcomes"] += 1
+            self.totals["held_outcomes"] -= 1
+        for prediction in entry.predictions:
+            if prediction.actual == AWAITING:
+                self._move(prediction, EXPIRED, 0.0, 0)
+        return None
+
+    def observe(self, entry: Entry | None, record: Record) -> Entry:
+        """Apply a row: a prediction, an outcome, or both."""
+        prediction, actual, values, time, sequence, effective_time = record
+        if entry is not None and (self._assumption or self._now >= entry.arrived + self._horizon):
+            entry = self.settle(entry, sequence)
+        sequence += 1
+        if entry is None:
+            entry = Entry(self._arrival, [])
+            if prediction is None:
+                self.totals["held_outcomes"] += 1
+        elif not entry.predictions:
+            self.held[entry.arrived, entry.actual] -= 1
+            if prediction is not None:
+                self.totals["held_outcomes"] -= 1
+        if actual != AWAITING:
+            self._outcome(entry, actual, values, time, effective_time, sequence)
+        if prediction is not None:
+            prediction.values = values
+            self._predict(entry, prediction, actual == AWAITING, sequence)
+        elif not entry.predictions:
+            self.held[entry.arrived, entry.actual] += 1
+        return entry
+
+    def awaits_assumption(self, record: Record) -> bool:
+        """Whether a row that has been observed left a prediction that will be assumed."""
+        new, assuming = record[0], self._assumption
+        return bool(assuming and new and new.actual == AWAITING and assuming.covers(new.predicted))
+
+    def retract(self, entry: Entry) -> bool:
+        """Take an id's predictions out of their cells. False if it is past the horizon."""
+        if self._now >= entry.arrived + self._horizon:
+            return False
+        if not entry.predictions:
+            self.totals["held_outcomes"] -= 1
+            self.held[entry.arrived, entry.actual] -= 1
+        for prediction in entry.predictions:
+            self._restate(prediction, entry, RETRACTION | REMOVED)
+        return True
+
+    def _restate(self, p: Prediction, entry: Entry, flags: int) -> None:
+        """Add a change that has a prediction just as it is counted at present."""
+        if entry.effective_time is not None:
+            self.effective_times[len(self.changes)] = entry.effective_time
+        flags |= ASSUMED * p.assumed
+        self.changes.append((p.payload, flags, p.actual, p.matched, p.outcome_time, p.values))
+
+    def _outcome(
+        self,
+        entry: Entry,
+        actual: int,
+        values: Values,
+        time: float,
+        effective_time: float,
+        sequence: int,
+    ) -> None:
+        before, entered = (entry.actual, entry.values), entry.standing_since
+        label = entry.label
+        first = entry.actual == AWAITING
+        if first:
+            entry.first_outcome_time = entry.outcome_time = time
+        if values or entry.values:
+            _merge_values(entry, values or {}, time)
+        if time >= entry.outcome_time:
+            entry.actual, entry.outcome_time = actual, time
+        if before == (entry.actual, entry.values):
+            self.totals["duplicate_outcomes"] += 1
+            return
+        if label != entry.label:
+            is_usual = effective_time == entry.first_outcome_time
+            entry.effective_time = None if is_usual else effective_time
+        if not first:
+            self.totals["corrections"] += 1
+        for prediction in entry.predictions:
+            if first:
+                self.delays.append(time - prediction.time)
+            self._pair(prediction, entry, sequence, entered)
+
+    def _pair(self, p: Prediction, entry: Entry, sequence: int, entered: float = 0.0) -> None:
+        """Count a prediction with the outcome that stands.
+
+        If it is paired with a real outcome already, `entered` is when that one took effect.
+        """
+        was_pair, since = p.actual >= FIRST_CLASS, entry.standing_since
+        if p.assumed:
+            entered = p.outcome_time
+        self._move(p, entry.actual, entry.first_outcome_time, sequence, entry.values)
+        last = len(self.changes) - 1
+        if was_pair:
+            self.effective_times[last - 1] = max(entered, since)
+        if since != p.outcome_time:
+            self.effective_times[last] = since
+
+    def _predict(self, entry: Entry, new: Prediction, alone: bool, sequence: int) -> None:
+        for prediction in entry.predictions:
+            if prediction.version != new.version:
+                continue
+            if new.predicted == NO_ANSWER:  # its row was only an outcome
+                return
+            if prediction.predicted != NO_ANSWER:
+                self.totals["duplicate_predictions"] += 1
+                if _said(prediction) != _said(new):
+                    self.totals["conflicting_predictions"] += 1
+                return
+            self._restate(prediction, entry, RETRACTION | REMOVED)
+            entry.predictions.remove(prediction)
+            break
+        entry.predictions.append(new)
+        if self._hidden_slices and len(entry.predictions) > 1:
+            self._regroup(entry, self._hidden_slices(entry.predictions))
+        if entry.actual != AWAITING:
+            if alone:
+                self.delays.append(entry.first_outcome_time - new.time)
+            self._pair(new, entry, sequence)
+            return
+        new.actual = AWAITING
+        self.changes.append((new.payload, PREDICTION, AWAITING, 0, 0.0, new.values))
+        if self._assumption:
+            self._assume(new, self._now, sequence)
+
+    def _regroup(self, entry: Entry, slices: list[dict[str, float]]) -> None:
+        """Put an id's predictions in their hidden slices. The last is not counted yet."""
+        for prediction, columns in zip(entry.predictions, slices, strict=True):
+            values = (prediction.values or {}) | columns
+            moves = prediction.actual != UNSEEN and values != prediction.values
+            if moves:
+                self._restate(prediction, entry, REGROUPED | REMOVED)
+            prediction.values = values
+            if moves:
+                self._restate(prediction, entry, REGROUPED)
+
+    def _assume(self, prediction: Prediction, now: float, sequence: int) -> None:
+        assert self._assumption
+        due = prediction.time + self._assumption.after
+        if (
+            prediction.actual == AWAITING
+            and due <= now
+            and self._assumption.covers(prediction.predicted)
+        ):
+            self.totals["assumed_outcomes"] += 1
+            actual = self._assumption.actual or prediction.predicted
+            self._move(prediction, actual, due, sequence, assumed=True)
+
+    def _move(
+        self,
+        p: Prediction,
+        actual: int,
+        time: float,
+        sequence: int,
+        values: Values = None,
+        assumed: bool = False,
+    ) -> None:
+        """Take a prediction out of the cell that it is in, if any, and add it to another."""
+        was = p.matched, p.outcome_time
+        if p.actual >= FIRST_CLASS and not p.assumed:
+            cause = CORRECTION
+        else:
+            cause = PREDICTION if p.actual == UNSEEN else EXPIRY if actual == EXPIRED else OUTCOME
+            p.matched, p.outcome_time = sequence, time
+        if cause != PREDICTION:
+            flags = cause | REMOVED | ASSUMED * p.assumed
+            self.changes.append((p.payload, flags, p.actual, *was, p.values))
+        p.actual, p.assumed = actual, assumed
+        if values:
+            p.values = (p.values or {}) | values
+        flags = cause | ASSUMED * assumed
+        self.changes.append((p.payload, flags, actual, p.matched, p.outcome_time, p.values))

@@ -1,0 +1,1 @@
+"""What the values in each kind of field mean."""

@@ -1,0 +1,112 @@
+"""A model's classes: which values are classes, their order, and which is positive."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any
+
+from monitor.core.errors import listed, quoted
+from monitor.events import values
+from monitor.events.fields.booleans import TWINS
+from monitor.events.values import RowError
+
+_INTEGER = re.compile(r"-?[0-9]{1,18}")
+_SMALL_INTEGER = re.compile(r"-?[0-9]")
+IGNORED = ""
+"""What a `ClassReader` gives for a value that the model ignores."""
+UNKNOWN_ACTUAL = r"\bactual .* is not one of the classes"
+"""Finds the reason given for a true class outside the declared ones."""
+
+
+class ClassReader:
+    """Turns a value into a class name, against the declared classes if there are any.
+
+    >>> read = ClassReader(["0", "1"], 256, aliases={"LABEL_1": "1"}, ignore=["NA"])
+    >>> read("LABEL_1", "prediction"), read(False, "actual"), read("NA", "actual") == IGNORED
+    ('1', '0', True)
+    """
+
+    def __init__(
+        self,
+        declared: Sequence[str] | None,
+        limit: int,
+        aliases: Mapping[str, str] | None = None,
+        ignore: Iterable[str] = (),
+    ) -> None:
+        self.declared = tuple(declared or ())
+        self._limit = limit
+        self._exact, self._listed = set(self.declared), listed(self.declared)
+        meant = {**(aliases or {}), **dict.fromkeys(ignore, IGNORED)}
+        twins = {TWINS[name]: own for name, own in meant.items() if name in TWINS}
+        self._meant = {n: own for n, own in twins.items() if n not in self._exact} | meant
+        self._meant_folded = {name.casefold(): own for name, own in self._meant.items()}
+        self._folded: dict[str, list[str]] = {}
+        for name in self.declared:
+            self._folded.setdefault(name.casefold(), []).append(name)
+        for name in self._exact.intersection(TWINS):
+            self._folded.setdefault(TWINS[name], [name])
+        # Only where there is nothing else are `t` and `f` sure not to be letters.
+        if self._exact <= TWINS.keys() and {"false", "true"} <= self._folded.keys():
+            self._folded |= {"f": self._folded["false"], "t": self._folded["true"]}
+
+    def __call__(self, value: Any, field: str) -> str | None:
+        """The class, None when the value is absent, `IGNORED`, or a `RowError`."""
+        name = values.category(value, field, self._limit)
+        if name in self._meant:
+            name = self._meant[name]
+        elif name and self._meant and name.casefold() not in self._folded:
+            name = self._meant_folded.get(name.casefold(), name)
+        if not name or name in self._exact:
+            return name
+        if self.declared and len(matches := self._folded.get(name.casefold(), [])) == 1:
+            return matches[0]
+        if values.looks_like_score(name):
+            raise RowError(
+                "score_as_class",
+                f"{field} {quoted(name)} {values.SCORE_HINT}: send it as 'score', "
+                "or declare it under classes",
+            )
+        if self.declared:
+            reason = f"{field} {quoted(name)} is not one of the classes {self._listed}"
+            raise RowError("unknown_class", reason)
+        return name
+
+    @property
+    def respells(self) -> bool:
+        """Whether it has aliases, or values to ignore."""
+        return bool(self._meant)
+
+    def is_absent(self, value: Any) -> bool:
+        """Whether a value stands for no class at all."""
+        try:
+            return not self(value, "class")
+        except RowError as error:
+            return error.code == "bad_value"
+
+    def find(self, value: Any) -> str | None:
+        """The class, or None if the value is none."""
+        try:
+            return self(value, "class") or None
+        except RowError:
+            return None
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Learned classes sorted: as numbers if all are integers, so that 10 follows 9."""
+    ordered = sorted(names)
+    return sorted(ordered, key=int) if all(map(_INTEGER.fullmatch, ordered)) else ordered
+
+
+def default_positive(classes: Collection[str]) -> str | None:
+    """The positive class where the classes leave no doubt.
+
+    Beside both classes of a binary model, a stray word such as `unknown` raises none.
+
+    >>> default_positive(["0", "1", "unknown"]), default_positive(["0", "1", "2"])
+    ('1', None)
+    """
+    for negative, positive in (("0", "1"), ("false", "true")):
+        others = set(classes) - {negative, positive}
+        strays = negative in classes and not any(map(_SMALL_INTEGER.fullmatch, others))
+        if positive in classes and (strays or not others):
+            return positive
+    return None

@@ -1,0 +1,51 @@
+"""From what a model gives as its score to the probability of a class."""
+
+from collections.abc import Collection
+from typing import Literal
+
+import numpy as np
+
+from monitor.events.coded import Coded
+from monitor.events.columns import Floats
+from monitor.events.fields.booleans import spelling
+
+ScoreIs = Literal["probability", "logit", "confidence"]
+_LARGEST = 1e300
+
+
+def sigmoid(logits: Floats) -> Floats:
+    """Log odds as probabilities. NaN stays NaN."""
+    with np.errstate(over="ignore"):
+        return np.asarray(1 / (1 + np.exp(-logits)))
+
+
+def softmax(logits: dict[str, Floats]) -> dict[str, Floats]:
+    """Each class's logits as probabilities. In a row that scores one class, that is its log odds.
+
+    >>> softmax({"a": np.array([3.0, 0.0]), "b": np.array([3.0, np.nan])})
+    {'a': array([0.5, 0.5]), 'b': array([0.5, nan])}
+    """
+    if not logits:
+        return {}
+    stacked = np.array(list(logits.values())).clip(-_LARGEST, _LARGEST)
+    powers = np.exp(stacked - np.fmax.reduce(stacked))
+    # Added class by class, so that a row's rounding does not depend on the size of its batch.
+    shares = powers / sum(np.nan_to_num(powers))
+    alone = np.count_nonzero(~np.isnan(stacked), axis=0) == 1
+    return dict(zip(logits, np.where(alone, sigmoid(stacked), shares), strict=True))
+
+
+def of_positive(
+    confidence: Floats, predicted: Coded, positive: str | None, declared: Collection[str] = ()
+) -> Floats:
+    """The positive one of two classes' probability, from that of the predicted class.
+
+    With no `positive`, it is 1 or true. A row with no prediction gets NaN.
+    """
+    name = positive or "1"
+    known = {name, *declared}
+    is_positive = [spelling(each or "", known) == name for each in predicted.names]
+    flagged = np.array(is_positive, bool).take(predicted.codes)
+    # Unrounded, 1 - 0.9 would miss the threshold 0.1.
+    found = np.where(flagged, confidence, (1 - confidence).round(15))
+    return np.where(predicted.present, found, np.nan)

@@ -1,0 +1,48 @@
+"""`evalmon serve`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from monitor.interfaces.cli.options import DEFAULT_DATA, DEFAULT_LISTEN, ConfigFile, DataDirectory
+
+
+def _file(text: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar="FILE", help=text)  # type: ignore[no-any-return]
+
+
+def serve(
+    config: ConfigFile,
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where.")] = DEFAULT_LISTEN,
+    data: DataDirectory = DEFAULT_DATA,
+    write_token_file: Annotated[
+        Path | None, _file("Tokens for sending events, one a line. Or set EVALMON_WRITE_TOKEN.")
+    ] = None,
+    read_token_file: Annotated[
+        Path | None, _file("Tokens for reading, one a line. Or set EVALMON_READ_TOKEN.")
+    ] = None,
+    admin_token_file: Annotated[
+        Path | None,
+        _file("Tokens for backup, reload and --enable-admin. Or set EVALMON_ADMIN_TOKEN."),
+    ] = None,
+    tls_cert: Annotated[Path | None, _file("Serve HTTPS with this PEM certificate.")] = None,
+    tls_key: Annotated[Path | None, _file("Its key, if that is in a file of its own.")] = None,
+    tls_client_ca: Annotated[
+        Path | None, _file("Require client certificates from this CA.")
+    ] = None,
+    allow_unauthenticated: Annotated[
+        bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback without tokens.")
+    ] = False,
+    enable_reload: Annotated[
+        bool, typer.Option("--enable-reload", help="Turn on POST /-/reload. SIGHUP always works.")
+    ] = False,
+    enable_admin: Annotated[
+        bool, typer.Option("--enable-admin", help="Turn on retire, retract and forget.")
+    ] = False,
+) -> None:
+    """Run the monitor."""
+    flags = dict(locals())
+    from monitor.runners.service import runtime, server
+
+    server.serve(runtime.Settings(**flags))

@@ -1,0 +1,1 @@
+"""Corrections for outcomes that are late, or are only a sample."""

@@ -1,0 +1,117 @@
+"""Other readings of a window: its stats as they would be if missing outcomes had come."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.core.errors import quoted
+from monitor.counting.counts import cells, exact
+from monitor.counting.counts.cells import PLANE_BIT, SLICE_BIT, Cells, Counts
+from monitor.counting.counts.changes import UNANSWERED
+from monitor.events.vocabulary import FIRST_CLASS
+from monitor.metrics.margins import Floats, Indices, ratio
+from monitor.metrics.window_stats import Doubt, WindowStats
+
+MAX_CLASSES_READ = 10
+"""With more, the missing outcomes may fall in too many ways, and nothing is known."""
+
+Outcomes = tuple[Indices, Floats]
+"""For each predicted class an actual class, and by slice how many predictions get that outcome."""
+
+
+def all_right(predictions: Floats) -> list[Outcomes]:
+    """The outcomes by which some predictions, by slice and class, were right."""
+    return [(np.arange(predictions.shape[1]), predictions)]
+
+
+def in_cells(predictions: Floats) -> list[Outcomes]:
+    """The outcomes that add to each cell of an array by slice, actual and predicted class."""
+    width = predictions.shape[2]
+    rows = (actual for actual in range(width) if predictions[:, actual].any())
+    return [(np.full(width, actual), predictions[:, actual]) for actual in rows]
+
+
+def never_reviewed(stats: WindowStats, share: Floats) -> Doubt:
+    """The doubt about a share of the predictions, by slice and class, that no review stands for."""
+    name = quoted(stats.classes.names[int(share.max(axis=0).argmax())])
+    message = (
+        f"{share.max():.0%} of the predictions of {name} are of a kind that has had no review, by "
+        "their class, score, segment or time, so nothing is known of them. `outcomes.sampled_by` "
+        "needs every prediction to have some chance of review: review a few of these at random. "
+        "If silence means that they were right, set `outcomes.assume` instead."
+    )
+
+    def read(_: WindowStats) -> list[WindowStats]:
+        whole, width = stats.with_unpaired, stats.shape[1]
+        unseen = share * whole.prediction_counts
+        if stats.lifetime:
+            unseen = unseen * np.nan_to_num(ratio(stats.pairs, whole.pairs))[:, None]
+        # They may all be right, all be of any one class, or all be wrong.
+        actuals = [np.arange(width), np.roll(np.arange(width), 1)]
+        actuals += [np.full(width, actual) for actual in range(width)]
+        return [with_outcomes(stats, [(actual, unseen)], 1 - share) for actual in actuals]
+
+    few = stats.shape[1] <= MAX_CLASSES_READ
+    return Doubt("uneven_coverage", message, read if few else None, is_general=False)
+
+
+def with_outcomes(
+    stats: WindowStats, added: Iterable[Outcomes], kept: Floats | float = 1.0
+) -> WindowStats:
+    """The adjusted stats with further outcomes, whose scores are those of predictions with none.
+
+    The adjustments become the pairs' weights, so that they do not scale what is added. `kept`
+    multiplies those, by slice and predicted class. Every exact count stays as it is.
+    """
+    predictions = stats.predictions
+    factors, is_pair = np.ones((2, len(predictions.count))), predictions.actual >= FIRST_CLASS
+    factors[:, is_pair] = pair_factors(stats)
+    by_column = np.broadcast_to(kept, stats.shape)
+    factors *= by_column[predictions.slice, stats.column_of[predictions.column]] ** [[1], [2]]
+    blank = stats.source.counts.keys >> PLANE_BIT & 3 == UNANSWERED
+    parts = [stats.source.counts.take(blank)]
+    parts.append(_counts(stats, predictions, factors, predictions.count))
+
+    donors = stats.with_unpaired.predictions
+    column, (rows, width) = stats.column_of[donors.column], stats.shape
+    # Where every prediction has an outcome, some of those are taken to be overturned.
+    share = np.where((donors.actual < FIRST_CLASS) | donors.assumed, 1, 1e-9)
+    flat = donors.slice * width + column
+    share = ratio(share, np.bincount(flat, share * donors.count, rows * width)[flat])
+    for actual, amounts in added:
+        factor = np.nan_to_num(share * amounts[donors.slice, column])
+        outcomes = replace(donors, actual=np.array(stats.classes.codes, int)[actual[column]])
+        parts.append(_counts(stats, outcomes, np.array([factor, factor]), 0 * donors.count))
+    whole = cells.concatenate(parts)
+    counts = cells.gather(whole.keys, whole.values, whole.sums)
+    source = replace(stats.source, parts=(counts,), pairs=None)
+    plain = replace(stats, source=source, summed="weight", adjustments=(), doubts=(), strata=None)
+    return replace(plain, weights_hold=tuple(stats.adjusted_by))
+
+
+def pair_factors(stats: WindowStats) -> Floats:
+    """By what the adjustments multiply the sum, and the sum of squares, of each `paired` cell."""
+    factors = np.array([ratio(stats.weights(n), stats.sums(stats.paired, n)) for n in (1, 2)])
+    if stats.scale and stats.scale.variance is not None:
+        # The error of a factor is shared by all the pairs of its cell.
+        factors[1] *= 1 + stats.at_cells(stats.by_cell(stats.paired.count) * stats.scale.variance)
+    return np.nan_to_num(factors)
+
+
+def _counts(stats: WindowStats, some: Cells, factors: Floats, count: cells.Ints) -> Counts:
+    """Cells of the stats' rows, packed again with their sums scaled."""
+    keys = cells.cell(some.actual, some.column, some.bin)
+    keys |= (count == 0).astype(np.int64) << cells.ASSUMED_BIT  # apart from the real pairs
+    keys |= np.array(stats.slices, np.int64)[some.slice] << SLICE_BIT
+    return Counts(keys, count, scaled_sums(some, factors, stats))
+
+
+def scaled_sums(some: Cells, factors: Floats, like: WindowStats) -> dict[str, cells.Ints]:
+    """The `sums` of `Counts`, times `factors`: one row for the sums, and one for their squares."""
+    sums = {}
+    for name in ("weight", "amount") if like.has_amount else ("weight",):
+        for key, factor in zip((name, f"{name}_squared"), factors, strict=True):
+            is_counted = like.summed == "count" and name == "weight"
+            sums[key] = exact.digits((some.count if is_counted else some.sum(key)) * factor)
+    return sums

@@ -1,0 +1,1 @@
+"""The formulas of the metrics, in a file for each family."""

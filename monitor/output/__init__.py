@@ -1,0 +1,1 @@
+"""What readers are shown: series, rules, dashboards, text and the page."""

@@ -1,0 +1,213 @@
+"""The dashboard for one model."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from grafana_foundation_sdk.builders.common import TableSortByFieldState
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from monitor.config.schema import Config
+from monitor.metrics import catalog
+from monitor.output.grafana import alerts, panels, withheld
+from monitor.output.grafana.board import VERSION, WINDOW, board, chosen, first_choices, page_url
+from monitor.output.grafana.panels import COUNT, ChartQuery, Panel, TableQuery, family
+from monitor.output.prometheus import names
+from monitor.output.prometheus.promql import POOLED, equal, pooled, select, total
+
+CLASS = f"{WINDOW}, {chosen('class')}"
+_BY_VERSION = ("version",)
+_WORST = 10
+
+
+def build(config: Config) -> Dashboard:
+    """Model quality."""
+    models = config.models.values()
+    rows = {
+        "Is something wrong?": [
+            *([alerts.firing(config)] if config.alerts else []),
+            alerts.warnings(),
+            *withheld.tables(config, _BY_VERSION),
+        ],
+        "Now, for the class ${class}": _now(),
+        "Over time": [*(_trend(config, name) for name in POOLED), *_basis(config)],
+        "Where the errors are": _errors(config),
+    }
+    rows["What the ratios stand for"] = _adjusted()
+    if any(model.amount for model in models):
+        rows["By amount"] = _amounts(config)
+    if any(model.segments for model in models):
+        rows["Worst segments"] = [_worst(name) for name in ("recall", "precision")]
+    if any(model.scores for model in models):
+        rows["Measured beside estimated"] = [_estimate(name) for name in POOLED]
+    if compared := [rule for rule in config.alerts if rule.worse_than]:
+        rows["Against the baseline version"] = [
+            alerts.difference(config, rule) for rule in compared
+        ]
+    if config.alerts:
+        rows["Alerts"] = alerts.states(config)
+    first = first_choices(config)
+    variables = {"model": first["model"], "version": None} | first
+    return board(config, "quality", "model quality", variables, rows)
+
+
+def _help(name: str) -> str:
+    return catalog.find(name).help
+
+
+def _sum(name: str, by: Sequence[str], matchers: str) -> str:
+    return total(by, select(family(name), matchers))
+
+
+def _summary(by: Sequence[str], matchers: str) -> list[TableQuery]:
+    ratios = [TableQuery(name.capitalize(), pooled(name, by, matchers)) for name in POOLED]
+    return [*ratios, TableQuery("Support", _sum("support", by, matchers), COUNT)]
+
+
+def _overall() -> list[TableQuery]:
+    return [
+        TableQuery("Accuracy", pooled("accuracy", _BY_VERSION, WINDOW)),
+        TableQuery("Pairs", _sum("pairs", _BY_VERSION, WINDOW), COUNT),
+    ]
+
+
+def _now() -> list[Panel]:
+    return [
+        panels.figure(title, _help(title.lower()), ChartQuery(expression, "{{version}}"), unit)
+        for title, expression, unit in [*_summary(_BY_VERSION, CLASS), *_overall()]
+    ]
+
+
+def _limits(config: Config, name: str) -> Iterator[ChartQuery]:
+    """Each limit rides on its alert's series, so it shows only on the slice that it judges."""
+    metric = catalog.find(name)
+    for rule in config.alerts:
+        if rule.metric is None or rule.measured != metric:
+            continue
+        # A detector without a window judges the stream, so its floor shows on every window.
+        variables = ["window"] * bool(rule.window) + ["class"] * metric.per_class
+        ours = equal(alert=rule.name, model=config.model_of(rule))
+        matchers = [VERSION, *map(chosen, variables), ours]
+        legend = "{{alert}}" + " (each {{segment}})" * bool(rule.segment)
+        alert = total(("alert", "segment"), select(names.ALERT_FIRING, *matchers), "group")
+        limits = rule.limits if rule.kind == "threshold" else (rule.falls_below,)
+        for limit in limits:
+            if isinstance(limit, float) and math.isfinite(limit):
+                yield ChartQuery(f"{alert} * {limit!r}", legend, panels.LIMIT)
+        if rule.falls_below == "baseline" and not rule.segment:
+            floor = select(names.ALERT_FLOOR, *matchers)
+            yield ChartQuery(floor, "{{alert}} {{version}}", panels.LIMIT)
+
+
+def _line(name: str, matchers: str = CLASS) -> ChartQuery:
+    return ChartQuery(select(family(name), matchers), name.replace("_", " ") + " {{version}}")
+
+
+def _trend(config: Config, name: str) -> Panel:
+    bounds = [
+        ChartQuery(
+            select(names.family(catalog.find(name), bound=end), CLASS),
+            f"95% {end} {{{{version}}}}",
+            panels.FAINT,
+        )
+        for end in ("lower", "upper")
+    ]
+    about = f"{_help(name)} Dotted: its 95% interval or, in a gap, its range while withheld."
+    about += " Red: the limits of rules on this slice."
+    lines = [_line(name), *bounds, *_limits(config, name)]
+    return panels.chart(f"{name.capitalize()} of ${{class}}", about, lines)
+
+
+def _basis(config: Config) -> list[Panel]:
+    accuracy = [_line(name, WINDOW) for name in ("accuracy", "majority_baseline")]
+    accuracy += withheld.lines("accuracy", WINDOW)
+    coverage = [_line("coverage", WINDOW), *_limits(config, "coverage")]
+    if any(model.outcomes.assume for model in config.models.values()):
+        coverage += [_line("assumed_share", WINDOW), *_limits(config, "assumed_share")]
+    if any(model.multilabel for model in config.models.values()):
+        accuracy += [_line("hamming_loss", WINDOW), *_limits(config, "hamming_loss")]
+    share = [_line("predicted_share"), *_limits(config, "predicted_share")]
+    return [
+        panels.chart("Support of ${class}", _help("support"), [_line("support")], COUNT, 6),
+        panels.chart("Coverage", _help("coverage"), coverage, width=6),
+        panels.chart("Predicted as ${class}", _help("predicted_share"), share, width=6),
+        panels.chart(
+            "Accuracy", _help("accuracy"), [*accuracy, *_limits(config, "accuracy")], width=6
+        ),
+    ]
+
+
+def _errors(config: Config) -> list[Panel]:
+    # Versions are never pooled, so each has its own rows.
+    cells = total(("version", "actual", "predicted"), select(names.CONFUSION, WINDOW))
+    cells = f'label_replace({cells}, "prefix", "$1: ", "version", "(?s)(.+)")'
+    cells = f'label_join({cells}, "actual", "", "prefix", "actual")'
+    by_class = ("version", "class")
+    versions = [*_summary(_BY_VERSION, CLASS), *_overall()]
+    view = [f"{name}=${{{name}:percentencode}}" for name in ("model", "window", "class")]
+    address = page_url(config, "&".join([*view, "version=${__value.raw:percentencode}"]))
+    link = panels.link("Show on the live page", address)
+    return [
+        panels.grid(
+            "Confusion matrix: rows are actual, columns predicted",
+            "Empty for a model with more classes than limits.confusion_classes.",
+            total(("actual", "predicted"), cells),
+            "actual",
+            "predicted",
+        ),
+        panels.listing(
+            "Per class", "Each class against the rest.", by_class, _summary(by_class, WINDOW)
+        ),
+        panels.listing(
+            "Versions compared on ${class}", "Each by itself.", _BY_VERSION, versions, 24
+        ).override_by_name("version", panels.properties(link)),
+    ]
+
+
+def _adjusted() -> list[Panel]:
+    labels, by_class = ("version", "adjustment"), ("version", "class")
+    applied = TableQuery("", total(labels, select(names.ADJUSTED, WINDOW), "group"))
+    counts = [
+        TableQuery(title + key.replace("_", " "), _sum(prefix + key, by_class, WINDOW), COUNT)
+        for key in ("true_positives", "false_positives", "false_negatives")
+        for title, prefix in (("Counted ", ""), ("Adjusted ", "adjusted_"))
+    ]
+    about = "The ratios come from the adjusted counts. The matrix and support stay as counted."
+    return [
+        panels.listing("Adjustments", names.ADJUSTED.help, labels, [applied], 6),
+        panels.listing("Counted and adjusted", about, by_class, counts, 18),
+    ]
+
+
+def _amounts(config: Config) -> list[Panel]:
+    def chart(name: str, unit: str = panels.RATIO) -> Panel:
+        title = f"{name.replace('_', ' ').capitalize()} of ${{class}}"
+        lines = [_line(name), *withheld.lines(name, CLASS), *_limits(config, name)]
+        return panels.chart(title, _help(name), lines, unit)
+
+    return [chart("amount_recall"), chart("amount_precision"), chart("amount_missed", "short")]
+
+
+def _worst(name: str) -> Panel:
+    by = ("version", "segment", "value")
+    worst = f"bottomk({_WORST}, {pooled(name, by, CLASS, segment=True)})"
+    columns = [TableQuery(name.capitalize(), worst)]
+    for key in ("true_positives", "false_negatives" if name == "recall" else "false_positives"):
+        count = total(by, select(family(key, segment=True), CLASS))
+        columns.append(
+            TableQuery(key.replace("_", " ").capitalize(), f"{count} and {worst}", COUNT)
+        )
+    about = f"The {_WORST} lowest. Read the counts too: a small segment is often low by chance."
+    about += " A value whose figure is withheld is not listed."
+    panel = panels.listing(f"Lowest {name} of ${{class}}", about, by, columns)
+    return panel.sort_by([TableSortByFieldState().display_name(name.capitalize()).desc(False)])
+
+
+def _estimate(name: str) -> Panel:
+    key = f"estimated_{name}"
+    lines = [
+        ChartQuery(select(family(name), CLASS), "measured, {{class}} {{version}}"),
+        ChartQuery(
+            select(family(key), WINDOW), "estimated, positive class {{version}}", panels.DASHED
+        ),
+    ]
+    return panels.chart(f"{name.capitalize()}, measured and estimated", _help(key), lines)

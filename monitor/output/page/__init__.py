@@ -1,0 +1,1 @@
+"""The live page, its twin in one saved file, and other HTML."""

@@ -1,0 +1,205 @@
+"""A figure over time as HTML. It needs no script, and the style sheet fits it to any width."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from monitor.core.caching import cached_property
+from monitor.events.values import iso
+from monitor.metrics.margins import Floats
+from monitor.output.page import ticks
+
+Axis = Literal["time", "row"]
+_SIDE = 1000  # of the square in which paths are drawn
+_MAX_TIPS, _TONES = 200, 6
+
+
+class Line(NamedTuple):
+    """A value for each span of x, and NaN where the line breaks."""
+
+    name: str
+    starts: Floats
+    ends: Floats
+    values: Floats
+    interval: tuple[Floats, Floats] | None = None
+    """Where there is an interval and no value, the figure is withheld and this is its range."""
+    dotted: bool = False
+
+
+class Level(NamedTuple):
+    """A line across the chart: dashed if it is a limit, and else dotted."""
+
+    label: str
+    value: float
+    limit: bool = True
+
+
+class Area(NamedTuple):
+    """A shaded span of x. `kind` is its class in the style sheet."""
+
+    kind: Literal["incident", "window", "onset"]
+    label: str
+    start: float
+    end: float
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Lines with their limits and shaded areas. All its text is plain."""
+
+    title: str
+    lines: Sequence[Line]
+    levels: Sequence[Level] = ()
+    areas: Sequence[Area] = ()
+    axis: Axis = "time"
+
+    @cached_property
+    def _x_range(self) -> tuple[float, float]:
+        start = min(line.starts[0] for line in self.lines)
+        end = max(line.ends[-1] for line in self.lines)
+        return (start, end) if end > start else (start - 30, end + 30)
+
+    @cached_property
+    def _y_range(self) -> tuple[float, float]:
+        # It follows the lines, since one wide interval would flatten everything else. The range
+        # of a withheld figure is all that there is to see of it, so that counts too.
+        ranges = (end[np.isnan(line.values)] for line in self.lines for end in line.interval or ())
+        limits = [level.value for level in self.levels]
+        found = np.concatenate([*(line.values for line in self.lines), *ranges, limits])
+        found = found[np.isfinite(found)]
+        low, high = (found.min(), found.max()) if len(found) else (0, 1)
+        room = max((high - low) * 0.15, min(0.05, high / 2) if high > 0 else 0.05)
+        # Most figures end at 0 and 1, and the axis then shows no tick past those.
+        bottom = max(low - room, -room / 3) if low >= 0 else low - room
+        return bottom, min(high + room, 1 + room / 3) if high <= 1 else high + room
+
+    def _x(self, x: float) -> float:
+        return float(np.interp(x, self._x_range, (0, 100)))
+
+    def _y(self, y: float) -> float:
+        return float(np.interp(y, self._y_range, (100, 0)))
+
+    def html(self) -> str:
+        """One `figure` element."""
+        square = f'viewBox="0 0 {_SIDE} {_SIDE}" preserveAspectRatio="none" fill="none"'
+        parts = [
+            '<figure class="chart">',
+            f'<div class="plot" role="img" aria-label="{escape(self.title)}">',
+            *self._axes(),
+            *self._areas(),
+            f"<svg {square}>",
+            *self._paths(),
+            "</svg>",
+            *self._levels(),
+            *self._tips(),
+            "</div>",
+            self._legend(),
+            "</figure>",
+        ]
+        return "".join(parts)
+
+    def _axes(self) -> Iterator[str]:
+        for y, text in ticks.of_numbers(*self._y_range).items():
+            yield f'<span class="y" style="top:{self._y(y):.2f}%"><b>{text}</b></span>'
+        of = ticks.of_times if self.axis == "time" else ticks.of_numbers
+        for x, text in of(*self._x_range).items():
+            if self._x(x) < 96:
+                yield f'<span class="x" style="left:{self._x(x):.2f}%"><b>{text}</b></span>'
+
+    def _across(self, start: float, end: float) -> str:
+        return f"left:{self._x(start):.2f}%;right:{100 - self._x(end):.2f}%"
+
+    def _areas(self) -> Iterator[str]:
+        for kind, label, start, end in self.areas:
+            if end >= self._x_range[0] and start <= self._x_range[1]:
+                place = self._across(start, end)
+                yield f'<span class="area {kind}" style="{place}" title="{escape(label)}"></span>'
+
+    def _paths(self) -> Iterator[str]:
+        def points(line: Line, values: Floats, run: Sequence[int]) -> list[str]:
+            middles, scale = (line.starts[run] + line.ends[run]) / 2, _SIDE / 100
+            pairs = zip(middles.tolist(), values[run].tolist(), strict=True)
+            return [f"{scale * self._x(x):.0f} {scale * self._y(y):.0f}" for x, y in pairs]
+
+        for index, line in enumerate(self.lines):
+            tone, runs = f"tone{index % _TONES}", _runs(line.values)
+            if line.interval:
+                low, high = line.interval
+                sides = (points(line, low, r) + points(line, high, r[::-1]) for r in _runs(low))
+                outline = "".join(f"M{'L'.join(side)}Z" for side in sides)
+                yield f'<path class="band {tone}" d="{outline}"/>'
+            drawn = [points(line, line.values, run) for run in runs]
+            course = "".join(f"M{'L'.join(run)}" for run in drawn if len(run) > 1)
+            yield f'<path class="line {tone}{" dotted" * line.dotted}" d="{course}"/>'
+            if dots := "".join(f"M{run[0]}h0" for run in drawn if len(run) == 1):
+                yield f'<path class="dots {tone}" d="{dots}"/>'
+
+    def _levels(self) -> Iterator[str]:
+        # Labels take turns at the four corners, so that levels close together stay readable.
+        for index, level in enumerate(sorted(self.levels, key=lambda level: level.value)):
+            kinds = f"level corner{index % 4}{' limit' * level.limit}"
+            label = f"<b>{escape(level.label)}</b>"
+            yield f'<span class="{kinds}" style="top:{self._y(level.value):.2f}%">{label}</span>'
+
+    def _tips(self) -> Iterator[str]:
+        """A strip for each point of the longest line. Pointing at it shows the values there."""
+        guide = max(self.lines, key=lambda line: len(line.values))
+        stride = math.ceil(len(guide.values) / _MAX_TIPS)
+        starts, ends = guide.starts[::stride].tolist(), guide.ends[::stride].tolist()
+        for start, end, until in zip(starts, ends, [*starts[1:], self._x_range[1]], strict=True):
+            during = (a for a in self.areas if a.kind == "incident")
+            tip = [
+                self._span_text(start, end),
+                *filter(None, (_value_text(line, start) for line in self.lines)),
+                *dict.fromkeys(a.label for a in during if a.start <= until and a.end >= start),
+            ]
+            text, late = escape("\n".join(tip)), ' class="late"' * (self._x(start) > 50)
+            times = f' data-from="{iso(start)}" data-to="{iso(end)}"' * (self.axis == "time")
+            yield f'<i{late} style="{self._across(start, until)}" data-tip="{text}"{times}></i>'
+
+    def _span_text(self, start: float, end: float) -> str:
+        if self.axis == "row":
+            return f"rows {start + 1:,.0f} to {end:,.0f}"
+        return " to ".join(dict.fromkeys(map(ticks.time_text, (start, end))))
+
+    def _legend(self) -> str:
+        keys = "".join(
+            f'<span class="tone{index % _TONES}">{escape(line.name)}</span>'
+            for index, line in enumerate(self.lines)
+            if line.name
+        )
+        return keys and f"<figcaption>{keys}</figcaption>"
+
+
+def number_text(value: float) -> str:
+    """Three decimals, but never a rounded 0, and thousands without decimals.
+
+    >>> [number_text(value) for value in (0.5, 0.00004, 0, 2592000)]
+    ['0.500', '0.00004', '0.000', '2,592,000']
+    """
+    if 0 < abs(value) < 0.001:
+        return np.format_float_positional(value, 2, fractional=False, trim="-")
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}"
+
+
+def _runs(values: Floats) -> list[list[int]]:
+    """The indexes of each unbroken run of defined values."""
+    known = np.flatnonzero(np.isfinite(values))
+    runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
+    return [run.tolist() for run in runs if len(run)]
+
+
+def _value_text(line: Line, start: float) -> str | None:
+    index = int(line.starts.searchsorted(start, "right")) - 1
+    if index < 0 or start > line.ends[index]:
+        return None
+    value = line.values[index]
+    ends = [end[index] for end in line.interval or () if not math.isnan(end[index])]
+    if math.isnan(value) and not ends:
+        return None
+    text = f"{line.name} {'withheld' if math.isnan(value) else number_text(value)}".strip()
+    return f"{text} ({' to '.join(map(number_text, ends))})" if ends else text

@@ -1,0 +1,37 @@
+"""The page's markup and script, served live or saved with its data as one file."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from monitor.output.page import summary
+from monitor.output.page.standalone import Heading, head, standalone, static
+
+_SCRIPTS = (
+    *("elements", "formats", "charts", "alerts", "picker", "empty", "headline", "findings"),
+    *("slices", "confusion", "examples", "classes", "scores", "coverage", "app"),
+)
+
+
+def script(source: str = "live") -> str:
+    """The page's script. `source` names the part that gets the data: `live` or `saved`."""
+    return "\n".join(['"use strict";', *(static(f"{name}.js") for name in (*_SCRIPTS, source))])
+
+
+def live() -> str:
+    """The live page, which holds no data. Its links are relative, to work behind any prefix."""
+    return "\n".join(
+        [
+            *head("evalmon"),
+            '<link rel="stylesheet" href="page/page.css">',
+            '<script defer src="page/page.js"></script></head><body>',
+            static("live.html"),
+            static("body.html"),
+            "</body></html>\n",
+        ]
+    )
+
+
+def document(heading: Heading, views: Sequence[Mapping[str, Any]]) -> str:
+    """A file with the page's data for some versions, and a summary for when scripts are off."""
+    body = ['<div id="summary">', *summary.of(views), "</div>", static("body.html")]
+    return standalone(heading, body, script("saved"), views)

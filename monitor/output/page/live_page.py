@@ -1,0 +1,230 @@
+"""The live page's data: a window or a range of history, as an address names it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from monitor.alerts.incidents import Incident
+from monitor.core.caching import cached_property
+from monitor.core.errors import one_of
+from monitor.counting.aggregators.windows import Contents
+from monitor.counting.counts.tiers import DAY
+from monitor.events.values import iso
+from monitor.events.vocabulary import OVERALL
+from monitor.metrics.catalog import refusal
+from monitor.metrics.goals import Goals
+from monitor.metrics.window_stats import WindowStats
+from monitor.output.page import alerting, findings
+from monitor.output.page.chart import Area, Chart, Line
+from monitor.output.page.headline import RATES, Focus, estimate_of
+from monitor.output.page.page_data import PageData, TimeSeries, points_for
+from monitor.queries import compare, examples, explain, reports, series
+from monitor.queries.analysis.measure import Measure
+from monitor.queries.ranges import Range
+from monitor.queries.snapshot import ModelSnapshot, Snapshot
+
+_MAX_EXAMPLES = 100
+# Versions whose last predictions came this close together are taken to run side by side.
+_TOGETHER = 2.0
+
+
+@dataclass(frozen=True)
+class LivePage(PageData):
+    """What a query asks for. With no `window`, it is a range of history."""
+
+    snapshot: Snapshot
+    incidents: Sequence[Incident]
+    """The model's, newest first."""
+    query: Mapping[str, str]
+    window: str | None
+
+    @classmethod
+    def from_query(
+        cls, snapshot: Snapshot, incidents: Sequence[Incident], name: str, query: Mapping[str, str]
+    ) -> "LivePage":
+        """By default, the first window of the current version."""
+        model = snapshot.model(name)
+        windows = model.config.windows
+        window = one_of(query.get("window") or next(iter(windows)), windows, "window")
+        version = query["version"] if "version" in query else _current_version(model, window)
+        # A firing alert's link has its window for the figures, and `from` for the charts.
+        ranged = "to" in query or ("from" in query and "window" not in query)
+        chosen = model.choose_version(version), Goals.read(query)
+        own = [incident for incident in incidents if incident.alert.slice["model"] == name]
+        return cls(model, *chosen, snapshot, own, query, None if ranged else window)
+
+    @cached_property
+    def _slice(self) -> tuple[str | None, str | None]:
+        return self.query.get("segment"), self.query.get("value")
+
+    @cached_property
+    def _code(self) -> int:
+        return self.model.choose_slice(*self._slice)
+
+    @cached_property
+    def focus(self) -> Focus:
+        """The class that is asked for. A macro average, as a metric, means none."""
+        macro = self.query.get("metric", "").startswith("macro_")
+        return self.focus_of("" if macro else self.query.get("class"))
+
+    @cached_property
+    def metric(self) -> str:
+        """The metric to rank and explain. A rule's link may name one that cannot be: a count."""
+        name = (self.query.get("metric") or "recall").removeprefix("macro_")
+        return "recall" if refusal(self.measure(name, self.focus).metric) else name
+
+    @cached_property
+    def span(self) -> Range:
+        """What the charts cover: the range, or else the window with its past."""
+        whole = Range(self.model, self.version)
+        if self.window is None or "from" in self.query:
+            start, end = (self.query.get(key) or None for key in ("from", "to"))
+            return replace(whole, asked_start=start, asked_end=end)
+        spec = self.model.config.windows[self.window]
+        reach = spec.offset + (max(DAY, 10 * spec.duration) if spec.duration else 7 * DAY)
+        if spec.lifetime or whole.start >= self.model.time - reach:
+            return whole
+        recent = replace(whole, asked_start=self.model.time - reach)
+        return recent if _pairs(recent, OVERALL) else whole
+
+    @cached_property
+    def _window_span(self) -> tuple[float, float] | None:
+        """When the predictions in the window were made, if it goes by that."""
+        if self.window is None or not self.model.config.windows[self.window].holds_predictions:
+            return None
+        own = self.model.versions[self.version].window(self.window)
+        return None if own.start is None or own.end is None else (own.start, own.end)
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        if self.window is None:
+            return reports.range_report(self.span, *self._slice)
+        return reports.report(self.model, self.window, self.version, *self._slice)
+
+    def stats(self, version: str) -> WindowStats:
+        if self.window is not None:
+            return self.model.stats(version, self.window, (self._code,))
+        span = self.span if version == self.version else replace(self.span, version=version)
+        return span.total(self._code, scores=True)
+
+    def slices(self, codes: Sequence[int], scores: bool) -> WindowStats:
+        if self.window is not None:
+            return self.model.stats(self.version, self.window, codes)
+        (whole,) = self.span.buckets([self.span.start, self.span.end], scores)
+        return self.model.stats_of(Contents((whole.counts,), *whole[:2]), self.version, codes)
+
+    def course(self, scores: bool) -> TimeSeries | None:
+        if not self.model.config.history or not (pairs := _pairs(self.span, self._code)):
+            return None
+        step = series.step_for(self.span, scores, points_for(pairs))
+        edges = series.edges_of(self.span, step)
+        stats = self.span.stats(edges, self._code, scores)
+        return TimeSeries(np.array(edges[:-1], float), np.array(edges[1:], float), stats)
+
+    def chart(self, measure: Measure, course: TimeSeries) -> Chart:
+        where = alerting.ChartScope(self.model, self.version, self.window, *self._slice)
+        areas = list(alerting.areas(self.incidents, where, measure))
+        if self._window_span:
+            areas.append(Area("window", "the window", *self._window_span))
+        levels = list(alerting.levels(self.snapshot, where, measure))
+        chart = super().chart(measure, course)
+        lines = [self._without_withheld(line, measure, course) for line in chart.lines]
+        return replace(chart, lines=lines, levels=levels, areas=areas)
+
+    def _without_withheld(self, line: Line, measure: Measure, course: TimeSeries) -> Line:
+        """The line, with the window's range in place of its points while the window is withheld.
+
+        History is checked as a whole, so its points know nothing of a doubt that is only recent.
+        """
+        stats = self._versions[self.version]
+        _, low, high, withheld = estimate_of(measure, stats)
+        if self.window is None or not withheld[0]:
+            return line
+        if span := self._window_span:
+            inside = (course.ends > span[0]) & (course.starts < span[1])
+        else:
+            pairs_after = course.stats.pairs.sum() - course.stats.pairs.cumsum()
+            inside = pairs_after < stats.pairs[0]
+        inside &= ~np.isnan(line.values)
+        ends = line.interval or (line.values * np.nan,) * 2
+        interval = np.where(inside, low[0], ends[0]), np.where(inside, high[0], ends[1])
+        return line._replace(values=np.where(inside, np.nan, line.values), interval=interval)
+
+    def data(self) -> dict[str, Any]:
+        """The page's JSON."""
+        model, window = self.model, self.window
+        return self.to_dict([self.focus], list(dict.fromkeys([*RATES, self.metric]))) | {
+            "time": self.snapshot.time,
+            "refresh_seconds": self.snapshot.config.evaluation_interval,
+            "alerts": alerting.states(self.snapshot),
+            "incidents": alerting.past(self.incidents),
+            "unrouted": self.snapshot.unrouted,
+            "models": list(self.snapshot.config.models),
+            "retired_versions": model.summary()["retired_versions"],
+            "version_seen": model.versions[self.version].last_seen is not None,
+            "windows": list(model.config.windows),
+            "window": window and model.config.windows[window].model_dump(),
+            "metric": self.metric,
+            "charted": model.config.history and [iso(self.span.start), iso(self.span.end)],
+            "last_prediction": model.activity.last_prediction,
+            "last_outcome": model.activity.last_outcome,
+            "lifetime_pairs": int(self._lifetime.pairs[0]),
+            "examples": self._examples(),
+            "sample_event": _sample_event(model),
+        }
+
+    def findings(self) -> dict[str, Any]:
+        """What changed in the time that the charts cover, and the verdicts on other versions."""
+        measure, span = self.measure(self.metric, self.focus), self.span
+
+        def against(baseline: str) -> dict[str, Any]:
+            asked = self._window_span or (span.asked_start, span.asked_end)
+            old, new = (Range(self.model, own, *asked) for own in (baseline, self.version))
+            return compare.answer(old, new, None, measure.class_name, findings.MARGIN)
+
+        buckets = partial(explain.buckets_of, span, measure.metric.scored)
+        others = [name for name in self.model.current_versions if name != self.version]
+        return findings.findings(self.model, self.version, measure, buckets, against, others)
+
+    @property
+    def _lifetime(self) -> WindowStats:
+        counts = self.model.versions[self.version].lifetime
+        return self.model.stats_of(counts, self.version, (self._code,))
+
+    def _examples(self) -> list[dict[str, Any]] | None:
+        """Those of the cell that the query names. None if the model keeps none."""
+        cell = self.query.get("actual"), self.query.get("predicted")
+        if not self.model.config.examples:
+            return None
+        if not {*cell} <= {*self.report["classes"]}:
+            return []
+        return examples.examples(self.model, *cell, self.version, *self._slice)[:_MAX_EXAMPLES]
+
+
+def _pairs(span: Range, code: int) -> float:
+    return float(span.total(code, scores=False).pairs[0])
+
+
+def _current_version(model: ModelSnapshot, window: str) -> str:
+    """Of the versions that predicted last, the busiest of late."""
+    last = {name: model.versions[name].last_predicted or 0 for name in model.current_versions}
+    running = [name for name, time in last.items() if time >= max(last.values()) - _TOGETHER]
+
+    def traffic(name: str) -> list[float]:
+        """In the last hour, day and month by the predictions' own times, and then in the window."""
+        ages = ("1h", "1d", "30d") if model.config.history else ()
+        spans = (Range(model, name, age) for age in ages)
+        stats = [span.total(OVERALL, scores=False) for span in spans]
+        return [o.whole.prediction_counts.sum() for o in (*stats, model.stats(name, window))]
+
+    return max(running, key=traffic) if len(running) > 1 else running[0]
+
+
+def _sample_event(model: ModelSnapshot) -> dict[str, Any]:
+    """A pair with the model's own field names and, as far as it has them, classes."""
+    name = model.classes.positive or next(iter(model.classes.names), "your_class")
+    keys = (model.config.fields.get(key, key) for key in ("prediction", "actual"))
+    return dict.fromkeys(filter(None, keys), [name] if model.config.multilabel else name)

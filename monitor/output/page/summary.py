@@ -1,0 +1,59 @@
+"""A saved report's main figures as plain HTML, for mail previews and others that run no script."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from html import escape
+from typing import Any
+
+from monitor.output.page.headline import RATES
+from monitor.output.page.standalone import card, paragraph, table
+from monitor.output.text.answer import decimals
+from monitor.output.text.withheld import NOTE, if_withheld, withholds
+
+_MAX_MATRIX_CLASSES, _MAX_ROWS = 12, 20
+
+
+def of(views: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """Each version's finding, figures and matrix."""
+    for view in views:
+        report, figure = view["report"], view["focuses"][0]["figures"]["recall"]
+        if len(views) > 1:
+            name = f"Model {report['model']}, version {report['version'] or '(none)'}"
+            yield f"<h2>{escape(name)}</h2>"
+        findings = figure["findings"]
+        for answer in (findings["explanation"], *findings["comparisons"]):
+            if "summary" in answer:
+                yield paragraph(answer["summary"], "lead")
+        title = f"{report['pairs']:,} pairs, with accuracy {_figure(report, 'accuracy')}"
+        yield card(title, table(_classes(report)), paragraph(NOTE) * withholds(report))
+        if report["matrix"] is not None:
+            yield _matrix(report["classes"], report["matrix"])
+        if chart := findings["explanation"].get("chart") or figure["chart"]:
+            yield card(f"{figure['title']} over time", chart)
+    yield paragraph("Open this file in a browser for segments, thresholds and curves.")
+
+
+def _figure(section: Mapping[str, Any], name: str) -> str:
+    return if_withheld(section, name) or decimals(section.get(name))[0]
+
+
+def _classes(report: Mapping[str, Any]) -> list[list[str]]:
+    """The weakest, if there are many."""
+    classes = list(report["per_class"].items())
+    if len(classes) > _MAX_ROWS:
+        classes.sort(key=lambda item: (not item[1]["support"], item[1]["f1"] or 0))
+    rows = [
+        [name, *(_figure(own, rate) for rate in RATES), f"{own['support']:,}"]
+        for name, own in classes[:_MAX_ROWS]
+    ]
+    head = "Class" if len(rows) == len(classes) else f"Weakest of {len(classes):,} classes"
+    macro = ["Macro average", *(_figure(report["macro"], rate) for rate in RATES), ""]
+    return [[head, "Precision", "Recall", "F1", "Support"], *rows, macro]
+
+
+def _matrix(names: Sequence[str], matrix: Sequence[Sequence[int]]) -> str:
+    if len(names) <= _MAX_MATRIX_CLASSES:
+        rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(names, matrix, strict=True)]
+        return card("Confusion matrix", table([["Actual \\ predicted", *names], *rows]))
+    cells = ((n, a, p) for a, row in enumerate(matrix) for p, n in enumerate(row) if n and a != p)
+    rows = [[names[a], names[p], f"{n:,}"] for n, a, p in sorted(cells, reverse=True)[:_MAX_ROWS]]
+    return card("Most frequent confusions", table([["Actual", "Predicted", "Pairs"], *rows], 2))

@@ -1,0 +1,1 @@
+"""Reports and answers as sentences and tables."""

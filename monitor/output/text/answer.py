@@ -1,0 +1,40 @@
+"""A few sentences and tables, for a terminal or as one HTML file with no scripts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from monitor.output.page import standalone as html
+from monitor.output.text.text import escaped, table
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What `explain` and `compare` print. `chart` is HTML, and the rest is plain text."""
+
+    subject: str
+    summary: str
+    note: str
+    tables: Mapping[str, Sequence[Sequence[str]]]
+    """By title. The first row is the head, and the first two columns hold names."""
+    facts: Mapping[str, str] = field(default_factory=dict)
+    """For the top of the HTML."""
+    chart: str | None = None
+
+    def text(self) -> str:
+        """The sentences, and then the tables."""
+        sections = [[self.summary, self.note]]
+        for title, rows in self.tables.items():
+            sections.append([title, *table([list(map(escaped, row)) for row in rows], left=2)])
+        return "\n\n".join(map("\n".join, sections))
+
+    def html(self, source: str, warnings: Iterable[str]) -> str:
+        """A whole document. `source` says what was read."""
+        body = [html.paragraph(self.summary, "lead"), html.paragraph(self.note)]
+        body += [html.card(f"{self.subject} over time", self.chart)] if self.chart else []
+        body += [html.card(title, html.table(rows, 2)) for title, rows in self.tables.items()]
+        return html.standalone(html.Heading(self.subject, source, self.facts, warnings), body)
+
+
+def decimals(*values: float | None) -> list[str]:
+    """Figures for a table's cells."""
+    return ["-" if value is None else f"{value:.3f}" for value in values]

@@ -1,0 +1,43 @@
+"""A comparison's JSON as sentences and a table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from monitor.events.values import instant
+from monitor.output.page.standalone import period
+from monitor.output.text.answer import Answer, decimals
+from monitor.output.text.withheld import withheld_text
+from monitor.queries.analysis import wording
+
+
+def answer(found: Mapping[str, Any]) -> Answer:
+    """Each figure's table has all the cases, and then each slice where the candidate is worse."""
+    names = [found["baseline_version"], found["candidate_version"]]
+    head = ["segment", "value", *names, "difference", "interval", "cases"]
+    tables, subjects = {}, []
+    for figure in found["figures"]:
+        rows = [head, _row("(all)", "", figure)]
+        for each in figure["withheld"]:
+            rows[1][2 + names.index(each["version"])] = withheld_text(each["range"])
+        for segment, values in figure["segments"].items():
+            rows += [_row(segment, value, numbers) for value, numbers in values.items()]
+        subjects.append(wording.subject(figure["metric"], figure["class"]))
+        slices = f", and the slices in which {wording.plain(names[1])} is worse"
+        tables[f"{subjects[-1]}: all cases{slices * (len(rows) > 2)}"] = rows
+    note = f"Verdict: {found['verdict']}."
+    facts = {}
+    if found["start"]:
+        facts = period(instant(found["start"]), instant(found["end"]))
+        note += f" From {found['start']} to {found['end']}, in {found['blocks']} blocks."
+    return Answer("; ".join(subjects), found["summary"], note, tables, facts)
+
+
+def _row(segment: str, value: str, own: Mapping[str, Any]) -> list[str]:
+    return [
+        segment,
+        value,
+        *decimals(own["baseline"], own["candidate"]),
+        "-" if own["difference"] is None else f"{own['difference']:+.4f}",
+        "{:+.4f} to {:+.4f}".format(*own["interval"]) if own["interval"] else "-",
+        f"{own['cases']:,}",
+    ]

@@ -1,0 +1,104 @@
+"""The change in a figure from one span of time to the next, as an `Explanation`."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.core.errors import InputError
+from monitor.metrics import withholding
+from monitor.metrics.json_numbers import defined
+from monitor.metrics.margins import Floats, ratio
+from monitor.metrics.window_stats import WindowStats
+from monitor.queries.analysis import confusions, finding
+from monitor.queries.analysis.contrast import MIN_CASES, Falls, falls
+from monitor.queries.analysis.explanation import Explanation, SliceChange, Withheld
+from monitor.queries.analysis.measure import Figures, Measure
+from monitor.queries.analysis.slices import Slices
+from monitor.queries.analysis.timeline import Timeline
+
+MAX_SLICES_LISTED = 10
+
+
+def explain_at(
+    timeline: Timeline,
+    measure: Measure,
+    boundary: int,
+    sides: tuple[str, str],
+    judged: finding.Verdict | None = None,
+) -> Explanation:
+    """Compare the buckets on each side of a boundary, with the verdict if it is already `judged`.
+
+    `sides` names the two spans, for the `InputError` that says that one has too few cases.
+    """
+    slices, stats = timeline.slices, timeline.split(boundary)
+    if withheld := explain_withheld(measure, *reversed(stats)):
+        return withheld
+    before, after = map(measure.of, stats)
+    cases = [int(span.cases[0]) if span.trials[0] else 0 for span in (before, after)]
+    if min(cases) < MIN_CASES:
+        raise InputError(
+            f"{measure.metric.key} rests on {cases[0]:,} cases {sides[0]} and {cases[1]:,} "
+            f"{sides[1]}: at least {MIN_CASES} are needed on each side"
+            + (", with scores" if measure.metric.scored else "")
+        )
+    verdict, named, *_ = judged or finding.judge(timeline, measure, boundary, tried=1)
+    found, grown = falls(before, after, slices), None
+    if len(stats[0].classes.names) > 2:
+        row = named if named and verdict == "slice" and not found.new[named] else 0
+        earlier, later = (replace(span, slices=(row,)) for span in stats)
+        grown = () if verdict == "none" else confusions.grown(earlier, later, measure)
+    extra = _extra_errors(before, after, found)
+    return Explanation(
+        metric=measure.metric.key,
+        class_name=measure.class_name,
+        finding=verdict,
+        before=defined(before.value[0]),
+        after=defined(after.value[0]),
+        slices=_listed(before, after, found, extra, slices, named),
+        confusions=grown,
+        extra_errors=round(extra[0]),
+        error_name=measure.errors.noun,
+    )
+
+
+def explain_withheld(measure: Measure, *spans: WindowStats) -> Explanation | None:
+    """The answer if the figure is withheld in the first slice of any of some stats, or None."""
+    metric = measure.metric
+    for stats in spans:
+        column = stats.classes.index(measure.class_name)
+        whole = (0, column) if metric.per_class else 0
+        if metric.per_class and column is None:
+            continue
+        if doubts := withholding.reasons(metric, stats, whole):
+            _, low, high, _ = withholding.estimate(metric, stats)
+            reasons = {doubt.code: doubt.message for doubt in doubts}
+            withheld = Withheld(defined(low[whole].item()), defined(high[whole].item()), reasons)
+            return Explanation(metric.key, measure.class_name, "withheld", withheld=withheld)
+    return None
+
+
+def _extra_errors(before: Figures, after: Figures, found: Falls) -> Floats:
+    rate = ratio(before.errors, before.size)
+    extra = after.errors - np.where(found.new, rate[0], rate) * after.size
+    return np.nan_to_num(extra) * (after.size > 0)
+
+
+def _listed(
+    before: Figures, after: Figures, found: Falls, extra: Floats, slices: Slices, named: int | None
+) -> tuple[SliceChange, ...]:
+    ranked = np.argsort(-extra, kind="stable")
+    rows = [row for row in ranked[found.testable[ranked]].tolist() if row not in (0, named)]
+    shares = finding.shares(before, slices), finding.shares(after, slices)
+    return tuple(
+        SliceChange(
+            *slices.names[row],
+            before=defined(before.value[row]),
+            after=defined(after.value[row]),
+            cases=int(after.cases[row]),
+            extra_errors=round(extra[row]),
+            share_before=float(shares[0][row]),
+            share_after=float(shares[1][row]),
+            new=bool(found.new[row]),
+        )
+        for row in (rows if named is None else [named, *rows])[:MAX_SLICES_LISTED]
+    )

@@ -1,0 +1,196 @@
+"""The search for dips: falls that have since recovered.
+
+A dip misleads the search for a fall that still stands. Counted after the onset, it takes the blame.
+Counted before it, it passes for what is usual. So dips are found first and set aside.
+
+The time is cut into blocks. The run of blocks in which some slice is lowest against all the other
+blocks is taken out, and that is repeated until no run is lower than chance would make it.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from monitor.counting.counts.cells import Ints
+from monitor.metrics.margins import Floats
+from monitor.queries.analysis.contrast import MIN_CASES, LogOdds, fall_beyond, segment_sums
+from monitor.queries.analysis.measure import Measure
+from monitor.queries.analysis.timeline import Timeline, evenly
+
+_BLOCKS, _FINER_BLOCKS, _MAX_ROUNDS = 32, 12, 24
+_RUN_LENGTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27)
+# At most the chance that a run of a steady stream is set aside.
+_ALPHA = 0.05
+# In standard errors. It is high because the best of many stretches of time is taken.
+_CLEAR_CHANGE = 4.0
+# The mean of a squared normal variable, without the highest quarter of its values.
+_TRIMMED_MEAN = 0.368
+_MIN_MOVES = 8
+
+
+class Dip(NamedTuple):
+    """The buckets of a timeline from `first` up to, but not including, `end`."""
+
+    first: int
+    end: int
+
+
+def find_dips(timeline: Timeline, measure: Measure) -> list[Dip]:
+    """The runs of buckets in which a slice or the whole was low, then recovered. Oldest first."""
+    length = len(timeline)
+    if length < 3:
+        return []
+    # A fresh fall is near the end, so the blocks shorten there.
+    recent = (length - 2**power for power in range((length // _BLOCKS).bit_length()))
+    edges = {*evenly(0, length, _BLOCKS), *recent}
+    blocks = coarse = _Blocks.of(timeline, measure, list(pairwise(sorted(edges))))
+    dips = []
+    for _ in range(_MAX_ROUNDS):
+        noise = coarse.noise()
+        if (lowest := blocks.lowest_run(noise)) is None:
+            break
+        row, first, end = lowest
+        recovery = blocks.first_recovery(row, first, end, noise[row])
+        if recovery is None:
+            low = blocks.runs[first][0], length
+        elif (finer := blocks.finer_around(first, recovery)) != blocks.runs:
+            blocks = _Blocks.of(timeline, measure, finer)
+            continue
+        else:
+            low = blocks.runs[first][0], blocks.runs[recovery - 1][1]
+            if blocks.is_dip(row, first, recovery, noise[row]):
+                dips.append(Dip(*low))
+        blocks, coarse = blocks.outside(*low), coarse.outside(*low)
+    return _merged(dips)
+
+
+def _merged(dips: Sequence[Dip]) -> list[Dip]:
+    """Dips in order of time, with those that touch or overlap made one."""
+    merged: list[Dip] = []
+    for dip in sorted(dips):
+        if merged and dip.first <= merged[-1].end:
+            merged[-1] = Dip(merged[-1].first, max(dip.end, merged[-1].end))
+        else:
+            merged.append(dip)
+    return merged
+
+
+class _Blocks:
+    """Runs of buckets, with tallies that can be added up over any of them.
+
+    `tallies` has axes for block, slice and four sums: the slice's successes and trials, and those
+    of the rest of its segment. The whole stream has no rest, which is marked by NaN.
+    """
+
+    def __init__(self, runs: list[tuple[int, int]], tallies: Floats) -> None:
+        self.runs, self._tallies = runs, tallies
+        self._until = np.cumsum([np.zeros(tallies.shape[1:]), *tallies], axis=0)
+
+    @classmethod
+    def of(cls, timeline: Timeline, measure: Measure, runs: list[tuple[int, int]]) -> "_Blocks":
+        figures = timeline.over(measure, runs)
+        trials = np.minimum(figures.trials, figures.cases)
+        of_slice = [figures.rate * trials, trials]
+        of_rest = [segment_sums(array, timeline.slices) - array for array in of_slice]
+        tallies = np.stack([*of_slice, *of_rest], axis=-1)
+        tallies[:, 0, 2:] = np.nan
+        return cls(runs, tallies)
+
+    def outside(self, first: int, end: int) -> "_Blocks":
+        """The blocks that have none of the buckets between two boundaries."""
+        kept = [n for n, (start, stop) in enumerate(self.runs) if stop <= first or start >= end]
+        return _Blocks([self.runs[number] for number in kept], self._tallies[kept])
+
+    def finer_around(self, *boundaries: int) -> list[tuple[int, int]]:
+        """The runs, with those on each side of some boundaries between blocks cut finer."""
+        near = {boundary - side for boundary in boundaries for side in (0, 1)}
+        return [
+            piece
+            for number, run in enumerate(self.runs)
+            for piece in (pairwise(evenly(*run, _FINER_BLOCKS)) if number in near else [run])
+        ]
+
+    def noise(self) -> Floats:
+        """How many sampling errors each slice usually moves by, from one block to the next.
+
+        The largest quarter of the moves is left out, for they may be falls and recoveries.
+        """
+        if len(self.runs) <= _MIN_MOVES:
+            return np.ones(self._tallies.shape[1])
+        earlier, later = _log_odds(self._tallies[:-1]), _log_odds(self._tallies[1:])
+        moves = np.sort(fall_beyond(earlier[0], later[0], earlier[1], later[1]) ** 2, axis=0)
+        typical = moves[: round(0.75 * len(moves))].mean(axis=0) / _TRIMMED_MEAN
+        return np.asarray(np.sqrt(np.maximum(typical, 1)))
+
+    def lowest_run(self, noise: Floats) -> tuple[int, int, int] | None:
+        """The slice and the blocks that are lowest against the others, if that is beyond chance."""
+        firsts, ends = _all_runs(0, len(self.runs))
+        some = np.isin(ends - firsts, _RUN_LENGTHS)
+        evidence = self._lowness(firsts[some], ends[some], slice(None)) / noise
+        if not evidence.size or evidence.max() < -NormalDist().inv_cdf(_ALPHA / evidence.size):
+            return None
+        row = int(evidence.max(axis=0).argmax())
+        best = self._lowness(firsts, ends, row).argmax()
+        return row, int(firsts[best]), int(ends[best])
+
+    def first_recovery(self, row: int, first: int, end: int, noise: float) -> int | None:
+        """The block at which a slice that is low from `first` to `end` was first back to usual."""
+        until = self._until[:, row]
+        usual = _level(until[-1] - until[end] + until[first])
+        recovery, last = None, len(self.runs)
+        while last > first + 1:
+            starts, stops = _all_runs(first + 1, last)
+            low, later = until[starts] - until[first], until[stops] - until[starts]
+            nearer_to_usual = _level(later) > (usual + _level(low)) / 2
+            evidence = np.where(nearer_to_usual & (starts <= end), _fall(later, low), 0)
+            if evidence.max() < _CLEAR_CHANGE * noise:
+                break
+            recovery = last = int(starts[evidence.argmax()])
+        return recovery
+
+    def is_dip(self, row: int, first: int, end: int, noise: float) -> bool:
+        """Whether a low run is the exception. If not, it was usual until the figure rose."""
+        lengths = [stop - start for start, stop in self.runs]
+        before, low = self._until[first, row], self._until[end, row] - self._until[first, row]
+        brief = 4 * sum(lengths[first:end]) < sum(lengths)
+        return brief or bool(_fall(before, low) > _CLEAR_CHANGE * noise)
+
+    def _lowness(self, firsts: Ints, ends: Ints, rows: int | slice) -> Floats:
+        until = self._until[:, rows]
+        inside = until[ends] - until[firsts]
+        return _fall(until[-1] - inside, inside)
+
+
+def _all_runs(first: int, last: int) -> tuple[Ints, Ints]:
+    """The start and the end of every run of blocks between two boundaries."""
+    starts, ends = np.triu_indices(last - first + 1, 1)
+    return starts + first, ends + first
+
+
+def _log_odds(tallies: Floats) -> tuple[LogOdds, LogOdds]:
+    """Those of a slice, and those of the rest of its segment."""
+    successes, trials = tallies[..., ::2].clip(0) + 0.5, tallies[..., 1::2] + 1
+    failures = (trials - successes).clip(0.5)
+    value, variance = np.log(successes / failures), 1 / successes + 1 / failures
+    rest = LogOdds(np.nan_to_num(value[..., 1]), np.nan_to_num(variance[..., 1]))
+    return LogOdds(value[..., 0], variance[..., 0]), rest
+
+
+def _level(tallies: Floats) -> Floats:
+    """A slice's log odds, less those of the rest."""
+    of_slice, of_rest = _log_odds(tallies)
+    return of_slice.value - of_rest.value
+
+
+def _fall(higher: Floats, lower: Floats) -> Floats:
+    """The evidence that a slice is lower in one tally than in another, beyond what the rest is.
+
+    It is 0 with too few trials, and where the gap comes mostly from the rest being higher.
+    """
+    (high, high_rest), (low, low_rest) = _log_odds(higher), _log_odds(lower)
+    enough = ~(np.minimum(higher, lower)[..., 1::2] < MIN_CASES).any(axis=-1)
+    fell = high.value - low.value > np.maximum(low_rest.value - high_rest.value, 0)
+    return np.where(enough & fell, fall_beyond(high, low, high_rest, low_rest), 0)

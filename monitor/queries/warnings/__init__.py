@@ -1,0 +1,74 @@
+"""The checks for evidence that a model's figures are off. To add one, add it to `CHECKS`.
+
+A check sees a whole window, never one segment value, or chance would put some value in doubt all
+the time. It returns None, or a `Doubt`, which withholds the figures that it concerns, or else a
+plain message, for a fault that no figure depends on. A message names the cause and the key or flag
+that mends it. Every scrape runs each check on every window, so it should return early.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from monitor.metrics.catalog import CATALOG
+from monitor.metrics.window_stats import Doubt, WindowStats
+from monitor.metrics.withholding import reasons
+from monitor.queries.warnings import (
+    assumed,
+    classes,
+    coverage,
+    ids,
+    missing_values,
+    quantities,
+    rows,
+    scores,
+    unanswered,
+    unmatched,
+)
+from monitor.queries.warnings.scope import Scope
+
+CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
+    "rows_left_out": rows.rows_left_out,
+    "repeated_ids": ids.repeated_ids,
+    "disjoint_classes": classes.disjoint_classes,
+    "missing_value_as_class": missing_values.missing_value_as_class,
+    "classes_differ_in_case": classes.classes_differ_in_case,
+    "score_of_no_class": classes.score_of_no_class,
+    "scores_incomplete": scores.scores_incomplete,
+    "weight_never_sent": quantities.weight_never_sent,
+    "amount_never_sent": quantities.amount_never_sent,
+    "score_looks_like_confidence": scores.score_looks_like_confidence,
+    "unanswered": unanswered.unanswered,
+    "outcomes_unmatched": unmatched.outcomes_unmatched,
+    "uneven_coverage": coverage.uneven_coverage,
+    "assumed_all_wrong": assumed.assumed_all_wrong,
+}
+
+
+def doubts_of(scope: Scope) -> tuple[Doubt, ...]:
+    """What the checks find. A plain message is a doubt that concerns no figure."""
+    findings = ((code, check(scope)) for code, check in CHECKS.items())
+    return tuple(
+        Doubt(code, finding, concerns=_no_figure) if isinstance(finding, str) else finding
+        for code, finding in findings
+        if finding
+    )
+
+
+def checked(scope: Scope) -> WindowStats:
+    """The scope's stats, with the doubts that the checks find in them."""
+    return replace(scope.stats, doubts=doubts) if (doubts := doubts_of(scope)) else scope.stats
+
+
+def warnings_of(scope: Scope) -> list[dict[str, str]]:
+    """The plain messages, and the doubts that withhold a figure, as a report lists them."""
+    stats = scope.stats
+    shown = {doubt for doubt in stats.doubts if doubt.concerns is _no_figure}
+    for metric in CATALOG:
+        if len(shown) == len(stats.doubts):
+            break
+        shown.update(reasons(metric, stats))
+    return [{"code": each.code, "message": each.message} for each in stats.doubts if each in shown]
+
+
+def _no_figure(key: str, scored: bool) -> bool:
+    return False

@@ -1,0 +1,155 @@
+"""Checks on learned classes: two names for one class, and a name that is no class."""
+
+from collections import Counter
+from collections.abc import Mapping
+from itertools import compress
+
+import numpy as np
+
+from monitor.core.errors import listed, quoted
+from monitor.counting.counts.cells import CLASS_SCORES
+from monitor.events.values import shell_word
+from monitor.metrics.window_stats import Doubt, WindowStats
+from monitor.metrics.withholding import TOLERANCE
+from monitor.queries.warnings.missing_values import may_be_missing
+from monitor.queries.warnings.moved_classes import with_classes_moved
+from monitor.queries.warnings.scope import Scope
+
+# Fewer pairs than this may all be errors of a model that is merely poor.
+_MANY = 20
+_MAX_ALIASES_SHOWN = 50
+
+
+def disjoint_classes(scope: Scope) -> Doubt | None:
+    """Whether the predictions have names for the classes that the outcomes do not share."""
+    stats = scope.stats.counted
+    actual, predicted = _one_sided(stats)
+    if scope.declared or not (actual.any() and predicted.any()):
+        return None
+    names = stats.classes.names
+    all_differ = _are_disjoint(stats) and _are_disjoint(scope.ever)
+    candidates = actual & ~np.array([may_be_missing(name) for name in names])
+    if all_differ and candidates.sum() < predicted.sum():
+        candidates = actual
+    matches = _likely_matches(stats, candidates, predicted)
+    if not all_differ:
+        matches = [
+            (row, column, pairs)
+            for row, column, pairs in matches
+            if 2 * pairs >= max(2 * _MANY, stats.support[0, row], stats.predicted[0, column])
+        ]
+        if not matches or np.count_nonzero(stats.support + stats.prediction_counts) <= 2:
+            return None
+    aliases = {names[column]: names[row] for row, column, _ in matches}
+    message = (
+        f"Only predictions have {listed(compress(names, predicted), 5)} and only outcomes have "
+        f"{listed(compress(names, actual), 5)}, so none of those is ever right. If they are "
+        f"spellings of the same classes, list them all under `aliases` ({_alias_flags(aliases)}). "
+        "If they are different classes, declare all the `classes` (--classes)."
+    )
+
+    def readings(stats: WindowStats) -> list[WindowStats]:
+        return [stats, with_classes_moved(stats, aliases)]
+
+    return Doubt("disjoint_classes", message, None if all_differ else readings)
+
+
+def _alias_flags(aliases: Mapping[str, str]) -> str:
+    # Some of the flags without the rest would lead to a wrong figure.
+    if not 0 < len(aliases) <= _MAX_ALIASES_SHOWN:
+        return "--alias VALUE=CLASS"
+    flags = (f"--alias {shell_word(f'{alias}={name}')}" for alias, name in sorted(aliases.items()))
+    return f"the pairs suggest {' '.join(flags)}"
+
+
+def _likely_matches(
+    stats: WindowStats, rows: np.ndarray, columns: np.ndarray
+) -> list[tuple[int, int, int]]:
+    """Some actual and predicted classes matched one to one, each match with its number of pairs.
+
+    The cells that most exceed chance go first. The fullest cell would mislead, since a common
+    class has the most pairs under every prediction. A whole matrix could be vast.
+    """
+    index, width = stats.index, len(rows)
+    wanted = rows[index.actual] & columns[index.predicted]
+    cells, place = np.unique((index.actual * width + index.predicted)[wanted], return_inverse=True)
+    sizes = np.bincount(place, stats.paired.count[wanted])
+    actual, predicted = np.divmod(cells, width)
+    by_chance = stats.support[0, actual] * stats.predicted[0, predicted] / stats.pairs[0]
+    free_rows, free_columns, matches = rows.copy(), columns.copy(), []
+    for cell in np.argsort(by_chance - sizes, kind="stable").tolist():
+        row, column = int(actual[cell]), int(predicted[cell])
+        if free_rows[row] and free_columns[column]:
+            free_rows[row] = free_columns[column] = False
+            matches.append((row, column, int(sizes[cell])))
+    if free_rows.sum() == free_columns.sum() == 1:
+        matches.append((int(free_rows.argmax()), int(free_columns.argmax()), 0))
+    return matches
+
+
+def _one_sided(stats: WindowStats) -> tuple[np.ndarray, np.ndarray]:
+    """Masks of the classes that are only ever actual, and of those that are only predicted."""
+    actual, predicted = stats.counted.support[0] > 0, stats.prediction_counts[0] > 0
+    return actual & ~predicted, predicted & ~actual
+
+
+def _are_disjoint(stats: WindowStats) -> bool:
+    actual = _one_sided(stats)[0]
+    whole = stats.counted.support[0, actual].sum() == stats.counted.support[0].sum()
+    return bool(whole and actual.sum() > 1 and (stats.counted.predicted[0] > 0).sum() > 1)
+
+
+def classes_differ_in_case(scope: Scope) -> Doubt | None:
+    """Whether `Yes` and `yes` were stored apart, by an earlier release or while both were declared.
+
+    Waiting ids hold the code of each, so the two cannot be merged in the store.
+    """
+    names = () if scope.declared else scope.stats.classes.names
+    uses = Counter(name.casefold() for name in names)
+    if len(uses) == len(names) or not scope.model:
+        return None
+    stats, config = scope.stats.counted, scope.model.config
+    used = compress(names, stats.support[0] + stats.prediction_counts[0] > 0)
+    first: dict[str, str] = {}
+    aliases = {}
+    for name in (name for name in used if uses[name.casefold()] > 1):
+        if name != (kept := first.setdefault(name.casefold(), config.class_named(name) or name)):
+            aliases[name] = kept
+    if not aliases:
+        return None
+    settled = all(config.class_named(alias) == name for alias, name in aliases.items())
+    alias, name = next(iter(aliases.items()))
+    message = (
+        f"{quoted(alias)} and {quoted(name)} differ only in letter case, but are stored apart. "
+    )
+    if settled:
+        message += f"The figures of both are under {quoted(name)}."
+    else:
+        message += "If they are one class, list one under `aliases`. If not, declare `classes`."
+
+    def readings(stats: WindowStats) -> list[WindowStats]:
+        return [with_classes_moved(stats, aliases), *([] if settled else [stats])]
+
+    return Doubt("classes_differ_in_case", message, None if stats.multilabel else readings)
+
+
+def score_of_no_class(scope: Scope) -> Doubt | None:
+    """Whether a column such as `score_total` has become a class of a multilabel model."""
+    stats = scope.stats.counted
+    if scope.declared or not stats.multilabel:
+        return None
+    often = stats.fp[0] >= max(_MANY, TOLERANCE * stats.pairs[0])
+    if not (strays := often & (stats.support[0] == 0)).any():
+        return None
+    strays &= scope.ever.support[0] == 0
+    strays &= np.isin(stats.classes.codes, stats.cells(CLASS_SCORES).column)
+    if not (names := list(compress(stats.classes.names, strays))):
+        return None
+    flags = " ".join(f"--ignore {shell_word(name)}" for name in names)
+    message = (
+        f"{listed(names, 5)} has a score and is often predicted, but is in no outcome. If that "
+        f"score is not a class's, list the name under `ignore` ({flags}). If it is, declare all "
+        "the `classes` (--classes)."
+    )
+    over_classes = ("accuracy", "hamming_loss", "micro_", "macro_")
+    return Doubt("score_of_no_class", message, concerns=lambda key, _: key.startswith(over_classes))

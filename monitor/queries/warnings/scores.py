@@ -1,0 +1,135 @@
+"""Checks that `score` is the positive class's probability, and that typical pairs have one."""
+
+import numpy as np
+
+from monitor.core.errors import quoted
+from monitor.counting.counts.bins import BINS, EDGES, NO_SCORE
+from monitor.counting.counts.cells import CLASS_SCORES
+from monitor.events.values import shell_word
+from monitor.metrics.histogram import positive_code
+from monitor.metrics.margins import ratio
+from monitor.metrics.window_stats import Doubt, WindowStats
+from monitor.metrics.withholding import TOLERANCE
+from monitor.queries.warnings.scope import Scope
+
+# Under one threshold, every flagged row outscores every other. Thresholds that differ between
+# rows spoil a little of that order.
+_IN_ORDER, _REVERSED, _MIN_REVERSED = 0.95, 0.1, 10
+_FALSE_DOUBTS = 1e-4
+_WITHOUT_SCORES = "set `fields: {score: null}` (--field score=) to go without it"
+
+
+def score_looks_like_confidence(scope: Scope) -> Doubt | None:
+    """Whether the scores fail to put the predicted positives above the other predictions."""
+    message = _why_no_probability(scope)
+    return Doubt("score_looks_like_confidence", message, concerns=_of_scores) if message else None
+
+
+def _of_scores(key: str, scored: bool) -> bool:
+    return scored
+
+
+def _why_no_probability(scope: Scope) -> str | None:
+    stats, cells = scope.stats, scope.stats.predictions
+    if not cells.bin.any() or (code := positive_code(stats)) is None:
+        return None
+    config, names = scope.model and scope.model.config, stats.classes.names
+    positive, classes = quoted(stats.classes.positive), max(2, len(names))
+    is_binary = np.count_nonzero(stats.prediction_counts[0]) <= 2
+    if config and config.score_is == "confidence":
+        if is_binary:
+            return None
+        return (
+            f"With over two classes, a confidence does not give the probability of {positive}. "
+            f"Send `score_<class>` for each class, or {_WITHOUT_SCORES}."
+        )
+    scored = (cells.slice == 0) & (cells.bin != NO_SCORE)
+    flagged, others = (
+        np.bincount(cells.bin[mask], cells.count[mask], BINS)
+        for mask in (scored & (cells.column == code), scored & (cells.column != code))
+    )
+    if not (comparisons := flagged.sum() * others.sum()):
+        return None
+    # A tie counts as in order: a threshold may lie within a bin.
+    in_order = (flagged * others.cumsum()).sum() / comparisons
+    is_stated = config and "score_is" in config.model_fields_set
+    all_high = EDGES[cells.bin[scored].min() - 1] >= 1 / classes - 0.001
+    if in_order < _IN_ORDER and all_high and not is_stated:
+        remedy = "set `score_is: confidence` (--score-is confidence)"
+        return (
+            f"No score is under {1 / classes:.2g}, and rows that are not predicted {positive} "
+            "score high too. If `score` is the probability of the predicted class, "
+            f"{remedy if is_binary else _WITHOUT_SCORES}. If it is that of {positive}, set "
+            "`score_is: probability` (--score-is probability)."
+        )
+    if in_order < _REVERSED and min(flagged.sum(), others.sum()) >= _MIN_REVERSED:
+        rest = [name for name in names if name != stats.classes.positive]
+        other = shell_word(rest[0]) if len(rest) == 1 else "CLASS"
+        return (
+            f"Scores are lowest where {positive} is predicted, so `score` is not its probability. "
+            f"If it is another class's, name that one as `positive` (--positive {other}). "
+            f"Otherwise {_WITHOUT_SCORES}."
+        )
+    return None
+
+
+def scores_incomplete(scope: Scope) -> Doubt | None:
+    """Whether only some pairs have a score, and those are not typical of the rest."""
+    stats = scope.stats.counted
+    if not (finding := _score_is_selective(stats) or _class_scores_are_selective(stats)):
+        return None
+    message = f"{finding}, so the figures of scores are unknown. Send scores with every prediction."
+    return Doubt("scores_incomplete", message, concerns=_of_scores)
+
+
+def _score_is_selective(stats: WindowStats) -> str | None:
+    pairs, code = stats.paired, positive_code(stats)
+    has_score = pairs.bin != NO_SCORE
+    if code is None or has_score.all() or not has_score.any():
+        return None
+    kind = 2 * (pairs.actual == code) + (pairs.column == code)
+    every, scored = (np.bincount(kind, n, 4) for n in (pairs.count, pairs.count * has_score))
+    # By kind, the two sides of specificity, of recall and of precision.
+    one, other = [0, 2, 1], [1, 3, 3]
+    share = ratio(scored[one], scored[one] + scored[other])
+    matters = ~(abs(share - ratio(every[one], every[one] + every[other])) <= TOLERANCE)
+    if not (matters & _rates_differ(scored[one], every[one], scored[other], every[other])).any():
+        return None
+    return (
+        f"Only {scored.sum():,.0f} of {every.sum():,.0f} pairs have a score, and they differ from "
+        "the rest in how often the prediction is right"
+    )
+
+
+def _class_scores_are_selective(stats: WindowStats) -> str | None:
+    if not len((cells := stats.cells(CLASS_SCORES)).count):
+        return None
+    codes = list(stats.classes.codes)
+    if_true, if_false = (
+        np.bincount(cells.column, cells.count * (cells.actual == flag), max(codes) + 1)[codes]
+        for flag in (1, 0)
+    )
+    true, false = stats.support[0], stats.pairs[0] - stats.support[0]
+    shares = ratio(if_true, true), ratio(if_false, false)
+    uneven = (abs(shares[0] - shares[1]) > TOLERANCE) & _rates_differ(
+        if_true, true, if_false, false
+    )
+    if not uneven.any():
+        return None
+    index = int(uneven.argmax())
+    return (
+        f"{quoted(stats.classes.names[index])} has a score in {shares[0][index]:.0%} of the pairs "
+        f"where it is true and in {shares[1][index]:.0%} of the others"
+    )
+
+
+def _rates_differ(
+    hits: np.ndarray, cases: np.ndarray, other_hits: np.ndarray, others: np.ndarray
+) -> np.ndarray:
+    """Where two rates differ beyond chance, by a likelihood ratio, which small counts can bear."""
+    rate = ratio(hits + other_hits, cases + others)
+    seen = np.array([hits, cases - hits, other_hits, others - other_hits])
+    expected = np.array([cases * rate, cases * (1 - rate), others * rate, others * (1 - rate)])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        log_ratio = np.nansum(seen * np.log(seen / expected), axis=0)
+    return np.asarray(log_ratio > np.log(len(hits) / _FALSE_DOUBTS))

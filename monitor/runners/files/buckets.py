@@ -1,0 +1,97 @@
+"""Files' counts by prediction time, in buckets that widen as the span turns out longer."""
+
+import math
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.counting.counts.cells import RunningSum, run_starts
+from monitor.counting.counts.changes import Changes
+from monitor.queries.analysis.timeline import Bucket
+from monitor.runners.files.reading.observers import Observer, Rereading
+
+MAX_BUCKETS = 400
+# Each divides the next, so buckets can be merged. After a day they double.
+WIDTHS = (1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 86400)
+# Rows in no order touch every bucket, which costs as much for a few as for this many.
+_ROWS_AT_ONCE = 400_000
+
+
+class TimeBuckets:
+    """One version's counts. Only buckets that hold something count against the limit."""
+
+    def __init__(self, origin: float) -> None:
+        self._origin, self._width = origin, WIDTHS[0]
+        self._sums: defaultdict[int, RunningSum] = defaultdict(RunningSum)
+        self.untimed = RunningSum()
+        """The counts of the predictions that have no timestamp."""
+        self.first, self.last = math.inf, -math.inf
+        """The earliest and the latest time."""
+
+    def add(self, changes: Changes) -> None:
+        """Count changes that have timestamps."""
+        self.first = changes.time.min(initial=self.first)
+        self.last = changes.time.max(initial=self.last)
+        numbers = np.floor(changes.time - self._origin).astype(np.int64) // self._width
+        # Sorted once: `np.unique` hashes, which is far slower for many distinct values.
+        used, factor = np.sort(np.append(numbers, np.array(list(self._sums), np.int64))), 1
+        while len(run_starts(used // factor)) > MAX_BUCKETS:
+            width = self._width * factor
+            factor = next((own for own in WIDTHS if own > width), 2 * width) // self._width
+        if factor > 1:
+            narrow, self._sums = self._sums, defaultdict(RunningSum)
+            self._width *= factor
+            for number, own in narrow.items():
+                self._sums[number // factor].add(own.compact())
+        for number, part in changes.grouped(numbers // factor):
+            self._sums[number].add(part.delta)
+
+    def timed(self) -> list[Bucket]:
+        """Oldest first."""
+        starts = ((self._origin + n * self._width, own) for n, own in sorted(self._sums.items()))
+        return [Bucket(start, start + self._width, own.compact()) for start, own in starts]
+
+    def with_untimed(self) -> list[Bucket]:
+        """The timed buckets, and last one of the counts with no time, placed long ago."""
+        return [*self.timed(), Bucket(0, 1, self.untimed.compact())]
+
+
+class BucketObserver(Observer):
+    """`TimeBuckets` by model and version code. One of their boundaries is at `origin`.
+
+    With `rows`, predictions that have no timestamp are also counted `by_row`, as if that were time.
+    """
+
+    def __init__(self, origin: float, scores: bool, rows: bool = False) -> None:
+        self._origin, self._scores, self._rows = origin, scores, rows
+
+    def start(self, now: float) -> None:
+        super().start(now)
+        self.buckets: defaultdict[tuple[str, int], TimeBuckets] = defaultdict(
+            lambda: TimeBuckets(self._origin)
+        )
+        self.by_row = self.buckets.copy()
+        self._pending: defaultdict[str, list[Changes]] = defaultdict(list)
+
+    def apply(self, model: str, changes: Changes) -> Changes:
+        own = changes
+        if not self._scores:
+            own = replace(own, bin=np.zeros_like(own.bin), class_bins=own.class_bins[:, :0])
+        self._pending[model].append(own)
+        if sum(map(len, self._pending[model])) * (1 + own.class_bins.shape[1]) >= _ROWS_AT_ONCE:
+            self._flush(model)
+        return changes
+
+    def finish(self, reread: Rereading) -> None:
+        for model in list(self._pending):
+            self._flush(model)
+
+    def _flush(self, model: str) -> None:
+        changes = Changes.concatenate(self._pending.pop(model))
+        for version, own in changes.grouped(changes.version):
+            buckets, timed = self.buckets[model, version], own.time < self.now
+            buckets.add(own.take(timed))
+            buckets.untimed.add((untimed := own.take(~timed)).delta)
+            if self._rows:  # a model numbers its rows from 0, in steps of two
+                self.by_row[model, version].add(replace(untimed, time=untimed.sequence / 2))

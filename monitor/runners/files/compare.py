@@ -1,0 +1,138 @@
+"""`compare` on counted files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.core.errors import InputError
+from monitor.counting.aggregators.windows import Contents
+from monitor.counting.counts.rekey import resliced, without_scores
+from monitor.metrics.window_stats import WindowStats
+from monitor.queries.analysis.measure import Measure
+from monitor.queries.analysis.timeline import Bucket
+from monitor.queries.analysis.wording import plain
+from monitor.queries.comparison import compare as analysis
+from monitor.queries.comparison.blocks import MIN_BLOCKS, VersionCounts, with_same_classes
+from monitor.queries.comparison.comparison import Comparison
+from monitor.queries.comparison.joint_comparison import JointComparison
+from monitor.runners.files.cases import Cases
+from monitor.runners.files.recode import SharedCodes
+from monitor.runners.files.same_cases import doubt_about_gaps, on_same_cases
+
+# Each version's time is cut into this many buckets, which the analysis joins into blocks.
+_BUCKETS = 100
+
+
+def compare(
+    both: Sequence[Cases], metric: str | None, class_name: str | None, margin: float
+) -> JointComparison:
+    """Compare the baseline and the candidate, on the cases that they share if they share some."""
+    codes = SharedCodes(*(cases.version for cases in both))
+    templates = with_same_classes([cases.version.like for cases in both])
+    class_name = both[0].version.class_named(class_name)
+    measures = analysis.measures_for(metric, templates[0].classes, class_name)
+    both = [_in_shared_slices(cases, codes) for cases in both]
+    paired = on_same_cases(both, [stats.classes for stats in templates])
+    compared = paired or both
+    edges = _edges(compared)
+    baseline, candidate = (
+        _counts(cases, stats, edges, measures, codes)
+        for cases, stats in zip(compared, templates, strict=True)
+    )
+    if paired:
+        baseline = _with_gaps_in_doubt(baseline, both[0], both[1])
+        candidate = _with_gaps_in_doubt(candidate, both[1], both[0])
+    timed = edges is not None
+    figures = analysis.compare_together(
+        baseline, candidate, measures, codes.slices, margin=margin, timed=timed
+    ).figures
+    _require_defined(figures[0])
+    more = [{"code": code, "message": text} for code, text in _warnings(both, compared, timed)]
+    return JointComparison([replace(each, warnings=each.warnings + more) for each in figures])
+
+
+def _counts(
+    cases: Cases,
+    like: WindowStats,
+    edges: NDArray[np.float64] | None,
+    measures: Sequence[Measure],
+    codes: SharedCodes,
+) -> VersionCounts:
+    """A version's side of the comparison, corrected for delay and for review sampling."""
+    counts = VersionCounts(cases.name, _buckets(cases, edges, measures[0].metric.scored), like)
+    if not cases.version.model.corrections(cases.version.name).is_stratified:
+        return cases.version.evened(counts.buckets, measures).in_place_of(counts)
+    # The review rates are known by the version's own slice codes.
+    shared = codes.slice_codes(cases.version)
+    own = np.full(shared.max() + 1, -1)
+    own[shared[shared >= 0]] = np.flatnonzero(shared >= 0)
+    found = cases.version.evened(_resliced(counts.buckets, own), measures)
+    return found._replace(buckets=_resliced(found.buckets, shared)).in_place_of(counts)
+
+
+def _resliced(buckets: Sequence[Bucket], codes: NDArray[np.int64]) -> list[Bucket]:
+    return [own._replace(counts=resliced(own.counts, codes)) for own in buckets]
+
+
+def _in_shared_slices(cases: Cases, codes: SharedCodes) -> Cases:
+    slices = codes.slice_codes(cases.version).clip(min=0)[cases.changes.slices]
+    return replace(cases, changes=replace(cases.changes, slices=slices))
+
+
+def _require_defined(comparison: Comparison) -> None:
+    """Refuse a figure that a version has no cases for: no more of the file is going to come."""
+    metric, overall = comparison.measure.metric, comparison.overall
+    for name, value in zip(comparison.names, (overall.baseline, overall.candidate), strict=True):
+        if value is None and not comparison.withheld:
+            lack = "scores and outcomes of both kinds" if metric.scored else "cases for it"
+            raise InputError(f"{metric.key} is undefined for {plain(name)}: it has no {lack}")
+
+
+def _with_gaps_in_doubt(counts: VersionCounts, version: Cases, other: Cases) -> VersionCounts:
+    """The same counts, in doubt for the compared cases that have no answer, and for no others."""
+    source = Contents(tuple(bucket.counts for bucket in counts.buckets))
+    gaps = doubt_about_gaps(version, other, replace(counts.like, source=source))
+    doubts = [doubt for doubt in counts.like.doubts if doubt.code != "unanswered"]
+    return replace(counts, like=replace(counts.like, doubts=(*doubts, *filter(None, [gaps]))))
+
+
+def _edges(both: Sequence[Cases]) -> NDArray[np.float64] | None:
+    """The buckets' starts and the last one's end. None if there are too few times to go by."""
+    shares = np.linspace(0, 1, _BUCKETS + 1)
+    quantiles = [np.unique(np.quantile(o.changes.time, shares, method="lower")) for o in both]
+    if any(len(starts) < MIN_BLOCKS or np.isnan(starts).any() for starts in quantiles):
+        return None
+    starts = np.union1d(*quantiles)
+    return np.append(starts, starts[-1] + 1)
+
+
+def _buckets(cases: Cases, edges: NDArray[np.float64] | None, scores: bool) -> list[Bucket]:
+    if edges is None:
+        edges, numbers = np.arange(_BUCKETS + 1.0), (cases.keys % _BUCKETS).astype(np.intp)
+    else:
+        numbers = edges.searchsorted(cases.changes.time, "right") - 1
+    return [
+        Bucket(edges[n], edges[n + 1], changes.delta if scores else without_scores(changes.delta))
+        for n, changes in cases.changes.grouped(numbers)
+    ]
+
+
+def _warnings(
+    both: Sequence[Cases], compared: Sequence[Cases], timed: bool
+) -> Iterator[tuple[str, str]]:
+    for whole, cases in zip(both, compared, strict=True):
+        if (lost := whole.count - cases.count) > 0:
+            yield (
+                "rows_left_out",
+                (
+                    f"only cases that both answered are compared, which leaves out {lost:,} of "
+                    f"the {whole.count:,} of {plain(cases.name)}"
+                ),
+            )
+        for warning in cases.version.warnings():
+            yield warning["code"], f"{plain(cases.name)}: {warning['message']}"
+    times = [cases.changes.time for cases in compared]
+    if not timed and max(map(np.min, times)) > min(map(np.max, times)):
+        yield "different_periods", "one ran after the other: the difference may be the period's"

@@ -1,0 +1,1 @@
+"""Reading whole files into an engine."""

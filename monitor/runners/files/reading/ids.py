@@ -1,0 +1,221 @@
+"""Which rows of whole files need the join, from the hashes of their ids.
+
+An id that occurs once, on a prediction, joins nothing. One that is on just a prediction and an
+outcome makes one pair, so that outcome can simply be written into the prediction's row. Only the
+other ids go through the join, which takes far more time and memory for each.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from monitor.counting.join.joined import Joined
+from monitor.engine.joining import OUTCOME_TIME, mark_untimed
+from monitor.engine.model import Model, add_to
+from monitor.events.batch import Batch
+from monitor.events.coded import Coded
+from monitor.events.fields.booleans import TWINS, spelling
+from monitor.events.fields.unanswered import BLANK, blanks, with_blanks
+from monitor.runners.files.reading.growing import GrowingArray, Rows, as_run
+
+Hashes = NDArray[np.uint64]
+# What a row is, by the prescan. In the end a `_PREDICTION` or `_OUTCOME` is one of a simple pair.
+_NO_JOIN, _JOIN, _PREDICTION, _OUTCOME = np.arange(4, dtype=np.uint8)
+_BLOCK, _THREADS, _MODEL_BITS = 1 << 16, 2, 16
+
+
+def id_series(batch: Batch) -> pl.Series:
+    """Each row's id, or null."""
+    if batch.id_texts is None:
+        return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
+    return pl.Series(batch.id_texts, dtype=pl.String)
+
+
+class FileIds:
+    """The ids of files, by row number over all the files. `add` each batch, and then `finish`.
+
+    An id is known by two hashes, of 111 bits in all, so its text is not kept. Ids that only share
+    the start of the first go through the join, needlessly.
+    """
+
+    def __init__(self, now: float) -> None:
+        self._now = now
+        self._hash, self._check = GrowingArray(np.uint64), GrowingArray(np.uint64)
+        """The low bits of `_check` number the row's model."""
+        self._role, self._models = GrowingArray(np.uint8), dict[str, int]()
+        self._actual, self._time = GrowingArray(np.int32), GrowingArray(float)
+        """An outcome's class and time. `finish` copies them to the row of its prediction."""
+        self._version, self._versions = GrowingArray(np.int32), dict[str | None, int]({None: 0})
+        """The version that a prediction names, or an outcome beside a blank prediction."""
+        self._actuals: dict[str | None, int] = {None: 0}
+        self._booleans: set[str] = set()
+        self._timed = False
+        """Whether any row with an id has a timestamp. One that has none is given the time `now`."""
+        self.simple_pairs = True
+        """False sends those through the join as well."""
+        self.failed = False
+        """Whether a simple pair was not counted as the join would have. Then count without them."""
+
+    def add(self, model: str, batch: Batch, rows: Rows, predicts: NDArray[np.bool_]) -> None:
+        """Take in a batch. `predicts` are the good rows that have a prediction, or will have."""
+        self._booleans.update(TWINS.keys() & {*batch.predicted.names, *batch.actual.names})
+        if batch.id_texts is None:
+            return
+        ids, run = id_series(batch), as_run(rows)
+        self._timed = self._timed or bool(batch.time.min() < self._now)
+        hashes = ids.hash().to_numpy() | np.uint64(1 << 63)  # 0 is no id
+        self._hash.put(run, hashes * ids.is_not_null().to_numpy() if ids.has_nulls() else hashes)
+        number = self._models.setdefault(model, len(self._models))
+        self._check.put(run, ids.hash(1).to_numpy() << _MODEL_BITS | number)
+        if (predicts & (answers := batch.actual.present)).all():
+            return
+        outcomes = answers & ~predicts & batch.row_errors.good
+        for name in batch.values.keys() - {BLANK}:  # an outcome's weight replaces the prediction's
+            outcomes &= np.isnan(batch.values[name])
+        if any(names := batch.version.names):
+            numbers = [self._versions.setdefault(name, len(self._versions)) for name in names]
+            versions = np.array(numbers, np.int32).take(batch.version.codes)
+            self._version.put(run, versions * (predicts | blanks(batch)))
+        self._role.put(run, _PREDICTION * (predicts & ~answers) + _OUTCOME * outcomes)
+        if outcomes.any():
+            codes = [self._actuals.setdefault(n, len(self._actuals)) for n in batch.actual.names]
+            self._actual.put(run, np.array(codes, np.int32).take(batch.actual.codes))
+            if batch.time.min() < self._now:
+                self._time.put(run, batch.time)
+
+    def repeat(self) -> bool:
+        """Whether any id may occur twice."""
+        hashes = _sorted(self._hash.first(len(self._hash)).copy())
+        hashes = hashes[hashes.searchsorted(np.uint64(1)) :]
+        return bool((hashes[1:] == hashes[:-1]).any())
+
+    def finish(self) -> None:
+        """Decide for each of the files' rows."""
+        size = len(self._hash)
+        # With its row in the low bits of each hash, a plain sort brings an id's rows together.
+        low = np.uint64((1 << size.bit_length()) - 1)
+        keys = self._hash.first(size) & ~low
+        for start in range(0, size, _BLOCK):
+            block = keys[start : start + _BLOCK]
+            block |= np.arange(start, start + len(block), dtype=np.uint64)
+        self._role.first(size)
+        if len(self._version):
+            self._version.first(size)
+        moved = [own.first(size) for own in (self._actual, self._time) if len(own)]
+        with ThreadPoolExecutor(_THREADS) as threads:
+            list(threads.map(partial(self._decide, low, moved), _blocks(_sorted(keys), low)))
+        # A class keeps the first of its spellings, such as 1 and true, so their order matters.
+        self.simple_pairs &= all(spelling(n, self._booleans - {n}) == n for n in self._booleans)
+
+    def _decide(self, low: np.uint64, moved: list[NDArray[np.generic]], keys: Hashes) -> None:
+        roles, check = (own.first(len(self._hash)) for own in (self._role, self._check))
+        rows = (keys & low).view(np.int64)
+        # Whether each row has the hash of the one before.
+        same = np.concatenate([[False], (keys[1:] ^ keys[:-1]) <= low, [False]])
+        two = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
+        first, second = rows.take(two), rows.take(two + 1)
+        one = roles.take(first)
+        simple = one + roles.take(second) == _PREDICTION + _OUTCOME
+        simple &= check.take(first) == check.take(second)
+        if len(self._version):  # a blank prediction of another version than the id's must count
+            versions = self._version.first(len(self._hash))
+            named = versions.take(np.where(one == _OUTCOME, first, second))
+            simple &= (named == 0) | (versions.take(first) == versions.take(second))
+        other = np.ones(len(rows), bool)
+        other[two] = other[two + 1] = ~simple
+        roles[rows[other]] = _JOIN * (same[1:] | same[:-1])[other]
+        predictions = np.where(one == _PREDICTION, first, second)[simple]
+        outcomes = (first + second)[simple] - predictions
+        for own in moved:
+            own[predictions] = own.take(outcomes)
+
+    def only_outcomes(self, batch: Batch, rows: Rows) -> bool:
+        """Whether a batch has nothing but outcomes that count in their predictions' rows."""
+        return (
+            self.simple_pairs
+            and batch.row_errors.clean
+            and self._actuals.keys() >= set(batch.actual.names)
+            and not any(batch.predicted.names)
+            and bool((self._role[rows] == _OUTCOME).all())
+        )
+
+    def joined(self, model: Model, batch: Batch, rows: Rows) -> Batch:
+        """A batch with its simple pairs made, and with only the ids that the join has a use for."""
+        if rows[0] >= len(self._hash):
+            return batch
+        roles, predicts = self._role[rows], batch.predicted.present
+        simple = (roles >= _PREDICTION) & self.simple_pairs
+        assumes = model.config.outcomes.assume is not None
+        wanted = ((roles != _NO_JOIN) | ~predicts | assumes) & ~simple
+        batch = replace(batch, id_texts=self._ids(rows, wanted) if wanted.any() else None)
+        if not simple.any():
+            return mark_untimed(batch, batch.time >= self._now) if self._timed else batch
+        # The second reading may know of classes that the first did not.
+        if not self._actuals.keys() >= set(batch.actual.names):
+            self.failed |= not self._actuals.keys() >= set(batch.actual.used(roles == _OUTCOME))
+        self.failed |= bool(((predicts != (roles == _PREDICTION)) & simple).any())
+        given = self._actual[rows] * (roles == _PREDICTION)
+        codes = np.where(simple, given + len(batch.actual.names), batch.actual.codes)
+        batch = replace(batch, actual=Coded(codes, [*batch.actual.names, *self._actuals]))
+        if BLANK in batch.values:
+            batch = with_blanks(batch, blanks(batch) & ~simple)
+        if not self._timed:
+            return batch
+        times = np.where(roles == _PREDICTION, self._outcome_times(rows), batch.time)
+        batch = replace(batch, values=batch.values | {OUTCOME_TIME: times})
+        return mark_untimed(batch, times >= self._now)
+
+    def _outcome_times(self, rows: Rows) -> NDArray[np.float64] | float:
+        """For the rows that are predictions of simple pairs, the time of the outcome."""
+        return np.fmin(self._time[rows], self._now) if len(self._time) else self._now
+
+    def _ids(self, rows: Rows, wanted: NDArray[np.bool_]) -> pl.Series:
+        """The hashes of the wanted rows' ids, as text."""
+        at = np.flatnonzero(wanted & (self._hash[rows] > 0))
+        hashes = pl.DataFrame(
+            {"a": self._hash[rows][at], "b": self._check[rows][at] >> _MODEL_BITS}
+        )
+        texts = hashes.select(pl.format("{} {}", "a", "b")).to_series()
+        return pl.repeat(None, len(rows), dtype=pl.String, eager=True).scatter(at, texts)
+
+    def note(self, model: Model, batch: Batch, rows: Rows) -> None:
+        """After a batch from `joined` is counted, give the model the activity of its own rows."""
+        if not self.simple_pairs or len(self._actuals) == 1:
+            return
+        roles, activity = self._role[rows], model.record.activity
+        self.failed |= "too_many_classes" in activity.rejected
+        if not (simple := roles >= _PREDICTION).any():
+            return
+        self.failed |= bool((simple & ~batch.row_errors.good).any())
+        made = int(np.count_nonzero(predictions := roles == _PREDICTION))
+        taken = int(np.count_nonzero(simple)) - made
+        add_to(
+            activity.events,
+            {"pair": -made, "prediction": made, "outcome": taken, "ignored": -taken},
+        )
+        if not activity.events["ignored"]:
+            del activity.events["ignored"]
+        model.count(Joined(None, {}, (self._outcome_times(rows) - batch.time)[predictions]))
+
+
+def _sorted(keys: Hashes) -> Hashes:
+    """Sort in place, each half on its own core."""
+    if half := len(keys) // 2:
+        keys.partition(half)
+        with ThreadPoolExecutor(_THREADS) as threads:
+            list(threads.map(np.ndarray.sort, (keys[:half], keys[half:])))
+    return keys
+
+
+def _blocks(keys: Hashes, low: np.uint64) -> Iterator[Hashes]:
+    """The sorted keys of rows that have an id, in blocks that part no id's rows."""
+    start = int(keys.searchsorted(low, "right"))
+    while start < len(keys):
+        stop = int(keys.searchsorted(keys[start : start + _BLOCK][-1] | low, "right"))
+        yield keys[start:stop]
+        start = stop

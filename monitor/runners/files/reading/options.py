@@ -1,0 +1,139 @@
+"""What a report is asked to cover, and the config that follows from it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+from monitor.config.overrides import LIFETIME, amend, bare_model
+from monitor.config.schema import Config
+from monitor.config.sections.models import ModelConfig
+from monitor.config.sections.segments import MAX_SEGMENTS
+from monitor.core.caching import cached_property
+from monitor.core.errors import InputError, quoted, suggestion
+from monitor.events.fields.booleans import spelling
+from monitor.events.fields.classes import default_positive, in_order
+from monitor.events.fields.segments import CROSS_SEPARATOR
+from monitor.events.reader import BatchReader
+from monitor.events.vocabulary import MAX_SLICES
+
+UNNAMED = "default"
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    """The options of `evalmon report`. Each one that is given overrides the config."""
+
+    config: Config | None = None
+    model: str | None = None
+    fields: Mapping[str, str] = field(default_factory=dict)
+    segments: Sequence[str | Mapping[str, Any]] = ()
+    """As a config has them. A name alone leaves the config's segment of that name as it is."""
+    positive: str | None = None
+    threshold: float | None = None
+    outcomes: Mapping[str, Any] = field(default_factory=dict)
+    """Keys of a model's `outcomes`. None leaves one as it is."""
+    model_keys: Mapping[str, Any] = field(default_factory=dict)
+    """Further keys of a model's config."""
+    every_value: bool = False
+    """Whether to keep as many of each segment's values as there is room for."""
+    every_cross: bool = False
+    """Whether to cross each two segments, as many as fit, with room for the values that makes."""
+
+    @cached_property
+    def base(self) -> Config:
+        """The config before anything is known of the files."""
+        if self.config is None:
+            return self._widened(
+                Config(models={self.model or UNNAMED: self._amended(bare_model())})
+            )
+        models = self.config.models
+        if self.model is not None and self.model not in models:
+            hint = suggestion(self.model, models)
+            raise InputError(f"there is no model {quoted(self.model)}: {hint}")
+        amended = {
+            name: self._amended(own)
+            if self.model in (None, name)
+            else amend(own, windows=LIFETIME, history=False, examples=0)
+            for name, own in models.items()
+        }
+        return self._widened(self.config.model_copy(update={"models": amended, "alerts": []}))
+
+    def _widened(self, config: Config) -> Config:
+        if not (self.every_cross or self.every_value):
+            return config
+        models = config.models
+        if self.every_cross:
+            models = {name: _with_every_cross(own) for name, own in models.items()}
+        segments = (
+            MAX_SEGMENTS if self.every_cross else max(len(o.segments) for o in models.values())
+        )
+        most = max(config.limits.segment_values, MAX_SLICES // max(segments, 3) - 1)
+        limits = config.limits.model_copy(update={"segment_values": most})
+        return config.model_copy(update={"models": models, "limits": limits})
+
+    def _amended(self, own: ModelConfig) -> ModelConfig:
+        segments: dict[str, Any] = {entry.name: entry for entry in own.segment_entries}
+        for entry in self.segments:
+            if isinstance(entry, str):
+                segments.setdefault(entry, entry)
+            else:
+                segments[entry["name"]] = entry
+        outcomes = own.outcomes.model_dump(exclude_unset=True, by_alias=True)
+        if self.outcomes.get("settled_after"):  # files arrive at once, so no id is ever dropped
+            outcomes["horizon"] = "3650d"
+        outcomes |= {key: value for key, value in self.outcomes.items() if value is not None}
+        return amend(
+            own,
+            windows=LIFETIME,
+            history=False,
+            examples=0,
+            fields={**own.fields, **self.fields},
+            segments=list(segments.values()),
+            positive=self.positive,
+            threshold=self.threshold,
+            outcomes=outcomes,
+            **self.model_keys,
+        )
+
+    def spec(self, name: str) -> ModelConfig:
+        """A model's config. With no config file, every model has the same."""
+        return self.base.models.get(name) or next(iter(self.base.models.values()))
+
+    def reader(self, name: str) -> BatchReader:
+        """The reader of a model's rows."""
+        return self.spec(name).reader(self.base.limits.text_bytes)
+
+    def informed(self, found: Mapping[str, Collection[str] | None]) -> Config:
+        """The config for the models found, each with its classes if a score must choose one."""
+        models = {}
+        for name in self.base.models if self.config or not found else found:
+            own = self.spec(name)
+            if (classes := found.get(name)) is not None and not own.classes:
+                own = _with_two_classes(own, classes)
+            models[name] = own
+        return self.base.model_copy(update={"models": models})
+
+
+def _with_every_cross(own: ModelConfig) -> ModelConfig:
+    crossed = set(map(frozenset, own.crosses.values()))
+    singles = (name for name in own.segments if name not in own.crosses)
+    pairs = (pair for pair in combinations(singles, 2) if frozenset(pair) not in crossed)
+    more = ({"name": CROSS_SEPARATOR.join(pair), "cross": list(pair)} for pair in pairs)
+    return amend(own, segments=[*own.segment_entries, *more][:MAX_SEGMENTS])
+
+
+def _with_two_classes(own: ModelConfig, found: Collection[str]) -> ModelConfig:
+    """Declare the classes that were found, if with the positive one they are two."""
+    assumed = own.outcomes.assume.fixed_class if own.outcomes.assume else None
+    classes: set[str] = set()
+    for name in filter(None, (*in_order(found), own.class_named(assumed))):
+        classes.add(spelling(name, classes))
+    named = own.positive and spelling(own.class_named(own.positive) or "", classes)
+    for usual in ({"0", "1"}, {"false", "true"}):
+        if classes and classes <= usual and named in (None, *usual):
+            classes = usual
+    positive = named or default_positive(classes)
+    if positive and positive.casefold() not in map(str.casefold, classes):
+        classes.add(positive)
+    return amend(own, classes=in_order(classes)) if positive and len(classes) == 2 else own

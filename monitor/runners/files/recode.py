@@ -1,0 +1,48 @@
+"""Counts from separate readings of files, in one set of codes for classes and slices."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.counting.counts.cells import Counts, Ints
+from monitor.counting.counts.rekey import reclassed, resliced
+from monitor.events.vocabulary import FIRST_CLASS, OVERALL
+from monitor.metrics.window_stats import Classes
+from monitor.runners.files.versions import FileVersion
+
+
+class SharedCodes:
+    """The classes and segment values of some versions. The first gives the segments."""
+
+    def __init__(self, *versions: FileVersion) -> None:
+        own = [version.like.classes for version in versions]
+        names = tuple(dict.fromkeys(name for classes in own for name in classes.names))
+        positive = next((classes.positive for classes in own if classes.positive), None)
+        *codes, spare = range(FIRST_CLASS, FIRST_CLASS + len(names) + 1)
+        classes = Classes(names, tuple(codes), positive, spare if own[0].label_set else 0)
+        self.like = replace(versions[0].like, classes=classes)
+        self.slices: dict[str, dict[str, int]] = {name: {} for name in versions[0].model.slices}
+        values = {(s, x) for v in versions for s in self.slices for x in v.model.slices.get(s, ())}
+        for code, (segment, value) in enumerate(sorted(values), OVERALL + 1):
+            self.slices[segment][value] = code
+
+    def recoded(self, version: FileVersion, parts: Sequence[Counts]) -> list[Counts]:
+        """One version's counts in these codes."""
+        own, shared = version.like.classes, self.like.classes
+        class_codes = np.arange(max(FIRST_CLASS, own.label_set, *own.codes) + 1)
+        class_codes[own.label_set] = shared.label_set
+        class_codes[list(own.codes)] = [shared.codes[shared.names.index(n)] for n in own.names]
+        slice_codes = self.slice_codes(version)
+        return [reclassed(resliced(part, slice_codes), class_codes) for part in parts]
+
+    def slice_codes(self, version: FileVersion) -> Ints:
+        """For each of one version's slice codes, the shared one, or -1 if there is none."""
+        moves = {OVERALL: OVERALL} | {
+            code: values[value]
+            for segment, values in self.slices.items()
+            for value, code in version.model.slices.get(segment, {}).items()
+        }
+        slice_codes = np.full(max(moves) + 1, -1)
+        slice_codes[list(moves)] = list(moves.values())
+        return slice_codes

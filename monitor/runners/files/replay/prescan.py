@@ -1,0 +1,100 @@
+"""A quick first pass in large batches, to learn when things happen before any rule is evaluated.
+
+The join, and a detector that takes single pairs, depend only on the order of the rows. So large
+batches give the same changes and the same trips as single rows.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from monitor.alerts.detectors.sequential import SequentialRule, takes_buckets
+from monitor.alerts.detectors.trial_reader import TrialReader
+from monitor.config.schema import Config
+from monitor.config.sections.windows import WindowConfig
+from monitor.counting.counts.cells import EMPTY, Ints
+from monitor.counting.counts.changes import OUTCOME, Changes
+from monitor.engine.engine import Engine
+from monitor.formats.files import Chunk
+from monitor.metrics.margins import Floats
+from monitor.metrics.window_stats import Classes
+from monitor.runners.files.replay.event_log import EventLog
+from monitor.runners.files.replay.join import ARRIVAL, EventTimeJoin
+from monitor.runners.files.replay.slots import Slots
+
+
+class ReplayPrescan:
+    """What will happen to a config's one model. Versions are by code."""
+
+    def __init__(self, config: Config, start: float) -> None:
+        (name, self.config), *_ = config.models.items()
+        self._rules = [
+            rule
+            for rule in config.alerts
+            if rule.sequential and not takes_buckets(rule, self.config)
+        ]
+        bare = {"windows": {"all": WindowConfig(lifetime=True)}, "history": None, "examples": 0}
+        models = {name: self.config.model_copy(update=bare)}
+        self._engine = Engine(config.model_copy(update={"models": models, "alerts": []}), start)
+        self.model = self._engine.models[name]
+        self.model.observe = self._observe
+        self._detectors: dict[tuple[int, str], SequentialRule] = {}
+        self._unfed: dict[int, Changes] = {}
+        self._slots = Slots(config.evaluation_interval)
+        self.changes: defaultdict[int, list[Changes]] = defaultdict(list)
+        self.active: defaultdict[int, list[Floats]] = defaultdict(list)
+        """The times of the rows that put off a version's retirement."""
+        self.accepted = np.zeros(0, bool)
+        """Which rows were counted."""
+        self.wakes: list[Ints] = [EMPTY.keys]
+        """The slots in which a detector fires or resolves, or has a trial withdrawn."""
+        self.classes: list[tuple[float, Classes]] = [(start, self.model.snapshot().classes)]
+        """The classes that are known from each time on."""
+
+    def run(self, log: EventLog, cuts: Ints, end: float) -> Iterator[Chunk]:
+        """Do the work, in batches that end at `cuts`. The chunks show its progress."""
+        join, names = EventTimeJoin(self._engine), self.model.vocabulary.classes
+        self.accepted = np.zeros(len(log), bool)
+        for start, stop in pairwise(np.union1d(0, cuts).tolist()):
+            known, batch = len(names), log.batch.take(slice(start, stop))
+            if own := join.count(batch):
+                for version in np.unique(own.version).tolist():
+                    self.active[version].append(own.optional[ARRIVAL][own.version == version])
+            self.accepted[start:stop] = batch.row_errors.good
+            if len(names) > known:
+                self.classes.append((self._engine.now, self.model.snapshot().classes))
+            yield log.progress(f"the ids and detectors of {self.model.name!r}", stop)
+        join.advance(end)
+        for version, own in self._unfed.items():
+            self._feed(version, own)
+
+    def _observe(self, changes: Changes) -> Changes:
+        for version, own in changes.grouped(changes.version):
+            self.changes[version].append(own)
+            if self._rules:
+                held = self._unfed.get(version)
+                own = Changes.concatenate([held, own]) if held else own
+                slots = self._slots.of(own.optional[ARRIVAL])
+                self._unfed[version] = own.take(slots == slots[-1])  # more may come in that slot
+                self._feed(version, own.take(slots < slots[-1]))
+        return changes.take(slice(0))
+
+    def _feed(self, version: int, changes: Changes) -> None:
+        """Give whole slots of changes to a version's detectors."""
+        slots, names = self._slots.of(changes.optional[ARRIVAL]), self.model.vocabulary
+        for rule in self._rules if changes else ():
+            if (key := (version, rule.name)) not in self._detectors:
+                self._detectors[key] = SequentialRule(rule, self.config, names)
+            # A withdrawn trial cancels one since the last evaluation, or else one that is to come.
+            # So its slot must be fed by itself, here and in the engine.
+            withdrawn = changes.take(changes.replaces_assumption)
+            withdrawn = TrialReader(rule, self.config, names).needed(withdrawn)
+            alone = self._slots.of(withdrawn.optional[ARRIVAL])
+            ends = np.union1d(alone - 1, alone)
+            self.wakes.append(ends)
+            for _, own in changes.grouped(ends.searchsorted(slots)):
+                if rows := self._detectors[key].transitions(own):
+                    pairs = own.pairs.take(own.pairs.cause <= OUTCOME)
+                    self.wakes.append(self._slots.of(pairs.optional[ARRIVAL][rows]))

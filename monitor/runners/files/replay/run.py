@@ -1,0 +1,179 @@
+"""The engine, driven by the events' own clock."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitor.alerts.manager import Transition
+from monitor.config.schema import Config
+from monitor.config.sections.alerts import AlertConfig
+from monitor.config.sections.models import ModelConfig
+from monitor.config.types import duration_text
+from monitor.core.errors import LimitError
+from monitor.engine.engine import Engine
+from monitor.formats.checks import Rejections
+from monitor.formats.files import Chunk
+from monitor.queries.alert_status import AlertStatus, key_of
+from monitor.queries.analysis.timestamp_outliers import main_run
+from monitor.queries.snapshot import ModelSnapshot, Snapshot
+from monitor.runners.files.replay.event_log import EventLog
+from monitor.runners.files.replay.forecast import COUNTED
+from monitor.runners.files.replay.join import EventTimeJoin
+from monitor.runners.files.replay.schedule import Schedule
+from monitor.runners.files.replay.silences import Silences, limit_of
+
+_USUAL_SAMPLES, _MAX_SAMPLES = 1000, 200_000
+_ROUND_STEPS = (15, 60, 300, 900, 3600, 21600, 86400)
+
+
+class Replay:
+    """One run, from the first event to the first evaluation that sees the last.
+
+    Each of `samplers` is shown a snapshot of each model, every `step` seconds and at the end.
+    The first `explained` firings of each rule get an explanation.
+    """
+
+    def __init__(
+        self,
+        config: Config,
+        logs: Mapping[str, EventLog],
+        rejections: Rejections,
+        samplers: Sequence[Callable[[Snapshot], None]] = (),
+        step: float | None = None,
+        explained: int = 0,
+    ) -> None:
+        self._config, self._logs, self._explained = config, logs, explained
+        self._firings: Counter[tuple[str, str]] = Counter()
+        self._rejections, self._samplers = rejections, samplers
+        self.start = min(float(log.batch.time[0]) for log in logs.values())
+        self.end = max(float(log.batch.time[-1]) for log in logs.values())
+        self.sampled = _main_span(logs) if samplers else (self.start, self.end)
+        """The time that samples are taken in. It leaves out stray timestamps, such as 1970."""
+        interval, span = config.evaluation_interval, self.sampled[1] - self.sampled[0]
+        if step is None:
+            least = span / _USUAL_SAMPLES
+            step = next((s for s in _ROUND_STEPS if s >= least), math.ceil(least / 86400) * 86400)
+        self._stride = max(1, round(step / interval))
+        self.step = self._stride * interval
+        if samplers and span / self.step > _MAX_SAMPLES:
+            raise LimitError(
+                f"a step of {duration_text(self.step)} is past the limit of {_MAX_SAMPLES:,} "
+                "samples for these files: give a longer --step"
+            )
+        self.transitions: list[Transition] = []
+        self.statuses: list[AlertStatus] = []
+        """Each rule on each slice, at the end."""
+        self.models: list[ModelSnapshot] = []
+        """Each model, at the end."""
+        self._places = {(r.name, config.model_of(r)): n for n, r in enumerate(config.alerts)}
+        self.unjudged = set(self._places)
+        """The name and model of each rule that has been `no_data` on every slice throughout."""
+
+    def run(self) -> Iterator[Chunk]:
+        """Do the work. The chunks that it yields show its progress."""
+        # Models share nothing but the clock, so each can have its own schedule.
+        for name, model in self._config.models.items():
+            rules = [rule for rule in self._config.alerts if self._config.model_of(rule) == name]
+            model = model if self._samplers else _as_needed(model, rules)
+            config = self._config.model_copy(update={"models": {name: model}, "alerts": rules})
+            log = self._logs.get(name) or EventLog.empty(config, name)
+            yield from self._run_model(name, config, log)
+        self.transitions.sort(key=lambda own: (own.time, self._place(own.alert)))
+        self.statuses.sort(key=self._place)
+
+    def _place(self, alert: AlertStatus) -> int:
+        # Built-in alerts come after the rules.
+        return self._places.get((alert.name, alert.slice["model"]), len(self._places))
+
+    def _evaluate(self, engine: Engine, now: float) -> None:
+        self.transitions += [self._explain(engine, change) for change in engine.evaluate(now)]
+        for status in engine.alerts.statuses if self.unjudged else ():
+            if status.state != "no_data":
+                self.unjudged.discard((status.name, status.slice["model"]))
+
+    def _explain(self, engine: Engine, change: Transition) -> Transition:
+        alert, alerts = change.alert, engine.alerts
+        serial = alerts.incidents.open.get(key_of(alert.name, alert.slice), 0)
+        if (question := alerts.questions.get(serial)) is None:
+            return change
+        self._firings[rule := (alert.name, alert.slice["model"])] += 1
+        answer = question.answer() if self._firings[rule] <= self._explained else None
+        alerts.record(serial, answer)
+        return replace(change, finding=answer[0]) if answer else change
+
+    def _run_model(self, name: str, whole: Config, log: EventLog) -> Iterator[Chunk]:
+        config = whole.model_copy(update={"alerts": [r for r in whole.alerts if not limit_of(r)]})
+        schedule, interval = Schedule(config, log, self.start, self.end), config.evaluation_interval
+        yield from schedule.prepare()
+        times, valid = log.batch.time, log.batch.row_errors.good
+        heard = (
+            times[own.present & schedule.accepted]
+            for own in (log.batch.predicted, log.batch.actual)
+        )
+        silences = Silences(whole, self.start, *heard)
+        # Like a service that starts just before the first event, it evaluates once with no data.
+        engine = Engine(config, self.start)
+        join, cuts = EventTimeJoin(engine), schedule.cuts
+        self._evaluate(engine, self.start)
+        first, last = schedule.slots.of(np.array([self.start, self.end])).tolist()
+        since, until = schedule.slots.of(np.array(self.sampled)).tolist()
+        slot, row = first, 0
+        while True:
+            due = int(times.searchsorted(slot * interval, "right"))
+            while row < due:
+                stop = min(due, int(cuts[cuts.searchsorted(row, "right")]))
+                batch = log.batch.take(slice(row, stop))
+                join.count(batch)
+                for index in () if batch.row_errors.clean else batch.row_errors.rejected().tolist():
+                    if valid[row + index]:  # past a limit, which only the engine can tell
+                        file, number = log.origins.row(row + index)
+                        self._rejections.note(file, number, batch.row_errors.fault(index))
+                yield log.progress(f"model {name!r}", stop)
+                row = stop
+            join.advance(slot * interval)
+            self._evaluate(engine, slot * interval)
+            if (
+                self._samplers
+                and since <= slot <= until
+                and (slot == until or slot % self._stride == 0)
+            ):
+                silences.advance(slot)
+                statuses = sorted(
+                    engine.alerts.statuses + silences.alerts.statuses, key=self._place
+                )
+                snapshot = replace(engine.snapshot(engine.now), alerts=statuses)
+                for sampler in self._samplers:
+                    sampler(snapshot)
+            if slot == last:
+                break
+            sample = min(max(slot, since - 1) // self._stride * self._stride + self._stride, until)
+            sample = sample if self._samplers and slot < until else last
+            slot = int(min(schedule.next_slot(engine, slot), sample, last))
+        silences.advance(last)
+        self.models += engine.snapshot(engine.now).models.values()
+        self.transitions += silences.transitions
+        self.statuses += engine.alerts.statuses + silences.alerts.statuses
+        self.unjudged -= {(rule, name) for rule in silences.judged}
+
+
+def _main_span(logs: Mapping[str, EventLog]) -> tuple[float, float]:
+    every = np.concatenate([log.batch.time for log in logs.values()])
+    times, sizes = np.unique(every, return_counts=True)
+    kept = times[main_run(times, sizes.astype(float))]
+    return float(kept[0]), float(kept[-1])
+
+
+def _as_needed(model: ModelConfig, rules: Sequence[AlertConfig]) -> ModelConfig:
+    """A model without the scores and windows that neither its rules nor their explanations read."""
+    rules = [rule for rule in rules if rule.metric]
+    if any(rule.measured.key not in COUNTED for rule in rules):
+        return model
+    named = {name for rule in rules for name in (rule.window, rule.compared_with)}
+    windows = {name: own for name, own in model.windows.items() if name in named}
+    every = not windows or not all(rule.window for rule in rules)
+    return model.model_copy(
+        update={"scores": False, "windows": model.windows if every else windows}
+    )

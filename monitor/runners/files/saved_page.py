@@ -1,0 +1,169 @@
+"""`report --format html`: the live page's views of counted files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from monitor.core.caching import cached_property
+from monitor.core.errors import InputError, quoted
+from monitor.counting.aggregators.windows import Contents
+from monitor.counting.counts import cells
+from monitor.events.vocabulary import OTHER
+from monitor.metrics.goals import Goals
+from monitor.metrics.window_stats import WindowStats
+from monitor.output.page import findings, html
+from monitor.output.page.headline import Focus
+from monitor.output.page.page_data import PageData, TimeSeries, points_for
+from monitor.output.page.standalone import Heading, period
+from monitor.queries.analysis.timeline import Bucket
+from monitor.queries.analysis.timestamp_outliers import main_run
+from monitor.queries.comparison.blocks import VersionCounts
+from monitor.queries.comparison.compare import compare_together, measures_for
+from monitor.queries.evening import both_evened
+from monitor.queries.snapshot import ModelSnapshot
+from monitor.runners.files.buckets import BucketObserver, TimeBuckets
+from monitor.runners.files.examples import WrongPairs
+from monitor.runners.files.periods import periods
+from monitor.runners.files.reading.count import FileCounts
+from monitor.runners.files.reading.observers import NO_TIMESTAMPS
+
+MAX_CLASSES = 20
+
+
+@dataclass(frozen=True)
+class SavedPage(PageData):
+    """One version in the files. Its charts go by row if most predictions have no timestamp."""
+
+    by_time: TimeBuckets
+    by_row: TimeBuckets
+
+    @cached_property
+    def report(self) -> dict[str, Any]:
+        return self.model.report(None, self.version)
+
+    def stats(self, version: str) -> WindowStats:
+        return self.model.stats(version, self.report["window"])
+
+    def slices(self, codes: Sequence[int], scores: bool) -> WindowStats:
+        return self.model.stats(self.version, self.report["window"], codes)
+
+    @cached_property
+    def _all(self) -> tuple[VersionCounts, VersionCounts]:
+        like = self.model.empty_stats(self.version)
+        timed, untimed = (own.timed() for own in (self.by_time, self.by_row))
+        return VersionCounts(self.version, timed, like), VersionCounts(self.version, untimed, like)
+
+    @cached_property
+    def _timed(self) -> bool:
+        return bool(self._all[0].predictions.sum() >= self._all[1].predictions.sum())
+
+    @cached_property
+    def _charted(self) -> VersionCounts:
+        own = self._all[not self._timed]
+        kept = main_run(own.starts, own.predictions) if self._timed else slice(None)
+        return VersionCounts(own.name, own.buckets[kept], own.like)
+
+    def course(self, scores: bool) -> TimeSeries | None:
+        if not self._charted.buckets:
+            return None
+        found = periods(self._charted.buckets, points_for(self.report["pairs"]))
+        counts = cells.side_by_side([own.counts for own in found])
+        starts, ends = np.array([(own.start, own.end) for own in found], float).T
+        contents = Contents((counts,), row_edges=[*starts, ends[-1]] if self._timed else ())
+        stats = self.model.stats_of(contents, self.version, range(len(found)))
+        return TimeSeries(starts, ends, stats, "time" if self._timed else "row")
+
+    def warnings(self) -> Iterator[str]:
+        """The report's, and what the charts and the ranking of segments cannot show."""
+        yield from (warning["message"] for warning in self.report["warnings"])
+        timed, untimed = (int(own.predictions.sum()) for own in self._all)
+        strays = timed - int(self._charted.predictions.sum()) if self._timed else 0
+        left_out = {
+            "with no timestamp": untimed * self._timed,
+            "with a timestamp, since most have none": timed * (not self._timed),
+            "with a timestamp far from all the others": strays,
+        }
+        for reason, count in left_out.items():
+            if count:
+                what = f"{count:,} prediction{'s' * (count != 1)} {reason}"
+                yield f"The charts over time leave out {what}. The figures have them."
+        for segment, codes in self.model.slices.items():
+            if OTHER in codes:
+                yield (
+                    f"{quoted(segment)} has over {len(codes) - 1:,} values, and the rest are "
+                    f"ranked together as {OTHER}: for a number, give --bins"
+                )
+
+    def data(self, versions: Sequence["SavedPage"], wrong: WrongPairs | None) -> dict[str, Any]:
+        """The page's JSON. The first focus has findings, in which it is set against `versions`."""
+        result = self.to_dict(focuses := self._focuses())
+        others = {own.version: own for own in versions if own is not self}
+        against = cache(partial(self._compare, focuses[0], others))
+        for name, figure in result["focuses"][0]["figures"].items():
+            measure = self.measure(name, focuses[0])
+            ask = self._in_time, against, list(others)
+            figure["findings"] = findings.findings(self.model, self.version, measure, *ask)
+        examples = wrong and wrong.of(self.model, self.version)
+        return result | {"examples": examples, "by_row": not self._timed}
+
+    def _focuses(self) -> list[Focus]:
+        """The default first, then the macro average, then the classes: of many, the weakest."""
+        figures, asked = self.report["per_class"], self.goals.for_class
+        weakest = sorted(figures, key=lambda c: (not figures[c]["support"], figures[c]["f1"] or 0))
+        first = self.focus_of(asked if asked in figures else None)
+        return list(dict.fromkeys([first, None, *weakest[:MAX_CLASSES]]))
+
+    def _in_time(self) -> Sequence[Bucket]:
+        if not self._timed:
+            few = "most predictions have no timestamp"
+            raise InputError(few if self._all[0].buckets else NO_TIMESTAMPS)
+        return self._charted.buckets
+
+    def _compare(
+        self, focus: Focus, others: dict[str, "SavedPage"], baseline: str
+    ) -> dict[str, Any]:
+        if not (self._timed and others[baseline]._timed):
+            raise InputError("without timestamps, run `evalmon compare`")
+        both = others[baseline]._charted, self._charted
+        measures = measures_for(None, self._charted.like.classes, focus)
+        both, margin = both_evened(self.model, both, measures), findings.MARGIN
+        return compare_together(*both, measures, self.model.slices, margin=margin).to_dict()
+
+
+def document(
+    counted: FileCounts,
+    models: Sequence[ModelSnapshot],
+    observer: BucketObserver,
+    wrong: WrongPairs | None,
+    goals: Goals,
+    source: str,
+) -> str:
+    """Every version of the models, in one file. `source` names what was read."""
+    pages, views = list[SavedPage](), list[dict[str, Any]]()
+    for model in models:
+        codes = counted.engine.models[model.name].vocabulary.versions
+        keys = {name: (model.name, codes.get(name, -1)) for name in model.live_versions}
+        own = [
+            SavedPage(model, name, goals, observer.buckets[key], observer.by_row[key])
+            for name, key in keys.items()
+        ]
+        pages += own
+        views += [page.data(own, wrong) for page in own]
+    first, last = min(p.by_time.first for p in pages), max(p.by_time.last for p in pages)
+    facts = period(first, last) | {
+        "Rows": f"{counted.rejections.rows:,}",
+        "Rows left out": f"{counted.rejections.total:,}",
+    }
+    warnings = [
+        f"{_name(page)}: {warning}" if len(pages) > 1 else warning
+        for page in pages
+        for warning in page.warnings()
+    ]
+    return html.document(Heading("Report", source, facts, counted.warnings + warnings), views)
+
+
+def _name(page: SavedPage) -> str:
+    return f"Model {quoted(page.model.name)}, version {quoted(page.version)}"

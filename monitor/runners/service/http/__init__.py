@@ -1,0 +1,1 @@
+"""What all routes share: their declaration, tokens, limits and answers."""

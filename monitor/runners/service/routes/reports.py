@@ -1,0 +1,133 @@
+"""Routes that read the present figures and alerts."""
+
+import asyncio
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from monitor.counting.counts.activity import JOIN_TOTALS
+from monitor.metrics.catalog import AVERAGES, CATALOG
+from monitor.metrics.goals import Goals
+from monitor.metrics.metric import Metric
+from monitor.queries import reports
+from monitor.queries.alert_status import State
+from monitor.runners.service.http.access import Grant
+from monitor.runners.service.http.endpoint import Dict, Endpoint, List, Query, answer, record
+from monitor.runners.service.http.model_routes import model_route
+from monitor.runners.service.routes.delays import DELAYS
+from monitor.runners.service.runtime import Runtime
+
+_WITHHELD = (
+    "The metrics here that are withheld. Each is null, and its `_interval` is the range that it "
+    "must lie in."
+)
+
+
+def _figures(metrics: Iterable[Metric]) -> dict[str, Any]:
+    keys: dict[str, Any] = {"withheld": (list[str], Field([], description=_WITHHELD))}
+    for metric in metrics:
+        kind = int if metric.unit == "count" else float
+        keys[metric.name] = (kind | None, Field(description=metric.help))
+        if metric.interval:
+            keys[f"{metric.name}_interval"] = tuple[float, float] | None
+            keys[f"{metric.name}_usual"] = (tuple[float, float], None)
+        elif kind is float:  # it has an interval only while it is withheld
+            keys[f"{metric.name}_interval"] = (tuple[float, float] | None, None)
+    return keys
+
+
+_OBJECT = dict[str, Any]
+_DELAY = record("Delay", up_to_seconds=int | None, pairs=int)
+_ACTIVITY = record(
+    "Activity",
+    **dict.fromkeys(("events", "rejected"), dict[str, int]),
+    **dict.fromkeys(JOIN_TOTALS, int),
+    outcome_delay=List[_DELAY],
+)
+_MODEL = record(
+    "Model",
+    name=str,
+    **dict.fromkeys(("classes", "versions", "retired_versions", "windows"), list[str]),
+    positive=str | None,
+    segments=dict[str, list[str]],
+    activity=_ACTIVITY,
+)
+_ALERT = record(
+    "Alert",
+    name=str,
+    state=State,
+    **dict.fromkeys(("labels", "annotations"), dict[str, str]),
+    value=float | None,
+    since=datetime,
+    **dict.fromkeys(("reason", "description", "explanation", "url"), str | None),
+)
+_CLASS = record(
+    "Class", curve=(_OBJECT | None, None), **_figures(m for m in CATALOG if m.per_class)
+)
+REPORT = answer(
+    "Report",
+    **dict.fromkeys(("model", "version"), str),
+    window=str | None,
+    **dict.fromkeys(("segment", "value"), (str | None, None)),
+    **dict.fromkeys(("start", "end", "history_start"), (datetime | None, None)),
+    warming=bool,
+    delays=(DELAYS | None, None),
+    warnings=List[record("Warning", code=str, message=str)],
+    classes=list[str],
+    **dict.fromkeys(("positive", "threshold_class"), str | None),
+    matrix=(
+        list[list[int]] | None,
+        Field(description="Rows are actual, columns predicted. Null for a multilabel model."),
+    ),
+    adjusted_by=(list[str], Field(description="Any of `weight`, `sampling` and `delay`.")),
+    adjusted_matrix=(
+        list[list[float | None]] | None,
+        Field(description="What the ratios come from, if they are adjusted."),
+    ),
+    per_class=Dict[str, _CLASS],
+    **{a: record(a.title(), **_figures(m for m in CATALOG if m.average == a)) for a in AVERAGES},
+    **_figures(m for m in CATALOG if not (m.per_class or m.average)),
+    **dict.fromkeys(("estimated", "threshold_advice", "curve"), _OBJECT | None),
+    **dict.fromkeys(("thresholds", "calibration"), list[_OBJECT]),
+    activity=_ACTIVITY,
+)
+
+
+class ReportQuery(Query):
+    version: str | None = None
+    """Needed when several versions are live."""
+    segment: str | None = None
+    """A segment, with `value`."""
+    value: str | None = None
+    for_class: str | None = None
+    """Whose thresholds to give. By default, the positive class's."""
+    beta: float | None = None
+    """This and the next four steer the threshold advice."""
+    required_recall: float | None = None
+    required_precision: float | None = None
+    false_positive_cost: float | None = None
+    false_negative_cost: float | None = None
+
+
+@Endpoint("GET", "/api/v1/models", "read", {200: answer("Models", models=List[_MODEL])})
+async def list_models(runtime: Runtime, grant: Grant) -> dict[str, Any]:
+    """List the models."""
+    snapshot = grant.visible(await runtime.writer.snapshot())
+    return {"models": [model.summary() for model in snapshot.models.values()]}
+
+
+@model_route("windows/{window}", REPORT, ReportQuery)
+async def get_report(runtime: Runtime, query: ReportQuery, model: str, window: str) -> Any:
+    """Report on one slice of one window."""
+    own, goals = (await runtime.snapshot_of(model)).model(model), Goals.read(dict(query))
+    which = window, query.version, query.segment, query.value
+    return await asyncio.to_thread(reports.report, own, *which, goals)
+
+
+@Endpoint("GET", "/api/v1/alerts", "read", {200: answer("Alerts", alerts=List[_ALERT])})
+async def list_alerts(runtime: Runtime, grant: Grant) -> dict[str, Any]:
+    """List each rule's state on each slice."""
+    alerts = grant.visible(await runtime.writer.snapshot(())).alerts
+    return {"alerts": [alert.to_dict(runtime.writer.page) for alert in alerts]}

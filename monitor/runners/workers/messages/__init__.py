@@ -1,0 +1,1 @@
+"""The records on the workers' own topics."""

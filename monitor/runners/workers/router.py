@@ -1,0 +1,91 @@
+"""The first step: validate records, and address each to the partition that has its id."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from monitor.config.schema import Config
+from monitor.core.clock import SystemClock
+from monitor.engine.pipeline import Pipeline
+from monitor.engine.too_old import reject_too_old
+from monitor.events.batch import Batch
+from monitor.events.fields.classes import UNKNOWN_ACTUAL
+from monitor.events.row_errors import RowErrors
+from monitor.events.table import Table
+from monitor.runners.sources.kafka import TopicPartition
+from monitor.runners.workers.messages import repartition_messages
+from monitor.runners.workers.messages.repartition_messages import Events, Loss, Rejects, Terms, Tick
+
+Addressed = tuple[int, Events | Rejects | Loss]
+
+
+class Router:
+    """Stores nothing. A record's address depends on the record alone, so a repeat follows it."""
+
+    def __init__(self, config: Config, partitions: int) -> None:
+        self._pipeline, self._partitions = Pipeline(config), partitions
+        self._terms = {name: Terms.of(config, name) for name in config.models}
+        # A row must not be rejected as too old because the system's clock has jumped ahead.
+        self._models, self._clock = config.models, SystemClock()
+
+    def tick(self, now: float) -> Tick:
+        """A message that only tells the time."""
+        self._clock.move(now)
+        return Tick(now, self._terms)
+
+    def loss(self, origin: TopicPartition, start: int, records: int, now: float) -> Addressed:
+        """A message that tells of records that can no longer be read."""
+        return self._home(origin), Loss(now, "", *origin, [start], records)
+
+    def route(
+        self, table: Table, origin: TopicPartition, offsets: Sequence[int], now: float
+    ) -> tuple[list[Addressed], RowErrors]:
+        """The messages for a table of one partition's records, and which rows were rejected."""
+        validated, at = self._pipeline.read(table, now), np.array(offsets)
+        sent = list(self._rejects("", origin, at, validated.unrouted, now))
+        self._clock.move(now)
+        for part in validated.parts:
+            reject_too_old(part.batch, self._models[part.model], self._clock.confirmed)
+            sent += self._rejects(part.model, origin, at[part.rows], part.batch.row_errors, now)
+            sent += self._events(part.model, origin, at[part.rows], part.batch, now)
+        return sent, validated.row_errors()
+
+    def _home(self, origin: TopicPartition) -> int:
+        """Where an input partition sends what has no id."""
+        return origin[1] % self._partitions
+
+    def _rejects(
+        self,
+        model: str,
+        origin: TopicPartition,
+        offsets: NDArray[Any],
+        row_errors: RowErrors,
+        now: float,
+    ) -> Iterator[Addressed]:
+        def build(part: slice) -> Rejects:
+            codes = [row_errors.fault(row).code for row in rows[part].tolist()]
+            return Rejects(now, model, *origin, offsets[rows[part]].tolist(), codes, unknown[part])
+
+        if len(rows := row_errors.rejected()):
+            unknown = np.isin(rows, row_errors.saying(UNKNOWN_ACTUAL)).tolist()
+            for message in repartition_messages.fitted(build, 0, len(rows)):
+                yield self._home(origin), message
+
+    def _events(
+        self, model: str, origin: TopicPartition, offsets: NDArray[Any], batch: Batch, now: float
+    ) -> Iterator[Addressed]:
+        def build(rows: NDArray[np.intp], part: slice) -> Events:
+            columns = batch.take(rows[part]).to_lists()
+            own = offsets[rows[part]].tolist()
+            return Events(now, model, *origin, own, self._terms[model], **columns)
+
+        ids, home = batch.ids or [""] * len(offsets), self._home(origin)
+        partitions = repartition_messages.partitions_of(model, ids, self._partitions, home)
+        addresses = np.where(batch.row_errors.good, partitions, -1)
+        for address in np.unique(addresses[addresses >= 0]).tolist():
+            rows = np.flatnonzero(addresses == address)
+            for message in repartition_messages.fitted(partial(build, rows), 0, len(rows)):
+                yield address, message

@@ -1,0 +1,1 @@
+"""The part of the workers' job that runs in `serve`."""
