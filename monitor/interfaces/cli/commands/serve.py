@@ -43,6 +43,9 @@ def serve(
 ) -> None:
     """Run the monitor."""
     flags = dict(locals())
+    from monitor.runners.service import heap
+
+    heap.share_between_threads()  # before a library starts any thread
     from monitor.runners.service import runtime, server
 
     server.serve(runtime.Settings(**flags))
