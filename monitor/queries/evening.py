@@ -5,7 +5,7 @@ would make it the noisiest bucket, and count it as much as any. So the quick one
 the bucket is then as if all outcomes were equally late, and counts for as much as it has seen.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -66,9 +66,12 @@ def evened(
         return Evened(list(buckets), like, False)
     if weights is None:
         weights = np.ones((len(buckets), 1, 1))
+    in_slices = _slice_weights(found, buckets)
     weighted = [
-        bucket._replace(counts=_weighted(bucket, found, own))
-        for bucket, own in zip(buckets, weights, strict=True)
+        bucket._replace(
+            counts=_weighted(bucket, found, own, {c: w[n] for c, w in in_slices.items()})
+        )
+        for n, (bucket, own) in enumerate(zip(buckets, weights, strict=True))
         if own.any()
     ]
     return Evened(weighted, replace(like, summed="weight", adjustments=()), True)
@@ -120,8 +123,7 @@ def delay_weights(
         return None
     if not found.open_predictions and not arrived.curves.overturned.any():
         return None
-    edges, place = np.unique(np.array(spans, float), return_inverse=True)
-    rows, kinds = place.reshape(-1, 2)[:, 0].clip(max=len(edges) - 2), arrived.kinds
+    (edges, rows), kinds = _edges(spans), arrived.kinds
     share, *others = (
         arrived.shares(edges, timing)[0][rows][:, kinds]
         for timing in (None, *arrived.other_timings)
@@ -145,10 +147,32 @@ def delay_weights(
     return weights if (1 - weights[:, needed] > _NEGLIGIBLE).any() else None
 
 
-def _weighted(bucket: Bucket, found: Corrections, weights: Floats) -> Counts:
+def _slice_weights(found: Corrections, buckets: Sequence[Bucket]) -> dict[int, Floats]:
+    """For slices whose errors have delays of their own, further weights by bucket and cell."""
+    arrived, codes = found.arrived, [code for segment in found.segments for code in segment]
+    if not arrived or not buckets or found.ever.multilabel or found.ever.shape[1] > MAX_CLASSES:
+        return {}
+    edges, rows = _edges([own[:2] for own in buckets])
+    usual, result = arrived.shares(edges)[0][rows][:, arrived.kinds], dict[int, Floats]()
+    for code, stretches in zip(codes, arrived.stretches_of(codes), strict=True):
+        for by in np.unique(stretches[stretches != 1]).tolist():
+            own = arrived.stretched(edges, by)[rows][:, arrived.kinds].clip(min=_MIN_SHARE)
+            result[code] = np.where(stretches == by, usual / own, result.get(code, np.ones(1)))
+    return result
+
+
+def _edges(spans: Sequence[tuple[float, float]]) -> tuple[Floats, NDArray[np.intp]]:
+    """The spans' boundaries in order, and the index of the one at which each span starts."""
+    edges, place = np.unique(np.array(spans, float), return_inverse=True)
+    return edges, place.reshape(-1, 2)[:, 0].clip(max=len(edges) - 2)
+
+
+def _weighted(
+    bucket: Bucket, found: Corrections, weights: Floats, in_slices: Mapping[int, Floats]
+) -> Counts:
     # A class's scores are counted without the prediction, so no weight can be found for them.
     counts = bucket.counts.take(bucket.counts.keys >> PLANE_BIT & 3 != cells.CLASS_SCORES)
-    if not found.sampling and (weights == 1).all():
+    if not found.sampling and not in_slices and (weights == 1).all():
         return counts
     own, column_of = counts.unpacked(), found.ever.column_of
     factors = np.ones((2, len(counts)))
@@ -156,6 +180,9 @@ def _weighted(bucket: Bucket, found: Corrections, weights: Floats) -> Counts:
     pairs = own.take(is_pair := is_made & (own.actual >= FIRST_CLASS))
     weights = np.broadcast_to(weights, (found.ever.shape[1],) * 2)
     factors[:, is_pair] = weights[column_of[pairs.actual], column_of[pairs.column]] ** [[1], [2]]
+    for code, more in in_slices.items():
+        of_pairs = more[column_of[pairs.actual], column_of[pairs.column]]
+        factors[:, is_pair] *= np.where(pairs.slice == code, of_pairs, 1) ** [[1], [2]]
     if found.sampling and not found.sampling.in_weights:
         factors[:, is_pair] *= found.strata.factors(pairs, found.periods(*bucket[:2]))
     weighted = Counts(counts.keys, counts.values, scaled_sums(own, factors, found.ever))

@@ -6,7 +6,8 @@ reckoned from the latest event, since a stream that has been cut off lacks its l
 
 A cohort has two planes of cells. `PREDICTIONS` is as in any window, with scores in coarse bands. In
 `DELAYS` the bin says how long after its prediction a pair entered the cell, or left it with a -1.
-Pairs that came with no delay, and assumed ones, are not in that plane.
+Pairs that came with no delay, and assumed ones, are not in that plane. Errors also count there in
+their segment values, in wider bins.
 """
 
 import math
@@ -31,6 +32,8 @@ from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 # Stored counts depend on all of these. Bins of delay are 4% wide, and begin at 0.01 seconds.
 _SHORTEST_DELAY, _BINS_A_DOUBLING, _LAST_BIN = 0.01, 16, 35 * 16
 _COHORTS_A_DOUBLING, _DOUBLINGS = 8, 32
+SLICE_BIN_WIDTH = 8
+"""How many bins of delay make one in a segment value. It goes by the number of the last."""
 MAX_CLASSES_KEPT_APART = 50
 """A model's further classes share `OTHER_CLASS`, or the cells in use would have no bound."""
 OTHER_CLASS, OTHER_ERROR = 16_370, 16_371
@@ -201,6 +204,12 @@ class Cohorts:
         return self._plane(cells.DELAYS, every_slice=False)
 
     @cached_property
+    def delays_by_slice(self) -> CohortCells:
+        """The errors among those, in each of their segment values."""
+        found = self._plane(cells.DELAYS, every_slice=True)
+        return found.take(found.cells.slice != OVERALL)
+
+    @cached_property
     def sizes(self) -> NDArray[np.float64]:
         """How many predictions each cohort has."""
         cohort, made = self.predictions
@@ -340,9 +349,13 @@ def _last_arrivals(late: Changes, keys: Ints) -> dict[int, float]:
 
 
 def _delays(late: Changes, keys: Ints, edges: Ints) -> Buckets:
-    keys |= delay_bins(late.effective_time - late.time) | cells.DELAYS << PLANE_BIT
-    cohort = edges.searchsorted(late.time, "right") - 1
-    counted = buckets.gather(cohort, keys, late.sign.astype(np.int64), {})
+    bins, signs = delay_bins(late.effective_time - late.time), late.sign.astype(np.int64)
+    cohort, keys = edges.searchsorted(late.time, "right") - 1, keys | cells.DELAYS << PLANE_BIT
+    rows, segments = np.nonzero(late.slices * (late.actual != late.predicted)[:, None])
+    by_slice = late.slices[rows, segments].astype(np.int64) << SLICE_BIT | keys[rows]
+    by_slice |= -(-bins[rows] // SLICE_BIN_WIDTH) * SLICE_BIN_WIDTH
+    every = np.append(np.arange(len(late)), rows)
+    counted = buckets.gather(cohort[every], np.append(keys | bins, by_slice), signs[every], {})
     return replace(counted, numbers=edges[counted.numbers])
 
 

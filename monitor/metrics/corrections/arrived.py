@@ -1,6 +1,7 @@
 """What share of the outcomes of a version's predictions has arrived, by when they were made."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from monitor.core.caching import cached_property
 from monitor.counting.aggregators.cohorts import Cohorts
 from monitor.counting.counts.tiers import DAY
 from monitor.metrics.corrections.delay_curves import DelayCurves
+from monitor.metrics.corrections.slice_delays import slice_stretches
 from monitor.metrics.formulas.assumed import Assumption
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import Classes
@@ -94,6 +96,21 @@ class Arrived:
     def so_far(self) -> Floats:
         """The share that has arrived of all the version's predictions, by kind."""
         return np.asarray(self.shares(self.ever)[0][0])
+
+    @cached_property
+    def _slice_stretches(self) -> dict[tuple[int, int], float]:
+        return slice_stretches(self.cohorts, self.curves)
+
+    def stretches_of(self, slices: Sequence[int]) -> Floats:
+        """By slice code, actual and predicted class, its delays over the whole stream's."""
+        found = np.ones((len(slices), *self.kinds.shape))
+        for (code, kind), by in self._slice_stretches.items() if any(slices) else ():
+            found[np.equal(slices, code)[:, None, None] & (self.kinds == kind)] = by
+        return found
+
+    def stretched(self, edges: Floats, by: float) -> Floats:
+        """The `shares` if every delay were so many times as long."""
+        return self._as_of(edges, self.curves.as_of, by)[0]
 
     def since(self, time: float) -> Floats:
         """By kind, the share of all the version's outcomes that has arrived since a time."""

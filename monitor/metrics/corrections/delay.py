@@ -21,6 +21,8 @@ from monitor.metrics.window_stats import Doubt, Scale, WindowStats
 _NEGLIGIBLE = 0.04
 # A cell cannot be scaled up from under this share of its outcomes, nor from few and a small share.
 _MIN_SHARE, _FEW_PAIRS, _SMALL_SHARE = 0.01, 10, 0.25
+# A segment value's own curve is only roughly a stretched one: by this part of what that changes.
+_STRETCH_ERROR = 0.25
 _WAIT = (
     "Wait, or send old predictions and outcomes with their timestamps (`evalmon send --backfill`)."
 )
@@ -157,10 +159,17 @@ def _by_prediction(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | N
     overturned = arrived.curves.overturned[kinds] > 0
     room = open_predictions(stats)[:, None] + (counts * overturned).sum(axis=1, keepdims=True)
 
+    codes = [stats.source.row_slice] if len(stats.source.row_edges) else stats.slices
+    stretches, in_slices = arrived.stretches_of(codes), np.ones(counts.shape)
+    for by in np.unique(stretches[stretches != 1]).tolist():
+        own, usual = spread(arrived.stretched(edges, by)), spread(arrived.shares(edges)[0])
+        in_slices = np.where(stretches == by, own / usual.clip(min=1e-9), in_slices)
+
     @cache
     def scaled(timing: Timing | None) -> _Correction:
         share, error = (spread(own) for own in arrived.shares(edges, timing))
-        scale, to_come, _ = _scaled(counts, share, error, room, arrived)
+        error = np.hypot(error, share * _STRETCH_ERROR * np.log(in_slices.clip(min=1e-9)))
+        scale, to_come, _ = _scaled(counts, share * in_slices, error * in_slices, room, arrived)
         # No more can come than there are predictions to get them.
         more = counts * (scale.factor - 1) * ~arrived.is_assumed
         fits = np.fmin(1, ratio(room, more.clip(min=0).sum(axis=1, keepdims=True)))

@@ -275,6 +275,15 @@ class DelayCurves:
                 found[kind] = change[0], self.cohorts.spans[0, self.arrivals.cohort[change[1]]]
         return found
 
+    def kind_of(self, keys: Ints) -> NDArray[np.intp]:
+        """The kind of each cell of the `DELAYS` plane. One that has had no pair comes at once."""
+        cell, kind = (
+            np.append(self.arrivals.cell, -1),
+            np.append(self.arrivals.kind, len(self.pairs)),
+        )
+        place = self.arrivals.cell.searchsorted(keys)
+        return np.asarray(kind[np.where(cell[place] == keys, place, -1)])
+
     def kinds(self, codes: Ints, is_assumed: NDArray[np.bool_]) -> NDArray[np.intp]:
         """The curve for each cell of the matrix of some classes. `is_assumed` marks cells too.
 
@@ -283,9 +292,7 @@ class DelayCurves:
         """
         at_once, assumed = len(self.pairs), len(self.pairs) + 1
         keys = delay_cell(*np.broadcast_arrays(codes[:, None], codes))
-        cell, kind = np.append(self.arrivals.cell, -1), np.append(self.arrivals.kind, at_once)
-        place = self.arrivals.cell.searchsorted(keys)
-        found = np.where(is_assumed, assumed, kind[np.where(cell[place] == keys, place, -1)])
+        found = np.where(is_assumed, assumed, self.kind_of(keys))
         pairs = np.append(self.pairs, [0, MIN_PAIRS])[found]
         slow = np.append(self._is_slow, [False, False])[found]
         usable, is_error = pairs >= MIN_PAIRS, ~np.eye(len(codes), dtype=bool)

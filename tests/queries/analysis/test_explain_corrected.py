@@ -129,3 +129,24 @@ def test_reviews_that_have_lately_become_a_sample_withhold_only_the_time_since()
     assert answer["usual"][1] < 0.95
     assert "uneven_coverage" in [warning["code"] for warning in answer["warnings"]]
     assert monitor.explain()["finding"] == "withheld"
+
+
+def test_a_country_whose_misses_come_later_or_sooner_reads_neither_better_nor_worse():
+    random, size = np.random.default_rng(1), 90_000
+    times, country = START - random.uniform(0, 120 * DAY, size), random.integers(3, size=size)
+    hit, names = random.random(size) < 0.7, np.array(["US", "DE", "BR"])
+    arrivals = times + DAY * random.gamma(3, np.where(hit, 0.05, np.array([3, 1.5, 6])[country]))
+    ids, came = np.arange(size), arrivals < START
+    assume = {"assume": {"class": 0, "after": "60d", "when_predicted": [0]}}
+    monitor = monitored([], outcomes=assume)
+    monitor.observe_many(
+        {"id": ids[came], "actual": 1 + 0 * ids[came], "timestamp": arrivals[came]}
+    )
+    passed = {"id": ids + size, "prediction": 0 * ids}  # which were right, and are never heard of
+    for rows in ({"id": ids, "prediction": 1 * hit}, passed):
+        monitor.observe_many(rows | {"timestamp": times, "country": names[country]})
+    for name in names:
+        own = monitor.report(segment="country", value=name).to_dict()["per_class"]["1"]
+        low, high = own["recall_interval"]  # one curve for all reads 0.59 in DE, and 0.86 in BR
+        assert own["recall"] == pytest.approx(0.7, abs=0.06) and low < 0.7 < high
+    assert monitor.explain()["finding"] == "none"
