@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-RELEASE, ROUNDS, ROWS = "0331f7b", 5, 5000
+RELEASE, ROUNDS, ROWS = "0331f7b", 10, 5000
 WINDOWS = {"last": {"last": 10_000}, "hour": {"duration": "1h"}, "total": {"lifetime": True}}
 MODEL = {"classes": [0, 1], "windows": WINDOWS, "segments": ["country"]}
 
@@ -92,7 +92,7 @@ def timed(checkout, folder):
 
 
 def run():
-    from benchmarks.harness import ratio, scratch
+    from benchmarks.harness import Result, scratch
 
     root = Path(__file__).parents[1]
     with scratch() as folder:
@@ -102,8 +102,10 @@ def run():
         write_files(folder)
         rounds = [(timed(root, folder), timed(release, folder)) for _ in range(ROUNDS + 1)]
     for name in rounds[0][0]:  # the first round compiles the bytecode
-        both = [(own[name], old[name]) for own, old in rounds[1:]]
-        yield ratio(f"{name} / the release", both, "CPU seconds", at_most=1.15)
+        # Noise only adds time, so each side's best round is taken.
+        own, old = np.min([(own[name], old[name]) for own, old in rounds[1:]], axis=0)
+        detail = f"{own:.3g} against {old:.3g} CPU seconds, the best of {ROUNDS}"
+        yield Result(f"{name} / the release", own / old, detail, at_most=1.15)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,6 @@ def test_no_modules_import_each_other_even_for_type_checking():
 
 def test_there_are_few_packages_and_no_folder_is_crowded():
     packages = [path.parent for path in (ROOT / "monitor").rglob("__init__.py")]
-    assert (
-        sum(folder.parent.name == "monitor" for folder in packages if folder.name != "monitor")
-        <= 12
-    )
+    assert sum(folder.parent == ROOT / "monitor" for folder in packages) <= 12
     sizes = {folder.name: len(list(folder.glob("[!_]*.py"))) for folder in packages}
     assert {name: size for name, size in sizes.items() if size > 16} == {}

@@ -1,8 +1,8 @@
 """Figures that the data cannot settle are withheld: NaN, with a range that spans every reading.
 
-The checks in `warnings/` look for evidence that the plain figures are off, and put a `Doubt` on
-the stats for each. The catalog passes every formula through `guarded`, so that no reader of a
-metric can get a figure on which the readings disagree.
+The checks in `queries/warnings/` look for evidence that the plain figures are off, and put a
+`Doubt` on the stats for each. The catalog passes every formula through `guarded`, so that no reader
+of a metric can get a figure on which the readings disagree.
 """
 
 import math
