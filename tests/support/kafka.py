@@ -310,7 +310,8 @@ def _worker(trap, *arguments):
 
     def taking(shard, *rest):
         messages = take(shard, *rest)
-        seen.update("events" for message in messages if message.events)
+        # Held outcomes and duplicates change no count, so nothing of theirs would be repeated.
+        seen.update("events" for message in messages if message.events and message.changes)
         seen.update("order" for message in messages if message.reply)
         return messages
 

@@ -68,8 +68,9 @@ def test_two_workers_equal_one_process_after_sigkill_of_a_worker_and_of_serve(cl
         service.kill()
         service.start()
         eventually(lambda: accepted(service) >= len(events), 90)
+        # If the killed checkpoint held a partition's last events, its repeats may come after all.
+        eventually(lambda: service.metric("evalmon_kafka_repeated_changes_total") > 0)
         assert figures(service.report) == figures(alone(MODELS, events))
-        assert service.metric("evalmon_kafka_repeated_changes_total") > 0
         assert service.metric(DAMAGED) == 0
         heir.process.terminate()
         assert heir.process.wait(60) == 0 and "Traceback" not in heir.log
