@@ -12,11 +12,11 @@ from monitor.core.caching import cached_property
 from monitor.counting.aggregators.cohorts import CohortCells, Cohorts
 from monitor.counting.aggregators.windows import Contents
 from monitor.counting.counts import other_versions
-from monitor.counting.counts.cells import Cells
+from monitor.counting.counts.cells import PREDICTIONS, Cells
 from monitor.counting.counts.changes import groups
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 from monitor.metrics.corrections import delay, readings
-from monitor.metrics.corrections.arrived import MAX_CLASSES, Arrived
+from monitor.metrics.corrections.arrived import Arrived, is_correctable
 from monitor.metrics.corrections.delay_curves import MIN_PAIRS, DelayCurves
 from monitor.metrics.corrections.review_strata import ReviewCounts, ReviewStrata
 from monitor.metrics.corrections.sampling import Sampling
@@ -107,7 +107,7 @@ class Corrections:
     @cached_property
     def _due(self) -> Floats:
         ever, timing = self.ever, self.timing
-        if not self.curves.cohorts.has_delays or ever.multilabel or ever.shape[1] > MAX_CLASSES:
+        if not self.curves.cohorts.has_delays or not is_correctable(ever):
             return np.ones((len(self.cohorts.sizes), max(1, ever.shape[1])))
         mix = ever.by_cell(ever.paired.count)[0] / timing.so_far[timing.kinds].clip(0.01)
         due = ratio((timing.by_cohort * mix).sum(axis=1), mix.sum(axis=0))
@@ -147,7 +147,7 @@ class Corrections:
             found = self.cohorts.predictions_by_slice
             counts = ReviewCounts(found.cells, found.cohort, self.due(found))
         else:
-            own = self.ever.source.counts.plane(0, OVERALL, other_versions.GROUPS[-1][-1])
+            own = self.ever.source.counts.plane(PREDICTIONS, OVERALL, other_versions.GROUPS[-1][-1])
             counts = ReviewCounts(own, np.zeros(len(own.count), np.intp), np.ones(len(own.count)))
         assert self.sampling
         by_name = self.ever.classes.by_name

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from monitor.counting.counts import cells
 from monitor.counting.counts.cells import ACTUAL_BIT, PLANE_BIT, Counts
 from monitor.events.vocabulary import FIRST_CLASS
-from monitor.metrics.corrections.arrived import MAX_CLASSES
+from monitor.metrics.corrections.arrived import is_correctable
 from monitor.metrics.corrections.readings import scaled_sums
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import Doubt, WindowStats
@@ -119,7 +119,7 @@ def delay_weights(
 ) -> Floats | None:
     """By span, actual and predicted class, a pair's weight. None if delay does not matter."""
     arrived, ever = found.arrived, found.ever
-    if not arrived or not spans or ever.multilabel or ever.shape[1] > MAX_CLASSES:
+    if not arrived or not spans or not is_correctable(ever):
         return None
     if not found.open_predictions and not arrived.curves.overturned.any():
         return None
@@ -150,7 +150,7 @@ def delay_weights(
 def _slice_weights(found: Corrections, buckets: Sequence[Bucket]) -> dict[int, Floats]:
     """For slices whose errors have delays of their own, further weights by bucket and cell."""
     arrived, codes = found.arrived, [code for segment in found.segments for code in segment]
-    if not arrived or not buckets or found.ever.multilabel or found.ever.shape[1] > MAX_CLASSES:
+    if not arrived or not buckets or not is_correctable(found.ever):
         return {}
     edges, rows = _edges([own[:2] for own in buckets])
     usual, result = arrived.shares(edges)[0][rows][:, arrived.kinds], dict[int, Floats]()

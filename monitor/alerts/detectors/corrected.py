@@ -18,7 +18,6 @@ from monitor.alerts.result import RuleResult, RuleSlice, classes_of, slices_of, 
 from monitor.config.sections.alerts import AlertConfig
 from monitor.counting.aggregators.windows import Contents
 from monitor.counting.counts import cells
-from monitor.counting.counts.rekey import resliced
 from monitor.counting.counts.tiers import DAY, HOUR, MINUTE
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.intervals import moments
@@ -27,6 +26,7 @@ from monitor.metrics.window_stats import WindowStats
 from monitor.metrics.withholding import estimate, reasons
 from monitor.queries.analysis.measure import Measure
 from monitor.queries.evening import Evened, evened, lasting_doubts
+from monitor.queries.explain import narrowed
 from monitor.queries.ranges import Range
 from monitor.queries.snapshot import ModelSnapshot
 
@@ -147,8 +147,7 @@ def _result(
 ) -> RuleResult:
     if found is None or own.code is None or not found.buckets:
         return RuleResult(own.labels, drifts=True)
-    moved = np.array([-1] * own.code + [OVERALL])
-    counts = cells.side_by_side([resliced(bucket.counts, moved) for bucket in found.buckets])
+    counts = cells.side_by_side([narrowed(bucket.counts, own.code) for bucket in found.buckets])
     rows = range(len(found.buckets))
     stats = replace(found.like, source=Contents((counts,)), slices=rows, doubts=())
     column = stats.classes.index(own.class_)

@@ -15,7 +15,7 @@ from monitor.metrics.corrections.delay_curves import DelayCurves
 from monitor.metrics.corrections.slice_delays import slice_stretches
 from monitor.metrics.formulas.assumed import Assumption
 from monitor.metrics.margins import Floats, ratio
-from monitor.metrics.window_stats import Classes
+from monitor.metrics.window_stats import Classes, WindowStats
 
 MAX_CLASSES = 50
 """A model with more is not corrected for delay. Its figures are withheld where that matters."""
@@ -23,6 +23,11 @@ MAX_CLASSES = 50
 _MISSED_ARRIVALS = 10
 _TELLING_SHARE = 0.5
 _UNKNOWN_PAST = 30 * DAY
+
+
+def is_correctable(stats: WindowStats) -> bool:
+    """Whether a model's kind and number of classes allow a correction for delay."""
+    return not stats.multilabel and stats.shape[1] <= MAX_CLASSES
 
 
 class Timing(NamedTuple):

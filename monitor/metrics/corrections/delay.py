@@ -12,7 +12,7 @@ from monitor.core.errors import quoted
 from monitor.counting.counts import cells
 from monitor.counting.counts.cells import PLANE_BIT, SLICE_BIT
 from monitor.metrics.corrections import readings
-from monitor.metrics.corrections.arrived import MAX_CLASSES, Arrived, Timing
+from monitor.metrics.corrections.arrived import MAX_CLASSES, Arrived, Timing, is_correctable
 from monitor.metrics.corrections.sampling import Sampling
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import Doubt, Scale, WindowStats
@@ -75,7 +75,7 @@ def corrected(
 
     Without `adjust`, or if they hold only pairs, the correction is just one of their readings.
     """
-    if stats.multilabel or stats.shape[1] > MAX_CLASSES:
+    if not is_correctable(stats):
         return _with(stats, _beyond_correction(stats, arrived))
     find = _by_arrival(stats, arrived) if stats.lifetime else _by_prediction(stats, arrived)
     usual, timings = find(None), [] if stats.lifetime else arrived.other_timings
@@ -121,7 +121,7 @@ def corrected(
 
 def widened(stats: WindowStats, arrived: Arrived) -> WindowStats:
     """Where all outcomes are equally late, only the intervals must allow for those to come."""
-    if stats.multilabel or stats.shape[1] > MAX_CLASSES or stats.lifetime:
+    if not is_correctable(stats) or stats.lifetime:
         return stats
     span = (stats.source.end or arrived.ever[1]) - (stats.source.start or arrived.ever[0])
     if arrived.curves.settled_after < _NEGLIGIBLE * span / max(1, len(stats.source.row_edges)):

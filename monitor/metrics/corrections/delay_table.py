@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitor.counting.counts.tiers import DAY, HOUR, MINUTE
-from monitor.metrics.corrections.arrived import MAX_CLASSES, Arrived
+from monitor.metrics.corrections.arrived import Arrived, is_correctable
 from monitor.metrics.json_numbers import json_list
 from monitor.metrics.margins import of_matrices, ratio
 from monitor.metrics.window_stats import WindowStats
@@ -28,7 +28,7 @@ def figures(arrived: Arrived, ever: WindowStats) -> dict[str, Any]:
     unit = max(own for own in (1, MINUTE, HOUR, DAY) if own <= max(1, curves.settled_after / 3))
     settled = float(math.ceil(curves.settled_after / unit) * unit)
     result = {"settled_after_seconds": settled if curves.is_settled else None}
-    if ever.multilabel or not 0 < len(names) <= MAX_CLASSES or not settled:
+    if not names or not is_correctable(ever) or not settled:
         return result | {"per_class": {}}
     after = np.array([*(age for age in _ROUND_AGES if age < settled), settled], float)[-_MAX_ROWS:]
     pairs = ever.by_cell(ever.paired.count)
