@@ -6,10 +6,12 @@ from typing import Any
 from monitor.output.page import summary
 from monitor.output.page.standalone import Heading, head, standalone, static
 
-_SCRIPTS = (
-    *("elements", "formats", "charts", "alerts", "picker", "empty", "headline", "findings"),
-    *("slices", "confusion", "examples", "classes", "scores", "coverage", "app"),
+# The scripts are joined into one, in this order, and share one scope.
+_SECTIONS = (
+    *("alerts", "picker", "empty", "headline", "findings", "slices"),
+    *("confusion", "examples", "classes", "scores", "coverage"),
 )
+_SCRIPTS = ("elements", "formats", "charts", *(f"sections/{name}" for name in _SECTIONS), "app")
 
 
 def script(source: str = "live") -> str:
