@@ -9,6 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from monitor.core.figure_text import figure_text
 from monitor.output.text.withheld import if_withheld
 
 _REPORT = "/api/v1/models/phishing/windows/recent"
@@ -16,8 +17,7 @@ _COLOURS = {"ok": "green", "pending": "yellow", "firing": "bold red", "no_data":
 
 
 def _format_ratio(figures: dict[str, Any], name: str) -> str:
-    value = figures[name]
-    return if_withheld(figures, name) or ("-" if value is None else f"{value:.3f}")
+    return if_withheld(figures, name) or figure_text(figures[name])
 
 
 @dataclass(frozen=True)

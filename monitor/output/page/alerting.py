@@ -9,6 +9,7 @@ from monitor.alerts.incidents import Incident
 from monitor.alerts.result import classes_of
 from monitor.config.sections.alerts import AlertConfig
 from monitor.config.sections.conditions import as_given, condition
+from monitor.core.figure_text import significant_text
 from monitor.output.page.chart import Area, Level
 from monitor.queries.analysis.measure import Measure
 from monitor.queries.snapshot import ModelSnapshot, Snapshot
@@ -69,7 +70,8 @@ def levels(snapshot: Snapshot, place: ChartScope, measure: Measure) -> Iterator[
             if limit is not None:
                 yield Level(f"{name} {as_given(limit)}", limit)
         if floor := _floor(snapshot, rule, place, measure):
-            yield Level(f"{name}: evidence gathers under {floor:.3g}", floor, limit=False)
+            label = f"{name}: evidence gathers under {significant_text(floor)}"
+            yield Level(label, floor, limit=False)
 
 
 def _floor(

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from monitor.core.caching import cached_property
+from monitor.core.figure_text import figure_text, significant_text
 from monitor.events.values import iso
 from monitor.metrics.margins import Floats
 from monitor.output.page import ticks
@@ -175,15 +176,13 @@ class Chart:
         return keys and f"<figcaption>{keys}</figcaption>"
 
 
-def number_text(value: float) -> str:
-    """Three decimals, but never a rounded 0, and thousands without decimals.
+def _tip_figure(value: float) -> str:
+    """A figure in a tooltip. A tiny one keeps two digits, since a whole chart may be of such.
 
-    >>> [number_text(value) for value in (0.5, 0.00004, 0, 2592000)]
-    ['0.500', '0.00004', '0.000', '2,592,000']
+    >>> [_tip_figure(value) for value in (0.5, 0.00004, 0, 0.9996)]
+    ['0.500', '0.00004', '0.000', '>0.999']
     """
-    if 0 < abs(value) < 0.001:
-        return np.format_float_positional(value, 2, fractional=False, trim="-")
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3f}"
+    return significant_text(value, 2) if 0 < abs(value) < 0.001 else figure_text(value)
 
 
 def _runs(values: Floats) -> list[list[int]]:
@@ -201,5 +200,5 @@ def _value_text(line: Line, start: float) -> str | None:
     ends = [end[index] for end in line.interval or () if not math.isnan(end[index])]
     if math.isnan(value) and not ends:
         return None
-    text = f"{line.name} {'withheld' if math.isnan(value) else number_text(value)}".strip()
-    return f"{text} ({' to '.join(map(number_text, ends))})" if ends else text
+    text = f"{line.name} {'withheld' if math.isnan(value) else _tip_figure(value)}".strip()
+    return f"{text} ({' to '.join(map(_tip_figure, ends))})" if ends else text

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from typing import Any
 
+from monitor.core.figure_text import figure_text
 from monitor.output.page.headline import RATES
 from monitor.output.page.standalone import card, paragraph, table
-from monitor.output.text.answer import decimals
 from monitor.output.text.withheld import NOTE, if_withheld, withholds
 
 _MAX_MATRIX_CLASSES, _MAX_ROWS = 12, 20
@@ -33,7 +33,7 @@ def of(views: Sequence[Mapping[str, Any]]) -> Iterator[str]:
 
 
 def _figure(section: Mapping[str, Any], name: str) -> str:
-    return if_withheld(section, name) or decimals(section.get(name))[0]
+    return if_withheld(section, name) or figure_text(section.get(name))
 
 
 def _classes(report: Mapping[str, Any]) -> list[list[str]]:

@@ -33,8 +33,3 @@ class Answer:
         body += [html.card(f"{self.subject} over time", self.chart)] if self.chart else []
         body += [html.card(title, html.table(rows, 2)) for title, rows in self.tables.items()]
         return html.standalone(html.Heading(self.subject, source, self.facts, warnings), body)
-
-
-def decimals(*values: float | None) -> list[str]:
-    """Figures for a table's cells."""
-    return ["-" if value is None else f"{value:.3f}" for value in values]

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from monitor.core.figure_text import figure_text
 from monitor.events.values import instant
 from monitor.output.page.standalone import period
-from monitor.output.text.answer import Answer, decimals
+from monitor.output.text.answer import Answer
 from monitor.output.text.withheld import withheld_text
 from monitor.queries.analysis import wording
 
@@ -32,12 +33,18 @@ def answer(found: Mapping[str, Any]) -> Answer:
     return Answer("; ".join(subjects), found["summary"], note, tables, facts)
 
 
-def _row(segment: str, value: str, own: Mapping[str, Any]) -> list[str]:
+def _row(segment: str, value: str, figures: Mapping[str, Any]) -> list[str]:
+    interval = " to ".join(map(_difference_text, figures["interval"] or ()))
     return [
         segment,
         value,
-        *decimals(own["baseline"], own["candidate"]),
-        "-" if own["difference"] is None else f"{own['difference']:+.4f}",
-        "{:+.4f} to {:+.4f}".format(*own["interval"]) if own["interval"] else "-",
-        f"{own['cases']:,}",
+        figure_text(figures["baseline"]),
+        figure_text(figures["candidate"]),
+        _difference_text(figures["difference"]),
+        interval or "-",
+        f"{figures['cases']:,}",
     ]
+
+
+def _difference_text(difference: float | None) -> str:
+    return figure_text(difference, 4, signed=True)

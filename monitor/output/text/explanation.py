@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from monitor.core.figure_text import figure_text
 from monitor.events.values import instant
 from monitor.output.page.chart import Area, Chart, Line
 from monitor.output.page.standalone import period
-from monitor.output.text.answer import Answer, decimals
+from monitor.output.text.answer import Answer
 from monitor.queries.analysis import wording
 from monitor.queries.analysis.trend import Trend
 
@@ -21,7 +22,8 @@ def answer(found: Mapping[str, Any], trend: Trend | None = None) -> Answer:
         [
             own["segment"],
             "(none)" if own["value"] is None else own["value"],
-            *decimals(own["before"], own["after"]),
+            figure_text(own["before"]),
+            figure_text(own["after"]),
             f"{own['cases']:,}",
             f"{own['extra_errors']:,}",
         ]
@@ -31,7 +33,8 @@ def answer(found: Mapping[str, Any], trend: Trend | None = None) -> Answer:
         [
             own["actual"],
             own["predicted"],
-            *decimals(own["before"], own["after"]),
+            figure_text(own["before"]),
+            figure_text(own["after"]),
             f"{own['extra_errors']:,}",
         ]
         for own in found.get("confusions") or ()

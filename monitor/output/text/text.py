@@ -7,6 +7,7 @@ from typing import Any
 from rich.cells import cell_len
 
 from monitor.config.types import duration_text
+from monitor.core.figure_text import figure_text, percent_text, significant_text
 from monitor.metrics.catalog import AVERAGES
 from monitor.output.page.headline import RATES
 from monitor.output.text.withheld import NOTE, has_figure, hides_scores, if_withheld, withholds
@@ -64,25 +65,27 @@ def _figure(figures: Json, name: str, interval: bool = True) -> str:
     if (value := figures.get(name)) is None:
         return if_withheld(figures, name) or "-"
     ends = figures.get(f"{name}_interval") if interval else None
-    return f"{value:.3f}" + (f" [{ends[0]:.3f}, {ends[1]:.3f}]" if ends else "")
+    if not ends:
+        return figure_text(value)
+    return f"{figure_text(value)} [{figure_text(ends[0])}, {figure_text(ends[1])}]"
 
 
 def _binned(figures: Json, name: str) -> str:
     """A figure of the scores, with the most that counting them in bins can have moved it."""
     bound = math.ceil((figures.get(f"{name}_error_bound") or 0) * 1e4) / 1e4
     is_bounded = bound and figures.get(name) is not None
-    return _figure(figures, name, False) + (f"   ± {bound:.4f} from bins" if is_bounded else "")
+    return _figure(figures, name, False) + (
+        f"   ± {figure_text(bound, 4)} from bins" if is_bounded else ""
+    )
 
 
 def _heading(report: Json) -> list[str]:
     keys = ("model", "version", "positive")
     title = ", ".join(f"{key} {escaped(report[key])}" for key in keys if report.get(key))
     counts = [f"{report['pairs']:,} pairs", f"{report['awaiting_outcome']:,} awaiting an outcome"]
-    counts.append(
-        "coverage " + ("-" if report["coverage"] is None else f"{report['coverage']:.1%}")
-    )
+    counts.append(f"coverage {percent_text(report['coverage'])}")
     if report["assumed_share"]:
-        counts.append(f"{report['assumed_share']:.1%} of pairs assumed")
+        counts.append(f"{percent_text(report['assumed_share'])} of pairs assumed")
     activity = report.get("activity", {})
     activity = activity | activity.get("events", {})
     joined = [f"{words}: {activity[key]:,}" for key, words in _JOIN.items() if activity.get(key)]
@@ -104,9 +107,7 @@ def _warnings(report: Json) -> list[str]:
 
 def _total(value: float | None) -> str:
     """A count, or a sum of weights or amounts."""
-    if value is None:
-        return "-"
-    return f"{value:,.0f}" if value >= 1000 else f"{value:,.4g}"
+    return significant_text(value, 4)
 
 
 def _grid(report: Json, key: str) -> list[str]:

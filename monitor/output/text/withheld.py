@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from monitor.core.figure_text import figure_text
 from monitor.metrics.catalog import AVERAGES
 from monitor.queries.figures import curves_withheld
 
@@ -20,8 +21,9 @@ def withheld_text(ends: Sequence[float] | None) -> str:
     """
     if not ends:
         return "withheld"
-    digits = 0 if ends[1] >= 1000 else 3
-    return f"withheld [{ends[0]:,.{digits}f}, {ends[1]:,.{digits}f}]"
+    low, high = ends
+    decimals = 0 if high >= 1000 else 3
+    return f"withheld [{figure_text(low, decimals)}, {figure_text(high, decimals)}]"
 
 
 def if_withheld(section: Mapping[str, Any], name: str) -> str | None:

@@ -55,8 +55,7 @@ function alertRow(alert, now) {
     alert.state === "no_data"
       ? (alert.reason ?? alert.description)
       : (alert.explanation ?? (value === null && alert.description));
-  const level = () =>
-    alert.in_seconds ? duration(value) : value >= 100 ? count(value) : significant(value, 3);
+  const level = () => (alert.in_seconds ? duration(value) : significant(value));
   const row = make(
     `div.alert.${alert.state}`,
     make(

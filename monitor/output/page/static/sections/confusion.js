@@ -42,11 +42,8 @@ function matrixTable(names, cell) {
 }
 
 // Where there are many columns, only whole numbers fit.
-function percent(value, columns) {
-  if (value === null) return "-";
-  const [digits, sign] = columns > 4 ? [0, ""] : [1, "%"];
-  return rounded(100 * value, digits, 100) + sign;
-}
+const cellPercent = (share, columns) =>
+  columns > 4 ? percent(share, 0).replace("%", "") : percent(share);
 
 function confusionsOf({ matrix }) {
   const found = [];
@@ -103,7 +100,7 @@ function drawConfusion(view, focus) {
     const cell = (...indexes) => {
       const [row, column] = indexes.map((index) => places[index]);
       const value = (byRow ? shares : matrix)[row][column];
-      const text = byRow ? percent(value, places.length) : count(value);
+      const text = byRow ? cellPercent(value, places.length) : count(value);
       const wrong = row !== column && matrix[row][column] > 0;
       return [
         wrong ? cellButton("cell", text, classes[row], classes[column]) : text,

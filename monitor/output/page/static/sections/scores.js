@@ -8,7 +8,7 @@ const ADVICE = {
   lowest_cost: (_, row) => `Lowest cost${row ? `, ${count(row.cost)}` : ""}`,
 };
 
-const thresholdText = ({ threshold }) => significant(threshold, 15);
+const thresholdText = ({ threshold }) => inFull(threshold);
 
 function drawScores(view, focus) {
   const { report } = view;
@@ -60,7 +60,7 @@ function drawScores(view, focus) {
   const macro = (key) => several && `macro average ${figure(report.macro[key])}`;
   const bound = (key) => {
     const most = own[`${key}_error_bound`];
-    return most > 0 && `± ${(Math.ceil(most * 1e4) / 1e4).toFixed(4)} from bins`;
+    return most > 0 && `± ${figure(Math.ceil(most * 1e4) / 1e4, 4)} from bins`;
   };
   const notes = (key) => [bound(key), macro(key)].filter(Boolean).join(", ");
   fill(
@@ -97,10 +97,9 @@ function drawWhatIf(report, name, row, [heading, now]) {
   };
   const change = (key) => {
     if (row[key] === null || now[key] === null) return "-";
-    const by = Number((row[key] - now[key]).toFixed(3));
-    return by
-      ? make(by > 0 ? "span.good" : "span.bad", by > 0 ? "+" : "−", figure(Math.abs(by)))
-      : "0.000";
+    const difference = row[key] - now[key];
+    const text = figure(difference, 3, true).replace("-", "−");
+    return text === figure(0) ? text : make(difference > 0 ? "span.good" : "span.bad", text);
   };
   const columns = [
     ["", (key) => HEADLINE[key], "text"],
