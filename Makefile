@@ -3,15 +3,20 @@ BIN := .venv/bin
 # Each of the many processes that the tests start would otherwise compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench generate
+.PHONY: demo test test-all lint bench generate
 
 demo: .venv/.installed
 	$(BIN)/evalmon demo
 
 # The tests' processes already fill the cores, so idle threads that spin only slow them.
-test: export OMP_NUM_THREADS = 1
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --dist loadfile --no-loadscope-reorder
+
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) --tier quick -n 2
+
+# These tests often wait for a server, so three of them keep two cores busy.
+test-all: test
+	$(PYTEST) --tier rest -n 3
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

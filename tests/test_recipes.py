@@ -6,6 +6,7 @@ import shlex
 import sqlite3
 import time
 from contextlib import closing
+from unittest import mock
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,7 @@ import yaml
 
 from tests.support import saved
 from tests.support.basics import ROOT, eventually
-from tests.support.servers import Service
+from tests.support.servers import ServiceInThread
 
 RECIPES = (ROOT / "docs/recipes.md").read_text().split("\n## ")[1:]
 NOW, DAY = int(time.time()), 86400
@@ -38,13 +39,13 @@ def service(tmp_path_factory):
         merged["models"] |= own["models"]
         merged["alerts"] += [rule | {"model": model} for rule in own["alerts"]]
         merged["sources"] += [{"sql": s["sql"] | {"every": "1s"}} for s in own.get("sources", ())]
-    service = Service(tmp_path_factory.mktemp("recipes"), merged)
-    service.popen["env"] = os.environ | {
-        "WAREHOUSE_URL": f"sqlite:///{service.folder}/warehouse.db"
-    }
+    service = ServiceInThread(tmp_path_factory.mktemp("recipes"), merged)
     columns = "score_id, scored_at, score, churned, plan, updated_at"
     execute(service, f"create table churn_scores ({columns})")
-    with service:
+    with (
+        mock.patch.dict(os.environ, WAREHOUSE_URL=f"sqlite:///{service.folder}/warehouse.db"),
+        service,
+    ):
         yield service
 
 

@@ -10,7 +10,7 @@ from jsonschema import Draft202012Validator
 from monitor.runners.service.routes import endpoints
 from tests.deploy.tools import EXAMPLE, pairs
 from tests.support.basics import ROOT, eventually
-from tests.support.servers import Service
+from tests.support.servers import ServiceInThread
 
 DOCUMENT = json.loads((ROOT / "docs/openapi.json").read_text())
 OPERATIONS = {
@@ -52,7 +52,7 @@ def service(tmp_path_factory):
     config |= {"evaluation_interval": "1s", "limits": {"body_bytes": 100_000}}
     config["models"]["fraud"]["examples"] = 3
     config["models"]["fraud"].setdefault("outcomes", {})["settled_after"] = "1h"
-    with Service(folder, config, *flags) as running:
+    with ServiceInThread(folder, config, *flags) as running:
         yield running
 
 

@@ -1,14 +1,20 @@
 """Small things that most tests need."""
 
+import io
+import logging
 import os
 import shutil
 import socket
 import subprocess
 import sys
 import time
+from contextlib import chdir
 from pathlib import Path
+from unittest import mock
 
 import pytest
+
+from tests.support.tiers import needs_another_process
 
 ROOT = Path(__file__).parents[2]
 REAL_DATA = Path(os.environ.get("EVALMON_TEST_DATA", ROOT.parent / "shared/data"))
@@ -28,9 +34,31 @@ class Clock:
 
 
 def run(*arguments, **options):
-    """Run the evalmon command to its end."""
+    """Run the evalmon command to its end, and give what `subprocess.run` would.
+
+    A new process spends a second or two on imports, so the command runs in this one if it can.
+    It cannot if it would take over the process's signals, or is given a pipe or an environment.
+    """
+    arguments = [*map(str, arguments)]
+    if arguments[0] not in ("serve", "worker", "demo") and options.keys() <= {"cwd"}:
+        with chdir(options.get("cwd", ".")):
+            return _run_in_this_process(arguments)
     options = {"capture_output": True, "text": True, "timeout": 180, **options}
-    return subprocess.run([*EVALMON, *map(str, arguments)], check=False, **options)
+    return subprocess.run([*EVALMON, *arguments], check=False, **options)
+
+
+def _run_in_this_process(arguments):
+    from monitor.interfaces.cli.main import main
+
+    output, errors = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+    with (
+        mock.patch.multiple(sys, argv=["evalmon", *arguments], stdout=output, stderr=errors),
+        mock.patch.object(logging.root, "handlers", []),  # so that the command sets up its own
+        pytest.raises(SystemExit) as end,
+    ):
+        main()
+    printed = (stream.buffer.getvalue().decode() for stream in (output, errors))
+    return subprocess.CompletedProcess(arguments, end.value.code, *printed)
 
 
 def free_port():
@@ -57,6 +85,7 @@ def unavailable(reason):
 
 def program(*names):
     """The path of an outside program, on PATH or where .ci/tools puts it."""
+    needs_another_process()
     path = os.pathsep.join([str(ROOT / ".tools/bin"), os.environ.get("PATH", "")])
     found = next(filter(None, (shutil.which(name, path=path) for name in names)), None)
     return found or unavailable(f"{names[0]} is not installed: .ci/tools installs it")

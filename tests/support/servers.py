@@ -1,11 +1,19 @@
-"""Real processes on loopback. Each is a context manager that stops what it started."""
+"""Real servers on loopback. Each is a context manager that stops what it started."""
 
+import asyncio
 import json
+import logging
+import os
+import signal
 import subprocess
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 
 import httpx
+import uvloop
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -68,6 +76,11 @@ class Server:
         self.process.kill()
         self.process.wait()
 
+    def restart(self):
+        """End as abruptly as possible, and start again on the same data."""
+        self.kill()
+        return self.start()
+
     def __enter__(self):
         return self.start()
 
@@ -100,6 +113,67 @@ class Service(Server):
 
     def metric(self, name, **labels):
         return sample(self.http.get("/metrics").raise_for_status().text, name, **labels)
+
+
+class ServiceInThread(Service):
+    """`evalmon serve` in a thread of the test's process, and so in the quick tier.
+
+    It answers real HTTP, but it has no `process` to signal or to limit, and cannot be killed.
+    """
+
+    def start(self):
+        from monitor.interfaces.cli.main import app
+
+        self._log = logging.FileHandler(self.folder / "log")
+        logging.root.addHandler(self._log)
+        logging.getLogger("evalmon").setLevel(logging.INFO)
+        self._umask = os.umask(0o077)  # the service sets it for the whole process
+        self._loop, self._thread = _LoopWithoutSignals(), ThreadPoolExecutor(1)
+        arguments = [*map(str, self.command()[len(EVALMON) :])]
+        with mock.patch("signal.signal"), mock.patch("uvloop.run", self._run_on_loop):
+            self._serving = self._thread.submit(app, arguments, standalone_mode=False)
+            eventually(self._ready)
+        return self
+
+    def _run_on_loop(self, coroutine):
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            return runner.run(coroutine)
+
+    def _ready(self):
+        assert not self._serving.done(), self._serving.result()
+        return self.answers()
+
+    def stop(self):
+        """Do what SIGTERM does. Raises what the service raised."""
+        if not self._serving.done():
+            self._loop.call_soon_threadsafe(self._loop.signal_handlers[signal.SIGTERM])
+        self._thread.shutdown()
+        os.umask(self._umask)
+        logging.root.removeHandler(self._log)
+        self._log.close()
+        self._serving.result()
+
+    def kill(self):
+        raise NotImplementedError("a thread cannot be killed: use `Service`")
+
+    def restart(self):
+        self.stop()
+        return self.start()
+
+    def __exit__(self, *_):
+        self.http.close()
+        self.stop()
+
+
+class _LoopWithoutSignals(uvloop.Loop):
+    """Only the main thread may handle signals, so this keeps the handlers to be called by hand."""
+
+    def __init__(self):
+        super().__init__()
+        self.signal_handlers = {}
+
+    def add_signal_handler(self, number, callback, *arguments):
+        self.signal_handlers[number] = partial(callback, *arguments)
 
 
 def sample(scrape, name, /, **labels):

@@ -13,7 +13,7 @@ from monitor.output.prometheus.estimate import DETAILS, series_per_version
 from monitor.output.prometheus.series import series_of
 from tests.support.basics import run
 from tests.support.monitors import config, monitor_of, scrape
-from tests.support.servers import Service, sample
+from tests.support.servers import ServiceInThread, sample
 
 WINDOWS = {"a": {"last": 5000}, "b": {"lifetime": True}}
 RULE = {"name": "A", "model": "m", "metric": "accuracy", "window": "a", "below": 0.9}
@@ -113,7 +113,7 @@ def test_the_services_own_series_count_towards_the_limit(tmp_path):
         service.http.post("/-/reload").raise_for_status()
 
     own = config(classes=[0, 1, 2], scores=False)
-    with Service(tmp_path, own, "--enable-reload") as service:
+    with ServiceInThread(tmp_path, own, "--enable-reload") as service:
         service.post([{"prediction": p, "actual": a} for p in range(3) for a in range(3)])
         whole = len(page())
         limit(whole + 20)  # room is also kept for series that may be absent

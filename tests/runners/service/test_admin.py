@@ -1,7 +1,6 @@
 """Retire, retract and forget on a real service: the commands, the tokens and a kill."""
 
 import gzip
-import os
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ from monitor.interfaces.cli.main import app
 from monitor.runners.service.http.access import Access
 from tests.support.alerting import pairs, with_rules
 from tests.support.basics import eventually
-from tests.support.servers import Service, Webhook
+from tests.support.servers import Service, ServiceInThread, Webhook
 
 ADDRESS = "qzj8kx3w@vmy7.example"
 RULE = {"metric": "recall", "window": "all", "below": 0.5, "min_support": 1, "segment": "s"}
@@ -79,11 +78,11 @@ def test_the_commands_reach_alerts_and_the_disk_and_survive_a_kill(tmp_path):
         ([], "root", [401, 401, 403]),
     ],
 )
-def test_they_need_the_flag_and_a_token_of_their_own(flags, admin, statuses, tmp_path):
-    service = Service(tmp_path, with_rules(), *flags)
-    tokens = {"EVALMON_WRITE_TOKEN": "writer"} | ({"EVALMON_ADMIN_TOKEN": admin} if admin else {})
-    service.popen["env"] = os.environ | tokens
-    with service:
+def test_they_need_the_flag_and_a_token_of_their_own(flags, admin, statuses, tmp_path, monkeypatch):
+    monkeypatch.setenv("EVALMON_WRITE_TOKEN", "writer")
+    if admin:
+        monkeypatch.setenv("EVALMON_ADMIN_TOKEN", admin)
+    with ServiceInThread(tmp_path, with_rules(), *flags) as service:
         service.post(pairs(1, version="v1"), headers={"Authorization": "Bearer writer"})
         for action, body in BODIES.items():
             found = [post(service, action, body, own) for own in (None, "writer", "root")]

@@ -11,7 +11,7 @@ from monitor.core.errors import InputError
 from tests.support import saved
 from tests.support.basics import Clock
 from tests.support.monitors import config, monitor_of
-from tests.support.servers import Service
+from tests.support.servers import ServiceInThread
 
 HOUR, DAY = 3600, 86400
 
@@ -86,7 +86,7 @@ def service(tmp_path_factory):
     (folder / "token").write_text("secret\n")
     flags, times = ("--read-token-file", folder / "token"), np.linspace(now - DAY, now, 6000)
     headers = {"Authorization": "Bearer secret"}
-    with Service(folder, config(segments=["country"]), *flags, headers=headers) as running:
+    with ServiceInThread(folder, config(segments=["country"]), *flags, headers=headers) as running:
         fallen = events(times, "v8", 1)[:4000] + events(times, "v8", 3)[4000:]
         running.post(events(times, "v6", 1) + events(times, "v7", 1.6) + fallen).raise_for_status()
         yield running

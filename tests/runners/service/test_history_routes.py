@@ -1,4 +1,4 @@
-"""The routes that read the past, on real data's shape, and across a kill."""
+"""The routes that read the past, on real data's shape, after a stop and after a kill."""
 
 import random
 import time
@@ -6,7 +6,7 @@ import time
 import pytest
 
 from tests.support.monitors import config
-from tests.support.servers import Service
+from tests.support.servers import Service, ServiceInThread
 
 DAY = 86400
 TODAY = time.time() // DAY * DAY
@@ -26,13 +26,12 @@ def traffic():
 ROWS = list(traffic())
 
 
-@pytest.fixture(scope="module")
-def get(tmp_path_factory):
+@pytest.fixture(scope="module", params=[ServiceInThread, Service], ids=["stopped", "killed"])
+def get(request, tmp_path_factory):
     settings = config(segments=["country"], examples=5, windows={"day": {"duration": "1d"}})
-    with Service(tmp_path_factory.mktemp("history"), settings) as service:
+    with request.param(tmp_path_factory.mktemp("history"), settings) as service:
         service.post(ROWS)
-        service.kill()
-        service.start()
+        service.restart()
         yield lambda route, **query: service.http.get(f"/api/v1/models/m/{route}", params=query)
 
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.basics import HOSTILE, eventually, program
-from tests.support.servers import Prometheus, Service
+from tests.support.servers import Prometheus, ServiceInThread
 
 HIT = {"prediction": 1, "actual": 1}
 MODELS = ["visible", "partial", "once", "crowd", "formats", "scraped", "a/b", "hostile", "open"]
@@ -28,7 +28,7 @@ def service(tmp_path_factory):
         "min_support": 1,
     }
     config = {"evaluation_interval": "1s", "models": models, "alerts": [rule]}
-    with Service(tmp_path_factory.mktemp("service"), config) as running:
+    with ServiceInThread(tmp_path_factory.mktemp("service"), config) as running:
         yield running
         assert "Traceback" not in running.log
 

@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.basics import EVALMON, eventually
 from tests.support.monitors import config
-from tests.support.servers import Service
+from tests.support.servers import Service, ServiceInThread
 
 ROWS = 30_000
 KEY = {"Idempotency-Key": "k"}
@@ -116,7 +116,7 @@ def test_an_error_of_the_whole_body_counts_nothing_however_late_it_shows(tmp_pat
     models = config()["models"] | {"n": config(segments=["city"])["models"]["m"]}
     array = json.dumps([{"model": "m", "prediction": 1, "actual": 1}] * ROWS)
     rows = b"model,prediction,actual,city,city\n" + b"m,1,1,a,b\n" * ROWS
-    with Service(tmp_path, {"models": models}) as service:
+    with ServiceInThread(tmp_path, {"models": models}) as service:
         for body, kind, words in [
             (array[:-1], "application/json", "never closed"),
             (rows + b"m,1,1,\xe9,b", "text/csv", "not UTF-8"),

@@ -7,7 +7,7 @@ import pytest
 from tests.support.basics import eventually, run
 from tests.support.crashes import crash_rounds
 from tests.support.monitors import config
-from tests.support.servers import Service
+from tests.support.servers import Service, ServiceInThread
 
 HIT = {"prediction": 1, "actual": 1}
 WINDOWS = {"kept": {"duration": "1h"}, "changed": {"last": 10}, "removed": {"last": 5}}
@@ -30,7 +30,7 @@ def test_a_bad_reload_leaves_the_old_config_running(tmp_path):
 
 @pytest.mark.parametrize("how", ["reload", "restart"])
 def test_an_edit_keeps_unchanged_windows_and_warms_changed_ones(tmp_path, how):
-    with Service(tmp_path, config(windows=WINDOWS), "--enable-reload") as service:
+    with ServiceInThread(tmp_path, config(windows=WINDOWS), "--enable-reload") as service:
         service.post([HIT, HIT, {"prediction": 0, "actual": 1}])
         service.write("monitor.yaml", config(windows=EDITED, classes=[2, 1, 0], positive=1))
         if how == "reload":

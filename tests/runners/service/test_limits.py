@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.basics import eventually
 from tests.support.monitors import config
-from tests.support.servers import Service
+from tests.support.servers import Service, ServiceInThread
 
 HIT = {"prediction": 1, "actual": 1}
 MIB = 1 << 20
@@ -104,7 +104,7 @@ def test_headers_without_end(service):
 
 def test_clients_that_stall_are_dropped_and_give_back_their_room(tmp_path):
     limits = {"request_timeout": "3s", "queue_bytes": 10_000}
-    with Service(tmp_path, config({"limits": limits})) as service:
+    with ServiceInThread(tmp_path, config({"limits": limits})) as service:
         stalled = [connect(service, text) for text in ("", "POST /api", head(20_000) + " " * 9000)]
         eventually(lambda: service.metric("evalmon_queue_bytes") > 9000)
         full = service.post(HIT)

@@ -6,7 +6,7 @@ from monitor.core.errors import ConfigError
 from monitor.runners.service.http.access import Access
 from monitor.runners.service.routes import endpoints
 from tests.support.basics import eventually
-from tests.support.servers import Service
+from tests.support.servers import ServiceInThread
 
 MISS = {"prediction": 0, "actual": 1}
 RIGHTS = ("read", "write", "admin")
@@ -44,7 +44,7 @@ def service(tmp_path_factory):
         "alerts": [rule | {"model": name} for name in names],
         "evaluation_interval": "200ms",
     }
-    with Service(folder, config, *flags, headers=bearer("read")) as running:
+    with ServiceInThread(folder, config, *flags, headers=bearer("read")) as running:
         running.post([MISS | {"model": name} for name in names] * 50, headers=bearer("write"))
         eventually(lambda: [alert["state"] for alert in running.alerts()] == ["firing"] * 2)
         yield running
