@@ -1,9 +1,8 @@
-"""The package works when it is installed outside the checkout."""
+"""The package works when it is installed into an empty environment, with only what it declares."""
 
 import json
 import subprocess
 import sys
-import sysconfig
 import venv
 
 import pytest
@@ -27,22 +26,28 @@ def from_git(_):
 
 
 @pytest.mark.parametrize("source", [from_wheel, from_git])
-def test_demo_serve_and_report(tmp_path, source):
-    """The libraries are borrowed from the tests' environment, so that this needs no network."""
-    home = tmp_path / "env"
+def test_demo_serve_and_report(tmp_path, monkeypatch, source):
+    """The libraries come from the package index that pip is set up to use."""
+    requirement, home = source(tmp_path), tmp_path / "env"
     venv.create(home, symlinks=True)
-    [packages] = home.glob("lib/*/site-packages")
-    (packages / "libraries.pth").write_text(sysconfig.get_path("purelib"))
     python, evalmon = home / "bin/python", home / "bin/evalmon"
+    monkeypatch.delenv("PYTHONPATH", raising=False)
 
     def output(*command):
-        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=240)
+        result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
-    flags = ["--no-deps", "--no-index", "--no-build-isolation", "--ignore-installed"]
-    output(python, "-m", "pip", "install", *flags, source(tmp_path))
-    assert output(python, "-c", "import monitor; print(monitor.__file__)").startswith(str(packages))
+    def found(module):
+        script = (
+            f"import importlib.util as u; print(getattr(u.find_spec('{module}'), 'origin', ''))"
+        )
+        return output(python, "-c", script).strip()
+
+    assert found("monitor") == found("numpy") == ""
+    output(sys.executable, "-m", "pip", "--python", python, "install", "--no-compile", requirement)
+    assert found("monitor").startswith(str(home)) and found("numpy").startswith(str(home))
+    assert found("sqlalchemy") == "", "an extra came unasked, so a missing dependency could hide"
 
     (tmp_path / "pairs.csv").write_text("prediction,actual\n1,1\n0,1\n")
     report = json.loads(output(evalmon, "report", "pairs.csv", "--format", "json"))
