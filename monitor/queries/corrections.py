@@ -15,7 +15,7 @@ from monitor.counting.counts import other_versions
 from monitor.counting.counts.cells import PREDICTIONS, Cells
 from monitor.counting.counts.changes import groups
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
-from monitor.metrics.corrections import delay, readings
+from monitor.metrics.corrections import delay, delay_scaling, readings
 from monitor.metrics.corrections.arrived import Arrived, is_correctable
 from monitor.metrics.corrections.delay_curves import MIN_PAIRS, DelayCurves
 from monitor.metrics.corrections.review_strata import ReviewCounts, ReviewStrata
@@ -66,7 +66,7 @@ class Corrections:
     @cached_property
     def open_predictions(self) -> float:
         """How many predictions await an outcome, or have only an assumed one."""
-        return float(delay.open_predictions(self.ever.whole).sum())
+        return float(delay_scaling.open_predictions(self.ever.whole).sum())
 
     @cached_property
     def curves(self) -> DelayCurves:

@@ -13,8 +13,8 @@ their segment values, in wider bins.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache, reduce
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,75 +22,23 @@ from numpy.typing import NDArray
 from monitor.core.caching import cached_property
 from monitor.counting.aggregators.aggregator import Aggregator, Chunks
 from monitor.counting.counts import buckets, cells, multilabel
-from monitor.counting.counts.bins import BINS, EDGES
 from monitor.counting.counts.buckets import Buckets
-from monitor.counting.counts.cells import ASSUMED_BIT, PLANE_BIT, SLICE_BIT, Cells, Counts, Ints
+from monitor.counting.counts.cells import ASSUMED_BIT, PLANE_BIT, Cells, Counts, Ints
 from monitor.counting.counts.changes import NO_ANSWER, PREDICTION, Changes
+from monitor.counting.counts.cohort_cells import (
+    BAND_OF_BIN,
+    SHORTEST_DELAY,
+    coarsened,
+    cohort_edges,
+    count_delays,
+    delay_keys,
+)
 from monitor.counting.counts.forgotten import Forgotten
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
-
-# Stored counts depend on all of these. Bins of delay are 4% wide, and begin at 0.01 seconds.
-_SHORTEST_DELAY, _BINS_A_DOUBLING, _LAST_BIN = 0.01, 16, 35 * 16
-_COHORTS_A_DOUBLING, _DOUBLINGS = 8, 32
-SLICE_BIN_WIDTH = 8
-"""How many bins of delay make one in a segment value. It goes by the number of the last."""
-MAX_CLASSES_KEPT_APART = 50
-"""A model's further classes share `OTHER_CLASS`, or the cells in use would have no bound."""
-OTHER_CLASS, OTHER_ERROR = 16_370, 16_371
 
 _ONLY_PAIRS = cells.CLASS_SCORES  # in that plane's place, the pairs that data format 2 learned from
 _PARTS, _TIMES = 0, 1  # the numbers of the two stored chunks
 _MAX_PARTS = 32
-
-
-def _score_bands() -> Ints:
-    # Bands are even in log odds, so that the chance of an error differs little within one.
-    scores = EDGES.clip(1e-16, 1 - 1e-16)
-    odds = np.log(scores / (1 - scores))
-    moderate = odds.clip(-8, 8)
-    band = np.floor((moderate + (odds - moderate) / 4) / 0.15).astype(np.int64)
-    starts = cells.run_starts(band)
-    return np.append(0, 1 + starts.repeat(np.diff(starts, append=BINS - 1)))
-
-
-BAND_OF_BIN = _score_bands()
-"""For each score bin, the first bin of its band."""
-
-
-def delay_bins(seconds: NDArray[Any]) -> Ints:
-    """The bin of each delay. One that is negative, as clocks that differ give, counts as none."""
-    doublings = np.log2(np.maximum(seconds / _SHORTEST_DELAY, 1))
-    return np.asarray(np.minimum(np.ceil(doublings * _BINS_A_DOUBLING), _LAST_BIN), np.int64)
-
-
-def longest_delay(bins: NDArray[Any]) -> NDArray[np.float64]:
-    """The upper edge of each bin of delay, in seconds."""
-    return np.asarray(_SHORTEST_DELAY * np.exp2(bins / _BINS_A_DOUBLING))
-
-
-def pooled_actual(actual: NDArray[Any], predicted: NDArray[Any]) -> Ints:
-    """Actual classes as the `PREDICTIONS` plane has them: rarer kinds of error share one code."""
-    apart = np.maximum(actual, predicted) < FIRST_CLASS + MAX_CLASSES_KEPT_APART
-    return np.where(apart | (actual == predicted) | (actual < FIRST_CLASS), actual, OTHER_ERROR)
-
-
-def delay_cell(actual: NDArray[Any], predicted: NDArray[Any]) -> Ints:
-    """The key of each pair's cell in the `DELAYS` plane, without the plane and the bin."""
-    actual = pooled_actual(actual, predicted)
-    column = np.where(predicted < FIRST_CLASS + MAX_CLASSES_KEPT_APART, predicted, OTHER_CLASS)
-    return cells.cell(np.where(actual == predicted, column, actual), column)
-
-
-@lru_cache(maxsize=64)
-def _edges(latest_second: int) -> Ints:
-    """Where each cohort begins, and where the last ends. A later second only removes old edges."""
-    end, runs = latest_second + 1, [np.array([latest_second + 1])]
-    for doubling in range(_DOUBLINGS):
-        width = 1 << doubling
-        start = (latest_second // (2 * width) - _COHORTS_A_DOUBLING) * 2 * width
-        runs.append(np.arange(start, end, width))
-        end = start
-    return np.concatenate(runs[::-1])
 
 
 class CohortCells(NamedTuple):
@@ -163,7 +111,7 @@ class Cohorts:
     @property
     def edges(self) -> Ints:
         """The second at which each cohort begins, oldest first, and at which the last one ends."""
-        return _edges(math.floor(self.latest))
+        return cohort_edges(math.floor(self.latest))
 
     @cached_property
     def _all_cells(self) -> tuple[NDArray[np.intp], Counts]:
@@ -220,7 +168,7 @@ class Cohorts:
         """The `edges`, drawn in to the times of the first and the last prediction."""
         last = min(self.times.last_prediction, self.latest)
         first = min(self.times.first_prediction, last) if last > -math.inf else self.latest
-        return self.edges.astype(np.float64).clip(first, max(first, last) + _SHORTEST_DELAY)
+        return self.edges.astype(np.float64).clip(first, max(first, last) + SHORTEST_DELAY)
 
     @cached_property
     def spans(self) -> NDArray[np.float64]:
@@ -249,12 +197,12 @@ class CohortCounter(Aggregator):
         if not len(changes):
             return
         first, last = float(changes.time.min()), float(changes.time.max())
-        is_late = changes.effective_time > changes.time + _SHORTEST_DELAY
+        is_late = changes.effective_time > changes.time + SHORTEST_DELAY
         late, arrivals = None, {}
         if is_late.any():
             is_late &= (changes.actual >= FIRST_CLASS) & (changes.predicted != NO_ANSWER)
             if late := changes.take(is_late & ~changes.assumed):
-                arrivals = _last_arrivals(late, keys := _delay_cells(late))
+                arrivals = _last_arrivals(late, keys := delay_keys(late))
         made = first, last
         if changes.cause.any():
             new = changes.time[changes.cause == PREDICTION]
@@ -263,17 +211,17 @@ class CohortCounter(Aggregator):
         self._times, self._changed = self._times.joined(EventTimes(*made, latest, arrivals)), True
         self._waiting.append(self._predictions(changes, first, last))
         if late:
-            self._parts += (_delays(late, keys, self._edges),)
+            self._parts += (count_delays(late, keys, self._edges),)
         if len(self._waiting) >= _MAX_PARTS:
             self._file()
 
     @property
     def _edges(self) -> Ints:
-        return _edges(math.floor(self._times.latest))
+        return cohort_edges(math.floor(self._times.latest))
 
     def _file(self) -> None:
         if self._waiting:
-            parts = (*self._parts, _coarse(_total(self._waiting, self._edges)))
+            parts = (*self._parts, coarsened(_total(self._waiting, self._edges)))
             self._parts, self._waiting = _merged(parts, self._edges), []
 
     def _predictions(self, changes: Changes, first: float, last: float) -> Buckets:
@@ -318,45 +266,11 @@ class CohortCounter(Aggregator):
         (self._times,) = chunks.read(EventTimes, _TIMES, _TIMES).get(_TIMES, [self._times])
 
 
-def _coarse(counted: Buckets) -> Buckets:
-    """Only the counts of the `PREDICTIONS` plane, with scores in bands and rare errors pooled."""
-    keys = counted.cells.keys
-    actual, column = cells.classes_of(keys)
-    # A multilabel pair whose sets differ has the column 0.
-    predicted = np.where(column > 0, column, actual)
-    actual = np.where(column > 0, pooled_actual(actual, predicted), OTHER_ERROR)
-    bands = BAND_OF_BIN[keys & (1 << ASSUMED_BIT) - 1]
-    coarse = keys & (-1 << SLICE_BIT | 1 << ASSUMED_BIT) | cells.cell(actual, predicted, bands)
-    wanted = keys >> PLANE_BIT & 3 == cells.PREDICTIONS
-    counted = replace(counted, cells=Counts(keys, counted.cells.values))
-    if wanted.all() and (coarse == keys).all():
-        return counted
-    return counted.rekeyed(coarse, wanted)
-
-
-def _delay_cells(late: Changes) -> Ints:
-    actual = late.actual
-    if multilabel.ACTUAL_SET in late.optional:
-        actual = np.where(multilabel.whole(late) > 0, actual, OTHER_ERROR)
-    return delay_cell(actual, late.predicted)
-
-
 def _last_arrivals(late: Changes, keys: Ints) -> dict[int, float]:
     used = np.unique(keys)
     times = np.full(len(used), -math.inf)
     np.maximum.at(times, used.searchsorted(keys), late.effective_time)
     return dict(zip(used.tolist(), times.tolist(), strict=True))
-
-
-def _delays(late: Changes, keys: Ints, edges: Ints) -> Buckets:
-    bins, signs = delay_bins(late.effective_time - late.time), late.sign.astype(np.int64)
-    cohort, keys = edges.searchsorted(late.time, "right") - 1, keys | cells.DELAYS << PLANE_BIT
-    rows, segments = np.nonzero(late.slices * (late.actual != late.predicted)[:, None])
-    by_slice = late.slices[rows, segments].astype(np.int64) << SLICE_BIT | keys[rows]
-    by_slice |= -(-bins[rows] // SLICE_BIN_WIDTH) * SLICE_BIN_WIDTH
-    every = np.append(np.arange(len(late)), rows)
-    counted = buckets.gather(cohort[every], np.append(keys | bins, by_slice), signs[every], {})
-    return replace(counted, numbers=edges[counted.numbers])
 
 
 def _merged(parts: tuple[Buckets, ...], edges: Ints) -> tuple[Buckets, ...]:

@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.core.caching import cached_property
-from monitor.counting.aggregators.cohorts import Cohorts, delay_bins, delay_cell, longest_delay
+from monitor.counting.aggregators.cohorts import Cohorts
 from monitor.counting.counts import cells
 from monitor.counting.counts.cells import Ints
+from monitor.counting.counts.cohort_cells import delay_bins, delay_cell, longest_delay
 from monitor.metrics.corrections.changed_delays import recent_stretch
 from monitor.metrics.margins import Floats, log_likelihood, ratio
 

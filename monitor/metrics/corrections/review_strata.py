@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.counting.aggregators.cohorts import BAND_OF_BIN, pooled_actual
 from monitor.counting.counts import cells
 from monitor.counting.counts.cells import SLICE_BIT, Cells, Ints
+from monitor.counting.counts.cohort_cells import BAND_OF_BIN, pooled_actual
 from monitor.events.vocabulary import AWAITING, FIRST_CLASS, OVERALL
 from monitor.metrics.margins import Floats, log_likelihood, ratio
 

@@ -6,8 +6,9 @@ by the factor that best explains at which ages its errors came.
 
 import numpy as np
 
-from monitor.counting.aggregators.cohorts import SLICE_BIN_WIDTH, Cohorts, longest_delay
+from monitor.counting.aggregators.cohorts import Cohorts
 from monitor.counting.counts import cells
+from monitor.counting.counts.cohort_cells import SLICE_BIN_WIDTH, longest_delay
 from monitor.metrics.corrections.delay_curves import DelayCurves
 
 _STRETCHES = np.append(1, 2 ** (np.r_[-8:0, 1:9] / 4))

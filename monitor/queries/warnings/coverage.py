@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.errors import quoted
-from monitor.counting.aggregators.cohorts import BAND_OF_BIN
 from monitor.counting.counts.cells import Cells
+from monitor.counting.counts.cohort_cells import BAND_OF_BIN
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 from monitor.metrics.corrections import readings
 from monitor.metrics.corrections.review_strata import ReviewCounts, ReviewStrata
