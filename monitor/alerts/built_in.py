@@ -74,7 +74,7 @@ def _outcomes_unmatched(model: ModelSnapshot) -> RuleResult:
     fine = f"{where}, outcomes are finding their predictions."
     if not (recent := _recent_arrivals(model)):
         return RuleResult(labels, None, True, False, True, problem=fine)
-    by_class = {code: count for code, count in recent.unmatched.items() if count > 0}
+    by_class = recent.unmatched_by_class
     lost = sum(by_class.values())
     matched, shares = max(0, recent.outcomes - lost), _shares_of_outcomes(model) if lost else {}
     worst = max(
@@ -92,8 +92,7 @@ def _outcomes_unmatched(model: ModelSnapshot) -> RuleResult:
 
 
 def _recent_arrivals(model: ModelSnapshot) -> Period | None:
-    totals = model.activity.join
-    if totals["held_outcomes"] + totals["unmatched_outcomes"] < unmatched.MIN_UNMATCHED:
+    if not unmatched.any_notable(model.activity):
         return None
     recent: list[Period] = []
     for period in reversed(unmatched.telling_periods(model)):

@@ -1,6 +1,6 @@
 """A multilabel model's counts as the arrays that the formulas read."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +25,13 @@ class MultilabelStats(WindowStats):
     def predictions(self) -> Cells:
         return self.cells(cells.LABELS)
 
-    def _by_prediction(self, wanted: NDArray[np.bool_] | slice) -> Floats:
-        made = self.predictions.column != self.classes.label_set
-        return super()._by_prediction(made if isinstance(wanted, slice) else made & wanted)
+    def by_predicted_class(
+        self, values: NDArray[Any], wanted: NDArray[np.bool_] | slice = slice(None)
+    ) -> Floats:
+        # The cell of a missed class has `LABEL_SET` as its column, and is no prediction of a class.
+        is_predicted = self.predictions.column != self.classes.label_set
+        mask = is_predicted if isinstance(wanted, slice) else is_predicted & wanted
+        return super().by_predicted_class(values, mask)
 
     @cached_property
     def pairs(self) -> Floats:

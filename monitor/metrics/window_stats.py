@@ -151,6 +151,13 @@ class WindowStats:
         vars(other).update(predictions=self.predictions, paired=self.paired, index=self.index)
         return other
 
+    def with_doubts(self, doubts: Sequence[Doubt], first: bool = False) -> "WindowStats":
+        """These stats with further doubts, listed after the present ones unless `first`."""
+        if not doubts:
+            return self
+        combined = (*doubts, *self.doubts) if first else (*self.doubts, *doubts)
+        return self.with_same_cells(doubts=combined)
+
     def with_counts_added(self, change: cells.Counts) -> "WindowStats":
         """These stats with signed counts added, for a reading. Its slices are codes, not rows."""
         source = replace(self.source, parts=(self.source.counts, change), pairs=None)
@@ -203,21 +210,31 @@ class WindowStats:
         own = self.paired
         return CellIndex(own.slice, self.column_of[own.actual], self.column_of[own.column])
 
-    def _by_prediction(self, wanted: NDArray[np.bool_] | slice) -> Floats:
-        found, (rows, width) = self.predictions, self.shape
-        flat = found.slice[wanted] * width + self.column_of[found.column[wanted]]
-        sums = np.bincount(flat, found.count[wanted], rows * width)
+    def by_predicted_class(
+        self, values: NDArray[Any], wanted: NDArray[np.bool_] | slice = slice(None)
+    ) -> Floats:
+        """Sum a value over the `wanted` cells of `predictions`, by slice and predicted class."""
+        predictions, (rows, width) = self.predictions, self.shape
+        flat = predictions.slice[wanted] * width + self.column_of[predictions.column[wanted]]
+        sums = np.bincount(flat, values[wanted], rows * width)
         return sums.astype(np.float64).reshape(rows, width)
 
     @cached_property
     def prediction_counts(self) -> Floats:
         """Predictions by class, with or without an outcome."""
-        return self._by_prediction(slice(None))
+        return self.by_predicted_class(self.predictions.count)
 
     @cached_property
     def awaiting(self) -> Floats:
         """Predictions that may still get an outcome, by class."""
-        return self._by_prediction(self.predictions.actual == AWAITING)
+        return self.by_predicted_class(self.predictions.count, self.predictions.actual == AWAITING)
+
+    @cached_property
+    def open_predictions(self) -> Floats:
+        """Predictions that await an outcome or have only an assumed one, by predicted class."""
+        predictions = self.predictions
+        is_assumed = predictions.assumed & (predictions.actual >= FIRST_CLASS)
+        return self.awaiting + self.by_predicted_class(predictions.count, is_assumed)
 
     @property
     def with_unpaired(self) -> "WindowStats":

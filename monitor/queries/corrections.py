@@ -15,7 +15,7 @@ from monitor.counting.counts import other_versions
 from monitor.counting.counts.cells import PREDICTIONS, Cells
 from monitor.counting.counts.changes import groups
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
-from monitor.metrics.corrections import delay, delay_scaling, readings
+from monitor.metrics.corrections import delay, readings
 from monitor.metrics.corrections.arrived import Arrived, is_correctable
 from monitor.metrics.corrections.delay_curves import MIN_PAIRS, DelayCurves
 from monitor.metrics.corrections.review_strata import ReviewCounts, ReviewStrata
@@ -57,8 +57,7 @@ class Corrections:
         elif self.cohorts.has_delays and self.open_predictions and stats.slices:
             stats = delay.widened(stats, self.timing)
         if never is not None and never.any():
-            doubt = readings.never_reviewed(stats, never)
-            stats = stats.with_same_cells(doubts=(*stats.doubts, doubt))
+            stats = stats.with_doubts([readings.never_reviewed(stats, never)])
         return stats
 
     # Delay
@@ -66,7 +65,7 @@ class Corrections:
     @cached_property
     def open_predictions(self) -> float:
         """How many predictions await an outcome, or have only an assumed one."""
-        return float(delay_scaling.open_predictions(self.ever.whole).sum())
+        return float(self.ever.whole.open_predictions.sum())
 
     @cached_property
     def curves(self) -> DelayCurves:
@@ -109,7 +108,7 @@ class Corrections:
         ever, timing = self.ever, self.timing
         if not self.curves.cohorts.has_delays or not is_correctable(ever):
             return np.ones((len(self.cohorts.sizes), max(1, ever.shape[1])))
-        mix = ever.by_cell(ever.paired.count)[0] / timing.so_far[timing.kinds].clip(0.01)
+        mix = timing.final_pairs(ever)[0]
         due = ratio((timing.by_cohort * mix).sum(axis=1), mix.sum(axis=0))
         return np.nan_to_num(due, nan=1).clip(0, 1)
 
@@ -208,7 +207,6 @@ class Corrections:
         if self.is_stratified and self.strata.has_gaps:
             made = whole.predictions
             share = self._by_row(stats, made, self.strata.never_reviewed)
-            flat = made.slice * whole.shape[1] + whole.column_of[made.column]
             unseen = made.count * share * (made.actual < FIRST_CLASS)
-            never = np.maximum(never, np.bincount(flat, unseen, never.size).reshape(never.shape))
+            never = np.maximum(never, whole.by_predicted_class(unseen))
         return np.nan_to_num(ratio(never, whole.prediction_counts))

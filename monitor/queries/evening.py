@@ -129,7 +129,7 @@ def delay_weights(
         for timing in (None, *arrived.other_timings)
     )
     # A cell of assumed outcomes also holds the predictions whose real outcome is still to come.
-    final = ever.by_cell(ever.paired.count) / arrived.so_far[kinds].clip(0.01)
+    final = arrived.final_pairs(ever)
     to_come = (final * (1 - share) * ~arrived.is_assumed).sum(axis=1, keepdims=True)
     share = share * (1 + np.nan_to_num(ratio(to_come, final)) * arrived.is_assumed)
     needed = _cells_behind(measures, ever)

@@ -28,6 +28,14 @@ class Period(NamedTuple):
     early_seconds: float = 0.0
     """How long those were held, in all."""
 
+    @property
+    def unmatched_by_class(self) -> dict[int, int]:
+        """The counts of `unmatched` that are above zero.
+
+        A count goes below zero when an outcome matches that was held before periods were recorded.
+        """
+        return {code: count for code, count in self.unmatched.items() if count > 0}
+
     def plus(self, later: "Period") -> "Period":
         """This period and a later one together."""
         unmatched = Counter(self.unmatched)

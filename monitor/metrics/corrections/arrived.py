@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from monitor.core.caching import cached_property
 from monitor.counting.aggregators.cohorts import Cohorts
+from monitor.counting.counts.cohort_cells import MAX_CLASSES_KEPT_APART
 from monitor.counting.counts.tiers import DAY
 from monitor.metrics.corrections.delay_curves import DelayCurves
 from monitor.metrics.corrections.slice_delays import slice_stretches
@@ -17,17 +18,17 @@ from monitor.metrics.formulas.assumed import Assumption
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import Classes, WindowStats
 
-MAX_CLASSES = 50
-"""A model with more is not corrected for delay. Its figures are withheld where that matters."""
 # A kind of outcome has stalled if this many should have come since its last one.
 _MISSED_ARRIVALS = 10
 _TELLING_SHARE = 0.5
+# A count is never scaled up by more than the inverse of this share.
+_MIN_ARRIVED_SHARE = 0.01
 _UNKNOWN_PAST = 30 * DAY
 
 
 def is_correctable(stats: WindowStats) -> bool:
     """Whether a model's kind and number of classes allow a correction for delay."""
-    return not stats.multilabel and stats.shape[1] <= MAX_CLASSES
+    return not stats.multilabel and stats.shape[1] <= MAX_CLASSES_KEPT_APART
 
 
 class Timing(NamedTuple):
@@ -101,6 +102,14 @@ class Arrived:
     def so_far(self) -> Floats:
         """The share that has arrived of all the version's predictions, by kind."""
         return np.asarray(self.shares(self.ever)[0][0])
+
+    def final_pairs(self, ever: WindowStats) -> Floats:
+        """The pairs expected once all outcomes have come, by slice, actual and predicted class.
+
+        `ever` has all the version's predictions, with no correction.
+        """
+        arrived_share = self.so_far[self.kinds].clip(min=_MIN_ARRIVED_SHARE)
+        return np.asarray(ever.by_cell(ever.paired.count) / arrived_share)
 
     @cached_property
     def _slice_stretches(self) -> dict[tuple[int, int], float]:

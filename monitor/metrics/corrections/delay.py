@@ -15,7 +15,6 @@ from monitor.metrics.corrections.delay_scaling import (
     by_arrival_time,
     by_prediction_time,
     drift_variance,
-    open_predictions,
     prediction_spans,
     weight_of_new_pair,
 )
@@ -32,14 +31,14 @@ def corrected(
     Without `adjust`, or if they hold only pairs, the correction is just one of their readings.
     """
     if not is_correctable(stats):
-        return _with(stats, _beyond_correction(stats, arrived))
+        return stats.with_doubts(_beyond_correction(stats, arrived))
     find = by_arrival_time(stats, arrived) if stats.lifetime else by_prediction_time(stats, arrived)
     usual, timings = find(None), [] if stats.lifetime else arrived.other_timings
     timings = [own for own in timings if find(own).differs_from(usual)]
     if not usual.moves and not usual.to_come.any() and not timings:
         return stats
     if warming:
-        return _with(stats, [_doubt("delay_unknown", delay_messages.WARMING, None)])
+        return stats.with_doubts([_doubt("delay_unknown", delay_messages.WARMING, None)])
     best, doubts = usual.applied(stats), []
     few = stats.shape[1] <= readings.MAX_CLASSES_READ
     if usual.to_come.any():
@@ -68,10 +67,10 @@ def corrected(
             _doubt("delays_changed", delay_messages.delays_changed(timings[0], arrived), others)
         )
     if adjust and not stats.lifetime:
-        return _with(best, doubts)
+        return best.with_doubts(doubts)
     message = delay_messages.not_adjusted(holds_only_pairs=bool(stats.lifetime))
-    return _with(
-        stats, [*doubts, _doubt("outcomes_still_arriving", message, lambda: [stats, best])]
+    return stats.with_doubts(
+        [*doubts, _doubt("outcomes_still_arriving", message, lambda: [stats, best])]
     )
 
 
@@ -86,15 +85,11 @@ def widened(stats: WindowStats, arrived: Arrived) -> WindowStats:
         return stats
     edges, spread = prediction_spans(stats, arrived)
     variance = drift_variance(spread(arrived.shares(edges)[0]), arrived)
-    variance = variance * (open_predictions(stats) > 0)[:, None]
+    variance = variance * (stats.open_predictions > 0)[:, None]
     if variance.max() < NEGLIGIBLE**2:
         return stats
     delay = Delay(Scale(np.ones((1, 1, 1)), variance))
     return stats.with_same_cells(adjustments=(delay, *stats.adjustments))
-
-
-def _with(stats: WindowStats, doubts: Sequence[Doubt]) -> WindowStats:
-    return stats.with_same_cells(doubts=(*stats.doubts, *doubts)) if doubts else stats
 
 
 def _doubt(code: str, message: str, read: Callable[[], Sequence[WindowStats]] | None) -> Doubt:
@@ -134,7 +129,7 @@ def _beyond_correction(stats: WindowStats, arrived: Arrived) -> list[Doubt]:
     share = arrived.shares(np.array([start, max(start, stats.source.end or last)]))[0][0]
     share = np.append(share[:-2][arrived.curves.pairs > 0], share[-1:][: bool(arrived.assumption)])
     whole = stats.whole.with_unpaired
-    if open_predictions(whole).sum() <= NEGLIGIBLE / 2 * whole.prediction_counts.sum() or (
+    if whole.open_predictions.sum() <= NEGLIGIBLE / 2 * whole.prediction_counts.sum() or (
         arrived.curves.learned.all() and np.ptp(share) <= NEGLIGIBLE * share.max()
     ):
         return []

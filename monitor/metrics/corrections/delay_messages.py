@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from monitor.core.errors import quoted
-from monitor.metrics.corrections.arrived import MAX_CLASSES, Arrived, Timing
+from monitor.counting.counts.cohort_cells import MAX_CLASSES_KEPT_APART
+from monitor.metrics.corrections.arrived import Arrived, Timing
 from monitor.metrics.margins import Floats
 
 WARMING = (
@@ -13,8 +14,8 @@ WARMING = (
 )
 NOT_CORRECTABLE = (
     "Some kinds of outcome come later than others, and many are still to come. A model "
-    f"that is multilabel, or has over {MAX_CLASSES} classes, cannot be corrected for that: use "
-    "a window with an `offset` by which the outcomes have come."
+    f"that is multilabel, or has over {MAX_CLASSES_KEPT_APART} classes, cannot be corrected for "
+    "that: use a window with an `offset` by which the outcomes have come."
 )
 _WAIT = (
     "Wait, or send old predictions and outcomes with their timestamps (`evalmon send --backfill`)."

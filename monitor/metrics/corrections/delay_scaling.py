@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -61,31 +61,24 @@ class Correction(NamedTuple):
         return replace(readings.with_outcomes(stats, more), doubts=stats.doubts)
 
 
-def open_predictions(stats: WindowStats) -> Floats:
-    """By slice and predicted class, those that await an outcome or have only an assumed one."""
-    pairs, (rows, width) = stats.paired, stats.shape
-    flat = stats.index.row * width + stats.index.predicted
-    assumed = np.bincount(flat, pairs.count * pairs.assumed, rows * width).reshape(rows, width)
-    return np.asarray(stats.awaiting + assumed)
-
-
 def by_prediction_time(
     stats: WindowStats, arrived: Arrived
 ) -> Callable[[Timing | None], Correction]:
     edges, spread = prediction_spans(stats, arrived)
     counts, kinds = stats.by_cell(stats.paired.count), arrived.kinds
     overturned = arrived.curves.overturned[kinds] > 0
-    room = open_predictions(stats)[:, None] + (counts * overturned).sum(axis=1, keepdims=True)
+    room = stats.open_predictions[:, None] + (counts * overturned).sum(axis=1, keepdims=True)
 
     codes = [stats.source.row_slice] if len(stats.source.row_edges) else stats.slices
     stretches, in_slices = arrived.stretches_of(codes), np.ones(counts.shape)
+    shares = cache(partial(arrived.shares, edges))
     for by in np.unique(stretches[stretches != 1]).tolist():
-        own, usual = spread(arrived.stretched(edges, by)), spread(arrived.shares(edges)[0])
+        own, usual = spread(arrived.stretched(edges, by)), spread(shares(None)[0])
         in_slices = np.where(stretches == by, own / usual.clip(min=1e-9), in_slices)
 
     @cache
     def scaled(timing: Timing | None) -> Correction:
-        share, error = (spread(own) for own in arrived.shares(edges, timing))
+        share, error = (spread(own) for own in shares(timing))
         error = np.hypot(error, share * _STRETCH_ERROR * np.log(in_slices.clip(min=1e-9)))
         scale, to_come, _ = _scaled(counts, share * in_slices, error * in_slices, room, arrived)
         # No more can come than there are predictions to get them.
@@ -122,7 +115,7 @@ def by_arrival_time(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | 
         flow = flow - arrived.since(stats.source.end)
     counts, flow = stats.by_cell(stats.paired.count), flow[arrived.kinds].clip(min=0)
     share = np.nan_to_num(ratio(flow, flow.max()), nan=1)[None]
-    room = open_predictions(ever) * part[:, None] + stats.pairs[:, None] * (part < 1)[:, None]
+    room = ever.open_predictions * part[:, None] + stats.pairs[:, None] * (part < 1)[:, None]
     scale, to_come, _ = _scaled(counts, share, 0 * share, room[:, None], arrived)
     factor = np.where(room[:, None] > 0, scale.factor, 1)
     found = _unless_negligible(scale._replace(factor=factor), to_come)

@@ -32,7 +32,7 @@ def figures(arrived: Arrived, ever: WindowStats) -> dict[str, Any]:
         return result | {"per_class": {}}
     after = np.array([*(age for age in _ROUND_AGES if age < settled), settled], float)[-_MAX_ROWS:]
     pairs = ever.by_cell(ever.paired.count)
-    final = pairs / arrived.so_far[arrived.kinds].clip(min=0.01)
+    final = arrived.final_pairs(ever)
     so_far = final * curves.arrived(after, after)[0][:, arrived.kinds]
     seen, whole, part = (
         of_matrices(own, (len(after), len(names))) for own in (pairs, final, so_far)

@@ -29,17 +29,13 @@ REMEDY = (
 
 def outcomes_unmatched(scope: Scope) -> Doubt | None:
     """Whether the outcomes that found no prediction are enough to move a figure."""
-    if not scope.model:
-        return None
-    activity = scope.model.activity
-    if activity.join["held_outcomes"] + activity.join["unmatched_outcomes"] < MIN_UNMATCHED:
+    if not scope.model or not any_notable(activity := scope.model.activity):
         return None
     periods = activity.arrivals if activity.is_whole else telling_periods(scope.model, scope.window)
     if not periods:
         return None
     whole = reduce(Period.plus, periods)
-    # Outcomes that were held before `arrivals` was kept leave counts below zero when they match.
-    by_class = {code: count for code, count in whole.unmatched.items() if count > 0}
+    by_class = whole.unmatched_by_class
     if (unmatched := sum(by_class.values())) < MIN_UNMATCHED:
         return None
     remedy = (
@@ -63,6 +59,11 @@ def outcomes_unmatched(scope: Scope) -> Doubt | None:
         return Doubt("outcomes_unmatched", message) if is_notable else None
     rates = {code: count / matched for code, count in by_class.items()}
     return Doubt("outcomes_unmatched", message, partial(_readings, rates))
+
+
+def any_notable(activity: Activity) -> bool:
+    """Whether so many outcomes have ever lacked a prediction that it is worth a closer look."""
+    return activity.join["held_outcomes"] + activity.join["unmatched_outcomes"] >= MIN_UNMATCHED
 
 
 def telling_periods(model: CheckedModel, name: str | None = None) -> list[Period]:
