@@ -6,9 +6,7 @@ other ids go through the join, which takes far more time and memory for each.
 """
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -26,7 +24,9 @@ from monitor.runners.files.reading.growing import GrowingArray, Rows, as_run
 Hashes = NDArray[np.uint64]
 # What a row is, by the prescan. In the end a `_PREDICTION` or `_OUTCOME` is one of a simple pair.
 _NO_JOIN, _JOIN, _PREDICTION, _OUTCOME = np.arange(4, dtype=np.uint8)
-_BLOCK, _THREADS, _MODEL_BITS = 1 << 16, 2, 16
+# Keys are worked on this many at a time, which bounds the memory for temporary arrays.
+_BLOCK = 1 << 16
+_MODEL_BITS = 16
 
 
 def id_series(batch: Batch) -> pl.Series:
@@ -90,7 +90,7 @@ class FileIds:
 
     def repeat(self) -> bool:
         """Whether any id may occur twice."""
-        hashes = _sorted(self._hash.first(len(self._hash)).copy())
+        hashes = np.sort(self._hash.first(len(self._hash)))
         hashes = hashes[hashes.searchsorted(np.uint64(1)) :]
         return bool((hashes[1:] == hashes[:-1]).any())
 
@@ -107,8 +107,9 @@ class FileIds:
         if len(self._version):
             self._version.first(size)
         moved = [own.first(size) for own in (self._actual, self._time) if len(own)]
-        with ThreadPoolExecutor(_THREADS) as threads:
-            list(threads.map(partial(self._decide, low, moved), _blocks(_sorted(keys), low)))
+        keys.sort()
+        for block in _blocks(keys, low):
+            self._decide(low, moved, block)
         # A class keeps the first of its spellings, such as 1 and true, so their order matters.
         self.simple_pairs &= all(spelling(n, self._booleans - {n}) == n for n in self._booleans)
 
@@ -201,15 +202,6 @@ class FileIds:
         if not activity.events["ignored"]:
             del activity.events["ignored"]
         model.count(Joined(None, {}, (self._outcome_times(rows) - batch.time)[predictions]))
-
-
-def _sorted(keys: Hashes) -> Hashes:
-    """Sort in place, each half on its own core."""
-    if half := len(keys) // 2:
-        keys.partition(half)
-        with ThreadPoolExecutor(_THREADS) as threads:
-            list(threads.map(np.ndarray.sort, (keys[:half], keys[half:])))
-    return keys
 
 
 def _blocks(keys: Hashes, low: np.uint64) -> Iterator[Hashes]:

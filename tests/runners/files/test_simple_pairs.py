@@ -92,6 +92,7 @@ def model(limits=None, **keys):
         (apart(1, outcomes_first=True), None, True),
         (apart(2, model="m", timestamp=NOW - 50), None, True),
         (apart(3) + rows(3), None, True),
+        *((rows(seed, versions=1 + seed % 3), None, True) for seed in range(10, 22)),
     ],
 )
 def test_the_report_is_that_of_the_join(records, config, quick, monkeypatch):
