@@ -1,5 +1,6 @@
 """`compare`, over history."""
 
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Any
 
@@ -9,12 +10,15 @@ from monitor.queries.analysis.measure import judgeable
 from monitor.queries.analysis.wording import plain
 from monitor.queries.comparison import compare as analysis
 from monitor.queries.comparison.blocks import Both, VersionCounts, with_same_classes
+from monitor.queries.comparison.joint_comparison import JointComparison
 from monitor.queries.comparison.paired_blocks import ANYTIME_BLOCKS
 from monitor.queries.evening import both_evened
 from monitor.queries.ranges import Range
+from monitor.queries.snapshot import ModelSnapshot
 from monitor.queries.warnings import warnings_of
 from monitor.queries.warnings.scope import Scope
 
+NO_VERSION_OPTION = "--baseline and --candidate name the versions: remove --version"
 _WIDTHS = (DAY, 4 * HOUR, HOUR, 10 * MINUTE, MINUTE)
 
 
@@ -23,22 +27,47 @@ def answer(
 ) -> dict[str, Any]:
     """A verdict that stays valid however often it is asked for, as JSON has it."""
     model = baseline.model
+    check_question(baseline.version, candidate.version, metric, class_name, margin)
     scored = metric is not None and judgeable(metric, class_name is not None).scored
-    analysis.check(baseline.version, candidate.version, margin)
     both = counts_of(baseline, candidate, scored, by_slice=bool(model.slices))
-    measures = analysis.measures_for(metric, both[0].like.classes, class_name)
-    both = both_evened(model, both, measures)
-    comparison = analysis.compare_together(
-        *both, measures, model.slices, margin=margin, anytime=True
-    )
-    found = comparison.to_dict()
+    result = compare_versions(model, both, metric, class_name, margin, anytime=True).to_dict()
     for span in (baseline, candidate):
         scope = Scope(span.total(OVERALL, scores=False), model, span.version)
-        found["warnings"] += [
-            own | {"message": f"{plain(span.version)}: {own['message']}"}
-            for own in (*warnings_of(scope), *span.warnings())
-        ]
-    return {"model": model.name} | found
+        result["warnings"] += about_version(span.version, [*warnings_of(scope), *span.warnings()])
+    return {"model": model.name} | result
+
+
+def check_question(
+    baseline: str, candidate: str, metric: str | None, class_name: str | None, margin: float
+) -> None:
+    """Raise `InputError` for a comparison that no data could answer."""
+    analysis.check(baseline, candidate, margin)
+    if metric is not None:
+        judgeable(metric, class_name is not None)
+
+
+def compare_versions(
+    model: ModelSnapshot,
+    both: Both,
+    metric: str | None,
+    class_name: str | None,
+    margin: float,
+    anytime: bool,
+) -> JointComparison:
+    """Compare two versions' buckets, once they are corrected for delay and for sampling.
+
+    With `anytime`, the verdict stays valid however often it is asked for as more events come.
+    """
+    measures = analysis.measures_for(metric, both[0].like.classes, class_name)
+    both = both_evened(model, both, measures)
+    return analysis.compare_together(*both, measures, model.slices, margin=margin, anytime=anytime)
+
+
+def about_version(version: str, warnings: Iterable[dict[str, str]]) -> list[dict[str, str]]:
+    """One version's warnings as a comparison lists them, with its name before each message."""
+    return [
+        warning | {"message": f"{plain(version)}: {warning['message']}"} for warning in warnings
+    ]
 
 
 def counts_of(baseline: Range, candidate: Range, scores: bool, by_slice: bool) -> Both:

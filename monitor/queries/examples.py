@@ -1,6 +1,6 @@
 """Examples of wrong pairs, by name."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from monitor.core.errors import InputError, one_of, quoted
@@ -20,32 +20,45 @@ def examples(
     segment: str | None = None,
     value: object = None,
 ) -> list[dict[str, Any]]:
-    """The newest that are kept, of one version or all. Those of a slice are picked from them."""
+    """The newest wrong pairs that the model keeps, of one version or of all the live ones.
+
+    Each further argument narrows them. No more are kept for a slice than for the whole stream.
+    """
     if not model.config.examples:
         raise InputError(f"model {quoted(model.name)} keeps no examples: set `examples: 50` in it")
     codes = {**model.classes.by_name, **model.undeclared}
-    wanted = [
-        None if own is None else codes[one_of(own, codes, "class")] for own in (actual, predicted)
-    ]
-    code = model.choose_slice(segment, value)
+    actual_code, predicted_code = (
+        None if name is None else codes[one_of(name, codes, "class")]
+        for name in (actual, predicted)
+    )
+    slice_code = model.choose_slice(segment, value)
     found: list[tuple[Example, str]] = []
     for name in model.live_versions if version is None else [model.choose_version(version)]:
         kept: Mapping[int, tuple[Example, ...]] = model.versions[name].aggregates[EXAMPLES]
         for cell in kept.values():
-            if wanted[0] in (None, cell[0].actual) and wanted[1] in (None, cell[0].predicted):
-                found += [(own, name) for own in cell if code in (OVERALL, *own.slices)]
-    classes = {number: name for name, number in codes.items()}
-    slices = {number: name for name, number in model.slice_codes.items()}
+            if actual_code in (None, cell[0].actual) and predicted_code in (
+                None,
+                cell[0].predicted,
+            ):
+                found += [(pair, name) for pair in cell if slice_code in (OVERALL, *pair.slices)]
+    found.sort(key=lambda entry: (entry[0].time, entry[0].sequence), reverse=True)
+    return as_json(model, found[:MAX_EXAMPLES])
+
+
+def as_json(model: ModelSnapshot, found: Iterable[tuple[Example, str]]) -> list[dict[str, Any]]:
+    """Examples, each given with its version's name, as plain data with names in place of codes."""
+    classes = {code: name for name, code in {**model.classes.by_name, **model.undeclared}.items()}
+    slices = {code: name for name, code in model.slice_codes.items()}
     return [
         {
-            "id": own.id,
-            "timestamp": iso(own.time),
-            "version": name,
-            "actual": classes[own.actual],
-            "prediction": classes[own.predicted],
-            "score": own.score,
-            "segments": dict(slices[number] for number in own.slices if number in slices),
+            "id": example.id,
+            "timestamp": iso(example.time),
+            "version": version,
+            "actual": classes[example.actual],
+            "prediction": classes[example.predicted],
+            "score": example.score,
+            "segments": dict(slices[code] for code in example.slices if code in slices),
         }
-        | ({"assumed": True} if own.assumed else {})
-        for own, name in sorted(found, key=lambda pair: pair[0][:2], reverse=True)[:MAX_EXAMPLES]
+        | ({"assumed": True} if example.assumed else {})
+        for example, version in found
     ]

@@ -1,6 +1,7 @@
 """`explain`, over history."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,12 +10,43 @@ from monitor.counting.counts.cells import Counts
 from monitor.counting.counts.rekey import resliced
 from monitor.counting.counts.tiers import DAY, HOUR, MINUTE
 from monitor.events.vocabulary import OVERALL
+from monitor.metrics.window_stats import WindowStats
 from monitor.queries.analysis import explain as analysis
 from monitor.queries.analysis.explanation import Explanation
 from monitor.queries.analysis.measure import Measure
 from monitor.queries.analysis.timeline import Bucket
 from monitor.queries.evening import evened
 from monitor.queries.ranges import Range, Time, seconds
+from monitor.queries.snapshot import ModelSnapshot
+
+
+class FallSearch(NamedTuple):
+    """What to search for a fall, in the order that the analysis's `explain` and `trend` take it."""
+
+    buckets: Sequence[Bucket]
+    measure: Measure
+    template: WindowStats
+    """Empty stats that give the classes, and say how the buckets' counts are to be read."""
+    segments: Mapping[str, Mapping[str, int]]
+    crosses: Mapping[str, Sequence[str]]
+
+    @classmethod
+    def of(
+        cls,
+        model: ModelSnapshot,
+        version: str,
+        buckets: Sequence[Bucket],
+        measure: Measure,
+        within: int = OVERALL,
+    ) -> "FallSearch":
+        """A search of a version's buckets, once they are corrected for delay and for sampling.
+
+        `within` is the code of a slice to take as the whole stream.
+        """
+        buckets, template, _ = evened(model, version, buckets, [measure])
+        buckets = [bucket._replace(counts=narrowed(bucket.counts, within)) for bucket in buckets]
+        segments = model.slices if within == OVERALL else {}
+        return cls(buckets, measure, template, segments, model.config.crosses)
 
 
 def answer(span: Range, metric: str, class_name: str | None, since: Time) -> dict[str, Any]:
@@ -42,13 +74,10 @@ def explain(
     model = span.model
     measure = Measure.find(metric, model.empty_stats(span.version).classes, class_name)
     onset = seconds(since, model.time, "since")
-    found = buckets_of(span, measure.metric.scored, onset, noticed)
+    buckets = buckets_of(span, measure.metric.scored, onset, noticed)
     if window is not None:
-        found = _ending_with(model.versions[span.version].window(window), found)
-    found, like, _ = evened(model, span.version, found, [measure])
-    buckets = [own._replace(counts=narrowed(own.counts, within)) for own in found]
-    segments = model.slices if within == OVERALL else {}
-    return analysis.explain(buckets, measure, like, segments, model.config.crosses, onset)
+        buckets = _ending_with(model.versions[span.version].window(window), buckets)
+    return analysis.explain(*FallSearch.of(model, span.version, buckets, measure, within), onset)
 
 
 def buckets_of(

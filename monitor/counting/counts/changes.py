@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -86,6 +86,11 @@ class Rows:
         arrays = (stack([getattr(part, name) for part in parts]) for name in cls.arrays())
         return cls(*arrays, optional=optional)
 
+    def without_scores(self) -> Self:
+        """The same rows as if none had a score."""
+        no_columns = self.class_bins[:, :0].copy()  # a view would keep the whole array in memory
+        return replace(self, bin=np.zeros_like(self.bin), class_bins=no_columns)
+
     def count(self, signs: NDArray[Any] | None = None) -> Counts:
         """One count for each row or, with `signs`, plus or minus one."""
         if not len(self):
@@ -163,6 +168,15 @@ class Changes(Rows):
     def together(parts: Iterable["Changes | None"]) -> "Changes | None":
         """The parts' changes, one after another, or None if there are none."""
         return Changes.concatenate(some) if (some := list(filter(None, parts))) else None
+
+    @property
+    def row(self) -> Ints:
+        """Where each prediction is among its model's rows, from 0, when whole files are counted.
+
+        Each row takes two sequence numbers, one for its prediction and one for its outcome. A
+        running monitor also numbers the ids that fall due, so there this is no row number.
+        """
+        return np.asarray(self.sequence >> 1, np.int64)
 
     @property
     def effective_time(self) -> NDArray[np.float64]:
@@ -246,17 +260,11 @@ class Changes(Rows):
         if not firsts:
             return self
         added = np.where((self.actual >= FIRST_CLASS) & (not only_new), self.matched, self.sequence)
-        missed = np.zeros(len(self), bool)
-        for source, first in firsts.items():
-            missed |= (added >= source << SOURCE_BIT) & (added < first)
-        return self.take(~missed)
+        return self.take(~_precede(added, firsts))
 
     def made_before(self, next_sequences: Mapping[int, int]) -> NDArray[np.bool_]:
         """Which rows are of predictions from before each source reached a sequence number."""
-        found = np.zeros(len(self), bool)
-        for source, number in next_sequences.items():
-            found |= (self.sequence >= source << SOURCE_BIT) & (self.sequence < number)
-        return found
+        return _precede(self.sequence, next_sequences)
 
     def outside(self, gaps: Sequence[Gap]) -> "Changes":
         """These changes, without those to the predictions that were made in some gaps."""
@@ -269,6 +277,14 @@ class Changes(Rows):
         """The rows of each key, in their order."""
         for key, rows in groups(keys):
             yield key, self if rows is None else self.take(rows)
+
+
+def _precede(sequences: NDArray[Any], limits: Mapping[int, int]) -> NDArray[np.bool_]:
+    """Which sequence numbers are below the limit that is given for their source."""
+    mask = np.zeros(len(sequences), bool)
+    for source, limit in limits.items():
+        mask |= (sequences >= source << SOURCE_BIT) & (sequences < limit)
+    return mask
 
 
 def groups(keys: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp] | None]]:

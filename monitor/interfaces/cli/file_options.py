@@ -1,8 +1,6 @@
 """The options by which `report`, `explain` and `compare` read whole files."""
 
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,12 +11,8 @@ from monitor.interfaces.cli.options import option
 from monitor.interfaces.cli.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from monitor.formats.files import Chunk
-    from monitor.formats.options import FileLayout
-    from monitor.queries.snapshot import ModelSnapshot
-    from monitor.runners.files.reading.count import FileCounts
-    from monitor.runners.files.reading.observers import Observer
     from monitor.runners.files.reading.options import ReportOptions
+    from monitor.runners.files.reading.source import Source
 
 
 @dataclass(frozen=True)
@@ -68,14 +62,15 @@ class FileOptions(ReadOptions):
     ] = None
     version: Annotated[str | None, option("NAME", "Take this version.")] = None
 
-    def request(self, **more: Any) -> "ReportOptions":
-        """What the options ask for, with `more` fields of the `ReportOptions`."""
+    def report_options(self) -> "ReportOptions":
+        """These options in the form that the counting of files takes."""
         from monitor.config.load import load
         from monitor.runners.files.reading.options import ReportOptions
 
         return ReportOptions(
             config=load(self.config) if self.config else None,
             model=self.model,
+            version=self.version,
             fields=self.fields,
             segments=[
                 *(self.segment or ()),
@@ -91,33 +86,13 @@ class FileOptions(ReadOptions):
             },
             model_keys=self.model_keys()
             | {"unanswered": self.unanswered, "weight": self.weight, "amount": self.amount},
-            **more,
         )
 
-    def read(
-        self,
-        files: list[Path],
-        request: "ReportOptions",
-        observers: Sequence["Observer"] = (),
-        copies: Mapping[Path, Path] | None = None,
-    ) -> tuple["FileCounts", list["ModelSnapshot"]]:
-        """Count the files and say what is amiss with them. Also gives the models to answer for.
+    def open(self, paths: list[Path]) -> AbstractContextManager["Source"]:
+        """Open files for counting, with their warnings and progress on standard error."""
+        from monitor.runners.files.reading.source import open_files
 
-        `copies` has a file in place of each pipe that has been read already.
-        """
-        from monitor.runners.files.reading import checks
-
-        said: list[str] = []
-        counted = _count(
-            inputs.data_files(files, said), request, self.layout, observers, copies or {}
-        )
-        models = checks.chosen(counted, request)
-        warnings = checks.check(counted, request, models, title_of(files))
-        inputs.conclude(counted.rejections)
-        for warning in warnings:
-            inputs.warn(warning)
-        counted.warnings += filter(None, [*said, counted.rejections.summary(), *warnings])
-        return counted, models
+        return open_files(paths, self.layout, inputs.warn, inputs.with_progress)
 
 
 def title_of(files: list[Path]) -> str:
@@ -145,28 +120,3 @@ def _crossed(text: str) -> dict[str, Any]:
     if len(names) != 2 or not all(names):
         raise InputError(f"--cross {quoted(text)}: write two names, as in country,channel")
     return {"name": CROSS_SEPARATOR.join(names), "cross": names}
-
-
-def _count(
-    paths: list[Path],
-    request: "ReportOptions",
-    layout: "FileLayout",
-    observers: Sequence["Observer"],
-    copied: Mapping[Path, Path],
-) -> "FileCounts":
-    from monitor.formats import checks, files
-    from monitor.runners.files.reading.missing_outcomes import count_without_missing_outcomes
-
-    def chunks() -> Iterator["Chunk"]:
-        for path, copy in zip(paths, copies, strict=True):
-            for chunk in files.read_one(copy, files.name_of(path), request.base, layout):
-                if chunk.first_row == 1:
-                    checks.require_events(chunk, request.base)
-                yield chunk
-
-    def reading(verb: str) -> Iterator["Chunk"]:
-        return inputs.with_progress(files.ahead(chunks()), verb)
-
-    with ExitStack() as stack:
-        copies = [stack.enter_context(files.rereadable(copied.get(path, path))) for path in paths]
-        return count_without_missing_outcomes(reading, request, time.time(), observers)

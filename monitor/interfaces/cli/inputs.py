@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from monitor.core.errors import InputError
 from monitor.interfaces.cli.read_options import ReadOptions
 
 if TYPE_CHECKING:
@@ -90,9 +89,6 @@ def warn(message: str, said: list[str] | None = None) -> None:
 
 def conclude(rejections: "Rejections") -> None:
     """Say which rows were left out and why. If no row was usable, that is an `InputError`."""
-    if not rejections.rows:
-        raise InputError("there are no rows")
-    if rejections.total == rejections.rows:
-        raise InputError(f"no row is usable: {rejections.summary()}")
-    if rejections.total:
-        warn(rejections.summary())
+    from monitor.runners.files.reading.source import report_rejections
+
+    report_rejections(rejections, warn)

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
@@ -14,8 +14,8 @@ import typer
 from monitor.core.errors import InputError, one_of
 from monitor.interfaces.cli import inputs
 from monitor.interfaces.cli.file_options import FileOptions
-from monitor.interfaces.cli.options import option, read_token
-from monitor.interfaces.cli.output import Format, print_html
+from monitor.interfaces.cli.options import CaFile, option, read_token
+from monitor.interfaces.cli.output import Format, FormatOption, print_html
 
 if TYPE_CHECKING:
     from monitor.output.text.answer import Answer
@@ -28,56 +28,54 @@ MetricOption = Annotated[str, option("NAME", "Such as precision, roc_auc or macr
 ClassOption = Annotated[
     str | None, option("CLASS", "The metric's class. By default, the positive one.", "--class")
 ]
-MonitorUrl = Annotated[
-    str | None, option("URL", "Ask this running monitor, in place of reading files.", "--url")
-]
-ReadTokenFile = Annotated[
-    Path | None, option("FILE", "The read token. Or set EVALMON_READ_TOKEN.", "--token-file")
-]
 
 
-def require_one_source(files: Sequence[Path] | None, url: str | None, options: FileOptions) -> None:
-    """Refuse files together with `--url`, and options that it would pass over."""
-    if bool(files) == (url is not None):
-        raise InputError("give either files, or the --url of a running monitor")
-    defaults = asdict(FileOptions(model=options.model, version=options.version))
-    for name, value in asdict(options).items():
-        if url is not None and value != defaults[name]:
-            flag = "--set" if name == "constant" else f"--{name.replace('_', '-')}"
-            raise InputError(f"{flag} is for files: with --url, the monitor's config applies")
+@dataclass(frozen=True)
+class QuestionOptions(FileOptions):
+    """The options of a question that is put either to files or to a running monitor."""
 
+    format: FormatOption = Format.text
+    url: Annotated[
+        str | None, option("URL", "Ask this running monitor, in place of reading files.", "--url")
+    ] = None
+    token_file: Annotated[
+        Path | None, option("FILE", "The read token. Or set EVALMON_READ_TOKEN.", "--token-file")
+    ] = None
+    ca_file: CaFile = None
 
-def ask(
-    url: str,
-    token_file: Path | None,
-    ca_file: Path | None,
-    model: str | None,
-    route: str,
-    query: Mapping[str, Any],
-) -> tuple[dict[str, Any], str]:
-    """The answer of one of a model's routes, and words for where it came from."""
-    from monitor.interfaces.client.transport import Transport
+    def require_one_source(self, files: Sequence[Path] | None) -> None:
+        """Require either files or `--url`. With `--url`, refuse the options for reading files."""
+        if bool(files) == (self.url is not None):
+            raise InputError("give either files, or the --url of a running monitor")
+        defaults = asdict(FileOptions(model=self.model, version=self.version))
+        for name, default in defaults.items():
+            if self.url is not None and getattr(self, name) != default:
+                flag = "--set" if name == "constant" else f"--{name.replace('_', '-')}"
+                raise InputError(f"{flag} is for files: with --url, the monitor's config applies")
 
-    token = read_token(token_file) or os.environ.get("EVALMON_READ_TOKEN")
-    with closing(Transport(url, token=token, tls=ca_file, timeout=120)) as transport:
-        if model is None:
-            names = [own["name"] for own in transport.get("models", "models")["models"]]
-            model = one_of(None, names, "model with --model")
-        given = {name: value for name, value in query.items() if value is not None}
-        found = transport.get(f"models/{quote(model, safe='')}/{route}", "summary", given)
-        return found, f"{model} at {transport.address}"
+    def ask(self, url: str, route: str, query: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
+        """Get one of a model's routes. Returns its JSON, and a title that says where it is from."""
+        from monitor.interfaces.client.transport import Transport
 
+        token = read_token(self.token_file) or os.environ.get("EVALMON_READ_TOKEN")
+        with closing(Transport(url, token=token, tls=self.ca_file, timeout=120)) as transport:
+            if (model := self.model) is None:
+                names = [entry["name"] for entry in transport.get("models", "models")["models"]]
+                model = one_of(None, names, "model with --model")
+            given = {name: value for name, value in query.items() if value is not None}
+            result = transport.get(f"models/{quote(model, safe='')}/{route}", "summary", given)
+            return result, f"{model} at {transport.address}"
 
-def show(
-    found: Mapping[str, Any], answer: "Answer", format: Format, source: str, said: Sequence[str]
-) -> None:
-    """Print an answer. `said` has the warnings that reading the files has already printed."""
-    warnings = [own["message"] for own in found.get("warnings", ())]
-    for warning in warnings:
-        inputs.warn(warning)
-    if format == Format.json:
-        print(json.dumps(found))
-    elif format == Format.html:
-        print_html(answer.html(source, dict.fromkeys([*said, *warnings])))
-    else:
-        print(answer.text())
+    def show(
+        self, result: Mapping[str, Any], answer: "Answer", title: str, printed: Sequence[str]
+    ) -> None:
+        """Print an answer. `printed` has the warnings that reading the files has already given."""
+        warnings = [warning["message"] for warning in result.get("warnings", ())]
+        for warning in warnings:
+            inputs.warn(warning)
+        if self.format == Format.json:
+            print(json.dumps(result))
+        elif self.format == Format.html:
+            print_html(answer.html(title, dict.fromkeys([*printed, *warnings])))
+        else:
+            print(answer.text())

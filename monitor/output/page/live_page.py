@@ -39,7 +39,6 @@ class LivePage(PageData):
     incidents: Sequence[Incident]
     """The model's, newest first."""
     query: Mapping[str, str]
-    window: str | None
 
     @classmethod
     def from_query(
@@ -53,15 +52,15 @@ class LivePage(PageData):
         # A firing alert's link has its window for the figures, and `from` for the charts.
         ranged = "to" in query or ("from" in query and "window" not in query)
         chosen = model.choose_version(version), Goals.read(query)
-        own = [incident for incident in incidents if incident.alert.slice["model"] == name]
-        return cls(model, *chosen, snapshot, own, query, None if ranged else window)
+        incidents = [incident for incident in incidents if incident.alert.slice["model"] == name]
+        return cls(model, *chosen, None if ranged else window, snapshot, incidents, query)
 
     @cached_property
     def _slice(self) -> tuple[str | None, str | None]:
         return self.query.get("segment"), self.query.get("value")
 
     @cached_property
-    def _code(self) -> int:
+    def slice_code(self) -> int:
         return self.model.choose_slice(*self._slice)
 
     @cached_property
@@ -104,24 +103,22 @@ class LivePage(PageData):
             return reports.range_report(self.span, *self._slice)
         return reports.report(self.model, self.window, self.version, *self._slice)
 
-    def stats(self, version: str) -> WindowStats:
+    def stats(self, version: str, codes: Sequence[int], scores: bool) -> WindowStats:
         if self.window is not None:
-            return self.model.stats(version, self.window, (self._code,))
+            return super().stats(version, codes, scores)
         span = self.span if version == self.version else replace(self.span, version=version)
-        return span.total(self._code, scores=True)
-
-    def slices(self, codes: Sequence[int], scores: bool) -> WindowStats:
-        if self.window is not None:
-            return self.model.stats(self.version, self.window, codes)
-        (whole,) = self.span.buckets([self.span.start, self.span.end], scores)
-        return self.model.stats_of(Contents((whole.counts,), *whole[:2]), self.version, codes)
+        if len(codes) == 1:  # which spares reading the other slices from the store
+            return span.total(codes[0], scores)
+        (whole,) = span.buckets([span.start, span.end], scores)
+        contents = Contents((whole.counts,), whole.start, whole.end)
+        return self.model.stats_of(contents, version, codes)
 
     def course(self, scores: bool) -> TimeSeries | None:
-        if not self.model.config.history or not (pairs := _pairs(self.span, self._code)):
+        if not self.model.config.history or not (pairs := _pairs(self.span, self.slice_code)):
             return None
         step = series.step_for(self.span, scores, points_for(pairs))
         edges = series.edges_of(self.span, step)
-        stats = self.span.stats(edges, self._code, scores)
+        stats = self.span.stats(edges, self.slice_code, scores)
         return TimeSeries(np.array(edges[:-1], float), np.array(edges[1:], float), stats)
 
     def chart(self, measure: Measure, course: TimeSeries) -> Chart:
@@ -192,7 +189,7 @@ class LivePage(PageData):
     @property
     def _lifetime(self) -> WindowStats:
         counts = self.model.versions[self.version].lifetime
-        return self.model.stats_of(counts, self.version, (self._code,))
+        return self.model.stats_of(counts, self.version, (self.slice_code,))
 
     def _examples(self) -> list[dict[str, Any]] | None:
         """Those of the cell that the query names. None if the model keeps none."""

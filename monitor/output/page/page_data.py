@@ -46,19 +46,23 @@ class PageData(ABC):
     model: ModelSnapshot
     version: str
     goals: Goals
+    window: str | None
+    """The window that the figures are of. A subclass that leaves it None overrides `stats`."""
 
     @property
     @abstractmethod
     def report(self) -> dict[str, Any]:
         """The slice's report, as the HTTP API gives it."""
 
-    @abstractmethod
-    def stats(self, version: str) -> WindowStats:
-        """The same slice and period of any version."""
+    def stats(self, version: str, codes: Sequence[int], scores: bool) -> WindowStats:
+        """Some slices of any version, in the page's period. `scores` says if scores are needed."""
+        assert self.window is not None
+        return self.model.stats(version, self.window, codes)
 
-    @abstractmethod
-    def slices(self, codes: Sequence[int], scores: bool) -> WindowStats:
-        """Any slices of this version, in the same period."""
+    @property
+    def slice_code(self) -> int:
+        """The slice that the page is about."""
+        return OVERALL
 
     @abstractmethod
     def course(self, scores: bool) -> TimeSeries | None:
@@ -67,7 +71,7 @@ class PageData(ABC):
     @cached_property
     def _versions(self) -> dict[str, WindowStats]:
         names = dict.fromkeys([*self.model.current_versions, self.version])
-        return {name: self.stats(name) for name in names}
+        return {name: self.stats(name, (self.slice_code,), scores=True) for name in names}
 
     @cached_property
     def _memo(self) -> dict[bool, tuple[TimeSeries | None, WindowStats]]:
@@ -76,8 +80,8 @@ class PageData(ABC):
     def _details(self, scores: bool) -> tuple[TimeSeries | None, WindowStats]:
         """The course, and the whole followed by every segment's values."""
         if scores not in self._memo:
-            codes = self.model.slice_codes.values()
-            self._memo[scores] = self.course(scores), self.slices([OVERALL, *codes], scores)
+            codes = [OVERALL, *self.model.slice_codes.values()]
+            self._memo[scores] = self.course(scores), self.stats(self.version, codes, scores)
         return self._memo[scores]
 
     def focus_of(self, name: str | None) -> Focus:

@@ -75,11 +75,9 @@ class BucketObserver(Observer):
         self._pending: defaultdict[str, list[Changes]] = defaultdict(list)
 
     def apply(self, model: str, changes: Changes) -> Changes:
-        own = changes
-        if not self._scores:
-            own = replace(own, bin=np.zeros_like(own.bin), class_bins=own.class_bins[:, :0])
-        self._pending[model].append(own)
-        if sum(map(len, self._pending[model])) * (1 + own.class_bins.shape[1]) >= _ROWS_AT_ONCE:
+        kept = changes if self._scores else changes.without_scores()
+        self._pending[model].append(kept)
+        if sum(map(len, self._pending[model])) * (1 + kept.class_bins.shape[1]) >= _ROWS_AT_ONCE:
             self._flush(model)
         return changes
 
@@ -93,5 +91,5 @@ class BucketObserver(Observer):
             buckets, timed = self.buckets[model, version], own.time < self.now
             buckets.add(own.take(timed))
             buckets.untimed.add((untimed := own.take(~timed)).delta)
-            if self._rows:  # a model numbers its rows from 0, in steps of two
-                self.by_row[model, version].add(replace(untimed, time=untimed.sequence / 2))
+            if self._rows:
+                self.by_row[model, version].add(replace(untimed, time=untimed.row.astype(float)))

@@ -83,7 +83,7 @@ class CaseObserver(Observer):
         changes = Changes.concatenate([part.take(part.version == version.code) for part in parts])
         keys = keys_by_row(changes)
         if self._by_id:
-            ids = np.concatenate(self._ids[version.model.name])[_row_numbers(changes)]
+            ids = np.concatenate(self._ids[version.model.name])[changes.row]
             keys = np.where(ids > 0, ids, keys)
         timed = changes.time < self.now
         times = np.where(timed, changes.time, np.nan)
@@ -95,9 +95,4 @@ class CaseObserver(Observer):
 
 def keys_by_row(changes: Changes) -> Keys:
     """Each change's key, where a case is known by the number of its row."""
-    return pl.Series(_row_numbers(changes)).hash().to_numpy()
-
-
-def _row_numbers(changes: Changes) -> NDArray[np.int64]:
-    # A model numbers its rows from 0, in steps of two.
-    return np.asarray(changes.sequence // 2)
+    return pl.Series(changes.row).hash().to_numpy()

@@ -21,9 +21,9 @@ class OtherColumn(Observer):
 
     def __init__(self, other: Cases) -> None:
         self._other = other
-        self._classes = other.version.like.classes
+        self._classes = other.version.template.classes
 
-    def before(self, model: Model, batch: Batch) -> None:
+    def before(self, model: Model, batch: Batch, first_row: int) -> None:
         self._vocabulary = model.vocabulary
 
     def apply(self, model: str, changes: Changes) -> Changes:

@@ -6,31 +6,65 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.core.errors import InputError
+from monitor.core.errors import InputError, NotFoundError
 from monitor.counting.aggregators.windows import Contents
 from monitor.counting.counts.rekey import resliced, without_scores
 from monitor.metrics.window_stats import WindowStats
 from monitor.queries.analysis.measure import Measure
 from monitor.queries.analysis.timeline import Bucket
 from monitor.queries.analysis.wording import plain
+from monitor.queries.compare import NO_VERSION_OPTION, about_version, check_question
 from monitor.queries.comparison import compare as analysis
 from monitor.queries.comparison.blocks import MIN_BLOCKS, VersionCounts, with_same_classes
 from monitor.queries.comparison.comparison import Comparison
 from monitor.queries.comparison.joint_comparison import JointComparison
-from monitor.runners.files.cases import Cases
+from monitor.runners.files import columns
+from monitor.runners.files.cases import CaseObserver, Cases
+from monitor.runners.files.reading.observers import TimeRange
+from monitor.runners.files.reading.options import ReportOptions
+from monitor.runners.files.reading.read import read
+from monitor.runners.files.reading.source import Source
 from monitor.runners.files.recode import SharedCodes
 from monitor.runners.files.same_cases import doubt_about_gaps, on_same_cases
+from monitor.runners.files.versions import FileVersion
 
 # Each version's time is cut into this many buckets, which the analysis joins into blocks.
 _BUCKETS = 100
 
 
 def compare(
+    source: Source,
+    options: ReportOptions,
+    names: tuple[str, str],
+    metric: str | None = None,
+    class_name: str | None = None,
+    margin: float = 0,
+    time_range: TimeRange | None = None,
+) -> JointComparison:
+    """Compare a baseline with a candidate. `names` has the two, as versions or as columns."""
+    check_question(*names, metric, class_name, margin)
+    tables = source.first_tables(options.base)
+    if columns.are_columns(tables, names):
+        both = columns.read_columns(source, tables, options, names, time_range)
+    elif options.version is not None:
+        raise InputError(NO_VERSION_OPTION)
+    else:
+        columns.require_versions(tables, names, options)
+        cases = CaseObserver(by_id=True)
+        try:
+            reading = read(source, options, [cases], time_range)
+            both = [cases.of(name, FileVersion.of(reading, name)) for name in names]
+        except NotFoundError as error:
+            raise InputError(f"{error}. To compare columns, both names must be columns") from None
+    return _compare_cases(both, metric, class_name, margin)
+
+
+def _compare_cases(
     both: Sequence[Cases], metric: str | None, class_name: str | None, margin: float
 ) -> JointComparison:
     """Compare the baseline and the candidate, on the cases that they share if they share some."""
     codes = SharedCodes(*(cases.version for cases in both))
-    templates = with_same_classes([cases.version.like for cases in both])
+    templates = with_same_classes([cases.version.template for cases in both])
     class_name = both[0].version.class_named(class_name)
     measures = analysis.measures_for(metric, templates[0].classes, class_name)
     both = [_in_shared_slices(cases, codes) for cases in both]
@@ -49,7 +83,7 @@ def compare(
         baseline, candidate, measures, codes.slices, margin=margin, timed=timed
     ).figures
     _require_defined(figures[0])
-    more = [{"code": code, "message": text} for code, text in _warnings(both, compared, timed)]
+    more = list(_warnings(both, compared, timed))
     return JointComparison([replace(each, warnings=each.warnings + more) for each in figures])
 
 
@@ -121,18 +155,16 @@ def _buckets(cases: Cases, edges: NDArray[np.float64] | None, scores: bool) -> l
 
 def _warnings(
     both: Sequence[Cases], compared: Sequence[Cases], timed: bool
-) -> Iterator[tuple[str, str]]:
+) -> Iterator[dict[str, str]]:
     for whole, cases in zip(both, compared, strict=True):
         if (lost := whole.count - cases.count) > 0:
-            yield (
-                "rows_left_out",
-                (
-                    f"only cases that both answered are compared, which leaves out {lost:,} of "
-                    f"the {whole.count:,} of {plain(cases.name)}"
-                ),
+            message = (
+                f"only cases that both answered are compared, which leaves out {lost:,} of "
+                f"the {whole.count:,} of {plain(cases.name)}"
             )
-        for warning in cases.version.warnings():
-            yield warning["code"], f"{plain(cases.name)}: {warning['message']}"
+            yield {"code": "rows_left_out", "message": message}
+        yield from about_version(cases.name, cases.version.warnings())
     times = [cases.changes.time for cases in compared]
     if not timed and max(map(np.min, times)) > min(map(np.max, times)):
-        yield "different_periods", "one ran after the other: the difference may be the period's"
+        message = "one ran after the other: the difference may be the period's"
+        yield {"code": "different_periods", "message": message}

@@ -2,89 +2,131 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from monitor.core.errors import InputError, quoted
+from monitor.core.errors import InputError
 from monitor.counting.counts import cells
-from monitor.events.vocabulary import OTHER, OVERALL
+from monitor.events.vocabulary import OVERALL
 from monitor.queries.analysis import explain as analysis
 from monitor.queries.analysis.change import explain_withheld
 from monitor.queries.analysis.explanation import Explanation
+from monitor.queries.analysis.measure import judgeable
 from monitor.queries.analysis.trend import Trend, trend
-from monitor.runners.files.buckets import TimeBuckets
+from monitor.queries.explain import FallSearch
+from monitor.queries.snapshot import ModelSnapshot
+from monitor.runners.files.buckets import BucketObserver, TimeBuckets
+from monitor.runners.files.reading.checks import merged_values
 from monitor.runners.files.reading.observers import NO_TIMESTAMPS, left_out
+from monitor.runners.files.reading.options import ReportOptions
+from monitor.runners.files.reading.read import read
+from monitor.runners.files.reading.source import Source
 from monitor.runners.files.recode import SharedCodes
 from monitor.runners.files.versions import FileVersion
 
 
-@dataclass(frozen=True)
-class TimedVersion:
+class Explained(NamedTuple):
+    """What `explain` found in files."""
+
+    result: dict[str, Any]
+    """The explanation as JSON, with the warnings about the files' figures."""
+    trend: Trend | None
+    """The figure over time, if that was asked for and is known."""
+
+
+class _TimedVersion(NamedTuple):
     """A version with its counts by time."""
 
     version: FileVersion
     buckets: TimeBuckets
 
-    def warnings(self, by_time: bool) -> list[dict[str, str]]:
-        """The warnings of a report on the files, and where the search could not look."""
-        found = self.version.warnings()
-        untimed = self.buckets.untimed.compact().plane(cells.PREDICTIONS, OVERALL, OVERALL)
-        if by_time and (count := int(untimed.count.sum())):
-            found.append({"code": "rows_left_out", "message": left_out(count)})
-        return found + [{"code": "not_searched", "message": own} for own in self._not_searched()]
 
-    def _not_searched(self) -> Iterator[str]:
-        config = self.version.model.config
-        single = [name for name in config.segments if name not in config.crosses]
-        if not config.segments:
-            yield "there are no segments to search: give --segment COLUMN to see where a fall is"
-        if (possible := len(single) * (len(single) - 1) // 2) > len(config.crosses):
-            yield (
-                f"only {len(config.crosses)} of the {possible} pairs of segments were searched: "
-                "give fewer segments, or choose pairs with --cross"
+def explain(
+    source: Source,
+    options: ReportOptions,
+    metric: str,
+    class_name: str | None = None,
+    since: float | None = None,
+    reference: Source | None = None,
+    with_trend: bool = False,
+) -> Explained:
+    """Say when a figure got worse, unless `since` says when, and in which slice.
+
+    With a `reference`, the source is compared with that, and not with its own earlier rows.
+    """
+    scores = judgeable(metric, class_name is not None).scored
+    options = replace(options, every_cross=True)
+
+    def read_version(rows: Source) -> _TimedVersion:
+        observer = BucketObserver(since or 0, scores)
+        reading = read(rows, options, [observer])
+        # A reference may well be of the version before, so its only version is taken.
+        only_one = rows is reference and len(reading.models[0].live_versions) == 1
+        version = FileVersion.of(reading, None if only_one else options.version)
+        return _TimedVersion(version, observer.buckets[version.model.name, version.code])
+
+    version, buckets = current = read_version(source)
+    warnings, figure_over_time = version.warnings(), None
+    if reference:
+        explanation = _against(read_version(reference), current, metric, class_name)
+    else:
+        if not (timed := buckets.timed()):
+            raise InputError(
+                f"{NO_TIMESTAMPS}, or compare with an earlier file by --reference FILE"
             )
-        for segment, codes in self.version.model.slices.items():
-            if OTHER in codes:
-                yield (
-                    f"{quoted(segment)} has over {len(codes) - 1:,} values, and the rest are "
-                    f"searched together as {OTHER}: for a number, give --bins"
-                )
+        measure = version.measure(metric, class_name, version.template.classes)
+        search = FallSearch.of(version.model, version.name, timed, measure)
+        explanation = analysis.explain(*search, since)
+        if not explanation.withheld:
+            explanation = explanation if since is None else replace(explanation, onset=since)
+            figure_over_time = trend(explanation, *search) if with_trend else None
+        untimed = buckets.untimed.compact().plane(cells.PREDICTIONS, OVERALL, OVERALL)
+        if count := int(untimed.count.sum()):
+            warnings.append({"code": "rows_left_out", "message": left_out(count)})
+    warnings += [{"code": "not_searched", "message": text} for text in _not_searched(version.model)]
+    warnings += [warning for warning in explanation.warnings if warning not in warnings]
+    return Explained(explanation.to_dict() | {"warnings": warnings}, figure_over_time)
 
 
-def over_time(
-    files: TimedVersion, metric: str, class_name: str | None, since: float | None, chart: bool
-) -> tuple[Explanation, Trend | None]:
-    """Explain a change within the files. With `chart`, also give the figure's course."""
-    if not (buckets := files.buckets.timed()):
-        raise InputError(f"{NO_TIMESTAMPS}, or compare with an earlier file by --reference FILE")
-    model, like = files.version.model, files.version.like
-    measure = files.version.measure(metric, class_name, like.classes)
-    buckets, like, _ = files.version.evened(buckets, [measure])
-    question = (measure, like, model.slices, model.config.crosses)
-    found = analysis.explain(buckets, *question, since=since)
-    found = found if since is None or found.withheld else replace(found, onset=since)
-    return found, trend(found, buckets, *question) if chart and not found.withheld else None
+def _not_searched(model: ModelSnapshot) -> Iterator[str]:
+    """A sentence for each place in which the search could not look."""
+    config = model.config
+    single = [name for name in config.segments if name not in config.crosses]
+    if not config.segments:
+        yield "there are no segments to search: give --segment COLUMN to see where a fall is"
+    if (possible := len(single) * (len(single) - 1) // 2) > len(config.crosses):
+        yield (
+            f"only {len(config.crosses)} of the {possible} pairs of segments were searched: "
+            "give fewer segments, or choose pairs with --cross"
+        )
+    yield from merged_values(model, "searched")
 
 
-def against(
-    reference: TimedVersion, files: TimedVersion, metric: str, class_name: str | None
+def _against(
+    reference: _TimedVersion, current: _TimedVersion, metric: str, class_name: str | None
 ) -> Explanation:
-    """Explain how the files differ from the reference, whatever their times."""
-    for version in (files.version, reference.version):
-        # Each has its own doubts. A class that one of them lacks is dealt with below.
+    """Explain how the current rows differ from the reference, whatever their times."""
+    for version in (current.version, reference.version):
+        # Either one may withhold the figure. A class that one of them lacks is dealt with below.
         with suppress(InputError):
-            measure = version.measure(metric, class_name, version.like.classes)
+            measure = version.measure(metric, class_name, version.template.classes)
             if withheld := explain_withheld(measure, version.stats):
                 return withheld
-    codes = SharedCodes(files.version, reference.version)
-    measure = files.version.measure(metric, class_name, codes.like.classes)
-    both = reference, files
-    sides = [own.version.evened(own.buckets.with_untimed(), [measure]) for own in both]
-    if any(side.is_weighted for side in sides):  # one template reads both
-        sides = [own.version.evened(own.buckets.with_untimed(), [measure], True) for own in both]
+    codes = SharedCodes(current.version, reference.version)
+    measure = current.version.measure(metric, class_name, codes.template.classes)
+    both = reference, current
+    sides = [version.evened(buckets.with_untimed(), [measure]) for version, buckets in both]
+    # One template reads both sides, so if either has weights then the other needs them too.
+    if any(side.is_weighted for side in sides):
+        sides = [
+            version.evened(buckets.with_untimed(), [measure], True) for version, buckets in both
+        ]
     earlier, later = (
-        codes.recoded(own.version, [bucket.counts for bucket in side.buckets])
-        for own, side in zip(both, sides, strict=True)
+        codes.recoded(version, [bucket.counts for bucket in side.buckets])
+        for (version, _), side in zip(both, sides, strict=True)
     )
-    like = replace(sides[1].like, classes=codes.like.classes)
-    question = (measure, like, codes.slices, files.version.model.config.crosses)
-    return analysis.explain_against(earlier, cells.total(later), *question)
+    template = replace(sides[1].like, classes=codes.template.classes)
+    crosses = current.version.model.config.crosses
+    return analysis.explain_against(
+        earlier, cells.total(later), measure, template, codes.slices, crosses
+    )

@@ -16,12 +16,12 @@ class SharedCodes:
     """The classes and segment values of some versions. The first gives the segments."""
 
     def __init__(self, *versions: FileVersion) -> None:
-        own = [version.like.classes for version in versions]
+        own = [version.template.classes for version in versions]
         names = tuple(dict.fromkeys(name for classes in own for name in classes.names))
         positive = next((classes.positive for classes in own if classes.positive), None)
         *codes, spare = range(FIRST_CLASS, FIRST_CLASS + len(names) + 1)
         classes = Classes(names, tuple(codes), positive, spare if own[0].label_set else 0)
-        self.like = replace(versions[0].like, classes=classes)
+        self.template = replace(versions[0].template, classes=classes)
         self.slices: dict[str, dict[str, int]] = {name: {} for name in versions[0].model.slices}
         values = {(s, x) for v in versions for s in self.slices for x in v.model.slices.get(s, ())}
         for code, (segment, value) in enumerate(sorted(values), OVERALL + 1):
@@ -29,7 +29,7 @@ class SharedCodes:
 
     def recoded(self, version: FileVersion, parts: Sequence[Counts]) -> list[Counts]:
         """One version's counts in these codes."""
-        own, shared = version.like.classes, self.like.classes
+        own, shared = version.template.classes, self.template.classes
         class_codes = np.arange(max(FIRST_CLASS, own.label_set, *own.codes) + 1)
         class_codes[own.label_set] = shared.label_set
         class_codes[list(own.codes)] = [shared.codes[shared.names.index(n)] for n in own.names]

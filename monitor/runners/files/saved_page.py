@@ -1,7 +1,7 @@
 """`report --format html`: the live page's views of counted files."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -11,24 +11,23 @@ from monitor.core.caching import cached_property
 from monitor.core.errors import InputError, quoted
 from monitor.counting.aggregators.windows import Contents
 from monitor.counting.counts import cells
-from monitor.events.vocabulary import OTHER
 from monitor.metrics.goals import Goals
-from monitor.metrics.window_stats import WindowStats
 from monitor.output.page import findings, html
 from monitor.output.page.headline import Focus
 from monitor.output.page.page_data import PageData, TimeSeries, points_for
 from monitor.output.page.standalone import Heading, period
 from monitor.queries.analysis.timeline import Bucket
 from monitor.queries.analysis.timestamp_outliers import main_run
+from monitor.queries.compare import compare_versions
 from monitor.queries.comparison.blocks import VersionCounts
-from monitor.queries.comparison.compare import compare_together, measures_for
-from monitor.queries.evening import both_evened
-from monitor.queries.snapshot import ModelSnapshot
 from monitor.runners.files.buckets import BucketObserver, TimeBuckets
 from monitor.runners.files.examples import WrongPairs
 from monitor.runners.files.periods import periods
-from monitor.runners.files.reading.count import FileCounts
-from monitor.runners.files.reading.observers import NO_TIMESTAMPS
+from monitor.runners.files.reading.checks import merged_values
+from monitor.runners.files.reading.observers import NO_TIMESTAMPS, TimeRange
+from monitor.runners.files.reading.options import ReportOptions
+from monitor.runners.files.reading.source import Source
+from monitor.runners.files.reports import read_for_report
 
 MAX_CLASSES = 20
 
@@ -43,12 +42,6 @@ class SavedPage(PageData):
     @cached_property
     def report(self) -> dict[str, Any]:
         return self.model.report(None, self.version)
-
-    def stats(self, version: str) -> WindowStats:
-        return self.model.stats(version, self.report["window"])
-
-    def slices(self, codes: Sequence[int], scores: bool) -> WindowStats:
-        return self.model.stats(self.version, self.report["window"], codes)
 
     @cached_property
     def _all(self) -> tuple[VersionCounts, VersionCounts]:
@@ -90,12 +83,7 @@ class SavedPage(PageData):
             if count:
                 what = f"{count:,} prediction{'s' * (count != 1)} {reason}"
                 yield f"The charts over time leave out {what}. The figures have them."
-        for segment, codes in self.model.slices.items():
-            if OTHER in codes:
-                yield (
-                    f"{quoted(segment)} has over {len(codes) - 1:,} values, and the rest are "
-                    f"ranked together as {OTHER}: for a number, give --bins"
-                )
+        yield from merged_values(self.model, "ranked")
 
     def data(self, versions: Sequence["SavedPage"], wrong: WrongPairs | None) -> dict[str, Any]:
         """The page's JSON. The first focus has findings, in which it is set against `versions`."""
@@ -128,41 +116,43 @@ class SavedPage(PageData):
         if not (self._timed and others[baseline]._timed):
             raise InputError("without timestamps, run `evalmon compare`")
         both = others[baseline]._charted, self._charted
-        measures = measures_for(None, self._charted.like.classes, focus)
-        both, margin = both_evened(self.model, both, measures), findings.MARGIN
-        return compare_together(*both, measures, self.model.slices, margin=margin).to_dict()
+        margin = findings.MARGIN
+        return compare_versions(self.model, both, None, focus, margin, anytime=False).to_dict()
 
 
 def document(
-    counted: FileCounts,
-    models: Sequence[ModelSnapshot],
-    observer: BucketObserver,
-    wrong: WrongPairs | None,
+    source: Source,
+    options: ReportOptions,
     goals: Goals,
-    source: str,
+    time_range: TimeRange | None = None,
+    examples: int | None = None,
 ) -> str:
-    """Every version of the models, in one file. `source` names what was read."""
+    """The report on every version of every model, as one HTML file."""
+    wrong_pairs = WrongPairs(examples) if examples else None
+    observer = BucketObserver(0, scores=False, rows=True)
+    options = replace(options, every_value=True)
+    counts, models = read_for_report(source, options, time_range, wrong_pairs, False, [observer])
     pages, views = list[SavedPage](), list[dict[str, Any]]()
     for model in models:
-        codes = counted.engine.models[model.name].vocabulary.versions
-        keys = {name: (model.name, codes.get(name, -1)) for name in model.live_versions}
-        own = [
-            SavedPage(model, name, goals, observer.buckets[key], observer.by_row[key])
-            for name, key in keys.items()
-        ]
-        pages += own
-        views += [page.data(own, wrong) for page in own]
+        codes, versions = counts.engine.models[model.name].vocabulary.versions, []
+        for name in model.live_versions:
+            key = model.name, codes.get(name, -1)
+            buckets = observer.buckets[key], observer.by_row[key]
+            versions.append(SavedPage(model, name, goals, model.config.first_window, *buckets))
+        pages += versions
+        views += [page.data(versions, wrong_pairs) for page in versions]
     first, last = min(p.by_time.first for p in pages), max(p.by_time.last for p in pages)
     facts = period(first, last) | {
-        "Rows": f"{counted.rejections.rows:,}",
-        "Rows left out": f"{counted.rejections.total:,}",
+        "Rows": f"{counts.rejections.rows:,}",
+        "Rows left out": f"{counts.rejections.total:,}",
     }
     warnings = [
         f"{_name(page)}: {warning}" if len(pages) > 1 else warning
         for page in pages
         for warning in page.warnings()
     ]
-    return html.document(Heading("Report", source, facts, counted.warnings + warnings), views)
+    title = f"{source.name}, {time_range}" if time_range else source.name
+    return html.document(Heading("Report", title, facts, source.warnings + warnings), views)
 
 
 def _name(page: SavedPage) -> str:

@@ -13,7 +13,7 @@ from monitor.queries.evening import Evened, evened
 from monitor.queries.snapshot import ModelSnapshot
 from monitor.queries.warnings import warnings_of
 from monitor.queries.warnings.scope import Scope
-from monitor.runners.files.reading.count import FileCounts
+from monitor.runners.files.reading.read import Reading
 
 
 @dataclass(frozen=True)
@@ -25,21 +25,20 @@ class FileVersion:
     code: int
 
     @classmethod
-    def of(
-        cls, counted: FileCounts, models: list[ModelSnapshot], version: str | None
-    ) -> "FileVersion":
+    def of(cls, reading: Reading, version: str | None) -> "FileVersion":
         """The version that is named, or the only one. Versions are never pooled."""
+        models = reading.models
         if len(models) > 1:
             one_of(None, [model.name for model in models], "model with --model")
         (model,) = models
-        codes = counted.engine.models[model.name].vocabulary.versions
+        codes = reading.counts.engine.models[model.name].vocabulary.versions
         if not codes:
             raise InputError(f"there are no predictions for the model {quoted(model.name)}")
         version = one_of(version, codes, "version" if version else "version with --version")
         return cls(model, version, codes[version])
 
     @cached_property
-    def like(self) -> WindowStats:
+    def template(self) -> WindowStats:
         """Empty stats with the version's classes, weights and general doubts."""
         return self.model.empty_stats(self.name)
 

@@ -7,6 +7,7 @@ from monitor.core.errors import InputError, listed, quoted, suggestion
 from monitor.events.fields.score_lists import SCORES
 from monitor.events.schema import FIELDS, SCORE_PREFIX
 from monitor.events.table import Columns, fold
+from monitor.events.vocabulary import OTHER
 from monitor.formats import checks
 from monitor.queries.snapshot import ModelSnapshot
 from monitor.queries.warnings.missing_values import may_be_missing
@@ -51,6 +52,16 @@ def check(
         _check_positive(models)
     refuse_ambiguous(models, files)
     return list(dict.fromkeys(warnings))
+
+
+def merged_values(model: ModelSnapshot, verb: str) -> Iterator[str]:
+    """A warning for each segment with too many values. `verb` says what is done with the rest."""
+    for segment, codes in model.slices.items():
+        if OTHER in codes:
+            yield (
+                f"{quoted(segment)} has over {len(codes) - 1:,} values, and the rest are "
+                f"{verb} together as {OTHER}: for a number, give --bins"
+            )
 
 
 def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, files: str) -> set[str]:

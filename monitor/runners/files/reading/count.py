@@ -4,7 +4,7 @@ Most files are pairs with unique ids, and the reading that prescans them counts 
 files are counted afterwards, with what the prescan found: from the rows that it kept, if it could.
 """
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -39,20 +39,21 @@ class FileCounts:
     names: dict[str, None] = field(default_factory=dict)
     found: Mapping[str, Collection[str] | None] = field(default_factory=dict)
     """The classes of each model that has scores in place of predictions."""
-    warnings: list[str] = field(default_factory=list)
-    """What has been said of the files."""
+    _rows_by_model: Counter[str] = field(default_factory=Counter)
 
     def add(self, chunk: Chunk, validated: Validated, ids: FileIds | None = None) -> None:
         """Count a chunk. Without `ids`, no row is joined."""
         for part in validated.parts:
             model, batch, now = self.engine.models[part.model], part.batch, self.engine.now
             rows = self.rejections.rows + part.rows
+            first_row = self._rows_by_model[part.model]
+            self._rows_by_model[part.model] += len(batch)
             if ids and ids.only_outcomes(batch, rows):
                 model.number(len(batch))
                 add_to(model.record.activity.events, {"outcome": len(batch)})
                 continue
             for observer in self.observers:
-                observer.before(model, batch)
+                observer.before(model, batch, first_row)
             if ids is None:
                 self.engine.count(part.model, replace(batch, id_texts=None), now)
             else:

@@ -1,28 +1,13 @@
 """In files whose classes are numbers, an outcome such as NA is one that has not come."""
 
-from collections.abc import Sequence
-from dataclasses import replace
 from itertools import compress
 
 from monitor.queries.warnings.missing_values import surely_missing
-from monitor.runners.files.reading.count import ChunkReader, FileCounts, count
-from monitor.runners.files.reading.observers import Observer
-from monitor.runners.files.reading.options import ReportOptions
+from monitor.runners.files.reading.count import FileCounts
 
 
-def count_without_missing_outcomes(
-    read: ChunkReader, options: ReportOptions, now: float, observers: Sequence[Observer] = ()
-) -> FileCounts:
-    """Count the files. If that shows such outcomes, count again with those words ignored."""
-    counts = count(read, options, now, observers)
-    if not (words := _words_for_no_outcome(counts)):
-        return counts
-    ignored = [*(options.model_keys.get("ignore") or ()), *words]
-    options = replace(options, model_keys={**options.model_keys, "ignore": ignored})
-    return count(read, options, now, observers)
-
-
-def _words_for_no_outcome(counts: FileCounts) -> list[str]:
+def words_for_no_outcome(counts: FileCounts) -> list[str]:
+    """The words that were counted as classes, but that stand for a missing outcome."""
     names = {name for classes in counts.found.values() for name in classes or ()}
     models = counts.snapshot().models.values()
     names.update(name for model in models for name in model.classes.names)

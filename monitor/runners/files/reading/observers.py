@@ -23,8 +23,8 @@ class Observer:
         """Forget everything: the files are counted from their start. Untimed rows will be `now`."""
         self.now = now
 
-    def before(self, model: Model, batch: Batch) -> None:
-        """See the batch that a model is about to count."""
+    def before(self, model: Model, batch: Batch, first_row: int) -> None:
+        """See the batch that a model is about to count, and the `Changes.row` of its first row."""
 
     def apply(self, model: str, changes: Changes) -> Changes:
         """Take in changes, and return those that are to count."""

@@ -26,6 +26,7 @@ class ReportOptions:
 
     config: Config | None = None
     model: str | None = None
+    version: str | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
     segments: Sequence[str | Mapping[str, Any]] = ()
     """As a config has them. A name alone leaves the config's segment of that name as it is."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from monitor.counting.aggregators.windows import Contents, ScoredPairs
 from monitor.counting.counts.changes import Changes
 from monitor.counting.counts.multilabel import ACTUAL_SET
-from monitor.engine.model import LOCAL, Model
+from monitor.engine.model import Model
 from monitor.events.batch import Batch
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 from monitor.queries.snapshot import ModelSnapshot, VersionSnapshot
@@ -23,7 +23,7 @@ MAX_SCORES = 20_000_000
 
 
 class _ScoredRows:
-    """One model's predictions by column, each in the row of its sequence number."""
+    """One model's predictions by column, each at the index that is its `Changes.row`."""
 
     def __init__(self, model: Model, segments: bool) -> None:
         self._model, self._rows = model, 0
@@ -37,16 +37,15 @@ class _ScoredRows:
     def _put(self, table: dict[Any, Any], key: Hashable, rows: Any, values: NDArray[Any]) -> None:
         table.setdefault(key, GrowingArray(values.dtype)).put(rows, values)
 
-    def add_scores(self, batch: Batch) -> bool:
+    def add_scores(self, batch: Batch, first_row: int) -> bool:
         """Keep the scores of the batch that is counted next. False if there are too many."""
-        first = self._model.record.next_sequences.get(LOCAL, 0) // 2
-        self._rows = first + len(batch)
+        self._rows = first_row + len(batch)
         given: dict[Any, Any] = {None: batch.score, **batch.class_scores}
         given = {name: own for name, own in given.items() if own is not None}
         if self._rows * len({*given, *self._scores}) > MAX_SCORES:
             return False
         for name, own in given.items():
-            self._put(self._scores, name, slice(first, self._rows), own)
+            self._put(self._scores, name, slice(first_row, self._rows), own)
         return True
 
     def add_changes(self, changes: Changes) -> None:
@@ -54,7 +53,7 @@ class _ScoredRows:
         scored = (changes.bin > 0) | changes.class_bins.any(axis=1)
         if not (own := changes.take(scored & (changes.sign > 0))):
             return
-        rows: Any = own.sequence >> 1
+        rows: Any = own.row
         if (np.diff(rows) == 1).all():
             rows = slice(rows[0], rows[-1] + 1)
         for name in ("actual", "predicted", "version"):
@@ -113,10 +112,10 @@ class ScoreKeeper(Observer):
         super().start(now)
         self._models: dict[str, _ScoredRows | None] = {}
 
-    def before(self, model: Model, batch: Batch) -> None:
+    def before(self, model: Model, batch: Batch, first_row: int) -> None:
         if model.name not in self._models and model.config.scores:
             self._models[model.name] = _ScoredRows(model, self._segments)
-        if (rows := self._models.get(model.name)) and not rows.add_scores(batch):
+        if (rows := self._models.get(model.name)) and not rows.add_scores(batch, first_row):
             self._models[model.name] = None
 
     def apply(self, model: str, changes: Changes) -> Changes:
