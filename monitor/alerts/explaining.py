@@ -1,4 +1,7 @@
-"""Since when, and where: an alert's explanation, worked out from a snapshot on any thread."""
+"""Explains a firing alert: when the fall began, and in which slice.
+
+The work reads only a snapshot, so it can be done on any thread.
+"""
 
 import logging
 import math
@@ -28,15 +31,20 @@ from monitor.queries.ranges import Range
 from monitor.queries.snapshot import ModelSnapshot
 
 log = logging.getLogger("evalmon")
-# The onset is looked for over this many times the alert's cases, and over at least this many.
+# The search for the onset covers `_LOOK_BACK` times as many cases as the alert rests on, and at
+# least `_MIN_CASES`.
 _LOOK_BACK, _MIN_CASES = 20, 5000
+# The lengths of time, in seconds, that the search may cover: from a minute to over a year.
 _SPANS = [60 * 2 ** (step / 3) for step in range(60)]
-# A history of under this many seconds is short. The onset is looked for over at least as long.
+# The search covers at least this many seconds. If history has no more, windows are tried as well.
 _SHORT_HISTORY = 3600
+
+PageView = dict[str, str]
+"""The query parameters that make the live page show an explanation."""
 
 
 def explainable(rule: AlertConfig, model: ModelSnapshot) -> bool:
-    """Whether a rule is about a fall that `explain` can place."""
+    """Whether a rule watches for a fall of a kind that can be traced to a time and a slice."""
     return (rule.sequential or rule.kind in ("threshold", "shift")) and not refusal(rule.measured)
 
 
@@ -48,17 +56,18 @@ class ExplanationRequest:
     result: RuleResult
     model: ModelSnapshot
     fired: float = math.inf
-    """When the alert began to fire. It is explained again later, and then of the same fall."""
+    """When the alert began to fire. A later request for the alert then explains the same fall."""
 
-    def answer(self) -> tuple[Finding, dict[str, str]] | None:
-        """The finding with its explanation, and what the page's address needs to show that."""
+    def answer(self) -> tuple[Finding, PageView] | None:
+        """The alert's text with its explanation, and the page view for its link, or None."""
         try:
             return self._answer()
         except Exception:
             log.exception("alert %r could not be explained", self.rule.name)
             return None
 
-    def _answer(self) -> tuple[Finding, dict[str, str]] | None:
+    def _answer(self) -> tuple[Finding, PageView] | None:
+        """Use the first explanation that shows a worsening, or else the first with no fall."""
         labels, chosen = self.result.slice, None
         for explanation, view in self._explanations():
             if self._worsening(explanation) > 0:
@@ -68,16 +77,16 @@ class ExplanationRequest:
                 chosen = explanation, view
         if chosen is None:
             return None
-        found, view = chosen
-        text = describe(found, reference="against the earlier cases")
+        fall, view = chosen
+        text = describe(fall, reference="against the earlier cases")
         if "value" in labels:
             text = f"Within {wording.slice_name(labels['segment'], labels['value'])}: {text}"
         named: tuple[SliceFigure, ...] = ()
-        if (own := found.named) and own.value is not None:
-            named = (SliceFigure(own.segment, own.value, own.after or 0, own.cases),)
-            view |= {"segment": own.segment, "value": own.value}
-        words = finding.explain(self.rule, self.result, self.model, True, text)
-        return replace(words, segments=named), view
+        if (worst := fall.named) and worst.value is not None:
+            named = (SliceFigure(worst.segment, worst.value, worst.after or 0, worst.cases),)
+            view |= {"segment": worst.segment, "value": worst.value}
+        alert_text = finding.explain(self.rule, self.result, self.model, True, text)
+        return replace(alert_text, segments=named), view
 
     @property
     def _noticed(self) -> float:
@@ -87,70 +96,94 @@ class ExplanationRequest:
         return min(self.fired, self.model.time) - offset
 
     def _worsening(self, fall: Explanation) -> float:
-        """How much worse the whole's figure got. Only such a fall can have fired the alert."""
+        """How much worse the overall figure got. Only a worsening can have fired the alert."""
         if fall.finding == "none" or fall.before is None or fall.after is None:
             return 0
         return (fall.before - fall.after) * (1 if self.rule.measured.better == "higher" else -1)
 
-    def _explanations(self) -> Iterator[tuple[Explanation, dict[str, str]]]:
-        """From history: at the likeliest onset, then from where the alert's own cases begin.
+    def _explanations(self) -> Iterator[tuple[Explanation, PageView]]:
+        """Possible explanations, the most trustworthy first.
 
-        Windows come last. They can part the cases of one bucket, but do not show what is usual.
+        The first two come from history: one splits it at the likeliest onset, and one at the time
+        when the alert's cases begin. Then each window is compared with all the earlier cases. A
+        window can separate cases that share one bucket of history, but it cannot show how much the
+        figure usually varies.
         """
         rule, model, labels = self.rule, self.model, self.result.slice
-        version, name = labels["version"], labels.get("class") or None
+        version, class_name = labels["version"], labels.get("class") or None
         code = model.slices[rule.segment][labels["value"]] if rule.segment else OVERALL
-        like = model.empty_stats(version)
-        measure = Measure.for_class(rule.measured, like.classes, name)
+        template_stats = model.empty_stats(version)
+        measure = Measure.for_class(rule.measured, template_stats.classes, class_name)
         with suppress(EvalmonError):  # no history, or too little
-            span, began = self._range(measure, code)
-            # History grows coarser with age, so the words that were found before are better.
+            span, began = self._search_range(measure, code)
+            # History grows coarser with age, so for an old alert the explanation that was found
+            # earlier is better than a new one would be.
             if span.end - self._noticed > max(DAY, self._noticed - span.start):
                 return
             view = {"from": iso(span.start)}
             window = rule.window
             if window and not model.config.windows[window].holds_predictions:
                 window = None
-            ask = partial(
+            explain_range = partial(
                 explain,
                 metric=measure.metric.key,
-                class_name=name,
+                class_name=class_name,
                 within=code,
                 window=window,
                 noticed=self._noticed,
             )
-            fall = ask(span)
+            fall = explain_range(span)
             # A fall that had recovered before the alert's cases began did not fire it.
             if fall.recovered is None or fall.recovered > began:
-                yield self._last_step(fall, began, span, ask), view
+                yield self._latest_fall(fall, began, span, explain_range), view
             with suppress(EvalmonError):
-                yield ask(span, since=iso(began)), view
+                yield explain_range(span, since=iso(began)), view
             if span.end - span.start > _SHORT_HISTORY:
                 return
-        own = model.versions[version]
+        version_state = model.versions[version]
         for window in [rule.window] if rule.window else model.config.windows:
-            now, ever = (narrowed(c.counts, code) for c in (own.window(window), own.lifetime))
+            in_window, lifetime = (
+                narrowed(contents.counts, code)
+                for contents in (version_state.window(window), version_state.lifetime)
+            )
             segments = {} if rule.segment else model.slices
             with suppress(EvalmonError):
-                rest = [cells.total([ever, -now])]
-                yield explain_against(rest, now, measure, like, segments, model.config.crosses), {}
+                earlier = [cells.total([lifetime, -in_window])]
+                yield (
+                    explain_against(
+                        earlier, in_window, measure, template_stats, segments, model.config.crosses
+                    ),
+                    {},
+                )
 
-    def _last_step(
-        self, fall: Explanation, began: int, span: Range, ask: Callable[[Range], Explanation]
+    def _latest_fall(
+        self,
+        fall: Explanation,
+        began: int,
+        span: Range,
+        explain_range: Callable[[Range], Explanation],
     ) -> Explanation:
-        """An older fall that stands may be followed by the one that fired the alert. Give that."""
+        """The fall that fired the alert: `fall` itself, or a second one after it.
+
+        The search may find an older fall that never recovered, though it was a later one that fired
+        the alert. So the time since that onset is searched again. A second fall is preferred if it
+        still stands, began before the alert fired, and is more than half the size of the first.
+        """
         if fall.onset is None or fall.onset >= began or fall.recovered is not None:
             return fall
         with suppress(EvalmonError):
-            later = ask(replace(span, asked_start=iso(fall.onset)))
-            first_step = self._worsening(replace(fall, after=later.before))
+            later = explain_range(replace(span, asked_start=iso(fall.onset)))
+            first_drop = self._worsening(replace(fall, after=later.before))
             in_time = later.recovered is None and (later.onset or 0) <= self._noticed
-            if in_time and self._worsening(later) > max(first_step / 2, 0):
+            if in_time and self._worsening(later) > max(first_drop / 2, 0):
                 return replace(later, earlier=fall.earlier)
         return fall
 
-    def _range(self, measure: Measure, code: int) -> tuple[Range, int]:
-        """Enough history to show what was usual, and about when in it the alert's cases begin."""
+    def _search_range(self, measure: Measure, code: int) -> tuple[Range, int]:
+        """The range of history to search, and roughly when in it the alert's cases begin.
+
+        The range reaches back far enough to show what was usual before the fall.
+        """
         model, window = self.model, self.rule.window
         offset = model.config.windows[window].offset if window else 0
         whole = Range(model, self.result.slice["version"], None, model.time - offset)
@@ -163,6 +196,7 @@ class ExplanationRequest:
         cases = np.cumsum(
             stats.pairs[::-1] if measure.metric.scored else measure.of(stats).cases[::-1]
         )
+        # `cases` counts back from the alert. Find the edge at which it reaches each wanted number.
         wanted = max(_LOOK_BACK * self.result.cases, _MIN_CASES), self.result.cases
         start, began = (edges[max(0, len(cases) - 1 - int(cases.searchsorted(n)))] for n in wanted)
         start = max(whole.start, min(start, tiers.floor(end - _SHORT_HISTORY)))

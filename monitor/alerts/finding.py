@@ -15,7 +15,7 @@ from monitor.queries.snapshot import ModelSnapshot
 
 @dataclass(frozen=True)
 class SliceFigure:
-    """A segment value, with its own figure."""
+    """A segment value, the metric's value within it, and the number of cases behind that."""
 
     segment: str
     value: str
@@ -32,7 +32,7 @@ class Finding:
     cases: int = 0
     segments: tuple[SliceFigure, ...] = ()
     explanation: str | None = None
-    """Since when, and where. The description begins with it."""
+    """When the fall began and in which slice, if that is known. The description begins with it."""
 
 
 GONE = Finding("The rule has changed, or what it watched has been retired or forgotten.")
@@ -45,13 +45,13 @@ def explain(
     firing: bool,
     explanation: str | None = None,
 ) -> Finding:
-    """Describe a rule's result."""
+    """Describe a rule's result in sentences. An `explanation` of the fall goes in front of them."""
     if result.problem:
         return Finding(result.problem)
-    if found := result.comparison:
-        warnings = "".join(f" Warning: {own['message']}." for own in found.warnings)
+    if comparison := result.comparison:
+        warnings = "".join(f" Warning: {warning['message']}." for warning in comparison.warnings)
         return Finding(
-            f"In {_slice_text(result)}: {found.describe()}{warnings}", cases=result.cases
+            f"In {_slice_text(result)}: {comparison.describe()}{warnings}", cases=result.cases
         )
     if result.range:
         low, high = map(_number, result.range)
@@ -68,15 +68,15 @@ def explain(
     if rule.kind == "threshold":
         usual = _outside_window(rule, result, model)
     metric = _metric_text(rule, result)
-    now, cases = _number(result.value), f"on {result.cases:,} case{'s' * (result.cases != 1)}"
+    current, cases = _number(result.value), f"on {result.cases:,} case{'s' * (result.cases != 1)}"
     if not firing:
-        text = f"In {_slice_text(result)}, {metric} is back at {now}, {cases}."
+        text = f"In {_slice_text(result)}, {metric} is back at {current}, {cases}."
         return Finding(text, usual, result.cases)
-    move = f"is {now}"
+    move = f"is {current}"
     rose = _too_high(rule, result.value, usual)
-    moved = usual is not None and _number(usual) != now and (result.value > usual) == rose
+    moved = usual is not None and _number(usual) != current and (result.value > usual) == rose
     if usual is not None and moved and not explanation:
-        move = f"{'rose' if rose else 'fell'} from {_number(usual)} to {now}"
+        move = f"{'rose' if rose else 'fell'} from {_number(usual)} to {current}"
     text = f"In {_slice_text(result)}, {metric} {move}, {cases}. {_condition_text(rule, result)}"
     text = f"{explanation} {text}" if explanation else text
     return Finding(text, usual, result.cases, explanation=explanation)
@@ -88,6 +88,7 @@ def _metric_text(rule: AlertConfig, result: RuleResult) -> str:
 
 
 def _too_high(rule: AlertConfig, value: float, usual: float | None) -> bool:
+    """Whether the value is on the high side of what the rule allows, and not on the low side."""
     if rule.shifts_by:
         return value > (usual or 0)
     low, high = rule.limits
@@ -109,6 +110,7 @@ def _slice_text(result: RuleResult) -> str:
 
 
 def _intake_text(rule: AlertConfig, result: RuleResult, firing: bool) -> str:
+    """The text for a rule about incoming data: rejected rows, a new class, or silence."""
     where = _slice_text(result)
     if rule.rejected_above is not None:
         return (
@@ -128,6 +130,7 @@ def _intake_text(rule: AlertConfig, result: RuleResult, firing: bool) -> str:
 
 
 def _condition_text(rule: AlertConfig, result: RuleResult) -> str:
+    """The sentence that states the rule's limit."""
     if rule.detector:
         return f"The {rule.detector} detector found the change."
     if rule.falls_below:
@@ -142,12 +145,12 @@ def _condition_text(rule: AlertConfig, result: RuleResult) -> str:
 
 
 def _outside_window(rule: AlertConfig, result: RuleResult, model: ModelSnapshot) -> float | None:
-    """The figure over all that the version has done, apart from the rule's window."""
+    """The figure over the version's whole lifetime, leaving out the rule's window."""
     if rule.measured.unit in ("count", "total"):
         return None
     version = result.slice["version"]
     code = model.slices[rule.segment][result.slice["value"]] if rule.segment else OVERALL
     stats = model.stats(version, rule.window or "", [code])
     rest = Contents((model.versions[version].lifetime.counts, -stats.source.counts))
-    (found,) = threshold.figures(rule, replace(stats, source=rest), [result.slice.get("class")])
-    return None if math.isnan(found.value) else found.value
+    (figure,) = threshold.figures(rule, replace(stats, source=rest), [result.slice.get("class")])
+    return None if math.isnan(figure.value) else figure.value

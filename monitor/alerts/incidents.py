@@ -1,4 +1,4 @@
-"""Each time that an alert has fired, in the store."""
+"""The stored record of incidents. An incident lasts from when an alert fires until it resolves."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,12 +14,17 @@ from monitor.events.values import iso
 from monitor.queries.alert_status import AlertStatus
 
 MAX_ENDED = 1000
+"""How many resolved incidents are kept."""
 _ERASED = Finding("Its description named something that has since been forgotten.")
 
 
 @dataclass(frozen=True)
 class Incident:
-    """One alert from when it fired. `alert` has that time and value, and the latest words."""
+    """One firing of an alert.
+
+    `alert` has the time and the value at which it fired, with the latest description. `end` is when
+    it resolved, and `explained_at` when its explanation was last worked out.
+    """
 
     alert: AlertStatus
     finding: Finding
@@ -27,12 +32,12 @@ class Incident:
     explained_at: float | None = None
 
     def saying(self, finding: Finding, view: Mapping[str, str]) -> "Incident":
-        """The incident with other words, and another view for its link."""
+        """A copy with a new description, and a new page view for its link."""
         words = {"description": finding.description, "explanation": finding.explanation}
         return replace(self, alert=replace(self.alert, view=view, **words), finding=finding)  # type: ignore[arg-type]
 
     def to_dict(self, page: str | None) -> dict[str, Any]:
-        """As the HTTP API gives it. `page` is the live page's address."""
+        """The incident as the HTTP API returns it. `page` is the live page's address."""
         alert, end = self.alert, None if self.end is None else iso(self.end)
         until = {"to": end} if end and "from" in alert.view else {}
         return {
@@ -55,55 +60,71 @@ class Incidents:
         self.all: dict[int, Incident] = {
             int.from_bytes(key): decode(value, Incident) for key, value in stored
         }
-        """Oldest first."""
-        self.open = {own.alert.key: serial for serial, own in self.all.items() if own.end is None}
-        """The serial number of each firing alert's, by `key_of`."""
+        """Every incident by its serial number, oldest first."""
+        self.open = {
+            incident.alert.key: serial
+            for serial, incident in self.all.items()
+            if incident.end is None
+        }
+        """The serial number of each firing alert's incident, by the alert's key."""
         self._last_serial = max(self.all, default=0)
 
     def begin(self, key: bytes, incident: Incident) -> None:
-        """Add one for an alert that has fired."""
+        """Open an incident for an alert that has fired. `key` is the alert's key."""
         self.open[key] = self._last_serial = self._last_serial + 1
         self.put(self._last_serial, incident)
 
     def end(self, key: bytes, now: float) -> int:
         """Note that an alert has resolved. Returns its incident's serial number."""
-        incident = self.all[serial := self.open.pop(key)]
+        serial = self.open.pop(key)
+        incident = self.all[serial]
         self.put(serial, replace(incident, end=max(now, incident.alert.since)))
         if (excess := len(self.all) - len(self.open) - MAX_ENDED) > 0:
-            ended = sorted((own.end, n) for n, own in self.all.items() if own.end is not None)
+            ended = sorted((other.end, n) for n, other in self.all.items() if other.end is not None)
             self.delete(number for _, number in ended[:excess])
         return serial
 
     def put(self, serial: int, incident: Incident) -> None:
-        """Add or replace one."""
+        """Add or replace an incident, in memory and in the store."""
         self.all[serial] = incident
         self._store.set_metadata({keys.INCIDENT + serial.to_bytes(8): encode(incident)})
 
     def delete(self, serials: Iterable[int]) -> None:
-        """Remove some."""
+        """Remove incidents from memory and from the store."""
         for serial in serials:
             del self.all[serial]
             self._store.set_metadata({keys.INCIDENT + serial.to_bytes(8): None})
 
     def forget(self, model: str, labels: Sequence[Mapping[str, str]], dry_run: bool) -> int:
-        """Delete those with any of some sets of labels, and say how many there were.
+        """Delete a model's incidents that match any of the label sets, and return how many matched.
 
-        Another that names one loses its words or, if it is open, is begun again by the rules.
+        Other incidents may mention a forgotten name in their description. A resolved one has its
+        description erased. An open one is deleted, and the next evaluation opens it again.
         """
-        ours = {n: own for n, own in self.all.items() if own.alert.slice["model"] == model}
-        about = {n for n, own in ours.items() if own.alert.is_about(model, labels)}
+        of_model = {
+            n: incident
+            for n, incident in self.all.items()
+            if incident.alert.slice["model"] == model
+        }
+        matching = {n for n, incident in of_model.items() if incident.alert.is_about(model, labels)}
         if dry_run or not labels:
-            return len(about)
-        names = [name for own in labels for key, name in own.items() if key != "segment"]
-        spellings = "|".join(re.escape(s) for name in names for s in (quoted(name), name) if s)
+            return len(matching)
+        names = [
+            name for label_set in labels for key, name in label_set.items() if key != "segment"
+        ]
+        spellings = "|".join(
+            re.escape(spelling) for name in names for spelling in (quoted(name), name) if spelling
+        )
         mention = re.compile(rf"(?<![\w.])(?:{spellings})(?!\.?\w)")
-        naming = {n for n in ours.keys() - about if mention.search(ours[n].finding.description)}
-        for serial in naming:
-            self.put(serial, ours[serial].saying(_ERASED, {}))
-        self.delete(about | naming.intersection(self.open.values()))
+        mentioning = {
+            n for n in of_model.keys() - matching if mention.search(of_model[n].finding.description)
+        }
+        for serial in mentioning:
+            self.put(serial, of_model[serial].saying(_ERASED, {}))
+        self.delete(matching | mentioning.intersection(self.open.values()))
         self.open = {key: serial for key, serial in self.open.items() if serial in self.all}
-        return len(about)
+        return len(matching)
 
     def newest_first(self) -> list[Incident]:
-        """A list that later changes leave alone."""
+        """All the incidents, newest first, in a new list that later changes do not affect."""
         return list(reversed(self.all.values()))

@@ -11,20 +11,24 @@ from monitor.queries.snapshot import ModelSnapshot, Snapshot
 
 
 class KnownClasses(Struct):
-    """The classes that one rule has seen, as a prediction or as an outcome."""
+    """The classes that one rule has seen, as a prediction or as an outcome.
+
+    The rule begins with a learning period, in which classes become known without an alert.
+    """
 
     since: float | None = None
-    """When it saw its first."""
+    """When the rule saw its first class, which starts the learning period."""
     appeared: dict[str, float | None] = {}
-    """When each appeared, or None for one that was learned in silence."""
+    """When each class appeared, or None for a class that became known without an alert."""
     backfills: int = 0
-    """The model's, as last seen. A class that came with a backfill is learned in silence."""
+    """The model's count of backfills at the last update. A backfill's classes raise no alert."""
 
     def update(self, rule: AlertConfig, model: ModelSnapshot, snapshot: Snapshot) -> bool:
         """Take in the model's classes, and say whether anything changed."""
         before, names = self.appeared, model.classes.names
         self.appeared = {name: before[name] for name in names if name in before}
-        live, self.backfills = self.backfills == model.backfills, model.backfills
+        live = self.backfills == model.backfills
+        self.backfills = model.backfills
         if len(self.appeared) < len(names):
             when = model.time if live and model.time >= self._learns_until(rule) else None
             self.appeared = dict.fromkeys(_classes_in(rule, model), when) | self.appeared
@@ -36,15 +40,22 @@ class KnownClasses(Struct):
         return math.inf if self.since is None else self.since + (rule.new_class_after or 0)
 
     def read(self, rule: AlertConfig, model: ModelSnapshot) -> Iterator[RuleResult]:
-        """Whether the rule is watching yet, and then each class that appeared while it was."""
+        """One result for the rule itself, and one for each class that appeared after it learned."""
         labels, watching = {"model": model.name}, model.time >= self._learns_until(rule)
         due = math.inf if watching else self._learns_until(rule)
         yield RuleResult(labels, enough=watching, recovered=watching, due=due)
         for name, when in self.appeared.items():
             if when is not None:
-                new = model.time < (end := when + rule.for_ + rule.over)
-                own, due = labels | {"class": name}, end if new else math.inf
-                yield RuleResult(own, model.time - when, True, new, not new, due=due)
+                known_at = when + rule.for_ + rule.over
+                is_new = model.time < known_at
+                yield RuleResult(
+                    labels | {"class": name},
+                    model.time - when,
+                    enough=True,
+                    bad=is_new,
+                    recovered=not is_new,
+                    due=known_at if is_new else math.inf,
+                )
 
 
 def _classes_in(rule: AlertConfig, model: ModelSnapshot) -> list[str]:

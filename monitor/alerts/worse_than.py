@@ -15,8 +15,8 @@ from monitor.queries.evening import both_evened
 from monitor.queries.ranges import Range
 from monitor.queries.snapshot import ModelSnapshot
 
-# A comparison reads history, so it is made again only once the window has moved on a bucket, or a
-# version's pairs or errors have changed by this share of its pairs.
+# A comparison reads history, which is slow. So it is repeated only when the window has moved on by
+# a bucket, or when a version's count of pairs or of errors has changed by this share of its pairs.
 _CHANGE = 0.02
 
 
@@ -26,11 +26,12 @@ class _CachedResults:
     sizes: list[tuple[float, float]]
     """The baseline's and the candidate's pairs and errors at the time."""
     due: float
+    """When the window next moves on by a bucket."""
 
 
 @dataclass
 class VersionComparisons:
-    """Evaluates `worse_than` rules, and keeps each one's last results."""
+    """Evaluates `worse_than` rules, and caches each rule's last results for each version."""
 
     _last: dict[tuple[str, str, str], _CachedResults] = field(default_factory=dict)
 
@@ -46,18 +47,20 @@ class VersionComparisons:
             )
             return
         stats = (model.stats(name, rule.window or "").counted for name in (baseline, version))
-        sizes = [(float(own.pairs[0]), float(own.fn.sum())) for own in stats]
+        sizes = [(float(counted.pairs[0]), float(counted.fn.sum())) for counted in stats]
         step = model.config.windows[rule.window or ""].bucket or HOUR
         last, due = self._last.get(key), (math.floor(model.time / step) + 1) * step
-        if last is None or last.due != due or _room(last.sizes, sizes) < 0:
-            self._last = {k: own for k, own in self._last.items() if own.due > model.time}
+        if last is None or last.due != due or _pairs_until_stale(last.sizes, sizes) < 0:
+            self._last = {k: cached for k, cached in self._last.items() if cached.due > model.time}
             last = self._last[key] = _CachedResults(list(_judge(rule, model, version)), sizes, due)
-        slack = int(_room(last.sizes, sizes))
-        yield from (replace(result, slack=slack, due=last.due) for result in last.results)
+        rows_until_stale = int(_pairs_until_stale(last.sizes, sizes))
+        yield from (
+            replace(result, slack=rows_until_stale, due=last.due) for result in last.results
+        )
 
 
-def _room(then: list[tuple[float, float]], now: list[tuple[float, float]]) -> float:
-    """How many more pairs may change before a new comparison is called for."""
+def _pairs_until_stale(then: list[tuple[float, float]], now: list[tuple[float, float]]) -> float:
+    """How many more pairs may change before the cached comparison is stale. Negative if it is."""
     return min(
         _CHANGE * old[0] - max(abs(new[0] - old[0]), abs(new[1] - old[1]))
         for old, new in zip(then, now, strict=True)
@@ -65,27 +68,32 @@ def _room(then: list[tuple[float, float]], now: list[tuple[float, float]]) -> fl
 
 
 def _judge(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
-    spec, metric = model.config.windows[rule.window or ""], rule.measured
-    end = model.time - spec.offset
-    times = (end - spec.duration, end if spec.offset else None) if spec.duration else (None, None)
+    """Compare the version with the baseline over the rule's window, for each class."""
+    window, metric = model.config.windows[rule.window or ""], rule.measured
+    end = model.time - window.offset
+    times = (
+        (end - window.duration, end if window.offset else None) if window.duration else (None, None)
+    )
     spans = Range(model, rule.worse_than or "", *times), Range(model, version, *times)
     both = counts_of(*spans, metric.scored, by_slice=False)
-    for _, name, labels in slices_of(rule, model, version):
-        if metric.per_class and name not in both[0].like.classes.names:
+    for _, class_name, labels in slices_of(rule, model, version):
+        if metric.per_class and class_name not in both[0].like.classes.names:
             yield RuleResult(labels)
             continue
-        measure = Measure.for_class(metric, both[0].like.classes, name)
-        found = compare(
+        measure = Measure.for_class(metric, both[0].like.classes, class_name)
+        comparison = compare(
             *both_evened(model, both, [measure]), measure, margin=rule.margin, anytime=True
         )
-        overall = found.overall
+        overall = comparison.overall
         value, interval, cases = overall.difference, overall.interval, overall.cases
-        if found.withheld:
-            yield RuleResult(labels, cases=cases, problem=found.describe(), withheld=True)
+        if comparison.withheld:
+            yield RuleResult(labels, cases=cases, problem=comparison.describe(), withheld=True)
             continue
         if value is None or interval is None or cases < (rule.min_support or 0):
             yield RuleResult(labels, value, cases=cases)
             continue
         floor, ceiling = rule.limits
         bad = interval[1] < floor or interval[0] > ceiling
-        yield RuleResult(labels, value, True, bad, within(rule, value), cases, comparison=found)
+        yield RuleResult(
+            labels, value, True, bad, within(rule, value), cases, comparison=comparison
+        )

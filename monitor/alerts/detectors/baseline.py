@@ -1,4 +1,8 @@
-"""Estimates of the healthy failure rate and the design effect, from trials while not firing."""
+"""Estimates of the healthy failure rate and the design effect, learned while no alert fires.
+
+The design effect is the factor by which clustering of failures inflates the variance of a failure
+rate, compared with independent trials. Both estimates are updated once for each block of trials.
+"""
 
 import math
 
@@ -9,28 +13,32 @@ from monitor.alerts.detectors.mixture import BLOCK
 from monitor.alerts.detectors.usual_range import PERIOD, UsualRange
 from monitor.metrics.margins import Floats
 
-# Both estimates miss what crosses the edge of a block, and clusters have heavier tails than
-# their variance shows.
+# The design effect's excess over 1 is multiplied by this. Both of its estimates miss clusters that
+# cross the edge of a block, and clusters have heavier tails than their variance shows.
 _MARGIN = 1.1
+# How many sums `_terms` returns.
 _TERMS = 7
 
 
 class BlockStats(Struct):
-    """Sums over complete blocks. A block is `BLOCK` trials, or whole buckets with as many."""
+    """What a detector has learned from complete blocks of trials. It is stored with the detector.
+
+    A block is `BLOCK` single trials, or consecutive buckets that hold at least as many.
+    """
 
     sums: list[float] = []
-    """See `_terms`. With weights, two more: the failures and trials at their true ratio."""
+    """The running sums that `_terms` lists and then, with weights, weighted failures and trials."""
     baseline: float = math.nan
     """The healthy failure rate."""
     previous: tuple[float, float] = (0, 0)
     """The last block's failures and trials."""
     partial: tuple[float, ...] = (0, 0, 0)
-    """The block being filled, as a column of `BaselineEstimator`'s `blocks`."""
+    """The incomplete block, laid out as one column of `BaselineEstimator`'s `blocks`."""
     usual_range: UsualRange = UsualRange()
 
     @property
     def totals(self) -> tuple[float, float]:
-        """Failures and trials, at their true ratio."""
+        """All the failures and trials so far, weighted if the trials have weights."""
         failures, trials, *_ = self.sums[_TERMS:] or self.sums or (0, 0)
         return failures, trials
 
@@ -40,28 +48,35 @@ class BlockStats(Struct):
         return float(_design_effect(np.array(self.sums))) if self.sums else 1.0
 
 
-def _terms(m: Floats, n: Floats, repeats: Floats, ordered: bool) -> list[Floats]:
-    """What each block but the first adds to the sums. Each has m failures in n trials."""
-    m0, n0, m, n = m[:-1], n[:-1], m[1:], n[1:]
-    pooled, compared = (m0 + m) / (n0 + n), n0 > 0
+def _terms(failures: Floats, trials: Floats, repeats: Floats, ordered: bool) -> list[Floats]:
+    """What each block adds to the seven running sums, in the order `_design_effect` reads them.
+
+    `failures` and `trials` begin with one earlier block, which is there only to be compared with.
+    In the formulas a block has m failures in n trials, and the block before it m0 in n0.
+    """
+    m0, n0, m, n = failures[:-1], trials[:-1], failures[1:], trials[1:]
+    pooled_rate, has_previous = (m0 + m) / (n0 + n), n0 > 0
     return [
         m,
         n,
-        # The squared difference of two blocks' rates, and its mean for independent trials.
+        # The scaled squared difference between the failure rates of the block and the one before,
+        # its expected value for independent trials, and the number of such comparisons.
         (m * n0 - m0 * n) ** 2 / np.maximum(n0 * n * (n0 + n), 1),
-        pooled * (1 - pooled) * compared,
-        compared.astype(np.float64),
-        # Failures that follow a failure, beyond chance, and the most that this could be.
+        pooled_rate * (1 - pooled_rate) * has_previous,
+        has_previous.astype(np.float64),
+        # How many more failures follow a failure than chance would give, and the most that this
+        # excess could be. Their ratio estimates the lag-1 autocorrelation.
         (repeats - m * (m - 1) / (BLOCK - 1)) * ordered,
         m * (n - m) / n * ordered,
     ]
 
 
 def _design_effect(sums: Floats) -> Floats:
-    """The larger of two estimates, each once it is too far above 1 for chance. Otherwise 1.
+    """The larger of two estimates of the design effect. Each counts only if significantly above 1.
 
-    Blocks show clusters of any shape, but only after thousands of trials. Runs of failures show
-    within the first hundred.
+    One comes from the differences between neighbouring blocks. It detects clusters of any shape,
+    but only after thousands of trials. The other comes from the autocorrelation of consecutive
+    trials, which detects runs of failures within the first hundred.
     """
     _, trials, differences, expected, comparisons, excess, max_excess = sums[:_TERMS]
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -74,14 +89,20 @@ def _design_effect(sums: Floats) -> Floats:
 
 
 class BaselineEstimator:
-    """The baseline and design effect at the start of each new block, if nothing fires.
+    """The baseline and the design effect at the start of each new block, assuming no alarm.
 
-    Each uses only earlier blocks, so a fall does not move the estimates that it is tested by.
-    `blocks` has rows of failures, trials and repeats, which mean something only if `ordered`.
-    Weighted trials add two rows, from `weighting.effective`. The baseline is learned if `ranged`.
+    Each estimate uses only earlier blocks, so a fall does not move the estimates that it is tested
+    against. The baseline is learned only if `learns_baseline`.
+
+    `blocks` has a column for each new block, and rows of failures, trials and repeats. A repeat is
+    a failure that directly follows a failure, so that row is used only if the trials are `ordered`.
+    Weighted trials add the two rows that `weighting.effective` returns.
     """
 
-    def __init__(self, stats: BlockStats, blocks: Floats, ordered: bool, ranged: bool) -> None:
+    def __init__(
+        self, stats: BlockStats, blocks: Floats, ordered: bool, learns_baseline: bool
+    ) -> None:
+        # The last stored block goes in front, and the incomplete one joins the first new block.
         self._blocks = blocks = np.column_stack([np.zeros(len(blocks)), blocks])
         blocks[:2, 0] = stats.previous
         blocks[: len(stats.partial), 1] += stats.partial
@@ -91,18 +112,20 @@ class BaselineEstimator:
         self.design_effects, self.baselines = effects[:-1], np.full(len(effects), stats.baseline)
         self._ranges = {0: stats.usual_range}
         usual, totals = stats.usual_range, sums[_TERMS:] if len(sums) > _TERMS else sums[:2]
-        for block in (np.flatnonzero(np.diff(totals[1] // PERIOD) * ranged) + 1).tolist():
+        # The baseline moves only when the total of trials passes a multiple of `PERIOD`.
+        ends_period = np.diff(totals[1] // PERIOD) * learns_baseline
+        for block in (np.flatnonzero(ends_period) + 1).tolist():
             self._ranges[block] = usual = usual.after(*totals[:, block].tolist())
             self.baselines[block:] = usual.baseline(effects[block])
 
     def before(self, block: int) -> BlockStats:
-        """The statistics as a block begins, without a previous or partial block."""
+        """The statistics at the start of a block, with `previous` and `partial` left empty."""
         usual = self._ranges[max(start for start in self._ranges if start <= block)]
         sums, baseline = self._sums[:, block].tolist(), float(self.baselines[block])
         return BlockStats(sums, baseline, usual_range=usual)
 
     def after_all(self) -> BlockStats:
-        """The statistics after every block. The last may be incomplete."""
+        """The statistics after all the blocks. An incomplete last block is kept as `partial`."""
         last = self._blocks[:, -1].tolist()
         complete = self._blocks.shape[1] - 1 - (last[1] < BLOCK)
         stats = self.before(complete)

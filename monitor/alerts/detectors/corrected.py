@@ -1,8 +1,9 @@
-"""Sequential rules on outcomes that cannot be taken as they come.
+"""Evaluates sequential rules, correcting for delayed or selectively reviewed outcomes if needed.
 
-A detector that takes outcomes in the order of arrival sees the quick ones of today beside the slow
-ones of last month, and knows only one review rate for each class. Where that would mislead it, the
-test is run afresh over the version's history, by prediction time, with each bucket corrected.
+The live detectors take outcomes in their order of arrival. So they see today's quick outcomes
+beside last month's slow ones, and they know only one review rate for each predicted class. Where
+that would mislead them, a new detector is run over the version's history instead. It takes buckets
+in order of prediction time, each of them corrected for delay and for review rates.
 """
 
 import math
@@ -30,12 +31,17 @@ from monitor.queries.explain import narrowed
 from monitor.queries.ranges import Range
 from monitor.queries.snapshot import ModelSnapshot
 
-# How many buckets of each width are read, from the present back. Many detectors share fewer.
+# How many buckets of each width are read, going back from the present.
 _BUCKETS = {MINUTE: 30, 10 * MINUTE: 18, HOUR: 24, 6 * HOUR: 28, DAY: 150}
+# Buckets are merged until a rule's detectors take about `_MAX_STEPS` between them. However many
+# detectors there are, each may take `_MIN_BUCKETS`.
 _MAX_STEPS, _MIN_BUCKETS = 2000, 20
-# The test is run again once this share of the longest delay has passed, or of the pairs has come.
-_REFRESH, _MORE_PAIRS = 0.01, 0.002
-# Each run may put an alarm a little earlier or later, so an alert ends only well short of one.
+# The history is tested again once this share of the longest outcome delay has passed...
+_REFRESH = 0.01
+# ...or once the number of pairs has changed by this share.
+_MORE_PAIRS = 0.002
+# Each run may put an alarm a little earlier or later than the last run did. So that an alert does
+# not flap, it resolves only when the progress towards an alarm is below this.
 _RECOVERED_BELOW = 0.5
 _NO_HISTORY = (
     "This rule cannot judge: some outcomes come later than others, or are reviewed more often, and "
@@ -43,7 +49,9 @@ _NO_HISTORY = (
 )
 
 
-class _Run(NamedTuple):
+class _CachedRun(NamedTuple):
+    """The results of a run over history, the number of pairs then, and when to run again."""
+
     results: list[RuleResult] | None
     pairs: float
     due: float
@@ -51,133 +59,159 @@ class _Run(NamedTuple):
 
 @dataclass
 class CorrectedDetectors:
-    """Evaluates sequential rules, and keeps the last results of those that it ran afresh."""
+    """Evaluates sequential rules, and caches the results of those that it runs over history."""
 
-    _last: dict[tuple[str, str, str], _Run] = field(default_factory=dict)
+    _last: dict[tuple[str, str, str], _CachedRun] = field(default_factory=dict)
 
     def read(self, rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
         """Judge each slice and class of one version."""
-        results = self._afresh(rule, model, version) or sequential.read(rule, model, version)
+        results = self._from_history(rule, model, version) or sequential.read(rule, model, version)
         return _unless_withheld(rule, model, version, list(results))
 
-    def _afresh(
+    def _from_history(
         self, rule: AlertConfig, model: ModelSnapshot, version: str
     ) -> list[RuleResult] | None:
-        found = model.corrections(version)
-        longest = found.arrived.curves.settled_after if found.arrived else 0
+        """The corrected results, or None if the live detectors need no correction."""
+        corrections = model.corrections(version)
+        longest_delay = corrections.arrived.curves.settled_after if corrections.arrived else 0
         window = model.config.windows.get(rule.window or "")
         offset = window.offset if window else 0
-        if longest < max(MINUTE, offset) and not found.is_stratified:
+        if longest_delay < max(MINUTE, offset) and not corrections.is_stratified:
             return None
         if not model.config.history:
             slices = slices_of(rule, model, version)
-            return [RuleResult(own.labels, problem=_NO_HISTORY, withheld=True) for own in slices]
-        key, pairs = (model.name, rule.name, version), float(found.ever.pairs[0])
+            return [RuleResult(s.labels, problem=_NO_HISTORY, withheld=True) for s in slices]
+        key, pairs = (model.name, rule.name, version), float(corrections.ever.pairs[0])
         last = self._last.get(key)
         if not last or last.due <= model.time or abs(pairs - last.pairs) > _MORE_PAIRS * pairs:
-            self._last = {k: own for k, own in self._last.items() if own.due > model.time}
-            due = model.time + min(HOUR, max(MINUTE / 6, _REFRESH * longest))
-            last = self._last[key] = _Run(_run(rule, model, version, offset), pairs, due)
+            self._last = {k: run for k, run in self._last.items() if run.due > model.time}
+            due = model.time + min(HOUR, max(MINUTE / 6, _REFRESH * longest_delay))
+            last = self._last[key] = _CachedRun(
+                _test_history(rule, model, version, offset), pairs, due
+            )
         return last.results
 
 
-def _measure(rule: AlertConfig, stats: WindowStats, name: str | None) -> Measure | None:
-    if rule.measured.per_class and name not in stats.classes.names:
+def _measure(rule: AlertConfig, stats: WindowStats, class_name: str | None) -> Measure | None:
+    if rule.measured.per_class and class_name not in stats.classes.names:
         return None
-    return Measure.for_class(rule.measured, stats.classes, name)
+    return Measure.for_class(rule.measured, stats.classes, class_name)
 
 
 def _unless_withheld(
     rule: AlertConfig, model: ModelSnapshot, version: str, results: Sequence[RuleResult]
 ) -> Iterator[RuleResult]:
-    """A detector cannot judge a figure that is withheld, unless a floor is outside its range."""
-    like, metric = model.empty_stats(version), rule.measured
-    measures = filter(None, (_measure(rule, like, name) for name in classes_of(rule, model)))
-    ever = model.lifetime(version)
-    lasting = lasting_doubts(model, version, list(measures)) if ever.doubts else []
-    stats = model.stats(version, rule.window) if rule.window and not lasting else ever
-    if doubts := tuple(own for own in stats.doubts if own.is_general or lasting):
+    """Pass the results on, but replace those whose figure is withheld.
+
+    A figure is withheld when the data only narrows it to a range. A detector cannot judge it then.
+    The exception is a rule with a fixed floor outside that range, for which the verdict is the same
+    wherever in the range the figure lies.
+    """
+    template_stats, metric = model.empty_stats(version), rule.measured
+    measures = filter(
+        None, (_measure(rule, template_stats, name) for name in classes_of(rule, model))
+    )
+    lifetime = model.lifetime(version)
+    lasting = lasting_doubts(model, version, list(measures)) if lifetime.doubts else []
+    stats = model.stats(version, rule.window) if rule.window and not lasting else lifetime
+    if doubts := tuple(doubt for doubt in stats.doubts if doubt.is_general or lasting):
         stats = stats.with_same_cells(doubts=doubts)
         _, low, high, withheld = estimate(metric, stats)
     for result in results:
         column = stats.classes.index(result.slice.get("class"))
-        where = (0, column) if metric.per_class else (0,)
-        if not doubts or None in where or not withheld[where]:
+        index = (0, column) if metric.per_class else (0,)
+        if not doubts or None in index or not withheld[index]:
             yield result
             continue
-        ends, floor = (float(low[where]), float(high[where])), rule.falls_below
-        if isinstance(floor, float) and not rule.segment and not ends[0] < floor <= ends[1]:
-            bad, cases = ends[1] < floor, int(metric.support(stats)[where])
+        bounds, floor = (float(low[index]), float(high[index])), rule.falls_below
+        if isinstance(floor, float) and not rule.segment and not bounds[0] < floor <= bounds[1]:
+            bad, cases = bounds[1] < floor, int(metric.support(stats)[index])
             known = RuleResult(result.slice, None, True, bad, not bad, cases)
-            yield replace(known, floor=floor, range=ends, drifts=True)
+            yield replace(known, floor=floor, range=bounds, drifts=True)
             continue
-        problem = withheld_text(reasons(metric, stats, where), ends)
-        yield RuleResult(result.slice, problem=problem, withheld=True, range=ends, drifts=True)
+        problem = withheld_text(reasons(metric, stats, index), bounds)
+        yield RuleResult(result.slice, problem=problem, withheld=True, range=bounds, drifts=True)
 
 
-def _run(
+def _test_history(
     rule: AlertConfig, model: ModelSnapshot, version: str, offset: float
 ) -> list[RuleResult] | None:
-    """None if no bucket needs a correction."""
+    """Run a new detector over the corrected history of each slice and class.
+
+    Returns None if no bucket needs a correction.
+    """
     span, slices = Range(model, version, None, model.time - offset), slices_of(rule, model, version)
-    edges = _edges(span, max(_MIN_BUCKETS, _MAX_STEPS // len(slices)))
+    edges = _bucket_edges(span, max(_MIN_BUCKETS, _MAX_STEPS // len(slices)))
     buckets = span.buckets(edges, scores=False, code=None if rule.segment else OVERALL)
-    buckets = [own for own in buckets if len(own.counts)]
-    like, by_class = model.empty_stats(version), {}
+    buckets = [bucket for bucket in buckets if len(bucket.counts)]
+    template_stats, by_class = model.empty_stats(version), {}
     for name in classes_of(rule, model):
-        if measure := _measure(rule, like, name):
+        if measure := _measure(rule, template_stats, name):
             by_class[name] = evened(model, version, buckets, [measure])
-    if not any(own.is_weighted for own in by_class.values()):
+    if not any(corrected.is_weighted for corrected in by_class.values()):
         return None
-    return [_result(rule, model, own, by_class.get(own.class_)) for own in slices]
+    return [
+        _test_slice(rule, model, rule_slice, by_class.get(rule_slice.class_))
+        for rule_slice in slices
+    ]
 
 
-def _edges(span: Range, most: int) -> list[int]:
+def _bucket_edges(span: Range, max_buckets: int) -> list[int]:
+    """The edges of about `max_buckets` buckets at most, which grow wider with age."""
     edges = {span.end}
     for width, count in _BUCKETS.items():
         start = max(span.start, span.history.tiers.floor(span.end - count * width, DAY))
         recent = span.edges(start, span.end, width)
         edges.update(recent[-count - 1 :])
     ordered = sorted(edges)
-    return [ordered[0], *ordered[: 0 : -math.ceil(len(ordered) / most)][::-1]]
+    # Thin them from the newest back, so that the first and the last edge both stay.
+    stride = math.ceil(len(ordered) / max_buckets)
+    return [ordered[0], *ordered[:0:-stride][::-1]]
 
 
-def _result(
-    rule: AlertConfig, model: ModelSnapshot, own: RuleSlice, found: Evened | None
+def _test_slice(
+    rule: AlertConfig, model: ModelSnapshot, rule_slice: RuleSlice, corrected: Evened | None
 ) -> RuleResult:
-    if found is None or own.code is None or not found.buckets:
-        return RuleResult(own.labels, drifts=True)
-    counts = cells.side_by_side([narrowed(bucket.counts, own.code) for bucket in found.buckets])
-    rows = range(len(found.buckets))
-    stats = replace(found.like, source=Contents((counts,)), slices=rows, doubts=())
-    column = stats.classes.index(own.class_)
-    cases = _sides(rule, stats.counted.margins, column)
-    sums = _sides(rule, moments(stats), column)
+    """Feed one slice's corrected buckets to a new detector, and return its result."""
+    if corrected is None or rule_slice.code is None or not corrected.buckets:
+        return RuleResult(rule_slice.labels, drifts=True)
+    counts = cells.side_by_side(
+        [narrowed(bucket.counts, rule_slice.code) for bucket in corrected.buckets]
+    )
+    rows = range(len(corrected.buckets))
+    stats = replace(corrected.like, source=Contents((counts,)), slices=rows, doubts=())
+    column = stats.classes.index(rule_slice.class_)
+    cases = _successes_and_failures(rule, stats.counted.margins, column)
+    sums = _successes_and_failures(rule, moments(stats), column)
+    # A row for each bucket, with the four columns of `Steps.weights`.
     weights = np.vstack([sums[..., 0], np.nan_to_num(ratio(sums[..., 1], sums[..., 0]))]).T
     detector = Detector(rule, None, takes_buckets=True)
-    for (successes, failures), own_weights in zip(cases.T.astype(int), weights, strict=True):
-        if successes + failures <= 0 or (total := own_weights[:2].sum()) <= 0:
+    for (successes, failures), bucket_weights in zip(cases.T.astype(int), weights, strict=True):
+        if successes + failures <= 0 or (total := bucket_weights[:2].sum()) <= 0:
             continue
         if not rule.detector:
-            detector.feed(trials.bucket(failures, successes + failures, own_weights.tolist()))
-        elif count := round(total**2 / (own_weights[:2] @ own_weights[2:])):
-            # River's detectors take no weights, so they get as many trials as are worth the same.
-            detector.feed(trials.bucket(round(count * own_weights[1] / total), count))
+            detector.feed(trials.bucket(failures, successes + failures, bucket_weights.tolist()))
+        elif count := round(total**2 / (bucket_weights[:2] @ bucket_weights[2:])):
+            # river's detectors take no weights, so they get the bucket's effective sample size.
+            detector.feed(trials.bucket(round(count * bucket_weights[1] / total), count))
     detector.state.unreported = False
     result = sequential.result_of(detector)
     recovered = result.recovered and (result.evidence or 0) < _RECOVERED_BELOW
-    return replace(result, slice=own.labels, recovered=recovered, drifts=True)
+    return replace(result, slice=rule_slice.labels, recovered=recovered, drifts=True)
 
 
-def _sides(rule: AlertConfig, own: Margins, column: int | None) -> Floats:
-    """The successes and the failures among the rule's trials, from margins by row and class."""
+def _successes_and_failures(rule: AlertConfig, margins: Margins, column: int | None) -> Floats:
+    """The successes and the failures among the rule's trials, for each row of the margins.
+
+    `column` is the index of the rule's class, or None for a metric of all classes together.
+    """
     if column is None:
-        return np.array([own.tp.sum(axis=1), own.fn.sum(axis=1)])
-    tp, fp, fn, tn = (each[:, column] for each in own)
-    sides = {
+        return np.array([margins.tp.sum(axis=1), margins.fn.sum(axis=1)])
+    tp, fp, fn, tn = (margin[:, column] for margin in margins)
+    by_metric = {
         "recall": (tp, fn),
         "precision": (tp, fp),
         "f1": (tp, fp + fn),
         "specificity": (tn, fp),
     }
-    return np.array(sides.get(rule.measured.name, (tp + tn, fp + fn)))
+    return np.array(by_metric.get(rule.measured.name, (tp + tn, fp + fn)))

@@ -1,4 +1,7 @@
-"""Change detection for one rule on one slice: finds a fall, and then the recovery."""
+"""Change detection for one rule on one slice: it finds a fall in the metric, and then the recovery.
+
+The metric is read as a sequence of trials, so a fall in the metric is a rise in the failure rate.
+"""
 
 import math
 from collections.abc import Iterable
@@ -9,8 +12,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from monitor.alerts.detectors import cancelled_trials as replaced
-from monitor.alerts.detectors import mixture, trials, weighting
+from monitor.alerts.detectors import cancelled_trials, mixture, trials, weighting
 from monitor.alerts.detectors.baseline import BaselineEstimator, BlockStats
 from monitor.alerts.detectors.drift import RiverDetector
 from monitor.alerts.detectors.mixture import BLOCK, FALL, RISE, in_blocks, progress
@@ -20,11 +22,17 @@ from monitor.config.sections.alerts import AlertConfig
 from monitor.core.storage import codec
 
 RECENT_TRIALS = 2000
+"""An alert's value is the metric over about this many of the latest trials, at most."""
+# The alarm threshold of the test for a recovery, and the most by which that test's null failure
+# rate lies above the healthy one.
 _RESOLVE_THRESHOLD, _RESOLVE_MARGIN = 30_000, 0.025
-# Clusters take time to measure. Until then a design effect is assumed, which shrinks to 1.
+# It takes many trials to measure how failures cluster. Until then the design effect is assumed to
+# be at least a value that starts at `_START_UP_EFFECT` and shrinks to 1 over `_START_UP_TRIALS`.
 _START_UP_EFFECT, _START_UP_TRIALS = 5, 1000
-# Few enough for the processor's cache, and for little work to be wasted after an alarm.
+# Steps are tested in chunks of this size. A chunk fits in the processor's cache, and little work is
+# wasted on the steps after an alarm, which have to be tested again.
 _STEPS_AT_ONCE = 4000
+# The keys under which these fields of `DetectorState` are stored.
 _STORED_NAMES = {"stats": "learned", "log_r": "logs", "recovery_rate": "fell_from"}
 
 
@@ -41,15 +49,21 @@ class DetectorState(msgspec.Struct, rename=_STORED_NAMES):
     unreported: bool = False
     """Whether it has fired since the last evaluation."""
     seen: int = 0
+    """How many trials it has taken in all."""
     recent: Steps = trials.singles(np.zeros(0, bool))
-    """The latest steps, which give the alert's value. An alarm cuts them back to the change."""
+    """The latest steps, which give the alert's value. An alarm drops those before the change."""
     drift: tuple[int, bytes] = (0, b"")
+    """For a rule that uses one of river's detectors, what `RiverDetector.stored` returned."""
     weights: RecentWeights = msgspec.field(default_factory=RecentWeights)
-    credit: replaced.Credit = (0, 0)
+    credit: cancelled_trials.Credit = (0, 0)
 
 
 class Detector:
-    """Fires at an alarm for a fall, and stays firing until a second test shows recovery."""
+    """Tests one sequence of trials. It fires on a fall, until a second test shows a recovery.
+
+    `stored` restores an earlier state. `takes_buckets` says that the steps will be whole buckets,
+    within which the order of the trials is unknown.
+    """
 
     def __init__(
         self, rule: AlertConfig, stored: bytes | None = None, takes_buckets: bool = False
@@ -73,7 +87,7 @@ class Detector:
 
     @property
     def healthy(self) -> float | None:
-        """The highest failure rate that is not a fall, once there is one."""
+        """The highest failure rate that does not count as a fall, or None if none is known."""
         if isinstance(floor := self.rule.falls_below, float):
             return trials.failure_rate(self.rule.metric, floor)
         baseline = self.state.stats.baseline
@@ -93,10 +107,11 @@ class Detector:
         return 1 if self.firing else progress(self.state.log_r, self.rule.false_alarm_every)
 
     def feed(self, steps: Steps) -> list[int]:
-        """Take single trials, or one bucket. Returns the steps at which it fired or resolved."""
-        kept, self.state.credit = replaced.standing(steps, self.state.credit)
+        """Take single trials or one bucket, and return the steps at which it fired or resolved."""
+        kept, self.state.credit = cancelled_trials.not_withdrawn(steps, self.state.credit)
         steps = steps if kept is None else steps[kept]
-        transitions, done, steps = [], 0, self.state.weights.with_units(steps)
+        steps = self.state.weights.with_units(steps)
+        transitions, done = [], 0
         while done < len(steps):
             taken = steps[done : done + _STEPS_AT_ONCE]
             alarm = self._detect_recovery(taken) if self.firing else self._detect_fall(taken)
@@ -104,19 +119,23 @@ class Detector:
             done += len(taken)
             self.state.seen += int(taken.trials.sum())
             recent = trials.joined([self.state.recent, taken])[-RECENT_TRIALS:]
-            self.state.recent = recent[
-                -1 - int(_suffix_sums(recent.trials).searchsorted(RECENT_TRIALS)) :
-            ]
+            # A step may be a bucket, so count back by trials as well as by steps.
+            steps_back = int(_suffix_sums(recent.trials).searchsorted(RECENT_TRIALS))
+            self.state.recent = recent[-1 - steps_back :]
             if alarm is not None:
                 transitions.append(done - 1 if kept is None else int(kept[done - 1]))
                 self._transition()
         return transitions
 
     def learn(self, past: Iterable[Steps]) -> None:
-        """Learn the baseline and the design effect from old trials, and leave the evidence be."""
+        """Learn the baseline and the design effect from past trials, such as those of a backfill.
+
+        The evidence that live trials have built up, and whether the detector is firing, do not
+        change.
+        """
         state, live, fresh = self.state, copy(self.state), DetectorState()
         if self._drift and live.seen:
-            return  # to river's detectors, the old trials would be the newest
+            return  # river's detector would take the past trials for the newest ones
         state.log_r, state.recovery_rate, state.recent = fresh.log_r, None, fresh.recent
         state.credit = fresh.credit
         for steps in past:
@@ -127,34 +146,43 @@ class Detector:
         state.usual, state.unreported, state.credit = live.usual, live.unreported, live.credit
 
     def _detect_fall(self, steps: Steps) -> int | None:
+        """The index of the first step that raises an alarm for a fall, or None.
+
+        It also learns from the steps, up to the block that holds the alarm.
+        """
         state, rule = self.state, self.rule
+        # Blocks stay aligned from one call to the next: `skip` trials of the first are already in.
         skip = int(state.stats.partial[1])
-        failures, counted = in_blocks(steps.failures, skip), in_blocks(steps.trials, skip)
-        skip *= len(counted) > 1
-        chain = (
-            np.concatenate([self.state.recent.failures[-1:].sum(keepdims=True), steps.failures]) > 0
-        )
-        repeats = in_blocks(chain[:-1] & chain[1:], skip)
-        rows = [failures, counted, repeats]
+        failures, trial_counts = in_blocks(steps.failures, skip), in_blocks(steps.trials, skip)
+        skip *= len(trial_counts) > 1  # a single row is not padded
+        last_failures = state.recent.failures[-1:].sum(keepdims=True)
+        failed = np.concatenate([last_failures, steps.failures]) > 0
+        repeats = in_blocks(failed[:-1] & failed[1:], skip)
+        rows = [failures, trial_counts, repeats]
         if steps.weights is not None:
             rows += [in_blocks(row, skip) for row in weighting.effective(steps)]
         blocks = np.stack(rows).sum(axis=2)
-        ranged = rule.falls_below == "baseline"
-        estimator = BaselineEstimator(state.stats, blocks, not self._takes_buckets, ranged)
+        learns_baseline = rule.falls_below == "baseline"
+        estimator = BaselineEstimator(state.stats, blocks, not self._takes_buckets, learns_baseline)
         if self._drift:
             alarm = self._drift.run(steps)
         else:
             healthy = estimator.baselines[:-1]
-            if not ranged:
+            if not learns_baseline:
                 healthy = np.full(len(healthy), self.healthy)
             effect: Any = rule.design_effect
             if effect == "auto":
                 effect = estimator.design_effects[:, None]
                 if state.seen < _START_UP_TRIALS:
-                    seen = state.seen + counted.cumsum().reshape(counted.shape) - counted
+                    seen = (
+                        state.seen
+                        + trial_counts.cumsum().reshape(trial_counts.shape)
+                        - trial_counts
+                    )
                     effect = np.maximum(effect, _start_up_effect(seen))
-            share = ~np.isnan(healthy)[:, None] / effect
-            counts = _evidence(steps, skip, share, np.nan_to_num(healthy)[:, None])
+            # Trials count for nothing until there is a healthy rate to test them against.
+            trial_worth = ~np.isnan(healthy)[:, None] / effect
+            counts = _test_inputs(steps, skip, trial_worth, np.nan_to_num(healthy)[:, None])
             alarm, state.log_r = mixture.run(state.log_r, RISE, *counts, rule.false_alarm_every)
             alarm = None if alarm is None else alarm - skip
         if alarm is None:
@@ -164,17 +192,23 @@ class Detector:
         return alarm
 
     def _detect_recovery(self, steps: Steps) -> int | None:
-        counts = _evidence(steps, 0, 1 / self.design_effect, self._recovery_null)
+        """The index of the first step at which a recovery is shown, or None."""
+        counts = _test_inputs(steps, 0, 1 / self.design_effect, self._recovery_null)
         alarm, self.state.log_r = mixture.run(self.state.log_r, FALL, *counts, _RESOLVE_THRESHOLD)
         return alarm
 
     @property
     def _recovery_null(self) -> float:
-        """A little above the healthy rate, so that a model that is just healthy does resolve."""
+        """The failure rate that the test for a recovery must rule out.
+
+        It is a little above the healthy rate, so that a model that is only just healthy does
+        resolve.
+        """
         rate = self.state.recovery_rate or 0.0
         return rate + min(_RESOLVE_MARGIN, rate / 4, (1 - rate) / 4)
 
     def _transition(self) -> None:
+        """After an alarm, start or stop firing, and restart the test."""
         state = self.state
         state.log_r = list(mixture.START)
         if self.firing:
@@ -182,36 +216,55 @@ class Detector:
             state.recovery_rate = None
             return
         failures, total = state.stats.totals
-        overall = (failures + 0.5) / (total + 1)
-        self.state.recent = _since_change(self.state.recent, self.healthy or overall, worse=True)
-        failed, tried = weighting.effective(self.state.recent)
-        failures, total = failures - float(failed.sum()), total - float(tried.sum())
+        overall_rate = (failures + 0.5) / (total + 1)
+        self.state.recent = _since_change(
+            self.state.recent, self.healthy or overall_rate, worse=True
+        )
+        # The usual rate is that of the trials before the change.
+        recent_failures, recent_trials = weighting.effective(self.state.recent)
+        failures, total = (
+            failures - float(recent_failures.sum()),
+            total - float(recent_trials.sum()),
+        )
         state.usual = None
         if 0 <= failures <= total >= BLOCK:
-            state.usual, overall = failures / total, (failures + 0.5) / (total + 1)
-        state.recovery_rate, state.unreported = self.healthy or overall, True
+            state.usual, overall_rate = failures / total, (failures + 0.5) / (total + 1)
+        state.recovery_rate, state.unreported = self.healthy or overall_rate, True
 
 
-def _evidence(steps: Steps, skip: int, share: Any, healthy: Any) -> tuple[Any, Any, Any]:
-    """Failures, trials and the null, as `mixture.run` takes them. A trial counts as `share`."""
-    failures, counted, odds = weighting.reviewed(steps)
+def _test_inputs(steps: Steps, skip: int, trial_worth: Any, healthy: Any) -> tuple[Any, Any, Any]:
+    """The failures, trials and null failure rate, in blocks, as `mixture.run` takes them.
+
+    Each trial counts as `trial_worth` of an independent trial.
+    """
+    failures, trial_counts, odds = weighting.reviewed(steps)
     null = among_reviewed(healthy, None if odds is None else in_blocks(odds, skip))
-    return in_blocks(failures, skip) * share, in_blocks(counted, skip) * share, null
+    return (
+        in_blocks(failures, skip) * trial_worth,
+        in_blocks(trial_counts, skip) * trial_worth,
+        null,
+    )
 
 
 def _start_up_effect(seen: Any) -> Any:
+    """The least design effect that is assumed after `seen` trials."""
     return _START_UP_EFFECT - (_START_UP_EFFECT - 1) * seen / _START_UP_TRIALS
 
 
 def _suffix_sums(values: NDArray[Any]) -> NDArray[np.float64]:
+    """The sum of the last value, of the last two values, and so on."""
     return values[::-1].cumsum(dtype=np.float64)
 
 
 def _since_change(steps: Steps, rate: float, worse: bool) -> Steps:
-    """The final stretch whose failure rate is least likely under `rate`."""
-    failures, counted, odds = weighting.reviewed(steps)
-    m, n = _suffix_sums(failures), _suffix_sums(counted)
+    """The steps since the most likely change point, by the likelihood ratio against `rate`.
+
+    The change is to a higher failure rate if `worse`, and to a lower one otherwise.
+    """
+    failures, trial_counts, odds = weighting.reviewed(steps)
+    m, n = _suffix_sums(failures), _suffix_sums(trial_counts)
     rate = among_reviewed(rate, None if odds is None else odds[-1])
-    own = np.clip(m / n, 1e-12, 1 - 1e-12)
-    log_ratio = m * np.log(own / rate) + (n - m) * np.log((1 - own) / (1 - rate))
-    return steps[-1 - int(np.where((own > rate) == worse, log_ratio, -log_ratio).argmax()) :]
+    observed = np.clip(m / n, 1e-12, 1 - 1e-12)
+    log_ratio = m * np.log(observed / rate) + (n - m) * np.log((1 - observed) / (1 - rate))
+    signed_log_ratio = np.where((observed > rate) == worse, log_ratio, -log_ratio)
+    return steps[-1 - int(signed_log_ratio.argmax()) :]

@@ -13,14 +13,15 @@ _MAX_TRIALS = 1 << 16
 class RiverDetector:
     """One of river's detectors, and the trials that it has seen since its last reset.
 
-    Those trials are all that is stored: river has no format of its own but pickle, and feeding
-    them to a new detector rebuilds this one exactly. To bound them, a detector that has found
-    nothing in `_MAX_TRIALS` is rebuilt from the later half.
+    Only those trials are stored. river can save a detector only by pickling it, and feeding the
+    same trials to a new detector rebuilds it exactly. To bound their number, a detector that has
+    found nothing in `_MAX_TRIALS` trials is rebuilt from the later half of them.
     """
 
     def __init__(self, rule: AlertConfig, stored: tuple[int, bytes] = (0, b"")) -> None:
         self._rule = rule
-        self._rebuild(np.unpackbits(np.frombuffer(stored[1], np.uint8), count=stored[0]).tolist())
+        count, bits = stored
+        self._rebuild(np.unpackbits(np.frombuffer(bits, np.uint8), count=count).tolist())
 
     def _rebuild(self, history: list[int]) -> None:
         from river import drift
@@ -41,10 +42,11 @@ class RiverDetector:
         return len(self._history), np.packbits(np.frombuffer(self._history, np.uint8)).tobytes()
 
     def run(self, steps: Steps) -> int | None:
-        """Take steps up to the first that shows a change for the worse, and give its index."""
+        """Take steps until one shows a change for the worse, and return its index, or None."""
         if len(steps) > 1:
             return self._run(steps.failures.tolist())
-        # A bucket has no order. Spread evenly, its failures suggest no change within it.
+        # A bucket's trials have no order. Its failures are spread evenly among them, so that the
+        # detector sees no change within the bucket.
         failures, trials = int(steps.failures[0]), int(steps.trials[0])
         spread = np.diff(np.arange(trials + 1) * failures // trials)
         return None if self._run(spread.tolist()) is None else 0
@@ -54,7 +56,8 @@ class RiverDetector:
             self._detector.update(failed)
             self._history.append(failed)
             if self._detector.drift_detected:
-                # ADWIN finds changes either way, and is left holding the trials since the change.
+                # ADWIN finds changes in both directions. Its estimate is then the failure rate
+                # since the change, which is compared with the rate over all the trials.
                 worse = self._rule.detector != "adwin" or (
                     self._detector.estimation > self._history.count(1) / len(self._history)
                 )

@@ -17,13 +17,20 @@ from numpy.typing import NDArray
 from monitor.metrics.margins import Floats
 
 BLOCK = 50
+"""Steps are laid out in rows of this many, which are also the blocks of `baseline.py`."""
 RISE = np.geomspace(0.1, 3.2, 8)[:, None]
+"""The log odds ratios λ that are mixed to test for a rise in the failure rate, as a column."""
 FALL = -RISE
+"""Those that test for a fall in the failure rate, which is a recovery."""
 START = (-np.inf,) * len(RISE)
+"""The value of log R for each λ before any trial."""
 
 
 def in_blocks(values: NDArray[Any], skip: int = 0) -> Floats:
-    """Steps in rows of `BLOCK`, after `skip` empty ones. An empty step changes nothing."""
+    """Lay steps out in rows of `BLOCK`, after `skip` empty steps. An empty step changes nothing.
+
+    Steps that fit in one row are returned as that row, without any padding.
+    """
     if len(values) + skip <= BLOCK or len(values) == 1:
         return values.astype(np.float64)[None]
     padded = np.zeros(-(-(skip + len(values)) // BLOCK) * BLOCK)
@@ -39,30 +46,42 @@ def run(
     healthy: Floats | float,
     threshold: float,
 ) -> tuple[int | None, list[float]]:
-    """The flat index of the first step that raises an alarm, if any, and log R after the last step.
+    """Run the detector over steps that `in_blocks` has laid out, starting from `log_r`.
 
-    `healthy` is one failure rate, a column of them, or one for each step. The recursion unrolls to
-    R_t = G_t * (R_0 + sum of n_s / G_(s-1)), where G is the running product of the factors. A row
-    is too short for G to overflow, and from row to row the work is in logarithms.
+    Returns the flat index of the first step that raises an alarm, or None, and log R for each λ
+    after the last step. `healthy` is one failure rate, a column with one for each row, or one for
+    each step.
+
+    The recursion unrolls to R_t = G_t * (R_0 + sum of n_s / G_(s-1)), where G is the running
+    product of the likelihood ratios. A row is too short for G to overflow, so within a row the
+    products are taken directly. From one row to the next they are carried in logarithms.
     """
+    # The axes are λ, row and step. `growth` is first log G within each row, and then G.
     log_mgf = np.log1p(healthy * np.expm1(lambdas)[..., None])
     growth = lambdas[..., None] * failures.cumsum(axis=1)
-    by_step = log_mgf.shape[2] > 1
-    growth -= (log_mgf * trials).cumsum(axis=2) if by_step else log_mgf * trials.cumsum(axis=1)
-    through = growth[..., -1].cumsum(axis=1)
-    before = through - growth[..., -1]
+    null_varies_by_step = log_mgf.shape[2] > 1
+    growth -= (
+        (log_mgf * trials).cumsum(axis=2)
+        if null_varies_by_step
+        else log_mgf * trials.cumsum(axis=1)
+    )
+    log_growth_after = growth[..., -1].cumsum(axis=1)
+    log_growth_before = log_growth_after - growth[..., -1]
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         np.exp(growth, out=growth)
-        starts = np.empty_like(growth)
-        starts[..., 0] = trials[:, 0]
-        np.divide(trials[:, 1:], growth[..., :-1], out=starts[..., 1:])
-        starts.cumsum(axis=2, out=starts)
-        terms = np.column_stack([log_r, np.log(starts[..., -1]) - before])
-        sums = np.logaddexp.accumulate(terms, axis=1)
-        starts += np.exp(sums[:, :-1] + before)[..., None]
-        total = np.einsum("bij,bij->ij", starts, growth).ravel()
-    alarms = np.flatnonzero(total >= threshold * len(lambdas))
-    return int(alarms[0]) if len(alarms) else None, (sums[:, -1] + through[:, -1]).tolist()
+        # The bracket of the formula: the steps of each row first, and then all earlier rows.
+        brackets = np.empty_like(growth)
+        brackets[..., 0] = trials[:, 0]
+        np.divide(trials[:, 1:], growth[..., :-1], out=brackets[..., 1:])
+        brackets.cumsum(axis=2, out=brackets)
+        terms = np.column_stack([log_r, np.log(brackets[..., -1]) - log_growth_before])
+        log_carried = np.logaddexp.accumulate(terms, axis=1)
+        brackets += np.exp(log_carried[:, :-1] + log_growth_before)[..., None]
+        sum_of_r = np.einsum("bij,bij->ij", brackets, growth).ravel()
+    alarms = np.flatnonzero(sum_of_r >= threshold * len(lambdas))
+    return int(alarms[0]) if len(alarms) else None, (
+        log_carried[:, -1] + log_growth_after[:, -1]
+    ).tolist()
 
 
 def progress(log_r: Sequence[float], threshold: float) -> float:

@@ -1,5 +1,11 @@
-"""Rules that gather evidence trial by trial: from pairs and buckets to each slice's detector."""
+"""Sequential rules as aggregators: each feeds new pairs or buckets to a detector for each slice.
 
+A pair is a prediction joined with its outcome. A rule normally takes each pair as it arrives. If
+its window has an `offset`, it takes each of the window's buckets once that bucket is old enough to
+have its outcomes.
+"""
+
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -25,11 +31,17 @@ from monitor.counting.counts.forgotten import Forgotten
 from monitor.events.vocabulary import Vocabulary
 from monitor.queries.snapshot import ModelSnapshot, rule_key, window_key
 
+# Waiting trials are fed to the detectors early, before any snapshot, at either of these limits.
 _MAX_WAITING_TRIALS, _MAX_WAITING_BATCHES = 100_000, 1000
-_ANY_NUMBER = _RATES_CHUNK = 1 << 40
+# Tells replay that no number of rows calls for an evaluation.
+_ANY_NUMBER = 1 << 40
+# The numbers of two stored chunks. They lie above every detector's key.
+_RATES_CHUNK = 1 << 40
 _BACKFILL_CHUNK = _RATES_CHUNK + 1
-# A backfill's buckets are merged until there are about this many steps for all the detectors.
+# A backfill's buckets are merged until the detectors take about `_MAX_OLD_STEPS` between them.
+# However many detectors there are, each may take `_MIN_OLD_BUCKETS`.
 _MAX_OLD_STEPS, _MIN_OLD_BUCKETS = 2000, 20
+# The fields of a rule that cannot change without making its evidence meaningless.
 _IDENTITY = {"name", "metric", "class_", "segment", "falls_below", "detector", "delta", "threshold"}
 _UNEVEN = (
     "This rule cannot judge: the model's weights differ from case to case, as amounts do. Use "
@@ -38,32 +50,35 @@ _UNEVEN = (
 
 
 def takes_buckets(rule: AlertConfig, model: ModelConfig) -> bool:
-    """Whether a sequential rule waits for its window's buckets to mature."""
+    """Whether a rule takes whole buckets, once they are as old as its window's offset."""
     return bool(rule.window and model.windows[rule.window].offset)
 
 
 def identity(rule: AlertConfig, model: str, config: ModelConfig) -> str:
-    """Equal for two rules if evidence gathered under one holds for the other."""
+    """A text that is equal for two rules if evidence gathered under one is valid for the other."""
     shape = config.windows[rule.window].shape if rule.window and takes_buckets(rule, config) else ""
-    # The model's own positive class counts only where the rule leaves the choice to it.
+    # The model's positive class matters only to a rule that names no class.
     positive = config.positive_class if rule.measured.per_class and not rule.class_ else None
     parts: list[object] = [model, shape, positive, rule.model_dump(include=_IDENTITY)]
-    parts += [[config.weight, config.outcomes.sampled_by]] * TrialReader.weighs(config)
+    if TrialReader.weighs(config):
+        parts.append([config.weight, config.outcomes.sampled_by])
     return msgspec.json.encode(parts, order="sorted").decode()
 
 
 class SequentialRule(Aggregator):
     """One sequential rule's detectors, for each slice and class of one version.
 
-    A batch's trials only wait, stored as they are, until the next snapshot. So ingest does not pay
-    for each slice in each batch. A chunk is a detector, the review rates, a backfill or, from -1
-    down, a waiting batch.
+    A batch's trials are not fed to the detectors at once. They wait, and are stored as they are,
+    until the next snapshot, so that ingest does not pay for every slice in every batch.
+
+    In storage, each detector is a chunk that is numbered by its key. The review rates and a
+    backfill have a chunk each, and the waiting batches are numbered from -1 down.
     """
 
     def __init__(self, rule: AlertConfig, model: ModelConfig, vocabulary: Vocabulary) -> None:
         self._rule, self._model = rule, model
         self._new_reader = partial(TrialReader, rule, model, vocabulary)
-        self._reader, self._old, self._now = self._new_reader(), OldPredictions(), 0.0
+        self._reader, self._backfill, self._now = self._new_reader(), OldPredictions(), 0.0
         self._by_bucket = takes_buckets(rule, model)
         self._detectors: dict[int, Detector] = {}
         self._results: dict[int, RuleResult] = {}
@@ -72,9 +87,13 @@ class SequentialRule(Aggregator):
         self._changed: set[int] = set()
 
     def apply(self, changes: Changes) -> None:
-        if self._by_bucket or not len(steps := self._reader.of_changes(changes)[1]):
+        if self._by_bucket:
             return
-        self._waiting[number := next(reversed(self._waiting), 0) - 1] = steps
+        _, steps = self._reader.of_changes(changes)
+        if not len(steps):
+            return
+        number = next(reversed(self._waiting), 0) - 1
+        self._waiting[number] = steps
         self._changed.add(number)
         self._waiting_trials += len(steps)
         if self._waiting_trials >= _MAX_WAITING_TRIALS or -number >= _MAX_WAITING_BATCHES:
@@ -82,47 +101,53 @@ class SequentialRule(Aggregator):
 
     def backfill(self, changes: Changes, after_live: bool) -> None:
         changes = self._reader.needed(changes)
-        if self._by_bucket:  # later buckets will come from the window, when they mature
+        if self._by_bucket:
+            # Buckets younger than the offset are left out: the window will deliver them later.
             window = self._model.windows[self._rule.window or ""]
-            changes = changes.take(
-                self._buckets(changes) < (self._now - window.offset) // window.bucket
-            )
-        self._old.add(changes)
+            first_young_bucket = (self._now - window.offset) // window.bucket
+            changes = changes.take(self._bucket_numbers(changes) < first_young_bucket)
+        self._backfill.add(changes)
 
-    def _buckets(self, changes: Changes) -> np.ndarray:
+    def _bucket_numbers(self, changes: Changes) -> np.ndarray:
         window = self._model.windows[self._rule.window or ""]
         times = changes.outcome_time if window.by == "outcome_time" else changes.time
         return np.asarray(times // window.bucket)
 
     def advance(self, clock: Clock) -> Sequence[Counts]:
         self._now = clock.steady
-        if old := self._old.advance(self._now):
-            for key, past in self._steps_of_old(old).items():
-                self._changing(key).learn(past)
+        if old := self._backfill.advance(self._now):
+            for key, past in self._backfill_steps(old).items():
+                self._detector_to_change(key).learn(past)
         return ()
 
-    def _steps_of_old(self, old: Changes) -> Mapping[int, list[Steps]]:
+    def _backfill_steps(self, old: Changes) -> Mapping[int, list[Steps]]:
+        """The steps that a backfill gives each detector, oldest first, by the detector's key."""
         reader = self._new_reader()
         if not self._by_bucket:
-            return {key: [own] for key, _, own in reader.by_detector(reader.of_changes(old)[1])}
+            return {key: [steps] for key, _, steps in reader.by_detector(reader.of_changes(old)[1])}
         detectors = sum(1 for _ in self._new_reader().of_bucket(old.delta))
-        numbers, ranks = np.unique(self._buckets(old), return_inverse=True)
-        most = max(_MIN_OLD_BUCKETS, _MAX_OLD_STEPS // max(detectors, 1))
-        found = defaultdict(list)
-        for _, bucket in old.grouped(ranks // -(-len(numbers) // most)):
+        numbers, ranks = np.unique(self._bucket_numbers(old), return_inverse=True)
+        max_buckets = max(_MIN_OLD_BUCKETS, _MAX_OLD_STEPS // max(detectors, 1))
+        steps_by_key = defaultdict(list)
+        buckets_per_step = math.ceil(len(numbers) / max_buckets)
+        for _, bucket in old.grouped(ranks // buckets_per_step):
             for key, step in reader.of_bucket(bucket.delta):
-                found[key].append(step)
-        return found
+                steps_by_key[key].append(step)
+        return steps_by_key
 
     def transitions(self, changes: Changes) -> list[int]:
-        """Take changes at once, and give the new pairs at which some detector fires or resolves."""
+        """Feed changes to the detectors now, and return the indices of the new pairs at which one
+        fires or resolves.
+
+        Replay uses this to find the moments at which it must evaluate the rule.
+        """
         rows, steps = self._reader.of_changes(changes)
         return list(rows[self._feed(steps)].tolist())
 
     def on_bucket(self, source: str, bucket: Counts) -> None:
         if self._by_bucket and source == window_key(self._rule.window or ""):
             for key, step in self._reader.of_bucket(bucket):
-                self._changing(key).feed(step)
+                self._detector_to_change(key).feed(step)
 
     def _feed_waiting(self) -> None:
         if self._waiting:
@@ -131,40 +156,44 @@ class SequentialRule(Aggregator):
             self._waiting, self._waiting_trials = {}, 0
 
     def _feed(self, steps: Steps) -> list[int]:
-        found: list[int] = []
-        for key, rows, own in self._reader.by_detector(steps):
-            found += rows[self._changing(key).feed(own)].tolist()
-        return found
+        """Give each detector its steps, and return the indices at which one fired or resolved."""
+        transitions: list[int] = []
+        for key, rows, detector_steps in self._reader.by_detector(steps):
+            transitions += rows[self._detector_to_change(key).feed(detector_steps)].tolist()
+        return transitions
 
-    def _changing(self, code: int) -> Detector:
-        if code not in self._detectors:
-            self._detectors[code] = Detector(self._rule, None, self._by_bucket)
-        self._changed.add(code)
-        self._results.pop(code, None)
-        return self._detectors[code]
+    def _detector_to_change(self, key: int) -> Detector:
+        """Get or create a detector, and mark it to be stored and read again."""
+        if key not in self._detectors:
+            self._detectors[key] = Detector(self._rule, None, self._by_bucket)
+        self._changed.add(key)
+        self._results.pop(key, None)
+        return self._detectors[key]
 
     def mark_reported(self) -> None:
-        """Note that the rules have been evaluated, and so have shown every fall so far."""
-        for code, detector in self._detectors.items():
+        """Note that the rules have been evaluated, so every fall found so far has been shown."""
+        for key, detector in self._detectors.items():
             if detector.state.unreported:
-                self._changing(code).state.unreported = False
+                self._detector_to_change(key).state.unreported = False
 
     def forget(self, gone: Forgotten) -> None:
         self._feed_waiting()
-        self._old.forget(gone)
+        self._backfill.forget(gone)
         for key in self._reader.forget(gone, self._detectors):
             del self._detectors[key]
             self._results.pop(key, None)
             self._changed.add(key)
 
     def snapshot(self) -> Mapping[int, RuleResult]:
-        """What each detector says, by its key. The results have no labels yet."""
-        if self._detectors or not self._old.arriving:  # a first baseline is the past's to teach
+        """Each detector's result, by its key. `read` adds the labels."""
+        # While a backfill arrives and no detector exists yet, live trials keep waiting, so that
+        # the first baseline is learned from the past.
+        if self._detectors or not self._backfill.arriving:
             self._feed_waiting()
         for key in self._detectors.keys() - self._results.keys():
-            own = self._detectors[key]
-            uneven = self._model.weight and own.state.weights.vary
-            self._results[key] = RuleResult({}, problem=_UNEVEN) if uneven else result_of(own)
+            detector = self._detectors[key]
+            uneven = self._model.weight and detector.state.weights.vary
+            self._results[key] = RuleResult({}, problem=_UNEVEN) if uneven else result_of(detector)
         return dict(self._results)
 
     def store(self, chunks: Chunks) -> None:
@@ -174,35 +203,35 @@ class SequentialRule(Aggregator):
         chunks.write({n: [parts[n]] if n in parts else [] for n in changed})
         if rates := self._reader.changed_rates():
             chunks.write({_RATES_CHUNK: [rates]})
-        if self._old.changed:
-            self._old.changed = False
-            chunks.write({_BACKFILL_CHUNK: self._old.parts})
+        if self._backfill.changed:
+            self._backfill.changed = False
+            chunks.write({_BACKFILL_CHUNK: self._backfill.parts})
 
     def restore(self, chunks: Chunks) -> None:
         for key, (stored,) in chunks.read(bytes, 0, _RATES_CHUNK - 1).items():
             self._detectors[key] = Detector(self._rule, stored, self._by_bucket)
         for (rates,) in chunks.read(ReviewRates, _RATES_CHUNK, _RATES_CHUNK).values():
             self._reader.rates = ReviewRates(dict(rates.totals))
-        self._old = OldPredictions(chunks.read(Changes, _BACKFILL_CHUNK).get(_BACKFILL_CHUNK))
+        self._backfill = OldPredictions(chunks.read(Changes, _BACKFILL_CHUNK).get(_BACKFILL_CHUNK))
         self._waiting = {n: steps for n, (steps,) in reversed(chunks.read(Steps, last=-1).items())}
         self._waiting_trials = sum(map(len, self._waiting.values()))
 
 
 def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
-    """Judge each slice and class of one version."""
+    """Judge each slice and class of one version, by the live detectors in the snapshot."""
     results = model.versions[version].aggregates[rule_key(rule.name)]
-    each = rule.each_class(model.config)
-    codes = model.classes.by_name if each else {}
+    each_class = rule.each_class(model.config)
+    class_codes = model.classes.by_name if each_class else {}
     empty = RuleResult({}, slack=_ANY_NUMBER)
     if rule.falls_below:
         empty = result_of(Detector(rule))
     for code, name, labels in slices_of(rule, model, version):
-        key = None if code is None else detector_key(code, codes.get(name or "", 0))
+        key = None if code is None else detector_key(code, class_codes.get(name or "", 0))
         yield replace(results.get(key, empty), slice=labels)
 
 
 def result_of(detector: Detector) -> RuleResult:
-    """What a detector says. The result has no labels yet."""
+    """A detector's state as a rule's result, without labels."""
     rule, state, healthy = detector.rule, detector.state, detector.healthy
     cases = int(state.recent.trials.sum())
     value = trials.figure(rule.metric, state.recent.failure_rate) if cases else None
@@ -219,7 +248,8 @@ def result_of(detector: Detector) -> RuleResult:
         recovered=enough and not bad,
         cases=cases,
         usual=None if state.usual is None else trials.figure(rule.metric, state.usual),
-        # Replay finds a detector's transitions early, but not when `min_support` lets one show.
+        # Replay knows in advance when a detector fires or resolves. It does not know when a firing
+        # detector will reach `min_support`, so until then it must evaluate after every row.
         slack=0 if detector.firing and not enough else _ANY_NUMBER,
         due=0 if brief else np.inf,
         evidence=detector.evidence if rule.falls_below else None,

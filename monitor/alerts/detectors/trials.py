@@ -1,4 +1,7 @@
-"""A metric as a run of trials, each a success or a failure."""
+"""Reads a metric as a sequence of Bernoulli trials, each a success or a failure.
+
+For recall, say, each actual case of the class is a trial, which fails if the model missed it.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -14,7 +17,8 @@ from monitor.events.fields.classes import default_positive
 from monitor.events.vocabulary import UNSEEN, Vocabulary
 
 Mask = NDArray[np.bool_]
-# From "is of the class" and "was predicted as it" to "is a trial". A trial fails if they differ.
+# Which pairs are trials of each metric, given which of them are actually of the class and which
+# were predicted as it. A trial fails if those two differ.
 _IS_TRIAL: dict[str, Callable[[Mask, Mask], Mask]] = {
     "recall": lambda actual, predicted: actual,
     "precision": lambda actual, predicted: predicted,
@@ -25,15 +29,16 @@ _IS_TRIAL: dict[str, Callable[[Mask, Mask], Mask]] = {
 
 
 class Steps(Struct, frozen=True, eq=False, array_like=True):
-    """What a detector takes in: single trials, or whole buckets of them."""
+    """What a detector takes in. Each step is a single trial, or a whole bucket of trials."""
 
     failures: NDArray[Any]
     trials: NDArray[Any]
-    """-1 withdraws a single trial whose assumed outcome has been replaced."""
+    """The trials in each step. -1 withdraws a trial whose assumed outcome has been replaced."""
     keys: NDArray[Any]
-    """One column that says which detector each is for, where a rule has several. Else none."""
+    """One column with the key of each step's detector, or no column if the rule has only one."""
     weights: NDArray[Any] | None = None
-    """Four columns: the weight of the successes and of the failures, then the largest of each."""
+    """Four columns: the total weight of a step's successes and of its failures, and then the unit
+    of each. A unit is the largest weight of one such trial: see `weighting.py`."""
 
     def __len__(self) -> int:
         return len(self.trials)
@@ -44,7 +49,7 @@ class Steps(Struct, frozen=True, eq=False, array_like=True):
 
     @property
     def failure_rate(self) -> float:
-        """Over all the steps, by weight if they have any."""
+        """The failure rate over all the steps, weighted if they have weights."""
         if self.weights is None:
             return int(self.failures.sum()) / int(self.trials.sum())
         successes, failures = self.weights[:, :2].sum(axis=0, dtype=np.float64).tolist()
@@ -61,8 +66,8 @@ def singles(failed: Mask, weights: NDArray[Any] | None = None) -> Steps:
 
 def bucket(failures: int, trials: int, weights: Sequence[float] | None = None) -> Steps:
     """One step for many trials whose order is unknown."""
-    own = None if weights is None else np.array([weights], np.float32)
-    return Steps(np.array([failures]), np.array([trials]), np.zeros((1, 0), np.uint16), own)
+    weight_row = None if weights is None else np.array([weights], np.float32)
+    return Steps(np.array([failures]), np.array([trials]), np.zeros((1, 0), np.uint16), weight_row)
 
 
 def joined(parts: list[Steps]) -> Steps:
@@ -78,7 +83,8 @@ def class_code(rule: AlertConfig, model: ModelConfig, vocabulary: Vocabulary) ->
     name = (
         rule.named_class(model)
         or model.positive_class
-        # A stream of 0s has trials of specificity before its first 1.
+        # The positive class is guessed before it is seen, since a stream that has had only 0s
+        # already has trials of specificity.
         or default_positive({*seen, "1"})
         or default_positive({*seen, "true"})
     )
@@ -88,7 +94,10 @@ def class_code(rule: AlertConfig, model: ModelConfig, vocabulary: Vocabulary) ->
 def classify(
     metric: str, code: int | None, actual: NDArray[Any], predicted: NDArray[Any]
 ) -> tuple[Mask, Mask]:
-    """Which pairs are trials, and which would be failures. With no `code`, accuracy is overall."""
+    """Two masks: which pairs are trials, and which would be failures if they were trials.
+
+    `code` is the rule's class. None means accuracy over all classes.
+    """
     if code is None:
         return np.ones(len(actual), bool), actual != predicted
     actual, predicted = actual == code, predicted == code
@@ -98,7 +107,10 @@ def classify(
 def by_class(
     metric: str, actual: NDArray[Any], predicted: NDArray[Any]
 ) -> tuple[NDArray[np.intp], NDArray[Any]]:
-    """The trials of every class at once: each one's pair, and its class. A wrong pair has two."""
+    """The trials of every class at once: the index of each trial's pair, and the trial's class.
+
+    A wrong pair can be two trials, one of its actual class and one of its predicted class.
+    """
     right = actual == predicted
     is_trial = _IS_TRIAL[metric]
     of_actual, of_predicted = is_trial(right | True, right), is_trial(right, ~right) & ~right
@@ -107,11 +119,11 @@ def by_class(
 
 
 def figure(metric: str | None, failure_rate: float) -> float:
-    """The metric, from its trials' failure rate. F1 is 2J / (1 + J) of their success rate J."""
+    """The metric's value at a failure rate. F1 is 2J / (1 + J), where J is the success rate."""
     success = 1 - failure_rate
     return 2 * success / (1 + success) if metric == "f1" else success
 
 
 def failure_rate(metric: str | None, value: float) -> float:
-    """The reverse of `figure`."""
+    """The failure rate at which the metric has this value. It is the inverse of `figure`."""
     return 1 - (value / (2 - value) if metric == "f1" else value)

@@ -1,51 +1,67 @@
-"""The floor of `falls_below: baseline`: the low end of the range that the metric usually has."""
+"""The floor of `falls_below: baseline`: the low end of the range that the metric usually has.
+
+The work is in failure rates, so the result is the highest failure rate that is usual.
+"""
 
 import math
 
 from msgspec import Struct
 
 PERIOD = 500
+"""The failure rate is sampled once in this many trials."""
+# There is no baseline until there have been this many trials.
 _FIRST_AFTER = 2000
+# The baseline leaves out the latest periods, but never more than this many.
 _MAX_LAG = 32
-# In standard deviations: how far the range reaches, and what counts as more than chance.
-_WIDTH, _SIGNIFICANCE = 3, 2.5
+# How many standard deviations the range reaches above the mean failure rate.
+_WIDTH = 3
+# By how many standard errors the variance must exceed that of sampling to count as real.
+_SIGNIFICANCE = 2.5
 
 
 class UsualRange(Struct, frozen=True):
-    """The level and spread of the failure rate over periods of about `PERIOD` trials.
+    """The mean and spread of the failure rate over periods of about `PERIOD` trials.
 
-    The spread is measured only by periods that were better than the mean before them. So a fall or
-    a slow decline does not widen the range, and a good spell widens it as it raises the mean.
+    The spread is measured only from periods that were better than the mean of those before them. So
+    neither a fall nor a slow decline widens the range. A good spell raises the metric's mean, but
+    widens the range as well.
     """
 
     history: tuple[tuple[float, float, float], ...] = ()
-    """After each of the latest periods: all failures, all trials, and the worst period's rate."""
+    """As of each of the latest periods: total failures, total trials, and the worst rate yet."""
     first: float | None = None
     """The failure rate of the first 2,000 trials."""
     comparisons: int = 0
+    """How many periods have been compared with the mean before them."""
     squares: float = 0
-    """Twice the sum of the squared improvements on the mean."""
+    """The sum of the squared improvements on that mean, doubled since only one side counts."""
     expected: float = 0
-    """The mean of `squares` for independent trials of variance 1."""
+    """The expected value of `squares` for independent trials of variance 1."""
 
     def after(self, failures: float, trials: float) -> "UsualRange":
-        """The range with one more period, which brought the totals to these."""
-        m, n, worst = self.history[-1] if self.history else (0, 0, 0)
-        worst, first = max(worst, _rate(failures - m, trials - n)), self.first
+        """The range after one more period. `failures` and `trials` are the totals, including it."""
+        old_failures, old_trials, worst = self.history[-1] if self.history else (0, 0, 0)
+        worst, first = max(worst, _rate(failures - old_failures, trials - old_trials)), self.first
         if first is None and trials >= _FIRST_AFTER:
             first = _rate(failures, trials)
         history = (*self.history[-_MAX_LAG:], (failures, trials, worst))
-        if not n:
+        if not old_trials:
             return UsualRange(history, first)
-        squares = self.squares + 2 * max(0, m / n - (failures - m) / (trials - n)) ** 2
-        expected = self.expected + 1 / n + 1 / (trials - n)
+        squares = (
+            self.squares
+            + 2
+            * max(0, old_failures / old_trials - (failures - old_failures) / (trials - old_trials))
+            ** 2
+        )
+        expected = self.expected + 1 / old_trials + 1 / (trials - old_trials)
         return UsualRange(history, first, self.comparisons + 1, squares, expected)
 
     def baseline(self, design_effect: float) -> float:
         """The highest failure rate that is usual, or NaN before 2,000 trials."""
         if self.first is None:
             return math.nan
-        # The latest periods may be the start of a fall, and clusters delay finding it.
+        # The latest periods are left out, as they may be the start of a fall that is not yet found.
+        # Finding one takes longer when failures cluster, so the lag grows with the design effect.
         lagged = self.history[-1 - round(design_effect) :]
         failures, trials, worst = next(entry for entry in lagged if entry[1] >= _FIRST_AFTER)
         mean = _rate(failures, trials)
@@ -53,8 +69,8 @@ class UsualRange(Struct, frozen=True):
             return mean
         variance = self.squares / self.comparisons
         sampling = mean * (1 - mean) * self.expected / self.comparisons
-        # The detector allows for sampling error itself, so only the rest moves the floor. With no
-        # other sign that trials are dependent, the rest must also be beyond chance.
+        # The detector allows for sampling error itself, so only the variance beyond that moves the
+        # floor. Unless the design effect shows dependence, that excess must also be significant.
         chance = 1 + _SIGNIFICANCE * math.sqrt(5 / self.comparisons)
         allowed = sampling * (design_effect if design_effect > 1 else chance)
         if variance <= allowed and design_effect == 1:
@@ -64,5 +80,5 @@ class UsualRange(Struct, frozen=True):
 
 
 def _rate(failures: float, trials: float) -> float:
-    """Half a failure is added, or a start with none would make the first one an alarm."""
+    """A smoothed failure rate. At a rate of exactly 0, the first failure would raise an alarm."""
     return (failures + 0.5) / (trials + 1)

@@ -1,11 +1,13 @@
-"""Trials that stand for several predictions each, because only a sample is reviewed.
+"""Weighted trials, which stand for several predictions each because only a sample is reviewed.
 
-A detector keeps the reviewed trials and moves its null. If a success stands for s predictions and a
-failure for f, a true failure rate q shows among the reviewed as qs / (qs + (1 - q)f).
+A detector tests the reviewed trials as they are, and adjusts its null failure rate instead. If a
+success stands for s predictions and a failure for f, then a true failure rate q appears among the
+reviewed trials as qs / (qs + (1 - q)f).
 
-Review rates change, and failures may come from classes that are reviewed at different rates. So s
-and f are units: the largest recent weight of each kind of trial. A lighter trial counts as that
-fraction of one, which costs some speed and keeps the bound on false alarms.
+In practice weights vary: review rates change, and failures may come from classes that are reviewed
+at different rates. So s and f are taken to be the largest recent weight of a success and of a
+failure, which are called their units. A trial that weighs less than its unit counts as that
+fraction of a trial. This slows detection somewhat, but keeps the bound on false alarms.
 """
 
 from typing import Any
@@ -19,10 +21,12 @@ from numpy.typing import NDArray
 from monitor.alerts.detectors.trials import Steps
 from monitor.metrics.margins import Floats
 
+# A unit is the largest weight among this many of the latest successes, or failures.
 _RECENT = 20
 # A class's review rate is that of about its last 200 pairs.
 _DECAY = 1 - 1 / 200
-# Until a success is seen, successes may be what is rarely reviewed.
+# Until a success has been seen, successes may be the kind of trial that is rarely reviewed. So a
+# success is assumed to weigh this many times as much as a failure.
 _UNSEEN_SUCCESS_WEIGHT = 100
 
 
@@ -30,20 +34,26 @@ class ReviewRates(Struct):
     """Recent predictions and pairs of each predicted class, for `sampled_by: prediction`."""
 
     totals: dict[int, tuple[float, float]] = {}
+    """For each slice and predicted class, decaying sums of predictions and of pairs' weight."""
 
     def factors(self, keys: NDArray[Any], *counts: NDArray[Any]) -> Floats:
-        """Add rows of predictions, pairs and those pairs' weight to their keys' totals.
+        """Add rows to their keys' totals, and return each row's inverse review rate as of that row.
 
-        Gives, as of each row, what scales its key's pairs up to its predictions.
+        `counts` is three columns: each row's predictions, its pairs, and the weight of those pairs.
+        The result is the factor that scales a key's pairs up to the number of its predictions.
         """
-        totals, found = self.totals, []
-        for key, made, pairs, weight in zip(*(c.tolist() for c in (keys, *counts)), strict=True):
-            all_made, all_weight = totals.get(key, (0.0, 0.0))
-            all_made, all_weight = all_made + made, all_weight + weight
-            found.append(all_made / all_weight if all_made > 0 < all_weight else 1.0)
+        totals, factors = self.totals, []
+        for key, predictions, pairs, weight in zip(
+            *(column.tolist() for column in (keys, *counts)), strict=True
+        ):
+            all_predictions, all_weight = totals.get(key, (0.0, 0.0))
+            all_predictions, all_weight = all_predictions + predictions, all_weight + weight
+            factors.append(
+                all_predictions / all_weight if all_predictions > 0 < all_weight else 1.0
+            )
             decay = _DECAY**pairs if pairs > 0 else 1
-            totals[key] = all_made * decay, all_weight * decay
-        return np.array(found)
+            totals[key] = all_predictions * decay, all_weight * decay
+        return np.array(factors)
 
 
 class RecentWeights(Struct):
@@ -52,7 +62,7 @@ class RecentWeights(Struct):
     latest: tuple[list[float], list[float]] = ([], [])
 
     def with_units(self, steps: Steps) -> Steps:
-        """Take in steps, and raise each one's units to the largest recent weights."""
+        """Remember the steps' weights, and set their units to the largest recent weights."""
         if steps.weights is None:
             return steps
         weights, latest = steps.weights.copy(), []
@@ -65,13 +75,18 @@ class RecentWeights(Struct):
 
     @property
     def vary(self) -> bool:
-        """Whether they differ from case to case, as amounts do and review rates do not."""
-        own = self.latest[0]
-        return len(set(own)) >= 0.75 * _RECENT and max(own) > 1.5 * float(np.median(own))
+        """Whether the weights differ from case to case, as amounts do and review rates do not."""
+        weights = self.latest[0]
+        return len(set(weights)) >= 0.75 * _RECENT and max(weights) > 1.5 * float(
+            np.median(weights)
+        )
 
 
 def reviewed(steps: Steps) -> tuple[NDArray[Any], NDArray[Any], Floats | None]:
-    """Each step's failures and trials in their own units, and a success's unit over a failure's."""
+    """Each step's failures and trials, counted in units, and a success's unit over a failure's.
+
+    Without weights, they are the plain counts and None.
+    """
     if steps.weights is None:
         return steps.failures, steps.trials, None
     successes, failures, success_unit, failure_unit = steps.weights.T.astype(np.float64)
@@ -82,7 +97,7 @@ def reviewed(steps: Steps) -> tuple[NDArray[Any], NDArray[Any], Floats | None]:
 
 
 def among_reviewed(rate: Any, odds: Any) -> Any:
-    """A true failure rate as the reviewed trials show it. `odds` comes from `reviewed`.
+    """The failure rate among reviewed trials, given the true `rate`. `reviewed` gives `odds`.
 
     >>> round(among_reviewed(0.5, 1 / 100), 4)
     0.0099
@@ -91,9 +106,11 @@ def among_reviewed(rate: Any, odds: Any) -> Any:
 
 
 def effective(steps: Steps) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each step's failures and trials at their true ratio, as if all were as rarely reviewed.
+    """Each step's weighted failures and trials, whose ratio estimates the true failure rate.
 
-    They count for nothing until the weight of each kind is known.
+    Both are divided by the larger unit, as if every trial were as rarely reviewed as the rarer
+    kind. They are 0 until both a success and a failure have been seen, since only then are both
+    units known.
     """
     if steps.weights is None:
         return steps.failures, steps.trials

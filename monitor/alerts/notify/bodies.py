@@ -18,14 +18,14 @@ _SLACK_TEXT = 2900
 
 @dataclass(frozen=True)
 class Notification:
-    """An alert is firing or, once it has `ended`, resolved."""
+    """The news that an alert is firing or, if `ended` is set, that it has resolved."""
 
     alert: AlertStatus
     finding: Finding
     began: float
     ended: float | None = None
     follow_up: bool = False
-    """Whether it repeats a firing, to bring an explanation that came late."""
+    """Whether it repeats an earlier firing notification, to add an explanation that came late."""
 
     @property
     def state(self) -> str:
@@ -34,17 +34,20 @@ class Notification:
 
 
 def labels_of(alert: AlertStatus) -> dict[str, str]:
-    """What identifies an alert to a receiver. An empty label is no label."""
+    """The labels that identify an alert to a receiver. Those with an empty value are left out."""
     labels = {"alertname": alert.name, **alert.all_labels}
     return {name: value for name, value in labels.items() if value}
 
 
 def alertmanager(notification: Notification, page: str | None, now: float) -> dict[str, Any]:
-    """One element of the array that API v2 takes."""
+    """One alert in the array that Alertmanager's API v2 takes.
+
+    `page` is the address of the live page, here and in the other bodies.
+    """
     alert, description = notification.alert, notification.finding.description
     end = now + _VALID_FOR if notification.ended is None else min(notification.ended, now)
     began = min(notification.began, now)  # the clock may have gone back
-    # A `description` of the user's own does not displace the figures.
+    # If the rule has a `description` annotation, the text with the figures goes in `details`.
     annotations = {"summary": description, **alert.annotations}
     annotations["details" if "description" in annotations else "description"] = description
     return {
@@ -74,7 +77,7 @@ def webhook(notification: Notification, page: str | None) -> dict[str, Any]:
 
 
 def slack(notification: Notification, page: str | None) -> dict[str, Any]:
-    """An incoming webhook's body. Users' text goes only where Slack reads no markup."""
+    """The body for a Slack incoming webhook. Users' text goes only where Slack reads no markup."""
     alert = notification.alert
     state = "Still firing" if notification.follow_up else notification.state.capitalize()
     title = f"{state}: {alert.name}"
@@ -93,7 +96,7 @@ def slack(notification: Notification, page: str | None) -> dict[str, Any]:
 
 
 def _for_slack(text: str) -> str:
-    """Escaped, so that `<!channel>` mentions nobody, and cut short without splitting an escape."""
+    """Escape text, so that `<!channel>` mentions nobody, and truncate it between escapes."""
     escaped = escape(text, quote=False)
     if len(escaped) <= _SLACK_TEXT:
         return escaped

@@ -16,6 +16,7 @@ from monitor.core.storage.store import Store, under
 from monitor.queries.alert_status import AlertStatus
 from monitor.queries.snapshot import Snapshot
 
+# Stands in for the name of a removed receiver, once another receiver has taken that name.
 _REMOVED = "(removed)"
 
 
@@ -25,8 +26,9 @@ class PendingNotification(msgspec.Struct, rename={"notification": "notice"}):
     receiver: str
     notification: Notification
     since: float
+    """When it was queued."""
     destination: str = ""
-    """The receiver's `destination`, by which it is known if its name changes."""
+    """The receiver's `destination`, which identifies the receiver if its name changes."""
 
 
 @dataclass
@@ -34,8 +36,9 @@ class ReceiverQueue:
     """One receiver's part of the outbox."""
 
     pending: dict[bytes, PendingNotification] = field(default_factory=dict)
-    """Oldest first."""
+    """The notifications that are still to be delivered, by their stored key, oldest first."""
     firing: list[Notification] = field(default_factory=list)
+    """The alerts that are firing and were queued for it, which Alertmanager is sent again."""
 
 
 def record(
@@ -44,10 +47,11 @@ def record(
     snapshot: Snapshot,
     explain: Callable[[bytes, Snapshot], Finding],
 ) -> bool:
-    """Queue a notification for each alert that began or ended since a receiver was notified.
+    """Queue a notification for each alert that began or ended since a receiver was last notified.
 
-    Going by the difference, not by transitions, also covers a receiver that was added, or labels
-    that were changed, while an alert fires. Returns whether anything changed.
+    It compares the alerts that fire now with those that each receiver was told of. Unlike following
+    transitions, that also covers a receiver that was added, or labels that were changed, while an
+    alert fires. `explain` describes an alert, given its key. Returns whether anything changed.
     """
     moved = _follow_receivers(database, receivers)
     notified = under(database, FIRING_NOTIFICATION)
@@ -61,9 +65,10 @@ def record(
     for key in ended:
         old = decode(notified[key], PendingNotification)
         alert, began = old.notification.alert, old.notification.began
-        now = present.get(own := alert.key)
-        finding = explain(own if now and now.state != "firing" else b"", snapshot)
-        alert = replace(alert, value=now.value if now else None)
+        current = present.get(alert.key)
+        # No alert has the empty key, so it is described as one whose rule has changed or gone.
+        finding = explain(alert.key if current and current.state != "firing" else b"", snapshot)
+        alert = replace(alert, value=current.value if current else None)
         database.set_metadata({FIRING_NOTIFICATION + key: None})
         if old.receiver in receivers:
             end = Notification(alert, finding, began, snapshot.time)
@@ -85,10 +90,10 @@ def _firing_key(receiver: str, labels: Mapping[str, str]) -> bytes:
 
 
 def _follow_receivers(database: Store, receivers: Mapping[str, NotifyConfig]) -> bool:
-    """Keep notifications with their receivers after an edit, and say whether any moved.
+    """Keep notifications with their receivers after a config edit, and say whether any moved.
 
-    A receiver with no name is named by its place, so adding, removing or reordering receivers
-    would otherwise send one team's notifications to another.
+    A receiver with no name is named by its position in the config. Without this step, adding,
+    removing or reordering receivers would send one team's notifications to another.
     """
     destinations = {name: receiver.destination for name, receiver in receivers.items()}
     names = {destination: name for name, destination in destinations.items()}
@@ -103,7 +108,8 @@ def _follow_receivers(database: Store, receivers: Mapping[str, NotifyConfig]) ->
                 entry.receiver = names[entry.destination]
             elif entry.receiver in receivers and not receivers[entry.receiver].wants(labels):
                 entry.receiver = _REMOVED
-            # Otherwise its URL was corrected, or it was removed and nothing has its name.
+            # Otherwise the name stays: either the receiver's URL was corrected, or the receiver
+            # was removed and no other has taken its name.
             entry.destination = destinations.get(entry.receiver, "")
             old_keys.append(prefix + key)
             new_key = _firing_key(entry.receiver, labels) if prefix == FIRING_NOTIFICATION else key
@@ -120,22 +126,26 @@ def _enqueue(database: Store, entry: PendingNotification) -> None:
 
 
 def reword(database: Store, incident: Incident, follow_up: bool, now: float) -> None:
-    """Give an incident's notifications its latest words. `follow_up` sends them again."""
-    ours = incident.alert.name, incident.alert.slice, incident.alert.since, None
-    for prefix in (FIRING_NOTIFICATION, PENDING_NOTIFICATION)[: 2 - follow_up]:
+    """Update the stored notifications of a firing incident with its latest description.
+
+    With `follow_up`, each receiver gets a new notification, and those that are pending stay as they
+    are.
+    """
+    identity = incident.alert.name, incident.alert.slice, incident.alert.since, None
+    prefixes = [FIRING_NOTIFICATION] if follow_up else [FIRING_NOTIFICATION, PENDING_NOTIFICATION]
+    for prefix in prefixes:
         for key, value in under(database, prefix).items():
-            old = (entry := decode(value, PendingNotification)).notification
-            if (old.alert.name, old.alert.slice, old.began, old.ended) != ours:
+            entry = decode(value, PendingNotification)
+            old = entry.notification
+            if (old.alert.name, old.alert.slice, old.began, old.ended) != identity:
                 continue
             alert = replace(old.alert, view=incident.alert.view)
             entry.notification = new = replace(old, alert=alert, finding=incident.finding)
             database.set_metadata({prefix + key: encode(entry)})
             if follow_up:
+                repeat = replace(new, follow_up=True)
                 _enqueue(
-                    database,
-                    PendingNotification(
-                        entry.receiver, replace(new, follow_up=True), now, entry.destination
-                    ),
+                    database, PendingNotification(entry.receiver, repeat, now, entry.destination)
                 )
 
 

@@ -1,4 +1,4 @@
-"""One request to a receiver. Nothing that leaves here holds its URL or token."""
+"""Sends one request to a receiver. No error or log line from here contains its URL or token."""
 
 import asyncio
 import logging
@@ -14,11 +14,11 @@ from monitor.core.errors import ConfigError
 from monitor.core.version import VERSION
 
 _TIMEOUT = 10.0
-# These answers are about the body, so sending it again cannot help.
+# These HTTP statuses reject the body itself, so sending it again cannot help.
 _FINAL = (400, 413, 422)
 _ssl_context = cache(httpx.create_ssl_context)
 
-# At lower levels these two log each request's URL.
+# Below the WARNING level these libraries log each request's URL, which may be a secret.
 for _library in ("httpx", "httpcore"):
     logging.getLogger(_library).setLevel(logging.WARNING)
 
@@ -62,7 +62,7 @@ async def post(receiver: NotifyConfig, body: Any) -> None:
 
 
 def _redacted(error: BaseException) -> str:
-    """What went wrong, by kind alone: an exception's text may quote the URL."""
+    """Name the kind of error without its message, since an exception's text may quote the URL."""
     root = error
     while cause := root.__cause__ or root.__context__:
         root = cause
