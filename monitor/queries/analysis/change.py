@@ -1,4 +1,4 @@
-"""The change in a figure from one span of time to the next, as an `Explanation`."""
+"""Builds the `Explanation` of a figure's change between the two sides of a given boundary."""
 
 from dataclasses import replace
 
@@ -26,9 +26,10 @@ def explain_at(
     sides: tuple[str, str],
     judged: finding.Verdict | None = None,
 ) -> Explanation:
-    """Compare the buckets on each side of a boundary, with the verdict if it is already `judged`.
+    """Compare the buckets before a boundary with those from it on.
 
-    `sides` names the two spans, for the `InputError` that says that one has too few cases.
+    `judged` is the verdict at that boundary, if the caller already has it. `sides` names the two
+    spans of time in the `InputError` that is raised when one of them has too few cases.
     """
     slices, stats = timeline.slices, timeline.split(boundary)
     if withheld := explain_withheld(measure, *reversed(stats)):
@@ -41,20 +42,21 @@ def explain_at(
             f"{sides[1]}: at least {MIN_CASES} are needed on each side"
             + (", with scores" if measure.metric.scored else "")
         )
-    verdict, named, *_ = judged or finding.judge(timeline, measure, boundary, tried=1)
-    found, grown = falls(before, after, slices), None
+    verdict, named_row, *_ = judged or finding.judge(timeline, measure, boundary, tried=1)
+    evidence, grown = falls(before, after, slices), None
     if len(stats[0].classes.names) > 2:
-        row = named if named and verdict == "slice" and not found.new[named] else 0
+        # Confusions are those within the named slice, unless it is new and so has no past.
+        row = named_row if named_row and verdict == "slice" and not evidence.new[named_row] else 0
         earlier, later = (replace(span, slices=(row,)) for span in stats)
         grown = () if verdict == "none" else confusions.grown(earlier, later, measure)
-    extra = _extra_errors(before, after, found)
+    extra = _extra_errors(before, after, evidence)
     return Explanation(
         metric=measure.metric.key,
         class_name=measure.class_name,
         finding=verdict,
         before=defined(before.value[0]),
         after=defined(after.value[0]),
-        slices=_listed(before, after, found, extra, slices, named),
+        slices=_listed_slices(before, after, evidence, extra, slices, named_row),
         confusions=grown,
         extra_errors=round(extra[0]),
         error_name=measure.errors.noun,
@@ -62,7 +64,11 @@ def explain_at(
 
 
 def explain_withheld(measure: Measure, *spans: WindowStats) -> Explanation | None:
-    """The answer if the figure is withheld in the first slice of any of some stats, or None."""
+    """The `withheld` answer, if the data cannot settle the overall figure in any of the spans.
+
+    Returns None if the figure is known in all of them. The first slice of each span is the whole
+    stream.
+    """
     metric = measure.metric
     for stats in spans:
         column = stats.classes.index(measure.class_name)
@@ -77,17 +83,27 @@ def explain_withheld(measure: Measure, *spans: WindowStats) -> Explanation | Non
     return None
 
 
-def _extra_errors(before: Figures, after: Figures, found: Falls) -> Floats:
+def _extra_errors(before: Figures, after: Figures, evidence: Falls) -> Floats:
+    """Each slice's errors after the boundary, less those expected at its earlier error rate.
+
+    A new slice has no earlier rate, so the whole stream's is used.
+    """
     rate = ratio(before.errors, before.size)
-    extra = after.errors - np.where(found.new, rate[0], rate) * after.size
+    extra = after.errors - np.where(evidence.new, rate[0], rate) * after.size
     return np.nan_to_num(extra) * (after.size > 0)
 
 
-def _listed(
-    before: Figures, after: Figures, found: Falls, extra: Floats, slices: Slices, named: int | None
+def _listed_slices(
+    before: Figures,
+    after: Figures,
+    evidence: Falls,
+    extra_errors: Floats,
+    slices: Slices,
+    named_row: int | None,
 ) -> tuple[SliceChange, ...]:
-    ranked = np.argsort(-extra, kind="stable")
-    rows = [row for row in ranked[found.testable[ranked]].tolist() if row not in (0, named)]
+    """The slices to list: the one that the verdict names, and then the others by extra errors."""
+    ranked = np.argsort(-extra_errors, kind="stable")
+    rows = [row for row in ranked[evidence.testable[ranked]].tolist() if row not in (0, named_row)]
     shares = finding.shares(before, slices), finding.shares(after, slices)
     return tuple(
         SliceChange(
@@ -95,10 +111,10 @@ def _listed(
             before=defined(before.value[row]),
             after=defined(after.value[row]),
             cases=int(after.cases[row]),
-            extra_errors=round(extra[row]),
+            extra_errors=round(extra_errors[row]),
             share_before=float(shares[0][row]),
             share_after=float(shares[1][row]),
-            new=bool(found.new[row]),
+            new=bool(evidence.new[row]),
         )
-        for row in (rows if named is None else [named, *rows])[:MAX_SLICES_LISTED]
+        for row in (rows if named_row is None else [named_row, *rows])[:MAX_SLICES_LISTED]
     )

@@ -11,24 +11,29 @@ from monitor.queries.analysis.explanation import Confusion
 from monitor.queries.analysis.measure import Measure
 
 MAX_CONFUSIONS = 5
+# The chance of listing any confusion that did not really grow.
 _ALPHA = 0.025
 
 
 def grown(before: WindowStats, after: WindowStats, measure: Measure) -> tuple[Confusion, ...]:
-    """The confusions that count against the measure and grew beyond chance, by extra errors.
+    """The confusions that grew significantly, ordered by the extra errors that they caused.
 
-    Each of `before` and `after` holds one slice.
+    A confusion is an off-diagonal cell of the confusion matrix, as a share of its actual class.
+    Only those that the measure counts as errors are considered. `before` and `after` hold one slice
+    each.
     """
-    names, counted = before.classes.names, (before.matrix(), after.matrix())
-    cases = [matrix.sum(axis=1) for matrix in counted]
-    actual, predicted = np.nonzero(counted[1])
+    names, matrices = before.classes.names, (before.matrix(), after.matrix())
+    cases = [matrix.sum(axis=1) for matrix in matrices]
+    actual, predicted = np.nonzero(matrices[1])
     wanted = (actual != predicted) & (np.minimum(*cases)[actual] >= MIN_CASES)
     if measure.metric.per_class:
-        own, errors = before.classes.index(measure.class_name), measure.errors
-        wanted &= (actual == own) & errors.of_actual | (predicted == own) & errors.of_predicted
+        class_index, errors = before.classes.index(measure.class_name), measure.errors
+        is_miss = (actual == class_index) & errors.of_actual
+        is_false_positive = (predicted == class_index) & errors.of_predicted
+        wanted &= is_miss | is_false_positive
     actual, predicted = actual[wanted], predicted[wanted]
 
-    shares = [ratio(m[actual, predicted], m.sum(axis=1)[actual]) for m in counted]
+    shares = [ratio(m[actual, predicted], m.sum(axis=1)[actual]) for m in matrices]
     growth = signed_root_g(
         *(LogOdds.of(1 - s, n[actual]) for s, n in zip(shares, cases, strict=True))
     )

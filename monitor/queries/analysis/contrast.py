@@ -1,7 +1,8 @@
-"""Did a slice fall by more than the rest of the stream did?
+"""Tests of whether a slice fell by more than the rest of the stream did.
 
-Changes are compared in log odds, on which a weak slice and a strong one can fall alike. Arrays have
-the slices on their last axis, and may have several spans of time on their first.
+Changes are compared in log odds, a scale on which the same cause moves a weak slice and a strong
+one by about the same amount. Arrays have the slices on their last axis, and may have several spans
+of time on their first.
 """
 
 from collections.abc import Callable
@@ -17,9 +18,12 @@ from monitor.queries.analysis.slices import Slices
 from monitor.queries.analysis.timeline import Timeline, evenly
 
 MIN_CASES = 10
+"""A figure that rests on fewer cases is not tested."""
 JACKKNIFE_BLOCKS = 20
-# Both are in standard deviations.
-_FELL, _FAR_WORSE = 1.645, 2.5
+# A slice counts as having fallen once it is this many standard errors below its earlier rate.
+_FELL = 1.645
+# The jackknife caps the effect of a block that is this many standard deviations worse than usual.
+_FAR_WORSE = 2.5
 
 
 class LogOdds(NamedTuple):
@@ -30,7 +34,7 @@ class LogOdds(NamedTuple):
 
     @classmethod
     def of(cls, rate: Floats, trials: Floats) -> "LogOdds":
-        """Half a trial on each side keeps a rate of 0 or 1 finite."""
+        """From a success rate. Adding half a success and half a failure keeps 0 and 1 finite."""
         successes, failures = rate * trials + 0.5, (1 - rate) * trials + 0.5
         return cls(np.log(successes / failures), 1 / successes + 1 / failures)
 
@@ -41,24 +45,25 @@ class LogOdds(NamedTuple):
 
 
 class Falls(NamedTuple):
-    """The evidence of a fall in each slice, in standard errors of sampling. A rise is negative."""
+    """The evidence of a fall in each slice, as z-scores. A rise is negative."""
 
-    own: Floats
-    """From its earlier rate."""
+    from_earlier: Floats
+    """The fall from the slice's earlier rate."""
     beyond_rest: Floats
-    """From its earlier rate, moved as the rest has moved. For the whole stream, it is `own`."""
+    """The fall beyond that of the rest of its segment. For the whole it equals `from_earlier`."""
     testable: NDArray[np.bool_]
+    """The slices that have enough cases, in themselves and in the rest of their segment."""
     new: NDArray[np.bool_]
-    """The slices that had hardly any traffic before. They are held to the rest's earlier rate."""
+    """The slices that had hardly any traffic before. The rest's earlier rate stands for theirs."""
 
     @property
     def candidate(self) -> NDArray[np.bool_]:
-        """The slices that did fall. One that only failed to rise with the rest is no answer."""
-        return self.testable & (self.own > _FELL)
+        """The slices that really fell, and did not merely fail to rise with the rest."""
+        return self.testable & (self.from_earlier > _FELL)
 
 
 def signed_root_g(before: LogOdds, after: LogOdds) -> Floats:
-    """The root of the two-sample likelihood ratio G, positive for a fall."""
+    """The square root of the two-sample G statistic: a z-score that is positive for a fall."""
     table = np.array([before.counts(), after.counts()])
     expected = table.sum(0, keepdims=True) * table.sum(1, keepdims=True) / table.sum((0, 1))
     g = 2 * (table * np.log(table / expected)).sum((0, 1))
@@ -68,15 +73,19 @@ def signed_root_g(before: LogOdds, after: LogOdds) -> Floats:
 def fall_beyond(
     before: LogOdds, after: LogOdds, rest_before: LogOdds, rest_after: LogOdds
 ) -> Floats:
-    """The evidence of a fall beyond that of the rest, whose own sampling error is allowed for."""
+    """The z-score of a slice's fall beyond the change in the rest.
+
+    The slice's earlier log odds are moved by as much as the rest's moved, and compared with its
+    later ones. The result is then shrunk to allow for the sampling error of the rest.
+    """
     moved = LogOdds(before.value + rest_after.value - rest_before.value, before.variance)
     variance = before.variance + after.variance
-    surety = np.sqrt(variance / (variance + rest_before.variance + rest_after.variance))
-    return np.asarray(signed_root_g(moved, after) * surety)
+    shrinkage = np.sqrt(variance / (variance + rest_before.variance + rest_after.variance))
+    return np.asarray(signed_root_g(moved, after) * shrinkage)
 
 
 def pooled(figures: Figures, add: Callable[[Floats], Floats]) -> LogOdds:
-    """The mean rate of some slices, by size. `add` sums an array over those slices."""
+    """The log odds of some slices' mean rate, weighted by size. `add` sums an array over them."""
     size = add(figures.size)
     rate = ratio(add(figures.size * figures.rate), size)
     trials = ratio(size**2, add(np.nan_to_num(ratio(figures.size**2, figures.trials))))
@@ -91,76 +100,85 @@ def segment_sums(array: Floats, slices: Slices) -> Floats:
 
 
 def rest(figures: Figures, slices: Slices) -> LogOdds:
-    """For each slice, the other values of its segment. The whole stream's rest never moves."""
+    """For each slice, the pooled log odds of the other values of its segment.
+
+    The whole stream has no rest. It gets a constant with no variance, which changes no comparison.
+    """
     others = pooled(figures, lambda array: segment_sums(array, slices) - array)
     return LogOdds(others.value, np.where(slices.segment > 0, others.variance, 0))
 
 
 def falls(before: Figures, after: Figures, slices: Slices) -> Falls:
-    """Compare two spans of time."""
+    """The evidence of a fall in each slice, from one span of time to another."""
     rest_before, rest_after = rest(before, slices), rest(after, slices)
-    new = _new(before, after, slices)
+    new = _is_new(before, after, slices)
     earlier = LogOdds(*np.where(new, rest_before, LogOdds.of(before.rate, before.trials)))
     later = LogOdds.of(after.rate, after.trials)
     beyond = fall_beyond(earlier, later, rest_before, rest_after)
-    testable = (new | _enough(before, slices)) & _enough(after, slices)
+    testable = (new | _has_enough_cases(before, slices)) & _has_enough_cases(after, slices)
     return Falls(signed_root_g(earlier, later), beyond, testable, new)
 
 
-def _enough(figures: Figures, slices: Slices) -> NDArray[np.bool_]:
+def _has_enough_cases(figures: Figures, slices: Slices) -> NDArray[np.bool_]:
     others = segment_sums(figures.cases, slices) - figures.cases
     enough = (figures.cases >= MIN_CASES) & (figures.trials > 0)
     return np.asarray(enough & ((others >= MIN_CASES) | (slices.segment == 0)))
 
 
-def _new(before: Figures, after: Figures, slices: Slices) -> NDArray[np.bool_]:
+def _is_new(before: Figures, after: Figures, slices: Slices) -> NDArray[np.bool_]:
+    """The slices that have traffic after the boundary, but had hardly any before it."""
     whole = before.cases[..., :1]
-    # At its present share it would have had so many cases that chance cannot have left it out.
+    # At its present share, the slice would have had too many cases to be absent by chance.
     expected = ratio(after.cases, after.cases[..., :1]) * whole
-    # Where the segment itself was not yet sent, every value would look new.
+    # If most earlier events did not carry the segment at all, every value of it would look new.
     sent = segment_sums(before.cases * ~slices.no_value, slices) > whole / 2
     return np.asarray((before.cases < MIN_CASES) & (expected >= 3 * MIN_CASES) & sent)
 
 
 class Clustering(NamedTuple):
-    """How many times the sampling variance each slice's figures varied by, over some blocks."""
+    """Each slice's design effect: its real variance over time, divided by its sampling variance."""
 
-    own: Floats
+    of_slice: Floats
+    """The design effect of the slice's log odds."""
     beyond_rest: Floats
+    """The design effect of the difference between those and the log odds of the rest."""
     blocks: int
+    """How many blocks of time the estimates come from."""
 
     def allowed_for(self, z: Floats, effect: Floats) -> Floats:
-        """Standard errors of sampling, as a normal deviate that allows for an effect.
+        """Correct z-scores for a design effect. The correction never makes one larger.
 
-        An effect from a few blocks is itself unsure, so the ratio is Student's t. Wallace's formula
-        gives the normal deviate with the same tail.
+        An effect that is estimated from a few blocks is itself uncertain, so z over its square root
+        follows Student's t. Wallace's approximation gives the normal deviate with the same tail
+        probability.
         """
-        if (free := self.blocks - 1) < 1:
+        if (freedom := self.blocks - 1) < 1:
             return z
-        square = np.log1p(z**2 / np.maximum(effect, 1e-9) / free) * free
-        return np.asarray(np.minimum(z, np.sqrt(square) * (8 * free + 1) / (8 * free + 3)))
+        square = np.log1p(z**2 / np.maximum(effect, 1e-9) / freedom) * freedom
+        return np.asarray(np.minimum(z, np.sqrt(square) * (8 * freedom + 1) / (8 * freedom + 3)))
 
 
 def clustering(timeline: Timeline, measure: Measure, boundary: int) -> Clustering:
-    """What a delete-a-block jackknife shows of the time before a boundary.
+    """Estimate design effects from the time before a boundary, by a delete-a-block jackknife.
 
     Real errors come in runs, by day and by season, so figures move more than sampling explains.
     """
     edges = evenly(0, boundary, JACKKNIFE_BLOCKS)
     blocks = len(edges) - 1
     figures = timeline.without(measure, [(0, 0), *pairwise(edges)], boundary)
-    own, others = LogOdds.of(figures.rate, figures.trials), rest(figures, timeline.slices)
+    of_slice, of_rest = LogOdds.of(figures.rate, figures.trials), rest(figures, timeline.slices)
 
     def effect(values: Floats, variance: Floats) -> Floats:
-        # Leaving out a bad block raises the figure. A block that is far worse than the others
-        # may be an incident too small for `dips` to find, and must not pass for what is usual.
+        # Row 0 has all the blocks, and each later row leaves one out. Leaving out a bad block
+        # raises the figure. A block that is far worse than the others may be an incident too small
+        # for `dips` to find, so its row is capped, or it would pass for usual variation.
         middle = np.median(values[1:], axis=0)
         spread = np.sqrt(2 * (np.minimum(values[1:] - middle, 0) ** 2).mean(axis=0))
         capped = np.minimum(values[1:], middle + _FAR_WORSE * spread)
         return np.asarray(capped.var(axis=0) * (blocks - 1) / variance[0])
 
     return Clustering(
-        effect(own.value, own.variance),
-        effect(own.value - others.value, own.variance + others.variance),
+        effect(of_slice.value, of_slice.variance),
+        effect(of_slice.value - of_rest.value, of_slice.variance + of_rest.variance),
         blocks,
     )

@@ -1,10 +1,11 @@
 """The search for dips: falls that have since recovered.
 
-A dip misleads the search for a fall that still stands. Counted after the onset, it takes the blame.
-Counted before it, it passes for what is usual. So dips are found first and set aside.
+A dip misleads the search for a fall that still stands. If it is counted after the onset, it is
+taken for the fall. If it is counted before the onset, it makes the usual level look lower. So dips
+are found first and set aside.
 
-The time is cut into blocks. The run of blocks in which some slice is lowest against all the other
-blocks is taken out, and that is repeated until no run is lower than chance would make it.
+The time is cut into blocks. The run of blocks in which some slice is lowest, compared with all the
+other blocks, is taken out. That is repeated until no run is lower than chance would make it.
 """
 
 from collections.abc import Sequence
@@ -20,14 +21,19 @@ from monitor.queries.analysis.contrast import MIN_CASES, LogOdds, fall_beyond, s
 from monitor.queries.analysis.measure import Measure
 from monitor.queries.analysis.timeline import Timeline, evenly
 
-_BLOCKS, _FINER_BLOCKS, _MAX_ROUNDS = 32, 12, 24
+# The time is first cut into `_BLOCKS`. A block at the edge of a dip is cut into `_FINER_BLOCKS`.
+_BLOCKS, _FINER_BLOCKS = 32, 12
+# Each round of the search either takes out a run or cuts some blocks finer.
+_MAX_ROUNDS = 24
+# The lengths, in blocks, of the runs that are tested for being significantly low.
 _RUN_LENGTHS = (1, 2, 3, 4, 6, 8, 11, 15, 20, 27)
-# At most the chance that a run of a steady stream is set aside.
+# An upper bound on the chance that a run of a steady stream is set aside.
 _ALPHA = 0.05
-# In standard errors. It is high because the best of many stretches of time is taken.
+# The z-score that shows a recovery or a fall. It is high because the best of many runs is taken.
 _CLEAR_CHANGE = 4.0
-# The mean of a squared normal variable, without the highest quarter of its values.
+# The mean of a squared standard normal variable, without the highest quarter of its values.
 _TRIMMED_MEAN = 0.368
+# With fewer moves from block to block than this, the noise is taken to be sampling error alone.
 _MIN_MOVES = 8
 
 
@@ -43,9 +49,10 @@ def find_dips(timeline: Timeline, measure: Measure) -> list[Dip]:
     length = len(timeline)
     if length < 3:
         return []
-    # A fresh fall is near the end, so the blocks shorten there.
+    # A recent fall lies near the end, so the blocks get shorter there.
     recent = (length - 2**power for power in range((length // _BLOCKS).bit_length()))
     edges = {*evenly(0, length, _BLOCKS), *recent}
+    # `blocks` is cut finer as the search goes on. `coarse` is not, and measures the noise.
     blocks = coarse = _Blocks.of(timeline, measure, list(pairwise(sorted(edges))))
     dips = []
     for _ in range(_MAX_ROUNDS):
@@ -54,13 +61,13 @@ def find_dips(timeline: Timeline, measure: Measure) -> list[Dip]:
             break
         row, first, end = lowest
         recovery = blocks.first_recovery(row, first, end, noise[row])
-        if recovery is None:
-            low = blocks.runs[first][0], length
-        elif (finer := blocks.finer_around(first, recovery)) != blocks.runs:
+        if recovery is None:  # a fall that still stands: leave it out, but it is no dip
+            low = blocks.spans[first][0], length
+        elif (finer := blocks.finer_around(first, recovery)) != blocks.spans:
             blocks = _Blocks.of(timeline, measure, finer)
             continue
         else:
-            low = blocks.runs[first][0], blocks.runs[recovery - 1][1]
+            low = blocks.spans[first][0], blocks.spans[recovery - 1][1]
             if blocks.is_dip(row, first, recovery, noise[row]):
                 dips.append(Dip(*low))
         blocks, coarse = blocks.outside(*low), coarse.outside(*low)
@@ -79,46 +86,50 @@ def _merged(dips: Sequence[Dip]) -> list[Dip]:
 
 
 class _Blocks:
-    """Runs of buckets, with tallies that can be added up over any of them.
+    """Blocks of consecutive buckets, with tallies that can be summed over any run of blocks.
 
-    `tallies` has axes for block, slice and four sums: the slice's successes and trials, and those
-    of the rest of its segment. The whole stream has no rest, which is marked by NaN.
+    `spans` has each block's first and end boundary in the timeline. `tallies` has axes for block,
+    slice and four sums: the slice's successes and trials, and those of the rest of its segment. The
+    whole stream has no rest, which is marked by NaN.
+
+    In the methods, `row` is a slice, and `first` and `end` number blocks unless it says otherwise.
     """
 
-    def __init__(self, runs: list[tuple[int, int]], tallies: Floats) -> None:
-        self.runs, self._tallies = runs, tallies
-        self._until = np.cumsum([np.zeros(tallies.shape[1:]), *tallies], axis=0)
+    def __init__(self, spans: list[tuple[int, int]], tallies: Floats) -> None:
+        self.spans, self._tallies = spans, tallies
+        self._cumulative = np.cumsum([np.zeros(tallies.shape[1:]), *tallies], axis=0)
 
     @classmethod
-    def of(cls, timeline: Timeline, measure: Measure, runs: list[tuple[int, int]]) -> "_Blocks":
-        figures = timeline.over(measure, runs)
+    def of(cls, timeline: Timeline, measure: Measure, spans: list[tuple[int, int]]) -> "_Blocks":
+        figures = timeline.over(measure, spans)
         trials = np.minimum(figures.trials, figures.cases)
         of_slice = [figures.rate * trials, trials]
         of_rest = [segment_sums(array, timeline.slices) - array for array in of_slice]
         tallies = np.stack([*of_slice, *of_rest], axis=-1)
         tallies[:, 0, 2:] = np.nan
-        return cls(runs, tallies)
+        return cls(spans, tallies)
 
     def outside(self, first: int, end: int) -> "_Blocks":
-        """The blocks that have none of the buckets between two boundaries."""
-        kept = [n for n, (start, stop) in enumerate(self.runs) if stop <= first or start >= end]
-        return _Blocks([self.runs[number] for number in kept], self._tallies[kept])
+        """The blocks that hold none of the buckets between two boundaries of the timeline."""
+        kept = [n for n, (start, stop) in enumerate(self.spans) if stop <= first or start >= end]
+        return _Blocks([self.spans[number] for number in kept], self._tallies[kept])
 
     def finer_around(self, *boundaries: int) -> list[tuple[int, int]]:
-        """The runs, with those on each side of some boundaries between blocks cut finer."""
+        """The blocks' spans, after cutting finer the two blocks next to each given boundary."""
         near = {boundary - side for boundary in boundaries for side in (0, 1)}
         return [
             piece
-            for number, run in enumerate(self.runs)
-            for piece in (pairwise(evenly(*run, _FINER_BLOCKS)) if number in near else [run])
+            for number, span in enumerate(self.spans)
+            for piece in (pairwise(evenly(*span, _FINER_BLOCKS)) if number in near else [span])
         ]
 
     def noise(self) -> Floats:
-        """How many sampling errors each slice usually moves by, from one block to the next.
+        """For each slice, its typical move between blocks as a multiple of its sampling error.
 
-        The largest quarter of the moves is left out, for they may be falls and recoveries.
+        It is at least 1. The largest quarter of the moves is left out, since they may be falls and
+        recoveries.
         """
-        if len(self.runs) <= _MIN_MOVES:
+        if len(self.spans) <= _MIN_MOVES:
             return np.ones(self._tallies.shape[1])
         earlier, later = _log_odds(self._tallies[:-1]), _log_odds(self._tallies[1:])
         moves = np.sort(fall_beyond(earlier[0], later[0], earlier[1], later[1]) ** 2, axis=0)
@@ -126,24 +137,31 @@ class _Blocks:
         return np.asarray(np.sqrt(np.maximum(typical, 1)))
 
     def lowest_run(self, noise: Floats) -> tuple[int, int, int] | None:
-        """The slice and the blocks that are lowest against the others, if that is beyond chance."""
-        firsts, ends = _all_runs(0, len(self.runs))
-        some = np.isin(ends - firsts, _RUN_LENGTHS)
-        evidence = self._lowness(firsts[some], ends[some], slice(None)) / noise
+        """The `row`, `first` and `end` of the lowest run, or None if chance could explain it."""
+        firsts, ends = _all_runs(0, len(self.spans))
+        is_tested = np.isin(ends - firsts, _RUN_LENGTHS)
+        evidence = self._evidence_of_low(firsts[is_tested], ends[is_tested], slice(None)) / noise
         if not evidence.size or evidence.max() < -NormalDist().inv_cdf(_ALPHA / evidence.size):
             return None
         row = int(evidence.max(axis=0).argmax())
-        best = self._lowness(firsts, ends, row).argmax()
+        best = self._evidence_of_low(firsts, ends, row).argmax()
         return row, int(firsts[best]), int(ends[best])
 
     def first_recovery(self, row: int, first: int, end: int, noise: float) -> int | None:
-        """The block at which a slice that is low from `first` to `end` was first back to usual."""
-        until = self._until[:, row]
-        usual = _level(until[-1] - until[end] + until[first])
-        recovery, last = None, len(self.runs)
+        """The first block at which a slice that is low from `first` to `end` is back to usual.
+
+        A recovery is a later run that is clearly higher than the low one, and nearer to the usual
+        level than to the low level. Returns None if there is none.
+        """
+        cumulative = self._cumulative[:, row]
+        usual = _level(cumulative[-1] - cumulative[end] + cumulative[first])
+        recovery, last = None, len(self.spans)
         while last > first + 1:
             starts, stops = _all_runs(first + 1, last)
-            low, later = until[starts] - until[first], until[stops] - until[starts]
+            low, later = (
+                cumulative[starts] - cumulative[first],
+                cumulative[stops] - cumulative[starts],
+            )
             nearer_to_usual = _level(later) > (usual + _level(low)) / 2
             evidence = np.where(nearer_to_usual & (starts <= end), _fall(later, low), 0)
             if evidence.max() < _CLEAR_CHANGE * noise:
@@ -152,16 +170,24 @@ class _Blocks:
         return recovery
 
     def is_dip(self, row: int, first: int, end: int, noise: float) -> bool:
-        """Whether a low run is the exception. If not, it was usual until the figure rose."""
-        lengths = [stop - start for start, stop in self.runs]
-        before, low = self._until[first, row], self._until[end, row] - self._until[first, row]
+        """Whether a low run is a dip, and not the usual level before an improvement.
+
+        It is a dip if it takes under a quarter of the time, or is clearly below what came before
+        it.
+        """
+        lengths = [stop - start for start, stop in self.spans]
+        before, low = (
+            self._cumulative[first, row],
+            self._cumulative[end, row] - self._cumulative[first, row],
+        )
         brief = 4 * sum(lengths[first:end]) < sum(lengths)
         return brief or bool(_fall(before, low) > _CLEAR_CHANGE * noise)
 
-    def _lowness(self, firsts: Ints, ends: Ints, rows: int | slice) -> Floats:
-        until = self._until[:, rows]
-        inside = until[ends] - until[firsts]
-        return _fall(until[-1] - inside, inside)
+    def _evidence_of_low(self, firsts: Ints, ends: Ints, rows: int | slice) -> Floats:
+        """The z-score of each run's being lower than all the other blocks together."""
+        cumulative = self._cumulative[:, rows]
+        inside = cumulative[ends] - cumulative[firsts]
+        return _fall(cumulative[-1] - inside, inside)
 
 
 def _all_runs(first: int, last: int) -> tuple[Ints, Ints]:
@@ -171,7 +197,7 @@ def _all_runs(first: int, last: int) -> tuple[Ints, Ints]:
 
 
 def _log_odds(tallies: Floats) -> tuple[LogOdds, LogOdds]:
-    """Those of a slice, and those of the rest of its segment."""
+    """The log odds of a slice, and those of the rest of its segment."""
     successes, trials = tallies[..., ::2].clip(0) + 0.5, tallies[..., 1::2] + 1
     failures = (trials - successes).clip(0.5)
     value, variance = np.log(successes / failures), 1 / successes + 1 / failures
@@ -186,9 +212,9 @@ def _level(tallies: Floats) -> Floats:
 
 
 def _fall(higher: Floats, lower: Floats) -> Floats:
-    """The evidence that a slice is lower in one tally than in another, beyond what the rest is.
+    """The z-score of a slice's fall from one tally to another, beyond the fall of the rest.
 
-    It is 0 with too few trials, and where the gap comes mostly from the rest being higher.
+    It is 0 if there are too few trials, or if the gap comes mostly from a rise in the rest.
     """
     (high, high_rest), (low, low_rest) = _log_odds(higher), _log_odds(lower)
     enough = ~(np.minimum(higher, lower)[..., 1::2] < MIN_CASES).any(axis=-1)

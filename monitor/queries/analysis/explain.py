@@ -17,7 +17,8 @@ from monitor.queries.analysis.slices import Slices
 from monitor.queries.analysis.timeline import Bucket, Timeline
 
 MAX_DIPS_LISTED = 3
-# A dip has two ends to choose, so it is the best of far more tries than an onset is.
+# The number of comparisons that the test of a dip is corrected for. Both ends of a dip are chosen
+# from the data, so it is the best of far more tries than an onset is.
 _DIPS_TRIED = 100
 _HALVES = "in the first half of the time", "in the second"
 
@@ -25,18 +26,20 @@ _HALVES = "in the first half of the time", "in the second"
 def explain(
     buckets: Sequence[Bucket],
     measure: Measure,
-    like: WindowStats,
+    template_stats: WindowStats,
     segments: Mapping[str, Mapping[str, int]],
     crosses: Mapping[str, Sequence[str]] | None = None,
     since: float | None = None,
 ) -> Explanation:
     """Explain the change in a figure over some buckets, oldest first. They may differ in length.
 
-    `like` is any stats of the model: it gives the classes and how figures are adjusted. `segments`
-    has the slice code of each value of each segment, and `crosses` the two names behind each
-    crossed segment. The onset is the start of the bucket that holds `since`, or is looked for.
-    Earlier falls that recovered are left out of the time before it, and are listed apart.
-    Too few cases to compare are an `InputError`.
+    `template_stats` is any stats of the model. It gives the classes and how figures are adjusted,
+    and its counts are not read. `segments` has the slice code of each value of each segment, and
+    `crosses` has the two segments that each crossed segment is made of.
+
+    The onset is the start of the bucket that holds the time `since`. Without `since`, it is
+    searched for. Earlier falls that have recovered are left out of the time before the onset, and
+    are listed separately. Having too few cases to compare is an `InputError`.
 
     >>> import numpy as np
     >>> from monitor.counting.counts import cells
@@ -48,22 +51,25 @@ def explain(
     ...     Bucket(60 * i, 60 * i + 60, cells.gather(missed_and_found, np.array([100 - n, n])))
     ...     for i, n in enumerate([90] * 12 + [60] * 4)
     ... ]
-    >>> like = WindowStats(Contents(()), classes)
-    >>> found = explain(buckets, Measure.find("recall", classes), like, segments={})
+    >>> template_stats = WindowStats(Contents(()), classes)
+    >>> found = explain(buckets, Measure.find("recall", classes), template_stats, segments={})
     >>> found.finding, found.before, found.after, found.onset
     ('everywhere', 0.9, 0.6, 720)
     """
     slices = Slices(segments, crosses or {})
-    timeline_of = partial(Timeline, slices=slices, like=like, scored=measure.metric.scored)
+    timeline_of = partial(
+        Timeline, slices=slices, template_stats=template_stats, scored=measure.metric.scored
+    )
     return _History(timeline_of(buckets), timeline_of, measure).explain(since)
 
 
 @dataclass(frozen=True)
 class _History:
-    """One figure's buckets, in which a fall that stands is told apart from those that recovered."""
+    """One figure over time. It separates a fall that still stands from those that recovered."""
 
     timeline: Timeline
     timeline_of: Callable[[Sequence[Bucket]], Timeline]
+    """Makes a timeline of the same slices from other buckets."""
     measure: Measure
 
     def explain(self, since: float | None) -> Explanation:
@@ -74,10 +80,11 @@ class _History:
         return replace(fall, onset=None, earlier=()) if fall.withheld else fall
 
     def _since(self, since: float) -> Explanation:
+        """Explain the change at an onset that the caller has given."""
         buckets = self.timeline.buckets
         boundary = sum(bucket.end <= since for bucket in buckets)
         dips = find_dips(self.timeline_of(buckets[:boundary]), self.measure)
-        usual = self._usual(boundary, dips)
+        usual = self._outside_dips(boundary, dips)
         timeline = self.timeline_of(usual + buckets[boundary:])
         sides = f"before {iso(since)}", "from then on"
         fall = explain_at(timeline, self.measure, len(usual), sides)
@@ -89,33 +96,34 @@ class _History:
         if len(timeline) < 2:
             raise InputError("the predictions span too short a time to look for an onset")
         dips = find_dips(timeline, measure)
-        steady = self.timeline_of(self._usual(len(timeline), dips)) if dips else timeline
+        steady = self.timeline_of(self._outside_dips(len(timeline), dips)) if dips else timeline
         boundary, verdict = _likeliest_fall(steady, measure)
         recovered = self._explain_dips(dips)
         if verdict.finding != "none":
             start = steady.buckets[boundary].start
             if dips:
-                # The figures since the onset are of all that time, with any dip in it.
+                # The search left out all dips, but the figures after the onset must include them.
                 later = [bucket for bucket in timeline.buckets if bucket.start >= start]
                 steady = self.timeline_of(steady.buckets[:boundary] + later)
             fall = explain_at(steady, measure, boundary, _HALVES, verdict)
             return replace(fall, onset=start, searched=True, earlier=recovered)
         if recovered:
             return replace(recovered[-1], earlier=recovered[:-1])
-        # The figures at the most suspect boundary would show a fall that chance made.
+        # Nothing fell. Report the two halves of the time, since the figures at the most suspect
+        # boundary would show a fall that is only chance.
         halves = explain_at(timeline, measure, len(timeline) // 2, _HALVES, verdict)
         return replace(halves, searched=True)
 
-    def _usual(self, boundary: int, dips: Sequence[Dip]) -> list[Bucket]:
+    def _outside_dips(self, boundary: int, dips: Sequence[Dip]) -> list[Bucket]:
         """The buckets before a boundary that are in no dip."""
         low = {number for dip in dips for number in range(*dip)}
         return [self.timeline.buckets[number] for number in range(boundary) if number not in low]
 
     def _explain_dips(self, dips: Sequence[Dip]) -> tuple[Explanation, ...]:
-        """The latest dips, oldest first, that pass the test which a standing fall has to."""
+        """Explain the latest dips, oldest first. Each must pass the same test as a lasting fall."""
         explained, buckets = [], self.timeline.buckets
         for dip in dips[-MAX_DIPS_LISTED:]:
-            usual, low = self._usual(dip.first, dips), buckets[dip.first : dip.end]
+            usual, low = self._outside_dips(dip.first, dips), buckets[dip.first : dip.end]
             if not usual:
                 continue
             timeline = self.timeline_of(usual + low)
@@ -128,6 +136,7 @@ class _History:
 
 
 def _likeliest_fall(timeline: Timeline, measure: Measure) -> tuple[int, finding.Verdict]:
+    """The boundary at which a fall most likely began, and the verdict there."""
     if len(timeline) < 2:
         return 0, finding.Verdict("none")
     boundaries, tried = onset.search(timeline, measure)
@@ -140,12 +149,18 @@ def explain_against(
     reference: Sequence[Counts],
     counts: Counts,
     measure: Measure,
-    like: WindowStats,
+    template_stats: WindowStats,
     segments: Mapping[str, Mapping[str, int]],
     crosses: Mapping[str, Sequence[str]] | None = None,
 ) -> Explanation:
-    """Explain how counts differ from a reference, whose parts, in order, show what is usual."""
-    buckets = [Bucket(n, n + 1, own) for n, own in enumerate([*reference, counts])]
-    timeline = Timeline(buckets, Slices(segments, crosses or {}), like, measure.metric.scored)
+    """Explain how `counts` differ from a reference.
+
+    The reference comes in parts, in order of time, whose differences show how much the figure
+    usually varies. The other arguments are as for `explain`.
+    """
+    buckets = [Bucket(n, n + 1, part) for n, part in enumerate([*reference, counts])]
+    timeline = Timeline(
+        buckets, Slices(segments, crosses or {}), template_stats, measure.metric.scored
+    )
     boundary = sum(bucket.end <= len(reference) for bucket in timeline.buckets)
     return explain_at(timeline, measure, boundary, ("in the reference", "in the files"))

@@ -1,4 +1,7 @@
-"""What `explain` answers, as data and in sentences: where a fall is, and never its cause."""
+"""The result of `explain`, as data and in sentences.
+
+It says when and where a figure fell. It never claims to know the cause.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,14 +12,22 @@ from monitor.events.values import iso
 from monitor.queries.analysis.wording import figures, plain, slice_name, subject
 
 FindingKind = Literal["slice", "mix", "everywhere", "none", "withheld"]
-# When the whole fell, a slice with less of that fall than this is not where it is.
+"""Where a fall lies.
+
+- slice: one slice fell by more than the rest did.
+- mix: traffic moved to a slice that was already weak.
+- everywhere: the whole stream fell, and no slice stands out.
+- none: there was no significant fall.
+- withheld: the data cannot settle the figure, so nothing was tested.
+"""
 MIN_PART = 0.1
+"""When the whole stream fell, a slice must account for this share of the fall to be named."""
 _MAX_CONFUSIONS = 3
 
 
 @dataclass(frozen=True)
 class SliceChange:
-    """One value of one segment. The value None stands for the cases that have none."""
+    """The change in one value of a segment. The value None stands for the cases that have none."""
 
     segment: str
     value: str | None
@@ -28,14 +39,14 @@ class SliceChange:
     """The errors since the onset, less those that the earlier rate would have made."""
     share_before: float
     share_after: float
-    """These two are its share of the stream's cases."""
+    """The slice's share of the stream's cases, before and after the onset."""
     new: bool
-    """Whether it had hardly any traffic before. Its extra errors are then against the whole's."""
+    """Whether it had hardly any traffic before. `extra_errors` then uses the overall rate."""
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """A wrong cell of the matrix. `before` and `after` are its shares of the actual class."""
+    """One class taken for another. `before` and `after` are shares of the actual class's cases."""
 
     actual: str
     predicted: str
@@ -46,7 +57,7 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Withheld:
-    """The range that a withheld figure lies in, and by each warning's code, why it is withheld."""
+    """The range that a withheld figure lies in. `reasons` maps warning codes to messages."""
 
     low: float | None
     high: float | None
@@ -62,14 +73,15 @@ class Explanation:
     finding: FindingKind
     before: float | None = None
     after: float | None = None
-    """If a search finds nothing, these two are of the first and the second half of the buckets."""
+    """The overall figure before and after the onset. If a search finds no fall, they are the
+    figures of the first and the second half of the buckets."""
     onset: float | None = None
     searched: bool = False
-    """Whether the onset was looked for, and so is only near the truth."""
+    """Whether the onset was estimated by a search, and so is approximate."""
     slices: tuple[SliceChange, ...] = ()
-    """The one that is named, if any, and then the others by extra errors."""
+    """The slice that the finding names, if any, and then the others by their extra errors."""
     confusions: tuple[Confusion, ...] | None = None
-    """Those that grew, within the named slice if the finding is `slice`. None for two classes."""
+    """The confusions that grew, within the named slice if there is one. None for two classes."""
     extra_errors: int = 0
     error_name: str = "errors"
     """What an error is for this metric, in the plural: misses, false positives or errors."""
@@ -86,12 +98,12 @@ class Explanation:
 
     @property
     def warnings(self) -> list[dict[str, str]]:
-        """Why the figure is withheld, if it is, as a report's warnings say it."""
+        """Why the figure is withheld, if it is, in the form of a report's warnings."""
         reasons = self.withheld.reasons if self.withheld else {}
         return [{"code": code, "message": message} for code, message in reasons.items()]
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON has it."""
+        """The explanation as JSON-ready data."""
         shown = ("segment", "value", "before", "after", "cases", "extra_errors")
         result: dict[str, Any] = {
             "metric": self.metric,
@@ -100,7 +112,7 @@ class Explanation:
             "after": self.after,
             **self._period(),
             "finding": self.finding,
-            "slices": [{key: getattr(own, key) for key in shown} for own in self.slices],
+            "slices": [{key: getattr(change, key) for key in shown} for change in self.slices],
             "earlier": [fall._in_brief() for fall in self.earlier],
             "summary": describe(self),
         }
@@ -115,7 +127,7 @@ class Explanation:
         return {key: None if time is None else iso(time) for key, time in times.items()}
 
     def _in_brief(self) -> dict[str, Any]:
-        """The period of a fall, with the figures of the slice that holds it or else the whole's."""
+        """When a fall lasted, with the figures of the slice that holds it, or else overall ones."""
         named = self.named
         where = {"segment": named and named.segment, "value": named and named.value}
         fallen = named or self
@@ -123,7 +135,10 @@ class Explanation:
 
 
 def describe(explanation: Explanation, reference: str = "against the reference") -> str:
-    """Plain text, on one line. Times are in UTC. `reference` stands in where there is no onset."""
+    """The explanation as plain text on one line, with times in UTC.
+
+    If there is no onset, the phrase `reference` says what the figure was compared with.
+    """
     if withheld := explanation.withheld:
         low, high = figures(withheld.low, withheld.high)
         extent = f"at {low} or above" if withheld.high is None else f"between {low} and {high}"
@@ -162,6 +177,7 @@ def _dip(dip: Explanation) -> str:
 
 
 def _what(explanation: Explanation, when: str) -> str:
+    """The sentence that says how the overall figure moved, and when."""
     name = subject(explanation.metric, explanation.class_name)
     before, after = figures(explanation.before, explanation.after)
     if explanation.finding == "none":
@@ -175,6 +191,7 @@ def _what(explanation: Explanation, when: str) -> str:
 
 
 def _where(explanation: Explanation) -> str:
+    """The sentence that says where the fall lies, or nothing if there is none to place."""
     if explanation.finding == "none" or not explanation.slices:
         return ""
     first = explanation.slices[0]
@@ -193,7 +210,7 @@ def _where(explanation: Explanation) -> str:
 
 
 def _part(named: SliceChange, explanation: Explanation) -> str:
-    """How much of the whole's extra errors are the slice's."""
+    """The opening words that say how many of all the extra errors are in the named slice."""
     if min(named.extra_errors, explanation.extra_errors) <= 0:
         return "It got worse in"
     part = named.extra_errors / explanation.extra_errors
@@ -210,6 +227,6 @@ def _extra(errors: int, noun: str) -> str:
     return f", {errors:,} extra {noun}" if errors > 1 else ""
 
 
-def _confusion(own: Confusion) -> str:
-    before, after = figures(own.before, own.after)
-    return f"{plain(own.actual)} taken for {plain(own.predicted)}, {before} to {after}"
+def _confusion(confusion: Confusion) -> str:
+    before, after = figures(confusion.before, confusion.after)
+    return f"{plain(confusion.actual)} taken for {plain(confusion.predicted)}, {before} to {after}"

@@ -1,6 +1,6 @@
-"""Any figure of the catalog as a rate of success over some number of trials.
+"""Reads any metric of the catalog as a success rate over some number of trials.
 
-The tests for a fall are tests of proportions. This puts every metric on that footing.
+The tests for a fall are tests of proportions, and this lets them serve every metric.
 """
 
 from collections.abc import Callable
@@ -19,14 +19,14 @@ from monitor.metrics.window_stats import Classes, WindowStats
 
 
 class ErrorKind(NamedTuple):
-    """The errors that a metric counts: their name, and the cases that are right and wrong."""
+    """What a metric counts as an error. `counts` gives the right cases and the wrong ones."""
 
     noun: str
     counts: Callable[[WindowStats], tuple[Floats, Floats]]
     of_actual: bool = True
     """Whether a case of the class, predicted as another, is such an error."""
     of_predicted: bool = True
-    """Whether a case of another class, predicted as this one, is."""
+    """Whether a case of another class, predicted as this one, is such an error."""
 
 
 _MISSES = ErrorKind("misses", lambda s: (s.tp, s.fn), of_predicted=False)
@@ -42,10 +42,11 @@ _ERRORS_OF_CLASS = {
     "false_positive_rate": _FALSE_ALARMS,
     "accuracy": ErrorKind("errors", lambda s: (s.tp + s.tn, s.fp + s.fn)),
 }
+# Maps the metrics that do not run from 0 to 1 onto that range.
 _AS_RATE: dict[str, Callable[[Floats], Floats]] = {
     "mcc": lambda value: (1 + value) / 2,
     "kappa": lambda value: (1 + value) / 2,
-    # The mean probability, geometrically, that was given to the actual class.
+    # The geometric mean of the probability that was given to the actual class.
     "log_loss": lambda value: np.exp(-value),
 }
 
@@ -57,13 +58,13 @@ class Figures(NamedTuple):
     cases: Floats
     """The real cases that the value rests on."""
     size: Floats
-    """The cases that those stand for, once weighted."""
+    """The weighted number of cases: how many the real ones stand for."""
     errors: Floats
     """How many of `size` were wrong."""
     rate: Floats
-    """The value from 0 to 1, where more is better. It is 0 where there are no trials."""
+    """The value on a scale from 0 to 1 on which more is better. It is 0 if there are no trials."""
     trials: Floats
-    """How many independent trials would give a rate that is as precise."""
+    """The effective sample size: how many independent trials would make the rate as precise."""
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,14 @@ class Measure:
     def find(
         cls, name: str, classes: Classes, class_name: str | None = None, average: str | None = None
     ) -> "Measure":
-        """The figure that a reader means. One that cannot be said to fall is an `InputError`."""
+        """Look a measure up by name. One with no better or worse direction is an `InputError`."""
         return cls.for_class(judgeable(name, class_name is not None, average), classes, class_name)
 
     @classmethod
     def for_class(cls, metric: Metric, classes: Classes, class_name: str | None) -> "Measure":
-        """Any metric, for the class that is named or else the positive one."""
-        if not metric.multilabel if classes.label_set else metric.needs == "multilabel":
+        """The measure of any metric, for the class that is named or else the positive class."""
+        applies = metric.multilabel if classes.label_set else metric.needs != "multilabel"
+        if not applies:
             kind = "a multilabel model" if classes.label_set else "a model that is not multilabel"
             raise InputError(f"{metric.key} does not apply to {kind}: choose one such as recall")
         if not metric.per_class:
@@ -96,13 +98,16 @@ class Measure:
 
     @property
     def errors(self) -> ErrorKind:
-        """What is counted as an error. For a figure of scores or an average, a wrong prediction."""
+        """What counts as an error. For an average or a metric of scores, any wrong prediction."""
         if not self.metric.per_class:
             return _WRONG
         return _ERRORS_OF_CLASS.get(self.metric.name, _EITHER_WAY)
 
     def pick(self, stats: WindowStats, array: Floats) -> Floats:
-        """From an array by slice and perhaps by class, this figure's entry for each slice."""
+        """Reduce an array by slice, and perhaps by class, to one entry for each slice.
+
+        A metric of one class takes that class's column. Any other sums over the classes.
+        """
         if array.ndim == 1:
             return array
         if self.metric.per_class:
@@ -123,15 +128,15 @@ class Measure:
 
     def of(self, stats: WindowStats) -> Figures:
         """The figures of every slice."""
-        metric, own = self.metric, partial(self.pick, stats)
-        of_rows = metric.key == "accuracy" and not metric.per_class
-        value, cases = own(metric.formula(stats)), own(metric.support(stats))
-        right, wrong = map(own, self.errors.counts(stats.whole if of_rows else stats))
+        metric, pick = self.metric, partial(self.pick, stats)
+        counts_whole_rows = metric.key == "accuracy" and not metric.per_class
+        value, cases = pick(metric.formula(stats)), pick(metric.support(stats))
+        right, wrong = map(pick, self.errors.counts(stats.whole if counts_whole_rows else stats))
         rate = value if metric.better == "higher" else 1 - value
         if metric.name in _AS_RATE:
             rate = _AS_RATE[metric.name](value)
         if metric.interval and not (metric.average and stats.multilabel):
-            trials = _wilson_trials(*map(own, metric.interval(stats)))
+            trials = _wilson_trials(*map(pick, metric.interval(stats)))
         elif metric.per_class or metric.scored:
             trials = cases
         else:
@@ -150,9 +155,10 @@ def judgeable(name: str, for_class: bool, average: str | None = None) -> Metric:
 
 
 def _wilson_trials(low: Floats, high: Floats) -> Floats:
-    """The trials for which Wilson's interval has these ends.
+    """The number of trials for which a Wilson interval would have these ends.
 
-    Without weights they are the cases. With them, they follow whatever the interval allows for.
+    For unweighted data that is the number of cases. For weighted data it is the effective sample
+    size that the interval was built on.
     """
     low, high = low.clip(0, 1), high.clip(0, 1)
     share = (np.sqrt(low * high) + np.sqrt((1 - low) * (1 - high))) ** 2  # n / (n + z²)
@@ -160,5 +166,5 @@ def _wilson_trials(low: Floats, high: Floats) -> Floats:
 
 
 def _trials_of_mean(support: Floats) -> Floats:
-    """A figure that weighs the classes alike is little surer than its rarest class."""
+    """The effective sample size of an unweighted mean over classes. The rarest class limits it."""
     return ratio((support > 0).sum(axis=1) ** 2, np.nansum(ratio(1, support), axis=1))

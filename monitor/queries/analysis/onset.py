@@ -4,6 +4,7 @@ It follows every slice as well as the whole, since a fall in a small slice hardl
 """
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,42 +13,55 @@ from monitor.queries.analysis.contrast import Falls, falls
 from monitor.queries.analysis.measure import Figures, Measure
 from monitor.queries.analysis.timeline import Timeline, evenly
 
+# The first pass cuts the time into this many equal steps.
 _STEPS = 20
-# What is usual cannot be learned from less.
+# The usual level cannot be learned from fewer buckets than this before the onset.
 _MIN_EARLIER_BUCKETS = 5
-# The mean of a squared normal variable, without the highest tenth of its values.
+# The mean of a squared standard normal variable, without the highest tenth of its values.
 _TRIMMED_MEAN = 0.63
-# In standard errors. Less could not pass the test, wherever its onset were put.
+# A slice with a lower z-score than this could not pass the test, wherever its onset were put.
 _WORTH_A_LOOK = 2.0
 
 
-def search(timeline: Timeline, measure: Measure) -> tuple[list[int], int]:
-    """The likeliest boundary for the whole, for a single value and for a cross, without repeats.
+class Candidates(NamedTuple):
+    """The boundaries at which a fall may have begun."""
 
-    Also gives the number of boundaries that were tried, which a test must allow for.
+    boundaries: list[int]
+    tried: int
+    """How many boundaries they were chosen from, which a test must be corrected for."""
+
+
+def search(timeline: Timeline, measure: Measure) -> Candidates:
+    """The likeliest onsets for the whole stream, for the best single value and for the best cross.
+
+    A first pass tests every slice on a coarse grid of boundaries. The best boundary of each of
+    those three is then refined on ever finer grids.
     """
     first, end = min(_MIN_EARLIER_BUCKETS, len(timeline) // 2), len(timeline)
-    # A fresh fall is near the end, so the steps shorten there.
+    # A recent fall lies near the end, so the steps get shorter there.
     recent = (end - 2**power for power in range((end // _STEPS).bit_length()))
     tried = sorted({max(first, b) for b in (*evenly(0, end, _STEPS)[1:-1], *recent)})
-    found = _falls_at(timeline, measure, tried)
-    strength = np.where(found.candidate, found.beyond_rest, 0)
-    merit = strength.max(axis=0) / np.sqrt(_unsteadiness(timeline, measure))
-    leaders = [int(np.where(timeline.slices.level == level, merit, 0).argmax()) for level in (1, 2)]
+    evidence = _falls_at(timeline, measure, tried)
+    strength = np.where(evidence.candidate, evidence.beyond_rest, 0)
+    best_z = strength.max(axis=0) / np.sqrt(_design_effects(timeline, measure))
+    leaders = [
+        int(np.where(timeline.slices.level == level, best_z, 0).argmax()) for level in (1, 2)
+    ]
 
-    def closed_in(row: int) -> int:
-        near, along, low, high = tried, strength[:, row], first - 1, end
+    def refined_onset(row: int) -> int:
+        grid, z_on_grid, low, high = tried, strength[:, row], first - 1, end
         while True:
-            best = int(along.argmax())
-            low, boundary, high = [low, *near, high][best : best + 3]
-            if high - low <= 2 or merit[row] < _WORTH_A_LOOK:
+            best = int(z_on_grid.argmax())
+            # The next grid lies between the best boundary's two neighbours.
+            low, boundary, high = [low, *grid, high][best : best + 3]
+            if high - low <= 2 or best_z[row] < _WORTH_A_LOOK:
                 return boundary
-            near = sorted({boundary, *evenly(low, high, _STEPS // 2)[1:-1]})
-            closer = _falls_at(timeline, measure, near)
-            along = np.where(closer.candidate, closer.beyond_rest, 0)[:, row]
+            grid = sorted({boundary, *evenly(low, high, _STEPS // 2)[1:-1]})
+            closer = _falls_at(timeline, measure, grid)
+            z_on_grid = np.where(closer.candidate, closer.beyond_rest, 0)[:, row]
 
-    rows = {0, *(row for row in leaders if merit[row] >= _WORTH_A_LOOK)}
-    return sorted(set(map(closed_in, rows))), len(tried)
+    rows = {0, *(row for row in leaders if best_z[row] >= _WORTH_A_LOOK)}
+    return Candidates(sorted(set(map(refined_onset, rows))), len(tried))
 
 
 def _falls_at(timeline: Timeline, measure: Measure, boundaries: list[int]) -> Falls:
@@ -56,10 +70,10 @@ def _falls_at(timeline: Timeline, measure: Measure, boundaries: list[int]) -> Fa
     return falls(before, after, timeline.slices)
 
 
-def _unsteadiness(timeline: Timeline, measure: Measure) -> Floats:
-    """How many times the sampling variance each slice moves by, from one block to the next.
+def _design_effects(timeline: Timeline, measure: Measure) -> Floats:
+    """For each slice, the variance of its moves between blocks over their sampling variance.
 
-    The two largest moves are left out, for they may be the fall.
+    It is at least 1. The two largest moves are left out, since they may be the fall itself.
     """
     blocks = timeline.over(measure, list(pairwise(evenly(0, len(timeline), _STEPS))))
     if len(blocks.value) <= _MIN_EARLIER_BUCKETS:

@@ -12,10 +12,13 @@ from monitor.events.vocabulary import OVERALL
 
 
 class Slices:
-    """Row 0 is the whole stream. Then come each segment's values, and None for having no value.
+    """The slices that a fall may lie in, numbered as the rows of the analysis's arrays.
 
-    `codes` has the code in the counts of each value of each segment. `crosses` has the two
-    segments that each crossed one is made of.
+    Row 0 is the whole stream. Then come each segment's values, followed by None for the cases that
+    have no value of that segment. `names` has each row's segment and value.
+
+    `codes` has the slice code that the counts use for each value of each segment. `crosses` has the
+    two segments that each crossed segment is made of.
     """
 
     def __init__(
@@ -29,7 +32,7 @@ class Slices:
         self._crosses = crosses
         number = {segment: index for index, segment in enumerate(codes, 1)}
         self.segment: Ints = np.array([0, *(number[name] for name, _ in self.names[1:])])
-        """Rows with the same number here share out the stream between them."""
+        """The number of each row's segment. The rows of one segment partition the stream."""
         self.crossed = np.array([False, *(name in crosses for name, _ in self.names[1:])])
         self.single = ~self.crossed & (self.segment > 0)
         self.level = self.single + 2 * self.crossed
@@ -40,25 +43,29 @@ class Slices:
         self._row_of_code, self._no_value_of_code = np.full((2, size), -1)
         self._row_of_code[OVERALL] = 0
         for segment, values in codes.items():
-            own = list(values.values())
-            self._row_of_code[own] = [self._row[segment, value] for value in values]
-            self._no_value_of_code[own] = self._row.get((segment, None), -1)
+            value_codes = list(values.values())
+            self._row_of_code[value_codes] = [self._row[segment, value] for value in values]
+            self._no_value_of_code[value_codes] = self._row.get((segment, None), -1)
 
     def __len__(self) -> int:
         return len(self.names)
 
     def arranged(self, counts: Counts) -> Counts:
-        """The counts with rows in place of codes, and those with no value worked out."""
+        """The counts with row numbers in place of slice codes.
+
+        The cases with no value of a segment are not counted anywhere, so they are derived: the
+        whole stream less all the segment's values.
+        """
         wholes = [resliced(counts, row) for row in np.flatnonzero(self.no_value)[:, None]]
         with_value = resliced(counts, self._no_value_of_code)
         return cells.total([resliced(counts, self._row_of_code), *wholes, -with_value])
 
     def parents(self, row: int) -> list[int | None]:
-        """The rows of the two values that a cross's value is made of, where they are segments."""
+        """The rows of the two values that a cross is made of. None for one that has no row."""
         segment, value = self.names[row]
         first, second = self._crosses[segment]
         pieces = (value or "").split(CROSS_SEPARATOR)
-        # A value may hold the separator itself, as "R & D" does.
+        # A value may hold the separator itself, as "R & D" does, so every split is tried.
         readings = [
             [
                 self._row.get((first, CROSS_SEPARATOR.join(pieces[:cut]))),

@@ -14,7 +14,7 @@ from monitor.metrics.window_stats import WindowStats
 from monitor.queries.analysis.measure import Figures, Measure
 from monitor.queries.analysis.slices import Slices
 
-# Formulas cost little more for this many rows than for one.
+# Figures are computed this many rows at a time, which costs little more than computing one row.
 _ROWS_AT_ONCE = 256
 
 
@@ -27,16 +27,17 @@ class Bucket(NamedTuple):
 
 
 class Timeline:
-    """The buckets that hold something, in order. Boundary `b` lies just before bucket `b`.
+    """The non-empty buckets, in order of time. Boundary `b` lies just before bucket `b`.
 
-    `like` gives the classes, and how the model's figures are adjusted. Its counts are not read.
+    `template_stats` gives the classes, and how the model's figures are adjusted. Its counts are not
+    read. Score histograms are summed only if `scored`.
     """
 
     def __init__(
-        self, buckets: Sequence[Bucket], slices: Slices, like: WindowStats, scored: bool
+        self, buckets: Sequence[Bucket], slices: Slices, template_stats: WindowStats, scored: bool
     ) -> None:
         self.buckets, self.slices = [bucket for bucket in buckets if len(bucket.counts)], slices
-        self._like, self._scored = like, scored
+        self._template_stats, self._scored = template_stats, scored
         self._totals = {0: cells.EMPTY}
 
     def __len__(self) -> int:
@@ -52,10 +53,10 @@ class Timeline:
         return self._totals[boundary]
 
     def split(self, boundary: int) -> tuple[WindowStats, WindowStats]:
-        """Every slice before a boundary, and from it on."""
+        """The stats of every slice before a boundary, and those from the boundary on."""
         before, rows = self.until(boundary), range(len(self.slices))
         first, second = (
-            replace(self._like, source=Contents(parts), slices=rows, lifetime=None)
+            replace(self._template_stats, source=Contents(parts), slices=rows, lifetime=None)
             for parts in ((before,), (self.until(len(self)), -before))
         )
         return first, second
@@ -63,33 +64,39 @@ class Timeline:
     def over(self, measure: Measure, runs: Sequence[tuple[int, int]]) -> Figures:
         """Every slice's figures, with a row for each run of buckets between two boundaries."""
         spans = [(self.until(start), self.until(end))[::-1] for start, end in runs]
-        return remainders(spans, self._like, measure, range(len(self.slices)))
+        return remainders(spans, self._template_stats, measure, range(len(self.slices)))
 
     def without(self, measure: Measure, runs: Sequence[tuple[int, int]], boundary: int) -> Figures:
         """Every slice's figures before a boundary, with a row for leaving out each run."""
         parts = [cells.total([-self.until(start), self.until(end)]) for start, end in runs]
         spans = [(self.until(boundary), part) for part in parts]
-        return remainders(spans, self._like, measure, range(len(self.slices)))
+        return remainders(spans, self._template_stats, measure, range(len(self.slices)))
 
 
 def remainders(
     spans: Sequence[tuple[Counts, Counts]],
-    like: WindowStats,
+    template_stats: WindowStats,
     measure: Measure,
     codes: Sequence[int],
 ) -> Figures:
-    """Some slices' figures, with a row for each pair of counts: the first less the second.
+    """The figures of the slices in `codes`, with a row for each pair of counts in `spans`.
 
-    The counts may hold no slice code above the highest of `codes`.
+    Each row is computed from the pair's first counts less its second. The counts may hold no slice
+    code above the highest of `codes`.
     """
-    found, width, step = [], max(codes) + 1, max(1, _ROWS_AT_ONCE // len(codes))
+    batches, width, step = [], max(codes) + 1, max(1, _ROWS_AT_ONCE // len(codes))
     for first in range(0, len(spans), step):
         wholes, parts = zip(*spans[first : first + step], strict=True)
+        # Each pair gets a range of slice codes to itself, so that one call computes them all.
         source = Contents((end_to_end(wholes, width), -end_to_end(parts, width)))
         rows = [number * width + code for number in range(len(parts)) for code in codes]
-        found.append(measure.of(replace(like, source=source, slices=rows, lifetime=None)))
-    arrays = zip(*found, strict=True)
-    return Figures(*(np.concatenate(each).reshape(-1, len(codes)) for each in arrays))
+        batches.append(
+            measure.of(replace(template_stats, source=source, slices=rows, lifetime=None))
+        )
+    arrays = zip(*batches, strict=True)
+    return Figures(
+        *(np.concatenate(parts_of_field).reshape(-1, len(codes)) for parts_of_field in arrays)
+    )
 
 
 def evenly(first: int, last: int, blocks: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""The course of an explained figure, for a chart."""
+"""The time series of an explained figure, for a chart."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -19,27 +19,28 @@ _POINTS = 60
 
 
 class Trend(NamedTuple):
-    """The figure in some spans of time. It is NaN where a span has too few cases."""
+    """The figure in consecutive spans of time. It is NaN where a span has too few cases."""
 
     starts: Floats
     ends: Floats
     whole: Floats
+    """The figure over the whole stream."""
     named: Floats | None
-    """In the slice that a finding of `slice` names."""
+    """The figure in the slice that the explanation names, if it names one."""
     period: tuple[float, float]
-    """All the time that was explained. The spans leave out stray timestamps."""
+    """All the time that was explained. The spans leave out timestamps that are far outliers."""
 
 
 def trend(
     explanation: Explanation,
     buckets: Sequence[Bucket],
     measure: Measure,
-    like: WindowStats,
+    template_stats: WindowStats,
     segments: Mapping[str, Mapping[str, int]],
     crosses: Mapping[str, Sequence[str]],
 ) -> Trend:
-    """The arguments are those that `explain` took."""
-    timeline = Timeline(buckets, Slices(segments, crosses), like, measure.metric.scored)
+    """The time series behind an explanation. The other arguments are those that `explain` took."""
+    timeline = Timeline(buckets, Slices(segments, crosses), template_stats, measure.metric.scored)
     runs = _equal_times(timeline.buckets)
     figures = timeline.over(measure, runs)
     values = np.where(figures.cases >= MIN_CASES, figures.value, np.nan)
@@ -55,7 +56,7 @@ def trend(
 
 
 def _equal_times(buckets: Sequence[Bucket]) -> list[tuple[int, int]]:
-    """Runs of buckets that are about equally long, though the buckets may not be."""
+    """Group buckets, which may differ in length, into runs that last about equally long."""
     starts = np.array([bucket.start for bucket in buckets], float)
     kept = main_run(starts, np.array([bucket.counts.values.sum() for bucket in buckets], float))
     times = np.linspace(starts[kept.start], buckets[kept.stop - 1].end, _POINTS, endpoint=False)

@@ -14,22 +14,24 @@ from monitor.metrics.margins import Floats
 from monitor.metrics.metric import Metric
 
 PAST_WINDOWS = 20
+"""The range is estimated from this many of the latest windows that were in no incident."""
 MIN_WINDOWS = 5
 WINDOWS_READ = 120
-"""How far back the 20 windows are looked for. A fall that lasts about this long becomes usual."""
+"""How many windows back those are looked for. A fall that lasts about this long becomes usual."""
 # A window is part of an incident if it is this many standard deviations worse than the healthy
-# level. With fewer windows than `_MIN_TO_TELL`, neither is known well enough.
+# level. With fewer windows than `_MIN_TO_TELL`, the level and the spread are too uncertain to tell.
 _INCIDENT, _MIN_TO_TELL = 4, 10
 
 
 def usual_range(
     past: Sequence[float | None] | Floats, metric: Metric, cases: Floats | None = None
 ) -> tuple[float, float] | None:
-    """Where the next window's figure lies 95 times in 100, by the last 20 outside any incident.
+    """A 95% prediction interval for the next window's figure, from the last 20 in no incident.
 
-    `past` has the figure in equal windows that do not overlap, oldest first, without the one
-    to be judged. Undefined figures are passed over, and fewer than 5 give None. `cases` has
-    the cases in each window, so that chance in a small one is not taken for an incident.
+    `past` has the figure in equal windows that do not overlap, oldest first, without the one to be
+    judged. Undefined figures are skipped, and the result is None if fewer than 5 remain. `cases`
+    has the number of cases in each window, so that sampling error in a small window is not taken
+    for an incident.
 
     >>> from monitor.metrics.catalog import find
     >>> [round(end, 2) for end in usual_range([0.80, 0.82, None, 0.78, 0.81, 0.79], find("recall"))]
@@ -57,11 +59,13 @@ def _in_incident(values: Floats, sizes: Floats, metric: Metric) -> NDArray[np.bo
         return np.zeros(len(values), bool)
     quality = values if metric.better == "higher" else -values
     level, oldest = np.median(quality), np.median(quality[:_MIN_TO_TELL])
-    # An incident may fill most of the windows, and the oldest then show the healthy level.
-    # Unlike a cycle or a drift, it begins with a step down.
+    # The healthy level is normally the median. But an incident may fill most of the windows, and
+    # then the oldest ones show the healthy level. Unlike a cycle or a drift, an incident begins
+    # with one step down that is about as large as the whole gap.
     if 0 < oldest - level < 1.2 * (quality[:-2] - quality[2:]).max():
         level = oldest
-    # Neither measure of the spread is moved by an incident, however deep or long.
+    # The spread is the largest of three estimates, none of which an incident inflates, however deep
+    # or long it is: from the better windows, from neighbouring windows, and from sampling error.
     of_better_windows = np.sqrt(np.mean((quality[quality >= level] - level) ** 2))
     of_neighbours = 1.05 * np.median(np.abs(np.diff(quality)))
     rate = min(abs(level), 1)

@@ -1,4 +1,4 @@
-"""The names of figures and slices, and their numbers, as sentences have them."""
+"""How figures, slices and numbers are written in sentences."""
 
 from monitor.core.errors import quoted
 
@@ -22,14 +22,14 @@ def subject(metric: str, class_name: str | None) -> str:
 
 
 def slice_name(segment: str, value: str | None) -> str:
-    """Such as `country=US`."""
+    """A slice's name, such as `country=US`."""
     if value is None:
         return f"cases with no {plain(segment)}"
     return f"{plain(segment)}={plain(value)}"
 
 
 def figures(before: float | None, after: float | None, least: int = 2) -> tuple[str, str]:
-    """Two figures, with as many decimals as it takes to tell them apart, up to four."""
+    """Two figures as text, with enough decimals to tell them apart: from `least` up to four."""
     for decimals in range(least, 5):
         first, second = ("n/a" if v is None else f"{v:.{decimals}f}" for v in (before, after))
         if first != second or before == after:
@@ -38,5 +38,5 @@ def figures(before: float | None, after: float | None, least: int = 2) -> tuple[
 
 
 def plain(name: str) -> str:
-    """A user's name for something as it is or, if it is long or unprintable, quoted."""
+    """A name from the user's data, unchanged unless it is long or unprintable, and then quoted."""
     return name if name.isprintable() and len(name) <= _MAX_PLAIN_CHARACTERS else quoted(name)

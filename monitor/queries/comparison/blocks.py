@@ -17,6 +17,7 @@ from monitor.metrics.window_stats import WindowStats
 from monitor.queries.analysis.timeline import Bucket
 
 MIN_BLOCKS = 10
+"""With fewer blocks than this, a difference gets no standard error and no verdict."""
 
 
 @dataclass(frozen=True)
@@ -53,27 +54,35 @@ class VersionCounts:
 
     @cached_property
     def span(self) -> tuple[float, float]:
-        """From its first prediction to its last, in whole buckets. It is empty if there is none."""
+        """The time from its first prediction to its last, in whole buckets, or else (0, 0)."""
         used = np.flatnonzero(self.predictions)
         return (self.starts[used[0]], self.buckets[used[-1]].end) if len(used) else (0, 0)
 
     def within(self, start: float, end: float) -> "VersionCounts":
-        """The buckets that overlap a span."""
-        kept = [own for own in self.buckets if own.end > start and own.start < end]
+        """The same version with only the buckets that overlap a span of time."""
+        kept = [bucket for bucket in self.buckets if bucket.end > start and bucket.start < end]
         return self if len(kept) == len(self.buckets) else replace(self, buckets=kept)
 
-    def summed(self, numbers: Ints, blocks: int, slices: int) -> list[Counts]:
-        """The counts of each block, given each bucket's block. The numbers must not fall."""
-        edges = numbers.searchsorted(np.arange(blocks + 1)).tolist()
+    def summed(self, block_of_bucket: Ints, blocks: int, slices: int) -> list[Counts]:
+        """The counts of each of `blocks` blocks, keeping only the first `slices` slice codes.
+
+        `block_of_bucket` has each bucket's block number, in ascending order.
+        """
+        edges = block_of_bucket.searchsorted(np.arange(blocks + 1)).tolist()
         counts = [first_slices(bucket.counts, slices) for bucket in self.buckets]
         return [cells.total(counts[edges[n] : edges[n + 1]]) for n in range(blocks)]
 
 
 Both = tuple[VersionCounts, VersionCounts]
+"""The baseline, and then the candidate."""
 
 
 def with_same_classes(versions: Sequence[WindowStats]) -> list[WindowStats]:
-    """Each version's stats with the classes of all, in one order. Each keeps its own codes."""
+    """Give each version's stats the classes of all the versions, in the same order.
+
+    Each keeps its class codes. A class that it has never seen gets an unused code, and so has no
+    cases.
+    """
     names = tuple(dict.fromkeys(name for stats in versions for name in stats.classes.names))
     positive = next(filter(None, (stats.classes.positive for stats in versions)), None)
 
@@ -88,30 +97,38 @@ def with_same_classes(versions: Sequence[WindowStats]) -> list[WindowStats]:
 
 
 def in_shared_time(versions: Both) -> Both | None:
-    """The two while both were predicting. None if one just took over from the other."""
-    starts, ends = zip(*(own.span for own in versions), strict=True)
-    first, second = (own.within(max(starts), min(ends)) for own in versions)
-    long = min(np.count_nonzero(own.predictions) for own in (first, second)) >= MIN_BLOCKS
-    kept, every = (min(own.predictions.sum() for own in two) for two in ((first, second), versions))
-    return (first, second) if long or kept >= every / 2 else None
+    """Both versions, cut down to the time in which both were predicting.
+
+    Returns None if one simply took over from the other: that is, if the overlap is short and holds
+    under half of the predictions.
+    """
+    starts, ends = zip(*(version.span for version in versions), strict=True)
+    first, second = (version.within(max(starts), min(ends)) for version in versions)
+    is_long = (
+        min(np.count_nonzero(version.predictions) for version in (first, second)) >= MIN_BLOCKS
+    )
+    kept = min(first.predictions.sum(), second.predictions.sum())
+    total = min(version.predictions.sum() for version in versions)
+    return (first, second) if is_long or kept >= total / 2 else None
 
 
-def in_blocks(versions: Both, most: int, same_time: bool, slices: int) -> list[list[Counts]]:
-    """Each version's counts in up to `most` runs of buckets, with about as many pairs in each.
+def in_blocks(versions: Both, max_blocks: int, same_time: bool, slices: int) -> list[list[Counts]]:
+    """Each version's counts in up to `max_blocks` runs of buckets with about equally many pairs.
 
     With `same_time` both are cut at the same moments, so that a hard day is in one block of both.
     Only the first `slices` slice codes are kept.
     """
-    guides = [min(versions, key=lambda own: own.pairs.sum())] * 2 if same_time else versions
-    blocks = max(1, min(most, *(int(np.count_nonzero(own.pairs)) for own in guides)))
+    # Each version is cut where its guide's pairs divide evenly. A shared guide is the smaller one.
+    guides = [min(versions, key=lambda version: version.pairs.sum())] * 2 if same_time else versions
+    blocks = max(1, min(max_blocks, *(int(np.count_nonzero(version.pairs)) for version in guides)))
     return [
-        own.summed(_cuts(guide, blocks).searchsorted(own.starts, "right"), blocks, slices)
-        for own, guide in zip(versions, guides, strict=True)
+        version.summed(_cuts(guide, blocks).searchsorted(version.starts, "right"), blocks, slices)
+        for version, guide in zip(versions, guides, strict=True)
     ]
 
 
 def _cuts(version: VersionCounts, blocks: int) -> Floats:
-    """When each block after the first begins."""
+    """When each block after the first begins, so that the blocks hold about equally many pairs."""
     if blocks == 1:
         return np.zeros(0)
     starts, pairs = version.starts[version.pairs > 0], version.pairs[version.pairs > 0]

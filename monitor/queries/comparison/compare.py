@@ -25,21 +25,23 @@ def compare(
 ) -> Comparison:
     """Compare two versions over the time that they share. Both must have the same classes.
 
-    `segments` has the slice code of each value of each segment. With `anytime` the verdict stays
-    valid however often it is read. Buckets that are not `timed` hold cases dealt out at random.
+    `segments` has the slice code of each value of each segment. A difference within `margin` counts
+    as none. With `anytime` the verdict stays valid however often it is read. `timed=False` says
+    that the data has no times, and that its cases were dealt into the buckets at random.
 
     >>> import numpy as np
     >>> from monitor.queries.analysis.timeline import Bucket
     >>> from monitor.counting.counts import cells
     >>> from monitor.counting.aggregators.windows import Contents
     >>> from monitor.metrics.window_stats import WindowStats
-    >>> like = WindowStats(Contents(()), Classes(("legit", "fraud"), (2, 3), positive="fraud"))
+    >>> classes = Classes(("legit", "fraud"), (2, 3), positive="fraud")
     >>> missed_and_found = cells.cell(np.array([3, 3]), np.array([2, 3]))
     >>> def version(name, hits):
     ...     counts = [cells.gather(missed_and_found, np.array([100 - n, n])) for n in hits]
-    ...     return VersionCounts(name, [Bucket(i, i + 1, c) for i, c in enumerate(counts)], like)
+    ...     buckets = [Bucket(i, i + 1, c) for i, c in enumerate(counts)]
+    ...     return VersionCounts(name, buckets, WindowStats(Contents(()), classes))
     >>> old, new = version("v6", [70, 90] * 10), version("v7", [73, 91] * 10)
-    >>> found = compare(old, new, Measure.find("recall", like.classes))
+    >>> found = compare(old, new, Measure.find("recall", classes))
     >>> found.verdict, [round(end, 3) for end in found.overall.interval]
     ('better', [0.015, 0.025])
     """
@@ -58,7 +60,10 @@ def compare_together(
     anytime: bool = False,
     timed: bool = True,
 ) -> JointComparison:
-    """As `compare`, with one verdict on several figures. Their intervals hold together."""
+    """As `compare`, but with one verdict on several figures.
+
+    The intervals are Bonferroni-corrected, so that they all hold at once.
+    """
     check(baseline.name, candidate.name, margin)
     blocks = PairedBlocks.of((baseline, candidate), segments, anytime, timed)
     alpha = ALPHA / len(measures)
@@ -78,7 +83,7 @@ def measures_for(metric: str | None, classes: Classes, class_name: str | None) -
 
 
 def check(baseline: str, candidate: str, margin: float) -> None:
-    """Refuse a question that has no answer."""
+    """Raise an `InputError` if the two versions are the same, or the margin is out of range."""
     if baseline == candidate:
         raise InputError(f"the baseline and the candidate are both {quoted(baseline)}")
     if not 0 <= margin < 1:

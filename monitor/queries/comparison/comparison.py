@@ -1,4 +1,4 @@
-"""What `compare` answers about one figure."""
+"""The result of comparing two versions on one figure, as data and in sentences."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -24,10 +24,10 @@ class SliceComparison:
     """None while there are too few cases or blocks. If a figure is withheld, it spans every
     difference that the data allows."""
     cases: int
-    """Those of the version that has fewer."""
+    """The number of cases of the version that has fewer."""
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON has it."""
+        """The figures as JSON-ready data."""
         return vars(self) | {"interval": self.interval and list(self.interval)}
 
     def __str__(self) -> str:
@@ -61,14 +61,16 @@ class Comparison:
 
     measure: Measure
     names: tuple[str, str]
-    """The baseline's and the candidate's."""
+    """The names of the baseline and the candidate."""
     overall: SliceComparison
     margin: float
+    """A difference smaller than this does not matter."""
     blocks: int
+    """How many blocks of time the interval was estimated from."""
     span: tuple[float, float] | None = None
-    """The time that was compared, if it is one time for both."""
+    """The start and end of the time that was compared, if both versions ran in it."""
     worse_slices: dict[tuple[str, str], SliceComparison] = field(default_factory=dict)
-    """By segment and value, the worst first."""
+    """The slices in which the candidate is worse, by segment and value, the worst first."""
     warnings: list[dict[str, str]] = field(default_factory=list)
     withheld: list[Withheld] = field(default_factory=list)
     """While either version's figure is withheld there is no verdict, and no gate passes."""
@@ -77,7 +79,11 @@ class Comparison:
 
     @property
     def gain(self) -> tuple[float, float] | None:
-        """The interval, turned so that more is better. None if there can be no verdict."""
+        """The difference's interval, signed so that more is better.
+
+        It is None if no verdict is possible, because a figure is withheld or there is too little
+        data.
+        """
         if self.withheld:
             return None
         if self.overall.interval is None or self.measure.metric.better == "higher":
@@ -101,20 +107,22 @@ class Comparison:
 
     @property
     def cases_needed(self) -> int | None:
-        """Roughly how many more would bring a verdict, if the difference stayed as it is."""
+        """Roughly how many more cases would bring a verdict, if the difference stayed as it is."""
         if self.verdict != "undecided" or self.gain is None or self.turns_on_traffic:
             return None
         size, radius = abs(sum(self.gain)) / 2, (self.gain[1] - self.gain[0]) / 2
-        if (room := max(size, self.margin - size)) < radius * 1e-3:
+        # A verdict comes when the interval excludes 0 or fits within the margin. Its radius shrinks
+        # with the square root of the number of cases.
+        if (deciding_radius := max(size, self.margin - size)) < radius * 1e-3:
             return None
-        more = self.overall.cases * ((radius / room) ** 2 - 1)
+        more = self.overall.cases * ((radius / deciding_radius) ** 2 - 1)
         return max(1, int(float(f"{more:.2g}")))
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON has it."""
+        """The comparison as JSON-ready data."""
         segments: dict[str, dict[str, Any]] = {}
-        for (segment, value), own in self.worse_slices.items():
-            segments.setdefault(segment, {})[value] = own.to_dict()
+        for (segment, value), in_slice in self.worse_slices.items():
+            segments.setdefault(segment, {})[value] = in_slice.to_dict()
         start, end = map(iso, self.span) if self.span else (None, None)
         return {
             "metric": self.measure.metric.key,
@@ -131,14 +139,15 @@ class Comparison:
             "end": end,
             "segments": segments,
             "withheld": [
-                vars(each) | {"range": each.range and list(each.range)} for each in self.withheld
+                vars(withheld) | {"range": withheld.range and list(withheld.range)}
+                for withheld in self.withheld
             ],
             "summary": self.describe(),
             "warnings": self.warnings,
         }
 
     def describe(self) -> str:
-        """Plain text, on one line."""
+        """The comparison as plain text on one line."""
         baseline, candidate = map(version_name, self.names)
         figure = subject(self.measure.metric.key, self.measure.class_name)
         if self.withheld:

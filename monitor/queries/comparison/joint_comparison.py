@@ -6,6 +6,7 @@ from typing import Any
 
 from monitor.queries.comparison.comparison import Comparison, ComparisonVerdict, version_name
 
+# The JSON keys that are the same for every figure, and so are given only once.
 _OF_ALL_FIGURES = ("baseline_version", "candidate_version", "margin", "start", "end", "warnings")
 
 
@@ -14,7 +15,7 @@ class JointComparison:
     """Whether a candidate is better than a baseline, with all the figures taken together."""
 
     figures: Sequence[Comparison]
-    """Where there are several, all are shares of which more is better."""
+    """If there are several, each is a proportion of which more is better, so they can be added."""
 
     @property
     def verdict(self) -> ComparisonVerdict:
@@ -32,7 +33,7 @@ class JointComparison:
 
     @property
     def _may_be_outweighed(self) -> bool:
-        """Whether a figure is unknown, or has a loss that is not yet sure but exceeds the gain."""
+        """Whether some figure is unknown, or the estimated losses are as large as the gains."""
         if any(figure.gain is None for figure in self.figures):
             return True
         return sum(figure.overall.difference or 0 for figure in self.figures) <= 0
@@ -44,13 +45,13 @@ class JointComparison:
 
     @property
     def cases_needed(self) -> int | None:
-        """Roughly how many more would decide one more figure, while there is no verdict."""
+        """While there is no verdict, roughly how many more cases would decide another figure."""
         if self.verdict != "undecided" or any(figure.withheld for figure in self.figures):
             return None
         return min(filter(None, (figure.cases_needed for figure in self.figures)), default=None)
 
     def to_dict(self) -> dict[str, Any]:
-        """As JSON has it: the first figure's numbers, the verdict on all, and then each figure."""
+        """JSON-ready data: the first figure's numbers, the joint verdict, and then each figure."""
         figures = [figure.to_dict() for figure in self.figures]
         return figures[0] | {
             "verdict": self.verdict,
@@ -64,7 +65,7 @@ class JointComparison:
         }
 
     def describe(self) -> str:
-        """Plain text, on one line."""
+        """The joint verdict and each figure's, as plain text on one line."""
         parts = [figure.describe() for figure in self.figures]
         if len(parts) == 1:
             return parts[0]

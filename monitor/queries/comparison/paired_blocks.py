@@ -20,8 +20,9 @@ from monitor.queries.comparison import comparability, traffic_mix
 from monitor.queries.comparison.blocks import Both, in_blocks, in_shared_time
 from monitor.queries.comparison.comparison import Comparison, SliceComparison, Withheld
 
-# More blocks give a surer error, and fewer allow for longer runs of errors. The anytime boundary is
-# far out in the tail, where an unsure error costs more.
+# More blocks estimate the standard error more precisely, and fewer allow for longer runs of errors.
+# An anytime-valid interval gets more, since it lies far out in the tail of Student's t, where an
+# imprecise standard error costs more.
 FIXED_BLOCKS, ANYTIME_BLOCKS = 20, 50
 
 
@@ -31,12 +32,12 @@ class PairedBlocks:
 
     versions: Both
     shared: Both | None
-    """The two in the time that they share, if they share some."""
+    """Both versions cut down to the time that they share, or None if they share too little."""
     counts: list[list[Counts]]
-    """By version and block."""
+    """Each version's counts in each block."""
     slices: list[tuple[str, str]]
     codes: list[int]
-    """The code of the whole, and then of each of `slices`."""
+    """The slice code of the whole stream, and then that of each of `slices`."""
     anytime: bool
     timed: bool
 
@@ -56,13 +57,13 @@ class PairedBlocks:
             for value, code in values.items()
         }
         codes = [OVERALL, *code_of.values()]
-        most = ANYTIME_BLOCKS if anytime else FIXED_BLOCKS
-        counts = in_blocks(shared or versions, most, shared is not None, max(codes) + 1)
+        max_blocks = ANYTIME_BLOCKS if anytime else FIXED_BLOCKS
+        counts = in_blocks(shared or versions, max_blocks, shared is not None, max(codes) + 1)
         return cls(versions, shared, counts, list(code_of), codes, anytime, timed)
 
     @property
     def names(self) -> tuple[str, str]:
-        """The baseline's and the candidate's."""
+        """The names of the baseline and the candidate."""
         return self.versions[0].name, self.versions[1].name
 
     @cached_property
@@ -75,7 +76,7 @@ class PairedBlocks:
 
     @cached_property
     def warnings(self) -> list[dict[str, str]]:
-        """The evidence that the two did not get the same test."""
+        """The ways in which the versions were not tested on comparable cases."""
         warnings = [
             *(comparability.of_periods(self.versions, self.shared) if self.timed else ()),
             *comparability.of_traffic(self.names, self.stats, self.slices),
@@ -84,24 +85,30 @@ class PairedBlocks:
 
     @property
     def span(self) -> tuple[float, float] | None:
-        """The time that is compared, if it is one time for both."""
-        spans = [each.span for each in self.shared or () if self.timed and each.predictions.any()]
+        """The start and end of the time that is compared, if both versions ran in it."""
+        spans = [
+            version.span
+            for version in self.shared or ()
+            if self.timed and version.predictions.any()
+        ]
         return (min(spans)[0], max(end for _, end in spans)) if spans else None
 
     def _radius(self, difference: jackknife.Difference, alpha: float) -> Floats:
         if not self.anytime:
             return difference.fixed_radius(alpha)
-        buckets = min(np.count_nonzero(each.pairs) for each in self.shared or self.versions)
+        buckets = min(np.count_nonzero(version.pairs) for version in self.shared or self.versions)
         return difference.anytime_radius(alpha, int(buckets))
 
     @cached_property
     def _plain_stats(self) -> list[WindowStats]:
+        """`stats` taken at face value, without the doubts that might withhold a figure."""
         return [stats.with_same_cells(doubts=()) if stats.doubts else stats for stats in self.stats]
 
     def _doubt_shifts(self, measure: Measure) -> list[float]:
-        """How far the difference would move at each end of doubts too small to withhold a figure.
+        """How far doubts about the data could move the difference, at each end of their range.
 
-        A few blank predictions hardly move a figure, yet they may be all of a candidate's lead.
+        This matters for doubts that are too small to withhold a figure. A few blank predictions
+        hardly move a figure, yet they may account for all of a candidate's lead.
         """
         if not any(stats.doubts for stats in self.stats):
             return []
@@ -112,19 +119,23 @@ class PairedBlocks:
         return list(np.nan_to_num(np.subtract(moves[1], moves[0])))
 
     def _traffic_shifts(self, measure: Measure) -> list[float]:
-        """How far the difference would move on the same traffic, for each way that it differed."""
-        evidence = {warning["code"] for warning in self.warnings}
+        """How far the difference would move if both versions had had the same traffic.
+
+        There is one shift for each way of evening it out that a warning calls for: by actual class,
+        by each segment, and by block of time.
+        """
+        warning_codes = {warning["code"] for warning in self.warnings}
         plain = self._plain_stats
         groupings: list[Sequence[WindowStats]] = []
         shifts = [0.0]
-        if "different_traffic" in evidence:
+        if "different_traffic" in warning_codes:
             shifts.append(traffic_mix.shift_by_actual_class(measure, plain))
             by_segment: dict[str, list[int]] = {}
             for (segment, _), code in zip(self.slices, self.codes[1:], strict=True):
                 by_segment.setdefault(segment, []).append(code)
             for codes in by_segment.values():
                 groupings.append([replace(stats, slices=codes) for stats in plain])
-        if "different_periods" in evidence and self.shared:
+        if "different_periods" in warning_codes and self.shared:
             width = max(self.codes) + 1
             rows = range(0, width * len(self.counts[0]), width)
             groupings.append(
@@ -136,7 +147,11 @@ class PairedBlocks:
         return shifts + [traffic_mix.shift_by_groups(measure, groups) for groups in groupings]
 
     def compare(self, measure: Measure, margin: float, alpha: float) -> Comparison:
-        """Compare one figure, with an interval that misses the truth with the chance `alpha`."""
+        """Compare one figure, with an interval that misses the truth with probability `alpha`.
+
+        The overall interval is widened to cover every shift that different traffic or a doubt could
+        cause. Slices are tested for being worse too, with a Bonferroni correction.
+        """
         # Whether a figure is withheld is decided on all the blocks, not as each is left out.
         first, second = (
             jackknife.leaving_out(counts, replace(version.like, doubts=()), measure, self.codes)
@@ -155,22 +170,24 @@ class PairedBlocks:
                 low, high = new.low[row] - old.high[row], new.high[row] - old.low[row]
                 return SliceComparison(*figures, None, _interval(low, high), cases)
             change = difference.value[row]
-            readings = change + np.array(shifts if row == 0 else [0])
-            interval = _interval(readings.min() - radius[row], readings.max() + radius[row])
+            possible_changes = change + np.array(shifts if row == 0 else [0])
+            interval = _interval(
+                possible_changes.min() - radius[row], possible_changes.max() + radius[row]
+            )
             return SliceComparison(*figures, defined(change), interval, cases)
 
         tested = np.isfinite(difference.error) & (np.array(self.codes) != OVERALL)
         tested &= ~withheld & ~withheld[0]
         plain_radius = self._radius(difference, alpha)
-        strict_radius = self._radius(difference, alpha / max(1, tested.sum()))
+        corrected_radius = self._radius(difference, alpha / max(1, tested.sum()))
         loss = difference.value * (-1 if measure.metric.better == "higher" else 1)
-        radius = np.where(loss > strict_radius, strict_radius, plain_radius)
+        radius = np.where(loss > corrected_radius, corrected_radius, plain_radius)
         is_worse = tested & (loss > radius) & (loss + radius >= margin)
-        # A steady slice inside a noisy one may pass the strict test alone. So once any slice
-        # passes, those that lose more cases than it does need only pass the plain test.
+        # A steady slice inside a noisy one may be the only one to pass the corrected test. So once
+        # any slice passes, those that lose more cases than it need only pass the uncorrected one.
         lost_cases = loss * difference.cases
-        least = lost_cases.min(initial=np.inf, where=is_worse & (loss > strict_radius))
-        worse = np.flatnonzero(is_worse & (lost_cases >= least))
+        least_lost = lost_cases.min(initial=np.inf, where=is_worse & (loss > corrected_radius))
+        worse = np.flatnonzero(is_worse & (lost_cases >= least_lost))
         worse = worse[np.argsort(-lost_cases[worse], kind="stable")]
         return Comparison(
             measure,
@@ -191,7 +208,7 @@ class PairedBlocks:
 
 
 def _estimate(measure: Measure, stats: WindowStats) -> withholding.Estimate:
-    """A figure in each slice. One that has no interval has itself as both ends."""
+    """Each slice's figure and its bounds. Without an interval, both bounds are the figure."""
     value, low, high, withheld = (
         measure.pick(stats, array.astype(np.float64))
         for array in withholding.estimate(measure.metric, stats)

@@ -15,9 +15,10 @@ from monitor.queries.analysis.measure import Measure
 
 
 def shift_by_groups(measure: Measure, versions: Sequence[WindowStats]) -> float:
-    """For the baseline's and the candidate's stats, with a row for each group of cases.
+    """The shift from reweighting both versions to the same share of each group of cases.
 
-    A group is a segment's value or a block of time. One that a version never had is left out.
+    `versions` has the baseline's and the candidate's stats, with a row for each group. A group is a
+    segment's value or a block of time. A group that one version never had is left out.
     """
     predictions = [stats.whole.prediction_counts.sum(axis=1) for stats in versions]
     shares = [ratio(counts, counts.sum()) for counts in predictions]
@@ -35,11 +36,12 @@ def _mean(values: Floats, sizes: Floats) -> Floats:
 
 
 def shift_by_actual_class(measure: Measure, versions: Sequence[WindowStats]) -> float:
-    """For the baseline's and the candidate's stats, whose first row has all the cases.
+    """The shift from reweighting both versions to the same share of each actual class.
 
     Precision and accuracy move with how common each class is, even for one and the same model.
+    `versions` has the baseline's and the candidate's stats, whose first row has all the cases.
     """
-    if versions[0].multilabel:  # a row has several classes, so no one weight
+    if versions[0].multilabel:  # a case has several classes, so no single weight fits it
         return 0.0
     shares = [ratio(stats.support[0], stats.support[0].sum()) for stats in versions]
     common = np.minimum(*shares)
