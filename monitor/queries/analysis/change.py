@@ -1,6 +1,7 @@
 """Builds the `Explanation` of a figure's change between the two sides of a given boundary."""
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -9,14 +10,16 @@ from monitor.metrics import withholding
 from monitor.metrics.json_numbers import defined
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import WindowStats
-from monitor.queries.analysis import confusions, finding
-from monitor.queries.analysis.contrast import MIN_CASES, Falls, falls
-from monitor.queries.analysis.explanation import Explanation, SliceChange, Withheld
+from monitor.queries.analysis import finding
+from monitor.queries.analysis.contrast import MIN_CASES, Falls, LogOdds, falls, signed_root_g
+from monitor.queries.analysis.explanation import Confusion, Explanation, SliceChange, Withheld
 from monitor.queries.analysis.measure import Figures, Measure
-from monitor.queries.analysis.slices import Slices
-from monitor.queries.analysis.timeline import Timeline
+from monitor.queries.analysis.timeline import Slices, Timeline
 
 MAX_SLICES_LISTED = 10
+MAX_CONFUSIONS = 5
+# The chance of listing any confusion that did not really grow.
+_CONFUSION_ALPHA = 0.025
 
 
 def explain_at(
@@ -48,7 +51,7 @@ def explain_at(
         # Confusions are those within the named slice, unless it is new and so has no past.
         row = named_row if named_row and verdict == "slice" and not evidence.new[named_row] else 0
         earlier, later = (replace(span, slices=(row,)) for span in stats)
-        grown = () if verdict == "none" else confusions.grown(earlier, later, measure)
+        grown = () if verdict == "none" else _grown_confusions(earlier, later, measure)
     extra = _extra_errors(before, after, evidence)
     return Explanation(
         metric=measure.metric.key,
@@ -117,4 +120,43 @@ def _listed_slices(
             new=bool(evidence.new[row]),
         )
         for row in (rows if named_row is None else [named_row, *rows])[:MAX_SLICES_LISTED]
+    )
+
+
+def _grown_confusions(
+    before: WindowStats, after: WindowStats, measure: Measure
+) -> tuple[Confusion, ...]:
+    """The confusions that grew significantly, ordered by the extra errors that they caused.
+
+    A confusion is an off-diagonal cell of the confusion matrix, as a share of its actual class.
+    Only those that the measure counts as errors are considered. `before` and `after` hold one slice
+    each.
+    """
+    names, matrices = before.classes.names, (before.matrix(), after.matrix())
+    cases = [matrix.sum(axis=1) for matrix in matrices]
+    actual, predicted = np.nonzero(matrices[1])
+    wanted = (actual != predicted) & (np.minimum(*cases)[actual] >= MIN_CASES)
+    if measure.metric.per_class:
+        class_index, errors = before.classes.index(measure.class_name), measure.errors
+        is_miss = (actual == class_index) & errors.of_actual
+        is_false_positive = (predicted == class_index) & errors.of_predicted
+        wanted &= is_miss | is_false_positive
+    actual, predicted = actual[wanted], predicted[wanted]
+
+    shares = [ratio(m[actual, predicted], m.sum(axis=1)[actual]) for m in matrices]
+    growth = signed_root_g(
+        *(LogOdds.of(1 - s, n[actual]) for s, n in zip(shares, cases, strict=True))
+    )
+    extra = (shares[1] - shares[0]) * after.support[0, actual]
+    beyond_chance = growth > -NormalDist().inv_cdf(_CONFUSION_ALPHA / max(len(actual), 1))
+    ranked = [i for i in np.argsort(-extra, kind="stable") if beyond_chance[i] and extra[i] > 0]
+    return tuple(
+        Confusion(
+            names[actual[i]],
+            names[predicted[i]],
+            float(shares[0][i]),
+            float(shares[1][i]),
+            round(extra[i]),
+        )
+        for i in ranked[:MAX_CONFUSIONS]
     )

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from monitor.metrics.margins import Floats, ratio
 from monitor.queries.analysis.measure import Figures, Measure
-from monitor.queries.analysis.slices import Slices
-from monitor.queries.analysis.timeline import Timeline, evenly
+from monitor.queries.analysis.timeline import Slices, Timeline, evenly
 
 MIN_CASES = 10
 """A figure that rests on fewer cases is not tested."""

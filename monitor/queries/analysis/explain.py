@@ -13,8 +13,7 @@ from monitor.queries.analysis.change import explain_at, explain_withheld
 from monitor.queries.analysis.dips import Dip, find_dips
 from monitor.queries.analysis.explanation import Explanation
 from monitor.queries.analysis.measure import Measure
-from monitor.queries.analysis.slices import Slices
-from monitor.queries.analysis.timeline import Bucket, Timeline
+from monitor.queries.analysis.timeline import Bucket, Slices, Timeline
 
 MAX_DIPS_LISTED = 3
 # The number of comparisons that the test of a dip is corrected for. Both ends of a dip are chosen

@@ -21,8 +21,7 @@ from monitor.queries.analysis.contrast import (
 )
 from monitor.queries.analysis.explanation import MIN_PART, FindingKind
 from monitor.queries.analysis.measure import Figures, Measure
-from monitor.queries.analysis.slices import Slices
-from monitor.queries.analysis.timeline import Timeline
+from monitor.queries.analysis.timeline import Slices, Timeline
 
 # The chance of a false finding at each of three levels: the whole, single values and crosses.
 _ALPHA = 0.025

@@ -11,8 +11,7 @@ from monitor.metrics.window_stats import WindowStats
 from monitor.queries.analysis.contrast import MIN_CASES
 from monitor.queries.analysis.explanation import Explanation
 from monitor.queries.analysis.measure import Measure
-from monitor.queries.analysis.slices import Slices
-from monitor.queries.analysis.timeline import Bucket, Timeline
+from monitor.queries.analysis.timeline import Bucket, Slices, Timeline
 from monitor.queries.analysis.timestamp_outliers import main_run
 
 _POINTS = 60
