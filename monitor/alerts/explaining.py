@@ -13,6 +13,7 @@ from functools import partial
 import numpy as np
 
 from monitor.alerts import finding
+from monitor.alerts.detectors.sequential import window_offset
 from monitor.alerts.finding import Finding, SliceFigure
 from monitor.alerts.result import RuleResult
 from monitor.config.sections.alerts import AlertConfig
@@ -91,9 +92,7 @@ class ExplanationRequest:
     @property
     def _noticed(self) -> float:
         """The time of the newest predictions that the rule had seen when it fired."""
-        window = self.rule.window
-        offset = self.model.config.windows[window].offset if window else 0
-        return min(self.fired, self.model.time) - offset
+        return min(self.fired, self.model.time) - window_offset(self.rule, self.model.config)
 
     def _worsening(self, fall: Explanation) -> float:
         """How much worse the overall figure got. Only a worsening can have fired the alert."""
@@ -184,8 +183,7 @@ class ExplanationRequest:
 
         The range reaches back far enough to show what was usual before the fall.
         """
-        model, window = self.model, self.rule.window
-        offset = model.config.windows[window].offset if window else 0
+        model, offset = self.model, window_offset(self.rule, self.model.config)
         whole = Range(model, self.result.slice["version"], None, model.time - offset)
         tiers, end = whole.history.tiers, self._noticed
         starts = {max(whole.start, tiers.floor(end - span)) for span in _SPANS}

@@ -77,10 +77,10 @@ def _judge(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Ru
     spans = Range(model, rule.worse_than or "", *times), Range(model, version, *times)
     both = counts_of(*spans, metric.scored, by_slice=False)
     for _, class_name, labels in slices_of(rule, model, version):
-        if metric.per_class and class_name not in both[0].like.classes.names:
+        measure = Measure.if_class_exists(metric, both[0].like.classes, class_name)
+        if measure is None:
             yield RuleResult(labels)
             continue
-        measure = Measure.for_class(metric, both[0].like.classes, class_name)
         comparison = compare(
             *both_evened(model, both, [measure]), measure, margin=rule.margin, anytime=True
         )

@@ -23,7 +23,6 @@ from monitor.counting.counts.tiers import DAY, HOUR, MINUTE
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.intervals import moments
 from monitor.metrics.margins import Floats, Margins, ratio
-from monitor.metrics.window_stats import WindowStats
 from monitor.metrics.withholding import estimate, reasons
 from monitor.queries.analysis.measure import Measure
 from monitor.queries.evening import Evened, evened, lasting_doubts
@@ -33,9 +32,6 @@ from monitor.queries.snapshot import ModelSnapshot
 
 # How many buckets of each width are read, going back from the present.
 _BUCKETS = {MINUTE: 30, 10 * MINUTE: 18, HOUR: 24, 6 * HOUR: 28, DAY: 150}
-# Buckets are merged until a rule's detectors take about `_MAX_STEPS` between them. However many
-# detectors there are, each may take `_MIN_BUCKETS`.
-_MAX_STEPS, _MIN_BUCKETS = 2000, 20
 # The history is tested again once this share of the longest outcome delay has passed...
 _REFRESH = 0.01
 # ...or once the number of pairs has changed by this share.
@@ -74,8 +70,7 @@ class CorrectedDetectors:
         """The corrected results, or None if the live detectors need no correction."""
         corrections = model.corrections(version)
         longest_delay = corrections.arrived.curves.settled_after if corrections.arrived else 0
-        window = model.config.windows.get(rule.window or "")
-        offset = window.offset if window else 0
+        offset = sequential.window_offset(rule, model.config)
         if longest_delay < max(MINUTE, offset) and not corrections.is_stratified:
             return None
         if not model.config.history:
@@ -92,10 +87,14 @@ class CorrectedDetectors:
         return last.results
 
 
-def _measure(rule: AlertConfig, stats: WindowStats, class_name: str | None) -> Measure | None:
-    if rule.measured.per_class and class_name not in stats.classes.names:
-        return None
-    return Measure.for_class(rule.measured, stats.classes, class_name)
+def _measures(rule: AlertConfig, model: ModelSnapshot, version: str) -> dict[str | None, Measure]:
+    """The rule's measure for each of its classes that has been seen, by the name of the class."""
+    classes = model.empty_stats(version).classes
+    return {
+        name: measure
+        for name in classes_of(rule, model)
+        if (measure := Measure.if_class_exists(rule.measured, classes, name))
+    }
 
 
 def _unless_withheld(
@@ -107,12 +106,10 @@ def _unless_withheld(
     The exception is a rule with a fixed floor outside that range, for which the verdict is the same
     wherever in the range the figure lies.
     """
-    template_stats, metric = model.empty_stats(version), rule.measured
-    measures = filter(
-        None, (_measure(rule, template_stats, name) for name in classes_of(rule, model))
-    )
-    lifetime = model.lifetime(version)
-    lasting = lasting_doubts(model, version, list(measures)) if lifetime.doubts else []
+    metric, lifetime = rule.measured, model.lifetime(version)
+    lasting = []
+    if lifetime.doubts:
+        lasting = lasting_doubts(model, version, list(_measures(rule, model, version).values()))
     stats = model.stats(version, rule.window) if rule.window and not lasting else lifetime
     if doubts := tuple(doubt for doubt in stats.doubts if doubt.is_general or lasting):
         stats = stats.with_same_cells(doubts=doubts)
@@ -141,13 +138,13 @@ def _test_history(
     Returns None if no bucket needs a correction.
     """
     span, slices = Range(model, version, None, model.time - offset), slices_of(rule, model, version)
-    edges = _bucket_edges(span, max(_MIN_BUCKETS, _MAX_STEPS // len(slices)))
+    edges = _bucket_edges(span, sequential.max_past_buckets(len(slices)))
     buckets = span.buckets(edges, scores=False, code=None if rule.segment else OVERALL)
     buckets = [bucket for bucket in buckets if len(bucket.counts)]
-    template_stats, by_class = model.empty_stats(version), {}
-    for name in classes_of(rule, model):
-        if measure := _measure(rule, template_stats, name):
-            by_class[name] = evened(model, version, buckets, [measure])
+    by_class = {
+        name: evened(model, version, buckets, [measure])
+        for name, measure in _measures(rule, model, version).items()
+    }
     if not any(corrected.is_weighted for corrected in by_class.values()):
         return None
     return [

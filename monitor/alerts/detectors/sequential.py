@@ -38,9 +38,9 @@ _ANY_NUMBER = 1 << 40
 # The numbers of two stored chunks. They lie above every detector's key.
 _RATES_CHUNK = 1 << 40
 _BACKFILL_CHUNK = _RATES_CHUNK + 1
-# A backfill's buckets are merged until the detectors take about `_MAX_OLD_STEPS` between them.
-# However many detectors there are, each may take `_MIN_OLD_BUCKETS`.
-_MAX_OLD_STEPS, _MIN_OLD_BUCKETS = 2000, 20
+# Past buckets are merged until a rule's detectors take about `_MAX_PAST_STEPS` between them.
+# However many detectors there are, each may take `_MIN_PAST_BUCKETS`.
+_MAX_PAST_STEPS, _MIN_PAST_BUCKETS = 2000, 20
 # The fields of a rule that cannot change without making its evidence meaningless.
 _IDENTITY = {"name", "metric", "class_", "segment", "falls_below", "detector", "delta", "threshold"}
 _UNEVEN = (
@@ -49,9 +49,19 @@ _UNEVEN = (
 )
 
 
+def max_past_buckets(detectors: int) -> int:
+    """How many buckets of a backfill or of history each of a rule's detectors may take."""
+    return max(_MIN_PAST_BUCKETS, _MAX_PAST_STEPS // max(detectors, 1))
+
+
+def window_offset(rule: AlertConfig, model: ModelConfig) -> float:
+    """How many seconds before the present a rule's window ends. It is 0 without a window."""
+    return model.windows[rule.window].offset if rule.window else 0
+
+
 def takes_buckets(rule: AlertConfig, model: ModelConfig) -> bool:
     """Whether a rule takes whole buckets, once they are as old as its window's offset."""
-    return bool(rule.window and model.windows[rule.window].offset)
+    return bool(window_offset(rule, model))
 
 
 def identity(rule: AlertConfig, model: str, config: ModelConfig) -> str:
@@ -127,9 +137,8 @@ class SequentialRule(Aggregator):
             return {key: [steps] for key, _, steps in reader.by_detector(reader.of_changes(old)[1])}
         detectors = sum(1 for _ in self._new_reader().of_bucket(old.delta))
         numbers, ranks = np.unique(self._bucket_numbers(old), return_inverse=True)
-        max_buckets = max(_MIN_OLD_BUCKETS, _MAX_OLD_STEPS // max(detectors, 1))
         steps_by_key = defaultdict(list)
-        buckets_per_step = math.ceil(len(numbers) / max_buckets)
+        buckets_per_step = math.ceil(len(numbers) / max_past_buckets(detectors))
         for _, bucket in old.grouped(ranks // buckets_per_step):
             for key, step in reader.of_bucket(bucket.delta):
                 steps_by_key[key].append(step)

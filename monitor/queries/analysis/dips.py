@@ -19,7 +19,7 @@ from monitor.counting.counts.cells import Ints
 from monitor.metrics.margins import Floats
 from monitor.queries.analysis.contrast import MIN_CASES, LogOdds, fall_beyond, segment_sums
 from monitor.queries.analysis.measure import Measure
-from monitor.queries.analysis.timeline import Timeline, evenly
+from monitor.queries.analysis.timeline import Timeline, evenly, finer_at_end
 
 # The time is first cut into `_BLOCKS`. A block at the edge of a dip is cut into `_FINER_BLOCKS`.
 _BLOCKS, _FINER_BLOCKS = 32, 12
@@ -49,11 +49,9 @@ def find_dips(timeline: Timeline, measure: Measure) -> list[Dip]:
     length = len(timeline)
     if length < 3:
         return []
-    # A recent fall lies near the end, so the blocks get shorter there.
-    recent = (length - 2**power for power in range((length // _BLOCKS).bit_length()))
-    edges = {*evenly(0, length, _BLOCKS), *recent}
+    edges = finer_at_end(length, _BLOCKS)
     # `blocks` is cut finer as the search goes on. `coarse` is not, and measures the noise.
-    blocks = coarse = _Blocks.of(timeline, measure, list(pairwise(sorted(edges))))
+    blocks = coarse = _Blocks.of(timeline, measure, list(pairwise(edges)))
     dips = []
     for _ in range(_MAX_ROUNDS):
         noise = coarse.noise()

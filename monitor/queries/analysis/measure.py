@@ -96,6 +96,15 @@ class Measure:
             raise InputError(f"name a class for {metric.name}: {choices}")
         return cls(metric, one_of(chosen, classes.names, "class"))
 
+    @classmethod
+    def if_class_exists(
+        cls, metric: Metric, classes: Classes, class_name: str | None
+    ) -> "Measure | None":
+        """As `for_class`, but None if the metric needs a class that has not been seen yet."""
+        if metric.per_class and class_name not in classes.names:
+            return None
+        return cls.for_class(metric, classes, class_name)
+
     @property
     def errors(self) -> ErrorKind:
         """What counts as an error. For an average or a metric of scores, any wrong prediction."""

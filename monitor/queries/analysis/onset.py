@@ -11,7 +11,7 @@ import numpy as np
 from monitor.metrics.margins import Floats
 from monitor.queries.analysis.contrast import Falls, falls
 from monitor.queries.analysis.measure import Figures, Measure
-from monitor.queries.analysis.timeline import Timeline, evenly
+from monitor.queries.analysis.timeline import Timeline, evenly, finer_at_end
 
 # The first pass cuts the time into this many equal steps.
 _STEPS = 20
@@ -38,9 +38,7 @@ def search(timeline: Timeline, measure: Measure) -> Candidates:
     those three is then refined on ever finer grids.
     """
     first, end = min(_MIN_EARLIER_BUCKETS, len(timeline) // 2), len(timeline)
-    # A recent fall lies near the end, so the steps get shorter there.
-    recent = (end - 2**power for power in range((end // _STEPS).bit_length()))
-    tried = sorted({max(first, b) for b in (*evenly(0, end, _STEPS)[1:-1], *recent)})
+    tried = sorted({max(first, boundary) for boundary in finer_at_end(end, _STEPS)[1:-1]})
     evidence = _falls_at(timeline, measure, tried)
     strength = np.where(evidence.candidate, evidence.beyond_rest, 0)
     best_z = strength.max(axis=0) / np.sqrt(_design_effects(timeline, measure))

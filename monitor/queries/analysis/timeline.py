@@ -168,3 +168,15 @@ def remainders(
 def evenly(first: int, last: int, blocks: int) -> list[int]:
     """The boundaries, both ends included, that cut a run of buckets into at most `blocks`."""
     return sorted(set(np.linspace(first, last, blocks + 1).round().astype(int).tolist()))
+
+
+def finer_at_end(length: int, blocks: int) -> list[int]:
+    """The boundaries that cut `length` buckets evenly, with more of them towards the end.
+
+    A recent fall lies near the end, so the last block is cut again 1, 2, 4 and so on buckets back.
+
+    >>> finer_at_end(40, blocks=4)
+    [0, 10, 20, 30, 32, 36, 38, 39, 40]
+    """
+    recent = (length - 2**power for power in range((length // blocks).bit_length()))
+    return sorted({*evenly(0, length, blocks), *recent})

@@ -45,9 +45,10 @@ def compare(
     >>> found.verdict, [round(end, 3) for end in found.overall.interval]
     ('better', [0.015, 0.025])
     """
-    check(baseline.name, candidate.name, margin)
-    blocks = PairedBlocks.of((baseline, candidate), segments, anytime, timed)
-    return blocks.compare(measure, margin, ALPHA)
+    joint = compare_together(
+        baseline, candidate, [measure], segments, margin=margin, anytime=anytime, timed=timed
+    )
+    return joint.figures[0]
 
 
 def compare_together(
