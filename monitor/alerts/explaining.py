@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -44,6 +45,13 @@ PageView = dict[str, str]
 """The query parameters that make the live page show an explanation."""
 
 
+class ExplainedAlert(NamedTuple):
+    """An alert's text with its explanation, and the page view that its link opens."""
+
+    finding: Finding
+    view: PageView
+
+
 def explainable(rule: AlertConfig, model: ModelSnapshot) -> bool:
     """Whether a rule watches for a fall of a kind that can be traced to a time and a slice."""
     return (rule.sequential or rule.kind in ("threshold", "shift")) and not refusal(rule.measured)
@@ -59,15 +67,15 @@ class ExplanationRequest:
     fired: float = math.inf
     """When the alert began to fire. A later request for the alert then explains the same fall."""
 
-    def answer(self) -> tuple[Finding, PageView] | None:
-        """The alert's text with its explanation, and the page view for its link, or None."""
+    def answer(self) -> ExplainedAlert | None:
+        """Explain the alert. Returns None if no explanation fits it, or after logging an error."""
         try:
             return self._answer()
         except Exception:
             log.exception("alert %r could not be explained", self.rule.name)
             return None
 
-    def _answer(self) -> tuple[Finding, PageView] | None:
+    def _answer(self) -> ExplainedAlert | None:
         """Use the first explanation that shows a worsening, or else the first with no fall."""
         labels, chosen = self.result.slice, None
         for explanation, view in self._explanations():
@@ -87,7 +95,7 @@ class ExplanationRequest:
             named = (SliceFigure(worst.segment, worst.value, worst.after or 0, worst.cases),)
             view |= {"segment": worst.segment, "value": worst.value}
         alert_text = finding.explain(self.rule, self.result, self.model, True, text)
-        return replace(alert_text, segments=named), view
+        return ExplainedAlert(replace(alert_text, segments=named), view)
 
     @property
     def _noticed(self) -> float:

@@ -174,11 +174,8 @@ class Detector:
             if effect == "auto":
                 effect = estimator.design_effects[:, None]
                 if state.seen < _START_UP_TRIALS:
-                    seen = (
-                        state.seen
-                        + trial_counts.cumsum().reshape(trial_counts.shape)
-                        - trial_counts
-                    )
+                    so_far = trial_counts.cumsum().reshape(trial_counts.shape)
+                    seen = state.seen + so_far - trial_counts
                     effect = np.maximum(effect, _start_up_effect(seen))
             # Trials count for nothing until there is a healthy rate to test them against.
             trial_worth = ~np.isnan(healthy)[:, None] / effect
@@ -217,15 +214,11 @@ class Detector:
             return
         failures, total = state.stats.totals
         overall_rate = (failures + 0.5) / (total + 1)
-        self.state.recent = _since_change(
-            self.state.recent, self.healthy or overall_rate, worse=True
-        )
+        state.recent = _since_change(state.recent, self.healthy or overall_rate, worse=True)
         # The usual rate is that of the trials before the change.
         recent_failures, recent_trials = weighting.effective(self.state.recent)
-        failures, total = (
-            failures - float(recent_failures.sum()),
-            total - float(recent_trials.sum()),
-        )
+        failures -= float(recent_failures.sum())
+        total -= float(recent_trials.sum())
         state.usual = None
         if 0 <= failures <= total >= BLOCK:
             state.usual, overall_rate = failures / total, (failures + 0.5) / (total + 1)

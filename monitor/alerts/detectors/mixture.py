@@ -9,7 +9,7 @@ q, R grows by at most 1 a trial on average, which is what bounds false alarms.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,15 @@ FALL = -RISE
 """Those that test for a fall in the failure rate, which is a recovery."""
 START = (-np.inf,) * len(RISE)
 """The value of log R for each λ before any trial."""
+
+
+class RunResult(NamedTuple):
+    """What a run of the detector over some steps found."""
+
+    alarm: int | None
+    """The flat index of the first step that raised an alarm, if any did."""
+    log_r: list[float]
+    """log R for each λ after the last step."""
 
 
 def in_blocks(values: NDArray[Any], skip: int = 0) -> Floats:
@@ -45,12 +54,10 @@ def run(
     trials: Floats,
     healthy: Floats | float,
     threshold: float,
-) -> tuple[int | None, list[float]]:
+) -> RunResult:
     """Run the detector over steps that `in_blocks` has laid out, starting from `log_r`.
 
-    Returns the flat index of the first step that raises an alarm, or None, and log R for each λ
-    after the last step. `healthy` is one failure rate, a column with one for each row, or one for
-    each step.
+    `healthy` is one failure rate, a column with one for each row, or one for each step.
 
     The recursion unrolls to R_t = G_t * (R_0 + sum of n_s / G_(s-1)), where G is the running
     product of the likelihood ratios. A row is too short for G to overflow, so within a row the
@@ -79,9 +86,8 @@ def run(
         brackets += np.exp(log_carried[:, :-1] + log_growth_before)[..., None]
         sum_of_r = np.einsum("bij,bij->ij", brackets, growth).ravel()
     alarms = np.flatnonzero(sum_of_r >= threshold * len(lambdas))
-    return int(alarms[0]) if len(alarms) else None, (
-        log_carried[:, -1] + log_growth_after[:, -1]
-    ).tolist()
+    final_log_r = log_carried[:, -1] + log_growth_after[:, -1]
+    return RunResult(int(alarms[0]) if len(alarms) else None, final_log_r.tolist())
 
 
 def progress(log_r: Sequence[float], threshold: float) -> float:

@@ -99,7 +99,7 @@ class SequentialRule(Aggregator):
     def apply(self, changes: Changes) -> None:
         if self._by_bucket:
             return
-        _, steps = self._reader.of_changes(changes)
+        steps = self._reader.of_changes(changes).steps
         if not len(steps):
             return
         number = next(reversed(self._waiting), 0) - 1
@@ -134,7 +134,9 @@ class SequentialRule(Aggregator):
         """The steps that a backfill gives each detector, oldest first, by the detector's key."""
         reader = self._new_reader()
         if not self._by_bucket:
-            return {key: [steps] for key, _, steps in reader.by_detector(reader.of_changes(old)[1])}
+            return {
+                key: [steps] for key, _, steps in reader.by_detector(reader.of_changes(old).steps)
+            }
         detectors = sum(1 for _ in self._new_reader().of_bucket(old.delta))
         numbers, ranks = np.unique(self._bucket_numbers(old), return_inverse=True)
         steps_by_key = defaultdict(list)
@@ -145,10 +147,9 @@ class SequentialRule(Aggregator):
         return steps_by_key
 
     def transitions(self, changes: Changes) -> list[int]:
-        """Feed changes to the detectors now, and return the indices of the new pairs at which one
-        fires or resolves.
+        """Feed changes now, and return the new pairs at which some detector fires or resolves.
 
-        Replay uses this to find the moments at which it must evaluate the rule.
+        The pairs are given by index. Replay uses them to know when it must evaluate the rule.
         """
         rows, steps = self._reader.of_changes(changes)
         return list(rows[self._feed(steps)].tolist())

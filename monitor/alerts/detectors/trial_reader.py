@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -28,6 +28,14 @@ _CLASS_BIT = 16
 def detector_key(slice_code: Any, class_code: Any) -> Any:
     """The number of the detector for a slice and a class. Class 0 is for a rule with one class."""
     return slice_code | class_code << _CLASS_BIT
+
+
+class PairTrials(NamedTuple):
+    """The trials among a batch's new pairs."""
+
+    rows: NDArray[np.intp]
+    """The index of each trial's pair."""
+    steps: Steps
 
 
 class TrialReader:
@@ -70,8 +78,8 @@ class TrialReader:
         )
         return [key for key in detectors if class_is_forgotten or is_forgotten(key)]
 
-    def of_changes(self, changes: Changes) -> tuple[NDArray[np.intp], Steps]:
-        """The trials among the new pairs: the index of each trial's pair, and the trials."""
+    def of_changes(self, changes: Changes) -> PairTrials:
+        """The rule's trials among the new pairs, with their weights and detectors' keys."""
         if self.weighs(self._model):
             weights = np.ones(len(changes)) * changes.optional.get("weight", 1)
             weights = np.nan_to_num(weights, nan=1)
@@ -100,9 +108,9 @@ class TrialReader:
             keys = detector_key(slices, classes) * (slices > 0 if self._rule.segment else 1)
             steps = msgspec.structs.replace(steps, keys=keys.astype(np.uint32)[:, None])
         if steps.weights is None:
-            return rows, steps
+            return PairTrials(rows, steps)
         has_weight = np.flatnonzero(steps.weights.any(axis=1))
-        return rows[has_weight], steps[has_weight]
+        return PairTrials(rows[has_weight], steps[has_weight])
 
     def needed(self, changes: Changes) -> Changes:
         """The changes that the rule needs, so that a backfill does not keep the others."""
@@ -211,7 +219,6 @@ class TrialReader:
         # a config that had other segments.
         codes = self._vocabulary.slices
         in_segment = np.zeros(codes.issued + 1, bool)
-        in_segment[
-            [code for (segment, _), code in codes.items() if segment == self._rule.segment]
-        ] = True
+        wanted = [code for (segment, _), code in codes.items() if segment == self._rule.segment]
+        in_segment[wanted] = True
         return np.asarray((slices * in_segment[slices]).max(axis=1, initial=0), np.int64)

@@ -10,7 +10,7 @@ failure, which are called their units. A trial that weighs less than its unit co
 fraction of a trial. This slows detection somewhat, but keeps the bound on false alarms.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -82,18 +82,32 @@ class RecentWeights(Struct):
         )
 
 
-def reviewed(steps: Steps) -> tuple[NDArray[Any], NDArray[Any], Floats | None]:
-    """Each step's failures and trials, counted in units, and a success's unit over a failure's.
+class ReviewedCounts(NamedTuple):
+    """Each step's failures and trials, with each kind of trial counted in its unit."""
 
-    Without weights, they are the plain counts and None.
-    """
+    failures: NDArray[Any]
+    trials: NDArray[Any]
+    odds: Floats | None
+    """A success's unit over a failure's, or None for steps without weights."""
+
+
+class EffectiveCounts(NamedTuple):
+    """Each step's weighted failures and trials, whose ratio estimates the true failure rate."""
+
+    failures: NDArray[Any]
+    trials: NDArray[Any]
+
+
+def reviewed(steps: Steps) -> ReviewedCounts:
+    """The counts that a detector tests. Without weights, they are the plain counts."""
     if steps.weights is None:
-        return steps.failures, steps.trials, None
+        return ReviewedCounts(steps.failures, steps.trials, None)
     successes, failures, success_unit, failure_unit = steps.weights.T.astype(np.float64)
     success_unit = np.where(success_unit, success_unit, _UNSEEN_SUCCESS_WEIGHT * failure_unit)
     failure_unit = np.where(failure_unit, failure_unit, success_unit)
     failures = failures / failure_unit
-    return failures, failures + successes / success_unit, success_unit / failure_unit
+    trials = failures + successes / success_unit
+    return ReviewedCounts(failures, trials, success_unit / failure_unit)
 
 
 def among_reviewed(rate: Any, odds: Any) -> Any:
@@ -105,15 +119,15 @@ def among_reviewed(rate: Any, odds: Any) -> Any:
     return rate if odds is None else rate * odds / (rate * odds + 1 - rate)
 
 
-def effective(steps: Steps) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Each step's weighted failures and trials, whose ratio estimates the true failure rate.
+def effective(steps: Steps) -> EffectiveCounts:
+    """The counts that the baseline is learned from. Without weights, they are the plain counts.
 
-    Both are divided by the larger unit, as if every trial were as rarely reviewed as the rarer
-    kind. They are 0 until both a success and a failure have been seen, since only then are both
-    units known.
+    Weights are divided by the larger unit, as if every trial were as rarely reviewed as the rarer
+    kind. The counts are 0 until both a success and a failure have been seen, since only then are
+    both units known.
     """
     if steps.weights is None:
-        return steps.failures, steps.trials
+        return EffectiveCounts(steps.failures, steps.trials)
     sums, units = steps.weights.T[:2].astype(np.float64), steps.weights.T[2:]
     successes, failures = sums * units.all(axis=0) / units.max(axis=0)
-    return failures, successes + failures
+    return EffectiveCounts(failures, successes + failures)
