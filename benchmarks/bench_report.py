@@ -26,6 +26,17 @@ from sklearn.metrics import classification_report
 frame = pandas.read_csv(sys.argv[1]).merge(pandas.read_csv(sys.argv[2]), on="id")
 print(classification_report(frame["actual"], frame["prediction"], output_dict=True)["accuracy"])
 """
+# `evalmon report` without its fast path for ids: each one goes through the engine's join.
+PLAIN_JOIN = """
+from monitor.interfaces.cli.main import main
+from monitor.runners.files.reading.ids import FileIds
+finish = FileIds.finish
+def finish_without_pairs(self):
+    finish(self)
+    self.simple_pairs = False
+FileIds.finish = finish_without_pairs
+main()
+"""
 # A child's peak memory starts at its parent's, so a small process in between does the measuring.
 PEAK = """
 import resource, subprocess, sys
@@ -81,10 +92,13 @@ def report(*paths):
 
 
 def turns(first, second, rounds):
-    """The second's best time over the first's, in words too, and what each printed."""
+    """Run two commands in turn.
+
+    Returns the second's best time divided by the first's, the times in words, and each one's JSON.
+    """
     runs = [(timed(*first), timed(*second)) for _ in range(rounds)]
     (one, said), (other, also_said) = (
-        min(own, key=lambda run: run[0]) for own in zip(*runs, strict=True)
+        min(command_runs, key=lambda run: run[0]) for command_runs in zip(*runs, strict=True)
     )
     ratios = [b[0] / a[0] for a, b in runs]
     detail = f"{one:.2f} s and {other:.2f} s; rounds {min(ratios):.2f} to {max(ratios):.2f}"
@@ -109,6 +123,13 @@ def joined(folder, rounds=3):
     yield Result("report's memory, joined by id, MB", max(peaks), detail, at_most=450)
 
 
+def fast_path(folder, rows=1_000_000, rounds=1):
+    command = report(*write_apart(folder, rows))
+    ratio, detail, fast, plain = turns(command, ("-c", PLAIN_JOIN, *command[2:]), rounds)
+    assert fast["matrix"] == plain["matrix"]
+    return Result("report joined by id, fast path / the engine's join", ratio, detail, at_least=1.4)
+
+
 def explain(path, rounds=3):
     plain = report(write_segments(path, ROWS), *(f"--segment={name}" for name in SEGMENTS))
     ratio, detail, _, found = turns(plain, ("-m", "monitor", "explain", *plain[3:]), rounds)
@@ -125,6 +146,7 @@ def run():
         yield against_pandas("with ids and scores", 5, write(path, ROWS, [0, 1], True, True))
         yield against_pandas("text classes, ids", 1, write(path, ROWS, ["no", "yes"], True))
         yield from joined(folder)
+        yield fast_path(folder)
         yield explain(path)
         small, large = (peak(write(path, rows, ["no", "yes"])) for rows in (1_000_000, 10_000_000))
         detail = f"{large:.0f} MB against {small:.0f} MB"
