@@ -1,1 +1,1 @@
-"""Answers that read a snapshot's history: reports on a range, series and explanations."""
+"""The questions that can be asked of a snapshot: reports, series, explanations, comparisons."""

@@ -14,13 +14,17 @@ State = Literal["ok", "pending", "firing", "no_data"]
 
 
 def key_of(name: str, labels: Mapping[str, str]) -> bytes:
-    """What tells one rule on one slice from all others."""
+    """The key that identifies one rule on one slice."""
     return msgspec.json.encode([name, sorted(labels.items())])[1:]  # the rest of a stored key
 
 
 @dataclass(frozen=True)
 class AlertStatus:
-    """One rule on one slice. `slice` has evalmon's labels, and `labels` the rule's own."""
+    """The state of one rule on one slice.
+
+    `slice` has the labels that evalmon gives it, such as its model. `labels` has those that the
+    rule's config adds.
+    """
 
     name: str
     state: State
@@ -32,21 +36,21 @@ class AlertStatus:
     evidence: float | None = None
     design_effect: float | None = None
     floor: float | None = None
-    """These three are a `falls_below` rule's."""
+    """Only a `falls_below` rule has `evidence`, `design_effect` and `floor`."""
     interval: tuple[float, float] | None = None
-    """That of a `worse_than` rule's difference."""
+    """For a `worse_than` rule, the interval of the difference between the versions."""
     description: str | None = None
     """Why it fires, or why it cannot judge."""
     explanation: str | None = None
-    """Since when, and where."""
+    """When the figure began to fall, and in which slice."""
     view: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """What its link has beyond, or in place of, the slice's labels."""
+    """Query parameters for its link, which add to or override the slice's labels."""
     reason: str | None = None
     """Why it cannot judge, where more data would not help."""
 
     @property
     def key(self) -> bytes:
-        """What tells this rule on this slice from all others."""
+        """The key that identifies this rule on this slice."""
         return key_of(self.name, self.slice)
 
     @property
@@ -57,22 +61,24 @@ class AlertStatus:
     @property
     def page_query(self) -> str:
         """The query that opens the live page at this alert. `version=` is the unnamed version."""
-        own = {k: v for k, v in self.slice.items() if v or k == "version"}
-        if "value" not in own:
-            own.pop("segment", None)
-        return urlencode({**own, **self.view})
+        query = {k: v for k, v in self.slice.items() if v or k == "version"}
+        if "value" not in query:
+            query.pop("segment", None)
+        return urlencode({**query, **self.view})
 
     def is_about(self, model: str, labels: Sequence[Mapping[str, str]]) -> bool:
-        """Whether it is a model's, and has all of any one of some sets of labels."""
-        own = self.slice.items()
-        return self.slice["model"] == model and any(each.items() <= own for each in labels)
+        """Whether it belongs to a model, and its slice matches one of the sets of `labels`."""
+        slice_labels = self.slice.items()
+        return self.slice["model"] == model and any(
+            wanted.items() <= slice_labels for wanted in labels
+        )
 
     def link(self, page: str | None) -> str | None:
-        """The live page, if its address is known, opened at this alert."""
+        """The URL of the live page at this alert, if the page's address is known."""
         return page and f"{page}/?{self.page_query}"
 
     def to_dict(self, page: str | None = None) -> dict[str, Any]:
-        """As the HTTP API gives it."""
+        """The status as the HTTP API gives it."""
         return {
             "name": self.name,
             "state": self.state,

@@ -1,4 +1,4 @@
-"""`compare`, over history."""
+"""Comparing two versions of one model, from their history or from any buckets of counts."""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -25,7 +25,7 @@ _WIDTHS = (DAY, 4 * HOUR, HOUR, 10 * MINUTE, MINUTE)
 def answer(
     baseline: Range, candidate: Range, metric: str | None, class_name: str | None, margin: float
 ) -> dict[str, Any]:
-    """A verdict that stays valid however often it is asked for, as JSON has it."""
+    """The comparison of two ranges as JSON. Its verdict is valid however often it is asked for."""
     model = baseline.model
     check_question(baseline.version, candidate.version, metric, class_name, margin)
     scored = metric is not None and judgeable(metric, class_name is not None).scored
@@ -79,9 +79,9 @@ def counts_of(baseline: Range, candidate: Range, scores: bool, by_slice: bool) -
         VersionCounts(
             span.version,
             [
-                own
-                for own in span.buckets(edges, scores, None if by_slice else OVERALL)
-                if own.counts
+                bucket
+                for bucket in span.buckets(edges, scores, None if by_slice else OVERALL)
+                if bucket.counts
             ],
             template,
         )
@@ -91,14 +91,17 @@ def counts_of(baseline: Range, candidate: Range, scores: bool, by_slice: bool) -
 
 
 def _edges(span: Range, finest: int) -> set[int]:
-    """Boundaries that are close enough, wherever a version has pairs, to make even blocks of."""
+    """Bucket boundaries that are fine enough for the comparison to form blocks of equal size.
+
+    Periods that hold pairs are split into narrower ones until there are enough of them.
+    """
     tiers = span.history.tiers
     edges = {tiers.floor(span.start, finest), tiers.ceil(span.end, finest)}
     used = list(pairwise(sorted(edges)))
     for width in (width for width in _WIDTHS if width >= finest):
         if not 0 < len(used) < 2 * ANYTIME_BLOCKS:
             break
-        edges.update(edge for own in used for edge in span.edges(*own, width))
+        edges.update(edge for period in used for edge in span.edges(*period, width))
         pairs = span.stats(ordered := sorted(edges), OVERALL, scores=False).pairs
-        used = [own for own, count in zip(pairwise(ordered), pairs, strict=True) if count]
+        used = [period for period, count in zip(pairwise(ordered), pairs, strict=True) if count]
     return edges

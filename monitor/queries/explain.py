@@ -1,4 +1,4 @@
-"""`explain`, over history."""
+"""Explaining a fall in a figure, from a version's history or from any buckets of counts."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -50,7 +50,7 @@ class FallSearch(NamedTuple):
 
 
 def answer(span: Range, metric: str, class_name: str | None, since: Time) -> dict[str, Any]:
-    """`explain` as JSON has it."""
+    """The explanation of a range as JSON, with the range's warnings."""
     explanation = explain(span, metric, class_name, since)
     warnings = explanation.warnings + span.warnings()
     return span.about() | explanation.to_dict() | {"warnings": warnings}
@@ -83,7 +83,7 @@ def explain(
 def buckets_of(
     span: Range, scored: bool, onset: float | None = None, noticed: float | None = None
 ) -> list[Bucket]:
-    """The buckets to look for an onset in. If it is known, one of them starts there."""
+    """History's buckets in which to search for a fall. If `onset` is known, one starts there."""
     # They are finest just before the end, and just before the fall was noticed.
     # Scores take far more to read, and minutes have none.
     reaches = {DAY: span.end - span.start, HOUR: (3 if scored else 35) * DAY}
@@ -101,6 +101,7 @@ def buckets_of(
 
 
 def _ending_with(window: Contents, buckets: list[Bucket]) -> list[Bucket]:
+    """The buckets with a window in place of the last ones, if it is shorter than they are."""
     if window.start is None or window.end is None or not buckets:
         return buckets
     earlier = [bucket for bucket in buckets if bucket.end <= window.start]
@@ -110,5 +111,5 @@ def _ending_with(window: Contents, buckets: list[Bucket]) -> list[Bucket]:
 
 
 def narrowed(counts: Counts, code: int) -> Counts:
-    """One slice's counts as the whole stream's. `OVERALL` keeps every slice."""
+    """One slice's counts, recoded as the overall slice. For `OVERALL`, all slices are kept."""
     return counts if code == OVERALL else resliced(counts, np.array([-1] * code + [OVERALL]))

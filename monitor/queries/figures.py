@@ -82,7 +82,7 @@ def curves_withheld(report: Mapping[str, Any]) -> bool:
 
 
 def sections(report: dict[str, Any], metric: Metric) -> list[dict[str, Any]]:
-    """The parts of a report that have a metric: one for each class, or else one."""
+    """The dictionaries in a report that hold a metric: one for each class, or else only one."""
     if metric.per_class:
         return list(report["per_class"].values())
     return [report[metric.average] if metric.average else report]

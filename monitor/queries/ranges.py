@@ -1,4 +1,4 @@
-"""A reader's range of time, in history's buckets."""
+"""A range of time that a reader asks for, rounded to the boundaries of history's buckets."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -63,7 +63,7 @@ class Range:
 
     @cached_property
     def start(self) -> int:
-        """The boundary at which it starts. By default, that of its first prediction."""
+        """The boundary at which the range starts. By default, the last before any prediction."""
         tiers, asked = self.history.tiers, self._asked[0]
         if asked is not None:
             return min(tiers.floor(asked), self.end)
@@ -71,26 +71,28 @@ class Range:
         for width in reversed(WIDTHS):
             edges = self.edges(start, end, width)
             found = self.history.between(edges, OVERALL, scores=False)
-            spans = (span for span, own in zip(pairwise(edges), found, strict=True) if len(own))
+            spans = (
+                span for span, counts in zip(pairwise(edges), found, strict=True) if len(counts)
+            )
             start, end = next(spans, (tiers.floor(self.end - 1), self.end))
         return start
 
     def edges(self, start: int, end: int, width: int) -> list[int]:
-        """Two boundaries, and between them those that there are at multiples of `width`."""
+        """`start`, `end`, and the multiples of `width` between them that are bucket boundaries."""
         multiples = range((start // width + 1) * width, end, width)
         finest = self.history.tiers.finest
         return [start, *(time for time in multiples if time % finest(time) == 0), end]
 
     def buckets(self, edges: Sequence[int], scores: bool, code: int | None = None) -> list[Bucket]:
-        """Every slice, or the slice `code`, between each boundary and the next."""
+        """A bucket between each boundary and the next, of all slices or of the slice `code`."""
         found = map(self._known, self.history.between(edges, code, scores))
-        return [Bucket(*span, own) for span, own in zip(pairwise(edges), found, strict=True)]
+        return [Bucket(*span, counts) for span, counts in zip(pairwise(edges), found, strict=True)]
 
     def stats(self, edges: Sequence[int], code: int, scores: bool) -> WindowStats:
         """One slice, with a row for the time between each boundary and the next."""
         rows = [
-            Counts(own.keys + (row - code << SLICE_BIT), own.values, own.sums)
-            for row, own in enumerate(self.history.between(edges, code, scores))
+            Counts(counts.keys + (row - code << SLICE_BIT), counts.values, counts.sums)
+            for row, counts in enumerate(self.history.between(edges, code, scores))
         ]
         contents = Contents((self._known(cells.concatenate(rows)),), edges[0], edges[-1])
         contents = replace(contents, row_edges=edges, row_slice=code)
@@ -101,14 +103,17 @@ class Range:
         return self.stats([self.start, self.end], code, scores)
 
     def _known(self, counts: Counts) -> Counts:
-        """Without any class that is newer than the snapshot, as a bucket just read may be."""
+        """The counts without classes that the snapshot does not know.
+
+        A bucket is read from the store after the snapshot was taken, so it may have newer classes.
+        """
         classes = self.model.classes
         codes = (classes.label_set, *classes.codes, *self.model.undeclared.values())
         known = cells.highest_class(counts.keys) <= max(codes)
         return counts if known.all() else counts.take(known)
 
     def about(self) -> dict[str, str | None]:
-        """What every answer says of its range."""
+        """The JSON keys with which every answer describes its range."""
         began = self.model.started.get(HISTORY)
         return {
             "model": self.model.name,

@@ -8,7 +8,7 @@ from monitor.events.values import category
 from monitor.metrics.catalog import CATALOG
 from monitor.metrics.goals import Goals
 from monitor.metrics.window_stats import WindowStats
-from monitor.queries import figures as figures
+from monitor.queries import figures
 from monitor.queries.analysis.usual import MIN_WINDOWS, WINDOWS_READ, usual_range
 from monitor.queries.ranges import Range
 from monitor.queries.snapshot import ModelSnapshot
@@ -54,7 +54,10 @@ def range_report(
 def past_windows(
     span: Range, before: float, length: float, code: int, scores: bool = False
 ) -> WindowStats | None:
-    """One slice in the windows that end `before` a time, in whole minutes, hours or days."""
+    """One slice's stats in a run of earlier windows that ends at `before`, a row for each.
+
+    Their `length` is rounded to whole minutes, hours or days. None if too few hold pairs.
+    """
     width = max((width for width in WIDTHS if width <= length), default=MINUTE)
     step, tiers = max(1, round(length / width)) * width, span.history.tiers
     last = int(before // width) * width
@@ -67,6 +70,7 @@ def past_windows(
 
 
 def _add_usual(result: dict[str, Any], past: WindowStats | None) -> None:
+    """Add to a report the range in which each figure usually lay in the past windows."""
     if past is None:
         return
     for metric in CATALOG:

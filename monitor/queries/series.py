@@ -29,7 +29,10 @@ def series(
     segment: str | None = None,
     value: object = None,
 ) -> dict[str, Any]:
-    """The figure in each `step` of a range. Where buckets are wider than that, in each bucket."""
+    """A figure's value in each `step` of a range, as JSON.
+
+    Where history's buckets are wider than a step, there is one value for each bucket.
+    """
     classes = span.model.empty_stats(span.version).classes
     entry = catalog.find(metric, for_class=class_name is not None)
     measure, length = Measure.for_class(entry, classes, class_name), span.end - span.start

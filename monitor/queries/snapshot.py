@@ -46,7 +46,7 @@ def rule_key(name: str) -> str:
 
 @dataclass(frozen=True)
 class VersionSnapshot:
-    """One version. A retired one is read from the store, when it is first asked about."""
+    """One version's counts. A retired version is read from the store when it is first needed."""
 
     load: Callable[[], Mapping[str, Any]]
     last_seen: float | None
@@ -73,16 +73,23 @@ class VersionSnapshot:
 def _other_cohorts(
     versions: Mapping[str, VersionSnapshot], version: str, activity: Activity, age: float
 ) -> list[Cohorts]:
-    """Those of the other live versions and the last few to retire, unless a version is so old."""
-    if age >= 2 * activity.longest_delay:  # which spares reading the retired ones from the store
+    """The cohorts from which a young version can borrow the delays of its outcomes.
+
+    They are those of the other live versions and of the last few to retire. A version that is old
+    enough to have seen its longest delays borrows none.
+    """
+    if (
+        age >= 2 * activity.longest_delay
+    ):  # this also spares reading the retired ones from the store
         return []
     seen = sorted(versions, key=lambda name: -(versions[name].last_seen or 0))
-    recent = seen[: sum(own.live for own in versions.values()) + _RETIRED_TO_LEARN_FROM]
+    recent = seen[: sum(state.live for state in versions.values()) + _RETIRED_TO_LEARN_FROM]
     found = (versions[name].aggregates[COHORTS] for name in recent if name != version)
-    return [own for own in found if own.has_delays]
+    return [cohorts for cohorts in found if cohorts.has_delays]
 
 
 def _doubted(stats: WindowStats, doubts: tuple[Doubt, ...]) -> WindowStats:
+    """The stats with some more doubts."""
     return stats.with_same_cells(doubts=(*doubts, *stats.doubts)) if doubts else stats
 
 
@@ -107,12 +114,12 @@ class ModelSnapshot:
 
     @cached_property
     def live_versions(self) -> list[str]:
-        """The versions that have not retired. With none, "" stands in, to give known zeros."""
+        """The versions that have not retired. If there is none, "" stands in, with zero counts."""
         return [name for name, version in self.versions.items() if version.live] or [""]
 
     @property
     def current_versions(self) -> list[str]:
-        """The live versions or, once all have retired, those."""
+        """The live versions or, if all have retired, the retired ones."""
         seen = [name for name, version in self.versions.items() if version.last_seen is not None]
         return [name for name in seen if self.versions[name].live] or seen or [""]
 
@@ -148,12 +155,13 @@ class ModelSnapshot:
         return {}
 
     def _once(self, key: object, work: Callable[[], T]) -> T:
+        """The result of `work`, which is computed only once for each key."""
         if key not in self._known:
             self._known[key] = work()
         return cast(T, self._known[key])
 
     def _doubts(self, version: str, window: str | None) -> tuple[Doubt, ...]:
-        """What the checks find in a window or, under None, in all of a version's predictions."""
+        """The doubts about a window or, if `window` is None, about all a version's predictions."""
 
         def check() -> tuple[Doubt, ...]:
             whole = self._window(version, window) if window else self._lifetime(version)
@@ -185,6 +193,7 @@ class ModelSnapshot:
         return self._once(("window", version, name), correct) if slices == (OVERALL,) else correct()
 
     def _settled(self, version: str) -> WindowStats:
+        """The stats whose outcomes have had time to come: an offset window's, or the lifetime's."""
         for name, spec in self.config.windows.items():
             if spec.offset:
                 plain = self._plain(self.versions[version].window(name), version, (OVERALL,))
@@ -192,6 +201,7 @@ class ModelSnapshot:
         return self._lifetime(version)
 
     def _plain(self, contents: Contents, version: str, slices: Sequence[int]) -> WindowStats:
+        """Stats of some counts, with no corrections and no doubts."""
         config = self.config
         return (MultilabelStats if config.multilabel else WindowStats)(
             contents,
@@ -204,7 +214,7 @@ class ModelSnapshot:
         )
 
     def corrections(self, version: str) -> Corrections:
-        """What a version's counts say of the outcomes that it lacks."""
+        """The corrections for a version's missing outcomes, as learned from its counts."""
 
         def gather() -> Corrections:
             state, segments = self.versions[version], self.slices.values()
@@ -258,7 +268,7 @@ class ModelSnapshot:
         return cast(HistorySnapshot, self.versions[version].aggregates[HISTORY])
 
     def choose_version(self, version: object) -> str:
-        """The version that a reader means. They are never pooled, so of several, one is named."""
+        """The version that a reader means. Versions are never pooled, so of several, name one."""
         if version is not None:
             return one_of(str(version), self.versions, "version")
         choices = self.current_versions
@@ -267,7 +277,7 @@ class ModelSnapshot:
         return min(choices)
 
     def choose_slice(self, segment: str | None, value: object) -> int:
-        """The slice that a reader means."""
+        """The code of the slice that a reader names, or `OVERALL` if none is named."""
         if segment is None and value is None:
             return OVERALL
         name = values.category(value, "value")
@@ -301,7 +311,7 @@ class ModelSnapshot:
         return result | figures | {"activity": self.activity.to_dict()}
 
     def summary(self) -> dict[str, Any]:
-        """What there is to ask about."""
+        """The model's classes, versions, windows, segments and activity, as JSON."""
         return {
             "name": self.name,
             "classes": list(self.classes.names),
@@ -318,7 +328,7 @@ class ModelSnapshot:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Everything that a reader may want."""
+    """Every model and alert at one moment."""
 
     time: float
     config: Config

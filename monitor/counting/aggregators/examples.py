@@ -14,7 +14,7 @@ from monitor.counting.counts.forgotten import Forgotten
 
 
 class Example(NamedTuple):
-    """One wrong pair. Classes and slices are codes. They sort from the oldest prediction."""
+    """One wrong pair, with codes for its classes and slices. Examples sort oldest first."""
 
     time: float
     sequence: int
@@ -27,7 +27,10 @@ class Example(NamedTuple):
 
 
 class Examples(Aggregator):
-    """At most `size` pairs a cell. One that is corrected leaves, and no older one comes back."""
+    """Keeps the newest `size` wrong pairs in each cell.
+
+    A pair that is corrected is removed. No older pair comes back in its place.
+    """
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -37,11 +40,11 @@ class Examples(Aggregator):
     def apply(self, changes: Changes) -> None:
         pairs = changes.pairs
         wrong = pairs.take(pairs.actual != pairs.predicted)
-        for key, own in wrong.grouped(cell(wrong.actual, wrong.predicted)):
-            if own.sign.min() > 0:  # then only the newest can stay
-                own = own.take(np.lexsort((own.sequence, own.time))[-self._size :])
+        for key, in_cell in wrong.grouped(cell(wrong.actual, wrong.predicted)):
+            if in_cell.sign.min() > 0:  # nothing is removed, so only the newest can stay
+                in_cell = in_cell.take(np.lexsort((in_cell.sequence, in_cell.time))[-self._size :])
             kept = list(self._cells.get(key, ()))
-            for sign, example in zip(own.sign.tolist(), _examples(own), strict=True):
+            for sign, example in zip(in_cell.sign.tolist(), _examples(in_cell), strict=True):
                 if sign > 0:
                     insort(kept, example)
                     del kept[: -self._size]
@@ -53,16 +56,18 @@ class Examples(Aggregator):
     def forget(self, gone: Forgotten) -> None:
         for key, examples in self._cells.items():
             self._cells[key] = tuple(
-                own._replace(
-                    slices=tuple(gone.into.get(c, c) for c in own.slices if c not in gone.slices)
+                example._replace(
+                    slices=tuple(
+                        gone.into.get(c, c) for c in example.slices if c not in gone.slices
+                    )
                 )
-                for own in examples
-                if own.actual not in gone.classes and own.predicted not in gone.classes
+                for example in examples
+                if example.actual not in gone.classes and example.predicted not in gone.classes
             )
         self._changed.update(self._cells)
 
     def snapshot(self) -> Mapping[int, tuple[Example, ...]]:
-        return {key: own[-self._size :] for key, own in self._cells.items() if own}
+        return {key: examples[-self._size :] for key, examples in self._cells.items() if examples}
 
     def store(self, chunks: Chunks) -> None:
         changed, self._changed = self._changed, set()
@@ -81,7 +86,7 @@ def _examples(rows: Changes) -> list[Example]:
             Example,
             *(column.tolist() for column in columns),
             (id if isinstance(id, str) and not id.startswith(STAND_IN_ID) else None for id in ids),
-            (None if math.isnan(own) else own for own in scores),
+            (None if math.isnan(score) else score for score in scores),
             (tuple(filter(None, codes)) for codes in rows.slices.tolist()),
         )
     )

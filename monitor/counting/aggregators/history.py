@@ -1,8 +1,11 @@
 """History: counts by the prediction's time, kept in the store and read only when asked for.
 
-Changes gather in a journal, which is stored with every commit and now and then filed into the
-buckets. Each tier has every change, so a bucket that grows old is simply deleted. A bucket is a
-chunk, and each filing adds a part to it whose serial number is that of the filing.
+New changes collect in a journal, which is stored with every commit. Now and then the journal is
+filed: its counts are added to buckets of a minute, an hour and a day. Each of these three tiers
+gets every change, so a bucket that grows old is simply deleted.
+
+In the store, a bucket is one chunk for each layer of slices. Each filing adds a part to the chunk,
+under the serial number of that filing.
 """
 
 import math
@@ -28,29 +31,35 @@ from monitor.counting.counts.other_versions import FIRST_HIDDEN_SLICE
 from monitor.counting.counts.rekey import unscored_keys
 from monitor.counting.counts.tiers import DAY, HOUR, MINUTE, WIDTHS, Tiers, cover
 
-_JOURNAL, _STATE = -1, -2
+_JOURNAL, _STATE = -1, -2  # the numbers of the two chunks that are not buckets
 _MAX_JOURNAL_CELLS, _MAX_JOURNAL_PARTS = 1 << 17, 32
 _MERGE_EVERY = 16
-# Layer 0 has every slice without scores. With scores, which take far more room, layer 1 has the
-# overall slice, and each later layer this many others.
+# A bucket is stored in layers, so that a reader loads only the slices it needs. Layer 0 has every
+# slice without scores. Scores take far more room, so layer 1 has those of the overall slice, and
+# each later layer those of a few other slices.
 _MATRICES, _SLICES_A_LAYER = 0, 8
 _HIDDEN = -1  # the layer of the hidden slices, whose codes are far above the others
 _NUMBERS = 1 << 32
 
 
 def _layer(code: Any) -> Any:
+    """The layer that holds the scores of a slice, or of each of an array of slices."""
     return np.where(code < FIRST_HIDDEN_SLICE, 1 - (-code // _SLICES_A_LAYER), _HIDDEN)[()]
 
 
 def _chunk(width: int, layer: int, number: int) -> int:
+    """The number of the chunk that holds one layer of one bucket."""
     return (layer * len(WIDTHS) + WIDTHS.index(width)) * 2 * _NUMBERS + _NUMBERS + number
 
 
-def _matrices(own: Buckets) -> Buckets:
-    return own.rekeyed(*unscored_keys(own.cells.keys))
+def _matrices(scored: Buckets) -> Buckets:
+    """The same buckets without their scores."""
+    return scored.rekeyed(*unscored_keys(scored.cells.keys))
 
 
 class _FilingState(Struct, frozen=True):
+    """What the last filing left in the store."""
+
     filings: int = 0
     layers: int = 1
     filed_on: int | None = None
@@ -59,9 +68,9 @@ class _FilingState(Struct, frozen=True):
     """What is older than this has been deleted."""
     keep: float | None = None
     spared: tuple[float, float] | None = None
-    """If `keep` was shortened: the day after that, and the old one, which holds until then."""
+    """If `keep` was shortened: the end of that day, and the old `keep`, for data before then."""
     merged: dict[int, int] = {}
-    """The slices that count as another, since their values gave up their places."""
+    """For each slice whose value lost its place under the limit, the slice it now counts in."""
 
 
 class History(Aggregator):
@@ -93,13 +102,18 @@ class History(Aggregator):
         return ()
 
     def _full(self) -> bool:
+        """Whether the journal is large enough to be filed. A large one is first added up."""
         if sum(map(len, self._journal)) > 2 * _MAX_JOURNAL_CELLS:
             self._journal, self._changed = (buckets.total(self._journal),), True
             return len(self._journal[0]) > _MAX_JOURNAL_CELLS
         return False
 
     def _spared(self, now: float) -> tuple[float, float] | None:
-        """What history had when `keep` was shortened ages as before, so that can be undone."""
+        """What is kept for longer than `keep` because `keep` was shortened, or else None.
+
+        What history had at that moment goes on ageing by the old `keep`, so that a mistaken change
+        can be undone. The result is the time up to which data is spared, and the old `keep`.
+        """
         state = self._state
         if state.kept is None or state.filed_on is None:
             return None
@@ -110,12 +124,13 @@ class History(Aggregator):
         return (until, keep) if keep > self._keep and now - keep < until else None
 
     def _tiers(self, now: float, keep: float) -> Tiers:
-        own = Tiers.at(now, keep)
-        return Tiers(*map(max, own, self._state.kept or own))
+        """Where each tier begins. None can reach back to what has already been deleted."""
+        wanted = Tiers.at(now, keep)
+        return Tiers(*map(max, wanted, self._state.kept or wanted))
 
     def _file(self) -> None:
         """Move the journal into the buckets, and delete those that are too old."""
-        # An hour late, for the sake of readers of an earlier snapshot.
+        # Buckets are deleted an hour late, since readers of an earlier snapshot may want them.
         now, spared = self._clock.confirmed, self._spared(self._clock.confirmed)
         tiers = self._tiers(now - HOUR, spared[1] if spared else self._keep)
         serial, layers = self._state.filings + 1, self._state.layers
@@ -146,12 +161,14 @@ class History(Aggregator):
         self._journal, self._changed = (), True
 
     def forget(self, gone: Forgotten) -> None:
-        self._file()  # or an earlier snapshot would take its journal from cells that are gone
+        # Filing first keeps an earlier snapshot from adding its journal to cells that are gone.
+        self._file()
         merged = self._state.merged | dict(gone.into)
         slices = {*gone.slices, *(code for code in merged if merged[code] in gone.slices)}
         self._state = msgspec.structs.replace(self._state, merged=merged)
         self._chunks.put({(_STATE, 0): self._state})
-        if gone.into:  # which happens too often to rewrite every bucket, so readers add them up
+        # Slices merge too often to rewrite every bucket, so readers add the merged ones up.
+        if gone.into:
             return
         gone = replace(gone, slices=slices)
         for width, layer in product(WIDTHS, range(_HIDDEN, self._state.layers)):
@@ -189,13 +206,13 @@ class History(Aggregator):
 
 
 def _split(journal: Buckets, tiers: Tiers) -> Iterator[tuple[int, int, int, Counts]]:
-    """The width, layer, number and counts of each part that a journal makes."""
+    """Cut a journal into the parts to store, each with its width, layer and bucket number."""
     times = journal.numbers * MINUTE
     for width in WIDTHS:
-        own = journal.renumbered(times // width, times >= tiers.begin(width))
-        for number, counts in _matrices(own):
+        in_tier = journal.renumbered(times // width, times >= tiers.begin(width))
+        for number, counts in _matrices(in_tier):
             yield width, _MATRICES, number, counts
-        for number, counts in own if width > MINUTE else ():
+        for number, counts in in_tier if width > MINUTE else ():
             layers = _layer(counts.keys >> SLICE_BIT)
             for start, end in pairwise([*cells.run_starts(layers), len(counts)]):
                 yield width, int(layers[start]), number, counts.take(slice(start, end))
@@ -213,7 +230,7 @@ class HistorySnapshot:
     _committed: bool = True
 
     def with_uncommitted(self) -> "HistorySnapshot":
-        """The same for the writer's own use, in the middle of a change."""
+        """A view that also reads what is not yet committed. Only the writer may use it."""
         return replace(self, _committed=False)
 
     @cached_property
@@ -225,13 +242,13 @@ class HistorySnapshot:
         return buckets.total(list(map(_matrices, self._parts)))
 
     def between(self, edges: Sequence[int], code: int | None, scores: bool) -> list[Counts]:
-        """The counts between each boundary and the next: of the slice `code`, or else of all.
+        """The counts between each boundary and the next, of the slice `code` or of all slices.
 
-        With `scores`, those of whole hours have their scores.
+        With `scores`, the counts of whole hours include their scores. Minutes never have any.
         """
         merged = self._state.merged
         if code is not None and code in merged.values():
-            return [own.of_slices(code, code) for own in self.between(edges, None, scores)]
+            return [counts.of_slices(code, code) for counts in self.between(edges, None, scores)]
         runs: dict[int, list[tuple[range, int]]] = defaultdict(list)
         for index, (start, end) in enumerate(pairwise(edges)):
             if start <= self.now < end and index == len(edges) - 2:
@@ -239,8 +256,8 @@ class HistorySnapshot:
             for width, numbers in cover(start, end):
                 runs[width].append((numbers, index))
         found: list[list[Counts]] = [[] for _ in edges[1:]]
-        for width, own in runs.items():
-            for index, counts in self._read(width, own, code, scores and width > MINUTE):
+        for width, runs_of_width in runs.items():
+            for index, counts in self._read(width, runs_of_width, code, scores and width > MINUTE):
                 found[index].append(counts)
         totals = map(cells.total, found)
         return list(map(Forgotten(into=merged).counts, totals) if merged else totals)
@@ -248,30 +265,33 @@ class HistorySnapshot:
     def _read(
         self, width: int, runs: list[tuple[range, int]], code: int | None, scores: bool
     ) -> Iterator[tuple[int, Counts]]:
-        """The parts of some runs of buckets, each with the index that its run has."""
+        """The counts in some runs of buckets of one width, each with the index of its run."""
         indexes = {number: index for numbers, index in runs for number in numbers}
         numbers = np.array(sorted(indexes))
         spans = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
         journal = self._journal if scores else self._journal_matrices
-        own = journal.numbers * MINUTE // width
-        journal = journal.renumbered(own, np.isin(own, numbers))
+        journal_numbers = journal.numbers * MINUTE // width
+        journal = journal.renumbered(journal_numbers, np.isin(journal_numbers, numbers))
         top = int(_layer(journal.cells.keys >> SLICE_BIT).max(initial=1))
-        every = [*range(1, max(self._state.layers, top + 1)), _HIDDEN]
-        for layer in [_MATRICES] if not scores else every if code is None else [int(_layer(code))]:
+        scored_layers = [*range(1, max(self._state.layers, top + 1)), _HIDDEN]
+        for layer in (
+            [_MATRICES] if not scores else scored_layers if code is None else [int(_layer(code))]
+        ):
             low, high = (0, 1 << 20) if code is None else (code, code)
             if layer == _HIDDEN and code is None:
                 low = FIRST_HIDDEN_SLICE
             elif scores and code is None:
                 high = (layer - 1) * _SLICES_A_LAYER
                 low = high - _SLICES_A_LAYER + 1
-            zero, filed = _chunk(width, layer, 0), set()
+            first_chunk, filed = _chunk(width, layer, 0), set()
             for span in spans if self._state.filings else ():
-                first, last = zero + int(span[0]), zero + int(span[-1])
+                first, last = first_chunk + int(span[0]), first_chunk + int(span[-1])
                 for chunk, parts in self._chunks.load(Counts, first, last, self._committed).items():
                     if max(parts) > self._state.filings:
-                        filed.add(chunk - zero)  # since this snapshot, so it has the journal
+                        # It was filed after this snapshot, so it includes the journal.
+                        filed.add(chunk - first_chunk)
                     for part in parts.values():
-                        yield indexes[chunk - zero], part.of_slices(low, high)
+                        yield indexes[chunk - first_chunk], part.of_slices(low, high)
             for number, counts in journal:
                 if number not in filed:
                     yield indexes[number], counts.of_slices(low, high)

@@ -49,8 +49,9 @@ class Rows:
     predicted: NDArray[Any]
     bin: NDArray[Any]
     slices: NDArray[Any]
+    """The codes of the slices that each is in, in several columns, with 0 for none."""
     class_bins: NDArray[Any]
-    """These two have several columns, with 0 for none."""
+    """The bin of each class's score, in a column for each class, with 0 for none."""
     matched: NDArray[Any]
     """The sequence number of the event that made it a pair, by which a correction finds it."""
     optional: dict[str, NDArray[Any]] = field(default_factory=dict, kw_only=True)
@@ -70,7 +71,7 @@ class Rows:
             if rows.all():
                 return self
             rows = rows.nonzero()[0]
-        optional = {name: own[rows] for name, own in self.optional.items()}
+        optional = {name: values[rows] for name, values in self.optional.items()}
         arrays = (rows_of(getattr(self, name), rows) for name in self.arrays())
         return type(self)(*arrays, optional=optional)
 
@@ -104,13 +105,18 @@ class Rows:
     def _values(
         self, owners: list[tuple[Any, Any]], terms: dict[str, Ints], signs: NDArray[Any] | None
     ) -> tuple[Ints, Ints, dict[str, Ints]]:
-        """For each of `_cells`: its row, and what it adds to the count and to the sums."""
-        rows = np.concatenate([np.arange(len(self))[own][used] for own, used in owners])
+        """For each key from `_cells`: its row, and what it adds to the count and to each sum."""
+        rows = np.concatenate([np.arange(len(self))[owner][used] for owner, used in owners])
         signs = np.ones(len(rows), np.int64) if signs is None else signs[rows].astype(np.int64)
-        return rows, signs, {n: rows_of(own, rows) * signs[:, None] for n, own in terms.items()}
+        sums = {name: rows_of(term, rows) * signs[:, None] for name, term in terms.items()}
+        return rows, signs, sums
 
     def _cells(self) -> tuple[Ints, list[tuple[Any, Any]]]:
-        """The cells that the rows count in, and for each run of them, two indexes to its rows."""
+        """The keys of all the cells that the rows count in, and which rows they belong to.
+
+        The keys come in runs, one for each plane and column of slices. Each run has two indexes,
+        which give its rows when they are applied one after the other.
+        """
         every, sets = slice(None), self.optional.get(ACTUAL_SET)
         column = self.predicted if sets is None else multilabel.whole(self)
         planes: list[tuple[Ints, Any]] = [(cell(self.actual, column, self.bin), every)]
@@ -125,8 +131,8 @@ class Rows:
             hit = (
                 self.actual[rows] == scored if sets is None else multilabel.has(sets, rows, scored)
             )
-            own = cell(hit, scored, self.class_bins[rows, index])
-            planes.append((own | CLASS_SCORES << cells.PLANE_BIT, rows))
+            scored_keys = cell(hit, scored, self.class_bins[rows, index])
+            planes.append((scored_keys | CLASS_SCORES << cells.PLANE_BIT, rows))
         hidden = [self.optional[name] for name in other_versions.COLUMNS if name in self.optional]
         slices = np.column_stack([self.slices, *np.nan_to_num(hidden)]) if hidden else self.slices
         keys: list[Ints] = []
@@ -143,7 +149,7 @@ class Rows:
 
 
 def stack(arrays: Sequence[NDArray[Any]]) -> NDArray[Any]:
-    """Arrays one after another. Those with fewer columns are filled with zeros."""
+    """Join arrays end to end. Those with fewer columns are padded with zeros."""
     if len(widths := {array.shape[1:] for array in arrays}) > 1:
         arrays = [np.pad(array, ((0, 0), (0, max(widths)[0] - array.shape[1]))) for array in arrays]
     return np.concatenate(arrays)
@@ -206,7 +212,7 @@ class Changes(Rows):
 
     @cached_property
     def _bucketed(self) -> dict[tuple[float, bool], Buckets]:
-        # History and a window often ask for the same.
+        # The results of `by_time`, since history and a window often ask for the same buckets.
         return {}
 
     def _in_buckets(self, times: NDArray[Any], width: float) -> Buckets:
@@ -253,9 +259,10 @@ class Changes(Rows):
         return None if new.all() else self.take(new)
 
     def since(self, firsts: Mapping[int, int], only_new: bool = False) -> "Changes":
-        """These changes for an aggregator that began at each source's first sequence number.
+        """The changes that concern an aggregator which began in mid-stream.
 
-        With `only_new` it gets nothing of earlier predictions, not even their later outcomes.
+        `firsts` has each source's sequence number at the time it began. With `only_new` it gets
+        nothing of earlier predictions, not even their later outcomes.
         """
         if not firsts:
             return self
@@ -263,7 +270,7 @@ class Changes(Rows):
         return self.take(~_precede(added, firsts))
 
     def made_before(self, next_sequences: Mapping[int, int]) -> NDArray[np.bool_]:
-        """Which rows are of predictions from before each source reached a sequence number."""
+        """Which rows are of predictions made before their source reached the given number."""
         return _precede(self.sequence, next_sequences)
 
     def outside(self, gaps: Sequence[Gap]) -> "Changes":
@@ -288,7 +295,7 @@ def _precede(sequences: NDArray[Any], limits: Mapping[int, int]) -> NDArray[np.b
 
 
 def groups(keys: NDArray[Any]) -> Iterator[tuple[int, NDArray[np.intp] | None]]:
-    """Each key with the indexes of its rows, in order, or with None if it is the only key."""
+    """Each distinct key with the indexes of its rows, or with None if all rows have that key."""
     if len(keys) and keys.min() == keys.max():
         yield int(keys[0]), None
     elif len(keys):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FileOptions(ReadOptions):
-    """Each field is an option of `report` and the commands like it."""
+    """Each field is an option of `report`, `explain` and `compare`."""
 
     config: Annotated[
         list[Path] | None,
@@ -96,7 +96,7 @@ class FileOptions(ReadOptions):
 
 
 def title_of(files: list[Path]) -> str:
-    """The files' names."""
+    """The files' names, as a title for what is said about them."""
     from monitor.formats.files import name_of
 
     return ", ".join(map(name_of, files))

@@ -52,7 +52,7 @@ def read(paths: Iterable[Path], config: "Config", options: ReadOptions) -> Itera
 
 
 def with_progress(chunks: Iterable["Chunk"], verb: str = "reading") -> Iterator["Chunk"]:
-    """Pass chunks on. Long work shows as a bar on a terminal, and as lines in a log."""
+    """Pass chunks on. If that takes long, show progress: a bar on a terminal, or else lines."""
     due, bar = time.monotonic() + _QUIET_SECONDS, None
     with ExitStack() as stack:
         for chunk in chunks:
@@ -81,7 +81,7 @@ def _bar() -> Any:
 
 
 def warn(message: str, said: list[str] | None = None) -> None:
-    """Say something on standard error, and add it to `said`, for a saved page to repeat."""
+    """Print a warning on standard error, and add it to `said` for a saved page to repeat."""
     print(f"warning: {message}", file=sys.stderr)
     if said is not None:
         said.append(message)

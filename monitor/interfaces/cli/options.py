@@ -30,7 +30,7 @@ DryRun = Annotated[
 
 
 def option(metavar: str, text: str, *names: str) -> Any:
-    """An option whose help says what its default is, if it has one."""
+    """An option that does not print its default, since its help text says what that is."""
     return typer.Option(*names, metavar=metavar, help=text, show_default=False)
 
 

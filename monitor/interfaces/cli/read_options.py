@@ -58,12 +58,12 @@ class ReadOptions:
 
     @property
     def fields(self) -> dict[str, str]:
-        """From evalmon's names to the user's. An empty one says that there is no such field."""
+        """The user's column for each of evalmon's fields. An empty name means there is none."""
         return _pairs(self.field, "--field", "FIELD=COLUMN, as in actual=is_fraud")
 
     @property
     def layout(self) -> "FileLayout":
-        """What the files leave unsaid."""
+        """What must be known to decode the files, and cannot be told from their content."""
         from monitor.formats.options import FileLayout
 
         constants = _pairs(self.constant, "--set", "NAME=VALUE, as in version=v7")
@@ -82,32 +82,35 @@ class ReadOptions:
         }
 
     def applied_to(self, config: "Config", model: str | None) -> "Config":
-        """A config with these options in every model. It checks `--model`."""
+        """The config with these options applied to every model. `model` must be one of them."""
         from monitor.config.overrides import amend
 
         if model is not None:
             one_of(model, config.models, "model")
         models = {
-            name: amend(own, fields=own.fields | self.fields, **self.model_keys())
-            for name, own in config.models.items()
+            name: amend(model_config, fields=model_config.fields | self.fields, **self.model_keys())
+            for name, model_config in config.models.items()
         }
         return config.model_copy(update={"models": models})
 
 
 def takes_file_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command, in place of its parameter `options`, each field of that parameter's class."""
-    own = inspect.signature(command).parameters
-    kind = own["options"].annotation
-    shared = inspect.signature(kind).parameters
+    """Turn a command's parameter `options`, a dataclass, into one option for each of its fields.
+
+    The command is called with those options gathered into the dataclass again.
+    """
+    declared = inspect.signature(command).parameters
+    options_class = declared["options"].annotation
+    shared = inspect.signature(options_class).parameters
     parameters = [
         parameter.replace(kind=parameter.KEYWORD_ONLY)
-        for name in own
-        for parameter in (shared.values() if name == "options" else [own[name]])
+        for name in declared
+        for parameter in (shared.values() if name == "options" else [declared[name]])
     ]
 
     @wraps(command)
     def run(**given: Any) -> None:
-        command(options=kind(**{name: given.pop(name) for name in shared}), **given)
+        command(options=options_class(**{name: given.pop(name) for name in shared}), **given)
 
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -115,6 +118,7 @@ def takes_file_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _pairs(given: Iterable[str] | None, flag: str, usage: str) -> dict[str, str]:
+    """Parse the values of a flag that is written NAME=VALUE. `usage` is for the error."""
     pairs: dict[str, str] = {}
     for pair in given or ():
         # A name may hold a comparison, as the class <=50K does.
@@ -127,6 +131,7 @@ def _pairs(given: Iterable[str] | None, flag: str, usage: str) -> dict[str, str]
 
 
 def _names(given: str | None, flag: str, fold: Callable[[str], str] = str) -> list[str]:
+    """Parse a list of names with commas between them, which must differ after `fold`."""
     names = [] if given is None else [name.strip() for name in given.split(",")]
     if not all(names) or len(set(map(fold, names))) < len(names):
         raise InputError(f"{flag} {quoted(given)}: a name is empty, or is given twice")

@@ -33,18 +33,18 @@ _TOGETHER = 2.0
 
 @dataclass(frozen=True)
 class LivePage(PageData):
-    """What a query asks for. With no `window`, it is a range of history."""
+    """The page that a URL's query asks for. If `window` is None, it shows a range of history."""
 
     snapshot: Snapshot
     incidents: Sequence[Incident]
-    """The model's, newest first."""
+    """The model's incidents, newest first."""
     query: Mapping[str, str]
 
     @classmethod
     def from_query(
         cls, snapshot: Snapshot, incidents: Sequence[Incident], name: str, query: Mapping[str, str]
     ) -> "LivePage":
-        """By default, the first window of the current version."""
+        """The page for the model `name`. By default it shows the current version's first window."""
         model = snapshot.model(name)
         windows = model.config.windows
         window = one_of(query.get("window") or next(iter(windows)), windows, "window")
@@ -71,7 +71,10 @@ class LivePage(PageData):
 
     @cached_property
     def metric(self) -> str:
-        """The metric to rank and explain. A rule's link may name one that cannot be: a count."""
+        """The metric to rank and explain by.
+
+        An alert's link may name a count, which cannot be ranked or explained. Recall stands in.
+        """
         name = (self.query.get("metric") or "recall").removeprefix("macro_")
         return "recall" if refusal(self.measure(name, self.focus).metric) else name
 
@@ -91,11 +94,15 @@ class LivePage(PageData):
 
     @cached_property
     def _window_span(self) -> tuple[float, float] | None:
-        """When the predictions in the window were made, if it goes by that."""
+        """When the window's predictions were made. None unless it goes by prediction time."""
         if self.window is None or not self.model.config.windows[self.window].holds_predictions:
             return None
-        own = self.model.versions[self.version].window(self.window)
-        return None if own.start is None or own.end is None else (own.start, own.end)
+        contents = self.model.versions[self.version].window(self.window)
+        return (
+            None
+            if contents.start is None or contents.end is None
+            else (contents.start, contents.end)
+        )
 
     @cached_property
     def report(self) -> dict[str, Any]:
@@ -113,7 +120,7 @@ class LivePage(PageData):
         contents = Contents((whole.counts,), whole.start, whole.end)
         return self.model.stats_of(contents, version, codes)
 
-    def course(self, scores: bool) -> TimeSeries | None:
+    def time_series(self, scores: bool) -> TimeSeries | None:
         if not self.model.config.history or not (pairs := _pairs(self.span, self.slice_code)):
             return None
         step = series.step_for(self.span, scores, points_for(pairs))
@@ -121,29 +128,29 @@ class LivePage(PageData):
         stats = self.span.stats(edges, self.slice_code, scores)
         return TimeSeries(np.array(edges[:-1], float), np.array(edges[1:], float), stats)
 
-    def chart(self, measure: Measure, course: TimeSeries) -> Chart:
+    def chart(self, measure: Measure, time_series: TimeSeries) -> Chart:
         where = alerting.ChartScope(self.model, self.version, self.window, *self._slice)
         areas = list(alerting.areas(self.incidents, where, measure))
         if self._window_span:
             areas.append(Area("window", "the window", *self._window_span))
         levels = list(alerting.levels(self.snapshot, where, measure))
-        chart = super().chart(measure, course)
-        lines = [self._without_withheld(line, measure, course) for line in chart.lines]
+        chart = super().chart(measure, time_series)
+        lines = [self._without_withheld(line, measure, time_series) for line in chart.lines]
         return replace(chart, lines=lines, levels=levels, areas=areas)
 
-    def _without_withheld(self, line: Line, measure: Measure, course: TimeSeries) -> Line:
-        """The line, with the window's range in place of its points while the window is withheld.
+    def _without_withheld(self, line: Line, measure: Measure, time_series: TimeSeries) -> Line:
+        """While the window's figure is withheld, replace its points by the range it may lie in.
 
-        History is checked as a whole, so its points know nothing of a doubt that is only recent.
+        History is checked for doubts only as a whole, so its points would not show a recent one.
         """
         stats = self._versions[self.version]
         _, low, high, withheld = estimate_of(measure, stats)
         if self.window is None or not withheld[0]:
             return line
         if span := self._window_span:
-            inside = (course.ends > span[0]) & (course.starts < span[1])
+            inside = (time_series.ends > span[0]) & (time_series.starts < span[1])
         else:
-            pairs_after = course.stats.pairs.sum() - course.stats.pairs.cumsum()
+            pairs_after = time_series.stats.pairs.sum() - time_series.stats.pairs.cumsum()
             inside = pairs_after < stats.pairs[0]
         inside &= ~np.isnan(line.values)
         ends = line.interval or (line.values * np.nan,) * 2
@@ -179,7 +186,7 @@ class LivePage(PageData):
 
         def against(baseline: str) -> dict[str, Any]:
             asked = self._window_span or (span.asked_start, span.asked_end)
-            old, new = (Range(self.model, own, *asked) for own in (baseline, self.version))
+            old, new = (Range(self.model, version, *asked) for version in (baseline, self.version))
             return compare.answer(old, new, None, measure.class_name, findings.MARGIN)
 
         buckets = partial(explain.buckets_of, span, measure.metric.scored)
@@ -192,7 +199,7 @@ class LivePage(PageData):
         return self.model.stats_of(counts, self.version, (self.slice_code,))
 
     def _examples(self) -> list[dict[str, Any]] | None:
-        """Those of the cell that the query names. None if the model keeps none."""
+        """The examples in the cell that the query names, or None if the model keeps none."""
         cell = self.query.get("actual"), self.query.get("predicted")
         if not self.model.config.examples:
             return None
@@ -206,22 +213,24 @@ def _pairs(span: Range, code: int) -> float:
 
 
 def _current_version(model: ModelSnapshot, window: str) -> str:
-    """Of the versions that predicted last, the busiest of late."""
+    """The version that predicted last or, if several run side by side, the busiest of them."""
     last = {name: model.versions[name].last_predicted or 0 for name in model.current_versions}
     running = [name for name, time in last.items() if time >= max(last.values()) - _TOGETHER]
 
     def traffic(name: str) -> list[float]:
-        """In the last hour, day and month by the predictions' own times, and then in the window."""
+        """Its predictions in the last hour, day and month by timestamp, and in the window."""
         ages = ("1h", "1d", "30d") if model.config.history else ()
         spans = (Range(model, name, age) for age in ages)
         stats = [span.total(OVERALL, scores=False) for span in spans]
-        return [o.whole.prediction_counts.sum() for o in (*stats, model.stats(name, window))]
+        return [
+            period.whole.prediction_counts.sum() for period in (*stats, model.stats(name, window))
+        ]
 
     return max(running, key=traffic) if len(running) > 1 else running[0]
 
 
 def _sample_event(model: ModelSnapshot) -> dict[str, Any]:
-    """A pair with the model's own field names and, as far as it has them, classes."""
+    """An event for a new user to try, with the model's field names and one of its classes."""
     name = model.classes.positive or next(iter(model.classes.names), "your_class")
     keys = (model.config.fields.get(key, key) for key in ("prediction", "actual"))
     return dict.fromkeys(filter(None, keys), [name] if model.config.multilabel else name)

@@ -35,7 +35,7 @@ class TimeSeries(NamedTuple):
 
 
 def points_for(pairs: float) -> int:
-    """How many points a chart of so many pairs may have, before it shows mostly noise."""
+    """How many points a chart of so many pairs can have before it shows mostly noise."""
     return int(min(max(pairs // 300, 24), 100))
 
 
@@ -65,7 +65,7 @@ class PageData(ABC):
         return OVERALL
 
     @abstractmethod
-    def course(self, scores: bool) -> TimeSeries | None:
+    def time_series(self, scores: bool) -> TimeSeries | None:
         """The slice over time, if that is known."""
 
     @cached_property
@@ -74,15 +74,18 @@ class PageData(ABC):
         return {name: self.stats(name, (self.slice_code,), scores=True) for name in names}
 
     @cached_property
-    def _memo(self) -> dict[bool, tuple[TimeSeries | None, WindowStats]]:
+    def _details_by_scores(self) -> dict[bool, tuple[TimeSeries | None, WindowStats]]:
         return {}
 
     def _details(self, scores: bool) -> tuple[TimeSeries | None, WindowStats]:
-        """The course, and the whole followed by every segment's values."""
-        if scores not in self._memo:
+        """The slice over time, and stats with a row for the whole and then each segment value."""
+        if scores not in self._details_by_scores:
             codes = [OVERALL, *self.model.slice_codes.values()]
-            self._memo[scores] = self.course(scores), self.stats(self.version, codes, scores)
-        return self._memo[scores]
+            self._details_by_scores[scores] = (
+                self.time_series(scores),
+                self.stats(self.version, codes, scores),
+            )
+        return self._details_by_scores[scores]
 
     def focus_of(self, name: str | None) -> Focus:
         """The class that a reader means: "" is the macro average, and None the default."""
@@ -92,21 +95,22 @@ class PageData(ABC):
         return one_of(name, classes.names, "class") if name else None
 
     def measure(self, metric: str, focus: Focus) -> Measure:
-        """A metric as the page takes it for a focus."""
+        """The metric for the class in focus or, with no class in focus, its macro average."""
         return headline.measure_of(metric, focus, self._versions[self.version].classes)
 
-    def chart(self, measure: Measure, course: TimeSeries) -> Chart:
+    def chart(self, measure: Measure, time_series: TimeSeries) -> Chart:
         """A figure over time."""
-        values, low, high, _ = headline.estimate_of(measure, course.stats)
+        values, low, high, _ = headline.estimate_of(measure, time_series.stats)
         interval = None if np.isnan(low).all() else (low, high)
-        line = Line("", course.starts, course.ends, values, interval)
-        return Chart(f"{headline.title_of(measure)} over time", [line], axis=course.axis)
+        line = Line("", time_series.starts, time_series.ends, values, interval)
+        return Chart(f"{headline.title_of(measure)} over time", [line], axis=time_series.axis)
 
     def to_dict(self, focuses: Sequence[Focus], metrics: Sequence[str] = RATES) -> dict[str, Any]:
         """The page's JSON, with the charts and tables of each metric for each focus."""
         return {
             "versions": [
-                {"name": name, "pairs": int(own.pairs[0])} for name, own in self._versions.items()
+                {"name": name, "pairs": int(stats.pairs[0])}
+                for name, stats in self._versions.items()
             ],
             "report": self.report,
             "focuses": [
@@ -120,8 +124,9 @@ class PageData(ABC):
         }
 
     def _figure(self, measure: Measure) -> dict[str, Any]:
+        """All that the page shows of one figure: value, chart, segments and versions."""
         stats, metric = self._versions[self.version], measure.metric
-        course, slices = self._details(metric.scored)
+        time_series, slices = self._details(metric.scored)
         place = stats.classes.index(measure.class_name) if metric.per_class else 0
         names = list(self.model.slice_codes)
         (figure,) = headline.rows(measure, stats)
@@ -132,13 +137,19 @@ class PageData(ABC):
             "usual": sections(self.report, metric)[place or 0].get(f"{metric.name}_usual"),
             "counted": None if withheld else defined(measure.values(stats.counted)[0][0]),
             "causes": headline.causes(measure, stats) if withheld else [],
-            "chart": course and self.chart(measure, course).html(),
+            "chart": time_series and self.chart(measure, time_series).html(),
             "segments": headline.ranked(measure, slices, names),
-            "versions": [headline.rows(measure, own)[0] for own in self._versions.values()],
+            "versions": [
+                headline.rows(measure, version_stats)[0]
+                for version_stats in self._versions.values()
+            ],
         }
 
     def _scores(self, focus: Focus) -> dict[str, Any]:
-        """Thresholds and curves of the focus, of the positive class, or else of the weakest."""
+        """The thresholds and curves of one class.
+
+        It is the first of these to have scores: the class in focus, the positive one, the weakest.
+        """
         stats, figures = self._versions[self.version], self.report["per_class"]
         if hides_scores(self.report):
             return {"withheld": True}
@@ -146,5 +157,7 @@ class PageData(ABC):
         weakest = min(ranked, key=lambda name: figures[name]["f1"] or 0, default=None)
         choices = (focus, self.model.classes.positive, weakest)
         name = next((name for name in choices if name and of_class(stats, name)), None)
-        own = name and thresholds.row_at(stats, name, self.model.config.threshold_of(name))
-        return thresholds.figures(stats, replace(self.goals, for_class=name)) | {"configured": own}
+        configured = name and thresholds.row_at(stats, name, self.model.config.threshold_of(name))
+        return thresholds.figures(stats, replace(self.goals, for_class=name)) | {
+            "configured": configured
+        }

@@ -27,7 +27,7 @@ class Heading:
     source: str
     """The files, or the monitor, that the figures come from."""
     facts: Mapping[str, str] = field(default_factory=dict)
-    """Such as the period."""
+    """Short facts by their labels, such as the period that is covered."""
     warnings: Iterable[str] = ()
 
     def html(self) -> str:
@@ -57,7 +57,7 @@ def style() -> str:
 
 
 def head(title: str) -> list[str]:
-    """The first lines of a document, with its head left open."""
+    """The first lines of an HTML document. The caller closes its `head` element."""
     return [
         '<!doctype html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -94,12 +94,15 @@ def card(title: str, *parts: str) -> str:
 
 
 def paragraph(text: str, kind: str = "note") -> str:
-    """Plain text as HTML. `kind` is its class in the style sheet."""
+    """An HTML paragraph of plain text. `kind` is its class in the style sheet."""
     return f'<p class="{kind}">{escape(text)}</p>'
 
 
 def table(rows: Sequence[Sequence[str]], names: int = 1) -> str:
-    """Plain text as HTML. The first row is the head, and 1 or 2 columns hold `names`."""
+    """An HTML table of plain text, whose first row is its head.
+
+    `names` is how many columns, 1 or 2, hold names and not numbers.
+    """
 
     def row(tag: str, cells: Sequence[str]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"

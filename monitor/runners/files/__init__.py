@@ -1,1 +1,1 @@
-"""A report on whole files: the engine, set up from what the files hold."""
+"""`report`, `explain`, `compare` and `replay`: the engine, run on whole files in memory."""

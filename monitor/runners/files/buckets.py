@@ -1,4 +1,8 @@
-"""Files' counts by prediction time, in buckets that widen as the span turns out longer."""
+"""Files' counts by prediction time, in buckets that widen as the span turns out longer.
+
+A live model has `History` for this, whose buckets widen with their age. That does not suit a file,
+which may cover three days of last year or ten seconds of a test, or have no times at all.
+"""
 
 import math
 from collections import defaultdict
@@ -14,12 +18,12 @@ from monitor.runners.files.reading.observers import Observer, Rereading
 MAX_BUCKETS = 400
 # Each divides the next, so buckets can be merged. After a day they double.
 WIDTHS = (1, 5, 15, 60, 300, 900, 3600, 10800, 21600, 86400)
-# Rows in no order touch every bucket, which costs as much for a few as for this many.
+# Rows in no order touch every bucket, however few they are. So this many are gathered first.
 _ROWS_AT_ONCE = 400_000
 
 
 class TimeBuckets:
-    """One version's counts. Only buckets that hold something count against the limit."""
+    """One version's counts in buckets of one width, of which `MAX_BUCKETS` at most are in use."""
 
     def __init__(self, origin: float) -> None:
         self._origin, self._width = origin, WIDTHS[0]
@@ -38,29 +42,32 @@ class TimeBuckets:
         used, factor = np.sort(np.append(numbers, np.array(list(self._sums), np.int64))), 1
         while len(run_starts(used // factor)) > MAX_BUCKETS:
             width = self._width * factor
-            factor = next((own for own in WIDTHS if own > width), 2 * width) // self._width
+            factor = next((wider for wider in WIDTHS if wider > width), 2 * width) // self._width
         if factor > 1:
             narrow, self._sums = self._sums, defaultdict(RunningSum)
             self._width *= factor
-            for number, own in narrow.items():
-                self._sums[number // factor].add(own.compact())
+            for number, counts in narrow.items():
+                self._sums[number // factor].add(counts.compact())
         for number, part in changes.grouped(numbers // factor):
             self._sums[number].add(part.delta)
 
     def timed(self) -> list[Bucket]:
-        """Oldest first."""
-        starts = ((self._origin + n * self._width, own) for n, own in sorted(self._sums.items()))
-        return [Bucket(start, start + self._width, own.compact()) for start, own in starts]
+        """The buckets that hold something, oldest first."""
+        starts = (
+            (self._origin + n * self._width, counts) for n, counts in sorted(self._sums.items())
+        )
+        return [Bucket(start, start + self._width, counts.compact()) for start, counts in starts]
 
     def with_untimed(self) -> list[Bucket]:
-        """The timed buckets, and last one of the counts with no time, placed long ago."""
+        """The same buckets, and then one more for the predictions that have no timestamp."""
         return [*self.timed(), Bucket(0, 1, self.untimed.compact())]
 
 
 class BucketObserver(Observer):
-    """`TimeBuckets` by model and version code. One of their boundaries is at `origin`.
+    """Fills `TimeBuckets` for each model and version code, with one boundary at `origin`.
 
-    With `rows`, predictions that have no timestamp are also counted `by_row`, as if that were time.
+    Scores are kept only with `scores`. With `rows`, predictions that have no timestamp are also
+    counted in `by_row`, where their row numbers stand in for times.
     """
 
     def __init__(self, origin: float, scores: bool, rows: bool = False) -> None:
@@ -87,9 +94,9 @@ class BucketObserver(Observer):
 
     def _flush(self, model: str) -> None:
         changes = Changes.concatenate(self._pending.pop(model))
-        for version, own in changes.grouped(changes.version):
-            buckets, timed = self.buckets[model, version], own.time < self.now
-            buckets.add(own.take(timed))
-            buckets.untimed.add((untimed := own.take(~timed)).delta)
+        for version, of_version in changes.grouped(changes.version):
+            buckets, timed = self.buckets[model, version], of_version.time < self.now
+            buckets.add(of_version.take(timed))
+            buckets.untimed.add((untimed := of_version.take(~timed)).delta)
             if self._rows:
                 self.by_row[model, version].add(replace(untimed, time=untimed.row.astype(float)))

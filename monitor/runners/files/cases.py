@@ -17,7 +17,7 @@ Keys = NDArray[np.uint64]
 
 @dataclass(frozen=True)
 class Cases:
-    """One version's changes. Those of one case have the same key in any version."""
+    """One version's changes, each with a key that identifies its case in every version."""
 
     name: str
     version: FileVersion
@@ -52,12 +52,12 @@ class Cases:
 
     @property
     def count(self) -> int:
-        """The predictions."""
+        """How many predictions there are."""
         return int(self.changes.sign.sum())
 
 
 class CaseObserver(Observer):
-    """Keeps every change. A case is known by its row's number or, `by_id`, by its id if any."""
+    """Keeps every change. A case is identified by its row or, with `by_id`, by any id it has."""
 
     def __init__(self, by_id: bool) -> None:
         self._by_id = by_id
@@ -78,7 +78,11 @@ class CaseObserver(Observer):
                 self._ids[part.model].append(ids.hash().to_numpy() * ids.is_not_null().to_numpy())
 
     def of(self, name: str, version: FileVersion) -> Cases:
-        """A version's cases, whose times are NaN if most have none."""
+        """A version's cases.
+
+        If most have a timestamp, each of the rest borrows that of another case. Otherwise the cases
+        with no timestamp have NaN for their time.
+        """
         parts = self._changes[version.model.name]
         changes = Changes.concatenate([part.take(part.version == version.code) for part in parts])
         keys = keys_by_row(changes)

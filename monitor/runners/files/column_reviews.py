@@ -29,14 +29,14 @@ class OtherColumn(Observer):
     def apply(self, model: str, changes: Changes) -> Changes:
         other, codes = self._other.changes, self._classes.by_name
         rows = self._other.last_changes(keys_by_row(changes))
-        # Each reading gives the classes codes of its own. These are the other column's.
+        # Each reading codes the classes anew, so translate to the other column's codes.
         recoded = {code: codes.get(name, 0) for name, code in self._vocabulary.classes.items()}
         positive = codes.get(self._classes.positive or "")
-        said = np.column_stack([changes.predicted, other.predicted[rows], other.bin[rows]])
-        kinds, kind = np.unique(said, axis=0, return_inverse=True)
+        combinations = np.column_stack([changes.predicted, other.predicted[rows], other.bin[rows]])
+        distinct, inverse = np.unique(combinations, axis=0, return_inverse=True)
         slices = [
             slice_code(0, recoded.get(predicted, 0), other_predicted, other_bin, positive)
-            for predicted, other_predicted, other_bin in kinds.tolist()
+            for predicted, other_predicted, other_bin in distinct.tolist()
         ]
-        hidden = np.where(rows >= 0, np.take(slices, kind), np.nan)
+        hidden = np.where(rows >= 0, np.take(slices, inverse), np.nan)
         return replace(changes, optional=changes.optional | {COLUMNS[0]: hidden})

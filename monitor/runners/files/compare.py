@@ -1,4 +1,4 @@
-"""`compare` on counted files."""
+"""`compare` on files, where two versions can be paired case by case."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -89,25 +89,25 @@ def _compare_cases(
 
 def _counts(
     cases: Cases,
-    like: WindowStats,
+    template: WindowStats,
     edges: NDArray[np.float64] | None,
     measures: Sequence[Measure],
     codes: SharedCodes,
 ) -> VersionCounts:
     """A version's side of the comparison, corrected for delay and for review sampling."""
-    counts = VersionCounts(cases.name, _buckets(cases, edges, measures[0].metric.scored), like)
+    counts = VersionCounts(cases.name, _buckets(cases, edges, measures[0].metric.scored), template)
     if not cases.version.model.corrections(cases.version.name).is_stratified:
         return cases.version.evened(counts.buckets, measures).in_place_of(counts)
-    # The review rates are known by the version's own slice codes.
+    # The review rates are known by the slice codes of the version's reading.
     shared = codes.slice_codes(cases.version)
-    own = np.full(shared.max() + 1, -1)
-    own[shared[shared >= 0]] = np.flatnonzero(shared >= 0)
-    found = cases.version.evened(_resliced(counts.buckets, own), measures)
+    version_codes = np.full(shared.max() + 1, -1)
+    version_codes[shared[shared >= 0]] = np.flatnonzero(shared >= 0)
+    found = cases.version.evened(_resliced(counts.buckets, version_codes), measures)
     return found._replace(buckets=_resliced(found.buckets, shared)).in_place_of(counts)
 
 
 def _resliced(buckets: Sequence[Bucket], codes: NDArray[np.int64]) -> list[Bucket]:
-    return [own._replace(counts=resliced(own.counts, codes)) for own in buckets]
+    return [bucket._replace(counts=resliced(bucket.counts, codes)) for bucket in buckets]
 
 
 def _in_shared_slices(cases: Cases, codes: SharedCodes) -> Cases:
@@ -116,7 +116,7 @@ def _in_shared_slices(cases: Cases, codes: SharedCodes) -> Cases:
 
 
 def _require_defined(comparison: Comparison) -> None:
-    """Refuse a figure that a version has no cases for: no more of the file is going to come."""
+    """Refuse a figure that is undefined for a version. In a file, no more cases will come."""
     metric, overall = comparison.measure.metric, comparison.overall
     for name, value in zip(comparison.names, (overall.baseline, overall.candidate), strict=True):
         if value is None and not comparison.withheld:
@@ -125,7 +125,7 @@ def _require_defined(comparison: Comparison) -> None:
 
 
 def _with_gaps_in_doubt(counts: VersionCounts, version: Cases, other: Cases) -> VersionCounts:
-    """The same counts, in doubt for the compared cases that have no answer, and for no others."""
+    """The same counts, whose doubt about blank predictions covers just the compared cases."""
     source = Contents(tuple(bucket.counts for bucket in counts.buckets))
     gaps = doubt_about_gaps(version, other, replace(counts.like, source=source))
     doubts = [doubt for doubt in counts.like.doubts if doubt.code != "unanswered"]
@@ -135,7 +135,9 @@ def _with_gaps_in_doubt(counts: VersionCounts, version: Cases, other: Cases) -> 
 def _edges(both: Sequence[Cases]) -> NDArray[np.float64] | None:
     """The buckets' starts and the last one's end. None if there are too few times to go by."""
     shares = np.linspace(0, 1, _BUCKETS + 1)
-    quantiles = [np.unique(np.quantile(o.changes.time, shares, method="lower")) for o in both]
+    quantiles = [
+        np.unique(np.quantile(cases.changes.time, shares, method="lower")) for cases in both
+    ]
     if any(len(starts) < MIN_BLOCKS or np.isnan(starts).any() for starts in quantiles):
         return None
     starts = np.union1d(*quantiles)
@@ -143,6 +145,7 @@ def _edges(both: Sequence[Cases]) -> NDArray[np.float64] | None:
 
 
 def _buckets(cases: Cases, edges: NDArray[np.float64] | None, scores: bool) -> list[Bucket]:
+    """A version's counts between the edges or, with no edges, dealt out by each case's key."""
     if edges is None:
         edges, numbers = np.arange(_BUCKETS + 1.0), (cases.keys % _BUCKETS).astype(np.intp)
     else:

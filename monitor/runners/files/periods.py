@@ -1,4 +1,4 @@
-"""From files' buckets to the periods of a chart."""
+"""Merging files' buckets into the periods that a chart has points for."""
 
 import math
 from collections.abc import Sequence
@@ -21,12 +21,12 @@ def periods(buckets: Sequence[Bucket], most: int) -> list[Bucket]:
     width = buckets[0].end - buckets[0].start
     least = max(width, (buckets[-1].end - buckets[0].start) / most)
     unit = max(width, WIDTHS[-1])
-    step = next((own for own in WIDTHS if own >= least), math.ceil(least / unit) * unit)
+    step = next((wide for wide in WIDTHS if wide >= least), math.ceil(least / unit) * unit)
     found = [
-        Bucket(number * step, (number + 1) * step, cells.total([own.counts for own in run]))
+        Bucket(number * step, (number + 1) * step, cells.total([part.counts for part in run]))
         for number, run in groupby(buckets, lambda bucket: bucket.start // step)
     ]
-    usual = np.median(np.diff([own.start for own in found])) if len(found) > 1 else 0
+    usual = np.median(np.diff([period.start for period in found])) if len(found) > 1 else 0
     gaps = [
         Bucket(before.end, after.start, cells.EMPTY)
         for before, after in pairwise(found)

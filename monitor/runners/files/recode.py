@@ -13,26 +13,36 @@ from monitor.runners.files.versions import FileVersion
 
 
 class SharedCodes:
-    """The classes and segment values of some versions. The first gives the segments."""
+    """One code for each class and segment value of some versions.
+
+    Only the segments of the first version are taken.
+    """
 
     def __init__(self, *versions: FileVersion) -> None:
-        own = [version.template.classes for version in versions]
-        names = tuple(dict.fromkeys(name for classes in own for name in classes.names))
-        positive = next((classes.positive for classes in own if classes.positive), None)
+        class_lists = [version.template.classes for version in versions]
+        names = tuple(dict.fromkeys(name for classes in class_lists for name in classes.names))
+        positive = next((classes.positive for classes in class_lists if classes.positive), None)
         *codes, spare = range(FIRST_CLASS, FIRST_CLASS + len(names) + 1)
-        classes = Classes(names, tuple(codes), positive, spare if own[0].label_set else 0)
+        classes = Classes(names, tuple(codes), positive, spare if class_lists[0].label_set else 0)
         self.template = replace(versions[0].template, classes=classes)
         self.slices: dict[str, dict[str, int]] = {name: {} for name in versions[0].model.slices}
-        values = {(s, x) for v in versions for s in self.slices for x in v.model.slices.get(s, ())}
+        values = {
+            (segment, value)
+            for version in versions
+            for segment in self.slices
+            for value in version.model.slices.get(segment, ())
+        }
         for code, (segment, value) in enumerate(sorted(values), OVERALL + 1):
             self.slices[segment][value] = code
 
     def recoded(self, version: FileVersion, parts: Sequence[Counts]) -> list[Counts]:
         """One version's counts in these codes."""
-        own, shared = version.template.classes, self.template.classes
-        class_codes = np.arange(max(FIRST_CLASS, own.label_set, *own.codes) + 1)
-        class_codes[own.label_set] = shared.label_set
-        class_codes[list(own.codes)] = [shared.codes[shared.names.index(n)] for n in own.names]
+        original, shared = version.template.classes, self.template.classes
+        class_codes = np.arange(max(FIRST_CLASS, original.label_set, *original.codes) + 1)
+        class_codes[original.label_set] = shared.label_set
+        class_codes[list(original.codes)] = [
+            shared.codes[shared.names.index(n)] for n in original.names
+        ]
         slice_codes = self.slice_codes(version)
         return [reclassed(resliced(part, slice_codes), class_codes) for part in parts]
 

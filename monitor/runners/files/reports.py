@@ -17,7 +17,7 @@ from monitor.runners.files.reading.read import Reading, read
 from monitor.runners.files.reading.scores import ScoreKeeper
 from monitor.runners.files.reading.source import Source
 
-# A segment's report leaves these to the whole's: they would be most of a large output.
+# Only the overall report has these keys. In every segment's, they would be most of the output.
 _ONLY_OVERALL = ("activity", "calibration", "curve", "thresholds")
 _MAX_CLASSES_IN_A_SEGMENT_MATRIX = 100
 
@@ -68,17 +68,19 @@ def _narrowed(models: list[ModelSnapshot], version: str | None) -> list[ModelSna
     """The models with only the version that was asked for, if one was."""
     if version is None:
         return models
-    found = [m for m in models if version in m.live_versions]
+    found = [model for model in models if version in model.live_versions]
     if not found:
-        hint = suggestion(version, (name for m in models for name in m.live_versions if name))
+        hint = suggestion(
+            version, (name for model in models for name in model.live_versions if name)
+        )
         raise NotFoundError(f"there is no version {quoted(version)}: {hint}")
-    return [replace(m, versions={version: m.versions[version]}) for m in found]
+    return [replace(model, versions={version: model.versions[version]}) for model in found]
 
 
 def _without_empty_slices(model: ModelSnapshot) -> ModelSnapshot:
     """A model without the segment values that none of its counted predictions has."""
     counts = (version.lifetime.counts for version in model.versions.values())
-    used = {code for own in counts for code in np.unique(own.keys >> SLICE_BIT).tolist()}
+    used = {code for lifetime in counts for code in np.unique(lifetime.keys >> SLICE_BIT).tolist()}
     slices = {
         segment: {value: code for value, code in codes.items() if code in used}
         for segment, codes in model.slices.items()

@@ -1,4 +1,4 @@
-"""Putting two versions from files to the same test: the cases that they share."""
+"""Restricting two versions in files to the same cases, so that they are compared fairly."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,16 +35,16 @@ def on_same_cases(both: Sequence[Cases], classes: Sequence[Classes]) -> Sequence
         return [cases.take(~np.isin(cases.keys, blank)) for cases in (baseline, candidate)]
     if classes[0].label_set:  # a multilabel model has no blank predictions
         return baseline, candidate
-    times, lone = baseline.changes.time, [lacked_by(second, first), lacked_by(first, second)]
-    lone[1] = lone[1].at(lone[1].changes.time.clip(times.min(), times.max()))
+    times, unshared = baseline.changes.time, [lacked_by(second, first), lacked_by(first, second)]
+    unshared[1] = unshared[1].at(unshared[1].changes.time.clip(times.min(), times.max()))
     return (
-        baseline.plus(lone[0]).plus(_left_blank(lone[1], classes[1], classes[0])),
-        candidate.plus(lone[1]).plus(_left_blank(lone[0], classes[0], classes[1])),
+        baseline.plus(unshared[0]).plus(_left_blank(unshared[1], classes[1], classes[0])),
+        candidate.plus(unshared[1]).plus(_left_blank(unshared[0], classes[0], classes[1])),
     )
 
 
 def lacked_by(version: Cases, other: Cases) -> Cases:
-    """The other's cases that a version lacks, except from before it started or after it stopped."""
+    """The other version's cases that `version` lacks, from the time in which it was running."""
     times, is_shared = other.changes.time, np.isin(other.keys, version.keys)
     outside = (times < times[is_shared].min()) | (times > times[is_shared].max())
     return other.take(~is_shared & ~outside)

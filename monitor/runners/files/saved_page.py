@@ -43,41 +43,51 @@ class SavedPage(PageData):
     def report(self) -> dict[str, Any]:
         return self.model.report(None, self.version)
 
+    def _counts_in(self, buckets: TimeBuckets) -> VersionCounts:
+        return VersionCounts(self.version, buckets.timed(), self.model.empty_stats(self.version))
+
     @cached_property
-    def _all(self) -> tuple[VersionCounts, VersionCounts]:
-        like = self.model.empty_stats(self.version)
-        timed, untimed = (own.timed() for own in (self.by_time, self.by_row))
-        return VersionCounts(self.version, timed, like), VersionCounts(self.version, untimed, like)
+    def _with_times(self) -> VersionCounts:
+        return self._counts_in(self.by_time)
+
+    @cached_property
+    def _without_times(self) -> VersionCounts:
+        return self._counts_in(self.by_row)
 
     @cached_property
     def _timed(self) -> bool:
-        return bool(self._all[0].predictions.sum() >= self._all[1].predictions.sum())
+        """Whether the charts go by time, and not by row."""
+        return bool(self._with_times.predictions.sum() >= self._without_times.predictions.sum())
 
     @cached_property
     def _charted(self) -> VersionCounts:
-        own = self._all[not self._timed]
-        kept = main_run(own.starts, own.predictions) if self._timed else slice(None)
-        return VersionCounts(own.name, own.buckets[kept], own.like)
+        """The buckets in the charts, which leave out timestamps far from all the others."""
+        if not self._timed:
+            return self._without_times
+        counts = self._with_times
+        return replace(counts, buckets=counts.buckets[main_run(counts.starts, counts.predictions)])
 
-    def course(self, scores: bool) -> TimeSeries | None:
+    def time_series(self, scores: bool) -> TimeSeries | None:
         if not self._charted.buckets:
             return None
         found = periods(self._charted.buckets, points_for(self.report["pairs"]))
-        counts = cells.side_by_side([own.counts for own in found])
-        starts, ends = np.array([(own.start, own.end) for own in found], float).T
+        counts = cells.side_by_side([bucket.counts for bucket in found])
+        starts, ends = np.array([(bucket.start, bucket.end) for bucket in found], float).T
         contents = Contents((counts,), row_edges=[*starts, ends[-1]] if self._timed else ())
         stats = self.model.stats_of(contents, self.version, range(len(found)))
         return TimeSeries(starts, ends, stats, "time" if self._timed else "row")
 
     def warnings(self) -> Iterator[str]:
-        """The report's, and what the charts and the ranking of segments cannot show."""
+        """The report's warnings, and what the charts and the ranking of segments leave out."""
         yield from (warning["message"] for warning in self.report["warnings"])
-        timed, untimed = (int(own.predictions.sum()) for own in self._all)
-        strays = timed - int(self._charted.predictions.sum()) if self._timed else 0
+        timed, untimed = (
+            int(counts.predictions.sum()) for counts in (self._with_times, self._without_times)
+        )
+        outliers = timed - int(self._charted.predictions.sum()) if self._timed else 0
         left_out = {
             "with no timestamp": untimed * self._timed,
             "with a timestamp, since most have none": timed * (not self._timed),
-            "with a timestamp far from all the others": strays,
+            "with a timestamp far from all the others": outliers,
         }
         for reason, count in left_out.items():
             if count:
@@ -86,9 +96,9 @@ class SavedPage(PageData):
         yield from merged_values(self.model, "ranked")
 
     def data(self, versions: Sequence["SavedPage"], wrong: WrongPairs | None) -> dict[str, Any]:
-        """The page's JSON. The first focus has findings, in which it is set against `versions`."""
+        """The page's JSON. Only the first focus has findings, which compare it with `versions`."""
         result = self.to_dict(focuses := self._focuses())
-        others = {own.version: own for own in versions if own is not self}
+        others = {page.version: page for page in versions if page is not self}
         against = cache(partial(self._compare, focuses[0], others))
         for name, figure in result["focuses"][0]["figures"].items():
             measure = self.measure(name, focuses[0])
@@ -98,16 +108,17 @@ class SavedPage(PageData):
         return result | {"examples": examples, "by_row": not self._timed}
 
     def _focuses(self) -> list[Focus]:
-        """The default first, then the macro average, then the classes: of many, the weakest."""
+        """The default focus, the macro average, and then the weakest `MAX_CLASSES` classes."""
         figures, asked = self.report["per_class"], self.goals.for_class
         weakest = sorted(figures, key=lambda c: (not figures[c]["support"], figures[c]["f1"] or 0))
         first = self.focus_of(asked if asked in figures else None)
         return list(dict.fromkeys([first, None, *weakest[:MAX_CLASSES]]))
 
     def _in_time(self) -> Sequence[Bucket]:
+        """The buckets in which to search for a fall."""
         if not self._timed:
             few = "most predictions have no timestamp"
-            raise InputError(few if self._all[0].buckets else NO_TIMESTAMPS)
+            raise InputError(few if self._with_times.buckets else NO_TIMESTAMPS)
         return self._charted.buckets
 
     def _compare(

@@ -18,7 +18,7 @@ from monitor.runners.files.reading.read import Reading
 
 @dataclass(frozen=True)
 class FileVersion:
-    """One version of one model, as some files have it. `code` is the version's in the changes."""
+    """One version of one model in some files. `code` stands for it in `Changes.version`."""
 
     model: ModelSnapshot
     name: str
@@ -58,7 +58,7 @@ class FileVersion:
         return Measure.find(metric, classes, self.class_named(class_name))
 
     def class_named(self, class_name: str | None) -> str | None:
-        """A class that a reader names, read as the rows' classes are, so `1.0` is `1`."""
+        """The class that a user names, normalized as the rows' classes are, so `1.0` is `1`."""
         try:
             return self.model.config.class_named(class_name)
         except RowError:

@@ -166,7 +166,7 @@ def test_examples_are_the_newest_wrong_pairs_as_they_stand():
             id=number, score=0.1234 + number / 100, s="<b>", timestamp=START - 9 + number, actual=1
         )
     monitor.observe(id=0, score=0.9, version="b", actual=1)
-    assert [own["id"] for own in monitor.examples(actual=1, predicted=0)] == ["3", "2"]
+    assert [pair["id"] for pair in monitor.examples(actual=1, predicted=0)] == ["3", "2"]
     monitor.observe(id=3, actual=0)
     (only,) = monitor.examples()
     assert (only["id"], only["segments"], only["score"]) == ("2", {"s": "<b>"}, 0.1234 + 0.02)

@@ -78,5 +78,5 @@ def test_the_client_and_send_carry_weights_and_amounts(evalmon, tmp_path):
             client.predict("a", 0, w=1, usd=5)
             client.outcome("a", 1, w=6)
         eventually(lambda: service.report("m", "total")["pairs"] == 2)
-        own = service.report("m", "total")["per_class"]["1"]
-    assert (own["recall"], own["amount_missed"]) == (0.25, 30)
+        figures = service.report("m", "total")["per_class"]["1"]
+    assert (figures["recall"], figures["amount_missed"]) == (0.25, 30)

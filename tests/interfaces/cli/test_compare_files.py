@@ -41,7 +41,7 @@ def stacked(frame):
 
 
 def codes(found):
-    return [own["code"] for own in found["warnings"]]
+    return [warning["code"] for warning in found["warnings"]]
 
 
 ORACLES = {
@@ -138,8 +138,8 @@ def test_a_candidate_gains_nothing_by_skipping_hard_cases(answer, csv):
 def test_versions_that_ran_one_after_the_other_get_a_warning(answer, csv):
     rows = stacked(side_by_side()).filter((pl.col("version") == "new") == (pl.col("id") >= 2000))
     dated = rows.with_columns(timestamp=START + HOUR * (pl.col("id") >= 2000))
-    for own in (rows, dated):
-        found = answer("compare", csv(own), *OLD_NEW)
+    for table in (rows, dated):
+        found = answer("compare", csv(table), *OLD_NEW)
         assert (found["verdict"], codes(found)) == ("better", ["different_periods"])
 
 

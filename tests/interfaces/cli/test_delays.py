@@ -13,8 +13,8 @@ from tests.support.monitors import config
 @pytest.fixture
 def files(tmp_path):
     """Sixty days of recall 0.8 and twenty of 0.6, and a config with one rule."""
-    streams = (between(own, 0, 80) for own in (events(60), events(20, 0.6, first_day=60)))
-    tables = [pl.DataFrame({name: own.tolist() for name, own in s.items()}) for s in streams]
+    streams = (between(stream, 0, 80) for stream in (events(60), events(20, 0.6, first_day=60)))
+    tables = [pl.DataFrame({name: column.tolist() for name, column in s.items()}) for s in streams]
     pl.concat(tables).write_csv(tmp_path / "events.csv")
     rule = {"metric": "recall", "below": 0.75, "confidence": True}
     top = {"alerts": [rule | {"name": "now", "window": "now"}]}
@@ -33,7 +33,7 @@ def test_a_report_shows_the_delays(evalmon, files):
 def test_a_replay_fires_soon_after_the_fall(answer, files):
     found = answer("replay", files[0], "--config", files[1])["transitions"]
     # Until the delays are learned, the rule cannot judge.
-    assert [own["alert"] for own in found] == ["FigureWithheld"] * (len(found) - 1) + ["now"]
+    assert [change["alert"] for change in found] == ["FigureWithheld"] * (len(found) - 1) + ["now"]
     fired = found[-1]
     assert (fired["alert"], fired["state"]) == ("now", "firing")
     assert "2024-12-08" < fired["time"] < "2024-12-18"  # five to fifteen days after the fall

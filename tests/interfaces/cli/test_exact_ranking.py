@@ -79,10 +79,13 @@ def test_versions_slices_weights_and_corrected_outcomes(report, monkeypatch, wei
     ]:
         whole = frame.filter(version=found["version"])
         cities = found["segments"]["city"].items()
-        for own, rows in [(found, whole), *((own, whole.filter(city=c)) for c, own in cities)]:
+        for result, rows in [
+            (found, whole),
+            *((result, whole.filter(city=c)) for c, figures in cities),
+        ]:
             weight = rows["w"] if weighted else None
-            assert_exact(own, rows["actual"], rows["score"], weight)
-            assert_exact(own["per_class"]["0"], 1 - rows["actual"], -rows["score"], weight)
+            assert_exact(result, rows["actual"], rows["score"], weight)
+            assert_exact(result["per_class"]["0"], 1 - rows["actual"], -rows["score"], weight)
 
 
 def test_a_sample_of_each_predicted_class(report):
@@ -138,4 +141,4 @@ def test_real_data_is_exact_and_draws_no_warning(capfd, monkeypatch, name, posit
     for key, oracle in METRICS.items():
         assert found[key] == pytest.approx(oracle(hit, frame[column]), abs=1e-7)
     slices = found.get("segments", {}).get("carrier", {}).values()
-    assert not any(own["warnings"] for own in (found, *slices))
+    assert not any(figures["warnings"] for figures in (found, *slices))

@@ -73,7 +73,7 @@ def test_figures_are_scikit_learns_however_the_rows_come(answer, csv):
         found = answer("explain", *arguments, *BY)
         first = found["slices"][0]
         assert (found["before"], found["after"]) == pytest.approx((recall(before), recall(after)))
-        expected = [recall(own.filter(US)) for own in (before, after)]
+        expected = [recall(half.filter(US)) for half in (before, after)]
         assert (found["finding"], first["value"]) == ("slice", "US")
         assert [first["before"], first["after"]] == pytest.approx(expected)
 
@@ -81,7 +81,7 @@ def test_figures_are_scikit_learns_however_the_rows_come(answer, csv):
 def test_a_figure_of_scores_is_explained(answer, csv):
     frame = stream(US)
     found = answer("explain", csv(frame), *BY, "--since", ONSET, "--metric", "roc_auc")
-    expected = [roc_auc_score(own["actual"] == "fraud", own["score"]) for own in halves(frame)]
+    expected = [roc_auc_score(half["actual"] == "fraud", half["score"]) for half in halves(frame)]
     assert [found["before"], found["after"]] == pytest.approx(expected, abs=1e-3)
     assert found["slices"][0]["value"] == "US"
 
@@ -101,7 +101,7 @@ def test_values_stay_text(evalmon, csv):
 def test_what_the_search_could_not_see_is_a_warning(answer, csv):
     frame = stream(US).with_columns(timestamp=pl.when(pl.col("id") >= 100).then("timestamp"))
     found = answer("explain", csv(frame), "--positive", "fraud")["warnings"]
-    assert [own["code"] for own in found] == ["rows_left_out", "not_searched"]
+    assert [warning["code"] for warning in found] == ["rows_left_out", "not_searched"]
     assert "100 predictions" in found[0]["message"]
 
 
@@ -153,7 +153,9 @@ def test_the_newest_wrong_pairs_are_shown_as_they_stand_after_corrections(answer
     misses = frame.filter(pl.col("actual") == "fraud", pl.col("score") < 0.5).reverse()
     corrected = misses.head(1).select("id", actual=pl.lit("legit"))
     found = answer("report", csv(frame), csv(corrected, "later.csv"), *BY, "--show", 3)["examples"]
-    assert [own["actual"] for own in found] == ["fraud"] * 3 + ["legit"] * 3
-    shown = [(own["id"], own["score"], own["segments"]["country"], own["row"]) for own in found[:3]]
+    assert [pair["actual"] for pair in found] == ["fraud"] * 3 + ["legit"] * 3
+    shown = [
+        (pair["id"], pair["score"], pair["segments"]["country"], pair["row"]) for pair in found[:3]
+    ]
     rows = misses[1:4].select("id", "score", "country").iter_rows()
     assert shown == [(str(id), score, country, id + 1) for id, score, country in rows]

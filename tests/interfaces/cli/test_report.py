@@ -116,14 +116,14 @@ def test_outcomes_that_name_no_model_join_the_only_one(figures, file):
 
 
 def test_a_config_gives_classes_fields_and_assumptions_but_not_windows(figures, file):
-    own = config(
+    document = config(
         classes=["legit", "fraud"],
         fields={"actual": "y"},
         windows={"recent": {"last": 1}},
         outcomes={"assume": {"class": "legit", "after": "1d"}},
     )
     path = file("id,timestamp,p,y\n1,2024-01-01,FRAUD,fraud\n2,2024-01-01,fraud,\n")
-    flags = "--config", file(yaml.safe_dump(own), "c.yaml"), "--field", "prediction=p"
+    flags = "--config", file(yaml.safe_dump(document), "c.yaml"), "--field", "prediction=p"
     assert figures(path, *flags)["matrix"] == [[0, 1], [0, 1]]
 
 

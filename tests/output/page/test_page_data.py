@@ -18,8 +18,8 @@ HIT, MISS = {"prediction": "yes", "actual": "yes"}, {"prediction": "no", "actual
 
 def engine_of(model=(), **more):
     windows = {"w": {"lifetime": True}, "other": {"last": 10}}
-    own = {**YES_NO, "segments": ["s"], "windows": windows, **dict(model)}
-    return Engine(validate({"models": {"m": own}, **more}), START)
+    model_config = {**YES_NO, "segments": ["s"], "windows": windows, **dict(model)}
+    return Engine(validate({"models": {"m": model_config}, **more}), START)
 
 
 def data_of(engine, **query):
@@ -57,7 +57,9 @@ def test_limits_are_those_of_the_rules_on_what_is_drawn():
 
     def levels(**query):
         figures = figures_of(engine, **query).items()
-        found = ((m, re.findall('class="level.*?<b>(.*?)<', own["chart"])) for m, own in figures)
+        found = (
+            (m, re.findall('class="level.*?<b>(.*?)<', figure["chart"])) for m, figure in figures
+        )
         return {metric: labels for metric, labels in found if labels}
 
     found = levels(metric="accuracy")

@@ -177,9 +177,9 @@ def test_names_stay_text_and_upright_and_rows_stand_in_for_time(page, open_saved
     assert page.locator("#matrix tbody .name").all_text_contents() == names
     expect(page.locator("#matrix thead .name").last).to_have_css("transform", "none")
     page.select_option("#class", CLOSING)
-    own = report_on(events, {"classes": names})["per_class"][CLOSING]
-    expect(headline(page, "f1")).to_have_text(shown(own["f1"]))
-    assert page.locator("#score-facts b").first.inner_text() == shown(own["roc_auc"])
+    figures = report_on(events, {"classes": names})["per_class"][CLOSING]
+    expect(headline(page, "f1")).to_have_text(shown(figures["f1"]))
+    assert page.locator("#score-facts b").first.inner_text() == shown(figures["roc_auc"])
     assert tips(page, "#f1")[0][0] == "rows 1 to 300"
 
 

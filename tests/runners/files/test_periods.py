@@ -17,9 +17,11 @@ def test_periods_are_few_and_hold_every_pair(width, apart):
     buckets = [Bucket(n * apart * width, (n * apart + 1) * width, ONE_PAIR) for n in range(400)]
     found = periods(buckets, 60)
     assert 10 <= len(found) <= 61
-    for own in found:
-        assert own.counts.values.sum() == sum(own.start <= b.start < own.end for b in buckets)
-    assert sum(own.counts.values.sum() for own in found) == 400
+    for period in found:
+        assert period.counts.values.sum() == sum(
+            period.start <= b.start < period.end for b in buckets
+        )
+    assert sum(period.counts.values.sum() for period in found) == 400
 
 
 @pytest.mark.parametrize(

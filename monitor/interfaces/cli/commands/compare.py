@@ -70,6 +70,7 @@ def compare(
 
 
 def _failure(found: dict[str, Any], gate: Gate) -> str | None:
+    """Why a comparison fails the gate, or None if it passes."""
     if any(figure["withheld"] for figure in found["figures"]):
         return "a figure is withheld, so there is no verdict"
     if gate == Gate.better or found["verdict"] == "mixed":

@@ -1,4 +1,4 @@
-"""What is amiss with a finished count: errors where the report would mislead, else warnings."""
+"""Checks on counted files. A fault that would mislead is an error, and any other a warning."""
 
 from collections.abc import Collection, Iterator
 from itertools import compress
@@ -28,7 +28,7 @@ def chosen(counts: FileCounts, options: ReportOptions) -> list[ModelSnapshot]:
 def check(
     counts: FileCounts, options: ReportOptions, models: list[ModelSnapshot], files: str
 ) -> list[str]:
-    """Raise `InputError` for a missing column or class, or an ambiguous file. Gives warnings."""
+    """Return the warnings. A missing column or class, or an ambiguous file, is an `InputError`."""
     if not counts.rejections.rows:
         raise InputError(f"{files}: there are no rows")
     if not counts.names or counts.rejections.by_code["bad_record"] == counts.rejections.rows:
@@ -65,13 +65,19 @@ def merged_values(model: ModelSnapshot, verb: str) -> Iterator[str]:
 
 
 def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, files: str) -> set[str]:
-    """The fields that the columns hold, which must be enough for a report."""
+    """The fields that the columns hold. If a report needs more, raise `InputError`."""
     header, reader = Columns(dict.fromkeys(names, ())), options.reader(model.name)
     fields = {name for name in FIELDS if header.has(*reader.names_of(name))}
     asked = {entry if isinstance(entry, str) else entry["name"] for entry in options.segments}
-    needed = [part.column for own in reader.segments if own.name in asked for part in own.sources()]
+    needed = [
+        part.column
+        for segment in reader.segments
+        if segment.name in asked
+        for part in segment.sources()
+    ]
     wanted = {column: reader.names_of(column) for column in needed}
-    for column, choices in (wanted | {own: [own] for own in reader.opted.values()}).items():
+    wanted |= {column: [column] for column in reader.opted.values()}
+    for column, choices in wanted.items():
         if not header.has(*choices):
             hint = suggestion(column, names)
             raise InputError(f"{files}: there is no column {quoted(column)}: {hint}")
@@ -84,6 +90,7 @@ def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, file
 
 
 def _check_decidable(model: ModelSnapshot, found: Collection[str]) -> None:
+    """In files with scores and no predictions, require that a score can decide the class."""
     need = "there is no column 'prediction', and a score stands in for one only"
     if model.config.score_is == "confidence":
         raise InputError(f"{need} if it is no confidence: give --field prediction=COLUMN")
@@ -108,7 +115,7 @@ def _check_decidable(model: ModelSnapshot, found: Collection[str]) -> None:
 
 
 def _check_positive(models: list[ModelSnapshot]) -> None:
-    """A misspelt `--positive` would be a class of its own, with no cases."""
+    """Refuse a `--positive` that is probably misspelt, since no case has that class."""
     if any(model.config.classes for model in models):
         return
     positive = models[0].classes.positive or ""

@@ -1,7 +1,8 @@
-"""Counting whole files.
+"""Counting whole files in an engine whose store is in memory.
 
-Most files are pairs with unique ids, and the reading that prescans them counts those too. Any other
-files are counted afterwards, with what the prescan found: from the rows that it kept, if it could.
+The first reading is a prescan, which finds the models, classes and ids. Most files hold only pairs
+with unique ids, and those are counted in that same reading. Any other files are counted afterwards:
+from the rows that the prescan kept if they fit in memory, or else by reading again.
 """
 
 from collections import Counter, deque
@@ -24,8 +25,8 @@ from monitor.runners.files.reading.options import ReportOptions
 from monitor.runners.files.reading.prescan import Prescan
 
 ChunkReader = Callable[[str], Iterable[Chunk]]
-"""Reads the files from their start. Its argument says what for."""
-# Of up to 8 bytes each. Files with more are read again.
+"""Reads the files from their start. Its argument is a verb for the display of progress."""
+# How many values, of up to 8 bytes each, are kept from the first reading to spare a second.
 MAX_KEPT_VALUES = 50_000_000
 
 
@@ -62,12 +63,12 @@ class FileCounts:
         self.rejections.add(chunk, validated.row_errors())
 
     def snapshot(self) -> Snapshot:
-        """The figures."""
+        """The engine's snapshot."""
         return self.engine.snapshot(self.engine.now)
 
 
 class _KeptRows:
-    """All the files' validated rows, without their text, or else none of them."""
+    """The files' validated rows, without their text. If they do not all fit, none is kept."""
 
     def __init__(self) -> None:
         self._chunks: deque[tuple[Chunk, Validated]] = deque()
@@ -77,8 +78,10 @@ class _KeptRows:
         return bool(self._chunks)
 
     def add(self, chunk: Chunk, validated: Validated) -> None:
-        parts = [replace(own, batch=replace(own.batch, id_texts=None)) for own in validated.parts]
-        self._room -= len(chunk.table) + sum(own.batch.size for own in parts)
+        parts = [
+            replace(part, batch=replace(part.batch, id_texts=None)) for part in validated.parts
+        ]
+        self._room -= len(chunk.table) + sum(part.batch.size for part in parts)
         self._chunks.append((replace(chunk, table=Columns({})), replace(validated, parts=parts)))
         if self._room < 0:
             self.drop()
@@ -124,7 +127,7 @@ def count(
                 result.add(chunk, validated, ids)
             if not (ids.failed and ids.simple_pairs):
                 break
-            ids.simple_pairs = False
+            ids.simple_pairs = False  # and count again, with every id going through the join
     result.engine.advance(now)
     for observer in observers:
         observer.finish(lambda: validating("fetching rows of"))

@@ -9,7 +9,10 @@ Rows = NDArray[np.intp]
 
 
 class GrowingArray:
-    """A row that was never set is NaN or 0. Reserved room takes no memory until it is used."""
+    """An array that grows as rows are set. A row that was never set is NaN, or 0 for integers.
+
+    The room that it reserves takes no memory until it is used.
+    """
 
     def __init__(self, dtype: DTypeLike) -> None:
         self._values, self._size = np.zeros(0, dtype), 0
@@ -25,7 +28,7 @@ class GrowingArray:
         self.first(rows.stop if isinstance(rows, slice) else int(rows.max()) + 1)[rows] = values
 
     def first(self, size: int) -> NDArray[Any]:
-        """The first rows, as a view that holds until the array grows."""
+        """The first `size` rows, as a view that is valid until the array next grows."""
         if size > len(self._values):
             larger = np.zeros(4 * size, self._values.dtype)
             larger[: self._size] = self._values[: self._size]
@@ -37,5 +40,5 @@ class GrowingArray:
 
 
 def as_run(rows: Rows) -> Rows | slice:
-    """Rising row numbers as a slice, if they have no gaps."""
+    """Rising row numbers as a slice if they have no gaps, since a slice is faster to index by."""
     return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] + 1 == len(rows) else rows

@@ -1,8 +1,8 @@
-"""Which rows of whole files need the join, from the hashes of their ids.
+"""A fast path for joining whole files, which works from the hashes of their ids.
 
-An id that occurs once, on a prediction, joins nothing. One that is on just a prediction and an
-outcome makes one pair, so that outcome can simply be written into the prediction's row. Only the
-other ids go through the join, which takes far more time and memory for each.
+An id that occurs once, on a prediction, has nothing to join. An id that is on just one prediction
+and one outcome is a simple pair, and its outcome is written into the prediction's row. Only the
+other ids go through the engine's join, which takes far more time and memory for each.
 """
 
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from monitor.events.fields.unanswered import BLANK, blanks, with_blanks
 from monitor.runners.files.reading.growing import GrowingArray, Rows, as_run
 
 Hashes = NDArray[np.uint64]
-# What a row is, by the prescan. In the end a `_PREDICTION` or `_OUTCOME` is one of a simple pair.
+# A row's role. After `finish`, only the two rows of a simple pair are `_PREDICTION` and `_OUTCOME`.
 _NO_JOIN, _JOIN, _PREDICTION, _OUTCOME = np.arange(4, dtype=np.uint8)
 # Keys are worked on this many at a time, which bounds the memory for temporary arrays.
 _BLOCK = 1 << 16
@@ -39,8 +39,8 @@ def id_series(batch: Batch) -> pl.Series:
 class FileIds:
     """The ids of files, by row number over all the files. `add` each batch, and then `finish`.
 
-    An id is known by two hashes, of 111 bits in all, so its text is not kept. Ids that only share
-    the start of the first go through the join, needlessly.
+    An id's text is not kept: two hashes, of 111 bits in all, stand for it. Different ids that share
+    the high bits of the first hash are sent through the join, which tells them apart.
     """
 
     def __init__(self, now: float) -> None:
@@ -57,9 +57,9 @@ class FileIds:
         self._timed = False
         """Whether any row with an id has a timestamp. One that has none is given the time `now`."""
         self.simple_pairs = True
-        """False sends those through the join as well."""
+        """Whether simple pairs skip the join."""
         self.failed = False
-        """Whether a simple pair was not counted as the join would have. Then count without them."""
+        """Whether the join would have counted a simple pair differently. If so, count again."""
 
     def add(self, model: str, batch: Batch, rows: Rows, predicts: NDArray[np.bool_]) -> None:
         """Take in a batch. `predicts` are the good rows that have a prediction, or will have."""
@@ -95,45 +95,46 @@ class FileIds:
         return bool((hashes[1:] == hashes[:-1]).any())
 
     def finish(self) -> None:
-        """Decide for each of the files' rows."""
+        """Give each row its final role, and copy simple pairs' outcomes to their predictions."""
         size = len(self._hash)
         # With its row in the low bits of each hash, a plain sort brings an id's rows together.
-        low = np.uint64((1 << size.bit_length()) - 1)
-        keys = self._hash.first(size) & ~low
+        row_mask = np.uint64((1 << size.bit_length()) - 1)
+        keys = self._hash.first(size) & ~row_mask
         for start in range(0, size, _BLOCK):
             block = keys[start : start + _BLOCK]
             block |= np.arange(start, start + len(block), dtype=np.uint64)
-        self._role.first(size)
-        if len(self._version):
-            self._version.first(size)
-        moved = [own.first(size) for own in (self._actual, self._time) if len(own)]
         keys.sort()
-        for block in _blocks(keys, low):
-            self._decide(low, moved, block)
+        for block in _blocks(keys, row_mask):
+            self._pair_up(block, row_mask)
         # A class keeps the first of its spellings, such as 1 and true, so their order matters.
         self.simple_pairs &= all(spelling(n, self._booleans - {n}) == n for n in self._booleans)
 
-    def _decide(self, low: np.uint64, moved: list[NDArray[np.generic]], keys: Hashes) -> None:
-        roles, check = (own.first(len(self._hash)) for own in (self._role, self._check))
-        rows = (keys & low).view(np.int64)
-        # Whether each row has the hash of the one before.
-        same = np.concatenate([[False], (keys[1:] ^ keys[:-1]) <= low, [False]])
-        two = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
-        first, second = rows.take(two), rows.take(two + 1)
-        one = roles.take(first)
-        simple = one + roles.take(second) == _PREDICTION + _OUTCOME
+    def _pair_up(self, keys: Hashes, row_mask: np.uint64) -> None:
+        """Do the work of `finish` for one block of sorted keys."""
+        size = len(self._hash)
+        roles, check = self._role.first(size), self._check.first(size)
+        rows = (keys & row_mask).view(np.int64)
+        same_as_previous = np.concatenate([[False], (keys[1:] ^ keys[:-1]) <= row_mask, [False]])
+        # Where a hash begins that is on exactly two rows.
+        twice = same_as_previous[1:-1] & ~same_as_previous[:-2] & ~same_as_previous[2:]
+        starts = np.flatnonzero(twice)
+        first, second = rows.take(starts), rows.take(starts + 1)
+        first_role = roles.take(first)
+        simple = first_role + roles.take(second) == _PREDICTION + _OUTCOME
         simple &= check.take(first) == check.take(second)
         if len(self._version):  # a blank prediction of another version than the id's must count
-            versions = self._version.first(len(self._hash))
-            named = versions.take(np.where(one == _OUTCOME, first, second))
-            simple &= (named == 0) | (versions.take(first) == versions.take(second))
-        other = np.ones(len(rows), bool)
-        other[two] = other[two + 1] = ~simple
-        roles[rows[other]] = _JOIN * (same[1:] | same[:-1])[other]
-        predictions = np.where(one == _PREDICTION, first, second)[simple]
+            versions = self._version.first(size)
+            outcome_version = versions.take(np.where(first_role == _OUTCOME, first, second))
+            simple &= (outcome_version == 0) | (versions.take(first) == versions.take(second))
+        not_simple = np.ones(len(rows), bool)
+        not_simple[starts] = not_simple[starts + 1] = ~simple
+        is_repeated = same_as_previous[1:] | same_as_previous[:-1]
+        roles[rows[not_simple]] = _JOIN * is_repeated[not_simple]
+        predictions = np.where(first_role == _PREDICTION, first, second)[simple]
         outcomes = (first + second)[simple] - predictions
-        for own in moved:
-            own[predictions] = own.take(outcomes)
+        for column in filter(len, (self._actual, self._time)):
+            values = column.first(size)
+            values[predictions] = values.take(outcomes)
 
     def only_outcomes(self, batch: Batch, rows: Rows) -> bool:
         """Whether a batch has nothing but outcomes that count in their predictions' rows."""
@@ -185,7 +186,11 @@ class FileIds:
         return pl.repeat(None, len(rows), dtype=pl.String, eager=True).scatter(at, texts)
 
     def note(self, model: Model, batch: Batch, rows: Rows) -> None:
-        """After a batch from `joined` is counted, give the model the activity of its own rows."""
+        """Correct the model's activity after a batch from `joined` has been counted.
+
+        The engine saw each simple pair as one row, where the files have a prediction and an
+        outcome.
+        """
         if not self.simple_pairs or len(self._actuals) == 1:
             return
         roles, activity = self._role[rows], model.record.activity
@@ -204,10 +209,10 @@ class FileIds:
         model.count(Joined(None, {}, (self._outcome_times(rows) - batch.time)[predictions]))
 
 
-def _blocks(keys: Hashes, low: np.uint64) -> Iterator[Hashes]:
-    """The sorted keys of rows that have an id, in blocks that part no id's rows."""
-    start = int(keys.searchsorted(low, "right"))
+def _blocks(keys: Hashes, row_mask: np.uint64) -> Iterator[Hashes]:
+    """The sorted keys of the rows that have an id, in blocks that keep each id's rows together."""
+    start = int(keys.searchsorted(row_mask, "right"))
     while start < len(keys):
-        stop = int(keys.searchsorted(keys[start : start + _BLOCK][-1] | low, "right"))
+        stop = int(keys.searchsorted(keys[start : start + _BLOCK][-1] | row_mask, "right"))
         yield keys[start:stop]
         start = stop

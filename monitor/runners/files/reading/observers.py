@@ -1,4 +1,4 @@
-"""What follows the changes while files are counted, for answers that totals cannot give."""
+"""Observers follow the changes while files are counted, for answers that totals cannot give."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -20,7 +20,7 @@ class Observer:
     """Sees each model's changes after the join, and before they are counted."""
 
     def start(self, now: float) -> None:
-        """Forget everything: the files are counted from their start. Untimed rows will be `now`."""
+        """Begin, or begin again, at the files' start. A row with no timestamp will have `now`."""
         self.now = now
 
     def before(self, model: Model, batch: Batch, first_row: int) -> None:
@@ -43,7 +43,7 @@ class TimeRange(Observer):
 
     @classmethod
     def parse(cls, start: str | None, end: str | None, now: float) -> "TimeRange | None":
-        """From `--from` and `--to`. None if neither is given."""
+        """The range that `--from` and `--to` give, or None if neither is given."""
         if start is None and end is None:
             return None
         return cls(
@@ -84,7 +84,7 @@ class TimeRange(Observer):
     def to_dict(self) -> dict[str, str | None]:
         """The range's keys in a report. An open end is null."""
         ends = {"start": self.first, "end": self.end}
-        return {key: iso(own) if math.isfinite(own) else None for key, own in ends.items()}
+        return {key: iso(time) if math.isfinite(time) else None for key, time in ends.items()}
 
 
 NO_TIMESTAMPS = "no prediction has a timestamp. Name its column with --field timestamp=COLUMN"

@@ -22,14 +22,14 @@ UNNAMED = "default"
 
 @dataclass(frozen=True)
 class ReportOptions:
-    """The options of `evalmon report`. Each one that is given overrides the config."""
+    """The options for counting files. Each one that is given overrides the config."""
 
     config: Config | None = None
     model: str | None = None
     version: str | None = None
     fields: Mapping[str, str] = field(default_factory=dict)
     segments: Sequence[str | Mapping[str, Any]] = ()
-    """As a config has them. A name alone leaves the config's segment of that name as it is."""
+    """Entries as in a config. A bare name does not override the config's segment of that name."""
     positive: str | None = None
     threshold: float | None = None
     outcomes: Mapping[str, Any] = field(default_factory=dict)
@@ -53,43 +53,47 @@ class ReportOptions:
             hint = suggestion(self.model, models)
             raise InputError(f"there is no model {quoted(self.model)}: {hint}")
         amended = {
-            name: self._amended(own)
+            name: self._amended(model)
             if self.model in (None, name)
-            else amend(own, windows=LIFETIME, history=False, examples=0)
-            for name, own in models.items()
+            else amend(model, windows=LIFETIME, history=False, examples=0)
+            for name, model in models.items()
         }
         return self._widened(self.config.model_copy(update={"models": amended, "alerts": []}))
 
     def _widened(self, config: Config) -> Config:
+        """The config with the crosses and limits that `every_cross` and `every_value` ask for."""
         if not (self.every_cross or self.every_value):
             return config
         models = config.models
         if self.every_cross:
-            models = {name: _with_every_cross(own) for name, own in models.items()}
+            models = {name: _with_every_cross(model) for name, model in models.items()}
         segments = (
-            MAX_SEGMENTS if self.every_cross else max(len(o.segments) for o in models.values())
+            MAX_SEGMENTS
+            if self.every_cross
+            else max(len(model.segments) for model in models.values())
         )
         most = max(config.limits.segment_values, MAX_SLICES // max(segments, 3) - 1)
         limits = config.limits.model_copy(update={"segment_values": most})
         return config.model_copy(update={"models": models, "limits": limits})
 
-    def _amended(self, own: ModelConfig) -> ModelConfig:
-        segments: dict[str, Any] = {entry.name: entry for entry in own.segment_entries}
+    def _amended(self, model: ModelConfig) -> ModelConfig:
+        """A model's config with these options in it, and with only a lifetime window."""
+        segments: dict[str, Any] = {entry.name: entry for entry in model.segment_entries}
         for entry in self.segments:
             if isinstance(entry, str):
                 segments.setdefault(entry, entry)
             else:
                 segments[entry["name"]] = entry
-        outcomes = own.outcomes.model_dump(exclude_unset=True, by_alias=True)
+        outcomes = model.outcomes.model_dump(exclude_unset=True, by_alias=True)
         if self.outcomes.get("settled_after"):  # files arrive at once, so no id is ever dropped
             outcomes["horizon"] = "3650d"
         outcomes |= {key: value for key, value in self.outcomes.items() if value is not None}
         return amend(
-            own,
+            model,
             windows=LIFETIME,
             history=False,
             examples=0,
-            fields={**own.fields, **self.fields},
+            fields={**model.fields, **self.fields},
             segments=list(segments.values()),
             positive=self.positive,
             threshold=self.threshold,
@@ -106,35 +110,39 @@ class ReportOptions:
         return self.spec(name).reader(self.base.limits.text_bytes)
 
     def informed(self, found: Mapping[str, Collection[str] | None]) -> Config:
-        """The config for the models found, each with its classes if a score must choose one."""
+        """The config for the models that the prescan found.
+
+        For a model that has scores in place of predictions, `found` has the classes in its rows.
+        They are declared, so that a score can choose between them.
+        """
         models = {}
         for name in self.base.models if self.config or not found else found:
-            own = self.spec(name)
-            if (classes := found.get(name)) is not None and not own.classes:
-                own = _with_two_classes(own, classes)
-            models[name] = own
+            model = self.spec(name)
+            if (classes := found.get(name)) is not None and not model.classes:
+                model = _with_two_classes(model, classes)
+            models[name] = model
         return self.base.model_copy(update={"models": models})
 
 
-def _with_every_cross(own: ModelConfig) -> ModelConfig:
-    crossed = set(map(frozenset, own.crosses.values()))
-    singles = (name for name in own.segments if name not in own.crosses)
+def _with_every_cross(model: ModelConfig) -> ModelConfig:
+    crossed = set(map(frozenset, model.crosses.values()))
+    singles = (name for name in model.segments if name not in model.crosses)
     pairs = (pair for pair in combinations(singles, 2) if frozenset(pair) not in crossed)
     more = ({"name": CROSS_SEPARATOR.join(pair), "cross": list(pair)} for pair in pairs)
-    return amend(own, segments=[*own.segment_entries, *more][:MAX_SEGMENTS])
+    return amend(model, segments=[*model.segment_entries, *more][:MAX_SEGMENTS])
 
 
-def _with_two_classes(own: ModelConfig, found: Collection[str]) -> ModelConfig:
+def _with_two_classes(model: ModelConfig, found: Collection[str]) -> ModelConfig:
     """Declare the classes that were found, if with the positive one they are two."""
-    assumed = own.outcomes.assume.fixed_class if own.outcomes.assume else None
+    assumed = model.outcomes.assume.fixed_class if model.outcomes.assume else None
     classes: set[str] = set()
-    for name in filter(None, (*in_order(found), own.class_named(assumed))):
+    for name in filter(None, (*in_order(found), model.class_named(assumed))):
         classes.add(spelling(name, classes))
-    named = own.positive and spelling(own.class_named(own.positive) or "", classes)
+    named = model.positive and spelling(model.class_named(model.positive) or "", classes)
     for usual in ({"0", "1"}, {"false", "true"}):
         if classes and classes <= usual and named in (None, *usual):
             classes = usual
     positive = named or default_positive(classes)
     if positive and positive.casefold() not in map(str.casefold, classes):
         classes.add(positive)
-    return amend(own, classes=in_order(classes)) if positive and len(classes) == 2 else own
+    return amend(model, classes=in_order(classes)) if positive and len(classes) == 2 else model

@@ -95,12 +95,15 @@ class Prescan:
         return self._default not in self._named and all(same)
 
     def _owners(self, model: str) -> set[str]:
-        """Rows that name no model belong to the only one that is named."""
+        """The names under which a model's rows were read.
+
+        If the files name only one model, it also owns the rows that name none.
+        """
         alone = self._default and not self._options.model and len(self._named) == 1
         return {model, self._default or model} if alone else {model}
 
     def models(self) -> dict[str, set[str] | None]:
-        """The models, each with its classes if it has scores in place of predictions."""
+        """The models that were found. One with scores in place of predictions has its classes."""
         names = [*self._named, *(self._classes if self._options.model else ())]
         return {
             name: set().union(*(self._classes[owner] for owner in self._owners(name)))

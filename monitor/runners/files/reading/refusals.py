@@ -8,7 +8,7 @@ from monitor.queries.snapshot import ModelSnapshot
 from monitor.queries.warnings import classes, ids, missing_values, quantities, scores
 from monitor.queries.warnings.scope import Scope
 
-# A fault that one check finds can mislead those after it, so only the first is told.
+# A fault that one check finds can mislead those after it, so only the first is reported.
 _CHECKS = (
     ids.repeated_ids,
     classes.disjoint_classes,

@@ -29,7 +29,7 @@ class _ScoredRows:
         self._model, self._rows = model, 0
         self._segments = model.config.segments if segments else []
         self._scores: dict[str | None, GrowingArray] = {}
-        """By class. `score` is under None."""
+        """Each class's scores by its name. The field `score` is under None."""
         self._columns: dict[str, GrowingArray] = {}
         self._slices: dict[str, GrowingArray] = {}
         self._sorted: tuple[str, NDArray[np.intp], NDArray[np.uint16]] | None = None
@@ -41,28 +41,28 @@ class _ScoredRows:
         """Keep the scores of the batch that is counted next. False if there are too many."""
         self._rows = first_row + len(batch)
         given: dict[Any, Any] = {None: batch.score, **batch.class_scores}
-        given = {name: own for name, own in given.items() if own is not None}
+        given = {name: scores for name, scores in given.items() if scores is not None}
         if self._rows * len({*given, *self._scores}) > MAX_SCORES:
             return False
-        for name, own in given.items():
-            self._put(self._scores, name, slice(first_row, self._rows), own)
+        for name, scores in given.items():
+            self._put(self._scores, name, slice(first_row, self._rows), scores)
         return True
 
     def add_changes(self, changes: Changes) -> None:
         """Note the classes of the scored pairs. Of several changes to one, the last stands."""
         scored = (changes.bin > 0) | changes.class_bins.any(axis=1)
-        if not (own := changes.take(scored & (changes.sign > 0))):
+        if not (added := changes.take(scored & (changes.sign > 0))):
             return
-        rows: Any = own.row
+        rows: Any = added.row
         if (np.diff(rows) == 1).all():
             rows = slice(rows[0], rows[-1] + 1)
         for name in ("actual", "predicted", "version"):
-            self._put(self._columns, name, rows, getattr(own, name).astype(np.uint16))
-        for name in own.optional.keys() & {"weight", ACTUAL_SET}:
-            self._put(self._columns, name, rows, own.optional[name])
+            self._put(self._columns, name, rows, getattr(added, name).astype(np.uint16))
+        for name in added.optional.keys() & {"weight", ACTUAL_SET}:
+            self._put(self._columns, name, rows, added.optional[name])
         for segment in self._segments:
             codes = [n for (name, _), n in self._model.vocabulary.slices.items() if name == segment]
-            found = np.where(np.isin(own.slices, codes), own.slices, 0).max(axis=1, initial=0)
+            found = np.where(np.isin(added.slices, codes), added.slices, 0).max(axis=1, initial=0)
             self._put(self._slices, segment, rows, found.astype(np.uint16))
 
     def pairs(self, version: str, code: int) -> ScoredPairs | None:
@@ -70,25 +70,28 @@ class _ScoredRows:
         vocabulary, rows = self._model.vocabulary, self._rows_of(code)
         if rows is None or not self._columns or version not in vocabulary.versions:
             return None
-        own = {name: column.first(self._rows)[rows] for name, column in self._columns.items()}
-        wanted = (own["actual"] >= FIRST_CLASS) & (own["version"] == vocabulary.versions[version])
+        columns = {name: column.first(self._rows)[rows] for name, column in self._columns.items()}
+        wanted = (columns["actual"] >= FIRST_CLASS) & (
+            columns["version"] == vocabulary.versions[version]
+        )
         kept = slice(None) if wanted.all() else wanted
         scores: dict[int | None, NDArray[np.float64]] = {}
         for name, column in self._scores.items():
             key = None if name is None else vocabulary.classes.get(vocabulary.class_name(name), 0)
             found = column.first(self._rows)[rows][kept]
             scores[key] = np.fmax(scores[key], found) if key in scores else found
-        actual = own["actual"][kept]
+        actual = columns["actual"][kept]
         return ScoredPairs(
             actual,
-            own["predicted"][kept],
-            np.nan_to_num(own["weight"][kept], nan=1) if "weight" in own else None,
+            columns["predicted"][kept],
+            np.nan_to_num(columns["weight"][kept], nan=1) if "weight" in columns else None,
             scores.get(None, np.broadcast_to(np.nan, len(actual))),
             {key: found for key, found in scores.items() if key},
-            own[ACTUAL_SET][kept] if ACTUAL_SET in own else None,
+            columns[ACTUAL_SET][kept] if ACTUAL_SET in columns else None,
         )
 
     def _rows_of(self, code: int) -> NDArray[np.intp] | slice | None:
+        """The rows in one slice, or None if its segment was not kept."""
         if code == OVERALL:
             return slice(None)
         segment, _ = list(self._model.vocabulary.slices)[code - 1]
@@ -124,15 +127,17 @@ class ScoreKeeper(Observer):
         return changes
 
     def attached_to(self, model: ModelSnapshot) -> ModelSnapshot:
-        """A snapshot whose windows, which for files hold everything, have their scores."""
+        """The snapshot with the exact scores in each window. In files, a window holds all rows."""
         if not (rows := self._models.get(model.name)):
             return model
 
         def load(name: str, version: VersionSnapshot) -> dict[str, Any]:
             pairs = partial(rows.pairs, name)
             return {
-                key: replace(own, pairs=pairs) if isinstance(own, Contents) else own
-                for key, own in version.aggregates.items()
+                key: replace(aggregate, pairs=pairs)
+                if isinstance(aggregate, Contents)
+                else aggregate
+                for key, aggregate in version.aggregates.items()
             }
 
         versions = {n: replace(v, load=partial(load, n, v)) for n, v in model.versions.items()}
