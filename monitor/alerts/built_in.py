@@ -1,6 +1,7 @@
-"""The alerts that need no rule. They tell a person when the rules cannot see.
+"""The alerts that need no rule. They tell a person when the configured rules cannot judge.
 
-One has no status until its condition first holds. After it has fired it stays, as `ok`.
+A built-in alert has no status until its condition first holds. Once it has fired it stays listed,
+with the state `ok` after it recovers.
 """
 
 from collections import defaultdict
@@ -26,7 +27,7 @@ RULES = {
     name: AlertConfig.model_construct(name=name, for_=wait)
     for name, wait in ((FIGURE_WITHHELD, float(HOUR)), (OUTCOMES_UNMATCHED, 0.0))
 }
-"""Stand-ins for their rules, which have a name and a `for`, but no condition."""
+"""A stand-in rule for each built-in alert, with a name and a `for` but no condition."""
 # Unmatched outcomes are looked for among those of the last day, and at least this many.
 _RECENT_OUTCOMES = 1000
 Judged = tuple[AlertConfig, RuleResult]
@@ -35,31 +36,34 @@ Judged = tuple[AlertConfig, RuleResult]
 def read(
     snapshot: Snapshot,
     judged: Iterable[Judged],
-    before: Mapping[bytes, AlertStatus],
+    statuses: Mapping[bytes, AlertStatus],
     catching_up: bool,
 ) -> Iterator[Judged]:
     """Evaluate the built-in alerts, given the results of the rules and the earlier statuses."""
-    blind: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    blocked_rules: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for rule, result in judged:
-        old = before.get(key_of(rule.name, result.slice)) if result.withheld else None
-        if result.withheld and rule.notify and not (old and old.state == "firing"):
+        previous = statuses.get(key_of(rule.name, result.slice)) if result.withheld else None
+        if result.withheld and rule.notify and not (previous and previous.state == "firing"):
             version = result.slice["model"], result.slice["version"]
-            blind[version].setdefault(rule.name, result.problem or "")
+            blocked_rules[version].setdefault(rule.name, result.problem or "")
     for model in (each for each in snapshot.models.values() if each.config.built_in_alerts):
-        found = [
-            (FIGURE_WITHHELD, _figure_withheld(model, version, blind[model.name, version]))
+        per_version = [
+            (FIGURE_WITHHELD, _figure_withheld(model, version, blocked_rules[model.name, version]))
             for version in model.live_versions
         ]
-        for name, result in (*found, (OUTCOMES_UNMATCHED, _outcomes_unmatched(model))):
-            old = before.get(key_of(name, result.slice))
+        for name, result in (*per_version, (OUTCOMES_UNMATCHED, _outcomes_unmatched(model))):
+            previous = statuses.get(key_of(name, result.slice))
             if catching_up:  # the missing predictions or outcomes may be in the backlog
                 result = RuleResult(result.slice, problem=result.problem)
-            if result.bad or (old and old.state != "pending"):
+            if result.bad or (previous and previous.state != "pending"):
                 yield RULES[name], result
 
 
 def _figure_withheld(model: ModelSnapshot, version: str, problems: Mapping[str, str]) -> RuleResult:
-    """`problems` has, by the name of each rule that cannot judge, why not."""
+    """Whether a withheld figure keeps any rule from judging a version.
+
+    `problems` maps the name of each such rule to the reason.
+    """
     where = f"In model {quoted(model.name)}" + f", version {quoted(version)}" * bool(version)
     text = f"{where}, no rule is kept from judging by a withheld figure."
     if problems:
@@ -92,10 +96,11 @@ def _outcomes_unmatched(model: ModelSnapshot) -> RuleResult:
 
 
 def _recent_arrivals(model: ModelSnapshot) -> Period | None:
+    """The recent outcomes as one period, or None if there is nothing to judge."""
     if not unmatched.any_notable(model.activity):
         return None
     recent: list[Period] = []
-    for period in reversed(unmatched.telling_periods(model)):
+    for period in reversed(unmatched.relevant_periods(model)):
         enough = sum(each.outcomes for each in recent) >= _RECENT_OUTCOMES
         if enough and period.end < recent[-1].end - DAY:
             break
@@ -105,11 +110,13 @@ def _recent_arrivals(model: ModelSnapshot) -> Period | None:
 
 def _shares_of_outcomes(model: ModelSnapshot) -> dict[int, float]:
     """By class code, its share of the real outcomes that have found their predictions."""
-    found = [
+    by_version = [
         model.versions[version].lifetime.counts.plane(cells.PREDICTIONS, OVERALL, OVERALL)
         for version in model.current_versions
     ]
-    actual = np.concatenate([each.actual for each in found])
-    counts = np.concatenate([each.count * ~each.assumed for each in found])
+    actual = np.concatenate([predictions.actual for predictions in by_version])
+    counts = np.concatenate(
+        [predictions.count * ~predictions.assumed for predictions in by_version]
+    )
     totals = np.bincount(actual, counts * (actual >= FIRST_CLASS))
     return dict(enumerate((totals / max(1, totals.sum())).tolist()))

@@ -1,1 +1,1 @@
-"""From joined events to counts, and what keeps them up to date."""
+"""Joins predictions to their outcomes, and keeps counts of them up to date."""

@@ -26,20 +26,23 @@ AVERAGES = ("macro", "micro", "weighted")
 
 
 def find(name: str, *, for_class: bool = False, average: str | None = None) -> Metric:
-    """The metric that a rule means. A name that is both overall and per class needs `for_class`."""
+    """Look up a metric by name. Where a name is both overall and per class, `for_class` chooses."""
     named = [metric for metric in CATALOG if name in (metric.name, metric.key)]
     if not named:
         hint = suggestion(name, (metric.name for metric in CATALOG))
         raise ConfigError(f"there is no metric {quoted(name)}: {hint}")
     if average:
-        found = [metric for metric in named if metric.average == average]
-        if not found:
+        matching = [metric for metric in named if metric.average == average]
+        if not matching:
             raise ConfigError(f"{name} has no {average} average: remove `average`")
-        return found[0]
-    found = sorted((m for m in named if m.key == name), key=lambda m: m.per_class != for_class)
-    if for_class and not found[0].per_class:
+        return matching[0]
+    matching = sorted(
+        (candidate for candidate in named if candidate.key == name),
+        key=lambda candidate: candidate.per_class != for_class,
+    )
+    if for_class and not matching[0].per_class:
         raise ConfigError(f"{name} is not measured per class: remove `class`")
-    return found[0]
+    return matching[0]
 
 
 def refusal(metric: Metric) -> str | None:

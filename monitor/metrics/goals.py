@@ -28,7 +28,7 @@ class Goals:
     false_positive_cost: float = 1.0
     false_negative_cost: float = 1.0
     for_class: str | None = None
-    """Whose thresholds, curve, calibration and advice to give. By default, the positive class's."""
+    """The class whose thresholds, curves and advice are given. By default, the positive one."""
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():
@@ -40,13 +40,13 @@ class Goals:
 
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> "Goals":
-        """From query parameters or flags. Other names, and values of None, are ignored."""
+        """Read query parameters or flags. Other names, and values of None, are ignored."""
         numbers = {name: _number(given[name]) for name in _RANGES if given.get(name) is not None}
         return cls(**numbers, for_class=given.get("for_class"))
 
 
 def _number(value: Any) -> Any:
-    """As a float. Anything that is not a finite number is left as it is, for the error."""
+    """The value as a float if it is a finite number, or else unchanged, for the error to quote."""
     try:
         number = float(value)
     except (TypeError, ValueError):

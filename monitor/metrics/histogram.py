@@ -22,7 +22,11 @@ _LOSS_IF_POSITIVE, _LOSS_IF_NEGATIVE = -np.log(MIDDLES), -np.log1p(-MIDDLES)
 
 @dataclass(frozen=True, eq=False)
 class Histograms:
-    """The bins in use, by group and then from the highest score down. Figures are by group."""
+    """Sparse histograms of the scores of actual positives and negatives, for several groups.
+
+    A group is a slice, or one class in one slice. The arrays have an entry for each bin in use,
+    sorted by group and then from the highest score down. The metrics have an entry for each group.
+    """
 
     groups: int
     group: Ints
@@ -30,17 +34,17 @@ class Histograms:
     positive: Floats
     negative: Floats
     moments: Floats | None = None
-    """For weighted pairs: by bin, then positives and negatives, their number and their Σw²."""
+    """Only for weighted pairs. Its axes are the bin, positives or negatives, and count or Σw²."""
 
     @classmethod
     def of(
-        cls, groups: int, group: Ints, found: Cells, hit: Any, weights: Sequence[NDArray[Any]]
+        cls, groups: int, group: Ints, scored: Cells, hit: Any, weights: Sequence[NDArray[Any]]
     ) -> "Histograms":
-        """From cells in any order. `hit` marks those of actual positives.
+        """Build histograms from cells in any order. `hit` marks the cells of actual positives.
 
         `weights` has each cell's Σw and Σw², or is empty if pairs are only counted.
         """
-        keys = group * BINS + (BINS - 1 - found.bin)
+        keys = group * BINS + (BINS - 1 - scored.bin)
         if groups * BINS <= 16 * len(keys):
             taken = np.bincount(keys) > 0
             used, place = taken.nonzero()[0], (taken.cumsum() - 1)[keys]
@@ -49,10 +53,12 @@ class Histograms:
 
         def sides(values: NDArray[Any]) -> list[Floats]:
             hits = values * hit
-            return [np.bincount(place, n, len(used)).astype(float) for n in (hits, values - hits)]
+            return [
+                np.bincount(place, side, len(used)).astype(float) for side in (hits, values - hits)
+            ]
 
-        positive, negative = sides(weights[0] if weights else found.count)
-        moments = np.array([sides(found.count), sides(weights[1])]).T if weights else None
+        positive, negative = sides(weights[0] if weights else scored.count)
+        moments = np.array([sides(scored.count), sides(weights[1])]).T if weights else None
         return cls(groups, used // BINS, BINS - 1 - used % BINS, positive, negative, moments)
 
     def _take(self, wanted: Any) -> "Histograms":
@@ -63,20 +69,29 @@ class Histograms:
 
     def only(self, group: int) -> "Histograms":
         """One group by itself."""
-        own = self._take(slice(*self.group.searchsorted([group, group + 1])))
-        return replace(own, groups=1, group=own.group - group)
+        selected = self._take(slice(*self.group.searchsorted([group, group + 1])))
+        return replace(selected, groups=1, group=selected.group - group)
 
     def mirrored(self) -> "Histograms":
-        """The negative class's histograms. Valid only for metrics of the scores' order."""
-        own = self._take(np.argsort(-self.group, kind="stable")[::-1])
-        moments = None if own.moments is None else own.moments[:, ::-1]
+        """The histograms with the classes swapped and the order of the scores reversed.
+
+        The bins are not symmetric, so this is valid only for metrics that depend on the order
+        alone.
+        """
+        flipped = self._take(np.argsort(-self.group, kind="stable")[::-1])
+        moments = None if flipped.moments is None else flipped.moments[:, ::-1]
         return Histograms(
-            own.groups, own.group, BINS - own.bin, own.negative, own.positive, moments
+            flipped.groups,
+            flipped.group,
+            BINS - flipped.bin,
+            flipped.negative,
+            flipped.positive,
+            moments,
         )
 
     @property
     def counts(self) -> tuple[Floats, Floats]:
-        """The real positives and negatives in each bin."""
+        """The unweighted numbers of positives and of negatives in each bin."""
         if self.moments is None:
             return self.positive, self.negative
         return self.moments[:, 0, 0], self.moments[:, 1, 0]
@@ -116,6 +131,7 @@ class Histograms:
         return self._running(self.negative, self.negatives)
 
     def _running(self, values: Floats, totals: Floats) -> Floats:
+        """A cumulative sum that starts again in each group."""
         return np.asarray(values.cumsum() - (totals.cumsum() - totals)[self.group])
 
     @cached_property
@@ -131,7 +147,11 @@ class Histograms:
 
     @cached_property
     def average_precision(self) -> Floats:
-        """A bin's positives get the precision at its middle, or at its end if they are tied."""
+        """The area under the precision-recall curve.
+
+        A bin's positives get the precision halfway through the bin, or at its end if its scores are
+        tied.
+        """
         spread = ~self._tied
         tp = self.tp - spread * (self.positive - self.positive / self.counts[0].clip(1)) / 2
         fp = self.fp - spread * self.negative / 2
@@ -145,11 +165,15 @@ class Histograms:
         before = self.tp - self.positive * (self.counts[0] > 1)
         first = 1 - self.fp / (before + self.fp).clip(_TINY)
         worst = (first + self.tp / (self.tp + self.fp)) / 2
-        high, low = (ratio(self.sum(self.positive * own), self.positives) for own in (best, worst))
+        high, low = (
+            ratio(self.sum(self.positive * precision), self.positives)
+            for precision in (best, worst)
+        )
         return np.maximum(high - self.average_precision, self.average_precision - low).round(12)
 
     @property
     def _tied(self) -> NDArray[np.bool_]:
+        """Which bins seem to hold a single repeated score."""
         # A bin that towers over both its neighbours holds one repeated score, as from a tree or
         # from rounding. No threshold can split it, so its middle would flatter the model.
         size = np.add(*self.counts)
@@ -185,18 +209,21 @@ def positive_code(stats: WindowStats) -> int | None:
 @cached_on_stats
 def of_score(stats: WindowStats) -> Histograms | None:
     """The histogram of `score` in each slice, or None if no pair has one."""
-    found = stats.paired
-    if not found.bin.any() or (positive := positive_code(stats)) is None:
+    pairs = stats.paired
+    if not pairs.bin.any() or (positive := positive_code(stats)) is None:
         return None
-    wanted = found.bin != NO_SCORE
+    wanted = pairs.bin != NO_SCORE
     weights = [stats.weights(1), stats.weights(2)] if stats.adjusted_by else []
     if weights:
-        # A slice with an unknown factor has lost a part of its scores.
-        wanted &= (weights[0] > 0) & ~np.isnan(stats.support.sum(axis=1))[found.slice]
+        # A slice in which some cell's factor is unknown is left out, as its histogram is
+        # incomplete.
+        wanted &= (weights[0] > 0) & ~np.isnan(stats.support.sum(axis=1))[pairs.slice]
     if not wanted.any():
         return None
-    own, weights = found.take(wanted), [each[wanted] for each in weights]
-    return Histograms.of(len(stats.slices), own.slice, own, own.actual == positive, weights)
+    scored, weights = pairs.take(wanted), [each[wanted] for each in weights]
+    return Histograms.of(
+        len(stats.slices), scored.slice, scored, scored.actual == positive, weights
+    )
 
 
 @cached_on_stats
@@ -204,23 +231,23 @@ def of_class_scores(stats: WindowStats) -> Histograms | None:
     """The histogram of each class's score in each slice, or None if no pair has any."""
     # These cells do not say what was predicted, so no factor can be found for them.
     is_scaled = stats.strata or (stats.scale and (stats.scale.factor != 1).any())
-    if is_scaled or not len((found := stats.cells(CLASS_SCORES)).count):
+    if is_scaled or not len((score_cells := stats.cells(CLASS_SCORES)).count):
         return None
     # A class that has since left the config has scores but no column.
-    shown = np.isin(found.column, stats.classes.codes) & (stats.sums(found) > 0)
+    shown = np.isin(score_cells.column, stats.classes.codes) & (stats.sums(score_cells) > 0)
     if not shown.any():
         return None
-    own, (rows, width) = found.take(shown), stats.shape
-    weights = [stats.sums(own, 1), stats.sums(own, 2)] if stats.adjusted_by else []
-    group = own.slice * width + stats.column_of[own.column]
-    return Histograms.of(rows * width, group, own, own.actual, weights)
+    shown_cells, (rows, width) = score_cells.take(shown), stats.shape
+    weights = [stats.sums(shown_cells, 1), stats.sums(shown_cells, 2)] if stats.adjusted_by else []
+    group = shown_cells.slice * width + stats.column_of[shown_cells.column]
+    return Histograms.of(rows * width, group, shown_cells, shown_cells.actual, weights)
 
 
 def of_class(stats: WindowStats, name: str | None) -> Histograms | None:
     """One class against the rest in the first slice, or None if it has no scores there."""
-    found, group = of_class_scores(stats), stats.classes.index(name)
+    histograms, group = of_class_scores(stats), stats.classes.index(name)
     if name == stats.classes.positive and (score := of_score(stats)):
-        found, group = score, 0
-    if found is None or group is None or not found.cases[group]:
+        histograms, group = score, 0
+    if histograms is None or group is None or not histograms.cases[group]:
         return None
-    return found.only(group)
+    return histograms.only(group)

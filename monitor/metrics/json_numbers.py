@@ -1,4 +1,4 @@
-"""Figures as JSON has them. One that is undefined is NaN in arrays, and None here."""
+"""Converts figures for JSON. An undefined figure is NaN in arrays, and None in JSON."""
 
 import math
 from typing import Any

@@ -15,7 +15,7 @@ def ratio(part: Any, whole: Any) -> Floats:
 
 
 def log_likelihood(seen: Any, rate: Any) -> Floats:
-    """`seen` times the logarithm of `rate`, and zero where nothing is seen."""
+    """`seen * log(rate)`, the term of a Poisson or multinomial log likelihood. 0 log 0 is 0."""
     return np.asarray(seen * np.log(np.where(seen > 0, rate, 1)))
 
 
@@ -37,15 +37,19 @@ class CellIndex(NamedTuple):
 
 
 def of_cells(index: CellIndex, values: NDArray[Any], shape: tuple[int, int]) -> Margins:
-    """The margins of a value in each cell. `shape` is the number of slices and of classes."""
+    """Sum a value for each cell into margins. `shape` is the number of slices and of classes."""
 
-    def by(classes: Indices, own: NDArray[Any]) -> Floats:
-        sums = np.bincount(index.row * shape[1] + classes, own, shape[0] * shape[1])
+    def sum_by(classes: Indices, weights: NDArray[Any]) -> Floats:
+        sums = np.bincount(index.row * shape[1] + classes, weights, shape[0] * shape[1])
         return sums.astype(np.float64, copy=False).reshape(shape)
 
     hits = values * (index.actual == index.predicted)
     errors = values - hits
-    tp, fp, fn = by(index.actual, hits), by(index.predicted, errors), by(index.actual, errors)
+    tp, fp, fn = (
+        sum_by(index.actual, hits),
+        sum_by(index.predicted, errors),
+        sum_by(index.actual, errors),
+    )
     tn = (tp + fn).sum(axis=1, keepdims=True) - tp - fn - fp
     if values.dtype.kind == "f":
         # The subtraction leaves rounding error, which must not pass for a true negative.

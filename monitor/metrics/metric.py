@@ -30,7 +30,10 @@ class Metric:
     interval: Callable[[WindowStats], tuple[Floats, Floats]] | None = None
     """The 95% interval's lower and upper ends."""
     cases: Formula | None = None
-    """From unadjusted stats, the cases that `min_support` counts. By default, the pairs."""
+    """Gives the number of cases that `min_support` counts, from unadjusted stats.
+
+    By default that is the number of pairs.
+    """
     average: str | None = None
     """Which average of the per-class metric `name` this is."""
     by_segment: bool = False
@@ -40,13 +43,13 @@ class Metric:
     of_positive: bool = False
     """Whether it is about the positive class, and so is undefined for a model that has none."""
     needs: Literal["amount", "adjustment", "multilabel"] | None = None
-    """What a model must opt into for it to be defined."""
+    """The feature that a model must use for the metric to be defined."""
     multilabel: bool = True
     """Whether a multilabel model has it."""
     can_be_withheld: bool = True
     """False for one that is exact whatever the missing outcomes are, such as coverage."""
     bounds: tuple[float, float] | None = None
-    """The values that it can take, unless that is 0 to 1 for a ratio, or else 0 and up."""
+    """The range of its values. None means 0 to 1 for a ratio, and 0 upwards for anything else."""
     learns_from_settled_pairs: bool = False
     """Whether it rests on the outcomes of `WindowStats.settled`, and not on the window's."""
     unguarded: "Metric | None" = None
@@ -66,7 +69,7 @@ class Metric:
         return self.needs is None or bool(stats.adjusted_by)
 
     def support(self, stats: WindowStats) -> Floats:
-        """The real cases behind each figure, in the formula's shape."""
+        """The number of real cases behind each figure, in an array of the formula's shape."""
         if self.cases:
             return self.cases(stats.counted)
         if self.per_class:

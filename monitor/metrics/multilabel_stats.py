@@ -13,7 +13,7 @@ from monitor.metrics.window_stats import Classes, WindowStats
 
 
 class MultilabelStats(WindowStats):
-    """Each class is a binary question of its own, which every pair answers."""
+    """Stats in which each class is a separate yes-or-no question that every pair answers."""
 
     @cached_property
     def whole(self) -> WindowStats:
@@ -43,12 +43,13 @@ class MultilabelStats(WindowStats):
 
     def _total(self, power: Literal[1, 2]) -> Floats:
         """The sum over all pairs, repeated for each class."""
-        own = np.bincount(self.whole.paired.slice, self.whole.weights(power), self.shape[0])
-        return np.broadcast_to(own[:, None].astype(np.float64), self.shape)
+        by_slice = np.bincount(self.whole.paired.slice, self.whole.weights(power), self.shape[0])
+        return np.broadcast_to(by_slice[:, None].astype(np.float64), self.shape)
 
     def _margins(self, power: Literal[1, 2]) -> Margins:
         index, total, (rows, width) = self.index, self._total(power), self.shape
         missed = self.paired.column == self.classes.label_set
+        # The kind of each cell is 0 for a TP, 1 for an FP and 2 for an FN.
         kind = 2 * missed + (self.paired.actual == self.classes.label_set)
         flat = (kind * rows + index.row) * width + np.where(missed, index.actual, index.predicted)
         sums = np.bincount(flat, self.weights(power), 3 * rows * width).astype(np.float64)
@@ -58,14 +59,18 @@ class MultilabelStats(WindowStats):
 
     @property
     def moments(self) -> list[Margins]:
-        """Σw and Σw² of each margin, and then of the pairs that are predicted as it is."""
+        """The parts of `intervals.moments`: each margin's Σw and Σw², and then those of its pool.
+
+        The pool of TP and FP is the pairs that predict the class, and that of FN and TN is the
+        rest.
+        """
         sums, pools = [self.margins, self._margins(2)], []
         for tp, fp, fn, tn in sums:
             trace = 1e-9 * (tp + fp + fn + tn)  # for a side that has had no pair
-            said, unsaid = tp + fp + trace, fn + tn + trace
-            pools.append(Margins(said, said, unsaid, unsaid))
+            predicted, not_predicted = tp + fp + trace, fn + tn + trace
+            pools.append(Margins(predicted, predicted, not_predicted, not_predicted))
         return [*sums, *pools]
 
     def matrix(self, row: int = 0) -> NDArray[np.int64]:
-        """Only the hits: no class is ever taken for another. Reports show no matrix."""
+        """A diagonal matrix of the hits, as no class is mistaken for another. Reports omit it."""
         return np.diag(self.counted.tp[row]).astype(np.int64)

@@ -22,7 +22,10 @@ _CALIBRATION_STEPS = 10
 
 @dataclass(frozen=True)
 class _Sweep:
-    """The matrix at some thresholds. Each is an edge of the bins, so binning costs nothing."""
+    """The confusion matrix at each of some thresholds.
+
+    Every threshold is an edge of the score bins, so the counts are exact.
+    """
 
     threshold: Floats
     tp: Floats
@@ -41,7 +44,7 @@ class _Sweep:
 
     @classmethod
     def everywhere(cls, scores: Histograms) -> "_Sweep":
-        """Each threshold that gives another matrix, falling, from one that flags nothing."""
+        """Every threshold that gives a different matrix, from one that flags nothing downwards."""
         above_all = EDGES[scores.bin[0] :][:1]
         return cls.at(scores, np.append(above_all, EDGES[scores.bin - 1]))
 
@@ -57,6 +60,7 @@ class _Sweep:
         return ratio((1 + beta**2) * self.tp, (1 + beta**2) * self.tp + beta**2 * self.fn + self.fp)
 
     def rows(self, wanted: Any = slice(None), **more: Floats) -> list[dict[str, Any]]:
+        """The `wanted` thresholds as rows of a report's table, with `more` as further columns."""
         kind = np.float64 if self.weighted else np.int64
         columns = {
             "threshold": self.threshold,
@@ -124,10 +128,13 @@ def _curve(sweep: _Sweep, steps: int) -> dict[str, Any]:
     moves = np.nansum(np.abs(np.diff(list(columns.values()))), axis=0)
     along = np.append(0, moves.cumsum())
     reached = along.searchsorted(np.linspace(0, along[-1], steps))
-    # A long stride needs the point that it starts from, too, or its corner would be cut.
+    # Keep the starting point of each long jump too, or the drawn curve would cut the corner.
     strides = np.flatnonzero(moves > along[-1] / steps)
     kept = np.unique(np.concatenate([reached, strides, [len(along) - 1]]))
-    return {k: json_list(v[kept]) for k, v in {"threshold": sweep.threshold, **columns}.items()}
+    return {
+        name: json_list(column[kept])
+        for name, column in {"threshold": sweep.threshold, **columns}.items()
+    }
 
 
 def _advice(sweep: _Sweep, goals: Goals, beta: float) -> dict[str, Any]:
@@ -160,9 +167,11 @@ def _calibration(scores: Histograms) -> list[dict[str, Any]]:
     if scores.moments is None:
         low, high = wilson(hits, pairs)
     else:
-        squares = [by_step(own) for own in scores.moments[:, :, 1].T]
+        squares = [by_step(side_squares) for side_squares in scores.moments[:, :, 1].T]
         sides = zip((hits, by_step(scores.negative)), squares, strict=True)
-        low, high = weighted_wilson(*(np.stack([*s, whole, np.add(*squares)], -1) for s in sides))
+        low, high = weighted_wilson(
+            *(np.stack([*side, whole, np.add(*squares)], -1) for side in sides)
+        )
     return [
         {
             "from": float(bounds[i]),

@@ -48,16 +48,20 @@ class Classes:
 
 
 class Scale(NamedTuple):
-    """Two arrays with axes for slice, actual class and predicted class. Any may have length 1."""
+    """Multipliers for the cells of the confusion matrix.
+
+    Both arrays have axes for slice, actual class and predicted class. Any axis may have length 1,
+    and is then broadcast.
+    """
 
     factor: Floats
     """How many predictions each pair stands for. NaN makes every figure that needs the cell NaN."""
     variance: Floats | None = None
-    """The factor's variance over its square, where the factor is itself an estimate."""
+    """Where the factor is an estimate, its relative variance: the variance over its square."""
 
     def times(self, other: "Scale") -> "Scale":
         """Both scales at once, with their errors taken as independent."""
-        known = [own.variance for own in (self, other) if own.variance is not None]
+        known = [scale.variance for scale in (self, other) if scale.variance is not None]
         return Scale(self.factor * other.factor, sum(known[1:], known[0]) if known else None)
 
 
@@ -65,7 +69,7 @@ class Adjustment(Protocol):
     """One correction. A `WindowStats` multiplies the scales of those that it is given."""
 
     name: ClassVar[str]
-    """As `adjusted_by` lists it."""
+    """The name under which `WindowStats.adjusted_by` lists it."""
 
     def scale(self, stats: "WindowStats") -> Scale:
         """The scale for `stats`, which has only the earlier adjustments."""
@@ -79,22 +83,24 @@ class Doubt:
     message: str
     """The cause, and the line of config or the flag that settles it."""
     readings: Callable[["WindowStats"], Sequence["WindowStats"]] | None = None
-    """From any stats of the model, each thing that they may mean. None if nothing is known.
+    """Given stats of the model, returns them as they would be under each possible explanation.
 
-    Where the plain counts are one of the readings, the stats themselves are among the results.
+    If the plain counts may be right, the given stats are among the results. None means that nothing
+    is known, so every figure that the doubt concerns is withheld.
     """
     concerns: Callable[[str, bool], bool] = lambda key, scored: True
-    """From a metric's key and whether it comes from scores, whether it is in doubt."""
+    """Whether a metric is in doubt, given its key and whether it comes from scores."""
     is_general: bool = True
-    """If not, the readings are only those of the stats that it was raised about."""
+    """Whether `readings` works on any stats of the model, and not only those it was raised on."""
 
 
 @dataclass(frozen=True, eq=False)
 class WindowStats:
-    """Some slices of one window. Arrays have a row for each slice and a column for each class.
+    """The counts of some slices of one window, as arrays for the metrics' formulas.
 
-    `pairs`, `prediction_counts`, `awaiting` and `matrix` are exact counts. The rest is weighted and
-    adjusted, and `counted` has the same for real cases.
+    Arrays have a row for each slice and a column for each class. `pairs`, `prediction_counts`,
+    `awaiting` and `matrix` are exact counts. The other arrays are weighted and adjusted, and
+    `counted` gives the same arrays without weights or adjustments.
     """
 
     source: Contents
@@ -102,9 +108,12 @@ class WindowStats:
     slices: Sequence[int] = (OVERALL,)
     beta: float = 1.0
     lifetime: "WindowStats | None" = None
-    """All the version's predictions, for a window that holds only pairs."""
+    """All the version's predictions. It is set only for a window that holds nothing but pairs.
+
+    Such a window, like that of the last N pairs, cannot tell how many outcomes are missing.
+    """
     settled: "WindowStats | None" = None
-    """The pairs that estimates learn from: the first window with an offset, or else all."""
+    """The pairs that estimated metrics learn from: the first window with an offset, or else all."""
     summed: Literal["count", "weight", "amount"] = "count"
     """What each pair adds to its cell, before the adjustments."""
     adjustments: tuple[Adjustment, ...] = ()
@@ -112,13 +121,13 @@ class WindowStats:
     unanswered_are_errors: bool = False
     """Whether a blank prediction is a miss of its actual class. It is no false positive."""
     doubts: tuple[Doubt, ...] = ()
-    """A figure on which their readings disagree is withheld."""
+    """Evidence that the counts are biased. A figure on which the readings disagree is withheld."""
     weights_hold: tuple[str, ...] = ()
-    """The adjustments that have become part of the weights, if any have."""
+    """The names of any adjustments that have been folded into the weights."""
     strata: Callable[[Cells], Floats] | None = None
-    """For cells of `paired`, the mean and mean square of how many predictions a pair stands for.
+    """Given `paired`, the mean and mean square of how many predictions each pair stands for.
 
-    It is given where the chance of review differs within a predicted class.
+    It is set only where the chance of review differs within a predicted class.
     """
 
     @property
@@ -146,7 +155,10 @@ class WindowStats:
         return names if self.summed == "count" else [self.summed, *names]
 
     def with_same_cells(self, **changes: Any) -> "WindowStats":
-        """These stats with another `summed` or `adjustments`, sharing the unpacked cells."""
+        """A copy with some fields changed, which reuses the cells that are already unpacked.
+
+        The changes must leave the counts, the classes and the slices as they are.
+        """
         other = replace(self, **changes)
         vars(other).update(predictions=self.predictions, paired=self.paired, index=self.index)
         return other
@@ -159,7 +171,7 @@ class WindowStats:
         return self.with_same_cells(doubts=combined)
 
     def with_counts_added(self, change: cells.Counts) -> "WindowStats":
-        """These stats with signed counts added, for a reading. Its slices are codes, not rows."""
+        """These stats with signed counts added. The slices of `change` are codes, not rows."""
         source = replace(self.source, parts=(self.source.counts, change), pairs=None)
         return replace(self, source=source)
 
@@ -177,16 +189,16 @@ class WindowStats:
     def cells(self, plane: int = cells.PREDICTIONS) -> Cells:
         """The cells in these slices, with `slice` turned into a row number."""
         first, last = min(self.slices, default=0), max(self.slices, default=0)
-        found = self.source.counts.plane(plane, first, last)
+        plane_cells = self.source.counts.plane(plane, first, last)
         row_of = np.full(last + 1, -1)
         row_of[list(self.slices)] = np.arange(len(self.slices))
-        found = replace(found, slice=row_of[found.slice])
-        wanted = found.slice >= 0
-        return found if wanted.all() else found.take(wanted)
+        plane_cells = replace(plane_cells, slice=row_of[plane_cells.slice])
+        wanted = plane_cells.slice >= 0
+        return plane_cells if wanted.all() else plane_cells.take(wanted)
 
     @cached_property
     def column_of(self) -> NDArray[np.intp]:
-        """From a class's code to its column."""
+        """A lookup table from a class's code to its column in the arrays."""
         result = np.zeros(
             max(FIRST_CLASS, self.classes.label_set, *self.classes.codes) + 1, np.intp
         )
@@ -207,8 +219,8 @@ class WindowStats:
     @cached_property
     def index(self) -> CellIndex:
         """The slice and the two classes' columns for each cell of `paired`."""
-        own = self.paired
-        return CellIndex(own.slice, self.column_of[own.actual], self.column_of[own.column])
+        pairs = self.paired
+        return CellIndex(pairs.slice, self.column_of[pairs.actual], self.column_of[pairs.column])
 
     def by_predicted_class(
         self, values: NDArray[Any], wanted: NDArray[np.bool_] | slice = slice(None)
@@ -260,19 +272,19 @@ class WindowStats:
         return earlier.scale.times(last) if earlier.scale else last
 
     def at_cells(self, values: Floats) -> Floats:
-        """From an array like those of a `Scale`, the value for each cell of `paired`. NaN is 0."""
+        """Pick each `paired` cell's value from an array shaped as a `Scale`'s. NaN becomes 0."""
         return np.nan_to_num(np.broadcast_to(values, (*self.shape, self.shape[1]))[self.index])
 
-    def sums(self, found: Cells, power: Literal[1, 2] = 1) -> NDArray[Any]:
+    def sums(self, unpacked: Cells, power: Literal[1, 2] = 1) -> NDArray[Any]:
         """Each cell's total of what is `summed`, or of its square, before the adjustments."""
         if self.summed == "count":
-            return found.count
-        total = found.sum(self.summed)
+            return unpacked.count
+        total = unpacked.sum(self.summed)
         if power == 1:
             return total
         # The squares of extreme values do not fit the fixed-point sums. They are at least this.
-        least = total**2 / np.where(found.count > 0, found.count, np.inf)
-        return np.asarray(np.maximum(found.sum(f"{self.summed}_squared"), least))
+        least = total**2 / np.where(unpacked.count > 0, unpacked.count, np.inf)
+        return np.asarray(np.maximum(unpacked.sum(f"{self.summed}_squared"), least))
 
     @cached_property
     def _stratum_factors(self) -> Floats | None:
@@ -280,25 +292,30 @@ class WindowStats:
 
     def pair_sums(self, power: Literal[1, 2] = 1) -> NDArray[Any]:
         """The `sums` of the `paired` cells, times the factors of their `strata`."""
-        own, factors = self.sums(self.paired, power), self._stratum_factors
-        return own if factors is None else own * factors[power - 1]
+        sums, factors = self.sums(self.paired, power), self._stratum_factors
+        return sums if factors is None else sums * factors[power - 1]
 
     def weights(self, power: Literal[1, 2] = 1) -> NDArray[Any]:
         """Each `paired` cell's total of what is `summed`, or of its square, once adjusted."""
-        own = self.pair_sums(power)
-        return own * self.at_cells(self.scale.factor) ** power if self.scale else own
+        sums = self.pair_sums(power)
+        return sums * self.at_cells(self.scale.factor) ** power if self.scale else sums
 
     @cached_property
     def margins(self) -> Margins:
         """TP, FP, FN and TN. Each is NaN if one of its cells has an unknown factor."""
-        found = self.plus_unanswered(margins.of_cells(self.index, self.weights(), self.shape))
+        known = self.plus_unanswered(margins.of_cells(self.index, self.weights(), self.shape))
         if not self.scale or not (unknown := np.isnan(self.scale.factor)).any():
-            return found
+            return known
         gaps = margins.of_matrices(unknown, self.shape)
-        return Margins(*(np.where(n, np.nan, own) for n, own in zip(gaps, found, strict=True)))
+        return Margins(
+            *(
+                np.where(is_unknown, np.nan, margin)
+                for is_unknown, margin in zip(gaps, known, strict=True)
+            )
+        )
 
     def plus_unanswered(self, answered: Margins, power: Literal[1, 2] = 1) -> Margins:
-        """Margins of `weights`, with the blank predictions if those are errors."""
+        """Add the blank predictions to some margins of `weights`, if blanks count as errors."""
         if not self.unanswered_are_errors:
             return answered
         blank, (rows, width) = self.cells(UNANSWERED), self.shape
@@ -360,19 +377,27 @@ class WindowStats:
 
     def adjusted_matrix(self) -> Floats:
         """The first slice's matrix, weighted and adjusted. It is NaN where a factor is unknown."""
-        own = self._matrix(self.pair_sums(), 0)
+        matrix = self._matrix(self.pair_sums(), 0)
         if not self.scale:
-            return own
-        return np.asarray(own * np.broadcast_to(self.scale.factor, (self.shape[0], *own.shape))[0])
+            return matrix
+        return np.asarray(
+            matrix * np.broadcast_to(self.scale.factor, (self.shape[0], *matrix.shape))[0]
+        )
 
 
 def stacked(parts: Sequence[WindowStats]) -> WindowStats:
-    """Unadjusted windows with the same classes as the rows of one, for formulas without scores."""
+    """Join several windows into one `WindowStats`, with a row for each window.
 
-    def rows(of: Sequence[WindowStats], lifetime: WindowStats | None = None) -> WindowStats:
-        counts = cells.side_by_side([part.source.counts for part in of])
-        like = of[0]
-        return type(like)(Contents((counts,)), like.classes, range(len(of)), like.beta, lifetime)
+    The windows must be unadjusted and have the same classes. The result is only for formulas that
+    need no scores.
+    """
+
+    def rows(windows: Sequence[WindowStats], lifetime: WindowStats | None = None) -> WindowStats:
+        counts = cells.side_by_side([part.source.counts for part in windows])
+        template = windows[0]
+        return type(template)(
+            Contents((counts,)), template.classes, range(len(windows)), template.beta, lifetime
+        )
 
     return rows(parts, rows([part.with_unpaired for part in parts]))
 

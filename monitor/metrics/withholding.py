@@ -1,8 +1,10 @@
-"""Figures that the data cannot settle are withheld: NaN, with a range that spans every reading.
+"""Withholds the figures that the data cannot settle.
 
 The checks in `queries/warnings/` look for evidence that the plain figures are off, and put a
-`Doubt` on the stats for each. The catalog passes every formula through `guarded`, so that no reader
-of a metric can get a figure on which the readings disagree.
+`Doubt` on the stats for each finding. A doubt has readings: the stats as they would be under each
+explanation. If a figure differs between the readings, it becomes NaN, and its interval becomes a
+range that spans them all. The catalog passes every formula through `guarded`, so no caller can get
+such a figure by accident.
 """
 
 import math
@@ -41,8 +43,8 @@ def reasons(metric: Metric, stats: WindowStats, where: object = ...) -> list[Dou
     """The doubts that withhold any of a metric's figures, or any of those at the index `where`."""
     doubts = doubts_about(metric, stats)
 
-    def withhold(some: tuple[Doubt, ...]) -> bool:
-        withheld = _estimate(metric.unguarded or metric, stats, some).withheld
+    def withhold(chosen: tuple[Doubt, ...]) -> bool:
+        withheld = _estimate(metric.unguarded or metric, stats, chosen).withheld
         return bool(withheld[where].any())  # type: ignore[call-overload]
 
     if not doubts or not withhold(doubts):
@@ -52,7 +54,7 @@ def reasons(metric: Metric, stats: WindowStats, where: object = ...) -> list[Dou
 
 
 def guarded(metric: Metric) -> Metric:
-    """The same metric, whose formula gives NaN, and whose interval a range, where in doubt."""
+    """The same metric, but a withheld figure is NaN and has a range as its interval."""
     if metric.unit == "count" or not metric.can_be_withheld:
         return metric
 
@@ -81,11 +83,13 @@ def doubts_about(metric: Metric, stats: WindowStats) -> tuple[Doubt, ...]:
 
 @cached_on_stats
 def _known_estimates(_: WindowStats) -> dict[object, Estimate]:
+    """A cache, kept on the stats, of the estimates for each metric and set of doubts."""
     return {}
 
 
 @cached_on_stats
 def _known_readings(_: WindowStats) -> dict[Doubt, Sequence[WindowStats]]:
+    """A cache, kept on the stats, of each doubt's readings."""
     return {}
 
 
@@ -107,6 +111,7 @@ def _undoubted(stats: WindowStats) -> WindowStats:
 
 
 def _plain(metric: Metric, stats: WindowStats) -> Estimate:
+    """A metric's figures with nothing withheld."""
     value = metric.formula(stats)
     low, high = metric.interval(stats) if metric.interval else (value * np.nan,) * 2
     return Estimate(value, low, high, np.zeros(value.shape, bool))
@@ -122,6 +127,7 @@ def _estimate(metric: Metric, stats: WindowStats, doubts: tuple[Doubt, ...]) -> 
 
 
 def _over_readings(metric: Metric, stats: WindowStats, doubts: tuple[Doubt, ...]) -> Estimate:
+    """Compute a metric under every reading, and withhold the figures on which they disagree."""
     plain = metric.formula(stats)
     if not metric.learns_from_settled_pairs:
         readings = _readings(stats, doubts)
@@ -136,7 +142,8 @@ def _over_readings(metric: Metric, stats: WindowStats, doubts: tuple[Doubt, ...]
     lowest, highest = np.fmin.reduce(values), np.fmax.reduce(values)
     low = np.fmin.reduce([lowest, *(each.low for each in estimates)])
     high = np.fmax.reduce([highest, *(each.high for each in estimates)])
-    # A reading that has no figure, where the counts or another reading have one, could have any.
+    # If a figure is undefined in one reading, but defined in another or in the plain counts, then
+    # it could have any value.
     unknown = np.isnan(values).any(axis=0) & ~(np.isnan(plain) & np.isnan(lowest))
     scale = highest if metric.unit == "total" else 1
     withheld = unknown | (highest - lowest > TOLERANCE * scale)

@@ -1,4 +1,4 @@
-"""What one version's counts say of the outcomes that it lacks, and the stats corrected for them."""
+"""Learns a version's delays and review rates, and corrects its stats for missing outcomes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -23,32 +23,34 @@ from monitor.metrics.corrections.sampling import Sampling
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import WindowStats
 
-# Cohorts that began in mid-stream tell of the reviews once they hold this share of the predictions.
-_MIN_HELD = 0.9
-_MOST = 0.8
+# Cohorts that began in mid-stream are used to learn review rates only once they hold this share of
+# the version's predictions.
+_MIN_SHARE_IN_COHORTS = 0.9
+# A cohort is mature once this share of its outcomes should have come.
+_MATURE_SHARE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
 class Corrections:
-    """One version at one moment."""
+    """What is known, at one moment, about the outcomes that one version of a model lacks."""
 
     ever: WindowStats
-    """All its predictions, with no correction."""
+    """All the version's predictions, with no correction."""
     cohorts: Cohorts
     config: ModelConfig
     now: float
     segments: Sequence[Sequence[int]]
     """The slice codes of each segment."""
     other_cohorts: Callable[[float], Sequence[Cohorts]]
-    """Those of other versions, from which one of some age may have to learn its delays."""
+    """Given this version's age, the cohorts of other versions whose delays it may borrow."""
 
     def applied(
         self, stats: WindowStats, adjust_for_delay: bool = True, warming: bool = False
     ) -> WindowStats:
-        """Stats of the version's predictions, corrected, and with the doubts that remain."""
+        """Correct stats of the version's predictions for sampling and delay, and add any doubts."""
         if self.sampling:
             strata = partial(self._factors, stats) if self.is_stratified else None
-            if strata:  # the pairs one by one would need their factors too
+            if strata:  # drop the individual pairs, for which no factors are known
                 stats = replace(stats, source=replace(stats.source, pairs=None))
             stats = stats.with_same_cells(adjustments=(self.sampling,), strata=strata)
         never = self._never_reviewed(stats) if self.sampling else None
@@ -69,13 +71,17 @@ class Corrections:
 
     @cached_property
     def curves(self) -> DelayCurves:
-        """The version's own or, while it is too new to know its slow outcomes, all versions'."""
-        own, age = self._curves_of(self.cohorts), self.now - self.cohorts.bounds[0]
+        """The version's delay curves.
+
+        While it is too new to have seen its slow outcomes, they are learned from other versions
+        too.
+        """
+        unpooled, age = self._curves_of(self.cohorts), self.now - self.cohorts.bounds[0]
         if self.open_predictions and (others := self.other_cohorts(age)):
             pooled = self._curves_of(Cohorts.together([self.cohorts, *others]))
             if pooled.differ and age < 2 * pooled.settled_after:
                 return pooled
-        return own
+        return unpooled
 
     def _curves_of(self, cohorts: Cohorts) -> DelayCurves:
         outcomes = self.config.outcomes
@@ -89,33 +95,34 @@ class Corrections:
 
     @cached_property
     def timing(self) -> Arrived:
-        """The curves, for this version's predictions."""
+        """The delay curves applied to this version's predictions."""
         made = float(self.ever.whole.prediction_counts.sum())
         assumption = None if self.curves.assumed_after is None else self.config.assumption
         return Arrived(self.curves, self.cohorts, made, self.ever.classes, assumption)
 
     @cached_property
     def arrived(self) -> Arrived | None:
-        """`timing`, if some kinds of outcome come later than others."""
+        """`timing` if some kinds of outcome come later than others, and None if they do not."""
         return self.timing if self.ever.classes.names and self.curves.differ else None
 
-    def due(self, some: CohortCells) -> Floats:
-        """For cells of the cohorts, the share of their class's outcomes that should have come."""
-        return self._due[some.cohort, self.ever.column_of[some.cells.column]]
+    def due(self, cohort_cells: CohortCells) -> Floats:
+        """For each cell, the share of its predicted class's outcomes that should have come."""
+        return self._due[cohort_cells.cohort, self.ever.column_of[cohort_cells.cells.column]]
 
     @cached_property
     def _due(self) -> Floats:
+        """The share of outcomes that should have come, by cohort and predicted class."""
         ever, timing = self.ever, self.timing
         if not self.curves.cohorts.has_delays or not is_correctable(ever):
             return np.ones((len(self.cohorts.sizes), max(1, ever.shape[1])))
-        mix = timing.final_pairs(ever)[0]
-        due = ratio((timing.by_cohort * mix).sum(axis=1), mix.sum(axis=0))
+        final = timing.final_pairs(ever)[0]
+        due = ratio((timing.by_cohort * final).sum(axis=1), final.sum(axis=0))
         return np.nan_to_num(due, nan=1).clip(0, 1)
 
     @cached_property
     def is_mature(self) -> NDArray[np.bool_]:
         """For each cohort, whether most outcomes of every predicted class should have come."""
-        return np.asarray((self._due >= _MOST).all(axis=1))
+        return np.asarray((self._due >= _MATURE_SHARE).all(axis=1))
 
     # Review sampling
 
@@ -128,26 +135,34 @@ class Corrections:
         complete = frozenset(assumption.when_predicted if assumption else ())
         made, pairs = ever.prediction_counts[0], ever.counted.predicted[0]
         reviewed = pairs > 0
+        # If the weighted pairs come much closer to the number of predictions than the plain pairs
+        # do, the weights must already be inverse review rates.
         gaps = [
-            np.abs(np.log(own[reviewed].clip(1e-9) / made[reviewed])).sum()
-            for own in (ever.predicted[0], pairs)
+            np.abs(np.log(totals[reviewed].clip(1e-9) / made[reviewed])).sum()
+            for totals in (ever.predicted[0], pairs)
         ]
         return Sampling(complete, in_weights=bool(gaps[0] < gaps[1] / 2))
 
     @cached_property
     def has_periods(self) -> bool:
-        """Whether the cohorts hold nearly all the predictions."""
-        return bool(self.cohorts.sizes.sum() >= _MIN_HELD * self.ever.prediction_counts.sum())
+        """Whether the cohorts hold nearly all the predictions, and so can serve as periods."""
+        return bool(
+            self.cohorts.sizes.sum() >= _MIN_SHARE_IN_COHORTS * self.ever.prediction_counts.sum()
+        )
 
     @cached_property
     def strata(self) -> ReviewStrata:
         """The groups of predictions within which each has the same chance of review."""
         if self.has_periods:
-            found = self.cohorts.predictions_by_slice
-            counts = ReviewCounts(found.cells, found.cohort, self.due(found))
+            by_cohort = self.cohorts.predictions_by_slice
+            counts = ReviewCounts(by_cohort.cells, by_cohort.cohort, self.due(by_cohort))
         else:
-            own = self.ever.source.counts.plane(PREDICTIONS, OVERALL, other_versions.GROUPS[-1][-1])
-            counts = ReviewCounts(own, np.zeros(len(own.count), np.intp), np.ones(len(own.count)))
+            all_cells = self.ever.source.counts.plane(
+                PREDICTIONS, OVERALL, other_versions.GROUPS[-1][-1]
+            )
+            counts = ReviewCounts(
+                all_cells, np.zeros(len(all_cells.count), np.intp), np.ones(len(all_cells.count))
+            )
         assert self.sampling
         by_name = self.ever.classes.by_name
         sampled = [code for name, code in by_name.items() if name not in self.sampling.complete]
@@ -166,13 +181,15 @@ class Corrections:
         """The share of each of the strata's periods that lies in a span of time."""
         if not self.has_periods:
             return np.ones(1)
-        found = self.cohorts.overlap(start, end)
-        return found if (found * self.cohorts.sizes).any() else np.ones(len(found))
+        shares = self.cohorts.overlap(start, end)
+        return shares if (shares * self.cohorts.sizes).any() else np.ones(len(shares))
 
     def _periods_of(self, stats: WindowStats) -> Floats:
+        """The share of each of the strata's periods that a window's pairs come from."""
         if not stats.lifetime or not self.has_periods:
             return self.periods(stats.source.start, stats.source.end)
-        # The latest pairs are of the latest predictions that have had so many reviews.
+        # This window holds the last N pairs. They are taken to belong to the newest cohorts, going
+        # back until those have N reviews between them.
         cohort, pairs = self.cohorts.real_pairs
         reviews = np.bincount(cohort, pairs.count, len(self.cohorts.sizes))
         held = replace(stats, slices=(OVERALL,)).pairs[0]
@@ -180,27 +197,32 @@ class Corrections:
         return np.asarray(((held - later) / reviews.clip(min=1)).clip(0, 1))
 
     def _by_row(
-        self, stats: WindowStats, some: Cells, find: Callable[[Cells, Floats], Floats]
+        self, stats: WindowStats, row_cells: Cells, look_up: Callable[[Cells, Floats], Floats]
     ) -> Floats:
-        """What `find` gives for cells of the stats, from their slices' codes and their periods."""
+        """Call a lookup of the strata on cells of the stats.
+
+        The lookup takes cells with slice codes in place of row numbers, and the share of each
+        period that they cover. If the stats' rows are spans of time, it is called once for each.
+        """
         source: Contents = stats.source
-        codes = np.array(stats.slices, np.int64)[some.slice]
+        codes = np.array(stats.slices, np.int64)[row_cells.slice]
         if not len(source.row_edges):
-            return find(replace(some, slice=codes), self._periods_of(stats))
-        some = replace(some, slice=np.full(len(codes), source.row_slice))
-        found = find(some.take(codes < 0), np.zeros(len(self.periods(None, None))))
-        result = np.ones((*found.shape[:-1], len(codes)))
+            return look_up(replace(row_cells, slice=codes), self._periods_of(stats))
+        row_cells = replace(row_cells, slice=np.full(len(codes), source.row_slice))
+        # A lookup of no cells gives the shape of the result.
+        no_cells = look_up(row_cells.take(codes < 0), np.zeros(len(self.periods(None, None))))
+        result = np.ones((*no_cells.shape[:-1], len(codes)))
         for span, rows in groups(codes):
             wanted = np.arange(len(codes)) if rows is None else rows
             during = self.periods(*source.row_edges[span : span + 2])
-            result[..., wanted] = find(some.take(wanted), during)
+            result[..., wanted] = look_up(row_cells.take(wanted), during)
         return result
 
     def _factors(self, stats: WindowStats, pairs: Cells) -> Floats:
         return self._by_row(stats, pairs, self.strata.factors)
 
     def _never_reviewed(self, stats: WindowStats) -> Floats:
-        """By slice and predicted class, the share of predictions that no review stands for."""
+        """By slice and predicted class, the share of predictions whose group is never reviewed."""
         assert stats.scale
         whole = stats.with_unpaired
         never = whole.prediction_counts * np.isnan(stats.scale.factor).any(axis=1)

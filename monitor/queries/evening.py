@@ -1,8 +1,9 @@
-"""Buckets of counts in which neither slow outcomes nor a change in the reviews looks like a fall.
+"""Reweights buckets so that slow outcomes, or a change in reviews, do not look like a fall.
 
 A young bucket has had more of its quick outcomes than of its slow ones. Scaling the slow ones up
-would make it the noisiest bucket, and count it as much as any. So the quick ones are scaled down:
-the bucket is then as if all outcomes were equally late, and counts for as much as it has seen.
+would make it the noisiest bucket, while it still counted as much as any other. So the quick ones
+are scaled down instead. The bucket then looks as if all its outcomes were equally late, and its
+weight matches how much of it has been seen. This is called evening the buckets.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,21 +28,22 @@ from monitor.queries.comparison.blocks import Both, VersionCounts
 from monitor.queries.corrections import Corrections
 from monitor.queries.snapshot import ModelSnapshot
 
-# A bucket is left out until this share of its slowest outcomes has come, or while two accounts of
-# their delays put that share this far apart.
+# A bucket is left out until the first share of its slowest outcomes has come. It is also left out
+# while an alternative timing changes its arrived share by more than the second, relatively.
 _MIN_SHARE, _MAX_DISAGREEMENT = 0.02, 0.1
 _NEGLIGIBLE, _TRACE = 0.02, 1e-6
 
 
 class Evened(NamedTuple):
-    """Buckets, and empty stats that say how to read any sum of them."""
+    """Buckets after evening, with what is needed to turn any sum of them into stats."""
 
     buckets: list[Bucket]
     like: WindowStats
+    """Stats with no counts, whose classes, weighting and doubts apply to these buckets."""
     is_weighted: bool
 
     def in_place_of(self, counts: VersionCounts) -> VersionCounts:
-        """One side of a comparison, with these buckets."""
+        """One side of a comparison, with its buckets replaced by these."""
         return VersionCounts(
             counts.name, self.buckets, replace(self.like, classes=counts.like.classes)
         )
@@ -58,44 +60,47 @@ def evened(
 
     Buckets that need no weights are left as they are, unless `always`.
     """
-    found = model.corrections(version)
-    like = model.empty_stats(version)
-    like = replace(like, doubts=(*like.doubts, *lasting_doubts(model, version, measures)))
-    weights = delay_weights(found, [own[:2] for own in buckets], measures)
-    if weights is None and not found.is_stratified and not always:
-        return Evened(list(buckets), like, False)
+    corrections = model.corrections(version)
+    template = model.empty_stats(version)
+    doubts = (*template.doubts, *lasting_doubts(model, version, measures))
+    template = replace(template, doubts=doubts)
+    weights = delay_weights(corrections, [bucket[:2] for bucket in buckets], measures)
+    if weights is None and not corrections.is_stratified and not always:
+        return Evened(list(buckets), template, False)
     if weights is None:
         weights = np.ones((len(buckets), 1, 1))
-    in_slices = _slice_weights(found, buckets)
-    weighted = [
-        bucket._replace(
-            counts=_weighted(bucket, found, own, {c: w[n] for c, w in in_slices.items()})
-        )
-        for n, (bucket, own) in enumerate(zip(buckets, weights, strict=True))
-        if own.any()
-    ]
-    return Evened(weighted, replace(like, summed="weight", adjustments=()), True)
+    slice_weights = _slice_weights(corrections, buckets)
+    weighted = []
+    for index, (bucket, cell_weights) in enumerate(zip(buckets, weights, strict=True)):
+        if cell_weights.any():
+            in_slices = {code: by_bucket[index] for code, by_bucket in slice_weights.items()}
+            counts = _weighted(bucket, corrections, cell_weights, in_slices)
+            weighted.append(bucket._replace(counts=counts))
+    return Evened(weighted, replace(template, summed="weight", adjustments=()), True)
 
 
 def both_evened(model: ModelSnapshot, both: Both, measures: Sequence[Measure]) -> Both:
     """Two versions of one model, each `evened`."""
     first, second = (
-        evened(model, own.name, own.buckets, measures).in_place_of(own) for own in both
+        evened(model, side.name, side.buckets, measures).in_place_of(side) for side in both
     )
     return first, second
 
 
 def lasting_doubts(model: ModelSnapshot, version: str, measures: Sequence[Measure]) -> list[Doubt]:
-    """Those that withhold a measure over the version's whole life, and so in any part of it."""
+    """The doubts that withhold a measure over the version's whole life, and so in any part of it.
+
+    General doubts are left out, since the version's empty stats carry those already.
+    """
     ever = model.lifetime(version)
-    found = []
+    doubts = []
     for measure in measures:
         column = ever.classes.index(measure.class_name) if measure.metric.per_class else None
         for doubt in reasons(measure.metric, ever, ... if column is None else (0, column)):
             if not doubt.is_general:
                 concerns = partial(_is_metric, measure.metric.key)
-                found.append(Doubt(doubt.code, doubt.message, None, concerns))
-    return found
+                doubts.append(Doubt(doubt.code, doubt.message, None, concerns))
+    return doubts
 
 
 def _is_metric(wanted: str, key: str, scored: bool) -> bool:
@@ -103,6 +108,7 @@ def _is_metric(wanted: str, key: str, scored: bool) -> bool:
 
 
 def _cells_behind(measures: Sequence[Measure], stats: WindowStats) -> NDArray[np.bool_]:
+    """By actual and predicted class, whether any of the measures depends on the cell."""
     needed = np.zeros((stats.shape[1],) * 2, bool)
     for measure in measures:
         name = measure.metric.name.removeprefix("amount_")
@@ -115,17 +121,21 @@ def _cells_behind(measures: Sequence[Measure], stats: WindowStats) -> NDArray[np
 
 
 def delay_weights(
-    found: Corrections, spans: Sequence[tuple[float, float]], measures: Sequence[Measure]
+    corrections: Corrections, spans: Sequence[tuple[float, float]], measures: Sequence[Measure]
 ) -> Floats | None:
-    """By span, actual and predicted class, a pair's weight. None if delay does not matter."""
-    arrived, ever = found.arrived, found.ever
+    """The weight of a pair, by span of time, actual class and predicted class.
+
+    It is the arrived share of the slowest cell that the measures need, divided by that of the
+    pair's cell. It is 0 in a span that must be left out. Returns None if delay does not matter.
+    """
+    arrived, ever = corrections.arrived, corrections.ever
     if not arrived or not spans or not is_correctable(ever):
         return None
-    if not found.open_predictions and not arrived.curves.overturned.any():
+    if not corrections.open_predictions and not arrived.curves.overturned.any():
         return None
     (edges, rows), kinds = _edges(spans), arrived.kinds
     share, *others = (
-        arrived.shares(edges, timing)[0][rows][:, kinds]
+        arrived.shares(edges, timing).share[rows][:, kinds]
         for timing in (None, *arrived.other_timings)
     )
     # A cell of assumed outcomes also holds the predictions whose real outcome is still to come.
@@ -133,31 +143,39 @@ def delay_weights(
     to_come = (final * (1 - share) * ~arrived.is_assumed).sum(axis=1, keepdims=True)
     share = share * (1 + np.nan_to_num(ratio(to_come, final)) * arrived.is_assumed)
     needed = _cells_behind(measures, ever)
-    least = share.min(axis=(1, 2), where=needed, initial=1, keepdims=True)
-    unsure = least < _MIN_SHARE
+    slowest_share = share.min(axis=(1, 2), where=needed, initial=1, keepdims=True)
+    unsure = slowest_share < _MIN_SHARE
     for other in others:
         apart = (np.abs(other - share) > _MAX_DISAGREEMENT * share) & needed & ~arrived.is_assumed
         unsure |= apart.any(axis=(1, 2), keepdims=True)
-    weights = (least / share.clip(min=1e-9)).clip(max=1)
-    # An interval allows for one more error, with the weight that its predicted class's pairs have.
+    weights = (slowest_share / share.clip(min=1e-9)).clip(max=1)
+    # Cells that no measure needs get the weight of their predicted class's other pairs, because an
+    # interval allows for one more error of that weight.
     of_class = weights.max(axis=1, where=needed, initial=0, keepdims=True)
     weights = np.where(
-        unsure, 0, np.where(needed, weights, np.where(of_class > 0, of_class, least))
+        unsure, 0, np.where(needed, weights, np.where(of_class > 0, of_class, slowest_share))
     )
     return weights if (1 - weights[:, needed] > _NEGLIGIBLE).any() else None
 
 
-def _slice_weights(found: Corrections, buckets: Sequence[Bucket]) -> dict[int, Floats]:
-    """For slices whose errors have delays of their own, further weights by bucket and cell."""
-    arrived, codes = found.arrived, [code for segment in found.segments for code in segment]
-    if not arrived or not buckets or not is_correctable(found.ever):
+def _slice_weights(corrections: Corrections, buckets: Sequence[Bucket]) -> dict[int, Floats]:
+    """Further weights, by bucket and cell, for each slice whose delays differ from the others'."""
+    arrived, codes = (
+        corrections.arrived,
+        [code for segment in corrections.segments for code in segment],
+    )
+    if not arrived or not buckets or not is_correctable(corrections.ever):
         return {}
-    edges, rows = _edges([own[:2] for own in buckets])
-    usual, result = arrived.shares(edges)[0][rows][:, arrived.kinds], dict[int, Floats]()
+    edges, rows = _edges([bucket[:2] for bucket in buckets])
+    usual, result = arrived.shares(edges).share[rows][:, arrived.kinds], dict[int, Floats]()
     for code, stretches in zip(codes, arrived.stretches_of(codes), strict=True):
-        for by in np.unique(stretches[stretches != 1]).tolist():
-            own = arrived.stretched(edges, by)[rows][:, arrived.kinds].clip(min=_MIN_SHARE)
-            result[code] = np.where(stretches == by, usual / own, result.get(code, np.ones(1)))
+        for stretch in np.unique(stretches[stretches != 1]).tolist():
+            stretched = arrived.stretched(edges, stretch)[rows][:, arrived.kinds].clip(
+                min=_MIN_SHARE
+            )
+            result[code] = np.where(
+                stretches == stretch, usual / stretched, result.get(code, np.ones(1))
+            )
     return result
 
 
@@ -168,31 +186,32 @@ def _edges(spans: Sequence[tuple[float, float]]) -> tuple[Floats, NDArray[np.int
 
 
 def _weighted(
-    bucket: Bucket, found: Corrections, weights: Floats, in_slices: Mapping[int, Floats]
+    bucket: Bucket, corrections: Corrections, weights: Floats, in_slices: Mapping[int, Floats]
 ) -> Counts:
+    """One bucket's counts, with the weights for delay and for review rates put into their sums."""
     # A class's scores are counted without the prediction, so no weight can be found for them.
     counts = bucket.counts.take(bucket.counts.keys >> PLANE_BIT & 3 != cells.CLASS_SCORES)
-    if not found.sampling and not in_slices and (weights == 1).all():
+    if not corrections.sampling and not in_slices and (weights == 1).all():
         return counts
-    own, column_of = counts.unpacked(), found.ever.column_of
+    unpacked, column_of = counts.unpacked(), corrections.ever.column_of
     factors = np.ones((2, len(counts)))
-    is_made = counts.keys >> PLANE_BIT & 3 == cells.PREDICTIONS
-    pairs = own.take(is_pair := is_made & (own.actual >= FIRST_CLASS))
-    weights = np.broadcast_to(weights, (found.ever.shape[1],) * 2)
+    is_prediction = counts.keys >> PLANE_BIT & 3 == cells.PREDICTIONS
+    pairs = unpacked.take(is_pair := is_prediction & (unpacked.actual >= FIRST_CLASS))
+    weights = np.broadcast_to(weights, (corrections.ever.shape[1],) * 2)
     factors[:, is_pair] = weights[column_of[pairs.actual], column_of[pairs.column]] ** [[1], [2]]
-    for code, more in in_slices.items():
-        of_pairs = more[column_of[pairs.actual], column_of[pairs.column]]
+    for code, slice_weights in in_slices.items():
+        of_pairs = slice_weights[column_of[pairs.actual], column_of[pairs.column]]
         factors[:, is_pair] *= np.where(pairs.slice == code, of_pairs, 1) ** [[1], [2]]
-    if found.sampling and not found.sampling.in_weights:
-        factors[:, is_pair] *= found.strata.factors(pairs, found.periods(*bucket[:2]))
-    weighted = Counts(counts.keys, counts.values, scaled_sums(own, factors, found.ever))
-    if (weights == 1).all() or not (awaited := is_made & ~is_pair).any():
+    if corrections.sampling and not corrections.sampling.in_weights:
+        factors[:, is_pair] *= corrections.strata.factors(pairs, corrections.periods(*bucket[:2]))
+    weighted = Counts(counts.keys, counts.values, scaled_sums(unpacked, factors, corrections.ever))
+    if (weights == 1).all() or not (awaited := is_prediction & ~is_pair).any():
         return weighted
     # A class that has no pair yet gets a trace of one, for the interval to take its weight from.
-    some, keys = own.take(awaited), counts.keys[awaited]
-    keys = keys + (some.column - some.actual << ACTUAL_BIT)
-    factors = _TRACE * weights.max(axis=0)[column_of[some.column]] ** [[1], [2]]
+    waiting, keys = unpacked.take(awaited), counts.keys[awaited]
+    keys = keys + (waiting.column - waiting.actual << ACTUAL_BIT)
+    factors = _TRACE * weights.max(axis=0)[column_of[waiting.column]] ** [[1], [2]]
     both = cells.concatenate(
-        [weighted, Counts(keys, 0 * keys, scaled_sums(some, factors, found.ever))]
+        [weighted, Counts(keys, 0 * keys, scaled_sums(waiting, factors, corrections.ever))]
     )
     return cells.gather(both.keys, both.values, both.sums)

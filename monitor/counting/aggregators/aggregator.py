@@ -1,4 +1,4 @@
-"""The protocol of everything that is kept up to date from changes, and how its state is stored."""
+"""The base class of all state that is kept up to date from changes, and how it is stored."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -18,8 +18,9 @@ _FAR = 1 << 62
 class Chunks:
     """One aggregator's stored state: numbered chunks, each a sequence of immutable parts.
 
-    A part that has been read or written is known by its identity, and is not written again. With
-    `committed`, this is for reading only, on any thread.
+    A part that has been read or written is recognised by its identity, and is not written again.
+    With `committed`, an instance sees only committed data. It is then for reading only, and any
+    thread may use it.
     """
 
     def __init__(self, store: Store, prefix: bytes, committed: bool = False) -> None:
@@ -34,13 +35,13 @@ class Chunks:
     def load(
         self, kind: type[T], first: int = -_FAR, last: int = _FAR, committed: bool = False
     ) -> dict[int, dict[int, T]]:
-        """The parts, of the type `kind`, of the chunks from `first` to `last`, by their numbers."""
+        """Decode the chunks from `first` to `last`, as parts by chunk number and serial number."""
         span = keys.chunk(self._prefix, first), keys.chunk(self._prefix, last + 1)
-        found: dict[int, dict[int, T]] = {}
+        chunks: dict[int, dict[int, T]] = {}
         for key, value in self._store.scan(*span, committed or self._committed).items():
             number, serial = keys.chunk_numbers(key)
-            found.setdefault(number, {})[serial] = codec.decode(value, kind)
-        return found
+            chunks.setdefault(number, {})[serial] = codec.decode(value, kind)
+        return chunks
 
     def put(self, parts: Mapping[tuple[int, int], object]) -> None:
         """Set parts by chunk and serial number. None deletes."""
@@ -53,9 +54,9 @@ class Chunks:
 
     def read(self, kind: type[T], first: int = -_FAR, last: int = _FAR) -> dict[int, list[T]]:
         """Like `load`, for chunks that `write` is to replace. Each has its parts in order."""
-        found: dict[int, Any] = self.load(kind, first, last)
-        self._stored |= found
-        return {number: list(parts.values()) for number, parts in found.items()}
+        chunks: dict[int, Any] = self.load(kind, first, last)
+        self._stored |= chunks
+        return {number: list(parts.values()) for number, parts in chunks.items()}
 
     def write(self, chunks: Mapping[int, Sequence[object]]) -> None:
         """Replace some chunks. One that is in the store must have been read or written before."""
@@ -82,14 +83,14 @@ class Aggregator(ABC):
     """
 
     only_new_predictions = False
-    """Whether one that is added in mid-stream must not see the outcomes of earlier predictions."""
+    """Whether, if added in mid-stream, it must not see the outcomes of earlier predictions."""
 
     @abstractmethod
     def apply(self, changes: Changes) -> None:
         """Take in changes."""
 
     def backfill(self, changes: Changes, after_live: bool) -> None:
-        """Take in changes from old events. `after_live` if the version has had live ones too."""
+        """Take in changes from old events. `after_live` is true if live events came before them."""
         self.apply(changes)
 
     def advance(self, clock: Clock) -> Sequence[Counts]:
@@ -101,7 +102,7 @@ class Aggregator(ABC):
 
     @abstractmethod
     def forget(self, gone: Forgotten) -> None:
-        """Delete all that is held of some codes. No later change will have them."""
+        """Delete everything held about some classes and slices. No later change will have them."""
 
     @abstractmethod
     def snapshot(self) -> Any:

@@ -1,13 +1,11 @@
 """Counts by cohort: the predictions of one span of time, and how long their outcomes took.
 
-The corrections for delay and for review sampling learn from these. Delays may be seconds or months,
-so cohorts widen as they age: each is between an eighth and a sixteenth as wide as it is old. Age is
-reckoned from the latest event, since a stream that has been cut off lacks its last slow outcomes.
+The corrections for delay and for review sampling learn from these counts. Delays may be seconds or
+months, so cohorts merge as they age: each is between an eighth and a sixteenth as wide as it is
+old. Age is measured from the latest event and not from the clock, since a stream that has been cut
+off lacks its last slow outcomes.
 
-A cohort has two planes of cells. `PREDICTIONS` is as in any window, with scores in coarse bands. In
-`DELAYS` the bin says how long after its prediction a pair entered the cell, or left it with a -1.
-Pairs that came with no delay, and assumed ones, are not in that plane. Errors also count there in
-their segment values, in wider bins.
+`counts/cohort_cells.py` describes the cells that a cohort has.
 """
 
 import math
@@ -36,7 +34,8 @@ from monitor.counting.counts.cohort_cells import (
 from monitor.counting.counts.forgotten import Forgotten
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 
-_ONLY_PAIRS = cells.CLASS_SCORES  # in that plane's place, the pairs that data format 2 learned from
+# Cohorts have no class scores. That plane holds the pairs that data format 2 learned from.
+_ONLY_PAIRS = cells.CLASS_SCORES
 _PARTS, _TIMES = 0, 1  # the numbers of the two stored chunks
 _MAX_PARTS = 32
 
@@ -48,7 +47,7 @@ class CohortCells(NamedTuple):
     cells: Cells
 
     def take(self, wanted: NDArray[np.bool_]) -> "CohortCells":
-        """Some of the cells."""
+        """The cells that a mask selects."""
         return self if wanted.all() else CohortCells(self.cohort[wanted], self.cells.take(wanted))
 
 
@@ -59,7 +58,7 @@ class EventTimes:
     first_prediction: float = math.inf
     last_prediction: float = -math.inf
     latest: float = -math.inf
-    """That of the latest prediction or real outcome."""
+    """The time of the latest prediction or real outcome."""
     last_arrivals: Mapping[int, float] = field(default_factory=dict)
     """For each cell of the `DELAYS` plane, when a real outcome last came."""
 
@@ -82,12 +81,12 @@ class Cohorts:
     """One version's cohorts at one moment."""
 
     parts: tuple[Buckets, ...] = ()
-    """A bucket's number is a second within its cohort."""
+    """Counts that add up to the whole. A bucket's number is a Unix second within its cohort."""
     times: EventTimes = EventTimes()
 
     @classmethod
     def together(cls, several: Sequence["Cohorts"]) -> "Cohorts":
-        """The cohorts of several versions, as if they were one's."""
+        """Pool the cohorts of several versions."""
         parts = tuple(part for each in several for part in each.parts)
         return cls(parts, reduce(EventTimes.joined, (each.times for each in several)))
 
@@ -115,6 +114,7 @@ class Cohorts:
 
     @cached_property
     def _all_cells(self) -> tuple[NDArray[np.intp], Counts]:
+        """The cohort of every cell of every part, and those cells."""
         parts = self.parts or (buckets.single(0, cells.EMPTY),)
         seconds = np.concatenate([part.numbers for part in parts])
         cohort = (self.edges.searchsorted(seconds, "right") - 1).clip(0, len(self.edges) - 2)
@@ -134,7 +134,7 @@ class Cohorts:
 
     @cached_property
     def predictions_by_slice(self) -> CohortCells:
-        """The same with each segment value's too. Only a model with review sampling keeps those."""
+        """`predictions`, and also those of each segment value if the model has review sampling."""
         return self._plane(cells.PREDICTIONS, every_slice=True)
 
     @cached_property
@@ -153,9 +153,9 @@ class Cohorts:
 
     @cached_property
     def delays_by_slice(self) -> CohortCells:
-        """The errors among those, in each of their segment values."""
-        found = self._plane(cells.DELAYS, every_slice=True)
-        return found.take(found.cells.slice != OVERALL)
+        """The errors among `delays`, counted under each of their segment values."""
+        delays = self._plane(cells.DELAYS, every_slice=True)
+        return delays.take(delays.cells.slice != OVERALL)
 
     @cached_property
     def sizes(self) -> NDArray[np.float64]:
@@ -165,7 +165,7 @@ class Cohorts:
 
     @cached_property
     def bounds(self) -> NDArray[np.float64]:
-        """The `edges`, drawn in to the times of the first and the last prediction."""
+        """The `edges`, clipped to the times of the first and the last prediction."""
         last = min(self.times.last_prediction, self.latest)
         first = min(self.times.first_prediction, last) if last > -math.inf else self.latest
         return self.edges.astype(np.float64).clip(first, max(first, last) + SHORTEST_DELAY)
@@ -173,7 +173,8 @@ class Cohorts:
     @cached_property
     def spans(self) -> NDArray[np.float64]:
         """Two rows: the time of each cohort's first prediction and of its last, as far as known."""
-        return np.where(self.sizes > 0, *([own[:-1], own[1:]] for own in (self.bounds, self.edges)))
+        bounds, edges = self.bounds, self.edges
+        return np.where(self.sizes > 0, [bounds[:-1], bounds[1:]], [edges[:-1], edges[1:]])
 
     def overlap(self, start: float | None, end: float | None) -> NDArray[np.float64]:
         """The share of each cohort's time that lies in a span. None leaves an end open."""
@@ -182,16 +183,16 @@ class Cohorts:
 
 
 class CohortCounter(Aggregator):
-    """Keeps `Cohorts` up to date. Segment values are kept apart only `by_slice`."""
+    """Keeps `Cohorts` up to date. Predictions are counted by segment value only if `by_slice`."""
 
-    only_new_predictions = True  # of earlier ones, it would see just the slow outcomes
+    only_new_predictions = True  # it would see only the slow outcomes of earlier predictions
 
     def __init__(self, by_slice: bool) -> None:
         self._by_slice, self._changed = by_slice, False
         self._parts: tuple[Buckets, ...] = ()
         self._times = EventTimes()
         self._waiting: list[Buckets] = []
-        """Counts as the windows have them. Making many coarse costs little more than one."""
+        """Counts not yet coarsened. Coarsening many at once costs little more than one."""
 
     def apply(self, changes: Changes) -> None:
         if not len(changes):
@@ -209,26 +210,28 @@ class CohortCounter(Aggregator):
             made = float(new.min(initial=math.inf)), float(new.max(initial=-math.inf))
         latest = max([last, *arrivals.values()])
         self._times, self._changed = self._times.joined(EventTimes(*made, latest, arrivals)), True
-        self._waiting.append(self._predictions(changes, first, last))
+        self._waiting.append(self._count_predictions(changes, first, last))
         if late:
             self._parts += (count_delays(late, keys, self._edges),)
         if len(self._waiting) >= _MAX_PARTS:
-            self._file()
+            self._flush()
 
     @property
     def _edges(self) -> Ints:
         return cohort_edges(math.floor(self._times.latest))
 
-    def _file(self) -> None:
+    def _flush(self) -> None:
+        """Coarsen the waiting counts, and add them to the parts."""
         if self._waiting:
             parts = (*self._parts, coarsened(_total(self._waiting, self._edges)))
             self._parts, self._waiting = _merged(parts, self._edges), []
 
-    def _predictions(self, changes: Changes, first: float, last: float) -> Buckets:
+    def _count_predictions(self, changes: Changes, first: float, last: float) -> Buckets:
+        """Count changes by cohort. `first` and `last` bound the times of their predictions."""
         begin = end = 0
         if math.floor(first) != math.floor(last):
             begin, end = (edges := self._edges).searchsorted([first, last], "right") - 1
-        if begin == end:  # the windows have counted these changes already
+        if begin == end:  # all in one cohort, so reuse the counts made for the windows
             counts = changes.delta if self._by_slice else changes.delta.of_slices(OVERALL, OVERALL)
             return buckets.single(math.floor(first), Counts(counts.keys, counts.values))
         cohort = edges[begin + 1 : end + 1].astype(np.float64).searchsorted(changes.time, "right")
@@ -243,21 +246,20 @@ class CohortCounter(Aggregator):
         return replace(counted, numbers=edges[counted.numbers + begin])
 
     def forget(self, gone: Forgotten) -> None:
-        self._file()
-        keys = (part.cells.keys for part in self._parts)
+        self._flush()
         self._parts = tuple(
-            part.rekeyed(gone.moved_keys(own), gone.keeps(own))
-            for part, own in zip(self._parts, keys, strict=True)
+            part.rekeyed(gone.moved_keys(part.cells.keys), gone.keeps(part.cells.keys))
+            for part in self._parts
         )
         self._changed = True
 
     def snapshot(self) -> Cohorts:
-        self._file()
+        self._flush()
         return Cohorts(self._parts, self._times)
 
     def store(self, chunks: Chunks) -> None:
         if self._changed:
-            self._file()
+            self._flush()
             chunks.write({_PARTS: self._parts, _TIMES: [self._times]})
             self._changed = False
 
@@ -267,6 +269,7 @@ class CohortCounter(Aggregator):
 
 
 def _last_arrivals(late: Changes, keys: Ints) -> dict[int, float]:
+    """For each cell among `keys`, the time at which its latest outcome came."""
     used = np.unique(keys)
     times = np.full(len(used), -math.inf)
     np.maximum.at(times, used.searchsorted(keys), late.effective_time)
@@ -282,8 +285,11 @@ def _merged(parts: tuple[Buckets, ...], edges: Ints) -> tuple[Buckets, ...]:
 
 
 def _total(parts: Sequence[Buckets], edges: Ints) -> Buckets:
+    """Add parts up, with one bucket for each cohort."""
     if len(parts) == 1:
         return parts[0]
     ranks = (edges.searchsorted(part.numbers, "right").clip(min=1) - 1 for part in parts)
-    whole = buckets.total([replace(p, numbers=own) for p, own in zip(parts, ranks, strict=True)])
+    whole = buckets.total(
+        [replace(each, numbers=numbers) for each, numbers in zip(parts, ranks, strict=True)]
+    )
     return replace(whole, numbers=edges[whole.numbers])

@@ -20,10 +20,14 @@ def history_bytes(
         layers = [(matrix, 1)]
         if width != MINUTE:
             # A row has one score, or with more than two classes, one for each.
-            wide = (4 * BINS, 1) if classes == 2 else (matrix + 2 * classes * BINS, 1 + classes)
-            layers.append(wide if scores else (matrix, 1))
-        for cells, each in layers:
+            with_scores = (
+                (4 * BINS, 1) if classes == 2 else (matrix + 2 * classes * BINS, 1 + classes)
+            )
+            layers.append(with_scores if scores else (matrix, 1))
+        for cells, cells_per_row in layers:
             parts = min(rows, 1) + min(rows, values / 8) * segments
-            used = min(cells, rows * each) + segments * min(cells * values, rows * each)
+            used = min(cells, rows * cells_per_row) + segments * min(
+                cells * values, rows * cells_per_row
+            )
             total += (_CELL_BYTES * used + _PART_BYTES * parts) * -begin / width
     return total

@@ -45,6 +45,7 @@ class LastWindow(Aggregator):
         self.apply(changes.take(changes.cause > OUTCOME) if after_live else changes)
 
     def _append(self, chunk: Rows) -> None:
+        """Add a chunk, merge a long run of small ones, and drop those that have left the window."""
         self._small_chunks = self._small_chunks + 1 if len(chunk) < _FULL_CHUNK else 0
         if self._small_chunks > _MAX_SMALL_CHUNKS:
             parts, self._small_chunks = [chunk], 0
@@ -66,7 +67,10 @@ class LastWindow(Aggregator):
                 self._changed.add(number)
 
     def _revise(self, changes: Changes) -> None:
-        """Give each pair its last change. One that is taken out keeps its place, uncounted."""
+        """Apply corrections and retractions to the pairs held. Each pair's last change wins.
+
+        A pair that is retracted keeps its place in the window, but is not counted.
+        """
         matched, index = np.unique(changes.matched[::-1], return_index=True)
         last = changes.take(len(changes) - 1 - index)
         revised = _compact(replace(last, actual=np.where(last.sign > 0, last.actual, AWAITING)))
@@ -110,5 +114,5 @@ def _compact(rows: Rows) -> Rows:
     arrays = {name: getattr(rows, name).copy() for name in Rows.arrays()}
     arrays |= {name: arrays[name].astype(np.uint16) for name in ("actual", "predicted")}
     unused = ("id", "score", EFFECTIVE_TIME)
-    numbers = {name: own.copy() for name, own in rows.optional.items() if name not in unused}
+    numbers = {name: column.copy() for name, column in rows.optional.items() if name not in unused}
     return Rows(**arrays, optional=numbers)

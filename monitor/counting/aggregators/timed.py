@@ -16,19 +16,19 @@ from monitor.counting.counts.changes import Changes
 from monitor.counting.counts.forgotten import Forgotten
 from monitor.counting.counts.tiers import MINUTE, WIDTHS
 
-_FILLED = 1 << 61  # the number of a chunk that is no bucket
+_FILLED = 1 << 61  # the number of the chunk that stores `_filled`, above any bucket's
 _MAX_BUCKETS_LISTED = 1000
 
 
 class TimeWindow(Aggregator):
-    """Every bucket that overlaps the `duration` before now minus `offset`.
+    """Every bucket that overlaps the `duration` that ends `offset` before now.
 
-    Bucket b covers b * resolution up to (b + 1) * resolution, and is one chunk. Buckets newer than
-    the window wait their turn. Older ones are dropped once the time is confirmed, and changes to
-    them are then ignored.
+    Bucket b covers the times from b * resolution up to (b + 1) * resolution, and is stored as one
+    chunk. Buckets newer than the window are kept until it reaches them. Older ones are dropped once
+    the clock's time is confirmed, and later changes to them are ignored.
 
-    What was filled from history, and every change to it, lies in the bucket in which history's
-    own bucket begins.
+    A new window may be filled from history. Each of history's buckets then goes whole into the
+    window's bucket in which it begins, and so does every later change to it.
     """
 
     def __init__(
@@ -41,21 +41,23 @@ class TimeWindow(Aggregator):
         self._inside = RunningSum()
         self._now = now
         self._filled: tuple[int, int] | None = None
-        """Up to when the window was filled, and from buckets of what width."""
+        """If the window was filled from history: up to what time, and from buckets how wide."""
         self._first, self._last = self._oldest_kept, self._oldest_open = self._span(now)
 
     def _span(self, now: float) -> tuple[int, int]:
+        """The numbers of the first and the last bucket in the window at a given time."""
         end = now - self._offset
         first = math.floor((end - self._duration) / self._resolution)
         return first, math.floor(end / self._resolution)
 
     def fill(self, history: HistorySnapshot) -> bool:
-        """Begin with what history holds, if that is fine enough, and say whether it was."""
+        """Fill the window from history if its buckets are fine enough, and say whether it was."""
         start, tiers = self._oldest_kept * self._resolution, history.tiers
         widths = [w for w in WIDTHS if w <= self._resolution and tiers.begin(w) <= start]
         if self._by_outcome or not widths:
             return False
-        # Minutes have no scores, and a width that does not divide ours blurs the edges.
+        # Prefer hours to minutes, which have no scores. Then prefer a width that divides the
+        # resolution, since any other blurs the edges. Then prefer the widest.
         width = min(widths, key=lambda w: (w == MINUTE, self._resolution % w > 0, -w))
         edges = range(tiers.ceil(start, width), tiers.floor(history.now, width) + width + 1, width)
         for time, counts in zip(edges, history.between(edges, None, width > MINUTE), strict=False):
@@ -66,6 +68,7 @@ class TimeWindow(Aggregator):
         return True
 
     def _as_filled(self, changes: Changes, until: int, width: int) -> Changes:
+        """Make changes to the filled span as coarse as its history was, in time and in score."""
         if not (old := changes.time < until).any():
             return changes
         changes = replace(changes, time=np.where(old, changes.time // width * width, changes.time))
@@ -91,12 +94,14 @@ class TimeWindow(Aggregator):
             changes = changes.take(self._times(changes) / self._resolution >= self._oldest_kept)
         if not len(changes):
             return
-        found = changes.by_time(self._resolution, self._by_outcome)
-        # The window's own sum needs no part for each bucket, if it has them all.
-        whole = bool(((found.numbers >= self._first) & (found.numbers <= self._last)).all())
-        for number, counts in found:
-            self._add(number, counts, inside_too=not whole)
-        if whole:
+        by_bucket = changes.by_time(self._resolution, self._by_outcome)
+        # If every bucket is inside the window, its sum takes the changes as one part.
+        all_inside = bool(
+            ((by_bucket.numbers >= self._first) & (by_bucket.numbers <= self._last)).all()
+        )
+        for number, counts in by_bucket:
+            self._add(number, counts, inside_too=not all_inside)
+        if all_inside:
             self._inside.add(changes.delta)
 
     def _times(self, changes: Changes) -> NDArray[np.float64]:
@@ -113,15 +118,17 @@ class TimeWindow(Aggregator):
         old, new = (self._first, self._last), self._span(clock.now)
         if new != old:
             for number in self._only_in(new, old):
-                self._inside.add(self._whole(number))
+                self._inside.add(self._bucket_total(number))
             for number in self._only_in(old, new):
-                self._inside.add(-self._whole(number))
+                self._inside.add(-self._bucket_total(number))
             self._first, self._last = new
         kept, opened = (
             (self._span(clock.confirmed)[0], self._span(clock.steady)[1]) if clock.doubt else new
         )
-        complete = [self._whole(number) for number in self._held(self._oldest_open, opened)]
-        for number in self._held(self._oldest_kept, kept):
+        complete = [
+            self._bucket_total(number) for number in self._buckets_in(self._oldest_open, opened)
+        ]
+        for number in self._buckets_in(self._oldest_kept, kept):
             self._changed.add(number)
             del self._buckets[number]
         # A small step back must not complete a bucket twice.
@@ -130,28 +137,31 @@ class TimeWindow(Aggregator):
         return complete
 
     def _only_in(self, span: tuple[int, int], other: tuple[int, int]) -> list[int]:
-        before = self._held(span[0], min(span[1] + 1, other[0]))
-        return [*before, *self._held(max(span[0], other[1] + 1), span[1] + 1)]
+        """The buckets held that are in one span of bucket numbers, and not in the other."""
+        before = self._buckets_in(span[0], min(span[1] + 1, other[0]))
+        return [*before, *self._buckets_in(max(span[0], other[1] + 1), span[1] + 1)]
 
-    def _held(self, start: int, stop: int) -> Iterable[int]:
+    def _buckets_in(self, start: int, stop: int) -> Iterable[int]:
         """The buckets in a range, at a cost that does not grow with idle time."""
         if stop - start <= len(self._buckets):
             return [number for number in range(start, stop) if number in self._buckets]
         return sorted(number for number in self._buckets if start <= number < stop)
 
-    def _whole(self, number: int) -> Counts:
+    def _bucket_total(self, number: int) -> Counts:
         self._changed.add(number)
         return self._buckets[number].compact()
 
     def forget(self, gone: Forgotten) -> None:
-        self._buckets = {number: gone.running_sum(own) for number, own in self._buckets.items()}
+        self._buckets = {
+            number: gone.running_sum(bucket) for number, bucket in self._buckets.items()
+        }
         self._inside = gone.running_sum(self._inside)
         self._changed.update(self._buckets)
 
     def snapshot(self) -> Contents:
         edge, stop = self._edge, self._last + 1
         listed = not self._by_outcome and len(self._buckets) <= _MAX_BUCKETS_LISTED
-        held = self._held(self._first, stop) if listed else ()
+        held = self._buckets_in(self._first, stop) if listed else ()
         buckets = tuple(WindowBucket(edge(n), edge(n + 1), self._buckets[n].parts) for n in held)
         end = min(edge(stop), self._now)
         return Contents(self._inside.parts, edge(self._first), end, buckets)
@@ -168,6 +178,6 @@ class TimeWindow(Aggregator):
         stored = chunks.read(Counts, last=_FILLED - 1)
         self._buckets = {number: RunningSum(parts) for number, parts in stored.items()}
         self._oldest_kept = min([self._first, *self._buckets])
-        for number in self._held(self._first, self._last + 1):
+        for number in self._buckets_in(self._first, self._last + 1):
             for part in self._buckets[number].parts:
                 self._inside.add(part)

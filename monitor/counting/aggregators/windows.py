@@ -1,4 +1,4 @@
-"""What a window holds, and the window of everything."""
+"""What a window holds at one moment, and the lifetime window, which holds everything."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 
 @dataclass(frozen=True)
 class ScoredPairs:
-    """Pairs one by one, with their scores as they were given. Classes are codes, and NaN absent."""
+    """Individual pairs with their exact scores. Classes are codes, and a missing score is NaN."""
 
     actual: NDArray[Any]
     predicted: NDArray[Any]
@@ -58,13 +58,13 @@ class Contents:
     start: float | None = None
     end: float | None = None
     buckets: tuple[WindowBucket, ...] = ()
-    """Oldest first. A window by prediction time has them, unless they are very many."""
+    """The buckets, oldest first. Only a window by prediction time lists them, if not too many."""
     pairs: Callable[[int], ScoredPairs | None] | None = None
     """The scored pairs of a slice, where they were kept: only a report on files keeps them."""
     row_edges: Sequence[float] = ()
-    """Where the counts' slices stand for spans of time, the boundaries of those spans."""
+    """If the counts use slice numbers for successive spans of time, the edges of those spans."""
     row_slice: int = OVERALL
-    """The slice that those spans are of."""
+    """With `row_edges`, the code of the real slice that all those spans belong to."""
 
     @cached_property
     def counts(self) -> Counts:

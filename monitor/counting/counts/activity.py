@@ -24,7 +24,7 @@ JOIN_TOTALS = (
 
 
 class Activity(Struct):
-    """What has come in for one model, ever. Times are of arrival."""
+    """Totals of all that a model has been sent. Times are those of arrival, not of the events."""
 
     events: dict[str, int] = field(default_factory=lambda: dict.fromkeys(EVENT_KINDS, 0))
     rejected: dict[str, int] = {}
@@ -53,7 +53,7 @@ class Activity(Struct):
 
     @property
     def longest_delay(self) -> float:
-        """A delay that no matched outcome has passed."""
+        """An upper bound, in seconds, on the delay of every matched outcome."""
         bounds = zip((*DELAY_BOUNDS, math.inf), self.delays, strict=True)
         return max((bound for bound, pairs in bounds if pairs), default=0)
 
@@ -72,7 +72,7 @@ class Activity(Struct):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """As reports show it."""
+        """The totals in the form that reports show."""
         bounds = [*DELAY_BOUNDS, None]
         return {
             "events": self.events,

@@ -12,10 +12,11 @@ from monitor.counting.counts.cells import Counts, Ints
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Buckets:
-    """Each numbered bucket's cells, one bucket after another, in order."""
+    """The counts of several numbered buckets, laid end to end in the order of their numbers."""
 
     numbers: Ints
     sizes: Ints
+    """How many cells each bucket has."""
     cells: Counts
     """Sorted only within each bucket."""
 
@@ -29,13 +30,17 @@ class Buckets:
 
     def renumbered(self, numbers: Ints, wanted: NDArray[np.bool_]) -> "Buckets":
         """The `wanted` buckets under other numbers, added up where those are equal."""
-        own = self.cells if wanted.all() else self.cells.take(wanted.repeat(self.sizes))
-        return gather(numbers[wanted].repeat(self.sizes[wanted]), own.keys, own.values, own.sums)
+        counts = self.cells if wanted.all() else self.cells.take(wanted.repeat(self.sizes))
+        return gather(
+            numbers[wanted].repeat(self.sizes[wanted]), counts.keys, counts.values, counts.sums
+        )
 
     def rekeyed(self, keys: Ints, wanted: NDArray[np.bool_]) -> "Buckets":
         """The `wanted` cells under other keys, added up where those are equal."""
-        own = self.cells.take(wanted)
-        return gather(self.numbers.repeat(self.sizes)[wanted], keys[wanted], own.values, own.sums)
+        counts = self.cells.take(wanted)
+        return gather(
+            self.numbers.repeat(self.sizes)[wanted], keys[wanted], counts.values, counts.sums
+        )
 
 
 def single(number: int, counts: Counts) -> Buckets:
@@ -49,15 +54,16 @@ def gather(numbers: Ints, keys: Ints, values: Ints, sums: Mapping[str, Ints]) ->
         return Buckets(keys, keys, cells.EMPTY)
     first, distinct = int(numbers.min()), None
     offsets = numbers - first
-    # One sort does it, with the bucket above the key, or above its rank if that leaves no room.
+    # Pack the bucket into the bits above the key, so that one sort orders both. If the keys leave
+    # too few bits, use their ranks in their place.
     if (shift := int(keys.max()).bit_length()) + int(offsets.max()).bit_length() > 63:
         distinct, keys = np.unique(keys, return_inverse=True)
         shift = len(distinct).bit_length()
     both = cells.gather(offsets << shift | keys, values, sums)
     offsets, keys = both.keys >> shift, both.keys & (1 << shift) - 1
     starts = cells.run_starts(offsets)
-    own = Counts(keys if distinct is None else distinct[keys], both.values, both.sums)
-    return Buckets(offsets[starts] + first, np.diff(starts, append=len(keys)), own)
+    counts = Counts(keys if distinct is None else distinct[keys], both.values, both.sums)
+    return Buckets(offsets[starts] + first, np.diff(starts, append=len(keys)), counts)
 
 
 def total(parts: Sequence[Buckets]) -> Buckets:

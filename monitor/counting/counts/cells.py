@@ -1,6 +1,8 @@
 """Sparse counts by cell.
 
-A cell is one integer that packs (slice, plane, actual, column, assumed, bin):
+A cell's key is one integer that packs (slice, plane, actual, column, assumed, bin). The slice is
+the code of a segment value, or 0 for all predictions. `assumed` is set if the outcome was assumed
+from silence. The plane says which table the cell belongs to, and what the other fields mean:
 
 - In the `PREDICTIONS` plane each prediction counts once a slice. The column is its predicted
   class and the bin its score's. Summed over bins, the plane is the confusion matrix; summed over
@@ -8,7 +10,7 @@ A cell is one integer that packs (slice, plane, actual, column, assumed, bin):
 - In the `CLASS_SCORES` plane a pair counts once for each class that it has a score for. The
   column is that class, and actual is 1 if it was the true one, else 0.
 - The `LABELS` plane is a multilabel model's: see `multilabel.py`.
-- In the `DELAYS` plane the bin is how long an outcome took: see `cohorts.py`.
+- In the `DELAYS` plane the bin is how long an outcome took: see `cohort_cells.py`.
 """
 
 import math
@@ -25,8 +27,8 @@ Ints = NDArray[np.int64]
 PREDICTIONS, CLASS_SCORES, LABELS, DELAYS = range(4)
 ASSUMED_BIT, COLUMN_BIT, ACTUAL_BIT, PLANE_BIT, SLICE_BIT = 11, 12, 26, 40, 42
 _CODE = (1 << 14) - 1
-# What is summed beside the count: products of a row's values. A sum is kept only where rows have
-# the last of its factors.
+# The sums that a cell keeps beside its count. Each adds up a product of a row's values, such as
+# weight times amount. A sum is stored only once some row has a value for its last factor.
 SUMS = {
     "weight": ("weight",),
     "weight_squared": ("weight", "weight"),
@@ -54,7 +56,7 @@ class Cells:
     sums: Mapping[str, NDArray[np.float64]]
 
     def sum(self, name: str) -> NDArray[np.float64]:
-        """One of `SUMS`, also where no row had the values for it."""
+        """Each cell's total of one of `SUMS`, from the default values if it is not stored."""
         return self.sums[name] if name in self.sums else self.count * np.float64(_default(name))
 
     def take(self, wanted: NDArray[Any]) -> "Cells":
@@ -78,11 +80,13 @@ class Counts:
         return len(self.keys)
 
     def __neg__(self) -> "Counts":
-        return Counts(self.keys, -self.values, {name: -own for name, own in self.sums.items()})
+        return Counts(
+            self.keys, -self.values, {name: -digits for name, digits in self.sums.items()}
+        )
 
     def take(self, wanted: NDArray[Any] | slice) -> "Counts":
         """Some of the cells."""
-        sums = {name: rows_of(own, wanted) for name, own in self.sums.items()}
+        sums = {name: rows_of(digits, wanted) for name, digits in self.sums.items()}
         return Counts(self.keys[wanted], self.values[wanted], sums)
 
     def of_slices(self, first: int, last: int) -> "Counts":
@@ -93,10 +97,10 @@ class Counts:
 
     def plane(self, plane: int, first: int, last: int) -> Cells:
         """The cells of one plane in the slices from `first` to `last`."""
-        own = self.of_slices(first, last)
-        if not (wanted := (own.keys >> PLANE_BIT) & 3 == plane).all():
-            own = own.take(wanted)
-        return own.unpacked()
+        selected = self.of_slices(first, last)
+        if not (wanted := (selected.keys >> PLANE_BIT) & 3 == plane).all():
+            selected = selected.take(wanted)
+        return selected.unpacked()
 
     def unpacked(self) -> Cells:
         """All the cells, which should be of one plane."""
@@ -151,16 +155,17 @@ def total(parts: Sequence[Counts]) -> Counts:
 
 
 def side_by_side(parts: Sequence[Counts]) -> Counts:
-    """The overall predictions of each part, as slices 0, 1 and so on of one."""
+    """One `Counts` whose slice n is the overall slice of part n, without its class scores."""
     edges = [plane << PLANE_BIT for plane in (CLASS_SCORES, LABELS, LABELS + 1)]
-    ends = [part.keys.searchsorted(edges) for part in parts]
-    own = [
-        p.take(np.r_[:a, b:c] if b < c else slice(a))
-        for p, (a, b, c) in zip(parts, ends, strict=True)
-    ]
-    return concatenate(
-        [Counts(p.keys | n << SLICE_BIT, p.values, p.sums) for n, p in enumerate(own)]
-    )
+    moved = []
+    for number, part in enumerate(parts):
+        predictions_end, labels_start, labels_end = part.keys.searchsorted(edges)
+        if labels_start < labels_end:
+            overall = part.take(np.r_[:predictions_end, labels_start:labels_end])
+        else:
+            overall = part.take(slice(predictions_end))
+        moved.append(Counts(overall.keys | number << SLICE_BIT, overall.values, overall.sums))
+    return concatenate(moved)
 
 
 def concatenate(parts: Sequence[Counts]) -> Counts:
@@ -186,22 +191,24 @@ def gather(keys: Ints, values: Ints, sums: Mapping[str, Ints] | None = None) -> 
     low = int(values.min())
     bits = (int(values.max()) - low).bit_length()
     if not sums and int(keys.max()).bit_length() + bits <= 63:
-        # With each value below its key, a plain sort does it, in a fraction of argsort's time.
-        both = keys << bits | values - low
-        both.sort()
-        keys, values = both >> bits, (both & (1 << bits) - 1) + low
+        # Pack each value into the bits below its key. A plain sort is much faster than argsort.
+        packed = keys << bits | values - low
+        packed.sort()
+        keys, values = packed >> bits, (packed & (1 << bits) - 1) + low
     else:
         order = keys.argsort(kind="stable")
         keys, values = keys[order], values[order]
-        sums = {name: rows_of(own, order) for name, own in (sums or {}).items()}
+        sums = {name: rows_of(digits, order) for name, digits in (sums or {}).items()}
     starts = run_starts(keys)
     counts = np.add.reduceat(values, starts)
-    added = {n: exact.carried(np.add.reduceat(own, starts)) for n, own in (sums or {}).items()}
+    added = {
+        n: exact.carried(np.add.reduceat(digits, starts)) for n, digits in (sums or {}).items()
+    }
     used = counts != 0
-    for own in added.values():
-        used[~used] = rows_of(own, ~used).any(axis=1)
-    found = Counts(keys[starts], counts, added)
-    return found if used.all() else found.take(used)
+    for digits in added.values():
+        used[~used] = rows_of(digits, ~used).any(axis=1)
+    result = Counts(keys[starts], counts, added)
+    return result if used.all() else result.take(used)
 
 
 def rows_of(array: NDArray[Any], wanted: NDArray[Any] | slice) -> NDArray[Any]:
@@ -221,31 +228,31 @@ def run_starts(ordered: Ints) -> NDArray[np.intp]:
 class RunningSum:
     """A running sum, kept as immutable parts that are merged now and then.
 
-    Adding costs what is added, not what is held. A snapshot is the tuple of parts, and the store
-    writes only those that it hasn't seen.
+    The cost of adding depends on the size of what is added, not of the sum. A snapshot is just the
+    tuple of parts, and the store writes only the parts that it has not seen.
     """
 
-    __slots__ = ("_loose", "parts")
+    __slots__ = ("_unmerged_cells", "parts")
     _MAX_PARTS = 32
 
     def __init__(self, parts: Sequence[Counts] = ()) -> None:
         self.parts = tuple(parts)
-        self._loose = sum(map(len, self.parts[1:]))
+        self._unmerged_cells = sum(map(len, self.parts[1:]))
 
     def add(self, counts: Counts) -> None:
         """Add signed counts."""
         if not len(counts):
             return
         self.parts += (counts,)
-        self._loose += len(counts)
-        if self._loose > 4 * len(self.parts[0]) + 1024:
+        self._unmerged_cells += len(counts)
+        if self._unmerged_cells > 4 * len(self.parts[0]) + 1024:
             self.compact()
         elif len(self.parts) > self._MAX_PARTS:
             self.parts = (self.parts[0], total(self.parts[1:]))
-            self._loose = len(self.parts[1])
+            self._unmerged_cells = len(self.parts[1])
 
     def compact(self) -> Counts:
         """Merge the parts into one, and return it."""
         whole = total(self.parts)
-        self.parts, self._loose = (whole,), 0
+        self.parts, self._unmerged_cells = (whole,), 0
         return whole

@@ -1,4 +1,12 @@
-"""Where cohorts begin and end, and which cells their counts go in."""
+"""Where cohorts begin and end, and which cells their counts go in.
+
+A cohort is the predictions of one span of time: see `aggregators/cohorts.py`. It has two planes of
+cells. `PREDICTIONS` is as in any window, but with scores in coarse bands.
+
+In `DELAYS`, the bin says how long after its prediction a pair entered the cell, or left it with a
+count of -1. Pairs that came with no delay, and assumed ones, are not in that plane. Errors are also
+counted there under each of their segment values, in wider bins.
+"""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -18,9 +26,12 @@ from monitor.events.vocabulary import FIRST_CLASS
 SHORTEST_DELAY, _BINS_A_DOUBLING, _LAST_BIN = 0.01, 16, 35 * 16
 _COHORTS_A_DOUBLING, _DOUBLINGS = 8, 32
 SLICE_BIN_WIDTH = 8
-"""How many bins of delay make one in a segment value. It goes by the number of the last."""
+"""How many bins of delay form one wide bin of a segment value, which has the last one's number."""
 MAX_CLASSES_KEPT_APART = 50
-"""A model's further classes share `OTHER_CLASS`, or the cells in use would have no bound."""
+"""A model's further classes share `OTHER_CLASS`, or the cells in use would have no bound.
+
+A model with more classes than this is therefore not corrected for delay.
+"""
 OTHER_CLASS, OTHER_ERROR = 16_370, 16_371
 
 
@@ -39,7 +50,7 @@ BAND_OF_BIN = _score_bands()
 
 
 def delay_bins(seconds: NDArray[Any]) -> Ints:
-    """The bin of each delay. One that is negative, as clocks that differ give, counts as none."""
+    """The bin of each delay. A negative delay, as from clocks that disagree, counts as none."""
     doublings = np.log2(np.maximum(seconds / SHORTEST_DELAY, 1))
     return np.asarray(np.minimum(np.ceil(doublings * _BINS_A_DOUBLING), _LAST_BIN), np.int64)
 
@@ -50,7 +61,7 @@ def longest_delay(bins: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def pooled_actual(actual: NDArray[Any], predicted: NDArray[Any]) -> Ints:
-    """Actual classes as the `PREDICTIONS` plane has them: rarer kinds of error share one code."""
+    """Actual classes as cohorts store them, with errors of the further classes pooled."""
     apart = np.maximum(actual, predicted) < FIRST_CLASS + MAX_CLASSES_KEPT_APART
     return np.where(apart | (actual == predicted) | (actual < FIRST_CLASS), actual, OTHER_ERROR)
 
@@ -64,7 +75,10 @@ def delay_cell(actual: NDArray[Any], predicted: NDArray[Any]) -> Ints:
 
 @lru_cache(maxsize=64)
 def cohort_edges(latest_second: int) -> Ints:
-    """Where each cohort begins, and where the last ends. A later second only removes old edges."""
+    """The second at which each cohort begins, oldest first, and at which the last one ends.
+
+    As time passes, edges in the past are removed but never added, so cohorts only ever merge.
+    """
     end, runs = latest_second + 1, [np.array([latest_second + 1])]
     for doubling in range(_DOUBLINGS):
         width = 1 << doubling
@@ -91,6 +105,7 @@ def coarsened(counted: Buckets) -> Buckets:
 
 
 def delay_keys(late: Changes) -> Ints:
+    """The `delay_cell` of each change. A multilabel pair whose sets differ is an `OTHER_ERROR`."""
     actual = late.actual
     if multilabel.ACTUAL_SET in late.optional:
         actual = np.where(multilabel.whole(late) > 0, actual, OTHER_ERROR)
@@ -98,11 +113,12 @@ def delay_keys(late: Changes) -> Ints:
 
 
 def count_delays(late: Changes, keys: Ints, edges: Ints) -> Buckets:
+    """Count late outcomes in the `DELAYS` plane, by cohort. `keys` are their `delay_keys`."""
     bins, signs = delay_bins(late.effective_time - late.time), late.sign.astype(np.int64)
     cohort, keys = edges.searchsorted(late.time, "right") - 1, keys | cells.DELAYS << PLANE_BIT
     rows, segments = np.nonzero(late.slices * (late.actual != late.predicted)[:, None])
     by_slice = late.slices[rows, segments].astype(np.int64) << SLICE_BIT | keys[rows]
-    by_slice |= -(-bins[rows] // SLICE_BIN_WIDTH) * SLICE_BIN_WIDTH
+    by_slice |= -(-bins[rows] // SLICE_BIN_WIDTH) * SLICE_BIN_WIDTH  # rounded up
     every = np.append(np.arange(len(late)), rows)
     counted = buckets.gather(cohort[every], np.append(keys | bins, by_slice), signs[every], {})
     return replace(counted, numbers=edges[counted.numbers])

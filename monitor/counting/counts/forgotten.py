@@ -17,19 +17,19 @@ R = TypeVar("R", bound=Rows)
 
 @dataclass(frozen=True)
 class Forgotten:
-    """Codes that are to count no more.
+    """The codes of classes and segment values that are to be removed from the counts.
 
-    A pair that has such a class, on either side, goes whole. One that has such a segment value
-    leaves only that slice.
+    A pair with such a class, actual or predicted, is removed altogether. A pair with such a segment
+    value is removed only from that value's slice.
     """
 
     classes: Collection[int] = ()
     slices: Collection[int] = ()
     into: Mapping[int, int] = field(default_factory=dict)
-    """Slices that count as another from now on, which is their segment's `__other__`."""
+    """Maps each slice that is to be merged to the slice of its segment's `__other__`."""
 
     def moved(self, slices: NDArray[Any]) -> NDArray[Any]:
-        """Slice codes, once those of `into` have become their targets."""
+        """Slice codes, with each key of `into` replaced by its value."""
         if not self.into:
             return slices
         target = np.arange(max(int(slices.max(initial=0)), *self.into) + 1)
@@ -37,7 +37,7 @@ class Forgotten:
         return np.asarray(target[slices], slices.dtype)
 
     def moved_keys(self, keys: Ints) -> Ints:
-        """The same for the keys of cells."""
+        """The keys of cells, with their slice codes `moved`."""
         return np.asarray(keys & (1 << SLICE_BIT) - 1 | self.moved(keys >> SLICE_BIT) << SLICE_BIT)
 
     def keeps(self, keys: Ints) -> NDArray[np.bool_]:
@@ -55,9 +55,9 @@ class Forgotten:
             cells.gather(self.moved_keys(kept.keys), kept.values, kept.sums) if self.into else kept
         )
 
-    def running_sum(self, own: RunningSum) -> RunningSum:
+    def running_sum(self, running: RunningSum) -> RunningSum:
         """The cells that stay, as one part."""
-        return RunningSum([self.counts(cells.total(own.parts))])
+        return RunningSum([self.counts(cells.total(running.parts))])
 
     def blanked(self, rows: R) -> R:
         """Every row, without the forgotten segment values and the forgotten classes' scores."""
@@ -74,5 +74,5 @@ class Forgotten:
         return self.blanked(changes.take(~self.has_class(changes.actual, changes.predicted)))
 
 
-def _among(codes: NDArray[Any], some: Collection[int]) -> NDArray[np.bool_]:
-    return np.isin(codes, list(some))
+def _among(codes: NDArray[Any], wanted: Collection[int]) -> NDArray[np.bool_]:
+    return np.isin(codes, list(wanted))

@@ -27,9 +27,9 @@ _CODE = (1 << _CODE_BITS) - 1
 
 
 def packed(codes: Iterable[int]) -> bytes:
-    """One set, as rows hold it."""
-    own = sorted(set(codes))
-    return struct.pack(f"<{len(own)}H", *own)
+    """A set of class codes as the bytes that a row holds."""
+    ordered = sorted(set(codes))
+    return struct.pack(f"<{len(ordered)}H", *ordered)
 
 
 def members(sets: NDArray[Any]) -> tuple[Ints, Ints]:
@@ -38,24 +38,31 @@ def members(sets: NDArray[Any]) -> tuple[Ints, Ints]:
     >>> members(np.array([packed([5, 3]), packed([]), packed([4])], object))
     (array([0, 0, 2]), array([3, 5, 4]))
     """
-    own = sets.tolist()
-    sizes = np.fromiter(map(len, own), np.int64, len(own)) // 2
-    return np.arange(len(own)).repeat(sizes), np.frombuffer(b"".join(own), "<u2").astype(np.int64)
+    packed_sets = sets.tolist()
+    sizes = np.fromiter(map(len, packed_sets), np.int64, len(packed_sets)) // 2
+    return np.arange(len(packed_sets)).repeat(sizes), np.frombuffer(
+        b"".join(packed_sets), "<u2"
+    ).astype(np.int64)
 
 
 def has(sets: NDArray[Any], rows: NDArray[Any], codes: NDArray[Any] | int) -> NDArray[np.bool_]:
-    """Whether each of some rows has a class in its set."""
-    owners, own = members(sets)
-    return np.isin(rows << _CODE_BITS | codes, owners << _CODE_BITS | own)
+    """For each entry of `rows`, whether that row's set has the matching entry of `codes`."""
+    owners, member_codes = members(sets)
+    return np.isin(rows << _CODE_BITS | codes, owners << _CODE_BITS | member_codes)
 
 
 def recoded(sets: NDArray[Any], table: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.bool_]]:
-    """Sets with each code `c` as `table[c]`, and which of them lost one that became negative."""
-    own = sets.tolist()
-    codes = {old: table.take(np.frombuffer(old, "<u2")).tolist() for old in set(own)}
+    """Replace each code c in the sets by `table[c]`, dropping those that become negative.
+
+    Also returns which of the sets lost a code.
+    """
+    packed_sets = sets.tolist()
+    codes = {old: table.take(np.frombuffer(old, "<u2")).tolist() for old in set(packed_sets)}
     new = {old: packed(code for code in each if code >= 0) for old, each in codes.items()}
     lost = {old for old, each in codes.items() if min(each, default=0) < 0}
-    return np.array([new[old] for old in own], object), np.array([old in lost for old in own], bool)
+    return np.array([new[old] for old in packed_sets], object), np.array(
+        [old in lost for old in packed_sets], bool
+    )
 
 
 class RowsWithSets(Protocol):
@@ -81,7 +88,12 @@ def whole(rows: RowsWithSets) -> NDArray[Any]:
 
 
 def by_class(rows: RowsWithSets) -> tuple[Ints, Ints, Ints]:
-    """For each class in either set of a row: that row, and its actual and column in `LABELS`."""
+    """The `LABELS` cells of some rows, with one entry for each class in either set of a row.
+
+    Returns each entry's row number, actual class and column.
+    """
+    # Sort (row, class, side), where side 0 is the actual set and 1 the predicted. The first and
+    # last entry for a row and class then show which of the two sets have it.
     sides = enumerate(members(rows.optional[name]) for name in SETS)
     keys = np.concatenate([(row << _CODE_BITS | code) << 1 | side for side, (row, code) in sides])
     keys.sort()
@@ -92,10 +104,13 @@ def by_class(rows: RowsWithSets) -> tuple[Ints, Ints, Ints]:
 
 
 def one_class(counts: Counts, code: int, rest: int) -> Counts:
-    """Counts as a binary model would have them, for one class against `rest`, the `LABEL_SET`."""
+    """Turn multilabel counts into a binary model's, for the class `code` against the rest.
+
+    `rest` is the code of `LABEL_SET`, which becomes the negative class.
+    """
     keys, plane = counts.keys, counts.keys >> PLANE_BIT & 3
     actual, column = keys >> ACTUAL_BIT & _CODE, keys >> COLUMN_BIT & _CODE
-    own = (plane == LABELS) & ((actual == code) | (column == code))
+    of_class = (plane == LABELS) & ((actual == code) | (column == code))
     keys = keys & ~(3 << PLANE_BIT)
     neither = keys - cells.cell(actual, column)
     neither |= cells.cell(np.where(actual < FIRST_CLASS, actual, rest), np.array(rest))
@@ -104,6 +119,11 @@ def one_class(counts: Counts, code: int, rest: int) -> Counts:
         part = Counts(to, counts.values, counts.sums).take(wanted)
         return cells.gather(part.keys, part.values, part.sums)
 
+    # The true negatives are all the rows, less those that have the class in either set.
     return cells.total(
-        [moved(keys, own), moved(neither, plane == cells.PREDICTIONS), -moved(neither, own)]
+        [
+            moved(keys, of_class),
+            moved(neither, plane == cells.PREDICTIONS),
+            -moved(neither, of_class),
+        ]
     )

@@ -25,16 +25,16 @@ def unscored_keys(keys: Ints) -> tuple[Ints, NDArray[np.bool_]]:
 def without_scores(counts: Counts) -> Counts:
     """Only the confusion matrices: a few cells a slice, where scores take thousands."""
     keys, wanted = unscored_keys(counts.keys)
-    own = counts.take(wanted)
-    return cells.gather(keys[wanted], own.values, own.sums)
+    kept = counts.take(wanted)
+    return cells.gather(keys[wanted], kept.values, kept.sums)
 
 
 def resliced(counts: Counts, target: Ints) -> Counts:
-    """Each slice `s` as the slice `target[s]`. One whose target is -1, or absent, is left out."""
-    own = counts.take(slice(counts.keys.searchsorted(len(target) << SLICE_BIT)))
-    own = own.take(target[own.keys >> SLICE_BIT] >= 0)
-    keys = own.keys & (1 << SLICE_BIT) - 1 | target[own.keys >> SLICE_BIT] << SLICE_BIT
-    return cells.gather(keys, own.values, own.sums)
+    """Move each slice s to `target[s]`, or drop it if that is -1 or does not exist."""
+    kept = counts.take(slice(counts.keys.searchsorted(len(target) << SLICE_BIT)))
+    kept = kept.take(target[kept.keys >> SLICE_BIT] >= 0)
+    keys = kept.keys & (1 << SLICE_BIT) - 1 | target[kept.keys >> SLICE_BIT] << SLICE_BIT
+    return cells.gather(keys, kept.values, kept.sums)
 
 
 def reclassed(counts: Counts, target: Ints) -> Counts:
@@ -53,6 +53,11 @@ def first_slices(counts: Counts, slices: int) -> Counts:
 
 
 def end_to_end(parts: Sequence[Counts], slices: int) -> Counts:
-    """Parts that each have that many slices as one: the second's follow the first's, and so on."""
+    """Join parts that each have `slices` slices, numbering the slices of all in sequence."""
     step = slices << SLICE_BIT
-    return cells.total([Counts(p.keys + n * step, p.values, p.sums) for n, p in enumerate(parts)])
+    return cells.total(
+        [
+            Counts(part.keys + index * step, part.values, part.sums)
+            for index, part in enumerate(parts)
+        ]
+    )

@@ -9,7 +9,7 @@ MAX_KEEP = 36500.0 * DAY
 
 
 class Tiers(NamedTuple):
-    """From when there are buckets of each width, in Unix seconds. Each runs on to the present."""
+    """The Unix second from which history has buckets of each width, up to the present."""
 
     minutes: int
     hours: int
@@ -41,7 +41,11 @@ class Tiers(NamedTuple):
 
 
 def cover(start: int, end: int, tier: int = 2) -> Iterator[tuple[int, range]]:
-    """The fewest buckets between two boundaries, as each width with a run of its numbers."""
+    """Cover the time between two bucket edges with the fewest buckets.
+
+    Yields a width and a range of bucket numbers for each run. `tier` indexes the widest of `WIDTHS`
+    to use.
+    """
     width = WIDTHS[tier]
     first, last = -(-start // width), end // width
     if first < last:

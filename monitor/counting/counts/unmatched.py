@@ -1,4 +1,7 @@
-"""When outcomes arrived that have found no prediction, beside how many arrived in all."""
+"""A record over time of how many outcomes arrived, and how many found no prediction.
+
+An outcome that comes before its prediction is held until that comes or the horizon passes.
+"""
 
 from bisect import bisect_right
 from collections import Counter
@@ -20,11 +23,11 @@ class Period(NamedTuple):
     start: float
     end: float
     outcomes: int
-    """Each id's first, whether or not it found a prediction."""
+    """How many ids got their first outcome, whether or not it found a prediction."""
     unmatched: dict[int, int]
-    """By class code, those that are still held or were dropped at the horizon."""
+    """By class code, the outcomes that are still held or were dropped at the horizon."""
     early: int = 0
-    """Those that were held until their prediction came."""
+    """How many outcomes were held and then matched, when their prediction came."""
     early_seconds: float = 0.0
     """How long those were held, in all."""
 
@@ -51,7 +54,7 @@ class Period(NamedTuple):
 
 
 def record(periods: list[Period], now: float, outcomes: int, held: Sequence[HeldChange]) -> None:
-    """Add what a batch brought to some periods, which are in order of time."""
+    """Add a batch's outcomes, and its changes to the held ones, to `periods` in place."""
     if not periods or now >= periods[-1].start + _SHORTEST_PERIOD:
         periods[:] = [*_coarsened(periods, now), Period(now, now, 0, {})]
     last = periods[-1]
@@ -67,6 +70,7 @@ def record(periods: list[Period], now: float, outcomes: int, held: Sequence[Held
 
 
 def _coarsened(periods: Sequence[Period], now: float) -> list[Period]:
+    """Merge neighbouring periods that are short for their age."""
     merged: list[Period] = []
     for period in periods:
         if merged and period.end - merged[-1].start < _WIDTH_BY_AGE * (now - period.end):

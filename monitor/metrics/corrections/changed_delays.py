@@ -1,10 +1,14 @@
-"""Whether one kind of outcome has lately come sooner or later than it used to.
+"""Detects that one kind of outcome has lately come sooner or later than it used to.
 
 More outcomes than usual at a young age may mean that there are more of them, or that they come
-sooner. Only their spread over the ages that a cohort has passed tells these apart. Delays are taken
-to have changed if that spread alone shows it, or if the number has changed and other delays explain
-the counts better than another rate does.
+sooner. Only their distribution over the ages that a cohort has passed tells these apart. So delays
+are taken to have changed in two cases: if that distribution alone shows it, or if the number of
+outcomes has changed and a change in delays explains the counts better than a change in rate.
+
+A change is modelled as a stretch: a factor that multiplies every delay.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,54 +16,69 @@ from numpy.typing import NDArray
 from monitor.metrics.margins import Floats, log_likelihood
 
 _STRETCHES = np.array([1, 0.5, 0.62, 0.75, 0.87, 1.15, 1.33, 1.6, 2])
+# Ages are grouped into ranges that end at these quantiles of the usual delays.
 _QUANTILES = (0.005, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.65, 0.8, 0.9, 0.97)
 _MIN_DEVIANCE, _MIN_DEVIANCE_WITH_NUMBER = 12, 6
-# In log likelihood. Where the counts can come to tell the two apart, another rate is believed only
-# once it fits this much better. Of the stretches this near to the best, the largest is taken.
+# A margin in log likelihood. Where the counts are able to tell a stretch from a change in rate, the
+# change in rate must fit this much better to be believed. Also, of the stretches within this margin
+# of the best, the most extreme is taken.
 _BENEFIT_OF_DOUBT = 2
 _LEAST_CHANCE = 5e-4  # of any range of ages, so that one odd outcome proves nothing
 
 
-def recent_stretch(
-    came: Floats, sizes: Floats, passed: NDArray[np.bool_], ages: Floats, usual: Floats
-) -> tuple[float, int] | None:
-    """The recent cohorts' delays over the usual, and the first such cohort, if they have changed.
+class DelayChange(NamedTuple):
+    """A change in the delays of one kind of outcome."""
 
-    `came` counts outcomes by cohort, oldest first, and step of age. `sizes` are the cohorts'
-    predictions, `passed` says which steps each is past, and `usual` is the share of outcomes that
-    has come by each of the `ages`.
+    stretch: float
+    """The ratio of the new delays to the usual ones."""
+    first_cohort: int
+    """The index of the oldest cohort that has the new delays."""
+
+
+def recent_stretch(
+    arrivals: Floats, sizes: Floats, passed: NDArray[np.bool_], ages: Floats, usual: Floats
+) -> DelayChange | None:
+    """Find the change in delays that best explains the recent cohorts, if there is one.
+
+    `arrivals` counts outcomes by cohort, oldest first, and by step of age. `sizes` has each
+    cohort's number of predictions, and `passed` says which steps it is past. `usual` is the share
+    of outcomes that has normally come by each of the `ages`.
     """
     ends = np.unique(np.maximum.accumulate(usual).searchsorted(_QUANTILES).clip(max=len(ages) - 1))
     passed = passed[:, ends]
-    seen = np.diff(came.cumsum(axis=1)[:, ends], axis=1, prepend=0) * passed
+    seen = np.diff(arrivals.cumsum(axis=1)[:, ends], axis=1, prepend=0) * passed
     arrived = np.interp(ages[ends] / _STRETCHES[:, None], ages, usual)
     chances = np.diff(arrived, axis=1, prepend=0).clip(min=0) + _LEAST_CHANCE
-    in_reach, number = (chances @ passed.T).clip(min=_LEAST_CHANCE), seen.sum(axis=1)
+    observable, outcomes = (chances @ passed.T).clip(min=_LEAST_CHANCE), seen.sum(axis=1)
     # Only cohorts that still await outcomes bear on the correction. The sums run back in time.
     settled = passed[:, -1]
     recent = np.flatnonzero(~settled)[::-1]
 
     def gain(log_likelihoods: Floats) -> Floats:
-        """By stretch and first cohort, how much better it fits than the usual delays."""
+        """The gain in log likelihood over the usual delays, by stretch and first changed cohort."""
         return np.asarray((log_likelihoods - log_likelihoods[0])[:, recent].cumsum(axis=1))
 
+    # First test: the ages of the outcomes alone, conditional on how many each cohort has had.
     by_age = np.log(chances) @ seen.T
-    found = gain(by_age - np.log(in_reach) * number)
-    if 2 * found.max(initial=0) < _MIN_DEVIANCE:
-        if not len(recent) or not (made := sizes[settled] @ in_reach[0, settled]):
+    gains = gain(by_age - np.log(observable) * outcomes)
+    if 2 * gains.max(initial=0) < _MIN_DEVIANCE:
+        # Second test: their number too, as Poisson counts at the rate of the settled cohorts.
+        if not len(recent) or not (exposure := sizes[settled] @ observable[0, settled]):
             return None
-        rate = number[settled & (sizes > 0)].sum() / made
-        expected = rate * sizes * in_reach
-        had, due = np.cumsum([number[recent], expected[0, recent]], axis=1)
-        other_rate = (log_likelihood(had, had / due.clip(min=1e-9)) - had + due).max()
+        rate = outcomes[settled & (sizes > 0)].sum() / exposure
+        expected = rate * sizes * observable
+        observed, due = np.cumsum([outcomes[recent], expected[0, recent]], axis=1)
+        other_rate_gain = (
+            log_likelihood(observed, observed / due.clip(min=1e-9)) - observed + due
+        ).max()
         # How far each stretch would beat another rate on average, if it were the truth.
-        telling = rate * sizes * (chances * np.log(chances / chances[0]) @ passed.T)
-        telling = gain(telling - expected * np.log(in_reach / in_reach[0]))
-        found = gain(by_age - expected)
-        is_likely = found + np.minimum(_BENEFIT_OF_DOUBT, 4 * telling - 1) > other_rate
-        found = found * (is_likely & (2 * found >= _MIN_DEVIANCE_WITH_NUMBER))
-    by_stretch = found.max(axis=1)
+        expected_gain = rate * sizes * (chances * np.log(chances / chances[0]) @ passed.T)
+        expected_gain = gain(expected_gain - expected * np.log(observable / observable[0]))
+        gains = gain(by_age - expected)
+        is_likely = gains + np.minimum(_BENEFIT_OF_DOUBT, 4 * expected_gain - 1) > other_rate_gain
+        gains = gains * (is_likely & (2 * gains >= _MIN_DEVIANCE_WITH_NUMBER))
+    by_stretch = gains.max(axis=1)
     if not (likely := (by_stretch > by_stretch.max() - _BENEFIT_OF_DOUBT) & (by_stretch > 0)).any():
         return None
     stretch = int((np.abs(np.log(_STRETCHES)) * likely).argmax())
-    return float(_STRETCHES[stretch]), int(recent[found[stretch].argmax()])
+    return DelayChange(float(_STRETCHES[stretch]), int(recent[gains[stretch].argmax()]))

@@ -1,8 +1,12 @@
-"""How long each kind of outcome takes, learned from a version's cohorts.
+"""How long each kind of outcome takes to arrive, learned from a version's cohorts.
 
-A young cohort has not yet had its slow outcomes, so its delays cannot simply be counted. This uses
-the chain ladder of insurers: how much a cell grows from one age to the next is measured on just the
-cohorts that have passed both ages, and those steps are multiplied together.
+A cohort is the predictions of one span of time. A young cohort has not yet had its slow outcomes,
+so its delays cannot simply be counted. This uses the insurers' chain-ladder method instead: the
+growth of a count from one age to the next is measured on just the cohorts that have passed both
+ages, and those ratios are multiplied together.
+
+A kind is one cell of the confusion matrix, or a group of rare cells that share a curve. A step is a
+bin of delay in which some outcome has come.
 """
 
 from dataclasses import dataclass
@@ -20,19 +24,30 @@ from monitor.metrics.corrections.changed_delays import recent_stretch
 from monitor.metrics.margins import Floats, log_likelihood, ratio
 
 MIN_PAIRS = 30
-"""A cell with fewer pairs has no curve of its own."""
-# Each step is measured on the most recent cohorts that have passed it, with at least so many pairs.
+"""A cell with fewer pairs than this borrows another cell's curve."""
+# Each step is measured on the most recent cohorts that have passed it, going back until they hold
+# at least this many pairs.
 _AMPLE_PAIRS = 1000
-# A curve is learned once the oldest predictions, a tenth of the cell's pairs and at least 100, got
-# under 4% of their outcomes in the last quarter of their age.
-_OLDEST_SHARE, _OLDEST_PAIRS, _LAST_STRETCH, _MAX_LATE_GROWTH = 0.1, 100, 0.75, 0.04
+# A curve counts as learned once it has flattened out: the oldest predictions (a tenth of the cell's
+# pairs, and at least 100) got under 4% of their outcomes in the last quarter of their age.
+_OLDEST_SHARE, _OLDEST_PAIRS, _LATE_FROM, _MAX_LATE_GROWTH = 0.1, 100, 0.75, 0.04
 # Delays differ if some cell has at least 5 outcomes more or fewer than its share at the longer
 # delays, with a deviance that chance gives about once in 15,000, and the curves are 0.05 apart.
 _MIN_EXCESS, _MIN_DEVIANCE, _MIN_GAP = 5, 16, 0.05
+# A curve has settled at the age from which it stays this close to 1.
 _SETTLED_WITHIN = 0.01
-_FIRST_MOMENTS = 60
+_FIRST_MOMENTS = 60  # seconds
+# Only this many of the commonest cells get a curve each.
 _MAX_CURVES = 48
 _BIN_WIDTH = float(longest_delay(np.array(1)) / longest_delay(np.array(0))) - 1
+
+
+class ArrivedShare(NamedTuple):
+    """The share of the final count that has arrived. Rows are spans, and columns are kinds."""
+
+    share: Floats
+    error: Floats
+    """The standard error of `share`."""
 
 
 class Arrivals(NamedTuple):
@@ -41,16 +56,17 @@ class Arrivals(NamedTuple):
     cell: Ints
     """The keys of the cells in use, in order."""
     kind: NDArray[np.intp]
-    """Each one's kind. A kind is one cell, or else all the rarer hits or all the rarer errors."""
+    """Each cell's kind. A kind is one cell, or else all the rarer hits or all the rarer errors."""
     cohort: NDArray[np.intp]
+    """The numbers of the cohorts that have any pair."""
     step_bins: Ints
     """The bin of delay of each step after the first."""
     net: Floats
-    """The pairs that entered, less those that a correction took out."""
+    """By kind, cohort and step: the pairs that entered, less those that a correction took out."""
 
     @classmethod
     def of(cls, cohorts: Cohorts) -> "Arrivals":
-        """From cohorts, leaving out assumed outcomes."""
+        """Tabulate the real outcomes of some cohorts. Assumed outcomes are left out."""
         pairs, late = cohorts.real_pairs, cohorts.delays
         keys = [delay_cell(pairs.cells.actual, pairs.cells.column)]
         keys.append(cells.cell(late.cells.actual, late.cells.column))
@@ -67,12 +83,13 @@ class Arrivals(NamedTuple):
         flat = np.ravel_multi_index((kind[index], cohort, step), shape)
         counts = np.append(pairs.cells.count, late.cells.count)
         net = np.bincount(flat, counts, np.prod(shape)).astype(np.float64).reshape(shape)
+        # Step 0 holds all the pairs so far. Taking off the delayed ones leaves the immediate ones.
         net[..., 0] -= net[..., 1:].sum(axis=2)
         return cls(cell, kind, used, step_bins[1:], net)
 
 
 def _distinct(values: Ints, always: int | None = None) -> tuple[Ints, NDArray[np.intp]]:
-    """Like `np.unique` with the inverse, but quick for small numbers."""
+    """`np.unique` with the inverse, but quick for small integers. It includes `always`."""
     present = np.bincount(values, minlength=1) > 0
     if always is not None:
         present[always] = True
@@ -81,16 +98,19 @@ def _distinct(values: Ints, always: int | None = None) -> tuple[Ints, NDArray[np
 
 @dataclass(frozen=True, eq=False)
 class DelayCurves:
-    """For each kind of pair, the share of its final count that is in its cell at each age.
+    """For each kind of pair, the share of its final count that has arrived at each age.
 
-    The share is over 1 where outcomes are later overturned. After the kinds of `arrivals` come two
-    that need no learning: outcomes that come at once, and assumptions.
+    The share can be over 1 where outcomes are later overturned. The learned kinds are those of
+    `arrivals`. Two more follow them, which need no learning: outcomes that come at once, and
+    assumed outcomes.
     """
 
     cohorts: Cohorts
     now: float
     assumed_after: float | None = None
+    """The age at which a prediction with no outcome gets an assumed one, if it ever does."""
     given_settled_after: float | None = None
+    """The age by which the config says that all outcomes have come, if it says so."""
     within_predicted_class: bool = False
     """Whether only delays that differ within a predicted class matter, as with review sampling."""
 
@@ -101,20 +121,22 @@ class DelayCurves:
 
     @cached_property
     def pairs(self) -> Floats:
-        """The pairs of each learned kind."""
-        return np.asarray(self._held[..., -1].sum(axis=1))
+        """How many pairs each learned kind has."""
+        return np.asarray(self._cumulative[..., -1].sum(axis=1))
 
     @cached_property
-    def _held(self) -> Floats:
+    def _cumulative(self) -> Floats:
+        """By kind, cohort and step, the pairs that had arrived by that age."""
         return self.arrivals.net.cumsum(axis=2)
 
     @cached_property
     def _step_ages(self) -> Floats:
+        """The age, in seconds, at which each step ends."""
         return np.append(0, longest_delay(self.arrivals.step_bins))
 
     @cached_property
     def as_of(self) -> float:
-        """The time up to which outcomes are known. A file, or a stream that stops, ends early."""
+        """The time up to which outcomes are known: before `now`, if the events have stopped."""
         latest, last = self.cohorts.latest, self.cohorts.bounds[-1]
         # One more bin of delay lets the last predictions pass the bin of their slowest outcome.
         return min(self.now, float(latest + _BIN_WIDTH * max(0, latest - last)))
@@ -123,8 +145,8 @@ class DelayCurves:
     def last_arrivals(self) -> Floats:
         """When each learned kind last had an outcome that was delayed, or else `as_of`."""
         known, times = self.cohorts.times.last_arrivals, np.full(len(self.pairs), -np.inf)
-        each = [known.get(cell, -np.inf) for cell in self.arrivals.cell.tolist()]
-        np.maximum.at(times, self.arrivals.kind, each)
+        by_cell = [known.get(cell, -np.inf) for cell in self.arrivals.cell.tolist()]
+        np.maximum.at(times, self.arrivals.kind, by_cell)
         return np.where(times > -np.inf, times, self.as_of)
 
     @cached_property
@@ -134,7 +156,10 @@ class DelayCurves:
 
     @cached_property
     def _reported(self) -> NDArray[np.bool_]:
-        """`_passed` for each kind, up to its last arrival: a stalled feed teaches nothing."""
+        """`_passed` for each kind, as it stood when that kind's last outcome arrived.
+
+        The silence of a feed that has stalled must not be learned as a lack of outcomes.
+        """
         silent = (self.as_of - self.last_arrivals).clip(min=0)[:, None, None]
         passed = self._step_ages <= self._youngest_ages[:, None] - silent
         # A feed that ended with the last prediction's slowest outcome has not stalled.
@@ -146,53 +171,69 @@ class DelayCurves:
         return self._step_ages <= self._youngest_ages[:, None]
 
     def _chain_ladder(self, wanted: NDArray[np.bool_]) -> tuple[Floats, Floats]:
-        """The curves, and the variance of their logarithms, from the `wanted` cohorts and steps."""
-        after = (self._held * wanted).sum(axis=1)
+        """Estimate the curves, and the variance of their logarithms, by kind and step.
+
+        Only the `wanted` cohorts count towards each step. A step's ratio is the count before it
+        over the count after it, and the share at an age is the product of all later ratios.
+        """
+        after = (self._cumulative * wanted).sum(axis=1)
         growth = (self.arrivals.net * wanted).sum(axis=1)
         # A step that only a few of the oldest pairs have passed could be anything.
-        enough = (self._held[..., -1] @ self._passed >= MIN_PAIRS) & (after > 0)
-        steps = np.where(enough, ratio(after - growth, after), 1).clip(min=0)
+        enough = (self._cumulative[..., -1] @ self._passed >= MIN_PAIRS) & (after > 0)
+        ratios = np.where(enough, ratio(after - growth, after), 1).clip(min=0)
         variance = np.where(enough, np.abs(growth) / (after * (after - growth)).clip(min=1), 0)
-        later_steps = np.cumprod(steps[:, :0:-1], axis=1)[:, ::-1]
+        later_ratios = np.cumprod(ratios[:, :0:-1], axis=1)[:, ::-1]
         later_variance = np.cumsum(variance[:, :0:-1], axis=1)[:, ::-1]
-        last = ((0, 0), (0, 1))
-        return np.pad(later_steps, last, constant_values=1), np.pad(later_variance, last)
+        one_more_column = ((0, 0), (0, 1))
+        return np.pad(later_ratios, one_more_column, constant_values=1), np.pad(
+            later_variance, one_more_column
+        )
 
     def _settling_age(self, shares: Floats) -> float:
+        """The age from which all the given curves stay close to 1."""
         unsettled = np.flatnonzero((np.abs(shares - 1) > _SETTLED_WITHIN).any(axis=0))
         return float(self._step_ages[unsettled[-1] + 1]) if len(unsettled) else 0.0
 
     @cached_property
-    def _long_run(self) -> Floats:
+    def _long_run_curves(self) -> Floats:
+        """The curves as learned from all cohorts, however old."""
         return self._chain_ladder(self._reported)[0]
 
     @cached_property
     def _curves(self) -> tuple[Floats, Floats]:
-        """The learned curves. They follow a lasting change within about twice the longest delay."""
-        span = self._settling_age(self._long_run)
+        """The curves and the variance of their logarithms, as learned from the recent cohorts.
+
+        They follow a lasting change in the delays within about twice the longest delay.
+        """
+        span = self._settling_age(self._long_run_curves)
         recent = self._youngest_ages[:, None] <= self._step_ages + span
-        sizes = self._held[..., -1]
+        sizes = self._cumulative[..., -1]
+        # An older cohort is needed too while the younger ones that passed a step have few pairs.
         younger = sizes.sum(axis=1, keepdims=True) - sizes.cumsum(axis=1)
         needed = younger[:, :, None] - (sizes @ ~self._passed)[:, None, :] < _AMPLE_PAIRS
         shares, variance = self._chain_ladder(self._reported & (recent | needed))
-        # Too few pairs give no curve, so they are all taken to be as slow as the slowest of them.
+        # A slow kind with too few pairs for a curve is taken to be as slow as its slowest pair.
         thin = (self.pairs < MIN_PAIRS) & self._is_slow
         to_come = self.arrivals.net.clip(min=0).sum(axis=1)[:, ::-1].cumsum(axis=1)[:, ::-1]
         shares[thin] = np.pad(to_come[thin, 1:] == 0, ((0, 0), (0, 1)), constant_values=True)
-        # What is still to come after the oldest age is about as much as came just before it.
+        # Outcomes may also come after the oldest age seen: about as many as came just before it.
         return shares, variance + (2 * self._late_growth[:, None].clip(max=_MAX_LATE_GROWTH)) ** 2
 
     @cached_property
     def _late_growth(self) -> Floats:
-        """The share of the oldest predictions' outcomes that came in their last stretch of age."""
-        sizes = self._held[..., -1]
+        """By kind, the share of its oldest predictions' outcomes that came late in their lives.
+
+        Late means in the last quarter of their age, and after the configured settling age. The
+        result is 1 if those predictions have not reached that age yet.
+        """
+        sizes = self._cumulative[..., -1]
         wanted = np.maximum(_OLDEST_PAIRS, _OLDEST_SHARE * self.pairs)[:, None]
         oldest = (sizes.cumsum(axis=1) - sizes < wanted) & (sizes > 0)
-        # Whoever says how long outcomes take also says that silence counts as waiting.
+        # If the config says how long outcomes take, time with no events counts as waiting too.
         now = self.now if self.assumed_after or self.given_settled_after else self.cohorts.latest
         ages = now - self.cohorts.spans[:, self.arrivals.cohort].mean(axis=0)
         given = self.given_settled_after or 0
-        bins = delay_bins(np.maximum(_LAST_STRETCH * ages, given))
+        bins = delay_bins(np.maximum(_LATE_FROM * ages, given))
         lately = np.append(0, self.arrivals.step_bins) > bins[:, None]
         late = ((self.arrivals.net * lately).sum(axis=2) * oldest).sum(axis=1)
         growth = np.nan_to_num(ratio(np.abs(late), (sizes * oldest).sum(axis=1)))
@@ -223,7 +264,7 @@ class DelayCurves:
 
     @cached_property
     def _is_slow(self) -> NDArray[np.bool_]:
-        """Which learned kinds need a curve of their own, however few their pairs."""
+        """Which learned kinds are too slow to borrow a curve, however few their pairs."""
         if self.assumed_after is not None:
             return np.asarray(self.arrivals.net[..., 1:].any(axis=(1, 2)))
         return self._lateness > 0
@@ -261,23 +302,26 @@ class DelayCurves:
 
     @cached_property
     def settled_after(self) -> float:
-        """The age by which nearly all outcomes have come, as given or as far as is learned."""
+        """The age by which nearly all outcomes have come, as learned or, if later, configured."""
         learned = self._settling_age(self._curves[0]) if self.pairs.any() else 0.0
         return max(learned, self.given_settled_after or 0, self.assumed_after or 0)
 
     @cached_property
     def stretches(self) -> dict[int, tuple[float, float]]:
-        """The kinds whose delays have lately changed: the new over the old, and since when."""
-        found, sizes = {}, self.cohorts.sizes[self.arrivals.cohort]
+        """For each kind whose delays have lately changed: new over old delays, and since when."""
+        changed, sizes = {}, self.cohorts.sizes[self.arrivals.cohort]
         steady = self.learned[:-2] & (self.overturned[:-2] < _MIN_EXCESS)
         for kind in np.flatnonzero(steady & (self.pairs >= _OLDEST_PAIRS)).tolist():
             came, passed = self.arrivals.net[kind].clip(min=0), self._reported[kind]
-            if change := recent_stretch(came, sizes, passed, self._step_ages, self._long_run[kind]):
-                found[kind] = change[0], self.cohorts.spans[0, self.arrivals.cohort[change[1]]]
-        return found
+            if change := recent_stretch(
+                came, sizes, passed, self._step_ages, self._long_run_curves[kind]
+            ):
+                since = self.cohorts.spans[0, self.arrivals.cohort[change.first_cohort]]
+                changed[kind] = change.stretch, since
+        return changed
 
     def kind_of(self, keys: Ints) -> NDArray[np.intp]:
-        """The kind of each cell of the `DELAYS` plane. One that has had no pair comes at once."""
+        """The kind of each cell, given its key. One with no pair gets the kind with no delay."""
         cell, kind = (
             np.append(self.arrivals.cell, -1),
             np.append(self.arrivals.kind, len(self.pairs)),
@@ -286,26 +330,30 @@ class DelayCurves:
         return np.asarray(kind[np.where(cell[place] == keys, place, -1)])
 
     def kinds(self, codes: Ints, is_assumed: NDArray[np.bool_]) -> NDArray[np.intp]:
-        """The curve for each cell of the matrix of some classes. `is_assumed` marks cells too.
+        """Choose a curve for each cell of the confusion matrix of the classes with these `codes`.
 
-        A cell with few pairs borrows the curve of the commonest error with the same prediction, or
-        else that of the commonest cell, unless its own few pairs are clearly slow.
+        `is_assumed` marks the cells of assumed outcomes. An error cell with few pairs borrows the
+        curve of the commonest error with the same predicted class. Failing that, a cell borrows
+        from the commonest cell of its predicted class. A cell whose few pairs are clearly slow
+        never borrows.
         """
-        at_once, assumed = len(self.pairs), len(self.pairs) + 1
+        immediate, assumed = len(self.pairs), len(self.pairs) + 1
         keys = delay_cell(*np.broadcast_arrays(codes[:, None], codes))
-        found = np.where(is_assumed, assumed, self.kind_of(keys))
-        pairs = np.append(self.pairs, [0, MIN_PAIRS])[found]
-        slow = np.append(self._is_slow, [False, False])[found]
+        cell_kinds = np.where(is_assumed, assumed, self.kind_of(keys))
+        pairs = np.append(self.pairs, [0, MIN_PAIRS])[cell_kinds]
+        slow = np.append(self._is_slow, [False, False])[cell_kinds]
         usable, is_error = pairs >= MIN_PAIRS, ~np.eye(len(codes), dtype=bool)
         columns = np.arange(len(codes))
-        commonest = np.where(usable.any(axis=0), found[pairs.argmax(axis=0), columns], at_once)
+        commonest = np.where(
+            usable.any(axis=0), cell_kinds[pairs.argmax(axis=0), columns], immediate
+        )
         commonest = np.where(is_assumed.any(axis=0), assumed, commonest)
-        common_error = found[(pairs * is_error).argmax(axis=0), columns]
+        common_error = cell_kinds[(pairs * is_error).argmax(axis=0), columns]
         borrowed = np.where(is_error & (usable & is_error).any(axis=0), common_error, commonest)
-        return np.where(usable | slow, found, borrowed)
+        return np.where(usable | slow, cell_kinds, borrowed)
 
-    def arrived(self, youngest: Floats, oldest: Floats) -> tuple[Floats, Floats]:
-        """By span of ages and kind: the mean share that has arrived, and its standard error.
+    def arrived(self, youngest: Floats, oldest: Floats) -> ArrivedShare:
+        """The mean share that has arrived over each span of ages, from `youngest` to `oldest`.
 
         Nothing has arrived at a negative age.
         """
@@ -318,11 +366,14 @@ class DelayCurves:
         )
         after = np.array([self.assumed_after or 0.0])
         fixed = np.hstack([passed[:, :1], _mean_ramp(youngest, oldest, after, after)])
-        return np.hstack([share, fixed]), np.hstack([error, 0 * fixed])
+        return ArrivedShare(np.hstack([share, fixed]), np.hstack([error, 0 * fixed]))
 
 
 def _mean_ramp(youngest: Floats, oldest: Floats, starts: Floats, ends: Floats) -> Floats:
-    """By span of ages, the mean of each function that rises evenly from 0 to 1 between two ages."""
+    """Average some ramps over each span of ages. Rows are spans, and columns are ramps.
+
+    A ramp rises linearly from 0 at its age in `starts` to 1 at its age in `ends`.
+    """
     instant = 1e-4
     widths, starts = ends - starts + instant, starts - instant
 

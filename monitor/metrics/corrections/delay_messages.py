@@ -34,30 +34,32 @@ def not_adjusted(holds_only_pairs: bool) -> str:
     return f"{cause} {remedy}"
 
 
-def _cases(wanted: NDArray[np.bool_], arrived: Arrived) -> str:
-    """Words for one of some cells. Errors come first, since they are what is usually slow."""
-    found = np.argwhere(wanted).tolist() or [[0, 0]]
+def _describe_cell(wanted: NDArray[np.bool_], arrived: Arrived) -> str:
+    """Name one of the `wanted` cells. Errors are preferred, since they are usually slow."""
+    candidates = np.argwhere(wanted).tolist() or [[0, 0]]
     positive = arrived.classes.positive_index
-    cell = min(found, key=lambda cell: (cell[0] == cell[1], cell[0] != positive))
+    cell = min(candidates, key=lambda cell: (cell[0] == cell[1], cell[0] != positive))
     actual, predicted = (quoted(arrived.classes.names[index]) for index in cell)
     return f"cases of {actual} predicted as {predicted}"
 
 
 def delay_unknown(to_come: Floats, arrived: Arrived) -> str:
+    """The message for cells that cannot be scaled. `to_come` is above zero in those cells."""
     open_cells = np.asarray(to_come.any(axis=0))
     if (unlearned := open_cells & ~arrived.curves.learned[arrived.kinds]).any():
         return (
-            f"The outcomes of {_cases(unlearned, arrived)} come late, and even the oldest "
+            f"The outcomes of {_describe_cell(unlearned, arrived)} come late, and even the oldest "
             f"predictions are still getting them, so it is not known how many will come. {_WAIT}"
         )
     return (
-        f"Too few of the outcomes of {_cases(open_cells, arrived)} can have come yet, for "
+        f"Too few of the outcomes of {_describe_cell(open_cells, arrived)} can have come yet, for "
         f"predictions as recent as these. {_OTHER_WINDOW}"
     )
 
 
 def delays_changed(timing: Timing, arrived: Arrived) -> str:
-    cases = _cases(np.isin(arrived.kinds, timing.kinds), arrived)
+    """The message for outcomes that have stopped coming, or whose delays have changed."""
+    cases = _describe_cell(np.isin(arrived.kinds, timing.kinds), arrived)
     if timing.stretch == 1:
         return (
             f"The outcomes of {cases} have stopped coming, though more were due. Check what sends "

@@ -1,7 +1,11 @@
-"""Other readings of a window: its stats as they would be if missing outcomes had come."""
+"""Builds readings: a window's stats as they would be if its missing outcomes had come.
+
+A `Doubt` lists several readings, and a figure on which they disagree is withheld.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,26 +18,38 @@ from monitor.metrics.margins import Floats, Indices, ratio
 from monitor.metrics.window_stats import Doubt, WindowStats
 
 MAX_CLASSES_READ = 10
-"""With more, the missing outcomes may fall in too many ways, and nothing is known."""
+"""With more classes, the missing outcomes could fall in too many ways to try them all.
 
-Outcomes = tuple[Indices, Floats]
-"""For each predicted class an actual class, and by slice how many predictions get that outcome."""
+A doubt then has no readings, and withholds every figure that it concerns.
+"""
+
+
+class Outcomes(NamedTuple):
+    """Imagined outcomes, to be added to a window's stats."""
+
+    actual: Indices
+    """For each predicted class, the index of the actual class that its outcomes have."""
+    amounts: Floats
+    """By slice and predicted class, how many predictions get that outcome."""
 
 
 def all_right(predictions: Floats) -> list[Outcomes]:
-    """The outcomes by which some predictions, by slice and class, were right."""
-    return [(np.arange(predictions.shape[1]), predictions)]
+    """Outcomes that prove some predictions right, given their numbers by slice and class."""
+    return [Outcomes(np.arange(predictions.shape[1]), predictions)]
 
 
 def in_cells(predictions: Floats) -> list[Outcomes]:
-    """The outcomes that add to each cell of an array by slice, actual and predicted class."""
+    """Outcomes that add a given number to each cell, by slice, actual and predicted class."""
     width = predictions.shape[2]
     rows = (actual for actual in range(width) if predictions[:, actual].any())
-    return [(np.full(width, actual), predictions[:, actual]) for actual in rows]
+    return [Outcomes(np.full(width, actual), predictions[:, actual]) for actual in rows]
 
 
 def never_reviewed(stats: WindowStats, share: Floats) -> Doubt:
-    """The doubt about a share of the predictions, by slice and class, that no review stands for."""
+    """The doubt about predictions of a sort that is never reviewed.
+
+    `share` is their share of all predictions, by slice and predicted class.
+    """
     name = quoted(stats.classes.names[int(share.max(axis=0).argmax())])
     message = (
         f"{share.max():.0%} of the predictions of {name} are of a kind that has had no review, by "
@@ -50,19 +66,20 @@ def never_reviewed(stats: WindowStats, share: Floats) -> Doubt:
         # They may all be right, all be of any one class, or all be wrong.
         actuals = [np.arange(width), np.roll(np.arange(width), 1)]
         actuals += [np.full(width, actual) for actual in range(width)]
-        return [with_outcomes(stats, [(actual, unseen)], 1 - share) for actual in actuals]
+        return [with_outcomes(stats, [Outcomes(actual, unseen)], 1 - share) for actual in actuals]
 
-    few = stats.shape[1] <= MAX_CLASSES_READ
-    return Doubt("uneven_coverage", message, read if few else None, is_general=False)
+    has_few_classes = stats.shape[1] <= MAX_CLASSES_READ
+    return Doubt("uneven_coverage", message, read if has_few_classes else None, is_general=False)
 
 
 def with_outcomes(
     stats: WindowStats, added: Iterable[Outcomes], kept: Floats | float = 1.0
 ) -> WindowStats:
-    """The adjusted stats with further outcomes, whose scores are those of predictions with none.
+    """The adjusted stats with imagined outcomes added.
 
-    The adjustments become the pairs' weights, so that they do not scale what is added. `kept`
-    multiplies those, by slice and predicted class. Every exact count stays as it is.
+    The added outcomes take the scores of the predictions that have no outcome yet. The adjustments
+    are folded into the weights of the real pairs, so that they do not scale what is added. `kept`
+    multiplies those weights, by slice and predicted class. Every exact count stays as it is.
     """
     predictions = stats.predictions
     factors, is_pair = np.ones((2, len(predictions.count))), predictions.actual >= FIRST_CLASS
@@ -71,18 +88,19 @@ def with_outcomes(
     factors *= by_column[predictions.slice, stats.column_of[predictions.column]] ** [[1], [2]]
     blank = stats.source.counts.keys >> PLANE_BIT & 3 == UNANSWERED
     parts = [stats.source.counts.take(blank)]
-    parts.append(_counts(stats, predictions, factors, predictions.count))
+    parts.append(_repacked(stats, predictions, factors, predictions.count))
 
     donors = stats.with_unpaired.predictions
     column, (rows, width) = stats.column_of[donors.column], stats.shape
-    # Where every prediction has an outcome, some of those are taken to be overturned.
+    # The added outcomes are shared among the predictions that have no real one. If there are none,
+    # the tiny share of the others takes over, as if some of their outcomes were overturned.
     share = np.where((donors.actual < FIRST_CLASS) | donors.assumed, 1, 1e-9)
     flat = donors.slice * width + column
     share = ratio(share, np.bincount(flat, share * donors.count, rows * width)[flat])
     for actual, amounts in added:
         factor = np.nan_to_num(share * amounts[donors.slice, column])
         outcomes = replace(donors, actual=np.array(stats.classes.codes, int)[actual[column]])
-        parts.append(_counts(stats, outcomes, np.array([factor, factor]), 0 * donors.count))
+        parts.append(_repacked(stats, outcomes, np.array([factor, factor]), 0 * donors.count))
     whole = cells.concatenate(parts)
     counts = cells.gather(whole.keys, whole.values, whole.sums)
     source = replace(stats.source, parts=(counts,), pairs=None)
@@ -91,7 +109,7 @@ def with_outcomes(
 
 
 def pair_factors(stats: WindowStats) -> Floats:
-    """By what the adjustments multiply the sum, and the sum of squares, of each `paired` cell."""
+    """The adjustments' factors for each `paired` cell: a row for sums, and one for squares."""
     factors = np.array([ratio(stats.weights(n), stats.sums(stats.paired, n)) for n in (1, 2)])
     if stats.scale and stats.scale.variance is not None:
         # The error of a factor is shared by all the pairs of its cell.
@@ -99,19 +117,23 @@ def pair_factors(stats: WindowStats) -> Floats:
     return np.nan_to_num(factors)
 
 
-def _counts(stats: WindowStats, some: Cells, factors: Floats, count: cells.Ints) -> Counts:
-    """Cells of the stats' rows, packed again with their sums scaled."""
-    keys = cells.cell(some.actual, some.column, some.bin)
+def _repacked(stats: WindowStats, unpacked: Cells, factors: Floats, count: cells.Ints) -> Counts:
+    """Pack cells of the stats back into `Counts`, with their sums multiplied by `factors`."""
+    keys = cells.cell(unpacked.actual, unpacked.column, unpacked.bin)
     keys |= (count == 0).astype(np.int64) << cells.ASSUMED_BIT  # apart from the real pairs
-    keys |= np.array(stats.slices, np.int64)[some.slice] << SLICE_BIT
-    return Counts(keys, count, scaled_sums(some, factors, stats))
+    keys |= np.array(stats.slices, np.int64)[unpacked.slice] << SLICE_BIT
+    return Counts(keys, count, scaled_sums(unpacked, factors, stats))
 
 
-def scaled_sums(some: Cells, factors: Floats, like: WindowStats) -> dict[str, cells.Ints]:
-    """The `sums` of `Counts`, times `factors`: one row for the sums, and one for their squares."""
+def scaled_sums(unpacked: Cells, factors: Floats, stats: WindowStats) -> dict[str, cells.Ints]:
+    """The cells' sums multiplied by `factors`, in the form that `Counts.sums` has.
+
+    `factors` has one row for the sums and one for the sums of squares. `stats` says whether the
+    model has weights and amounts.
+    """
     sums = {}
-    for name in ("weight", "amount") if like.has_amount else ("weight",):
+    for name in ("weight", "amount") if stats.has_amount else ("weight",):
         for key, factor in zip((name, f"{name}_squared"), factors, strict=True):
-            is_counted = like.summed == "count" and name == "weight"
-            sums[key] = exact.digits((some.count if is_counted else some.sum(key)) * factor)
+            is_counted = stats.summed == "count" and name == "weight"
+            sums[key] = exact.digits((unpacked.count if is_counted else unpacked.sum(key)) * factor)
     return sums

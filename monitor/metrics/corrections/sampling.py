@@ -11,9 +11,10 @@ from monitor.metrics.window_stats import Scale, WindowStats
 
 @dataclass(frozen=True)
 class Sampling:
-    """Outcomes exist for a random sample of each predicted class.
+    """The adjustment for a model whose outcomes are a random sample of each predicted class.
 
-    It goes last, since it scales each class's pairs, as corrected so far, up to its predictions.
+    It must be the last adjustment, since it scales each class's pairs, as corrected so far, up to
+    the number of its predictions.
     """
 
     name: ClassVar[str] = "sampling"
@@ -23,15 +24,15 @@ class Sampling:
     """Whether the pairs' weights are inverse review rates already, which must not count twice."""
 
     def scale(self, stats: WindowStats) -> Scale:
-        """Predictions over pairs, unknown for a class that has predictions and no pair."""
-        own = stats
+        """Each class's predictions divided by its pairs. NaN if it has predictions but no pair."""
+        basis = stats
         if stats.lifetime:
-            if stats.strata:  # the lifetime's rates may no longer hold, and these are recent
+            if stats.strata:  # they have recent review rates, while the lifetime's may be stale
                 return Scale(np.ones((1, 1, 1)))
             earlier = stats.lifetime.adjustments[:-1]
-            own = stats.lifetime.with_same_cells(adjustments=earlier, unanswered_are_errors=False)
+            basis = stats.lifetime.with_same_cells(adjustments=earlier, unanswered_are_errors=False)
         if not self.in_weights:
-            own = own.with_same_cells(summed="count")
-        factor = ratio(own.prediction_counts, own.predicted)
+            basis = basis.with_same_cells(summed="count")
+        factor = ratio(basis.prediction_counts, basis.predicted)
         sampled = np.array([name not in self.complete for name in stats.classes.names], bool)
-        return Scale(np.where(sampled & (own.prediction_counts > 0), factor, 1)[:, None, :])
+        return Scale(np.where(sampled & (basis.prediction_counts > 0), factor, 1)[:, None, :])

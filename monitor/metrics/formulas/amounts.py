@@ -1,4 +1,4 @@
-"""Metrics of the money or size at stake, beside those that count cases."""
+"""Metrics in which each case is weighted by its amount, such as the money at stake."""
 
 from dataclasses import replace
 
@@ -13,26 +13,28 @@ from monitor.metrics.window_stats import WindowStats, cached_on_stats
 
 
 @cached_on_stats
-def _by_amount(s: WindowStats) -> WindowStats:
-    return s.with_same_cells(summed="amount")
+def _by_amount(stats: WindowStats) -> WindowStats:
+    return stats.with_same_cells(summed="amount")
 
 
-def _absent(s: WindowStats) -> Floats:
-    return np.full(s.shape, np.nan)
+def _absent(stats: WindowStats) -> Floats:
+    return np.full(stats.shape, np.nan)
 
 
-def _missed(s: WindowStats) -> Floats:
+def _missed(stats: WindowStats) -> Floats:
+    """The total amount of each class's false negatives."""
     # Pairs that all lack an amount must not read as nothing missed.
-    lacking = (s.support.sum(axis=1) == 0) & (s.pairs > 0)
-    return np.where(lacking[:, None], np.nan, s.fn)
+    lacking = (stats.support.sum(axis=1) == 0) & (stats.pairs > 0)
+    return np.where(lacking[:, None], np.nan, stats.fn)
 
 
 def _share_interval(successes: Floats, failures: Floats) -> Pair:
     """The 95% interval of a share of amounts, from the moments that `weighted_wilson` takes.
 
-    Amounts are so skewed that a side which has not yet had a large one looks both smaller and surer
-    than it is. So each end allows for one more large case against it, as Fay and Feuer's interval
-    for weighted counts does. A large case is the mean amount, with each weighed by itself.
+    Amounts are so skewed that a total which has not yet had a large case looks both smaller and
+    more certain than it is. So each end of the interval allows for one more large case that counts
+    against it, as Fay and Feuer's interval for weighted counts does. The size of a large case is
+    the size-weighted mean amount, Σw² / Σw.
     """
     both = successes + failures
     large = np.nan_to_num(ratio(both[..., 1], both[..., 0]))
@@ -45,16 +47,19 @@ def _share_interval(successes: Floats, failures: Floats) -> Pair:
 
 
 def _of_amounts(metric: Metric, name: str, text: str, split: Split | None = None) -> Metric:
-    """A per-class metric with each pair weighed by its amount. A share has a `split`."""
+    """A per-class metric with each pair weighted by its amount.
 
-    def formula(s: WindowStats) -> Floats:
-        return metric.formula(_by_amount(s)) if s.has_amount else _absent(s)
+    For a proportion, `split` gives the successes and failures from which its interval is found.
+    """
 
-    def interval(s: WindowStats) -> Pair:
+    def formula(stats: WindowStats) -> Floats:
+        return metric.formula(_by_amount(stats)) if stats.has_amount else _absent(stats)
+
+    def interval(stats: WindowStats) -> Pair:
         assert split
-        if not s.has_amount:
-            return _absent(s), _absent(s)
-        return _share_interval(*split(moments(_by_amount(s))))
+        if not stats.has_amount:
+            return _absent(stats), _absent(stats)
+        return _share_interval(*split(moments(_by_amount(stats))))
 
     ends = interval if split else None
     return replace(metric, name=name, help=text, formula=formula, interval=ends, needs="amount")
@@ -65,13 +70,13 @@ METRICS = [
         RECALL,
         "amount_recall",
         "Share of the class's actual amount that was found.",
-        lambda m: (m.tp, m.fn),
+        lambda margins: (margins.tp, margins.fn),
     ),
     _of_amounts(
         PRECISION,
         "amount_precision",
         "Share of the amount predicted as the class that was of it.",
-        lambda m: (m.tp, m.fp),
+        lambda margins: (margins.tp, margins.fp),
     ),
     _of_amounts(
         replace(RECALL, formula=_missed, better="lower", unit="total"),

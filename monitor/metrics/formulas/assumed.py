@@ -18,10 +18,10 @@ class Assumption(NamedTuple):
     actual: str
     after: float
     when_predicted: list[str]
-    """Empty for all."""
+    """The predicted classes for which the assumption is made. Empty means all of them."""
 
     def covers(self, classes: Sequence[str]) -> NDArray[np.bool_]:
-        """For each of some predicted classes, whether the assumption is made."""
+        """For each of the given predicted classes, whether the assumption is made."""
         return np.isin(classes, self.when_predicted or classes)
 
     def cells(self, classes: Sequence[str]) -> NDArray[np.bool_]:
@@ -31,9 +31,9 @@ class Assumption(NamedTuple):
         return np.outer(np.isin(classes, self.actual), self.covers(classes))
 
 
-def _assumed_share(s: WindowStats) -> Floats:
-    found = s.paired
-    return ratio(np.bincount(found.slice, found.count * found.assumed, s.shape[0]), s.pairs)
+def _assumed_share(stats: WindowStats) -> Floats:
+    pairs = stats.paired
+    return ratio(np.bincount(pairs.slice, pairs.count * pairs.assumed, stats.shape[0]), stats.pairs)
 
 
 METRICS = [

@@ -19,51 +19,70 @@ def _share(successes: Floats, failures: Floats) -> Floats:
     return ratio(successes, successes + failures)
 
 
-def _interval(s: WindowStats, split: Split) -> Pair:
-    if s.adjusted_by:
-        return weighted_wilson(*split(moments(s)))
-    successes, failures = split(s.margins)
+def _interval(stats: WindowStats, split: Split) -> Pair:
+    """The 95% interval of a proportion, allowing for weights and adjustments if there are any."""
+    if stats.adjusted_by:
+        return weighted_wilson(*split(moments(stats)))
+    successes, failures = split(stats.margins)
     return wilson(successes, successes + failures)
 
 
-def _proportion(name: str, text: str, split: Split, per_class: bool = True, **more: Any) -> Metric:
+def _proportion(
+    name: str, help_text: str, split: Split, per_class: bool = True, **options: Any
+) -> Metric:
+    """A metric that is successes over successes plus failures, as `split` gives those."""
     return Metric(
         name,
-        text,
-        lambda s: _share(*split(s.margins)),
+        help_text,
+        lambda stats: _share(*split(stats.margins)),
         per_class,
         interval=partial(_interval, split=split),
-        cases=lambda s: np.add(*split(s.margins)),
-        **more,
+        cases=lambda stats: np.add(*split(stats.margins)),
+        **options,
     )
 
 
-def _of_predictions(name: str, text: str, of: Callable[[WindowStats], Pair], **more: Any) -> Metric:
-    """A share of the predictions, given as part and whole. It is never adjusted."""
+def _of_predictions(
+    name: str, help_text: str, compute: Callable[[WindowStats], Pair], **options: Any
+) -> Metric:
+    """A metric that is a share of the predictions, and so is never adjusted or withheld.
+
+    `compute` gives the numerator and the denominator.
+    """
     return Metric(
         name,
-        text,
-        lambda s: ratio(*of(s)),
-        interval=lambda s: wilson(*of(s)),
-        cases=lambda s: of(s)[1],
+        help_text,
+        lambda stats: ratio(*compute(stats)),
+        interval=lambda stats: wilson(*compute(stats)),
+        cases=lambda stats: compute(stats)[1],
         can_be_withheld=False,
-        **more,
+        **options,
     )
 
 
-def _count(name: str, text: str, of: Formula, better: Direction, **more: Any) -> Metric:
-    per_class = more.pop("per_class", True)
-    return Metric(name, text, lambda s: of(s.counted), per_class, better, "count", **more)
+def _count(
+    name: str, help_text: str, compute: Formula, better: Direction, **options: Any
+) -> Metric:
+    """A metric that is an exact count of real cases, with no weight or adjustment."""
+    per_class = options.pop("per_class", True)
+    return Metric(
+        name, help_text, lambda stats: compute(stats.counted), per_class, better, "count", **options
+    )
 
 
-def _cell_count(name: str, text: str, of: Formula, better: Direction, **more: Any) -> list[Metric]:
-    """An exact count, and its adjusted twin, from which ratios are pooled across instances."""
-    exact = _count(name, text, of, better, by_segment=True, **more)
+def _cell_count(
+    name: str, help_text: str, compute: Formula, better: Direction, **options: Any
+) -> list[Metric]:
+    """An exact count, and a second metric that is the same count weighted and adjusted.
+
+    Ratios are pooled across several instances of the service from the second.
+    """
+    exact = _count(name, help_text, compute, better, by_segment=True, **options)
     adjusted = replace(
         exact,
         name=f"adjusted_{name}",
         help=f"The estimate of {name} that the ratios use, with weights and adjustments.",
-        formula=lambda s: of(s) if s.adjusted_by else of(s) * np.nan,
+        formula=lambda stats: compute(stats) if stats.adjusted_by else compute(stats) * np.nan,
         unit="total",
         needs="adjustment",
         can_be_withheld=False,
@@ -71,98 +90,105 @@ def _cell_count(name: str, text: str, of: Formula, better: Direction, **more: An
     return [exact, adjusted]
 
 
-def _jaccard(m: Margins) -> Pair:
-    return m.tp, m.fp + m.fn
+def _jaccard(margins: Margins) -> Pair:
+    return margins.tp, margins.fp + margins.fn
 
 
-def _f1_interval(s: WindowStats) -> Pair:
+def _f1_interval(stats: WindowStats) -> Pair:
     # F1 is no proportion, but J = TP / (TP + FP + FN) is, and F1 = 2J / (1 + J) rises with it.
-    low, high = _interval(s, _jaccard)
+    low, high = _interval(stats, _jaccard)
     return 2 * low / (1 + low), 2 * high / (1 + high)
 
 
-def _f(m: Margins, beta: float = 1) -> Pair:
-    return (1 + beta**2) * m.tp, beta**2 * m.fn + m.fp
+def _f_split(margins: Margins, beta: float = 1) -> Pair:
+    """The successes and failures whose proportion is the F-beta score."""
+    return (1 + beta**2) * margins.tp, beta**2 * margins.fn + margins.fp
 
 
-def _predicted_share(s: WindowStats) -> Pair:
-    made = s.whole.prediction_counts.sum(axis=1, keepdims=True)
-    return s.prediction_counts, np.broadcast_to(made, s.shape)
+def _predicted_share(stats: WindowStats) -> Pair:
+    made = stats.whole.prediction_counts.sum(axis=1, keepdims=True)
+    return stats.prediction_counts, np.broadcast_to(made, stats.shape)
 
 
 def _disagreement(first: Floats, second: Floats) -> Floats:
-    """How often two independent draws with these class totals differ, times both totals."""
+    """The chance that independent draws from two sets of class totals differ, times both sums."""
     return np.asarray((first * (first.sum(axis=1, keepdims=True) - second)).sum(axis=1))
 
 
-def _beyond_chance(s: WindowStats) -> Floats:
-    errors = s.fn.sum(axis=1) * s.support.sum(axis=1)
-    return np.asarray(_disagreement(s.support, s.predicted) - errors)
+def _beyond_chance(stats: WindowStats) -> Floats:
+    """The numerator of MCC and of kappa: the errors expected by chance less those made, times n."""
+    errors = stats.fn.sum(axis=1) * stats.support.sum(axis=1)
+    return np.asarray(_disagreement(stats.support, stats.predicted) - errors)
 
 
-def _mcc(s: WindowStats) -> Floats:
-    # Blank predictions that count as errors are in the support, and are a predicted class apart.
-    blank = (s.support - s.predicted).sum(axis=1) * s.unanswered_are_errors
-    of_predicted = _disagreement(s.predicted, s.predicted) + 2 * blank * s.predicted.sum(axis=1)
-    spread = _disagreement(s.support, s.support) * of_predicted
-    return ratio(_beyond_chance(s), np.sqrt(spread))
+def _mcc(stats: WindowStats) -> Floats:
+    # Blank predictions that count as errors are part of the support, and are treated as one more
+    # predicted class.
+    blank = (stats.support - stats.predicted).sum(axis=1) * stats.unanswered_are_errors
+    of_predicted = _disagreement(
+        stats.predicted, stats.predicted
+    ) + 2 * blank * stats.predicted.sum(axis=1)
+    spread = _disagreement(stats.support, stats.support) * of_predicted
+    return ratio(_beyond_chance(stats), np.sqrt(spread))
 
 
-def _kappa(s: WindowStats) -> Floats:
-    return ratio(_beyond_chance(s), _disagreement(s.support, s.predicted))
+def _kappa(stats: WindowStats) -> Floats:
+    return ratio(_beyond_chance(stats), _disagreement(stats.support, stats.predicted))
 
 
 _SPLITS: dict[str, Split] = {
-    "precision": lambda m: (m.tp, m.fp),
-    "recall": lambda m: (m.tp, m.fn),
-    "f1": _f,
-    "specificity": lambda m: (m.tn, m.fp),
-    "false_positive_rate": lambda m: (m.fp, m.tn),
-    "false_negative_rate": lambda m: (m.fn, m.tp),
-    "negative_predictive_value": lambda m: (m.tn, m.fn),
+    "precision": lambda margins: (margins.tp, margins.fp),
+    "recall": lambda margins: (margins.tp, margins.fn),
+    "f1": _f_split,
+    "specificity": lambda margins: (margins.tn, margins.fp),
+    "false_positive_rate": lambda margins: (margins.fp, margins.tn),
+    "false_negative_rate": lambda margins: (margins.fn, margins.tp),
+    "negative_predictive_value": lambda margins: (margins.tn, margins.fn),
 }
-# Several averages' intervals cost little more than one. Only reports need the second group's.
+# Intervals are computed for a whole group of averages at once, which costs little more than for
+# one. The scrape needs only the first group, and reports need both.
 _GROUPS = (tuple(_SPLITS)[:3], tuple(_SPLITS)[3:])
 
 
 @cached_on_stats
 def _average_intervals(_: WindowStats) -> dict[tuple[str, ...], Pair]:
+    """A cache, kept on the stats, of the intervals of each group of averages."""
     return {}
 
 
-def _average_interval(s: WindowStats, name: str, weighted: bool) -> Pair:
-    kept, group = _average_intervals(s), _GROUPS[name not in _GROUPS[0]]
-    if group not in kept:
-        kept[group] = averages.intervals(s, [_SPLITS[own] for own in group])
-    low, high = (ends[int(weighted), group.index(name)] for ends in kept[group])
+def _average_interval(stats: WindowStats, name: str, weighted: bool) -> Pair:
+    cached, group = _average_intervals(stats), _GROUPS[name not in _GROUPS[0]]
+    if group not in cached:
+        cached[group] = averages.intervals(stats, [_SPLITS[member] for member in group])
+    low, high = (ends[int(weighted), group.index(name)] for ends in cached[group])
     return low, high
 
 
-def _averages(metric: Metric, of: Callable[[WindowStats], Pair]) -> list[Metric]:
-    """The three averages, from each class's successes and failures."""
+def _averages(metric: Metric, compute: Callable[[WindowStats], Pair]) -> list[Metric]:
+    """A metric's macro, micro and weighted averages. `compute` gives its successes and failures."""
 
     def averaged(kind: str, how: str, formula: Formula, interval: Any) -> Metric:
-        text = f"The {kind} average of {metric.name}: {how}."
+        help_text = f"The {kind} average of {metric.name}: {how}."
         return Metric(
-            metric.name, text, formula, False, metric.better, interval=interval, average=kind
+            metric.name, help_text, formula, False, metric.better, interval=interval, average=kind
         )
 
-    def mean(s: WindowStats, weighted: bool) -> Floats:
+    def mean(stats: WindowStats, weighted: bool) -> Floats:
         # A class with no cases is left out, but one whose figure is unknown cannot be.
-        successes, failures = of(s)
-        found = averages.mean(_share(successes, failures), s.support if weighted else 1)
+        successes, failures = compute(stats)
+        average = averages.mean(_share(successes, failures), stats.support if weighted else 1)
         return (
-            np.where(np.isnan(successes + failures).any(axis=1), np.nan, found)
-            if s.scale
-            else found
+            np.where(np.isnan(successes + failures).any(axis=1), np.nan, average)
+            if stats.scale
+            else average
         )
 
-    def micro(s: WindowStats) -> Floats:
-        return _share(*(side.sum(axis=1) for side in of(s)))
+    def micro(stats: WindowStats) -> Floats:
+        return _share(*(side.sum(axis=1) for side in compute(stats)))
 
     macro, weighted = (
-        metric.interval and partial(_average_interval, name=metric.name, weighted=own)
-        for own in (False, True)
+        metric.interval and partial(_average_interval, name=metric.name, weighted=is_weighted)
+        for is_weighted in (False, True)
     )
     # Each pair has one predicted and one actual class, so some averages are the accuracy.
     pooled = _ACCURACY.interval if metric.name in ("precision", "recall", "f1", "fbeta") else None
@@ -181,21 +207,27 @@ def _averages(metric: Metric, of: Callable[[WindowStats], Pair]) -> list[Metric]
 _ACCURACY = _proportion(
     "accuracy",
     "Share of pairs predicted correctly.",
-    lambda m: (m.tp.sum(axis=1), m.fn.sum(axis=1)),
+    lambda margins: (margins.tp.sum(axis=1), margins.fn.sum(axis=1)),
     per_class=False,
     by_segment=True,
 )
 
 
-def _rate(name: str, text: str, **more: Any) -> list[Metric]:
+def _rate(name: str, help_text: str, **options: Any) -> list[Metric]:
     """A per-class proportion and its three averages."""
-    metric = _proportion(name, text, split := _SPLITS[name], **more)
-    return [metric, *_averages(metric, lambda s: split(s.margins))]
+    metric = _proportion(name, help_text, split := _SPLITS[name], **options)
+    return [metric, *_averages(metric, lambda stats: split(stats.margins))]
 
 
-def _f_score(name: str, text: str, of: Callable[[WindowStats], Pair], **more: Any) -> list[Metric]:
-    metric = replace(_proportion(name, text, _jaccard), formula=lambda s: _share(*of(s)), **more)
-    return [metric, *_averages(metric, of)]
+def _f_score(
+    name: str, help_text: str, compute: Callable[[WindowStats], Pair], **options: Any
+) -> list[Metric]:
+    metric = replace(
+        _proportion(name, help_text, _jaccard),
+        formula=lambda stats: _share(*compute(stats)),
+        **options,
+    )
+    return [metric, *_averages(metric, compute)]
 
 
 _PRECISIONS = _rate(
@@ -216,14 +248,14 @@ METRICS = [
     *_f_score(
         "f1",
         "2TP / (2TP + FP + FN): harmonic mean of precision and recall.",
-        lambda s: _f(s.margins),
+        lambda stats: _f_split(stats.margins),
         interval=_f1_interval,
         by_segment=True,
     ),
     *_f_score(
         "fbeta",
         "F-score that weighs recall beta times as much as precision.",
-        lambda s: _f(s.margins, s.beta),
+        lambda stats: _f_split(stats.margins, stats.beta),
         interval=None,
     ),
     *_rate(
@@ -247,19 +279,36 @@ METRICS = [
     _proportion(
         "accuracy",
         "(TP + TN) / pairs: accuracy of the class against the rest.",
-        lambda m: (m.tp + m.tn, m.fp + m.fn),
+        lambda margins: (margins.tp + margins.tn, margins.fp + margins.fn),
     ),
-    *_cell_count("true_positives", "Pairs of the class predicted as it.", lambda s: s.tp, "higher"),
-    *_cell_count("false_positives", "Other pairs predicted as the class.", lambda s: s.fp, "lower"),
     *_cell_count(
-        "false_negatives", "Pairs of the class predicted otherwise.", lambda s: s.fn, "lower"
+        "true_positives", "Pairs of the class predicted as it.", lambda stats: stats.tp, "higher"
     ),
-    _count("true_negatives", "Other pairs not predicted as the class.", lambda s: s.tn, "higher"),
-    _count("support", "Pairs whose actual class is the class.", lambda s: s.support, "neither"),
+    *_cell_count(
+        "false_positives", "Other pairs predicted as the class.", lambda stats: stats.fp, "lower"
+    ),
+    *_cell_count(
+        "false_negatives",
+        "Pairs of the class predicted otherwise.",
+        lambda stats: stats.fn,
+        "lower",
+    ),
+    _count(
+        "true_negatives",
+        "Other pairs not predicted as the class.",
+        lambda stats: stats.tn,
+        "higher",
+    ),
+    _count(
+        "support", "Pairs whose actual class is the class.", lambda stats: stats.support, "neither"
+    ),
     _of_predictions(
         "coverage",
         "Share of predictions of the class that have an outcome.",
-        lambda s: (s.with_unpaired.counted.predicted, s.with_unpaired.prediction_counts),
+        lambda stats: (
+            stats.with_unpaired.counted.predicted,
+            stats.with_unpaired.prediction_counts,
+        ),
         per_class=True,
     ),
     _of_predictions(
@@ -273,7 +322,7 @@ METRICS = [
     Metric(
         "majority_baseline",
         "Accuracy of always predicting the most frequent actual class.",
-        lambda s: ratio(s.support.max(axis=1, initial=0), s.support.sum(axis=1)),
+        lambda stats: ratio(stats.support.max(axis=1, initial=0), stats.support.sum(axis=1)),
         per_class=False,
         better="neither",
     ),
@@ -289,22 +338,25 @@ METRICS = [
     *_cell_count(
         "pairs",
         "Predictions that have an outcome.",
-        lambda s: s.support.sum(axis=1),
+        lambda stats: stats.support.sum(axis=1),
         "neither",
         per_class=False,
     ),
     _count(
         "awaiting_outcome",
         "Predictions that have no outcome and may still get one.",
-        lambda s: s.with_unpaired.awaiting.sum(axis=1),
+        lambda stats: stats.with_unpaired.awaiting.sum(axis=1),
         "neither",
         per_class=False,
-        cases=lambda s: s.with_unpaired.prediction_counts.sum(axis=1),
+        cases=lambda stats: stats.with_unpaired.prediction_counts.sum(axis=1),
     ),
     _of_predictions(
         "coverage",
         "Share of predictions that have an outcome.",
-        lambda s: (s.with_unpaired.pairs, s.with_unpaired.prediction_counts.sum(axis=1)),
+        lambda stats: (
+            stats.with_unpaired.pairs,
+            stats.with_unpaired.prediction_counts.sum(axis=1),
+        ),
         per_class=False,
     ),
 ]

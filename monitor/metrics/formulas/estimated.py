@@ -19,17 +19,25 @@ BLIND_SPOT = (
 
 
 class _Expected(NamedTuple):
-    """By slice: expected true and actual positives, predicted positives, and all predictions."""
+    """What the scores lead one to expect of the predictions that await an outcome, by slice."""
 
     tp: Floats
+    """The expected true positives."""
     support: Floats
+    """The expected actual positives."""
     predicted: Floats
+    """The predicted positives."""
     cases: Floats
+    """The number of predictions."""
     settled_pairs: int
+    """How many past pairs the scores were calibrated on."""
 
 
 def isotonic(hits: Floats, trials: Floats) -> Floats:
-    """The rates nearest to `hits / trials` that never fall: pool adjacent violators."""
+    """Isotonic regression: the non-decreasing rates that are nearest to `hits / trials`.
+
+    This is the pool-adjacent-violators algorithm.
+    """
     starts = np.arange(len(hits))
     while True:
         rates = np.add.reduceat(hits, starts) / np.add.reduceat(trials, starts)
@@ -40,32 +48,37 @@ def isotonic(hits: Floats, trials: Floats) -> Floats:
 
 
 @cached_on_stats
-def _expected(s: WindowStats) -> _Expected | None:
-    found = s.with_unpaired.predictions
-    if s.settled is None or not found.bin.any():
+def _expected(stats: WindowStats) -> _Expected | None:
+    """Calibrate the scores on settled pairs, and apply that to the waiting predictions.
+
+    Returns None if no scored prediction is waiting, or the settled pairs lack positives or
+    negatives.
+    """
+    predictions = stats.with_unpaired.predictions
+    if stats.settled is None or not predictions.bin.any():
         return None
-    waiting = (found.actual == AWAITING) & (found.bin != NO_SCORE)
-    if not waiting.any() or not (past := of_score(s.settled)) or not past.minority[0]:
+    waiting = (predictions.actual == AWAITING) & (predictions.bin != NO_SCORE)
+    if not waiting.any() or not (past := of_score(stats.settled)) or not past.minority[0]:
         return None
     rates = isotonic(past.positive[::-1], (past.positive + past.negative)[::-1])
-    own = found.take(waiting)
-    row, column, bins, weight = own.slice, own.column, own.bin, s.sums(own)
+    awaited = predictions.take(waiting)
+    row, column, bins, weight = awaited.slice, awaited.column, awaited.bin, stats.sums(awaited)
     positives = weight * np.interp(MIDDLES[bins], MIDDLES[past.bin[::-1]], rates)
-    flagged = column == positive_code(s)
+    flagged = column == positive_code(stats)
     tp, support, predicted, cases = (
-        np.bincount(row, weights, len(s.slices)).astype(np.float64)
-        for weights in (positives * flagged, positives, weight * flagged, own.count)
+        np.bincount(row, weights, len(stats.slices)).astype(np.float64)
+        for weights in (positives * flagged, positives, weight * flagged, awaited.count)
     )
     return _Expected(tp, support, predicted, cases, int(np.sum(past.counts)))
 
 
 def estimate_basis(stats: WindowStats) -> dict[str, Any] | None:
     """What the first slice's estimates rest on, or None if it has none."""
-    if not (found := _expected(stats)) or not found.cases[0]:
+    if not (expected := _expected(stats)) or not expected.cases[0]:
         return None
     return {
-        "predictions": int(found.cases[0]),
-        "settled_pairs": found.settled_pairs,
+        "predictions": int(expected.cases[0]),
+        "settled_pairs": expected.settled_pairs,
         "blind_spot": BLIND_SPOT,
     }
 
@@ -78,9 +91,13 @@ def _estimate(
     return Metric(
         f"estimated_{name}",
         f"Estimated {name} of the predictions that await an outcome. {BLIND_SPOT}",
-        lambda s: ratio(*fraction(found)) if (found := _expected(s)) else all_nan(s),
+        lambda stats: (
+            ratio(*fraction(expected)) if (expected := _expected(stats)) else all_nan(stats)
+        ),
         per_class=False,
-        cases=lambda s: trials(found) if (found := _expected(s)) else np.zeros(len(s.slices)),
+        cases=lambda stats: (
+            trials(expected) if (expected := _expected(stats)) else np.zeros(len(stats.slices))
+        ),
         scored=True,
         of_positive=True,
         learns_from_settled_pairs=True,
@@ -88,11 +105,19 @@ def _estimate(
 
 
 METRICS = [
-    _estimate("precision", lambda x: (x.tp, x.predicted), lambda x: x.predicted),
-    _estimate("recall", lambda x: (x.tp, x.support), lambda x: x.support),
+    _estimate(
+        "precision",
+        lambda expected: (expected.tp, expected.predicted),
+        lambda expected: expected.predicted,
+    ),
+    _estimate(
+        "recall",
+        lambda expected: (expected.tp, expected.support),
+        lambda expected: expected.support,
+    ),
     _estimate(
         "f1",
-        lambda x: (2 * x.tp, x.support + x.predicted),
-        lambda x: x.support + x.predicted - x.tp,
+        lambda expected: (2 * expected.tp, expected.support + expected.predicted),
+        lambda expected: expected.support + expected.predicted - expected.tp,
     ),
 ]

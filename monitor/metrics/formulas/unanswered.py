@@ -10,7 +10,7 @@ from monitor.metrics.window_stats import WindowStats
 
 
 def unanswered_and_all(stats: WindowStats) -> tuple[Floats, Floats]:
-    """In each slice, the predictions that were left blank, and all predictions with those."""
+    """By slice: the number of blank predictions, and of all predictions including the blank."""
     answered = stats.whole.prediction_counts.sum(axis=1)
     if stats.multilabel:
         return answered * np.nan, answered

@@ -1,9 +1,11 @@
 """The checks for evidence that a model's figures are off. To add one, add it to `CHECKS`.
 
-A check sees a whole window, never one segment value, or chance would put some value in doubt all
-the time. It returns None, or a `Doubt`, which withholds the figures that it concerns, or else a
-plain message, for a fault that no figure depends on. A message names the cause and the key or flag
-that mends it. Every scrape runs each check on every window, so it should return early.
+A check returns None if all is well. It returns a `Doubt` to withhold the figures that the fault
+could move, or a plain message for a fault that no figure depends on. Either message names the
+cause, and the config key or flag that fixes it.
+
+A check sees a whole window and never one segment value, since among many values chance would always
+put one in doubt. Every scrape runs each check on every window, so a check should return early.
 """
 
 from collections.abc import Callable
@@ -45,7 +47,7 @@ CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
 
 
 def doubts_of(scope: Scope) -> tuple[Doubt, ...]:
-    """What the checks find. A plain message is a doubt that concerns no figure."""
+    """Run every check. A plain message becomes a doubt that concerns no figure."""
     findings = ((code, check(scope)) for code, check in CHECKS.items())
     return tuple(
         Doubt(code, finding, concerns=_no_figure) if isinstance(finding, str) else finding

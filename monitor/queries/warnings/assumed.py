@@ -21,9 +21,9 @@ def assumed_all_wrong(scope: Scope) -> Doubt | None:
     pairs = ever.paired
     wrong = ever.by_cell(pairs.count * (pairs.assumed & (pairs.actual != pairs.column)))[0].sum(0)
     real = ever.by_cell(pairs.count * ~pairs.assumed)[0].sum(axis=0)
-    if not (unheard := (wrong >= _MIN_ASSUMED) & (real < _MAX_REAL * wrong)).any():
+    if not (never_confirmed := (wrong >= _MIN_ASSUMED) & (real < _MAX_REAL * wrong)).any():
         return None
-    name = quoted(ever.classes.names[int(np.argmax(unheard))])
+    name = quoted(ever.classes.names[int(np.argmax(never_confirmed))])
     message = (
         f"Hardly any prediction of {name} has had a real outcome, so `outcomes.assume` counts them "
         "all as wrong. If acting on them prevents their outcomes, as blocking a payment does, list "
@@ -31,7 +31,7 @@ def assumed_all_wrong(scope: Scope) -> Doubt | None:
     )
 
     def read(stats: WindowStats) -> list[WindowStats]:
-        right = readings.all_right(np.nan_to_num(stats.predicted) * unheard)
-        return [stats, readings.with_outcomes(stats, right, kept=1.0 - unheard)]
+        right = readings.all_right(np.nan_to_num(stats.predicted) * never_confirmed)
+        return [stats, readings.with_outcomes(stats, right, kept=1.0 - never_confirmed)]
 
     return Doubt("assumed_all_wrong", message, read)

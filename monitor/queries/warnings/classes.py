@@ -65,10 +65,14 @@ def _alias_flags(aliases: Mapping[str, str]) -> str:
 def _likely_matches(
     stats: WindowStats, rows: np.ndarray, columns: np.ndarray
 ) -> list[tuple[int, int, int]]:
-    """Some actual and predicted classes matched one to one, each match with its number of pairs.
+    """Guess which predicted class is another spelling of which actual class, one to one.
 
-    The cells that most exceed chance go first. The fullest cell would mislead, since a common
-    class has the most pairs under every prediction. A whole matrix could be vast.
+    `rows` and `columns` mark the actual and the predicted classes to match. Each match is the index
+    of the actual class, that of the predicted class, and their number of pairs.
+
+    The cells that most exceed their count by chance are matched first. Taking the fullest cells
+    would mislead, since a common class has the most pairs under every prediction. Only the cells in
+    use are looked at, because the whole matrix could be vast.
     """
     index, width = stats.index, len(rows)
     wanted = rows[index.actual] & columns[index.predicted]
@@ -94,15 +98,17 @@ def _one_sided(stats: WindowStats) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _are_disjoint(stats: WindowStats) -> bool:
+    """Whether there are several actual and several predicted classes, and none is both."""
     actual = _one_sided(stats)[0]
     whole = stats.counted.support[0, actual].sum() == stats.counted.support[0].sum()
     return bool(whole and actual.sum() > 1 and (stats.counted.predicted[0] > 0).sum() > 1)
 
 
 def classes_differ_in_case(scope: Scope) -> Doubt | None:
-    """Whether `Yes` and `yes` were stored apart, by an earlier release or while both were declared.
+    """Whether names such as `Yes` and `yes` are stored as two classes.
 
-    Waiting ids hold the code of each, so the two cannot be merged in the store.
+    An earlier release may have stored them so, or both may once have been declared. They cannot be
+    merged in the store, because predictions that await an outcome hold the code of each.
     """
     names = () if scope.declared else scope.stats.classes.names
     uses = Counter(name.casefold() for name in names)
@@ -139,11 +145,11 @@ def score_of_no_class(scope: Scope) -> Doubt | None:
     if scope.declared or not stats.multilabel:
         return None
     often = stats.fp[0] >= max(_MANY, TOLERANCE * stats.pairs[0])
-    if not (strays := often & (stats.support[0] == 0)).any():
+    if not (suspects := often & (stats.support[0] == 0)).any():
         return None
-    strays &= scope.ever.support[0] == 0
-    strays &= np.isin(stats.classes.codes, stats.cells(CLASS_SCORES).column)
-    if not (names := list(compress(stats.classes.names, strays))):
+    suspects &= scope.ever.support[0] == 0
+    suspects &= np.isin(stats.classes.codes, stats.cells(CLASS_SCORES).column)
+    if not (names := list(compress(stats.classes.names, suspects))):
         return None
     flags = " ".join(f"--ignore {shell_word(name)}" for name in names)
     message = (

@@ -1,7 +1,8 @@
-"""The doubt that the predictions with an outcome are not typical of all.
+"""The doubt that the predictions which have an outcome are not typical of all predictions.
 
-They may be a random sample of each class and band of score. Or every error may be reported, so that
-silence means right. Nothing in the data tells these apart.
+There are two explanations. The outcomes may be a random sample, taken at a different rate in each
+predicted class and band of score. Or every error may be reported, so that a prediction with no
+outcome was right. Nothing in the data tells these apart.
 """
 
 from collections.abc import Iterator
@@ -26,10 +27,11 @@ from monitor.queries.warnings.scope import Scope
 # A ratio of 1.1 between two classes' review rates moves a recall of 0.5 by 0.024.
 _MIN_RATIO, _MIN_SCORE_RATIO = 1.1, 1.25
 _FALSE_WARNINGS, _MIN_SCORE_DEVIANCE = 1e-4, 25
-# Outcomes are for errors only if this share of them are errors, and few predictions have one.
-_ERRORS, _MAX_COVERAGE, _MIN_ERRORS = 0.9, 0.75, 10
-# Weights settle the doubt if they close this much of the gap.
-_CLOSED = 0.8
+# Outcomes seem to be reported only for errors if at least the first share of them are errors, at
+# most the second share of predictions have one, and there are at least this many errors.
+_MIN_ERROR_SHARE, _MAX_COVERAGE, _MIN_ERRORS = 0.9, 0.75, 10
+# Weights settle the doubt if they close this share of the gap between the classes' coverage.
+_MIN_GAP_CLOSED = 0.8
 _REMEDY = (
     "If the outcomes are a random sample within each predicted class, set `outcomes.sampled_by: "
     "prediction` (--sampled-by prediction). If only errors are reported, set `outcomes.assume` "
@@ -52,12 +54,12 @@ class _Sample(NamedTuple):
     errors: Floats
 
     @classmethod
-    def of(cls, some: Cells, stats: WindowStats, due: Floats | float = 1.0) -> "_Sample":
-        count = some.count.astype(np.float64)
-        pairs = count * (some.actual >= FIRST_CLASS)
-        errors = pairs * (some.actual != some.column)
-        column = stats.column_of[some.column]
-        return cls(column, BAND_OF_BIN[some.bin], count * due, pairs, errors)
+    def of(cls, predictions: Cells, stats: WindowStats, due: Floats | float = 1.0) -> "_Sample":
+        count = predictions.count.astype(np.float64)
+        pairs = count * (predictions.actual >= FIRST_CLASS)
+        errors = pairs * (predictions.actual != predictions.column)
+        column = stats.column_of[predictions.column]
+        return cls(column, BAND_OF_BIN[predictions.bin], count * due, pairs, errors)
 
 
 def uneven_coverage(scope: Scope) -> Doubt | None:
@@ -76,15 +78,15 @@ def uneven_coverage(scope: Scope) -> Doubt | None:
     if stats.multilabel:
         made, pairs = stats.prediction_counts[0], stats.counted.predicted[0]
         totals = stats.whole.prediction_counts[0].sum(), stats.pairs[0]
-        evidence = _by_class(stats, made, pairs, *totals)
+        evidence = _uneven_by_class(stats, made, pairs, *totals)
         return Doubt("uneven_coverage", f"{evidence} {_WEIGHT}") if evidence else None
     for sample in _samples(scope, stats):
-        made, pairs, errors = _by_column(sample, complete)
+        made, pairs, errors = _totals_by_class(sample, complete)
         errors_only = _errors_only(made, pairs, errors)
         weighed = stats.summed != "count" and _weights_stand_for_all(stats)
         if evidence := (
-            _by_class(stats, made, pairs, made.sum(), pairs.sum())
-            or (None if weighed else _by_score(stats, sample, complete))
+            _uneven_by_class(stats, made, pairs, made.sum(), pairs.sum())
+            or (None if weighed else _uneven_by_score(stats, sample, complete))
             or errors_only
         ):
             names = frozenset(np.array(stats.classes.names)[complete].tolist())
@@ -98,40 +100,48 @@ def uneven_coverage(scope: Scope) -> Doubt | None:
 
 
 def _is_no_estimate(key: str, scored: bool) -> bool:
-    """Estimates learn the chance of an error at each score, whatever share of it is reviewed."""
+    """Whether a metric is not one of the `estimated_` ones, which uneven review does not bias.
+
+    Those learn the chance of an error at each score, whatever share of that score is reviewed.
+    """
     return not key.startswith("estimated_")
 
 
 def _samples(scope: Scope, stats: WindowStats) -> Iterator[_Sample]:
-    """The counts themselves or, where outcomes take time, those of predictions old enough.
+    """The sets of predictions to search for uneven coverage.
 
-    Counts that are no window's may be read in parts, so their later parts are looked at too.
+    The first is the window's counts or, where outcomes take time, the predictions that are old
+    enough to have had theirs. Counts that belong to no configured window may later be read in
+    parts, so their latest quarter and latest sixteenth are searched too.
     """
-    found = scope.model.corrections(scope.version) if scope.model else None
-    delayed = bool(found and found.cohorts.has_delays and found.has_periods)
+    corrections = scope.model.corrections(scope.version) if scope.model else None
+    delayed = bool(corrections and corrections.cohorts.has_delays and corrections.has_periods)
     if not delayed:
         yield _Sample.of(stats.predictions, stats)
-    if not found or not (delayed or scope.window is None):
+    if not corrections or not (delayed or scope.window is None):
         return
-    some, sizes = found.cohorts.predictions, found.cohorts.sizes
-    mature = found.is_mature & (found.cohorts.overlap(None, stats.source.end) > 0)
+    predictions, sizes = corrections.cohorts.predictions, corrections.cohorts.sizes
+    mature = corrections.is_mature & (corrections.cohorts.overlap(None, stats.source.end) > 0)
     later = (sizes * mature).sum() - (sizes * mature).cumsum()
     made = stats.prediction_counts[0].sum()
-    for part in ([1] if delayed else []) + ([4, 16] if scope.window is None else []):
-        wanted = some.take((mature & (later < made / part))[some.cohort])
-        yield _Sample.of(wanted.cells, stats, found.due(wanted))
+    for divisor in ([1] if delayed else []) + ([4, 16] if scope.window is None else []):
+        wanted = predictions.take((mature & (later < made / divisor))[predictions.cohort])
+        yield _Sample.of(wanted.cells, stats, corrections.due(wanted))
 
 
-def _by_column(sample: _Sample, complete: np.ndarray) -> Floats:
+def _totals_by_class(sample: _Sample, complete: np.ndarray) -> Floats:
     """By predicted class: the predictions that are due, the pairs and the errors."""
-    made, pairs, errors = (np.bincount(sample.column, own, len(complete)) for own in sample[2:])
+    made, pairs, errors = (
+        np.bincount(sample.column, values, len(complete)) for values in sample[2:]
+    )
     made = np.maximum(made, pairs)
     return np.array([made, np.where(complete, made, pairs), errors * ~complete], np.float64)
 
 
-def _by_class(
+def _uneven_by_class(
     stats: WindowStats, made: Floats, pairs: Floats, all_made: float, all_pairs: float
 ) -> str | None:
+    """Describe a predicted class whose coverage differs from the others' beyond chance, if any."""
     other_pairs, other_made = all_pairs - pairs, all_made - made
     coverage, (low, high) = ratio(pairs, made), wilson(other_pairs.clip(0, other_made), other_made)
     tolerated = np.clip(coverage, low / _MIN_RATIO, high * _MIN_RATIO)
@@ -151,13 +161,18 @@ def _by_class(
     )
 
 
-def _by_score(stats: WindowStats, sample: _Sample, complete: np.ndarray) -> str | None:
-    """The best cut of any predicted class's scores, into the more and the less reviewed."""
+def _uneven_by_score(stats: WindowStats, sample: _Sample, complete: np.ndarray) -> str | None:
+    """Describe a predicted class whose coverage depends on the score beyond chance, if any.
+
+    Every cut between a class's low and high scores is tried, with a likelihood-ratio test.
+    """
     if not sample.band.any():
         return None
     shape = (len(complete), int(sample.band.max()) + 1)
     flat = sample.column * shape[1] + sample.band
-    below = np.array([np.bincount(flat, own, np.prod(shape)) for own in (sample.pairs, sample.due)])
+    below = np.array(
+        [np.bincount(flat, values, np.prod(shape)) for values in (sample.pairs, sample.due)]
+    )
     # Band 0 has the rows with no score, which are another check's.
     below = below.reshape(2, *shape)[..., 1:].clip(min=0).cumsum(axis=2)
     total = below[..., -1:]
@@ -169,7 +184,7 @@ def _by_score(stats: WindowStats, sample: _Sample, complete: np.ndarray) -> str 
     if deviance.max() < _MIN_SCORE_DEVIANCE:
         return None
     place = np.unravel_index(deviance.argmax(), deviance.shape)
-    lower, higher = (min(1, own[place]) for own in rates[:2])
+    lower, higher = (min(1, rate[place]) for rate in rates[:2])
     return (
         f"Of the predictions of {quoted(stats.classes.names[place[0]])}, {higher:.1%} of those "
         f"with higher scores have an outcome, and {lower:.1%} of the others."
@@ -177,8 +192,10 @@ def _by_score(stats: WindowStats, sample: _Sample, complete: np.ndarray) -> str 
 
 
 def _errors_only(made: Floats, pairs: Floats, errors: Floats) -> str | None:
-    # Most predictions are of one class, whose outcomes may be the only ones that are for errors.
-    only = (errors >= _ERRORS * pairs) & (pairs <= _MAX_COVERAGE * made)
+    """Describe the evidence that outcomes are reported only for errors, if there is any."""
+    # Classes are judged one by one, since it may be only the commonest whose outcomes are all
+    # errors.
+    only = (errors >= _MIN_ERROR_SHARE * pairs) & (pairs <= _MAX_COVERAGE * made)
     if errors[only].sum() < _MIN_ERRORS or 2 * made[only].sum() < made.sum():
         return None
     return (
@@ -189,22 +206,28 @@ def _errors_only(made: Floats, pairs: Floats, errors: Floats) -> str | None:
 
 def _weights_undo(stats: WindowStats, index: int) -> bool:
     """Whether the weights close the gap between a class and the others, as inverse rates do."""
-    own, every = (
-        np.array([s.prediction_counts[0], s.counted.predicted[0], s.predicted[0]])
-        for s in (stats, stats.whole)
+    by_class, overall = (
+        np.array([each.prediction_counts[0], each.counted.predicted[0], each.predicted[0]])
+        for each in (stats, stats.whole)
     )
     with np.errstate(divide="ignore", invalid="ignore"):
-        made, counted, weighted = np.log(own[:, index] / (every.sum(axis=1) - own[:, index]))
-    return bool(abs(weighted - made) < abs(counted - made) * (1 - _CLOSED))
+        made, counted, weighted = np.log(
+            by_class[:, index] / (overall.sum(axis=1) - by_class[:, index])
+        )
+    return bool(abs(weighted - made) < abs(counted - made) * (1 - _MIN_GAP_CLOSED))
 
 
 def _weights_stand_for_all(stats: WindowStats) -> bool:
+    """Whether the weighted pairs add up to about all the predictions, as inverse rates would."""
     made, weighted = stats.prediction_counts[0].sum(), stats.predicted[0].sum()
     return bool(abs(np.log(max(weighted, 1e-9) / made)) < np.log(made / stats.pairs[0]) / 2)
 
 
 def _readings(stats: WindowStats, complete: frozenset[str]) -> list[WindowStats]:
-    """As a sample, and with every prediction that has no outcome taken to be right."""
+    """The stats if the outcomes are a sample, and if every prediction without one was right.
+
+    `complete` names the predicted classes whose missing outcomes are assumed, and so are no sample.
+    """
     whole = stats.with_unpaired
     overall = replace(whole, slices=(OVERALL,)).predictions
     ones = np.ones(len(overall.count))

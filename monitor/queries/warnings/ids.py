@@ -6,15 +6,17 @@ from monitor.queries.warnings.scope import Scope
 
 # Fewer rows than this share cannot move a figure's third digit, unless its class is rare.
 _NOTABLE = 0.001
-# Everything sent twice makes half of the rows repeats. Sending it ten times is no retry.
+# Sending everything twice makes half of the rows repeats, which retries can explain. They cannot
+# explain repeats in nine rows of ten.
 _RETRIED, _NEARLY_ALL = 0.6, 0.9
 
 
 def repeated_ids(scope: Scope) -> Doubt | str | None:
-    """Whether ids come again with other predictions, or more often than retries explain.
+    """Whether ids recur with different predictions, or more often than retries explain.
 
-    Exact repeats change no figure, and nor do a few conflicts. A team that names its id's column
-    under `fields` has said that it is one. In those cases the repeats are only mentioned.
+    Exact repeats change no figure, and nor do a few conflicts. A team that names its id column
+    under `fields` has confirmed that it is an id. In those cases the result is only a message, and
+    withholds nothing.
     """
     if not scope.model:
         return None

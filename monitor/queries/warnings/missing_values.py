@@ -21,23 +21,24 @@ def missing_value_as_class(scope: Scope) -> Doubt | None:
     suspects = [index for index, name in enumerate(names) if may_be_missing(name)]
     if not suspects:
         return None
-    here, ever = scope.stats.counted, scope.ever.counted
-    in_words = any(not may_be_missing(name) and not _is_number(name) for name in names)
+    in_window, ever = scope.stats.counted, scope.ever.counted
+    has_word_classes = any(not may_be_missing(name) and not _is_number(name) for name in names)
 
     def is_missing(index: int) -> bool:
-        if names[index] == "-1":  # a class beside 1 alone, and often beside 0 and 1
+        if names[index] == "-1":  # a real class when the other is 1, and often beside 0 and 1
             frequent = ever.support[0, index] >= _MIN_NEVER_PREDICTED
             return frequent and not ever.prediction_counts[0, index] and {"0", "1"} <= {*names}
-        # NA that is predicted rightly may be North America, but not beside 0 and 1.
-        return not ever.tp[0, index] or not (in_words or _is_number(names[index]))
+        # If NA is ever predicted rightly it may be a class, such as North America, but not when all
+        # the other classes are numbers.
+        return not ever.tp[0, index] or not (has_word_classes or _is_number(names[index]))
 
-    used = here.support[0] + here.prediction_counts[0] > 0
+    used = in_window.support[0] + in_window.prediction_counts[0] > 0
     if not (indexes := [index for index in suspects if used[index] and is_missing(index)]):
         return None
     missing = [names[index] for index in indexes]
     flags = " ".join(f"--ignore {shell_word(name)}" for name in missing)
     message = f"{listed(missing, 5)} may stand for a missing value, and not for a class. "
-    if here.prediction_counts[0, indexes].any():
+    if in_window.prediction_counts[0, indexes].any():
         message += (
             "Where the model gave no answer, leave the prediction blank. To leave those rows out "
             f"of the figures, list it under `ignore` ({flags}). "
@@ -49,7 +50,7 @@ def missing_value_as_class(scope: Scope) -> Doubt | None:
     def readings(stats: WindowStats) -> list[WindowStats]:
         return [stats, with_classes_moved(stats, dict.fromkeys(missing))]
 
-    return Doubt("missing_value_as_class", message, None if here.multilabel else readings)
+    return Doubt("missing_value_as_class", message, None if in_window.multilabel else readings)
 
 
 def may_be_missing(name: str) -> bool:

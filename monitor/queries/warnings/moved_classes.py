@@ -12,9 +12,10 @@ from monitor.metrics.withholding import TOLERANCE
 
 
 def with_classes_moved(stats: WindowStats, moves: Mapping[str, str | None]) -> WindowStats:
-    """The stats, had each class in `moves` been the one that it maps to. Not for multilabel.
+    """The stats as they would be if each class in `moves` were the class that it maps to.
 
-    None is no class: such an outcome has not come, and such a prediction was never made.
+    A class that maps to None is a missing value: such an outcome has not come, and such a
+    prediction was never made. This does not work on multilabel stats.
     """
     codes, counts = stats.classes.by_name, stats.source.counts
     target = np.arange(2 * MAX_CLASSES)
@@ -24,10 +25,10 @@ def with_classes_moved(stats: WindowStats, moves: Mapping[str, str | None]) -> W
     plane = (counts.keys >> cells.PLANE_BIT) & 3
     is_prediction = plane == cells.PREDICTIONS
     moved = is_prediction & ((target[actual] != actual) | (target[predicted] != predicted))
-    arrived = reclassed(counts.take(moved & (target[predicted] != AWAITING)), target)
+    added = reclassed(counts.take(moved & (target[predicted] != AWAITING)), target)
     removed = moved
     # The cells of class scores do not name the true class, so they cannot be moved. If enough
     # pairs move to matter, this reading has no such scores, and their figures are withheld.
     if counts.values[moved].sum() > TOLERANCE * counts.values[is_prediction].sum():
         removed = moved | (plane == cells.CLASS_SCORES)
-    return stats.with_counts_added(cells.total([-counts.take(removed), arrived]))
+    return stats.with_counts_added(cells.total([-counts.take(removed), added]))

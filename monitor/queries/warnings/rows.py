@@ -21,9 +21,10 @@ _OTHERWISE = "Mend the rows: receipts, dead letters and a command's warnings giv
 
 def rows_left_out(scope: Scope) -> str | None:
     """Whether enough rows were rejected to matter."""
-    if not scope.model or not (
-        rejected := sum((activity := scope.model.activity).rejected.values())
-    ):
+    if not scope.model:
+        return None
+    activity = scope.model.activity
+    if not (rejected := sum(activity.rejected.values())):
         return None
     rows = rejected + sum(activity.events.values())
     if rejected < _NOTABLE * rows:

@@ -25,12 +25,12 @@ class CheckedModel(Protocol):
         """The time of the snapshot."""
 
     def corrections(self, version: str) -> Corrections:
-        """What a version's counts say of the outcomes that it lacks."""
+        """What is known about the outcomes that a version lacks."""
 
 
 @dataclass(frozen=True)
 class Scope:
-    """The counts of one report, in the first slice of `stats`, and where they come from."""
+    """What a check is given: counts, in the first slice of `stats`, and where they come from."""
 
     stats: WindowStats
     model: CheckedModel | None = None

@@ -12,8 +12,9 @@ from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import TOLERANCE
 from monitor.queries.warnings.scope import Scope
 
-# Under one threshold, every flagged row outscores every other. Thresholds that differ between
-# rows spoil a little of that order.
+# With a single threshold, every predicted positive outscores every other row. Thresholds that vary
+# between rows spoil a little of that order. The first two numbers are shares of such comparisons
+# that are in order, and the third is the fewest rows needed on each side.
 _IN_ORDER, _REVERSED, _MIN_REVERSED = 0.95, 0.1, 10
 _FALSE_DOUBTS = 1e-4
 _WITHOUT_SCORES = "set `fields: {score: null}` (--field score=) to go without it"
@@ -30,6 +31,7 @@ def _of_scores(key: str, scored: bool) -> bool:
 
 
 def _why_no_probability(scope: Scope) -> str | None:
+    """Explain why `score` does not look like the positive class's probability, if it does not."""
     stats, cells = scope.stats, scope.stats.predictions
     if not cells.bin.any() or (code := positive_code(stats)) is None:
         return None
@@ -83,13 +85,15 @@ def scores_incomplete(scope: Scope) -> Doubt | None:
 
 
 def _score_is_selective(stats: WindowStats) -> str | None:
+    """Describe the evidence that whether a pair has a `score` depends on its cell, if any."""
     pairs, code = stats.paired, positive_code(stats)
     has_score = pairs.bin != NO_SCORE
     if code is None or has_score.all() or not has_score.any():
         return None
     kind = 2 * (pairs.actual == code) + (pairs.column == code)
     every, scored = (np.bincount(kind, n, 4) for n in (pairs.count, pairs.count * has_score))
-    # By kind, the two sides of specificity, of recall and of precision.
+    # The kinds are TN, FP, FN and TP, in that order. These pick the two kinds that make up
+    # specificity, recall and precision.
     one, other = [0, 2, 1], [1, 3, 3]
     share = ratio(scored[one], scored[one] + scored[other])
     matters = ~(abs(share - ratio(every[one], every[one] + every[other])) <= TOLERANCE)
@@ -102,6 +106,7 @@ def _score_is_selective(stats: WindowStats) -> str | None:
 
 
 def _class_scores_are_selective(stats: WindowStats) -> str | None:
+    """Describe a class whose score is sent more or less often when it is the true one, if any."""
     if not len((cells := stats.cells(CLASS_SCORES)).count):
         return None
     codes = list(stats.classes.codes)
@@ -126,7 +131,7 @@ def _class_scores_are_selective(stats: WindowStats) -> str | None:
 def _rates_differ(
     hits: np.ndarray, cases: np.ndarray, other_hits: np.ndarray, others: np.ndarray
 ) -> np.ndarray:
-    """Where two rates differ beyond chance, by a likelihood ratio, which small counts can bear."""
+    """Where two rates differ beyond chance, by a likelihood-ratio test that suits small counts."""
     rate = ratio(hits + other_hits, cases + others)
     seen = np.array([hits, cases - hits, other_hits, others - other_hits])
     expected = np.array([cases * rate, cases * (1 - rate), others * rate, others * (1 - rate)])

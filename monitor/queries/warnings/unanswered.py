@@ -1,4 +1,4 @@
-"""The doubt that blank predictions leave: they are errors, or they do not count."""
+"""The doubt about blank predictions, which may count as errors or be left out."""
 
 from dataclasses import replace
 
@@ -26,7 +26,10 @@ def unanswered(scope: Scope) -> Doubt | None:
 
 
 def _as_errors(stats: WindowStats, is_common: bool) -> WindowStats:
-    """A blank has no score. If blanks are common, the figures from scores are then unknown."""
+    """The stats with blank predictions counted as errors.
+
+    A blank has no score, so if blanks are common, the scores are dropped and their figures unknown.
+    """
     if not is_common:
         return stats.with_same_cells(unanswered_are_errors=True)
     source = replace(stats.source, parts=(without_scores(stats.source.counts),), pairs=None)

@@ -1,4 +1,4 @@
-"""The doubt that outcomes with no prediction leave: they may all have been errors, or none."""
+"""The doubt about outcomes that found no prediction: the model may have missed all, or none."""
 
 import math
 from collections.abc import Mapping
@@ -14,11 +14,11 @@ from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import TOLERANCE
 from monitor.queries.warnings.scope import CheckedModel, Scope
 
-# Fewer are strays, such as a test event, and no evidence of a cause.
+# Fewer unmatched outcomes than this may be test events, and are no evidence of a fault.
 MIN_UNMATCHED = 5
 # An outcome that has been held for less than this may simply have overtaken its prediction.
 _MIN_WAIT = 3600.0
-# A delay or a wait that is this many times those seen so far is not one of them.
+# A delay or a wait is abnormal once it is this many times as long as those seen so far.
 _MARGIN = 3
 _NEARLY_ALL = 0.99
 REMEDY = (
@@ -31,7 +31,9 @@ def outcomes_unmatched(scope: Scope) -> Doubt | None:
     """Whether the outcomes that found no prediction are enough to move a figure."""
     if not scope.model or not any_notable(activity := scope.model.activity):
         return None
-    periods = activity.arrivals if activity.is_whole else telling_periods(scope.model, scope.window)
+    periods = (
+        activity.arrivals if activity.is_whole else relevant_periods(scope.model, scope.window)
+    )
     if not periods:
         return None
     whole = reduce(Period.plus, periods)
@@ -66,8 +68,12 @@ def any_notable(activity: Activity) -> bool:
     return activity.join["held_outcomes"] + activity.join["unmatched_outcomes"] >= MIN_UNMATCHED
 
 
-def telling_periods(model: CheckedModel, name: str | None = None) -> list[Period]:
-    """The periods that bear on a window, and in which an unmatched outcome is a fault."""
+def relevant_periods(model: CheckedModel, window_name: str | None = None) -> list[Period]:
+    """The periods of arrival that bear on a window, and in which an unmatched outcome is a fault.
+
+    The earliest periods are left out, and so are the latest, whose predictions may yet come. With
+    no window, they reach back as far as the horizon.
+    """
     config, periods = model.config, model.activity.arrivals
     if not periods:
         return []
@@ -78,17 +84,17 @@ def telling_periods(model: CheckedModel, name: str | None = None) -> list[Period
     early = sum(period.early for period in recent)
     mean_wait = sum(period.early_seconds for period in recent) / max(early, 1)
     last = now - max(_MIN_WAIT, _MARGIN * mean_wait)
-    window = config.windows[name] if name else None
+    window = config.windows[window_name] if window_name else None
     span = window.duration + window.offset if window and window.duration else horizon
     pairs_left = window.last if window and window.last else math.inf
-    telling = []
+    relevant = []
     for period in reversed(periods):
         if period.start < first or period.end < last - span or pairs_left <= 0:
             break
         if period.end <= last:
-            telling.append(period)
+            relevant.append(period)
             pairs_left -= period.outcomes - sum(period.unmatched.values())
-    return telling[::-1]
+    return relevant[::-1]
 
 
 def _long_delay(activity: Activity) -> float:
@@ -99,12 +105,16 @@ def _long_delay(activity: Activity) -> float:
 
 
 def _real_pairs(stats: WindowStats) -> Floats:
+    """The number of pairs in each slice whose outcome is not assumed."""
     paired = stats.paired
     return np.bincount(paired.slice, paired.count * ~paired.assumed, stats.shape[0]).astype(float)
 
 
 def _readings(rates: Mapping[int, float], stats: WindowStats) -> list[WindowStats]:
-    """`rates` has, by class code, the unmatched outcomes for each one that was matched."""
+    """The stats if the unmatched outcomes were all predicted wrongly, and if all rightly.
+
+    `rates` has, by class code, the number of unmatched outcomes for each matched one.
+    """
     real_pairs = _real_pairs(stats)
     missing = {
         code: rate * real_pairs for code, rate in rates.items() if code in stats.classes.codes
@@ -118,10 +128,10 @@ def _readings(rates: Mapping[int, float], stats: WindowStats) -> list[WindowStat
 
 
 def _imagined_pairs(stats: WindowStats, actual: int, by_row: Floats, wrong: bool) -> cells.Counts:
-    """So many pairs of one actual class in each row, all predicted wrongly or all rightly.
+    """Counts of imagined pairs of one actual class, all predicted wrongly or all rightly.
 
-    Their predicted classes and scores are spread as the row's own are, and they have the mean
-    weight and amount of the class's pairs.
+    `by_row` says how many each slice gets. Their predicted classes and scores are distributed as
+    the slice's real predictions are, and they have the mean weight and amount of the class's pairs.
     """
     made, (rows, width) = stats.predictions, stats.shape
     # A trace of each class stands in where a row has no prediction of the kind that is needed.
@@ -146,6 +156,7 @@ def _imagined_pairs(stats: WindowStats, actual: int, by_row: Floats, wrong: bool
 
 
 def _mean_values(paired: cells.Cells, actual: int) -> dict[str, Floats]:
+    """The mean weight and amount of an actual class's pairs, or of all pairs if it has none."""
     if (of_class := paired.actual == actual).any():
         paired = paired.take(of_class)
     weight = paired.sum("weight").sum(keepdims=True)
