@@ -81,7 +81,7 @@ def test_versions_slices_weights_and_corrected_outcomes(report, monkeypatch, wei
         cities = found["segments"]["city"].items()
         for result, rows in [
             (found, whole),
-            *((result, whole.filter(city=c)) for c, figures in cities),
+            *((result, whole.filter(city=c)) for c, result in cities),
         ]:
             weight = rows["w"] if weighted else None
             assert_exact(result, rows["actual"], rows["score"], weight)
@@ -141,4 +141,4 @@ def test_real_data_is_exact_and_draws_no_warning(capfd, monkeypatch, name, posit
     for key, oracle in METRICS.items():
         assert found[key] == pytest.approx(oracle(hit, frame[column]), abs=1e-7)
     slices = found.get("segments", {}).get("carrier", {}).values()
-    assert not any(figures["warnings"] for figures in (found, *slices))
+    assert not any(result["warnings"] for result in (found, *slices))
