@@ -9,9 +9,9 @@ from monitor.output.grafana.panels import COUNT, ChartQuery, TableQuery, family
 from monitor.output.prometheus import names
 from monitor.output.prometheus.promql import POOLED, equal, literal, pooled, select, total, unknown
 
-_ROW = ("model", "version")
-_ABOUT = "Of the model's positive class or, where it has none, the macro average."
-_OPEN = {
+_ROW_LABELS = ("model", "version")
+_ABOUT_FIGURES = "Of the model's positive class or, where it has none, the macro average."
+_QUALITY_LINK = {
     "title": "Model quality",
     "url": "/d/evalmon-quality?var-model=${__value.raw:percentencode}"
     "&${datasource:queryparam}&${job:queryparam}&${window:queryparam}&${__url_time_range}",
@@ -19,15 +19,15 @@ _OPEN = {
 
 
 def build(config: Config) -> Dashboard:
-    """A row for each model, and for each further live version."""
+    """The fleet dashboard, whose table has a row for each live version of each model."""
     # A model that lacks the chosen window still has its row, with its alerts.
-    rows = total(_ROW, select(family("pairs"), VERSION), "group")
+    rows = total(_ROW_LABELS, select(family("pairs"), VERSION), "group")
 
-    def of_model(expression: str) -> str:
+    def on_each_version(expression: str) -> str:
         return f"({expression}) * on (model) group_right () {rows}"
 
-    def since(stamp: names.Family) -> str:
-        return of_model(f"time() - {total(['model'], select(stamp, MODEL), 'max')}")
+    def seconds_since(timestamp: names.Family) -> str:
+        return on_each_version(f"time() - {total(['model'], select(timestamp, MODEL), 'max')}")
 
     firing = total(names.ALERT_LABELS, select(names.ALERT_FIRING, MODEL), "max")
     events = total(["model"], f"rate({select(names.EVENTS, MODEL)}[$__rate_interval])")
@@ -35,36 +35,42 @@ def build(config: Config) -> Dashboard:
     columns = [
         TableQuery("", rows),
         *(TableQuery(*figure) for figure in figures.items()),
-        TableQuery("Accuracy", pooled("accuracy", _ROW, WINDOW)),
-        TableQuery("Pairs", total(_ROW, select(family("pairs"), WINDOW)), COUNT),
-        TableQuery("Events a second", of_model(events), "short"),
-        TableQuery("Last prediction", since(names.LAST_PREDICTION), "s"),
-        TableQuery("Last outcome", since(names.LAST_OUTCOME), "s"),
+        TableQuery("Accuracy", pooled("accuracy", _ROW_LABELS, WINDOW)),
+        TableQuery("Pairs", total(_ROW_LABELS, select(family("pairs"), WINDOW)), COUNT),
+        TableQuery("Events a second", on_each_version(events), "short"),
+        TableQuery("Last prediction", seconds_since(names.LAST_PREDICTION), "s"),
+        TableQuery("Last outcome", seconds_since(names.LAST_OUTCOME), "s"),
     ]
     warnings = total(["model"], total(["model", "code"], select(names.WARNING, MODEL), "group"))
-    columns.insert(1, TableQuery("Warnings", of_model(warnings), COUNT))
+    columns.insert(1, TableQuery("Warnings", on_each_version(warnings), COUNT))
     if config.alerts:
-        columns.insert(1, TableQuery("Alerts firing", of_model(total(["model"], firing)), COUNT))
-    about = f"Precision, recall and F1: {_ABOUT} Alerts, warnings, events and ages are the model's."
+        columns.insert(
+            1, TableQuery("Alerts firing", on_each_version(total(["model"], firing)), COUNT)
+        )
+    about = f"Precision, recall and F1: {_ABOUT_FIGURES}"
+    about += " Alerts, warnings, events and ages are the model's."
     about += " A figure that is withheld is a dash here, and its range is in the table below."
-    table = panels.listing("Models", about, _ROW, columns, 24).height(12)
-    table.override_by_name("model", panels.properties({"links": [_OPEN]}))
+    table = panels.listing("Models", about, _ROW_LABELS, columns, 24).height(12)
+    table.override_by_name("model", panels.properties({"links": [_QUALITY_LINK]}))
     charts = [
-        panels.chart(title, _ABOUT, [ChartQuery(expression, "{{model}} {{version}}")])
+        panels.chart(title, _ABOUT_FIGURES, [ChartQuery(expression, "{{model}} {{version}}")])
         for title, expression in figures.items()
     ]
     variables = {"model": None, "version": None, "window": first_choices(config)["window"]}
-    now = [table, *withheld.tables(config, _ROW)]
+    now = [table, *withheld.tables(config, _ROW_LABELS)]
     return board(config, "fleet", "fleet", variables, {"Now": now, "Over time": charts})
 
 
 def _summary_figure(config: Config, name: str) -> str:
+    """PromQL for a figure of each model's positive class or, if it has none, its macro average."""
     negatives = [
         select(family("support"), WINDOW, equal(model=key), f"class!={literal(positive)}")
         for key, model in config.models.items()
         if (positive := model.positive_class)
     ]
-    wanted = f" unless on (model, class) ({' or '.join(negatives)})" if negatives else ""
-    mean = total(_ROW, pooled(name, (*_ROW, "class"), WINDOW) + wanted, "avg")
-    # The mean of the classes that are left, with one withheld, would be no macro average.
-    return f"{mean} unless {total(_ROW, unknown(name, WINDOW) + wanted)}"
+    without_negatives = f" unless on (model, class) ({' or '.join(negatives)})" if negatives else ""
+    mean = total(
+        _ROW_LABELS, pooled(name, (*_ROW_LABELS, "class"), WINDOW) + without_negatives, "avg"
+    )
+    # While one class is withheld, the mean of the others is not the macro average, so none shows.
+    return f"{mean} unless {total(_ROW_LABELS, unknown(name, WINDOW) + without_negatives)}"

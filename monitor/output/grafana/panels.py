@@ -1,4 +1,4 @@
-"""The three kinds of panel. In each, a figure that is undefined is a gap or a dash, never 0."""
+"""Charts, single figures and tables. In each, an undefined figure is a gap or a dash, never 0."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -26,15 +26,15 @@ LIMIT: FieldStyle = {**DASHED, "color": {"mode": "fixed", "fixedColor": "red"}}
 
 
 class ChartQuery(NamedTuple):
-    """A query on a chart."""
+    """The PromQL for some lines of a chart, with their legend and style."""
 
     expression: str
     legend: str
-    look: FieldStyle = {}
+    field_style: FieldStyle = {}
 
 
 class TableQuery(NamedTuple):
-    """A query in a table. A table's queries all give the same labels."""
+    """The PromQL for one column of a table. All of a table's queries give the same labels."""
 
     title: str
     expression: str
@@ -42,17 +42,17 @@ class TableQuery(NamedTuple):
 
 
 def family(key: str, *, segment: bool = False) -> names.Family:
-    """The family of a catalog metric."""
+    """The Prometheus family of the catalog metric that has this key."""
     return names.family(catalog.find(key), segment=segment)
 
 
-def properties(look: FieldStyle) -> list[DynamicConfigValue]:
-    """Field settings as an override takes them."""
-    return [DynamicConfigValue(key, value) for key, value in look.items()]
+def properties(field_style: FieldStyle) -> list[DynamicConfigValue]:
+    """Field settings in the form that a panel's override takes."""
+    return [DynamicConfigValue(key, value) for key, value in field_style.items()]
 
 
 def link(title: str, url: str) -> FieldStyle:
-    """Makes each cell of a column a link that opens in a new tab."""
+    """The field settings that make each cell of a column a link, which opens in a new tab."""
     return {"links": [{"title": title, "url": url, "targetBlank": True}]}
 
 
@@ -68,7 +68,7 @@ def _with_layout(panel: P, title: str, about: str, width: int, height: int = 8) 
 def chart(
     title: str, about: str, lines: Sequence[ChartQuery], unit: str = RATIO, width: int = 8
 ) -> timeseries.Panel:
-    """Figures over time."""
+    """A chart of figures over time. `about` is the panel's description."""
     legend = common.VizLegendOptions().show_legend(True).placement(style.LegendPlacement.BOTTOM)
     panel = (
         _with_layout(timeseries.Panel(), title, about, width)
@@ -80,15 +80,18 @@ def chart(
     )
     for index, line in enumerate(lines):
         panel.with_target(_query(index, line.expression).legend_format(line.legend).range())
-        if line.look:
-            panel.override_by_query(f"Q{index}", properties(line.look))
+        if line.field_style:
+            panel.override_by_query(f"Q{index}", properties(line.field_style))
     return panel
 
 
 def figure(
     title: str, about: str, line: ChartQuery, unit: str = RATIO, width: int = 4
 ) -> stat.Panel:
-    """A figure now. The query is an instant one, or an old value would stand in for none."""
+    """A panel with one current figure.
+
+    Its query is an instant one. With a range query, an old value would show while there is none.
+    """
     return (
         _with_layout(stat.Panel(), title, about, width, 4)
         .unit(unit)
@@ -114,15 +117,15 @@ def _transformation(name: str, **options: Any) -> DataTransformerConfig:
 def listing(
     title: str, about: str, labels: Sequence[str], columns: Sequence[TableQuery], width: int = 12
 ) -> table.Panel:
-    """A row for each set of labels. A column with no title only supplies rows."""
+    """A table with a row for each set of labels. A query with no title adds rows but no column."""
     panel = _table(title, about, [column.expression for column in columns], width)
     # Grafana numbers the value fields only when a panel has several queries.
-    values = [f"Value #Q{i}" for i in range(len(columns))] if len(columns) > 1 else ["Value"]
-    titles = {value: column.title for value, column in zip(values, columns, strict=True)}
+    value_fields = [f"Value #Q{i}" for i in range(len(columns))] if len(columns) > 1 else ["Value"]
+    titles = {value: column.title for value, column in zip(value_fields, columns, strict=True)}
     organize = _transformation(
         "organize",
-        excludeByName={"Time": True} | {value: True for value in values if not titles[value]},
-        indexByName={name: index for index, name in enumerate([*labels, *values])},
+        excludeByName={"Time": True} | {value: True for value in value_fields if not titles[value]},
+        indexByName={name: index for index, name in enumerate([*labels, *value_fields])},
         renameByName={value: name for value, name in titles.items() if name},
     )
     for column in columns:
@@ -132,7 +135,7 @@ def listing(
 
 
 def grid(title: str, about: str, expression: str, row: str, column: str) -> table.Panel:
-    """One query, with one label down the side and another along the top."""
+    """A table of one query, with one label's values down the side and another's along the top."""
     pivot = _transformation(
         "groupingToMatrix", rowField=row, columnField=column, valueField="Value", emptyValue="null"
     )

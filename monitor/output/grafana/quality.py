@@ -9,18 +9,26 @@ from grafana_foundation_sdk.models.dashboard import Dashboard
 from monitor.config.schema import Config
 from monitor.metrics import catalog
 from monitor.output.grafana import alerts, panels, withheld
-from monitor.output.grafana.board import VERSION, WINDOW, board, chosen, first_choices, page_url
+from monitor.output.grafana.board import (
+    VERSION,
+    WINDOW,
+    board,
+    chosen,
+    first_choices,
+    page_query,
+    page_url,
+)
 from monitor.output.grafana.panels import COUNT, ChartQuery, Panel, TableQuery, family
 from monitor.output.prometheus import names
 from monitor.output.prometheus.promql import POOLED, equal, pooled, select, total
 
 CLASS = f"{WINDOW}, {chosen('class')}"
 _BY_VERSION = ("version",)
-_WORST = 10
+_WORST_SEGMENTS = 10
 
 
 def build(config: Config) -> Dashboard:
-    """Model quality."""
+    """The quality dashboard: one model's alerts, figures, errors, segments and versions."""
     models = config.models.values()
     rows = {
         "Is something wrong?": [
@@ -28,17 +36,17 @@ def build(config: Config) -> Dashboard:
             alerts.warnings(),
             *withheld.tables(config, _BY_VERSION),
         ],
-        "Now, for the class ${class}": _now(),
-        "Over time": [*(_trend(config, name) for name in POOLED), *_basis(config)],
-        "Where the errors are": _errors(config),
+        "Now, for the class ${class}": _current_figures(),
+        "Over time": [*(_trend_chart(config, name) for name in POOLED), *_context_charts(config)],
+        "Where the errors are": _error_tables(config),
     }
-    rows["What the ratios stand for"] = _adjusted()
+    rows["What the ratios stand for"] = _adjustment_tables()
     if any(model.amount for model in models):
-        rows["By amount"] = _amounts(config)
+        rows["By amount"] = _amount_charts(config)
     if any(model.segments for model in models):
-        rows["Worst segments"] = [_worst(name) for name in ("recall", "precision")]
+        rows["Worst segments"] = [_worst_segments(name) for name in ("recall", "precision")]
     if any(model.scores for model in models):
-        rows["Measured beside estimated"] = [_estimate(name) for name in POOLED]
+        rows["Measured beside estimated"] = [_estimate_chart(name) for name in POOLED]
     if compared := [rule for rule in config.alerts if rule.worse_than]:
         rows["Against the baseline version"] = [
             alerts.difference(config, rule) for rule in compared
@@ -58,35 +66,39 @@ def _sum(name: str, by: Sequence[str], matchers: str) -> str:
     return total(by, select(family(name), matchers))
 
 
-def _summary(by: Sequence[str], matchers: str) -> list[TableQuery]:
+def _class_columns(by: Sequence[str], matchers: str) -> list[TableQuery]:
     ratios = [TableQuery(name.capitalize(), pooled(name, by, matchers)) for name in POOLED]
     return [*ratios, TableQuery("Support", _sum("support", by, matchers), COUNT)]
 
 
-def _overall() -> list[TableQuery]:
+def _overall_columns() -> list[TableQuery]:
     return [
         TableQuery("Accuracy", pooled("accuracy", _BY_VERSION, WINDOW)),
         TableQuery("Pairs", _sum("pairs", _BY_VERSION, WINDOW), COUNT),
     ]
 
 
-def _now() -> list[Panel]:
+def _current_figures() -> list[Panel]:
     return [
         panels.figure(title, _help(title.lower()), ChartQuery(expression, "{{version}}"), unit)
-        for title, expression, unit in [*_summary(_BY_VERSION, CLASS), *_overall()]
+        for title, expression, unit in [*_class_columns(_BY_VERSION, CLASS), *_overall_columns()]
     ]
 
 
-def _limits(config: Config, name: str) -> Iterator[ChartQuery]:
-    """Each limit rides on its alert's series, so it shows only on the slice that it judges."""
+def _limit_lines(config: Config, name: str) -> Iterator[ChartQuery]:
+    """A line at the limit of each rule on a metric.
+
+    The limit is multiplied by the alert's series, so it shows only on the slice that the rule
+    judges.
+    """
     metric = catalog.find(name)
     for rule in config.alerts:
         if rule.metric is None or rule.measured != metric:
             continue
         # A detector without a window judges the stream, so its floor shows on every window.
         variables = ["window"] * bool(rule.window) + ["class"] * metric.per_class
-        ours = equal(alert=rule.name, model=config.model_of(rule))
-        matchers = [VERSION, *map(chosen, variables), ours]
+        of_rule = equal(alert=rule.name, model=config.model_of(rule))
+        matchers = [VERSION, *map(chosen, variables), of_rule]
         legend = "{{alert}}" + " (each {{segment}})" * bool(rule.segment)
         alert = total(("alert", "segment"), select(names.ALERT_FIRING, *matchers), "group")
         limits = rule.limits if rule.kind == "threshold" else (rule.falls_below,)
@@ -102,7 +114,8 @@ def _line(name: str, matchers: str = CLASS) -> ChartQuery:
     return ChartQuery(select(family(name), matchers), name.replace("_", " ") + " {{version}}")
 
 
-def _trend(config: Config, name: str) -> Panel:
+def _trend_chart(config: Config, name: str) -> Panel:
+    """A figure of the chosen class over time, with its interval and the rules' limits."""
     bounds = [
         ChartQuery(
             select(names.family(catalog.find(name), bound=end), CLASS),
@@ -113,38 +126,39 @@ def _trend(config: Config, name: str) -> Panel:
     ]
     about = f"{_help(name)} Dotted: its 95% interval or, in a gap, its range while withheld."
     about += " Red: the limits of rules on this slice."
-    lines = [_line(name), *bounds, *_limits(config, name)]
+    lines = [_line(name), *bounds, *_limit_lines(config, name)]
     return panels.chart(f"{name.capitalize()} of ${{class}}", about, lines)
 
 
-def _basis(config: Config) -> list[Panel]:
+def _context_charts(config: Config) -> list[Panel]:
+    """Charts of what helps to read the main figures: support, coverage, share and accuracy."""
     accuracy = [_line(name, WINDOW) for name in ("accuracy", "majority_baseline")]
     accuracy += withheld.lines("accuracy", WINDOW)
-    coverage = [_line("coverage", WINDOW), *_limits(config, "coverage")]
+    coverage = [_line("coverage", WINDOW), *_limit_lines(config, "coverage")]
     if any(model.outcomes.assume for model in config.models.values()):
-        coverage += [_line("assumed_share", WINDOW), *_limits(config, "assumed_share")]
+        coverage += [_line("assumed_share", WINDOW), *_limit_lines(config, "assumed_share")]
     if any(model.multilabel for model in config.models.values()):
-        accuracy += [_line("hamming_loss", WINDOW), *_limits(config, "hamming_loss")]
-    share = [_line("predicted_share"), *_limits(config, "predicted_share")]
+        accuracy += [_line("hamming_loss", WINDOW), *_limit_lines(config, "hamming_loss")]
+    share = [_line("predicted_share"), *_limit_lines(config, "predicted_share")]
     return [
         panels.chart("Support of ${class}", _help("support"), [_line("support")], COUNT, 6),
         panels.chart("Coverage", _help("coverage"), coverage, width=6),
         panels.chart("Predicted as ${class}", _help("predicted_share"), share, width=6),
         panels.chart(
-            "Accuracy", _help("accuracy"), [*accuracy, *_limits(config, "accuracy")], width=6
+            "Accuracy", _help("accuracy"), [*accuracy, *_limit_lines(config, "accuracy")], width=6
         ),
     ]
 
 
-def _errors(config: Config) -> list[Panel]:
-    # Versions are never pooled, so each has its own rows.
+def _error_tables(config: Config) -> list[Panel]:
+    # Versions are never pooled, so a row of the matrix is named `version: actual`.
     cells = total(("version", "actual", "predicted"), select(names.CONFUSION, WINDOW))
     cells = f'label_replace({cells}, "prefix", "$1: ", "version", "(?s)(.+)")'
     cells = f'label_join({cells}, "actual", "", "prefix", "actual")'
     by_class = ("version", "class")
-    versions = [*_summary(_BY_VERSION, CLASS), *_overall()]
-    view = [f"{name}=${{{name}:percentencode}}" for name in ("model", "window", "class")]
-    address = page_url(config, "&".join([*view, "version=${__value.raw:percentencode}"]))
+    versions = [*_class_columns(_BY_VERSION, CLASS), *_overall_columns()]
+    view = page_query(("model", "window", "class"))
+    address = page_url(config, view + "&version=${__value.raw:percentencode}")
     link = panels.link("Show on the live page", address)
     return [
         panels.grid(
@@ -155,7 +169,7 @@ def _errors(config: Config) -> list[Panel]:
             "predicted",
         ),
         panels.listing(
-            "Per class", "Each class against the rest.", by_class, _summary(by_class, WINDOW)
+            "Per class", "Each class against the rest.", by_class, _class_columns(by_class, WINDOW)
         ),
         panels.listing(
             "Versions compared on ${class}", "Each by itself.", _BY_VERSION, versions, 24
@@ -163,7 +177,7 @@ def _errors(config: Config) -> list[Panel]:
     ]
 
 
-def _adjusted() -> list[Panel]:
+def _adjustment_tables() -> list[Panel]:
     labels, by_class = ("version", "adjustment"), ("version", "class")
     applied = TableQuery("", total(labels, select(names.ADJUSTED, WINDOW), "group"))
     counts = [
@@ -178,31 +192,32 @@ def _adjusted() -> list[Panel]:
     ]
 
 
-def _amounts(config: Config) -> list[Panel]:
+def _amount_charts(config: Config) -> list[Panel]:
     def chart(name: str, unit: str = panels.RATIO) -> Panel:
         title = f"{name.replace('_', ' ').capitalize()} of ${{class}}"
-        lines = [_line(name), *withheld.lines(name, CLASS), *_limits(config, name)]
+        lines = [_line(name), *withheld.lines(name, CLASS), *_limit_lines(config, name)]
         return panels.chart(title, _help(name), lines, unit)
 
     return [chart("amount_recall"), chart("amount_precision"), chart("amount_missed", "short")]
 
 
-def _worst(name: str) -> Panel:
+def _worst_segments(name: str) -> Panel:
     by = ("version", "segment", "value")
-    worst = f"bottomk({_WORST}, {pooled(name, by, CLASS, segment=True)})"
+    worst = f"bottomk({_WORST_SEGMENTS}, {pooled(name, by, CLASS, segment=True)})"
     columns = [TableQuery(name.capitalize(), worst)]
     for key in ("true_positives", "false_negatives" if name == "recall" else "false_positives"):
         count = total(by, select(family(key, segment=True), CLASS))
         columns.append(
             TableQuery(key.replace("_", " ").capitalize(), f"{count} and {worst}", COUNT)
         )
-    about = f"The {_WORST} lowest. Read the counts too: a small segment is often low by chance."
+    about = f"The {_WORST_SEGMENTS} lowest."
+    about += " Read the counts too: a small segment is often low by chance."
     about += " A value whose figure is withheld is not listed."
     panel = panels.listing(f"Lowest {name} of ${{class}}", about, by, columns)
     return panel.sort_by([TableSortByFieldState().display_name(name.capitalize()).desc(False)])
 
 
-def _estimate(name: str) -> Panel:
+def _estimate_chart(name: str) -> Panel:
     key = f"estimated_{name}"
     lines = [
         ChartQuery(select(family(name), CLASS), "measured, {{class}} {{version}}"),

@@ -1,4 +1,4 @@
-"""The panels that say which figures are withheld, between what ends they lie, and why."""
+"""The panels that say which figures are withheld, what range they lie in, and why."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -12,7 +12,7 @@ from monitor.output.prometheus.promql import POOLED, range_end, select, total
 
 
 def lines(name: str, matchers: str) -> list[ChartQuery]:
-    """For a chart: the ends of a figure's range, where its own line has a gap."""
+    """Chart lines for the two ends of a figure's range, which show only while it is withheld."""
     legend = name.replace("_", " ") + " {{version}}, withheld:"
     return [
         ChartQuery(range_end(name, "lower", matchers), f"{legend} at least", panels.FAINT),
@@ -21,7 +21,10 @@ def lines(name: str, matchers: str) -> list[ChartQuery]:
 
 
 def tables(config: Config, by: Sequence[str]) -> list[Panel]:
-    """The ranges and the causes in the chosen window. `by` has the labels that name a row."""
+    """Two tables for the chosen window: the ranges of withheld figures, and the causes.
+
+    `by` has the labels that name a row.
+    """
     labels = (*by, "figure", "class")
     ends = [
         TableQuery("At least", total(labels, _ends("lower"), "min")),
@@ -40,6 +43,7 @@ def tables(config: Config, by: Sequence[str]) -> list[Panel]:
 
 
 def _ends(end: Literal["lower", "upper"]) -> str:
+    """PromQL for one end of each withheld figure's range. The label `figure` names it."""
     return " or ".join(
         f'label_replace({range_end(name, end, WINDOW)}, "figure", "{name}", "", "")'
         for name in (*POOLED, "accuracy")

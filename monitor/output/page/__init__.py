@@ -1,1 +1,1 @@
-"""The live page, its twin in one saved file, and other HTML."""
+"""HTML: the live page, the same page saved as one file, and charts."""

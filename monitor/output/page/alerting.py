@@ -15,12 +15,12 @@ from monitor.queries.analysis.measure import Measure
 from monitor.queries.snapshot import ModelSnapshot, Snapshot
 
 _MAX_SHOWN = 100
-_HERE = "."  # the page's own address, for links
+_THIS_PAGE = "."  # the base address of an alert's link
 _STATES_BY_URGENCY = ("firing", "pending", "no_data")
 
 
 class ChartScope(NamedTuple):
-    """What a chart is of. With no window, it is of a range of history."""
+    """The slice that a chart shows. `window` is None if it shows a range of history."""
 
     model: ModelSnapshot
     version: str
@@ -30,20 +30,27 @@ class ChartScope(NamedTuple):
 
 
 def states(snapshot: Snapshot) -> dict[str, Any]:
-    """How many alerts are in each state, and those that are not `ok`, the most urgent first."""
+    """The number of alerts in each state, and the alerts that are not `ok`, most urgent first."""
     config = snapshot.config
     rules = {(rule.name, config.model_of(rule)): rule for rule in config.alerts}
     not_ok = [alert for alert in snapshot.alerts if alert.state in _STATES_BY_URGENCY]
-    # A rule that has a reason not to judge needs a person. One that only lacks cases does not.
-    not_ok.sort(key=lambda a: (_STATES_BY_URGENCY.index(a.state), not a.reason, -a.since))
+    # Among rules with no data, one that gives a reason needs someone to act, so it comes before
+    # one that only lacks cases.
+    not_ok.sort(
+        key=lambda status: (
+            _STATES_BY_URGENCY.index(status.state),
+            not status.reason,
+            -status.since,
+        )
+    )
     shown = []
     for alert in not_ok[:_MAX_SHOWN]:
         rule = rules.get((alert.name, alert.slice["model"]))
-        shown.append(alert.to_dict(_HERE) | {"slice": dict(alert.slice)} | _about(rule))
+        shown.append(alert.to_dict(_THIS_PAGE) | {"slice": dict(alert.slice)} | _rule_details(rule))
     return {"counts": Counter(alert.state for alert in snapshot.alerts), "shown": shown}
 
 
-def _about(rule: AlertConfig | None) -> dict[str, Any]:
+def _rule_details(rule: AlertConfig | None) -> dict[str, Any]:
     if rule is None:
         return {}
     return {
@@ -53,54 +60,61 @@ def _about(rule: AlertConfig | None) -> dict[str, Any]:
     }
 
 
-def levels(snapshot: Snapshot, place: ChartScope, measure: Measure) -> Iterator[Level]:
-    """The limits of the rules that watch a figure, and the floors of those that gather evidence."""
-    model = place.model
+def levels(snapshot: Snapshot, scope: ChartScope, measure: Measure) -> Iterator[Level]:
+    """Chart lines for the limits and the `falls_below` floors of the rules on a figure."""
     for rule in snapshot.config.alerts:
-        if (
-            snapshot.config.model_of(rule) != model.name
-            or not (rule.metric and rule.measured == measure.metric and rule.covers(place.version))
-            or (rule.measured.per_class and measure.class_name not in classes_of(rule, model))
-            or (place.window and rule.window not in (None, place.window))
-            or place.segment not in (None, rule.segment)
-        ):
+        if snapshot.config.model_of(rule) != scope.model.name or not _judges(rule, scope, measure):
             continue
         name = f"{rule.name}, each {rule.segment}" if rule.segment else rule.name
         for limit in (rule.below, rule.above):
             if limit is not None:
                 yield Level(f"{name} {as_given(limit)}", limit)
-        if floor := _floor(snapshot, rule, place, measure):
+        if floor := _floor(snapshot, rule, scope, measure):
             label = f"{name}: evidence gathers under {significant_text(floor)}"
             yield Level(label, floor, limit=False)
 
 
+def _judges(rule: AlertConfig, scope: ChartScope, measure: Measure) -> bool:
+    """Whether a rule of the chart's model judges the figure and the slice that the chart shows."""
+    if not (rule.metric and rule.measured == measure.metric and rule.covers(scope.version)):
+        return False
+    if rule.measured.per_class and measure.class_name not in classes_of(rule, scope.model):
+        return False
+    if scope.window and rule.window not in (None, scope.window):
+        return False
+    return scope.segment in (None, rule.segment)
+
+
 def _floor(
-    snapshot: Snapshot, rule: AlertConfig, place: ChartScope, measure: Measure
+    snapshot: Snapshot, rule: AlertConfig, scope: ChartScope, measure: Measure
 ) -> float | None:
+    """A `falls_below` rule's floor: the one in the config, or the one learned for this slice."""
     if rule.falls_below != "baseline":
         return rule.falls_below
-    own = (rule.name, place.model.name, place.version, place.value)
+    wanted = (rule.name, scope.model.name, scope.version, scope.value)
     floors = (
         alert.floor
         for alert in snapshot.alerts
-        if (alert.name, *map(alert.slice.get, ("model", "version", "value"))) == own
+        if (alert.name, *map(alert.slice.get, ("model", "version", "value"))) == wanted
         and alert.slice.get("class", measure.class_name) == measure.class_name
     )
     return next(floors, None)
 
 
 def past(incidents: Sequence[Incident]) -> list[dict[str, Any]]:
-    """The latest incidents that have ended."""
-    ended = islice((own for own in incidents if own.end is not None), _MAX_SHOWN)
-    return [own.to_dict(_HERE) | {"slice": dict(own.alert.slice)} for own in ended]
+    """The latest incidents that have ended, as the page's JSON has them."""
+    ended = islice((incident for incident in incidents if incident.end is not None), _MAX_SHOWN)
+    return [
+        incident.to_dict(_THIS_PAGE) | {"slice": dict(incident.alert.slice)} for incident in ended
+    ]
 
 
-def areas(incidents: Sequence[Incident], place: ChartScope, measure: Measure) -> Iterator[Area]:
-    """When alerts fired, unless they were about another version, class or segment value."""
-    shown = {"version": place.version, "class": measure.class_name}
-    shown |= {"segment": place.segment, "value": place.value}
-    for own in incidents:
-        labels = own.alert.slice
+def areas(incidents: Sequence[Incident], scope: ChartScope, measure: Measure) -> Iterator[Area]:
+    """A shaded area for each incident, except those of another version, class or segment value."""
+    shown = {"version": scope.version, "class": measure.class_name}
+    shown |= {"segment": scope.segment, "value": scope.value}
+    for incident in incidents:
+        labels = incident.alert.slice
         if all(text is None or labels.get(key, text) == text for key, text in shown.items()):
-            label = " ".join(filter(None, (own.alert.name, labels.get("value"), "fired")))
-            yield Area("incident", label, own.alert.since, own.end or place.model.time)
+            label = " ".join(filter(None, (incident.alert.name, labels.get("value"), "fired")))
+            yield Area("incident", label, incident.alert.since, incident.end or scope.model.time)

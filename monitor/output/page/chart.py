@@ -15,12 +15,14 @@ from monitor.metrics.margins import Floats
 from monitor.output.page import ticks
 
 Axis = Literal["time", "row"]
-_SIDE = 1000  # of the square in which paths are drawn
-_MAX_TIPS, _TONES = 200, 6
+_SIDE = 1000  # paths are drawn in a square of this size, which is stretched to fit
+_MAX_TIPS = 200
+_TONES = 6  # the number of line colours in the style sheet
+_LAST_TICK_PERCENT = 96  # a label further right would overflow the chart
 
 
 class Line(NamedTuple):
-    """A value for each span of x, and NaN where the line breaks."""
+    """A line on a chart: a value for each span of the x axis, and NaN where the line breaks."""
 
     name: str
     starts: Floats
@@ -32,7 +34,7 @@ class Line(NamedTuple):
 
 
 class Level(NamedTuple):
-    """A line across the chart: dashed if it is a limit, and else dotted."""
+    """A horizontal line across the chart. It is dashed if it is a limit, and otherwise dotted."""
 
     label: str
     value: float
@@ -40,7 +42,7 @@ class Level(NamedTuple):
 
 
 class Area(NamedTuple):
-    """A shaded span of x. `kind` is its class in the style sheet."""
+    """A shaded span of the x axis. `kind` is its class in the style sheet."""
 
     kind: Literal["incident", "window", "onset"]
     label: str
@@ -50,7 +52,7 @@ class Area(NamedTuple):
 
 @dataclass(frozen=True)
 class Chart:
-    """Lines with their limits and shaded areas. All its text is plain."""
+    """Lines with their limits and shaded areas. Titles and labels are plain text, not HTML."""
 
     title: str
     lines: Sequence[Line]
@@ -66,26 +68,30 @@ class Chart:
 
     @cached_property
     def _y_range(self) -> tuple[float, float]:
-        # It follows the lines, since one wide interval would flatten everything else. The range
-        # of a withheld figure is all that there is to see of it, so that counts too.
+        # The axis fits the lines and not their intervals, since one wide interval would flatten
+        # everything else. It does fit the range of a withheld figure, which has no line.
         ranges = (end[np.isnan(line.values)] for line in self.lines for end in line.interval or ())
         limits = [level.value for level in self.levels]
-        found = np.concatenate([*(line.values for line in self.lines), *ranges, limits])
-        found = found[np.isfinite(found)]
-        low, high = (found.min(), found.max()) if len(found) else (0, 1)
-        room = max((high - low) * 0.15, min(0.05, high / 2) if high > 0 else 0.05)
-        # Most figures end at 0 and 1, and the axis then shows no tick past those.
-        bottom = max(low - room, -room / 3) if low >= 0 else low - room
-        return bottom, min(high + room, 1 + room / 3) if high <= 1 else high + room
+        values = np.concatenate([*(line.values for line in self.lines), *ranges, limits])
+        values = values[np.isfinite(values)]
+        low, high = (values.min(), values.max()) if len(values) else (0, 1)
+        least_padding = min(0.05, high / 2) if high > 0 else 0.05
+        padding = max((high - low) * 0.15, least_padding)
+        # Most figures lie between 0 and 1. Less padding there keeps ticks from showing past those.
+        bottom = max(low - padding, -padding / 3) if low >= 0 else low - padding
+        top = min(high + padding, 1 + padding / 3) if high <= 1 else high + padding
+        return bottom, top
 
     def _x(self, x: float) -> float:
+        """A place on the x axis, in percent from the left."""
         return float(np.interp(x, self._x_range, (0, 100)))
 
     def _y(self, y: float) -> float:
+        """A place on the y axis, in percent from the top."""
         return float(np.interp(y, self._y_range, (100, 0)))
 
     def html(self) -> str:
-        """One `figure` element."""
+        """The chart as one `figure` element."""
         square = f'viewBox="0 0 {_SIDE} {_SIDE}" preserveAspectRatio="none" fill="none"'
         parts = [
             '<figure class="chart">',
@@ -106,18 +112,18 @@ class Chart:
     def _axes(self) -> Iterator[str]:
         for y, text in ticks.of_numbers(*self._y_range).items():
             yield f'<span class="y" style="top:{self._y(y):.2f}%"><b>{text}</b></span>'
-        of = ticks.of_times if self.axis == "time" else ticks.of_numbers
-        for x, text in of(*self._x_range).items():
-            if self._x(x) < 96:
+        x_ticks = ticks.of_times if self.axis == "time" else ticks.of_numbers
+        for x, text in x_ticks(*self._x_range).items():
+            if self._x(x) < _LAST_TICK_PERCENT:
                 yield f'<span class="x" style="left:{self._x(x):.2f}%"><b>{text}</b></span>'
 
-    def _across(self, start: float, end: float) -> str:
+    def _span_style(self, start: float, end: float) -> str:
         return f"left:{self._x(start):.2f}%;right:{100 - self._x(end):.2f}%"
 
     def _areas(self) -> Iterator[str]:
         for kind, label, start, end in self.areas:
             if end >= self._x_range[0] and start <= self._x_range[1]:
-                place = self._across(start, end)
+                place = self._span_style(start, end)
                 yield f'<span class="area {kind}" style="{place}" title="{escape(label)}"></span>'
 
     def _paths(self) -> Iterator[str]:
@@ -130,12 +136,16 @@ class Chart:
             tone, runs = f"tone{index % _TONES}", _runs(line.values)
             if line.interval:
                 low, high = line.interval
-                sides = (points(line, low, r) + points(line, high, r[::-1]) for r in _runs(low))
-                outline = "".join(f"M{'L'.join(side)}Z" for side in sides)
+                # A band's outline runs along its lower end, and back along its upper end.
+                bands = (
+                    points(line, low, run) + points(line, high, run[::-1]) for run in _runs(low)
+                )
+                outline = "".join(f"M{'L'.join(band)}Z" for band in bands)
                 yield f'<path class="band {tone}" d="{outline}"/>'
             drawn = [points(line, line.values, run) for run in runs]
-            course = "".join(f"M{'L'.join(run)}" for run in drawn if len(run) > 1)
-            yield f'<path class="line {tone}{" dotted" * line.dotted}" d="{course}"/>'
+            strokes = "".join(f"M{'L'.join(run)}" for run in drawn if len(run) > 1)
+            yield f'<path class="line {tone}{" dotted" * line.dotted}" d="{strokes}"/>'
+            # A point with no neighbour makes no line, so it is drawn as a dot.
             if dots := "".join(f"M{run[0]}h0" for run in drawn if len(run) == 1):
                 yield f'<path class="dots {tone}" d="{dots}"/>'
 
@@ -148,19 +158,24 @@ class Chart:
 
     def _tips(self) -> Iterator[str]:
         """A strip for each point of the longest line. Pointing at it shows the values there."""
-        guide = max(self.lines, key=lambda line: len(line.values))
-        stride = math.ceil(len(guide.values) / _MAX_TIPS)
-        starts, ends = guide.starts[::stride].tolist(), guide.ends[::stride].tolist()
-        for start, end, until in zip(starts, ends, [*starts[1:], self._x_range[1]], strict=True):
-            during = (a for a in self.areas if a.kind == "incident")
+        longest = max(self.lines, key=lambda line: len(line.values))
+        stride = math.ceil(len(longest.values) / _MAX_TIPS)
+        starts, ends = longest.starts[::stride].tolist(), longest.ends[::stride].tolist()
+        strip_ends = [*starts[1:], self._x_range[1]]
+        incidents = [area for area in self.areas if area.kind == "incident"]
+        for start, end, strip_end in zip(starts, ends, strip_ends, strict=True):
+            firing = (area for area in incidents if area.start <= strip_end and area.end >= start)
             tip = [
                 self._span_text(start, end),
                 *filter(None, (_value_text(line, start) for line in self.lines)),
-                *dict.fromkeys(a.label for a in during if a.start <= until and a.end >= start),
+                *dict.fromkeys(area.label for area in firing),
             ]
-            text, late = escape("\n".join(tip)), ' class="late"' * (self._x(start) > 50)
-            times = f' data-from="{iso(start)}" data-to="{iso(end)}"' * (self.axis == "time")
-            yield f'<i{late} style="{self._across(start, until)}" data-tip="{text}"{times}></i>'
+            text = escape("\n".join(tip))
+            # In the right half a tooltip opens leftwards, so that it stays on the screen.
+            late = ' class="late"' if self._x(start) > 50 else ""
+            times = f' data-from="{iso(start)}" data-to="{iso(end)}"' if self.axis == "time" else ""
+            style = self._span_style(start, strip_end)
+            yield f'<i{late} style="{style}" data-tip="{text}"{times}></i>'
 
     def _span_text(self, start: float, end: float) -> str:
         if self.axis == "row":
@@ -193,6 +208,7 @@ def _runs(values: Floats) -> list[list[int]]:
 
 
 def _value_text(line: Line, start: float) -> str | None:
+    """A line's value and interval at a place on the x axis, if it has either there."""
     index = int(line.starts.searchsorted(start, "right")) - 1
     if index < 0 or start > line.ends[index]:
         return None

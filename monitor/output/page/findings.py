@@ -25,14 +25,18 @@ def findings(
     compare: Callable[[str], dict[str, Any]],
     baselines: Sequence[str],
 ) -> dict[str, Any]:
-    """Ask each question. One that cannot be answered has a `problem`, which says why."""
+    """Explain a figure's change, and compare the version with each of the last few baselines.
+
+    A question that cannot be answered gets an answer with only a `problem`, which says why.
+    """
 
     def explained() -> dict[str, Any]:
-        found_in, like, _ = evened(model, version, buckets(), [measure])
-        question = (found_in, measure, like, model.slices, model.config.crosses)
-        result = (found := explain(*question)).to_dict()
-        changed = found.finding not in ("none", "withheld")
-        return result | {"chart": changed and explanation.chart(result, trend(found, *question))}
+        evened_buckets, template_stats, _ = evened(model, version, buckets(), [measure])
+        question = (evened_buckets, measure, template_stats, model.slices, model.config.crosses)
+        change = explain(*question)
+        result = change.to_dict()
+        changed = change.finding not in ("none", "withheld")
+        return result | {"chart": changed and explanation.chart(result, trend(change, *question))}
 
     return {
         "explanation": _or_problem(explained),

@@ -21,9 +21,10 @@ Focus = str | None
 
 
 def measure_of(name: str, focus: Focus, classes: Classes) -> Measure:
-    """A metric of the focus's class. With no focus, its macro average if it has one.
+    """The metric that a name means on a page about the class `focus`.
 
-    For the positive class, a metric of the whole model comes first, as it does in a rule.
+    With no focus it is the macro average, if there is one. For the positive class, a metric of the
+    whole model comes before the class's own, as it does in an alert rule.
     """
     one_of(name, {metric.key for metric in CATALOG}, "metric")
     named = [metric for metric in CATALOG if metric.key in (name, f"macro_{name}")]
@@ -40,7 +41,7 @@ def measure_of(name: str, focus: Focus, classes: Classes) -> Measure:
 
 
 def title_of(measure: Measure) -> str:
-    """Such as "Recall of fraud"."""
+    """A figure's title, such as "Recall of fraud"."""
     return wording.subject(measure.metric.key, measure.class_name)
 
 
@@ -50,20 +51,23 @@ def estimate_of(measure: Measure, stats: WindowStats) -> Estimate:
     if measure.metric.per_class and stats.classes.index(measure.class_name) is None:
         absent = np.full(len(stats.slices), np.nan)
         return Estimate(absent, absent, absent, np.zeros(absent.shape, bool))
-    found = estimate(measure.metric, stats)
-    value, low, high, withheld = (measure.pick(stats, np.asarray(array)) for array in found)
+    all_classes = estimate(measure.metric, stats)
+    value, low, high, withheld = (measure.pick(stats, np.asarray(array)) for array in all_classes)
     return Estimate(value, low, high, withheld > 0)
 
 
 def causes(measure: Measure, stats: WindowStats) -> list[dict[str, str]]:
     """Why the figure of the first slice is withheld, as a report lists its warnings."""
     column = stats.classes.index(measure.class_name)
-    where = (0, column) if measure.metric.per_class else 0
-    return [{"code": d.code, "message": d.message} for d in reasons(measure.metric, stats, where)]
+    index = (0, column) if measure.metric.per_class else 0
+    return [
+        {"code": doubt.code, "message": doubt.message}
+        for doubt in reasons(measure.metric, stats, index)
+    ]
 
 
-def rows(measure: Measure, stats: WindowStats, wanted: Any = (0,)) -> list[dict[str, Any]]:
-    """The `value`, `interval` and `withheld` of some slices, as JSON has them."""
+def rows(measure: Measure, stats: WindowStats, slice_rows: Any = (0,)) -> list[dict[str, Any]]:
+    """The `value`, `interval` and `withheld` of some rows of `stats`, ready for JSON."""
     values, low, high, withheld = estimate_of(measure, stats)
     return [
         {
@@ -71,40 +75,43 @@ def rows(measure: Measure, stats: WindowStats, wanted: Any = (0,)) -> list[dict[
             "interval": json_interval(low[row], high[row]),
             "withheld": bool(withheld[row]),
         }
-        for row in wanted
+        for row in slice_rows
     ]
 
 
 def ranked(measure: Measure, stats: WindowStats, names: list[tuple[str, str]]) -> dict[str, Any]:
-    """The slices that are most surely worse than the whole, which is the first row of `stats`.
+    """Rank the slices by how surely they are worse than the whole.
 
-    The evidence is the log-likelihood ratio of a slice's own rate against the whole's. So one case
+    The first row of `stats` is the whole, and `names` has the segment and value of each other row.
+    The evidence is the log-likelihood ratio of a slice's own rate against the whole's, so one case
     that went wrong counts for little, however bad its figure. While the whole is withheld there is
-    nothing to hold a slice against, so those whose best reading is lowest come first.
+    nothing to compare with, so the slices whose best possible value is the worst come first.
     """
-    from scipy.special import rel_entr  # a tenth of the service's start
+    from scipy.special import rel_entr  # at the top, it would slow the service's start by a tenth
 
-    found = measure.of(stats)
-    whole = found.rate[0].clip(1e-9, 1 - 1e-9)
-    distance = rel_entr(found.rate, whole) + rel_entr(1 - found.rate, 1 - whole)
-    evidence = np.sign(whole - found.rate) * distance * found.trials
+    measured = measure.of(stats)
+    whole = measured.rate[0].clip(1e-9, 1 - 1e-9)
+    divergence = rel_entr(measured.rate, whole) + rel_entr(1 - measured.rate, 1 - whole)
+    evidence = np.sign(whole - measured.rate) * divergence * measured.trials
     values, low, high, withheld = estimate_of(measure, stats)
-    place = -evidence
+    sort_key = -evidence
     if withheld[0]:
         evidence = np.zeros(evidence.shape)
-        is_rising = measure.metric.better == "higher"
-        place = np.fmax(high, values) if is_rising else -np.fmin(low, values)
-    used = np.flatnonzero((found.trials[1:] > 0) | withheld[1:]) + 1
-    order = used[np.argsort(place[used], kind="stable")][:MAX_RANKED].tolist()
+        higher_is_better = measure.metric.better == "higher"
+        sort_key = np.fmax(high, values) if higher_is_better else -np.fmin(low, values)
+    rows_with_cases = np.flatnonzero((measured.trials[1:] > 0) | withheld[1:]) + 1
+    order = rows_with_cases[np.argsort(sort_key[rows_with_cases], kind="stable")][
+        :MAX_RANKED
+    ].tolist()
     # By Chernoff's bound, chance takes any of the slices this far at most 1 time in 20.
-    sure = math.log(20 * max(1, len(used)))
+    enough_evidence = math.log(20 * max(1, len(rows_with_cases)))
     return {
-        "whole": defined(found.value[0]),
-        "values": len(used),
+        "whole": defined(measured.value[0]),
+        "values": len(rows_with_cases),
         "rows": [
             dict(zip(("segment", "name"), names[row - 1], strict=True))
             | figure
-            | {"cases": int(found.cases[row]), "worse": bool(evidence[row] > sure)}
+            | {"cases": int(measured.cases[row]), "worse": bool(evidence[row] > enough_evidence)}
             for row, figure in zip(order, rows(measure, stats, order), strict=True)
         ],
     }

@@ -34,6 +34,6 @@ def live() -> str:
 
 
 def document(heading: Heading, views: Sequence[Mapping[str, Any]]) -> str:
-    """A file with the page's data for some versions, and a summary for when scripts are off."""
-    body = ['<div id="summary">', *summary.of(views), "</div>", static("body.html")]
+    """The saved page: one file with each version's data, and a summary that needs no script."""
+    body = ['<div id="summary">', *summary.blocks(views), "</div>", static("body.html")]
     return standalone(heading, body, script("saved"), views)

@@ -7,13 +7,14 @@ from typing import Any
 from monitor.core.figure_text import figure_text
 from monitor.output.page.headline import RATES
 from monitor.output.page.standalone import card, paragraph, table
+from monitor.output.text.text import confusions
 from monitor.output.text.withheld import NOTE, if_withheld, withholds
 
 _MAX_MATRIX_CLASSES, _MAX_ROWS = 12, 20
 
 
-def of(views: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    """Each version's finding, figures and matrix."""
+def blocks(views: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """The HTML of each version's findings, figures, matrix and chart."""
     for view in views:
         report, figure = view["report"], view["focuses"][0]["figures"]["recall"]
         if len(views) > 1:
@@ -24,7 +25,7 @@ def of(views: Sequence[Mapping[str, Any]]) -> Iterator[str]:
             if "summary" in answer:
                 yield paragraph(answer["summary"], "lead")
         title = f"{report['pairs']:,} pairs, with accuracy {_figure(report, 'accuracy')}"
-        yield card(title, table(_classes(report)), paragraph(NOTE) * withholds(report))
+        yield card(title, table(_class_rows(report)), paragraph(NOTE) * withholds(report))
         if report["matrix"] is not None:
             yield _matrix(report["classes"], report["matrix"])
         if chart := findings["explanation"].get("chart") or figure["chart"]:
@@ -36,14 +37,14 @@ def _figure(section: Mapping[str, Any], name: str) -> str:
     return if_withheld(section, name) or figure_text(section.get(name))
 
 
-def _classes(report: Mapping[str, Any]) -> list[list[str]]:
-    """The weakest, if there are many."""
+def _class_rows(report: Mapping[str, Any]) -> list[list[str]]:
+    """The table of classes. If there are many, it has only those with the lowest F1."""
     classes = list(report["per_class"].items())
     if len(classes) > _MAX_ROWS:
         classes.sort(key=lambda item: (not item[1]["support"], item[1]["f1"] or 0))
     rows = [
-        [name, *(_figure(own, rate) for rate in RATES), f"{own['support']:,}"]
-        for name, own in classes[:_MAX_ROWS]
+        [name, *(_figure(figures, rate) for rate in RATES), f"{figures['support']:,}"]
+        for name, figures in classes[:_MAX_ROWS]
     ]
     head = "Class" if len(rows) == len(classes) else f"Weakest of {len(classes):,} classes"
     macro = ["Macro average", *(_figure(report["macro"], rate) for rate in RATES), ""]
@@ -51,9 +52,10 @@ def _classes(report: Mapping[str, Any]) -> list[list[str]]:
 
 
 def _matrix(names: Sequence[str], matrix: Sequence[Sequence[int]]) -> str:
+    """The confusion matrix or, if there are many classes, its most frequent confusions."""
     if len(names) <= _MAX_MATRIX_CLASSES:
         rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(names, matrix, strict=True)]
         return card("Confusion matrix", table([["Actual \\ predicted", *names], *rows]))
-    cells = ((n, a, p) for a, row in enumerate(matrix) for p, n in enumerate(row) if n and a != p)
-    rows = [[names[a], names[p], f"{n:,}"] for n, a, p in sorted(cells, reverse=True)[:_MAX_ROWS]]
+    worst = sorted(confusions(matrix), reverse=True)[:_MAX_ROWS]
+    rows = [[names[actual], names[predicted], f"{pairs:,}"] for pairs, actual, predicted in worst]
     return card("Most frequent confusions", table([["Actual", "Predicted", "Pairs"], *rows], 2))

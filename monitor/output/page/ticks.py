@@ -1,12 +1,14 @@
-"""Round places on a chart's axes, with their labels."""
+"""Ticks for a chart's axes: round numbers and round times, with their labels."""
 
 import math
 from datetime import UTC, datetime
 
 _DAY = 86400
-_STEPS = (1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200)
-_DAYS, _MONTHS = (1, 2, 4, 7, 14), (1, 2, 3, 6, 12, 24, 60, 120, 600, 1200)
-_TIME_TICKS = 4.5  # at most, and so five where both ends have one
+# The distances between ticks to choose from.
+_SECOND_STEPS = (1, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200)
+_DAY_STEPS = (1, 2, 4, 7, 14)
+_MONTH_STEPS = (1, 2, 3, 6, 12, 24, 60, 120, 600, 1200)
+_MAX_TIME_STEPS = 4.5  # across the axis, which makes at most five ticks
 
 
 def of_numbers(low: float, high: float) -> dict[float, str]:
@@ -15,9 +17,9 @@ def of_numbers(low: float, high: float) -> dict[float, str]:
     >>> list(of_numbers(0.55, 0.85).values())
     ['0.6', '0.7', '0.8']
     """
-    least = (high - low) / 5
-    unit = 10.0 ** math.floor(math.log10(least))
-    step = next(n * unit for n in (1, 2, 2.5, 5, 10) if n * unit >= least)
+    least_step = (high - low) / 5
+    unit = 10.0 ** math.floor(math.log10(least_step))
+    step = next(n * unit for n in (1, 2, 2.5, 5, 10) if n * unit >= least_step)
     return {place: f"{place:,.10g}" for place in _multiples(low, high, step)}
 
 
@@ -27,11 +29,13 @@ def of_times(start: float, end: float) -> dict[float, str]:
     >>> list(of_times(60_000, 130_000).values())
     ['18:00', 'Jan 2', '06:00', '12:00']
     """
-    least = (end - start) / _TIME_TICKS
-    step = next((s for s in (*_STEPS, *(n * _DAY for n in _DAYS)) if s >= least), None)
+    least_step = (end - start) / _MAX_TIME_STEPS
+    steps = (*_SECOND_STEPS, *(days * _DAY for days in _DAY_STEPS))
+    step = next((seconds for seconds in steps if seconds >= least_step), None)
     if step:
         return {time: _label(time, step) for time in _multiples(start, end, step)}
-    months = next((n for n in _MONTHS if n * 30.5 * _DAY >= least), _MONTHS[-1])
+    months = next((n for n in _MONTH_STEPS if n * 30.5 * _DAY >= least_step), _MONTH_STEPS[-1])
+    # Months differ in length, so these ticks are counted in months since the year 0.
     first, last = (12 * utc(time).year + utc(time).month - 1 for time in (start, end))
     numbers = range((first // months + 1) * months, last + 1, months)
     dates = (datetime(n // 12, n % 12 + 1, 1, tzinfo=UTC) for n in numbers)

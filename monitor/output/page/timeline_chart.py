@@ -19,7 +19,7 @@ from monitor.queries.analysis.wording import subject
 from monitor.queries.snapshot import Snapshot
 
 _MAX_LINES = 6
-_FLOOR = (
+_FLOOR_NOTE = (
     "The floor is not a limit. Each error beyond what the floor allows adds evidence, and each "
     "success takes some away, so a short or shallow dip does not fire. It fires when the evidence, "
     "below, reaches 1."
@@ -30,6 +30,7 @@ class TimelineChart:
     """Collects each alert's status from the snapshots of a replay."""
 
     def __init__(self) -> None:
+        # By the alert's key, and then by time.
         self._statuses: defaultdict[bytes, dict[float, AlertStatus]] = defaultdict(dict)
         self._first, self._last = math.inf, -math.inf
 
@@ -57,23 +58,24 @@ class TimelineChart:
         for rule in config.alerts:
             model = config.model_of(rule)
             title = f"{rule.name} ({model}): {condition(rule)}"
-            body.append(card(title, *self._rule(rule, model, timeline)))
+            body.append(card(title, *self._rule_charts(rule, model, timeline)))
         if timeline.transitions:
             body.append(f'<div id="transitions">{card("Transitions", table(rows))}</div>')
         return standalone(Heading("Replay", files, facts, warnings), body)
 
-    def _rule(self, rule: AlertConfig, model: str, timeline: ReplayResult) -> Iterator[str]:
+    def _rule_charts(self, rule: AlertConfig, model: str, timeline: ReplayResult) -> Iterator[str]:
+        """The HTML of one rule's chart and notes, with a line for each slice that fired most."""
         firings = timeline.firings()
         keys = [
             key
-            for key, own in self._statuses.items()
+            for key, by_time in self._statuses.items()
             if any(
                 (alert.name, alert.slice["model"]) == (rule.name, model) and alert.value is not None
-                for alert in own.values()
+                for alert in by_time.values()
             )
         ]
         if not keys:
-            rules = {(each["alert"], each["model"]): each for each in timeline.summary()}
+            rules = {(row["alert"], row["model"]): row for row in timeline.summary()}
             reason = rules.get((rule.name, model), {}).get("reason")
             yield paragraph(reason or "This rule had no data.", "notice" if reason else "note")
             return
@@ -87,17 +89,17 @@ class TimelineChart:
         lines = [self._line(key, "value") for key in shown]
         limits = [] if rule.shifts_by else [*rule.limits]
         limits += filter(None, (rule.no_predictions_for, rule.no_outcomes_for))
-        levels = [Level(f"limit {own:,.10g}", own) for own in limits if math.isfinite(own)]
+        levels = [Level(f"limit {limit:,.10g}", limit) for limit in limits if math.isfinite(limit)]
         if isinstance(rule.falls_below, float):
             levels.append(Level(f"floor {rule.falls_below:g}", rule.falls_below, limit=False))
         elif rule.falls_below and len(lines) == 1:
             lines.append(self._line(shown[0], "floor")._replace(name="floor", dotted=True))
-        what = _axis_title(rule)
-        more = f" {hidden:,} slices that fired least have no line." * (hidden > 0)
-        yield paragraph(f"{what}. Shaded while firing.{more}")
-        yield Chart(what, lines, levels, areas).html()
+        title = _axis_title(rule)
+        hidden_note = f" {hidden:,} slices that fired least have no line." * (hidden > 0)
+        yield paragraph(f"{title}. Shaded while firing.{hidden_note}")
+        yield Chart(title, lines, levels, areas).html()
         if rule.falls_below:
-            yield paragraph(_FLOOR)
+            yield paragraph(_FLOOR_NOTE)
             evidence = [self._line(key, "evidence") for key in shown]
             yield Chart("Evidence", evidence, [Level("fires at 1", 1)], areas).html()
 

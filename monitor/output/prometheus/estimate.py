@@ -1,7 +1,8 @@
 """How many series a model exports, by level of detail, and which levels fit `limits.series`.
 
-Sizes count every figure as defined, so they need no formula. They grow only while a window is
-adjusted, which adds its adjusted counts, or in doubt, which may add the ranges of its figures.
+The sizes assume that every figure is defined, so no figure has to be computed. A size grows only
+while a window is adjusted, which adds its adjusted counts, or while it has a doubt, which may add
+the ranges of withheld figures.
 """
 
 from collections import Counter
@@ -15,7 +16,8 @@ from monitor.metrics.metric import Metric
 from monitor.metrics.window_stats import Doubt
 from monitor.output.prometheus import names
 
-# From the coarsest to the finest. "overall" is no detail, and is never left out.
+# The levels of detail, from the coarsest to the finest. Series that belong to none of them are
+# counted as "overall", and are never left out.
 DETAILS = ("classes", "segments", "confusion", "segment_classes")
 
 
@@ -27,22 +29,25 @@ def window_sizes(
     adjustments: int,
     doubts: Sequence[Doubt] = (),
 ) -> Counter[str]:
-    """The series of one window of one version. `slices` is the values of all its segments."""
-    # The positive class's figures are a model's headline, as are both classes' where it has two.
-    headline = classes if classes <= 2 else int(model.positive_class is not None)
+    """How many series one window of one version has, at each level of detail.
+
+    `slices` is the number of values of all the model's segments together.
+    """
+    # The series of the positive class are always kept, and so are those of both classes of two.
+    always_kept = classes if classes <= 2 else int(model.positive_class is not None)
     has_matrix = classes <= limits.confusion_classes and not model.multilabel
     sizes = Counter(overall=1 + adjustments + len(doubts), confusion=classes**2 * has_matrix)
     for metric in filter(model.has, CATALOG):
         if metric.needs == "adjustment" and not adjustments:
             continue
-        # A withheld figure gives way to the two ends of its range.
-        copies = 3 if names.has_bounds(metric) else 2 if in_doubt(metric, doubts) else 1
+        # A figure with bounds has three series. A withheld one has two: the ends of its range.
+        per_figure = 3 if names.has_bounds(metric) else 2 if in_doubt(metric, doubts) else 1
         if metric.per_class:
-            sizes["overall"] += copies * headline
-            sizes["classes"] += copies * (classes - headline)
+            sizes["overall"] += per_figure * always_kept
+            sizes["classes"] += per_figure * (classes - always_kept)
             sizes["segment_classes"] += metric.by_segment * slices * classes
         else:
-            sizes["overall"] += copies
+            sizes["overall"] += per_figure
             sizes["segments"] += metric.by_segment * slices
     return sizes
 
@@ -55,9 +60,9 @@ def in_doubt(metric: Metric, doubts: Sequence[Doubt]) -> bool:
 
 
 def _alert_size(rule: AlertConfig) -> int:
-    """The series of a rule on one slice: firing, state and value, and those of its kind."""
+    """How many series a rule has on one slice: firing, state and value, and more by its kind."""
     if rule.worse_than:
-        return 5  # the ends of its interval
+        return 3 + 2  # the two ends of its interval
     explanation = rule.metric is not None
     return 3 + explanation + 3 * bool(rule.falls_below)  # evidence, floor and design effect
 
@@ -65,9 +70,11 @@ def _alert_size(rule: AlertConfig) -> int:
 def series_per_version(
     config: Config, name: str, segment_values: int, classes: int | None = None
 ) -> int:
-    """The series of one version's windows and alerts. Learned classes may reach their limit.
+    """How many series one version's windows and alerts have.
 
-    This knows only the config, so it takes it that no figure is withheld or corrected for delay.
+    Unless `classes` is given, a model that learns its classes is taken to reach `limits.classes`.
+    This works from the config alone, so it assumes that no figure is withheld or corrected for
+    delay.
     """
     model, limits = config.models[name], config.limits
     classes = classes or len(model.classes or ()) or limits.classes
@@ -84,10 +91,12 @@ def series_per_version(
 
 
 def left_out(sizes: Mapping[str, Counter[str]], room: int) -> dict[str, dict[str, int]]:
-    """For each model and detail, the series to leave out so that all windows fit in `room`.
+    """For each model and level of detail, how many series to leave out so that at most `room`
+    remain.
 
-    A model has all of a detail or none, and loses every finer one with it. Within a level the
-    smallest models go in first, so that one huge model cannot take the detail of the others.
+    A model keeps all of a level or none of it, and with a level it loses every finer one. Within a
+    level the smallest models are given room first, so that one huge model cannot take the detail of
+    the others.
     """
     room -= sum(by_detail["overall"] + len(DETAILS) for by_detail in sizes.values())
     dropped = {name: dict.fromkeys(DETAILS, 0) for name in sizes}

@@ -8,7 +8,8 @@ from monitor.metrics.catalog import CATALOG
 from monitor.metrics.metric import Metric
 
 WINDOW_LABELS = ("model", "version", "window")
-_OVERALL = {metric.key for metric in CATALOG if not metric.per_class}
+# A per-class metric that has the same key as one of these gets `class` in its family's name.
+_OVERALL_KEYS = {metric.key for metric in CATALOG if not metric.per_class}
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def family(
     words = [
         "evalmon",
         "segment" if segment else "",
-        "class" if metric.per_class and metric.key in _OVERALL else "",
+        "class" if metric.per_class and metric.key in _OVERALL_KEYS else "",
         metric.key,
         bound or "",
         "ratio" if metric.unit == "ratio" else "",
@@ -48,12 +49,14 @@ def has_bounds(metric: Metric) -> bool:
 
 
 def _named(name: str, text: str, *labels: str) -> Family:
+    """A family whose type follows from its name: a counter if it ends in `_total`, else a gauge."""
     return Family(
         f"evalmon_{name}", text, labels, "counter" if name.endswith("_total") else "gauge"
     )
 
 
 def _of_model(name: str, text: str, *labels: str) -> Family:
+    """A family whose first label is `model`."""
     return _named(name, text, "model", *labels)
 
 
@@ -81,6 +84,7 @@ WARNING = _of_model("warning", "1 while the report of some window has this warni
 EVENTS = _of_model("events_total", "Rows accepted: pair, prediction, outcome or ignored.", "kind")
 REJECTED = _of_model("rejected_events_total", "Rows rejected.", "reason")
 DUPLICATES = _of_model("duplicates_total", "Repeated or outdated rows that moved no count.", "kind")
+# The families of the join's totals, by each total's key in a model's activity.
 JOIN = {
     "unknown_actuals": _of_model(
         "unknown_actuals_total", "Rows rejected for a true class outside the declared ones."
@@ -107,6 +111,7 @@ ALERT_STATE = Family(
     "1 for an alert's present state: ok, pending, firing or no_data.",
     (*ALERT_LABELS, "state"),
 )
+# The labels of `ALERT_INFO` that carry text for an alert's annotations.
 ALERT_WORDS = ("explanation", "page_query")
 ALERT_INFO = Family(
     "evalmon_alert_info",

@@ -13,11 +13,14 @@ from monitor.queries.snapshot import Snapshot
 
 
 class Backfill:
-    """Collects samples. The format wants each series in one piece, so they are held to the end."""
+    """Collects the samples of successive snapshots.
+
+    OpenMetrics wants all the samples of a series together, so nothing is written until the end.
+    """
 
     def __init__(self, job: str) -> None:
         self._job = job
-        # Times and values, by turns.
+        # Each array alternates a sample's time and its value.
         self._samples: dict[Family, dict[Labels, array[float]]] = defaultdict(
             lambda: defaultdict(lambda: array("d"))
         )
@@ -28,12 +31,14 @@ class Backfill:
         del series.blocks[names.OUTCOME_DELAY]
         for family in series.blocks:
             for _, labels, value in series.samples(family):
-                # Rows with no model belong to no one model's snapshot.
-                if family is not names.REJECTED or labels[0]:
-                    samples = self._samples[family][labels]
-                    # Each model goes through the same times, and repeats the build's series.
-                    if not samples or time > samples[-2]:
-                        samples.extend((time, value))
+                # Rejected rows that name no model do not belong to any one model's snapshot.
+                if family is names.REJECTED and not labels[0]:
+                    continue
+                samples = self._samples[family][labels]
+                # Models are replayed one after another over the same times, so a series that
+                # they share, such as the build's, comes again with times that it already has.
+                if not samples or time > samples[-2]:
+                    samples.extend((time, value))
 
     def lines(self) -> Iterator[str]:
         """The lines of the OpenMetrics file."""

@@ -59,10 +59,10 @@ prometheus-client's `process_*`.
 
 def fixed_families() -> list[Family]:
     """The families that are not of a catalog metric, in the order of their definitions."""
-    found = (
+    definitions = (
         value.values() if isinstance(value, dict) else [value] for value in vars(names).values()
     )
-    return [value for values in found for value in values if isinstance(value, Family)]
+    return [value for values in definitions for value in values if isinstance(value, Family)]
 
 
 def markdown() -> str:
@@ -75,7 +75,8 @@ def markdown() -> str:
         per_class=_figures(m for m in CATALOG if m.per_class),
         overall=_figures(m for m in CATALOG if not (m.per_class or m.average)),
         averages=_table(
-            ["Name", "Families"], ([_code(name), _code(*found)] for name, found in averages.items())
+            ["Name", "Families"],
+            ([_code(name), _code(*families)] for name, families in averages.items()),
         ),
         last=names.BUILD.name,
         others=_table(

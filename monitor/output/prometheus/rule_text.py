@@ -8,6 +8,7 @@ from monitor.output.prometheus import promql
 
 # A job with no target has no instance. The Helm chart replaces this text with its Service's name.
 _SCRAPED_ADDRESS = 'http://{{ or $labels.instance "127.0.0.1:8750" }}'
+# For each kind of rule, the anchor of its section in the runbooks.
 _RUNBOOKS = {
     "threshold": "a-figure-is-past-its-limit",
     "shift": "a-figure-has-shifted",
@@ -19,6 +20,7 @@ _RUNBOOKS = {
     "rejected": "rows-are-being-rejected",
     "new_class": "a-new-class-has-appeared",
 }
+# A template that lists the labels that name an alert's slice, such as "model fraud, version v7".
 SLICE = "".join(
     f"{{{{ with $labels.{name} }}}}{', ' * bool(index)}{name} {{{{ . }}}}{{{{ end }}}}"
     for index, name in enumerate(SLICE_LABELS)
@@ -26,7 +28,7 @@ SLICE = "".join(
 
 
 def escape(text: str) -> str:
-    """A user's text where Prometheus expects a template."""
+    """A user's text, quoted if need be, so that Prometheus does not run it as a template."""
     return f"{{{{ {promql.literal(text)} }}}}" if "{" in text else text
 
 
@@ -36,23 +38,30 @@ def service_url(config: Config) -> str:
 
 
 def page_url(config: Config, alert: AlertConfig | None = None) -> str:
-    """The live page, opened at the slice that the alert's labels name."""
+    """A template for the live page's address, opened at the slice that the alert's labels name."""
     keys = SLICE_LABELS[1:] if alert is None or alert.segment else SLICE_LABELS[1:-2]
-    query = {k: f"{{{{ with $labels.{k} }}}}&{k}={{{{ urlquery . }}}}{{{{ end }}}}" for k in keys}
+    parameters = {
+        k: f"{{{{ with $labels.{k} }}}}&{k}={{{{ urlquery . }}}}{{{{ end }}}}" for k in keys
+    }
     if alert and alert.metric:
         # Prometheus drops the unnamed version's empty label, but the page must be told of it.
-        query["version"] = "&version={{ urlquery $labels.version }}"
-    own = f"model={{{{ urlquery $labels.model }}}}{''.join(query.values())}"
+        parameters["version"] = "&version={{ urlquery $labels.version }}"
+    query = f"model={{{{ urlquery $labels.model }}}}{''.join(parameters.values())}"
     if alert and alert.metric:
-        own = f"{{{{ with $labels.page_query }}}}{{{{ . }}}}{{{{ else }}}}{own}{{{{ end }}}}"
-    return f"{service_url(config)}/?{own}"
+        # An alert that has been explained brings a more exact query in its label `page_query`.
+        query = f"{{{{ with $labels.page_query }}}}{{{{ . }}}}{{{{ else }}}}{query}{{{{ end }}}}"
+    return f"{service_url(config)}/?{query}"
 
 
 def annotations(config: Config, alert: AlertConfig, runbooks: str) -> dict[str, str]:
-    """A forwarded alert's annotations. The rule's own win, and never displace the figure."""
+    """The annotations of the Prometheus alert that forwards one of the config's rules.
+
+    The rule's own annotations replace these. If it has a `description`, the generated one, which
+    gives the figure, is kept as `details`.
+    """
     summary = escape(condition(alert))
     # NaN, which stands for no figure, is not equal to itself.
-    figure = f"{{{{ if eq $value $value }}}} {_figure(alert)}.{{{{ end }}}}"
+    figure = f"{{{{ if eq $value $value }}}} {_value_sentence(alert)}.{{{{ end }}}}"
     explanation = "{{ with $labels.explanation }}{{ . }} {{ end }}" * bool(alert.metric)
     return {
         "summary": summary,
@@ -64,7 +73,7 @@ def annotations(config: Config, alert: AlertConfig, runbooks: str) -> dict[str, 
     } | {name: escape(text) for name, text in alert.annotations.items()}
 
 
-def _figure(alert: AlertConfig) -> str:
+def _value_sentence(alert: AlertConfig) -> str:
     if alert.metric is None and alert.kind != "rejected":
         return "It has been {{ humanizeDuration $value }}"
     digits = "%.0f" if alert.metric and alert.measured.unit == "count" else "%.4g"

@@ -17,27 +17,48 @@ from monitor.metrics.withholding import estimate, reasons
 from monitor.output.prometheus import names
 from monitor.output.prometheus.estimate import in_doubt, left_out, window_sizes
 from monitor.output.prometheus.names import Family
+from monitor.queries.alert_status import AlertStatus
 from monitor.queries.snapshot import ModelSnapshot, Snapshot
 from monitor.queries.warnings import CHECKS, warnings_of
 from monitor.queries.warnings.scope import Scope
 
 Labels = tuple[str, ...]
-Exported = list[tuple[Metric, Family, list[Family]]]
-_FAMILIES: Exported = [
-    (metric, names.family(metric), [names.family(metric, bound=b) for b in ("lower", "upper")])
+"""The values of a series' labels, in the order of its family's label names."""
+
+
+class _Exported(NamedTuple):
+    """A catalog metric, with the families of its figure and of its lower and upper bounds."""
+
+    metric: Metric
+    family: Family
+    bounds: list[Family]
+
+
+_FAMILIES = [
+    _Exported(
+        metric,
+        names.family(metric),
+        [names.family(metric, bound="lower"), names.family(metric, bound="upper")],
+    )
     for metric in CATALOG
 ]
-_SCORED = [each for each in _FAMILIES if each[0].scored]
-_COUNTED = [each for each in _FAMILIES if not each[0].scored]
-# With more classes than this, the cells of all the windows together take too much memory.
-_MAX_STACKED = 20
-# Formulas use arrays of slices by classes, even for a figure that is not per class.
+_FROM_SCORES = [exported for exported in _FAMILIES if exported.metric.scored]
+_FROM_COUNTS = [exported for exported in _FAMILIES if not exported.metric.scored]
+_SEGMENT_FAMILIES = [
+    (metric, names.family(metric, segment=True)) for metric in CATALOG if metric.by_segment
+]
+# With more classes than this, stacking the cells of all the windows takes too much memory.
+_MAX_STACKED_CLASSES = 20
+# The most slices times classes to compute at once. A formula makes arrays of that size even for a
+# figure that is not per class.
 _MAX_CELLS = 1 << 18
-_SEGMENT_FAMILIES = [(m, names.family(m, segment=True)) for m in CATALOG if m.by_segment]
 
 
 class Block(NamedTuple):
-    """Label values with their figures. `suffix` says which part of a histogram they are."""
+    """Some series of one family: the labels of each, and its value.
+
+    `suffix` is added to the family's name, as `_bucket` is for a histogram's buckets.
+    """
 
     labels: Sequence[Labels]
     values: Sequence[float]
@@ -45,7 +66,11 @@ class Block(NamedTuple):
 
 
 class Series:
-    """Blocks of series by family. NaN is left out. A histogram's bucket adds the label `le`."""
+    """The series of a scrape, in blocks by family.
+
+    A series whose value is NaN is not exported. A histogram's bucket has one more label than its
+    family, which is `le`.
+    """
 
     def __init__(self) -> None:
         self.blocks: dict[Family, list[Block]] = defaultdict(list)
@@ -60,51 +85,43 @@ class Series:
         self.blocks[family].append(Block(labels, values.ravel().tolist()))
 
     def size(self) -> int:
-        """How many series there are, with those that are NaN."""
+        """How many series there are, counting those whose value is NaN."""
         return sum(len(block.labels) for blocks in self.blocks.values() for block in blocks)
 
     def samples(self, family: Family) -> Iterator[tuple[str, Labels, float]]:
         """The name, label values and figure of each series of a family."""
         for labels, values, suffix in self.blocks[family]:
             pairs = zip(labels, values, strict=True)
-            yield from ((family.name + suffix, *pair) for pair in pairs if pair[1] == pair[1])
+            name = family.name + suffix
+            # Only NaN is not equal to itself.
+            yield from ((name, row, value) for row, value in pairs if value == value)
 
 
 def series_of(snapshot: Snapshot) -> Series:
     """Everything that a snapshot exports."""
     series = Series()
-    for _ in filling(series, snapshot):
+    for _ in add_in_steps(series, snapshot):
         pass
     return series
 
 
-def filling(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[None]:
-    """Add a snapshot's series, a window at each step.
+def add_in_steps(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[None]:
+    """Add a snapshot's series to `series`. This yields after each window, so that a caller can
+    pause.
 
-    What `series` already has counts towards `limits.series`, and so do `reserved` more.
+    The series that are already there count towards `limits.series`, and so do `reserved` more.
     """
     series.add(names.BUILD, (VERSION,), 1)
     series.add(names.CLOCK_JUMPS, (), snapshot.clock.jumps)
     series.add(names.CLOCK_DOUBTED, (), snapshot.clock.now - snapshot.clock.steady)
     for model in snapshot.models.values():
-        _activity(series, model.name, model.activity)
+        _add_activity(series, model.name, model.activity)
     for reason, rows in {"unknown_model": 0, **snapshot.unrouted}.items():
         series.add(names.REJECTED, ("", reason), rows)
     for alert in snapshot.alerts:
-        labels = (alert.name, *(alert.slice.get(name, "") for name in names.ALERT_LABELS[1:]))
-        series.add(names.ALERT_FIRING, labels, alert.state == "firing")
-        series.add(names.ALERT_STATE, (*labels, alert.state), 1)
-        if alert.explanation:
-            series.add(names.ALERT_INFO, (*labels, alert.explanation, alert.page_query), 1)
-        series.add(names.ALERT_VALUE, labels, alert.value)
-        series.add(names.ALERT_EVIDENCE, labels, alert.evidence)
-        series.add(names.ALERT_DESIGN_EFFECT, labels, alert.design_effect)
-        series.add(names.ALERT_FLOOR, labels, alert.floor)
-        if alert.interval:
-            series.add(names.ALERT_LOWER, labels, alert.interval[0])
-            series.add(names.ALERT_UPPER, labels, alert.interval[1])
+        _add_alert(series, alert)
     limits = snapshot.config.limits
-    reserved += len(CHECKS) * len(snapshot.models)
+    reserved += len(CHECKS) * len(snapshot.models)  # room for every warning of every model
     sizes: dict[str, Counter[str]] = {name: Counter() for name in snapshot.models}
     for name, model in snapshot.models.items():
         slices = sum(map(len, model.slices.values()))
@@ -117,57 +134,82 @@ def filling(series: Series, snapshot: Snapshot, reserved: int = 0) -> Iterator[N
         for detail, size in dropped.items():
             series.add(names.SERIES_LEFT_OUT, (name, detail), size)
         kept = {detail for detail, size in dropped.items() if not size}
-        yield from _windows(series, snapshot.models[name], kept, limits.confusion_classes)
+        yield from _add_windows(series, snapshot.models[name], kept, limits.confusion_classes)
 
 
-def _windows(
+def _add_alert(series: Series, alert: AlertStatus) -> None:
+    labels = (alert.name, *(alert.slice.get(name, "") for name in names.ALERT_LABELS[1:]))
+    series.add(names.ALERT_FIRING, labels, alert.state == "firing")
+    series.add(names.ALERT_STATE, (*labels, alert.state), 1)
+    if alert.explanation:
+        series.add(names.ALERT_INFO, (*labels, alert.explanation, alert.page_query), 1)
+    series.add(names.ALERT_VALUE, labels, alert.value)
+    series.add(names.ALERT_EVIDENCE, labels, alert.evidence)
+    series.add(names.ALERT_DESIGN_EFFECT, labels, alert.design_effect)
+    series.add(names.ALERT_FLOOR, labels, alert.floor)
+    if alert.interval:
+        series.add(names.ALERT_LOWER, labels, alert.interval[0])
+        series.add(names.ALERT_UPPER, labels, alert.interval[1])
+
+
+def _add_windows(
     series: Series, model: ModelSnapshot, kept: set[str], max_classes: int
 ) -> Iterator[None]:
-    alike: dict[Classes, dict[Labels, WindowStats]] = defaultdict(dict)
-    warned: set[str] = set()
+    """Add the series of each live version's windows. `kept` has the levels of detail to add."""
+    to_stack: dict[Classes, dict[Labels, WindowStats]] = defaultdict(dict)
+    warning_codes: set[str] = set()
     for version, window in product(model.live_versions, model.config.windows):
-        stats, where = model.stats(version, window), (model.name, version, window)
+        stats, labels = model.stats(version, window), (model.name, version, window)
         classes = stats.classes.names
         doubted = [metric for metric in CATALOG if in_doubt(metric, stats.doubts)]
-        # Stacked windows keep nothing but their counts: no adjustment, amount or doubt.
-        is_plain = not (stats.adjusted_by or stats.has_amount or doubted)
-        if len(classes) > _MAX_STACKED or not is_plain:
-            _figures(series, _FAMILIES, [where], stats, kept)
+        # Stacking keeps only the counts, so it cannot take an adjustment, an amount or a doubt.
+        can_stack = not (stats.adjusted_by or stats.has_amount or doubted)
+        if len(classes) > _MAX_STACKED_CLASSES or not can_stack:
+            _add_figures(series, _FAMILIES, [labels], stats, kept)
         else:
-            _figures(series, _SCORED, [where], stats, kept)
-            alike[stats.classes][where] = model.stats(version, window)  # none of it unpacked
+            _add_figures(series, _FROM_SCORES, [labels], stats, kept)
+            # `stats` now holds its scores unpacked, so a fresh one is kept, to save memory.
+            to_stack[stats.classes][labels] = model.stats(version, window)
         if "confusion" in kept and len(classes) <= max_classes and not stats.multilabel:
-            cells = [(*where, *cell) for cell in product(classes, repeat=2)]
+            cells = [(*labels, *cell) for cell in product(classes, repeat=2)]
             series.add_many(names.CONFUSION, cells, stats.matrix().astype(float))
-        series.add(names.WARMING, where, model.warming(version, window))
+        series.add(names.WARMING, labels, model.warming(version, window))
         for adjustment in stats.adjusted_by:
-            series.add(names.ADJUSTED, (*where, adjustment), 1)
+            series.add(names.ADJUSTED, (*labels, adjustment), 1)
         for code in sorted({doubt.code for metric in doubted for doubt in reasons(metric, stats)}):
-            series.add(names.WITHHELD, (*where, code), 1)
-        warned.update(found["code"] for found in warnings_of(Scope(stats, model, version, window)))
+            series.add(names.WITHHELD, (*labels, code), 1)
+        warning_codes.update(
+            warning["code"] for warning in warnings_of(Scope(stats, model, version, window))
+        )
         yield
         if "segments" in kept:
-            yield from _segments(series, model, where, len(classes), "segment_classes" in kept)
-    for code in sorted(warned):
+            yield from _add_segments(series, model, labels, len(classes), "segment_classes" in kept)
+    for code in sorted(warning_codes):
         series.add(names.WARNING, (model.name, code), 1)
-    # A formula costs the same for many rows as for one, and a scrape's time is taken from ingest.
-    for windows in alike.values():
-        _figures(series, _COUNTED, list(windows), stacked(list(windows.values())), kept)
+    # A formula costs about the same for many rows as for one, so windows that have the same classes
+    # are computed together. That matters because ingest waits while a scrape is computed.
+    for windows in to_stack.values():
+        _add_figures(series, _FROM_COUNTS, list(windows), stacked(list(windows.values())), kept)
 
 
-def _figures(
-    series: Series, exported: Exported, rows: list[Labels], stats: WindowStats, kept: set[str]
+def _add_figures(
+    series: Series,
+    exported: list[_Exported],
+    rows: list[Labels],
+    stats: WindowStats,
+    kept: set[str],
 ) -> None:
+    """Add the figures and bounds of some metrics. `rows` has the labels of each row of `stats`."""
     classes, columns = stats.classes.names, slice(None)
     if "classes" not in kept and len(classes) > 2:
         positive = stats.classes.positive_index
         columns = slice(0) if positive is None else slice(positive, positive + 1)
     by_class = [(*row, name) for row in rows for name in classes[columns]]
     for metric, family, bounds in exported:
-        labels, wanted = (by_class, columns) if metric.per_class else (rows, slice(None))
+        labels, selection = (by_class, columns) if metric.per_class else (rows, slice(None))
         if not labels or not metric.applies_to(stats):
             continue
-        series.add_many(family, labels, metric.formula(stats)[..., wanted])
+        series.add_many(family, labels, metric.formula(stats)[..., selection])
         if metric.interval and names.has_bounds(metric):
             ends = metric.interval(stats)
         elif in_doubt(metric, stats.doubts):
@@ -176,27 +218,29 @@ def _figures(
         else:
             continue
         for bound, values in zip(bounds, ends, strict=True):
-            series.add_many(bound, labels, values[..., wanted])
+            series.add_many(bound, labels, values[..., selection])
 
 
-def _segments(
-    series: Series, model: ModelSnapshot, where: Labels, classes: int, per_class: bool
+def _add_segments(
+    series: Series, model: ModelSnapshot, window_labels: Labels, classes: int, per_class: bool
 ) -> Iterator[None]:
+    """Add one window's figures for each segment value, a limited number of values at a time."""
+    _, version, window = window_labels
     codes = model.slice_codes
-    every, step = list(codes), _MAX_CELLS // max(classes, 1)
-    for start in range(0, len(every), step):
-        values = every[start : start + step]
-        stats = model.stats(where[1], where[2], [codes[value] for value in values])
-        shown = stats.classes.names if per_class else ()
-        overall = [(*where, *value) for value in values]
-        by_class = [(*where, name, *value) for value in values for name in shown]
+    all_values, step = list(codes), _MAX_CELLS // max(classes, 1)
+    for start in range(0, len(all_values), step):
+        values = all_values[start : start + step]
+        stats = model.stats(version, window, [codes[value] for value in values])
+        class_names = stats.classes.names if per_class else ()
+        overall = [(*window_labels, *value) for value in values]
+        by_class = [(*window_labels, name, *value) for value in values for name in class_names]
         for metric, family in _SEGMENT_FAMILIES:
             if (labels := by_class if metric.per_class else overall) and metric.applies_to(stats):
                 series.add_many(family, labels, metric.formula(stats))
         yield
 
 
-def _activity(series: Series, model: str, activity: Activity) -> None:
+def _add_activity(series: Series, model: str, activity: Activity) -> None:
     for kind, rows in activity.events.items():
         series.add(names.EVENTS, (model, kind), rows)
     for reason, rows in activity.rejected.items():

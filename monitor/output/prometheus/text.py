@@ -1,8 +1,8 @@
 """Series in Prometheus's text format.
 
 The service prints its own scrape because prometheus-client spends most of its time escaping the
-same labels again for every series, and all that time is taken from ingest. A test holds the two
-to the same output.
+same labels again for every series, and ingest is slowed for all that time. A test checks that the
+two give the same output.
 """
 
 from functools import lru_cache
@@ -20,12 +20,12 @@ def _label(name: str, value: str) -> str:
 
 
 def braces(family: Family, values: Labels) -> str:
-    """A series' labels, as they follow its name."""
+    """A series' labels in braces, as they follow its name."""
     return "{" + ",".join(map(_label, (*family.labels, "le"), values)) + "}" if values else ""
 
 
 def heading(family: Family, name: str) -> str:
-    """The comment lines above a family. The text format and OpenMetrics differ in its `name`."""
+    """A family's HELP and TYPE lines. OpenMetrics wants a counter's `name` without `_total`."""
     return f"# HELP {name} {family.help}\n# TYPE {name} {family.type}\n"
 
 
@@ -40,6 +40,7 @@ def render(series: Series) -> bytes:
             if (key := (id(labels), family.labels)) not in formatted:
                 formatted[key] = [braces(family, row) for row in labels]
             name, pairs = family.name + suffix, zip(formatted[key], values, strict=True)
+            # The comparison leaves out NaN, which is not equal to itself.
             lines += [f"{name}{row} {value!r}\n" for row, value in pairs if value == value]
         if lines:
             out += (heading(family, family.name), "".join(lines))

@@ -15,20 +15,20 @@ class Answer:
     summary: str
     note: str
     tables: Mapping[str, Sequence[Sequence[str]]]
-    """By title. The first row is the head, and the first two columns hold names."""
+    """Each table's rows, by its title. The first row is the head, and two columns hold names."""
     facts: Mapping[str, str] = field(default_factory=dict)
-    """For the top of the HTML."""
+    """Labelled facts for the top of the HTML page, such as the period."""
     chart: str | None = None
 
     def text(self) -> str:
-        """The sentences, and then the tables."""
+        """The answer for a terminal: the sentences, and then the tables."""
         sections = [[self.summary, self.note]]
         for title, rows in self.tables.items():
             sections.append([title, *table([list(map(escaped, row)) for row in rows], left=2)])
         return "\n\n".join(map("\n".join, sections))
 
     def html(self, source: str, warnings: Iterable[str]) -> str:
-        """A whole document. `source` says what was read."""
+        """The answer as a whole HTML document. `source` names what was read."""
         body = [html.paragraph(self.summary, "lead"), html.paragraph(self.note)]
         body += [html.card(f"{self.subject} over time", self.chart)] if self.chart else []
         body += [html.card(title, html.table(rows, 2)) for title, rows in self.tables.items()]

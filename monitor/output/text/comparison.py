@@ -11,26 +11,31 @@ from monitor.output.text.withheld import withheld_text
 from monitor.queries.analysis import wording
 
 
-def answer(found: Mapping[str, Any]) -> Answer:
-    """Each figure's table has all the cases, and then each slice where the candidate is worse."""
-    names = [found["baseline_version"], found["candidate_version"]]
-    head = ["segment", "value", *names, "difference", "interval", "cases"]
+def answer(comparison: Mapping[str, Any]) -> Answer:
+    """A comparison as an `Answer`, with a table for each figure.
+
+    A table's first row is of all the cases. The other rows are the slices in which the candidate is
+    worse.
+    """
+    versions = [comparison["baseline_version"], comparison["candidate_version"]]
+    head = ["segment", "value", *versions, "difference", "interval", "cases"]
     tables, subjects = {}, []
-    for figure in found["figures"]:
+    for figure in comparison["figures"]:
         rows = [head, _row("(all)", "", figure)]
-        for each in figure["withheld"]:
-            rows[1][2 + names.index(each["version"])] = withheld_text(each["range"])
+        for withheld in figure["withheld"]:
+            column = 2 + versions.index(withheld["version"])
+            rows[1][column] = withheld_text(withheld["range"])
         for segment, values in figure["segments"].items():
             rows += [_row(segment, value, numbers) for value, numbers in values.items()]
         subjects.append(wording.subject(figure["metric"], figure["class"]))
-        slices = f", and the slices in which {wording.plain(names[1])} is worse"
+        slices = f", and the slices in which {wording.plain(versions[1])} is worse"
         tables[f"{subjects[-1]}: all cases{slices * (len(rows) > 2)}"] = rows
-    note = f"Verdict: {found['verdict']}."
+    note = f"Verdict: {comparison['verdict']}."
     facts = {}
-    if found["start"]:
-        facts = period(instant(found["start"]), instant(found["end"]))
-        note += f" From {found['start']} to {found['end']}, in {found['blocks']} blocks."
-    return Answer("; ".join(subjects), found["summary"], note, tables, facts)
+    if comparison["start"]:
+        facts = period(instant(comparison["start"]), instant(comparison["end"]))
+        note += " From {start} to {end}, in {blocks} blocks.".format_map(comparison)
+    return Answer("; ".join(subjects), comparison["summary"], note, tables, facts)
 
 
 def _row(segment: str, value: str, figures: Mapping[str, Any]) -> list[str]:

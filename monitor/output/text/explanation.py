@@ -16,29 +16,10 @@ from monitor.queries.analysis.trend import Trend
 _CAVEAT = "This says where the change is, not what caused it."
 
 
-def answer(found: Mapping[str, Any], trend: Trend | None = None) -> Answer:
-    """`trend` gives the page a chart."""
-    slices = [
-        [
-            own["segment"],
-            "(none)" if own["value"] is None else own["value"],
-            figure_text(own["before"]),
-            figure_text(own["after"]),
-            f"{own['cases']:,}",
-            f"{own['extra_errors']:,}",
-        ]
-        for own in found["slices"]
-    ]
-    confusions = [
-        [
-            own["actual"],
-            own["predicted"],
-            figure_text(own["before"]),
-            figure_text(own["after"]),
-            f"{own['extra_errors']:,}",
-        ]
-        for own in found.get("confusions") or ()
-    ]
+def answer(explanation: Mapping[str, Any], trend: Trend | None = None) -> Answer:
+    """An explanation as an `Answer`. With a `trend`, its HTML has a chart too."""
+    slices = [_slice_row(change) for change in explanation["slices"]]
+    confusions = [_confusion_row(change) for change in explanation.get("confusions") or ()]
     tables = {}
     if slices:
         head = ["segment", "value", "before", "after", "cases", "extra errors"]
@@ -46,27 +27,53 @@ def answer(found: Mapping[str, Any], trend: Trend | None = None) -> Answer:
     if confusions:
         head = ["actual", "predicted", "before", "after", "extra errors"]
         tables["Confusions that grew, as shares of the actual class"] = [head, *confusions]
-    note = f"Finding: {found['finding']}." + (f" Onset: {found['onset']}." * bool(found["onset"]))
-    note += f" {_CAVEAT}" * (found["finding"] not in ("none", "withheld"))
-    subject = wording.subject(found["metric"], found["class"])
+    note = f"Finding: {explanation['finding']}."
+    if explanation["onset"]:
+        note += f" Onset: {explanation['onset']}."
+    if explanation["finding"] not in ("none", "withheld"):
+        note += f" {_CAVEAT}"
+    subject = wording.subject(explanation["metric"], explanation["class"])
     facts = period(*trend.period) if trend else {}
     if trend and trend.period != (trend.starts[0], trend.ends[-1]):
         note += " The chart leaves out timestamps that are far from all the others."
-    if found.get("start"):
-        facts = period(instant(found["start"]), instant(found["end"]))
-    return Answer(subject, found["summary"], note, tables, facts, trend and chart(found, trend))
+    if explanation.get("start"):
+        facts = period(instant(explanation["start"]), instant(explanation["end"]))
+    return Answer(
+        subject, explanation["summary"], note, tables, facts, trend and chart(explanation, trend)
+    )
 
 
-def chart(found: Mapping[str, Any], trend: Trend) -> str | None:
-    """As HTML: the whole, the slice that is named, and the onset."""
+def _slice_row(change: Mapping[str, Any]) -> list[str]:
+    return [
+        change["segment"],
+        "(none)" if change["value"] is None else change["value"],
+        figure_text(change["before"]),
+        figure_text(change["after"]),
+        f"{change['cases']:,}",
+        f"{change['extra_errors']:,}",
+    ]
+
+
+def _confusion_row(change: Mapping[str, Any]) -> list[str]:
+    return [
+        change["actual"],
+        change["predicted"],
+        figure_text(change["before"]),
+        figure_text(change["after"]),
+        f"{change['extra_errors']:,}",
+    ]
+
+
+def chart(explanation: Mapping[str, Any], trend: Trend) -> str | None:
+    """An HTML chart of the figure overall and in the slice that is named, with the onset marked."""
     if np.isfinite(trend.whole).sum() < 2:
         return None
     lines = [Line("all cases", trend.starts, trend.ends, trend.whole)]
     if trend.named is not None:
-        named = found["slices"][0]
+        named = explanation["slices"][0]
         name = wording.slice_name(named["segment"], named["value"])
         lines.append(Line(name, trend.starts, trend.ends, trend.named))
-    moments = {key: instant(found[key]) for key in ("onset", "recovered") if found[key]}
-    title = f"{wording.subject(found['metric'], found['class'])} over time"
+    moments = {key: instant(explanation[key]) for key in ("onset", "recovered") if explanation[key]}
+    title = f"{wording.subject(explanation['metric'], explanation['class'])} over time"
     areas = [Area("onset", label, time, time) for label, time in moments.items()]
     return Chart(title, lines, areas=areas).html()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.cells import cell_len
 
@@ -15,7 +15,7 @@ from monitor.output.text.withheld import NOTE, has_figure, hides_scores, if_with
 Json = Mapping[str, Any]
 _MAX_MATRIX_WIDTH, _MAX_CLASSES, _MAX_CONFUSIONS = 120, 50, 15
 _SHOWN_THRESHOLDS = {step / 10 for step in range(1, 10)}
-_JOIN = {
+_ACTIVITY_WORDS = {
     "unknown_actuals": "left out for a true class outside the declared ones",
     "ignored": "ignored",
     "held_outcomes": "outcomes with no prediction",
@@ -32,7 +32,7 @@ def escaped(name: str) -> str:
 
 
 def render(report: Json) -> str:
-    """A report, with the segments under its key `segments` if it has that."""
+    """A report as text. If it has the key `segments`, each segment gets a table too."""
     sections = [
         _heading(report),
         _warnings(report),
@@ -44,14 +44,14 @@ def render(report: Json) -> str:
         _thresholds(report),
         _advice(report),
         _delays(report),
-        *(_segment(name, own, report) for name, own in report.get("segments", {}).items()),
+        *(_segment(name, reports, report) for name, reports in report.get("segments", {}).items()),
         _examples(report.get("examples")),
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
 
 def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
-    """Aligned columns: the first `left` to the left, and the rest to the right."""
+    """The lines of a table. The first `left` columns are aligned left, and the others right."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(index: int, cell: str) -> str:
@@ -61,7 +61,26 @@ def table(rows: Sequence[Sequence[str]], left: int = 1) -> list[str]:
     return ["  " + "  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
 
 
+class Confusion(NamedTuple):
+    """A cell off the diagonal of a confusion matrix. The classes are given by their indexes."""
+
+    pairs: int
+    actual: int
+    predicted: int
+
+
+def confusions(matrix: Sequence[Sequence[int]]) -> list[Confusion]:
+    """The cells off a matrix's diagonal that have any pairs."""
+    return [
+        Confusion(pairs, actual, predicted)
+        for actual, row in enumerate(matrix)
+        for predicted, pairs in enumerate(row)
+        if pairs and actual != predicted
+    ]
+
+
 def _figure(figures: Json, name: str, interval: bool = True) -> str:
+    """One figure of a section of a report, with its interval, or its range if it is withheld."""
     if (value := figures.get(name)) is None:
         return if_withheld(figures, name) or "-"
     ends = figures.get(f"{name}_interval") if interval else None
@@ -70,11 +89,11 @@ def _figure(figures: Json, name: str, interval: bool = True) -> str:
     return f"{figure_text(value)} [{figure_text(ends[0])}, {figure_text(ends[1])}]"
 
 
-def _binned(figures: Json, name: str) -> str:
+def _figure_with_bin_error(figures: Json, name: str) -> str:
     """A figure of the scores, with the most that counting them in bins can have moved it."""
     bound = math.ceil((figures.get(f"{name}_error_bound") or 0) * 1e4) / 1e4
     is_bounded = bound and figures.get(name) is not None
-    return _figure(figures, name, False) + (
+    return _figure(figures, name, interval=False) + (
         f"   ± {figure_text(bound, 4)} from bins" if is_bounded else ""
     )
 
@@ -88,33 +107,35 @@ def _heading(report: Json) -> list[str]:
         counts.append(f"{percent_text(report['assumed_share'])} of pairs assumed")
     activity = report.get("activity", {})
     activity = activity | activity.get("events", {})
-    joined = [f"{words}: {activity[key]:,}" for key, words in _JOIN.items() if activity.get(key)]
+    joined = [
+        f"{words}: {activity[key]:,}" for key, words in _ACTIVITY_WORDS.items() if activity.get(key)
+    ]
     return list(filter(None, [title[:1].upper() + title[1:], ", ".join(counts), ", ".join(joined)]))
 
 
 def _warnings(report: Json) -> list[str]:
-    """The report's own, then the first of each other kind that a segment's value draws."""
-    found = {warning["code"]: warning["message"] for warning in report["warnings"]}
+    """The report's warnings, then the first one of each other kind that a segment value has."""
+    messages = {warning["code"]: warning["message"] for warning in report["warnings"]}
     for segment, reports in report.get("segments", {}).items():
-        for value, own in reports.items():
-            for warning in own["warnings"]:
-                found.setdefault(
+        for value, of_value in reports.items():
+            for warning in of_value["warnings"]:
+                messages.setdefault(
                     warning["code"], f"Where {segment} is {value}: {warning['message']}"
                 )
-    lines = [f"Warning ({code}): {escaped(message)}" for code, message in found.items()]
+    lines = [f"Warning ({code}): {escaped(message)}" for code, message in messages.items()]
     return lines + [NOTE] * withholds(report)
 
 
-def _total(value: float | None) -> str:
+def _quantity(value: float | None) -> str:
     """A count, or a sum of weights or amounts."""
     return significant_text(value, 4)
 
 
 def _grid(report: Json, key: str) -> list[str]:
-    """A matrix as a table, if it fits a terminal."""
+    """One of a report's matrices as a table, or no lines if it is too wide for a terminal."""
     if len(names := list(map(escaped, report["classes"]))) > _MAX_CLASSES:
         return []
-    rows = [[name, *map(_total, row)] for name, row in zip(names, report[key], strict=True)]
+    rows = [[name, *map(_quantity, row)] for name, row in zip(names, report[key], strict=True)]
     lines = table([["actual \\ predicted", *names], *rows])
     return lines if len(names) <= 3 or cell_len(lines[0]) <= _MAX_MATRIX_WIDTH else []
 
@@ -127,17 +148,17 @@ def _adjusted_matrix(report: Json) -> list[str]:
 
 
 def _amounts(report: Json) -> list[str]:
-    found = [item for item in report["per_class"].items() if has_figure(item[1], "amount_missed")]
-    if len(found) > _MAX_CLASSES:
-        found = sorted(found, key=lambda item: -(item[1]["amount_missed"] or 0))[:_MAX_CLASSES]
+    classes = [item for item in report["per_class"].items() if has_figure(item[1], "amount_missed")]
+    if len(classes) > _MAX_CLASSES:
+        classes = sorted(classes, key=lambda item: -(item[1]["amount_missed"] or 0))[:_MAX_CLASSES]
     keys = ("amount_precision", "amount_recall")
     rows = [
         [
             escaped(name),
             *(_figure(figures, key) for key in keys),
-            if_withheld(figures, "amount_missed") or _total(figures["amount_missed"]),
+            if_withheld(figures, "amount_missed") or _quantity(figures["amount_missed"]),
         ]
-        for name, figures in found
+        for name, figures in classes
     ]
     head = ["class", "precision", "recall", "missed"]
     return ["By amount", *table([head, *rows], left=3)] if rows else []
@@ -149,9 +170,8 @@ def _matrix(report: Json) -> list[str]:
     if lines := _grid(report, "matrix"):
         return ["Confusion matrix (rows are actual, columns predicted)", *lines]
     names, matrix = list(map(escaped, report["classes"])), report["matrix"]
-    cells = ((n, a, p) for a, row in enumerate(matrix) for p, n in enumerate(row) if n and a != p)
-    worst = sorted(cells, key=lambda cell: -cell[0])[:_MAX_CONFUSIONS]
-    rows = [[names[actual], names[predicted], f"{n:,}"] for n, actual, predicted in worst]
+    worst = sorted(confusions(matrix), key=lambda confusion: -confusion.pairs)[:_MAX_CONFUSIONS]
+    rows = [[names[actual], names[predicted], f"{pairs:,}"] for pairs, actual, predicted in worst]
     return [
         f"Most frequent confusions of {len(names):,} classes (--format json has the whole matrix)",
         *table([["actual", "predicted", "pairs"], *rows], left=2),
@@ -164,16 +184,24 @@ def _per_class(report: Json) -> list[str]:
     if len(classes) > _MAX_CLASSES:
         title += f": the {_MAX_CLASSES} of {len(classes):,} classes that have the most errors"
         classes.sort(key=lambda item: -item[1]["false_positives"] - item[1]["false_negatives"])
-    several = len(classes) > 2 or report["matrix"] is None
-    extra = ["roc_auc"] if has_figure(report["macro"], "roc_auc") and several else []
+    has_auc_per_class = len(classes) > 2 or report["matrix"] is None
+    extra = ["roc_auc"] if has_figure(report["macro"], "roc_auc") and has_auc_per_class else []
     extra += ["coverage"] if report["coverage"] not in (None, 1) else []
 
     def row(name: str, figures: Json, support: int) -> list[str]:
         rates = (_figure(figures, rate) for rate in RATES)
-        return [name, *rates, *(_binned(figures, key) for key in extra), f"{support:,}"]
+        return [
+            name,
+            *rates,
+            *(_figure_with_bin_error(figures, key) for key in extra),
+            f"{support:,}",
+        ]
 
-    rows = [row(escaped(name), own, own["support"]) for name, own in classes[:_MAX_CLASSES]]
-    support = sum(own["support"] for _, own in classes)
+    rows = [
+        row(escaped(name), of_class, of_class["support"])
+        for name, of_class in classes[:_MAX_CLASSES]
+    ]
+    support = sum(figures["support"] for _, figures in classes)
     rows += [row(f"{kind} average", report[kind], support) for kind in AVERAGES]
     head = ["class", *RATES, *extra, "support"]
     return [title, *table([head, *rows], left=len(head) - 1)]
@@ -188,7 +216,11 @@ def _overall(report: Json) -> list[str]:
     rows += [[words, _figure(report, key)] for key, words in always.items()]
     scored = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
     scored |= {"brier_score": "Brier score"}
-    rows += [[w, _binned(report, key)] for key, w in scored.items() if has_figure(report, key)]
+    rows += [
+        [label, _figure_with_bin_error(report, key)]
+        for key, label in scored.items()
+        if has_figure(report, key)
+    ]
     lines = ["Overall", *table(rows, left=2)]
     if basis := report.get("estimated"):
         rates = ", ".join(f"{rate} {_figure(report, f'estimated_{rate}')}" for rate in RATES)
@@ -198,7 +230,7 @@ def _overall(report: Json) -> list[str]:
 
 
 def _threshold_row(row: Json) -> list[str]:
-    errors = (_total(row[key]) for key in ("false_positives", "false_negatives"))
+    errors = (_quantity(row[key]) for key in ("false_positives", "false_negatives"))
     return [str(row["threshold"]), *(_figure(row, rate) for rate in RATES), *errors]
 
 
@@ -235,19 +267,22 @@ def _advice(report: Json) -> list[str]:
 
 def _delays(report: Json) -> list[str]:
     delays = report.get("delays")
-    # Delays that move no figure would only be in the way.
+    # The delays are shown only when the figures are corrected for them.
     if not (delays and delays["per_class"] and "delay" in report["adjusted_by"]):
         return []
     lines = []
     for name in [report["positive"]] if report["positive"] else report["classes"][:_MAX_CLASSES]:
-        own, keys = delays["per_class"][name], ("hits", "misses", "false_positives", *RATES[:2])
+        of_class, keys = (
+            delays["per_class"][name],
+            ("hits", "misses", "false_positives", *RATES[:2]),
+        )
         rows = [
             [duration_text(row["after_seconds"]), *(_figure(row, key) for key in keys)]
-            for row in own["arrived"]
+            for row in of_class["arrived"]
         ]
         lines += [
-            f"Outcome delay of {escaped(name)}, from {own['hits']:,} hits and {own['misses']:,} "
-            "misses",
+            f"Outcome delay of {escaped(name)}, "
+            f"from {of_class['hits']:,} hits and {of_class['misses']:,} misses",
             "  The share that has arrived, and what predictions of that age read uncorrected",
             *table([["age", *(key.replace("_", " ") for key in keys)], *rows], left=0),
         ]
@@ -255,15 +290,17 @@ def _delays(report: Json) -> list[str]:
 
 
 def _segment(name: str, reports: Mapping[str, Json], whole: Json) -> list[str]:
+    """A table with a row for each value of one segment, the largest first."""
     positive = whole["positive"]
     rows = []
-    for value, own in sorted(reports.items(), key=lambda item: (-item[1]["pairs"], item[0])):
-        figures = own["per_class"][positive] if positive else own["macro"]
+    for value, report in sorted(reports.items(), key=lambda item: (-item[1]["pairs"], item[0])):
+        figures = report["per_class"][positive] if positive else report["macro"]
         rates = (_figure(figures, rate) for rate in RATES)
-        rows.append([escaped(value), *rates, _figure(own, "accuracy", False), f"{own['pairs']:,}"])
-    of = f"the class {escaped(positive)}" if positive else "macro averages"
+        accuracy = _figure(report, "accuracy", interval=False)
+        rows.append([escaped(value), *rates, accuracy, f"{report['pairs']:,}"])
+    subject = f"the class {escaped(positive)}" if positive else "macro averages"
     head = ["value", *RATES, "accuracy", "pairs"]
-    return [f"By {escaped(name)} ({of})", *table([head, *rows], left=len(head) - 1)]
+    return [f"By {escaped(name)} ({subject})", *table([head, *rows], left=len(head) - 1)]
 
 
 def _examples(examples: Sequence[Json] | None) -> list[str]:
@@ -271,10 +308,12 @@ def _examples(examples: Sequence[Json] | None) -> list[str]:
     if not examples:
         return [] if examples is None else ["There are no wrong pairs."]
     keys = ("actual", "prediction", "id", "timestamp", "score")
-    segments = list(dict.fromkeys(name for own in examples for name in own["segments"]))
-    columns = [(key, [own[key] for own in examples]) for key in keys]
-    columns += [(name, [own["segments"].get(name) for own in examples]) for name in segments]
-    columns += [(key, [own[key] for own in examples]) for key in ("file", "row")]
+    segments = list(dict.fromkeys(name for example in examples for name in example["segments"]))
+    columns = [(key, [example[key] for example in examples]) for key in keys]
+    columns += [
+        (name, [example["segments"].get(name) for example in examples]) for name in segments
+    ]
+    columns += [(key, [example[key] for example in examples]) for key in ("file", "row")]
     shown = [
         [escaped(name), *("-" if value is None else escaped(str(value)) for value in values)]
         for name, values in columns

@@ -1,4 +1,4 @@
-"""How text and plain HTML word a withheld figure, so that none passes for zero or undefined."""
+"""The words for a withheld figure, so that no reader takes it for zero or undefined."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -11,7 +11,7 @@ from monitor.config.reload import ConfigFiles
 from monitor.config.schema import Config
 from monitor.core.errors import ConfigError, EvalmonError
 from monitor.output.prometheus import names, text
-from monitor.output.prometheus.series import Series, filling
+from monitor.output.prometheus.series import Series, add_in_steps
 from monitor.queries.snapshot import Snapshot
 from monitor.runners.service.delivery import Delivery
 from monitor.runners.service.http.access import Access, Grant
@@ -113,7 +113,7 @@ class Runtime:
                 series, process = await asyncio.to_thread(self._own, dict(self.ingest.answered))
             reserved = process.count(b"\nprocess_")
             snapshot = grant.visible(await self.writer.snapshot())
-            await self.writer.in_turns(filling(series, snapshot, reserved))
+            await self.writer.in_turns(add_in_steps(series, snapshot, reserved))
             return await asyncio.to_thread(text.render, series) + process
 
     def _own(self, requests: dict[int, int]) -> tuple[Series, bytes]:
