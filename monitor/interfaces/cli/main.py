@@ -76,7 +76,7 @@ def main() -> None:
     # Imports, and then each batch, make thousands of objects and few cycles. At Python's default
     # they would set off a collection several times a second.
     gc.set_threshold(50_000)
-    # The matrices here are small, and idle threads of numpy's would spin on cores that have work.
+    # The matrices here are too small to gain from threads, and numpy's idle ones would use CPU.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("evalmon").setLevel(logging.INFO)

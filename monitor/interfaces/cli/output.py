@@ -19,5 +19,5 @@ FormatOption = Annotated[Format, typer.Option("--format", help="What to print.")
 
 
 def print_html(document: str) -> None:
-    """Print a document that declares itself UTF-8."""
+    """Print an HTML document as UTF-8, which it declares, whatever the terminal's encoding."""
     sys.stdout.buffer.write(document.encode(errors="replace"))

@@ -29,7 +29,7 @@ class Screen:
 
     @classmethod
     def fetch(cls, http: httpx.Client) -> "Screen":
-        """Ask the service."""
+        """Get the alert and the reports from the service's HTTP API."""
         alerts = http.get("/api/v1/alerts").json()["alerts"]
         reports = {"all": http.get(_REPORT).json()}
         for value in ("web", "mobile"):
@@ -37,7 +37,9 @@ class Screen:
             if answer.is_success:
                 reports[value] = answer.json()
         unjudged = {"name": "RecallLow", "state": "no_data"}
-        return cls(next((a for a in alerts if a["name"] == "RecallLow"), unjudged), reports)
+        return cls(
+            next((alert for alert in alerts if alert["name"] == "RecallLow"), unjudged), reports
+        )
 
     def line(self) -> str:
         """The screen in one line, for a log."""

@@ -1,4 +1,4 @@
-"""The real service, for as long as the demo lasts."""
+"""Runs the real service in a child process for as long as the demo lasts."""
 
 import os
 import re
@@ -19,7 +19,9 @@ CONFIG = Path(__file__).with_name("monitor.yaml")
 @contextmanager
 def running(listen: str) -> Iterator[str]:
     """Run `evalmon serve` on a data directory that is thrown away, and give its URL."""
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("EVALMON_")}
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("EVALMON_")
+    }
     with tempfile.TemporaryDirectory(prefix="evalmon-demo-") as folder:
         log = Path(folder, "log")
         flags = ["--config", str(CONFIG), "--listen", listen, "--data", f"{folder}/data"]
@@ -28,11 +30,11 @@ def running(listen: str) -> Iterator[str]:
             command = [sys.executable, "-P", "-m", "monitor", "serve", *flags]
             process = subprocess.Popen(command, stderr=output, env=environment)
         try:
-            while not (found := re.search(r"listening on (\S+)\n", log.read_text())):
+            while not (listening := re.search(r"listening on (\S+)\n", log.read_text())):
                 if process.poll() is not None:
                     raise EvalmonError(f"the service did not start: {log.read_text().strip()}")
                 time.sleep(0.05)
-            yield found[1]
+            yield listening[1]
         finally:
             process.terminate()
             process.wait()

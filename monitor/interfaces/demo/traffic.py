@@ -42,7 +42,7 @@ class Traffic:
         self._pending: deque[tuple[float, str, str]] = deque()
 
     def past(self, seconds: int, pages: int, now: float) -> list[dict[str, Any]]:
-        """Healthy pairs, spread evenly over so many seconds before `now`."""
+        """Scored pairs with no fault, spread evenly over the `seconds` before `now`."""
         return [
             {
                 "timestamp": now - seconds * (1 - number / pages),
@@ -54,7 +54,10 @@ class Traffic:
         ]
 
     def send(self, client: Client, pages: int, faulty: bool, now: float) -> None:
-        """Score some pages, and report the outcomes that have come in: one in twenty, twice."""
+        """Send predictions for some pages, and the outcomes that are now due.
+
+        One outcome in twenty is sent twice, to show that a duplicate is not counted.
+        """
         for page in self._random.choices(self._pages, k=pages):
             source, key = self._random.choice(_CLIENTS), uuid.uuid4().hex
             score = page.faulty_score if faulty and source == "mobile" else page.score

@@ -11,7 +11,10 @@ from monitor.runners.service.writer import Writer
 
 
 class ServiceComponent:
-    """Override what is needed. The running config is always `writer.config`."""
+    """The base of the service's components. Each method does nothing unless it is overridden.
+
+    The running config is always `writer.config`.
+    """
 
     def __init__(self, writer: Writer) -> None:
         self.writer = writer
@@ -20,16 +23,16 @@ class ServiceComponent:
         """Raise `ConfigError` to refuse a config, at the start or on a reload."""
 
     async def run(self) -> None:
-        """Work until cancelled."""
+        """Do the component's work on the event loop, until cancelled."""
 
     def evaluated(
         self, state: DurableEngine, snapshot: Snapshot, changes: Sequence[Transition]
     ) -> None:
-        """The rules were evaluated.
+        """Called after each evaluation of the alert rules, with the alerts that changed state.
 
-        This runs on the writer's thread, so it must be quick. What it stores is committed
-        with the alerts' state.
+        This runs on the writer's thread, so it must be quick. What it stores is committed with the
+        alerts' state.
         """
 
     def export(self, series: Series) -> None:
-        """Add to a scrape. This runs on a reader's thread."""
+        """Add the component's series to a scrape. This runs on a reader's thread."""

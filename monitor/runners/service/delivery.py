@@ -22,23 +22,30 @@ from monitor.runners.service.explainer import Explainer
 from monitor.runners.service.storage_alert import StorageAlert
 from monitor.runners.service.writer import Writer
 
-_POLL = 0.5
+_POLL_SECONDS = 0.5
 _MAX_RESEND_INTERVAL = 60.0
 
 
 class Delivery(ServiceComponent):
-    """Each receiver has its own sender, so one that hangs holds up no other."""
+    """Stores a notification for each change of an alert, and sends it to the receivers.
+
+    Each receiver has its own sender, so one that hangs holds up no other.
+    """
 
     def __init__(self, writer: Writer) -> None:
         super().__init__(writer)
         self._senders: dict[str, NotificationSender] = {}
         self._storage_alert = StorageAlert()
-        self._stale, self._doubted = True, 0.0
-        self._answered, self._explainer = asyncio.Event(), Explainer(writer, self._on_answer)
+        # Whether the outbox may have changed since the senders' queues were read from it.
+        self._queues_outdated = True
+        # How far the clock is ahead of the last time that is trusted, as after a jump.
+        self._unconfirmed_seconds = 0.0
+        self._explained = asyncio.Event()
+        self._explainer = Explainer(writer, self._on_explained)
 
-    def _on_answer(self) -> None:
-        self._stale = True
-        self._answered.set()
+    def _on_explained(self) -> None:
+        self._queues_outdated = True
+        self._explained.set()
 
     def check(self, config: Config) -> None:
         for name, receiver in by_name(config.notify).items():
@@ -51,14 +58,16 @@ class Delivery(ServiceComponent):
         self, state: DurableEngine, snapshot: Snapshot, changes: Sequence[Transition]
     ) -> None:
         receivers = by_name(snapshot.config.notify)
-        self._doubted = snapshot.time - snapshot.clock.confirmed
+        self._unconfirmed_seconds = snapshot.time - snapshot.clock.confirmed
         config, storage = snapshot.config, self._storage_alert
         storage.evaluate(state.failure, snapshot.time, config.evaluation_interval)
-        silent = {(rule.name, config.model_of(rule)) for rule in config.alerts if not rule.notify}
+        not_notified = {
+            (rule.name, config.model_of(rule)) for rule in config.alerts if not rule.notify
+        }
         alerts = [
             replace(alert, labels={**config.external_labels, **alert.labels})
             for alert in (*snapshot.alerts, storage.status)
-            if (alert.name, alert.slice.get("model")) not in silent
+            if (alert.name, alert.slice.get("model")) not in not_notified
         ]
 
         def explain(key: bytes, snapshot: Snapshot) -> Finding:
@@ -67,47 +76,53 @@ class Delivery(ServiceComponent):
             return state.engine.alerts.explain(key, snapshot)
 
         if outbox.record(state.alert_store, receivers, replace(snapshot, alerts=alerts), explain):
-            self._stale = True
-        if not state.failure:  # an explanation could not be stored
+            self._queues_outdated = True
+        if not state.failure:  # otherwise an explanation could not be stored
             self._explainer.evaluated(state, snapshot.time)
 
     async def run(self) -> None:
-        busy: dict[str, asyncio.Task[None]] = {}
+        deliveries: dict[str, asyncio.Task[None]] = {}
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._explainer.run())
                 while True:
-                    self._answered.clear()
+                    self._explained.clear()
                     await self._update_queues()
-                    for name in {*self._senders} - {n for n, t in busy.items() if not t.done()}:
-                        busy[name] = group.create_task(self._deliver(name))
+                    busy = {name for name, task in deliveries.items() if not task.done()}
+                    for name in self._senders.keys() - busy:
+                        deliveries[name] = group.create_task(self._deliver(name))
                     with suppress(TimeoutError):
-                        async with asyncio.timeout(_POLL):
-                            await self._answered.wait()
+                        async with asyncio.timeout(_POLL_SECONDS):
+                            await self._explained.wait()
         finally:
             await self._update_queues()  # so that a clean stop repeats nothing
 
     async def _deliver(self, name: str) -> None:
         config = self.writer.config
         receiver, page = by_name(config.notify).get(name), self.writer.page
-        every = min(config.evaluation_interval, _MAX_RESEND_INTERVAL)
-        await self._senders[name].deliver(receiver, page, every, self._doubted)
+        resend_interval = min(config.evaluation_interval, _MAX_RESEND_INTERVAL)
+        await self._senders[name].deliver(
+            receiver, page, resend_interval, self._unconfirmed_seconds
+        )
 
     async def _update_queues(self) -> None:
-        """Reload the queues from the outbox."""
+        """Remove what has been sent from the outbox, and give each sender its queue again.
+
+        The senders keep their old queues while a new notification waits for its explanation.
+        """
         done = {key for sender in self._senders.values() for key in sender.done}
-        if not (self._stale or done):
+        if not (self._queues_outdated or done):
             return
 
         def update(state: DurableEngine) -> dict[str, ReceiverQueue] | None:
             queues = outbox.update_queues(state.alert_store, done)
-            self._stale = not self._explainer.release()
-            return None if self._stale else queues
+            self._queues_outdated = not self._explainer.may_notify()
+            return None if self._queues_outdated else queues
 
         try:
             queues = await self.writer.write_alerts(update)
         except StorageError:
-            self._stale = True
+            self._queues_outdated = True
             return
         if queues is None:
             return

@@ -1,4 +1,4 @@
-"""The first answer to each idempotency key."""
+"""The receipt that each idempotency key was first given, so that a repeat counts nothing."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,11 +11,14 @@ from monitor.events.row_errors import Receipt
 
 KEPT_FOR = 86400.0
 _LASTING = b"\0"
-"""Begins the stored key of a batch that may be sent again much later. No header has this byte."""
+"""The prefix of the stored key of a file's or a backfill's batch, which may come again much later.
+
+No other key begins with it, since an HTTP header cannot hold this byte.
+"""
 FILE_BATCH = _LASTING + b"file:"
-"""Begins the stored key of a batch of `evalmon send`."""
+"""The prefix of the stored key of a batch that `evalmon send` sent."""
 _LASTING_KEPT_FOR = 400 * KEPT_FOR
-_MAX_A_STEP = 20_000
+_MAX_EXPIRED_AT_ONCE = 20_000
 
 
 def stored_key(key: bytes, backfill: bool, token_models: Sequence[str]) -> bytes:
@@ -39,25 +42,26 @@ def former_backfill_key(query_string: bytes, body: bytes) -> bytes:
 
 
 def recall(database: Database, key: bytes) -> Receipt | None:
-    """The answer that a key was given."""
+    """The receipt that a key was given, if it is still kept."""
     stored = database.metadata(RECEIPT + key)
     first: Receipt | None = None if stored is None else decode(stored, Receipt)
     return first and replace(first, repeated=key.startswith(_LASTING))
 
 
 def remember(database: Database, key: bytes, receipt: Receipt, now: float) -> None:
-    """Keep an answer, as part of the next commit."""
+    """Keep a key's receipt, as part of the next commit."""
     if key.startswith(_LASTING):
         if not receipt.accepted:
             return  # so that it can be sent again once the config is mended
+        # There is one queue, which expires keys after KEPT_FOR, so these are dated forward.
         now += _LASTING_KEPT_FOR - KEPT_FOR
     database.set_metadata({RECEIPT + key: encode(receipt)})
     database.enqueue(RECEIPT_QUEUE, now, key)
 
 
 def expire(database: Database, now: float) -> None:
-    """Forget old answers."""
-    for _ in range(_MAX_A_STEP):
+    """Delete the receipts that have been kept long enough, a limited number in each call."""
+    for _ in range(_MAX_EXPIRED_AT_ONCE):
         time = database.earliest(RECEIPT_QUEUE)
         if time is None or time + KEPT_FOR > now:
             return

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 
+from monitor.alerts.incidents import Incident
 from monitor.config.reload import ConfigFiles
 from monitor.config.schema import Config
 from monitor.core.errors import ConfigError, EvalmonError
@@ -49,7 +50,8 @@ class Runtime:
         self._files = files
         self.writer, self.access, self.settings = writer, access, settings
         self.ingest = Ingest(writer, access)
-        # Pages take turns at each, so that many open ones cannot crowd out the writer.
+        # One page at a time computes its figures, and one its findings, so that many open pages
+        # cannot crowd out the writer.
         self.page_figures, self.page_findings = asyncio.Lock(), asyncio.Lock()
         self.components = [
             Delivery(writer),
@@ -59,30 +61,39 @@ class Runtime:
         for component in self.components:
             component.check(writer.config)
             writer.listeners.append(component.evaluated)
-        self._reloaded, self._loaded_at = True, writer.clock()
+        self._last_reload_ok, self._loaded_at = True, writer.clock()
         self._reloading, self._scraping = asyncio.Lock(), asyncio.Lock()
-        self._process = CollectorRegistry()
-        ProcessCollector(registry=self._process)
+        self._process_registry = CollectorRegistry()
+        ProcessCollector(registry=self._process_registry)
 
     async def snapshot_of(self, model: str) -> Snapshot:
-        """A snapshot of one model or, to suggest a spelling for an unknown name, of all."""
+        """A snapshot of one model.
+
+        For an unknown name it has all the models, so that the error can suggest a spelling.
+        """
         return await self.writer.snapshot([model] if model in self.writer.config.models else None)
 
-    async def reload(self) -> None:
-        """Read the tokens and the config again. What is broken keeps its last good content.
+    async def incidents(self) -> list[Incident]:
+        """The incidents of all models, newest first."""
+        return await self.writer.read(lambda state: state.engine.alerts.incidents.newest_first())
 
-        The rest takes effect, and then the error is raised.
+    async def reload(self) -> None:
+        """Read the tokens and the config again.
+
+        A file that is broken keeps its last good content. The other files take effect, and then the
+        first error is raised.
         """
         async with self._reloading:
             errors: list[EvalmonError] = []
-            # Apart, so that a leaked token can be withdrawn while the config is broken.
+            # These are separate steps, so that a leaked token can be withdrawn while the config
+            # is broken.
             for step in (self._reload_tokens, self._reload_config):
                 try:
                     await step()
                 except EvalmonError as error:
                     log.error("not reloaded, so the last good content still runs: %s", error)
                     errors.append(error)
-            self._reloaded = not errors
+            self._last_reload_ok = not errors
             if errors:
                 raise errors[0]
             self._loaded_at = self.writer.clock()
@@ -105,20 +116,23 @@ class Runtime:
             raise ConfigError("\n".join([*files.problems, "The other files' edits took effect."]))
 
     async def scrape(self, grant: Grant) -> bytes:
-        """The metrics page, one at a time. A limited token gets its models' series alone."""
+        """The body of a scrape. A token that is limited to some models gets only their series."""
         async with self._scraping:
             # The service's own series come first, because they count towards `limits.series`.
-            series, process = Series(), b""
+            series, process_text = Series(), b""
             if not grant.limited:
-                series, process = await asyncio.to_thread(self._own, dict(self.ingest.answered))
-            reserved = process.count(b"\nprocess_")
+                series, process_text = await asyncio.to_thread(
+                    self._service_series, dict(self.ingest.answered)
+                )
+            reserved = process_text.count(b"\nprocess_")
             snapshot = grant.visible(await self.writer.snapshot())
             await self.writer.in_turns(add_in_steps(series, snapshot, reserved))
-            return await asyncio.to_thread(text.render, series) + process
+            return await asyncio.to_thread(text.render, series) + process_text
 
-    def _own(self, requests: dict[int, int]) -> tuple[Series, bytes]:
+    def _service_series(self, requests: dict[int, int]) -> tuple[Series, bytes]:
+        """The series about the service itself, and prometheus-client's text about the process."""
         series = Series()
-        series.add(names.RELOAD_OK, (), self._reloaded)
+        series.add(names.RELOAD_OK, (), self._last_reload_ok)
         series.add(names.RELOAD_TIME, (), self._loaded_at)
         series.add(names.STORAGE_OK, (), not self.writer.failure)
         series.add(names.STORAGE_BYTES, (), self.writer.directory.size())
@@ -127,4 +141,4 @@ class Runtime:
             series.add(names.REQUESTS, (str(status),), total)
         for component in self.components:
             component.export(series)
-        return series, generate_latest(self._process)
+        return series, generate_latest(self._process_registry)

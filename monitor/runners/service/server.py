@@ -1,11 +1,9 @@
 """The process: its socket, its signals, and an orderly end."""
 
 import asyncio
-import ctypes
 import gc
 import ipaddress
 import logging
-import platform
 import signal
 import socket
 import ssl
@@ -21,6 +19,7 @@ from monitor.core.clock import SystemClock
 from monitor.core.errors import ConfigError, EvalmonError, quoted
 from monitor.core.storage.owner import keep_new_files_private
 from monitor.engine.durable import DurableEngine
+from monitor.runners.service import heap
 from monitor.runners.service.http.access import Access
 from monitor.runners.service.http.application import application
 from monitor.runners.service.http.protocol import bounded_protocol
@@ -29,16 +28,13 @@ from monitor.runners.service.writer import Writer
 
 log = logging.getLogger("evalmon")
 _DRAIN_SECONDS = 20
-_M_ARENA_MAX = -8
 
 
 def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is a config to reload
     keep_new_files_private()
-    if platform.libc_ver()[0] == "glibc":
-        # With a heap for each thread, each would keep the memory of its own largest sums.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    heap.share_between_threads()
     files = ConfigFiles.load(settings.config)
     access = Access(settings.read_token_file, settings.write_token_file, settings.admin_token_file)
     tls = _tls(settings)
@@ -48,18 +44,20 @@ def serve(settings: Settings) -> None:
 
 
 def _bind(settings: Settings, access: Access) -> socket.socket:
+    """Open the socket. Beyond loopback, that needs tokens or `--allow-unauthenticated`."""
     host, _, port = settings.listen.rpartition(":")
     if not (port.isascii() and port.isdigit() and int(port[:6]) < 65536):
         raise ConfigError(f"--listen {quoted(settings.listen)} is not HOST:PORT, as 127.0.0.1:8750")
     try:
-        found = socket.getaddrinfo(host.strip("[]") or "0.0.0.0", port, type=socket.SOCK_STREAM)
-        family, _, _, _, address = min(found, key=lambda entry: entry[0])
+        addresses = socket.getaddrinfo(host.strip("[]") or "0.0.0.0", port, type=socket.SOCK_STREAM)
+        # IPv4 is chosen if the host has both kinds of address.
+        family, _, _, _, address = min(addresses, key=lambda entry: entry[0])
         exposed = not ipaddress.ip_address(address[0]).is_loopback
-        open_to = [right for right in ("read", "write") if not access.tokens[right]]
-        if exposed and open_to and not settings.allow_unauthenticated:
+        without_token = [right for right in ("read", "write") if not access.tokens[right]]
+        if exposed and without_token and not settings.allow_unauthenticated:
             raise ConfigError(
-                f"{settings.listen} is beyond loopback, and there is no {open_to[0]} token: set "
-                f"EVALMON_{open_to[0].upper()}_TOKEN or --{open_to[0]}-token-file, "
+                f"{settings.listen} is beyond loopback, and there is no {without_token[0]} token: set "
+                f"EVALMON_{without_token[0].upper()}_TOKEN or --{without_token[0]}-token-file, "
                 "or pass --allow-unauthenticated"
             )
         return socket.create_server(address, family=family, backlog=2048)
@@ -90,6 +88,24 @@ def _url(listener: socket.socket, scheme: str) -> str:
     return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
 
 
+def _http_server(runtime: Runtime, tls: ssl.SSLContext | None) -> uvicorn.Server:
+    options = uvicorn.Config(
+        application(runtime),
+        http=bounded_protocol(lambda: runtime.writer.config.limits.request_timeout),
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    options.load()
+    options.ssl = tls
+    return uvicorn.Server(options)
+
+
 async def _run(
     settings: Settings,
     listener: socket.socket,
@@ -98,25 +114,12 @@ async def _run(
     access: Access,
     files: ConfigFiles,
 ) -> None:
+    """Run the HTTP server, the writer's clock and the components, until a signal or a failure."""
     tasks: set[asyncio.Task[None]] = set()
     writer.url = _url(listener, "https" if tls else "http")
     try:
         runtime = Runtime(writer, access, settings, files)
-        options = uvicorn.Config(
-            application(runtime),
-            http=bounded_protocol(lambda: writer.config.limits.request_timeout),
-            ws="none",
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=_DRAIN_SECONDS,
-        )
-        options.load()
-        options.ssl = tls
-        server = uvicorn.Server(options)
+        server = _http_server(runtime, tls)
         failures: list[BaseException] = []
 
         def start(work: Coroutine[None, None, None]) -> None:

@@ -18,11 +18,15 @@ from monitor.output.prometheus.series import Series
 from monitor.runners.service.component import ServiceComponent
 from monitor.runners.service.writer import Writer
 from monitor.runners.sources.kafka import settings_of
-from monitor.runners.sources.source import Apply, Source
+from monitor.runners.sources.source import Apply, SourceBatch, Source
 from monitor.runners.sources.sql import url_of
 
 log = logging.getLogger("evalmon")
-_TICK, _CHECK_EVERY, _RETRY_EVERY, _STOP_WITHIN = 0.2, 2.0, 1.0, 3.0
+# All in seconds.
+_SUPERVISE_EVERY = 0.2
+_CHECK_HEALTH_EVERY = 2.0
+_RETRY_EVERY = 1.0
+_STOP_WITHIN = 3.0
 
 
 @runtime_checkable
@@ -33,7 +37,11 @@ class HasWorkers(Protocol):
 
 
 def factory(source: SourceConfig) -> "partial[Source]":
-    """What makes a source, with its secrets read, or a `ConfigError`. Only this loads a library."""
+    """A function that makes a configured source. Its arguments are the source's settings.
+
+    This reads the source's secrets, and raises `ConfigError` if it cannot. The library for a kind
+    of source is imported only here, when a config needs it.
+    """
     if source.sql:
         url = url_of(source.sql)
         from monitor.runners.sources.sql.source import SqlSource
@@ -57,10 +65,12 @@ class SourceRunner:
     """
 
     def __init__(self, writer: Writer, create: "partial[Source]") -> None:
-        self._writer, self.settings, self.source = writer, create.args, create()
+        self._writer = writer
+        self.settings = create.args
+        self.source = create()
         self._loop, self._stopping = asyncio.get_running_loop(), threading.Event()
         self.failure: Exception | None = None
-        self._checking = self._start(self._check)
+        self._checking = self._start(self._check_health)
         self._polling = self._start(self._poll)
 
     def _start(self, work: Callable[[], None]) -> threading.Thread:
@@ -75,29 +85,34 @@ class SourceRunner:
         return thread
 
     async def stop(self) -> None:
-        """From this call on the source counts nothing, even if a thread of its lingers."""
+        """Stop the source. It counts nothing after this call, even if a thread lingers."""
         self._stopping.set()
         await asyncio.to_thread(self._polling.join, _STOP_WITHIN)
 
-    def _check(self) -> None:
+    def _check_health(self) -> None:
         while not self._stopping.is_set():
             self.source.check_health()
-            self._stopping.wait(_CHECK_EVERY)
+            self._stopping.wait(_CHECK_HEALTH_EVERY)
 
     def _poll(self) -> None:
         """Read and decode one batch while the writer counts the one before."""
         self._submit(lambda state, _: self.source.restore(state.database)).result()
-        writing = None
+        writing: tuple[Future[bool], SourceBatch] | None = None
         while writing or not self._stopping.is_set():
             batch = None if self._stopping.is_set() else self.source.poll(self._writer.config)
-            if writing and writing[0].result():
-                writing[1].committed()
+            if writing:
+                written, previous_batch = writing
+                if written.result():
+                    previous_batch.committed()
             writing = (self._submit(batch.write), batch) if batch else None
         self._checking.join()
         self.source.close()
 
     def _submit(self, change: Apply) -> "Future[bool]":
-        """Write, again and again while the disk refuses. False if the runner stopped first."""
+        """Have the writer commit a change, and retry for as long as the disk cannot be written.
+
+        The future's result is False if the runner stopped first.
+        """
 
         def unless_stopped(state: DurableEngine) -> bool:
             if running := not self._stopping.is_set():
@@ -128,23 +143,26 @@ class SourceManager(ServiceComponent):
             factory(source)
 
     async def run(self) -> None:
-        followed = None
+        matched_config = None
         try:
             while True:
-                if self.writer.config is not followed:
-                    await self._follow(followed := self.writer.config)
+                if self.writer.config is not matched_config:
+                    await self._match_config(matched_config := self.writer.config)
                 for runner in self._runners:
                     if runner.failure:
                         raise runner.failure
                 await self._send_orders()
-                self.writer.catching_up = any(r.source.health.catching_up for r in self._runners)
-                await asyncio.sleep(_TICK)
+                self.writer.catching_up = any(
+                    runner.source.health.catching_up for runner in self._runners
+                )
+                await asyncio.sleep(_SUPERVISE_EVERY)
         finally:
             await asyncio.gather(*(runner.stop() for runner in self._runners))
 
     async def _send_orders(self) -> None:
         """Pass each stored `retract` and `forget` on to the workers that have yet to do it."""
-        sources = [r.source for r in self._runners if isinstance(r.source, HasWorkers)]
+        every_source = (runner.source for runner in self._runners)
+        sources = [source for source in every_source if isinstance(source, HasWorkers)]
 
         def send(state: DurableEngine) -> None:
             with suppress(StorageError):  # the writer reports it at its next commit
@@ -154,7 +172,7 @@ class SourceManager(ServiceComponent):
         if sources:
             await self.writer.read(send)
 
-    async def _follow(self, config: Config) -> None:
+    async def _match_config(self, config: Config) -> None:
         """Replace the runners whose settings or secrets have changed, and leave the others be."""
         try:
             wanted = [factory(source) for source in config.sources]
@@ -163,11 +181,14 @@ class SourceManager(ServiceComponent):
                 raise
             log.error("the sources keep their old settings: %s", error)
             return
-        for runner in [r for r in self._runners if r.settings not in [w.args for w in wanted]]:
+        wanted_settings = [create.args for create in wanted]
+        outdated = [runner for runner in self._runners if runner.settings not in wanted_settings]
+        for runner in outdated:
             await runner.stop()
             self._runners.remove(runner)
         running = [runner.settings for runner in self._runners]
-        self._runners += [SourceRunner(self.writer, w) for w in wanted if w.args not in running]
+        new = [create for create in wanted if create.args not in running]
+        self._runners += [SourceRunner(self.writer, create) for create in new]
 
     def export(self, series: Series) -> None:
         for runner in self._runners[:]:

@@ -12,7 +12,7 @@ _EVALUATIONS_TO_RESOLVE = 4
 
 
 class StorageAlert:
-    """It is kept in memory, since it fires when nothing can be stored."""
+    """The alert's state. It is kept in memory, since it fires when nothing can be stored."""
 
     def __init__(self) -> None:
         self.status = AlertStatus(STORAGE_ALERT, "ok", {}, STORAGE_LABELS, {}, None, 0.0)

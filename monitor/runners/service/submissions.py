@@ -19,7 +19,7 @@ _MAX_MERGED_RECORDS = 64
 
 @dataclass(slots=True)
 class Submission:
-    """One request's events."""
+    """One request's events. `key` is its idempotency key, and `answer` gets its receipt."""
 
     table: Table
     model: str | None
@@ -33,16 +33,20 @@ class Submission:
 def count(
     state: DurableEngine, group: Sequence[Submission], now: float
 ) -> list[Receipt | InputError]:
-    """Count each request that has not been counted before."""
+    """Count each request that has not been counted before, and give every request's answer.
+
+    Requests with the same idempotency key get the same answer.
+    """
+    # Both are keyed by a request's idempotency key or, if it has none, by its place in the group.
     answers: dict[bytes | int, Receipt | InputError] = {}
-    fresh: dict[bytes | int, Submission] = {}
+    uncounted: dict[bytes | int, Submission] = {}
     for index, submission in enumerate(group):
-        if submission.key and (first := receipts.recall(state.database, submission.key)):
-            answers[submission.key] = first
+        if submission.key and (earlier := receipts.recall(state.database, submission.key)):
+            answers[submission.key] = earlier
         else:
-            fresh.setdefault(submission.key or index, submission)
+            uncounted.setdefault(submission.key or index, submission)
     # A batch has a fixed cost, so neighbouring requests of one shape are counted as one.
-    for _, run in groupby(fresh.items(), lambda item: _merge_key(item[1])):
+    for _, run in groupby(uncounted.items(), lambda item: _merge_key(item[1])):
         keys, submissions = zip(*run, strict=True)
         for key, answer in zip(keys, _count_together(state, submissions, now), strict=True):
             answers[key] = answer
@@ -52,36 +56,46 @@ def count(
 
 
 def _merge_key(submission: Submission) -> object:
+    """A value that is equal for requests that can be counted as one batch."""
     shape = _shape(submission.table)
     options = submission.model, submission.backfill, submission.only
     return id(submission) if shape is None else (options, shape)
 
 
 def _shape(table: Table) -> list[str] | None:
-    """What a table of JSON has in common with those that it can be merged with."""
+    """What tables must share to be merged, or None if this one is not to be merged.
+
+    That is the names of a table of columns, and an empty list for a short table of records.
+    """
     if table.faults:
         return None
     if isinstance(table, Columns):
-        lists = all(type(own) is list for own in table.columns.values())
-        return table.names if lists and not table.repeated else None
+        all_lists = all(type(column) is list for column in table.columns.values())
+        return table.names if all_lists and not table.repeated else None
     return [] if len(table) <= _MAX_MERGED_RECORDS else None
 
 
 def _merged(tables: Sequence[Any]) -> Table:
     if isinstance(first := tables[0], Records):
-        return Records([record for own in tables for record in own.records])
-    return Columns({n: reduce(iadd, (own.columns[n] for own in tables), []) for n in first.names})
+        return Records([record for table in tables for record in table.records])
+    columns: dict[str, Any] = {
+        name: reduce(iadd, (table.columns[name] for table in tables), []) for name in first.names
+    }
+    return Columns(columns)
 
 
 def _count_together(
     state: DurableEngine, run: Sequence[Submission], now: float
 ) -> Sequence[Receipt | InputError]:
-    table = _merged([own.table for own in run]) if len(run) > 1 else run[0].table
+    first = run[0]
+    table = _merged([submission.table for submission in run]) if len(run) > 1 else first.table
     try:
-        row_errors = state.engine.apply(table, now, run[0].model, run[0].backfill, run[0].only)
+        row_errors = state.engine.apply(table, now, first.model, first.backfill, first.only)
     except InputError as error:
         return [error] * len(run)
     answers, start = [], 0
     for submission in run:
-        answers.append(row_errors.receipt(start, start := start + len(submission.table)))
+        end = start + len(submission.table)
+        answers.append(row_errors.receipt(start, end))
+        start = end
     return answers

@@ -24,6 +24,7 @@ from monitor.runners.service.submissions import Submission
 log = logging.getLogger("evalmon")
 T = TypeVar("T")
 Listener = Callable[[DurableEngine, Snapshot, Sequence[Transition]], None]
+"""Called after each evaluation of the rules, with the alerts that changed state."""
 _TICK_SECONDS = 1.0
 _MIN_TURN_SECONDS = 0.05
 _MAX_GATHER_ROUNDS = 8
@@ -31,7 +32,10 @@ _MAX_GROUP_ROWS = 20_000
 
 
 class Writer:
-    """Runs all work on the engine and the database, one job at a time, for the event loop."""
+    """Does all the work on the engine and the database, one job at a time.
+
+    The event loop hands it jobs, which run on a thread of its own.
+    """
 
     def __init__(self, state: DurableEngine, clock: Callable[[], float] = time.time) -> None:
         self._state, self.clock = state, clock
@@ -59,36 +63,40 @@ class Writer:
 
     @property
     def failure(self) -> str | None:
-        """Why nothing can be written at present."""
+        """Why nothing can be written at present, or None if all is well."""
         return self._state.failure
 
     @property
     def corrupt(self) -> bool:
-        """Whether that is corruption, which lasts until a restore or a repair."""
+        """Whether the failure is corrupt data, which lasts until a restore or a repair."""
         return self._state.corrupt
 
     async def write(self, change: Callable[[DurableEngine], T]) -> T:
         """Run `change` on the writer's thread, and commit. If either fails, nothing is changed.
 
-        An `EvalmonError` of its own must come before it has changed anything.
+        `change` may raise an `EvalmonError` only before it has changed anything, because the engine
+        is not rolled back for such an error, unless it is a `StorageError`.
         """
         return await self._on_thread(partial(self._write, change))
 
     async def write_alerts(self, change: Callable[[DurableEngine], T]) -> T:
-        """Like `write`, for a change to `alert_store`. That goes on when the disk is full."""
+        """Like `write`, for a change to `alert_store`.
+
+        While the disk cannot be written the change is still made, in memory, so alerts go on.
+        """
 
         def run() -> T:
             return change(self._state) if self._state.failure else self._write(change)
 
         return await self._on_thread(run)
 
-    async def read(self, look: Callable[[DurableEngine], T]) -> T:
-        """Run `look` on the writer's thread, between commits. It must change nothing."""
-        return await self._on_thread(partial(look, self._state))
+    async def read(self, reader: Callable[[DurableEngine], T]) -> T:
+        """Run `reader` on the writer's thread, between commits. It must change nothing."""
+        return await self._on_thread(partial(reader, self._state))
 
-    def read_at_start(self, look: Callable[[DurableEngine], T]) -> T:
+    def read_at_start(self, reader: Callable[[DurableEngine], T]) -> T:
         """Like `read`, for a component that is being made: nothing runs on the thread yet."""
-        return look(self._state)
+        return reader(self._state)
 
     def _on_thread(self, work: Callable[[], T]) -> "asyncio.Future[T]":
         self._jobs.add(job := self._thread.submit(work))
@@ -111,7 +119,10 @@ class Writer:
         return result
 
     async def snapshot(self, only: Collection[str] | None = None) -> Snapshot:
-        """The state now, with every write that has been answered. It works on a full disk too."""
+        """The state now, with every write that has been answered. It works on a full disk too.
+
+        `only` names the models to include. By default it has them all.
+        """
 
         def take() -> Snapshot:
             engine = self._state.engine
@@ -120,10 +131,10 @@ class Writer:
         return await self._on_thread(take)
 
     async def in_turns(self, steps: Iterator[None]) -> None:
-        """Do a reader's long work between commits, giving it at least half of the time.
+        """Run a reader's long work on the writer's thread, a few steps at a time between commits.
 
-        On a thread of its own, it and the writer would trade the interpreter's lock at every
-        numpy call, which slows both several times over.
+        The reader gets at least half of the time. On a thread of its own, it and the writer would
+        trade the interpreter's lock at every numpy call, which slows both several times over.
         """
         ended = time.monotonic()
 
@@ -155,17 +166,20 @@ class Writer:
         return answer
 
     async def _drain(self) -> None:
+        """Count the waiting requests, a group in each commit, until none is left."""
         while self._waiting:
             await self._gather()
             # A commit is bounded, so that readers have their turn between one and the next.
-            totals = list(accumulate(len(each.table) for each in self._waiting))
+            totals = list(accumulate(len(submission.table) for submission in self._waiting))
             size = max(1, bisect_right(totals, _MAX_GROUP_ROWS))
             group, self._waiting = self._waiting[:size], self._waiting[size:]
             await self._count(group)
         self._draining = None
 
     async def _gather(self) -> None:
-        """Let the requests that are already at the socket join the commit. It never idles."""
+        """Let requests that have already reached the socket join the commit, but wait for no
+        others.
+        """
         for _ in range(_MAX_GATHER_ROUNDS):
             before = len(self._waiting)
             for _ in range(3):  # one turn of the loop to read a request, and more to decode it
@@ -174,6 +188,7 @@ class Writer:
                 return
 
     async def _count(self, group: list[Submission]) -> None:
+        """Count a group of requests in one commit, and give each its receipt or its error."""
         answers: Sequence[Receipt | Exception]
 
         def count(state: DurableEngine) -> Sequence[Receipt | Exception]:
@@ -212,13 +227,14 @@ class Writer:
     async def evaluate(self) -> None:
         """Evaluate the rules now, without waiting for their turn."""
 
-        def now(state: DurableEngine) -> None:
+        def evaluate_now(state: DurableEngine) -> None:
             state.engine.next_evaluation = state.engine.now
             self._tick(state)
 
-        await self.write(now)
+        await self.write(evaluate_now)
 
     def _tick(self, state: DurableEngine) -> float:
+        """Move the clock, tidy up, and evaluate the rules if due. Give the time to wake."""
         engine, now = state.engine, self.clock()
         engine.alerts.catching_up = self.catching_up
         if not state.failure:
@@ -228,13 +244,15 @@ class Writer:
         if abs(now - self._trimmed_at) >= heap.TRIM_EVERY:
             self._trimmed_at = now
             heap.trim()
+        # The next evaluation is more than an interval away only if the clock has gone back.
         if not 0 < engine.next_evaluation - now <= engine.config.evaluation_interval:
             for change in self._evaluate(state, now):
                 alert = change.alert
                 level = logging.WARNING if change.state == "firing" else logging.INFO
                 details = alert.name, change.state, dict(alert.slice), alert.value
                 log.log(level, "alert %r %s: %r value=%s", *details)
-        # Ids that fall due one after another are settled in lots; a backlog, without a pause.
+        # If some ids are still overdue, go on at once. Otherwise sleep, so that the ids that fall
+        # due meanwhile are settled together.
         return now if not state.failure and engine.next_due() <= now else engine.next_evaluation
 
     def _evaluate(self, state: DurableEngine, now: float) -> list[Transition]:

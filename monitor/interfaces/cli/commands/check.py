@@ -2,11 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from monitor.core.errors import quoted
 from monitor.interfaces.cli.options import ConfigFile
+
+if TYPE_CHECKING:
+    from monitor.config.schema import Config
 
 _ROWS_A_DAY = (10_000, 1_000_000)
 _DATA = typer.Option(
@@ -17,40 +21,51 @@ _DATA = typer.Option(
 def check(config: ConfigFile, data: Annotated[Path | None, _DATA] = None) -> None:
     """Validate a config, and estimate its series and the size of its history."""
     from monitor.config.load import load
-    from monitor.core.errors import quoted
-    from monitor.counting.aggregators.history_size import history_bytes
-    from monitor.output.prometheus.estimate import series_per_version
 
     loaded = load(config)
-    limits = loaded.limits
-    files = " + ".join(map(str, config))
     effects = []
     if data:
         from monitor.engine.preview import preview
 
         effects = list(preview(loaded, data)) or [f"It changes no counts in {data}."]
+    files = " + ".join(map(str, config))
     print(f"{files} is valid: {len(loaded.models)} model(s), {len(loaded.alerts)} alert(s).")
     for sentence in effects:
         print(sentence)
+    _print_series_estimates(loaded)
+    _print_history_sizes(loaded)
+
+
+def _print_series_estimates(config: "Config") -> None:
+    from monitor.output.prometheus.estimate import series_per_version
+
     print("Estimated series for each live version:")
-    worst = 0
-    for name, model in loaded.models.items():
+    limits, worst_case = config.limits, 0
+    for name, model in config.models.items():
         classes = f"{len(model.classes)} classes" if model.classes else "if it learns 2 classes"
-        least = series_per_version(loaded, name, 0, len(model.classes or ()) or 2)
-        most = series_per_version(loaded, name, limits.segment_values + 1)
-        growth = [f"{limits.classes:,} classes"] * (not model.classes)
-        growth += [f"{limits.segment_values:,} values in each segment"] * bool(model.segments)
+        least = series_per_version(config, name, 0, len(model.classes or ()) or 2)
+        most = series_per_version(config, name, limits.segment_values + 1)
+        growth = []
+        if not model.classes:
+            growth.append(f"{limits.classes:,} classes")
+        if model.segments:
+            growth.append(f"{limits.segment_values:,} values in each segment")
         line = f"  {quoted(name)} ({classes}): {least:,}"
         print(f"{line}, and up to {most:,} with {' and '.join(growth)}" if growth else line)
-        worst += most * limits.versions
-    if worst > limits.series:
+        worst_case += most * limits.versions
+    if worst_case > limits.series:
         print(
-            f"With {limits.versions:,} live versions of each model, that is up to {worst:,}. Past "
-            f"limits.series ({limits.series:,}) the scrape leaves out its finest detail."
+            f"With {limits.versions:,} live versions of each model, that is up to {worst_case:,}. "
+            f"Past limits.series ({limits.series:,}) the scrape leaves out its finest detail."
         )
-    for name, model in loaded.models.items():
+
+
+def _print_history_sizes(config: "Config") -> None:
+    from monitor.counting.aggregators.history_size import history_bytes
+
+    for name, model in config.models.items():
         if model.history:
-            shape = len(model.classes or ()) or 2, len(model.segments), limits.segment_values
+            shape = len(model.classes or ()) or 2, len(model.segments), config.limits.segment_values
             size = partial(history_bytes, model.history.keep, *shape, model.scores)
-            sizes = " and ".join(f"{size(n) / 1e6:,.0f} MB at {n:,}" for n in _ROWS_A_DAY)
+            sizes = " and ".join(f"{size(rows) / 1e6:,.0f} MB at {rows:,}" for rows in _ROWS_A_DAY)
             print(f"History of {quoted(name)} on disk: up to {sizes} predictions a day.")

@@ -32,6 +32,7 @@ _ExternalUrl = Annotated[
 
 
 def _load(config: list[Path], external_url: str | None) -> "Config":
+    """Load the config, with `--external-url` in place of its `external_url` if that is given."""
     from monitor.config.load import load
     from monitor.config.sections.notify import checked_external_url
 
@@ -101,7 +102,7 @@ def dashboard(
         return
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for each in [kind] if kind else DashboardKind:
-            (folder / f"{each}.json").write_text(document(loaded, each))
+        for chosen in [kind] if kind else DashboardKind:
+            (folder / f"{chosen}.json").write_text(document(loaded, chosen))
     except OSError as error:
         raise EvalmonError(f"cannot write to {folder}: {error.strerror}") from None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,9 @@ from monitor.core.errors import EvalmonError, InputError
 from monitor.interfaces.cli import inputs
 from monitor.interfaces.cli.options import DEFAULT_URL, CaFile, TokenFile, Url, read_token
 from monitor.interfaces.cli.read_options import ReadOptions, takes_file_options
+
+if TYPE_CHECKING:
+    from monitor.interfaces.client.sender import FileSender
 
 
 @takes_file_options
@@ -41,20 +44,21 @@ def send(
     from monitor.config.schema import Config
     from monitor.formats import checks
     from monitor.formats.files import Chunk, is_pipe, read
-    from monitor.interfaces.client.sender import COUNTS_NOWHERE, FileSender
+    from monitor.interfaces.client.sender import FileSender
     from monitor.interfaces.client.transport import Transport
 
     files, fields = inputs.data_files(files), options.fields
     layout = replace(options.layout, for_sending=True)
-    # The monitor has the real config. This one says only what the options do.
-    own = amend(bare_model(), **options.model_keys()).model_copy(update={"fields": fields})
-    config = Config(models={"any": own})
-    # Each file's start is checked before anything is sent, so that a slip costs nothing.
-    starts = [next(read([path], config, layout), None) for path in files if not is_pipe(path)]
-    if len(starts) == len(files):
-        checks.require_mapped(
-            (n for s in starts if s for n in checks.column_names(s.table, config)), fields
-        )
+    # Only the monitor has the real config. This one holds just what the options say.
+    model_config = amend(bare_model(), **options.model_keys()).model_copy(update={"fields": fields})
+    config = Config(models={"any": model_config})
+    # The start of each file is checked before anything is sent, so that a mistake counts nothing.
+    # A pipe can be read only once, so it is checked below, as it is sent.
+    first_chunks = [next(read([path], config, layout), None) for path in files if not is_pipe(path)]
+    if len(first_chunks) == len(files):
+        tables = (chunk.table for chunk in first_chunks if chunk)
+        columns = (name for table in tables for name in checks.column_names(table, config))
+        checks.require_mapped(columns, fields)
 
     def chunks(sender: FileSender) -> Iterator[Chunk]:
         for path in files:
@@ -64,14 +68,21 @@ def send(
     with closing(
         Transport(url, model, read_token(token_file), ca_file, backfill=backfill)
     ) as transport:
-        sender = FileSender(transport, partial(_wait, retry_for), own, again)
+        sender = FileSender(transport, partial(_wait, retry_for), model_config, again)
         try:
             for chunk in inputs.with_progress(chunks(sender), "sending"):
-                if len(files) == 1 and not starts and chunk.first_row == 1:
+                if len(files) == 1 and not first_chunks and chunk.first_row == 1:
                     checks.require_mapped(checks.column_names(chunk.table, config), fields)
                 sender.send(chunk)
         except EvalmonError as error:
             raise InputError(f"{error}\n{sender.progress()}") from None
+    _print_summary(sender)
+
+
+def _print_summary(sender: "FileSender") -> None:
+    """Say what became of the rows, and fail if some were rejected as counting nowhere."""
+    from monitor.interfaces.client.sender import COUNTS_NOWHERE
+
     inputs.conclude(sender.rejections)
     summary = f"accepted {sender.accepted:,}, rejected {sender.rejections.total:,}"
     if sender.ignored:
@@ -90,7 +101,10 @@ def send(
 
 
 def _wait(retry_for: float, seconds: float, problem: str, elapsed: float) -> bool:
-    """Sleep between attempts at one batch, until `retry_for` seconds after its first failure."""
+    """Sleep before the next attempt at a batch, and say whether to make that attempt.
+
+    `elapsed` is the time since the batch first failed. Attempts end when it reaches `retry_for`.
+    """
     if not elapsed:
         inputs.warn(f"{problem}: retrying for up to {retry_for:g}s")
     time.sleep(max(0, min(seconds, retry_for - elapsed)))

@@ -8,7 +8,7 @@ import typer
 from monitor.interfaces.cli.options import DEFAULT_DATA, DEFAULT_LISTEN, ConfigFile, DataDirectory
 
 
-def _file(text: str) -> typer.models.OptionInfo:
+def _file_option(text: str) -> typer.models.OptionInfo:
     return typer.Option(metavar="FILE", help=text)  # type: ignore[no-any-return]
 
 
@@ -17,19 +17,22 @@ def serve(
     listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where.")] = DEFAULT_LISTEN,
     data: DataDirectory = DEFAULT_DATA,
     write_token_file: Annotated[
-        Path | None, _file("Tokens for sending events, one a line. Or set EVALMON_WRITE_TOKEN.")
+        Path | None,
+        _file_option("Tokens for sending events, one a line. Or set EVALMON_WRITE_TOKEN."),
     ] = None,
     read_token_file: Annotated[
-        Path | None, _file("Tokens for reading, one a line. Or set EVALMON_READ_TOKEN.")
+        Path | None, _file_option("Tokens for reading, one a line. Or set EVALMON_READ_TOKEN.")
     ] = None,
     admin_token_file: Annotated[
         Path | None,
-        _file("Tokens for backup, reload and --enable-admin. Or set EVALMON_ADMIN_TOKEN."),
+        _file_option("Tokens for backup, reload and --enable-admin. Or set EVALMON_ADMIN_TOKEN."),
     ] = None,
-    tls_cert: Annotated[Path | None, _file("Serve HTTPS with this PEM certificate.")] = None,
-    tls_key: Annotated[Path | None, _file("Its key, if that is in a file of its own.")] = None,
+    tls_cert: Annotated[Path | None, _file_option("Serve HTTPS with this PEM certificate.")] = None,
+    tls_key: Annotated[
+        Path | None, _file_option("Its key, if that is in a file of its own.")
+    ] = None,
     tls_client_ca: Annotated[
-        Path | None, _file("Require client certificates from this CA.")
+        Path | None, _file_option("Require client certificates from this CA.")
     ] = None,
     allow_unauthenticated: Annotated[
         bool, typer.Option("--allow-unauthenticated", help="Listen beyond loopback without tokens.")
@@ -42,7 +45,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the monitor."""
-    flags = dict(locals())
+    flags = dict(locals())  # the parameters, which are the fields of `Settings`
     from monitor.runners.service import heap
 
     heap.share_between_threads()  # before a library starts any thread

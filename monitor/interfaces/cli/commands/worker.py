@@ -22,7 +22,8 @@ def worker(
     from monitor.core.storage.owner import keep_new_files_private
 
     loaded = load(config)
-    sources = {s.kafka.group: s.kafka for s in loaded.sources if s.kafka and s.kafka.changes_topic}
+    kafka_sources = (source.kafka for source in loaded.sources if source.kafka)
+    sources = {kafka.group: kafka for kafka in kafka_sources if kafka.changes_topic}
     if not sources:
         raise ConfigError("the config has no Kafka source with a `changes_topic`: add one")
     if group is None and len(sources) == 1:

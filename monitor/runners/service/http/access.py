@@ -17,7 +17,7 @@ from monitor.core.errors import ConfigError, listed, quoted
 from monitor.queries.snapshot import Snapshot
 
 Right = Literal["read", "write", "admin"]
-_LINE = re.compile(r"(?P<token>\S+)(?:\s+models=(?P<models>.+))?")
+_TOKEN_LINE = re.compile(r"(?P<token>\S+)(?:\s+models=(?P<models>.+))?")
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,18 @@ class Grant:
 
     def allows(self, model: str) -> bool:
         """Whether the token may reach a model."""
-        return not self.limited or any(model == p or fnmatchcase(model, p) for p in self.patterns)
+        return not self.limited or any(
+            model == pattern or fnmatchcase(model, pattern) for pattern in self.patterns
+        )
 
     def among(self, models: Iterable[str]) -> tuple[str, ...]:
-        """Those of some models that the token may reach."""
+        """Those of these models that the token may reach."""
         return tuple(filter(self.allows, models))
 
     def require(self, model: str, configured: Iterable[str]) -> None:
-        """Answer 403 to a limited token that names any model but one of its own.
+        """Answer 403 if the token is limited to some models, and this is not one of them.
 
-        The answer is the same whether or not that model exists.
+        The answer is the same whether or not the model exists, so it gives no names away.
         """
         if self.limited and model not in self.among(configured):
             message = f"this token is limited to {listed(self.patterns)}"
@@ -75,7 +77,11 @@ _EVERY_MODEL = Grant()
 
 
 class Access:
-    """A right that has no token is open to all, but "admin" only if the others are too."""
+    """The service's tokens, for each right.
+
+    A right that has no token is open to everyone. The exception is "admin", which is then open only
+    if the other two rights have no tokens either.
+    """
 
     def __init__(
         self,
@@ -91,19 +97,19 @@ class Access:
         self.tokens = self.load()
 
     def load(self) -> dict[Right, dict[bytes, Grant]]:
-        """The tokens as their files, or else the environment, have them now."""
+        """Read each right's tokens from its file or, if it has none, from the environment."""
         tokens: dict[Right, dict[bytes, Grant]] = {}
         for right, file in self._files.items():
             variable = f"EVALMON_{right.upper()}_TOKEN"
             secret = Secret(file=str(file)) if file else Secret(env=variable)
             given = file or variable in os.environ
-            tokens[right] = _parse(secret.reveal(), str(file or variable)) if given else {}
+            tokens[right] = _parse_tokens(secret.reveal(), str(file or variable)) if given else {}
         if {*tokens["admin"]} & {*tokens["read"], *tokens["write"]}:
             raise ConfigError("an admin token must not also be a read or write token")
         return tokens
 
     def require(self, right: Right | None, scope: Scope) -> Grant:
-        """What the request's Authorization header grants. If not the right, this answers 401."""
+        """The models that a request may reach. If its token lacks the right, answer 401 or 403."""
         if right is None:
             return _EVERY_MODEL
         headers, tokens = dict(scope["headers"]), self.tokens[right]
@@ -123,13 +129,13 @@ class Access:
         return grants[0]
 
 
-def _parse(text: str, source: str) -> dict[bytes, Grant]:
-    """Read lines of `TOKEN` or `TOKEN models=fraud,risk_*`. No error repeats any of the text."""
+def _parse_tokens(text: str, source: str) -> dict[bytes, Grant]:
+    """Read lines of `TOKEN` or `TOKEN models=fraud,risk_*`. Errors never quote the secret text."""
     tokens: dict[bytes, Grant] = {}
     for number, line in enumerate(map(str.strip, text.splitlines()), 1):
         if not line or line.startswith("#"):
             continue
-        parts = _LINE.fullmatch(line)
+        parts = _TOKEN_LINE.fullmatch(line)
         # By itself, `models=fraud` would be a token for every model, and easy to guess.
         if not parts or line.startswith("models="):
             raise ConfigError(

@@ -19,35 +19,38 @@ from monitor.runners.service.runtime import Runtime
 
 
 def application(runtime: Runtime) -> ASGIApp:
-    """The service's HTTP side."""
+    """The ASGI application that checks each request's token and query, and calls its handler."""
 
     async def answer(endpoint: Endpoint, request: Request) -> ASGIApp:
         grant = runtime.access.require(endpoint.right, request.scope)
-        wanted, models = signature(endpoint.handler).parameters, runtime.writer.config.models
+        parameters = signature(endpoint.handler).parameters
+        models = runtime.writer.config.models
         if "model" in request.path_params:
             grant.require(request.path_params["model"], models)
-        elif grant.limited and "grant" not in wanted:
+        elif grant.limited and "grant" not in parameters:
             raise HTTPException(403, "this route needs a token that is not limited to some models")
         query = parse_query(endpoint.query, request.scope["query_string"])
         if model := getattr(query, "model", None):
             grant.require(model, models)
-        offered = {"runtime": runtime, "request": request, "query": query, "grant": grant}
-        offered |= request.path_params
-        result = await endpoint.handler(**{name: offered[name] for name in wanted})
+        arguments = {"runtime": runtime, "request": request, "query": query, "grant": grant}
+        arguments |= request.path_params
+        result = await endpoint.handler(**{name: arguments[name] for name in parameters})
         return json_answer(result) if isinstance(result, dict) else result
 
+    def route(endpoint: Endpoint) -> Route:
+        # With `:path`, a parameter such as a model's name may have a slash in it.
+        path = endpoint.path.replace("}", ":path}")
+        return Route(path, partial(answer, endpoint), methods=[endpoint.method])
+
     routed = Starlette(
-        routes=[
-            Route(each.path.replace("}", ":path}"), partial(answer, each), methods=[each.method])
-            for each in endpoints()
-        ],
+        routes=[route(endpoint) for endpoint in endpoints()],
         exception_handlers=dict.fromkeys((EvalmonError, HTTPException), _refuse),
     )
 
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         # Ingest answers its own errors, so it can skip the cost of middleware and routing.
-        direct = scope["path"] == send_events.path and scope["method"] == send_events.method
-        await (runtime.ingest if direct else routed)(scope, receive, send)
+        is_ingest = scope["path"] == send_events.path and scope["method"] == send_events.method
+        await (runtime.ingest if is_ingest else routed)(scope, receive, send)
 
     return dispatch
 

@@ -21,7 +21,7 @@ Q = TypeVar("Q", bound=Query)
 
 
 def parse_query(kind: type[Q], query_string: bytes) -> Q:
-    """The typed parameters of a request."""
+    """Parse a request's query string into `kind`, or raise an `InputError` that names the fault."""
     known = [spec.alias or name for name, spec in kind.model_fields.items()]
     given: dict[str, str] = {}
     for name, value in parse_qsl(query_string.decode(errors="replace"), keep_blank_values=True):
@@ -36,15 +36,20 @@ def parse_query(kind: type[Q], query_string: bytes) -> Q:
 
 
 def record(title: str, /, **keys: Any) -> Any:
-    """The type of a JSON object, for the document. A key given as `(type, default)` is optional."""
-    specs: dict[str, Any] = {k: v if isinstance(v, tuple) else (v, ...) for k, v in keys.items()}
+    """The type of a JSON object, for the OpenAPI document.
+
+    Each keyword gives a key's type. A key that is given as `(type, default)` is optional.
+    """
+    specs: dict[str, Any] = {
+        key: spec if isinstance(spec, tuple) else (spec, ...) for key, spec in keys.items()
+    }
     return create_model(title, __config__={"defer_build": True}, **specs)
 
 
-# `list[T]` and `dict[str, T]` for a record, which mypy does not take for a type.
+# mypy refuses `list[T]` where T is made by `record`, since that is a value and not a type.
 List: Any = list
 Dict: Any = dict
-# An answer is a record that may carry warnings.
+# `answer` is `record` with the optional key `warnings` added.
 answer = partial(record, warnings=(List[record("Warning", code=str, message=str)], []))
 ERROR = record("Error", error=str)
 
@@ -58,14 +63,17 @@ class Endpoint:
     document.
 
     A token that is limited to some models reaches a route only if the path names one of them, or
-    if the handler takes `grant`, and so undertakes to leave the other models out.
+    if the handler takes `grant`. Such a handler must leave the other models out of its answer.
     """
 
     method: str
     path: str
     right: Right | None
     answers: Mapping[int, Any]
-    """For each status, the type of its JSON or another media type. Empty: no part of the API."""
+    """For each status, the type of its JSON, or the name of another media type.
+
+    A route with no answers is left out of the OpenAPI document.
+    """
     query: type[Query] = Query
     headers: Mapping[str, str] = field(default_factory=dict)
     body: Mapping[str, Any] = field(default_factory=dict)

@@ -45,8 +45,18 @@ def document() -> Json:
     }
 
 
+def _parameter(name: str, place: str, required: bool, schema: Json) -> Json:
+    return {
+        "name": name,
+        "in": place,
+        "required": required,
+        "schema": schema,
+        "description": schema.get("description", ""),
+    }
+
+
 def _operation(endpoint: Endpoint, schemas: Json) -> Json:
-    """One route. The named types that it refers to are added to `schemas`."""
+    """The OpenAPI operation of one route. The types that it names are added to `schemas`."""
 
     def content(kind: Any, media: str = "application/json") -> Json:
         if isinstance(kind, str):
@@ -56,26 +66,23 @@ def _operation(endpoint: Endpoint, schemas: Json) -> Json:
         schemas.update(schema.get("$defs", {}))
         return {media: {"schema": schema["items"]}}
 
-    query, text = endpoint.query.model_json_schema(), {"type": "string"}
-    required = query.get("required", ())
-    parameters = [
-        *((name, "path", True, text) for name in re.findall(r"{(\w+)}", endpoint.path)),
-        *((name, "query", name in required, kind) for name, kind in query["properties"].items()),
-        *((n, "header", False, text | {"description": d}) for n, d in endpoint.headers.items()),
-    ]
+    query = endpoint.query.model_json_schema()
+    required, string = query.get("required", ()), {"type": "string"}
+    in_path = re.findall(r"{(\w+)}", endpoint.path)
+    parameters = [_parameter(name, "path", True, string) for name in in_path]
+    for name, schema in query["properties"].items():
+        parameters.append(_parameter(name, "query", name in required, schema))
+    for name, description in endpoint.headers.items():
+        parameters.append(_parameter(name, "header", False, string | {"description": description}))
     answers = dict.fromkeys((400, 401, 403) if endpoint.right else (400,), ERROR)
     answers |= endpoint.answers
-    body = {m: content(kind, m)[m] for m, kind in endpoint.body.items()}
+    body = {media: content(kind, media)[media] for media, kind in endpoint.body.items()}
     return {
         "operationId": to_camel(endpoint.handler.__name__),
         "summary": endpoint.handler.__doc__,
         # The empty alternative: a right that has no token set is open to all.
         "security": [{endpoint.right: []}, {}] if endpoint.right else [],
-        "parameters": [
-            {"name": name, "in": place, "required": needed, "schema": schema}
-            | {"description": schema.get("description", "")}
-            for name, place, needed, schema in parameters
-        ],
+        "parameters": parameters,
         **({"requestBody": {"required": True, "content": body}} if body else {}),
         "responses": {
             str(status): {

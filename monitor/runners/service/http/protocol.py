@@ -1,6 +1,6 @@
-"""Uvicorn's HTTP protocol, with the two limits that it lacks.
+"""Uvicorn's HTTP protocol, with limits on how long a request takes and how large its headers are.
 
-Uvicorn has no public hook for them, so pyproject.toml admits only the versions that are tested.
+Uvicorn has no public hook for these, so pyproject.toml admits only the versions that are tested.
 """
 
 import asyncio
@@ -9,7 +9,7 @@ from collections.abc import Callable
 import msgspec
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-_HEADER_BYTES = 64 << 10
+_MAX_HEADER_BYTES = 64 << 10
 
 
 def bounded_protocol(timeout: Callable[[], float]) -> type[asyncio.Protocol]:
@@ -17,6 +17,7 @@ def bounded_protocol(timeout: Callable[[], float]) -> type[asyncio.Protocol]:
 
     class Bounded(HttpToolsProtocol):
         _deadline: asyncio.TimerHandle | None = None
+        # The size of this request's headers so far, or None once they have ended.
         _header_bytes: int | None = 0
 
         def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
@@ -29,12 +30,13 @@ def bounded_protocol(timeout: Callable[[], float]) -> type[asyncio.Protocol]:
 
         def data_received(self, data: bytes) -> None:
             self._start_deadline()
-            between_requests = self._header_bytes
+            began_in_headers = self._header_bytes is not None
             super().data_received(data)
-            if between_requests is not None and self._header_bytes is not None and self._deadline:
+            # With no deadline running, the data ended a request, so it was not all headers.
+            if began_in_headers and self._header_bytes is not None and self._deadline:
                 self._header_bytes += len(data)
-                if self._header_bytes > _HEADER_BYTES:
-                    self._refuse("431 Too Large", f"headers are past {_HEADER_BYTES:,} bytes")
+                if self._header_bytes > _MAX_HEADER_BYTES:
+                    self._refuse("431 Too Large", f"headers are past {_MAX_HEADER_BYTES:,} bytes")
 
         def on_message_begin(self) -> None:
             self._start_deadline()

@@ -24,7 +24,7 @@ def json_answer(data: dict[str, Any], status: int = 200) -> Response:
 async def compressed(
     request: Request, body: bytes, media_type: str, headers: Mapping[str, str] = {}
 ) -> Response:
-    """A response that is gzipped, on a thread, if the client takes that."""
+    """A response whose body is gzipped, on a thread, if the client accepts gzip."""
     if "gzip" in request.headers.get("accept-encoding", ""):
         body = await asyncio.to_thread(gzip.compress, body, 1)
         headers = {**headers, "Content-Encoding": "gzip"}

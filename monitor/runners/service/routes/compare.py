@@ -62,9 +62,9 @@ class CompareQuery(Query, extra="forbid"):
 async def get_comparison(runtime: Runtime, query: CompareQuery, model: str) -> Any:
     """Say whether one version is better than another."""
 
-    def read(own: ModelSnapshot) -> dict[str, Any]:
+    def read(snapshot: ModelSnapshot) -> dict[str, Any]:
         baseline, candidate = (
-            Range(own, own.choose_version(name), query.start, query.end)
+            Range(snapshot, snapshot.choose_version(name), query.start, query.end)
             for name in (query.baseline, query.candidate)
         )
         return compare.answer(baseline, candidate, query.metric, query.class_name, query.margin)

@@ -17,7 +17,7 @@ from monitor.runners.service.http.model_routes import from_model, model_route
 from monitor.runners.service.routes.reports import REPORT, ReportQuery
 from monitor.runners.service.runtime import Runtime
 
-_PAIR = tuple[float, float] | None
+_INTERVAL = tuple[float, float] | None
 _RANGE = {
     "model": str,
     "version": str,
@@ -26,9 +26,9 @@ _RANGE = {
 _FIGURE = {"metric": str, "class": str | None}
 _CHANGE = dict.fromkeys(("before", "after"), float | None)
 _POINT = record(
-    "Point", start=datetime, end=datetime, value=float | None, interval=_PAIR, cases=int
+    "Point", start=datetime, end=datetime, value=float | None, interval=_INTERVAL, cases=int
 )
-_SERIES = answer("Series", **_RANGE, **_FIGURE, step=float, points=List[_POINT], usual=_PAIR)
+_SERIES = answer("Series", **_RANGE, **_FIGURE, step=float, points=List[_POINT], usual=_INTERVAL)
 _SLICE = record("Slice", segment=str, value=str | None, **_CHANGE, cases=int, extra_errors=int)
 _PERIOD = dict.fromkeys(("onset", "recovered"), datetime | None)
 _EARLIER = record("EarlierDip", **_PERIOD, **_CHANGE, segment=str | None, value=str | None)
@@ -64,7 +64,7 @@ class RangeQuery(Query):
     version: str | None = None
     """Needed when several versions are live."""
 
-    def of(self, model: ModelSnapshot) -> Range:
+    def range_of(self, model: ModelSnapshot) -> Range:
         """This range of a model's history."""
         return Range(model, model.choose_version(self.version), self.start, self.end)
 
@@ -105,22 +105,37 @@ class ExamplesQuery(Query):
 @model_route("report", REPORT, RangeReportQuery)
 async def get_range_report(runtime: Runtime, query: RangeReportQuery, model: str) -> Any:
     """Report on one slice of the buckets that overlap a range of time."""
-    which = query.segment, query.value, Goals.read(dict(query))
-    return await from_model(runtime, model, lambda own: reports.range_report(query.of(own), *which))
+    goals = Goals.read(dict(query))
+
+    def read(snapshot: ModelSnapshot) -> Any:
+        span = query.range_of(snapshot)
+        return reports.range_report(span, query.segment, query.value, goals)
+
+    return await from_model(runtime, model, read)
 
 
 @model_route("series", _SERIES, SeriesQuery)
 async def get_series(runtime: Runtime, query: SeriesQuery, model: str) -> Any:
     """Give one figure over time, with its intervals and its usual range."""
-    which = query.metric, query.class_name, query.step, query.segment, query.value
-    return await from_model(runtime, model, lambda own: series.series(query.of(own), *which))
+
+    def read(snapshot: ModelSnapshot) -> Any:
+        span = query.range_of(snapshot)
+        return series.series(
+            span, query.metric, query.class_name, query.step, query.segment, query.value
+        )
+
+    return await from_model(runtime, model, read)
 
 
 @model_route("explain", _EXPLANATION, ExplainQuery)
 async def get_explanation(runtime: Runtime, query: ExplainQuery, model: str) -> Any:
     """Say when a figure got worse, and where."""
-    which = query.metric, query.class_name, query.since
-    return await from_model(runtime, model, lambda own: explain.answer(query.of(own), *which))
+
+    def read(snapshot: ModelSnapshot) -> Any:
+        span = query.range_of(snapshot)
+        return explain.answer(span, query.metric, query.class_name, query.since)
+
+    return await from_model(runtime, model, read)
 
 
 @model_route("examples", record("Examples", examples=List[_EXAMPLE]), ExamplesQuery)

@@ -33,7 +33,7 @@ class IncidentsQuery(Query):
 )
 async def list_incidents(runtime: Runtime, query: IncidentsQuery, grant: Grant) -> dict[str, Any]:
     """List the times that alerts fired, newest first."""
-    incidents = await runtime.writer.read(lambda s: s.engine.alerts.incidents.newest_first())
+    incidents = await runtime.incidents()
     wanted = [
         incident.to_dict(runtime.writer.page)
         for incident in incidents

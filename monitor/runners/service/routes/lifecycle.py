@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 from starlette.exceptions import HTTPException
@@ -26,9 +26,15 @@ from monitor.runners.workers.serving.orders import Order, Orders
 
 log = logging.getLogger("evalmon")
 Name = str | int | float | bool
-_Placed = list[tuple[str, str]]
-"""Orders for workers: each one's group and id."""
-_WAIT_FOR_WORKERS, _ASK_EVERY = 60.0, 0.1
+_WAIT_FOR_WORKERS_SECONDS = 60.0
+_POLL_SECONDS = 0.1
+
+
+class _PlacedOrder(NamedTuple):
+    """An order that has been stored for one group of workers."""
+
+    group: str
+    id: str
 
 
 class NoQuery(Query, extra="forbid"):
@@ -63,8 +69,9 @@ A = TypeVar("A", bound=Action)
 T = TypeVar("T")
 
 
-def _endpoint(body: type[Action], title: str, *figures: str, **more: type) -> Endpoint:
-    fields = dict.fromkeys(figures, int) | more
+def _endpoint(body: type[Action], title: str, *count_keys: str, **other_keys: type) -> Endpoint:
+    """Declare the admin route for an action. Its answer has a summary, and these further keys."""
+    fields = dict.fromkeys(count_keys, int) | other_keys
     done = answer(title, action=str, model=str, dry_run=bool, summary=str, **fields)
     return Endpoint(
         "POST",
@@ -79,11 +86,11 @@ def _endpoint(body: type[Action], title: str, *figures: str, **more: type) -> En
 @_endpoint(Retire, "Retired", "alerts")
 async def retire(runtime: Runtime, request: Request, model: str) -> Answer:
     """Take a version out of the scrape, and resolve its alerts."""
-    body = await _read(runtime, request, Retire)
+    body = await _read_action(runtime, request, Retire)
     done = await _write(
         runtime,
         lambda state: lifecycle.retire(
-            state.engine, _named(state.engine, model), body.version, body.dry_run
+            state.engine, _model_name(state.engine, model), body.version, body.dry_run
         ),
     )
     await _announce(runtime, request, done)
@@ -93,16 +100,18 @@ async def retire(runtime: Runtime, request: Request, model: str) -> Answer:
 @_endpoint(Retract, "Retracted", "ids", "unknown_ids", "predictions", waiting_for_workers=bool)
 async def retract(runtime: Runtime, request: Request, model: str) -> Answer:
     """Take ids out of the counts, as if they had never been sent."""
-    body = await _read(runtime, request, Retract)
+    body = await _read_action(runtime, request, Retract)
 
-    def start(state: DurableEngine) -> tuple[lifecycle.Retraction, _Placed]:
+    def start(state: DurableEngine) -> tuple[lifecycle.Retraction, list[_PlacedOrder]]:
         engine = state.engine
-        here = lifecycle.retract_here(engine, _named(engine, model), body.ids, body.dry_run)
-        order = orders.retraction(engine.config, here.model, here.wanted, body.dry_run)
-        return here, _place(state, order) if here.wanted else []
+        retraction = lifecycle.retract_here(
+            engine, _model_name(engine, model), body.ids, body.dry_run
+        )
+        order = orders.retraction(engine.config, retraction.model, retraction.wanted, body.dry_run)
+        return retraction, _place_orders(state, order) if retraction.wanted else []
 
     retraction, placed = await _write(runtime, start)
-    results = await _results(runtime, placed)
+    results = await _worker_results(runtime, placed)
     retraction.ids += sum(result.ids for result in results)
     retraction.predictions += sum(result.predictions for result in results)
     if waiting := len(results) < len(placed):
@@ -115,53 +124,55 @@ async def retract(runtime: Runtime, request: Request, model: str) -> Answer:
 @_endpoint(Forget, "Forgotten", "predictions", "alerts", "incidents", waiting_for_workers=bool)
 async def forget(runtime: Runtime, request: Request, model: str) -> Answer:
     """Delete the counts and the text of a version, a segment value, a class or the whole model."""
-    body = await _read(runtime, request, Forget)
+    body = await _read_action(runtime, request, Forget)
     target = lifecycle.Target(**body.model_dump(exclude={"dry_run"}))
 
-    def start(state: DurableEngine) -> tuple[Answer, _Placed]:
+    def start(state: DurableEngine) -> tuple[Answer, list[_PlacedOrder]]:
         engine = state.engine
         workers = bool(orders.groups_with_workers(engine.config))
-        selection = lifecycle.select(engine, _named(engine, model), target, workers)
+        selection = lifecycle.select(engine, _model_name(engine, model), target, workers)
         done = lifecycle.forget_selection(engine, selection, body.dry_run)
         if body.dry_run:
             return done, []
         _reword_notifications(state)
         ask_for_scrub(state.database)
-        return done, _place(state, orders.erasure(engine.config, selection))
+        return done, _place_orders(state, orders.erasure(engine.config, selection))
 
     done, placed = await _write(runtime, start)
     await _announce(runtime, request, done)
-    waiting = len(await _results(runtime, placed)) < len(placed)
+    waiting = len(await _worker_results(runtime, placed)) < len(placed)
+    # Answer only once the database's files have been rewritten without what was forgotten.
     while not body.dry_run and await runtime.writer.write(lambda state: state.database.scrub()):
-        await asyncio.sleep(_ASK_EVERY)
+        await asyncio.sleep(_POLL_SECONDS)
     return _noting_workers(done, waiting)
 
 
-def _place(state: DurableEngine, order: Order) -> _Placed:
+def _place_orders(state: DurableEngine, order: Order) -> list[_PlacedOrder]:
     """Store an order for each group of workers, if there are any."""
     groups = orders.groups_with_workers(state.engine.config)
     for group in groups:
         Orders(state.database, group).place(order)
-    return [(group, order.id) for group in groups]
+    return [_PlacedOrder(group, order.id) for group in groups]
 
 
-async def _results(runtime: Runtime, placed: _Placed) -> list[orders.Progress]:
+async def _worker_results(runtime: Runtime, placed: list[_PlacedOrder]) -> list[orders.Progress]:
     """What the groups of workers found. Those that do not answer in time are left out."""
 
     def take(group: str, order_id: str, state: DurableEngine) -> orders.Progress | None:
         return Orders(state.database, group).take_result(order_id)
 
-    results, deadline = [], time.monotonic() + _WAIT_FOR_WORKERS
+    results, deadline = [], time.monotonic() + _WAIT_FOR_WORKERS_SECONDS
     for group, order_id in placed:
         ask = partial(take, group, order_id)
         while (result := await runtime.writer.write(ask)) is None and time.monotonic() < deadline:
-            await asyncio.sleep(_ASK_EVERY)
+            await asyncio.sleep(_POLL_SECONDS)
         if result is not None:
             results.append(result)
     return results
 
 
 def _noting_workers(done: Answer, waiting: bool) -> Answer:
+    """An answer that also says whether some workers have yet to carry out the action."""
     summary = done["summary"]
     if waiting:
         summary += " The workers have not answered, so this leaves out what they hold."
@@ -170,7 +181,8 @@ def _noting_workers(done: Answer, waiting: bool) -> Answer:
     return done | {"summary": summary, "waiting_for_workers": waiting}
 
 
-def _named(engine: Engine, model: str) -> str | None:
+def _model_name(engine: Engine, model: str) -> str | None:
+    """The model that a path names. `-` gives None, which stands for the only model."""
     return None if model == "-" and model not in engine.models else model
 
 
@@ -181,12 +193,10 @@ def _reword_notifications(state: DurableEngine) -> None:
         outbox.reword(state.database, incidents.all[serial], False, state.engine.now)
 
 
-async def _read(runtime: Runtime, request: Request, kind: type[A]) -> A:
+async def _read_action(runtime: Runtime, request: Request, kind: type[A]) -> A:
+    """The request's body as an action, or a 403 if the admin routes are off."""
     if not runtime.settings.enable_admin:
         raise HTTPException(403, "this route is off: start `evalmon serve` with --enable-admin")
-    # With no tokens set, any web page that the operator visits could post to loopback.
-    if "origin" in request.headers:
-        raise HTTPException(403, "this route takes no requests from web pages")
     body, limit = bytearray(), runtime.writer.config.limits.body_bytes
     async for chunk in request.stream():
         body += chunk

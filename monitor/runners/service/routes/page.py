@@ -29,6 +29,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Vary": "Accept-Encoding",
 }
+# For each file of the page, the function that makes its text, and its media type.
 _FILES = {
     "index.html": (html.live, "text/html"),
     "page.css": (style, "text/css"),
@@ -70,21 +71,25 @@ async def _answer(
     runtime: Runtime,
     request: Request,
     grant: Grant,
-    turn: asyncio.Lock,
+    lock: asyncio.Lock,
     part: Callable[[LivePage], object],
 ) -> Response:
+    """One part of the page's data as JSON. `lock` lets one request at a time compute that part."""
     query = request.query_params
     configured = runtime.writer.config.models
     model = query.get("model") or next(iter(grant.among(configured)), "")
     grant.require(model, configured)
-    async with turn:
+    async with lock:
         if await request.is_disconnected():  # the reader has chosen something else meanwhile
             return Response(status_code=204)
         snapshot = grant.visible(await runtime.snapshot_of(model))
-        found = await runtime.writer.read(lambda own: own.engine.alerts.incidents.newest_first())
-        body = await asyncio.to_thread(
-            lambda: msgspec.json.encode(part(LivePage.from_query(snapshot, found, model, query)))
-        )
+        incidents = await runtime.incidents()
+
+        def encoded() -> bytes:
+            live_page = LivePage.from_query(snapshot, incidents, model, query)
+            return msgspec.json.encode(part(live_page))
+
+        body = await asyncio.to_thread(encoded)
     headers = _HEADERS | {"Cache-Control": "no-store"}
     return await compressed(request, body, "application/json", headers)
 
@@ -98,15 +103,18 @@ async def page_file(request: Request, name: str) -> Response:
 
 @cache
 def _gzipped(name: str) -> tuple[bytes, str]:
-    body = _FILES[name][0]().encode()
+    """One of the page's files, compressed, and its ETag."""
+    build, _ = _FILES[name]
+    body = build().encode()
     return gzip.compress(body, 6), f'W/"{hashlib.sha256(body).hexdigest()[:32]}"'
 
 
 def _file(request: Request, name: str) -> Response:
     body, tag = _gzipped(name)
+    _, media_type = _FILES[name]
     headers = _HEADERS | {"ETag": tag, "Cache-Control": "no-cache"}
     if tag in request.headers.get("if-none-match", ""):
         return Response(None, 304, headers)
     if "gzip" in request.headers.get("accept-encoding", ""):
-        return Response(body, 200, headers | {"Content-Encoding": "gzip"}, _FILES[name][1])
-    return Response(gzip.decompress(body), 200, headers, _FILES[name][1])
+        return Response(body, 200, headers | {"Content-Encoding": "gzip"}, media_type)
+    return Response(gzip.decompress(body), 200, headers, media_type)

@@ -25,7 +25,8 @@ _WITHHELD = (
 )
 
 
-def _figures(metrics: Iterable[Metric]) -> dict[str, Any]:
+def _figure_keys(metrics: Iterable[Metric]) -> dict[str, Any]:
+    """The keys that these metrics have in a report, with their types."""
     keys: dict[str, Any] = {"withheld": (list[str], Field([], description=_WITHHELD))}
     for metric in metrics:
         kind = int if metric.unit == "count" else float
@@ -64,7 +65,7 @@ _ALERT = record(
     **dict.fromkeys(("reason", "description", "explanation", "url"), str | None),
 )
 _CLASS = record(
-    "Class", curve=(_OBJECT | None, None), **_figures(m for m in CATALOG if m.per_class)
+    "Class", curve=(_OBJECT | None, None), **_figure_keys(m for m in CATALOG if m.per_class)
 )
 REPORT = answer(
     "Report",
@@ -87,8 +88,10 @@ REPORT = answer(
         Field(description="What the ratios come from, if they are adjusted."),
     ),
     per_class=Dict[str, _CLASS],
-    **{a: record(a.title(), **_figures(m for m in CATALOG if m.average == a)) for a in AVERAGES},
-    **_figures(m for m in CATALOG if not (m.per_class or m.average)),
+    **{
+        a: record(a.title(), **_figure_keys(m for m in CATALOG if m.average == a)) for a in AVERAGES
+    },
+    **_figure_keys(m for m in CATALOG if not (m.per_class or m.average)),
     **dict.fromkeys(("estimated", "threshold_advice", "curve"), _OBJECT | None),
     **dict.fromkeys(("thresholds", "calibration"), list[_OBJECT]),
     activity=_ACTIVITY,
@@ -121,9 +124,11 @@ async def list_models(runtime: Runtime, grant: Grant) -> dict[str, Any]:
 @model_route("windows/{window}", REPORT, ReportQuery)
 async def get_report(runtime: Runtime, query: ReportQuery, model: str, window: str) -> Any:
     """Report on one slice of one window."""
-    own, goals = (await runtime.snapshot_of(model)).model(model), Goals.read(dict(query))
-    which = window, query.version, query.segment, query.value
-    return await asyncio.to_thread(reports.report, own, *which, goals)
+    snapshot = (await runtime.snapshot_of(model)).model(model)
+    goals = Goals.read(dict(query))
+    return await asyncio.to_thread(
+        reports.report, snapshot, window, query.version, query.segment, query.value, goals
+    )
 
 
 @Endpoint("GET", "/api/v1/alerts", "read", {200: answer("Alerts", alerts=List[_ALERT])})
