@@ -18,7 +18,7 @@ from monitor.output.prometheus.series import Series
 from monitor.runners.service.component import ServiceComponent
 from monitor.runners.service.writer import Writer
 from monitor.runners.sources.kafka import settings_of
-from monitor.runners.sources.source import Apply, SourceBatch, Source
+from monitor.runners.sources.source import Apply, Source, SourceBatch
 from monitor.runners.sources.sql import url_of
 
 log = logging.getLogger("evalmon")

@@ -1,6 +1,5 @@
 """`evalmon backup`, `evalmon restore` and `evalmon repair`."""
 
-import os
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -8,32 +7,19 @@ from typing import Annotated
 import typer
 
 from monitor.core.storage.owner import keep_new_files_private
-from monitor.interfaces.cli.options import (
-    DEFAULT_DATA,
-    DEFAULT_URL,
-    CaFile,
-    DataDirectory,
-    DryRun,
-    Url,
-    option,
-    read_token,
-)
+from monitor.interfaces.cli.admin_options import AdminOptions
+from monitor.interfaces.cli.options import DEFAULT_DATA, DataDirectory, DryRun
+from monitor.interfaces.cli.read_options import takes_file_options
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a tar file.")]
-AdminTokenFile = Annotated[
-    Path | None, option("FILE", "The admin token. Or set EVALMON_ADMIN_TOKEN.", "--token-file")
-]
 
 
-def backup(
-    file: Archive, url: Url = DEFAULT_URL, token_file: AdminTokenFile = None, ca_file: CaFile = None
-) -> None:
+@takes_file_options
+def backup(file: Archive, options: AdminOptions) -> None:
     """Save a running monitor's state to a file, and verify it."""
     from monitor.core.storage.backups import verify
-    from monitor.interfaces.client.transport import Transport
 
-    token = read_token(token_file) or os.environ.get("EVALMON_ADMIN_TOKEN")
-    with closing(Transport(url, token=token, tls=ca_file)) as transport:
+    with closing(options.connect()) as transport:
         size = transport.download_backup(file, verify)
     print(f"Wrote {size:,} bytes to {file}, and verified them.")
 
