@@ -53,11 +53,12 @@ def _bind(settings: Settings, access: Access) -> socket.socket:
         # IPv4 is chosen if the host has both kinds of address.
         family, _, _, _, address = min(addresses, key=lambda entry: entry[0])
         exposed = not ipaddress.ip_address(address[0]).is_loopback
-        without_token = [right for right in ("read", "write") if not access.tokens[right]]
-        if exposed and without_token and not settings.allow_unauthenticated:
+        open_rights = [right for right in ("read", "write") if not access.tokens[right]]
+        if exposed and open_rights and not settings.allow_unauthenticated:
+            right = open_rights[0]
             raise ConfigError(
-                f"{settings.listen} is beyond loopback, and there is no {without_token[0]} token: set "
-                f"EVALMON_{without_token[0].upper()}_TOKEN or --{without_token[0]}-token-file, "
+                f"{settings.listen} is beyond loopback, and there is no {right} token: set "
+                f"EVALMON_{right.upper()}_TOKEN or --{right}-token-file, "
                 "or pass --allow-unauthenticated"
             )
         return socket.create_server(address, family=family, backlog=2048)

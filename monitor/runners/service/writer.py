@@ -177,9 +177,7 @@ class Writer:
         self._draining = None
 
     async def _gather(self) -> None:
-        """Let requests that have already reached the socket join the commit, but wait for no
-        others.
-        """
+        """Let requests that are already at the socket join the commit. Wait for no others."""
         for _ in range(_MAX_GATHER_ROUNDS):
             before = len(self._waiting)
             for _ in range(3):  # one turn of the loop to read a request, and more to decode it

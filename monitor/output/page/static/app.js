@@ -1,18 +1,23 @@
-// What is chosen, and drawing it. `show`, from live.js or saved.js, gets the data for a choice.
+// The reader's choice of what to see, and the function that draws the whole page.
+// `show(choice)` gets the data for a choice and then calls `redraw`. It is defined in live.js for
+// the live page, and in saved.js for a saved report.
 
-// What a choice makes meaningless, because it belongs to the one before.
+// When one of these keys changes, the listed keys are dropped: they belonged to its old value.
 const DEPENDENTS = {
   model: ["version", "window", "class", "segment", "value", "actual", "predicted", "from", "to"],
   from: ["window"],
 };
 
+// The model, version, class and so on that the reader has chosen, by the names that they have in
+// the live page's address.
 let choice = {};
+// The data that is on show. Other functions take it as `view`.
 let current = null;
 
-// A null in `changes` takes that key out.
-function choose(changes, from = choice) {
+// Changes some keys of the choice, and shows the result. A null removes its key.
+function choose(changes) {
   const dropped = Object.keys(changes).flatMap((key) => DEPENDENTS[key] ?? []);
-  const kept = Object.entries(from).filter(([key]) => !dropped.includes(key));
+  const kept = Object.entries(choice).filter(([key]) => !dropped.includes(key));
   const merged = { ...Object.fromEntries(kept), ...changes };
   show(Object.fromEntries(Object.entries(merged).filter(([, value]) => value !== null)));
 }
@@ -21,18 +26,19 @@ function redraw() {
   if (!current) return;
   const view = current;
   const { report, focuses } = view;
-  const focus = focuses.find((own) => (own.class ?? "") === choice.class) ?? focuses[0];
+  // A focus has the figures of one class, or of the macro average if its `class` is null.
+  const focus = focuses.find((offered) => (offered.class ?? "") === choice.class) ?? focuses[0];
   const metric = view.metric ?? choice.metric ?? "recall";
   const { findings } = focus.figures[metric];
-  const measured = report.pairs > 0;
+  const hasPairs = report.pairs > 0;
   const shown = {
     view: true,
-    empty: !measured,
+    empty: !hasPairs,
     // A window that has just emptied still has a past worth seeing.
-    headline: measured || Boolean(focus.figures.recall.chart),
+    headline: hasPairs || Boolean(focus.figures.recall.chart),
     where: view.versions.some((version) => version.pairs),
-    confusion: measured,
-    scores: measured,
+    confusion: hasPairs,
+    scores: hasPairs,
   };
   for (const [id, visible] of Object.entries(shown)) byId(id).hidden = !visible;
   drawPicker(view, focus, metric);
@@ -45,7 +51,7 @@ function redraw() {
   drawCoverage(view);
   if (!SAVED) drawAlerts(view);
   if (!SAVED) drawIncidents(view);
-  if (!measured) return drawEmpty(view);
+  if (!hasPairs) return drawEmpty(view);
   drawConfusion(view, focus);
   drawClasses(view, focus);
   drawScores(view, focus);

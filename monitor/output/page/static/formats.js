@@ -1,5 +1,6 @@
 // Numbers, times and names as text.
 
+// The three main figures, with their labels.
 const HEADLINE = { precision: "Precision", recall: "Recall", f1: "F1" };
 
 // `figure`, `percent` and `significant` give the same text as the functions of
@@ -43,7 +44,8 @@ const count = (value) =>
   value == null
     ? "-"
     : value.toLocaleString("en-US", { maximumFractionDigits: value < 100 ? 2 : 0 });
-const counted = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+// Such as "1 row" or "2,500 rows".
+const countOf = (value, noun) => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
 // A threshold as the user would type it into a config.
 const inFull = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 15 });
 const interval = (ends) => (ends ? `${figure(ends[0])} to ${figure(ends[1])}` : "");
@@ -54,8 +56,9 @@ const versionName = (version) => version || "(none)";
 
 const secondsOf = (iso) => Date.parse(iso) / 1000;
 const isoOf = (seconds) => `${new Date(seconds * 1000).toISOString().slice(0, 19)}Z`;
-const instant = (iso) => iso.slice(0, 19).replace("T", " ").replace(/:00$/, "");
+const timeText = (iso) => iso.slice(0, 19).replace("T", " ").replace(/:00$/, "");
 
+// Seconds in the largest unit that fits, such as "1.5 hours".
 function duration(seconds) {
   const units = [
     [86400, "day"],
@@ -64,5 +67,5 @@ function duration(seconds) {
   ];
   const [size, unit] = units.find(([size]) => seconds >= size) ?? [1, "second"];
   const number = Math.max(seconds, 0) / size;
-  return counted(Number(number.toFixed(size > 60 && number < 10 ? 1 : 0)), unit);
+  return countOf(Number(number.toFixed(size > 60 && number < 10 ? 1 : 0)), unit);
 }

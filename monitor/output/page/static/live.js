@@ -2,17 +2,20 @@
 // what its sender saw.
 
 const TOKEN = "evalmon-read-token";
-// The parts of a choice that say what the figures are of.
+// The keys of a choice that say which figures are shown. Together they are its subject.
 const SUBJECT = ["model", "version", "window", "from", "to", "class", "metric", "segment", "value"];
 const TIMEOUT = 20_000;
 
-let timer, request, shownSubject;
+let timer; // of the next refresh
+let request; // the AbortController of the latest request for data
+let shownSubject;
 let paused = false;
 let released = null; // while a pointer is down, a promise of its release
-let asked = { subject: null, due: 0, findings: null };
+// The latest findings, the subject that they are about, and when to ask for them again.
+let findingsState = { subject: null, due: 0, findings: null };
 
 const address = () => `?${new URLSearchParams(choice)}`;
-const subjectOf = (own) => JSON.stringify(SUBJECT.map((key) => own[key]));
+const subjectOf = (chosen) => JSON.stringify(SUBJECT.map((key) => chosen[key]));
 
 function show(wanted) {
   choice = wanted;
@@ -25,7 +28,8 @@ function showAddress() {
   load();
 }
 
-// The status and the body. The status is 0 if the service does not answer.
+// Asks the service about the present choice, and gives the answer's status and body. The status is
+// 0 if the service does not answer.
 async function get(route, ...signals) {
   const token = sessionStorage.getItem(TOKEN);
   // A header holds bytes, so a token that is not ASCII goes as its UTF-8.
@@ -41,18 +45,21 @@ async function get(route, ...signals) {
   }
 }
 
-// Figures are never left under another choice's labels.
+// Hides the figures if they are of an earlier choice, so that they never show under the wrong
+// labels. Says whether it hid them.
 function hideOutdated() {
   const outdated = current !== null && subjectOf(choice) !== shownSubject;
   byId("view").classList.toggle("outdated", outdated);
   return outdated;
 }
 
+// Gets and draws the data for the present choice, and sets the time of the next refresh.
 async function load() {
   clearTimeout(timer);
   request?.abort();
   const { signal } = (request = new AbortController());
-  const [began, focused] = [performance.now(), document.activeElement];
+  const began = performance.now();
+  const focused = document.activeElement;
   const outdated = hideOutdated();
   const slow = setTimeout(() => signal.aborted || drawProblem({ status: 0 }), TIMEOUT / 4);
   const answer = await get("data", signal);
@@ -63,13 +70,12 @@ async function load() {
   if (answer.status === 401) return askForToken();
   // A page that is slow to get is asked for less often.
   const interval = 1000 * Math.min(Math.max(current?.refresh_seconds ?? 0, 2), 5);
-  timer = setTimeout(
-    refresh,
-    Math.max(interval, Math.min(4 * (performance.now() - began), 30_000)),
-  );
+  const backOff = Math.min(4 * (performance.now() - began), 30_000);
+  timer = setTimeout(refresh, Math.max(interval, backOff));
   drawProblem(answer);
   if (answer.status !== 200) return;
   accept(answer.body);
+  // Hiding the old figures takes the focus from a control among them, so it is given back.
   if (outdated && document.activeElement === document.body) focused.focus({ preventScroll: true });
 }
 
@@ -90,21 +96,25 @@ function accept(view) {
 
 // Findings take the service longer, so the figures do not wait for them, and they come less often.
 async function loadFindings() {
-  if (asked.subject !== shownSubject) asked = { subject: shownSubject, due: 0, findings: null };
-  const [own, began] = [asked, performance.now()];
-  if (began < own.due) return;
-  own.due = Infinity;
+  if (findingsState.subject !== shownSubject)
+    findingsState = { subject: shownSubject, due: 0, findings: null };
+  const state = findingsState; // the reader may choose another subject while this waits
+  const began = performance.now();
+  if (began < state.due) return;
+  state.due = Infinity;
   const { status, body } = await get("findings");
-  own.due = performance.now() + 20 * (performance.now() - began) * (status === 200);
+  // Wait 20 times as long as the answer took, or try again at the next refresh if it failed.
+  const wait = status === 200 ? 20 * (performance.now() - began) : 0;
+  state.due = performance.now() + wait;
   const problem = body?.error ?? "the service does not answer";
-  own.findings = status === 200 ? body : { explanation: { problem }, comparisons: [] };
+  state.findings = status === 200 ? body : { explanation: { problem }, comparisons: [] };
   await released;
-  if (own === asked && !hideOutdated()) drawWithFindings();
+  if (state === findingsState && !hideOutdated()) drawWithFindings();
 }
 
 function drawWithFindings() {
   if (!current) return;
-  if (current.charted) current.focuses[0].figures[current.metric].findings = asked.findings;
+  if (current.charted) current.focuses[0].figures[current.metric].findings = findingsState.findings;
   redraw();
 }
 
@@ -119,7 +129,7 @@ function drawProblem({ status, body }) {
     );
   } else {
     const old =
-      current && !hideOutdated() && ` These figures are from ${instant(isoOf(current.time))} UTC.`;
+      current && !hideOutdated() && ` These figures are from ${timeText(isoOf(current.time))} UTC.`;
     fill("problem", "The service does not answer. Trying again.", old);
   }
 }
@@ -144,7 +154,7 @@ byId("sign-in").onsubmit = (event) => {
 };
 byId("pause").onclick = ({ target }) => {
   paused = !paused;
-  having(target, { ariaPressed: String(paused), textContent: paused ? "Resume" : "Pause" });
+  withProperties(target, { ariaPressed: String(paused), textContent: paused ? "Resume" : "Pause" });
   refresh();
 };
 addEventListener("pointerdown", () => {

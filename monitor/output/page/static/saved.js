@@ -2,6 +2,7 @@
 
 const VIEWS = JSON.parse(byId("data").textContent);
 
+// Shows the view of the chosen model and version, or the first one if there is no such view.
 function show(wanted) {
   const narrow = (views, key) => {
     const fitting = views.filter((view) => view.report[key] === wanted[key]);

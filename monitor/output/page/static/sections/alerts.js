@@ -9,8 +9,8 @@ function drawAlerts(view) {
     .map(([state, text]) => `${count(counts[state])} ${text}`)
     .join(", ");
   const urgent = (counts.firing ?? 0) + (counts.pending ?? 0);
-  const blind = shown.filter((alert) => alert.state === "no_data" && alert.reason).length;
-  const heading = blind ? "No alert is firing, but some cannot judge" : "No alert is firing";
+  const cannotJudge = shown.filter((alert) => alert.state === "no_data" && alert.reason).length;
+  const heading = cannotJudge ? "No alert is firing, but some cannot judge" : "No alert is firing";
   const calm = make(
     counts.ok && !counts.no_data ? "div.alert.calm" : "div.alert",
     make("b", tally ? heading : "No alert rules are set"),
@@ -21,7 +21,13 @@ function drawAlerts(view) {
   fill(
     "alerts",
     !urgent && calm,
-    folded("alerts", shown, Math.min(urgent + blind, 4), rows, urgent + blind ? "more" : "with no data"),
+    foldable(
+      "alerts",
+      shown,
+      Math.min(urgent + cannotJudge, 4),
+      rows,
+      urgent + cannotJudge ? "more" : "with no data",
+    ),
     shown.length > 4 && urgent > 0 && note(`In all: ${tally}.`),
     unrouted > 0 && make("p.notice", unroutedText(view)),
   );
@@ -34,7 +40,7 @@ function unroutedText({ unrouted, models }) {
       why === "unknown_model"
         ? `named no known model (${models.join(", ")})`
         : `failed as ${words(why)}`;
-    return `${counted(rows, "row")} ${fault}, and counted nowhere.`;
+    return `${countOf(rows, "row")} ${fault}, and counted nowhere.`;
   };
   return sentences(Object.entries(unrouted).map(reason));
 }
@@ -46,7 +52,7 @@ function sliceText({ segment, value, ...rest }) {
   return value ? [...parts, `${segment} = ${value}`] : parts;
 }
 
-// The view that an alert's or an incident's link has.
+// The choice that an alert's or an incident's link opens the page on.
 const choiceOf = ({ url }) => Object.fromEntries(new URL(url, location.href).searchParams);
 
 function alertRow(alert, now) {
@@ -74,7 +80,7 @@ function alertRow(alert, now) {
     reason && make("p.words", reason),
     Object.values(alert.annotations).map((text) => make("p.note.words", withLinks(text))),
   );
-  return keyed(row, alert.name, alert.slice);
+  return withKey(row, alert.name, alert.slice);
 }
 
 function drawIncidents({ incidents, time }) {
@@ -83,14 +89,14 @@ function drawIncidents({ incidents, time }) {
   const noun = `past incident${incidents.length === 1 ? "" : "s"} of this model${latest}`;
   fill(
     "incidents",
-    folded("incidents", incidents, 0, (some) => some.map(incidentRow), noun),
+    foldable("incidents", incidents, 0, (some) => some.map(incidentRow), noun),
   );
 }
 
 function incidentRow(incident) {
   const [start, end] = [incident.start, incident.end].map(secondsOf);
   const range = { from: isoOf(start - Math.max(end - start, 3600)), to: incident.end };
-  const when = `from ${instant(incident.start)} UTC, for ${duration(end - start)}`;
+  const when = `from ${timeText(incident.start)} UTC, for ${duration(end - start)}`;
   const row = make(
     "div.alert.past",
     make(
@@ -103,12 +109,13 @@ function incidentRow(incident) {
     button("link", "Show", () => show({ ...range, ...choiceOf(incident) })),
     make("p.words", incident.explanation),
   );
-  return keyed(row, incident.alert, incident.slice, incident.start);
+  return withKey(row, incident.alert, incident.slice, incident.start);
 }
 
-// Web addresses, such as a runbook's, become links. Nothing else does.
+// Text in which each http or https address, such as a runbook's, is a link.
 function withLinks(text) {
-  const link = (href) => having(make("a", href), { href, target: "_blank", rel: "noreferrer" });
+  const link = (href) =>
+    withProperties(make("a", href), { href, target: "_blank", rel: "noreferrer" });
   return text
     .split(/(https?:\/\/[^\s<>"]*[^\s<>".,;:)])/)
     .map((part, index) => (index % 2 ? link(part) : part));

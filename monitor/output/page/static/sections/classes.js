@@ -13,13 +13,15 @@ function drawClasses(view, focus) {
         ]
       : [],
   );
-  const plain = (key) => (row) => shownOf(row, key);
+  const plain = (key) => (row) => showFigureOf(row, key);
   const withInterval = (key) => (row) => [
-    shownOf(row, key),
+    showFigureOf(row, key),
     row[key] !== null && make("small.wide.ends", interval(row[`${key}_interval`])),
   ];
   const link = ({ name }) =>
-    choices.has(name) ? button("link", named(name), () => choose({ class: name })) : named(name);
+    choices.has(name)
+      ? button("link", wrappableName(name), () => choose({ class: name }))
+      : wrappableName(name);
   const columns = [
     ["Class", link, "text"],
     ...Object.entries(HEADLINE).map(([key, heading]) => [heading, withInterval(key)]),
@@ -29,20 +31,21 @@ function drawClasses(view, focus) {
     rows.some((row) => hasFigure(row, "roc_auc")) && ["ROC AUC", plain("roc_auc"), "wide"],
     report.coverage < 1 && ["Coverage", plain("coverage"), "wide"],
   ];
-  // What is undefined is not zero, so it goes last. What is withheld goes by its lowest reading.
+  // A withheld F1 is sorted by the low end of its range. An undefined one is not zero, so it gets
+  // a value above any F1 and goes last.
   const lowest = (row) => row.f1 ?? row.f1_interval?.[0] ?? 2;
   if (settings.order === "worst" && rows.length > 2)
     rows.sort((a, b) => lowest(a) - lowest(b) || b.support - a.support);
   const averages = Object.entries({ macro: "Macro", weighted: "Weighted" }).map(([kind, name]) => {
     const figures = Object.entries(HEADLINE).map(
-      ([key, text]) => `${text} ${make("span", shownOf(report[kind], key)).textContent}`,
+      ([key, text]) => `${text} ${make("span", showFigureOf(report[kind], key)).textContent}`,
     );
     return `${name} average: ${figures.join(", ")}.`;
   });
   const isChosen = (row) => row.name === focus.class;
   fill(
     "classes",
-    folded("classes", rows, MOST_LABELLED, (some) => list(columns, some, isChosen)),
+    foldable("classes", rows, MOST_LABELLED, (some) => listTable(columns, some, isChosen)),
     note(sentences(averages)),
   );
 }

@@ -3,7 +3,8 @@
 // Past this many classes, cells are too small to hold their numbers.
 const MOST_LABELLED = 12;
 
-// `cell(row, column)` gives what a cell shows, and how strongly to colour it, from 0 to 1.
+// A matrix as a table. `cell(row, column)` gives a cell's content, and how strongly to colour it,
+// from 0 to 1.
 function matrixTable(names, cell) {
   const shaded = (row, column) => {
     const [content, strength] = cell(row, column);
@@ -11,11 +12,11 @@ function matrixTable(names, cell) {
     const tone = row === column ? "main" : "wrong";
     const mix = Math.round(62 * Math.sqrt(strength));
     element.style.background = `color-mix(in srgb, var(--${tone}) ${mix}%, var(--page))`;
-    return having(element, { title: `actual ${names[row]}, predicted ${names[column]}` });
+    return withProperties(element, { title: `actual ${names[row]}, predicted ${names[column]}` });
   };
-  const corner = () => having(make("th"), { colSpan: 2 });
-  const heading = (name, scope) => having(make("th", named(name)), { scope });
-  const side = having(make("th.axis", make("span", "Actual")), { rowSpan: names.length });
+  const corner = () => withProperties(make("th"), { colSpan: 2 });
+  const heading = (name, scope) => withProperties(make("th", wrappableName(name)), { scope });
+  const side = withProperties(make("th.axis", make("span", "Actual")), { rowSpan: names.length });
   const rows = names.map((name, row) =>
     make(
       "tr",
@@ -28,7 +29,7 @@ function matrixTable(names, cell) {
     names.length > 4 ? "table.matrix.dense" : "table.matrix",
     make(
       "thead",
-      make("tr", corner(), having(make("th.axis", "Predicted"), { colSpan: names.length })),
+      make("tr", corner(), withProperties(make("th.axis", "Predicted"), { colSpan: names.length })),
       make(
         "tr",
         corner(),
@@ -45,12 +46,15 @@ function matrixTable(names, cell) {
 const cellPercent = (share, columns) =>
   columns > 4 ? percent(share, 0).replace("%", "") : percent(share);
 
+// The wrong cells that have any pairs, the largest first.
 function confusionsOf({ matrix }) {
-  const found = [];
+  const confusions = [];
   matrix.forEach((cells, row) =>
-    cells.forEach((pairs, column) => pairs && row !== column && found.push({ row, column, pairs })),
+    cells.forEach(
+      (pairs, column) => pairs && row !== column && confusions.push({ row, column, pairs }),
+    ),
   );
-  return found.sort((a, b) => b.pairs - a.pairs);
+  return confusions.sort((a, b) => b.pairs - a.pairs);
 }
 
 function drawConfusion(view, focus) {
@@ -86,35 +90,9 @@ function drawConfusion(view, focus) {
   );
   byId("matrix").hidden = whole;
   byId("heat-map").hidden = !whole;
-  let places = classes.map((_, place) => place);
-  if (whole) {
-    drawWholeMatrix(classes, byRow ? shares : matrix, byRow ? figure : count);
-  } else {
-    if (many) {
-      const own = focus.class === null ? [] : [classes.indexOf(focus.class)];
-      const theirs = confusions.filter((c) => c.row === own[0] || c.column === own[0]).slice(0, 4);
-      const involved = [...theirs, ...confusions.slice(0, 200)].flatMap((c) => [c.row, c.column]);
-      places = [...new Set([...own, ...involved, ...places])].slice(0, 10);
-    }
-    const most = byRow ? 1 : Math.max(...places.flatMap((r) => places.map((c) => matrix[r][c])));
-    const cell = (...indexes) => {
-      const [row, column] = indexes.map((index) => places[index]);
-      const value = (byRow ? shares : matrix)[row][column];
-      const text = byRow ? cellPercent(value, places.length) : count(value);
-      const wrong = row !== column && matrix[row][column] > 0;
-      return [
-        wrong ? cellButton("cell", text, classes[row], classes[column]) : text,
-        share(value, most) ?? 0,
-      ];
-    };
-    fill(
-      "matrix",
-      matrixTable(
-        places.map((place) => classes[place]),
-        cell,
-      ),
-    );
-  }
+  const places = many ? mostConfused(classes, confusions, focus) : classes.map((_, place) => place);
+  if (whole) drawWholeMatrix(classes, byRow ? shares : matrix, byRow ? figure : count);
+  else drawLabelledMatrix(report, places, byRow && shares);
   const notes = [
     many && !whole && `${places.length} of the ${count(classes.length)} classes.`,
     byRow && "Each cell is a percentage of all the pairs of its actual class.",
@@ -131,21 +109,61 @@ function drawConfusion(view, focus) {
   drawConfusions(report, shares, confusions, withheld.includes(true));
 }
 
-function drawConfusions({ classes, matrix, adjusted_matrix: adjusted }, shares, confusions, withheld) {
-  const size = (c) => (adjusted ?? matrix)[c.row][c.column];
-  const unknown = withheld || confusions.some((c) => size(c) === null);
+// The indexes of ten classes to show, when there are too many to show them all: the chosen class,
+// those that it is most confused with, and then those of the largest confusions.
+function mostConfused(classes, confusions, focus) {
+  const chosen = focus.class === null ? [] : [classes.indexOf(focus.class)];
+  const ofChosen = confusions.filter(
+    ({ row, column }) => row === chosen[0] || column === chosen[0],
+  );
+  const largest = [...ofChosen.slice(0, 4), ...confusions.slice(0, 200)];
+  const involved = largest.flatMap(({ row, column }) => [row, column]);
+  return [...new Set([...chosen, ...involved, ...classes.keys()])].slice(0, 10);
+}
+
+// Draws the rows and columns at `places`, with their counts or, if given, their `shares` of a row.
+function drawLabelledMatrix({ classes, matrix }, places, shares) {
+  const largest = shares
+    ? 1
+    : Math.max(...places.flatMap((row) => places.map((column) => matrix[row][column])));
+  const cell = (...indexes) => {
+    const [row, column] = indexes.map((index) => places[index]);
+    const value = (shares || matrix)[row][column];
+    const text = shares ? cellPercent(value, places.length) : count(value);
+    const wrong = row !== column && matrix[row][column] > 0;
+    const content = wrong ? cellButton("cell", text, classes[row], classes[column]) : text;
+    return [content, share(value, largest) ?? 0];
+  };
+  const names = places.map((place) => classes[place]);
+  fill("matrix", matrixTable(names, cell));
+}
+
+function drawConfusions(
+  { classes, matrix, adjusted_matrix: adjusted },
+  shares,
+  confusions,
+  withheld,
+) {
+  const size = (cell) => (adjusted ?? matrix)[cell.row][cell.column];
+  const unknown = withheld || confusions.some((cell) => size(cell) === null);
   const errors = unknown ? 0 : sum(confusions.map(size));
   const columns = [
-    ["Actual", (c) => named(classes[c.row]), "text"],
-    ["Predicted", (c) => named(classes[c.column]), "text"],
-    ["Pairs", (c) => cellButton("link", count(c.pairs), classes[c.row], classes[c.column])],
-    ["Of actual", (c) => figure(shares[c.row][c.column])],
-    ["Of errors", (c) => figure(share(size(c), errors)), "wide"],
+    ["Actual", (cell) => wrappableName(classes[cell.row]), "text"],
+    ["Predicted", (cell) => wrappableName(classes[cell.column]), "text"],
+    [
+      "Pairs",
+      (cell) => cellButton("link", count(cell.pairs), classes[cell.row], classes[cell.column]),
+    ],
+    ["Of actual", (cell) => figure(shares[cell.row][cell.column])],
+    ["Of errors", (cell) => figure(share(size(cell), errors)), "wide"],
   ];
-  const table = folded("confusions", confusions.slice(0, 100), 10, (rows) => list(columns, rows));
+  const table = foldable("confusions", confusions.slice(0, 100), 10, (rows) =>
+    listTable(columns, rows),
+  );
   fill("confusions", confusions.length ? table : note("No pair is wrong."));
 }
 
+// Draws all the classes as a heat map, whose cells give their classes when pointed at.
 function drawWholeMatrix(classes, values, format) {
   const canvas = byId("heat-map");
   const cellAt = ({ offsetX, offsetY }) =>

@@ -1,4 +1,4 @@
-// How much of the traffic the figures speak for, and estimates for the rest.
+// How many predictions have an outcome, estimates for those that do not, and what was received.
 
 const JOIN_TOTALS = {
   corrections: "Corrections",
@@ -15,7 +15,7 @@ function drawCoverage(view) {
   const { report, window: spec } = view;
   const { events, rejected, outcome_delay: delays } = report.activity;
   const rows = sum(Object.values({ ...events, ...rejected }));
-  // In a file of finished pairs there is nothing more to say.
+  // If every row of a file is a finished pair, this section would say nothing new.
   byId("outcomes").hidden = !rows || (SAVED && rows === report.pairs);
   const ago = (time) => (time === null ? "never" : `${duration(view.time - time)} ago`);
   fill(
@@ -41,7 +41,7 @@ function drawEstimates(report) {
   byId("estimated").hidden = !basis;
   if (!basis) return;
   const facts = Object.keys(HEADLINE).map((key) =>
-    fact(`Estimated ${key.replace("f1", "F1")}`, shownOf(report, `estimated_${key}`)),
+    fact(`Estimated ${key.replace("f1", "F1")}`, showFigureOf(report, `estimated_${key}`)),
   );
   fill(
     "estimated",
@@ -73,7 +73,7 @@ function drawIntake(activity) {
   fill(
     "intake",
     make("h3", SAVED ? "All rows of the model" : "All that the model has received"),
-    list(columns, rows),
+    listTable(columns, rows),
   );
 }
 
@@ -86,10 +86,10 @@ function drawDelays(steps) {
   }));
   const columns = [
     ["Delay", (row) => row.delay, "text"],
-    ["", (row) => make("span.bar", stretch("", 0, row.pairs / total))],
+    ["", (row) => make("span.bar", barPiece("", 0, row.pairs / total))],
     ["Pairs", (row) => count(row.pairs)],
   ];
-  const table = list(
+  const table = listTable(
     columns,
     rows.filter((row) => row.pairs),
   );

@@ -1,4 +1,4 @@
-// What really happened, when there is no figure to show.
+// The section that says why there is no figure to show.
 
 function drawEmpty(view) {
   const arrived = sum(Object.values(view.report.activity.events)) > 0;
@@ -6,24 +6,24 @@ function drawEmpty(view) {
   fill("empty", make("h2", title), parts);
 }
 
+// This and `withoutPairs` give the section's title, followed by its contents.
 function withoutEvents({ report, unrouted = {}, sample_event: event }) {
-  const [own, strays] = [report.activity.rejected, unrouted].map((rows) =>
-    sum(Object.values(rows)),
-  );
-  const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
+  const rejectedRows = sum(Object.values(report.activity.rejected));
+  const unroutedRows = sum(Object.values(unrouted));
+  const shellQuote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
   const query = new URLSearchParams({ model: report.model, dry_run: true });
   const command = () => [
-    `curl ${quote(new URL(`api/v1/events?${query}`, location.href).href)}`,
+    `curl ${shellQuote(new URL(`api/v1/events?${query}`, location.href).href)}`,
     "-H 'Content-Type: application/json'",
-    `-d ${quote(JSON.stringify(event))}`,
+    `-d ${shellQuote(JSON.stringify(event))}`,
   ];
+  let title = "No events yet";
+  if (rejectedRows) title = "Every row was rejected";
+  else if (unroutedRows) title = "Rows have come, but none for this model";
   return [
-    own
-      ? "Every row was rejected"
-      : strays
-        ? "Rows have come, but none for this model"
-        : "No events yet",
-    own > 0 && make("p.bad", `${counted(own, "row")} could not be counted: the reasons are below.`),
+    title,
+    rejectedRows > 0 &&
+      make("p.bad", `${countOf(rejectedRows, "row")} could not be counted: the reasons are below.`),
     !SAVED && [
       make("p", "This checks a prediction with its outcome, and counts nothing:"),
       make("pre", command().join(" \\\n  ")),
@@ -38,24 +38,27 @@ function withoutEvents({ report, unrouted = {}, sample_event: event }) {
   ];
 }
 
-function withoutPairs({ report, window: spec, lifetime_pairs: elsewhere, charted }) {
+function withoutPairs({ report, window: spec, lifetime_pairs: pairsElsewhere, charted }) {
   const awaiting = report.awaiting_outcome;
   const reasons = [
     awaiting > 0 &&
-      `${counted(awaiting, "prediction")} here await an outcome: a row with the prediction's id and its actual class.`,
-    elsewhere > 0 &&
-      `${counted(elsewhere, "pair")} have been counted, but their timestamps lie outside this period.`,
+      `${countOf(awaiting, "prediction")} here await an outcome: a row with the prediction's id and its actual class.`,
+    pairsElsewhere > 0 &&
+      `${countOf(pairsElsewhere, "pair")} have been counted, but their timestamps lie outside this period.`,
     spec?.offset > 0 &&
       `This window takes predictions only once they are ${duration(spec.offset)} old.`,
     report.activity.held_outcomes > 0 &&
       !awaiting &&
-      !elsewhere &&
-      `${counted(report.activity.held_outcomes, "outcome")} came before any prediction with the same id.`,
+      !pairsElsewhere &&
+      `${countOf(report.activity.held_outcomes, "outcome")} came before any prediction with the same id.`,
   ];
-  const all = () => choose({ from: "", to: null });
+  const showAllHistory = () => choose({ from: "", to: null });
   return [
     awaiting ? "No prediction here has an outcome" : "No prediction falls in this period",
-    nodes(reasons).map((reason) => make("p", reason)),
-    elsewhere > 0 && charted && choice.from !== "" && button("", "Show all history", all),
+    flatNodes(reasons).map((reason) => make("p", reason)),
+    pairsElsewhere > 0 &&
+      charted &&
+      choice.from !== "" &&
+      button("", "Show all history", showAllHistory),
   ];
 }

@@ -7,8 +7,9 @@ function openCell(actual, predicted) {
   byId("examples").scrollIntoView({ block: "nearest" });
 }
 
+// A button that opens the examples of one cell.
 const cellButton = (kind, label, actual, predicted) =>
-  having(
+  withProperties(
     button(kind, label, () => openCell(actual, predicted)),
     {
       ariaExpanded: String(actual === choice.actual && predicted === choice.predicted),
@@ -22,12 +23,16 @@ function drawExamples({ report, examples }) {
   const rows = (examples ?? []).filter(
     (row) => row.actual === actual && row.prediction === predicted,
   );
-  const some = (key) => rows.some((row) => row[key] != null);
+  const anyHas = (key) => rows.some((row) => row[key] != null);
   const columns = [
-    some("id") && ["Id", (row) => row.id, "text"],
-    some("file") && ["Row", (row) => `${row.file}, row ${count(row.row)}`, "text"],
-    some("timestamp") && ["Time (UTC)", (row) => row.timestamp && instant(row.timestamp), "text"],
-    some("score") && ["Score", (row) => row.score !== null && significant(row.score, 4)],
+    anyHas("id") && ["Id", (row) => row.id, "text"],
+    anyHas("file") && ["Row", (row) => `${row.file}, row ${count(row.row)}`, "text"],
+    anyHas("timestamp") && [
+      "Time (UTC)",
+      (row) => row.timestamp && timeText(row.timestamp),
+      "text",
+    ],
+    anyHas("score") && ["Score", (row) => row.score !== null && significant(row.score, 4)],
     [
       "",
       (row) =>
@@ -48,7 +53,7 @@ function drawExamples({ report, examples }) {
     rows.length > 0 &&
       make(
         "div.scroll",
-        folded("examples", rows, 10, (shown) => list(columns, shown)),
+        foldable("examples", rows, 10, (shown) => listTable(columns, shown)),
       ),
     !examples && note("There are no examples. ", remedy),
     examples &&

@@ -1,9 +1,10 @@
 // Since when, and where? The explanation of a change, and the verdict between versions.
 
+// The CSS class of each verdict that has a colour.
 const VERDICTS = { better: "good", worse: "bad", mixed: "warn" };
 
 function sliceLink(segment, value) {
-  const text = [make("small", named(segment), " "), named(value ?? "(none)")];
+  const text = [make("small", wrappableName(segment), " "), wrappableName(value ?? "(none)")];
   return SAVED || value === null ? text : button("link", text, () => choose({ segment, value }));
 }
 
@@ -21,7 +22,7 @@ function drawExplanation(view, findings) {
     ["Extra errors", (row) => count(row.extra_errors)],
   ];
   const isNamed = (row) => row === slices[0] && finding !== "everywhere";
-  const table = (rows) => list(columns, rows, isNamed);
+  const table = (rows) => listTable(columns, rows, isNamed);
   const changed = finding !== "none" && finding !== "withheld";
   fill(
     "explanation",
@@ -30,12 +31,12 @@ function drawExplanation(view, findings) {
       make(
         "div.grid.two",
         timeChart(chart),
-        slices.length > 0 && make("div.scroll", folded("changes", slices, 5, table)),
+        slices.length > 0 && make("div.scroll", foldable("changes", slices, 5, table)),
       ),
     note(
       sentences(
         view.charted &&
-          `This looks at all segments, from ${view.charted.map(instant).join(" to ")} UTC.`,
+          `This looks at all segments, from ${view.charted.map(timeText).join(" to ")} UTC.`,
         changed && "It says where the change is, not what caused it.",
       ),
     ),
@@ -55,7 +56,7 @@ function drawVerdicts(findings) {
     if (problem) return note(`No verdict against ${versionName(baseline)}: ${problem}.`);
     return [
       make("p.verdict", make(`b.${VERDICTS[verdict] ?? ""}`, `${verdict}.`), " ", summary),
-      start && note(`This compares all segments, from ${instant(start)} to ${instant(end)} UTC.`),
+      start && note(`This compares all segments, from ${timeText(start)} to ${timeText(end)} UTC.`),
       warningsOf(warnings),
     ];
   };

@@ -1,6 +1,6 @@
-// The main figures, each with its course, its corrections and its warnings.
+// The main figures, each with its chart over time, its corrections and its warnings.
 
-// The part of the page that a warning concerns. Any other concerns the main figures.
+// The id of the element that shows a warning, for those that do not go above the main figures.
 const WARNING_PLACES = {
   score_looks_like_confidence: "scores-warnings",
 };
@@ -16,33 +16,33 @@ function drawWarnings({ report }) {
   }
 }
 
-function figureCard(own, { adjusted_by: adjustments }) {
-  const { value, usual, withheld, causes } = own;
+function figureCard(data, { adjusted_by: adjustments }) {
+  const { value, usual, withheld, causes } = data;
   const unusual = usual && value !== null && (value < usual[0] || value > usual[1]);
   return make(
     "div.card",
     fact(
-      own.title,
-      shownFigure(own),
-      !withheld && own.interval && `95%: ${interval(own.interval)}`,
+      data.title,
+      showFigure(data),
+      !withheld && data.interval && `95%: ${interval(data.interval)}`,
       usual && make(unusual ? "span.warn" : "span", `usually ${interval(usual)}`),
       adjustments.length > 0 &&
         !withheld &&
-        `adjusted for ${adjustments.join(" and ")}; as counted ${figure(own.counted)}`,
+        `adjusted for ${adjustments.join(" and ")}; as counted ${figure(data.counted)}`,
       causes.map(({ code, message }) =>
-        having(make("span.warn", `⚠ ${words(code)}`), { title: message }),
+        withProperties(make("span.warn", `⚠ ${words(code)}`), { title: message }),
       ),
     ),
-    timeChart(own.chart),
+    timeChart(data.chart),
   );
 }
 
 function drawHeadline(view, focus) {
   const { report } = view;
-  const own = focus.class === null ? report.macro : report.per_class[focus.class];
-  const card = ([key, data]) => having(keyed(figureCard(data, report), key), { id: key });
+  const ofFocus = focus.class === null ? report.macro : report.per_class[focus.class];
+  const card = ([key, data]) => withProperties(withKey(figureCard(data, report), key), { id: key });
   const ratio = (label, section, key, ...details) =>
-    hasFigure(section, key) && fact(label, shownOf(section, key), details);
+    hasFigure(section, key) && fact(label, showFigureOf(section, key), details);
   fill("figures", Object.entries(focus.figures).map(card));
   fill("time-note", describeCharts(view, focus));
   fill(
@@ -50,7 +50,7 @@ function drawHeadline(view, focus) {
     fact(
       "Pairs",
       count(report.pairs),
-      focus.class !== null && `${count(own.support)} of this class`,
+      focus.class !== null && `${count(ofFocus.support)} of this class`,
     ),
     ratio(
       report.matrix ? "Accuracy" : "Exact matches",
@@ -62,7 +62,12 @@ function drawHeadline(view, focus) {
     ratio("Balanced accuracy", report, "balanced_accuracy"),
     ratio("MCC", report, "mcc"),
     ratio("Kappa", report, "kappa"),
-    ratio("Recall by amount", own, "amount_recall", make("span", shownOf(own, "amount_missed", count), " missed")),
+    ratio(
+      "Recall by amount",
+      ofFocus,
+      "amount_recall",
+      make("span", showFigureOf(ofFocus, "amount_missed", count), " missed"),
+    ),
     report.coverage < 1 &&
       ratio("Have an outcome", report, "coverage", `${count(report.awaiting_outcome)} await one`),
   );

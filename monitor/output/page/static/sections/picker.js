@@ -16,9 +16,11 @@ const METRICS = {
   roc_auc: "ROC AUC",
 };
 
-const option = (value, text = value) => keyed(having(make("option", text), { value }), value);
+const option = (value, text = value) =>
+  withKey(withProperties(make("option", text), { value }), value);
 const options = (labels) => Object.entries(labels).map((pair) => option(...pair));
 
+// The classes that can be chosen. A saved report offers only those whose figures it holds.
 function classChoices({ report, focuses }) {
   const saved = new Set(focuses.map((focus) => focus.class));
   return report.classes.filter((name) => !SAVED || saved.has(name));
@@ -27,6 +29,7 @@ function classChoices({ report, focuses }) {
 // A period's option has, as its value, the part of the address that it stands for.
 const periodValue = (period) => String(new URLSearchParams(period));
 
+// The value that is chosen in the menu of periods, and the menu's options.
 function periodPicker({ report, windows, charted }) {
   const ranges = Object.entries(RANGES).map(([from, text]) => option(periodValue({ from }), text));
   const { from = "", to = "" } = choice;
@@ -35,9 +38,9 @@ function periodPicker({ report, windows, charted }) {
   );
   if (!report.window && !ranges.some(({ value }) => value === chosen))
     ranges.push(option(chosen, "From and to"));
-  const group = (label, items) => having(make("optgroup", items), { label });
-  const own = windows.map((window) => option(periodValue({ window }), window));
-  return [chosen, [group("Window", own), charted && group("History", ranges)]];
+  const group = (label, items) => withProperties(make("optgroup", items), { label });
+  const windowOptions = windows.map((window) => option(periodValue({ window }), window));
+  return [chosen, [group("Window", windowOptions), charted && group("History", ranges)]];
 }
 
 function drawPicker(view, focus, metric) {
@@ -46,6 +49,7 @@ function drawPicker(view, focus, metric) {
   const versions = new Set([...view.versions.map(({ name }) => name), ...retired]);
   const versionOption = (name) =>
     option(name, versionName(name) + (retired.includes(name) ? " (retired)" : ""));
+  // For each menu, by its id: the chosen value and the options.
   const pickers = {
     model: [report.model, view.models.map((name) => option(name))],
     version: [report.version, [...versions].map(versionOption)],
@@ -77,10 +81,10 @@ function drawPicker(view, focus, metric) {
 
 function describePeriod({ window: spec, report }) {
   if (spec?.lifetime) return "Everything counted so far.";
-  if (spec?.last) return `The last ${counted(spec.last, "pair")}.`;
+  if (spec?.last) return `The last ${countOf(spec.last, "pair")}.`;
   const what = spec?.by === "outcome_time" ? "Outcomes that came" : "Predictions made";
   if (!report.start) return `${what} over ${duration(spec.duration)}.`;
-  return `${what} from ${instant(report.start)} to ${instant(report.end)} UTC.`;
+  return `${what} from ${timeText(report.start)} to ${timeText(report.end)} UTC.`;
 }
 
 for (const key of ["model", "version", "class", "metric"]) {

@@ -1,6 +1,6 @@
 // The threshold slider, the advice and the curves.
 
-// Each piece of advice: its key in the report, and what it answers.
+// The label of each piece of advice, by its key in the report.
 const ADVICE = {
   best_fbeta: (goals) => `Best F${goals.beta}`,
   best_precision: (goals) => `Best precision at recall ≥ ${goals.required_recall}`,
@@ -29,9 +29,9 @@ function drawScores(view, focus) {
       " for each class.",
     );
   }
-  const own = report.per_class[name];
+  const ofClass = report.per_class[name];
   const scored = sum(scores.calibration.map((step) => step.pairs));
-  const partly = scored < report.pairs;
+  const someUnscored = scored < report.pairs;
   fill(
     "scores-note",
     "A pair counts as ",
@@ -40,41 +40,47 @@ function drawScores(view, focus) {
     report.classes.length > 2 && " This is one class against the rest.",
     name !== focus.class && name !== report.positive && " It is the class with the lowest F1.",
     report.adjusted_by.length > 0 && " The counts here are adjusted.",
-    partly &&
+    someUnscored &&
       ` Only ${count(scored)} of the ${count(report.pairs)} pairs have a score, and all below is of those.`,
   );
   const advice = scores.threshold_advice;
-  const slid =
+  const atSlider =
     settings.threshold === null ? null : scores.thresholds[Math.round(100 * settings.threshold)];
-  const row = advice[settings.advice] ?? slid ?? scores.configured;
+  const row = advice[settings.advice] ?? atSlider ?? scores.configured;
   byId("threshold").value = row.threshold;
   fill("threshold-value", thresholdText(row));
-  // Like is compared with like: the figures as predicted would take in pairs that have no score.
-  const baseline = partly
+  // The figures as predicted include pairs that have no score. If there are any, the comparison is
+  // with the configured threshold instead, so that both sides have the same pairs.
+  const baseline = someUnscored
     ? [`At ${thresholdText(scores.configured)}`, scores.configured]
-    : ["As predicted", own];
+    : ["As predicted", ofClass];
   drawWhatIf(report, name, row, baseline);
   drawAdvice(advice);
   drawCurves(report, scores, row);
-  const several = report.classes.length > 2 && report.macro.roc_auc !== null;
-  const macro = (key) => several && `macro average ${figure(report.macro[key])}`;
+  const hasMacro = report.classes.length > 2 && report.macro.roc_auc !== null;
+  const macro = (key) => hasMacro && `macro average ${figure(report.macro[key])}`;
   const bound = (key) => {
-    const most = own[`${key}_error_bound`];
+    const most = ofClass[`${key}_error_bound`];
     return most > 0 && `± ${figure(Math.ceil(most * 1e4) / 1e4, 4)} from bins`;
   };
   const notes = (key) => [bound(key), macro(key)].filter(Boolean).join(", ");
   fill(
     "score-facts",
-    fact("ROC AUC", shownOf(own, "roc_auc"), notes("roc_auc")),
-    fact("Average precision", shownOf(own, "average_precision"), notes("average_precision")),
-    fact("Brier score", shownOf(report, "brier_score"), several && "all classes"),
-    fact("Log loss", shownOf(report, "log_loss"), several && "all classes"),
+    fact("ROC AUC", showFigureOf(ofClass, "roc_auc"), notes("roc_auc")),
+    fact(
+      "Average precision",
+      showFigureOf(ofClass, "average_precision"),
+      notes("average_precision"),
+    ),
+    fact("Brier score", showFigureOf(report, "brier_score"), hasMacro && "all classes"),
+    fact("Log loss", showFigureOf(report, "log_loss"), hasMacro && "all classes"),
   );
 }
 
+// The matrix and the figures at the threshold of `row`, beside the figures to compare them with.
 function drawWhatIf(report, name, row, [heading, now]) {
   const binary = report.matrix?.length === 2;
-  const other = binary ? report.classes.find((c) => c !== name) : "the rest";
+  const other = binary ? report.classes.find((candidate) => candidate !== name) : "the rest";
   const cells = [
     [
       [row.true_negatives, "true negatives"],
@@ -85,15 +91,13 @@ function drawWhatIf(report, name, row, [heading, now]) {
       [row.true_positives, "true positives"],
     ],
   ];
-  // The same order as the matrix above.
+  // The classes are put in the order that they have in the confusion matrix.
   const order = binary && report.classes[0] === name ? [1, 0] : [0, 1];
-  const cell = (r, c) => {
-    const own = cells[order[r]];
-    const [pairs, kind] = own[order[c]];
-    return [
-      [make("span", count(pairs)), make("small", kind)],
-      share(pairs, own[0][0] + own[1][0]) ?? 0,
-    ];
+  const cell = (rowIndex, columnIndex) => {
+    const ofActual = cells[order[rowIndex]];
+    const [pairs, kind] = ofActual[order[columnIndex]];
+    const total = sum(ofActual.map(([cellPairs]) => cellPairs));
+    return [[make("span", count(pairs)), make("small", kind)], share(pairs, total) ?? 0];
   };
   const change = (key) => {
     if (row[key] === null || now[key] === null) return "-";
@@ -108,7 +112,7 @@ function drawWhatIf(report, name, row, [heading, now]) {
     ["Change", change],
   ];
   const names = order.map((place) => [other, name][place]);
-  fill("what-if", matrixTable(names, cell), list(columns, Object.keys(HEADLINE)));
+  fill("what-if", matrixTable(names, cell), listTable(columns, Object.keys(HEADLINE)));
 }
 
 function drawAdvice(advice) {
@@ -128,7 +132,7 @@ function drawAdvice(advice) {
   ];
   fill(
     "advice",
-    list(columns, Object.keys(ADVICE), (key) => key === settings.advice),
+    listTable(columns, Object.keys(ADVICE), (key) => key === settings.advice),
   );
   for (const input of byId("goals").elements) {
     input.placeholder = advice.goals[input.name];
@@ -145,9 +149,9 @@ function drawCurves(report, scores, row) {
       [1, 1],
     ]);
   const rate = share(row.false_positives, row.false_positives + row.true_negatives);
-  const at = { ...row, false_positive_rate: rate };
+  const chosen = { ...row, false_positive_rate: rate };
   const curves = (x, y) => {
-    const of = (kind, name, curve) =>
+    const curveLine = (kind, name, curve) =>
       line(
         kind,
         curve[x].map((value, i) => [value, curve[y][i]]),
@@ -157,9 +161,9 @@ function drawCurves(report, scores, row) {
       (name) => name !== scores.threshold_class && report.per_class[name].curve,
     );
     return [
-      others.map((name) => of("faint", name, report.per_class[name].curve)),
-      of("tone0", scores.threshold_class, scores.curve),
-      dot("tone1", [at[x], at[y]], `threshold ${row.threshold}`),
+      others.map((name) => curveLine("faint", name, report.per_class[name].curve)),
+      curveLine("tone0", scores.threshold_class, scores.curve),
+      dot("tone1", [chosen[x], chosen[y]], `threshold ${row.threshold}`),
     ];
   };
   fill("pr-chart", unitChart("Recall", "Precision", curves("recall", "precision")));
@@ -171,9 +175,9 @@ function drawCurves(report, scores, row) {
   const sweep = (key, index) =>
     line(
       `tone${index}`,
-      scores.thresholds.map((own) => [own.threshold, own[key]]),
+      scores.thresholds.map((step) => [step.threshold, step[key]]),
     );
-  const upright = line("guide", [
+  const thresholdLine = line("guide", [
     [row.threshold, 0],
     [row.threshold, 1],
   ]);
@@ -182,7 +186,7 @@ function drawCurves(report, scores, row) {
     unitChart(
       "Threshold",
       "",
-      [upright, Object.keys(HEADLINE).map(sweep)],
+      [thresholdLine, Object.keys(HEADLINE).map(sweep)],
       Object.values(HEADLINE),
     ),
   );
@@ -196,7 +200,7 @@ function drawCurves(report, scores, row) {
     dot(
       "tone0",
       point(step),
-      `${figure(step.outcome_rate)} of ${counted(step.pairs, "pair")} came true`,
+      `${figure(step.outcome_rate)} of ${countOf(step.pairs, "pair")} came true`,
     ),
   ]);
   const calibration = [chance(), line("tone0", scores.calibration.map(point)), steps];

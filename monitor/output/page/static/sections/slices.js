@@ -1,13 +1,13 @@
 // Segments ranked by evidence, and versions side by side.
 
-// A figure and its interval on a scale from 0 to 1, against a mark to compare it with.
+// A bar from 0 to 1 with a dot for a figure, a band for its interval, and a line at `mark`.
 function gauge({ value, interval: ends, worse, withheld }, mark) {
   const parts = [
-    mark !== null && stretch("mark", mark),
-    ends && stretch("range", ...ends),
-    value !== null && stretch("dot", value),
+    mark !== null && barPiece("mark", mark),
+    ends && barPiece("range", ...ends),
+    value !== null && barPiece("dot", value),
   ];
-  return having(make(worse ? "span.bar.bad" : "span.bar", parts), {
+  return withProperties(make(worse ? "span.bar.bad" : "span.bar", parts), {
     title: ends ? `${withheld ? "withheld" : "95%"}: ${interval(ends)}` : "",
   });
 }
@@ -24,14 +24,14 @@ function drawSegments({ report }, { title, unit, withheld, segments: { whole, ro
   }
   const columns = [
     ["Segment", (row) => sliceLink(row.segment, row.name), "text"],
-    [title, (row) => shownFigure(row)],
+    [title, (row) => showFigure(row)],
     unit === "ratio" && ["", (row) => gauge(row, whole)],
     ["Cases", (row) => count(row.cases)],
   ];
   const isChosen = (row) => row.segment === report.segment && row.name === report.value;
   fill(
     "segments",
-    folded("segments", rows, 8, (some) => list(columns, some, isChosen)),
+    foldable("segments", rows, 8, (some) => listTable(columns, some, isChosen)),
     note(
       sentences(
         withheld
@@ -46,23 +46,26 @@ function drawSegments({ report }, { title, unit, withheld, segments: { whole, ro
 
 function drawVersions({ report, versions }, { figures }) {
   const withInterval =
-    (own) =>
+    (data) =>
     ({ index }) => {
-      const shown = own.versions[index];
+      const shown = data.versions[index];
       const ends = !shown.withheld && shown.interval;
-      return [shownFigure(shown), ends && make("small.wide.under", interval(ends))];
+      return [showFigure(shown), ends && make("small.wide.under", interval(ends))];
     };
   const link = ({ name }) =>
-    button("link", named(versionName(name)), () => choose({ version: name }));
+    button("link", wrappableName(versionName(name)), () => choose({ version: name }));
   const columns = [
     ["Version", link, "text"],
-    ...Object.entries(figures).map(([key, own]) => [METRICS[key] ?? words(key), withInterval(own)]),
+    ...Object.entries(figures).map(([key, data]) => [
+      METRICS[key] ?? words(key),
+      withInterval(data),
+    ]),
     ["Pairs", (row) => count(row.pairs)],
   ];
   const rows = versions.map((version, index) => ({ ...version, index }));
   byId("versions").parentNode.hidden = versions.length < 2;
   fill(
     "versions",
-    list(columns, rows, (row) => row.name === report.version),
+    listTable(columns, rows, (row) => row.name === report.version),
   );
 }
