@@ -19,7 +19,13 @@ gc.set_threshold(50_000)
 
 def pytest_collection_modifyitems(items):
     """Start the files that take minutes first, so that no process is left with one at the end."""
-    slow = ("test_workers.py", "test_install.py", "test_limits.py", "test_same_as_live.py")
+    slow = (
+        "test_workers.py",
+        "test_install.py",
+        "test_limits.py",
+        "test_same_as_live.py",
+        "test_against_brute_force.py",
+    )
     items.sort(key=lambda item: item.path.name not in slow)
 
 

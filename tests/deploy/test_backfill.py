@@ -9,7 +9,7 @@ from monitor.config.load import validate
 from monitor.output import grafana as dashboards
 from tests.deploy.tools import pairs, tool
 from tests.deploy.viewer import Viewer
-from tests.support.basics import ROOT, run
+from tests.support.basics import ROOT, program, run
 from tests.support.servers import Prometheus
 
 MODEL = {"classes": ["legit", "fraud"], "positive": "fraud", "windows": {"w": {"last": 10}}}
@@ -26,6 +26,7 @@ DAY = 86400
 
 
 def test_the_documented_backfill_makes_few_blocks_and_fills_the_dashboards(tmp_path):
+    program("promtool")  # before the replay, which takes seconds
     start = time.time() // DAY * DAY - 40 * DAY
     events = [
         row | {"model": model, "version": "v1", "country": "de", "timestamp": start + 3600 * hour}

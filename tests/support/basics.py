@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -54,11 +54,22 @@ def _run_in_this_process(arguments):
     with (
         mock.patch.multiple(sys, argv=["evalmon", *arguments], stdout=output, stderr=errors),
         mock.patch.object(logging.root, "handlers", []),  # so that the command sets up its own
+        usual_umask(),
         pytest.raises(SystemExit) as end,
     ):
         main()
     printed = (stream.buffer.getvalue().decode() for stream in (output, errors))
     return subprocess.CompletedProcess(arguments, end.value.code, *printed)
+
+
+@contextmanager
+def usual_umask():
+    """Some commands narrow the whole process's umask, which must not reach the next one."""
+    before = os.umask(0o022)
+    try:
+        yield
+    finally:
+        os.umask(before)
 
 
 def free_port():

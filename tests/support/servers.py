@@ -3,11 +3,11 @@
 import asyncio
 import json
 import logging
-import os
 import signal
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from unittest import mock
@@ -17,7 +17,7 @@ import uvloop
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.basics import EVALMON, eventually, free_port, program
+from tests.support.basics import EVALMON, eventually, free_port, program, usual_umask
 
 
 class Server:
@@ -124,15 +124,21 @@ class ServiceInThread(Service):
     def start(self):
         from monitor.interfaces.cli.main import app
 
-        self._log = logging.FileHandler(self.folder / "log")
-        logging.root.addHandler(self._log)
+        self._undo = ExitStack()
+        self._undo.enter_context(usual_umask())
+        log = self._undo.enter_context(closing(logging.FileHandler(self.folder / "log")))
+        logging.root.addHandler(log)
+        self._undo.callback(logging.root.removeHandler, log)
         logging.getLogger("evalmon").setLevel(logging.INFO)
-        self._umask = os.umask(0o077)  # the service sets it for the whole process
         self._loop, self._thread = _LoopWithoutSignals(), ThreadPoolExecutor(1)
         arguments = [*map(str, self.command()[len(EVALMON) :])]
         with mock.patch("signal.signal"), mock.patch("uvloop.run", self._run_on_loop):
             self._serving = self._thread.submit(app, arguments, standalone_mode=False)
-            eventually(self._ready)
+            try:
+                eventually(self._ready)
+            except BaseException:
+                self.stop()
+                raise
         return self
 
     def _run_on_loop(self, coroutine):
@@ -148,9 +154,7 @@ class ServiceInThread(Service):
         if not self._serving.done():
             self._loop.call_soon_threadsafe(self._loop.signal_handlers[signal.SIGTERM])
         self._thread.shutdown()
-        os.umask(self._umask)
-        logging.root.removeHandler(self._log)
-        self._log.close()
+        self._undo.close()
         self._serving.result()
 
     def kill(self):

@@ -15,7 +15,7 @@ from monitor.engine.repair import repair
 from tests.support import damage
 from tests.support.basics import run
 from tests.support.damage import BATCH, PAIRS, flip, opened, outcome, pairs, repaired
-from tests.support.servers import Service
+from tests.support.servers import ServiceInThread
 
 FORMATS = Path(__file__).parent / "formats"
 
@@ -99,7 +99,7 @@ def test_a_bad_table_is_named_by_the_service_and_by_backup_until_it_is_repaired(
         state.database.compact().join()  # or else the service would do so, and find the damage
     holds_ids = [t for t in data.glob("db/*.sst") if b"default" in t.read_bytes()]
     flip(max(holds_ids, key=lambda file: file.stat().st_size), 800)
-    with Service(tmp_path, damage.CONFIG) as service:
+    with ServiceInThread(tmp_path, damage.CONFIG) as service:
         backup = run("backup", tmp_path / "backup.tar", "--url", service.url)
         assert backup.returncode == 2 and "checksum" in backup.stderr
         assert "No backup was kept" in backup.stderr and service.answers()
