@@ -12,7 +12,7 @@ from sklearn import metrics as sk
 
 from monitor import ConfusionMatrix, InputError, RiverMetric
 from monitor.metrics.catalog import find
-from tests.metrics.test_warnings import REVIEWED, codes
+from tests.queries.test_warnings import REVIEWED, codes
 from tests.support import reviews
 from tests.support.basics import dataset
 from tests.support.monitors import figures, monitor_of, scrape
