@@ -1,6 +1,7 @@
-"""Whole columns read at once.
+"""Validation of whole columns.
 
-Each function takes a vectorised path for the plain cases, and leaves the rest to `values`.
+Each function reads the ordinary values with vectorised operations, and hands the others one by one
+to `values`, which defines what a value means.
 """
 
 from collections.abc import Callable
@@ -8,7 +9,6 @@ from contextlib import suppress
 from types import NoneType
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,10 +22,9 @@ from monitor.events.values import RowError
 
 Floats = NDArray[np.float64]
 
-# An id of these characters alone is already in its one spelling.
+# An id that has only these characters needs no normalising.
 _PLAIN_IN_ID = bytes(set(range(ord("!"), ord("~") + 1)) - set(b".,+"))
 _OUTSIDE = f"{values.LOGIT_HINT}: if it is a logit, set `score_is: logit`"
-_PACKED_FLOAT, _FLOAT_TAG = np.dtype([("tag", "u1"), ("value", ">f8")]), 0xCB
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
 _ISO_SHAPE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-5][0-9]|$)"
 
@@ -34,9 +33,9 @@ def scores(column: Column, field: str, row_errors: RowErrors) -> Floats:
     """A column of probabilities, with NaN where there is none."""
     result = logits(column, field, row_errors)
     if str(getattr(column, "dtype", "")).lower() == "float32":
-        # A 32-bit 0.29 is a shade under 0.29, and would miss that threshold.
-        step = result.round(3)
-        result = np.where(step.astype(np.float32) == result, step, result)
+        # As a 32-bit float, 0.29 is slightly under 0.29, and would miss that threshold.
+        rounded = result.round(3)
+        result = np.where(rounded.astype(np.float32) == result, rounded, result)
     outside = (result < 0) | (result > 1)
     if outside.any():
         row_errors.reject(outside, RowError("bad_score", f"{field} {_OUTSIDE}"))
@@ -46,16 +45,18 @@ def scores(column: Column, field: str, row_errors: RowErrors) -> Floats:
 
 def logits(column: Column, field: str, row_errors: RowErrors) -> Floats:
     """A column of scores of any size, with NaN where there is none."""
-    result, left = _plain_numbers(column)
-    return _one_by_one(result, column, left, lambda v: values.number(v, field), row_errors)
+    result, remaining = _plain_numbers(column)
+    return _read_remaining(result, column, remaining, lambda v: values.number(v, field), row_errors)
 
 
 def numbers(column: Column, field: str, row_errors: RowErrors) -> Floats:
     """A column of numbers of any size, with NaN where there is none."""
-    result, left = _plain_numbers(column)
+    result, remaining = _plain_numbers(column)
     if str(getattr(column, "dtype", "")) == "String":
-        left = left | column.str.contains(",", literal=True).fill_null(False).to_numpy()
-    return _one_by_one(result, column, left, lambda v: values.quantity(v, field), row_errors)
+        remaining = remaining | column.str.contains(",", literal=True).fill_null(False).to_numpy()
+    return _read_remaining(
+        result, column, remaining, lambda v: values.quantity(v, field), row_errors
+    )
 
 
 def quantities(column: Column, field: str, row_errors: RowErrors) -> Floats:
@@ -74,88 +75,81 @@ def instants(column: Column, pattern: str | None, row_errors: RowErrors) -> Floa
             micros = column.astype("datetime64[us]").astype(np.int64)
             return np.where(np.isnat(column), np.nan, micros / 1e6)
     elif not isinstance(column, list) and str(column.dtype).startswith("Date"):
-        return _seconds(column)
+        return _unix_seconds(column)
     elif (
-        isinstance(column, list) and not pattern and (read := iso_times.at_once(column)) is not None
+        isinstance(column, list)
+        and not pattern
+        and (seconds := iso_times.parse_uniform(column)) is not None
     ):
-        return read
+        return seconds
     if pattern:
-        result, left = np.full(len(column), np.nan), np.ones(len(column), bool)
+        result, remaining = np.full(len(column), np.nan), np.ones(len(column), bool)
     else:
-        result, left = _plain_numbers(column)
-        size = np.abs(result)
-        millis = (size >= values.UNIX_SECONDS_BELOW) & (size < values.UNIX_SECONDS_BELOW * 1e3)
-        left |= size >= values.UNIX_SECONDS_BELOW * 1e3
+        result, remaining = _plain_numbers(column)
+        magnitude = np.abs(result)
+        millis = (magnitude >= values.UNIX_SECONDS_BELOW) & (
+            magnitude < values.UNIX_SECONDS_BELOW * 1e3
+        )
+        remaining |= magnitude >= values.UNIX_SECONDS_BELOW * 1e3
         for first, end in values.COMPACT_TIMES:
-            left |= (result >= first) & (result < end)
+            remaining |= (result >= first) & (result < end)
         result = np.where(millis, result / 1e3, result)
-        if left.any() and str(getattr(column, "dtype", "")) == "String":
-            written = _plain_iso(column)
-            result = np.where(np.isnan(written), result, written)
-            left &= np.isnan(written)
-    return _one_by_one(result, column, left, lambda v: values.instant(v, pattern), row_errors)
+        if remaining.any() and str(getattr(column, "dtype", "")) == "String":
+            from_iso = _plain_iso(column)
+            result = np.where(np.isnan(from_iso), result, from_iso)
+            remaining &= np.isnan(from_iso)
+    return _read_remaining(
+        result, column, remaining, lambda v: values.instant(v, pattern), row_errors
+    )
 
 
-def _seconds(column: Any) -> Floats:
+def _unix_seconds(column: Any) -> Floats:
     return np.asarray(column.dt.epoch("us").to_numpy() / 1e6)
 
 
 def _plain_iso(column: Any) -> Floats:
-    """The timestamps of a text Series that are spelt like the first of them."""
+    """Parse the timestamps in a text Series that have the first one's format. Others are NaN."""
     sample = (
         column.drop_nulls().head(SAMPLE_ROWS).str.extract("^([0-9].*)").drop_nulls().first() or ""
     )
-    form = _ISO_FORMATS[0 if "T" in sample else 1 if " " in sample else 2]
+    pattern = _ISO_FORMATS[0 if "T" in sample else 1 if " " in sample else 2]
     zone = "Z" if sample.endswith("Z") else "%:z" if sample[19:][-6:-5] in ("+", "-") else ""
-    seconds = _seconds(column.str.to_datetime(form + zone, time_unit="us", strict=False))
+    seconds = _unix_seconds(column.str.to_datetime(pattern + zone, time_unit="us", strict=False))
     return np.where(column.str.contains(_ISO_SHAPE).fill_null(False).to_numpy(), seconds, np.nan)
 
 
 def _plain_numbers(column: Column) -> tuple[Floats, NDArray[np.bool_]]:
     """The values that are plainly numbers, and a mask of those that need a closer look."""
-    nothing = np.zeros(len(column), bool)
+    no_rows = np.zeros(len(column), bool)
     if isinstance(column, list):
-        if (floats := _only_floats(column)) is not None:
-            return floats, nothing
         if set(map(type, column)) <= {float, int, np.float64, NoneType}:
             with suppress(OverflowError):
-                return np.array(column, np.float64), nothing
+                return np.array(column, np.float64), no_rows
     elif isinstance(column, np.ndarray):
         if column.dtype.kind in "iuf":
-            return column.astype(np.float64, copy=False), nothing
+            return column.astype(np.float64, copy=False), no_rows
     elif column.dtype.is_numeric() or str(column.dtype) == "String":
         numbers = column.cast(float, strict=False)
         if numbers.null_count() > column.null_count() and str(column.dtype) == "String":
             spellings = column.str.strip_chars(" ").str.replace(",", ".", literal=True)
             numbers = spellings.cast(float, strict=False)
         if numbers.null_count() == column.null_count():
-            return numbers.to_numpy(), nothing
+            return numbers.to_numpy(), no_rows
         return numbers.to_numpy(), (numbers.is_null() & column.is_not_null()).to_numpy().copy()
-    return np.full(len(column), np.nan), ~nothing
+    return np.full(len(column), np.nan), ~no_rows
 
 
-def _only_floats(column: list[Any]) -> Floats | None:
-    """A list of nothing but floats. MessagePack tags and copies them far faster than numpy can."""
-    with suppress(TypeError, ValueError, OverflowError, RecursionError):
-        if column and type(column[0]) is float:
-            data = msgspec.msgpack.encode(column)
-            start = 1 if len(column) < 16 else 3 if len(column) < 1 << 16 else 5
-            items = np.frombuffer(data, _PACKED_FLOAT, len(column), start)
-            if (items["tag"] == _FLOAT_TAG).all():
-                return items["value"].astype(np.float64)
-    return None
-
-
-def _one_by_one(
+def _read_remaining(
     result: Floats,
     column: Column,
-    left: NDArray[np.bool_],
+    remaining: NDArray[np.bool_],
     read: Callable[[Any], float],
     row_errors: RowErrors,
 ) -> Floats:
-    if not left.any():
+    """A copy of `result` in which `read` has filled in the `remaining` rows, one by one."""
+    if not remaining.any():
         return result
-    result, raw, rows = result.copy(), as_list(column), np.flatnonzero(left).tolist()
+    result, raw, rows = result.copy(), as_list(column), np.flatnonzero(remaining).tolist()
     numbers, errors = read_each(map(raw.__getitem__, rows), read)
     result[rows] = np.array(numbers, np.float64)
     row_errors.reject_rows({rows[index]: error for index, error in errors.items()})
@@ -163,7 +157,7 @@ def _one_by_one(
 
 
 def identifiers(column: Column, limit: int, row_errors: RowErrors) -> Column:
-    """A column of ids as text. A Series that needs no change stays one."""
+    """A column of ids as text. A polars Series whose ids need no change stays a Series."""
     if isinstance(column, list | np.ndarray):
         column = as_list(column)
         kinds = set(map(type, column))
@@ -189,7 +183,9 @@ def identifiers(column: Column, limit: int, row_errors: RowErrors) -> Column:
 
 
 def _are_plain_ids(joined: str) -> bool:
-    # One letter is far quicker to look for than a word, and digits and hex have no n.
+    """Whether some ids, joined by `|`, can all be used just as they are."""
+    # Look for the first letter of NaN before the word. That is far quicker, and it settles ids that
+    # are decimal or hexadecimal.
     absent = any(word[0] in joined and f"|{word}|" in f"|{joined}|" for word in values.NOT_A_NUMBER)
     return not absent and not joined.encode().translate(None, _PLAIN_IN_ID)
 

@@ -1,4 +1,7 @@
-"""Fast path for a list of ISO 8601 timestamps that are spelt alike. The rule is in `values`."""
+"""Fast path for a list of ISO 8601 timestamps that share one format.
+
+It gives the same results as `values.instant`, which is the plain path.
+"""
 
 import re
 from contextlib import suppress
@@ -16,12 +19,12 @@ _MINUTE_END = len("2026-03-04T10:00")
 _EXACT_SECONDS = 2**53 // 10**6
 
 
-def at_once(column: list[Any]) -> NDArray[np.float64] | None:
-    """Unix seconds, or None unless every value is valid.
+def parse_uniform(column: list[Any]) -> NDArray[np.float64] | None:
+    """Each timestamp as Unix seconds, or None if the list is short or any value is unusual.
 
-    Only each run of one minute is read by the rule. The seconds are added by arithmetic.
+    `values.instant` parses each distinct minute once, and the seconds are added with numpy.
 
-    >>> at_once(["1970-01-01T01:00:02.5+01:00", "1970-01-01T00:01:00Z"] * 50)[:2]
+    >>> parse_uniform(["1970-01-01T01:00:02.5+01:00", "1970-01-01T00:01:00Z"] * 50)[:2]
     array([ 2.5, 60. ])
     """
     if len(column) < _MIN_ROWS or type(column[0]) is not str:
@@ -42,19 +45,28 @@ def at_once(column: list[Any]) -> NDArray[np.float64] | None:
 
 
 def _of_one_width(texts: NDArray[np.uint8]) -> NDArray[np.float64]:
-    """From a row of bytes for each text. Raises `ValueError` if they differ in more than digits."""
+    """Parse timestamps of equal length, given as a matrix with a row of bytes for each.
+
+    Raises `ValueError` if they differ in anything but their digits.
+    """
+    # With every digit made a zero, texts of one format are equal.
     shapes = texts.tobytes().translate(_AS_ZEROS)
-    first = shapes[: texts.shape[1]]
-    if not (shape := _SHAPE.fullmatch(first[:-1].decode())) or shapes != first * len(texts):
+    first_shape = shapes[: texts.shape[1]]
+    if not (shape := _SHAPE.fullmatch(first_shape[:-1].decode())) or shapes != first_shape * len(
+        texts
+    ):
         raise ValueError("not spelt alike")
-    places = [_MINUTE_END + 1, _MINUTE_END + 2, *range(*shape.span(1))[:6]]
-    micros = (texts[:, places] - ord("0")) @ 10 ** np.arange(7, 7 - len(places), -1)
-    texts[:, places] = ord("0")
-    minutes = texts.view(f"S{len(first)}")[:, 0]
-    starts = np.flatnonzero(np.append(True, minutes[1:] != minutes[:-1]))
-    distinct, runs = np.unique(minutes[starts], return_inverse=True)
-    seconds = np.array([values.instant(own[:-1].decode()) for own in distinct.tolist()])
+    second_digits = [_MINUTE_END + 1, _MINUTE_END + 2, *range(*shape.span(1))[:6]]
+    micros = (texts[:, second_digits] - ord("0")) @ 10 ** np.arange(7, 7 - len(second_digits), -1)
+    # Without their seconds, neighbouring rows are mostly equal, so each run is parsed once.
+    texts[:, second_digits] = ord("0")
+    minutes = texts.view(f"S{len(first_shape)}")[:, 0]
+    run_starts = np.flatnonzero(np.append(True, minutes[1:] != minutes[:-1]))
+    distinct, minute_of_run = np.unique(minutes[run_starts], return_inverse=True)
+    seconds = np.array([values.instant(minute[:-1].decode()) for minute in distinct.tolist()])
     if micros.max() >= 60 * 10**6 or np.abs(seconds).max() >= _EXACT_SECONDS - 60:
         raise ValueError("out of range")
-    whole = seconds.astype(np.int64)[runs].repeat(np.diff(starts, append=len(texts)))
-    return np.asarray((whole * 10**6 + micros) / 1e6)
+    minute_of_row = seconds.astype(np.int64)[minute_of_run].repeat(
+        np.diff(run_starts, append=len(texts))
+    )
+    return np.asarray((minute_of_row * 10**6 + micros) / 1e6)

@@ -29,43 +29,47 @@ def by_class(
     >>> by_class([[0.2, 0.8], {"b": 0.6}], ["a", "b"], str, RowErrors(2))
     {'a': [0.2, None], 'b': [0.8, 0.6]}
     """
-    if type(getattr(column, "dtype", None)).__name__ in ("List", "Array"):
-        lists = column.arr.to_list() if hasattr(column.dtype, "size") else column
-        if (
-            declared
-            and lists.dtype.inner.is_numeric()
-            and (lists.list.len() == len(declared)).all()
-        ):
-            return {name: lists.list.get(index) for index, name in enumerate(declared)}
-    found: dict[str, list[Any]] = {}
-    names: dict[tuple[type, Any], str | None] = {}
+    if split := _split_list_series(column, declared):
+        return split
+    columns: dict[str, list[Any]] = {}
+    class_of_key: dict[tuple[type, Any], str | None] = {}
 
     def name_of(key: Any) -> str | None:
         if not isinstance(key, str | int):
             return class_of(key)
-        if (known := (type(key), key)) not in names:
-            names[known] = class_of(key)
-        return names[known]
+        if (typed_key := (type(key), key)) not in class_of_key:
+            class_of_key[typed_key] = class_of(key)
+        return class_of_key[typed_key]
 
-    bad: dict[int, RowError] = {}
+    error_of_row: dict[int, RowError] = {}
     for row, value in enumerate(paths.as_values(column)):
         try:
             pairs = [(name_of(key), score) for key, score in _pairs(value, declared)]
             scores = {name: score for name, score in pairs if name is not None}
             if len(scores) < len(pairs):
                 raise RowError("bad_score", "scores must name each of their classes, and only once")
-            size = len(found) + sum(name not in found for name in scores)
-            if size > MAX_CLASSES or size * len(column) > _MAX_CELLS:
+            class_count = len(columns) + sum(name not in columns for name in scores)
+            if class_count > MAX_CLASSES or class_count * len(column) > _MAX_CELLS:
                 raise RowError(_TOO_MANY.code, str(_TOO_MANY))
         except RowError as error:
-            bad[row] = RowError(error.code, str(error))
+            error_of_row[row] = RowError(error.code, str(error))
             continue
         for name, score in scores.items():
-            if name not in found:
-                found[name] = [None] * len(column)
-            found[name][row] = score
-    errors.reject_rows(bad)
-    return dict(found)
+            if name not in columns:
+                columns[name] = [None] * len(column)
+            columns[name][row] = score
+    errors.reject_rows(error_of_row)
+    return dict(columns)
+
+
+def _split_list_series(column: Column, declared: Sequence[str]) -> dict[str, Column] | None:
+    """Fast path for a polars Series of lists that have a number for each class. Otherwise None."""
+    if not declared or type(getattr(column, "dtype", None)).__name__ not in ("List", "Array"):
+        return None
+    lists = column.arr.to_list() if hasattr(column.dtype, "size") else column
+    if lists.dtype.inner.is_numeric() and (lists.list.len() == len(declared)).all():
+        return {name: lists.list.get(index) for index, name in enumerate(declared)}
+    return None
 
 
 def _pairs(value: Any, declared: Sequence[str]) -> Iterable[tuple[Any, Any]]:
@@ -77,14 +81,14 @@ def _pairs(value: Any, declared: Sequence[str]) -> Iterable[tuple[Any, Any]]:
         elif not text or text in NOT_A_NUMBER or text.lower() in MISSING_WORDS:
             return ()
     if isinstance(value, Mapping):
-        # In Parquet, each row has the keys of all.
+        # In a Parquet struct, every row has every key, with null for the classes it lacks.
         return [(key, score) for key, score in value.items() if score is not None]
     if value is None or (isinstance(value, float) and value != value):
         return ()
     if not paths.is_list(value):
         raise RowError("bad_score", f"scores must be a list or a mapping, not {quoted(value)}")
-    if all(isinstance(each, Mapping) and each.keys() >= {"label", "score"} for each in value):
-        return [(each["label"], each["score"]) for each in value]
+    if all(isinstance(entry, Mapping) and entry.keys() >= {"label", "score"} for entry in value):
+        return [(entry["label"], entry["score"]) for entry in value]
     if not declared:
         reason = "a list of scores needs its classes in order: declare `classes`, or give --classes"
         raise RowError("bad_score", reason)

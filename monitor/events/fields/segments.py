@@ -11,8 +11,6 @@ from monitor.events.coded import Coded
 from monitor.events.columns import Floats
 
 CROSS_SEPARATOR = " & "
-# So many pairs of values are quicker to name than the rows are to sort.
-_FEW = 5000
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ class Segment:
 
     @cached_property
     def bin_names(self) -> list[str]:
-        """They spell out their edges, so counts from other bins are never mixed with theirs.
+        """The bins' names. They include the edges, so a change of bins never mixes their counts.
 
         >>> Segment("size", "usd", (100, 1000)).bin_names
         ['under 100', '100 to 1000', '1000 and over']
@@ -40,23 +38,20 @@ class Segment:
         return [f"under {edges[0]}", *between, f"{edges[-1]} and over"]
 
     def values(self, texts: Callable[[str], Coded], numbers: Callable[[str], Floats]) -> Coded:
-        """Each row's value. The arguments read a column, by its name."""
+        """Each row's value. `texts` and `numbers` each read a column, given its name."""
         if self.cross:
             return _crossed(*(part.values(texts, numbers) for part in self.cross))
         if not self.bins:
             return texts(self.column)
-        found = numbers(self.column)
-        codes = np.searchsorted(self.bins, found, "right") + np.isnan(found)
+        values = numbers(self.column)
+        codes = np.searchsorted(self.bins, values, "right") + np.isnan(values)
         return Coded(codes, [*self.bin_names, None])
 
 
 def _crossed(first: Coded, second: Coded) -> Coded:
-    """A row that lacks either value has none."""
+    """Each row's two values as one. A row that lacks either of them has no value."""
     width = len(second.names)
-    codes = first.codes.astype(np.int64) * width + second.codes
-    if (possible := len(first.names) * width) <= min(len(codes), _FEW):
-        used = np.arange(possible)
-    else:
-        used, codes = np.unique(codes, return_inverse=True)
+    pair_codes = first.codes.astype(np.int64) * width + second.codes
+    used, codes = np.unique(pair_codes, return_inverse=True)
     pairs = ((first.names[code // width], second.names[code % width]) for code in used.tolist())
     return Coded(codes, [f"{a}{CROSS_SEPARATOR}{b}" if a and b else None for a, b in pairs])
