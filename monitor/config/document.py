@@ -22,7 +22,7 @@ class Document:
     def __init__(self, text: str, source: str) -> None:
         self.text, self._source = text, source
         self._lines: dict[Location, int] = {}
-        self._values = 0
+        self._value_count = 0
         try:
             root = yaml.compose(text, _Loader)
         except yaml.MarkedYAMLError as error:
@@ -44,10 +44,11 @@ class Document:
         return ConfigError(f"{self._source}:{line}: {message}")
 
     def _plain(self, node: yaml.Node, location: Location) -> Any:
+        """A YAML node as dicts, lists and text. Records the line of each key on the way."""
         line = node.start_mark.line + 1
         self._lines.setdefault(location, line)
-        self._values += 1
-        if self._values > _MAX_VALUES or len(location) > _MAX_DEPTH:
+        self._value_count += 1
+        if self._value_count > _MAX_VALUES or len(location) > _MAX_DEPTH:
             limits = f"{_MAX_VALUES:,} values or {_MAX_DEPTH} levels"
             raise self._error(line, f"with its aliases expanded, the config is past {limits}")
         if isinstance(node, yaml.MappingNode):
@@ -56,13 +57,14 @@ class Document:
             return [self._plain(item, (*location, i)) for i, item in enumerate(node.value)]
         if any("\ud800" <= character <= "\udfff" for character in node.value):
             raise self._error(line, "this is not valid Unicode text")
-        # In a list, as of classes, `null` is a word like any other.
-        listed = bool(location) and isinstance(location[-1], int)
-        return None if node.tag.endswith(":null") and not listed else node.value
+        # In a list, such as one of classes, `null` is an ordinary word.
+        in_list = bool(location) and isinstance(location[-1], int)
+        return None if node.tag.endswith(":null") and not in_list else node.value
 
     def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, Any]:
-        own: dict[str, Any] = {}
-        merged: dict[str, Any] = {}
+        """A mapping's entries, on top of those that it inherits through YAML's `<<`."""
+        entries: dict[str, Any] = {}
+        inherited: dict[str, Any] = {}
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
@@ -72,15 +74,15 @@ class Document:
                 for base in bases if isinstance(bases, list) else [bases]:
                     if not isinstance(base, dict):
                         raise self._error(line, "`<<` takes a mapping, or a list of them")
-                    merged = base | merged
+                    inherited = base | inherited
                 continue
             name = key.value.strip()
-            if name in own:
+            if name in entries:
                 first = self._lines[*location, name]
                 raise self._error(line, f"{quoted(name)} is already on line {first}: remove one")
             self._lines[*location, name] = line
-            own[name] = self._plain(value, (*location, name))
-        return merged | own
+            entries[name] = self._plain(value, (*location, name))
+        return inherited | entries
 
 
 class _Loader(yaml.SafeLoader):

@@ -43,11 +43,15 @@ def config_files(paths: Paths) -> list[Path]:
             raise ConfigError(f"cannot read the config {path}: {error.strerror}") from None
         if names is None:
             files.append(path)
-        elif inside := [n for n in names if n.lower().endswith((".yaml", ".yml")) and n[0] != "."]:
-            files += [path / name for name in inside]
+        elif yaml_names := list(filter(_is_visible_yaml, names)):
+            files += [path / name for name in yaml_names]
         else:
             raise ConfigError(f"the config folder {path} has no .yaml or .yml file")
     return list(dict.fromkeys(files))
+
+
+def _is_visible_yaml(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml")) and not name.startswith(".")
 
 
 def read(path: Path) -> Document:
@@ -85,7 +89,7 @@ def validate(data: Any, where: Callable[[Location], str] = lambda _: "config") -
 
 
 def describe(details: ErrorDetails, where: Callable[[Location], str]) -> str:
-    """One of pydantic's errors in plain words, after its place and its key."""
+    """One of pydantic's errors as `file:line: key: problem`, in plain words."""
     location, cause = details["loc"], details.get("ctx", {}).get("error")
     if isinstance(cause, BadKeyError):
         location += cause.location

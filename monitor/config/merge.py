@@ -49,7 +49,8 @@ class MergedDocument:
                 self._origins[key, name] = document, (key, name)
             section |= value
         elif isinstance(value, list):
-            # Within one file, receivers may share a name. Rules are checked with their models.
+            # Receivers may share a name within one file, but not across files. Rules' names are
+            # checked later, since they need only be unique for each model.
             receivers = {_name(item): n for n, item in enumerate(section) if key == "notify"}
             for index, item in enumerate(value):
                 if (name := _name(item)) and name in receivers:
@@ -68,7 +69,10 @@ def _name(item: Any) -> str:
 
 
 def _with_model(document: Document, key: str, value: Any) -> Any:
-    """In a file with one model, a rule that names none watches that one, whatever is beside it."""
+    """A top-level value, with the model filled in for each alert rule that names none.
+
+    If a file defines one model, its rules watch that model, whatever models other files define.
+    """
     models = document.data.get("models")
     if not (key == "alerts" and isinstance(value, list) and isinstance(models, dict)):
         return value

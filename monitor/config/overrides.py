@@ -8,19 +8,20 @@ from monitor.config.sections.models import ModelConfig
 from monitor.core.errors import InputError
 
 LIFETIME = {"total": {"lifetime": True}}
-# Dumping a window would spell out defaults that only a window with a duration may have.
+# Only the keys that were given are dumped. A window's defaults include keys that are refused unless
+# it has a duration.
 _AS_GIVEN: dict[str, Any] = {"exclude_unset": True, "by_alias": True}
 
 
 def bare_model() -> ModelConfig:
-    """The model that stands in where there is no config: everything, in one window."""
+    """The model to use when there is no config. It has one lifetime window."""
     return ModelConfig.model_validate({"windows": LIFETIME})
 
 
 def amend(model: ModelConfig, **changes: Any) -> ModelConfig:
-    """A model with some keys changed, and checked again. None leaves a key as it is.
+    """A copy of a model with some keys changed, validated again. None leaves a key as it is.
 
-    `aliases` and `ignore` add to the model's own.
+    `aliases` and `ignore` are added to those that the model already has.
     """
     given = {key: value for key, value in changes.items() if value is not None}
     if "aliases" in given:

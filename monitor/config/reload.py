@@ -18,7 +18,7 @@ class ConfigFiles:
         self._paths, self._documents = paths, documents
         self.config = validate_merged(list(documents.values()))
         self.problems = problems or []
-        """Why each file that has its earlier content could not take its present one."""
+        """The error of each file whose latest edit was refused, and whose old content is in use."""
 
     @classmethod
     def load(cls, paths: Paths) -> "ConfigFiles":
@@ -26,7 +26,7 @@ class ConfigFiles:
         return cls(paths, {file: read(file) for file in config_files(paths)})
 
     def reloaded(self, check: Callable[[Config], None]) -> "ConfigFiles":
-        """The files as they are now, except those that are broken, or that `check` refuses.
+        """Read the files again. One that is broken, or that `check` refuses, keeps its old content.
 
         If something is broken and nothing else has changed, this raises `ConfigError`.
         """
@@ -42,37 +42,37 @@ class ConfigFiles:
             if file not in self._documents or document.text != self._documents[file].text:
                 edits[file] = document
 
-        def applying(chosen: list[Path]) -> "ConfigFiles":
+        def with_edits(chosen: list[Path]) -> "ConfigFiles":
             contents = self._documents | {file: edits[file] for file in chosen}
             in_order = dict.fromkeys([*files, *self._documents])
-            documents = {file: each for file in in_order if (each := contents.get(file))}
+            documents = {file: content for file in in_order if (content := contents.get(file))}
             if not documents:
                 raise ConfigError("no usable config file is left")
             check((candidate := ConfigFiles(self._paths, documents)).config)
             return candidate
 
-        taken = list(edits)
+        accepted = list(edits)
         try:
-            result = applying(taken)
+            result = with_edits(accepted)
         except ConfigError:
             if not edits:
                 raise
-            taken, result = [], self
-            # An edit may need another, as when a model moves between files, so all are tried
-            # again for as long as one more is taken.
+            accepted, result = [], self
+            # One edit may depend on another, as when a model moves between files. So the refused
+            # edits are tried again until a round accepts no more.
             for _ in edits:
-                before = len(taken)
-                for file in [file for file in edits if file not in taken]:
+                accepted_before = len(accepted)
+                for file in [file for file in edits if file not in accepted]:
                     try:
-                        result = applying([*taken, file])
+                        result = with_edits([*accepted, file])
                     except ConfigError as error:
                         problems[file] = str(error)
                     else:
-                        taken.append(file)
+                        accepted.append(file)
                         problems.pop(file, None)
-                if len(taken) == before:
+                if len(accepted) == accepted_before:
                     break
-        if problems and not taken:
+        if problems and not accepted:
             raise ConfigError("\n".join(problems.values()))
         result.problems = list(problems.values())
         return result

@@ -114,6 +114,9 @@ class Config(Section):
     @property
     def model_field(self) -> str:
         """The field that names a row's model, or "" if `fields` gives `model` another meaning."""
-        taken = any(fold(f) == "model" for m in self.models.values() for f in m.fields.values())
-        mapped = (m.fields["model"] for m in self.models.values() if "model" in m.fields)
-        return next(mapped, "" if taken else "model")
+        mappings = [model.fields for model in self.models.values()]
+        for fields in mappings:
+            if "model" in fields:
+                return fields["model"]
+        taken = any(fold(column) == "model" for fields in mappings for column in fields.values())
+        return "" if taken else "model"

@@ -1,4 +1,4 @@
-"""A moment as a reader writes it in a flag or a query."""
+"""Parsing a point in time that a user gives in a flag or a query."""
 
 import math
 import re

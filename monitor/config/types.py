@@ -22,13 +22,14 @@ from monitor.events import values
 from monitor.events.vocabulary import LABEL_SET
 
 Location = tuple[str | int, ...]
+"""The path to a value in the config, as keys and list indexes."""
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_PART = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|[wdhms]) ?"
+_AMOUNT_AND_UNIT = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|[wdhms]) ?"
 _CENTURY = 36500 * 86400
 
 
 class BadKeyError(ValueError):
-    """A mistake at a key below the section whose validator found it."""
+    """A mistake in the config. `location` is its path from the section that is being validated."""
 
     def __init__(self, message: str, *location: str | int) -> None:
         super().__init__(message)
@@ -38,8 +39,8 @@ class BadKeyError(ValueError):
 class Section(BaseModel):
     """A mapping in the config. An unknown key is an error that gives the likely spelling.
 
-    Each key's docstring goes into config/schema.json. `make generate` puts it there, since to read
-    them here would take a fifth of every command's start.
+    `make generate` copies each key's docstring into config/schema.json. Pydantic is not asked to
+    read the docstrings here, since that would take a fifth of every command's start-up time.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
@@ -60,12 +61,14 @@ class Section(BaseModel):
 
 
 def _seconds(value: Any) -> float:
-    # A capital M could be minutes or months, so it alone is not folded.
+    # Units may be capitals, except M, which could mean minutes or months.
     spelling = re.sub(r"[WDHS]", lambda unit: unit[0].lower(), str(value).strip())
     if isinstance(value, int | float) or spelling == "0":
         seconds = float(value)
-    elif len(spelling) < 100 and re.fullmatch(f"(?:{_PART})+", spelling):
-        seconds = sum(float(size) * _UNITS[unit] for size, unit in re.findall(_PART, spelling))
+    elif len(spelling) < 100 and re.fullmatch(f"(?:{_AMOUNT_AND_UNIT})+", spelling):
+        seconds = sum(
+            float(size) * _UNITS[unit] for size, unit in re.findall(_AMOUNT_AND_UNIT, spelling)
+        )
     else:
         raise ValueError(
             f"{quoted(value)} is not a duration: write a number and a unit (ms, s, m, h, d or w), "
@@ -114,7 +117,7 @@ _SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
 Duration = Annotated[
     float,
     BeforeValidator(_seconds),
-    WithJsonSchema({"type": ["string", "integer"], "pattern": f"^(0|({_PART})+)$"}),
+    WithJsonSchema({"type": ["string", "integer"], "pattern": f"^(0|({_AMOUNT_AND_UNIT})+)$"}),
 ]
 Span = Annotated[Duration, AfterValidator(_positive)]
 ClassName = Annotated[str, BeforeValidator(_class_name), _SCALAR]
@@ -133,7 +136,7 @@ AssumedClass = Annotated[
     WithJsonSchema({"type": ["string", "number", "boolean", "array"], "maxItems": 0}),
 ]
 _BY_CLASS, _FOR_ALL = TypeAdapter(dict[ClassName, Probability]), TypeAdapter(Probability)
-# Checked as the one that is meant, or an error would be given for each.
+# The value's type chooses the branch to check. Otherwise one mistake would give an error for both.
 Thresholds = Annotated[
     Probability | dict[ClassName, Probability],
     BeforeValidator(lambda v: (_BY_CLASS if isinstance(v, dict) else _FOR_ALL).validate_python(v)),
@@ -173,4 +176,6 @@ class Secret(Section):
 
 def or_secret(check: Callable[[Any], Any]) -> Callable[[Any], Any]:
     """A validator that takes a `Secret`, and leaves any other value to `check`."""
-    return lambda v: Secret.model_validate(v) if isinstance(v, dict | Secret) else check(v)
+    return lambda value: (
+        Secret.model_validate(value) if isinstance(value, dict | Secret) else check(value)
+    )

@@ -12,11 +12,16 @@ UnconfirmedJump = tuple[float, float]
 
 
 class Clock:
-    """A clock whose every reading is confirmed at once, however far it jumps. It never goes back.
+    """A clock that trusts every reading, however far it jumps ahead. It never goes back.
 
-    `now` drives what can be undone: what windows show, and the rules. `steady` is the same time
-    without the jumps that are still in doubt. What cannot be undone waits for the earlier of the
-    two, `confirmed`, and an arrival is stamped with the later, so a wrong clock destroys nothing.
+    It has four times, which differ only in `SystemClock`:
+
+    - `now` drives what can be undone: what windows show, and the alert rules.
+    - `steady` is `now` without the jumps that are not yet confirmed.
+    - `confirmed` is the earlier of the two. What cannot be undone, such as expiry, waits for it.
+    - `latest` is the later of the two. Arrivals are stamped with it.
+
+    So a clock that is wrong for a while destroys no data.
     """
 
     __slots__ = ("confirmed", "doubt", "jumps", "latest", "now", "steady")
@@ -27,11 +32,11 @@ class Clock:
         self.jumps = 0
 
     def resume(self, steady: float, doubt: UnconfirmedJump | None, now: float) -> None:
-        """Go on from the time that was stored."""
+        """Continue after a restart, from the stored `steady` time and unconfirmed jump."""
         self.move(max(steady, now))
 
     def move(self, now: float) -> None:
-        """Take a reading."""
+        """Take a new reading of the time."""
         if now > self.now:
             self.now = self.steady = self.confirmed = self.latest = now
 
@@ -39,8 +44,8 @@ class Clock:
 class SystemClock(Clock):
     """A clock that may be wrong for a while. `now` follows it, forwards and back.
 
-    A jump is confirmed once it has stood as long as its size: at least an hour, at most a day.
-    Time in which nothing ran looks the same as a jump, and is treated as one.
+    A jump is confirmed once it has lasted as long as its own size, but at least an hour and at most
+    a day. Time in which evalmon was not running looks the same as a jump, and is treated as one.
     """
 
     __slots__ = ()
@@ -55,7 +60,7 @@ class SystemClock(Clock):
                 "the data's clock is %.0f s behind the system's: expiry will lag by that much "
                 "until the system's has run for %.0f s",
                 now - steady,
-                doubt[1] - steady if doubt else _wait(now - steady),
+                doubt[1] - steady if doubt else _time_to_confirm(now - steady),
             )
             self.now = now
         self.move(now)
@@ -70,14 +75,16 @@ class SystemClock(Clock):
             self.jumps += 1
             log.warning("the clock jumped %s by %.0f s", "ahead" if step > 0 else "back", abs(step))
         if self.doubt and self.steady >= self.doubt[1]:
+            # Accept as much of the jump as still stands: the clock may have been partly put back.
             low, high = sorted((0.0, self.doubt[0]))
-            self.steady, self.doubt = self.steady + min(max(now - self.steady, low), high), None
+            self.steady += min(max(now - self.steady, low), high)
+            self.doubt = None
         if abs(offset := now - self.steady) <= MAX_STEP:
             self.steady, self.doubt = now, None
         elif not self.doubt:
-            self.doubt = offset, self.steady + _wait(offset)
+            self.doubt = offset, self.steady + _time_to_confirm(offset)
         self.confirmed, self.latest = min(now, self.steady), max(now, self.steady)
 
 
-def _wait(jump: float) -> float:
+def _time_to_confirm(jump: float) -> float:
     return min(max(abs(jump), _MIN_WAIT), _MAX_WAIT)

@@ -45,13 +45,13 @@ def quoted(value: object) -> str:
 
 def listed(values: Iterable[object], most: int = 12) -> str:
     """The first few of a user's values, for a message."""
-    items = list(values)
-    rest = f" and {len(items) - most} more" if len(items) > most else ""
-    return ", ".join(map(quoted, items[:most])) + rest
+    all_values = list(values)
+    rest = f" and {len(all_values) - most} more" if len(all_values) > most else ""
+    return ", ".join(map(quoted, all_values[:most])) + rest
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The likely spelling of `word` or, failing that, what there is to choose from."""
+    """A hint for a message: the choice that `word` likely misspells, or else all the choices."""
     folded = {choice.casefold(): choice for choice in choices}
     if close := get_close_matches(word[:100].casefold(), folded, n=1):
         return f"did you mean {quoted(folded[close[0]])}?"
@@ -59,7 +59,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def one_of(name: str | None, choices: Collection[str], kind: str) -> str:
-    """The choice that a reader names, or the only one that there is."""
+    """Check that `name` is one of `choices`. If it is None and there is one choice, return that."""
     if name is None:
         if len(choices) == 1:
             return next(iter(choices))
@@ -70,6 +70,6 @@ def one_of(name: str | None, choices: Collection[str], kind: str) -> str:
 
 
 def require(module: str, extra: str, user: str) -> None:
-    """Refuse to go on without an optional library."""
+    """Raise `ConfigError` unless an optional library is installed. `user` names what needs it."""
     if importlib.util.find_spec(module) is None:
         raise ConfigError(f"{user} needs the {extra} extra: pip install '.[{extra}]'")

@@ -5,7 +5,11 @@ from typing import NamedTuple
 
 
 class Backoff(NamedTuple):
-    """Delays in seconds that double from `first` to `longest`, less up to the share `jitter`."""
+    """Delays in seconds that double from `first` up to `longest`.
+
+    Each is shortened by a random share of up to `jitter`. A server's Retry-After header is obeyed
+    up to `longest_retry_after`.
+    """
 
     first: float
     longest: float

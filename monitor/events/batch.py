@@ -17,9 +17,10 @@ from monitor.events.table import Column, take
 
 @dataclass(frozen=True)
 class Batch:
-    """A table's rows in evalmon's terms. A row that `row_errors` rejects holds nothing of use.
+    """A table's rows after validation, with one attribute for each field.
 
-    An absent number is NaN. A column that no row has may be None, or missing from its mapping.
+    The values of a row that `row_errors` rejects are meaningless. An absent number is NaN. A column
+    that no row has may be None, or missing from its mapping.
     """
 
     id_texts: Column | None
@@ -33,7 +34,7 @@ class Batch:
     segments: dict[str, Coded]
     row_errors: RowErrors
     values: dict[str, Floats] = field(default_factory=dict)
-    """The schema's quantities that the model opts into, by field name."""
+    """The optional numbers that the model reads, such as `weight`, by field name."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -70,7 +71,10 @@ class Batch:
         """The columns as plain lists, to serialise. Errors are not among them."""
         columns = self._columns() | {"id_texts": self.ids or [None] * len(self)}
         del columns["row_errors"]
-        return _each_column(columns, lambda c: c.tolist() if isinstance(c, Coded) else as_list(c))
+        return _each_column(
+            columns,
+            lambda column: column.tolist() if isinstance(column, Coded) else as_list(column),
+        )
 
     @staticmethod
     def from_lists(lists: Mapping[str, Any]) -> "Batch":
@@ -88,13 +92,16 @@ class Batch:
 
 
 def _each_column(columns: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
-    def changed(own: Any) -> Any:
-        return _each_column(own, change) if isinstance(own, dict) else change(own)
+    """Apply `change` to every column, including those in nested mappings. None stays None."""
 
-    return {name: None if own is None else changed(own) for name, own in columns.items()}
+    def changed(column: Any) -> Any:
+        return _each_column(column, change) if isinstance(column, dict) else change(column)
+
+    return {name: None if column is None else changed(column) for name, column in columns.items()}
 
 
 def _concatenate(parts: Sequence[Any], sizes: Sequence[int]) -> Any:
+    """Join the same column of several batches. A part that is None gives absent values."""
     first = next((part for part in parts if part is not None), None)
     if first is None:
         return None
@@ -105,5 +112,7 @@ def _concatenate(parts: Sequence[Any], sizes: Sequence[int]) -> Any:
     if isinstance(first, list):
         return list(chain.from_iterable(part or [None] * size for part, size in pairs))
     if isinstance(first, np.ndarray):
-        return np.concatenate([np.full(size, np.nan) if p is None else p for p, size in pairs])
+        return np.concatenate(
+            [np.full(size, np.nan) if part is None else part for part, size in pairs]
+        )
     return first.concatenate(parts)

@@ -7,7 +7,9 @@ Name = TypeVar("Name")
 
 
 class Codes(dict[Name, int]):
-    """Names, numbered in order from `first`. No code is given twice, since waiting ids hold codes.
+    """Names, numbered in order from `first`.
+
+    The code of a forgotten name is never reused, because stored ids may still refer to it.
 
     >>> codes = Codes(["a", "b"], first=2)
     >>> codes.forget("a")
@@ -16,7 +18,7 @@ class Codes(dict[Name, int]):
     """
 
     def __init__(self, names: Iterable[Name | None], first: int) -> None:
-        """`names` is as `in_order` gives them."""
+        """`names` has the name of each code in turn, with None for one that is forgotten."""
         numbered = list(enumerate(names, first))
         super().__init__((name, code) for code, name in numbered if name is not None)
         self.forgotten = {code for code, name in numbered if name is None}

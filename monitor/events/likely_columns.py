@@ -1,4 +1,7 @@
-"""What other tools call evalmon's fields. These names are only ever suggested, never read."""
+"""Guessing which column holds a field, from the names that other tools use.
+
+A guess is only suggested in an error message. The column is never read until the user names it.
+"""
 
 import re
 from collections.abc import Collection, Iterable

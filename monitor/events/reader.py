@@ -27,14 +27,18 @@ from monitor.events.table import Column, Table, fold
 from monitor.events.values import RowError
 
 _TOO_MANY = f"the batch has over {MAX_DISTINCT:,} distinct"
-_CLASSES = RowError("too_many_classes", f"{_TOO_MANY} classes, past the limit (limits.classes)")
-_VERSIONS = RowError("too_many_versions", f"{_TOO_MANY} versions, past the limit (limits.versions)")
+_TOO_MANY_CLASSES = RowError(
+    "too_many_classes", f"{_TOO_MANY} classes, past the limit (limits.classes)"
+)
+_TOO_MANY_VERSIONS = RowError(
+    "too_many_versions", f"{_TOO_MANY} versions, past the limit (limits.versions)"
+)
 _FUTURE = RowError("future_timestamp", "timestamp is more than 5 minutes in the future")
 _PAST = RowError("bad_timestamp", "timestamp is before 1800, so it stands for no real time")
 _UNDECIDED = RowError(
     "no_prediction", "a score without a prediction needs two declared classes and a positive one"
 )
-_OF_NO_CLASS = RowError("no_prediction", "a confidence needs the prediction that it is about")
+_CONFIDENCE_ALONE = RowError("no_prediction", "a confidence needs the prediction that it is about")
 
 
 @dataclass(frozen=True)
@@ -53,38 +57,46 @@ class BatchReader:
     opted: Mapping[str, str]
     """The user's column for each field that is opted into. A segment may have the same name."""
     sets: SetReader | None = None
-    """For a multilabel model."""
+    """The reader of sets of classes, if the model is multilabel."""
 
     def read(self, table: Table, now: float) -> Batch:
         """Validate a table that arrived at `now`."""
         errors = RowErrors(len(table))
         errors.reject_rows(table.faults)
-        found = {field.name: self._field(table, field, now, errors) for field in self._schema}
-        predicted, actual, score = found["prediction"], found["actual"], found["score"]
-        lists = self.column(table, SCORES) if SCORES in self.fields else None
-        class_scores = self.class_scores.read(table, lists, predicted, actual, score, errors)
+        by_field = {field.name: self._field(table, field, now, errors) for field in self._schema}
+        predicted, actual, score = by_field["prediction"], by_field["actual"], by_field["score"]
+        score_lists = self.column(table, SCORES) if SCORES in self.fields else None
+        class_scores = self.class_scores.read(table, score_lists, predicted, actual, score, errors)
         if score is not None and self.score_is == "confidence":
-            errors.reject(~np.isnan(score) & ~predicted.present, _OF_NO_CLASS)
+            errors.reject(~np.isnan(score) & ~predicted.present, _CONFIDENCE_ALONE)
             score = scores.of_positive(score, predicted, self.positive, self.classes.declared)
-        if self._negative and (own := class_scores.get(self.positive or "")) is not None:
-            score = own if score is None else np.where(np.isnan(score), own, score)
+        if self._negative and (positive_score := class_scores.get(self.positive or "")) is not None:
+            score = (
+                positive_score
+                if score is None
+                else np.where(np.isnan(score), positive_score, score)
+            )
         time = np.broadcast_to(float(now), len(table))
         if table.stamps is not None:
             time = np.fmin(table.stamps, time)
-        if (written := found["timestamp"]) is not None:
-            time = np.where(np.isnan(written), time, written)
+        if (timestamps := by_field["timestamp"]) is not None:
+            time = np.where(np.isnan(timestamps), time, timestamps)
         segments = self._segments(table, errors)
         batch = Batch(
-            id_texts=found["id"],
+            id_texts=by_field["id"],
             time=time,
-            version=found["version"],
+            version=by_field["version"],
             predicted=self._decide(predicted, score, class_scores, errors),
             actual=actual,
             score=score,
             class_scores=class_scores,
             segments=segments,
             row_errors=errors,
-            values={n: own for n, own in found.items() if SCHEMA[n].opt_in and own is not None},
+            values={
+                name: column
+                for name, column in by_field.items()
+                if SCHEMA[name].opt_in and column is not None
+            },
         )
         if not self.sets:
             columns_that_predict = [*self.names_of("prediction"), *self.names_of("score")]
@@ -105,12 +117,12 @@ class BatchReader:
         return table.column(*self.names_of(name))
 
     def names_of(self, name: str) -> list[str]:
-        """The columns that may hold a field or a segment, the best first."""
+        """The columns that may hold a field or a segment, in order of preference."""
         if self.fields.get(name) == "":
             return []
         names = [self.fields[name]] if name in self.fields else []
         # Evalmon's own name works too, unless `fields` gives that column another meaning.
-        if name not in FIELDS or name not in self._mapped:
+        if name not in FIELDS or name not in self._mapped_columns:
             names.append(name)
         return names
 
@@ -118,7 +130,8 @@ class BatchReader:
     def segment_fields(self) -> dict[str, bool]:
         """The fields that segments read, each with whether it must be a number."""
         parts = [part for segment in self.segments for part in segment.sources()]
-        return {p.column: any(o.bins for o in parts if o.column == p.column) for p in parts}
+        binned = {part.column for part in parts if part.bins}
+        return {part.column: part.column in binned for part in parts}
 
     @property
     def named_columns(self) -> tuple[str, ...]:
@@ -144,16 +157,18 @@ class BatchReader:
 
     @cached_property
     def _schema(self) -> list[Field]:
-        """The fields to read. Routing has read `model`."""
+        """The fields to read, apart from `model`, which was read to route the rows here."""
         fields = (f for f in SCHEMA.values() if f.name in self.opted or not f.opt_in)
         return [field for field in fields if field.name != "model"]
 
     @cached_property
-    def _mapped(self) -> set[str]:
+    def _mapped_columns(self) -> set[str]:
+        """The folded names of the columns that `fields` maps to one of evalmon's fields."""
         return {fold(column) for field, column in self.fields.items() if field in FIELDS}
 
     @cached_property
     def _negative(self) -> str | None:
+        """The class that is not the positive one, if the model declares exactly two."""
         others = [name for name in self.classes.declared if name != self.positive]
         return others[0] if self.positive and len(others) == 1 else None
 
@@ -162,17 +177,21 @@ class BatchReader:
         if self.sets:
             return self.sets.column(column, rows, field, errors)
         read = partial(self.classes, field=field)
-        return categories(column, rows, read, errors, _CLASSES)
+        return categories(column, rows, read, errors, _TOO_MANY_CLASSES)
 
     def _field(self, table: Table, field: Field, now: float, errors: RowErrors) -> Any:
-        """One column, validated by its type. Text that is missing is absent in every row."""
+        """Validate one field's column, according to its type.
+
+        If the table has no such column, a class or text is absent in every row, and any other field
+        is None.
+        """
         name, limit = field.name, self.text_bytes
         column = table.column(self.opted[name]) if field.opt_in else self.column(table, name)
         if field.type is Type.CLASS:
             return self.classes_in(column, len(table), name, errors)
         if field.type is Type.TEXT:
             read = partial(values.text, field=name, limit=limit)
-            return categories(column, len(table), read, errors, _VERSIONS)
+            return categories(column, len(table), read, errors, _TOO_MANY_VERSIONS)
         if column is None or (field.type is Type.SCORE and self.sets):
             return None
         if field.type is Type.ID:
@@ -181,7 +200,8 @@ class BatchReader:
             written = self.class_scores.values(column, name, errors)
             return scores.sigmoid(written) if self.score_is == "logit" else written
         if field.type is Type.QUANTITY:
-            # Counts tell whether a weight or amount ever came, so an empty column must be none.
+            # The counts record whether any weight or amount has come, so an empty column must be
+            # treated as if it were not there.
             quantities = columns.quantities(column, name, errors)
             return None if np.isnan(quantities).all() else quantities
         times = columns.instants(column, self.timestamp_format, errors)
@@ -215,7 +235,10 @@ class BatchReader:
 
 
 def without_ignored(batch: Batch) -> Batch:
-    """An ignored actual is absent. An ignored prediction leaves its row with no class or score."""
+    """Apply `ignore`: such an actual is absent, and such a prediction empties its whole row.
+
+    An emptied row has no prediction, no actual and no class scores.
+    """
     if IGNORED not in batch.predicted.names and IGNORED not in batch.actual.names:
         return batch
     rows = batch.predicted.equals(IGNORED)
@@ -228,11 +251,15 @@ def without_ignored(batch: Batch) -> Batch:
         batch,
         predicted=emptied(batch.predicted),
         actual=emptied(batch.actual),
-        class_scores={n: np.where(rows, np.nan, own) for n, own in batch.class_scores.items()},
+        class_scores={
+            name: np.where(rows, np.nan, column) for name, column in batch.class_scores.items()
+        },
     )
 
 
 def _reject_incomplete(batch: Batch, table: Table) -> None:
+    """Reject the rows that are neither a prediction nor an outcome with an id."""
+
     def refuse(names: tuple[str, ...]) -> None:
         raise RowError(
             "no_prediction",

@@ -17,8 +17,8 @@ ERRORS_LISTED = 100
 MAX_REASONS = 5000
 
 
-def like(error: RowError, over: int = MAX_REASONS) -> RowError:
-    """An error for the many other rows that have the same kind of thing wrong."""
+def shared_error(error: RowError, over: int = MAX_REASONS) -> RowError:
+    """One error to stand for the many other rows that have the same kind of mistake."""
     return RowError(error.code, f"one of over {over:,} values with an error like this: {error}")
 
 
@@ -33,7 +33,7 @@ class Receipt:
     rejected: int = 0
     errors: list[dict[str, Any]] = field(default_factory=list)
     repeated: bool = False
-    """Whether a file's or a backfill's batch got this answer before, so nothing counted now."""
+    """Whether this batch of a file or a backfill was sent before, and so was not counted again."""
 
     def to_dict(self) -> dict[str, Any]:
         """The receipt as the HTTP API gives it."""
@@ -46,15 +46,17 @@ class RowErrors:
 
     def __init__(self, rows: int) -> None:
         self._errors: list[tuple[str, str]] = [("", "")]
+        """The code and reason of each error. Entry 0 stands for no error."""
         self._rows = rows
 
     @cached_property
     def _error_of(self) -> NDArray[np.int32]:
+        """For each row, the index of its error in `_errors`."""
         return np.zeros(self._rows, np.int32)
 
     @property
     def clean(self) -> bool:
-        """Whether nothing has been rejected: a shortcut past `good`."""
+        """Whether no row has been rejected. This is quicker than looking at `good`."""
         return len(self._errors) == 1
 
     @property
@@ -85,32 +87,35 @@ class RowErrors:
         if not errors:
             return
         lookup = np.zeros(max(int(codes.max()), *errors) + 1, np.int32)
-        places = {f: i for i, f in enumerate(dict.fromkeys(errors.values()), len(self._errors))}
-        lookup[list(errors)] = list(map(places.__getitem__, errors.values()))
-        self._errors += [(error.code, str(error)) for error in places]
+        distinct = dict.fromkeys(errors.values())
+        index_of = {error: index for index, error in enumerate(distinct, len(self._errors))}
+        lookup[list(errors)] = list(map(index_of.__getitem__, errors.values()))
+        self._errors += [(error.code, str(error)) for error in index_of]
         self._error_of = np.where(self._error_of, self._error_of, lookup[codes])
 
     def absorb(self, rows: NDArray[Any] | slice, part: "RowErrors") -> None:
-        """Add the errors of a part of the table, whose rows are at `rows` here."""
+        """Add the errors of a part of the table. `rows` says where its rows are in the whole."""
         if not part.clean:
             added = np.where(part.good, 0, part._error_of + len(self._errors) - 1)
             self._error_of[rows] = np.where(self._error_of[rows], self._error_of[rows], added)
             self._errors += part._errors[1:]
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> "RowErrors":
-        part = RowErrors(len(own := self._error_of[rows]))
-        if own.any():
-            used = np.union1d(0, own)
+        error_of = self._error_of[rows]
+        part = RowErrors(len(error_of))
+        if error_of.any():
+            used = np.union1d(0, error_of)
             part._errors = [self._errors[index] for index in used.tolist()]
-            part._error_of[:] = used.searchsorted(own)
+            part._error_of[:] = used.searchsorted(error_of)
         return part
 
     @staticmethod
     def concatenate(parts: Sequence["RowErrors"]) -> "RowErrors":
-        """The errors of several tables, as of one."""
+        """The errors of several tables, as if their rows were in one table."""
         whole, start = RowErrors(sum(part._rows for part in parts)), 0
         for part in parts:
-            whole.absorb(slice(start, start := start + part._rows), part)
+            whole.absorb(slice(start, start + part._rows), part)
+            start += part._rows
         return whole
 
     def by_code(self) -> Counter[str]:
@@ -123,7 +128,7 @@ class RowErrors:
         return +result
 
     def saying(self, pattern: str) -> NDArray[np.intp]:
-        """The indexes of the rows in whose reason a regular expression is found."""
+        """The indexes of the rows whose reason matches a regular expression."""
         return self._having([bool(re.search(pattern, reason)) for _, reason in self._errors])
 
     def rejected(self, start: int = 0, stop: int | None = None) -> NDArray[np.intp]:
@@ -132,10 +137,10 @@ class RowErrors:
 
     def rejected_for(self, code: str) -> NDArray[np.intp]:
         """The indexes of the rows that were rejected for one kind of error."""
-        return self._having([own == code for own, _ in self._errors])
+        return self._having([error_code == code for error_code, _ in self._errors])
 
-    def _having(self, errors: list[bool]) -> NDArray[np.intp]:
-        return np.flatnonzero(np.array(errors)[self._error_of] if any(errors) else ())
+    def _having(self, is_wanted: list[bool]) -> NDArray[np.intp]:
+        return np.flatnonzero(np.array(is_wanted)[self._error_of] if any(is_wanted) else ())
 
     def fault(self, index: int) -> RowError:
         """Why a rejected row was rejected."""

@@ -13,8 +13,8 @@ from monitor.core.errors import InputError, listed, quoted
 from monitor.events.fields import paths
 from monitor.events.values import RowError
 
-# A list, a numpy array of numbers or times, or a polars Series. Polars is named only where one
-# of its objects is in hand, so that callers who don't use it never load it.
+# A list, a numpy array of numbers or times, or a polars Series. This package imports polars only
+# once it has been given a Series, so that callers who don't use polars never load it.
 Column = Any
 
 
@@ -67,24 +67,29 @@ class Table(ABC):
         """The values of the first of these fields or paths that there is, in any letter case."""
         if not any("." in name for name in names):
             return self._named(*names)
-        found = (own for name in names for own in (self._named(name), self._at_path(name)))
-        return paths.first_given([own for own in found if own is not None])
+        candidates = (
+            column for name in names for column in (self._named(name), self._at_path(name))
+        )
+        return paths.first_given([column for column in candidates if column is not None])
 
     @abstractmethod
     def _named(self, *names: str) -> Column | None:
         """The values of the first of these fields that there is. No name is taken as a path."""
 
     def _at_path(self, path: str) -> Column | None:
-        if path not in self._followed:
+        """The values at a dotted path into nested fields, or None if no row has any."""
+        if path not in self._path_cache:
             steps = path.strip().split(".")
             # The name of the field that a path starts from may have dots of its own.
             starts = ((self._named(".".join(steps[:n])), steps[n:]) for n in range(1, len(steps)))
-            found = (paths.follow(start, rest) for start, rest in starts if start is not None)
-            self._followed[path] = paths.first_given([own for own in found if own is not None])
-        return self._followed[path]
+            candidates = (paths.follow(start, rest) for start, rest in starts if start is not None)
+            self._path_cache[path] = paths.first_given(
+                [column for column in candidates if column is not None]
+            )
+        return self._path_cache[path]
 
     @cached_property
-    def _followed(self) -> dict[str, Column | None]:
+    def _path_cache(self) -> dict[str, Column | None]:
         return {}
 
     @abstractmethod
@@ -92,31 +97,38 @@ class Table(ABC):
         """The given rows."""
 
     def exactly(self, keys: Sequence[str]) -> Column:
-        """The values under any of these names, as they are spelt. The first is the best."""
+        """Each row's value under the first of these names. In records, letter case counts."""
         return self.column(*keys)
 
     @abstractmethod
     def names_by_row(self, rows: NDArray[np.intp]) -> list[tuple[str, ...]]:
-        """The fields that each of these rows has, sorted. In a list, None is no field."""
+        """The sorted names of the fields that each row has. A None in a list is no field."""
 
     def _faults_of(self, rows: NDArray[np.intp]) -> dict[int, RowError]:
+        """The decoding errors of some rows, by their position among those rows."""
         found = np.flatnonzero(np.isin(rows, list(self.faults))).tolist() if self.faults else []
         return {index: self.faults[int(rows[index])] for index in found}
 
     def has(self, *names: str) -> bool:
         """Whether there is any of these fields or paths, whatever its letter case."""
-        return any(fold(n) in self._spellings or self._at_path(n) is not None for n in names)
+        return any(
+            fold(name) in self._spellings or self._at_path(name) is not None for name in names
+        )
 
     @cached_property
     def _spellings(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
+        """The table's field names, grouped by their folded form."""
+        spellings: dict[str, list[str]] = {}
         for name in self.names:
-            found.setdefault(fold(name), []).append(name)
-        return found
+            spellings.setdefault(fold(name), []).append(name)
+        return spellings
 
 
 class Columns(Table):
-    """A table held by column. A name in `repeated` stood over several, so it cannot be read."""
+    """A table held by column.
+
+    `repeated` has the names that a file gave to more than one column. Reading one is an error.
+    """
 
     def __init__(
         self,
@@ -157,11 +169,13 @@ class Columns(Table):
 
     def names_by_row(self, rows: NDArray[np.intp]) -> list[tuple[str, ...]]:
         names = sorted(self.columns)
-        has = (
-            [own[row] is not None for row in rows] if isinstance(own, list) else [True] * len(rows)
-            for own in map(self.columns.__getitem__, names)
+        presence = (
+            [column[row] is not None for row in rows]
+            if isinstance(column, list)
+            else [True] * len(rows)
+            for column in map(self.columns.__getitem__, names)
         )
-        return [tuple(compress(names, row)) for row in zip(*has, strict=True)]
+        return [tuple(compress(names, row)) for row in zip(*presence, strict=True)]
 
 
 class Records(Table):
@@ -189,13 +203,14 @@ class Records(Table):
         keys: list[str] = []
         for name in names:
             keys += sorted(self._spellings.get(fold(name), []), key=lambda k: (k != name, k))
-        return self._under(keys) if keys else None
+        return self._first_of_keys(keys) if keys else None
 
     def exactly(self, keys: Sequence[str]) -> Column:
         by_path = any("." in key and self._at_path(key) is not None for key in keys)
-        return self.column(*keys) if by_path else self._under(keys)
+        return self.column(*keys) if by_path else self._first_of_keys(keys)
 
-    def _under(self, keys: Sequence[str]) -> Column:
+    def _first_of_keys(self, keys: Sequence[str]) -> Column:
+        """Each record's value under the first of `keys` that it has."""
         if len(keys) < 2:
             key = keys[0]
             return [record.get(key) for record in self.records]
@@ -213,4 +228,7 @@ class Records(Table):
 
     def names_by_row(self, rows: NDArray[np.intp]) -> list[tuple[str, ...]]:
         records = map(self.records.__getitem__, rows.tolist())
-        return [tuple(sorted(str(k) for k, v in own.items() if v is not None)) for own in records]
+        return [
+            tuple(sorted(str(name) for name, value in record.items() if value is not None))
+            for record in records
+        ]

@@ -1,4 +1,7 @@
-"""What one value means. Every source and every fast path answers to these functions."""
+"""What a single value means.
+
+These functions are the definition: every source and every fast path must give the same results.
+"""
 
 import math
 import re
@@ -14,21 +17,25 @@ import numpy as np
 
 from monitor.core.errors import InputError, quoted
 
-# `1,0` comes from a file with decimal commas, but `1,000` may be a thousand.
+# A whole number with a zero fraction. `1,0` is one, but `1,000` may be a thousand.
 _WHOLE = re.compile(r"(-?[0-9]+)(?:\.0+|,00?)")
+# A long id that a spreadsheet has rounded, such as 1.2E+18.
 _ROUNDED = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+")
 _FRACTION = re.compile(r"\+?[0-9]*[.,]?[0-9]+(?:[eE]-[0-9]+)?")
-_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3}|(\.[0-9]{3})+(,[0-9]+|\.[0-9]{3}))")
-# Not by points: beside 1.250,5 a column would hold 15.000, which reads as fifteen.
+# A number such as 1,250, whose marks could be either decimal marks or thousands separators.
+_AMBIGUOUS_MARKS = re.compile(r"[1-9][0-9]{0,2}(,[0-9]{3}|(\.[0-9]{3})+(,[0-9]+|\.[0-9]{3}))")
+# A number whose thousands are clearly grouped. Points are not accepted as the separator: a column
+# with 1.250,5 would also have values such as 15.000, which would be misread as fifteen.
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([, '\xa0\u202f])[0-9]{3}(\1[0-9]{3})*((?!\1)[.,][0-9]+)?")
 NOT_A_NUMBER = ("NaN", "nan")
 # How R, pandas, SQL, SAS and spreadsheets write a missing value, in lower case. Where a number or a
-# time is due, each means absent. As a class it may be real, so the other classes decide.
+# time is due, each means absent. Where a class is due it may be a real one, so that depends on
+# the model's other classes.
 MISSING_WORDS = frozenset(
     {"na", "n/a", "#n/a", "<na>", "null", "(null)", "\\n", "none", "nil", "nat", "-", "?", "."}
 )
 _BOOLEANS = ("true", "false")
-# `send` knows a column's mistake by these words in a receipt.
+# `evalmon send` looks for these words in a receipt, to tell that a whole column is wrong.
 SCORE_HINT = "looks like a score, not a class"
 DATE_HINT = "does not say which of day and month comes first"
 LOGIT_HINT = "must be between 0 and 1"
@@ -61,7 +68,7 @@ class RowError(InputError):
 def text(value: Any, field: str, limit: int) -> str | None:
     """A value as trimmed text, or None when it is absent."""
     try:
-        result = (value if type(value) is str else _spelt(value, field)).strip()
+        result = (value if type(value) is str else _as_text(value, field)).strip()
         size = len(result.encode())
     except RowError:
         raise
@@ -72,7 +79,7 @@ def text(value: Any, field: str, limit: int) -> str | None:
     return result or None
 
 
-def _spelt(value: Any, field: str) -> str:
+def _as_text(value: Any, field: str) -> str:
     if isinstance(value, Enum):
         value = value.value
     if isinstance(value, np.generic):
@@ -92,14 +99,14 @@ def _spelt(value: Any, field: str) -> str:
 
 
 def category(value: Any, field: str, limit: int = MAX_TEXT_BYTES) -> str | None:
-    """The one spelling of a class or segment value: `1.0` is `1` and `TRUE` is `true`."""
+    """A class or segment value in its normal form: `1.0` becomes `1`, and `TRUE` becomes `true`."""
     result = text(value, field, limit)
     if result is None or result in NOT_A_NUMBER:
         return None
     if result.lower() in _BOOLEANS:
         return result.lower()
     if result.isascii():
-        return _without_point(result)
+        return _without_zero_fraction(result)
     # Text that looks the same: an accent as a code point of its own, or a no-break space.
     return unicodedata.normalize("NFC", result).replace("\xa0", " ")
 
@@ -113,10 +120,10 @@ def identifier(value: Any, limit: int) -> str | None:
         return None
     if "+" in result and _ROUNDED.fullmatch(result):
         raise RowError("bad_value", f"id {result} has lost digits: save the column as text")
-    return _without_point(result)
+    return _without_zero_fraction(result)
 
 
-def _without_point(spelling: str) -> str:
+def _without_zero_fraction(spelling: str) -> str:
     whole = spelling[-1] == "0" and _WHOLE.fullmatch(spelling)
     return whole[1] if whole else spelling
 
@@ -149,8 +156,8 @@ def _is_missing(value: Any) -> bool:
 
 
 def quantity(value: Any, field: str) -> float:
-    """A number that may be large, so that a comma may part thousands as well as decimals."""
-    if isinstance(value, str) and _THOUSANDS.fullmatch(value.strip()):
+    """A number that may be large, so that a comma could be a thousands separator."""
+    if isinstance(value, str) and _AMBIGUOUS_MARKS.fullmatch(value.strip()):
         reason = (
             f"{DECIMAL_HINT}: write it with a decimal point and no separator, or for a CSV file "
             "give --decimal comma or --decimal point"
@@ -174,15 +181,15 @@ def instant(value: Any, pattern: str | None = None) -> float:
         return math.nan
     try:
         if pattern and isinstance(value, str | int):
-            value = _formatted(str(value), pattern)
+            value = _parse_with_pattern(str(value), pattern)
         elif isinstance(value, str):
-            value = _written(value)
+            value = _parse_time_text(value)
         if isinstance(value, datetime):
             return _since_1970(value)
         if isinstance(value, date):
             return datetime(value.year, value.month, value.day, tzinfo=UTC).timestamp()
         if not isinstance(value, bool):
-            return _unix(float(value))
+            return _from_time_number(float(value))
     except RowError:
         raise
     except (TypeError, ValueError, OverflowError):
@@ -198,7 +205,7 @@ def _since_1970(moment: datetime) -> float:
     return moment.timestamp() if moment.tzinfo else (moment - _EPOCH).total_seconds()
 
 
-def _formatted(value: str, pattern: str) -> datetime:
+def _parse_with_pattern(value: str, pattern: str) -> datetime:
     try:
         return datetime.strptime(value, pattern)
     except (ValueError, re.error):
@@ -206,7 +213,8 @@ def _formatted(value: str, pattern: str) -> datetime:
         raise RowError("bad_timestamp", reason) from None
 
 
-def _written(value: str) -> datetime | float:
+def _parse_time_text(value: str) -> datetime | float:
+    """Parse a loosely written ISO 8601 date, or a number. Day-first or month-first is an error."""
     if start := _YEAR_FIRST.match(value):
         clock = re.sub(r"^ +([0-9]):", r" 0\1:", value[start.end() :].upper())
         day = f"{start[1]}-{start[2]:0>2}-{start[3]:0>2}"
@@ -223,7 +231,8 @@ def _written(value: str) -> datetime | float:
         return datetime.fromisoformat(value)
 
 
-def _unix(value: float) -> float:
+def _from_time_number(value: float) -> float:
+    """Unix seconds from a date such as 20260304, or from Unix time in s, ms, µs or ns."""
     if value.is_integer() and any(first <= value < end for first, end in COMPACT_TIMES):
         digits = f"{int(value):0<14}"
         return _since_1970(datetime.fromisoformat(f"{digits[:8]}T{digits[8:]}"))
@@ -234,7 +243,7 @@ def _unix(value: float) -> float:
 
 
 def shell_word(text: str) -> str:
-    """Users' text as one word of a command that a message advises."""
+    """Quote a user's text as one shell word, for a command that a message suggests."""
     return shlex.quote(text if text.isprintable() else repr(text)[1:-1])
 
 

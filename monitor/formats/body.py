@@ -54,14 +54,17 @@ def inflate(body: bytes, encoding: str, limit: int) -> bytes:
 
 
 def at_once(body: bytes, content_type: str, limits: Limits) -> Table | None:
-    """The rows of a short body of valid JSON, which is quick. None for any other body."""
-    kind, charset = _media(content_type)
+    """Fast path for a short body of valid JSON: its rows, or None for any other body.
+
+    This is quick enough to run on the server's event loop.
+    """
+    kind, charset = _format_and_charset(content_type)
     if kind == "csv" or charset != "utf-8" or len(body) > SHORT_BYTES:
         return None
-    table = jsonl.at_once([body], limits, jsonl.OBJECT_OR_ARRAY)
+    table = jsonl.decode_all([body], limits, jsonl.OBJECT_OR_ARRAY)
     if table and len(table) == 1 and frames.may_be_table(table.records[0]):
         return None
-    return table or (jsonl.lines_at_once(body, limits) if kind == "jsonl" else None)
+    return table or (jsonl.decode_lines(body, limits) if kind == "jsonl" else None)
 
 
 def one_table(body: bytes, content_type: str, config: Config) -> Table | None:
@@ -71,13 +74,15 @@ def one_table(body: bytes, content_type: str, config: Config) -> Table | None:
 
 
 def decode(body: bytes, content_type: str, config: Config, block: int = _BLOCK) -> Iterator[Table]:
-    """The rows of a body, in blocks. An error of the whole body may come at any block.
+    """The rows of a body, in blocks. An error that spoils the whole body may come at any block.
 
-    Tiny rows take far more time than their bytes suggest, so they have limits of their own.
+    Very short rows take far more time than their size suggests, so the numbers of rows, cells and
+    errors are limited too.
     """
     rows, errors, first_error = 0, 0, ""
     for table in filter(None, parse.tables(*blocks(body, content_type, block), config)):
-        for row, error in islice(table.faults.items(), 0 if first_error else 1):
+        if table.faults and not first_error:
+            row, error = next(iter(table.faults.items()))
             first_error = f"Row {rows + row + 1}: {error}"
         rows, errors = rows + len(table), errors + len(table.faults)
         if errors > MAX_ERRORS:
@@ -94,10 +99,10 @@ def decode(body: bytes, content_type: str, config: Config, block: int = _BLOCK) 
 def blocks(
     body: bytes, content_type: str, size: int = _BLOCK
 ) -> tuple[Iterator[bytes], TextFormat]:
-    """A body's text, and its format."""
+    """A body's text as blocks of UTF-8, and the format that its Content-Type names."""
     if body.startswith(b"\x1f\x8b"):
         raise InputError("the body is compressed: send it with Content-Encoding: gzip")
-    kind, charset = _media(content_type)
+    kind, charset = _format_and_charset(content_type)
     hint = "send UTF-8, or name the encoding as in 'Content-Type: text/csv; charset=cp1252'"
 
     def decoded() -> Iterator[bytes]:
@@ -110,7 +115,7 @@ def blocks(
 
 
 @lru_cache(64)
-def _media(content_type: str) -> tuple[TextFormat, str]:
+def _format_and_charset(content_type: str) -> tuple[TextFormat, str]:
     spelling = content_type.lower()
     kind = _FORMATS.get(spelling.partition(";")[0].strip())
     if kind is None:

@@ -24,6 +24,7 @@ from monitor.formats.files import Chunk
 _EXAMPLES, _MAX_LOOKED_INTO = 3, 30
 _NUMBER = re.compile(r"-?[0-9]*[.,]?[0-9]+")
 _MIN_COLUMN_ERRORS = 3
+# The errors that may mean that a whole column is wrong, each with its remedy.
 _COLUMN_ERRORS = {
     "ambiguous_timestamp": "the flag is --timestamp-format",
     "score_as_class": "the flag is --field score=COLUMN",
@@ -33,10 +34,14 @@ _COLUMN_ERRORS = {
 
 
 def column_names(table: Table, config: Config) -> dict[str, None]:
-    """A table's columns, then the paths into them that are read, and a few that could be."""
+    """The names that a user could give to `--field`, in order, as the keys of a dict.
+
+    They are the table's columns, the nested paths that the config reads, and some other paths that
+    the first row has.
+    """
     names = dict.fromkeys(table.names)
-    read = (n for m in config.models.values() for n in m.named_columns)
-    names |= {name: None for name in read if "." in name and table.has(name)}
+    configured = (column for model in config.models.values() for column in model.named_columns)
+    names |= {name: None for name in configured if "." in name and table.has(name)}
     first = table.take(np.arange(min(1, len(table))))
     for name in first.names[:_MAX_LOOKED_INTO]:
         with suppress(InputError):  # two columns of one name
@@ -62,31 +67,31 @@ def require_events(chunk: Chunk, config: Config) -> None:
     spellings = column_names(chunk.table, config)
     names = set(map(fold, spellings))
     for model in config.models.values():
-        found = names | {field for field, own in model.fields.items() if fold(own) in names}
-        scored = any(name.startswith(SCORE_PREFIX) for name in found)
-        scored |= SCORES in found and SCORES in model.fields
-        if not names or scored or found & {"prediction", "score"} or found >= {"id", "actual"}:
+        fields = names | {field for field, column in model.fields.items() if fold(column) in names}
+        scored = any(name.startswith(SCORE_PREFIX) for name in fields)
+        scored |= SCORES in fields and SCORES in model.fields
+        if not names or scored or fields & {"prediction", "score"} or fields >= {"id", "actual"}:
             return
     raise missing("prediction", chunk.file, spellings)
 
 
 def missing(field: str, where: str, names: Iterable[str]) -> InputError:
     """The error for a field that no column holds."""
-    names, fields, other = list(names), [field], ""
+    names, fields, alternatives = list(names), [field], ""
     if field == "prediction":
-        other = ", or give --field score=COLUMN"
-        fields += [own for own in ("score", "actual") if own not in map(fold, names)]
-        other += ". Outcomes need an id and --field actual=COLUMN" * ("actual" in fields)
+        alternatives = ", or give --field score=COLUMN"
+        fields += [name for name in ("score", "actual") if name not in map(fold, names)]
+        alternatives += ". Outcomes need an id and --field actual=COLUMN" * ("actual" in fields)
     return InputError(
         f"{where}: there is no column {quoted(field)}. The columns are {listed(names, 30)}: "
-        f"say which it is with --field {field}=COLUMN{other}{_hints(fields, names)}"
+        f"say which it is with --field {field}=COLUMN{alternatives}{_hints(fields, names)}"
     )
 
 
 def _hints(fields: list[str], names: list[str], close: list[str] | None = None) -> str:
-    """Sentences on what the user may have meant. None of it is acted on."""
+    """Sentences for a message that suggest which columns the user may have meant."""
     flags = [
-        " or ".join(f"--field {field}={_typed(name)}" for name in likely)
+        " or ".join(f"--field {field}={_as_argument(name)}" for name in likely)
         for field in fields
         if (likely := close or likely_columns(field, names))
     ]
@@ -96,7 +101,7 @@ def _hints(fields: list[str], names: list[str], close: list[str] | None = None) 
     return hints
 
 
-def _typed(name: str) -> str:
+def _as_argument(name: str) -> str:
     return shlex.quote(name) if name.isprintable() and len(name) < 100 else quoted(name)
 
 
@@ -107,8 +112,8 @@ class Rejections:
         self.rows = 0
         self.by_code: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = {}
-        self._outside, self._first_outside = 0, ""
-        """The bad scores that are numbers, and so may be logits."""
+        self._out_of_range, self._first_out_of_range = 0, ""
+        """How many scores were numbers outside 0 to 1, which may be logits, and the first error."""
 
     @property
     def total(self) -> int:
@@ -118,19 +123,22 @@ class Rejections:
     def add(self, chunk: Chunk, row_errors: RowErrors) -> None:
         """Record a chunk's rejected rows.
 
-        An error that is the whole column's, not the row's, is an `InputError`.
+        Raises `InputError` if the errors show that a whole column is wrong.
         """
         self.rows += len(row_errors.good)
-        # Such numbers are mostly the largest, so the other rows would give wrong figures.
+        # One number with an ambiguous separator stops the run. Such numbers tend to be the largest,
+        # so leaving them out would give wrong figures.
         for index in row_errors.saying(DECIMAL_HINT)[:1].tolist():
             where = f"{chunk.file}, row {chunk.first_row + index}"
             raise InputError(f"{where}: {row_errors.fault(index)}")
-        outside = row_errors.saying(LOGIT_HINT)
-        kinds = (
-            np.setdiff1d(row_errors.rejected_for(code), outside) for code in row_errors.by_code()
+        out_of_range = row_errors.saying(LOGIT_HINT)
+        rows_by_kind = (
+            np.setdiff1d(row_errors.rejected_for(code), out_of_range)
+            for code in row_errors.by_code()
         )
-        for rows in (*kinds, outside):
+        for rows in (*rows_by_kind, out_of_range):
             for place, index in enumerate(rows[:_EXAMPLES].tolist(), 1):
+                # The last example stands for all the remaining rows of its kind.
                 count = len(rows) - place + 1 if place == _EXAMPLES else 1
                 self.note(chunk.file, chunk.first_row + index, row_errors.fault(index), count)
         self.stop_on_bad_column()
@@ -138,21 +146,25 @@ class Rejections:
     def stop_on_bad_column(self) -> None:
         """Raise `InputError` if an error is so common that the other rows cannot be trusted."""
         for code, hint in _COLUMN_ERRORS.items():
-            # One stray 0.99 is a bad row. In a column of scores, 0 and 1 would pass as classes.
+            # One stray 0.99 among classes is just a bad row. Many show a column of scores, whose
+            # exact 0s and 1s would be miscounted as classes.
             count, first = self.by_code[code], self._examples.get(code, [""])[0]
             if code == "bad_score":
-                count, first = self._outside, self._first_outside
+                count, first = self._out_of_range, self._first_out_of_range
             if 2 * count > self.rows or (count >= _MIN_COLUMN_ERRORS and 20 * count > self.rows):
                 raise InputError(f"{first} ({hint})")
 
     def note(self, file: str, row: int, error: RowError, count: int = 1) -> None:
         """Record a rejected row, which stands for `count` of its kind."""
         self.by_code[error.code] += count
-        examples, said = self._examples.setdefault(error.code, []), f"{file}, row {row}: {error}"
+        examples, message = self._examples.setdefault(error.code, []), f"{file}, row {row}: {error}"
         if len(examples) < _EXAMPLES:
-            examples.append(said)
+            examples.append(message)
         if LOGIT_HINT in str(error):
-            self._outside, self._first_outside = self._outside + count, self._first_outside or said
+            self._out_of_range, self._first_out_of_range = (
+                self._out_of_range + count,
+                self._first_out_of_range or message,
+            )
 
     def summary(self) -> str:
         """What was left out and why, or "" if nothing was."""

@@ -27,7 +27,7 @@ T = TypeVar("T")
 STDIN = "-"
 BLOCK = 2 << 20
 _PARQUET, _ZIP = b"PAR1\x15", b"PK\x03\x04"
-_PLAIN = FileLayout()
+_DEFAULT_LAYOUT = FileLayout()
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{]|\]\s*$))')
 _SUFFIXES: dict[str, TextFormat] = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
@@ -69,7 +69,7 @@ def rereadable(path: Path) -> Iterator[Path]:
 
 
 def ahead(chunks: Iterator[T]) -> Iterator[T]:
-    """The same chunks, with the next one made on another core while this one is in use."""
+    """Yield the same chunks, while another thread prepares the next one."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, chunks, None)
         while chunk := coming.result():
@@ -82,7 +82,10 @@ def _open(path: str | Path) -> IO[bytes]:
 
 
 def read(
-    paths: Iterable[str | Path], config: Config, layout: FileLayout = _PLAIN, block: int = BLOCK
+    paths: Iterable[str | Path],
+    config: Config,
+    layout: FileLayout = _DEFAULT_LAYOUT,
+    block: int = BLOCK,
 ) -> Iterator[Chunk]:
     """The rows of files, in order. No chunk is empty, unless its file has only a header."""
     for path in paths:
@@ -96,13 +99,19 @@ def read_one(
     row, partitions, constants = 1, folders.partitions(name), dict(layout.constants)
     # `--set version=v7` holds also where a model reads its version from another column.
     for model in config.models.values():
-        constants |= {model.fields.get(k) or k: v for k, v in layout.constants.items()}
+        constants |= {
+            model.fields.get(field) or field: constant
+            for field, constant in layout.constants.items()
+        }
     try:
         with _open(path) as file:
             for table, fraction in _tables(file, name, config, layout, block):
                 if len(table) or (row == 1 and table.names):
-                    own = {key: value for key, value in partitions.items() if not table.has(key)}
-                    yield Chunk(name, row, _with(_with(table, own), constants), fraction)
+                    from_folders = {
+                        key: value for key, value in partitions.items() if not table.has(key)
+                    }
+                    filled = _with_constants(_with_constants(table, from_folders), constants)
+                    yield Chunk(name, row, filled, fraction)
                 row += len(table)
     except text.EncodingError as error:
         hint = "save it as UTF-8, or name its encoding, such as --encoding cp1252 or utf-16"
@@ -115,8 +124,8 @@ def read_one(
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None
 
 
-def _with(table: Table, constants: Mapping[str, str | None]) -> Table:
-    """A table with a value in every row of some columns, in place of any that it has."""
+def _with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:
+    """A table with some columns set to one value in every row, replacing any that it had."""
     if not constants:
         return table
     replaced = set(map(fold, constants))
@@ -136,36 +145,43 @@ def _with(table: Table, constants: Mapping[str, str | None]) -> Table:
 def _tables(
     file: Any, name: str, config: Config, layout: FileLayout, block: int
 ) -> Iterator[tuple[Table, float | None]]:
+    """Detect a file's format and decode it. Yields each table with the share of the file read."""
     status = os.fstat(file.fileno())
     size = status.st_size if stat.S_ISREG(status.st_mode) else 0
     stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-    start = stream.peek(8)[:8]
-    if start.startswith(b"\xd0\xcf\x11\xe0"):
+    magic = stream.peek(8)[:8]
+    if magic.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(
             "this is an .xls workbook, or has a password: save it as plain .xlsx or CSV"
         )
     with ExitStack() as stack:
-        if start.startswith((_PARQUET, _ZIP)) and not (size and stream is file):
+        if magic.startswith((_PARQUET, _ZIP)) and not (size and stream is file):
             copy = stack.enter_context(tempfile.TemporaryFile())  # both are read from their end
             shutil.copyfileobj(stream, copy)
             stream = copy
         kind: TextFormat = "csv"
-        if start.startswith(_PARQUET):
+        if magic.startswith(_PARQUET):
             from monitor.formats.decoders import parquet  # loads polars
 
             stream.seek(0)
             yield from parquet.tables(stream)
             return
-        if start.startswith(_ZIP):
+        if magic.startswith(_ZIP):
             size, blocks = 0, excel.blocks(stream, parse.known_names(config), config.limits)
         else:
             blocks = text.blocks(stream, layout.encoding, block)
             blocks = chain([first := next(blocks, b"")], blocks)
             suffix = Path(name.lower().removesuffix(".gz")).suffix
             kind = _SUFFIXES.get(suffix, "json" if _JSON.match(first) else "csv")
-        more: dict[str, Any] = {"columns": layout.columns, "table_bytes": config.limits.body_bytes}
+        options: dict[str, Any] = {
+            "columns": layout.columns,
+            "table_bytes": config.limits.body_bytes,
+        }
         # A workbook's numbers have been written with a point, whatever it shows.
-        more["decimal"] = "point" if start.startswith(_ZIP) and layout.decimal else layout.decimal
-        more |= {"quantities": None} if layout.for_sending else {}
-        for table in parse.tables(blocks, kind, config, **more):
+        options["decimal"] = (
+            "point" if magic.startswith(_ZIP) and layout.decimal else layout.decimal
+        )
+        if layout.for_sending:
+            options["quantities"] = None
+        for table in parse.tables(blocks, kind, config, **options):
             yield table, file.tell() / size if size else None

@@ -14,7 +14,7 @@ _DATA = re.compile(
 )
 # Markers, checksums, unfinished work and Excel's lock files.
 _NOT_DATA = ("_", ".", "~$")
-# These keep the files of deleted rows and older versions beside the current ones.
+# What marks a folder as a table format that keeps deleted rows and old versions among its files.
 _VERSIONED = {"_delta_log": "Delta", ".hoodie": "Hudi", "metadata/*.metadata.json": "Iceberg"}
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -26,7 +26,7 @@ def data_files(paths: Iterable[Path], warn: Callable[[str], None]) -> list[Path]
         if not os.path.isdir(path):
             files.append(path)
             continue
-        found = list(_under(path, {path.resolve()}))
+        found = list(_files_under(path, {path.resolve()}))
         if skipped := [str(file) for file in found if not _DATA.fullmatch(file.name)]:
             warn(f"not read, because the name is not that of a data file: {listed(skipped)}")
         if len(skipped) == len(found):
@@ -35,7 +35,7 @@ def data_files(paths: Iterable[Path], warn: Callable[[str], None]) -> list[Path]
     return files
 
 
-def _under(folder: Path, seen: set[Path]) -> Iterator[Path]:
+def _files_under(folder: Path, seen: set[Path]) -> Iterator[Path]:
     try:
         for pattern, kind in _VERSIONED.items():
             if any(folder.glob(pattern)):
@@ -46,7 +46,7 @@ def _under(folder: Path, seen: set[Path]) -> Iterator[Path]:
             if (path.name.startswith(_NOT_DATA) and "=" not in path.name) or path.resolve() in seen:
                 continue
             seen.add(path.resolve())
-            yield from _under(path, seen) if path.is_dir() else [path]
+            yield from _files_under(path, seen) if path.is_dir() else [path]
     except (OSError, RuntimeError) as error:  # the second is a loop of links
         raise InputError(f"cannot read {folder}: {error}") from None
 

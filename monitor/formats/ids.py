@@ -35,7 +35,7 @@ def read_ids(path: Path, fields: Mapping[str, str], layout: FileLayout) -> list[
                     "header: make the first line `id`, or name the column with --field id=NAME"
                 ) from None
         chunks = read_one(file, name, config, layout)
-        ids = dict.fromkeys(own for chunk in chunks for own in _ids_of(chunk, column))
+        ids = dict.fromkeys(event_id for chunk in chunks for event_id in _ids_of(chunk, column))
     if not ids:
         raise InputError(f"{name} has no ids")
     return list(ids)

@@ -1,4 +1,4 @@
-"""What a reader is told besides the bytes."""
+"""The options that say how to decode a file or a body."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +8,7 @@ from monitor.config.schema import Limits
 
 @dataclass(frozen=True)
 class ParseOptions:
-    """All that decides which rows a text holds."""
+    """Everything, apart from the text itself, that decides how it is split into rows."""
 
     known: Collection[str]
     """The folded names of the columns that are read, by which a header is recognised."""
@@ -16,9 +16,12 @@ class ParseOptions:
     columns: Sequence[str] = ()
     """The names for a text that has no header."""
     table_bytes: int = 0
-    """The most for a table in one JSON object, if more than for a record. It is decoded whole."""
+    """The size limit for a whole table in one JSON object, if it is higher than for a record."""
     quantities: Collection[str] | None = ()
-    """The folded names of the columns whose numbers may be large. None where any may be."""
+    """The folded names of the columns whose numbers may have thousands separators.
+
+    None means that any column may.
+    """
     scores: Collection[str] = ()
     """The folded names of the columns that hold a `score`."""
     decimal: str | None = None

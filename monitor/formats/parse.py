@@ -14,14 +14,15 @@ from monitor.formats.decoders import jsonl
 from monitor.formats.options import ParseOptions
 
 TextFormat = Literal["csv", "json", "jsonl"]
-# From 2000 to 2050, as a spreadsheet counts days. As Unix time, five hours of 1 January 1970.
+# The years 2000 to 2050 as a spreadsheet's day numbers. As Unix time, these would all fall within
+# five hours of 1 January 1970.
 _DAY_NUMBERS = (36526, 55153)
 
 
 def known_names(config: Config) -> set[str]:
     """The folded names of the columns that a config's models read."""
-    own = (name for m in config.models.values() for name in m.named_columns)
-    return {*FIELDS, *map(fold, filter(None, own))}
+    configured = (name for model in config.models.values() for name in model.named_columns)
+    return {*FIELDS, *map(fold, filter(None, configured))}
 
 
 def _quantity_names(config: Config) -> set[str]:
@@ -39,12 +40,12 @@ def tables(
     source: Iterator[bytes], kind: TextFormat, config: Config, **options: Any
 ) -> Iterator[Table]:
     """The rows of some text, for a config's models. `options` are further `ParseOptions`."""
-    unchecked, known = kind == "csv", known_names(config)
+    check_dates, known = kind == "csv", known_names(config)
     scores = {fold(model.fields.get("score", "score")) for model in config.models.values()}
     options = {"quantities": _quantity_names(config), "scores": scores} | options
     for table in unchecked_tables(source, kind, ParseOptions(known, config.limits, **options)):
-        if unchecked and len(table):
-            unchecked = False
+        if check_dates and len(table):
+            check_dates = False
             _refuse_day_numbers(table, config)
         yield table
 
@@ -52,7 +53,7 @@ def tables(
 def unchecked_tables(
     source: Iterator[bytes], kind: TextFormat, options: ParseOptions
 ) -> Iterator[Table]:
-    """The rows of some text, whatever their values."""
+    """The rows of some text, without the check for a spreadsheet's day numbers."""
     if kind != "csv":
         return jsonl.tables(source, kind == "jsonl", options)
     from monitor.formats.decoders import delimited  # loads polars
@@ -61,7 +62,7 @@ def unchecked_tables(
 
 
 def _refuse_day_numbers(table: Table, config: Config) -> None:
-    """Raise `InputError` if a spreadsheet's first rows hold its own numbers in place of dates."""
+    """Raise `InputError` if the first timestamps are a spreadsheet's day numbers, not dates."""
     models = (model for model in config.models.values() if not model.timestamp_format)
     for name in {model.fields.get("timestamp", "timestamp") for model in models}:
         if (column := table.column(name)) is not None and not isinstance(column, list):

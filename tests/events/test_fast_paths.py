@@ -1,30 +1,34 @@
-"""Each quick way of reading a list gives what the rule gives, value by value."""
+"""Each fast path for a column gives what the plain path gives, value by value."""
 
 from datetime import UTC, datetime, timedelta, timezone
+from unittest.mock import patch
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from monitor.events import columns, values
+from monitor.events import coded, columns, values
 from monitor.events.coded import categories
-from monitor.events.fields import iso_times
+from monitor.events.fields import iso_times, score_lists
 from monitor.events.row_errors import RowErrors
 
 
 def by_the_rule(column, read):
-    found = []
+    results = []
     for value in column:
         try:
-            found.append(repr(read(value)))
+            results.append(repr(read(value)))
         except values.RowError:
-            found.append("rejected")
-    return found
+            results.append("rejected")
+    return results
 
 
 def outcome(found, errors):
-    return [repr(own) if good else "rejected" for own, good in zip(found, errors.good, strict=True)]
+    return [
+        repr(value) if good else "rejected" for value, good in zip(found, errors.good, strict=True)
+    ]
 
 
 def instants_agree(column):
@@ -38,9 +42,11 @@ def instants_agree(column):
 def test_iso_timestamps(zone, places, span):
     offsets = np.random.default_rng(0).uniform(-span, span, 200)
     offsets[::7] = offsets[::7].round()
-    moments = [datetime(2026, 1, 1, tzinfo=zone) + timedelta(seconds=own) for own in offsets]
-    column = [own.isoformat("T" if zone else " ", places).replace("+00:00", "Z") for own in moments]
-    assert iso_times.at_once(column) is not None
+    moments = [datetime(2026, 1, 1, tzinfo=zone) + timedelta(seconds=offset) for offset in offsets]
+    column = [
+        moment.isoformat("T" if zone else " ", places).replace("+00:00", "Z") for moment in moments
+    ]
+    assert iso_times.parse_uniform(column) is not None
     instants_agree(column)
 
 
@@ -80,12 +86,6 @@ def test_floats(first, copies, rest):
     )
 
 
-@pytest.mark.parametrize("rows", [15, 16, 65535, 65536])
-def test_floats_of_any_length_take_the_quick_way(rows):
-    column = np.random.default_rng(0).random(rows).tolist()
-    assert columns._only_floats(column).tolist() == column
-
-
 @pytest.mark.parametrize("odd", ["a", "b", "a\na", None, 1, ["a"], np.array(["a"])])
 def test_a_column_of_one_text(odd):
     def read(value):
@@ -94,3 +94,42 @@ def test_a_column_of_one_text(odd):
     column = ["a", odd, "a"]
     found = categories(column, 3, read, errors := RowErrors(3))
     assert outcome(found.tolist(), errors) == by_the_rule(column, read)
+
+
+@given(
+    st.lists(st.datetimes(datetime(1700, 1, 1), datetime(2250, 1, 1)), min_size=1, max_size=5),
+    st.sampled_from(["", "Z", "+05:30", "-08:00"]),
+    st.sampled_from(["auto", "seconds", "milliseconds"]),
+)
+def test_any_iso_timestamps_in_a_list_or_a_series(moments, zone, places):
+    column = [moment.isoformat("T", places) + zone for moment in moments] * 64
+    assert iso_times.parse_uniform(column) is not None
+    instants_agree(column)
+    in_series = columns.instants(pl.Series(column), None, RowErrors(len(column)))
+    assert in_series.tolist() == pytest.approx(list(map(values.instant, column)), rel=0, abs=2e-6)
+
+
+@given(st.lists(st.sampled_from(["a", "b", "c", " a", None]), min_size=1), st.integers(1, 6))
+def test_a_series_whatever_its_first_rows_hold(column, sample_rows):
+    def read(value):
+        return values.category(value, "actual")
+
+    with patch.object(coded, "SAMPLE_ROWS", sample_rows):
+        series = pl.Series(column, dtype=pl.String)
+        found = categories(series, len(column), read, RowErrors(len(column)))
+    assert found.tolist() == list(map(read, column))
+
+
+SCORE = st.none() | st.floats(0, 1)
+
+
+@given(st.lists(st.none() | st.lists(SCORE, min_size=2, max_size=3), min_size=1, max_size=4))
+@settings(max_examples=100)
+def test_lists_of_scores_in_a_series(rows):
+    def read(column):
+        errors = RowErrors(len(rows))
+        found = score_lists.by_class(column, ["a", "b"], str, errors)
+        absent = [None] * len(rows)
+        return [columns.as_list(found.get(name, absent)) for name in "ab"], errors.receipt()
+
+    assert read(pl.Series(rows, dtype=pl.List(pl.Float64))) == read(rows)

@@ -106,7 +106,7 @@ def many_alike(draw):
     lines = [json.dumps(each).encode() for each in draw(st.lists(row, min_size=1, max_size=3))]
     lines *= 1 + 256 // len(lines)
     odd = st.just(b"") | BYTES | RECORD.map(lambda record: json.dumps(record).encode())
-    lines.insert(draw(st.integers(1, len(lines))), draw(st.just(lines[0]) | odd))
+    lines.insert(draw(st.integers(1, len(lines))), draw(odd) if draw(st.booleans()) else lines[0])
     return b"\n".join(lines)
 
 
@@ -121,9 +121,9 @@ def test_lines_read_by_column_count_as_they_do_one_by_one():
     @settings(max_examples=100)
     @given(many_alike())
     def check(data):
-        if table := jsonl.lines_at_once(data, CONFIG.limits):
+        if table := jsonl.decode_lines(data, CONFIG.limits):
             by_column.extend([table] * isinstance(table, Columns))
-            each = jsonl.one_by_one([*filter(bytes.strip, data.split(b"\n"))], CONFIG.limits)
+            each = jsonl.decode_each([*filter(bytes.strip, data.split(b"\n"))], CONFIG.limits)
             assert counted(table) == counted(each)
 
     check()
@@ -135,8 +135,8 @@ def test_lines_read_by_column_count_as_they_do_one_by_one():
 def test_records_read_at_once_are_those_read_one_by_one(records, depth, size):
     limits = CONFIG.limits.model_copy(update={"json_depth": depth, "record_bytes": size})
     texts = [json.dumps(record).encode() for record in records]
-    each = jsonl.one_by_one(texts, limits)
-    array = jsonl.at_once([b"[%b]" % b",".join(texts)], limits, jsonl.OBJECT_OR_ARRAY)
-    lines = jsonl.lines_at_once(b"\n".join(texts), limits)
-    for table in filter(None, [jsonl.at_once(texts, limits), array, lines]):
+    each = jsonl.decode_each(texts, limits)
+    array = jsonl.decode_all([b"[%b]" % b",".join(texts)], limits, jsonl.OBJECT_OR_ARRAY)
+    lines = jsonl.decode_lines(b"\n".join(texts), limits)
+    for table in filter(None, [jsonl.decode_all(texts, limits), array, lines]):
         assert (table.records, {}) == (each.records, each.faults)

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from monitor.config.load import validate
 from monitor.core.errors import InputError
 from monitor.formats import files, parse
+from monitor.formats.decoders import delimited
 from tests.support import saved
 from tests.support.monitors import config
 
@@ -24,7 +26,7 @@ def test_each_way_of_saving_gives_the_same_events(tmp_path, content):
         batch = CONFIG.models["m"].reader(256).read(chunk.table, 2e9)
         assert batch.row_errors.good.all()
         coded = (batch.segments["city"], batch.predicted, batch.actual)
-        city, predicted, actual = ([own.names[code] for code in own.codes] for own in coded)
+        city, predicted, actual = (column.tolist() for column in coded)
         if len(chunk.table):
             found += zip(batch.ids, batch.time, city, batch.score, predicted, actual, strict=True)
     assert found == [
@@ -88,3 +90,25 @@ def test_a_file_that_cannot_be_read_is_named_with_the_cause(tmp_path, content, w
     (tmp_path / "events").write_bytes(content)
     with pytest.raises(InputError, match=f"events: .*{words}"):
         list(files.read([tmp_path / "events"], CONFIG))
+
+
+RAW_CELL = st.sampled_from(["a", "007", "", " ", "é", "id", "actual", '"a"', '""', '"a""b"'])
+RAW_CELL |= st.sampled_from(['"a\nb"', '"a,b; c"', 'a"b', '"a', ' "a"', "#", "\t"])
+
+
+@given(st.lists(st.lists(RAW_CELL, min_size=1, max_size=3), max_size=4), st.sampled_from(",;\t "))
+@settings(max_examples=150)
+def test_polars_reads_delimited_text_as_it_is_read_row_by_row(rows, separator):
+    lines = [["id", "actual"], ["1", "a"], *rows]
+    data = "".join(separator.join(cells) + "\n" for cells in lines).encode()
+
+    def read():
+        return [
+            (table.faults.get(row) and str(table.faults[row]), [cell or "" for cell in cells])
+            for table in parse.tables(iter([data]), "csv", CONFIG)
+            for row, cells in enumerate(zip(*table.columns.values(), strict=True))
+        ]
+
+    with patch.object(delimited, "_parse_with_polars", return_value=None):
+        row_by_row = read()
+    assert read() == row_by_row

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from monitor.formats.decoders import uniform_jsonl as alike_lines
+from monitor.formats.decoders import uniform_jsonl
 
 VALUES = st.sampled_from(["a", "A", "", " a", "é", 'q"\n', "1", 1, 1.0, True, None, "x" * 101])
 VALUES |= st.sampled_from([[], [1, "a"], {"b": 0.5, "c": None}])
@@ -14,12 +14,12 @@ VALUES |= st.sampled_from([[], [1, "a"], {"b": 0.5, "c": None}])
 
 def read(column, name="field"):
     block = "".join(json.dumps({name: value}) + "\n" for value in column).encode()
-    return alike_lines.columns(block).column(name)
+    return uniform_jsonl.columns(block).column(name)
 
 
 @given(st.lists(st.lists(VALUES, min_size=1, max_size=3), max_size=8))
 def test_each_block_reads_as_json_does_whatever_came_before(blocks):
-    alike_lines._reader.cache_clear()
+    uniform_jsonl._reader.cache_clear()
     for column in blocks:
         assert repr(read(column)) == repr(column)
 

@@ -5,6 +5,7 @@ from monitor.config.sections.models import ModelConfig
 from monitor.config.types import BadKeyError
 from monitor.core.errors import quoted, suggestion
 
+# By `Metric.needs`: the end of the message for a model that lacks what a metric needs.
 _NEEDS = {
     None: "scores: remove `scores: false`",
     "amount": "amounts: name their column in the model's `amount`",
@@ -29,10 +30,10 @@ def check_against(rule: AlertConfig, model: ModelConfig) -> None:
             f"{message}: use `rejected_above`, or remove `classes`", "new_class_after"
         )
     if rule.worse_than:
-        spec = model.windows[rule.window or ""]
+        window_spec = model.windows[rule.window or ""]
         if not model.history:
             raise BadKeyError("this rule reads history: remove `history: false`", "worse_than")
-        if not spec.holds_predictions:
+        if not window_spec.holds_predictions:
             message = (
                 "versions are compared by prediction time: name a window with no `last` or `by`"
             )
@@ -68,10 +69,10 @@ def _check_multilabel(rule: AlertConfig, model: ModelConfig) -> None:
     if not model.multilabel:
         return
     if not metric.multilabel:
-        others = (
+        remedy = (
             "add `class` or `average`" if metric.of_positive else "use micro_f1 or hamming_loss"
         )
-        raise BadKeyError(f"{metric.key} does not apply to a multilabel model: {others}", "metric")
+        raise BadKeyError(f"{metric.key} does not apply to a multilabel model: {remedy}", "metric")
     if metric.per_class and not rule.class_:
         keys = "`class`" if rule.sequential else "`class` or `average`"
         raise BadKeyError(

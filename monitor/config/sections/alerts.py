@@ -2,7 +2,7 @@
 
 import math
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -13,7 +13,7 @@ from monitor.core.errors import ConfigError
 from monitor.metrics import catalog
 from monitor.metrics.metric import Metric
 
-# The metrics that are a run of successes and failures, which is what a detector needs.
+# The metrics that can be read as a sequence of successes and failures, as a detector needs.
 TRIAL_METRICS = ("recall", "precision", "f1", "specificity", "accuracy")
 
 EACH = "each"
@@ -31,26 +31,40 @@ Kind = Literal[
 ]
 _SLICE_KEYS = ("metric", "window", "class_", "segment", "min_support", "versions")
 _WINDOW_KEYS = (*_SLICE_KEYS, "average", "confidence", "resolve_at")
-# For each kind of rule: the keys that make a rule that kind, and the others that it takes.
-_KINDS: dict[Kind, tuple[tuple[str, ...], tuple[str, ...]]] = {
-    "threshold": (("below", "above"), _WINDOW_KEYS),
-    "shift": (("shifts_by",), (*_WINDOW_KEYS, "compared_with")),
-    "falls_below": (("falls_below",), (*_SLICE_KEYS, "false_alarm_every", "design_effect")),
-    "detector": (("detector",), (*_SLICE_KEYS, "delta", "threshold")),
-    "worse_than": (
+
+
+class _RuleKeys(NamedTuple):
+    """The keys of one kind of rule."""
+
+    defining: tuple[str, ...]
+    """Any of these makes a rule this kind."""
+    others: tuple[str, ...] = ()
+    """The other keys that it accepts, besides `_COMMON_KEYS`."""
+
+
+_KINDS: dict[Kind, _RuleKeys] = {
+    "threshold": _RuleKeys(("below", "above"), _WINDOW_KEYS),
+    "shift": _RuleKeys(("shifts_by",), (*_WINDOW_KEYS, "compared_with")),
+    "falls_below": _RuleKeys(
+        ("falls_below",), (*_SLICE_KEYS, "false_alarm_every", "design_effect")
+    ),
+    "detector": _RuleKeys(("detector",), (*_SLICE_KEYS, "delta", "threshold")),
+    "worse_than": _RuleKeys(
         ("worse_than",),
         ("metric", "window", "class_", "average", "min_support", "versions", "margin"),
     ),
-    "no_predictions": (("no_predictions_for",), ()),
-    "no_outcomes": (("no_outcomes_for",), ()),
-    "rejected": (("rejected_above",), ("over", "min_support", "resolve_at")),
-    "new_class": (("new_class_after",), ("over", "versions")),
+    "no_predictions": _RuleKeys(("no_predictions_for",)),
+    "no_outcomes": _RuleKeys(("no_outcomes_for",)),
+    "rejected": _RuleKeys(("rejected_above",), ("over", "min_support", "resolve_at")),
+    "new_class": _RuleKeys(("new_class_after",), ("over", "versions")),
 }
 _COMMON_KEYS = ("name", "model", "for_", "labels", "annotations", "notify")
 _find = lru_cache(1024)(catalog.find)  # each evaluation asks many times
 
 
 def _number_or(word: str, low: float, high: float, expected: str) -> BeforeValidator:
+    """A validator that accepts `word`, or a number from `low` to `high`."""
+
     def read(value: Any) -> Any:
         try:
             if value == word or low <= (value := float(value)) <= high:
@@ -127,7 +141,11 @@ class AlertConfig(Section):
     for_: Duration = Field(0.0, alias="for")
     """How long the condition must hold before the alert fires."""
     min_support: int | None = Field(None, ge=0)
-    """With fewer cases the state is `no_data`. Without it, under 30 need their whole interval."""
+    """With fewer cases than this, the state is `no_data`.
+
+    If it is not set, a figure from under 30 cases fires only when its whole interval is past the
+    limit.
+    """
     confidence: bool = False
     """Fire only when the whole 95% interval is past the limit."""
     resolve_at: float | None = None
@@ -141,12 +159,13 @@ class AlertConfig(Section):
 
     @property
     def kind(self) -> Kind:
-        """Which sort of rule this is. Only the first five kinds have a `metric`."""
-        return next(k for k, (keys, _) in _KINDS.items() if self.model_fields_set & set(keys))
+        """Which kind of rule this is. Only the first five kinds in `Kind` have a `metric`."""
+        given = self.model_fields_set
+        return next(kind for kind, keys in _KINDS.items() if given.intersection(keys.defining))
 
     @property
     def sequential(self) -> bool:
-        """Whether the rule gathers evidence trial by trial."""
+        """Whether the rule is a detector, which gathers evidence case by case."""
         return self.falls_below is not None or self.detector is not None
 
     @property
@@ -157,14 +176,13 @@ class AlertConfig(Section):
 
     @property
     def limits(self) -> tuple[float, float]:
-        """The range that the rule's figure may be in: for a shift, the size of the shift."""
+        """The lowest and highest figure that do not fire. For a shift, they bound its size."""
         if self.worse_than:
             higher = self.measured.better == "higher"
             return (0 - self.margin, math.inf) if higher else (-math.inf, self.margin)
-        above = next(
-            (x for x in (self.above, self.shifts_by, self.rejected_above) if x is not None), None
-        )
-        return -math.inf if self.below is None else self.below, math.inf if above is None else above
+        ceilings = self.above, self.shifts_by, self.rejected_above
+        high = next((limit for limit in ceilings if limit is not None), math.inf)
+        return -math.inf if self.below is None else self.below, high
 
     def each_class(self, model: ModelConfig) -> bool:
         """Whether the rule judges every class. A declared class named `each` is just that class."""
@@ -184,7 +202,7 @@ class AlertConfig(Section):
         if self.name in BUILT_IN_ALERTS:
             raise BadKeyError("a built-in alert has this name: choose another", "name")
         self._check_keys()
-        if "metric" in _KINDS[self.kind][1]:
+        if "metric" in _KINDS[self.kind].others:
             self._check_metric()
         self._check_limits()
         for key, check in (("labels", checked_label), ("annotations", checked_name)):
@@ -197,12 +215,13 @@ class AlertConfig(Section):
 
     def _check_keys(self) -> None:
         given = self.model_fields_set
-        conditions = [key for keys, _ in _KINDS.values() for key in keys]
+        conditions = [key for keys in _KINDS.values() for key in keys.defining]
         if not (found := [key for key in conditions if key in given]):
             raise ValueError(f"an alert needs a condition: add one of {', '.join(conditions)}")
         defining, others = _KINDS[self.kind]
         for name in sorted(given - {*defining, *others, *_COMMON_KEYS}):
-            key, fix = name.rstrip("_"), "make two alerts" if name in conditions else "remove it"
+            key = name.rstrip("_")
+            fix = "make two alerts" if name in conditions else "remove it"
             raise BadKeyError(f"`{key}` does not go with `{found[0]}`: {fix}", key)
         needed = {"metric", "compared_with"} | (set() if self.sequential else {"window"})
         for key in others:
@@ -246,7 +265,7 @@ class AlertConfig(Section):
             raise BadKeyError("`resolve_at` needs just one of `below` and `above`", "resolve_at")
         if self.resolve_at < low:
             raise BadKeyError("`resolve_at` must be at least `below`", "resolve_at")
-        key = _KINDS[self.kind][0][-1]
+        key = _KINDS[self.kind].defining[-1]
         if self.resolve_at > high:
             raise BadKeyError(f"`resolve_at` must be at most `{key}`", "resolve_at")
         if self.resolve_at < 0 and self.kind != "threshold":

@@ -31,7 +31,8 @@ def condition(rule: AlertConfig) -> str:
         floor = "its baseline" if rule.falls_below == "baseline" else as_given(rule.falls_below)
         return f"{figure} falls below {floor}"
     sides = (("below", low), ("above", high))
-    return f"{figure} is " + " or ".join(f"{w} {as_given(x)}" for w, x in sides if math.isfinite(x))
+    limits = (f"{side} {as_given(limit)}" for side, limit in sides if math.isfinite(limit))
+    return f"{figure} is {' or '.join(limits)}"
 
 
 def as_given(limit: float) -> str:
@@ -41,4 +42,5 @@ def as_given(limit: float) -> str:
 
 def _duration(seconds: float) -> str:
     unit = next((name for name, size in _UNITS.items() if seconds % size == 0), "second")
-    return f"{(number := seconds / _UNITS[unit]):g} {unit}{'s' * (number != 1)}"
+    number = seconds / _UNITS[unit]
+    return f"{number:g} {unit}{'' if number == 1 else 's'}"

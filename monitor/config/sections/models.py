@@ -52,6 +52,7 @@ _OR_FALSE = WrapSerializer(lambda history, dump: dump(history) if history else F
 
 
 def _history(given: object) -> object:
+    """Read `history`, which is a mapping or a boolean. None means that it is turned off."""
     if isinstance(given, dict | HistoryConfig):
         return given
     # A key with no value must not mean `false`, which deletes the history.
@@ -74,13 +75,18 @@ class ModelConfig(Section):
     aliases: dict[ClassName, ClassName] = {}
     """Other spellings of the classes: each on the left, with its class on the right."""
     ignore: ClassNames = []
-    """Values that are no class. Such an actual is absent, and such a prediction is left out."""
+    """Values that are not classes. As an actual, one counts as absent. As a prediction, it is left
+    out.
+    """
     unanswered: Literal["wrong", "skip"] | None = None
     """How a blank prediction counts. Without this, the figures that depend on it are withheld."""
     score_is: ScoreIs = "probability"
     """What the scores are. A `confidence` is the probability of the predicted class."""
     threshold: Thresholds = 0.5
-    """The lowest positive score, in a row with no prediction. Multilabel may map it by class."""
+    """The lowest score that predicts the positive class, in a row that has no prediction.
+
+    A multilabel model may give a mapping with a threshold for each class.
+    """
     beta: float = Field(1.0, gt=0, le=1000)
     """How many times as much `fbeta` weighs recall as precision."""
     scores: bool = True
@@ -107,12 +113,12 @@ class ModelConfig(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for key, items in (("classes", self.classes or []), ("segments", self.segments)):
+        for key, entries in (("classes", self.classes or []), ("segments", self.segments)):
             seen = set()
-            for index, item in enumerate(items):
-                if item in seen:
-                    raise BadKeyError(f"{quoted(item)} is listed twice: remove one", key, index)
-                seen.add(item)
+            for index, entry in enumerate(entries):
+                if entry in seen:
+                    raise BadKeyError(f"{quoted(entry)} is listed twice: remove one", key, index)
+                seen.add(entry)
         for key, names in (("aliases", self.aliases), ("ignore", self.ignore)):
             for name in set(names).intersection(self.classes or ()):
                 raise BadKeyError(
@@ -125,7 +131,7 @@ class ModelConfig(Section):
             self.check_class(name, "aliases", alias)
         _check_multilabel(self)
         self.check_class(self.positive, "positive")
-        self._check_opted()
+        self._check_opt_in_columns()
         known = (*FIELDS, SCORES, *self.segment_fields)
         for field in self.fields:
             if field not in known and not field.startswith(SCORE_PREFIX):
@@ -138,14 +144,15 @@ class ModelConfig(Section):
                 raise BadKeyError(f"{message}: {hint}", "fields", field)
         return self
 
-    def _check_opted(self) -> None:
-        meaning = {fold(self.fields.get(name, name)): name for name in FIELDS}
+    def _check_opt_in_columns(self) -> None:
+        """Refuse a `weight` or `amount` column that another field already reads."""
+        field_of_column = {fold(self.fields.get(name, name)): name for name in FIELDS}
         for key, column in self.opted.items():
-            if (other := meaning.setdefault(fold(column), key)) != key:
+            if (other := field_of_column.setdefault(fold(column), key)) != key:
                 raise BadKeyError(f"{quoted(column)} cannot be both the {other} and the {key}", key)
 
     @model_validator(mode="after")
-    def _corrections_have_work(self) -> Self:
+    def _check_assumption(self) -> Self:
         if assume := self.outcomes.assume:
             self.check_class(assume.fixed_class, "outcomes", "assume", "class")
             for index, name in enumerate(assume.when_predicted or ()):
@@ -172,7 +179,7 @@ class ModelConfig(Section):
 
     @property
     def first_window(self) -> str:
-        """The window to take where any will do."""
+        """The name of the first window, for uses in which any window will do."""
         return next(iter(self.windows))
 
     def check_class(self, name: str | None, *location: str | int) -> None:
@@ -208,7 +215,7 @@ class ModelConfig(Section):
     @cached_property
     def _thresholds(self) -> dict[str | None, float]:
         given = self.threshold if isinstance(self.threshold, dict) else {}
-        return {self.class_named(name): own for name, own in given.items()}
+        return {self.class_named(name): threshold for name, threshold in given.items()}
 
     @property
     def segments(self) -> list[str]:
@@ -218,7 +225,8 @@ class ModelConfig(Section):
     @property
     def segment_fields(self) -> list[str]:
         """The fields that the segments read."""
-        return [part.column for own in resolved(self.segment_entries) for part in own.sources()]
+        segments = resolved(self.segment_entries)
+        return [part.column for segment in segments for part in segment.sources()]
 
     @property
     def crosses(self) -> dict[str, list[str]]:
@@ -227,7 +235,7 @@ class ModelConfig(Section):
 
     @property
     def opted(self) -> dict[str, str]:
-        """The user's column for each field that the model opts into."""
+        """The user's column for each optional field that is in use, such as `weight`."""
         chosen = {name: getattr(self, name) for name, field in SCHEMA.items() if field.opt_in}
         return {name: column for name, column in chosen.items() if column}
 
@@ -237,17 +245,20 @@ class ModelConfig(Section):
         return (*self.fields.values(), *self.opted.values(), *self.segment_fields)
 
     def has(self, metric: Metric) -> bool:
-        """Whether the model has opted into all that a metric needs."""
-        # Any model may come to be adjusted, for delay.
-        opted = {"amount": self.amount, "adjustment": True, "multilabel": self.multilabel}
+        """Whether the model keeps all that a metric needs, such as scores or amounts."""
+        # Any model's figures may be corrected for late outcomes, so all have `adjustment`.
+        available = {"amount": self.amount, "adjustment": True, "multilabel": self.multilabel}
         if self.multilabel and not metric.multilabel:
             return False
-        return bool(not metric.needs or opted[metric.needs]) and (self.scores or not metric.scored)
+        return bool(not metric.needs or available[metric.needs]) and (
+            self.scores or not metric.scored
+        )
 
     def reader(self, text_bytes: int) -> BatchReader:
         """The reader of this model's events."""
+        classes = self._class_reader(text_bytes)
         return BatchReader(
-            classes := self._class_reader(text_bytes),
+            classes,
             self.positive_class,
             self.threshold_of(self.positive_class),
             self.score_is,
@@ -263,7 +274,7 @@ class ModelConfig(Section):
 def _check_multilabel(model: ModelConfig) -> None:
     """Refuse a key that the model's kind cannot use."""
     if model.multilabel:
-        for remedy, *location in _for_one_class_a_row(model):
+        for remedy, *location in _single_label_keys(model):
             key = ".".join(location)
             raise BadKeyError(f"`{key}` does not apply to a multilabel model: {remedy}", *location)
         if isinstance(model.threshold, dict):
@@ -277,8 +288,8 @@ def _check_multilabel(model: ModelConfig) -> None:
         )
 
 
-def _for_one_class_a_row(model: ModelConfig) -> Iterator[tuple[str, ...]]:
-    """The remedy for each such key that the model has, and where the key is."""
+def _single_label_keys(model: ModelConfig) -> Iterator[tuple[str, ...]]:
+    """For each key of the model that needs one class a row: the remedy, and then the key's path."""
     outcomes = model.outcomes
     if model.positive:
         yield "remove it, and give each rule its `class`", "positive"

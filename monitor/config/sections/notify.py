@@ -110,7 +110,7 @@ class NotifyConfig(Section):
 
     @property
     def kind(self) -> Literal["alertmanager", "webhook", "slack"]:
-        """What the receiver speaks."""
+        """The protocol or body format that the receiver expects."""
         if self.alertmanager:
             return "alertmanager"
         return "slack" if self.format == "slack" else "webhook"
@@ -139,14 +139,17 @@ class NotifyConfig(Section):
 
     def reveal_headers(self) -> dict[str, str]:
         """The headers and the token, with secrets read afresh. Names are in lower case."""
-        found = {n.lower(): _header_value(f"header {n}", v) for n, v in self.headers.items()}
+        headers = {
+            name.lower(): _header_value(f"header {name}", value)
+            for name, value in self.headers.items()
+        }
         if self.token:
-            found["authorization"] = f"Bearer {_header_value('token', self.token)}"
-        return found
+            headers["authorization"] = f"Bearer {_header_value('token', self.token)}"
+        return headers
 
 
 def by_name(receivers: Sequence[NotifyConfig]) -> dict[str, NotifyConfig]:
-    """The receivers under names that differ: a second `webhook` is `webhook-2`."""
+    """The receivers, each under a unique name: a second `webhook` is `webhook-2`."""
     named: dict[str, NotifyConfig] = {}
     for receiver in receivers:
         name = base = receiver.name or receiver.kind

@@ -10,7 +10,7 @@ from monitor.counting.counts.tiers import DAY
 
 
 class AssumeConfig(Section):
-    """What silence means."""
+    """The outcome to assume for a prediction that gets none."""
 
     class_: AssumedClass = Field(alias="class")
     """The class to assume, `prediction` for the predicted one, or for a multilabel model `[]`."""
@@ -29,7 +29,10 @@ class OutcomesConfig(Section):
     """How outcomes are joined to predictions."""
 
     horizon: Span = 120.0 * DAY
-    """How long an id is kept after it first arrives. The default grows to fit the keys below."""
+    """How long an id is kept after it first arrives.
+
+    The default is raised, if need be, to `settled_after` and to twice `assume.after`.
+    """
     assume: AssumeConfig | None = None
     """Count a prediction with no outcome as this class, until a real outcome comes."""
     sampled_by: Literal["prediction"] | None = None

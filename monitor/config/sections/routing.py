@@ -29,7 +29,7 @@ def check_routing(
     Each rule comes with the name of its model.
     """
     external = {name: [value] for name, value in external_labels.items()}
-    sent = {
+    labels_by_rule = {
         index: {**external, **_labels_of(rule, model, models[model])}
         for index, (rule, model) in enumerate(rules)
         if rule.notify and receivers
@@ -37,13 +37,13 @@ def check_routing(
     built_in: PossibleLabels = {**external, **dict.fromkeys(SLICE_LABELS), "model": list(models)}
     storage = {**external, **{name: [value] for name, value in STORAGE_LABELS.items()}}
     for index, receiver in enumerate(receivers):
-        alerts: list[PossibleLabels] = list(sent.values())
+        alerts: list[PossibleLabels] = list(labels_by_rule.values())
         if (name := receiver.match.get("alertname", "")) in BUILT_IN_ALERTS:
             alerts.append({**(storage if name == STORAGE_ALERT else built_in), "alertname": [name]})
         if receiver.match and not any(_can_meet(labels, receiver.match) for labels in alerts):
             message = f"no alert can meet this: {_why_not(alerts, receiver.match)}"
             raise BadKeyError(message, "notify", index, "match")
-    for index, labels in sent.items():
+    for index, labels in labels_by_rule.items():
         if not any(_can_meet(labels, receiver.match) for receiver in receivers):
             raise BadKeyError(
                 f"no receiver takes {quoted(rules[index][0].name)}, so it would reach nobody: "
@@ -55,6 +55,7 @@ def check_routing(
 
 
 def _labels_of(rule: AlertConfig, model_name: str, model: ModelConfig) -> PossibleLabels:
+    """The labels that a rule's alerts can have."""
     labels: dict[str, Collection[str] | None] = {"alertname": [rule.name], "model": [model_name]}
     if rule.metric:
         labels["version"] = rule.versions
@@ -70,7 +71,7 @@ def _labels_of(rule: AlertConfig, model_name: str, model: ModelConfig) -> Possib
 
 
 def _can_meet(labels: PossibleLabels, match: Mapping[str, str]) -> bool:
-    """A label that an alert lacks is matched by the empty text."""
+    """Whether an alert can have the labels in `match`. A missing label counts as empty text."""
     return all(
         (values := labels.get(name, [""])) is None or wanted in values
         for name, wanted in match.items()
@@ -78,6 +79,7 @@ def _can_meet(labels: PossibleLabels, match: Mapping[str, str]) -> bool:
 
 
 def _why_not(alerts: Sequence[PossibleLabels], match: Mapping[str, str]) -> str:
+    """Why none of the alerts can have the labels in `match`, for a message."""
     if not alerts:
         return "there is no rule that notifies. Add one, or remove `match`"
     for name, wanted in match.items():

@@ -45,14 +45,20 @@ SegmentEntry = Annotated[
 
 
 def resolved(entries: Sequence[SegmentConfig]) -> list[Segment]:
-    """The segments as the reader takes them. In a cross, a segment's name wins over a field's."""
-    found = {e.name: Segment(e.name, e.field or e.name, tuple(e.bins or ())) for e in entries}
+    """The config's entries as `Segment`s.
+
+    A name in a cross means the segment of that name if there is one, and otherwise the field.
+    """
+    segments = {
+        entry.name: Segment(entry.name, entry.field or entry.name, tuple(entry.bins or ()))
+        for entry in entries
+    }
     crosses = {entry.name for entry in entries if entry.cross}
     for index, entry in enumerate(entries):
         if nested := crosses.intersection(entry.cross or ()):
             message = f"{quoted(min(nested))} is itself a cross: cross two plain or binned segments"
             raise BadKeyError(message, "segments", index, "cross")
         if entry.cross:
-            parts = tuple(found.get(name, Segment(name, name)) for name in entry.cross)
-            found[entry.name] = Segment(entry.name, "", cross=parts)
-    return list(found.values())
+            parts = tuple(segments.get(name, Segment(name, name)) for name in entry.cross)
+            segments[entry.name] = Segment(entry.name, "", cross=parts)
+    return list(segments.values())

@@ -125,7 +125,10 @@ class SqlConfig(Section):
     cursor: Name
     """The column that rises when a row is added or changed: a time or a number."""
     overlap: Duration | None = None
-    """How late a row may be committed: 10 minutes unless given. With it, a number is Unix time."""
+    """How long after its cursor's time a row may be committed. The default is 10 minutes.
+
+    Setting it also says that a numeric cursor is Unix time.
+    """
     every: Span = 60.0
     """How often the query is run."""
     model: Name | None = None
@@ -135,7 +138,7 @@ class SqlConfig(Section):
 
     @property
     def label(self) -> str:
-        """The name, by default one that outlasts most edits of the query."""
+        """The source's name. The default, `model/table/cursor`, survives most edits of a query."""
         table = re.search(r"\bfrom\s+\W?([\w.]+)", self.query, re.IGNORECASE)
         parts = self.model, table and table[1].lower(), self.cursor
         return self.name or "/".join(filter(None, parts))

@@ -13,15 +13,15 @@ class WindowConfig(Section):
     """One of `last`, `duration` or `lifetime`."""
 
     last: int | None = Field(None, ge=1, le=1_000_000)
-    """Hold exactly this many pairs of each version, the latest matched."""
+    """Hold this many of each version's most recently matched pairs."""
     duration: Span | None = None
-    """Hold every bucket that overlaps this long before now minus `offset`."""
+    """Hold the buckets that overlap a span of this length, which ends `offset` before now."""
     resolution: Span | None = None
     """The width of a bucket. The default is a sixtieth of `duration`."""
     offset: Duration = 0.0
     """Judge a period only once it is this old, so that slow outcomes have arrived."""
     by: Literal["prediction_time", "outcome_time"] = "prediction_time"
-    """Which time places a pair."""
+    """Which of a pair's two times decides whether it is in the window."""
     lifetime: bool = False
     """Hold everything."""
     adjust_for_delay: bool = True
@@ -50,12 +50,12 @@ class WindowConfig(Section):
 
     @property
     def holds_predictions(self) -> bool:
-        """Whether a prediction has a place here before its outcome comes."""
+        """Whether a prediction is in the window even before its outcome comes."""
         return self.last is None and self.by == "prediction_time"
 
     @property
     def shape(self) -> str:
-        """Equal for two windows if, and only if, they count the same thing."""
+        """A description that is equal for two windows exactly when they count the same pairs."""
         if self.duration is not None:
             return f"duration {self.duration} / {self.bucket} - {self.offset} by {self.by}"
         return "lifetime" if self.lifetime else f"last {self.last}"

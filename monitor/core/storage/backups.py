@@ -26,14 +26,15 @@ def archive(checkpoint: Path, commit: int) -> Iterator[bytes]:
         with file.open("rb") as source:
             chunks = iter(partial(source.read, 1 << 20), b"")
             yield from _member(f"{DATABASE}/{file.name}", file.stat().st_size, chunks)
-    # Last, so that an archive that was cut short is known by their absence.
-    last = {commits.FILE: commits.line(commit), FORMAT_FILE: b"evalmon %d\n" % FORMAT}
-    for name, content in last.items():
+    # These two files come last, so an archive that lacks them is known to be cut short.
+    last_files = {commits.FILE: commits.line(commit), FORMAT_FILE: b"evalmon %d\n" % FORMAT}
+    for name, content in last_files.items():
         yield from _member(name, len(content), [content])
     yield bytes(2 * tarfile.BLOCKSIZE)
 
 
 def _member(name: str, size: int, chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The bytes of one file in a tar stream: its header, contents and padding."""
     header = tarfile.TarInfo(name)
     header.size = size
     yield header.tobuf()
@@ -42,7 +43,7 @@ def _member(name: str, size: int, chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def verify(backup: Path) -> None:
-    """Raise unless a backup would restore. It is unpacked beside itself for a moment."""
+    """Raise unless a backup can be restored. It is unpacked into a temporary folder beside it."""
     with tempfile.TemporaryDirectory(prefix=f".{backup.name}-", dir=backup.parent) as folder:
         try:
             _unpack(backup, Path(folder))
@@ -62,7 +63,7 @@ def restore(backup: Path, path: Path) -> None:
     with keeping_owner(path), closing(Directory(path)) as directory:
         try:
             format, commit = _unpack(backup, directory.scratch)
-            # The database comes last: a restore that is cut short leaves one that is missing.
+            # The database comes last, so that an interrupted restore never looks complete.
             commits.write(path, commit)
             directory.state_format(format)
             directory.install(directory.scratch / DATABASE)
@@ -73,7 +74,7 @@ def restore(backup: Path, path: Path) -> None:
 
 
 def _unpack(backup: Path, folder: Path) -> tuple[int, int]:
-    """Unpack, and read every block of what was written. Returns its format and its last commit."""
+    """Unpack a backup and check every block. Returns its data format and last commit number."""
     (database := folder / DATABASE).mkdir(parents=True)
     (folder / FORMAT_FILE).touch()
     try:
@@ -91,7 +92,8 @@ def _unpack(backup: Path, folder: Path) -> tuple[int, int]:
         if format is None or commit is None:
             raise CorruptionError(f"it has no valid {FORMAT_FILE} and {commits.FILE} at its end")
         tables = integrity.check(database, commit, every_block=True)
-        # A checkpoint has no table to spare. In format 1, only this shows a manifest cut short.
+        # A checkpoint's manifest lists all its tables. In format 1, which does not number its
+        # commits, an unlisted table is the only sign that the manifest was cut short.
         if unlisted := {table.name for table in database.glob("*.sst")} - tables:
             raise CorruptionError(f"its manifest does not list {min(unlisted)}")
     except (tarfile.TarError, EOFError, zlib.error, CorruptionError) as error:

@@ -1,7 +1,7 @@
 """The evidence that a database has every commit that was acknowledged.
 
-RocksDB cannot tell a damaged last record from a torn one, and does not miss a log that is gone. So
-commits are numbered, and the number is kept in two ways:
+RocksDB cannot tell a damaged last record from one that a crash left half written, and it does not
+notice that a whole log file is gone. So commits are numbered, and the number is kept in two ways:
 
 - The file `COMMITS`, outside the database, has the last one. That shows a loss at the end.
 - In each column family, commit n adds marker n and deletes marker n - 1, but never marker 0. Where
@@ -31,7 +31,7 @@ class Commit(NamedTuple):
 
 
 def add_marker(batch: rocksdict.WriteBatch, number: int, first: bool = False) -> None:
-    """Mark a batch's present column family with its commit's number."""
+    """Add a commit's marker to the batch's current column family, and delete the one before."""
     batch.put(keys.COMMIT + number.to_bytes(8), encode(time.time()))
     if first:
         batch.put(keys.COMMIT + bytes(8), encode(None))
@@ -40,20 +40,20 @@ def add_marker(batch: rocksdict.WriteBatch, number: int, first: bool = False) ->
 
 
 def last_commit(family: rocksdict.Rdict) -> Commit | None:
-    """The commit that a column family is at, or None if it lacks some before that."""
-    cursor, found = family.iter(), []
+    """A column family's last commit, or None if some earlier commits are missing."""
+    cursor, markers = family.iter(), []
     cursor.seek(keys.COMMIT)
     while cursor.valid() and (key := cursor.key()).startswith(keys.COMMIT):
-        found.append(Commit(int.from_bytes(key[-8:]), decode(cursor.value())))
+        markers.append(Commit(int.from_bytes(key[-8:]), decode(cursor.value())))
         cursor.next()
     cursor.status()
-    if not found:
+    if not markers:
         return Commit(0)
-    return found[1] if len(found) == 2 and found[0].number == 0 else None
+    return markers[1] if len(markers) == 2 and markers[0].number == 0 else None
 
 
 def line(number: int) -> bytes:
-    """The contents of `COMMITS`. They have one length, so that one write replaces them."""
+    """The contents of `COMMITS`, with a checksum. The length is fixed, so one write replaces it."""
     digits = b"%020d" % number
     return b"%s %08x\n" % (digits, zlib.crc32(digits))
 

@@ -18,12 +18,12 @@ _PROBE_BYTES = 1 << 20
 
 
 class Directory:
-    """A data directory that this process alone has open."""
+    """A data directory, locked so that no other process can open it."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.database, self.scratch = path, path / DATABASE, path / "scratch"
-        self._corrupt = path / "CORRUPT"
-        self._counter: int | None = None
+        self._corrupt_flag = path / "CORRUPT"
+        self._commits_descriptor: int | None = None
         self._acknowledged = 0
         with self._as_storage_error():
             path.mkdir(parents=True, exist_ok=True)
@@ -46,6 +46,7 @@ class Directory:
             raise StorageError(f"cannot use {self.path} for data: {error.strerror}") from None
 
     def _claim(self) -> None:
+        """Lock the directory and read its format. A new directory gets the current format."""
         fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         self._lock.seek(0)
         self.format = read_format(stated := self._lock.read(100), self.path)
@@ -56,7 +57,7 @@ class Directory:
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def state_format(self, number: int = FORMAT) -> None:
-        """Write a format's number, after which an evalmon from before it refuses the data."""
+        """Write the data format's number. From then on, older releases refuse the directory."""
         with self._as_storage_error():
             if commits.read(self.path) is None:
                 commits.write(self.path, 0)
@@ -80,24 +81,25 @@ class Directory:
             name = FORMAT_FILE if self.format is None else commits.FILE
             raise CorruptionError(f"the file {name} is missing or damaged")
         if acknowledged or self.format == 1:
-            integrity.check(self.database, acknowledged, every_block or self._corrupt.exists())
+            integrity.check(self.database, acknowledged, every_block or self._corrupt_flag.exists())
         self.mark_corrupt(False)
 
     def mark_corrupt(self, corrupt: bool = True) -> None:
-        """Have the next start read every block, so that a restart does not hide a bad one."""
+        """Make the next start check every block, so that a restart does not hide a damaged one."""
         with suppress(OSError):
-            self._corrupt.touch() if corrupt else self._corrupt.unlink()
+            self._corrupt_flag.touch() if corrupt else self._corrupt_flag.unlink()
 
     def acknowledge(self, commit: int) -> None:
         """Record that a commit is on disk.
 
-        The number may lag, which only weakens `check`. So this is not synced, and never fails.
+        If the recorded number lags behind, `check` can detect less, but nothing is lost. So the
+        write is not synced, and its errors are ignored.
         """
         if commit != self._acknowledged:
             with suppress(OSError):
-                if self._counter is None:
-                    self._counter = os.open(self.path / commits.FILE, os.O_WRONLY)
-                os.pwrite(self._counter, commits.line(commit), 0)
+                if self._commits_descriptor is None:
+                    self._commits_descriptor = os.open(self.path / commits.FILE, os.O_WRONLY)
+                os.pwrite(self._commits_descriptor, commits.line(commit), 0)
                 self._acknowledged = commit
 
     def install(self, database: Path) -> None:
@@ -108,7 +110,7 @@ class Directory:
         self.mark_corrupt(False)
 
     def probe(self) -> None:
-        """Raise unless there is some room to write."""
+        """Raise `StorageError` unless the disk has room for a small file."""
         try:
             with tempfile.TemporaryFile(dir=self.path) as file:
                 file.write(bytes(_PROBE_BYTES))
@@ -127,10 +129,10 @@ class Directory:
 
     def close(self) -> None:
         """Release the directory."""
-        counter, self._counter = self._counter, None
+        descriptor, self._commits_descriptor = self._commits_descriptor, None
         with suppress(OSError), self._lock:
-            if counter is not None:
-                with open(counter, "wb") as file:
+            if descriptor is not None:
+                with open(descriptor, "wb") as file:
                     os.fsync(file.fileno())
 
 

@@ -1,12 +1,13 @@
-"""Checks of a database that change none of it.
+"""Read-only checks of a database.
 
-Opening one for writing deletes the files that its manifest does not list, so a damaged manifest
-would cost the tables too. These checks come first.
+When RocksDB opens a database for writing, it deletes the files that the manifest does not list. A
+damaged manifest would then cost the tables too, so these checks run first.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import rocksdict
 
@@ -14,13 +15,20 @@ from monitor.core.errors import CorruptionError, StorageError
 from monitor.core.storage.commits import last_commit
 from monitor.core.storage.keys import METADATA_FAMILY
 
-Families = tuple[rocksdict.Rdict, rocksdict.Rdict]
-"""The ids and the metadata."""
+
+class Families(NamedTuple):
+    """The two column families of a database."""
+
+    ids: rocksdict.Rdict
+    metadata: rocksdict.Rdict
 
 
 @contextmanager
 def as_corruption() -> Iterator[None]:
-    """Take an error of RocksDB's for damage, unless the system refused it a file that exists."""
+    """Turn RocksDB's errors into `CorruptionError`.
+
+    An I/O error on a file that exists, such as a lack of permission, is a plain `StorageError`.
+    """
     try:
         yield
     except StorageError:
@@ -41,7 +49,7 @@ def read_only(path: Path, options: rocksdict.Options) -> Iterator[Families]:
         ids = rocksdict.Rdict(str(path), options, families, rocksdict.AccessType.read_only())
         metadata = ids.get_column_family(METADATA_FAMILY)
     try:
-        yield ids, metadata
+        yield Families(ids, metadata)
     finally:
         for family in (metadata, ids):
             with suppress(Exception):
@@ -51,7 +59,8 @@ def read_only(path: Path, options: rocksdict.Options) -> Iterator[Families]:
 def check(path: Path, acknowledged: int, every_block: bool = False) -> set[str]:
     """Raise `CorruptionError` unless a database has all its commits. Returns its tables' names."""
     options = rocksdict.Options(raw_mode=True)
-    # By default RocksDB stops at a bad record. Only the commits' numbers make that safe.
+    # By default RocksDB silently drops the log from its first bad record on. That is safe only if
+    # commit numbers can show the loss, so without them a stricter mode is used.
     if not acknowledged:
         options.set_wal_recovery_mode(rocksdict.DBRecoveryMode.tolerate_corrupted_tail_records())
     with read_only(path, options) as families, as_corruption():
@@ -71,4 +80,4 @@ def check(path: Path, acknowledged: int, every_block: bool = False) -> set[str]:
             while cursor.valid():
                 cursor.next()
             cursor.status()
-        return {Path(table["name"]).name for table in families[0].live_files()}
+        return {Path(table["name"]).name for table in families.ids.live_files()}

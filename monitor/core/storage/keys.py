@@ -1,5 +1,8 @@
 """Every key of data format 3. Values are MessagePack, by `codec`.
 
+Each constant is a whole key or the first bytes of a family of keys. "By model" means that the
+model's name follows those bytes.
+
 A change to a key or a stored type needs a new format number and a step in `migrations`.
 """
 
@@ -11,16 +14,17 @@ METADATA_FAMILY = "notes"
 
 # In both column families.
 COMMIT = b"\xff\xffc"
-"""By number: see `commits`."""
+"""A commit's marker, followed by its number. See `commits`."""
 
 # The column family of ids. An id's key is `of(model)` and the id, and its value the join's `Entry`.
-# No model's name is 65,535 bytes long, so no id's key begins like these.
+# It begins with the length of the model's name, which is never 0xffff, so it cannot clash with the
+# keys below.
 STREAM_COUNT = b"\xff\xffn"
 """How many streams of workers' changes have been seen."""
 STREAM = b"\xff\xffs"
 """By stream: how far its changes have been applied."""
 REFUSED = b"\xff\xffr"
-"""By stream, model and prediction: what is counted for it, where a limit refused a change."""
+"""By stream, model and prediction: how it is still counted after a limit refused its change."""
 SQL_COUNTED = b"\xff\xffq"
 """By a hash of source, model, version and id: a prediction that a SQL source has counted."""
 
@@ -37,23 +41,26 @@ CHUNK = b"k"
 QUEUE = b"q"
 """By queue and time: ids to expire or assume, and receipts to forget."""
 RECEIPT = b"i"
-"""By idempotency key."""
+"""By idempotency key: the answer that the request got."""
 ALERT_STATUS, REJECTED_ROWS, KNOWN_CLASSES = b"a[", b"ar", b"ac"
 INCIDENT = b"ai"
-"""By serial number."""
+"""By serial number: one firing of an alert."""
 PENDING_NOTIFICATION, FIRING_NOTIFICATION, NOTIFICATION_SERIAL = b"no", b"nf", b"ns"
 PENDING_REQUEST, PENDING_BODY = b"pr", b"pb"
 """A large request that is being counted in pieces."""
 KAFKA_OFFSETS = b"o"
-"""By consumer group."""
+"""By consumer group: the offsets that have been counted."""
 SQL_POSITION = b"S"
-"""By source and cursor: the floor, and under it the chunks of checksums by number."""
+"""By source and cursor column: where the next scan starts.
+
+With a number after that: a chunk of the checksums of rows that have already been read.
+"""
 ORDER, ORDER_BODY, ORDER_RESULT = b"wo", b"wb", b"wr"
 """By consumer group and id: a retract or forget that workers must carry out, and their result."""
 SCRUB = b"z"
-"""Is there while the files may still hold text that has been forgotten."""
+"""Exists for as long as the database's files may still hold text that a user had forgotten."""
 
-# The names of queues. A model's follow `of(model)`.
+# The names of queues. The first two exist once for each model, and come after `of(model)`.
 HORIZON_QUEUE, ASSUME_QUEUE, RECEIPT_QUEUE = b"h", b"a", b"receipts"
 
 # Numbers in keys are big-endian and unsigned, so that they sort as bytes.
@@ -61,7 +68,7 @@ _PART, _ZERO = struct.Struct(">QQ"), 1 << 63
 
 
 def of(name: str) -> bytes:
-    """A name as part of a key. It is never the start of another name's."""
+    """A name as part of a key. Its length comes first, so it is never a prefix of another name."""
     key = name.encode()
     return len(key).to_bytes(2) + key
 

@@ -1,7 +1,8 @@
 """From the data formats of earlier releases to the present one.
 
-The steps work on plain values, not on today's types, so that those are free to change. Whatever a
-step does not mention is read as it is: ids, queues, receipts, alerts, notifications and offsets.
+The steps work on plain values and not on the package's types, so that those types are free to
+change. Whatever a step does not mention is read as it is: ids, queues, receipts, alerts,
+notifications and offsets.
 """
 
 from typing import Any
@@ -23,7 +24,7 @@ def migrate(directory: Directory, store: Store) -> None:
 
 
 def upgrade(store: Store) -> None:
-    """Run the steps that a store has not had."""
+    """Run the migration steps that a store still needs."""
     if store.metadata(keys.FORMAT_NUMBER) is None:
         for name, value in under(store, keys.MODEL).items():
             _model_from_1(store, name.decode(), *decode(value))
@@ -64,9 +65,10 @@ def _model_from_1(store: Store, model: str, clock: float, record: dict[str, Any]
 
 
 def _delays_from_2(store: Store, model: str, record: dict[str, Any]) -> None:
-    """Format 2 counted pairs by period, cell and delay, if asked to. They become cohorts.
+    """Convert format 2's optional counts of pairs by period, cell and delay into cohorts.
 
-    It kept no predictions there, so the pairs go in a plane that only the delay curves read.
+    Format 2 did not count predictions there, so the pairs get cohort keys that only the delay
+    curves read.
     """
     settled_after = float(record["aggregators"].pop("outcome delays")["shape"].split()[1])
     record["aggregators"]["cohorts"] = {
@@ -76,12 +78,12 @@ def _delays_from_2(store: Store, model: str, record: dict[str, Any]) -> None:
     }
     for version in record["last_seen"]:
         prefix = keys.aggregator(model, "outcome delays", version)
-        found = {prefix + key: value for key, value in under(store, prefix).items()}
-        chunks = [(keys.chunk_numbers(key)[0], decode(value)) for key, value in found.items()]
-        store.set_metadata(dict.fromkeys(found))
+        old_chunks = {prefix + key: value for key, value in under(store, prefix).items()}
+        chunks = [(keys.chunk_numbers(key)[0], decode(value)) for key, value in old_chunks.items()]
+        store.set_metadata(dict.fromkeys(old_chunks))
         latest = max((part for _, part in chunks if isinstance(part, float)), default=0.0)
         # Periods were a sixteenth of `settled_after`, and all beyond the last 80 were one chunk.
-        width, new = settled_after / 16, keys.aggregator(model, "cohorts", version)
+        width, cohort_prefix = settled_after / 16, keys.aggregator(model, "cohorts", version)
         periods = [
             (max(n, latest // width - 81), part) for n, part in chunks if isinstance(part, dict)
         ]
@@ -90,15 +92,17 @@ def _delays_from_2(store: Store, model: str, record: dict[str, Any]) -> None:
             cells, counts = (
                 np.frombuffer(part[key][2], part[key][0]) for key in ("keys", "values")
             )
-            cell, bins = cells >> 12 << 12, ((cells & 2047) + 1) // 2  # bins are twice as wide now
-            planes = np.append(cell | 1 << 40, (cell | 3 << 40 | bins)[bins > 0])
+            # An old key has the cell above bit 12, and the delay's bin in its low 11 bits.
+            cell = cells >> 12 << 12
+            bins = ((cells & 2047) + 1) // 2  # bins are twice as wide now
+            cohort_keys = np.append(cell | 1 << 40, (cell | 3 << 40 | bins)[bins > 0])
             cohort = {
                 "numbers": np.array([int(min(latest, (number + 0.5) * width))]),
-                "sizes": np.array([len(planes)]),
-                "cells": {"keys": planes, "values": np.append(counts, counts[bins > 0])},
+                "sizes": np.array([len(cohort_keys)]),
+                "cells": {"keys": cohort_keys, "values": np.append(counts, counts[bins > 0])},
             }
-            store.set_metadata({keys.chunk(new, 0, serial): encode(cohort)})
+            store.set_metadata({keys.chunk(cohort_prefix, 0, serial): encode(cohort)})
             arrivals |= dict.fromkeys(cell[bins > 0].tolist(), latest)
         times = {"latest": latest, "last_arrivals": arrivals}
-        store.set_metadata({keys.chunk(new, 1, 1): encode(times) if periods else None})
+        store.set_metadata({keys.chunk(cohort_prefix, 1, 1): encode(times) if periods else None})
     store.set_metadata({keys.MODEL + model.encode(): encode(record)})

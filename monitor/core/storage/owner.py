@@ -7,15 +7,16 @@ from pathlib import Path
 
 
 def keep_new_files_private() -> None:
-    """Close all that this process writes from now on to other users, since the data holds ids."""
+    """Deny other users access to the files that this process creates, since the data holds ids."""
     os.umask(os.umask(0o077) | 0o007)
 
 
 @contextmanager
 def keeping_owner(path: Path) -> Iterator[None]:
-    """Afterwards, give a folder's files to its owner or, if it is new, to its parent's owner.
+    """After root has written to a folder, give its files back to the folder's owner.
 
-    Under systemd's `DynamicUser` there is no user to name, and only the folder tells who it is.
+    A new folder goes to the owner of its parent. The owner is read from the folder because, under
+    systemd's `DynamicUser`, there is no user name to give.
     """
     path = path.resolve()
     existing = next(folder for folder in (path, *path.parents) if folder.exists())
@@ -25,5 +26,5 @@ def keeping_owner(path: Path) -> Iterator[None]:
     finally:
         if os.geteuid() == 0 and owner.st_uid != 0 and path.is_dir():
             created = [folder for folder in (path, *path.parents) if existing in folder.parents]
-            for each in (*created, *path.rglob("*")):
-                os.chown(each, owner.st_uid, owner.st_gid, follow_symlinks=False)
+            for entry in (*created, *path.rglob("*")):
+                os.chown(entry, owner.st_uid, owner.st_gid, follow_symlinks=False)

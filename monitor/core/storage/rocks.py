@@ -21,7 +21,7 @@ from monitor.core.storage.keys import METADATA_FAMILY, QUEUE, SCRUB
 
 _POSITION = struct.Struct(">dQ")  # Big-endian, so that times (never negative) sort as bytes.
 _PAGE = 256
-_KEYS_TO_SHARE = 1000
+_MIN_KEYS_FOR_TWO_THREADS = 1000
 _MIB = 1 << 20
 
 
@@ -45,7 +45,7 @@ def _options(cache: rocksdict.Cache, buffer_bytes: int) -> rocksdict.Options:
 
 
 def _add(batch: rocksdict.WriteBatch, items: Mapping[bytes, bytes | None]) -> int:
-    """Add values to a batch, with None for a deletion. Returns how many those are."""
+    """Add values to a batch, with None for a deletion. Returns the number of deletions."""
     put, deleted = batch.put, 0
     for key, value in items.items():
         if value is None:
@@ -66,7 +66,7 @@ def rewrite_files(families: Iterable[rocksdict.Rdict]) -> None:
 
 @dataclass
 class _QueueFront:
-    """The front of a queue: every key in it up to `bound`, in order."""
+    """The start of a queue, cached in memory: all its keys up to `bound`, in order."""
 
     bound: bytes
     keys: list[bytes] = field(default_factory=list)
@@ -81,7 +81,7 @@ class Database:
         self._corruption: str | None = None
         cache = rocksdict.Cache(96 * _MIB)
         options = _options(cache, 48 * _MIB)
-        # Counts are rewritten all the time. In a family of their own they don't stir up the ids.
+        # Counts are rewritten all the time. In a separate family, they cause no compaction of ids.
         families = {"default": options, METADATA_FAMILY: _options(cache, 16 * _MIB)}
         with self._as_storage_error():
             self._ids = rocksdict.Rdict(str(path), options, families)
@@ -92,10 +92,10 @@ class Database:
         self._synced = rocksdict.WriteOptions()
         self._synced.sync = True
         self._serial = count(time.time_ns())
-        self._helper = ThreadPoolExecutor(1, "evalmon-read")
-        self._deleted = 0
+        self._reader_thread = ThreadPoolExecutor(1, "evalmon-read")
+        self._deleted_ids = 0
         self._compaction: threading.Thread | None = None
-        self._scrubbed: bytes | None = None
+        self._finished_scrub: bytes | None = None
         self.rollback()
 
     @contextmanager
@@ -121,7 +121,7 @@ class Database:
         if not self._new_ids and not self._new_metadata:
             return
         batch = rocksdict.WriteBatch(raw_mode=True)
-        self._deleted += _add(batch, self._new_ids)
+        self._deleted_ids += _add(batch, self._new_ids)
         add_marker(batch, self.commits + 1, not self.commits)
         batch.set_default_column_family(self._ids.get_column_family_handle(METADATA_FAMILY))
         add_marker(batch, self.commits + 1, not self.commits)
@@ -132,11 +132,11 @@ class Database:
         self._new_ids, self._new_metadata = {}, {}
 
     def get(self, keys: Sequence[bytes]) -> list[bytes | None]:
-        if len(keys) < _KEYS_TO_SHARE:
+        if len(keys) < _MIN_KEYS_FOR_TWO_THREADS:
             found = self._read(keys)
         else:
             # RocksDB reads without the interpreter's lock, so a second core can fetch half.
-            rest = self._helper.submit(self._read, keys[len(keys) // 2 :])
+            rest = self._reader_thread.submit(self._read, keys[len(keys) // 2 :])
             found = self._read(keys[: len(keys) // 2]) + rest.result()
         return list(map(self._new_ids.get, keys, found)) if self._new_ids else found
 
@@ -167,16 +167,18 @@ class Database:
         return value
 
     def _front(self, queue: bytes) -> list[bytes]:
+        """The first keys of a queue, in order, with uncommitted changes applied."""
         prefix = QUEUE + queue
         if queue not in self._fronts:
             self._fronts[queue] = _QueueFront(prefix)
         front, end = self._fronts[queue], prefix + b"\xff"
         while not front.keys and front.bound != end:
             page = [key for key, _ in islice(self._iterate(front.bound + b"\0", end), _PAGE)]
-            start, front.bound = front.bound, page[-1] if len(page) == _PAGE else end
-            new = self._new_metadata
-            keys = {*page, *(key for key in new if start < key <= front.bound)}
-            front.keys = sorted(key for key in keys if new.get(key, b"") is not None)
+            start = front.bound
+            front.bound = page[-1] if len(page) == _PAGE else end
+            uncommitted = self._new_metadata
+            keys = {*page, *(key for key in uncommitted if start < key <= front.bound)}
+            front.keys = sorted(key for key in keys if uncommitted.get(key, b"") is not None)
         return front.keys
 
     def metadata(self, key: bytes) -> bytes | None:
@@ -199,7 +201,7 @@ class Database:
     def _iterate(self, start: bytes, stop: bytes) -> Iterator[tuple[bytes, bytes]]:
         with self._as_storage_error():
             options = rocksdict.ReadOptions()
-            options.set_iterate_upper_bound(stop)  # or it wades through the deleted keys beyond
+            options.set_iterate_upper_bound(stop)  # or it scans the deleted keys past `stop`
             cursor = self._metadata.iter(options)
             cursor.seek(start)
             while cursor.valid() and (key := cursor.key()) < stop:
@@ -208,20 +210,20 @@ class Database:
             cursor.status()
 
     def reclaim(self) -> None:
-        """Give back the space of dropped ids, once they outnumber the ids that are kept.
+        """Free the disk space of deleted ids, once they outnumber the ids that are kept.
 
-        RocksDB does so by itself only as new writes push the old ones down.
+        RocksDB would do so by itself only when enough new writes trigger a compaction.
         """
-        if self.scrub() or self._deleted < 1000 or self._compacting():
+        if self.scrub() or self._deleted_ids < 1000 or self._compacting():
             return
-        if self._deleted >= (self._ids.property_int_value("rocksdb.estimate-num-keys") or 0):
+        if self._deleted_ids >= (self._ids.property_int_value("rocksdb.estimate-num-keys") or 0):
             self.compact()
 
     def scrub(self) -> bool:
-        """Go on with what `ask_for_scrub` asked for. Returns whether it is still under way."""
+        """Start or finish the rewrite that `ask_for_scrub` requested. True while it is pending."""
         if (request := self.metadata(SCRUB)) is None:
             return False
-        if request == self._scrubbed:
+        if request == self._finished_scrub:
             self.set_metadata({SCRUB: None})
             return False
         if SCRUB not in self._new_metadata and not self._compacting():
@@ -233,7 +235,8 @@ class Database:
 
     def compact(self, request: bytes | None = None) -> threading.Thread:
         """Start to rewrite every file, without what has been deleted or overwritten."""
-        self._deleted, work = 0, partial(self._compact, self._compaction, request)
+        self._deleted_ids = 0
+        work = partial(self._compact, self._compaction, request)
         self._compaction = threading.Thread(target=work, name="evalmon-compaction")
         self._compaction.start()
         return self._compaction
@@ -244,10 +247,10 @@ class Database:
         # A failure here fails the next commit too, and is reported from there.
         with suppress(Exception):
             rewrite_files([self._ids, self._metadata])
-            self._scrubbed = request or self._scrubbed
+            self._finished_scrub = request or self._finished_scrub
 
     def checkpoint(self, path: Path) -> int:
-        """Copy the last commit, of hard links where it can. Returns its number."""
+        """Copy the database at its last commit, by hard links if possible. Returns that number."""
         with self._as_storage_error():
             path.parent.mkdir(exist_ok=True)
             rocksdict.Checkpoint(self._ids).create_checkpoint(str(path))
@@ -255,7 +258,7 @@ class Database:
 
     def close(self) -> None:
         """Close. All that was committed is safe whether or not this succeeds."""
-        self._helper.shutdown()
+        self._reader_thread.shutdown()
         if self._compaction:
             self._compaction.join()
         for family in (self._metadata, self._ids):

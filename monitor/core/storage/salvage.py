@@ -22,12 +22,14 @@ class DamagedFamily:
     def __init__(self, family: rocksdict.Rdict) -> None:
         self._family = family
         self.gaps: list[tuple[bytes, bytes]] = []
-        """Each has the readable keys on both sides of it."""
+        """For each unreadable range, the last readable key before it and the first after it."""
         start = b""
         while start != _END and (last := self._last_before_error(start)) is not None:
-            self.gaps.append((last, start := self._first_after(last)))
+            start = self._first_after(last)
+            self.gaps.append((last, start))
 
     def _last_before_error(self, start: bytes) -> bytes | None:
+        """The last readable key from `start` on, or None if all of them can be read."""
         last = start
         try:
             for last, _ in self.items(start):  # noqa: B007
@@ -66,7 +68,7 @@ class DamagedFamily:
                 yield from self.items(start)
 
     def may_lack(self, prefix: bytes) -> bool:
-        """Whether a key that begins so may be in a gap."""
+        """Whether a key with this prefix may have been lost in a gap."""
         return any(before[: len(prefix)] <= prefix < after for before, after in self.gaps)
 
 
@@ -77,7 +79,7 @@ class Salvage:
     commit: Commit
     metadata: DamagedFamily
     ids: DamagedFamily | None
-    """None if they are not known to be of the same commit."""
+    """None unless the ids are known to be at the same commit as the metadata."""
 
 
 def _as_it_is(copy: Path, options: rocksdict.Options) -> None:
@@ -85,12 +87,15 @@ def _as_it_is(copy: Path, options: rocksdict.Options) -> None:
 
 
 def _without_bad_tables(copy: Path, options: rocksdict.Options) -> None:
-    """Let a table that is missing or does not open spoil only its own keys."""
+    """Open despite a missing or unreadable table, so that only that table's keys are lost."""
     options.set_paranoid_checks(False)
 
 
 def _with_a_new_manifest(copy: Path, options: rocksdict.Options) -> None:
-    """List the tables and logs that are there. One that does not open would go unnoticed."""
+    """Rebuild the manifest from the files that exist.
+
+    RocksDB silently moves a table that does not open to `lost`, so this checks that it moved none.
+    """
     tables = {table.name for table in copy.glob("*.sst")}
     with as_corruption():
         rocksdict.Rdict.repair(str(copy), options)
@@ -106,7 +111,7 @@ def _without_logs(copy: Path, options: rocksdict.Options) -> None:
 
 def salvage(database: Path, scratch: Path, stack: ExitStack) -> Salvage | None:
     """Try each way to open a copy of a database, and keep the best. `stack` closes the copies."""
-    found = []
+    attempts = []
     ways: list[Callable[[Path, rocksdict.Options], None]]
     ways = [_as_it_is, _without_bad_tables, _with_a_new_manifest, _without_logs]
     for way in ways if database.is_dir() else ():
@@ -115,12 +120,15 @@ def salvage(database: Path, scratch: Path, stack: ExitStack) -> Salvage | None:
             way(copy, options := rocksdict.Options(raw_mode=True))
             ids, metadata = stack.enter_context(read_only(copy, options))
             if commit := _commit(metadata):
-                in_step = (own := _commit(ids)) is not None and own.number == commit.number
-                found.append((commit, in_step, metadata, ids))
-    if not found:
+                ids_commit = _commit(ids)
+                ids_match = ids_commit is not None and ids_commit.number == commit.number
+                attempts.append((commit, ids_match, metadata, ids))
+    if not attempts:
         return None
-    commit, in_step, metadata, ids = max(found, key=lambda each: (each[0].number, each[1]))
-    return Salvage(commit, DamagedFamily(metadata), DamagedFamily(ids) if in_step else None)
+    commit, ids_match, metadata, ids = max(
+        attempts, key=lambda attempt: (attempt[0].number, attempt[1])
+    )
+    return Salvage(commit, DamagedFamily(metadata), DamagedFamily(ids) if ids_match else None)
 
 
 def _commit(family: rocksdict.Rdict) -> Commit | None:

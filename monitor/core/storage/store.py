@@ -31,7 +31,7 @@ class JoinStore(Protocol):
 
 
 class Store(JoinStore, Protocol):
-    """The join's store and, beside it, `metadata`: all other state, in the order of its keys."""
+    """A `JoinStore` that also has `metadata`: all the other state, sorted by key."""
 
     immediate: bool
     """Whether a write is committed as it is made."""
@@ -43,21 +43,21 @@ class Store(JoinStore, Protocol):
         """Set values. None deletes."""
 
     def scan(self, start: bytes, stop: bytes, committed: bool = False) -> dict[bytes, bytes]:
-        """The metadata from `start` to before `stop`, in order.
+        """The metadata from `start` up to but not including `stop`, in order.
 
-        With `committed`, any thread may call this, and it shows no write that is under way.
+        With `committed`, uncommitted writes are left out, and any thread may make the call.
         """
 
 
 def under(store: Store, prefix: bytes) -> dict[bytes, bytes]:
-    """The metadata whose keys begin with a prefix, in order, by the rest of the key."""
+    """The metadata whose keys begin with `prefix`, in order, with the prefix removed from them."""
     stem = prefix.rstrip(b"\xff")
     found = store.scan(prefix, stem[:-1] + bytes([stem[-1] + 1]))
     return {key[len(prefix) :]: value for key, value in found.items()}
 
 
 def ask_for_scrub(store: Store) -> None:
-    """Have the files rewritten without what has been deleted, even if a kill comes first."""
+    """Request that the files be rewritten without deleted data. The request survives a kill."""
     store.set_metadata({SCRUB: b"%d" % time.time_ns()})
 
 
@@ -101,6 +101,6 @@ class MemoryStore:
             del self._metadata[key]
 
     def scan(self, start: bytes, stop: bytes, committed: bool = False) -> dict[bytes, bytes]:
-        held = self._metadata.copy()
-        found = sorted(key for key in held if start <= key < stop)
-        return {key: zlib.decompress(value) for key in found if (value := held[key])}
+        metadata = self._metadata.copy()
+        keys = sorted(key for key in metadata if start <= key < stop)
+        return {key: zlib.decompress(value) for key in keys if (value := metadata[key])}

@@ -7,16 +7,17 @@ OPPOSITES = {"0": "1", "1": "0", "false": "true", "true": "false"}
 
 
 def twin(name: str) -> str:
-    """A class's other spelling, or its name if it has only one."""
+    """The other spelling of a boolean class, such as `true` for `1`. Other names are unchanged."""
     return TWINS.get(name, name)
 
 
 def spelling(
     name: str, known: Collection[str | None], by_casefold: Mapping[str, str] | None = None
 ) -> str:
-    """A class's name beside those already `known`. The spelling that came first stays.
+    """The name to count a class under: the spelling of it that is already `known`, if any.
 
-    A caller with many classes can give them `by_casefold` too, which saves a search.
+    A caller with many classes can pass `by_casefold`, from folded names to known ones, to save a
+    search.
 
     >>> spelling("true", {"1"}), spelling("false", {"1"}), spelling("true", {"spam"})
     ('1', '0', 'true')
@@ -29,7 +30,10 @@ def spelling(
         folded = name.casefold()
         if by_casefold is not None:
             return by_casefold.get(folded, name)
-        return min((each for each in known if each and each.casefold() == folded), default=name)
+        return min(
+            (candidate for candidate in known if candidate and candidate.casefold() == folded),
+            default=name,
+        )
     other = TWINS[name]
     if other in known or (OPPOSITES[other] in known and OPPOSITES[name] not in known):
         return other

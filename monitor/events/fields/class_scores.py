@@ -26,7 +26,11 @@ _MAX_SCORES = 20_000_000
 
 @dataclass(frozen=True)
 class ClassScoreReader:
-    """Reads one model's class scores. Columns that are `taken` hold something else."""
+    """Reads one model's class scores.
+
+    `taken` names the columns that the config uses for something else, so they are not read as
+    scores.
+    """
 
     classes: ClassReader
     fields: Mapping[str, str]
@@ -52,75 +56,81 @@ class ClassScoreReader:
         return self.probabilities(scores)
 
     def probabilities(self, scores: dict[str, Floats]) -> dict[str, Floats]:
-        """From the scores as they are written."""
+        """Convert class scores to probabilities, if they are logits."""
         if self.logits and self.multilabel:
-            return {name: sigmoid(own) for name, own in scores.items()}
+            return {name: sigmoid(logits) for name, logits in scores.items()}
         return softmax(scores) if self.logits else scores
 
     def values(self, column: Column, field: str, errors: RowErrors) -> Floats:
-        """One column of scores, validated and as they are written."""
+        """Validate one column of scores. Logits are not converted."""
         return (columns.logits if self.logits else columns.scores)(column, field, errors)
 
     def columns(self, table: Table) -> dict[str, list[str]]:
-        """The `score_<class>` columns of each class, the best first."""
+        """The names of each class's `score_<class>` columns, in order of preference."""
         taken = {fold(name) for name in self.taken}
         taken |= {fold(field) for field, column in self.fields.items() if not column}
-        own = [(name.strip(), name) for name in sorted(table.names) if fold(name) not in taken]
-        found: dict[str, list[str]] = {}
-        for field, column in (*self.fields.items(), *own):
+        unclaimed = [
+            (name.strip(), name) for name in sorted(table.names) if fold(name) not in taken
+        ]
+        by_class: dict[str, list[str]] = {}
+        for field, column in (*self.fields.items(), *unclaimed):
             if field.lower().startswith(SCORE_PREFIX) and table.has(column):
                 # A header in capitals says nothing about the case of its class.
                 capitals = field.isupper() and not self.classes.declared
                 suffix = (field.lower() if capitals else field)[len(SCORE_PREFIX) :]
                 if name := self.classes.find(suffix):
-                    found.setdefault(name, []).append(column)
-        return found
+                    by_class.setdefault(name, []).append(column)
+        return by_class
 
     def _of_columns(
         self, table: Table, predicted: Coded, actual: Coded, score: Floats | None, errors: RowErrors
     ) -> dict[str, Floats]:
-        found = self.columns(table)
-        # Records that each score classes of their own would fill a vast, empty grid.
-        if len(found) > MAX_CLASSES or (
-            isinstance(table, Records) and len(found) * len(table) > _MAX_SCORES
+        """Each class's scores from the `score_<class>` columns."""
+        column_names = self.columns(table)
+        # If each record scored different classes, rows times classes would exhaust the memory.
+        if len(column_names) > MAX_CLASSES or (
+            isinstance(table, Records) and len(column_names) * len(table) > _MAX_SCORES
         ):
             reason = (
-                f"{len(table):,} rows with scores for {len(found):,} classes are past the limit of "
-                f"{MAX_CLASSES:,} classes or {_MAX_SCORES:,} scores in one batch"
+                f"{len(table):,} rows with scores for {len(column_names):,} classes are past the "
+                f"limit of {MAX_CLASSES:,} classes or {_MAX_SCORES:,} scores in one batch"
             )
             errors.reject(errors.good, RowError("too_many_classes", reason))
             return {}
-        # Any score of a multilabel row may be for a class that the row does not have.
-        certain = self.classes.declared or self.multilabel
-        if not certain and len(found) < 2:
+        # A multilabel row need not name any class that it scores, so every column is trusted.
+        all_are_classes = self.classes.declared or self.multilabel
+        if not all_are_classes and len(column_names) < 2:
             return {}
-        own_errors = errors if certain else RowErrors(len(table))
+        score_errors = errors if all_are_classes else RowErrors(len(table))
         scores, given = {}, {}
-        for name in filter(found.__contains__, self.classes.declared or sorted(found)):
-            column, bad = table.exactly(found[name]), RowErrors(len(table))
-            scores[name] = self.values(column, SCORE_PREFIX + name, bad)
-            given[name] = ~(np.isnan(scores[name]) & bad.good)
-            own_errors.absorb(slice(None), bad)
-        if certain:
+        for name in filter(
+            column_names.__contains__, self.classes.declared or sorted(column_names)
+        ):
+            column, column_errors = table.exactly(column_names[name]), RowErrors(len(table))
+            scores[name] = self.values(column, SCORE_PREFIX + name, column_errors)
+            given[name] = ~(np.isnan(scores[name]) & column_errors.good)
+            score_errors.absorb(slice(None), column_errors)
+        if all_are_classes:
             return scores
         scores, used = _of_learned_classes(scores, given, predicted, actual, score, self.logits)
-        errors.absorb(np.flatnonzero(used), own_errors[np.flatnonzero(used)])
+        errors.absorb(np.flatnonzero(used), score_errors[np.flatnonzero(used)])
         return scores
 
     def listed(self, column: Column, errors: RowErrors) -> dict[str, Column]:
         """Each class's raw scores, from a column of lists or mappings."""
         class_of = partial(self.classes, field="the scores' class")
-        found = score_lists.by_class(column, self.classes.declared, class_of, errors)
-        return {name: own for name, own in found.items() if name != IGNORED}
+        by_class = score_lists.by_class(column, self.classes.declared, class_of, errors)
+        return {name: raw for name, raw in by_class.items() if name != IGNORED}
 
     def _with_listed(
         self, column: Column, scores: dict[str, Floats], errors: RowErrors
     ) -> dict[str, Floats]:
         """Add the class scores that rows hold together, in the column of `fields.scores`."""
-        for name, own in self.listed(column, errors).items():
-            own = self.values(own, SCORE_PREFIX + name, errors)
-            scores[name] = np.where(np.isnan(own), scores.get(name, np.nan), own)
-        return {n: scores[n] for n in self.classes.declared or sorted(scores) if n in scores}
+        for name, raw in self.listed(column, errors).items():
+            listed = self.values(raw, SCORE_PREFIX + name, errors)
+            scores[name] = np.where(np.isnan(listed), scores.get(name, np.nan), listed)
+        order = self.classes.declared or sorted(scores)
+        return {name: scores[name] for name in order if name in scores}
 
 
 def _reject_two_scores_of_one_class(scores: dict[str, Floats], errors: RowErrors) -> None:
@@ -143,28 +153,36 @@ def _of_learned_classes(
     score: Floats | None,
     logits: bool,
 ) -> tuple[dict[str, Floats], np.ndarray]:
-    """With no declared classes: the `score_x` values that are classes' scores, and their rows.
+    """Decide which `score_x` values are classes' scores, for a model that declares no classes.
 
-    A stray `score_raw` must not become a class. So a row needs two or more, and one must be for
-    its own prediction or actual. Failing that, they must be all that it has to predict by.
+    A stray column such as `score_raw` must not become a class. So a row's scores count only if it
+    has two or more, and one of them is for the row's prediction or actual. They also count if the
+    row has no prediction and no `score`, so that they are all it has to predict from.
+
+    `given` has a mask for each name, of the rows that have a value. Returns the scores that count,
+    and a mask of their rows.
     """
-    left = several = np.sum(list(given.values()), axis=0) > 1
-    found: dict[str, Floats] = {}
+    unresolved = has_several = np.sum(list(given.values()), axis=0) > 1
+    accepted: dict[str, Floats] = {}
 
     def accept(rows: np.ndarray, spell: Any) -> None:
-        for name, own in scores.items() if rows.any() else ():
-            found[spell(name)] = np.where(rows & given[name], own, found.get(spell(name), np.nan))
+        for name, column in scores.items() if rows.any() else ():
+            earlier = accepted.get(spell(name), np.nan)
+            accepted[spell(name)] = np.where(rows & given[name], column, earlier)
 
+    # A column's name may spell its class differently from the rows, as `score_spam` does `Spam`.
     for spell in (str, str.lower, str.upper, str.capitalize, twin):
-        if left.any():
+        if unresolved.any():
             named = [
-                own & (predicted.equals(spell(name)) | actual.equals(spell(name)))
-                for name, own in given.items()
+                has_value & (predicted.equals(spell(name)) | actual.equals(spell(name)))
+                for name, has_value in given.items()
             ]
-            accept(rows := left & np.any(named, axis=0), spell)
-            left = left & ~rows
-    alone = left & ~predicted.present & (score is None or np.isnan(score))
-    if alone.any() and not logits:
-        alone &= ~actual.present | (abs(np.nansum(list(scores.values()), axis=0) - 1) < 0.02)
-    accept(alone, str)
-    return dict(sorted(found.items())), several & (~left | alone)
+            rows = unresolved & np.any(named, axis=0)
+            accept(rows, spell)
+            unresolved = unresolved & ~rows
+    only_scores = unresolved & ~predicted.present & (score is None or np.isnan(score))
+    if only_scores.any() and not logits:
+        sum_to_one = abs(np.nansum(list(scores.values()), axis=0) - 1) < 0.02
+        only_scores &= ~actual.present | sum_to_one
+    accept(only_scores, str)
+    return dict(sorted(accepted.items())), has_several & (~unresolved | only_scores)

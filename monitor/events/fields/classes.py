@@ -14,7 +14,7 @@ _SMALL_INTEGER = re.compile(r"-?[0-9]")
 IGNORED = ""
 """What a `ClassReader` gives for a value that the model ignores."""
 UNKNOWN_ACTUAL = r"\bactual .* is not one of the classes"
-"""Finds the reason given for a true class outside the declared ones."""
+"""A pattern that matches the error for an actual that is not a declared class."""
 
 
 class ClassReader:
@@ -33,28 +33,34 @@ class ClassReader:
         ignore: Iterable[str] = (),
     ) -> None:
         self.declared = tuple(declared or ())
-        self._limit = limit
-        self._exact, self._listed = set(self.declared), listed(self.declared)
-        meant = {**(aliases or {}), **dict.fromkeys(ignore, IGNORED)}
-        twins = {TWINS[name]: own for name, own in meant.items() if name in TWINS}
-        self._meant = {n: own for n, own in twins.items() if n not in self._exact} | meant
-        self._meant_folded = {name.casefold(): own for name, own in self._meant.items()}
+        self._text_bytes = limit
+        self._exact, self._choices_text = set(self.declared), listed(self.declared)
+        # An alias for `1` also applies to `true`, and so on, unless that is a declared class.
+        given = {**(aliases or {}), **dict.fromkeys(ignore, IGNORED)}
+        twins = {TWINS[name]: target for name, target in given.items() if name in TWINS}
+        twins = {name: target for name, target in twins.items() if name not in self._exact}
+        self._aliases = twins | given
+        self._aliases_folded = {name.casefold(): target for name, target in self._aliases.items()}
         self._folded: dict[str, list[str]] = {}
+        """The declared classes that each lower-case spelling could mean."""
         for name in self.declared:
             self._folded.setdefault(name.casefold(), []).append(name)
         for name in self._exact.intersection(TWINS):
             self._folded.setdefault(TWINS[name], [name])
-        # Only where there is nothing else are `t` and `f` sure not to be letters.
+        # `t` and `f` mean true and false only if the model has no other classes.
         if self._exact <= TWINS.keys() and {"false", "true"} <= self._folded.keys():
             self._folded |= {"f": self._folded["false"], "t": self._folded["true"]}
 
     def __call__(self, value: Any, field: str) -> str | None:
-        """The class, None when the value is absent, `IGNORED`, or a `RowError`."""
-        name = values.category(value, field, self._limit)
-        if name in self._meant:
-            name = self._meant[name]
-        elif name and self._meant and name.casefold() not in self._folded:
-            name = self._meant_folded.get(name.casefold(), name)
+        """A value's class: None if it is absent, and `IGNORED` if the model ignores it.
+
+        Raises `RowError` for a value that cannot be a class.
+        """
+        name = values.category(value, field, self._text_bytes)
+        if name in self._aliases:
+            name = self._aliases[name]
+        elif name and self._aliases and name.casefold() not in self._folded:
+            name = self._aliases_folded.get(name.casefold(), name)
         if not name or name in self._exact:
             return name
         if self.declared and len(matches := self._folded.get(name.casefold(), [])) == 1:
@@ -66,14 +72,14 @@ class ClassReader:
                 "or declare it under classes",
             )
         if self.declared:
-            reason = f"{field} {quoted(name)} is not one of the classes {self._listed}"
+            reason = f"{field} {quoted(name)} is not one of the classes {self._choices_text}"
             raise RowError("unknown_class", reason)
         return name
 
     @property
     def respells(self) -> bool:
-        """Whether it has aliases, or values to ignore."""
-        return bool(self._meant)
+        """Whether the model has aliases, or values to ignore."""
+        return bool(self._aliases)
 
     def is_absent(self, value: Any) -> bool:
         """Whether a value stands for no class at all."""
@@ -83,7 +89,7 @@ class ClassReader:
             return error.code == "bad_value"
 
     def find(self, value: Any) -> str | None:
-        """The class, or None if the value is none."""
+        """A value's class, or None if it is absent, ignored or invalid."""
         try:
             return self(value, "class") or None
         except RowError:
@@ -99,14 +105,14 @@ def in_order(names: Iterable[str]) -> list[str]:
 def default_positive(classes: Collection[str]) -> str | None:
     """The positive class where the classes leave no doubt.
 
-    Beside both classes of a binary model, a stray word such as `unknown` raises none.
+    That is 1 or true. If 0 or false is there too, a stray word such as `unknown` is overlooked.
 
     >>> default_positive(["0", "1", "unknown"]), default_positive(["0", "1", "2"])
     ('1', None)
     """
     for negative, positive in (("0", "1"), ("false", "true")):
         others = set(classes) - {negative, positive}
-        strays = negative in classes and not any(map(_SMALL_INTEGER.fullmatch, others))
-        if positive in classes and (strays or not others):
+        others_are_stray = negative in classes and not any(map(_SMALL_INTEGER.fullmatch, others))
+        if positive in classes and (others_are_stray or not others):
             return positive
     return None

@@ -1,6 +1,7 @@
 """A multilabel model's `prediction` and `actual`: from what users write to sets of classes.
 
-In a `Batch`, a set is one name: a JSON list after a space, which no class can begin with.
+In a `Batch`, a whole set is stored as one name: a space, and then a JSON list. No class begins with
+a space, so the two cannot be confused.
 """
 
 import re
@@ -31,6 +32,7 @@ _ITEM = re.compile(
 )
 _SPACED_NUMBERS = re.compile(r"(?:\s*+(?:-?[0-9.]++|True|False))++\s*")
 _SCALARS, _COLLECTIONS = (str, int, float), (list, set, frozenset)
+# The spellings of 0 and 1 in a list that has a flag for each class.
 _FLAGS: dict[object, bool] = {
     spelling: bool(n) for n in (0, 1) for spelling in (n, f"{n}", f"{n}.0", str(bool(n)))
 }
@@ -81,7 +83,7 @@ class SetReader:
         return categories(column, rows, lambda v: self._set(v, field, class_of), errors)
 
     def _set(self, value: Any, field: str, class_of: Callable[[Any], str | None]) -> str | None:
-        """The set's name, what `ClassReader` gives for an absent value, or a `RowError`."""
+        """The name of one value's set. An absent value gives None, and an ignored one `IGNORED`."""
         if isinstance(value, str):
             value = self._split(value.strip(), field)
         if not isinstance(value, tuple | list):
@@ -89,7 +91,9 @@ class SetReader:
             return name and name_of([name])
         if value and all(isinstance(item, _SCALARS) and item in _FLAGS for item in value):
             flags = [_FLAGS[item] for item in value]
-            declared, repeats = self.classes.declared, len(set(flags)) < len(flags)
+            declared = self.classes.declared
+            # A list of classes would not name one twice, so a repeat shows that these are flags.
+            repeats = len(set(flags)) < len(flags)
             if len(flags) == len(declared) and (repeats or not all(map(self.classes.find, value))):
                 return name_of(compress(declared, flags))
             if repeats:
@@ -114,10 +118,15 @@ class SetReader:
         """Give each row that has scores and no prediction the classes that meet their threshold."""
         if not scores or not (undecided := ~given.present).any():
             return given
-        rows = np.flatnonzero(undecided & ~np.all([np.isnan(own) for own in scores.values()], 0))
-        met = np.column_stack([own[rows] >= self.threshold(name) for name, own in scores.items()])
+        unscored = np.all([np.isnan(column) for column in scores.values()], axis=0)
+        rows = np.flatnonzero(undecided & ~unscored)
+        met = np.column_stack(
+            [column[rows] >= self.threshold(name) for name, column in scores.items()]
+        )
+        # Each row's set is packed into one value, so that numpy can find the distinct sets.
         bits = np.packbits(met, axis=1)
-        _, first, index = np.unique(bits.view(f"V{bits.shape[1]}").ravel(), True, True)
+        packed = bits.view(f"V{bits.shape[1]}").ravel()
+        _, first, index = np.unique(packed, return_index=True, return_inverse=True)
         codes = given.codes.astype(np.intp)
         codes[rows] = len(given.names) + index
         names = [name_of(compress(scores, row)) for row in met[first].tolist()]
@@ -125,13 +134,14 @@ class SetReader:
 
 
 def frozen(value: Any) -> Any:
-    """A list, set or array as a tuple, which can be looked up. Anything else is left as it is."""
+    """A list, set or array as a tuple, which is hashable. Anything else is left as it is."""
     if isinstance(value, np.ndarray):
         value = value.tolist()
     return tuple(value) if isinstance(value, _COLLECTIONS) else value
 
 
 def _items(text: str, field: str) -> list[Any]:
+    """The items of a list in brackets, as JSON, Python, numpy, Spark or PostgreSQL writes it."""
     if isinstance(decoded := paths.unpacked(text), list):
         return decoded
     if _SPACED_NUMBERS.fullmatch(inside := text[1:-1].strip()):

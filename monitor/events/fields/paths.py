@@ -12,7 +12,7 @@ _MAX_LISTED, _MAX_LISTED_DEPTH = 20, 4
 
 
 def unpacked(value: Any) -> Any:
-    """A value, or the object or list that it spells in JSON, as a table's cell may."""
+    """Decode a cell that holds a JSON object or list as text. Other values are unchanged."""
     if isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
         with suppress(ValueError, RecursionError):
             return msgspec.json.decode(value)
@@ -57,16 +57,17 @@ def first_given(columns: Sequence[Any]) -> Any:
 
 
 def as_values(column: Any) -> Any:
-    """A column to loop over. A polars Series would give a Series for each nested list."""
+    """A column as plain Python values. Looping over a Series would give a Series for each list."""
     return column.to_list() if hasattr(column, "to_list") else column
 
 
 def _inside(value: Any, step: str, index: int | None) -> Any:
+    """One step along a path: a mapping's value, in any letter case, or a list's element."""
     if isinstance(value, dict | Mapping):
         if step in value:
             return value[step]
         key = step.casefold()
-        return next((own for name, own in value.items() if str(name).casefold() == key), None)
+        return next((inner for name, inner in value.items() if str(name).casefold() == key), None)
     return value[index] if is_list(value) and index is not None and index < len(value) else None
 
 
@@ -79,8 +80,8 @@ def examples(name: str, value: Any) -> list[str]:
 
     def leaves(path: str, value: Any, depth: int) -> Iterator[str]:
         if depth < _MAX_LISTED_DEPTH and isinstance(value, dict | list):
-            for step, own in value.items() if isinstance(value, dict) else enumerate(value[:1]):
-                yield from leaves(f"{path}.{step}", own, depth + 1)
+            for step, inner in value.items() if isinstance(value, dict) else enumerate(value[:1]):
+                yield from leaves(f"{path}.{step}", inner, depth + 1)
         elif depth:
             yield path
 

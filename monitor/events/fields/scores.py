@@ -20,7 +20,7 @@ def sigmoid(logits: Floats) -> Floats:
 
 
 def softmax(logits: dict[str, Floats]) -> dict[str, Floats]:
-    """Each class's logits as probabilities. In a row that scores one class, that is its log odds.
+    """Each class's logits as probabilities. A row's only logit is taken as its class's log odds.
 
     >>> softmax({"a": np.array([3.0, 0.0]), "b": np.array([3.0, np.nan])})
     {'a': array([0.5, 0.5]), 'b': array([0.5, nan])}
@@ -31,21 +31,23 @@ def softmax(logits: dict[str, Floats]) -> dict[str, Floats]:
     powers = np.exp(stacked - np.fmax.reduce(stacked))
     # Added class by class, so that a row's rounding does not depend on the size of its batch.
     shares = powers / sum(np.nan_to_num(powers))
-    alone = np.count_nonzero(~np.isnan(stacked), axis=0) == 1
-    return dict(zip(logits, np.where(alone, sigmoid(stacked), shares), strict=True))
+    has_one_score = np.count_nonzero(~np.isnan(stacked), axis=0) == 1
+    return dict(zip(logits, np.where(has_one_score, sigmoid(stacked), shares), strict=True))
 
 
 def of_positive(
     confidence: Floats, predicted: Coded, positive: str | None, declared: Collection[str] = ()
 ) -> Floats:
-    """The positive one of two classes' probability, from that of the predicted class.
+    """Convert a binary model's confidence in its prediction to the positive class's probability.
 
-    With no `positive`, it is 1 or true. A row with no prediction gets NaN.
+    If `positive` is None, the positive class is 1 or true. A row with no prediction gets NaN.
     """
     name = positive or "1"
     known = {name, *declared}
-    is_positive = [spelling(each or "", known) == name for each in predicted.names]
-    flagged = np.array(is_positive, bool).take(predicted.codes)
+    is_positive = [
+        spelling(predicted_name or "", known) == name for predicted_name in predicted.names
+    ]
+    predicts_positive = np.array(is_positive, bool).take(predicted.codes)
     # Unrounded, 1 - 0.9 would miss the threshold 0.1.
-    found = np.where(flagged, confidence, (1 - confidence).round(15))
-    return np.where(predicted.present, found, np.nan)
+    probability = np.where(predicts_positive, confidence, (1 - confidence).round(15))
+    return np.where(predicted.present, probability, np.nan)

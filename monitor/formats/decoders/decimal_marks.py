@@ -1,7 +1,7 @@
-"""Whether `1.250` in delimited text is one and a quarter, or 1250 beside decimal commas.
+"""Whether `1.250` in delimited text means 1.25, or 1250 in a file that has decimal commas.
 
-One cell cannot say, so the other numbers in the text decide. Unless they show that a point is the
-decimal mark, or give no reason to doubt it, the text is refused.
+One cell cannot say, so the other numbers in the text decide. The text is refused if there is a sign
+of decimal commas, and nothing shows that the point is a decimal mark.
 """
 
 import polars as pl
@@ -26,22 +26,28 @@ class DecimalMarks:
     """The decimal marks that one text has shown so far, by column."""
 
     def __init__(self, options: ParseOptions, semicolons: bool) -> None:
-        """Spreadsheets separate cells by `semicolons` where the decimal mark is a comma."""
+        """`semicolons` says that they separate the cells, which suggests decimal commas."""
         self._options, self._semicolons = options, semicolons
-        self._points: set[str] = set()
-        self._commas: set[str] = set()
+        self._point_columns: set[str] = set()
+        self._comma_columns: set[str] = set()
         self._ambiguous: dict[str, str] = {}
 
     def settled(self, table: Columns) -> Columns:
-        """The next rows, with numbers that have one meaning, or else an `InputError`."""
+        """Check the text's next rows, and raise `InputError` if a number could be read two ways.
+
+        If the user has named the decimal mark, the numbers are rewritten in plain form.
+        """
         quantities = [name for name in table.names if self._is_quantity(name)]
         if self._options.decimal:
-            plain = {n: _ungrouped(table.columns[n], self._options.decimal) for n in quantities}
+            plain = {
+                column: _ungrouped(table.columns[column], self._options.decimal)
+                for column in quantities
+            }
             return Columns(table.columns | plain, table.faults, table.repeated)
         for name in quantities:
             if len(ambiguous := self._note_marks(name, table.columns[name])):
                 self._ambiguous.setdefault(name, ambiguous[0])
-        for name in table.names if self._ambiguous.keys() - self._points else ():
+        for name in table.names if self._ambiguous.keys() - self._point_columns else ():
             if fold(name) in self._options.scores or fold(name).startswith(SCORE_PREFIX):
                 self._note_marks(name, table.columns[name].drop_nulls().head(_ROWS_OF_SCORES))
         for name, example in self._ambiguous.items():
@@ -62,16 +68,19 @@ class DecimalMarks:
     def _note_marks(self, name: str, column: pl.Series) -> pl.Series:
         """Note which marks a column has, and return its values that could be read both ways."""
         if column.str.contains(_DECIMAL_COMMA).any():
-            self._commas.add(name)
+            self._comma_columns.add(name)
         ambiguous = column.str.contains(_POINT_MAY_GROUP)
-        if name not in self._points and (column.str.contains(_DECIMAL_POINT) & ~ambiguous).any():
-            self._points.add(name)
+        if (
+            name not in self._point_columns
+            and (column.str.contains(_DECIMAL_POINT) & ~ambiguous).any()
+        ):
+            self._point_columns.add(name)
         return column.filter(ambiguous)
 
     def _reason_to_doubt(self, name: str) -> str | None:
-        if name in self._commas or (self._commas and name not in self._points):
+        if name in self._comma_columns or (self._comma_columns and name not in self._point_columns):
             return "other numbers have a decimal comma"
-        if self._semicolons and not self._points:
+        if self._semicolons and not self._point_columns:
             return "cells separated by semicolons usually have a decimal comma"
         return None
 

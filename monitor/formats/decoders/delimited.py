@@ -35,6 +35,7 @@ def tables(source: Iterator[bytes], options: ParseOptions) -> Iterator[Columns]:
 def _tables_as_written(
     source: Iterator[bytes], options: ParseOptions
 ) -> Iterator[tuple[Header, Columns]]:
+    """Find the header, and yield each block's rows with their numbers still as they are written."""
     header, rest, limits = None, b"", options.limits
     for block in text.whole_lines(source, limits.record_bytes):
         if header is None:
@@ -50,12 +51,13 @@ def _tables_as_written(
             rest = b""
             yield header, _table(frame, header, {})
         else:
-            rest = yield from _row_by_row(block, header, limits, more=True)
+            rest = yield from _row_by_row(block, header, limits, more_follows=True)
     if header and rest:
-        yield from _row_by_row(rest, header, limits, more=False)
+        yield from _row_by_row(rest, header, limits, more_follows=False)
 
 
 def _parse_with_polars(block: bytes, header: Header, limits: Limits) -> pl.DataFrame | None:
+    """Fast path: a block's rows, or None if polars might not read them as `_row_by_row` does."""
     separator, width = header.dialect.separator, len(header.cells)
     if (
         text.has_long_line(block, limits.record_bytes)
@@ -63,25 +65,27 @@ def _parse_with_polars(block: bytes, header: Header, limits: Limits) -> pl.DataF
         or not _quotes_are_plain(block, separator, limits.record_bytes)
     ):
         return None
-    # Polars takes its cue from the first line, even to the point of decompressing it.
-    first = separator.join(b"c%d" % index for index in range(width)) + b"\n"
+    # Polars guesses from the first line, and would even decompress one that looked like gzip. So
+    # the block gets a harmless header.
+    plain_header = separator.join(b"c%d" % index for index in range(width)) + b"\n"
     try:
-        frame = pl.read_csv(first + block, separator=separator.decode(), infer_schema=False)
+        frame = pl.read_csv(plain_header + block, separator=separator.decode(), infer_schema=False)
     except pl.exceptions.PolarsError:
         return None
     if header.needs_every_cell and (
-        any(own.has_nulls() for own in frame) or _untidy(block, header)
+        any(column.has_nulls() for column in frame) or _has_tabs_or_escapes(block, header)
     ):
         return None
     return _without_empty_rows(frame, header)
 
 
-def _untidy(block: bytes, header: Header) -> bool:
+def _has_tabs_or_escapes(block: bytes, header: Header) -> bool:
     """Whether polars would read a block of space-separated cells differently."""
     return header.dialect.separator == b" " and (b"\t" in block or b'\\"' in block)
 
 
 def _is_sparse(block: bytes, width: int) -> bool:
+    """Whether a block's rows are so short that, at full width, they would take too much memory."""
     rows = np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n"))
     return bool(rows * width > max(len(block), _MAX_CELLS))
 
@@ -92,14 +96,17 @@ def _quotes_are_plain(block: bytes, separator: bytes, limit: int) -> bool:
         return True
     data = np.frombuffer(block, np.uint8)
     quotes = np.flatnonzero(data == ord('"'))
-    edge = np.zeros(256, bool)
-    edge[list(separator + b'\n"')] = True
+    may_touch_quote = np.zeros(256, bool)
+    may_touch_quote[list(separator + b'\n"')] = True
     # The block ends with a line feed, which stands in for the one before its first byte.
-    if len(quotes) % 2 or not edge[data[quotes[::2] - 1]].all():
+    if len(quotes) % 2 or not may_touch_quote[data[quotes[::2] - 1]].all():
         return False
     ends = np.flatnonzero(data == ord("\n"))
     ends = ends[quotes.searchsorted(ends) % 2 == 0]
-    return bool(edge[data[quotes[1::2] + 1]].all() and np.diff(ends, prepend=-1).max() <= limit + 1)
+    return bool(
+        may_touch_quote[data[quotes[1::2] + 1]].all()
+        and np.diff(ends, prepend=-1).max() <= limit + 1
+    )
 
 
 def _without_empty_rows(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
@@ -126,37 +133,41 @@ def _without_empty_rows(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
 
 
 def _row_by_row(
-    block: bytes, header: Header, limits: Limits, more: bool
+    block: bytes, header: Header, limits: Limits, more_follows: bool
 ) -> Generator[tuple[Header, Columns], None, bytes]:
-    """Yield a block's rows. If `more` is to come, return a last row that it may complete."""
+    """Yield a block's rows, and return the text that is left over.
+
+    If `more_follows`, a last row with an open quote is left over, for the next block to complete.
+    """
     width, start = len(header.cells), 0
-    wide = RowError("bad_record", f"the row has more cells than the header's {width}")
-    short = RowError(
+    too_wide = RowError("bad_record", f"the row has more cells than the header's {width}")
+    too_short = RowError(
         "bad_record", f"the row has fewer than {width} cells, and any could be missing"
     )
-    long = text.too_long(limits)
+    too_long = text.too_long(limits)
     rows: list[list[str | None]] = []
     errors: dict[int, RowError] = {}
-    while filled := headers.NOT_BLANK.search(block, start):
-        start = max(start, block.rfind(b"\n", start, filled.start()) + 1)
+    while next_text := headers.NOT_BLANK.search(block, start):
+        start = max(start, block.rfind(b"\n", start, next_text.start()) + 1)
         cells, end = header.dialect.row(block, start)
-        if cells is None and more and len(block) - start <= limits.record_bytes:
+        if cells is None and more_follows and len(block) - start <= limits.record_bytes:
             break
         size, start = end - start - 1, end
         if size > limits.record_bytes or cells is None:
-            errors[len(rows)], cells = long if size > limits.record_bytes else _BAD_QUOTE, []
+            errors[len(rows)] = too_long if size > limits.record_bytes else _BAD_QUOTE
+            cells = []
         elif not b"".join(cells).strip(b" \t\n") or header.is_repeated_by(cells):
             continue
         elif b"".join(cells[width:]).strip():
-            errors[len(rows)], cells = wide, []
+            errors[len(rows)], cells = too_wide, []
         elif len(cells) < width and header.needs_every_cell:
-            errors[len(rows)], cells = short, []
+            errors[len(rows)], cells = too_short, []
         rows.append([*map(bytes.decode, cells[:width]), *[None] * (width - len(cells))])
         if len(rows) * (width + 8) >= _MAX_CELLS // 4:
             yield header, _from_rows(rows, header, errors)
             rows, errors = [], {}
     yield header, _from_rows(rows, header, errors)
-    return block[start:] if filled else b""
+    return block[start:] if next_text else b""
 
 
 def _from_rows(

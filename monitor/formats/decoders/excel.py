@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from xml.parsers import expat
 
 from monitor.config.schema import Limits
@@ -29,7 +29,7 @@ def blocks(file: IO[bytes], known: Collection[str], limits: Limits) -> Iterator[
         # It warns of the styles and extensions that it could not write back.
         warnings.filterwarnings("ignore", module="openpyxl")
         book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-        yield from _as_csv(_chosen(book.worksheets, known), limits)
+        yield from _as_csv(_sheet_of_events(book.worksheets, known), limits)
     except EvalmonError:
         raise
     except Exception as error:  # a damaged workbook raises almost anything in openpyxl
@@ -42,6 +42,7 @@ def _too_large(limits: Limits) -> LimitError:
 
 
 def _check_archive(archive: zipfile.ZipFile, limits: Limits) -> None:
+    """Refuse an archive that is not a workbook, or that would take too much to unpack."""
     parts = archive.infolist()
     if "xl/workbook.xml" not in archive.namelist():
         raise InputError("this is a zip archive but no .xlsx workbook: unpack it, or export CSV")
@@ -56,6 +57,7 @@ def _check_archive(archive: zipfile.ZipFile, limits: Limits) -> None:
 
 
 def _check_xml(xml: IO[bytes]) -> None:
+    """Refuse XML that is nested too deeply or that declares entities."""
     depth = 0
 
     def start(*_: Any) -> None:
@@ -77,37 +79,49 @@ def _check_xml(xml: IO[bytes]) -> None:
         parser.Parse(block)
 
 
-def _chosen(sheets: list[Any], known: Collection[str]) -> tuple[Any, int]:
-    """The one visible sheet with anything in it, or with two known columns, and its width."""
+class _Sheet(NamedTuple):
+    """A worksheet, and the number of cells to pad its rows to."""
+
+    worksheet: Any
+    width: int
+
+
+def _sheet_of_events(worksheets: list[Any], known: Collection[str]) -> _Sheet:
+    """The visible sheet that has two known column names or, if none has, the only one in use."""
     filled, named = [], []
-    for sheet in (sheet for sheet in sheets if sheet.sheet_state == "visible"):
-        width = min(sheet.max_column or 0, _MAX_PADDING)
-        sheet.reset_dimensions()  # some programs declare too few rows
+    for worksheet in worksheets:
+        if worksheet.sheet_state != "visible":
+            continue
+        sheet = _Sheet(worksheet, min(worksheet.max_column or 0, _MAX_PADDING))
+        worksheet.reset_dimensions()  # some programs declare too few rows
         rows = [
-            {fold(str(v)) for v in row if v is not None}
-            for row in islice(sheet.values, _HEADER_ROWS)
+            {fold(str(value)) for value in row if value is not None}
+            for row in islice(worksheet.values, _HEADER_ROWS)
         ]
-        filled += [(sheet, width)] * any(rows)
-        named += [(sheet, width)] * any(len(row.intersection(known)) > 1 for row in rows)
+        if any(rows):
+            filled.append(sheet)
+        if any(len(row.intersection(known)) > 1 for row in rows):
+            named.append(sheet)
     if not filled:
         raise InputError("the workbook has no visible sheet with rows at its top")
     if len(choices := named or filled) > 1:
-        titles = listed([sheet.title for sheet, _ in choices])
+        titles = listed([sheet.worksheet.title for sheet in choices])
         raise InputError(
             f"any of the sheets {titles} could be meant: save each in a file of its own"
         )
     return choices[0]
 
 
-def _as_csv(chosen: tuple[Any, int], limits: Limits) -> Iterator[bytes]:
-    (sheet, width), out, size = chosen, io.StringIO(), 0
+def _as_csv(sheet: _Sheet, limits: Limits) -> Iterator[bytes]:
+    out, size = io.StringIO(), 0
     writer = csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    for number, row in enumerate(sheet.values):
+    for number, row in enumerate(sheet.worksheet.values):
         if number >= _MAX_ROWS:
             raise LimitError(f"the sheet is past the limit of {_MAX_ROWS:,} rows")
         if row:
-            size += writer.writerow([*map(_cell, row), *[""] * (width - len(row))])
-        # Far-flung cells, and one long text in many, take little room in the archive.
+            size += writer.writerow([*map(_cell, row), *[""] * (sheet.width - len(row))])
+        # A small archive can still give a huge text, if its cells are far apart or many of them
+        # share one long string.
         if size > limits.body_bytes:
             raise _too_large(limits)
         if out.tell() >= _BLOCK:
@@ -118,7 +132,8 @@ def _as_csv(chosen: tuple[Any, int], limits: Limits) -> Iterator[bytes]:
 
 
 def _cell(value: Any) -> Any:
-    # A sheet keeps 15 digits. Spelt as it would export them, a longer id is rejected, not misread.
+    # A sheet keeps only 15 digits of a number. A longer one is written with an exponent, as Excel
+    # would export it, so that as an id it is rejected and not misread.
     if type(value) in (int, float) and 1e15 <= abs(value) < 1e300:
         return f"{value:.14E}"
     return value

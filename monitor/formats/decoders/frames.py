@@ -8,7 +8,7 @@ from monitor.events.table import Records, fold
 
 
 def may_be_table(document: Mapping[str, Any]) -> bool:
-    """A quick test, which no flat event passes."""
+    """Whether a JSON object could be a whole table. This is quick, and no flat event passes."""
     if "data" in document and ("columns" in document or "schema" in document):
         return type(document["data"]) is list
     for value in document.values():
@@ -29,32 +29,40 @@ def table(document: dict[str, Any], known: Collection[str]) -> Records | None:
         return None
     if type(data := document.get("data")) is list:
         return _split_or_table(document, data)
-    inner = next(iter(document.values())).keys()
-    if any(value.keys() != inner for value in document.values()):
+    inner_keys = next(iter(document.values())).keys()
+    if any(inner.keys() != inner_keys for inner in document.values()):
         return None
-    # An event that is nested all through has this shape too. The names say which way it lies.
-    roots = {name.partition(".")[0] for name in known}
-    outer, numbered = set(map(fold, document)), all(map(str.isdigit, inner))
-    by_index = all(map(str.isdigit, document))
-    if len(outer) > 1 and not by_index and (numbered or not outer.isdisjoint(known)):
-        if not _is_event(document, known):
-            rows = ({"index": row} | {k: own[row] for k, own in document.items()} for row in inner)
-            return Records(list(rows))
-    elif outer.isdisjoint(roots) and (by_index or not roots.isdisjoint(map(fold, inner))):
-        return Records([{"index": row} | own for row, own in document.items()])
+    # This may be a mapping of columns, a mapping of rows, or one event whose fields are all nested.
+    # The names decide which.
+    known_roots = {name.partition(".")[0] for name in known}
+    outer_keys = set(map(fold, document))
+    outer_are_numbers = all(map(str.isdigit, document))
+    outer_name_columns = all(map(str.isdigit, inner_keys)) or not outer_keys.isdisjoint(known)
+    if len(outer_keys) > 1 and not outer_are_numbers and outer_name_columns:
+        if _is_event(document, known):
+            return None
+        rows = [
+            {"index": label} | {name: column[label] for name, column in document.items()}
+            for label in inner_keys
+        ]
+        return Records(rows)
+    inner_name_columns = not known_roots.isdisjoint(map(fold, inner_keys))
+    if outer_keys.isdisjoint(known_roots) and (outer_are_numbers or inner_name_columns):
+        return Records([{"index": label} | row for label, row in document.items()])
     return None
 
 
 def _is_event(document: dict[str, Any], known: Collection[str]) -> bool:
-    """Whether a path that is read leads straight to a value."""
-    pairs = ((name, key, own[key]) for name, own in document.items() for key in own)
+    """Whether a dotted path in the config leads to a single value, which shows one nested event."""
     return any("." in name for name in known) and any(
         fold(f"{name}.{key}") in known and not isinstance(value, dict | list)
-        for name, key, value in pairs
+        for name, inner in document.items()
+        for key, value in inner.items()
     )
 
 
 def _split_or_table(document: dict[str, Any], data: list[Any]) -> Records | None:
+    """The rows of pandas' `split` or `table` orientation, or None if it is neither."""
     if document.keys() == {"schema", "data"} and all(type(row) is dict for row in data):
         return Records(data)
     names, index = document.get("columns"), document.get("index")

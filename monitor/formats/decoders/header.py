@@ -6,11 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from operator import contains
+from typing import NamedTuple
 
 from monitor.core.errors import InputError, LimitError
 from monitor.events.table import fold
 
-# In a file with no header, the first that fits: a comma may be a decimal mark.
+# In a file with no header, the first of these that fits is taken. The comma is last because it may
+# be a decimal mark.
 _SEPARATORS = b"\t;|,"
 _WORD = re.compile(rb'[ \t]*+(?:"((?:[^"\\\n]++|\\.|"")*+)"|([^ \t\n"][^ \t\n]*+))(?=[ \t\n])')
 _NUMBER = re.compile(rb"\s*[-+]?[.,]?[0-9][0-9.,eE+-]*\s*")
@@ -63,7 +65,7 @@ class Spaces(Dialect):
 
 @dataclass(frozen=True)
 class Header:
-    """A header's names, and the row as it is written, which ends at `end`."""
+    """A header row: its cells, its `text` as written, and the offset at which it ends."""
 
     dialect: Dialect
     cells: list[bytes]
@@ -92,14 +94,19 @@ def find(
 ) -> Header | None:
     """The header among a block's first rows, or None if they are all empty.
 
-    It is the row that names the most `known` fields. Where none names two, it is the first that is
-    as wide as most rows are, which a title is not. `columns` names those of a file that has none.
+    It is the row that names the most `known` fields. If no row names two, it is the first that is
+    as wide as most rows are, which skips a title. For a file with no header, `columns` has the
+    names that the user gave.
     """
     sample = block[: block.find(b"\n", limit) + 1 or None]
     if not NOT_BLANK.search(sample):
         return None
     dialects = [Dialect(bytes([mark])) for mark in _SEPARATORS]
-    best = _given(sample, dialects, columns) if columns else _written(sample, dialects, known)
+    best = (
+        _given_header(sample, dialects, columns)
+        if columns
+        else _written_header(sample, dialects, known)
+    )
     if len(best.text) > limit + 1:
         raise LimitError(f"the header is past the limit of {limit:,} bytes (limits.record_bytes)")
     if len(best.cells) > _MAX_COLUMNS:
@@ -110,6 +117,7 @@ def find(
 
 
 def _first_rows(block: bytes, dialect: Dialect) -> list[Header]:
+    """The first rows that are not blank, each as a possible header."""
     rows: list[Header] = []
     start = 0
     while len(rows) < _SAMPLE_ROWS and (found := NOT_BLANK.search(block, start)):
@@ -121,7 +129,7 @@ def _first_rows(block: bytes, dialect: Dialect) -> list[Header]:
     return rows
 
 
-def _given(block: bytes, dialects: list[Dialect], columns: Sequence[str]) -> Header:
+def _given_header(block: bytes, dialects: list[Dialect], columns: Sequence[str]) -> Header:
     """A header of the user's names, with the separator that gives most rows as many cells."""
     cells = [name.encode() for name in columns]
     samples = [_first_rows(block, dialect) for dialect in (*dialects, Spaces(len(cells)))]
@@ -135,37 +143,49 @@ def _given(block: bytes, dialects: list[Dialect], columns: Sequence[str]) -> Hea
     first, header = rows[0].cells, Header(rows[0].dialect, cells, b"", 0)
     if [fold(cell.decode()) for cell in first] == list(map(fold, columns)):
         return replace(header, end=rows[0].end)
-    below = list(zip(*(row.cells for row in rows[1:] if len(row.cells) == len(first)), strict=True))
-    named = all(map(_NAME.match, first)) and not any(map(contains, below, first))
-    if named and any(all(map(_NUMBER.fullmatch, own)) for own in below):
+    columns_below = list(
+        zip(*(row.cells for row in rows[1:] if len(row.cells) == len(first)), strict=True)
+    )
+    looks_like_names = all(map(_NAME.match, first)) and not any(map(contains, columns_below, first))
+    if looks_like_names and any(all(map(_NUMBER.fullmatch, column)) for column in columns_below):
         raise InputError("the first row is a header: leave out --columns, and use --field")
     return header
 
 
-def _written(block: bytes, dialects: list[Dialect], known: Collection[str]) -> Header:
-    candidates = (_candidate(_first_rows(block, own), known) for own in reversed(dialects))
+class _Rank(NamedTuple):
+    """How well a separator suits a text. Ranks compare field by field, and the highest wins."""
+
+    known_names: int
+    """How many known fields the header names."""
+    rows_of_its_width: int
+    width: int
+
+
+def _written_header(block: bytes, dialects: list[Dialect], known: Collection[str]) -> Header:
+    """The header that the text itself has, under the separator that suits the text best."""
+    candidates = (_candidate(_first_rows(block, dialect), known) for dialect in reversed(dialects))
     rank, best = max(candidates, key=lambda candidate: candidate[0])
-    # Names and values may hold spaces, so spaces separate only what nothing else does.
+    # Names and values may hold spaces, so spaces are the separator only if the header has no other.
     rows = _first_rows(block, Spaces())
-    (matches, _, width), spaced = _candidate(rows, known)
-    if spaced and width > 1 and not any(mark in spaced.text for mark in _SEPARATORS):
-        fit = [len(row.cells) == width for row in rows if row.end > spaced.end]
-        alone = best is None or len(best.cells) == 1
-        if matches > max(1, rank[0]) and (alone or (fit[:1] and fit[0])):
+    spaced_rank, spaced = _candidate(rows, known)
+    if spaced and spaced_rank.width > 1 and not any(mark in spaced.text for mark in _SEPARATORS):
+        fits = [len(row.cells) == spaced_rank.width for row in rows if row.end > spaced.end]
+        no_other_separator = best is None or len(best.cells) == 1
+        names_more_fields = spaced_rank.known_names > max(1, rank.known_names)
+        if names_more_fields and (no_other_separator or (fits and fits[0])):
             return spaced
-        if alone and spaced.end == rows[0].end and 2 * sum(fit) > len(fit):
+        if no_other_separator and spaced.end == rows[0].end and 2 * sum(fits) > len(fits):
             return spaced
     if best is None:
         raise InputError("the header has a quote that is not closed")
     return best
 
 
-def _candidate(
-    rows: list[Header], known: Collection[str]
-) -> tuple[tuple[int, int, int], Header | None]:
+def _candidate(rows: list[Header], known: Collection[str]) -> tuple[_Rank, Header | None]:
+    """The likeliest header among rows that were split by one separator, with its rank."""
     if not rows:
-        return (-1, 0, 0), None
-    names = [[fold(c.decode()) for c in islice(row.cells, _MAX_COLUMNS)] for row in rows]
+        return _Rank(-1, 0, 0), None
+    names = [[fold(cell.decode()) for cell in islice(row.cells, _MAX_COLUMNS)] for row in rows]
     matches = [len(set(row).intersection(known)) for row in names]
     if max(matches) > 1:
         index = matches.index(max(matches))
@@ -179,19 +199,20 @@ def _candidate(
     if _has_row_names(rows[index:]):
         header = replace(header, cells=[b"", *header.cells], row_names=True)
     width = len(header.cells)
-    alike = sum(len(row.cells) == width for row in rows) + header.row_names if width > 1 else 0
-    return (matches[index], alike, width), header
+    # Above row names, the header is written one cell short, but it still counts as fitting.
+    fitting = sum(len(row.cells) == width for row in rows) + header.row_names
+    return _Rank(matches[index], fitting if width > 1 else 0, width), header
 
 
 def _has_row_names(rows: list[Header]) -> bool:
-    """Whether the first row is one short of the others, which begin with names, as R writes."""
+    """Whether the rows begin with a row name that has no cell in the header, as R writes them."""
     header, *others = rows
     width = len(header.cells)
     named = [row for row in others if len(row.cells) == width + 1 and row.cells[-1].strip()]
     if width < 2 or 2 * len(named) <= len(others):
         return False
     if all(row.text.startswith(b'"') for row in (header, *named)):
-        # A quoted id does not make a row name of it, if a decimal comma is the extra separator.
+        # The extra cell may come from a decimal comma, in rows that merely begin with a quoted id.
         if header.dialect.separator == b"," and all(map(_may_be_split_number, named)):
             return False
     elif header.dialect.separator == b"," or len(named) < 2:
@@ -202,4 +223,5 @@ def _has_row_names(rows: list[Header]) -> bool:
 
 
 def _may_be_split_number(row: Header) -> bool:
+    """Whether a row seems to have a score such as 0,75, which a comma separator would split."""
     return bool(re.search(rb",[01],[0-9]{2,}[,\n]|,0,[2-9][,\n]", row.text))

@@ -1,7 +1,8 @@
-"""JSON records: one a line, one an element of an array, or one a Kafka message.
+"""JSON records: one on each line, in each element of an array, or in each Kafka message.
 
-The rule is `one_by_one`: each record is decoded alone, and a bad one is rejected alone. `at_once`
-and `lines_at_once` give the same rows more quickly, or None unless every record is valid.
+The plain path is `decode_each`: each record is decoded alone, so a bad one is rejected alone.
+`decode_all` and `decode_lines` are fast paths. They give the same rows if every record is valid,
+and otherwise None.
 """
 
 import re
@@ -17,8 +18,7 @@ from monitor.config.schema import Config, Limits
 from monitor.core.errors import InputError, LimitError
 from monitor.events.table import Records, Table
 from monitor.events.values import RowError
-from monitor.formats.decoders import frames, nesting, text
-from monitor.formats.decoders import uniform_jsonl as alike_lines
+from monitor.formats.decoders import frames, nesting, text, uniform_jsonl
 from monitor.formats.options import ParseOptions
 
 OBJECT = msgspec.json.Decoder(dict[str, Any])
@@ -35,15 +35,15 @@ _MIN_COLUMN_ROWS = 256
 
 def tables(source: Iterator[bytes], one_a_line: bool, options: ParseOptions) -> Iterator[Table]:
     """The records in blocks of text. `one_a_line` is what the file's name or media type says."""
-    limits, first = options.limits, next(filter(None, map(bytes.lstrip, source)), b"")
+    limits = options.limits
+    first = next(filter(None, map(bytes.lstrip, source)), b"")
     array = bool(_ARRAY.match(first)) if one_a_line else first.startswith(b"[")
-    source = chain([first[array:]], source)
+    source = chain([first[1:] if array else first], source)
     if not array and (_ONE_A_LINE.match(first) or (one_a_line and not first.startswith(b"{\n"))):
         for block in text.whole_lines(source, limits.record_bytes):
-            yield lines_at_once(block, limits) or _decode(
-                list(filter(bytes.strip, block.split(b"\n"))), limits
-            )
+            yield decode_lines(block, limits) or _decode(_nonblank_lines(block), limits)
         return
+    # Only the first object of a plain JSON text may be a whole table, which has a higher limit.
     table_bytes = 0 if array or one_a_line else max(options.table_bytes, limits.record_bytes)
     for texts in nesting.records(source, array, table_bytes or limits.record_bytes):
         if table_bytes and texts and (table := _whole_table(texts[0], table_bytes, options)):
@@ -53,6 +53,10 @@ def tables(source: Iterator[bytes], one_a_line: bool, options: ParseOptions) -> 
         yield _named(texts, options) if options.columns else _decode(texts, limits)
 
 
+def _nonblank_lines(block: bytes) -> list[bytes]:
+    return list(filter(bytes.strip, block.split(b"\n")))
+
+
 def _whole_table(data: bytes, limit: int, options: ParseOptions) -> Table | None:
     """The rows of a text's first object, if it is a table and not an event."""
     if len(data) > limit and _TABLE_START.match(data):
@@ -60,15 +64,21 @@ def _whole_table(data: bytes, limit: int, options: ParseOptions) -> Table | None
         problem = f"a table in one JSON object is past the limit of {limit:,} bytes (limits.{key})"
         raise LimitError(f"{problem}: write it with orient='records'")
     # Its rows lie up to two levels down.
-    room = {"record_bytes": limit, "json_depth": options.limits.json_depth + 2}
-    document = one_by_one([data], options.limits.model_copy(update=room)).records[0]
+    wider_limits = {"record_bytes": limit, "json_depth": options.limits.json_depth + 2}
+    document = decode_each([data], options.limits.model_copy(update=wider_limits)).records[0]
     return frames.table(dict(document), options.known)
 
 
 def _named(texts: list[bytes], options: ParseOptions) -> Table:
     """Rows that are lists of values, under the names that the user gives."""
-    rows, names = _decode([b'{"":%b}' % row for row in texts], options.limits), options.columns
-    if any(type(r[""]) is not list or len(r[""]) != len(names) for r in rows.records if r):
+    names = options.columns
+    # Each list is wrapped in an object, so that it gets the checks of any other record.
+    rows = _decode([b'{"":%b}' % row for row in texts], options.limits)
+    if any(
+        type(record[""]) is not list or len(record[""]) != len(names)
+        for record in rows.records
+        if record
+    ):
         raise InputError(f"with --columns, each row must be a list of {len(names)} values")
     records = [dict(zip(names, row.get("", ()), strict=False)) for row in rows.records]
     return Records(records, rows.faults)
@@ -80,10 +90,10 @@ def decode_messages(messages: list[bytes], config: Config) -> Table:
 
 
 def _decode(texts: list[bytes], limits: Limits) -> Records:
-    return at_once(texts, limits) or one_by_one(texts, limits)
+    return decode_all(texts, limits) or decode_each(texts, limits)
 
 
-def one_by_one(texts: list[bytes], limits: Limits) -> Records:
+def decode_each(texts: list[bytes], limits: Limits) -> Records:
     """One row for each text, with an error for each that is not a valid record."""
     records: list[dict[str, Any]] = []
     errors: dict[int, RowError] = {}
@@ -119,8 +129,11 @@ def _record(data: bytes, limits: Limits) -> dict[str, Any]:
         raise RowError("bad_record", f"the record is not valid JSON: {problem}") from None
 
 
-def at_once(texts: list[bytes], limits: Limits, decoder: Any = OBJECT) -> Records | None:
-    """Fast path: check the limits once for all records. One text may be an `OBJECT_OR_ARRAY`."""
+def decode_all(texts: list[bytes], limits: Limits, decoder: Any = OBJECT) -> Records | None:
+    """Fast path: decode the records, and check the limits once for all of them.
+
+    With the decoder `OBJECT_OR_ARRAY`, a single text may be an array of records.
+    """
     data = b"".join(texts)
     if len(data) > limits.record_bytes and max(map(len, texts)) > limits.record_bytes:
         return None
@@ -132,15 +145,16 @@ def at_once(texts: list[bytes], limits: Limits, decoder: Any = OBJECT) -> Record
     return None if nesting.too_deep(data, len(records), limits.json_depth) else Records(records)
 
 
-def lines_at_once(block: bytes, limits: Limits) -> Table | None:
+def decode_lines(block: bytes, limits: Limits) -> Table | None:
     """Fast path for JSON Lines: one call decodes the block, if each line is exactly one object."""
     data = np.frombuffer(block.strip(b"\n"), np.uint8)
     ends = np.flatnonzero(data == ord("\n"))
-    # A line break between "}" and "{" cannot be inside a record, so the count of rows settles it.
-    between = (data[ends - 1] == ord("}")) & (data[ends + 1] == ord("{"))
-    if not between.all() or text.has_long_line(block, limits.record_bytes):
+    # A line break between "}" and "{" cannot be inside a record. If all breaks are such, and there
+    # are as many records as lines, then each line is exactly one record.
+    between_records = (data[ends - 1] == ord("}")) & (data[ends + 1] == ord("{"))
+    if not between_records.all() or text.has_long_line(block, limits.record_bytes):
         return None
-    table: Table | None = alike_lines.columns(block) if len(ends) >= _MIN_COLUMN_ROWS else None
+    table: Table | None = uniform_jsonl.columns(block) if len(ends) >= _MIN_COLUMN_ROWS else None
     with suppress(*_UNDECODABLE):
         if not table and not nesting.too_deep(block, len(ends) + 1, limits.json_depth):
             table = Records(OBJECT.decode_lines(block))

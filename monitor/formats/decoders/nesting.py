@@ -1,4 +1,4 @@
-"""The brackets of JSON text, found without decoding it, so that depth costs no stack."""
+"""Scanning the brackets of JSON text without decoding it, so deep nesting overflows no stack."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from monitor.core.errors import InputError
 
 _BLOCK = 1 << 16
-_STEP = np.zeros(256, np.int8)
-_STEP[list(b"[{")], _STEP[list(b"]}")] = 1, -1
+_DEPTH_CHANGE = np.zeros(256, np.int8)
+_DEPTH_CHANGE[list(b"[{")], _DEPTH_CHANGE[list(b"]}")] = 1, -1
 _IS_MARK = bytes(byte in b'"[]{},' for byte in range(256))
 
 
@@ -21,47 +21,54 @@ class _Scanner:
         self.depth, self.in_string, self._escaping = 0, False, False
 
     def scan(self, block: bytes) -> tuple[NDArray[np.intp], NDArray[np.uint8], NDArray[np.int64]]:
-        """Each bracket and comma outside strings: its place, itself, and the depth after it."""
+        """For each bracket and comma outside strings: its offset, its byte, the depth after it."""
         if self._escaping:
             block = b"_" + block[1:]
         block = block.replace(b"\\\\", b"__").replace(b'\\"', b"__")
         self._escaping = block.endswith(b"\\")
-        places = np.flatnonzero(np.frombuffer(block.translate(_IS_MARK), bool))
-        marks = np.frombuffer(block, np.uint8)[places]
+        offsets = np.flatnonzero(np.frombuffer(block.translate(_IS_MARK), bool))
+        marks = np.frombuffer(block, np.uint8)[offsets]
         quotes = marks == ord('"')
         outside = ~quotes & (np.logical_xor.accumulate(quotes) == self.in_string)
         self.in_string ^= bool(np.count_nonzero(quotes) % 2)
-        places, marks = places[outside], marks[outside]
-        depths = _STEP[marks].cumsum(dtype=np.int64) + self.depth
+        offsets, marks = offsets[outside], marks[outside]
+        depths = _DEPTH_CHANGE[marks].cumsum(dtype=np.int64) + self.depth
         self.depth = int(depths[-1]) if len(depths) else self.depth
-        return places, marks, depths
+        return offsets, marks, depths
 
 
 def too_deep(data: bytes, records: int, limit: int) -> bool:
-    """Whether any of the records in `data` is nested past `limit`. Mostly a count settles it."""
+    """Whether any of the `records` in `data` is nested past `limit`.
+
+    Usually there are too few brackets for that, and the text need not be scanned.
+    """
     if data.count(b"{") + (data.count(b"[") if b"[" in data else 0) - records < limit:
         return False
     scanner = _Scanner()
-    steps = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
-    return any(scanner.scan(step)[2].max(initial=0) > limit for step in steps)
+    blocks = (data[start : start + _BLOCK] for start in range(0, len(data), _BLOCK))
+    return any(scanner.scan(block)[2].max(initial=0) > limit for block in blocks)
 
 
 def records(source: Iterator[bytes], array: bool, limit: int) -> Iterator[list[bytes]]:
-    """Block by block, the texts of objects that follow one another, or of an array's elements.
+    """Split JSON text into records, and yield those that each block completes.
 
-    The array's `[` is already read. A record far past `limit` bytes is cut, but stays past it.
+    The text is objects that follow one another or, with `array`, an array whose `[` is already
+    read. A record far over `limit` bytes is truncated to save memory, but stays over the limit.
     """
     scanner, rest = _Scanner(), b""
     for block in source:
-        places, marks, depths = scanner.scan(block)
-        closed = places[depths < 0][:1].tolist() if array else []
-        ends = places[(depths == 0) & (marks == ord("," if array else "}"))].tolist() + closed
+        offsets, marks, depths = scanner.scan(block)
+        closed = offsets[depths < 0][:1].tolist() if array else []
+        ends = offsets[(depths == 0) & (marks == ord("," if array else "}"))].tolist() + closed
         if closed and (block[closed[0] :].strip() != b"]" or any(map(bytes.strip, source))):
             raise InputError("this is not valid JSON: something is amiss where the array ends")
         if ends:
-            found = [block[a + 1 : b + (not array)] for a, b in pairwise([-1, *ends])]
-            found[0], rest = rest + found[0], block[ends[-1] + 1 :]
-            yield list(filter(None, map(bytes.strip, found)))
+            # An object includes its closing brace, but an element does not include its comma.
+            kept = 0 if array else 1
+            texts = [block[previous + 1 : end + kept] for previous, end in pairwise([-1, *ends])]
+            texts[0] = rest + texts[0]
+            rest = block[ends[-1] + 1 :]
+            yield list(filter(None, map(bytes.strip, texts)))
         elif len(rest) <= limit:
             rest = (rest + block).lstrip()
         if closed:

@@ -20,11 +20,12 @@ def tables(file: IO[bytes]) -> Iterator[tuple[Columns, float]]:
     """Each batch, and the share of the file that has been read. The file must be seekable."""
     # Polars knows zones by name only, so it refuses +05:30. The instants are UTC in any case.
     os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
-    done = 0
+    rows_read = 0
     try:
-        for frame, rows in _frames(file):
-            done += len(frame)
-            yield Columns({own.name: _readable(own) for own in frame}), done / rows if rows else 1.0
+        for frame, total_rows in _frames(file):
+            rows_read += len(frame)
+            table = Columns({column.name: _readable(column) for column in frame})
+            yield table, rows_read / total_rows if total_rows else 1.0
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise _unreadable(error) from None
 
@@ -34,6 +35,7 @@ def _unreadable(error: BaseException) -> InputError:
 
 
 def _frames(file: IO[bytes]) -> Iterator[tuple[pl.DataFrame, int]]:
+    """Each batch of rows, with the number of rows in the whole file."""
     scan = pl.scan_parquet(file)
     try:
         scan.head(1).collect()
@@ -75,14 +77,17 @@ def _with_wide_decimals(file: IO[bytes]) -> Iterator[tuple[pl.DataFrame, int]]:
 
 
 def _readable(column: pl.Series) -> pl.Series:
+    """A column of a type that validation can read: extensions unwrapped, and binary as text."""
     if isinstance(column.dtype, pl.BaseExtension):
         column = column.ext.storage()
     if column.dtype != pl.Binary:
         return column
-    return pl.Series(column.name, [v if v is None else _spelt(v) for v in column], pl.String)
+    return pl.Series(
+        column.name, [v if v is None else _bytes_as_text(v) for v in column], pl.String
+    )
 
 
-def _spelt(value: bytes) -> str:
+def _bytes_as_text(value: bytes) -> str:
     """Bytes as the text that they hold, or else as a UUID, or in hexadecimal."""
     with suppress(UnicodeError):
         if (text := value.decode()).isprintable():

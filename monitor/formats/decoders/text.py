@@ -18,7 +18,7 @@ class EncodingError(InputError):
 
 
 def codec(encoding: str) -> str:
-    """The name of the codec to read with. That for UTF-8 drops a byte-order mark."""
+    """The name of the codec to read with. The one for UTF-8 drops a byte-order mark."""
     try:
         name = codecs.lookup(encoding).name
         if name not in _NOT_FOR_FILES:
@@ -40,11 +40,14 @@ def blocks(stream: IO[bytes], encoding: str, size: int) -> Iterator[bytes]:
         raise EncodingError(f"the text is not {encoding.upper()}") from None
     finally:
         if not stream.closed:
-            text.detach()  # the stream is its opener's to close
+            text.detach()  # leaves the stream open, for the caller to close
 
 
 def whole_lines(source: Iterator[bytes], limit: int) -> Iterator[bytes]:
-    """Blocks of whole lines. A line far past `limit` bytes is cut, but stays past it."""
+    """Regroup blocks so that each ends with a whole line.
+
+    A line far over `limit` bytes is truncated to save memory, but stays over the limit.
+    """
     rest = b""
     for block in source:
         end = block.rfind(b"\n") + 1
@@ -58,7 +61,7 @@ def whole_lines(source: Iterator[bytes], limit: int) -> Iterator[bytes]:
 
 
 def has_long_line(block: bytes, limit: int) -> bool:
-    """Whether any line is longer than `limit` bytes. It takes one look for each `limit` bytes."""
+    """Whether any line is longer than `limit` bytes. It searches once for each `limit` bytes."""
     start = 0
     while len(block) - start > limit:
         start = block.rfind(b"\n", start, start + limit + 1) + 1

@@ -1,7 +1,9 @@
-"""Fast path for JSON Lines that all have the same fields. The rule is in `jsonl`.
+"""Fast path for JSON Lines that all have the same fields. `jsonl.decode_each` is the plain path.
 
-Structs take half the time that dicts do. Most of what is left goes to making, hashing and freeing a
-string for each class and segment value, so a field's few texts are learned and then used again.
+Each line is decoded into a msgspec struct, which takes half the time of a dict. Most of the
+remaining time goes to creating, hashing and freeing a string for each class and segment value. So a
+field with few distinct texts is declared as a `Literal` of them, and msgspec reuses those strings.
+
 Fields that no model reads are decoded too: msgspec takes as long to skip a number as to read it.
 """
 
@@ -17,7 +19,7 @@ from monitor.events.table import Columns, fold
 
 _MAX_FIELDS, _MAX_TEXTS, _MAX_TEXT_LENGTH = 32, 256, 100
 _SCALAR = str | int | float | bool | None
-# No deeper, so that any `limits.json_depth` is met.
+# Values nest one level at most, which even the lowest `limits.json_depth` allows.
 _VALUE = _SCALAR | list[_SCALAR] | dict[str, _SCALAR]
 
 
@@ -35,30 +37,30 @@ def columns(block: bytes) -> Columns | None:
 
 
 class _Reader:
-    """Reads lines with some fields. What it has learned changes its speed, and never its result."""
+    """Reads lines that have the given fields. The texts it learns affect only its speed."""
 
     def __init__(self, names: tuple[str, ...]) -> None:
         self._names = names
         self._texts: list[set[str] | None] = [set() for _ in names]
-        """Each field's texts so far, or None once it has had too many, or anything else."""
-        self._any = self._decoder([None] * len(names))
-        self._learned = self._decoder(self._texts)
+        """Each field's distinct texts so far. None once it has had too many, or another type."""
+        self._general_decoder = self._decoder([None] * len(names))
+        self._learned_decoder = self._decoder(self._texts)
 
     def _decoder(self, texts: list[set[str] | None]) -> "msgspec.json.Decoder[Any]":
-        rename = {f"_{n}": name for n, name in enumerate(self._names)}
-        types = (_VALUE if own is None else Literal[(None, *own)] for own in texts)
+        rename = {f"_{index}": name for index, name in enumerate(self._names)}
+        types = (_VALUE if known is None else Literal[(None, *known)] for known in texts)
         fields: Any = list(zip(rename, types, strict=True))
         row = msgspec.defstruct("Row", fields, rename=rename, forbid_unknown_fields=True, gc=False)
         return msgspec.json.Decoder(row)
 
     def read(self, block: bytes) -> list[list[Any]]:
-        """Each field's values."""
+        """Each field's values. A block with a new text is decoded again, and its texts learned."""
         with suppress(msgspec.ValidationError):
-            return self._by_column(self._learned.decode_lines(block))
-        found = self._by_column(self._any.decode_lines(block))
-        self._texts = list(map(_few_texts, self._texts, found))
-        self._learned = self._decoder(self._texts)
-        return found
+            return self._by_column(self._learned_decoder.decode_lines(block))
+        by_field = self._by_column(self._general_decoder.decode_lines(block))
+        self._texts = list(map(_few_texts, self._texts, by_field))
+        self._learned_decoder = self._decoder(self._texts)
+        return by_field
 
     def _by_column(self, rows: list[Any]) -> list[list[Any]]:
         values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, rows), [])
@@ -69,6 +71,7 @@ _reader = lru_cache(16)(_Reader)
 
 
 def _few_texts(known: set[str] | None, column: list[Any]) -> set[str] | None:
+    """A field's known texts with a column's added, or None if they are not few and short."""
     if known is None or not set(map(type, column)) <= {str, NoneType}:
         return None
     texts = known.union(column) - {None}
