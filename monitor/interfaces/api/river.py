@@ -1,7 +1,5 @@
 """Any of evalmon's matrix metrics, where river wants a metric."""
 
-import operator
-import sys
 from functools import cache
 from typing import Any
 
@@ -16,7 +14,6 @@ from monitor.metrics.metric import Metric
 from monitor.queries.figures import Report
 
 _find = cache(catalog.find)
-_RIVER_LEARNERS = ("river.bandit", "river.ensemble", "river.forest", "river.model_selection")
 
 
 class RiverMetric(MultiClassMetric):
@@ -49,25 +46,22 @@ class RiverMetric(MultiClassMetric):
         if y_pred is not None:
             self._matrix.revert(y_true, y_pred, None if w == 1 else w)
 
-    def get(self) -> float | None:  # type: ignore[override]
-        """The figure, or None while it is undefined.
+    def get(self) -> float:
+        """The figure as a number, which river's learners need from the first row on.
 
-        River's learners do arithmetic on it from the first row, so they alone never get None.
+        While it is undefined this is 0, or 1 where lower is better. `value` tells the two apart.
+
+        >>> metric = RiverMetric("precision")
+        >>> metric.update(True, False)
+        >>> metric.get(), metric.value
+        (0.0, None)
         """
-        caller = sys._getframe(1).f_globals.get("__name__", "")
-        return self._number() if caller.startswith(_RIVER_LEARNERS) else self._value()
-
-    def is_better_than(self, other: Any) -> bool:
-        """Compare with another metric. An undefined figure is 0, or 1 where lower is better."""
-        better = operator.gt if self.bigger_is_better else operator.lt
-        theirs = other._number() if isinstance(other, RiverMetric) else other.get()
-        return bool(better(self._number(), theirs))
-
-    def _number(self) -> float:
-        value = self._value()
+        value = self.value
         return float(not self.bigger_is_better) if value is None else value
 
-    def _value(self) -> float | None:
+    @property
+    def value(self) -> float | None:
+        """The figure, or None while it is undefined."""
         stats = stats_of(self._matrix)
         values = self._measured.formula(stats)[0]
         if not self._measured.per_class:
@@ -97,7 +91,7 @@ class RiverMetric(MultiClassMetric):
         return isinstance(model, Classifier)
 
     def __repr__(self) -> str:
-        value = self.get()
+        value = self.value
         form = ".2%" if self._measured.unit == "ratio" else "g"
         return f"{self._measured.key}: {'-' if value is None else format(value, form)}"
 

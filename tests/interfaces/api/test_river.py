@@ -44,8 +44,8 @@ def test_it_rolls_and_is_undefined_until_there_is_a_case():
     figures = []
     for pair in [(0, 0), (1, 0), (1, 1), (1, 1)]:
         rolling.update(*pair)
-        figures.append(rolling.get())
-    assert figures == [None, 0, 0.5, 1]
+        figures.append((rolling.value, rolling.get()))
+    assert figures == [(None, 0), (0, 0), (0.5, 0.5), (1, 1)]
 
 
 def test_the_positive_class_is_never_guessed():
@@ -69,7 +69,7 @@ def test_a_pickle_keeps_the_counts_and_a_clone_only_the_settings():
     metric.update("cat", "dog")
     copy, clone = pickle.loads(pickle.dumps(metric)), metric.clone()
     copy.update("cat", "cat")
-    assert (metric.get(), copy.get(), clone.get()) == (0, 0.5, None)
+    assert (metric.value, copy.value, clone.value) == (0, 0.5, None)
     assert (clone.metric, clone.positive) == ("recall", "cat")
 
 
@@ -79,6 +79,16 @@ def test_an_undefined_figure_is_never_the_better_one():
         known.update(1, 1)
         assert known.is_better_than(undefined)
         assert not undefined.is_better_than(known)
+
+
+def test_rivers_metrics_can_compare_with_and_average_an_undefined_figure():
+    known = metrics.Recall()
+    known.update(True, True)
+    assert known.is_better_than(RiverMetric("recall"))
+    ours, theirs = map(metrics.multioutput.MacroAverage, (RiverMetric("recall"), metrics.Recall()))
+    for average in (ours, theirs):
+        average.update({"a": True, "b": False}, {"a": True, "b": False})
+    assert ours.get() == theirs.get() == 0.5
 
 
 def candidates():
