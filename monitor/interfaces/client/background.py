@@ -11,8 +11,8 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
-from functools import cache
 from typing import Any, Self
 
 import msgspec
@@ -24,6 +24,7 @@ log = logging.getLogger("evalmon.client")
 _WARN_EVERY_SECONDS = 60.0
 _CLOSE_SECONDS = 10.0
 _clients: "weakref.WeakSet[Client]" = weakref.WeakSet()
+_server_handler: "weakref.ref[Any] | None" = None
 
 
 class Client:
@@ -109,6 +110,8 @@ class Client:
             if scores is not None:
                 event |= {f"score_{name}": value for name, value in scores.items()}
             line = _ENCODER.encode(event)
+            if "uvicorn" in sys.modules:
+                _flush_when_server_stops()
             with self._changed:
                 problem = "the client is closed" if self._closed else "the buffer is full"
                 if not self._closed and self.pending < self._buffer_size:
@@ -122,8 +125,6 @@ class Client:
 
     def _buffer_line(self, line: bytes) -> None:
         if self._thread is None:
-            if "uvicorn" in sys.modules:
-                _close_before_raised_signal()
             thread = threading.Thread(target=self._run, name="evalmon-client", daemon=True)
             thread.start()
             self._thread = thread
@@ -241,21 +242,28 @@ def _close_all() -> None:
         client.close()
 
 
-@cache
-def _close_before_raised_signal() -> None:
-    """Uvicorn ends a graceful stop by raising the signal again, which skips `atexit`.
+def _flush_all(_reference: object) -> None:
+    for client in list(_clients):
+        if not client.flush() and client.pending:
+            text = "the server is stopping with %d event(s) that the monitor has not acknowledged"
+            log.warning(text, client.pending)
 
-    A handler of our own would not see it: gunicorn's worker resets those made before the fork, and
-    uvicorn discards those made while it serves. So this wraps the function that it calls.
+
+def _flush_when_server_stops() -> None:
+    """Have every client flush at the moment that the present SIGTERM handler is removed.
+
+    Uvicorn ends a graceful stop by removing its handler and raising the signal again, which kills
+    the process without running `atexit`. A handler of our own would never be called: gunicorn's
+    worker resets those set before the fork, and uvicorn discards those set while it serves.
+
+    A weak reference's callback does run in time. Nothing else refers to uvicorn's handler, so
+    Python frees it as it is removed, after the last request and before the signal is raised.
     """
-    original = signal.raise_signal
-
-    def raise_signal(number: int, /) -> None:
-        if number in (signal.SIGTERM, signal.SIGINT) and signal.getsignal(number) == signal.SIG_DFL:
-            _close_all()
-        original(number)
-
-    signal.raise_signal = raise_signal
+    global _server_handler
+    handler = signal.getsignal(signal.SIGTERM)
+    if callable(handler) and (_server_handler is None or _server_handler() is not handler):
+        with suppress(TypeError):  # some callables allow no weak reference
+            _server_handler = weakref.ref(handler, _flush_all)
 
 
 if hasattr(os, "register_at_fork"):

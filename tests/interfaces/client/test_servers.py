@@ -23,6 +23,12 @@ if {at_import}:
     client()
 
 async def app(scope, receive, send):
+    if scope["type"] == "lifespan":
+        await receive()
+        await send({{"type": "lifespan.startup.complete"}})
+        await receive()
+        client().predict(prediction=0, actual=0)  # the last moment at which an application runs
+        await send({{"type": "lifespan.shutdown.complete"}})
     if scope["type"] == "http":
         if scope["path"] == "/predict":
             await asyncio.to_thread(lambda: client().predict(prediction=1, actual=1))
@@ -63,4 +69,6 @@ def test_a_graceful_stop_sends_every_buffered_event(service, tmp_path, name):
                 http.get("/predict").raise_for_status()
         finally:
             server.terminate()
-    assert service.report("m", "total", version=name)["pairs"] == 50
+    [[at_shutdown, _], [_, in_requests]] = service.report("m", "total", version=name)["matrix"]
+    assert in_requests == 50
+    assert at_shutdown >= 1  # a second worker may be stopped before it has started
