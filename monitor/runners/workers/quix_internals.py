@@ -2,14 +2,17 @@
 
 Quix's `State` falls short in three ways, so the join has a store of its own kind here.
 
-- It reads and writes one key at a time, which makes a worker less than half as fast.
+- It reads and writes one key at a time, and so does its changelog. A worker then
+  loses about 45% of its speed, as `python -m benchmarks worker_state` measures.
 - It cannot check a restore. Quix writes its changelog before it commits, with no fence, so a
   restore can mix entries of different ages. Each checkpoint therefore stores the sum of all
   entries' CRCs. A restore keeps the difference between what it has loaded and that sum, which must
   end at zero.
 - It cannot rewrite its files, as `forget` must.
 
-Assignment, checkpoints and restores are still Quix's. Nothing of Quix's is patched.
+This store subclasses Quix's, and sends its entries to the changelog itself, in Quix's format.
+Assignment, checkpoints and restores are still Quix's. No function of Quix's is replaced, and no
+private method is overridden.
 """
 
 import json
@@ -46,7 +49,7 @@ _DIFFERENCE, _SCRUBBED = b"difference", b"scrubbed"  # never in the changelog
 # Begins each value that the checksum covers. Those of data format 1 never begin so.
 _COVERED = b"\xc1"
 _STORE, _TIMEOUT = "default", 30
-_OPTIONS = RocksDBOptions(block_cache_size=128 << 20, write_buffer_size=32 << 20)
+STORE_OPTIONS = RocksDBOptions(block_cache_size=128 << 20, write_buffer_size=32 << 20)
 
 
 class PartitionState(RocksDBStorePartition):
@@ -191,7 +194,7 @@ class JoinStates(RocksDBStore):
     def create_new_partition(self, partition: int) -> PartitionState:
         self.before_restore()
         changelog = ChangelogProducer(self._changelog, partition, self._context.producer)
-        return PartitionState(str(self._folder / str(partition)), _OPTIONS, changelog)
+        return PartitionState(str(self._folder / str(partition)), STORE_OPTIONS, changelog)
 
     def __getitem__(self, partition: int) -> PartitionState:
         return cast(PartitionState, self.partitions[partition])
