@@ -11,7 +11,7 @@ from monitor import Monitor
 
 WINDOWS = {"recent": {"last": 10_000}, "hour": {"duration": "1h"}, "total": {"lifetime": True}}
 CONFIG = {"models": {"m": {"classes": [0, 1], "windows": WINDOWS}}}
-BATCH, MANY, FEW = 100_000, 5_000_000, 300_000
+BATCH, MANY, FEW, FEWEST = 100_000, 5_000_000, 300_000, 2000
 
 
 def stream(rows):
@@ -53,6 +53,22 @@ def one_by_one(rows, scores):
     read(monitor, FEW)
 
 
+def validation_cache_gain(rows):
+    """`observe` against the full check that it gives an unfamiliar record, on default settings."""
+    records = [{"prediction": predicted, "actual": actual} for actual, predicted, _ in rows]
+
+    def count(observe):
+        monitor = Monitor({"models": {"m": {"windows": {"total": WINDOWS["total"]}}}})
+        for record in records:
+            observe(monitor, record)
+        assert monitor.report().to_dict()["pairs"] == len(records)
+
+    cached = partial(count, lambda monitor, record: monitor.observe(**record))
+    plain = partial(count, lambda monitor, record: monitor.observe_many([record]))
+    rates = len(records) / np.array(turns(cached, plain))
+    return ratio("`observe` / without its validation cache", rates, "pairs/s", at_least=1.4)
+
+
 def held_by_a_time_window(pairs_a_minute):
     now = [0.0]
     columns = stream(pairs_a_minute)
@@ -73,16 +89,17 @@ def run():
     rows = list(zip(*(column[:FEW].tolist() for column in columns.values()), strict=True))
     for scores in (False, True):
         label = ", with scores" if scores else ""
-        own = {name: c for name, c in columns.items() if scores or name != "score"}
+        given = {name: c for name, c in columns.items() if scores or name != "score"}
         works = (
             partial(with_river, rows),
-            partial(in_batches, own),
+            partial(in_batches, given),
             partial(one_by_one, rows, scores),
         )
         rates = np.array([FEW, MANY, FEW]) / turns(*works, rounds=5)
-        for name, index, target in (("observe_many", 1, 30), ("observe", 2, 2)):
+        for name, index, target in (("observe_many", 1, 100), ("observe", 2, 2)):
             rounds = rates[:, [index, 0]]
             yield ratio(f"`{name}`{label} / river", rounds, "pairs/s", at_least=target)
+    yield validation_cache_gain(rows[:FEWEST])
     slow, fast = held_by_a_time_window(1000), held_by_a_time_window(100_000)
     detail = f"{fast / 1e3:.0f} against {slow / 1e3:.0f} kB"
     yield Result("time window's memory at 100 times the rate", fast / slow, detail, at_most=1.1)
