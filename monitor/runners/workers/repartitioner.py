@@ -34,7 +34,7 @@ _RECOMMIT_SECONDS = 3600
 
 
 class Repartitioner:
-    """Its offsets are committed for the workers' group, through that group's `consumer`."""
+    """Reads and routes input. It commits the input's offsets through the group's `consumer`."""
 
     def __init__(
         self,
@@ -63,7 +63,10 @@ class Repartitioner:
         self._send(partition, self._router.tick(time.time()))
 
     def take_turn(self, assigned: Collection[int]) -> bool:
-        """Repartition the input that goes with some keyed partitions. Says if more is waiting."""
+        """Route one batch of the input that goes with the `assigned` partitions of the keyed topic.
+
+        Returns whether more input may be waiting.
+        """
         try:
             self._follow(assigned)
         except ck.KafkaException as error:
@@ -118,19 +121,15 @@ class Repartitioner:
             yield from ((topic, p.id) for p in metadata.partitions.values() if p.leader >= 0)
 
     def _route(self, part: TopicPartition, topic_id: str, records: list[Any], now: float) -> None:
-        offsets, values = (
-            list(map(ck.Message.offset, records)),
-            list(map(ck.Message.value, records)),
-        )
+        offsets = list(map(ck.Message.offset, records))
+        values = list(map(ck.Message.value, records))
         table = table_of(values, [record.timestamp()[1] for record in records], self._config)
         addressed, errors = self._router.route(table, part, offsets, now)
         for partition, message in addressed:
             message.topic_id = topic_id
             self._send(partition, message)
         poison = [(records[row], errors.fault(row)) for row in errors.rejected().tolist()]
-        self._dead_letters.report(
-            [((*part, r.offset()), (r.key(), r.value(), r.headers()), e) for r, e in poison]
-        )
+        self._dead_letters.report(poison)
 
     def _send(self, partition: int, message: RepartitionMessage) -> None:
         self._producer.send(self._source.keyed_topic, partition, encode(message))

@@ -11,8 +11,8 @@ from monitor.events.values import RowError
 from monitor.runners.sources.kafka import KafkaErrors, Settings
 
 log = logging.getLogger("evalmon")
-# A record's topic, partition and offset; its key, value and headers; and why it was rejected.
-PoisonRecord = tuple[tuple[str, int, int], tuple[Any, Any, Any], RowError]
+PoisonRecord = tuple[Any, RowError]
+"""A Kafka message, and why it was rejected."""
 _HEADERS = [f"evalmon.{name}" for name in ("topic", "partition", "offset", "code", "reason")]
 
 
@@ -21,22 +21,23 @@ class DeadLetters:
 
     def __init__(self, settings: Settings, topic: str | None, errors: KafkaErrors) -> None:
         self._topic, self._errors = topic or "", errors
-        own = {"enable.idempotence": True, "error_cb": errors, "on_delivery": self._done}
-        self._producer = Producer(settings | own) if topic else None
+        delivery = {"enable.idempotence": True, "error_cb": errors, "on_delivery": self._done}
+        self._producer = Producer(settings | delivery) if topic else None
 
     def report(self, records: Sequence[PoisonRecord]) -> None:
         """Log a batch's poison records, and start to copy them."""
-        for where, _, error in records[:ERRORS_LISTED]:
-            log.warning("poison record at %s[%d] offset %d: %s", *where, error)
+        for record, error in records[:ERRORS_LISTED]:
+            log.warning("poison record at %s[%d] offset %d: %s", *_location(record), error)
         if len(records) > ERRORS_LISTED:
             text = "%d more poison records in that batch, the last at %s[%d] offset %d"
-            log.warning(text, len(records) - ERRORS_LISTED, *records[-1][0])
+            log.warning(text, len(records) - ERRORS_LISTED, *_location(records[-1][0]))
         if self._producer is None:
             return
-        for where, (key, value, headers), error in records:
-            own = zip(_HEADERS, map(str, (*where, error.code, error)), strict=True)
+        for record, error in records:
+            details = map(str, (*_location(record), error.code, error))
+            headers = [*(record.headers() or ()), *zip(_HEADERS, details, strict=True)]
             try:
-                self._producer.produce(self._topic, value, key, headers=[*(headers or ()), *own])
+                self._producer.produce(self._topic, record.value(), record.key(), headers=headers)
             except BufferError:
                 self._done(KafkaError(KafkaError._QUEUE_FULL))
             except KafkaException as refusal:
@@ -50,3 +51,7 @@ class DeadLetters:
         """Wait a while for the copies to arrive, and count those that have failed."""
         if self._producer is not None:
             self._producer.flush(seconds)
+
+
+def _location(record: Any) -> tuple[str, int, int]:
+    return record.topic(), record.partition(), record.offset()

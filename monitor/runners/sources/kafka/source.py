@@ -33,7 +33,10 @@ log = logging.getLogger("evalmon")
 
 
 class KafkaSource:
-    """It is up while the brokers answer and every topic is there and can be read."""
+    """Reads every partition of some topics, and stores its offsets with the counts.
+
+    It is up while the brokers answer, and every topic exists and can be read.
+    """
 
     records_at_once = 2500
 
@@ -52,12 +55,8 @@ class KafkaSource:
         # With connections of its own, a health check never waits behind a fetch, nor holds one up.
         group = source.worker_group if source.changes_topic else source.group
         self._probe = ck.Consumer(settings | {"group.id": group, "error_cb": self._errors})
-        counters = [
-            *product(
-                [names.KAFKA_POISON, names.KAFKA_LOST, names.KAFKA_RESETS],
-                self._topics + self._watched,
-            )
-        ]
+        faults = [names.KAFKA_POISON, names.KAFKA_LOST, names.KAFKA_RESETS]
+        counters = list(product(faults, self._topics + self._watched))
         counters += product([names.KAFKA_RECORDS], self._topics)
         if source.changes_topic:
             counters += [(names.KAFKA_REPEATS, ""), (names.KAFKA_DAMAGED, "")]
@@ -85,12 +84,8 @@ class KafkaSource:
             return None
 
         def committed() -> None:
-            poison = []
-            for index, error in batch.rejected.items():
-                record = batch.messages[index]
-                where = record.topic(), record.partition(), record.offset()
-                poison.append((where, (record.key(), record.value(), record.headers()), error))
-                batch.totals[names.KAFKA_POISON, record.topic()] += 1
+            poison = [(batch.messages[index], error) for index, error in batch.rejected.items()]
+            batch.totals.update((names.KAFKA_POISON, record.topic()) for record, _ in poison)
             self._dead_letters.report(poison)
             self._totals.update(batch.totals)
             self._counted = {part: position.offset for part, position in positions.items()}
@@ -99,7 +94,7 @@ class KafkaSource:
         return SourceBatch({self._key: stored}, self._decode(batch, config), committed)
 
     def _decode(self, batch: RecordBatch, config: Config) -> Apply:
-        """Do what can be done off the writer's thread, and return the rest."""
+        """Decode a batch on this thread, and return the function that counts it on the writer's."""
         table = table_of(batch.values, [m.timestamp()[1] for m in batch.messages], config)
 
         def apply(state: DurableEngine, now: float) -> None:
@@ -127,7 +122,7 @@ class KafkaSource:
 
     def _progress(self) -> tuple[Offsets, Offsets]:
         """How far each partition has been counted, and where it ends."""
-        parts, led, read, ends = [], [], {}, {}
+        parts, with_leader, read, ends = [], [], {}, {}
         for topic in self._topics + self._watched:
             found = self._probe.list_topics(topic, TIMEOUT).topics[topic]
             if found.error is not None:
@@ -136,8 +131,8 @@ class KafkaSource:
                     self._reader.from_start.add(topic)
             parts += [(topic, number) for number in found.partitions]
             # Waiting for a partition that has no leader would hold up the others.
-            led += [(topic, p.id) for p in found.partitions.values() if p.leader >= 0]
-        self._partitions = [part for part in led if part[0] in self._topics]
+            with_leader += [(topic, p.id) for p in found.partitions.values() if p.leader >= 0]
+        self._partitions = [part for part in with_leader if part[0] in self._topics]
         counted = dict(self._counted)
         # Asked of the brokers and not of the workers, so that it shows when those have stopped.
         if watched := [part for part in parts if part[0] in self._watched]:
