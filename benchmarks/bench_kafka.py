@@ -103,36 +103,37 @@ def change_messages():
 
 
 def changes_rate(folder):
-    """Sixteen partitions' change_messages, which differ only in the partition that they name."""
+    """Sixteen partitions' change messages, which differ only in the partition that they name."""
     made, sources = change_messages(), []
     with Cluster() as cluster:
         for group in GROUPS:
             sources += cluster.source("events", group=group, changes_topic=group)
             for partition in range(PARTITIONS):
                 stream = Stream(group, partition, 0)
-                own = [
-                    repartition_messages.encode(msgspec.structs.replace(n, stream=stream))
-                    for n in made
+                records = [
+                    repartition_messages.encode(msgspec.structs.replace(message, stream=stream))
+                    for message in made
                 ]
-                cluster.send(group, own, "lz4", partition=partition)
+                cluster.send(group, records, "lz4", partition=partition)
         return backlog_rate(folder, sources, 2 * STREAM_IDS * len(GROUPS) * PARTITIONS)
+
+
+def one_round(folder):
+    source_rates = source_and_http(folder)
+    return *source_rates, *workers_rates(folder / "one", 1), *workers_rates(folder / "two", 2)
 
 
 def run():
     with scratch() as folder:
-        rounds = [
-            (*source_and_http(own), *workers_rates(own / "one", 1), *workers_rates(own / "two", 2))
-            for own in (folder / str(number) for number in range(3))
-        ]
-        for name, own, peer, target in (
+        rounds = [one_round(folder / str(number)) for number in range(3)]
+        for name, measured, peer, target in (
             ("Kafka source / HTTP, joined events", 0, 1, 0.7),
             ("one worker / the Kafka source", 2, 0, 0.5),
             ("two workers / one", 4, 2, 1.8),
             ("two workers / one, by the busiest worker's CPU time", 5, 3, None),
         ):
-            yield ratio(
-                name, [(each[own], each[peer]) for each in rounds], "events/s", at_least=target
-            )
+            pairs = [(rates[measured], rates[peer]) for rates in rounds]
+            yield ratio(name, pairs, "events/s", at_least=target)
         rate = changes_rate(folder / "changes")
         name = "workers' changes applied, millions a second"
         yield Result(name, rate / 1e6, "1,000 changes a record, three windows", at_least=2)

@@ -66,7 +66,9 @@ def events_a_cpu_second(cluster, folder, events, store_class):
             table = table_of(batch.values, [m.timestamp()[1] for m in batch.messages], config)
             transaction = store.begin()
             state = store if is_ours else DocumentedState(transaction.as_state(b"j"))
-            for _, message in router.route(table, INPUT, [m.offset() for m in batch.messages], now)[0]:
+            for _, message in router.route(table, INPUT, [m.offset() for m in batch.messages], now)[
+                0
+            ]:
                 producer.send("by-id", 0, record := encode(message))
                 for changes in shard.take(decode(record), offset, state):
                     producer.send("changes", 0, encode(changes))

@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that a model server that only wants the client pays for nothing else.
-_HOMES = {
+_MODULES = {
     "Client": "interfaces.client",
     "ConfigError": "core.errors",
     "ConfusionMatrix": "interfaces.api.matrix",
@@ -36,6 +36,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'monitor' has no attribute {name!r}")
-    return getattr(import_module(f"monitor.{_HOMES[name]}"), name)
+    return getattr(import_module(f"monitor.{_MODULES[name]}"), name)

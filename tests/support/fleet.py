@@ -23,8 +23,8 @@ WINDOWS = {
 
 
 def config_of(model=(), **top):
-    own = {"segments": ["country"], "windows": WINDOWS, **dict(model)}
-    return validate({"models": {"m": own}, **top})
+    model_config = {"segments": ["country"], "windows": WINDOWS, **dict(model)}
+    return validate({"models": {"m": model_config}, **top})
 
 
 def reports(model):

@@ -52,9 +52,12 @@ class Cluster:
     def send(self, topic, records, compression="none", **options):
         """Send events or raw bytes. Without `partition`, each goes to the next in turn."""
         if compression not in self._producers:
-            own = {"compression.type": compression, "enable.idempotence": True, "log_level": 0}
-            own |= {"queue.buffering.max.messages": 0, "linger.ms": 200}  # `flush` does not linger
-            self._producers[compression] = Producer(self.settings | own)
+            settings = {"compression.type": compression, "enable.idempotence": True, "log_level": 0}
+            settings |= {
+                "queue.buffering.max.messages": 0,
+                "linger.ms": 200,
+            }  # `flush` does not linger
+            self._producers[compression] = Producer(self.settings | settings)
         producer = self._producers[compression]
         producer.list_topics(topic, 30)
         for index, record in enumerate(records):
@@ -63,8 +66,8 @@ class Cluster:
         assert producer.flush(60) == 0
 
     def consumer(self, group="tests"):
-        own = {"group.id": group, "enable.partition.eof": True, "fetch.wait.max.ms": 10}
-        return Consumer(self.settings | own | {"enable.auto.commit": False})
+        settings = {"group.id": group, "enable.partition.eof": True, "fetch.wait.max.ms": 10}
+        return Consumer(self.settings | settings | {"enable.auto.commit": False})
 
     def read(self, topic):
         """All that a topic holds."""

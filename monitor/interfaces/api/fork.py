@@ -13,20 +13,20 @@ _WARNING = (
     "run `evalmon serve`, and send to it from every worker with monitor.Client"
 )
 _locks: "weakref.WeakSet[ForkSafeLock]" = weakref.WeakSet()
-_registry = threading.Lock()
+_locks_guard = threading.Lock()
 _held: list["ForkSafeLock"] = []
 _is_child = False
 
 
 class ForkSafeLock:
-    """A lock that a fork waits for, so the child finds it free and the state behind it whole.
+    """A lock that a fork waits for, so that the child finds it free and its data consistent.
 
     Its first use in a child warns that the counts are no longer shared.
     """
 
     def __init__(self) -> None:
         self.lock, self.must_warn = threading.Lock(), False
-        with _registry:
+        with _locks_guard:
             _locks.add(self)
 
     def __enter__(self) -> None:
@@ -40,7 +40,10 @@ class ForkSafeLock:
 
 
 def fork_safe(column: Any) -> Any:
-    """A column that can be read here. In a child, polars waits for ever for its thread pool."""
+    """Return the column, or in a forked child a plain copy of a polars column.
+
+    Polars would wait for ever in the child, for a thread pool that only the parent has.
+    """
     if not _is_child or not type(column).__module__.startswith("polars"):
         return column
     items = column.to_list()
@@ -48,7 +51,7 @@ def fork_safe(column: Any) -> Any:
 
 
 def _acquire_all() -> None:
-    _registry.acquire()
+    _locks_guard.acquire()
     for lock in list(_locks):
         lock.lock.acquire()
         _held.append(lock)
@@ -57,7 +60,7 @@ def _acquire_all() -> None:
 def _release_all() -> None:
     while _held:
         _held.pop().lock.release()
-    _registry.release()
+    _locks_guard.release()
 
 
 def _in_child() -> None:

@@ -27,6 +27,7 @@ from monitor.queries.warnings.scope import Scope
 _TEXT_BYTES = 256
 _MAX_CLASSES = 1000
 Cell = tuple[str | None, str]
+"""An actual class, or None if the outcome is awaited, and a predicted class."""
 
 
 class ConfusionMatrix:
@@ -45,7 +46,7 @@ class ConfusionMatrix:
     """
 
     _excess: dict[Cell, weights.Excess] | None = None
-    """None until a weight is given."""
+    """Each cell's sums of weights: see `weights`. None until a weight is given."""
 
     def __init__(
         self, classes: Iterable[Any] | None = None, *, positive: Any = None, beta: float = 1.0
@@ -59,14 +60,27 @@ class ConfusionMatrix:
         self._known: set[str | None] = {None}
 
     def update(self, y_true: Any, y_pred: Any, sample_weight: float | None = None) -> None:
-        """Count one pair, which stands for `sample_weight` predictions."""
+        """Count one pair, which stands for `sample_weight` predictions.
+
+        >>> cm = ConfusionMatrix()
+        >>> cm.update("spam", "ham")
+        >>> cm
+        ConfusionMatrix({('spam', 'ham'): 1})
+        """
         cell = self._cell(y_true, y_pred)
         excess = None if sample_weight is None else {cell: _excess_of(cell, sample_weight)}
         self._add({cell: 1}, excess)
 
     def revert(self, y_true: Any, y_pred: Any, sample_weight: float | None = None) -> None:
-        """Take back one pair that was counted, with the weight that it had."""
-        cell = self._spelt(self._cell(y_true, y_pred), {*self._known, self._positive})
+        """Take back one pair that was counted, with the weight that it had.
+
+        >>> cm = ConfusionMatrix()
+        >>> cm.update_many(["spam", "spam"], ["spam", "ham"])
+        >>> cm.revert("spam", "ham")
+        >>> cm
+        ConfusionMatrix({('spam', 'spam'): 1})
+        """
+        cell = self._canonical(self._cell(y_true, y_pred), {*self._known, self._positive})
         if not self._cells[cell]:
             raise InputError(f"no pair ({quoted(y_true)}, {quoted(y_pred)}) has been counted")
         if sample_weight is not None or self._excess:
@@ -81,7 +95,13 @@ class ConfusionMatrix:
             self._known = {None, *(name for cell in self._cells for name in cell)}
 
     def update_many(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        """Count pairs from lists, arrays or Series. `sample_weight` is as in scikit-learn."""
+        """Count pairs from lists, arrays or Series. `sample_weight` is as in scikit-learn.
+
+        >>> cm = ConfusionMatrix()
+        >>> cm.update_many([0, 1, 1], [0, 0, 1])
+        >>> cm.report().to_dict()["matrix"]
+        [[1, 0], [1, 1]]
+        """
         given = {"y_true": y_true, "y_pred": y_pred}
         given |= {} if sample_weight is None else {"sample_weight": sample_weight}
         table = Columns({name: fork_safe(values) for name, values in given.items()})
@@ -92,23 +112,24 @@ class ConfusionMatrix:
         )
         errors.reject(~predicted.present, _no_prediction())
         column = table.column("sample_weight")
-        by_row = None if column is None else weights.read(column, actual.present, errors)
+        row_excess = None if column is None else weights.read(column, actual.present, errors)
         for error in errors.receipt().errors:
             raise InputError(f"row {error['row']}: {error['reason']}")
+        # Group the rows by cell, keeping the order in which the cells first appear.
         width = len(predicted.names)
-        flat = actual.codes.astype(np.int64) * width + predicted.codes.astype(np.int64)
-        keys, firsts, sizes = np.unique(flat, return_index=True, return_counts=True)
-        if by_row is not None:
-            by_key = np.add.reduceat(by_row[flat.argsort()], sizes.cumsum() - sizes)
-        found: Counter[Cell] = Counter()
+        row_keys = actual.codes.astype(np.int64) * width + predicted.codes.astype(np.int64)
+        keys, first_rows, sizes = np.unique(row_keys, return_index=True, return_counts=True)
+        if row_excess is not None:
+            key_excess = np.add.reduceat(row_excess[row_keys.argsort()], sizes.cumsum() - sizes)
+        counts: Counter[Cell] = Counter()
         excess: dict[Cell, Any] = {}
-        for index in firsts.argsort().tolist():
+        for index in first_rows.argsort().tolist():
             key = int(keys[index])
             cell = actual.names[key // width], predicted.names[key % width] or ""
-            found[cell] += int(sizes[index])
-            if by_row is not None:
-                excess[cell] = excess.get(cell, 0) + by_key[index]
-        self._add(found, None if by_row is None else excess)
+            counts[cell] += int(sizes[index])
+            if row_excess is not None:
+                excess[cell] = excess.get(cell, 0) + key_excess[index]
+        self._add(counts, None if row_excess is None else excess)
 
     def __add__(self, other: "ConfusionMatrix") -> "ConfusionMatrix":
         if not isinstance(other, ConfusionMatrix):
@@ -118,9 +139,11 @@ class ConfusionMatrix:
         result = ConfusionMatrix(declared, positive=positive, beta=self._beta)
         for part in (self, other):
             for cell, rows in part._cells.items():
-                own = result._cell(*cell)
+                result_cell = result._cell(*cell)
                 excess = (part._excess or {}).get(cell, weights.NONE)
-                result._add({own: rows}, None if part._excess is None else {own: excess})
+                result._add(
+                    {result_cell: rows}, None if part._excess is None else {result_cell: excess}
+                )
         return result
 
     def __radd__(self, other: int) -> "ConfusionMatrix":
@@ -136,7 +159,13 @@ class ConfusionMatrix:
         return f"ConfusionMatrix({dict(self._cells)!r})"
 
     def report(self) -> Report:
-        """Every figure."""
+        """The matrix and every metric that follows from it.
+
+        >>> cm = ConfusionMatrix()
+        >>> cm.update_many([0, 1, 1], [1, 0, 1])
+        >>> cm.report().to_dict()["per_class"]["1"]["precision"]
+        0.5
+        """
         scope = Scope(stats_of(self), fixed_classes=bool(self._read.declared))
         return Report(figures(checked(scope)))
 
@@ -146,8 +175,8 @@ class ConfusionMatrix:
             raise _no_prediction()
         return self._read(y_true, "y_true"), predicted
 
-    def _spelt(self, cell: Cell, known: set[str | None]) -> Cell:
-        """A cell with true, false, 1 and 0 as they are in `known`, to which its names are added."""
+    def _canonical(self, cell: Cell, known: set[str | None]) -> Cell:
+        """Spell a cell's booleans as `known` does (true or 1), and add its names to `known`."""
         actual, predicted = cell
         if not self._read.declared:
             known.add(actual := actual and spelling(actual, known))
@@ -155,10 +184,11 @@ class ConfusionMatrix:
         return actual, predicted
 
     def _add(self, found: Mapping[Cell, int], excess: Mapping[Cell, Any] | None = None) -> None:
+        """Add counts and weights to cells, or raise before any change if classes are too many."""
         if {name for cell in found for name in cell} - self._known:
             given, found, known = found, Counter(), {*self._known, self._positive}
             for cell, rows in given.items():
-                found[self._spelt(cell, known)] += rows
+                found[self._canonical(cell, known)] += rows
                 if len(known) > _MAX_CLASSES + 2:  # with None and the positive class
                     break
             new = {name for cell in found for name in cell} - self._known
@@ -170,14 +200,14 @@ class ConfusionMatrix:
         if excess is not None:
             self._excess, known = self._excess or {}, {*self._known, self._positive}
             for written, more in excess.items():
-                cell = self._spelt(written, known)
+                cell = self._canonical(written, known)
                 total = weights.added(self._excess.pop(cell, weights.NONE), more)
                 if total != weights.NONE:
                     self._excess[cell] = total
 
 
 def stats_of(matrix: ConfusionMatrix) -> WindowStats:
-    """A matrix as the catalog's formulas take it."""
+    """The matrix as the `WindowStats` that the metrics' formulas take."""
     seen = filter(None, {*matrix._known, matrix._positive})
     names = matrix._read.declared or tuple(in_order(seen))
     vocabulary = Vocabulary()

@@ -28,6 +28,7 @@ from monitor.queries.snapshot import Snapshot
 if TYPE_CHECKING:
     from prometheus_client.registry import Collector
 
+# `observe` counts the records that wait once they are this many, or this many seconds old.
 _MAX_WAITING = 4096
 _LONGEST_WAIT = 1.0
 
@@ -52,29 +53,44 @@ class Monitor:
         self._cache = ValidationCache(self._engine.pipeline, clock)
         self._waiting: list[dict[str, Any]] = []
         self._stamps: list[float] = []
-        self._multilabel = any(own.multilabel for own in valid.models.values())
+        self._multilabel = any(model.multilabel for model in valid.models.values())
 
     @classmethod
     def from_yaml(
         cls, path: str | PathLike[str], *, clock: Callable[[], float] = time.time
     ) -> "Monitor":
-        """A monitor with the config in a file."""
+        """A monitor with the config in a file.
+
+        >>> from pathlib import Path
+        >>> from tempfile import TemporaryDirectory
+        >>> with TemporaryDirectory() as folder:
+        ...     path = Path(folder, "monitor.yaml")
+        ...     _ = path.write_text("models: {spam: {windows: {recent: {last: 1000}}}}")
+        ...     monitor = Monitor.from_yaml(path)
+        >>> monitor.observe("spam", prediction=1, actual=1)
+        """
         return cls(load.load(path), clock=clock)
 
     def observe(self, model: str | None = None, **fields: Any) -> None:
-        """Count one record. A bad one is counted as rejected, and raises `InputError`."""
+        """Count one record. A bad one is counted as rejected, and raises `InputError`.
+
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> monitor.observe(prediction="spam", actual="spam")
+        >>> monitor.report().to_dict()["pairs"]
+        1
+        """
         if model is not None:
             fields["model"] = model
-        if self._multilabel:  # a list can be neither looked up nor left to wait
+        if self._multilabel:  # the cache cannot hash a list, and the caller may change it later
             fields = {name: frozen(value) for name, value in fields.items()}
-        # Entering the wrapper would take a tenth of this call's time.
+        # The plain lock is used where it can be: `ForkSafeLock` adds a tenth to this call's time.
         with self._lock if self._lock.must_warn else self._lock.lock:
             now, stamps = self._clock(), self._stamps
             if stamps and (len(stamps) >= _MAX_WAITING or now - stamps[0] > _LONGEST_WAIT):
                 self._flush()
             if now > self._cache.expires:
                 self._cache = ValidationCache(self._engine.pipeline, self._clock)
-            # Records like those seen before wait to be counted together, which is far faster.
+            # Records that are known to be valid wait to be counted together, which is far faster.
             if self._cache.is_valid(fields) or self._cache.is_valid(
                 fields := self._cache.without_absent(fields)
             ):
@@ -93,6 +109,11 @@ class Monitor:
 
         Bad rows are rejected one by one, and the receipt lists them. With `backfill` the events are
         old ones, which teach the rules and fire none.
+
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> receipt = monitor.observe_many({"prediction": [1, 0.7], "actual": [1, 0]})
+        >>> receipt.accepted, receipt.rejected, receipt.errors[0]["row"]
+        (1, 1, 2)
         """
         table = _table(events, self._engine.config)
         with self._lock:
@@ -118,8 +139,13 @@ class Monitor:
     ) -> Report:
         """The figures of one window or, with `start` or `end`, of a range of history.
 
-        What there is only one of need not be named.
+        The model, window and version may each be left out if there is only one.
         The arguments from `for_class` on say what the threshold advice is to aim for.
+
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> _ = monitor.observe_many({"prediction": [1, 0], "actual": [1, 1]})
+        >>> monitor.report().to_dict()["per_class"]["1"]["recall"]
+        0.5
         """
         goals = Goals.read(
             {
@@ -132,8 +158,8 @@ class Monitor:
             }
         )
         if start is None and end is None:
-            own = self._snapshot().model(model)
-            return Report(reports.report(own, window, version, segment, value, goals))
+            model_snapshot = self._snapshot().model(model)
+            return Report(reports.report(model_snapshot, window, version, segment, value, goals))
         if window is not None:
             raise InputError("give a window, or `start` and `end`, but not both")
         return Report(
@@ -203,20 +229,44 @@ class Monitor:
         predicted: Any = None,
         version: str | None = None,
     ) -> list[dict[str, Any]]:
-        """The newest wrong pairs, of one cell or of all. The model needs `examples`."""
-        cell = [category(own, "class") for own in (actual, predicted)]
-        return examples.examples(self._snapshot().model(model), cell[0], cell[1], version)
+        """The newest wrong pairs, of one cell or of all. The model needs `examples`.
+
+        >>> model = {"examples": 5, "windows": {"all": {"lifetime": True}}}
+        >>> monitor = Monitor({"models": {"m": model}})
+        >>> monitor.observe(id="mail-7", prediction="spam", actual="ham")
+        >>> [example["id"] for example in monitor.examples(actual="ham")]
+        ['mail-7']
+        """
+        actual, predicted = category(actual, "class"), category(predicted, "class")
+        return examples.examples(self._snapshot().model(model), actual, predicted, version)
 
     def _range(self, model: str | None, version: object, start: Time, end: Time) -> Range:
-        own = self._snapshot().model(model)
-        return Range(own, own.choose_version(version), start, end)
+        model_snapshot = self._snapshot().model(model)
+        return Range(model_snapshot, model_snapshot.choose_version(version), start, end)
 
     def delays(self, model: str | None = None, *, version: str | None = None) -> dict[str, Any]:
-        """The share of each class's hits and misses that has arrived after how long."""
+        """The share of each class's hits and misses that has arrived after how long.
+
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> monitor.observe(id=7, prediction="spam")
+        >>> monitor.observe(id=7, actual="ham")
+        >>> monitor.delays()["model"]
+        'm'
+        """
         return self._snapshot().model(model).delays(version)
 
     def alerts(self) -> list[dict[str, Any]]:
-        """Evaluate the rules now, and give each one's state on each slice."""
+        """Evaluate the rules now, and give each one's state on each slice.
+
+        >>> rule = {"name": "Quiet", "no_predictions_for": "1h"}
+        >>> config = {"models": {"spam": {"windows": {"recent": {"last": 9}}}}, "alerts": [rule]}
+        >>> now = 0
+        >>> monitor = Monitor(config, clock=lambda: now)
+        >>> _ = monitor.alerts()
+        >>> now = 3600
+        >>> [alert["name"] for alert in monitor.alerts() if alert["state"] == "firing"]
+        ['Quiet']
+        """
         snapshot = self._evaluated()
         return [alert.to_dict(snapshot.config.external_url) for alert in snapshot.alerts]
 
@@ -233,9 +283,12 @@ class Monitor:
         >>> monitor.incidents()[0]["explanation"]
         "In model 'spam', no predictions have arrived for 1h."
         """
-        page = self._evaluated().config.external_url
+        page_url = self._evaluated().config.external_url
         with self._lock:
-            return [own.to_dict(page) for own in self._engine.alerts.incidents.newest_first()]
+            return [
+                incident.to_dict(page_url)
+                for incident in self._engine.alerts.incidents.newest_first()
+            ]
 
     def retire(
         self, model: str | None = None, *, version: str, dry_run: bool = False
@@ -287,12 +340,21 @@ class Monitor:
         with self._lock:
             self._flush()
             self._engine.advance(self._clock())
-            # What it remembers may no longer have a place under a limit.
+            # A version or class that the cache knows may lose its place under a limit.
             self._cache = ValidationCache(self._engine.pipeline, self._clock)
             return action(self._engine, *arguments)
 
     def collector(self) -> "Collector":
-        """A collector for the application's own Prometheus registry."""
+        """A collector for the application's own Prometheus registry.
+
+        >>> from prometheus_client import CollectorRegistry, generate_latest
+        >>> monitor = Monitor({"models": {"m": {"windows": {"all": {"lifetime": True}}}}})
+        >>> monitor.observe(prediction=1, actual=1)
+        >>> registry = CollectorRegistry()
+        >>> registry.register(monitor.collector())
+        >>> b'model="m"' in generate_latest(registry)
+        True
+        """
         from monitor.output.prometheus.collector import SeriesCollector
         from monitor.output.prometheus.series import series_of
 
@@ -333,11 +395,18 @@ class Monitor:
 def _table(events: Any, config: Config) -> Table:
     if isinstance(events, Mapping):
         # The array of `predict_proba`, or of a multilabel model's 0s and 1s, is a column of lists.
-        models, sets = config.models.values(), ("prediction", "actual")
-        grids = {own.fields.get(SCORES) for own in models}
-        grids |= {own.fields.get(name, name) for own in models if own.multilabel for name in sets}
-        rows = {k: list(v) for k, v in events.items() if k in grids and isinstance(v, np.ndarray)}
-        return Columns({name: fork_safe(column) for name, column in events.items()} | rows)
+        models, set_fields = config.models.values(), ("prediction", "actual")
+        list_fields = {model.fields.get(SCORES) for model in models}
+        list_fields |= {
+            model.fields.get(name, name)
+            for model in models
+            if model.multilabel
+            for name in set_fields
+        }
+        as_lists = {
+            k: list(v) for k, v in events.items() if k in list_fields and isinstance(v, np.ndarray)
+        }
+        return Columns({name: fork_safe(column) for name, column in events.items()} | as_lists)
     if hasattr(events, "columns"):
         return Columns({name: fork_safe(events[name]) for name in events.columns})
     if isinstance(events, list | tuple) and all(isinstance(e, Mapping) for e in events):

@@ -42,7 +42,15 @@ class RiverMetric(MultiClassMetric):
             self._matrix.update(y_true, y_pred, None if w == 1 else w)
 
     def revert(self, y_true: Any, y_pred: Any, w: float = 1.0) -> None:
-        """Take back one pair."""
+        """Take back one pair.
+
+        >>> metric = RiverMetric("recall")
+        >>> metric.update(True, True)
+        >>> metric.update(True, False)
+        >>> metric.revert(True, False)
+        >>> metric.value
+        1.0
+        """
         if y_pred is not None:
             self._matrix.revert(y_true, y_pred, None if w == 1 else w)
 
@@ -73,7 +81,13 @@ class RiverMetric(MultiClassMetric):
         raise InputError(f"{self.metric} of which class? Pass `positive` or `average`")
 
     def report(self) -> Report:
-        """Every figure of the pairs so far."""
+        """Every metric of the pairs so far.
+
+        >>> metric = RiverMetric("recall")
+        >>> metric.update(True, False)
+        >>> metric.report().to_dict()["pairs"]
+        1
+        """
         return self._matrix.report()
 
     @property

@@ -1,4 +1,8 @@
-"""Telling, in a microsecond, that a record will be accepted because others like it were."""
+"""A shortcut for `Monitor.observe`, which must raise at once for a bad record.
+
+The engine is fast on batches and slow on single records. This cache tells, in a microsecond, that a
+record is sure to be accepted, so that it can wait to be counted in a batch.
+"""
 
 import math
 import operator
@@ -20,9 +24,11 @@ _MAX_REMEMBERED = 10_000
 
 
 class ValidationCache:
-    """Remembers the fields of accepted records, and their classes, versions and models.
+    """Remembers the *shapes* of accepted records: their model and the names of their fields.
 
-    It is only a shortcut: a record that it doesn't know to be valid is checked in full, at once.
+    Each field of a shape has a quick check. A class, version or model passes if it has been
+    accepted before. A record that the cache does not know to be valid is checked in full by the
+    engine.
     """
 
     def __init__(self, pipeline: Pipeline, clock: Callable[[], float]) -> None:
@@ -54,27 +60,30 @@ class ValidationCache:
     def add(self, record: Mapping[str, Any]) -> None:
         """Remember a record that was accepted."""
         shape = (record.get("model"), *record)
-        settled = self._config.model_field == "model" and record.get("model")
-        reader = self._readers.get(self._config.only_model or settled or "")
-        # The shape must settle the model, and the checks see no deeper than a record's keys.
+        named_model = self._config.model_field == "model" and record.get("model")
+        reader = self._readers.get(self._config.only_model or named_model or "")
+        # A shape is not cached if its model is uncertain, or if it has nested fields to check.
         if reader is None or not _nested(reader).isdisjoint(map(fold, record)):
             return
         if shape not in self._checks and len(self._checks) < _MAX_REMEMBERED:
             self._checks[shape] = [self._check(reader, fold(name)) for name in record]
-        # Scores of learned classes are sure to predict only beside an actual that they name.
+        # With no prediction and no declared classes, whether class scores are accepted depends on
+        # the actual class. So an actual is remembered only if the record has a score for it.
         predicts = Records([record]).has(*reader.names_of("prediction"))
-        by_class = any(fold(name).startswith(SCORE_PREFIX) for name in (*record, *reader.fields))
-        doubtful = by_class and not (predicts or reader.classes.declared)
-        actual = set(map(fold, reader.names_of("actual"))) if doubtful else ()
+        has_class_scores = any(
+            fold(name).startswith(SCORE_PREFIX) for name in (*record, *reader.fields)
+        )
+        depends_on_actual = has_class_scores and not (predicts or reader.classes.declared)
+        actual_columns = set(map(fold, reader.names_of("actual"))) if depends_on_actual else ()
         for check, (name, value) in zip(self._checks.get(shape, ()), record.items(), strict=False):
             seen = getattr(check, "__self__", None)
             if isinstance(seen, _Seen) and (
-                fold(name) not in actual or f"{SCORE_PREFIX}{value}" in record
+                fold(name) not in actual_columns or f"{SCORE_PREFIX}{value}" in record
             ):
                 seen.add(value, reader)
 
     def _check(self, reader: BatchReader, column: str) -> Check:
-        """The check on a column's values. One that serves several fields has them remembered."""
+        """The quick check for a column. If several fields read it, only values seen before pass."""
         named = (*FIELDS, *reader.segment_fields, *reader.fields)
         fields = {name for name in named if column in map(fold, reader.names_of(name))}
         types = {SCHEMA[name].type for name in fields if name in FIELDS}
@@ -119,13 +128,15 @@ def _nested(reader: BatchReader) -> set[str]:
 
 
 def _is_short_number(value: Any) -> bool:
-    """Whether it suits bins, and also a segment that takes the same field as text."""
+    """Whether a value is a number that is valid both for bins and as a segment's text."""
     return type(value) in (int, float) and abs(value) < 1e15
 
 
 class _Seen:
+    """The values of one field that have been accepted."""
+
     def __init__(self) -> None:
-        # By type too: to Python, True is 1.
+        # Each value's type is kept too, because to Python True equals 1.
         self._types: dict[Any, type] = {}
 
     def has(self, value: Any) -> bool:

@@ -1,4 +1,8 @@
-"""The sample weights of a `ConfusionMatrix`, as what they add to a cell beyond its count."""
+"""The sample weights of a `ConfusionMatrix`.
+
+Each cell stores its *excess*: the sum of (weight - 1), and the sum of (weight² - 1). So a pair
+without a weight adds nothing to it.
+"""
 
 import numpy as np
 
@@ -10,7 +14,7 @@ from monitor.events.table import Column
 from monitor.events.values import RowError
 
 Excess = tuple[int, ...]
-"""Σ(w - 1) and then Σ(w² - 1), as `exact` digits, so that a revert leaves no residue."""
+"""A cell's two sums, as `exact` digits, so that reverting a pair leaves no rounding error."""
 _SUMS = ("weight", "weight_squared")
 _ONE = exact.digits(np.ones(1))
 NONE: Excess = (0,) * 2 * _ONE.size
@@ -25,12 +29,12 @@ def read(column: Column, is_pair: np.ndarray, errors: RowErrors) -> Ints:
 
 
 def added(first: Excess, second: Excess | Ints) -> Excess:
-    """The sum, in digits that are equal for equal sums."""
+    """Add two excesses. Digits are carried, so equal sums give equal tuples."""
     return tuple(exact.carried(np.add(first, second).reshape(2, -1)).ravel().tolist())
 
 
 def sums(counts: Ints, excesses: list[Excess]) -> dict[str, Ints]:
-    """The sums of some cells, as `Counts` has them."""
+    """Each cell's sum of weights and of squared weights, in the form that `Counts` stores."""
     digits = np.array(excesses, np.int64).reshape(len(counts), 2, _ONE.size)
     return {name: digits[:, i] + counts[:, None] * _ONE for i, name in enumerate(_SUMS)}
 

@@ -32,6 +32,14 @@ class Client:
 
     `predict` and `outcome` neither wait for the network nor raise. Every event ends up in one of
     `accepted`, `rejected` (by the monitor) and `dropped` (here), and is `pending` until then.
+
+    With `monitor_url` as the address of `evalmon serve`, such as "http://127.0.0.1:8750":
+
+    >>> with Client(monitor_url, model="fraud", version="v7") as client:
+    ...     client.predict(id="t-1", prediction="fraud", score=0.93, country="DE")
+    ...     client.outcome(id="t-1", actual="legit")
+    >>> client.accepted, client.rejected, client.dropped
+    (2, 0, 0)
     """
 
     def __init__(

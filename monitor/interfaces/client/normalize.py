@@ -1,4 +1,4 @@
-"""`send`'s `--alias`, `--ignore` and `--score-is`, applied before the monitor sees the rows."""
+"""Applies the `--alias`, `--ignore` and `--score-is` options of `evalmon send` to rows."""
 
 from collections.abc import Mapping
 
@@ -28,25 +28,30 @@ def rewritten(
 ) -> tuple[dict[str, Column], NDArray[np.bool_]]:
     """The columns of classes and scores in evalmon's terms, and the rows that are to be ignored.
 
-    `listed` has the class scores that came as lists. None stands for a column to drop.
+    `listed` has the class scores that came as lists. A returned column of None is to be dropped.
     """
     predicted, actual = (
         reader.classes_in(reader.column(table, f), len(table), f, errors)
         for f in ("prediction", "actual")
     )
     spellings, values = reader.class_scores.columns(table), reader.class_scores.values
-    by_class = {name: table.exactly(own) for name, own in spellings.items()} | dict(listed)
-    own: dict[str, Column] = {name: None for names in spellings.values() for name in names}
+    by_class = {name: table.exactly(names) for name, names in spellings.items()} | dict(listed)
+    changed: dict[str, Column] = {name: None for names in spellings.values() for name in names}
     score = reader.column(table, "score")
     if reader.score_is == "logit":
         by_class = reader.class_scores.probabilities(
             {n: values(c, SCORE_PREFIX + n, errors) for n, c in by_class.items()}
         )
-        own |= {} if score is None else {"score": scores.sigmoid(values(score, "score", errors))}
+        changed |= (
+            {} if score is None else {"score": scores.sigmoid(values(score, "score", errors))}
+        )
     elif reader.score_is == "confidence" and score is not None:
-        own["score"], confidence = None, values(score, "score", errors)
-        by_class = _of_both(confidence, predicted, reader.classes.declared, errors) | by_class
-    own |= {SCORE_PREFIX + name: column for name, column in by_class.items()}
+        changed["score"], confidence = None, values(score, "score", errors)
+        by_class = (
+            _both_class_scores(confidence, predicted, reader.classes.declared, errors) | by_class
+        )
+    changed |= {SCORE_PREFIX + name: column for name, column in by_class.items()}
+    # A row whose outcome is ignored still counts if it has a prediction or a score.
     nothing_left = actual.equals(IGNORED) & ~predicted.present
     for column in (score, *by_class.values()) if nothing_left.any() else ():
         if column is not None:
@@ -54,21 +59,23 @@ def rewritten(
     ignored = predicted.equals(IGNORED) | nothing_left
     for field, column in (("prediction", predicted), ("actual", actual)):
         if column.present.any():
-            own[field] = [name or None for name in column.tolist()]
-    return own, ignored & errors.good
+            changed[field] = [name or None for name in column.tolist()]
+    return changed, ignored & errors.good
 
 
-def _of_both(
+def _both_class_scores(
     confidence: Floats, predicted: Coded, declared: tuple[str, ...], errors: RowErrors
 ) -> dict[str, Floats]:
-    """Both classes' scores, since only the monitor knows which is the positive one."""
-    others = dict(zip(declared, declared[::-1], strict=True)) if len(declared) == 2 else OPPOSITES
-    found: dict[str, Floats] = {}
-    left = ~np.isnan(confidence) & ~predicted.equals(IGNORED)
-    for name in () if len(declared) > 2 else others:
-        rows = predicted.equals(name) | predicted.equals(others[name])
+    """Turn confidences into a score for each class: only the monitor knows which is positive."""
+    opposite = dict(zip(declared, declared[::-1], strict=True)) if len(declared) == 2 else OPPOSITES
+    class_scores: dict[str, Floats] = {}
+    unresolved = ~np.isnan(confidence) & ~predicted.equals(IGNORED)
+    for name in () if len(declared) > 2 else opposite:
+        rows = predicted.equals(name) | predicted.equals(opposite[name])
         if rows.any():
-            found[name] = np.where(rows, scores.of_positive(confidence, predicted, name), np.nan)
-            left &= ~rows
-    errors.reject(left, _WHICH_CLASSES)
-    return found
+            class_scores[name] = np.where(
+                rows, scores.of_positive(confidence, predicted, name), np.nan
+            )
+            unresolved &= ~rows
+    errors.reject(unresolved, _WHICH_CLASSES)
+    return class_scores

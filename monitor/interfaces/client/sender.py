@@ -64,11 +64,11 @@ class FileSender:
         other options. A pipe cannot be read in advance, and is known by its rows alone.
         """
         content = "" if is_pipe(path) else _content_hash(path)
-        # Equal files that are named together are different rows, as two quiet hours' logs are.
-        twins = self._paths[content]
-        if path.resolve() not in twins:
-            twins.append(path.resolve())
-        identity = content, twins.index(path.resolve()), self._transport.model
+        # Two files of one command both count even if they are equal, as two quiet hours' logs are.
+        equal_files = self._paths[content]
+        if path.resolve() not in equal_files:
+            equal_files.append(path.resolve())
+        identity = content, equal_files.index(path.resolve()), self._transport.model
         self._digest = sha256(msgspec.json.encode(identity))
 
     def send(self, chunk: Chunk) -> None:
@@ -78,7 +78,7 @@ class FileSender:
         self.rejections.add(chunk, row_errors)
         self.ignored += int(ignored.sum())
         good = np.flatnonzero(row_errors.good & ~ignored)
-        self.rejections.rows -= len(good)  # until they are answered for
+        self.rejections.rows -= len(good)  # `_record` adds them back as the monitor answers
         for start in range(0, len(good), _BATCH_ROWS):
             rows = good[start : start + _BATCH_ROWS].tolist()
             batch = [lines[row] for row in rows]

@@ -74,13 +74,13 @@ class Transport:
             "headers": headers,
             "timeout": timeout,
             "verify": _ssl_context(tls),
-            # A proxy's idea of this machine is another machine.
+            # No proxy is used for loopback, since it would connect to its own machine.
             "trust_env": self._url.host not in ("localhost", "127.0.0.1", "::1"),
         }
         self.reconnect()
 
     def reconnect(self) -> None:
-        """Leave the open connections alone, as a forked child must, and make new ones."""
+        """Make new connections, and leave open the old ones, which a fork's parent still uses."""
         self._http = httpx.Client(**self._options)
 
     def close(self) -> None:
@@ -168,7 +168,7 @@ class Transport:
                 if "CERTIFICATE_VERIFY_FAILED" in problem and not self._retry_refusals:
                     raise DeliveryError(problem) from None
             else:
-                if not self._may_pass(response):
+                if not self._is_temporary(response):
                     server_errors += 1
                     if not response.is_server_error or server_errors >= _MAX_SERVER_ERRORS:
                         return response
@@ -179,7 +179,7 @@ class Transport:
             if not wait(_BACKOFF.delay(failures, retry_after), problem, now - failed_at):
                 raise DeliveryError(problem)
 
-    def _may_pass(self, response: httpx.Response) -> bool:
+    def _is_temporary(self, response: httpx.Response) -> bool:
         """Whether the answer is about the monitor's present state, and not about the batch."""
         status = response.status_code
         refused = status in (401, 403) or (status == 400 and _NO_MODEL in response.content[:40])

@@ -16,15 +16,15 @@ from monitor.events.reader import BatchReader
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import FIELDS, SCORE_PREFIX
 from monitor.events.table import Column, Columns, Records, Table, fold
-from monitor.interfaces.client import normalize as meanings
+from monitor.interfaces.client import normalize
 
 
 def lines(
     table: Table, reader: BatchReader, row_errors: RowErrors
 ) -> tuple[list[bytes], NDArray[np.bool_]]:
-    """One record a row, as the reader understands it, and a mask of the rows that it ignores.
+    """Write each row as a JSON record, with the reader's renamed and converted fields.
 
-    `row_errors` takes the rows that fail.
+    Also returns a mask of the rows that are to be ignored. Bad rows are noted in `row_errors`.
     """
     fields, timestamp_format = reader.fields, reader.timestamp_format
     row_errors.reject_rows(table.faults)
@@ -32,32 +32,36 @@ def lines(
     found = {field: table.column(field) for field in FIELDS}
     taken = set(FIELDS).intersection(map(fold, fields.values()))
     mapped = {field: reader.column(table, field) for field in fields}
-    own = {field: column for field, column in mapped.items() if column is not None}
-    listed = reader.class_scores.listed(own.pop(SCORES), row_errors) if SCORES in own else {}
-    own |= {SCORE_PREFIX + name: column for name, column in listed.items()}
+    overrides = {field: column for field, column in mapped.items() if column is not None}
+    listed = (
+        reader.class_scores.listed(overrides.pop(SCORES), row_errors) if SCORES in overrides else {}
+    )
+    overrides |= {SCORE_PREFIX + name: column for name, column in listed.items()}
     ignored = np.zeros(len(table), bool)
     if reader.classes.respells or reader.sets or reader.score_is != "probability":
-        changed, ignored = meanings.rewritten(table, reader, listed, row_errors)
-        own |= changed
-    # A column that is named like one field and mapped to another must not be read as both.
-    displaced = {fold(field) for field in (*own, *fields) if field in own or not fields[field]}
+        changed, ignored = normalize.rewritten(table, reader, listed, row_errors)
+        overrides |= changed
+    # A column that has one field's name and is mapped to another must not be read as both.
+    displaced = {
+        fold(field) for field in (*overrides, *fields) if field in overrides or not fields[field]
+    }
     displaced |= taken
-    own = {field: column for field, column in own.items() if column is not None}
-    stamps = own.get("timestamp", None if "timestamp" in displaced else found["timestamp"])
+    overrides = {field: column for field, column in overrides.items() if column is not None}
+    stamps = overrides.get("timestamp", None if "timestamp" in displaced else found["timestamp"])
     if timestamp_format and stamps is not None:
-        own["timestamp"] = columns.instants(stamps, timestamp_format, row_errors)
+        overrides["timestamp"] = columns.instants(stamps, timestamp_format, row_errors)
         displaced.add("timestamp")
     kept = [name for name in table.names if fold(name) not in displaced]
     if isinstance(table, Records):
-        whole = not own and len(kept) == len(table.names)
-        return _from_records(table.records, None if whole else set(kept), own), ignored
+        whole = not overrides and len(kept) == len(table.names)
+        return _from_records(table.records, None if whole else set(kept), overrides), ignored
     assert isinstance(table, Columns)
-    data = {name: table.columns[name] for name in kept if name not in table.repeated} | own
+    data = {name: table.columns[name] for name in kept if name not in table.repeated} | overrides
     # A list may have values of several types, which no column of polars can hold.
-    loose = {name: data.pop(name) for name in list(data) if isinstance(data[name], list)}
+    list_columns = {name: data.pop(name) for name in list(data) if isinstance(data[name], list)}
     written = _from_columns(data) or [b"{}"] * len(table)
-    if loose:
-        written = _from_records(list(map(msgspec.json.decode, written)), None, loose)
+    if list_columns:
+        written = _from_records(list(map(msgspec.json.decode, written)), None, list_columns)
     return written, ignored
 
 
@@ -65,10 +69,10 @@ def _from_columns(data: Mapping[str, Column]) -> list[bytes]:
     import polars as pl
     import polars.selectors as cs
 
-    # JSON has no bytes. An object does as well, and is rejected if it is read.
+    # JSON cannot hold bytes. An object is sent instead, which the monitor rejects if it reads it.
     frame = pl.DataFrame(dict(data))
-    odd = [own.name for own in frame if "Binary" in str(own.dtype)]
-    frame = frame.with_columns(pl.struct(bytes=pl.lit(None)).alias(name) for name in odd)
+    binary = [column.name for column in frame if "Binary" in str(column.dtype)]
+    frame = frame.with_columns(pl.struct(bytes=pl.lit(None)).alias(name) for name in binary)
     # Unix time is read whatever `timestamp_format` the monitor has.
     frame = frame.with_columns(cs.datetime().dt.epoch("us") / 1e6)
     frame = frame.with_columns(cs.float().replace([np.inf, -np.inf], [1e38, -1e38]))
@@ -76,12 +80,15 @@ def _from_columns(data: Mapping[str, Column]) -> list[bytes]:
 
 
 def _from_records(
-    records: Sequence[Any], kept: set[str] | None, own: Mapping[str, Column]
+    records: Sequence[Any], kept: set[str] | None, overrides: Mapping[str, Column]
 ) -> list[bytes]:
-    """`own` is added to the records: in place, unless `kept` chooses among their fields."""
+    """Encode records with the columns in `overrides` added, and only the `kept` fields.
+
+    If `kept` is None, every field is kept and the records are changed in place.
+    """
     if kept is not None:
         records = [{k: v for k, v in record.items() if k in kept} for record in records]
-    for field, column in own.items():
+    for field, column in overrides.items():
         for record, value in zip(records, columns.as_list(column), strict=True):
             record[field] = value
     return list(map(msgspec.json.encode, records))

@@ -11,23 +11,24 @@ STALL_SECONDS = 60.0
 
 
 class Backlog:
-    """What was waiting at the start, after an outage, or once the reader had fallen behind.
+    """Tracks the records that were waiting at the start, after an outage, or after falling behind.
 
-    A source that is down or stuck is not catching up: its data really is missing.
+    The source is catching up until it has read those. One that is down or stuck is not catching up:
+    its data really is missing.
     """
 
     def __init__(self, now: float) -> None:
-        self._goals: Offsets | None = None
-        self._left: int | None = None
-        self._gained = now
+        self._target_offsets: Offsets | None = None
+        self._unread: int | None = None
+        self._progressed_at = now
         self._history: deque[tuple[float, Offsets]] = deque()
 
     def interrupt(self) -> None:
-        """The source did not answer."""
-        self._goals = None
+        """Note that the source did not answer, so that a new backlog starts when it does."""
+        self._target_offsets = None
 
     def update(self, positions: Offsets, ends: Offsets, now: float) -> None:
-        """Take how far each part has been read, and where it ends."""
+        """Note how far each part has been read, and where it ends."""
 
         def short_of(goals: Offsets) -> int:
             return sum(max(0, goal - positions.get(part, goal)) for part, goal in goals.items())
@@ -36,13 +37,13 @@ class Backlog:
         behind = False
         while self._history[0][0] <= now - STALL_SECONDS:
             behind = short_of(self._history.popleft()[1]) > 0
-        if self._goals is None or (behind and not self._left):
-            self._goals, self._left = ends, None
-        left = short_of(self._goals)
-        if self._left is None or left < self._left:
-            self._gained = now
-        self._left = left
+        if self._target_offsets is None or (behind and not self._unread):
+            self._target_offsets, self._unread = ends, None
+        unread = short_of(self._target_offsets)
+        if self._unread is None or unread < self._unread:
+            self._progressed_at = now
+        self._unread = unread
 
     def catching_up(self, now: float) -> bool:
         """Whether recent records are unread only because older ones come first."""
-        return self._left != 0 and now - self._gained < STALL_SECONDS
+        return self._unread != 0 and now - self._progressed_at < STALL_SECONDS

@@ -44,7 +44,10 @@ class SourceBatch(NamedTuple):
 
 
 class Source(Protocol):
-    """`check_health` has a thread of its own. Neither it nor `poll` raises for an outage."""
+    """A stream of events that resumes from a stored position.
+
+    `check_health` runs on a separate thread. Neither it nor `poll` raises for an outage.
+    """
 
     health: Health
 

@@ -40,9 +40,10 @@ _TRANSIENT = (
     InvalidStoredOffset,
     PartitionAssignmentError,
 )
-_PAUSE, _POLL_SECONDS, _STOP_WITHIN = 2, 0.05, 20
+_RETRY_SECONDS, _POLL_SECONDS, _STOP_SECONDS = 2, 0.05, 20
 _SESSION_MS = 45_000  # librdkafka's default
-_NUMBERS = ("max.poll.interval.ms", "session.timeout.ms")  # used in arithmetic, here or by Quix
+# Settings are text, but these are used in arithmetic, here or by Quix.
+_NUMERIC_SETTINGS = ("max.poll.interval.ms", "session.timeout.ms")
 
 
 def _watch_for_signals() -> threading.Event:
@@ -54,9 +55,9 @@ def _watch_for_signals() -> threading.Event:
     def watch() -> None:
         os.read(reading, 1)
         stopping.set()
-        time.sleep(_STOP_WITHIN)
+        time.sleep(_STOP_SECONDS)
         # A last checkpoint waits for the brokers without end. Without it, some records are redone.
-        log.error("the last checkpoint did not finish in %d seconds: stopping", _STOP_WITHIN)
+        log.error("the last checkpoint did not finish in %d seconds: stopping", _STOP_SECONDS)
         os._exit(1)
 
     threading.Thread(target=watch, name="evalmon-signals", daemon=True).start()
@@ -78,7 +79,7 @@ def work(config: Config, source: KafkaConfig, data: Path) -> None:
         except _TRANSIENT as error:
             reason = error.__cause__ if isinstance(error, PartitionAssignmentError) else None
             log.warning("%s: trying again from the last checkpoint", reason or error)
-            stopping.wait(_PAUSE)
+            stopping.wait(_RETRY_SECONDS)
         except QuixException as error:
             raise ConfigError(f"the worker cannot run: {error}") from None
         except OSError as error:
@@ -88,11 +89,14 @@ def work(config: Config, source: KafkaConfig, data: Path) -> None:
 def _run(
     config: Config, source: KafkaConfig, settings: Settings, data: Path, errors: KafkaErrors
 ) -> None:
-    client = settings | {key: int(settings[key]) for key in _NUMBERS if key in settings}
-    admin = TopicAdmin(source.brokers, extra_config=client)
+    client_settings = settings | {
+        key: int(settings[key]) for key in _NUMERIC_SETTINGS if key in settings
+    }
+    admin = TopicAdmin(source.brokers, extra_config=client_settings)
     prepare_topics(admin, source)
-    lease = client.get("session.timeout.ms", _SESSION_MS) / 1000 * 2 / 3
-    checkpoint_seconds = min(5, lease / 4)
+    # For this long without contact, a worker can be sure that it still has its partitions.
+    lease_seconds = client_settings.get("session.timeout.ms", _SESSION_MS) / 1000 * 2 / 3
+    checkpoint_seconds = min(5, lease_seconds / 4)
     # With an address given, Quix contacts those brokers and nothing else.
     app = Application(
         source.brokers,
@@ -100,8 +104,8 @@ def _run(
         auto_offset_reset="earliest",
         commit_interval=checkpoint_seconds,
         consumer_poll_timeout=_POLL_SECONDS,
-        consumer_extra_config=client,
-        producer_extra_config={"compression.type": "lz4"} | client,
+        consumer_extra_config=client_settings,
+        producer_extra_config={"compression.type": "lz4"} | client_settings,
         state_dir=data,
         on_consumer_error=_let_it_raise,
         on_processing_error=_let_it_raise,
@@ -120,13 +124,14 @@ def _run(
         last_checkpoint, settings | {"group.id": source.worker_group}, changelog
     )
     states.before_restore = partial(continuity.restore_offsets, checkpoint_of)
-    producer = OrderedProducer(settings, errors, patience=lease)
+    producer = OrderedProducer(settings, errors, patience=lease_seconds)
     processor = Processor(source, states, continuity, producer, changes_partitions)
     dataframe.sink(processor)
     repartitioner = Repartitioner(
         config, source, settings, errors, states.consumer, producer, partitions
     )
-    # A turn's events are split among the partitions, and small batches cost more an event.
+    # The input that is read in one turn is split among the partitions, and small batches cost more
+    # for each event. So the more partitions there are, the longer input is gathered.
     turn_seconds = min(max(0.5, partitions / 25), 5)
     states.between_records(
         Chores(states, processor, repartitioner, turn_seconds, config.evaluation_interval)

@@ -34,14 +34,16 @@ class Chores:
         if assigned and assigned != self._assigned:
             text = "this worker has these partitions of %s: %s"
             log.info(text, self._states.topic, sorted(assigned))
-        self._assigned, overdue = assigned, self._processor.overdue
+        self._assigned = assigned
+        overdue = self._processor.overdue
         if time.monotonic() >= self._tick_at:
             self._tick_at = time.monotonic() + self._tick_seconds
             overdue |= assigned
         while overdue:
             self._repartitioner.send_tick(overdue.pop())
         # With a backlog, the next turn comes as soon as the join has run out of records.
-        idle, self._records = self._processor.records == self._records, self._processor.records
+        idle = self._processor.records == self._records
+        self._records = self._processor.records
         if time.monotonic() >= self._turn_at or (self._backlog and idle):
             self._backlog = self._repartitioner.take_turn(assigned)
             self._turn_at = time.monotonic() + self._turn_seconds

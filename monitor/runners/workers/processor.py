@@ -20,7 +20,10 @@ log = logging.getLogger("evalmon")
 
 
 class Processor(BaseSink):
-    """It is a sink because Quix flushes those before it commits state and offsets."""
+    """Passes each record to its partition's shard, and publishes the shard's messages.
+
+    It is a sink because Quix flushes sinks before it commits state and offsets.
+    """
 
     def __init__(
         self,
@@ -83,7 +86,8 @@ class Processor(BaseSink):
     def _report_damage(self, partition: int) -> None:
         text = "the state restored for %s[%d] fails its checksum: some ids may be miscounted"
         log.error(text, self._source.keyed_topic, partition)
-        # In a stream of its own, since the partition's must be the same from every owner.
+        # The report starts a separate stream, because the partition's stream must be the same
+        # whichever worker publishes it.
         stream = Stream(self._source.group, partition, now := time.time())
         self._publish(ChangeMessage(stream, (0, 0), None, now, 0, 0, "", damaged=True))
         self._producer.wait_for_brokers()
@@ -108,6 +112,6 @@ class Processor(BaseSink):
         wait_for_brokers()
 
     def _check_ownership(self, in_use: dict[int, PartitionState]) -> None:
-        """When it loses partitions, Quix closes their state but keeps the old checkpoint."""
+        """Restart if partitions were lost. Quix closes their state but keeps the checkpoint."""
         if any(state.closed for state in in_use.values()):
             raise RestartError("this worker was out of touch, and may have lost its partitions")

@@ -10,7 +10,10 @@ from monitor.runners.workers.restart import RestartError
 
 
 class OrderedProducer:
-    """Never gives up on a record: readers drop what is older than their last, so gaps are final."""
+    """Retries a record without end.
+
+    Readers drop whatever is older than the last record they took, so a gap could never be filled.
+    """
 
     def __init__(self, settings: Settings, errors: KafkaErrors, patience: float = 0) -> None:
         self.patience = patience
@@ -51,7 +54,7 @@ class OrderedProducer:
         self._error = self._error or error
 
     def flush(self, seconds: float) -> bool:
-        """Whether everything has arrived, after a wait."""
+        """Wait up to `seconds`, and return whether the brokers have every queued record."""
         waiting = self._producer.flush(seconds)
         if self._error is not None:
             raise KafkaException(self._error)

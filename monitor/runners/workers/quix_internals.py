@@ -46,14 +46,17 @@ from monitor.runners.workers.store import SCRUBS
 log = logging.getLogger("evalmon")
 _PREFIX, _CHECKSUM = b"j|", b"checksum"
 _DIFFERENCE, _SCRUBBED = b"difference", b"scrubbed"  # never in the changelog
-# Begins each value that the checksum covers. Those of data format 1 never begin so.
+# The first byte of each value that the checksum covers. No value of data format 1 starts with it.
 _COVERED = b"\xc1"
 _STORE, _TIMEOUT = "default", 30
 STORE_OPTIONS = RocksDBOptions(block_cache_size=128 << 20, write_buffer_size=32 << 20)
 
 
 class PartitionState(RocksDBStorePartition):
-    """A `State`. Writes are held until the checkpoint, and dropped with it."""
+    """One partition's `store.State`, in RocksDB.
+
+    Writes are held in memory until the checkpoint is committed, and are dropped if it is not.
+    """
 
     uses_ttl_stamps = False
 
@@ -87,7 +90,7 @@ class PartitionState(RocksDBStorePartition):
 
     @property
     def damaged(self) -> bool:
-        """Whether a restore gave something that no checkpoint held. The next one accepts it."""
+        """Whether the restored entries fail their checksum. The next checkpoint clears this."""
         return self._number(_DIFFERENCE) != 0
 
     def publish(
@@ -161,6 +164,7 @@ class PartitionState(RocksDBStorePartition):
 
 
 def _crcs(keys: Collection[bytes], values: Iterable[bytes | None]) -> int:
+    """The sum of the CRCs of those entries that the checksum covers."""
     covered = [value if value and value[:1] == _COVERED else b"" for value in values]
     return sum(map(crc32, filter(None, covered), map(crc32, compress(keys, covered))))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,11 +19,20 @@ from monitor.runners.sources.kafka import TopicPartition
 from monitor.runners.workers.messages import repartition_messages
 from monitor.runners.workers.messages.repartition_messages import Events, Loss, Rejects, Terms, Tick
 
-Addressed = tuple[int, Events | Rejects | Loss]
+
+class Addressed(NamedTuple):
+    """A message, and the partition of the keyed topic that it goes to."""
+
+    partition: int
+    message: Events | Rejects | Loss
 
 
 class Router:
-    """Stores nothing. A record's address depends on the record alone, so a repeat follows it."""
+    """Turns input records into messages for the keyed topic.
+
+    It stores nothing. A record's partition depends on the record alone, so a repeat goes to the
+    same shard, which drops it.
+    """
 
     def __init__(self, config: Config, partitions: int) -> None:
         self._pipeline, self._partitions = Pipeline(config), partitions
@@ -38,23 +47,25 @@ class Router:
 
     def loss(self, origin: TopicPartition, start: int, records: int, now: float) -> Addressed:
         """A message that tells of records that can no longer be read."""
-        return self._home(origin), Loss(now, "", *origin, [start], records)
+        return Addressed(self._home(origin), Loss(now, "", *origin, [start], records))
 
     def route(
         self, table: Table, origin: TopicPartition, offsets: Sequence[int], now: float
     ) -> tuple[list[Addressed], RowErrors]:
         """The messages for a table of one partition's records, and which rows were rejected."""
-        validated, at = self._pipeline.read(table, now), np.array(offsets)
-        sent = list(self._rejects("", origin, at, validated.unrouted, now))
+        validated, by_row = self._pipeline.read(table, now), np.array(offsets)
+        messages = list(self._rejects("", origin, by_row, validated.unrouted, now))
         self._clock.move(now)
         for part in validated.parts:
             reject_too_old(part.batch, self._models[part.model], self._clock.confirmed)
-            sent += self._rejects(part.model, origin, at[part.rows], part.batch.row_errors, now)
-            sent += self._events(part.model, origin, at[part.rows], part.batch, now)
-        return sent, validated.row_errors()
+            messages += self._rejects(
+                part.model, origin, by_row[part.rows], part.batch.row_errors, now
+            )
+            messages += self._events(part.model, origin, by_row[part.rows], part.batch, now)
+        return messages, validated.row_errors()
 
     def _home(self, origin: TopicPartition) -> int:
-        """Where an input partition sends what has no id."""
+        """The keyed partition for an input partition's rows without ids, rejects and losses."""
         return origin[1] % self._partitions
 
     def _rejects(
@@ -72,15 +83,15 @@ class Router:
         if len(rows := row_errors.rejected()):
             unknown = np.isin(rows, row_errors.saying(UNKNOWN_ACTUAL)).tolist()
             for message in repartition_messages.fitted(build, 0, len(rows)):
-                yield self._home(origin), message
+                yield Addressed(self._home(origin), message)
 
     def _events(
         self, model: str, origin: TopicPartition, offsets: NDArray[Any], batch: Batch, now: float
     ) -> Iterator[Addressed]:
         def build(rows: NDArray[np.intp], part: slice) -> Events:
             columns = batch.take(rows[part]).to_lists()
-            own = offsets[rows[part]].tolist()
-            return Events(now, model, *origin, own, self._terms[model], **columns)
+            row_offsets = offsets[rows[part]].tolist()
+            return Events(now, model, *origin, row_offsets, self._terms[model], **columns)
 
         ids, home = batch.ids or [""] * len(offsets), self._home(origin)
         partitions = repartition_messages.partitions_of(model, ids, self._partitions, home)
@@ -88,4 +99,4 @@ class Router:
         for address in np.unique(addresses[addresses >= 0]).tolist():
             rows = np.flatnonzero(addresses == address)
             for message in repartition_messages.fitted(partial(build, rows), 0, len(rows)):
-                yield address, message
+                yield Addressed(address, message)

@@ -27,7 +27,10 @@ _PROGRESS, _SEEN, _SEEN_IN = b"h", b"s", b"S"
 
 
 class Shard:
-    """Everything that lasts is in the state. `overdue` says that a tick left some ids to settle."""
+    """Joins one partition's records. All that must outlast a restart is kept in the `State`.
+
+    `overdue` is true if the last record left due ids unsettled, so that another tick is needed.
+    """
 
     def __init__(self, group: str, topic: str, partition: int) -> None:
         self._group, self._topic, self._partition = group, topic, partition
@@ -83,7 +86,10 @@ def next_offset(state: State) -> int:
 
 
 def _unseen_from(record: Routed, state: State) -> int:
-    """The first row that is not a repeat. A router that restarts sends some records again."""
+    """Note a record's input offsets as seen, and return the index of its first new row.
+
+    A router that restarts sends some rows again, and those come first.
+    """
     origin = [type(record).__name__, record.model, record.topic, record.partition]
     key = msgspec.msgpack.encode(origin)
     seen, topic_id = store.read(state, _SEEN + key) or 0, store.read(state, _SEEN_IN + key)

@@ -30,7 +30,12 @@ _SEGMENT_VALUES = 10_000
 
 
 class Progress(Struct, array_like=True):
-    """How far a partition has been joined, with its clock."""
+    """How far a partition has been joined.
+
+    `began` is the time of its first record, and `offset` is the offset of its last. `sequence` is
+    the next sequence number, and `published` is the position of its last change message. `clock`,
+    `steady` and `doubt` are the stored fields of its `SystemClock`.
+    """
 
     began: float
     clock: float = 0.0
@@ -41,7 +46,10 @@ class Progress(Struct, array_like=True):
     doubt: UnconfirmedJump | None = None
 
     def moved(self, now: float) -> SystemClock:
-        """The clock after a record's time, which makes it a pure function of the log."""
+        """Move the stored clock to a record's time, and return it.
+
+        The clock depends on the records alone, so a replay sees the same times.
+        """
         clock = SystemClock(self.clock or -math.inf)
         clock.steady, clock.doubt = self.steady or self.clock, self.doubt
         # Routers take turns, so their times are a little out of order. 0 is no time at all.
@@ -161,6 +169,7 @@ class Step:
         store.write(self._state, store.SCRUBS, (store.read(self._state, store.SCRUBS) or 0) + 1)
 
     def _publish_joined(self, model: str, joined: Joined, topic: str = "") -> None:
+        """Publish a join's result, in as many messages as its size needs."""
         changes, delays = joined.changes, np.array(joined.delays, "<f8")
         # A message ends after a +1 or a retraction, so that no prediction's move is cut in two.
         last_rows = (changes.sign > 0) | (changes.cause == RETRACTION) if changes else []
@@ -169,8 +178,8 @@ class Step:
         def build(part: slice) -> dict[str, Any]:
             piece: dict[str, Any] = {"delays": delays[part].tobytes()}
             span = ends.take([part.start, part.stop], mode="clip")
-            if changes and (own := changes.take(slice(*span))):
-                piece |= {"changes": own, **self._vocabularies[model].used_by(own)}
+            if changes and (rows := changes.take(slice(*span))):
+                piece |= {"changes": rows, **self._vocabularies[model].used_by(rows)}
             return piece
 
         class_name = self._vocabularies[model].class_name
@@ -186,7 +195,7 @@ class Step:
             totals = {}
 
     def publish(self, model: str, **fields: Any) -> None:
-        """Add a message."""
+        """Add a `ChangeMessage` with these fields to `messages`, at the stream's next position."""
         progress = self._progress
         position, previous = (progress.offset, len(self.messages)), progress.published
         sequences = self._first_sequence, progress.sequence

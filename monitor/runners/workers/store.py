@@ -31,7 +31,11 @@ def write(state: State, key: bytes, value: Any) -> None:
 
 
 class StateStore:
-    """Each queue is a binary heap with one key a node. Times that rise cost one step to add."""
+    """A `JoinStore` on a `State`.
+
+    Each queue is a binary heap, with every node under a separate key. Adding an entry that is later
+    than all the others takes one step.
+    """
 
     def __init__(self, state: State) -> None:
         self._state = state

@@ -90,7 +90,7 @@ class StoredVocabulary:
         return name
 
     def used_by(self, rows: Changes) -> dict[str, Any]:
-        """The saved names of the codes in some changes, as a message's fields."""
+        """The names of the codes that some changes use, as fields of a `ChangeMessage`."""
         scored = np.flatnonzero(rows.class_bins.any(axis=0)) + FIRST_CLASS
         in_sets = [members(rows.optional[name])[1] for name in SETS if name in rows.optional]
         codes: dict[str, NDArray[Any]] = {

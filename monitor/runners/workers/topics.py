@@ -10,7 +10,8 @@ TIMEOUT = 10
 _HOUR_MS, _WEEK_MS = 3_600_000, 7 * 24 * 3_600_000
 _CHANGELOG = {
     "cleanup.policy": "compact",
-    # A killed worker's uncommitted entries must not replace committed ones before its heir has run.
+    # A killed worker's uncommitted entries must not replace committed ones before the partition's
+    # next owner has restored them.
     "min.compaction.lag.ms": str(_HOUR_MS),
     # Forgotten names leave the brokers even if little is written.
     "max.compaction.lag.ms": str(_WEEK_MS),

@@ -1,3 +1,4 @@
+import doctest
 import json
 import os
 import ssl
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 
 from monitor import Client, ConfigError
+from monitor.interfaces.client import background
 from monitor.interfaces.client.transport import Transport
 from tests.support.basics import eventually, free_port, program
 from tests.support.monitors import config
@@ -21,8 +23,8 @@ from tests.support.servers import Service
 
 @pytest.fixture(scope="module")
 def service(tmp_path_factory):
-    own = config(segments=["city"], threshold=0.29)
-    with Service(tmp_path_factory.mktemp("client"), own) as running:
+    settings = config(segments=["city"], threshold=0.29)
+    with Service(tmp_path_factory.mktemp("client"), settings) as running:
         yield running
 
 
@@ -179,6 +181,11 @@ else:
 def test_after_a_fork_each_process_sends_its_own_events_at_exit(service):
     python(FORKING, service.url)
     assert service.report("m", "total", version="fork")["matrix"] == [[1, 0], [1, 1]]
+
+
+def test_the_docstrings_example_runs(flaky):
+    failed, attempted = doctest.testmod(background, extraglobs={"monitor_url": flaky.url})
+    assert attempted and not failed
 
 
 def test_it_loads_no_heavy_library():

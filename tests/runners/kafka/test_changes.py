@@ -54,7 +54,7 @@ def test_an_old_and_a_new_owner_may_publish_in_any_interleaving():
         fleet.publish({"id": number // 2, "prediction": "a", "actual": "ab"[number % 2]})
     owners, fleet.changes = [fleet.changes[:15], fleet.changes[:]], []
     while any(owners):
-        fleet.changes.append(chance.choice([own for own in owners if own]).pop(0))
+        fleet.changes.append(chance.choice([unsent for unsent in owners if unsent]).pop(0))
     fleet.serve()
     assert (fleet.report()["matrix"], fleet.repeats) == ([[0, 0], [10, 0]], 15)
 

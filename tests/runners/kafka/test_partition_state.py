@@ -18,8 +18,8 @@ class Changelog(list):
     """Stands for both producers. A record is its key, value and headers."""
 
     def produce(self, key, value, headers, **_):
-        own = {name: v.encode() if isinstance(v, str) else v for name, v in headers.items()}
-        self.append((key, value, own))
+        encoded = {name: v.encode() if isinstance(v, str) else v for name, v in headers.items()}
+        self.append((key, value, encoded))
 
     def send_all(self, topic, partition, records, headers):
         self += [(key, value, dict(headers)) for key, value in records]

@@ -119,30 +119,33 @@ def test_records_lost_to_retention_are_reported(cluster, tmp_path):
 
 
 def test_an_outage_shows_in_the_metrics_and_reading_resumes(tmp_path):
-    with Cluster() as own, serving(tmp_path, own.source("events")) as service:
-        own.send("events", [HIT] * 8)
+    with (
+        Cluster() as private_cluster,
+        serving(tmp_path, private_cluster.source("events")) as service,
+    ):
+        private_cluster.send("events", [HIT] * 8)
         eventually(lambda: pairs(service) == 8 and service.metric("evalmon_kafka_up") == 1)
-        own.pause()
+        private_cluster.pause()
         eventually(lambda: service.metric("evalmon_kafka_up") == 0)
         assert service.metric("evalmon_kafka_errors_total") > 0
         assert service.post(HIT).status_code == 200
-        own.resume()
-        own.send("events", [HIT] * 8)
+        private_cluster.resume()
+        private_cluster.send("events", [HIT] * 8)
         eventually(lambda: pairs(service) == 17 and service.metric("evalmon_kafka_up") == 1)
-        own.pause()
+        private_cluster.pause()
         assert service.stop() == 0
 
 
 def test_a_backlog_does_not_page_for_missing_data_but_silence_does(tmp_path):
     rule = {"name": "Quiet", "no_predictions_for": "1s"}
-    with Cluster() as own:
-        own.send("events", [HIT] * 8)
-        own.pause()  # so that the backlog outlasts the rule's wait
+    with Cluster() as private_cluster:
+        private_cluster.send("events", [HIT] * 8)
+        private_cluster.pause()  # so that the backlog outlasts the rule's wait
         options = {"alerts": [rule], "evaluation_interval": "100ms"}
-        with serving(tmp_path, own.source("events"), **options) as service:
+        with serving(tmp_path, private_cluster.source("events"), **options) as service:
             time.sleep(2.5)
             assert "firing" not in service.log
-            own.resume()
+            private_cluster.resume()
             eventually(lambda: service.alerts()[0]["state"] == "firing")
             assert pairs(service) == 8
 

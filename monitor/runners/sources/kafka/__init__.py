@@ -1,4 +1,4 @@
-"""What every Kafka client of evalmon's shares: its settings, and records as a table."""
+"""Code that all of evalmon's Kafka clients share: their settings, errors and decoding."""
 
 import logging
 import re
@@ -53,7 +53,11 @@ def settings_of(source: KafkaConfig) -> Settings:
 
 
 def table_of(values: Sequence[bytes], stamps: Sequence[float], config: Config) -> Table:
-    """Records as rows. `stamps` are the broker's milliseconds, which are not positive if unset."""
+    """Decode records' values as a table of events.
+
+    `stamps` are the brokers' timestamps in milliseconds. One that is not positive was never set.
+    """
+    # Only a value that starts with a zero byte can have a Schema Registry header.
     framed = min(values, default=b"{") < b"\1"
     texts = [_FRAMED_JSON.sub(b"", value) for value in values] if framed else list(values)
     table = decode_messages(texts, config)
@@ -79,7 +83,8 @@ class KafkaErrors(ErrorCounter):
     """An `ErrorCounter` that serves as librdkafka's error callback."""
 
     def __call__(self, error: Any, about: str = "") -> None:
-        self.add((error.code(), about), f"{about and f'{about}: '}{error.str()}")
+        message = f"{about}: {error.str()}" if about else error.str()
+        self.add((error.code(), about), message)
 
 
 def report_loss(part: TopicPartition, start: int, records: int) -> None:

@@ -28,7 +28,7 @@ class PartitionPosition(Struct, array_like=True, frozen=True):
     topic: str
     partition: int
     offset: int
-    """That of the next record."""
+    """The offset of the next record to read."""
     topic_id: str = ""
     last: tuple[int, int] | None = None
     """The `fingerprint` of the last record that was read."""
@@ -36,7 +36,11 @@ class PartitionPosition(Struct, array_like=True, frozen=True):
     def compare(
         self, topic_id: str, end: int, found: tuple[int, int] | None
     ) -> Literal["intact", "truncated", "replaced"]:
-        """Whether the log is the one that was read, by its id, its end and a record `refetch`ed."""
+        """Say whether the partition still holds the log that this position was taken in.
+
+        `topic_id` and `end` are the partition's present id and end offset. `found` is the
+        fingerprint of the record that is now at, or next after, the last offset that was read.
+        """
         # Retention or compaction may have removed the record, and then it proves nothing.
         comparable = found and self.last and found[0] == self.last[0]
         differs = self.offset > end or (comparable and found != self.last)
@@ -89,7 +93,10 @@ def topic_ids(admin: AdminClient, topics: Collection[str]) -> dict[str, str]:
 
 
 def refetch(settings: Settings, offsets: Mapping[TopicPartition, int]) -> dict[TopicPartition, Any]:
-    """Each partition's first message from an offset on: a record, its end, or an error."""
+    """Fetch one message from each partition, starting at the given offset.
+
+    The message is a record, the mark of the partition's end, or an error.
+    """
     found: dict[TopicPartition, Any] = {}
     if not offsets:
         return found

@@ -72,13 +72,16 @@ class PartitionReader:
         self.failing: set[TopicPartition] = set()
         """The partitions that gave an error, and nothing since."""
         self.from_start: set[str] = set()
-        """Topics whose partitions can hold nothing from before the source was first started."""
+        """Topics whose new partitions are read from the start, even if the config says `latest`.
+
+        Those partitions can hold nothing from before the source was first started.
+        """
         self._errors, self._from_end = errors, settings.get("auto.offset.reset") == "latest"
         self._assigned: dict[TopicPartition, str] = {}  # with the topic's id at that time
         self._running: set[TopicPartition] = set()  # those that gave records since their check
         self._retry_at = 0.0
         self._admin = AdminClient(settings | {"error_cb": errors})
-        own = {
+        required = {
             "enable.auto.offset.store": False,
             # The end of a partition gives its position past transaction markers.
             "enable.partition.eof": True,
@@ -86,13 +89,16 @@ class PartitionReader:
             "auto.offset.reset": "error",
             "error_cb": errors,
         }
-        self._settings = {"auto.commit.interval.ms": 1000} | settings | own
+        self._settings = {"auto.commit.interval.ms": 1000} | settings | required
         self._consumer = ck.Consumer(self._settings)
 
     def read(
-        self, parts: Collection[TopicPartition], step: int, most: int = _MAX_RECORDS
+        self,
+        parts: Collection[TopicPartition],
+        records_a_call: int,
+        max_records: int = _MAX_RECORDS,
     ) -> RecordBatch:
-        """What has come in these partitions after a short wait, `step` records at a time."""
+        """Read what these partitions have after a short wait, and move `positions` past it."""
         batch, size = RecordBatch(), 0
         if (new := set(parts) - self._assigned.keys()) and time.monotonic() >= self._retry_at:
             try:
@@ -101,21 +107,21 @@ class PartitionReader:
                 self._errors(error.args[0])
             self._retry_at = time.monotonic() + _RETRY_EVERY
         before, assigned = dict(self.positions), dict(self._assigned)
-        while len(batch.messages) < most and size < _MAX_BYTES:
-            found = self._consumer.consume(step, _WAIT)
+        while len(batch.messages) < max_records and size < _MAX_BYTES:
+            found = self._consumer.consume(records_a_call, _WAIT)
             messages = self._records(found)
             values = list(map(ck.Message.value, messages))
             batch.messages += messages
             batch.values += values
             size += sum(map(len, filter(None, values)))
-            if len(found) < step:
+            if len(found) < records_a_call:
                 break
         else:
             batch.full = True
         # The client reads on at the same offsets if a topic is replaced while it is cut off.
-        moved = {(p[0], id_) for p, id_ in assigned.items() if self.positions[p] != before[p]}
-        ids = topic_ids(self._admin, {topic for topic, id_ in moved if id_})
-        if any(id_ and ids.get(topic) != id_ for topic, id_ in moved):
+        topics_read = {(p[0], id_) for p, id_ in assigned.items() if self.positions[p] != before[p]}
+        ids = topic_ids(self._admin, {topic for topic, id_ in topics_read if id_})
+        if any(id_ and ids.get(topic) != id_ for topic, id_ in topics_read):
             self._unassign(list(self._assigned))
             self.positions = before
             return RecordBatch(totals=batch.totals, losses=batch.losses)
@@ -128,24 +134,27 @@ class PartitionReader:
         return batch
 
     def _assign(self, parts: set[TopicPartition], batch: RecordBatch) -> None:
+        """Start to read partitions, after checking that each still holds the log that was read."""
         ids = topic_ids(self._admin, {topic for topic, _ in parts})
         bounds = {
             p: self._consumer.get_watermark_offsets(ck.TopicPartition(*p), TIMEOUT) for p in parts
         }
         for other in self.read_by_others:
             part = other.topic, other.partition
-            further = part not in self.positions or self.positions[part].offset < other.offset
-            if part in parts and other.topic_id == ids.get(other.topic) and further:
+            is_further = part not in self.positions or self.positions[part].offset < other.offset
+            if part in parts and other.topic_id == ids.get(other.topic) and is_further:
                 self.positions[part] = other
         self.read_by_others = [
             other for other in self.read_by_others if (other.topic, other.partition) not in parts
         ]
         stored = {part: self.positions[part] for part in parts if part in self.positions}
-        lasts = {p: at.last[0] for p, at in stored.items() if at.last}
-        again = refetch(self._settings, {p: n for p, n in lasts.items() if n in range(*bounds[p])})
+        last_offsets = {p: at.last[0] for p, at in stored.items() if at.last}
+        refetched = refetch(
+            self._settings, {p: n for p, n in last_offsets.items() if n in range(*bounds[p])}
+        )
         self.from_start.update(topic for topic, _ in self.positions)
         for part, (low, high) in bounds.items():
-            topic_id, message = ids.get(part[0], ""), again.get(part)
+            topic_id, message = ids.get(part[0], ""), refetched.get(part)
             error = None if message is None else message.error()
             if error is not None and error.code() != _END:
                 self._fail(part, error)
@@ -209,9 +218,9 @@ class PartitionReader:
             del self._assigned[part]
 
     def publish(self, offsets: Offsets) -> None:
-        """Tell the brokers, for tools that show lag, and for workers that take over."""
-        if own := [ck.TopicPartition(*p, offsets[p]) for p in self._assigned if p in offsets]:
-            self._consumer.store_offsets(offsets=own)
+        """Commit offsets to the brokers, for tools that show lag and for workers that take over."""
+        if to_store := [ck.TopicPartition(*p, offsets[p]) for p in self._assigned if p in offsets]:
+            self._consumer.store_offsets(offsets=to_store)
 
     def close(self) -> None:
         """Disconnect."""

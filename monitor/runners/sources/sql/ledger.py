@@ -33,7 +33,7 @@ _PREDICTION_CHANGED = RowError(
 _ABSENT = 0
 
 Prediction = tuple[int, str, bytes, int, int]
-"""A row that has a prediction: its index, model and key, and the two checksums of `_RECORD`."""
+"""A row's index, its model, its key in the store, and checksums of its prediction and outcome."""
 
 
 def _checksums(classes: Coded) -> list[int]:
@@ -58,9 +58,10 @@ def predictions_in(validated: Validated, source: str) -> list[Prediction]:
 def count_once(
     state: DurableEngine, table: Table, predictions: list[Prediction], now: float, model: str | None
 ) -> RowErrors:
-    """Count a table, but for the predictions that were counted longer ago than the horizon.
+    """Count a table, except the predictions that were first counted over a horizon ago.
 
-    Of such a row only a changed outcome counts, as any outcome does that comes too late: unmatched.
+    If such a row's outcome has changed, the outcome alone is counted. It is then unmatched, as is
+    any outcome that comes too late.
     """
     engine, errors = state.engine, RowErrors(len(table))
     horizons = {name: config.outcomes.horizon for name, config in engine.config.models.items()}

@@ -1,8 +1,11 @@
-"""Which of a query's rows have been counted.
+"""Tracks which of a query's rows have been counted.
 
-Up to a *floor*, all have, and they are not asked for again. Past it rows may still appear, so each
-scan reads them all and a checksum tells the new from the counted. The join alone could not: it
-forgets an id at the horizon, and takes a repeat for a duplicate or another rejection.
+The *floor* is a cursor value up to which every row has been counted, so those rows are not asked
+for again. Past the floor, rows may still appear. Each scan reads all of those, and a checksum of
+each row tells the new ones from the counted ones.
+
+The join alone could not do that. It forgets an id at the horizon, and it would count a row that is
+read again as a duplicate, or reject it a second time.
 """
 
 import math
@@ -64,12 +67,12 @@ class SqlPosition:
         for suffix, stored in under(database, self._key).items():
             if suffix:
                 last, checksums = codec.decode(stored, tuple[_StoredCursor, np.ndarray])
-                self._chunks[int.from_bytes(suffix)] = self.rank(_parsed(last)), checksums
+                self._chunks[int.from_bytes(suffix)] = self.rank(_from_stored(last)), checksums
             else:
-                self.floor = _parsed(codec.decode(stored, _StoredCursor))
+                self.floor = _from_stored(codec.decode(stored, _StoredCursor))
 
     def is_time(self, cursor: Any) -> bool:
-        """A number could be either, and is a time if the source has an `overlap`."""
+        """Whether a cursor is a time. A number is taken as one if the source has an `overlap`."""
         return self._overlap is not None or not isinstance(cursor, int | float | Decimal)
 
     def rank(self, cursor: Any) -> Any:
@@ -91,10 +94,12 @@ class SqlPosition:
         return [(cursor - _EPOCH).total_seconds() for cursor in cursors]
 
     def begin_scan(self, newest: Any, now: float, far_behind: Callable[[], Any]) -> None:
-        """`newest` must have been read before any row of the scan. `now` is a monotonic time.
+        """Work out how far this scan may raise the floor.
 
-        Rows more than the overlap behind it had then been committed, so the scan will meet them
-        all. A cursor met during the scan proves nothing about the pages already read.
+        `newest` is the highest cursor, read before any row of the scan. `now` is a monotonic time.
+
+        Rows more than the overlap behind `newest` had then been committed, so the scan will meet
+        them all. A cursor met during the scan proves nothing about the pages already read.
 
         A serial number does not tell its age, so the highest that an earlier scan saw stands for
         that scan's time. Until one is old enough, `far_behind` gives a cursor that is many rows
@@ -111,19 +116,25 @@ class SqlPosition:
                 sightings.popleft()
             settled = sightings[0][1] if sightings[0][0] <= long_ago else far_behind()
             self._final_below = -math.inf if settled is None else min(settled, newest)
-        self._seen = np.concatenate([self._seen[:0], *(own for _, own in self._chunks.values())])
+        self._seen = np.concatenate(
+            [self._seen[:0], *(checksums for _, checksums in self._chunks.values())]
+        )
         self._seen.sort()
 
     def advance(
         self, rows: Sequence[tuple[Any, ...]], cursors: list[Any], ranks: list[Any], whole: bool
     ) -> tuple[NDArray[np.intp], dict[bytes, bytes | None]]:
-        """Take a page. Gives the rows that are new, and the metadata to store with their counts."""
+        """Move past a page. Returns its new rows' indices, and metadata to store with their counts.
+
+        `whole` is false if the next page may have more rows with this page's last cursor.
+        """
         lines = _encode_lines(rows).splitlines()
         digests = [blake2b(line, digest_size=8).digest() for line in lines]
         checksums, new = np.frombuffer(b"".join(digests), "<u8"), np.arange(len(rows))
         if len(self._seen):
             new = new[self._seen.take(self._seen.searchsorted(checksums), mode="clip") != checksums]
         stored: dict[bytes, bytes | None] = {}
+        # The first `final` rows go under the floor. The others' checksums must be kept.
         readable = np.fromiter((rank != UNREADABLE for rank in ranks), bool, len(ranks))
         ordered = np.flatnonzero(readable).tolist()
         passed = bisect_left(ordered, self._final_below, key=ranks.__getitem__) if whole else 0
@@ -133,20 +144,20 @@ class SqlPosition:
                 number = next(reversed(self._chunks), 0) + 1
                 self._chunks[number] = ranks[kept[-1]], checksums[kept]
                 last = cursors[kept[-1]] if readable[kept[-1]] else UNREADABLE
-                chunk = _spelt(last), checksums[kept]
+                chunk = _to_stored(last), checksums[kept]
                 stored[self._key + number.to_bytes(8)] = codec.encode(chunk)
         if final:
             self.floor = cursors[final - 1]
-            stored[self._key] = codec.encode(_spelt(self.floor))
+            stored[self._key] = codec.encode(_to_stored(self.floor))
             for number in [n for n, (last, _) in self._chunks.items() if last <= ranks[final - 1]]:
                 del self._chunks[number]
                 stored[self._key + number.to_bytes(8)] = None
         return new, stored
 
 
-def _spelt(cursor: Any) -> _StoredCursor:
+def _to_stored(cursor: Any) -> _StoredCursor:
     return type(cursor).__name__, str(cursor)
 
 
-def _parsed(stored: _StoredCursor) -> Any:
+def _from_stored(stored: _StoredCursor) -> Any:
     return _PARSERS[stored[0]](stored[1])

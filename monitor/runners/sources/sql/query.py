@@ -111,17 +111,17 @@ class PagedQuery:
 
         Pages end between cursor values, so nothing depends on the order of tied rows.
         """
-        at = self.cursor_index
+        cursor_index = self.cursor_index
         while True:
             rows = list(map(tuple, self._connection.execute(self._page(after, PAGE_ROWS)).all()))
             self._connection.rollback()
             start, stop = 0, len(rows)
-            while start < stop and _same(rows[start][at], after):
+            while start < stop and _same(rows[start][cursor_index], after):
                 start += 1
             if len(rows) < PAGE_ROWS:
                 yield from [RowPage(rows[start:])] if start < stop else []
                 return
-            while start < stop and _same(rows[stop - 1][at], rows[-1][at]):
+            while start < stop and _same(rows[stop - 1][cursor_index], rows[-1][cursor_index]):
                 stop -= 1
             pages = [RowPage(rows[start:stop])] if start < stop else self._tied(after)
             page = None
@@ -129,13 +129,17 @@ class PagedQuery:
                 yield page
             if page is None:
                 return
-            after = page.rows[-1][at]
+            after = page.rows[-1][cursor_index]
 
     def _page(self, after: Any, limit: int) -> "sa.Select[Any]":
         return self._select().where(self._past(after)).order_by(self._cursor).limit(limit)
 
     def _tied(self, after: Any) -> Iterator[RowPage]:
-        """The rows with the next cursor, however many. They wait in a file, and hold no lock."""
+        """All the rows that share the next cursor value, however many.
+
+        They are copied to a temporary file, so that the database holds no lock while they are
+        counted.
+        """
         with tempfile.TemporaryFile() as spool:
             # Some drivers cannot leave a result unread, so the query always has a limit.
             limit = 4 * PAGE_ROWS
@@ -148,15 +152,15 @@ class PagedQuery:
 
     def _spool_tied(self, after: Any, limit: int, spool: IO[bytes]) -> int | None:
         """Write the rows with the next cursor. Gives their pages, or None if the limit cut them."""
-        at, cursor, pages, fetched = self.cursor_index, None, 0, 0
+        cursor_index, cursor, pages, fetched = self.cursor_index, None, 0, 0
         spool.seek(0)
         with closing(self._stream(self._page(after, limit))) as stream:
             for rows in stream:
                 fetched += len(rows)
-                if not (unread := [row for row in rows if not _same(row[at], after)]):
+                if not (unread := [row for row in rows if not _same(row[cursor_index], after)]):
                     continue
-                cursor = unread[0][at] if cursor is None else cursor
-                if tied := [tuple(row) for row in unread if _same(row[at], cursor)]:
+                cursor = unread[0][cursor_index] if cursor is None else cursor
+                if tied := [tuple(row) for row in unread if _same(row[cursor_index], cursor)]:
                     pickle.dump(tied, spool)
                     pages += 1
                 if len(tied) < len(unread):

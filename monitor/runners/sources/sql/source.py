@@ -78,7 +78,7 @@ class SqlSource:
         return None
 
     def _batches(self) -> Generator[SourceBatch | None]:
-        """One scan."""
+        """Run one scan. Yields a batch for each page, or None if a page has nothing to store."""
         with self._engine.connect() as connection:
             query = PagedQuery(connection, self._source.query, self._source.cursor)
             far_behind = partial(query.far_behind, self._position.floor)

@@ -10,11 +10,16 @@ from monitor.core.storage import codec
 from monitor.counting.counts.changes import CORRECTION, EXPIRY, OUTCOME, PREDICTION, Changes
 from monitor.events.vocabulary import EXPIRED, FIRST_CLASS, UNSEEN
 
-Position = tuple[int, int]  # an offset, and which of the messages that its record gave rise to
+Position = tuple[int, int]
+"""The offset of a record of the keyed topic, and the index among the messages that it caused."""
 
 
 class Stream(Struct, frozen=True, array_like=True):
-    """One partition's messages. `began` tells its state from any that it had before."""
+    """Identifies the messages of one shard.
+
+    `began` is the time of the shard's first record, so a shard whose state starts again has a new
+    stream.
+    """
 
     group: str
     partition: int
@@ -32,7 +37,11 @@ class Reply(Struct, array_like=True):
 
 
 class ChangeMessage(Struct, tag="changes/2", omit_defaults=True):
-    """Codes and sequence numbers are the stream's own. The names of the codes in use come along."""
+    """Changes to one model's counts.
+
+    Codes and sequence numbers have a meaning only within the stream, so each message carries the
+    names of the codes that it uses.
+    """
 
     stream: Stream
     position: Position
@@ -65,8 +74,11 @@ class ChangeMessage(Struct, tag="changes/2", omit_defaults=True):
     """Whether the model's ids and names were all deleted, so that its codes start again."""
 
     def __post_init__(self) -> None:
-        if (own := self.changes) is not None:
-            arrays = [*(getattr(own, name) for name in own.arrays()), *own.optional.values()]
+        if (changes := self.changes) is not None:
+            arrays = [
+                *(getattr(changes, name) for name in changes.arrays()),
+                *changes.optional.values(),
+            ]
             if len(set(map(len, arrays))) > 1:
                 raise ValueError("the columns differ in length")
 

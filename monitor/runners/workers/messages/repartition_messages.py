@@ -40,8 +40,11 @@ class Terms(Struct, frozen=True, array_like=True):
     def of(cls, config: Config, name: str) -> Self:
         """A model's terms."""
         model, assumed, when_predicted = config.models[name], None, []
-        if own := model.assumption:
-            assumed, when_predicted = (own.actual, own.after), own.when_predicted
+        if assumption := model.assumption:
+            assumed, when_predicted = (
+                (assumption.actual, assumption.after),
+                assumption.when_predicted,
+            )
         limit, declares = config.limits.classes, bool(model.classes)
         return cls(
             model.outcomes.horizon,
@@ -69,7 +72,7 @@ class _FromTopic(Struct, kw_only=True):
 
 
 class Routed(_FromTopic):
-    """Something about records of one input partition. `offsets` rise."""
+    """The base of the messages about one input partition's records, whose `offsets` ascend."""
 
     now: float
     model: str
@@ -87,7 +90,7 @@ class Rejects(Routed, tag="rejects/1"):
 
 
 class Loss(Routed, tag="loss/1"):
-    """Records that retention removed, from the one offset on."""
+    """Says that retention removed `records` input records, starting at the only offset given."""
 
     records: int
 
@@ -130,7 +133,7 @@ class Retract(_Order, tag="retract/1", kw_only=True):
 
 
 class Forget(_Order, tag="forget/1", kw_only=True):
-    """Delete some names, or everything of a model. Its piece's number is its partition's."""
+    """Delete some names, or all of a model. Each partition gets one piece, numbered as it is."""
 
     everything: bool = False
     versions: list[str] = []
@@ -161,7 +164,7 @@ def partitions_of(
 
 
 def fitted(build: Callable[[slice], T], start: int, stop: int) -> Iterator[T]:
-    """What `build` makes of a range of rows, halved until each piece fits in a record."""
+    """Call `build` on a range of rows, halving the range until each result fits in a record."""
     piece = build(slice(start, stop))
     if stop - start > 1 and len(encode(piece)) > MAX_BYTES:
         middle = (start + stop) // 2

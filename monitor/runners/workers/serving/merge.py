@@ -35,6 +35,7 @@ class _Progress(Struct):
     """How far one stream has been applied."""
 
     source: int
+    """The number that `serve` gave the stream, which goes in its sequence numbers' high bits."""
     position: Position | None = None
     floor: int = 0
     """Changes were missed below this sequence number, so no older prediction is safe to move."""
@@ -79,11 +80,15 @@ def _count_runs(
     engine: Engine, store: JoinStore, streams: dict[Stream, _Progress], runs: _Runs
 ) -> None:
     for name in dict.fromkeys(name for name, _, _ in runs):
-        own = [(streams[s], floor, run) for (n, s, floor), run in runs.items() if n == name]
+        model_runs = [
+            (streams[stream], floor, run)
+            for (model, stream, floor), run in runs.items()
+            if model == name
+        ]
         if name in engine.models:
-            _count(engine.models[name], store, own)
+            _count(engine.models[name], store, model_runs)
         else:
-            for progress, _, run in own:
+            for progress, _, run in model_runs:
                 _discard(engine, progress, run)
 
 
@@ -107,7 +112,7 @@ def _skip_to(progress: _Progress, message: ChangeMessage) -> None:
 
 
 def _discard(engine: Engine, progress: _Progress, run: list[ChangeMessage]) -> None:
-    """Rows of no model, or of one that only the workers' config has."""
+    """Count as rejected the rows that name no model, or one that only the workers' config has."""
     for message in run:
         add_to(engine.unrouted, message.rejected)
         if rows := sum(message.events.values()):
@@ -121,6 +126,7 @@ def _count(
     store: JoinStore,
     runs: list[tuple[_Progress, int, list[ChangeMessage]]],
 ) -> None:
+    """Translate one model's runs of messages into its codes, and count them as one batch."""
     parts, joined = [], Joined(None, {}, [])
     for progress, floor, run in runs:
         source = progress.source
@@ -133,11 +139,11 @@ def _count(
                 with suppress(RowError):  # a class past the limit is in no figure
                     code = model.vocabulary.class_code(name, model.limits.classes)
                     joined.held.append((arrived, code, change))
-        if full := [message for message in run if message.changes]:
+        if with_changes := [message for message in run if message.changes]:
             state = progress.models.setdefault(model.name, RemapState())
             state.floor = max(state.floor, floor)
             remapper = Remapper(model, state, store, source)
-            parts.append(remapper.remap(full))
+            parts.append(remapper.remap(with_changes))
             add_to(joined.rejected, remapper.rejected)
     delays = np.frombuffer(b"".join([m.delays for _, _, run in runs for m in run]), "<f8")
     changes = Changes.concatenate(parts) if parts else None

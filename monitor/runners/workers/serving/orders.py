@@ -144,7 +144,7 @@ class Orders:
         return result
 
     def without_forgotten(self, message: ChangeMessage) -> ChangeMessage:
-        """A message without the names that `serve` has forgotten and its worker has yet to."""
+        """Remove from a message the names that `serve` has forgotten but its worker still has."""
         for progress in self._unfinished.values():
             order = progress.forget
             waiting = message.stream.partition not in progress.replied

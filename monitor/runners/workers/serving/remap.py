@@ -1,4 +1,4 @@
-"""From one stream's codes to a model's own, within the model's limits.
+"""Translates a stream's codes into those of the model at `serve`, within the model's limits.
 
 A change takes a prediction out of the cell that it was last put in. So whatever is refused or
 lumped under `__other__` here must be remembered: a limit can be raised, and a version can retire,
@@ -39,9 +39,9 @@ class RemapState(Struct, rename={"last_refused": "last_astray"}):
     floor: int = 0
     """Changes to predictions below this sequence number are dropped."""
     last_refused: int = -1
-    """The last prediction that is not counted as its worker believes."""
+    """The last prediction that had a change refused, so that it is not where its worker put it."""
     slices: list[tuple[int, int]] = []
-    """From each prediction on, how many slices the model had."""
+    """Pairs of a sequence number and how many slices the model had from that prediction on."""
 
 
 class Remapper:
@@ -103,18 +103,27 @@ class Remapper:
         return known.take(rows.version), admitted.take(rows.version, mode="clip") != _REFUSED
 
     def _note_activity(self, rows: Changes, run: Sequence[ChangeMessage]) -> None:
-        """An outcome keeps its version live. What the clock did does not."""
+        """Note the versions that had events. An outcome counts as one, but an expiry does not."""
         codes, counted = self._model.vocabulary.versions, np.bincount(rows.version)
         for name in _names([message.versions for message in run if message.topic])[0].values():
             if codes.get(name, len(counted)) < len(counted) and counted[codes[name]]:
                 self._model.note_activity(codes[name])
 
     def _reconcile(
-        self, rows: Changes, classless: NDArray[np.bool_], barred: NDArray[np.bool_], clock: float
+        self,
+        rows: Changes,
+        class_refused: NDArray[np.bool_],
+        version_refused: NDArray[np.bool_],
+        clock: float,
     ) -> Changes:
-        """Drop what is refused, and move each prediction from where it really is."""
-        barred = barred & (rows.cause == PREDICTION)
-        refused = (rows.sign > 0) & (classless | barred | (rows.actual == _REFUSED))
+        """Drop the refused changes, and correct the later changes to the same predictions.
+
+        A move is two rows: a -1 in the old cell and a +1 in the new. After a refused move, the
+        worker's next -1 names a cell that the prediction never reached here. It is replaced with
+        the stored -1 for the cell where the prediction really is.
+        """
+        version_refused = version_refused & (rows.cause == PREDICTION)
+        refused = (rows.sign > 0) & (class_refused | version_refused | (rows.actual == _REFUSED))
         suspect = refused | (rows.sequence <= self._state.last_refused)
         if not suspect.any():
             return rows
@@ -122,10 +131,11 @@ class Remapper:
         stored = self._store.get([self._key(sequence) for sequence in sequences])
         # For each prediction whose last change was refused, the -1 that takes it out of its cell.
         removals = {n: value for n, value in zip(sequences, stored, strict=True) if value}
-        concerned = {*removals, *rows.sequence[refused].tolist()}
+        affected = {*removals, *rows.sequence[refused].tolist()}
+        # `index` says which row of the concatenated `parts` takes each row's place. -1 drops it.
         parts, index, cause = [rows], np.arange(len(rows)), rows.cause.copy()
         last_rows = (rows.sign > 0) | (cause == RETRACTION)
-        for row in np.flatnonzero(np.isin(rows.sequence, list(concerned)) & last_rows):
+        for row in np.flatnonzero(np.isin(rows.sequence, list(affected)) & last_rows):
             sequence, new = int(rows.sequence[row]), bool(cause[row] == PREDICTION)
             if cause[row] == RETRACTION:
                 if (removal := removals.pop(sequence, b"")) == _NEVER_COUNTED:
@@ -134,19 +144,21 @@ class Remapper:
                     parts.append(_removal(removal, rows.take(slice(row, row + 1))))
                     index[row] = len(rows) + len(parts) - 2
                 continue
-            own, before = slice(row - (not new), row + 1), rows.take(slice(row - 1, row))
+            move_rows, before = slice(row - (not new), row + 1), rows.take(slice(row - 1, row))
             removal = _NEVER_COUNTED if new else removals.pop(sequence, b"") or encode(before)
             if refused[row] or removal == _NEVER_COUNTED:
-                removals[sequence], index[own] = removal, -1
+                removals[sequence], index[move_rows] = removal, -1
                 if new or removal != _NEVER_COUNTED:
-                    self.rejected["too_many_versions" if barred[row] else "too_many_classes"] += 1
+                    self.rejected[
+                        "too_many_versions" if version_refused[row] else "too_many_classes"
+                    ] += 1
                 continue
             parts.append(_removal(removal, before))
             index[row - 1] = len(rows) + len(parts) - 2
-            silent = parts[-1].actual[0] == AWAITING or parts[-1].assumed[0]
-            if silent and rows.actual[row] >= FIRST_CLASS:
-                cause[own] = OUTCOME
-        self._store.put((self._key(sequence), removals.get(sequence)) for sequence in concerned)
+            had_no_outcome = parts[-1].actual[0] == AWAITING or parts[-1].assumed[0]
+            if had_no_outcome and rows.actual[row] >= FIRST_CLASS:
+                cause[move_rows] = OUTCOME
+        self._store.put((self._key(sequence), removals.get(sequence)) for sequence in affected)
         if self.rejected:
             self._state.last_refused = max(self._state.last_refused, *removals, 0)
             self._store.enqueue(self._prefix, clock, encode(list(removals)))
@@ -159,7 +171,10 @@ class Remapper:
         return self._prefix + sequence.to_bytes(8)
 
     def _forget(self, clock: float) -> None:
-        """Drop refusals whose ids are long gone. The floor keeps that safe whatever comes later."""
+        """Delete the stored refusals whose ids expired long ago.
+
+        The floor rises past them, so any later change to those predictions is dropped.
+        """
         before = clock - 2 * self._model.config.outcomes.horizon
         while (time := self._store.earliest(self._prefix)) is not None and time < before:
             sequences = decode(self._store.dequeue(self._prefix))
@@ -199,14 +214,14 @@ class Remapper:
         for code, (segment, value) in names.items():
             if counts[code]:
                 by_segment[segment][value] += counts[code]
-        for segment, own in by_segment.items():
-            self._model.note_traffic(segment, own)
+        for segment, value_counts in by_segment.items():
+            self._model.note_traffic(segment, value_counts)
 
 
-def _removal(stored: bytes, like: Changes) -> Changes:
-    """A stored -1. Data format 1 kept only its class, as digits."""
+def _removal(stored: bytes, template: Changes) -> Changes:
+    """Decode a stored -1 row. Data format 1 kept only its class, so `template` gives the rest."""
     if stored.isdigit():
-        return replace(like, actual=np.array([int(stored)]))
+        return replace(template, actual=np.array([int(stored)]))
     return cast(Changes, decode(stored, Changes))
 
 
@@ -220,10 +235,14 @@ def _names(parts: Sequence[Mapping[int, Any]]) -> tuple[dict[int, Any], list[int
 
 
 def _table(
-    names: Mapping[int, Any], learn: Callable[[Any], int], least: int = 0
+    names: Mapping[int, Any], learn: Callable[[Any], int], highest_code: int = 0
 ) -> NDArray[np.int32]:
-    """Own codes by the stream's, learned in the order that it met them. The last is spare."""
-    table = np.full(max(least, *names, 0) + 2, _REFUSED, np.int32)
+    """An array that gives the model's code, or `_REFUSED`, for each of the stream's codes.
+
+    Names are learned in the order in which the stream met them. The last entry is always
+    `_REFUSED`, for lookups that are clipped to the array.
+    """
+    table = np.full(max(highest_code, *names, 0) + 2, _REFUSED, np.int32)
     for code in sorted(names):
         with suppress(RowError):
             table[code] = learn(names[code])
@@ -245,7 +264,7 @@ def _class_bins(
 ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
     """Score bins in the model's order of classes, and the rows that score a refused class."""
     used = np.flatnonzero(bins.any(axis=0))
-    own = classes[used + FIRST_CLASS] - FIRST_CLASS
-    moved = np.zeros((len(bins), own.max(initial=-1) + 1), np.uint16)
-    moved[:, own[own >= 0]] = bins[:, used[own >= 0]]
-    return moved, np.asarray(bins[:, used[own < 0]].any(axis=1))
+    model_columns = classes[used + FIRST_CLASS] - FIRST_CLASS
+    moved = np.zeros((len(bins), model_columns.max(initial=-1) + 1), np.uint16)
+    moved[:, model_columns[model_columns >= 0]] = bins[:, used[model_columns >= 0]]
+    return moved, np.asarray(bins[:, used[model_columns < 0]].any(axis=1))
