@@ -89,10 +89,12 @@ def test_every_figure_equals_scikit_learns(pairs, beta):
         ours = report["per_class"][str(label)]
         kinds = ("true_negatives", "false_positives", "false_negatives", "true_positives")
         assert [ours[kind] for kind in kinds] == table.ravel().tolist()
-        rest = {"y_true": y != label, "y_pred": p != label, "zero_division": np.nan}
-        same(ours["specificity"], sk.recall_score(**rest))
-        same(ours["false_positive_rate"], 1 - sk.recall_score(**rest))
-        same(ours["negative_predictive_value"], sk.precision_score(**rest))
+        precision_of_rest, recall_of_rest, *_ = sk.precision_recall_fscore_support(
+            y != label, p != label, average="binary", zero_division=np.nan
+        )
+        same(ours["specificity"], recall_of_rest)
+        same(ours["false_positive_rate"], 1 - recall_of_rest)
+        same(ours["negative_predictive_value"], precision_of_rest)
         same(ours["accuracy"], sk.accuracy_score(y == label, p == label))
     same(report["accuracy"], sk.accuracy_score(y, p))
     same(report["balanced_accuracy"], sk.balanced_accuracy_score(y, p))
