@@ -8,6 +8,7 @@ from monitor.alerts.result import RuleResult
 from monitor.config.sections.alerts import AlertConfig
 from monitor.config.types import duration_text
 from monitor.core.errors import quoted
+from monitor.core.figure_text import percent_text, significant_text
 from monitor.counting.aggregators.windows import Contents
 from monitor.events.vocabulary import OVERALL
 from monitor.queries.snapshot import ModelSnapshot
@@ -54,7 +55,7 @@ def explain(
             f"In {_slice_text(result)}: {comparison.describe()}{warnings}", cases=result.cases
         )
     if result.range:
-        low, high = map(_number, result.range)
+        low, high = map(significant_text, result.range)
         text = (
             f"In {_slice_text(result)}, {_metric_text(rule, result)} is withheld, and lies between "
             f"{low} and {high}, on {result.cases:,} cases. {_condition_text(rule, result)}"
@@ -68,15 +69,20 @@ def explain(
     if rule.kind == "threshold":
         usual = _outside_window(rule, result, model)
     metric = _metric_text(rule, result)
-    current, cases = _number(result.value), f"on {result.cases:,} case{'s' * (result.cases != 1)}"
+    current, cases = (
+        significant_text(result.value),
+        f"on {result.cases:,} case{'s' * (result.cases != 1)}",
+    )
     if not firing:
         text = f"In {_slice_text(result)}, {metric} is back at {current}, {cases}."
         return Finding(text, usual, result.cases)
     move = f"is {current}"
     rose = _too_high(rule, result.value, usual)
-    moved = usual is not None and _number(usual) != current and (result.value > usual) == rose
+    moved = (
+        usual is not None and significant_text(usual) != current and (result.value > usual) == rose
+    )
     if usual is not None and moved and not explanation:
-        move = f"{'rose' if rose else 'fell'} from {_number(usual)} to {current}"
+        move = f"{'rose' if rose else 'fell'} from {significant_text(usual)} to {current}"
     text = f"In {_slice_text(result)}, {metric} {move}, {cases}. {_condition_text(rule, result)}"
     text = f"{explanation} {text}" if explanation else text
     return Finding(text, usual, result.cases, explanation=explanation)
@@ -95,10 +101,6 @@ def _too_high(rule: AlertConfig, value: float, usual: float | None) -> bool:
     return abs(value - high) < abs(value - low)
 
 
-def _number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
-
-
 def _slice_text(result: RuleResult) -> str:
     labels = result.slice
     parts = [
@@ -114,8 +116,8 @@ def _intake_text(rule: AlertConfig, result: RuleResult, firing: bool) -> str:
     where = _slice_text(result)
     if rule.rejected_above is not None:
         return (
-            f"In {where}, {result.value:.1%} of {result.cases:,} rows were rejected in the last "
-            f"{duration_text(rule.over)}. The limit is {rule.rejected_above * 100:g}%."
+            f"In {where}, {percent_text(result.value)} of {result.cases:,} rows were rejected "
+            f"in the last {duration_text(rule.over)}. The limit is {rule.rejected_above * 100:g}%."
         )
     if rule.kind == "new_class":
         name = quoted(result.slice.get("class"))
@@ -135,7 +137,7 @@ def _condition_text(rule: AlertConfig, result: RuleResult) -> str:
         return f"The {rule.detector} detector found the change."
     if rule.falls_below:
         word = "baseline" if rule.falls_below == "baseline" else "floor"
-        return f"The {word} is {_number(result.floor or 0)}."
+        return f"The {word} is {significant_text(result.floor or 0)}."
     if rule.shifts_by:
         return (
             f"The limit is a shift of {rule.shifts_by:g} from window {quoted(rule.compared_with)}."

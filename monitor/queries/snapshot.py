@@ -88,11 +88,6 @@ def _other_cohorts(
     return [cohorts for cohorts in found if cohorts.has_delays]
 
 
-def _doubted(stats: WindowStats, doubts: tuple[Doubt, ...]) -> WindowStats:
-    """The stats with some more doubts."""
-    return stats.with_same_cells(doubts=(*doubts, *stats.doubts)) if doubts else stats
-
-
 @dataclass(frozen=True)
 class ModelSnapshot:
     """One model. A stream that names no version has the version ""."""
@@ -137,18 +132,19 @@ class ModelSnapshot:
 
     def stats(self, version: str, window: str, slices: Sequence[int] = (OVERALL,)) -> WindowStats:
         """Slices of a window, ready for the catalog's formulas."""
-        return _doubted(self._window(version, window, tuple(slices)), self._doubts(version, window))
+        stats = self._window(version, window, tuple(slices))
+        return stats.with_doubts(self._doubts(version, window), first=True)
 
     def lifetime(self, version: str) -> WindowStats:
         """All of a version's predictions."""
-        return _doubted(self._lifetime(version), self._doubts(version, None))
+        return self._lifetime(version).with_doubts(self._doubts(version, None), first=True)
 
     def stats_of(
         self, contents: Contents, version: str, slices: Sequence[int] = (OVERALL,)
     ) -> WindowStats:
         """Any counts of a version's predictions, with the model's corrections and doubts."""
         stats = self.corrections(version).applied(self._plain(contents, version, slices))
-        return _doubted(stats, self._doubts(version, None))
+        return stats.with_doubts(self._doubts(version, None), first=True)
 
     @cached_property
     def _known(self) -> dict[object, Any]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.errors import quoted
+from monitor.core.figure_text import percent_text
 from monitor.counting.counts import cells, exact
 from monitor.counting.counts.cells import PLANE_BIT, SLICE_BIT, Cells, Counts
 from monitor.counting.counts.changes import UNANSWERED
@@ -52,9 +53,10 @@ def never_reviewed(stats: WindowStats, share: Floats) -> Doubt:
     """
     name = quoted(stats.classes.names[int(share.max(axis=0).argmax())])
     message = (
-        f"{share.max():.0%} of the predictions of {name} are of a kind that has had no review, by "
-        "their class, score, segment or time, so nothing is known of them. `outcomes.sampled_by` "
-        "needs every prediction to have some chance of review: review a few of these at random. "
+        f"{percent_text(share.max(), 0)} of the predictions of {name} are of a kind that has "
+        "had no review, by their class, score, segment or time, so nothing is known of them. "
+        "`outcomes.sampled_by` needs every prediction to have some chance of review: "
+        "review a few of these at random. "
         "If silence means that they were right, set `outcomes.assume` instead."
     )
 

@@ -9,7 +9,7 @@ from monitor.queries.analysis.explain import explain
 from monitor.queries.analysis.measure import Measure
 from monitor.queries.analysis.timeline import Bucket
 from monitor.queries.analysis.trend import trend
-from monitor.queries.evening import evened
+from monitor.queries.explain import FallSearch
 from monitor.queries.snapshot import ModelSnapshot
 
 MARGIN = 0.01
@@ -31,12 +31,11 @@ def findings(
     """
 
     def explained() -> dict[str, Any]:
-        evened_buckets, template_stats, _ = evened(model, version, buckets(), [measure])
-        question = (evened_buckets, measure, template_stats, model.slices, model.config.crosses)
-        change = explain(*question)
+        search = FallSearch.of(model, version, buckets(), measure)
+        change = explain(*search)
         result = change.to_dict()
         changed = change.finding not in ("none", "withheld")
-        return result | {"chart": changed and explanation.chart(result, trend(change, *question))}
+        return result | {"chart": changed and explanation.chart(result, trend(change, *search))}
 
     return {
         "explanation": _or_problem(explained),

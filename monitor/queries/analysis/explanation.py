@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from monitor.core.figure_text import percent_text
 from monitor.events.values import iso
 from monitor.queries.analysis.wording import figures, plain, slice_name, subject
 
@@ -203,8 +204,8 @@ def _where(explanation: Explanation) -> str:
         total = _extra(explanation.extra_errors, explanation.error_name)
         return f"No slice stands out{total.replace(',', ':', 1)}.{most if total else ''}"
     if explanation.finding == "mix":
-        shares = f"{first.share_before:.0%} to {first.share_after:.0%} of cases"
-        return f"Traffic moved to {name}, which was already at {before}: from {shares}."
+        shares = f"{percent_text(first.share_before, 0)} to {percent_text(first.share_after, 0)}"
+        return f"Traffic moved to {name}, which was already at {before}: from {shares} of cases."
     change = f", which is new: {after}" if first.new else f": {before} to {after}"
     return f"{_part(first, explanation)} {name}{change}{extra}."
 
@@ -220,7 +221,7 @@ def _part(named: SliceChange, explanation: Explanation) -> str:
         return "Overall that is no more than usual, but it got worse in"
     if part >= 0.85:
         return "Nearly all of it is"
-    return "Most of it is" if part > 0.5 else f"About {part:.0%} of it is"
+    return "Most of it is" if part > 0.5 else f"About {percent_text(part, 0)} of it is"
 
 
 def _extra(errors: int, noun: str) -> str:

@@ -1,6 +1,7 @@
 """How figures, slices and numbers are written in sentences."""
 
 from monitor.core.errors import quoted
+from monitor.core.figure_text import figure_text
 
 _NAMES = {
     "f1": "F1",
@@ -31,7 +32,7 @@ def slice_name(segment: str, value: str | None) -> str:
 def figures(before: float | None, after: float | None, least: int = 2) -> tuple[str, str]:
     """Two figures as text, with enough decimals to tell them apart: from `least` up to four."""
     for decimals in range(least, 5):
-        first, second = ("n/a" if v is None else f"{v:.{decimals}f}" for v in (before, after))
+        first, second = ("n/a" if v is None else figure_text(v, decimals) for v in (before, after))
         if first != second or before == after:
             break
     return first, second

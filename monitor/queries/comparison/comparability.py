@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.core.figure_text import percent_text
 from monitor.events.values import iso
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import WindowStats
@@ -77,8 +78,8 @@ def of_periods(versions: Both, shared: Both | None) -> Iterator[ComparabilityWar
         if (lost := 1 - ratio(kept.predictions.sum(), whole.predictions.sum())) > _MAX_ELSEWHERE:
             yield ComparabilityWarning(
                 "different_periods",
-                f"only the time in which both ran is compared, which leaves out {lost:.0%} of "
-                f"the predictions of {name}",
+                "only the time in which both ran is compared, which leaves out "
+                f"{percent_text(float(lost), 0)} of the predictions of {name}",
             )
     # Within the shared time, compare what share of its predictions each had made by each moment.
     moments = np.union1d(*(version.starts for version in shared))
@@ -90,8 +91,8 @@ def of_periods(versions: Both, shared: Both | None) -> Iterator[ComparabilityWar
     if gap := _furthest_apart(made_before, totals, _MAX_ELSEWHERE):
         yield ComparabilityWarning(
             "different_periods",
-            f"{names[0]} made {gap.baseline:.0%} of its predictions before "
-            f"{iso(moments[gap.position])} and {names[1]} {gap.candidate:.0%}: "
+            f"{names[0]} made {percent_text(gap.baseline, 0)} of its predictions before "
+            f"{iso(moments[gap.position])} and {names[1]} {percent_text(gap.candidate, 0)}: "
             "compare a period in which their shares held steady",
         )
 
@@ -106,7 +107,8 @@ def of_traffic(
 
     def both(gap: _Gap) -> str:
         baseline, candidate = map(plain, names)
-        return f"{gap.baseline:.1%} for {baseline} and {gap.candidate:.1%} for {candidate}"
+        shares = percent_text(gap.baseline), percent_text(gap.candidate)
+        return f"{shares[0]} for {baseline} and {shares[1]} for {candidate}"
 
     predictions = [version.whole.prediction_counts.sum(axis=1) for version in stats]
     pairs = [version.pairs for version in stats]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from monitor.core.figure_text import figure_text
 from monitor.events.values import iso
 from monitor.queries.analysis.contrast import MIN_CASES
 from monitor.queries.analysis.measure import Measure
@@ -34,11 +35,10 @@ class SliceComparison:
         baseline, candidate = figures(self.baseline, self.candidate, least=3)
         if self.interval is None or self.difference is None:
             return f"{candidate} against {baseline}"
-        low, high = self.interval
-        return (
-            f"{candidate} against {baseline}, "
-            f"a difference of {self.difference:+.4f} ({low:+.4f} to {high:+.4f})"
+        difference, low, high = (
+            figure_text(value, 4, signed=True) for value in (self.difference, *self.interval)
         )
+        return f"{candidate} against {baseline}, a difference of {difference} ({low} to {high})"
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,9 @@ class Withheld:
     """The cause, and the line of config or the flag that settles it."""
 
     def __str__(self) -> str:
-        ends = ", and lies between {:.3f} and {:.3f}".format(*self.range) if self.range else ""
+        ends = (
+            ", and lies between " + " and ".join(map(figure_text, self.range)) if self.range else ""
+        )
         return f"The figure of {version_name(self.version)} is withheld{ends}: {self.reason}."
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monitor.core.errors import quoted
+from monitor.core.figure_text import percent_text
 from monitor.counting.counts.cells import Cells
 from monitor.counting.counts.cohort_cells import BAND_OF_BIN
 from monitor.events.vocabulary import FIRST_CLASS, OVERALL
@@ -156,8 +157,9 @@ def _uneven_by_class(
     if stats.summed != "count" and _weights_undo(stats, index):
         return None
     return (
-        f"{coverage[index]:.1%} of the predictions of {quoted(stats.classes.names[index])} have "
-        f"an outcome, and {other_pairs[index] / other_made[index]:.1%} of the others."
+        f"{percent_text(coverage[index])} of the predictions of "
+        f"{quoted(stats.classes.names[index])} have an outcome, and "
+        f"{percent_text(other_pairs[index] / other_made[index])} of the others."
     )
 
 
@@ -186,8 +188,8 @@ def _uneven_by_score(stats: WindowStats, sample: _Sample, complete: np.ndarray) 
     place = np.unravel_index(deviance.argmax(), deviance.shape)
     lower, higher = (min(1, rate[place]) for rate in rates[:2])
     return (
-        f"Of the predictions of {quoted(stats.classes.names[place[0]])}, {higher:.1%} of those "
-        f"with higher scores have an outcome, and {lower:.1%} of the others."
+        f"Of the predictions of {quoted(stats.classes.names[place[0]])}, {percent_text(higher)} "
+        f"of those with higher scores have an outcome, and {percent_text(lower)} of the others."
     )
 
 
@@ -199,8 +201,8 @@ def _errors_only(made: Floats, pairs: Floats, errors: Floats) -> str | None:
     if errors[only].sum() < _MIN_ERRORS or 2 * made[only].sum() < made.sum():
         return None
     return (
-        f"Only {pairs.sum() / made.sum():.1%} of the predictions have an outcome, and "
-        f"{errors.sum() / pairs.sum():.0%} of those contradict the prediction."
+        f"Only {percent_text(pairs.sum() / made.sum())} of the predictions have an outcome, and "
+        f"{percent_text(errors.sum() / pairs.sum(), 0)} of those contradict the prediction."
     )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from monitor.core.errors import quoted
+from monitor.core.figure_text import percent_text
 from monitor.counting.counts.bins import BINS, EDGES, NO_SCORE
 from monitor.counting.counts.cells import CLASS_SCORES
 from monitor.events.values import shell_word
@@ -123,8 +124,8 @@ def _class_scores_are_selective(stats: WindowStats) -> str | None:
         return None
     index = int(uneven.argmax())
     return (
-        f"{quoted(stats.classes.names[index])} has a score in {shares[0][index]:.0%} of the pairs "
-        f"where it is true and in {shares[1][index]:.0%} of the others"
+        f"{quoted(stats.classes.names[index])} has a score in {percent_text(shares[0][index], 0)} "
+        f"of the pairs where it is true and in {percent_text(shares[1][index], 0)} of the others"
     )
 
 

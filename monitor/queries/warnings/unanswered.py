@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from monitor.core.figure_text import percent_text
 from monitor.counting.counts.rekey import without_scores
 from monitor.metrics.formulas.unanswered import unanswered_and_all
 from monitor.metrics.window_stats import Doubt, WindowStats
@@ -18,7 +19,7 @@ def unanswered(scope: Scope) -> Doubt | None:
         return None
     message = (
         f"The model gave no answer in {blank:,.0f} of {predictions:,.0f} cases "
-        f"({blank / predictions:.1%}). To count those as errors, set `unanswered: wrong` "
+        f"({percent_text(blank / predictions)}). To count those as errors, set `unanswered: wrong` "
         "(--unanswered wrong). To leave them out, set `unanswered: skip` (--unanswered skip)."
     )
     is_common = blank > TOLERANCE * predictions
