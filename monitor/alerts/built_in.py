@@ -56,7 +56,7 @@ def read(
             if catching_up:  # the missing predictions or outcomes may be in the backlog
                 result = RuleResult(result.slice, problem=result.problem)
             if result.bad or (previous and previous.state != "pending"):
-                yield RULES[name], result
+                yield RULES[name].model_copy(update={"labels": model.config.labels}), result
 
 
 def _figure_withheld(model: ModelSnapshot, version: str, problems: Mapping[str, str]) -> RuleResult:

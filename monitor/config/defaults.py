@@ -1,17 +1,9 @@
-"""The windows and the alert rules that a model has when its config names none."""
+"""The alert rules that a model has when its config names none."""
 
 from typing import Any
 
 from monitor.config.sections.alerts import AlertConfig
 from monitor.config.sections.models import ModelConfig
-
-DEFAULT_WINDOWS: dict[str, dict[str, Any]] = {
-    "recent": {"last": 10_000},
-    "day": {"duration": "1d"},
-    "week": {"duration": "7d"},
-    "total": {"lifetime": True},
-}
-"""As they would be written in a config. No default rule depends on them."""
 
 
 def default_rules(model_name: str, model: ModelConfig) -> list[AlertConfig]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from monitor.config.document import Document
+from monitor.config.expansion import DEFAULTS, DefaultsFor
 from monitor.config.types import Location
 from monitor.core.errors import ConfigError, quoted
 
@@ -13,8 +14,8 @@ class MergedDocument:
 
     >>> first, second = Document("models: {a: {}}", "a.yaml"), Document("models: {b: {}}", "b.yaml")
     >>> merged = MergedDocument([first, second])
-    >>> merged.data, merged.where(("models", "b"))
-    ({'models': {'a': {}, 'b': {}}}, 'b.yaml:1')
+    >>> merged.data["models"], merged.where(("models", "b"))
+    ({'a': {}, 'b': {}}, 'b.yaml:1')
     """
 
     def __init__(self, documents: Sequence[Document]) -> None:
@@ -25,9 +26,9 @@ class MergedDocument:
                 raise ConfigError(
                     f"{document.where(())}: the config: expected keys and values here"
                 )
-            for key, value in document.data.items():
+            for key, value in _with_scoped_alerts(document.data).items():
                 if value is not None or key not in self.data:
-                    self._add(document, key, _with_model(document, key, value))
+                    self._add(document, key, value)
 
     def where(self, location: Location) -> str:
         """`file:line` of a key of the merged config."""
@@ -68,16 +69,21 @@ def _name(item: Any) -> str:
     return str(item.get("name") or "") if isinstance(item, dict) else ""
 
 
-def _with_model(document: Document, key: str, value: Any) -> Any:
-    """A top-level value, with the model filled in for each alert rule that names none.
+def _with_scoped_alerts(data: dict[str, Any]) -> dict[str, Any]:
+    """One file's content, with its `alerts` tied to its models, whatever other files define.
 
-    If a file defines one model, its rules watch that model, whatever models other files define.
+    `defaults`, which an absent `alerts` stands for, covers the file's models. If the file has one
+    model, a rule that names none watches it.
     """
-    models = document.data.get("models")
-    if not (key == "alerts" and isinstance(value, list) and isinstance(models, dict)):
-        return value
-    default = {"model": next(iter(models))} if len(models) == 1 else {}
-    return [
-        rule | default if isinstance(rule, dict) and rule.get("model") is None else rule
-        for rule in value
-    ]
+    models, alerts = data.get("models"), data.get("alerts")
+    if not (models and isinstance(models, dict) and isinstance(alerts, list | None)):
+        return data
+
+    def scoped(entry: Any) -> Any:
+        if entry == DEFAULTS:
+            return DefaultsFor(frozenset(models))
+        if isinstance(entry, dict) and entry.get("model") is None and len(models) == 1:
+            return entry | {"model": next(iter(models))}
+        return entry
+
+    return data | {"alerts": list(map(scoped, [DEFAULTS] if alerts is None else alerts))}

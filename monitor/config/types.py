@@ -129,6 +129,22 @@ OptionalName = Annotated[
     WithJsonSchema({"type": ["string", "number", "boolean", "null"]}),
 ]
 Text = Annotated[str, _SCALAR]
+
+
+def _one_or_several(kind: Any) -> BeforeValidator:
+    """A validator of one value or a list of them, which gives one error for one mistake."""
+    one, several = TypeAdapter(kind), TypeAdapter(list[kind])
+
+    def read(given: Any) -> Any:
+        if given == []:
+            raise ValueError("this list is empty: add to it, or remove the key")
+        return (several if isinstance(given, list | tuple) else one).validate_python(given)
+
+    return BeforeValidator(read)
+
+
+Names = Annotated[Name | list[Name], _one_or_several(Name)]
+Texts = Annotated[Text | list[Text], _one_or_several(Text)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 AssumedClass = Annotated[
     str,

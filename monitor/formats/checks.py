@@ -40,7 +40,7 @@ def column_names(table: Table, config: Config) -> dict[str, None]:
     the first row has.
     """
     names = dict.fromkeys(table.names)
-    configured = (column for model in config.models.values() for column in model.named_columns)
+    configured = (column for model in config.all_settings for column in model.named_columns)
     names |= {name: None for name in configured if "." in name and table.has(name)}
     first = table.take(np.arange(min(1, len(table))))
     for name in first.names[:_MAX_LOOKED_INTO]:
@@ -66,7 +66,7 @@ def require_events(chunk: Chunk, config: Config) -> None:
     """Refuse a file whose columns can make neither a prediction nor an outcome for any model."""
     spellings = column_names(chunk.table, config)
     names = set(map(fold, spellings))
-    for model in config.models.values():
+    for model in config.all_settings:
         fields = names | {field for field, column in model.fields.items() if fold(column) in names}
         scored = any(name.startswith(SCORE_PREFIX) for name in fields)
         scored |= SCORES in fields and SCORES in model.fields

@@ -98,7 +98,7 @@ def read_one(
     """The rows of the file at `path`, which the user knows as `name`."""
     row, partitions, constants = 1, folders.partitions(name), dict(layout.constants)
     # `--set version=v7` holds also where a model reads its version from another column.
-    for model in config.models.values():
+    for model in config.all_settings:
         constants |= {
             model.fields.get(field) or field: constant
             for field, constant in layout.constants.items()

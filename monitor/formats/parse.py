@@ -21,14 +21,14 @@ _DAY_NUMBERS = (36526, 55153)
 
 def known_names(config: Config) -> set[str]:
     """The folded names of the columns that a config's models read."""
-    configured = (name for model in config.models.values() for name in model.named_columns)
+    configured = (name for model in config.all_settings for name in model.named_columns)
     return {*FIELDS, *map(fold, filter(None, configured))}
 
 
 def _quantity_names(config: Config) -> set[str]:
     """The folded names of the columns that hold a weight, an amount or a number to put in bins."""
     names: list[str] = []
-    for model in config.models.values():
+    for model in config.all_settings:
         names += model.opted.values()
         for segment in resolved(model.segment_entries):
             binned = (part.column for part in segment.sources() if part.bins)
@@ -41,7 +41,7 @@ def tables(
 ) -> Iterator[Table]:
     """The rows of some text, for a config's models. `options` are further `ParseOptions`."""
     check_dates, known = kind == "csv", known_names(config)
-    scores = {fold(model.fields.get("score", "score")) for model in config.models.values()}
+    scores = {fold(model.fields.get("score", "score")) for model in config.all_settings}
     options = {"quantities": _quantity_names(config), "scores": scores} | options
     for table in unchecked_tables(source, kind, ParseOptions(known, config.limits, **options)):
         if check_dates and len(table):
@@ -63,7 +63,7 @@ def unchecked_tables(
 
 def _refuse_day_numbers(table: Table, config: Config) -> None:
     """Raise `InputError` if the first timestamps are a spreadsheet's day numbers, not dates."""
-    models = (model for model in config.models.values() if not model.timestamp_format)
+    models = (model for model in config.all_settings if not model.timestamp_format)
     for name in {model.fields.get("timestamp", "timestamp") for model in models}:
         if (column := table.column(name)) is not None and not isinstance(column, list):
             sample = column.drop_nulls().head(100)

@@ -8,9 +8,9 @@ from monitor import Monitor
 
 
 def config(top=None, **model):
-    """The model `m`: classes 0 and 1 and the lifetime window `total`, unless told otherwise."""
+    """The model `m`: classes 0 and 1, the lifetime window `total` and no rules, unless told otherwise."""
     model = {"classes": [0, 1], "windows": {"total": {"lifetime": True}}, **model}
-    return {"models": {"m": model}, **(top or {})}
+    return {"models": {"m": model}, "alerts": [], **(top or {})}
 
 
 def monitor_of(clock=time.time, top=None, **model):

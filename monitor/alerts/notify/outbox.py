@@ -58,7 +58,11 @@ def record(
     firing: dict[bytes, tuple[str, AlertStatus]] = {}
     for alert in (alert for alert in snapshot.alerts if alert.state == "firing"):
         labels = labels_of(alert)
-        for name in (name for name, receiver in receivers.items() if receiver.wants(labels)):
+        matching = [name for name, receiver in receivers.items() if receiver.wants(labels)]
+        # Nobody wrote a default rule, so nobody can have meant it to reach no one.
+        if not matching and snapshot.config.is_default(alert.name, alert.slice.get("model")):
+            matching = list(receivers)
+        for name in matching:
             firing[_firing_key(name, labels)] = name, alert
     ended = [key for key in notified if key not in firing]
     present = {alert.key: alert for alert in snapshot.alerts if ended}

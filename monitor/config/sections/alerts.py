@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from monitor.config.sections.labels import BUILT_IN_ALERTS, checked_label, checked_name
 from monitor.config.sections.models import ModelConfig
-from monitor.config.types import BadKeyError, ClassName, Duration, Name, Section, Span, Text
+from monitor.config.types import BadKeyError, ClassName, Duration, Name, Names, Section, Span, Text
 from monitor.core.errors import ConfigError
 from monitor.metrics import catalog
 from monitor.metrics.metric import Metric
@@ -90,8 +90,11 @@ class AlertConfig(Section):
 
     name: Name
     """What the alert is called."""
-    model: Name | None = None
-    """The model. Optional when there is only one."""
+    model: Names | None = None
+    """The model, a pattern such as `risk_*`, or a list of those.
+
+    It is optional when the file has only one entry under `models`.
+    """
     metric: str | None = None
     """A metric from the catalog."""
     window: Name | None = None

@@ -1,6 +1,9 @@
 """The labels of alerts: those that evalmon sets, and the names that users may add."""
 
 import re
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 # The labels that evalmon gives an alert to say which slice it is about.
 SLICE_LABELS = ("model", "version", "window", "class", "segment", "value")
@@ -22,3 +25,6 @@ def checked_label(name: str) -> str:
     if name in (*SLICE_LABELS, "alert", "alertname"):
         raise ValueError("evalmon sets this label itself: choose another name")
     return checked_name(name)
+
+
+LabelName = Annotated[str, AfterValidator(checked_label)]

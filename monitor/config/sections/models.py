@@ -12,9 +12,10 @@ from pydantic import (
     model_validator,
 )
 
+from monitor.config.sections.labels import LabelName
 from monitor.config.sections.outcomes import OutcomesConfig
 from monitor.config.sections.segments import MAX_SEGMENTS, SegmentEntry, resolved
-from monitor.config.sections.windows import WindowConfig
+from monitor.config.sections.windows import DEFAULT_WINDOWS, WindowConfig
 from monitor.config.types import (
     BadKeyError,
     ClassName,
@@ -23,6 +24,7 @@ from monitor.config.types import (
     OptionalName,
     Section,
     Span,
+    Text,
     Thresholds,
 )
 from monitor.core.caching import cached_property
@@ -64,8 +66,8 @@ class ModelConfig(Section):
 
     model_config = ConfigDict(ignored_types=(cached_property,))
 
-    windows: dict[Name, WindowConfig] = Field(min_length=1, max_length=100)
-    """The spans to report on, by name."""
+    windows: dict[Name, WindowConfig] = Field(DEFAULT_WINDOWS, min_length=1, max_length=100)
+    """The spans to report on, by name. The defaults are `recent`, `day`, `week` and `total`."""
     classes: list[ClassName] | None = Field(None, min_length=2)
     """The classes, in the order to show them. Without this they are learned."""
     multilabel: bool = False
@@ -106,6 +108,8 @@ class ModelConfig(Section):
     """Counts of the past, by the minute, hour and day. `false` keeps none."""
     examples: int = Field(0, ge=0, le=1000)
     """How many of the newest wrong pairs to keep for each cell, with their ids and scores."""
+    labels: dict[LabelName, Text] = {}
+    """Labels that all the model's alerts carry, such as its team. A rule's labels override them."""
     built_in_alerts: bool = True
     """Whether `FigureWithheld` and `OutcomesUnmatched` watch the model."""
     retire_after: Span | None = None

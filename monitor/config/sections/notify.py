@@ -8,8 +8,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from monitor.config.sections.labels import BUILT_IN_ALERTS, checked_label
-from monitor.config.types import BadKeyError, Name, Secret, Section, Text, or_secret
+from monitor.config.patterns import matches
+from monitor.config.sections.labels import BUILT_IN_ALERTS
+from monitor.config.types import BadKeyError, Name, Secret, Section, Text, Texts, or_secret
 from monitor.core.errors import ConfigError
 
 _NOT_A_URL = "expected a URL that begins with http:// or https://, with no spaces"
@@ -63,7 +64,6 @@ def _header_value(name: str, value: str | Secret) -> str:
     return text
 
 
-LabelName = Annotated[str, AfterValidator(checked_label)]
 HeaderValue = Annotated[Text | Secret, BeforeValidator(_text_or_secret)]
 Destination = Annotated[str | Secret, BeforeValidator(_url_or_secret)]
 ExternalUrl = Annotated[str, AfterValidator(checked_external_url)]
@@ -80,8 +80,11 @@ class NotifyConfig(Section):
     """A webhook's body."""
     name: Name | None = None
     """What logs and metrics call the receiver. The default is its kind."""
-    match: dict[str, Text] = {}
-    """Send only the alerts that have all these labels."""
+    match: dict[str, Texts] = {}
+    """Send only the alerts that have all these labels.
+
+    A label's value may be a pattern such as `risk_*`, or a list, of which any one will do.
+    """
     token: Annotated[Secret, BeforeValidator(_only_secret)] | None = None
     """A bearer token to send."""
     headers: dict[str, HeaderValue] = Field({}, repr=False)
@@ -126,7 +129,7 @@ class NotifyConfig(Section):
         """Whether an alert with these labels is for this receiver."""
         if labels.get("alertname") in BUILT_IN_ALERTS:
             return True
-        return all(labels.get(name, "") == value for name, value in self.match.items())
+        return all(matches(wanted, labels.get(name, "")) for name, wanted in self.match.items())
 
     def reveal_url(self) -> str:
         """The URL, read afresh if it is kept outside the config."""

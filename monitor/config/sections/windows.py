@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from monitor.config.types import BadKeyError, Duration, Section, Span
+from monitor.counting.counts.tiers import DAY
 
 _MAX_BUCKETS = 100_000
 
@@ -59,3 +60,12 @@ class WindowConfig(Section):
         if self.duration is not None:
             return f"duration {self.duration} / {self.bucket} - {self.offset} by {self.by}"
         return "lifetime" if self.lifetime else f"last {self.last}"
+
+
+DEFAULT_WINDOWS = {
+    "recent": WindowConfig(last=10_000),
+    "day": WindowConfig(duration=DAY),
+    "week": WindowConfig(duration=7 * DAY),
+    "total": WindowConfig(lifetime=True),
+}
+"""The windows of a model whose config names none."""

@@ -85,13 +85,11 @@ class ReadOptions:
         """The config with these options applied to every model. `model` must be one of them."""
         from monitor.config.overrides import amend
 
-        if model is not None:
+        if model is not None and not config.settings_of(model):
             one_of(model, config.models, "model")
-        models = {
-            name: amend(model_config, fields=model_config.fields | self.fields, **self.model_keys())
-            for name, model_config in config.models.items()
-        }
-        return config.model_copy(update={"models": models})
+        return config.amended(
+            lambda each: amend(each, fields=each.fields | self.fields, **self.model_keys())
+        )
 
 
 def takes_file_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -8,7 +8,8 @@ from monitor.output.grafana import panels
 from monitor.output.grafana.board import MODEL, VERSION, page_url
 from monitor.output.grafana.panels import ChartQuery, Panel, TableQuery
 from monitor.output.prometheus import names
-from monitor.output.prometheus.promql import equal, select, total
+from monitor.output.prometheus.promql import select, total
+from monitor.output.prometheus.shared_rules import shared_rules
 
 _WRAPPED_TEXT = {"custom.minWidth": 600, "custom.wrapText": True}
 
@@ -40,9 +41,8 @@ def warnings() -> Panel:
     return panels.listing("Warnings", about, ["code"], [rows], 5).height(5).no_value("none")
 
 
-def difference(config: Config, rule: AlertConfig) -> Panel:
+def difference(config: Config, rule: AlertConfig, of_rule: str) -> Panel:
     """A chart of the difference that a `worse_than` rule judges, with its interval and margin."""
-    of_rule = equal(alert=rule.name, model=config.model_of(rule))
     legend = "{{version}} {{class}}"
     lines = [ChartQuery(select(names.ALERT_VALUE, VERSION, of_rule), legend)]
     for end, bound in (("lower", names.ALERT_LOWER), ("upper", names.ALERT_UPPER)):
@@ -65,7 +65,7 @@ def states(config: Config) -> list[Panel]:
     result: list[Panel] = [
         panels.listing("Alerts that are not ok", "On any slice of the model.", labels, [rows])
     ]
-    if any(rule.falls_below for rule in config.alerts):
+    if any(rule.falls_below for rule, _ in shared_rules(config)):
         highest = total(("alert", "version"), select(names.ALERT_EVIDENCE, VERSION), "max")
         about = f"{names.ALERT_EVIDENCE.help} Of a rule's segment values, the highest."
         lines = [ChartQuery(highest, "{{alert}} {{version}}")]

@@ -6,6 +6,7 @@ from typing import Any
 from grafana_foundation_sdk.builders import dashboard as builders
 from grafana_foundation_sdk.models import dashboard as models
 
+from monitor.config.patterns import is_pattern
 from monitor.config.schema import Config
 from monitor.output.grafana.panels import SOURCE, Panel, family
 from monitor.output.prometheus import names
@@ -41,11 +42,12 @@ def first_choices(config: Config) -> dict[str, str]:
     """The model, window and class that a dashboard opens on: those of the first rule that has a
     window.
     """
+    config = config.with_discovered(config.stand_ins)
     rule = next((rule for rule in config.alerts if rule.window), None)
     name = config.model_of(rule) if rule else next(iter(config.models))
     model = config.models[name]
     return {
-        "model": name,
+        "model": "" if is_pattern(name) else name,
         "window": (rule and rule.window) or next(iter(model.windows)),
         "class": (rule and rule.named_class(model)) or model.positive_class or "",
     }

@@ -20,7 +20,8 @@ from monitor.output.grafana.board import (
 )
 from monitor.output.grafana.panels import COUNT, ChartQuery, Panel, TableQuery, family
 from monitor.output.prometheus import names
-from monitor.output.prometheus.promql import POOLED, equal, pooled, select, total
+from monitor.output.prometheus.promql import POOLED, pooled, select, total
+from monitor.output.prometheus.shared_rules import shared_rules
 
 CLASS = f"{WINDOW}, {chosen('class')}"
 _BY_VERSION = ("version",)
@@ -29,10 +30,10 @@ _WORST_SEGMENTS = 10
 
 def build(config: Config) -> Dashboard:
     """The quality dashboard: one model's alerts, figures, errors, segments and versions."""
-    models = config.models.values()
+    models, rules = config.all_settings, shared_rules(config)
     rows = {
         "Is something wrong?": [
-            *([alerts.firing(config)] if config.alerts else []),
+            *([alerts.firing(config)] if rules else []),
             alerts.warnings(),
             *withheld.tables(config, _BY_VERSION),
         ],
@@ -47,11 +48,11 @@ def build(config: Config) -> Dashboard:
         rows["Worst segments"] = [_worst_segments(name) for name in ("recall", "precision")]
     if any(model.scores for model in models):
         rows["Measured beside estimated"] = [_estimate_chart(name) for name in POOLED]
-    if compared := [rule for rule in config.alerts if rule.worse_than]:
+    if compared := [each for each in rules if each.rule.worse_than]:
         rows["Against the baseline version"] = [
-            alerts.difference(config, rule) for rule in compared
+            alerts.difference(config, *each) for each in compared
         ]
-    if config.alerts:
+    if rules:
         rows["Alerts"] = alerts.states(config)
     first = first_choices(config)
     variables = {"model": first["model"], "version": None} | first
@@ -92,12 +93,11 @@ def _limit_lines(config: Config, name: str) -> Iterator[ChartQuery]:
     judges.
     """
     metric = catalog.find(name)
-    for rule in config.alerts:
+    for rule, of_rule in shared_rules(config):
         if rule.metric is None or rule.measured != metric:
             continue
         # A detector without a window judges the stream, so its floor shows on every window.
         variables = ["window"] * bool(rule.window) + ["class"] * metric.per_class
-        of_rule = equal(alert=rule.name, model=config.model_of(rule))
         matchers = [VERSION, *map(chosen, variables), of_rule]
         legend = "{{alert}}" + " (each {{segment}})" * bool(rule.segment)
         alert = total(("alert", "segment"), select(names.ALERT_FIRING, *matchers), "group")
@@ -135,9 +135,9 @@ def _context_charts(config: Config) -> list[Panel]:
     accuracy = [_line(name, WINDOW) for name in ("accuracy", "majority_baseline")]
     accuracy += withheld.lines("accuracy", WINDOW)
     coverage = [_line("coverage", WINDOW), *_limit_lines(config, "coverage")]
-    if any(model.outcomes.assume for model in config.models.values()):
+    if any(model.outcomes.assume for model in config.all_settings):
         coverage += [_line("assumed_share", WINDOW), *_limit_lines(config, "assumed_share")]
-    if any(model.multilabel for model in config.models.values()):
+    if any(model.multilabel for model in config.all_settings):
         accuracy += [_line("hamming_loss", WINDOW), *_limit_lines(config, "hamming_loss")]
     share = [_line("predicted_share"), *_limit_lines(config, "predicted_share")]
     return [

@@ -14,6 +14,7 @@ from monitor.config.sections.labels import FIGURE_WITHHELD, OUTCOMES_UNMATCHED
 from monitor.output.prometheus import names, promql, rule_text
 from monitor.output.prometheus.health_rules import Rule, alert_rule, health_rules
 from monitor.output.prometheus.promql import equal, select
+from monitor.output.prometheus.shared_rules import by_labels, shared_rules
 
 HELD = f"instance:{names.ALERT_FIRING.name}:held"
 _HELD_VALUE = f"instance:{names.ALERT_VALUE.name}:held"
@@ -66,14 +67,19 @@ def _held_rules(job_matcher: str) -> list[Rule]:
 def _forwarded(config: Config, job_matcher: str, runbooks: str) -> list[Rule]:
     """A Prometheus alert for each of evalmon's alerts, and one for any that is not among them."""
     rules, known = _held_rules(job_matcher), []
-    for alert in config.alerts:
-        matchers = job_matcher, equal(alert=alert.name, model=config.model_of(alert))
-        known.append(select(HELD, *matchers))
-        rules.append(_configured_alert(config, alert, matchers, runbooks))
+    for alert, of_rule in shared_rules(config):
+        known.append(select(HELD, job_matcher, of_rule))
+        rules.append(_configured_alert(config, alert, (job_matcher, of_rule), runbooks))
+    labelled = by_labels(config)
     for name in _BUILT_IN:
         matchers = job_matcher, equal(alert=name)
         known.append(select(HELD, *matchers))
-        rules.append(_built_in_alert(config, name, matchers, runbooks))
+        if not any(labels for labels, _ in labelled):
+            rules.append(_built_in_alert(config, name, matchers, runbooks))
+            continue
+        for labels, of_models in labelled:
+            rules.append(rule := _built_in_alert(config, name, (*matchers, of_models), runbooks))
+            rule["labels"] |= {label: rule_text.escape(value) for label, value in labels.items()}
     others = " unless ".join([select(_HELD_VALUE, job_matcher), *known])
     return [*rules, _unknown_alert(config, others, runbooks)]
 

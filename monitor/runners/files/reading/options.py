@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from monitor.config.overrides import LIFETIME, amend, bare_model
-from monitor.config.schema import Config
+from monitor.config.schema import UNNAMED, Config
 from monitor.config.sections.models import ModelConfig
 from monitor.config.sections.segments import MAX_SEGMENTS
 from monitor.core.caching import cached_property
@@ -16,8 +16,6 @@ from monitor.events.fields.classes import default_positive, in_order
 from monitor.events.fields.segments import CROSS_SEPARATOR
 from monitor.events.reader import BatchReader
 from monitor.events.vocabulary import MAX_SLICES
-
-UNNAMED = "default"
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class ReportOptions:
         """The config before anything is known of the files."""
         if self.config is None:
             return self._widened(
-                Config(models={self.model or UNNAMED: self._amended(bare_model())})
+                Config(models={self.model or UNNAMED: self._amended(bare_model())}, alerts=[])
             )
         models = self.config.models
         if self.model is not None and self.model not in models:
