@@ -213,7 +213,8 @@ class Config(Section):
         """The config as if each entry of `models` had been written as `change` returns it."""
         entries = {key: change(model) for key, model in self.written_models.items()}
         fields = {name: getattr(self, name) for name in type(self).model_fields}
-        return Config.model_construct(**fields | {"written_models": entries})
+        fields["written_models"] = entries
+        return Config.model_construct(**fields)
 
     def is_default(self, alert: str, model: str | None) -> bool:
         """Whether a model's alert of this name comes from a default rule."""

@@ -8,7 +8,7 @@ from monitor import Monitor
 
 
 def config(top=None, **model):
-    """The model `m`: classes 0 and 1, the lifetime window `total` and no rules, unless told otherwise."""
+    """The model `m`. By default it has classes 0 and 1, the window `total`, and no rules."""
     model = {"classes": [0, 1], "windows": {"total": {"lifetime": True}}, **model}
     return {"models": {"m": model}, "alerts": [], **(top or {})}
 
