@@ -3,15 +3,22 @@
 import math
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import polars as pl
+import yaml
 
+from benchmarks import harness
 from benchmarks.bench_report import timed, turns
 from benchmarks.harness import Result, scratch
 from monitor.config.load import load
 from monitor.engine.engine import Engine
 from monitor.events.table import Records
+from monitor.formats.checks import Rejections
+from monitor.formats.files import Chunk
+from monitor.runners.files.replay import event_log, schedule
+from monitor.runners.files.replay.run import Replay
 
 DAY, START = 86400, 1_700_000_000
 SPARSE_ROWS, SAMPLE = 40_000, 2000
@@ -70,7 +77,52 @@ def assuming(folder, rows=200_000, rounds=3):
     return Result("replay's time with assume / without", ratio, detail, at_most=2)
 
 
+def write_classes(path, rows, classes):
+    """30 days of pairs. For five days, the recall of class c0 falls from 0.9 to 0.4."""
+    random = np.random.default_rng(0)
+    times, actual = np.sort(random.uniform(0, 30 * DAY, rows)), random.integers(0, classes, rows)
+    worse = (actual == 0) & (times > 15 * DAY) & (times < 20 * DAY)
+    wrong = random.random(rows) < np.where(worse, 0.6, 0.1)
+    predicted = np.where(wrong, (actual + random.integers(1, classes, rows)) % classes, actual)
+    frame = pl.DataFrame({"timestamp": START + times, "actual": actual, "prediction": predicted})
+    names = (pl.format("c{}", column).alias(column) for column in ("actual", "prediction"))
+    frame.with_columns(names).write_csv(path, float_precision=3)
+    return path
+
+
+def each_class(folder, kind, rule, rows=200_000, rounds=3):
+    path, commands = write_classes(folder / "classes.csv", rows, 100), []
+    for class_ in ("c0", "each"):
+        alert = {"name": "Recall", "metric": "recall", "class": class_} | rule
+        models = {"m": {"windows": {"day": {"duration": "1d"}}}}
+        config = folder / f"{class_}.yaml"
+        config.write_text(yaml.safe_dump({"models": models, "alerts": [alert]}))
+        commands.append(replay(path, config))
+    ratio, detail, *results = turns(*commands, rounds)
+    assert all(result["transitions"] for result in results)
+    return Result(f"replay's time, {kind} on 100 classes / on one", ratio, detail, at_most=3)
+
+
+def forecast_gain(folder, rows=4000, rounds=3):
+    """In this process, with the forecast and with each rule evaluated as its windows change."""
+    config, path = load(EXAMPLE), write(folder / "short.csv", rows, days=6)
+    chunk = Chunk(path.name, 1, Records(pl.read_csv(path).to_dicts()), None)
+    logs = event_log.read([chunk], config, None, time.time(), Rejections())
+
+    def work():
+        list(Replay(config, logs, Rejections()).run())
+
+    with_it, without = harness.seconds(
+        work, mock.patch.object(schedule, "can_forecast", lambda *_: False)(work), rounds=rounds
+    )
+    detail = f"{with_it:.2f} s and {without:.2f} s"
+    return Result("replay's speed with the forecast / without", without / with_it, detail, 1.4)
+
+
 def run():
     with scratch() as folder:
         yield sparse(folder)
         yield assuming(folder)
+        yield forecast_gain(folder)
+        yield each_class(folder, "a detector", {"falls_below": 0.8})
+        yield each_class(folder, "a limit", {"window": "day", "below": 0.6, "min_support": 30})

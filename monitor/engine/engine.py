@@ -17,6 +17,7 @@ from monitor.core.storage import keys
 from monitor.core.storage.codec import decode, encode
 from monitor.core.storage.store import MemoryStore, Store
 from monitor.counting.counts.changes import Changes
+from monitor.counting.join.joiner import Joiner
 from monitor.engine.joining import mark_untimed
 from monitor.engine.model import Model, add_to
 from monitor.engine.pipeline import Pipeline
@@ -51,7 +52,9 @@ class Engine:
         store: Store | None = None,
         max_ids: int = sys.maxsize,
         clock: Clock | None = None,
+        joiner_type: type[Joiner] = Joiner,
     ) -> None:
+        self._joiner_type = joiner_type
         self._store, self._max_ids = store or MemoryStore(), max_ids
         stored = self._store.metadata(keys.ENGINE)
         self._saved = decode(stored, _Record) if stored else _Record(now)
@@ -69,7 +72,7 @@ class Engine:
 
     def configure(self, config: Config) -> None:
         """Take a new config, or raise `ConfigError` and change nothing."""
-        models = {n: self.models.get(n) or Model(n, self._store, self.clock) for n in config.models}
+        models = {name: self.models.get(name) or self._load_model(name) for name in config.models}
         for name, model in models.items():
             model.check(config.models[name])
         self.save()
@@ -81,10 +84,13 @@ class Engine:
         self.next_evaluation = self.now
         self.advance(self.now)
 
+    def _load_model(self, name: str) -> Model:
+        return Model(name, self._store, self.clock, self._joiner_type)
+
     def start_afresh(self, name: str) -> None:
         """Delete a model's counts, names and ids."""
         self.models[name].erase()
-        self.models[name] = Model(name, self._store, self.clock)
+        self.models[name] = self._load_model(name)
         self.models[name].configure(self.config)
 
     def apply(
@@ -128,6 +134,17 @@ class Engine:
         self._move_clock(now)
         self.models[model].advance(max(self._max_ids, 2 * len(batch)))
         return self.models[model].apply(batch, backfill)
+
+    def count_on_event_time(self, model: str, batch: Batch) -> Changes | None:
+        """Count a validated batch whose rows, oldest first, each arrive at their own timestamp.
+
+        The engine must have been made with `EventTimeJoiner`, which settles the ids that fall due
+        between the rows.
+        """
+        if self.next_due() <= batch.time[0]:
+            self.advance(float(batch.time[0]))
+        self.advance(float(batch.time[-1]), settle=False)
+        return self.models[model].apply(batch)
 
     def advance(self, now: float, settle: bool = True) -> None:
         """Move the clock: windows expire and, with `settle`, ids that are due are dealt with."""

@@ -31,19 +31,11 @@ def mark_untimed(batch: Batch, untimed: NDArray[np.bool_]) -> Batch:
 def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
     """Join the accepted rows of a batch, which `rows` holds encoded. One with no id is a change."""
     accepted, ids = accept(batch, rows, joiner)
-    if not accepted.changes or not (present := list(filter(None, ids))):
+    if not accepted.changes:
         return accepted
-    rows = accepted.changes
-    named = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
-    joined = joiner.join(present, rows.take(named), clock)
-    changes = Changes.together([joined.changes, rows.take(~named)])
-    return replace(
-        joined,
-        changes=changes.in_matched_order() if changes else None,
-        totals=joined.totals | accepted.totals,
-        events=accepted.events,
-        rejected=accepted.rejected,
-    )
+    joined = joiner.join_batch(ids, accepted.changes, clock)
+    totals = joined.totals | accepted.totals
+    return replace(joined, totals=totals, events=accepted.events, rejected=accepted.rejected)
 
 
 def accept(batch: Batch, rows: Changes, joiner: Joiner) -> tuple[Joined, Sequence[str | None]]:

@@ -42,8 +42,11 @@ _YIELDS_AFTER = 3600.0
 class Model:
     """One model's state, loaded from a store. Call `configure` before anything else."""
 
-    def __init__(self, name: str, store: Store, clock: Clock) -> None:
+    def __init__(
+        self, name: str, store: Store, clock: Clock, joiner_type: type[Joiner] = Joiner
+    ) -> None:
         self.name, self._store, self._clock = name, store, clock
+        self._joiner_type = joiner_type
         stored = store.metadata(keys.MODEL + name.encode())
         self.record = (
             decode(stored, ModelRecord) if stored else ModelRecord(Activity(), clock.steady)
@@ -84,7 +87,7 @@ class Model:
             self.vocabulary.class_code(self.config.positive_class)
         assumed = self.config.assumption
         assumption = assumption_of(self.vocabulary, *assumed) if assumed else None
-        self.joiner = Joiner(
+        self.joiner = self._joiner_type(
             self._store,
             self.name,
             self.config.outcomes.horizon,
@@ -125,10 +128,13 @@ class Model:
         joined = join(batch, rows, self.joiner, self._clock)
         if backfill:
             self._count_old(joined, known)
-        else:
-            for version in self.count(joined):
-                self.note_activity(version)
-        return joined.changes
+            return joined.changes
+        versions, changes = self.count(joined), joined.changes
+        if joined.of_rows is not None:  # an id that merely falls due keeps no version live
+            versions, changes = np.unique(joined.of_rows.version).tolist(), joined.of_rows
+        for version in versions:
+            self.note_activity(version)
+        return changes
 
     def note_traffic(self, segment: str, counts: Mapping[str, int]) -> None:
         """Note a segment's predictions by value, so that the busy values have places."""

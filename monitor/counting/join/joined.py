@@ -22,6 +22,8 @@ class Joined:
     """The accepted rows, by kind."""
     rejected: dict[str, int] = field(default_factory=dict)
     held: list[HeldChange] = field(default_factory=list)
+    of_rows: Changes | None = None
+    """The changes that the rows made, where `changes` also has those that fell due between them."""
 
     @classmethod
     def of(cls, matcher: Matcher) -> "Joined":

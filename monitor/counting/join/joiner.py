@@ -20,15 +20,14 @@ from monitor.counting.counts.changes import (
     UNTIMED,
     Changes,
 )
-from monitor.counting.join import payload
-from monitor.counting.join import vectorized as at_once
+from monitor.counting.join import payload, vectorized
 from monitor.counting.join.joined import Joined
 from monitor.counting.join.matcher import Assumption, Entry, HiddenSlices, Matcher
 from monitor.events.vocabulary import Vocabulary
 
 _decode_entry = codec.decoder(Entry).decode
 _KEYS_A_VALUE = 5000
-_MIN_AT_ONCE = 100
+_MIN_VECTORIZED_ROWS = 100
 _SORTED_BYTES = 100
 
 
@@ -74,9 +73,21 @@ class Joiner:
     ) -> None:
         self.assumption, self.hidden_slices = assumption, hidden_slices
         self._store, self._prefix, self.keep_ids = store, keys.of(model), keep_ids
-        self._horizon = horizon
+        self.horizon = horizon
         self._to_expire = self._prefix + keys.HORIZON_QUEUE
         self._to_assume = self._prefix + keys.ASSUME_QUEUE
+
+    def join_batch(self, ids: Sequence[str | None], rows: Changes, clock: Clock) -> Joined:
+        """Join the rows that have ids, and give all the changes in the order they were matched.
+
+        A row with no id is a change as it stands. `ids` may be empty if no row has one.
+        """
+        if not (present := list(filter(None, ids))):
+            return Joined(rows, {}, [])
+        has_id = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
+        joined = self.join(present, rows.take(has_id), clock)
+        changes = Changes.together([joined.changes, rows.take(~has_id)])
+        return replace(joined, changes=changes.in_matched_order() if changes else None)
 
     def join(self, ids: Sequence[str], rows: Changes, clock: Clock) -> Joined:
         """Apply rows that have ids, each id's in their own order. Sort the changes by `matched`."""
@@ -84,10 +95,10 @@ class Joiner:
         rows, stored = rows.take(order), self._store.get(found)
         entries, left = np.empty(len(found), object), np.ones(len(found), bool)
         arrived = np.fromiter(map(operator.not_, stored), bool, len(found))
-        parts = self._at_once(alone, stored, arrived, rows, clock)
+        parts = self._vectorized(alone, stored, arrived, rows, clock)
         for part in parts:
             entries[part.rows], left[part.rows] = part.entries, False
-        matcher = Matcher(self._horizon, self.assumption, clock, self.hidden_slices)
+        matcher = Matcher(self.horizon, self.assumption, clock, self.hidden_slices)
         silent: dict[int, list[bytes]] = {}
         seen: dict[bytes, Entry] = {}
         records = payload.records(rows.take(left)) if left.any() else ()
@@ -109,33 +120,33 @@ class Joiner:
         delays = np.concatenate([joined.delays, *(part.delays for part in parts)])
         return replace(joined, changes=changes, delays=delays)
 
-    def _at_once(
+    def _vectorized(
         self,
         alone: NDArray[np.bool_],
         stored: list[bytes | None],
         new: NDArray[np.bool_],
         rows: Changes,
         clock: Clock,
-    ) -> list[at_once.Matched]:
+    ) -> list[vectorized.Matched]:
         """What the fast path can do of the rows whose ids are `alone` in the batch."""
         has_values = bool(rows.optional.keys() - {EFFECTIVE_TIME})
-        if len(rows) < _MIN_AT_ONCE or self.assumption or self.keep_ids or has_values:
+        if len(rows) < _MIN_VECTORIZED_ROWS or self.assumption or self.keep_ids or has_values:
             return []
-        predicts, parts = rows.predicted > 0, list[at_once.Matched | None]()
+        predicts, parts = rows.predicted > 0, list[vectorized.Matched | None]()
         untimed = rows.optional.get(EFFECTIVE_TIME, rows.time) == UNTIMED
         for paired in (False, True):
             if (own := alone & new & predicts & ~untimed & ((rows.actual > 0) == paired)).any():
-                parts.append(at_once.new_ids(rows, own, paired, clock.latest))
-        horizon, now = self._horizon, clock.confirmed
+                parts.append(vectorized.new_ids(rows, own, paired, clock.latest))
+        horizon, now = self.horizon, clock.confirmed
         outcomes = (rows.predicted <= NO_ANSWER) & (rows.actual > 0)
         for timed in (True, False):
             if (own := alone & ~new & outcomes & (untimed != timed)).any():
-                parts.append(at_once.first_outcomes(rows, own, stored, horizon, now, timed))
+                parts.append(vectorized.first_outcomes(rows, own, stored, horizon, now, timed))
         return list(filter(None, parts))
 
     def retract(self, ids: Sequence[str], clock: Clock, dry_run: bool) -> tuple[Joined, int]:
         """Delete some distinct ids, and undo their counts. Also gives how many were there."""
-        matcher = Matcher(self._horizon, self.assumption, clock)
+        matcher = Matcher(self.horizon, self.assumption, clock)
         wanted = sorted(self._prefix + own.encode() for own in ids)
         stored = zip(wanted, self._store.get(wanted), strict=True)
         found = [key for key, entry in stored if entry and matcher.retract(_decode_entry(entry))]
@@ -158,9 +169,9 @@ class Joiner:
             self._store.enqueue(queue, time, encode(found[start : start + _KEYS_A_VALUE]))
 
     def _next(self) -> tuple[float, bytes]:
-        after = self.assumption.after if self.assumption else self._horizon
+        after = self.assumption.after if self.assumption else self.horizon
         deadlines = [(math.inf, b"")]
-        for queue, wait in ((self._to_assume, after), (self._to_expire, self._horizon)):
+        for queue, wait in ((self._to_assume, after), (self._to_expire, self.horizon)):
             if (time := self._store.earliest(queue)) is not None:
                 deadlines.append((time + wait, queue))
         return min(deadlines)
@@ -171,7 +182,7 @@ class Joiner:
 
     def sweep(self, clock: Clock, sequence: int, max_ids: int) -> tuple[Joined, int]:
         """Settle about `max_ids` of the ids that are due. Also gives the next sequence number."""
-        matcher, found = Matcher(self._horizon, self.assumption, clock), list[bytes]()
+        matcher, found = Matcher(self.horizon, self.assumption, clock), list[bytes]()
         while len(found) < max_ids and (due := self._next())[0] <= clock.confirmed:
             found += codec.decode(self._store.dequeue(due[1]))
         changed: list[tuple[bytes, bytes | None]] = []

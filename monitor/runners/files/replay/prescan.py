@@ -16,12 +16,12 @@ from monitor.config.schema import Config
 from monitor.config.sections.windows import WindowConfig
 from monitor.counting.counts.cells import EMPTY, Ints
 from monitor.counting.counts.changes import OUTCOME, Changes
+from monitor.counting.join.event_time import ARRIVAL, EventTimeJoiner
 from monitor.engine.engine import Engine
 from monitor.formats.files import Chunk
 from monitor.metrics.margins import Floats
 from monitor.metrics.window_stats import Classes
 from monitor.runners.files.replay.event_log import EventLog
-from monitor.runners.files.replay.join import ARRIVAL, EventTimeJoin
 from monitor.runners.files.replay.slots import Slots
 
 
@@ -37,7 +37,8 @@ class ReplayPrescan:
         ]
         bare = {"windows": {"all": WindowConfig(lifetime=True)}, "history": None, "examples": 0}
         models = {name: self.config.model_copy(update=bare)}
-        self._engine = Engine(config.model_copy(update={"models": models, "alerts": []}), start)
+        without_rules = config.model_copy(update={"models": models, "alerts": []})
+        self._engine = Engine(without_rules, start, joiner_type=EventTimeJoiner)
         self.model = self._engine.models[name]
         self.model.observe = self._observe
         self._detectors: dict[tuple[int, str], SequentialRule] = {}
@@ -55,18 +56,18 @@ class ReplayPrescan:
 
     def run(self, log: EventLog, cuts: Ints, end: float) -> Iterator[Chunk]:
         """Do the work, in batches that end at `cuts`. The chunks show its progress."""
-        join, names = EventTimeJoin(self._engine), self.model.vocabulary.classes
+        names = self.model.vocabulary.classes
         self.accepted = np.zeros(len(log), bool)
         for start, stop in pairwise(np.union1d(0, cuts).tolist()):
             known, batch = len(names), log.batch.take(slice(start, stop))
-            if own := join.count(batch):
+            if own := self._engine.count_on_event_time(self.model.name, batch):
                 for version in np.unique(own.version).tolist():
                     self.active[version].append(own.optional[ARRIVAL][own.version == version])
             self.accepted[start:stop] = batch.row_errors.good
             if len(names) > known:
                 self.classes.append((self._engine.now, self.model.snapshot().classes))
             yield log.progress(f"the ids and detectors of {self.model.name!r}", stop)
-        join.advance(end)
+        self._engine.advance(end)
         for version, own in self._unfed.items():
             self._feed(version, own)
 

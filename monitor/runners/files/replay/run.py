@@ -13,6 +13,7 @@ from monitor.config.sections.alerts import AlertConfig
 from monitor.config.sections.models import ModelConfig
 from monitor.config.types import duration_text
 from monitor.core.errors import LimitError
+from monitor.counting.join.event_time import EventTimeJoiner
 from monitor.engine.engine import Engine
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
@@ -21,7 +22,6 @@ from monitor.queries.analysis.timestamp_outliers import main_run
 from monitor.queries.snapshot import ModelSnapshot, Snapshot
 from monitor.runners.files.replay.event_log import EventLog
 from monitor.runners.files.replay.forecast import COUNTED
-from monitor.runners.files.replay.join import EventTimeJoin
 from monitor.runners.files.replay.schedule import Schedule
 from monitor.runners.files.replay.silences import Silences, limit_of
 
@@ -115,8 +115,8 @@ class Replay:
         )
         silences = Silences(whole, self.start, *heard)
         # Like a service that starts just before the first event, it evaluates once with no data.
-        engine = Engine(config, self.start)
-        join, cuts = EventTimeJoin(engine), schedule.cuts
+        engine = Engine(config, self.start, joiner_type=EventTimeJoiner)
+        cuts = schedule.cuts
         self._evaluate(engine, self.start)
         first, last = schedule.slots.of(np.array([self.start, self.end])).tolist()
         since, until = schedule.slots.of(np.array(self.sampled)).tolist()
@@ -126,14 +126,13 @@ class Replay:
             while row < due:
                 stop = min(due, int(cuts[cuts.searchsorted(row, "right")]))
                 batch = log.batch.take(slice(row, stop))
-                join.count(batch)
+                engine.count_on_event_time(name, batch)
                 for index in () if batch.row_errors.clean else batch.row_errors.rejected().tolist():
                     if valid[row + index]:  # past a limit, which only the engine can tell
                         file, number = log.origins.row(row + index)
                         self._rejections.note(file, number, batch.row_errors.fault(index))
                 yield log.progress(f"model {name!r}", stop)
                 row = stop
-            join.advance(slot * interval)
             self._evaluate(engine, slot * interval)
             if (
                 self._samplers

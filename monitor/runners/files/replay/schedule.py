@@ -17,13 +17,13 @@ from monitor.config.sections.alerts import AlertConfig
 from monitor.core.caching import cached_property
 from monitor.counting.counts.cells import EMPTY, Ints
 from monitor.counting.counts.changes import EXPIRY, OUTCOME, Changes
+from monitor.counting.join.event_time import ARRIVAL
 from monitor.engine.engine import Engine
 from monitor.engine.model import Model
 from monitor.formats.files import Chunk
 from monitor.metrics.margins import Floats
 from monitor.runners.files.replay.event_log import EventLog
 from monitor.runners.files.replay.forecast import COUNTED, Forecast, can_forecast
-from monitor.runners.files.replay.join import ARRIVAL
 from monitor.runners.files.replay.prescan import ReplayPrescan
 from monitor.runners.files.replay.slots import Slots, after
 
@@ -98,9 +98,9 @@ class Schedule:
             times, spec = self._event_times, self._model.windows.get(window or "")
             moves = [self.slots.of(times)] * (2 if spec else 1)
             if spec and spec.duration is not None:
-                moves.append(self.slots.of_buckets(times, spec, 1, spec.duration))
+                moves.append(self.slots.leaving(times, spec))
                 if spec.offset:
-                    moves.append(self.slots.of_buckets(times, spec, 0))
+                    moves.append(self.slots.entering(times, spec))
             self._moves[window] = np.sort(np.concatenate(moves))
         return self._moves[window]
 
@@ -145,7 +145,7 @@ class Schedule:
             spec = self._model.windows[rule.window or ""]
             periods = np.floor((times - spec.offset) / spec.bucket)
             self._cut_times.append(times[:-1][np.diff(periods) > 0])
-            self._wake_at(self.slots.of_buckets(self._event_times, spec, 1))
+            self._wake_at(self.slots.maturing(self._event_times, spec))
 
     def next_slot(self, engine: Engine, slot: int) -> float:
         """The slot to evaluate after `slot`, which the engine has just evaluated."""

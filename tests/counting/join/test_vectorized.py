@@ -9,8 +9,7 @@ from monitor.core.clock import Clock
 from monitor.core.storage import codec, keys
 from monitor.core.storage.store import MemoryStore
 from monitor.counting.counts.changes import EFFECTIVE_TIME, NO_ANSWER, UNTIMED, Changes
-from monitor.counting.join import joiner
-from monitor.counting.join import vectorized as at_once
+from monitor.counting.join import joiner, vectorized
 from monitor.counting.join.matcher import Entry
 
 HORIZON, BATCHES, ROWS, IDS = 10, 30, 120, 900
@@ -56,28 +55,28 @@ def listed(changes):
 
 
 def results(seed):
-    own, sequence = joiner.Joiner(store := MemoryStore(), "m", HORIZON, None), 1 << 40
+    model_ids, sequence = joiner.Joiner(store := MemoryStore(), "m", HORIZON, None), 1 << 40
     for now, ids, rows in stream(seed):
-        joined = own.join(ids, rows, Clock(now))
+        joined = model_ids.join(ids, rows, Clock(now))
         stored = store.get([keys.of("m") + id.encode() for id in ids])
         entries = [codec.decode(entry, Entry) for entry in stored]
         yield listed(joined.changes), joined.totals, joined.held, sorted(joined.delays), entries
         if now % 4 == 0:  # in between, rows meet ids that are past the horizon
-            due, sequence = own.sweep(Clock(now), sequence, IDS)
+            due, sequence = model_ids.sweep(Clock(now), sequence, IDS)
             yield due.changes and listed(due.changes), due.totals
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_it_agrees_with_the_matcher(seed, monkeypatch):
-    def first_outcomes(*arguments, real=at_once.first_outcomes):
+    def first_outcomes(*arguments, real=vectorized.first_outcomes):
         taken.append(found := real(*arguments))
         return found
 
     taken = []
-    monkeypatch.setattr(at_once, "first_outcomes", first_outcomes)
+    monkeypatch.setattr(vectorized, "first_outcomes", first_outcomes)
     fast = list(results(seed))
-    assert sum(len(own.rows) for own in filter(None, taken)) > 50
-    monkeypatch.setattr(joiner, "_MIN_AT_ONCE", sys.maxsize)
+    assert sum(len(matched.rows) for matched in filter(None, taken)) > 50
+    monkeypatch.setattr(joiner, "_MIN_VECTORIZED_ROWS", sys.maxsize)
     assert fast == list(results(seed))
 
 
@@ -86,8 +85,8 @@ def test_it_agrees_with_the_matcher(seed, monkeypatch):
 )
 def test_ids_that_begin_alike_stay_apart(spell):
     def changes(spell):
-        own = joiner.Joiner(MemoryStore(), "m", HORIZON, None)
+        model_ids = joiner.Joiner(MemoryStore(), "m", HORIZON, None)
         batches = ((list(map(spell, ids)), rows, Clock(now)) for now, ids, rows in stream(0))
-        return [listed(own.join(*batch).changes) for batch in batches]
+        return [listed(model_ids.join(*batch).changes) for batch in batches]
 
     assert changes(spell) == changes(str)
