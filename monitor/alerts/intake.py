@@ -28,13 +28,21 @@ def silence(rule: AlertConfig, model: ModelSnapshot, listening_since: float) -> 
 
 
 class RowCounts(Struct):
-    """A model's rejected rows and all its rows: ever, and in the buckets of a rule's `over`."""
+    """What a `rejected_above` rule remembers: a model's rejected rows, and all its rows.
+
+    Each count is a pair of those two numbers.
+    """
 
     totals: tuple[int, int] | None = None
+    """The model's totals at the last evaluation."""
     buckets: dict[float, tuple[int, int]] = {}
-    """By the time that each leaves the span."""
+    """The rows within the rule's `over`, by the time at which each bucket leaves it."""
     backfills: int = 0
-    """The model's, as last seen. Rows that came beside a backfill's are left out with those."""
+    """How many backfills the model had at the last evaluation.
+
+    A backfill's rows do not count. Nor do the live rows that came between the same two
+    evaluations, since the totals cannot tell them apart.
+    """
 
     def update(self, rule: AlertConfig, model: ModelSnapshot, snapshot: Snapshot) -> bool:
         """Put new rows in the present bucket, and say whether there were any."""

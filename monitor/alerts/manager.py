@@ -23,7 +23,8 @@ from monitor.queries.snapshot import ModelSnapshot, Snapshot
 
 # An explanation is worked out again each time that its incident's age has doubled, from this age.
 _FIRST_REFRESH = 300.0
-# A question holds a snapshot, and in `Monitor` nobody may ever ask for the answer.
+# Each request for an explanation holds a snapshot, and under `Monitor` nobody may ever answer it.
+# Past this many requests, those of incidents that end are dropped.
 _MAX_STALE_QUESTIONS = 20
 Memory = RowCounts | KnownClasses
 # The kinds of rule that remember something about a model's input, and where it is stored.
@@ -56,7 +57,10 @@ class Alerts:
         }
         self.incidents = Incidents(store)
         self.questions: dict[int, ExplanationRequest] = {}
-        """The incidents that are due an explanation. Answer each at leisure, and `record` that."""
+        """The incidents that are due an explanation, by serial number.
+
+        The caller works out each answer when it has time, and passes it to `record`.
+        """
         self._listening_since: float | None = None
         self.results: dict[bytes, tuple[AlertConfig, RuleResult]] = {}
         """What the last evaluation saw, by `key_of`."""
@@ -90,13 +94,15 @@ class Alerts:
         self, model: str, labels: Sequence[Mapping[str, str]], now: float, dry_run: bool
     ) -> int:
         """End a model's alerts that have any of some sets of labels. Returns how many fired."""
-        found = {key: own for key, own in self._statuses.items() if own.is_about(model, labels)}
+        found = {
+            key: status for key, status in self._statuses.items() if status.is_about(model, labels)
+        }
         for key in () if dry_run else found:
             del self._statuses[key]
             self._save(keys.ALERT_STATUS + key, None)
             if key in self.incidents.open:
                 self.incidents.end(key, now)
-        return sum(own.state == "firing" for own in found.values())
+        return sum(status.state == "firing" for status in found.values())
 
     def forget(self, model: str, labels: Sequence[Mapping[str, str]], dry_run: bool) -> int:
         """After `resolve`, delete those alerts' incidents too, and say how many there were."""
@@ -118,14 +124,17 @@ class Alerts:
         """Each rule on each slice, as last evaluated."""
         found = dict(self._statuses)
         for key, serial in self.incidents.open.items():
-            own = self.incidents.all[serial].alert
+            as_explained = self.incidents.all[serial].alert
             found[key] = replace(
-                found[key], description=own.description, explanation=own.explanation, view=own.view
+                found[key],
+                description=as_explained.description,
+                explanation=as_explained.explanation,
+                view=as_explained.view,
             )
         return list(found.values())
 
     def evaluate(self, snapshot: Snapshot) -> list[Transition]:
-        """Evaluate every rule."""
+        """Evaluate every rule, and return the alerts that have begun or ceased to fire."""
         if self._listening_since is None or self.catching_up:
             self._listening_since = snapshot.time
         before = self._statuses
@@ -158,20 +167,23 @@ class Alerts:
         return transitions
 
     def _update_incidents(self, snapshot: Snapshot) -> None:
+        """End and begin incidents as alerts do, and ask for the explanations that are due."""
         incidents, now = self.incidents, snapshot.time
-        firing = {key: own for key, own in self._statuses.items() if own.state == "firing"}
+        firing = {key: status for key, status in self._statuses.items() if status.state == "firing"}
         for key in [key for key in incidents.open if key not in firing]:
             serial = incidents.end(key, now)
             if len(self.questions) > _MAX_STALE_QUESTIONS:
                 self.questions.pop(serial, None)
-        self.questions = {n: own for n, own in self.questions.items() if n in incidents.all}
+        self.questions = {
+            serial: question
+            for serial, question in self.questions.items()
+            if serial in incidents.all
+        }
         for key, status in firing.items():
             (rule, result), model = self.results[key], snapshot.models[status.slice["model"]]
             if key not in incidents.open:
-                words, view = (
-                    self.explain(key, snapshot),
-                    {"metric": rule.measured.key} if rule.metric else {},
-                )
+                words = self.explain(key, snapshot)
+                view = {"metric": rule.measured.key} if rule.metric else {}
                 incidents.begin(key, Incident(status, words).saying(words, view))
             last = incidents.all[serial := incidents.open[key]].explained_at
             due = last is None or now - last >= max(last - status.since, _FIRST_REFRESH)
@@ -180,7 +192,7 @@ class Alerts:
                 self.questions.setdefault(serial, question)
 
     def record(self, serial: int, answer: tuple[Finding, Mapping[str, str]] | None) -> None:
-        """Take the answer to one of `questions`. With none, the earlier words stand."""
+        """Take the answer to one of `questions`. With None, the incident keeps its last words."""
         if (question := self.questions.pop(serial, None)) is None:
             return
         incident = replace(self.incidents.all[serial], explained_at=question.model.time)
@@ -217,28 +229,32 @@ class Alerts:
         # just stopped, and that resolves nothing.
         if not any(version.live for version in model.versions.values()):
             for old in self._statuses.values():
-                ours = (old.name, old.slice["model"]) == (rule.name, model.name)
+                of_this_rule = (old.name, old.slice["model"]) == (rule.name, model.name)
                 version = old.slice.get("version")
-                if ours and old.state == "firing" and version and rule.covers(version):
+                if of_this_rule and old.state == "firing" and version and rule.covers(version):
                     yield RuleResult(dict(old.slice))
         read = self._detectors.read if rule.sequential else threshold.read
         read = self._comparisons.read if rule.worse_than else read
-        excused = self.catching_up and (
+        lacks_recent_data = self.catching_up and (
             rule.measured.key == "coverage" or threshold.on_volume(rule)
         )
         if not (versions := list(filter(rule.covers, model.live_versions))):
             yield RuleResult({"model": model.name})
         for version in versions:
-            # Detectors keep old events apart themselves. A window, or history, cannot.
+            # A backfill must fire nothing. A detector keeps old events apart by itself, but a
+            # window cannot, nor can a figure that is corrected from history.
             for result in read(rule, model, version):
-                held = model.versions[version].backfilled and (result.drifts or not rule.sequential)
-                unjudged = excused or (held and result.bad)
+                has_old_events = model.versions[version].backfilled and (
+                    result.drifts or not rule.sequential
+                )
+                unjudged = lacks_recent_data or (has_old_events and result.bad)
                 yield RuleResult(result.slice, result.value) if unjudged else result
 
 
 def _step(
     rule: AlertConfig, result: RuleResult, old: AlertStatus | None, now: float
 ) -> AlertStatus:
+    """An alert's next status, from its last one and what its rule says now."""
     state: State
     if old and old.state == "firing":
         state = "ok" if result.recovered else "firing"

@@ -15,7 +15,11 @@ from monitor.queries.snapshot import ModelSnapshot
 
 @dataclass(frozen=True)
 class RuleResult:
-    """One rule on one slice. Without `enough` data it is neither `bad` nor `recovered`."""
+    """What one rule says of one slice.
+
+    `bad` means that the alert should fire, and `recovered` that a firing alert may resolve. Without
+    `enough` data the result is neither.
+    """
 
     slice: dict[str, str]
     value: float | None = None
@@ -33,15 +37,18 @@ class RuleResult:
     design_effect: float | None = None
     floor: float | None = None
     comparison: Comparison | None = None
-    """A `worse_than` rule's. The value is then its difference."""
+    """For a `worse_than` rule, the comparison of the versions. `value` is their difference."""
     problem: str | None = None
     """Why the rule cannot judge, where more data would not help."""
     withheld: bool = False
-    """Whether that problem is a withheld figure, and all that keeps the rule from judging."""
+    """Whether a withheld figure is the only thing that keeps the rule from judging."""
     range: tuple[float, float] | None = None
     """Where a withheld figure lies. It then has no `value`."""
     drifts: bool = False
-    """Whether a correction for delay, or a doubt, moves it in ways that `slack` and `due` miss."""
+    """Whether the figure is corrected for delay or is in doubt.
+
+    Such a figure moves with the clock, so `slack` and `due` say nothing of when it will change.
+    """
 
 
 class RuleSlice(NamedTuple):
@@ -73,7 +80,11 @@ def slices_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> list[Rul
         slices = [(code, segment | {"value": value}) for value, code in values] or [(None, segment)]
     per_class = rule.measured.per_class
     classes = [(c, {"class": c or ""} if per_class else {}) for c in classes_of(rule, model)]
-    return [RuleSlice(code, c, labels | of | own) for code, own in slices for c, of in classes]
+    return [
+        RuleSlice(code, class_, labels | class_labels | slice_labels)
+        for code, slice_labels in slices
+        for class_, class_labels in classes
+    ]
 
 
 def withheld_text(doubts: Iterable[Doubt], range_: tuple[float, float] | None = None) -> str:

@@ -28,7 +28,7 @@ _PROPORTIONS = {
 
 
 FEW_CASES = 30
-"""With fewer, and no `min_support`, a rule fires only if the whole interval is past its limit."""
+"""With fewer cases, and no `min_support`, the whole interval must be past the limit to fire."""
 
 
 class Figure(NamedTuple):
@@ -38,9 +38,22 @@ class Figure(NamedTuple):
     """NaN if it is withheld."""
     low: float = math.nan
     high: float = math.nan
-    """What must all be past a limit for the rule to fire: the value, its interval or its range."""
+    """The rule fires only if all from `low` to `high` is past its limit.
+
+    They are the value itself, or the ends of its interval, or of its range if it is withheld.
+    """
     cases: float = 0
     withheld: float = False
+
+
+class Verdict(NamedTuple):
+    """A rule's verdict, as in `RuleResult`. From arrays of figures, each field is an array."""
+
+    enough: Any
+    bad: Any
+    recovered: Any
+    compared: Figure
+    """What is compared with the limits: the figure or, for `shifts_by`, the size of its shift."""
 
 
 def figures(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]) -> list[Figure]:
@@ -49,7 +62,7 @@ def figures(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]
 
 
 def figure_rows(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]) -> Floats:
-    """The same as the rows of an array."""
+    """The same as `figures`, as an array with a row for each and a column for each field."""
     metric = rule.measured
     cases, wide = metric.support(stats), np.array(rule.confidence)
     if rule.min_support is None:
@@ -73,17 +86,19 @@ def figure_rows(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | N
 def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
     """Evaluate the rule on each slice of one version."""
     slices = slices_of(rule, model, version)
-    if not (codes := list(dict.fromkeys(own.code for own in slices if own.code is not None))):
-        yield from (RuleResult(own.labels) for own in slices)
+    codes = list(dict.fromkeys(code for code, _, _ in slices if code is not None))
+    if not codes:
+        yield from (RuleResult(rule_slice.labels) for rule_slice in slices)
         return
-    stats = [model.stats(version, w, codes) for w in (rule.window, rule.compared_with) if w]
-    windows = [figures(rule, own, classes_of(rule, model)) for own in stats]
-    proportion = rule.measured.key in _PROPORTIONS and not any(own.adjusted_by for own in stats)
-    proportion &= not (model.config.multilabel and rule.measured.average)
-    drifts = any("delay" in own.adjusted_by or doubts_about(rule.measured, own) for own in stats)
-    causes = cache(lambda: [doubt for each in stats for doubt in reasons(rule.measured, each)])
-    for own, *found in zip(slices, *windows, strict=True):
-        result = _evaluate(rule, own.labels, found, proportion)
+    metric, names = rule.measured, filter(None, (rule.window, rule.compared_with))
+    windows = [model.stats(version, name, codes) for name in names]
+    by_window = [figures(rule, stats, classes_of(rule, model)) for stats in windows]
+    proportion = metric.key in _PROPORTIONS and not any(stats.adjusted_by for stats in windows)
+    proportion &= not (model.config.multilabel and metric.average)
+    drifts = any("delay" in stats.adjusted_by or doubts_about(metric, stats) for stats in windows)
+    causes = cache(lambda: [doubt for stats in windows for doubt in reasons(metric, stats)])
+    for rule_slice, *found in zip(slices, *by_window, strict=True):
+        result = _evaluate(rule, rule_slice.labels, found, proportion)
         if any(figure.withheld for figure in found):
             result = _as_withheld(rule, result, found, causes)
         yield replace(result, drifts=True) if drifts else result
@@ -94,8 +109,8 @@ def on_volume(rule: AlertConfig) -> bool:
     return rule.measured.unit == "count" and rule.measured.better == "neither"
 
 
-def verdict(rule: AlertConfig, found: Sequence[Figure]) -> tuple[Any, Any, Any, Figure]:
-    """`enough`, `bad`, `recovered` and the figure that meets the limits, from numbers or arrays."""
+def verdict(rule: AlertConfig, found: Sequence[Figure]) -> Verdict:
+    """Judge the figure of the rule's window, followed by that of `compared_with` if it has one."""
     enough: Any = True
     for figure in found:
         enough = enough & (figure.cases >= _min_cases(rule)) & ~np.isnan(figure.low)
@@ -112,11 +127,12 @@ def verdict(rule: AlertConfig, found: Sequence[Figure]) -> tuple[Any, Any, Any, 
     known = ~np.isnan(compared.value)
     enough = enough & (bad | ((floor <= least) & (most <= ceiling)) | (known & rule.confidence))
     # Recovery goes by the figure, not its interval, which widens when the data merely thins out.
-    return enough, enough & bad, enough & within(rule, least) & within(rule, most), compared
+    recovered = enough & within(rule, least) & within(rule, most)
+    return Verdict(enough, enough & bad, recovered, compared)
 
 
 def _possible(figure: Figure) -> tuple[Any, Any]:
-    """The least and the most that a figure is: its value twice, unless it is withheld."""
+    """The least and the most that a figure may be. Both are its value, unless it is withheld."""
     low, high = (np.where(figure.withheld, end, figure.value) for end in (figure.low, figure.high))
     return low, high
 
@@ -142,21 +158,27 @@ def _min_cases(rule: AlertConfig) -> int:
 def _evaluate(
     rule: AlertConfig, labels: dict[str, str], found: Sequence[Figure], proportion: bool
 ) -> RuleResult:
-    enough, bad, recovered, (compared, low, high, cases, _) = verdict(rule, found)
-    value, min_cases = None if math.isnan(found[0].value) else found[0].value, _min_cases(rule)
+    """One slice's result. Only for a plain `proportion` is it known how far a row can move it."""
+    enough, bad, recovered, compared = verdict(rule, found)
+    value, cases = None if math.isnan(found[0].value) else found[0].value, int(compared.cases)
     fewest = min(figure.cases for figure in found)
     if not enough:
-        slack = max(0, int(min_cases - fewest) - 1) * proportion
-        return RuleResult(labels, value, cases=int(cases), slack=slack)
-    if math.isnan(compared):
-        return RuleResult(labels, value, True, bool(bad), bool(recovered), int(cases))
+        rows_until_change = max(0, int(_min_cases(rule) - fewest) - 1) * proportion
+        return RuleResult(labels, value, cases=cases, slack=rows_until_change)
+    judged = labels, value, True, bool(bad), bool(recovered), cases
+    if math.isnan(compared.value):
+        return RuleResult(*judged)
+    usual = found[1].value if rule.compared_with else None
+    rows_until_change = _rows_until_change(rule, compared, fewest, len(found)) if proportion else 0
+    return RuleResult(*judged, usual, rows_until_change)
+
+
+def _rows_until_change(rule: AlertConfig, compared: Figure, cases: float, windows: int) -> int:
+    """How many rows may enter or leave before a proportion could reach one of the rule's limits."""
     floor, ceiling = rule.limits
     resolve_at = math.inf if rule.resolve_at is None else rule.resolve_at
-    margin = min(abs(compared - limit) for limit in (floor, ceiling, resolve_at))
-    margin = min(margin, abs(high - floor), abs(low - ceiling))
-    max_move = (_MAX_INTERVAL_MOVE if rule.confidence else _MAX_MOVE) * len(found)
-    steady_from = FEW_CASES if rule.min_support is None else min_cases
-    rows = min(fewest * margin / (max_move + margin) - 1, fewest - steady_from)
-    slack = max(0, int(rows)) if proportion else 0
-    usual = found[1].value if rule.compared_with else None
-    return RuleResult(labels, value, True, bool(bad), bool(recovered), int(cases), usual, slack)
+    margin = min(abs(compared.value - limit) for limit in (floor, ceiling, resolve_at))
+    margin = min(margin, abs(compared.high - floor), abs(compared.low - ceiling))
+    max_move = (_MAX_INTERVAL_MOVE if rule.confidence else _MAX_MOVE) * windows
+    steady_from = FEW_CASES if rule.min_support is None else rule.min_support
+    return max(0, int(min(cases * margin / (max_move + margin) - 1, cases - steady_from)))

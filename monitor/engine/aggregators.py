@@ -27,7 +27,7 @@ class AggregatorSpec(NamedTuple):
     shape: str
     """What it counts. When this changes, its state is set aside and it starts afresh."""
     build: Callable[[float], Aggregator]
-    """An empty one, from the time."""
+    """Makes an empty aggregator, given the present time."""
     reach: float = math.inf
     """For how many seconds it holds a prediction."""
 
@@ -57,7 +57,10 @@ def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, Aggreg
 
 
 def without_config(name: str, shape: str, reach: float) -> AggregatorSpec | None:
-    """A window or history that has been set aside. A rule's detectors only wait in the store."""
+    """The spec of a window or history that has been set aside, made from what was stored.
+
+    It is None for a rule's detectors, which are not loaded while they are set aside.
+    """
     if name == HISTORY:
         return AggregatorSpec(shape, partial(History, min(reach, MAX_KEEP)), reach)
     is_window = name.startswith(window_key(""))
@@ -65,6 +68,7 @@ def without_config(name: str, shape: str, reach: float) -> AggregatorSpec | None
 
 
 def _window(shape: str, now: float) -> Aggregator:
+    """An empty window, from its `WindowConfig.shape`."""
     match shape.split():
         case ["duration", duration, "/", bucket, "-", offset, "by", time]:
             by_outcome = time == "outcome_time"

@@ -109,6 +109,7 @@ class DurableEngine:
         self._keep_alerts_in_memory()
 
     def _keep_alerts_in_memory(self) -> None:
+        """While nothing can be written, let the alerts go on from a copy of their stored state."""
         if not self.failure:
             return
         if not self._alerts_in_memory:

@@ -12,42 +12,47 @@ from monitor.queries.snapshot import COHORTS, HISTORY, LIFETIME
 
 
 class Edit(NamedTuple):
-    """Aggregators by name, except where it says otherwise."""
+    """What happens to each of a model's aggregators. They are given by name."""
 
     leaving: list[str]
     """Those that are set aside, because they have left the config or changed their shape."""
     renamed: dict[str, str]
-    """The old name of each that counts on under a new one."""
+    """For each that goes on counting under a new name, its old name."""
     returning: dict[str, str]
     """For each that comes back, its key among those set aside."""
     new: list[str]
+    """Those that start afresh."""
 
 
 def plan(record: ModelRecord, specs: Mapping[str, AggregatorSpec]) -> Edit:
-    """From the aggregators that a model has to those that a config wants."""
+    """The edit that turns the aggregators that a model has into those that a config wants."""
     held = record.aggregators
     leaving = [name for name in held if name not in specs or specs[name].shape != held[name].shape]
     edit = Edit(leaving, {}, {}, [])
     for name in (name for name in specs if name not in held or name in list(leaving)):
         shape = specs[name].shape
-        aside = record.set_aside.items()
-        if back := [key for key, own in aside if (own.name, own.record.shape) == (name, shape)]:
-            edit.returning[name] = back[-1]
+        same = [
+            key
+            for key, aside in record.set_aside.items()
+            if (aside.name, aside.record.shape) == (name, shape)
+        ]
+        if same:
+            edit.returning[name] = same[-1]
         else:
             edit.new.append(name)
     for name in list(edit.new):
-        if alike := [old for old in leaving if held[old].shape == specs[name].shape]:
-            edit.renamed[name] = alike[0]
-            leaving.remove(alike[0])
+        if same_shape := [old for old in leaving if held[old].shape == specs[name].shape]:
+            edit.renamed[name] = same_shape[0]
+            leaving.remove(same_shape[0])
             edit.new.remove(name)
     return edit
 
 
-def in_words(record: ModelRecord, specs: Mapping[str, AggregatorSpec]) -> Iterator[str]:
-    """A sentence for each change, if the model has counted anything."""
+def in_words(edit: Edit, record: ModelRecord, specs: Mapping[str, AggregatorSpec]) -> Iterator[str]:
+    """A sentence for each change in a planned edit, if the model has counted anything."""
     if not record.next_sequences:
         return
-    edit, held = plan(record, specs), record.aggregators
+    held = record.aggregators
     for name in edit.leaving:
         if not (reach := held[name].reach):
             yield f"The {name} are deleted."
@@ -73,5 +78,5 @@ def in_words(record: ModelRecord, specs: Mapping[str, AggregatorSpec]) -> Iterat
 
 
 def _named(name: str) -> str:
-    kind, _, own = name.partition(" ")
-    return f"{kind} {quoted(own)}" if own else kind
+    kind, _, given_name = name.partition(" ")
+    return f"{kind} {quoted(given_name)}" if given_name else kind

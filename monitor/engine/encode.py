@@ -29,9 +29,10 @@ def encode_batch(
     first_sequence: int,
     note_traffic: Callable[[str, Mapping[str, int]], None] | None = None,
 ) -> Changes:
-    """Each row as a new prediction, rejected rows too. An outcome alone has `predicted` 0.
+    """Encode every row of a batch, even the rejected ones, as if it were a new prediction.
 
-    `note_traffic` is given each segment's predictions by value, before the values get their codes.
+    A row that is only an outcome has 0 for `predicted`. `note_traffic` is given each segment's
+    number of predictions by value, before the values get their codes.
     """
     row_errors, rows = batch.row_errors, len(batch.time)
     scored = {
@@ -48,11 +49,11 @@ def encode_batch(
         optional |= {ACTUAL_SET: sets[actual], PREDICTED_SET: sets[predicted]}
         actual, predicted = code * (actual > 0), code * (predicted > 0)
     predicts = predicted > 0
-    codes = [int(own.max()) for own in score_classes]
+    codes = [int(column.max()) for column in score_classes]
     class_bins = np.zeros((rows, max([FIRST_CLASS - 1, *codes]) - FIRST_CLASS + 1), np.uint16)
-    for name, own in zip(scored, codes, strict=True):
-        if own:
-            class_bins[:, own - FIRST_CLASS] |= bins_of(batch.class_scores[name])
+    for name, class_code in zip(scored, codes, strict=True):
+        if class_code:
+            class_bins[:, class_code - FIRST_CLASS] |= bins_of(batch.class_scores[name])
     (version,) = encode(
         [batch.version],
         lambda _: None,
@@ -77,13 +78,13 @@ def encode_batch(
             row_errors,
             predicts,
         )
+    score = batch.score if scores else None
+    bins = np.zeros(rows, np.uint16) if score is None else bins_of(score)
     sequences = np.arange(first_sequence, first_sequence + 2 * rows, 2)
     return Changes(
         actual=actual,
         predicted=predicted,
-        bin=bins_of(batch.score)
-        if scores and batch.score is not None
-        else np.zeros(rows, np.uint16),
+        bin=bins,
         slices=slices,
         class_bins=class_bins,
         matched=sequences,
@@ -117,12 +118,12 @@ class _ClassCoder:
         if not label_sets.is_set(name):
             return self._vocabulary.class_code(name, self._limit)
         known, names = self._vocabulary.classes, label_sets.classes_in(name)
-        new = [own for own in names if own not in known and not self.known(own)]
+        new = [class_ for class_ in names if class_ not in known and not self.known(class_)]
         # All or none, or one bad row could take every place that is left.
         if new and len(known) - (LABEL_SET in known) + len(new) > self._limit:
             past = f"past the limit of {self._limit} classes (limits.classes)"
             raise RowError("too_many_classes", f"{listed(new, 3)} would be {past}")
-        self.sets.append(packed(known.get(own) or self.learn(own) for own in names))
+        self.sets.append(packed(known.get(class_) or self.learn(class_) for class_ in names))
         return len(self.sets) - 1
 
 

@@ -42,7 +42,7 @@ class Engine:
 
     `max_ids` bounds how many overdue ids one step settles, so that a backlog of them cannot hold
     up a service. An id is always settled before an event touches it, so the bound costs no
-    accuracy, only a short delay.
+    accuracy, only a short delay. `joiner_type` is the kind of joiner that each model gets.
     """
 
     def __init__(
@@ -112,7 +112,7 @@ class Engine:
         # While the clock may be behind, a timestamp that is ahead of it may be right.
         if self.clock.latest > self.now and table.stamps is None:
             table.stamps = np.full(len(table), self.now)
-        # All is read before anything is counted, so that an error for the whole table counts none.
+        # The whole table is read first, so that an error that refuses it leaves nothing counted.
         validated = self.pipeline.read(table, self.clock.latest, model, only)
         add_to(self.unrouted, validated.unrouted.by_code())
         for part in validated.parts:
@@ -122,7 +122,10 @@ class Engine:
         return validated.row_errors()
 
     def _timed(self, model: str, batch: Batch) -> Batch:
-        """Reject the old rows that have no time, but for outcomes whose time is of no use."""
+        """Reject a backfill's rows that have no timestamp.
+
+        An outcome without one is kept, unless a window goes by outcome time.
+        """
         config, untimed = self.config.models[model], np.isinf(batch.time)
         needed = any(window.by == "outcome_time" for window in config.windows.values())
         errors = batch.row_errors

@@ -17,7 +17,7 @@ from monitor.events.fields.classes import UNKNOWN_ACTUAL
 from monitor.events.vocabulary import AWAITING
 
 OUTCOME_TIME = "outcome_time"
-"""Among a batch's values, the outcome's time in rows that were paired before they came here."""
+"""The key in `Batch.values` of the outcome's time, for rows that a reader has already paired."""
 
 
 def mark_untimed(batch: Batch, untimed: NDArray[np.bool_]) -> Batch:
@@ -29,8 +29,8 @@ def mark_untimed(batch: Batch, untimed: NDArray[np.bool_]) -> Batch:
 
 
 def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
-    """Join the accepted rows of a batch, which `rows` holds encoded. One with no id is a change."""
-    accepted, ids = accept(batch, rows, joiner)
+    """Join the accepted rows of a batch. `rows` is the whole batch, encoded."""
+    accepted, ids = _accept(batch, rows, joiner)
     if not accepted.changes:
         return accepted
     joined = joiner.join_batch(ids, accepted.changes, clock)
@@ -38,10 +38,10 @@ def join(batch: Batch, rows: Changes, joiner: Joiner, clock: Clock) -> Joined:
     return replace(joined, totals=totals, events=accepted.events, rejected=accepted.rejected)
 
 
-def accept(batch: Batch, rows: Changes, joiner: Joiner) -> tuple[Joined, Sequence[str | None]]:
-    """A batch's accepted rows as they are before the join, with their ids if any has one.
+def _accept(batch: Batch, rows: Changes, joiner: Joiner) -> tuple[Joined, Sequence[str | None]]:
+    """A batch's accepted rows as they are before the join, with their ids if any row has one.
 
-    A row with neither a prediction nor an actual is one that the model ignores.
+    A row with neither a prediction nor an actual class is counted as ignored, and left out.
     """
     ids, errors = batch.ids, batch.row_errors
     if OUTCOME_TIME in rows.optional:
@@ -72,7 +72,7 @@ def accept(batch: Batch, rows: Changes, joiner: Joiner) -> tuple[Joined, Sequenc
 def _with_stand_ins(
     ids: Sequence[str | None], rows: Changes, assumption: Assumption
 ) -> list[str | None]:
-    """The ids, with one for each prediction that has none and must wait to be assumed."""
+    """The ids, with a made-up one for each prediction that has none and awaits an assumption."""
     filled = list(ids)
     silent = np.flatnonzero(rows.actual == AWAITING)
     columns = silent, rows.predicted[silent], rows.sequence[silent]

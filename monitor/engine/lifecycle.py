@@ -1,7 +1,7 @@
 """Undoing mistakes: retire a version, retract ids, and forget what has been counted.
 
-Each action checks all that it is given before it changes anything, so the caller's next commit
-stores the whole of it, and an `InputError` none.
+Each action checks all its input before it changes anything. So the caller's next commit stores the
+whole action, and after an `InputError` nothing has changed.
 """
 
 from collections.abc import Iterable, Mapping
@@ -22,6 +22,7 @@ from monitor.events.vocabulary import OVERALL
 MAX_IDS = 1_000_000
 _ANY_LENGTH = 1 << 16
 Answer = dict[str, Any]
+"""What the user is told of an action, as JSON: a `summary` in words, and its figures."""
 
 
 def retire(engine: Engine, name: str | None, version: object, dry_run: bool = False) -> Answer:
@@ -34,8 +35,8 @@ def retire(engine: Engine, name: str | None, version: object, dry_run: bool = Fa
     firing = engine.alerts.resolve(model.name, [{"version": version}], engine.now, dry_run)
     if not dry_run:
         model.retire(code)
-    did = f"version {quoted(version)}{'' if version in live else ', which was not live'}"
-    return _answer("retire", did, model.name, dry_run, alerts=firing)
+    what = f"version {quoted(version)}{'' if version in live else ', which was not live'}"
+    return _answer("retire", what, model.name, dry_run, alerts=firing)
 
 
 @dataclass
@@ -153,7 +154,7 @@ def select(engine: Engine, name: str | None, target: Target, workers: bool = Fal
         return selection(f"class {quoted(class_)}", [{"class": class_}], classes=[class_])
     known = dict.fromkeys([*model.config.segments, *(segment for segment, _ in names.slices)])
     segment = one_of(target.segment, known, "segment")
-    values_here = [value for its_segment, value in names.slices if its_segment == segment]
+    values_here = [value for of_segment, value in names.slices if of_segment == segment]
     asked = None if target.every_value else _category(target.value, "value")
     if asked is not None and workers and asked not in values_here:
         values_here = []
@@ -171,16 +172,18 @@ def select(engine: Engine, name: str | None, target: Target, workers: bool = Fal
 
 
 def _predictions(model: Model, chosen: Selection) -> int:
-    """How many predictions the selection has, ever."""
+    """How many predictions have ever been counted for a selection."""
     names, versions, total = model.vocabulary, model.snapshot().versions, 0
-    gone = Forgotten([names.classes[own] for own in chosen.classes])
-    slices = [names.slices[own] for own in chosen.slices] or [OVERALL]
+    gone = Forgotten([names.classes[name] for name in chosen.classes])
+    slices = [names.slices[name] for name in chosen.slices] or [OVERALL]
     for version in chosen.versions or (names.versions if chosen.classes or chosen.slices else ()):
-        found = versions[version].lifetime.counts.plane(cells.PREDICTIONS, min(slices), max(slices))
-        wanted = np.isin(found.slice, slices)
+        counts = versions[version].lifetime.counts.plane(
+            cells.PREDICTIONS, min(slices), max(slices)
+        )
+        wanted = np.isin(counts.slice, slices)
         if chosen.classes:
-            wanted &= gone.has_class(found.actual, found.column)
-        total += int(found.count[wanted].sum())
+            wanted &= gone.has_class(counts.actual, counts.column)
+        total += int(counts.count[wanted].sum())
     return total
 
 
@@ -203,12 +206,12 @@ def _identifiers(ids: Iterable[object], limit: int) -> list[str]:
         if number > MAX_IDS:
             raise LimitError(f"one retraction takes at most {MAX_IDS:,} ids")
         try:
-            own = values.identifier(given, limit)
+            id = values.identifier(given, limit)
         except values.RowError as error:
             raise InputError(f"id number {number}: {error}") from None
-        if own is None:
+        if id is None:
             raise InputError(f"id number {number} is empty")
-        found[own] = None
+        found[id] = None
     return list(found)
 
 

@@ -32,8 +32,10 @@ from monitor.metrics.window_stats import Classes
 from monitor.queries.snapshot import ModelSnapshot, VersionSnapshot
 
 LOCAL = 0
+"""The source of the events that this process reads itself, in `ModelRecord.next_sequences`."""
 _Names = tuple[list[str | None], list[str | None], list[tuple[str, str] | None]]
-# A retired version that still has ids to expire is not read back from the store for each of them.
+# A retired version stays in memory for this long after its last change, so that it is not read back
+# from the store for each of its ids that expires.
 _MAX_IDLE = 60.0
 # At the limit, a version that has not predicted for this long gives up its place.
 _YIELDS_AFTER = 3600.0
@@ -108,7 +110,7 @@ class Model:
         names, key = self.vocabulary, self.name.encode()
         if names.revision != self._saved_names:
             self._saved_names = names.revision
-            lists = [own.in_order() for own in names.tables]
+            lists = [table.in_order() for table in names.tables]
             self._store.set_metadata({keys.VOCABULARY + key: encode(lists)})
         if self._traffic_changed:
             self._traffic_changed = False
@@ -119,7 +121,10 @@ class Model:
         return changed
 
     def apply(self, batch: Batch, backfill: bool = False) -> Changes | None:
-        """Encode, join and count a batch. Rows that are past a limit are added to its errors."""
+        """Encode, join and count a batch, and return the changes that its rows made.
+
+        Rows that are past a limit are added to the batch's errors.
+        """
         first = self.number(len(batch))
         admit, known = self.admit_version, set(self.record.last_seen) if backfill else ()
         rows = encode_batch(
@@ -137,7 +142,7 @@ class Model:
         return changes
 
     def note_traffic(self, segment: str, counts: Mapping[str, int]) -> None:
-        """Note a segment's predictions by value, so that the busy values have places."""
+        """Note a segment's predictions by value, so that the busiest values are counted apart."""
         limit, now = self.limits.segment_values, self._clock.confirmed
         if merged := self._places.update(self.vocabulary, segment, counts, limit, now):
             self.versions.forget(Forgotten(into=merged))
@@ -150,13 +155,16 @@ class Model:
         return first
 
     def _count_old(self, joined: Joined, known: Container[int]) -> None:
+        """Count a backfill's changes. `known` has the versions that were seen before it."""
         record, changes = self.record, joined.changes
         record.backfills, record.backfilled_at = record.backfills + 1, self._clock.now
-        for version, own in changes.grouped(changes.version) if changes else ():
+        for version, of_version in changes.grouped(changes.version) if changes else ():
             record.last_seen[version] = self._clock.latest
             if not record.backfilled.setdefault(version, version in known):
                 # So that the versions of a long past give up their places to later ones.
-                record.last_predicted[version] = min(float(own.time.max()), self._clock.latest)
+                record.last_predicted[version] = min(
+                    float(of_version.time.max()), self._clock.latest
+                )
         self.count(joined, backfill=True)
 
     def note_activity(self, version: int) -> None:
@@ -183,15 +191,15 @@ class Model:
         if changes and (changes := self.observe(self.remembered(changes))):
             if self.record.scored_class is None and changes.bin.any():
                 self.record.scored_class = self.config.positive_class
-            for version, own in changes.grouped(changes.version):
-                self.versions.apply(version, own, backfill)
+            for version, of_version in changes.grouped(changes.version):
+                self.versions.apply(version, of_version, backfill)
                 versions.append(version)
         self._changed = True
         return versions
 
     def remembered(self, changes: Changes) -> Changes:
         """Some changes, without what has been forgotten since their ids arrived."""
-        classes, versions, slices = (own.forgotten for own in self.vocabulary.tables)
+        classes, versions, slices = (table.forgotten for table in self.vocabulary.tables)
         if versions:
             changes = changes.take(~np.isin(changes.version, list(versions)))
         gone = Forgotten(classes, slices, self._places.merged)
@@ -218,7 +226,7 @@ class Model:
         names.forget(classes, versions, slices)
 
     def erase(self) -> None:
-        """Leave in the store only when events last came. Load the model again, to go on."""
+        """Delete all that is stored but the times of the last events. Then load the model again."""
         self.joiner.clear()
         for code in self.record.last_seen:
             self.versions.delete(code)
@@ -261,7 +269,10 @@ class Model:
         return seen is not None and self._clock.confirmed - seen <= self._retire_after
 
     def advance(self, max_ids: int) -> None:
-        """Follow the clock. Assumptions come first, so that a bucket that matures has its own."""
+        """Follow the clock, and settle up to `max_ids` ids that are due.
+
+        The ids come first, so that a bucket that matures now includes its assumed outcomes.
+        """
         if max_ids and self.joiner.next_due() <= self._clock.confirmed:
             sequences = self.record.next_sequences
             due, sequences[LOCAL] = self.joiner.sweep(self._clock, sequences.get(LOCAL, 0), max_ids)
@@ -279,7 +290,7 @@ class Model:
         self._changed = True
 
     def snapshot(self) -> ModelSnapshot:
-        """The model as it is."""
+        """A view of the model as it is now, which later events do not change."""
         codes = dict(self.vocabulary.classes)
         label_set = (
             codes.pop(LABEL_SET, FIRST_CLASS + self.vocabulary.classes.issued)

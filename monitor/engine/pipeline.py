@@ -35,7 +35,7 @@ class ModelRows:
 
 @dataclass(frozen=True)
 class Validated:
-    """A table's rows by model. `unrouted` rejects those that belong to none."""
+    """A table's rows by model. `unrouted` has the errors of the rows that belong to no model."""
 
     parts: list[ModelRows]
     unrouted: RowErrors
@@ -74,9 +74,9 @@ class Pipeline:
             self._route(table, model or self.config.only_model, known, unrouted) if table else {}
         )
         parts = [
-            ModelRows(name, self.readers[name].read(own, now), rows)
+            ModelRows(name, self.readers[name].read(of_model, now), rows)
             for name, rows in routes.items()
-            if (own := table if rows is None else table.take(rows))
+            if (of_model := table if rows is None else table.take(rows))
         ]
         return Validated(parts, unrouted)
 
@@ -88,7 +88,7 @@ class Pipeline:
     def _route(
         self, table: Table, default: str | None, known: Collection[str], unrouted: RowErrors
     ) -> dict[str, NDArray[np.intp] | None]:
-        """The rows of each model, None for all of them."""
+        """The indexes of each model's rows, or None for a model that has every row."""
         column = self.model_column(table)
         if column is None and default and default in known:
             return {default: None}
@@ -108,6 +108,6 @@ class Pipeline:
         coded = categories(column, len(table), model_of, errors, _TOO_MANY)
         if len(set(coded.names)) == 1 and coded.names[0] is not None:
             return {coded.names[0]: None}
-        strays = np.flatnonzero(~coded.present)
-        unrouted.absorb(strays, errors[strays])
+        without_model = np.flatnonzero(~coded.present)
+        unrouted.absorb(without_model, errors[without_model])
         return {n: np.flatnonzero(coded.equals(n)) for n in dict.fromkeys(coded.names) if n}

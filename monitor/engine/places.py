@@ -1,7 +1,8 @@
-"""Which of a segment's values have places of their own, when there are more than the limit.
+"""Which of a segment's values are counted apart, when there are more values than the limit.
 
-The others count together as `__other__`. One of those that has real traffic takes the place of the
-value with the least, whose counts then join `__other__`, so that totals stay exact.
+A value that is counted apart is said to have a place. The others count together as `__other__`.
+When one of those has real traffic, it takes the place of the value with the least, whose counts
+then join `__other__`, so that totals stay exact.
 """
 
 import zlib
@@ -14,9 +15,10 @@ from monitor.counting.counts.tiers import DAY, HOUR
 from monitor.events.vocabulary import MAX_SLICES, OTHER, Vocabulary
 
 _HALF_LIFE = DAY
-# Real traffic is at least this many recent predictions, and this part of an even share of them all.
+# To displace another, a value needs this many recent predictions, and also this fraction of what
+# it would have if all places shared the traffic evenly.
 _MIN_TRAFFIC, _MIN_PART = 30, 0.1
-# With so large a lead needed, two values that are alike do not trade places by chance.
+# It also needs this many times the other's traffic, so that two values do not swap by chance.
 _LEAD = 2
 _MAX_CONTENDERS = 1000
 
@@ -35,8 +37,8 @@ class _Traffic(Struct):
         if now - self.time >= HOUR:
             left, self.time = 0.5 ** ((now - self.time) / _HALF_LIFE), now
             self.total *= left
-            self.placed = {code: own * left for code, own in self.placed.items()}
-            self.contenders = {key: own * left for key, own in self.contenders.items()}
+            self.placed = {code: count * left for code, count in self.placed.items()}
+            self.contenders = {key: count * left for key, count in self.contenders.items()}
 
 
 class Places(Struct):
@@ -53,30 +55,33 @@ class Places(Struct):
 
         Returns the part of `merged` that is new. The caller must move those slices' counts.
         """
-        own = self.traffic.setdefault(segment, _Traffic(now))
-        own.age(now)
-        own.total += sum(counts.values())
+        recent = self.traffic.setdefault(segment, _Traffic(now))
+        recent.age(now)
+        recent.total += sum(counts.values())
         unplaced = {}
         for value, count in counts.items():
             if (code := names.slices.get((segment, value))) is not None:
-                own.placed[code] = own.placed.get(code, 0) + count
+                recent.placed[code] = recent.placed.get(code, 0) + count
             elif value != OTHER:
                 key = zlib.crc32(value.encode(errors="surrogatepass"))
-                own.contenders[key] = own.contenders.get(key, 0) + count
+                recent.contenders[key] = recent.contenders.get(key, 0) + count
                 unplaced[value] = key
         merged = dict(self._give_places(names, segment, unplaced, limit)) if unplaced else {}
-        if len(own.contenders) > 2 * _MAX_CONTENDERS:
-            kept = nlargest(_MAX_CONTENDERS, own.contenders, own.contenders.__getitem__)
-            own.contenders = {key: own.contenders[key] for key in kept}
+        if len(recent.contenders) > 2 * _MAX_CONTENDERS:
+            kept = nlargest(_MAX_CONTENDERS, recent.contenders, recent.contenders.__getitem__)
+            recent.contenders = {key: recent.contenders[key] for key in kept}
         self.merged |= merged
         return merged
 
     def _give_places(
         self, names: Vocabulary, segment: str, unplaced: Mapping[str, int], limit: int
     ) -> Iterator[tuple[int, int]]:
-        own = self.traffic[segment]
-        traffic = {value: own.contenders[key] for value, key in unplaced.items()}
-        least = max(_MIN_TRAFFIC, _MIN_PART * own.total / max(limit, 1))
+        """Give places to values that have none, and yield each displaced slice with its
+        `__other__`.
+        """
+        recent = self.traffic[segment]
+        traffic = {value: recent.contenders[key] for value, key in unplaced.items()}
+        least = max(_MIN_TRAFFIC, _MIN_PART * recent.total / max(limit, 1))
         order = list(unplaced)
         if len(order) > limit - names.values_in(segment):  # the busy ones get the places left
             order.sort(key=lambda value: -traffic[value] * (traffic[value] >= least))
@@ -88,12 +93,12 @@ class Places(Struct):
                     return
                 placed = {c: name for name, c in names.slices.items() if name[0] == segment}
                 placed.pop(names.slices.get((segment, OTHER), 0), None)
-                idlest = min(placed, key=lambda code: own.placed.get(code, 0), default=None)
-                if idlest is None or traffic[value] < _LEAD * own.placed.get(idlest, 0):
+                idlest = min(placed, key=lambda code: recent.placed.get(code, 0), default=None)
+                if idlest is None or traffic[value] < _LEAD * recent.placed.get(idlest, 0):
                     return
-                own.placed.pop(idlest, None)
+                recent.placed.pop(idlest, None)
                 names.forget((), (), [placed[idlest]])
                 yield idlest, names.slice_code(segment, OTHER, limit)
             # Under a limit that has been lowered, the place that was just freed is still given.
             code = names.slice_code(segment, value, MAX_SLICES)
-            own.placed[code] = own.contenders.pop(unplaced[value], traffic[value])
+            recent.placed[code] = recent.contenders.pop(unplaced[value], traffic[value])

@@ -26,19 +26,17 @@ def preview(config: Config, path: Path) -> Iterator[str]:
         if name not in config.models:
             yield f"Model {quoted(name)}: its counts are kept. The old config brings them back."
             continue
-        model, spec = Model(name, store, Clock()), config.models[name]
-        model.check(spec)
-        found = list(
-            edits.in_words(model.record, aggregators.specs(config, name, model.vocabulary))
-        )
-        for segment in sorted(
-            {segment for segment, _ in model.vocabulary.slices} - {*spec.segments}
-        ):
-            found.append(
+        model, model_config = Model(name, store, Clock()), config.models[name]
+        model.check(model_config)
+        specs = aggregators.specs(config, name, model.vocabulary)
+        sentences = list(edits.in_words(edits.plan(model.record, specs), model.record, specs))
+        stored_segments = {segment for segment, _ in model.vocabulary.slices}
+        for segment in sorted(stored_segments - set(model_config.segments)):
+            sentences.append(
                 f"Segment {quoted(segment)} takes no new predictions. The old config brings back "
                 "its counts."
             )
-        yield from (f"Model {quoted(name)}: {sentence}" for sentence in found)
+        yield from (f"Model {quoted(name)}: {sentence}" for sentence in sentences)
 
 
 def _records(path: Path) -> Mapping[bytes, bytes | None]:

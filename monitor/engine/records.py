@@ -30,7 +30,10 @@ class AggregatorRecord(Struct):
 
 
 class SetAside(Struct):
-    """An aggregator that has left the config. It follows its predictions, and takes no new ones."""
+    """An aggregator that has left the config.
+
+    It takes no new predictions, but it still takes the outcomes of those that it has.
+    """
 
     name: str
     record: AggregatorRecord
@@ -58,7 +61,7 @@ class ModelRecord(Struct):
     backfilled_at: float = -math.inf
     """How many batches of old events have come, and when the last did."""
     backfilled: dict[int, bool] = {}
-    """The versions with no live event since such a batch, and whether they ever had one."""
+    """The versions with no live event since a backfill, and whether each had one before it."""
     unloaded: dict[int, float] = {}
     """The versions that are only in the store, each with the time that it was advanced to."""
     scored_class: str | None = None
@@ -67,4 +70,5 @@ class ModelRecord(Struct):
     @property
     def stored_names(self) -> set[str]:
         """The names that its aggregators are stored under, with those that are set aside."""
-        return {*self.set_aside, *(own.key or name for name, own in self.aggregators.items())}
+        in_use = (record.key or name for name, record in self.aggregators.items())
+        return {*self.set_aside, *in_use}

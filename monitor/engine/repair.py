@@ -64,7 +64,7 @@ def repair(path: Path, say: Callable[[str], None], dry_run: bool = False) -> Non
 
 
 class _Plan:
-    """What to keep of a salvage, and in `losses`, what that leaves out."""
+    """What to keep of a salvaged database. `losses` says in words what that leaves out."""
 
     def __init__(self, found: Salvage | None, directory: Directory) -> None:
         self.losses: list[str] = []
@@ -96,32 +96,40 @@ class _Plan:
             self.losses.append(f"The ids in {len(found.ids.gaps)} damaged range(s): {_UNMATCHED}")
 
     def _without_gaps(self, metadata: DamagedFamily) -> None:
-        own = (keys.MODEL, keys.VOCABULARY)
-        stored = {key: value for key, value in metadata if key.startswith(own)}
+        """Leave out each model, aggregator and kind of record that the damage may have touched."""
+        model_prefixes = (keys.MODEL, keys.VOCABULARY)
+        stored = {key: value for key, value in metadata if key.startswith(model_prefixes)}
         models = [key[1:].decode() for key in stored if key.startswith(keys.MODEL)]
         models = [name for name in models if keys.VOCABULARY + name.encode() in stored]
-        if any(map(metadata.may_lack, own)):
+        if any(map(metadata.may_lack, model_prefixes)):
             others = f" but {listed(models)}" if models else ""
             self.losses.append(f"The counts and ids of every model{others}")
         self._records = {keys.FORMAT_NUMBER: encode(keys.FORMAT)}
         for model in models:
             record = decode(stored[keys.MODEL + model.encode()], ModelRecord)
-            each = record.aggregators
+            aggregators = record.aggregators
             gone = {n for n in record.stored_names if metadata.may_lack(keys.aggregator(model, n))}
-            lost = [name for name in each if (each[name].key or name) in gone]
+            lost = [name for name in aggregators if (aggregators[name].key or name) in gone]
             if LIFETIME in lost:  # lifetime windows that are as old as the model share its chunks
-                lost = [n for n in each if n in lost or each[n].counts_like(each[LIFETIME])]
+                lost = [
+                    n
+                    for n in aggregators
+                    if n in lost or aggregators[n].counts_like(aggregators[LIFETIME])
+                ]
             if lost:
                 self.losses.append(f"In {quoted(model)}, these start empty: {listed(lost, 999)}")
-            record.aggregators = {name: each[name] for name in each if name not in lost}
-            record.set_aside = {n: own for n, own in record.set_aside.items() if n not in gone}
+            record.aggregators = {
+                name: aggregators[name] for name in aggregators if name not in lost
+            }
+            record.set_aside = {
+                key: aside for key, aside in record.set_aside.items() if key not in gone
+            }
             self._spared += tuple(keys.aggregator(model, name) for name in record.stored_names)
             self._records[keys.MODEL + model.encode()] = encode(record)
-            self._records[keys.VOCABULARY + model.encode()] = stored[
-                keys.VOCABULARY + model.encode()
-            ]
+            vocabulary_key = keys.VOCABULARY + model.encode()
+            self._records[vocabulary_key] = stored[vocabulary_key]
         self._ids = (keys.STREAM[:2], *map(keys.of, models))
-        self._dropped += (*own, keys.CHUNK, *filter(metadata.may_lack, _INDIVISIBLE))
+        self._dropped += (*model_prefixes, keys.CHUNK, *filter(metadata.may_lack, _INDIVISIBLE))
         self.losses += [about for prefix, about in _KINDS.items() if metadata.may_lack(prefix)]
         self.losses.append(f"Any other record in {len(metadata.gaps)} damaged range(s) of metadata")
 

@@ -16,7 +16,10 @@ _NO_VERSION = RowError(
 
 
 def surely_unanswered(batch: Batch) -> NDArray[np.bool_]:
-    """The blank rows that cannot be plain outcomes. As predictions do, they make a version live."""
+    """The rows with a blank prediction that cannot be plain outcomes.
+
+    Like any prediction, such a row makes its version live.
+    """
     if not (blank := blanks(batch)).any():
         return blank
     return blank & (~batch.has_id | (batch.version.present & ~batch.actual.present))

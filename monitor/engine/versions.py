@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import copy
 from functools import partial
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -26,7 +26,16 @@ _NO_VERSION = 0xFFFFFFFF  # a code that has nothing stored
 # A retired version is loaded this often, so that what has grown too old leaves the store.
 _TIDY_EVERY = 7 * 86400.0
 _ASIDE = "set aside: "
-Aggregators = dict[str, tuple[Aggregator, Chunks]]
+
+
+class _Loaded(NamedTuple):
+    """An aggregator in memory, and the place in the store that it is saved to."""
+
+    aggregator: Aggregator
+    chunks: Chunks
+
+
+Aggregators = dict[str, _Loaded]
 
 
 class Versions:
@@ -36,7 +45,7 @@ class Versions:
         self._model, self._record, self._store = model, record, store
         self._specs: dict[str, AggregatorSpec] = {}
         self._keys: dict[str, str] = {}
-        """The name that each is stored under."""
+        """The name that each aggregator is stored under."""
         self._loaded: dict[int, Aggregators] = {}
         self._last_change: dict[int, float] = {}
         self._clock = Clock(record.clock)
@@ -45,15 +54,14 @@ class Versions:
         """Keep the aggregators whose shape is unchanged, set the rest aside, and start the new."""
         self.save()
         record, edit = self._record, edits.plan(self._record, specs)
-        for sentence in edits.in_words(record, specs):
+        for sentence in edits.in_words(edit, record, specs):
             log.warning("model %r: %s", self._model, sentence)
         records, sequences = record.aggregators, dict(record.next_sequences)
         moved = {name: self._taken(old) for name, old in edit.renamed.items()}
         for name in edit.leaving:
-            key = (own := self._taken(name)).key or name
-            record.set_aside[key] = SetAside(name, own, now, sequences)
-        for name, own in moved.items():
-            records[name] = own
+            leaving = self._taken(name)
+            record.set_aside[leaving.key or name] = SetAside(name, leaving, now, sequences)
+        records.update(moved)
         # History comes first, since the windows may be filled from it.
         for name in (name for name in specs if name in edit.returning or name in edit.new):
             aside = record.set_aside.pop(edit.returning.get(name, ""), None)
@@ -65,8 +73,9 @@ class Versions:
         self._choose_specs()
 
     def _taken(self, name: str) -> AggregatorRecord:
-        own = self._record.aggregators.pop(name)
-        return replace(own, key=own.key or name)
+        """Remove an aggregator's record, and return it with the name that it is stored under."""
+        record = self._record.aggregators.pop(name)
+        return replace(record, key=record.key or name)
 
     def _begun(
         self, name: str, specs: Mapping[str, AggregatorSpec], aside: SetAside | None, now: float
@@ -77,7 +86,10 @@ class Versions:
             return aside.record
         taken = self._record.stored_names | {aside.record.key if aside else None}
         names = chain([name], (f"{name} #{number}" for number in count(2)))
-        key, shape = next(own for own in names if own not in taken), specs[name].shape
+        key, shape = (
+            next(candidate for candidate in names if candidate not in taken),
+            specs[name].shape,
+        )
         history = records.get(HISTORY)
         # History that has a gap of its own would leave out more than the window did.
         if sequences and history and not (aside and history.gaps) and self._fill(name, key, specs):
@@ -91,45 +103,55 @@ class Versions:
         has_hole = shape.startswith("duration")
         return replace(aside.record, gaps=gaps, started=now if has_hole else aside.record.started)
 
-    def _is_alias(self, own: AggregatorRecord) -> bool:
-        """A lifetime window that has been there from the start needs no aggregator of its own."""
-        return own.counts_like(self._record.aggregators[LIFETIME])
+    def _is_alias(self, record: AggregatorRecord) -> bool:
+        """Whether this is a lifetime window as old as the model, which shares its counts."""
+        return record.counts_like(self._record.aggregators[LIFETIME])
 
     def _age(self, now: float) -> bool:
-        """Delete what was set aside so long ago that all of it has aged out."""
-        aside = self._record.set_aside
-        old = [key for key, own in aside.items() if now >= own.since + own.record.reach]
-        for key in old + [key for key, own in aside.items() if not own.next_sequences]:
-            if aside.pop(key, None):
-                self._drop(key)
+        """Delete each aggregator that was set aside and now holds nothing. Says whether any was.
+
+        Either all that it held has aged out, or the model had no events when it was set aside.
+        """
+        set_aside = self._record.set_aside
+        old = [
+            key
+            for key, aside in set_aside.items()
+            if now >= aside.since + aside.record.reach or not aside.next_sequences
+        ]
+        for key in old:
+            del set_aside[key]
+            self._drop(key)
         return bool(old)
 
     def _choose_specs(self) -> None:
-        records, aside = self._record.aggregators, self._record.set_aside
+        """Decide which aggregators each version keeps in memory, and have them loaded afresh."""
+        records = self._record.aggregators
         self._aliases = {n for n in self._wanted if n != LIFETIME and self._is_alias(records[n])}
         self._specs = {n: spec for n, spec in self._wanted.items() if n not in self._aliases}
         self._keys = {name: records[name].key or name for name in self._specs}
-        for key, own in aside.items():
-            spec = without_config(own.name, own.record.shape, own.record.reach)
-            if spec and not self._is_alias(own.record):
+        for key, aside in self._record.set_aside.items():
+            spec = without_config(aside.name, aside.record.shape, aside.record.reach)
+            if spec and not self._is_alias(aside.record):
                 self._specs[_ASIDE + key], self._keys[_ASIDE + key] = spec, key
         self._loaded = {}
 
     def _drop(self, key: str, version: int | None = None) -> None:
+        """Delete an aggregator's stored chunks, for one version or for all."""
         prefix = keys.aggregator(self._model, key, version)
-        self._store.set_metadata({prefix + own: None for own in under(self._store, prefix)})
+        self._store.set_metadata({prefix + suffix: None for suffix in under(self._store, prefix)})
 
     def _fill(self, name: str, key: str, specs: Mapping[str, AggregatorSpec]) -> bool:
         """Fill a new aggregator from history: for every version, or else for none."""
         both = {HISTORY: specs[HISTORY], name: specs[name]}
         stored = {HISTORY: self._record.aggregators[HISTORY].key or HISTORY, name: key}
         for version in self._record.last_seen:
-            own = self._restored(both, stored, version, self._record.clock, False)
-            window, history = own[name][0], own[HISTORY][0].snapshot().with_uncommitted()
+            restored = self._restored(both, stored, version, self._record.clock, False)
+            window, chunks = restored[name]
+            history = restored[HISTORY].aggregator.snapshot().with_uncommitted()
             if not isinstance(window, TimeWindow) or not window.fill(history):
                 self._drop(key)
                 return False
-            own[name][0].store(own[name][1])
+            window.store(chunks)
         return bool(self._record.last_seen)
 
     def _restored(
@@ -140,13 +162,15 @@ class Versions:
         since: float,
         committed: bool,
     ) -> Aggregators:
+        """One version's aggregators, read from the store and as of the time `since`."""
         found = {}
         for name, spec in specs.items():
             chunks = Chunks(
                 self._store, keys.aggregator(self._model, stored[name], version), committed
             )
-            found[name] = (aggregator := spec.build(since)), chunks
+            aggregator = spec.build(since)
             aggregator.restore(chunks)
+            found[name] = _Loaded(aggregator, chunks)
         return found
 
     def _in_memory(self, version: int) -> Aggregators:
@@ -158,7 +182,9 @@ class Versions:
 
     def __iter__(self) -> Iterator[Aggregator]:
         """Every aggregator that is in memory."""
-        return (each for own in self._loaded.values() for each, _ in own.values())
+        return (
+            loaded.aggregator for by_name in self._loaded.values() for loaded in by_name.values()
+        )
 
     def apply(self, version: int, changes: Changes, backfill: bool = False) -> None:
         """Give one version's changes to each of its aggregators."""
@@ -167,13 +193,13 @@ class Versions:
             aside = self._record.set_aside.get(self._keys[name])
             record = aside.record if aside else self._record.aggregators[name]
             only_new = aggregator.only_new_predictions or record.filled
-            own = changes.since(record.first_sequences, only_new).outside(record.gaps)
+            wanted = changes.since(record.first_sequences, only_new).outside(record.gaps)
             if aside:
-                own = own.take(own.made_before(aside.next_sequences))
+                wanted = wanted.take(wanted.made_before(aside.next_sequences))
             if backfill:
-                aggregator.backfill(own, self._record.backfilled[version])
+                aggregator.backfill(wanted, self._record.backfilled[version])
             else:
-                aggregator.apply(own)
+                aggregator.apply(wanted)
 
     def delete(self, version: int) -> None:
         """Delete all that one version has counted."""
@@ -206,14 +232,9 @@ class Versions:
         """
         record, now = self._record, clock.steady
         if changed := bool(record.set_aside) and self._age(clock.confirmed):
+            kept = [name for name, key in self._keys.items() if key in record.stored_names]
             for aggregators in self._loaded.values():
-                _save(
-                    {
-                        n: own
-                        for n, own in aggregators.items()
-                        if self._keys[n] in record.stored_names
-                    }
-                )
+                _save({name: aggregators[name] for name in kept})
             self._choose_specs()
         if now - min(record.unloaded.values(), default=now) > _TIDY_EVERY:
             self._in_memory(min(record.unloaded, key=record.unloaded.__getitem__))
@@ -226,12 +247,15 @@ class Versions:
         return changed
 
     def snapshot(self, version: int | None) -> Callable[[], Mapping[str, Any]]:
-        """What gives each aggregator's snapshot. It reads the store only when it is called."""
+        """A function that gives the snapshot of each of a version's aggregators, by name.
+
+        For a version that is not in memory, the store is read only when the function is called.
+        """
         stored, aliases = self._keys, self._aliases
-        specs = {name: own for name, own in self._specs.items() if not name.startswith(_ASIDE)}
+        specs = {name: spec for name, spec in self._specs.items() if not name.startswith(_ASIDE)}
 
         def frozen(aggregators: Aggregators) -> dict[str, Any]:
-            found = {name: aggregators[name][0].snapshot() for name in specs}
+            found = {name: aggregators[name].aggregator.snapshot() for name in specs}
             return found | dict.fromkeys(aliases, found[LIFETIME])
 
         if version in self._loaded:
@@ -253,11 +277,15 @@ class Versions:
 
 def _advance(aggregators: Aggregators, clock: Clock) -> bool:
     """Move one version's clock, and say whether that completed a bucket."""
-    done = [(name, b) for name, (each, _) in aggregators.items() for b in each.advance(clock)]
-    for name, bucket in done:
-        for each, _ in aggregators.values():
-            each.on_bucket(name, bucket)
-    return bool(done)
+    completed = [
+        (name, bucket)
+        for name, (aggregator, _) in aggregators.items()
+        for bucket in aggregator.advance(clock)
+    ]
+    for name, bucket in completed:
+        for aggregator, _ in aggregators.values():
+            aggregator.on_bucket(name, bucket)
+    return bool(completed)
 
 
 def _save(aggregators: Aggregators) -> None:

@@ -17,11 +17,15 @@ class Joined:
 
     changes: Changes | None
     totals: dict[str, int]
+    """What to add to the join's counters, such as `duplicate_outcomes` and `corrections`."""
     delays: list[float] | NDArray[np.float64]
+    """The seconds from each prediction to its first outcome."""
     events: dict[str, int] = field(default_factory=dict)
     """The accepted rows, by kind."""
     rejected: dict[str, int] = field(default_factory=dict)
+    """The rejected rows, by the code of their error."""
     held: list[HeldChange] = field(default_factory=list)
+    """The changes in the number of outcomes that are waiting for their predictions."""
     of_rows: Changes | None = None
     """The changes that the rows made, where `changes` also has those that fell due between them."""
 

@@ -1,4 +1,4 @@
-"""The matcher applied to a batch: one read of the store, and one write."""
+"""The join of a batch: its ids are read from the store, matched, and written back together."""
 
 import math
 import operator
@@ -27,6 +27,7 @@ from monitor.events.vocabulary import Vocabulary
 
 _decode_entry = codec.decoder(Entry).decode
 _KEYS_A_VALUE = 5000
+# In a smaller batch, numpy's cost for each call is more than it saves.
 _MIN_VECTORIZED_ROWS = 100
 _SORTED_BYTES = 100
 
@@ -42,16 +43,21 @@ def assumption_of(
 def _sorted_keys(
     prefix: bytes, ids: Sequence[str]
 ) -> tuple[list[bytes], NDArray[np.intp], NDArray[np.bool_]]:
-    """The ids' keys, where each was in `ids`, and which of them surely occur only once.
+    """The ids' keys in order, the index in `ids` of each, and which surely occur only once.
 
-    Stores are faster with keys in order. Only their first bytes are compared.
+    Stores are faster with keys in order. Only the first bytes of each key are compared, so two long
+    ids that begin alike are taken for possible repeats.
     """
-    found = [prefix + own.encode() for own in ids]
-    width = min(max(map(len, found)), len(prefix) + _SORTED_BYTES)
-    starts = np.fromiter(found, f"S{width}", len(found))
+    id_keys = [prefix + id.encode() for id in ids]
+    width = min(max(map(len, id_keys)), len(prefix) + _SORTED_BYTES)
+    starts = np.fromiter(id_keys, f"S{width}", len(id_keys))
     starts = starts[order := starts.argsort(kind="stable")]
     differs = np.concatenate([[True], starts[1:] != starts[:-1], [True]])
-    return np.fromiter(found, object, len(found))[order].tolist(), order, differs[1:] & differs[:-1]
+    return (
+        np.fromiter(id_keys, object, len(id_keys))[order].tolist(),
+        order,
+        differs[1:] & differs[:-1],
+    )
 
 
 class Joiner:
@@ -90,30 +96,34 @@ class Joiner:
         return replace(joined, changes=changes.in_matched_order() if changes else None)
 
     def join(self, ids: Sequence[str], rows: Changes, clock: Clock) -> Joined:
-        """Apply rows that have ids, each id's in their own order. Sort the changes by `matched`."""
-        found, order, alone = _sorted_keys(self._prefix, ids)
-        rows, stored = rows.take(order), self._store.get(found)
-        entries, left = np.empty(len(found), object), np.ones(len(found), bool)
-        arrived = np.fromiter(map(operator.not_, stored), bool, len(found))
-        parts = self._vectorized(alone, stored, arrived, rows, clock)
+        """Apply rows that all have ids. The rows of each id are applied in the order given.
+
+        The changes are not in that order: `Changes.in_matched_order` restores it.
+        """
+        id_keys, order, unique = _sorted_keys(self._prefix, ids)
+        rows, stored = rows.take(order), self._store.get(id_keys)
+        entries, remaining = np.empty(len(id_keys), object), np.ones(len(id_keys), bool)
+        is_new = np.fromiter(map(operator.not_, stored), bool, len(id_keys))
+        parts = self._vectorized(unique, stored, is_new, rows, clock)
         for part in parts:
-            entries[part.rows], left[part.rows] = part.entries, False
+            entries[part.rows], remaining[part.rows] = part.entries, False
         matcher = Matcher(self.horizon, self.assumption, clock, self.hidden_slices)
-        silent: dict[int, list[bytes]] = {}
+        to_assume: dict[int, list[bytes]] = {}
         seen: dict[bytes, Entry] = {}
-        records = payload.records(rows.take(left)) if left.any() else ()
-        for row, record in zip(left.nonzero()[0].tolist(), records, strict=True):
-            key, own = found[row], stored[row]
-            before = seen.get(key) or (_decode_entry(own) if own else None)
+        records = payload.records(rows.take(remaining)) if remaining.any() else ()
+        for row, record in zip(remaining.nonzero()[0].tolist(), records, strict=True):
+            key, stored_entry = id_keys[row], stored[row]
+            before = seen.get(key) or (_decode_entry(stored_entry) if stored_entry else None)
             entry = seen[key] = matcher.observe(before, record)
-            entries[row], arrived[row] = encode(entry), entry is not before
+            entries[row], is_new[row] = encode(entry), entry is not before
             if self.assumption and matcher.awaits_assumption(record):
-                silent.setdefault(math.ceil(record[3]), []).append(key)
+                _, _, _, time, _, _ = record
+                to_assume.setdefault(math.ceil(time), []).append(key)
             if self.keep_ids:
                 self._name_changes(matcher, key)
-        self._store.put(zip(found, entries.tolist(), strict=True))
-        self._enqueue(self._to_expire, clock.latest, list(compress(found, arrived.tolist())))
-        for second, waiting in silent.items():
+        self._store.put(zip(id_keys, entries.tolist(), strict=True))
+        self._enqueue(self._to_expire, clock.latest, list(compress(id_keys, is_new.tolist())))
+        for second, waiting in to_assume.items():
             self._enqueue(self._to_assume, second, waiting)
         joined = Joined.of(matcher)
         changes = Changes.together([joined.changes, *(part.changes for part in parts)])
@@ -122,32 +132,34 @@ class Joiner:
 
     def _vectorized(
         self,
-        alone: NDArray[np.bool_],
+        unique: NDArray[np.bool_],
         stored: list[bytes | None],
-        new: NDArray[np.bool_],
+        is_new: NDArray[np.bool_],
         rows: Changes,
         clock: Clock,
     ) -> list[vectorized.Matched]:
-        """What the fast path can do of the rows whose ids are `alone` in the batch."""
+        """Join with numpy the usual rows, among those whose id occurs once in the batch."""
         has_values = bool(rows.optional.keys() - {EFFECTIVE_TIME})
         if len(rows) < _MIN_VECTORIZED_ROWS or self.assumption or self.keep_ids or has_values:
             return []
         predicts, parts = rows.predicted > 0, list[vectorized.Matched | None]()
         untimed = rows.optional.get(EFFECTIVE_TIME, rows.time) == UNTIMED
         for paired in (False, True):
-            if (own := alone & new & predicts & ~untimed & ((rows.actual > 0) == paired)).any():
-                parts.append(vectorized.new_ids(rows, own, paired, clock.latest))
+            if (
+                mask := unique & is_new & predicts & ~untimed & ((rows.actual > 0) == paired)
+            ).any():
+                parts.append(vectorized.new_ids(rows, mask, paired, clock.latest))
         horizon, now = self.horizon, clock.confirmed
         outcomes = (rows.predicted <= NO_ANSWER) & (rows.actual > 0)
         for timed in (True, False):
-            if (own := alone & ~new & outcomes & (untimed != timed)).any():
-                parts.append(vectorized.first_outcomes(rows, own, stored, horizon, now, timed))
+            if (mask := unique & ~is_new & outcomes & (untimed != timed)).any():
+                parts.append(vectorized.first_outcomes(rows, mask, stored, horizon, now, timed))
         return list(filter(None, parts))
 
     def retract(self, ids: Sequence[str], clock: Clock, dry_run: bool) -> tuple[Joined, int]:
         """Delete some distinct ids, and undo their counts. Also gives how many were there."""
         matcher = Matcher(self.horizon, self.assumption, clock)
-        wanted = sorted(self._prefix + own.encode() for own in ids)
+        wanted = sorted(self._prefix + id.encode() for id in ids)
         stored = zip(wanted, self._store.get(wanted), strict=True)
         found = [key for key, entry in stored if entry and matcher.retract(_decode_entry(entry))]
         if not dry_run:
@@ -155,20 +167,22 @@ class Joiner:
         return Joined.of(matcher), len(found)
 
     def clear(self) -> None:
-        """Delete every id. Each is in the horizon's queue."""
+        """Delete every id. The horizon's queue lists them all."""
         for queue in (self._to_assume, self._to_expire):
             while self._store.earliest(queue) is not None:
                 self._store.put((key, None) for key in codec.decode(self._store.dequeue(queue)))
 
     def _name_changes(self, matcher: Matcher, key: bytes) -> None:
+        """Note that the matcher's latest changes are about the id that has this key."""
         unnamed = len(matcher.changes) - len(matcher.ids)
         matcher.ids += [key[len(self._prefix) :].decode()] * unnamed
 
-    def _enqueue(self, queue: bytes, time: float, found: list[bytes]) -> None:
-        for start in range(0, len(found), _KEYS_A_VALUE):
-            self._store.enqueue(queue, time, encode(found[start : start + _KEYS_A_VALUE]))
+    def _enqueue(self, queue: bytes, time: float, id_keys: list[bytes]) -> None:
+        for start in range(0, len(id_keys), _KEYS_A_VALUE):
+            self._store.enqueue(queue, time, encode(id_keys[start : start + _KEYS_A_VALUE]))
 
     def _next(self) -> tuple[float, bytes]:
+        """The earliest deadline, and the queue that it is in."""
         after = self.assumption.after if self.assumption else self.horizon
         deadlines = [(math.inf, b"")]
         for queue, wait in ((self._to_assume, after), (self._to_expire, self.horizon)):
@@ -182,11 +196,11 @@ class Joiner:
 
     def sweep(self, clock: Clock, sequence: int, max_ids: int) -> tuple[Joined, int]:
         """Settle about `max_ids` of the ids that are due. Also gives the next sequence number."""
-        matcher, found = Matcher(self.horizon, self.assumption, clock), list[bytes]()
-        while len(found) < max_ids and (due := self._next())[0] <= clock.confirmed:
-            found += codec.decode(self._store.dequeue(due[1]))
+        matcher, due_keys = Matcher(self.horizon, self.assumption, clock), list[bytes]()
+        while len(due_keys) < max_ids and (due := self._next())[0] <= clock.confirmed:
+            due_keys += codec.decode(self._store.dequeue(due[1]))
         changed: list[tuple[bytes, bytes | None]] = []
-        for key, stored in dict(zip(found, self._store.get(found), strict=True)).items():
+        for key, stored in dict(zip(due_keys, self._store.get(due_keys), strict=True)).items():
             if stored:
                 entry, before = _decode_entry(stored), len(matcher.changes)
                 if matcher.settle(entry, sequence) is None:

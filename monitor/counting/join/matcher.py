@@ -60,7 +60,8 @@ Record = tuple[Prediction | None, int, Values, float, int, float]
 time at which its outcome takes effect, which is the row's time or `UNTIMED`."""
 
 
-def _said(prediction: Prediction) -> tuple[int, int, object]:
+def _answer_of(prediction: Prediction) -> tuple[int, int, object]:
+    """What a repeat of a prediction must agree on: its class, its score's bin and its set."""
     return prediction.predicted, prediction.bin, (prediction.values or {}).get(PREDICTED_SET)
 
 
@@ -68,13 +69,14 @@ class Entry(Struct, array_like=True, gc=False):
     """All that is known of an id."""
 
     arrived: float
+    """When the id was first seen. The horizon runs from then."""
     predictions: list[Prediction]
     actual: int = AWAITING
     """The real outcome that stands. An assumed one is only ever in a prediction."""
     outcome_time: float = 0.0
     first_outcome_time: float = 0.0
     values: Values = None
-    """Those that outcomes gave. They replace a prediction's own."""
+    """The values that outcomes gave. They replace those that a prediction came with."""
     effective_time: float | None = None
     """When the class that stands took effect, if that was not at `first_outcome_time`."""
     value_times: dict[str, float] | None = None
@@ -121,8 +123,9 @@ class Assumption(NamedTuple):
 class Matcher:
     """Applies events to entries, and collects the changes, delays and totals that follow.
 
-    A `sequence` is an even number that names the event. The odd number after it is used too, so
-    that what an event does is told apart from what had merely fallen due by then.
+    Each event has two sequence numbers. The even one, `sequence`, marks the assumptions that had
+    fallen due by the time that the event came. The odd one after it marks what the event itself
+    does.
     """
 
     def __init__(
@@ -138,7 +141,7 @@ class Matcher:
         self.ids: list[str] = []
         """The id of each change, if the caller keeps them."""
         self.effective_times: dict[int, float] = {}
-        """By index in `changes`, for those that may not take effect at their `outcome_time`."""
+        """When a change takes effect, by its index, if that may not be its `outcome_time`."""
         self.delays: list[float] = []
         self.totals: Counter[str] = Counter()
         self.held: Counter[tuple[float, int]] = Counter()
@@ -199,12 +202,21 @@ class Matcher:
             self._restate(prediction, entry, RETRACTION | REMOVED)
         return True
 
-    def _restate(self, p: Prediction, entry: Entry, flags: int) -> None:
-        """Add a change that has a prediction just as it is counted at present."""
+    def _restate(self, prediction: Prediction, entry: Entry, flags: int) -> None:
+        """Add a change that describes a prediction exactly as it is counted at present."""
         if entry.effective_time is not None:
             self.effective_times[len(self.changes)] = entry.effective_time
-        flags |= ASSUMED * p.assumed
-        self.changes.append((p.payload, flags, p.actual, p.matched, p.outcome_time, p.values))
+        flags |= ASSUMED * prediction.assumed
+        self.changes.append(
+            (
+                prediction.payload,
+                flags,
+                prediction.actual,
+                prediction.matched,
+                prediction.outcome_time,
+                prediction.values,
+            )
+        )
 
     def _outcome(
         self,
@@ -215,6 +227,7 @@ class Matcher:
         effective_time: float,
         sequence: int,
     ) -> None:
+        """Take an outcome. The one with the latest time stands, in whatever order they arrive."""
         before, entered = (entry.actual, entry.values), entry.standing_since
         label = entry.label
         first = entry.actual == AWAITING
@@ -237,22 +250,25 @@ class Matcher:
                 self.delays.append(time - prediction.time)
             self._pair(prediction, entry, sequence, entered)
 
-    def _pair(self, p: Prediction, entry: Entry, sequence: int, entered: float = 0.0) -> None:
+    def _pair(
+        self, prediction: Prediction, entry: Entry, sequence: int, entered: float = 0.0
+    ) -> None:
         """Count a prediction with the outcome that stands.
 
         If it is paired with a real outcome already, `entered` is when that one took effect.
         """
-        was_pair, since = p.actual >= FIRST_CLASS, entry.standing_since
-        if p.assumed:
-            entered = p.outcome_time
-        self._move(p, entry.actual, entry.first_outcome_time, sequence, entry.values)
+        was_pair, since = prediction.actual >= FIRST_CLASS, entry.standing_since
+        if prediction.assumed:
+            entered = prediction.outcome_time
+        self._move(prediction, entry.actual, entry.first_outcome_time, sequence, entry.values)
         last = len(self.changes) - 1
         if was_pair:
             self.effective_times[last - 1] = max(entered, since)
-        if since != p.outcome_time:
+        if since != prediction.outcome_time:
             self.effective_times[last] = since
 
-    def _predict(self, entry: Entry, new: Prediction, alone: bool, sequence: int) -> None:
+    def _predict(self, entry: Entry, new: Prediction, without_outcome: bool, sequence: int) -> None:
+        """Take a prediction. Each version's first one stands, unless that one was blank."""
         for prediction in entry.predictions:
             if prediction.version != new.version:
                 continue
@@ -260,7 +276,7 @@ class Matcher:
                 return
             if prediction.predicted != NO_ANSWER:
                 self.totals["duplicate_predictions"] += 1
-                if _said(prediction) != _said(new):
+                if _answer_of(prediction) != _answer_of(new):
                     self.totals["conflicting_predictions"] += 1
                 return
             self._restate(prediction, entry, RETRACTION | REMOVED)
@@ -270,7 +286,7 @@ class Matcher:
         if self._hidden_slices and len(entry.predictions) > 1:
             self._regroup(entry, self._hidden_slices(entry.predictions))
         if entry.actual != AWAITING:
-            if alone:
+            if without_outcome:
                 self.delays.append(entry.first_outcome_time - new.time)
             self._pair(new, entry, sequence)
             return
@@ -291,6 +307,7 @@ class Matcher:
                 self._restate(prediction, entry, REGROUPED)
 
     def _assume(self, prediction: Prediction, now: float, sequence: int) -> None:
+        """Give a prediction its assumed outcome, if it has waited long enough for a real one."""
         assert self._assumption
         due = prediction.time + self._assumption.after
         if (
@@ -304,7 +321,7 @@ class Matcher:
 
     def _move(
         self,
-        p: Prediction,
+        prediction: Prediction,
         actual: int,
         time: float,
         sequence: int,
@@ -312,17 +329,34 @@ class Matcher:
         assumed: bool = False,
     ) -> None:
         """Take a prediction out of the cell that it is in, if any, and add it to another."""
-        was = p.matched, p.outcome_time
-        if p.actual >= FIRST_CLASS and not p.assumed:
+        old_match = prediction.matched, prediction.outcome_time
+        if prediction.actual >= FIRST_CLASS and not prediction.assumed:
             cause = CORRECTION
         else:
-            cause = PREDICTION if p.actual == UNSEEN else EXPIRY if actual == EXPIRED else OUTCOME
-            p.matched, p.outcome_time = sequence, time
+            cause = (
+                PREDICTION
+                if prediction.actual == UNSEEN
+                else EXPIRY
+                if actual == EXPIRED
+                else OUTCOME
+            )
+            prediction.matched, prediction.outcome_time = sequence, time
         if cause != PREDICTION:
-            flags = cause | REMOVED | ASSUMED * p.assumed
-            self.changes.append((p.payload, flags, p.actual, *was, p.values))
-        p.actual, p.assumed = actual, assumed
+            flags = cause | REMOVED | ASSUMED * prediction.assumed
+            self.changes.append(
+                (prediction.payload, flags, prediction.actual, *old_match, prediction.values)
+            )
+        prediction.actual, prediction.assumed = actual, assumed
         if values:
-            p.values = (p.values or {}) | values
+            prediction.values = (prediction.values or {}) | values
         flags = cause | ASSUMED * assumed
-        self.changes.append((p.payload, flags, actual, p.matched, p.outcome_time, p.values))
+        self.changes.append(
+            (
+                prediction.payload,
+                flags,
+                actual,
+                prediction.matched,
+                prediction.outcome_time,
+                prediction.values,
+            )
+        )

@@ -8,7 +8,7 @@ from monitor.events.vocabulary import Vocabulary
 
 
 class OtherVersions:
-    """Gives each of an id's predictions the values that say what the others predicted."""
+    """Notes on each of an id's predictions what the other versions predicted for that id."""
 
     def __init__(self, vocabulary: Vocabulary, positive: str | None) -> None:
         self._vocabulary, self._positive = vocabulary, positive

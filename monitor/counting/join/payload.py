@@ -1,8 +1,9 @@
-"""Between columns and the matcher, which carries most of a prediction's row as opaque bytes.
+"""Converting between columns and the matcher's records.
 
-The layout is stored: `_HEAD`, then 16 bits for each class's score bin, then 16 bits for each
-slice with the top bit set. Zeros at the end mean nothing, so rows written under different
-configs can be padded to one width.
+The matcher carries most of a prediction's row as opaque bytes, called its payload. Payloads are
+stored, so their layout is a format: `_HEAD`, then 16 bits for each class's score bin, then 16 bits
+for each slice, with the top bit set. Zeros at the end mean nothing, so rows that were written under
+different configs can be padded to one width.
 """
 
 from collections.abc import Iterable, Iterator
@@ -68,7 +69,7 @@ def _values_of(rows: Changes) -> Iterable[Values]:
 
 
 def unpack(matcher: Matcher) -> Changes:
-    """The changes that a matcher has collected, of which there are some, as columns."""
+    """The changes that a matcher has collected, as columns. It must have at least one."""
     payloads, flag_list, actual, matched, outcome_time, values = zip(*matcher.changes, strict=True)
     width, joined = max(map(len, payloads)), b"".join(payloads)
     if len(joined) != width * len(payloads):

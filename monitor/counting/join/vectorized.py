@@ -1,7 +1,8 @@
-"""Fast path for an id's usual life: a prediction, and then its outcome. The rule is `Matcher`.
+"""The join's fast path, for the usual life of an id: a prediction, and then its outcome.
 
-The entries are MessagePack as any others are, but with each number at its full width. So they all
-have one layout, and numpy writes and reads a batch of them at once.
+It gives the same results as `Matcher`, which is the rule. Its entries are MessagePack like the
+matcher's, but each number is written at its full width. So they all have one layout, and numpy can
+write and read a batch of them at once.
 """
 
 from functools import lru_cache
@@ -16,6 +17,7 @@ from monitor.counting.join import payload
 from monitor.counting.join.matcher import REMOVED
 from monitor.events.vocabulary import AWAITING
 
+# MessagePack's markers: for each type of number, and for a short array, bytes and nil.
 _TAGS = {">f8": b"\xcb", ">u2": b"\xcd", ">u4": b"\xce", ">u8": b"\xcf"}
 _ARRAY, _BYTES, _NONE = 0x90, b"\xc5", b"\xc0"
 
@@ -30,7 +32,7 @@ class Matched(NamedTuple):
 
 
 class _Layout:
-    """An `Entry` with one `Prediction`. The last fields of each are left to their defaults."""
+    """The bytes of an `Entry` with one `Prediction`. Their last fields keep their defaults."""
 
     def __init__(self, payload_bytes: int, paired: bool, timed: bool = True) -> None:
         self._blank, self._fields = bytearray(), dict[str, tuple[str, int]]()
@@ -78,14 +80,17 @@ _BESIDE_PAYLOAD = _Layout(1, False).dtype.itemsize - 1
 
 
 def _entries(arrived: Any, packed: NDArray[np.void], paired: bool, **outcome: Any) -> Any:
-    own = {"version": packed["version"], "time": packed["time"], "arrived": arrived}
-    own["payload"] = packed.view(f"V{packed.itemsize}")
+    columns = {"version": packed["version"], "time": packed["time"], "arrived": arrived}
+    columns["payload"] = packed.view(f"V{packed.itemsize}")
     layout = _layout(packed.itemsize, paired, EFFECTIVE_TIME not in outcome)
-    return layout.write(len(packed), own | outcome)
+    return layout.write(len(packed), columns | outcome)
 
 
 def new_ids(batch: Changes, wanted: NDArray[np.bool_], paired: bool, arrival: float) -> Matched:
-    """Predictions whose ids are new. With `paired` each has its outcome, and otherwise none has."""
+    """Store the `wanted` predictions, whose ids are new.
+
+    With `paired` each of them has its outcome in the same row, and otherwise none has.
+    """
     rows = batch.take(wanted)
     outcome = {
         "actual": rows.actual,
@@ -106,24 +111,25 @@ def first_outcomes(
     now: float,
     timed: bool,
 ) -> Matched | None:
-    """Of outcomes whose ids are stored, those that one prediction from `new_ids` is awaiting.
+    """Join the `wanted` outcomes whose id has one awaiting prediction, written by `new_ids`.
 
     With `timed` none of the outcomes is `UNTIMED`, and otherwise all are.
     """
-    sizes = np.fromiter(map(len, own := _at(stored, wanted)), np.intp)
+    stored = _selected(stored, wanted)
+    sizes = np.fromiter(map(len, stored), np.intp)
     # Payloads differ in width only across a change of config.
     if (width := int(np.bincount(sizes).argmax()) - _BESIDE_PAYLOAD) <= 0:
         return None
-    alike = sizes == width + _BESIDE_PAYLOAD
-    found, fits = _layout(width, False).read(_at(own, alike))
-    fits &= (found["actual"] == AWAITING) & (now < found["arrived"] + horizon)
+    usual_size = sizes == width + _BESIDE_PAYLOAD
+    awaiting, fits = _layout(width, False).read(_selected(stored, usual_size))
+    fits &= (awaiting["actual"] == AWAITING) & (now < awaiting["arrived"] + horizon)
     # A blank prediction beside the outcome counts for its version, unless that is the stored one.
-    candidates = wanted.nonzero()[0][alike]
-    fits &= (batch.predicted[candidates] == 0) | (batch.version[candidates] == found["version"])
+    candidates = wanted.nonzero()[0][usual_size]
+    fits &= (batch.predicted[candidates] == 0) | (batch.version[candidates] == awaiting["version"])
     if not fits.any():
         return None
     index = candidates[fits]
-    packed = payload.of_width(found["payload"][fits].tobytes(), width)
+    packed = payload.of_width(awaiting["payload"][fits].tobytes(), width)
     time = batch.time[index]
     outcome = {
         "actual": batch.actual[index],
@@ -132,9 +138,10 @@ def first_outcomes(
     }
     if not timed:
         outcome[EFFECTIVE_TIME] = np.full(len(index), UNTIMED)
-    entries = _entries(found["arrived"][fits], packed, True, **outcome)
-    # Each prediction leaves the cell in which it was awaiting, where all of these were 0.
-    moves = {name: np.c_[np.zeros_like(own), own].ravel() for name, own in outcome.items()}
+    entries = _entries(awaiting["arrived"][fits], packed, True, **outcome)
+    # Each prediction has two changes. The first takes it out of the cell in which it was awaiting,
+    # and has 0 in each column of the outcome. The second adds it with its outcome.
+    moves = {name: np.c_[np.zeros_like(column), column].ravel() for name, column in outcome.items()}
     if not timed:
         moves[EFFECTIVE_TIME][::2] = np.nan
     flags = np.tile(np.array([OUTCOME | REMOVED, OUTCOME], np.uint8), len(index))
@@ -142,5 +149,5 @@ def first_outcomes(
     return Matched(index, entries, changes, time - packed["time"])
 
 
-def _at(items: list[Any], wanted: NDArray[np.bool_]) -> list[Any]:
+def _selected(items: list[Any], wanted: NDArray[np.bool_]) -> list[Any]:
     return items if wanted.all() else list(compress(items, wanted.tolist()))

@@ -30,14 +30,17 @@ class ReplayResult:
     """The name and model of each rule that never had enough data."""
 
     def firings(self) -> dict[bytes, list[tuple[Transition, float]]]:
-        """For each slice that fired, each firing with when it ended, or the replay did."""
+        """The firings of each alert, by its key, each with the time at which it ended.
+
+        One that never resolved ends with the replay.
+        """
         found: dict[bytes, list[tuple[Transition, float]]] = {}
         for change in self.transitions:
-            own = found.setdefault(change.alert.key, [])
+            firings = found.setdefault(change.alert.key, [])
             if change.state == "firing":
-                own.append((change, max(self.end, change.time)))
+                firings.append((change, max(self.end, change.time)))
             else:
-                own[-1] = own[-1][0], change.time
+                firings[-1] = firings[-1][0], change.time
         return found
 
     def summary(self) -> list[dict[str, Any]]:
@@ -47,7 +50,10 @@ class ReplayResult:
             states.setdefault((status.name, status.slice["model"]), []).append(status.state)
         fired = (change.alert for change in self.transitions if change.state == "firing")
         firings = Counter((alert.name, alert.slice["model"]) for alert in fired)
-        worst = {rule: max(own, key=_STATES_BY_SEVERITY.index) for rule, own in states.items()}
+        worst = {
+            rule: max(of_slices, key=_STATES_BY_SEVERITY.index)
+            for rule, of_slices in states.items()
+        }
         reasons = {
             (status.name, status.slice["model"]): status.reason
             for status in self.statuses

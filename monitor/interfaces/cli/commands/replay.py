@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 # Prometheus looks back this far for a series' latest sample.
 _LOOKBACK = 300
-# For each rule. One that flaps must not make a replay crawl.
+# How many firings of each rule are explained. A rule that flaps must not make a replay crawl.
 _MAX_EXPLAINED = 50
 
 
@@ -66,8 +66,8 @@ def replay(
     from monitor.runners.files.replay import event_log
     from monitor.runners.files.replay.run import Replay
 
-    title, said = title_of(files), list[str]()
-    files, seconds = inputs.data_files(files, said), _seconds(step)
+    title, notes = title_of(files), list[str]()
+    files, seconds = inputs.data_files(files, notes), _seconds(step)
     loaded = options.applied_to(load(config), model)
     if not (job and job.isprintable()):
         raise InputError("--job must be one line of text")
@@ -83,9 +83,9 @@ def replay(
     deque(inputs.with_progress(run.run(), "replaying"), maxlen=0)
     inputs.conclude(rejections)
     refuse_ambiguous(run.models, title)
-    said += filter(None, [rejections.summary()])
+    notes += filter(None, [rejections.summary()])
     for warning in _warnings(run, logs, loaded):
-        inputs.warn(warning, said)
+        inputs.warn(warning, notes)
     if openmetrics:
         try:
             with openmetrics.open("w", encoding="utf-8", newline="\n") as file:
@@ -106,21 +106,21 @@ def replay(
             msgspec.json.format(msgspec.json.encode(timeline.to_dict())) + b"\n"
         )
     else:
-        print_html(chart.html(loaded, timeline, title, said))
+        print_html(chart.html(loaded, timeline, title, notes))
     if not loaded.alerts and (fail_on_alert or fail_on_no_data):
         inputs.warn("the config has no alerts, so nothing was judged")
-    blind = run.unjudged or not loaded.alerts
-    if (fail_on_alert and run.transitions) or (fail_on_no_data and blind):
+    could_not_judge = run.unjudged or not loaded.alerts
+    if (fail_on_alert and run.transitions) or (fail_on_no_data and could_not_judge):
         raise typer.Exit(1)
 
 
 def _warnings(run: "Replay", logs: Mapping[str, "EventLog"], config: "Config") -> Iterator[str]:
     from monitor.events.values import iso
 
-    if untimed := sum(own.untimed for own in logs.values()):
+    if untimed := sum(log.untimed for log in logs.values()):
         yield f"{untimed:,} outcome(s) have no timestamp, so each came with its prediction"
-    for name, own in logs.items():
-        if not own.has(own.batch.actual).any() and not config.models[name].outcomes.assume:
+    for name, log in logs.items():
+        if not log.has(log.batch.actual).any() and not config.models[name].outcomes.assume:
             yield f"model {name!r} has no outcomes: name their column, --field actual=COLUMN"
     if run.sampled != (run.start, run.end):
         yield (
@@ -146,7 +146,7 @@ def _seconds(step: str | None) -> float | None:
 
 
 def _check_target(target: Path, sources: list[Path]) -> None:
-    """Refuse before the work, not after it."""
+    """Refuse a file that cannot or must not be written, before the replay takes its time."""
     if not target.parent.is_dir():
         raise InputError(f"cannot write {target}: there is no folder {target.parent}")
     if target.exists() and any(path.exists() and target.samefile(path) for path in sources):

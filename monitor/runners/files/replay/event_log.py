@@ -81,26 +81,26 @@ def read(
             ):
                 raise checks.missing("timestamp", chunk.file, table.names)
             batch.row_errors.reject(timeless, _NO_TIMESTAMP)
-        if (only := config.only_model) and len(strays := validated.unrouted.rejected()):
-            batch = pipeline.readers[only].read(table.take(strays), now)
-            batch = replace(batch, row_errors=validated.unrouted[strays])
-            parts.append(ModelRows(only, batch, strays))
+        if (only := config.only_model) and len(unrouted := validated.unrouted.rejected()):
+            batch = pipeline.readers[only].read(table.take(unrouted), now)
+            batch = replace(batch, row_errors=validated.unrouted[unrouted])
+            parts.append(ModelRows(only, batch, unrouted))
         for part in parts:
             origins = {"file": chunk.file, "row": chunk.first_row + part.rows}
             frame = pl.DataFrame(origins).with_columns(id=id_series(part.batch))
             pieces[part.model].append((replace(part.batch, id_texts=None), frame))
         rejections.add(chunk, validated.row_errors())
     logs = {}
-    for name, own in pieces.items():
-        if any(batch.row_errors.good.any() for batch, _ in own):
-            whole = Batch.concatenate([batch for batch, _ in own])
+    for name, of_model in pieces.items():
+        if any(batch.row_errors.good.any() for batch, _ in of_model):
+            whole = Batch.concatenate([batch for batch, _ in of_model])
             whole = whole if config.models[name].classes else _without_missing_outcomes(whole)
-            logs[name] = _in_order(whole, pl.concat(frame for _, frame in own), now)
+            logs[name] = _in_order(whole, pl.concat(frame for _, frame in of_model), now)
     return logs
 
 
 def _without_missing_outcomes(batch: Batch) -> Batch:
-    """Beside classes that are numbers, an outcome such as NA is one that has not come."""
+    """Where the classes are numbers, take an outcome such as NA for one that has not come."""
     good = batch.row_errors.good
     predicted = batch.predicted.used(good)
     words = surely_missing([*batch.actual.used(good), *predicted], predicted)
@@ -109,6 +109,7 @@ def _without_missing_outcomes(batch: Batch) -> Batch:
 
 
 def _in_order(batch: Batch, frame: pl.DataFrame, now: float) -> EventLog:
+    """Give each row a time, and sort the rows by it. `frame` has their origins and ids."""
     good, predicts = batch.row_errors.good, batch.predicted.present
     timed = np.isfinite(batch.time) & (good | (batch.time < now))
     if not len(known := batch.time[timed & good]):

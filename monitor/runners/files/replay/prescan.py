@@ -26,7 +26,7 @@ from monitor.runners.files.replay.slots import Slots
 
 
 class ReplayPrescan:
-    """What will happen to a config's one model. Versions are by code."""
+    """What will happen to the one model of a config. Versions are given by their codes."""
 
     def __init__(self, config: Config, start: float) -> None:
         (name, self.config), *_ = config.models.items()
@@ -43,8 +43,10 @@ class ReplayPrescan:
         self.model.observe = self._observe
         self._detectors: dict[tuple[int, str], SequentialRule] = {}
         self._unfed: dict[int, Changes] = {}
+        """Each version's changes in its latest slot, which the next batch may add to."""
         self._slots = Slots(config.evaluation_interval)
         self.changes: defaultdict[int, list[Changes]] = defaultdict(list)
+        """All that the join did to each version, in order."""
         self.active: defaultdict[int, list[Floats]] = defaultdict(list)
         """The times of the rows that put off a version's retirement."""
         self.accepted = np.zeros(0, bool)
@@ -60,26 +62,28 @@ class ReplayPrescan:
         self.accepted = np.zeros(len(log), bool)
         for start, stop in pairwise(np.union1d(0, cuts).tolist()):
             known, batch = len(names), log.batch.take(slice(start, stop))
-            if own := self._engine.count_on_event_time(self.model.name, batch):
-                for version in np.unique(own.version).tolist():
-                    self.active[version].append(own.optional[ARRIVAL][own.version == version])
+            if of_rows := self._engine.count_on_event_time(self.model.name, batch):
+                for version in np.unique(of_rows.version).tolist():
+                    arrivals = of_rows.optional[ARRIVAL][of_rows.version == version]
+                    self.active[version].append(arrivals)
             self.accepted[start:stop] = batch.row_errors.good
             if len(names) > known:
                 self.classes.append((self._engine.now, self.model.snapshot().classes))
             yield log.progress(f"the ids and detectors of {self.model.name!r}", stop)
         self._engine.advance(end)
-        for version, own in self._unfed.items():
-            self._feed(version, own)
+        for version, changes in self._unfed.items():
+            self._feed(version, changes)
 
     def _observe(self, changes: Changes) -> Changes:
-        for version, own in changes.grouped(changes.version):
-            self.changes[version].append(own)
+        """Keep the join's changes, and feed them to the detectors. The engine counts none."""
+        for version, of_version in changes.grouped(changes.version):
+            self.changes[version].append(of_version)
             if self._rules:
                 held = self._unfed.get(version)
-                own = Changes.concatenate([held, own]) if held else own
-                slots = self._slots.of(own.optional[ARRIVAL])
-                self._unfed[version] = own.take(slots == slots[-1])  # more may come in that slot
-                self._feed(version, own.take(slots < slots[-1]))
+                of_version = Changes.concatenate([held, of_version]) if held else of_version
+                slots = self._slots.of(of_version.optional[ARRIVAL])
+                self._unfed[version] = of_version.take(slots == slots[-1])
+                self._feed(version, of_version.take(slots < slots[-1]))
         return changes.take(slice(0))
 
     def _feed(self, version: int, changes: Changes) -> None:
@@ -95,7 +99,7 @@ class ReplayPrescan:
             alone = self._slots.of(withdrawn.optional[ARRIVAL])
             ends = np.union1d(alone - 1, alone)
             self.wakes.append(ends)
-            for _, own in changes.grouped(ends.searchsorted(slots)):
-                if rows := self._detectors[key].transitions(own):
-                    pairs = own.pairs.take(own.pairs.cause <= OUTCOME)
+            for _, part in changes.grouped(ends.searchsorted(slots)):
+                if rows := self._detectors[key].transitions(part):
+                    pairs = part.pairs.take(part.pairs.cause <= OUTCOME)
                     self.wakes.append(self._slots.of(pairs.optional[ARRIVAL][rows]))

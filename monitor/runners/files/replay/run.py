@@ -13,6 +13,7 @@ from monitor.config.sections.alerts import AlertConfig
 from monitor.config.sections.models import ModelConfig
 from monitor.config.types import duration_text
 from monitor.core.errors import LimitError
+from monitor.counting.counts.cells import EMPTY, Ints
 from monitor.counting.join.event_time import EventTimeJoiner
 from monitor.engine.engine import Engine
 from monitor.formats.checks import Rejections
@@ -23,7 +24,8 @@ from monitor.queries.snapshot import ModelSnapshot, Snapshot
 from monitor.runners.files.replay.event_log import EventLog
 from monitor.runners.files.replay.forecast import COUNTED
 from monitor.runners.files.replay.schedule import Schedule
-from monitor.runners.files.replay.silences import Silences, limit_of
+from monitor.runners.files.replay.silences import Silences, silence_limit
+from monitor.runners.files.replay.slots import Slots, after
 
 _USUAL_SAMPLES, _MAX_SAMPLES = 1000, 200_000
 _ROUND_STEPS = (15, 60, 300, 900, 3600, 21600, 86400)
@@ -81,11 +83,11 @@ class Replay:
             config = self._config.model_copy(update={"models": {name: model}, "alerts": rules})
             log = self._logs.get(name) or EventLog.empty(config, name)
             yield from self._run_model(name, config, log)
-        self.transitions.sort(key=lambda own: (own.time, self._place(own.alert)))
+        self.transitions.sort(key=lambda change: (change.time, self._place(change.alert)))
         self.statuses.sort(key=self._place)
 
     def _place(self, alert: AlertStatus) -> int:
-        # Built-in alerts come after the rules.
+        """Where an alert's rule is in the config. Built-in alerts come after the rules."""
         return self._places.get((alert.name, alert.slice["model"]), len(self._places))
 
     def _evaluate(self, engine: Engine, now: float) -> None:
@@ -95,6 +97,7 @@ class Replay:
                 self.unjudged.discard((status.name, status.slice["model"]))
 
     def _explain(self, engine: Engine, change: Transition) -> Transition:
+        """The same transition, with its explanation if it is a firing that is due one."""
         alert, alerts = change.alert, engine.alerts
         serial = alerts.incidents.open.get(key_of(alert.name, alert.slice), 0)
         if (question := alerts.questions.get(serial)) is None:
@@ -105,60 +108,70 @@ class Replay:
         return replace(change, finding=answer[0]) if answer else change
 
     def _run_model(self, name: str, whole: Config, log: EventLog) -> Iterator[Chunk]:
-        config = whole.model_copy(update={"alerts": [r for r in whole.alerts if not limit_of(r)]})
+        """Replay the one model of a config. Its rules on silence are evaluated apart."""
+        rules = [rule for rule in whole.alerts if not silence_limit(rule)]
+        config = whole.model_copy(update={"alerts": rules})
         schedule, interval = Schedule(config, log, self.start, self.end), config.evaluation_interval
         yield from schedule.prepare()
-        times, valid = log.batch.time, log.batch.row_errors.good
-        heard = (
-            times[own.present & schedule.accepted]
-            for own in (log.batch.predicted, log.batch.actual)
-        )
-        silences = Silences(whole, self.start, *heard)
+        times, cuts = log.batch.time, schedule.cuts
+        prediction_times = times[log.batch.predicted.present & schedule.accepted]
+        outcome_times = times[log.batch.actual.present & schedule.accepted]
+        silences = Silences(whole, self.start, prediction_times, outcome_times)
         # Like a service that starts just before the first event, it evaluates once with no data.
         engine = Engine(config, self.start, joiner_type=EventTimeJoiner)
-        cuts = schedule.cuts
         self._evaluate(engine, self.start)
         first, last = schedule.slots.of(np.array([self.start, self.end])).tolist()
-        since, until = schedule.slots.of(np.array(self.sampled)).tolist()
+        samples = self._sample_slots(schedule.slots)
         slot, row = first, 0
         while True:
-            due = int(times.searchsorted(slot * interval, "right"))
-            while row < due:
-                stop = min(due, int(cuts[cuts.searchsorted(row, "right")]))
-                batch = log.batch.take(slice(row, stop))
-                engine.count_on_event_time(name, batch)
-                for index in () if batch.row_errors.clean else batch.row_errors.rejected().tolist():
-                    if valid[row + index]:  # past a limit, which only the engine can tell
-                        file, number = log.origins.row(row + index)
-                        self._rejections.note(file, number, batch.row_errors.fault(index))
+            rows_due = int(times.searchsorted(slot * interval, "right"))
+            while row < rows_due:
+                stop = min(rows_due, int(cuts[cuts.searchsorted(row, "right")]))
+                self._count(engine, name, log, slice(row, stop))
                 yield log.progress(f"model {name!r}", stop)
                 row = stop
             self._evaluate(engine, slot * interval)
-            if (
-                self._samplers
-                and since <= slot <= until
-                and (slot == until or slot % self._stride == 0)
-            ):
+            if after(samples, slot - 1) == slot:
                 silences.advance(slot)
-                statuses = sorted(
-                    engine.alerts.statuses + silences.alerts.statuses, key=self._place
-                )
-                snapshot = replace(engine.snapshot(engine.now), alerts=statuses)
-                for sampler in self._samplers:
-                    sampler(snapshot)
+                self._sample(engine, silences)
             if slot == last:
                 break
-            sample = min(max(slot, since - 1) // self._stride * self._stride + self._stride, until)
-            sample = sample if self._samplers and slot < until else last
-            slot = int(min(schedule.next_slot(engine, slot), sample, last))
+            slot = int(min(schedule.next_slot(engine, slot), after(samples, slot), last))
         silences.advance(last)
         self.models += engine.snapshot(engine.now).models.values()
         self.transitions += silences.transitions
         self.statuses += engine.alerts.statuses + silences.alerts.statuses
         self.unjudged -= {(rule, name) for rule in silences.judged}
 
+    def _count(self, engine: Engine, name: str, log: EventLog, rows: slice) -> None:
+        """Count some rows, and report those past a limit, which only the engine can tell."""
+        batch = log.batch.take(rows)
+        engine.count_on_event_time(name, batch)
+        if batch.row_errors.clean:
+            return
+        was_valid = log.batch.row_errors.good[rows]
+        for index in batch.row_errors.rejected().tolist():
+            if was_valid[index]:
+                file, number = log.origins.row(rows.start + index)
+                self._rejections.note(file, number, batch.row_errors.fault(index))
+
+    def _sample_slots(self, slots: Slots) -> Ints:
+        """The slots to sample: each multiple of the step within `sampled`, and its end."""
+        if not self._samplers:
+            return EMPTY.keys
+        since, until = slots.of(np.array(self.sampled)).tolist()
+        first = math.ceil(since / self._stride) * self._stride
+        return np.append(np.arange(first, until, self._stride), until)
+
+    def _sample(self, engine: Engine, silences: Silences) -> None:
+        statuses = sorted(engine.alerts.statuses + silences.alerts.statuses, key=self._place)
+        snapshot = replace(engine.snapshot(engine.now), alerts=statuses)
+        for sampler in self._samplers:
+            sampler(snapshot)
+
 
 def _main_span(logs: Mapping[str, EventLog]) -> tuple[float, float]:
+    """The first and last times of the events, without timestamps that lie far from the rest."""
     every = np.concatenate([log.batch.time for log in logs.values()])
     times, sizes = np.unique(every, return_counts=True)
     kept = times[main_run(times, sizes.astype(float))]
@@ -171,8 +184,8 @@ def _as_needed(model: ModelConfig, rules: Sequence[AlertConfig]) -> ModelConfig:
     if any(rule.measured.key not in COUNTED for rule in rules):
         return model
     named = {name for rule in rules for name in (rule.window, rule.compared_with)}
-    windows = {name: own for name, own in model.windows.items() if name in named}
-    every = not windows or not all(rule.window for rule in rules)
+    windows = {name: spec for name, spec in model.windows.items() if name in named}
+    needs_every_window = not windows or not all(rule.window for rule in rules)
     return model.model_copy(
-        update={"scores": False, "windows": model.windows if every else windows}
+        update={"scores": False, "windows": model.windows if needs_every_window else windows}
     )

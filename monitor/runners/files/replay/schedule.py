@@ -48,7 +48,7 @@ class Schedule:
         self._cut_times: list[Floats] = [self._times[_MAX_ROWS::_MAX_ROWS]]
         self._wakes: Ints = EMPTY.keys
         self._spell_ends: dict[str, Ints] = {}
-        """Of the rules that are forecast."""
+        """For each rule that has a forecast, the slots in which its bad spells end."""
         self._moves: dict[str | None, Ints] = {}
 
     @property
@@ -69,8 +69,9 @@ class Schedule:
         for parts in prescan.active.values():  # an outcome may keep a silent version live
             self._around_gaps(np.sort(np.concatenate(parts)), self._retire_after)
         self._wake_at(np.concatenate(prescan.wakes))
-        self._for_the_join([own for parts in prescan.changes.values() for own in parts])
-        if not log.has(log.batch.actual)[predicts].all():  # any time, a correction may set in
+        self._for_the_join([changes for parts in prescan.changes.values() for changes in parts])
+        if not log.has(log.batch.actual)[predicts].all():
+            # Some outcomes come after their predictions, so a correction may set in at any time.
             looks = np.linspace(self._start, self._end, _LOOKS_FOR_DRIFT)[1:-1]
             self._wake_at(self.slots.of(looks))
         classes = len(prescan.classes[-1][1].names)
@@ -85,15 +86,18 @@ class Schedule:
     def _for_the_join(self, changes: list[Changes]) -> None:
         """Note when the assumptions are made, and when ids expire."""
         assumed, expired = [np.zeros(0)], [np.zeros(0)]
-        for own in changes:
-            made = own.assumed & (own.sign > 0) & (own.cause <= OUTCOME)
-            assumed.append(np.append(own.optional[ARRIVAL][made], own.outcome_time[made]))
-            expired.append(own.optional[ARRIVAL][(own.cause == EXPIRY) & (own.sign > 0)])
+        for part in changes:
+            made = part.assumed & (part.sign > 0) & (part.cause <= OUTCOME)
+            assumed.append(np.append(part.optional[ARRIVAL][made], part.outcome_time[made]))
+            expired.append(part.optional[ARRIVAL][(part.cause == EXPIRY) & (part.sign > 0)])
         self._event_times = np.concatenate([self._times, *assumed])
         self._expiries = self.slots.of(np.concatenate(expired))
 
     def _moves_of(self, window: str | None) -> Ints:
-        """A slot for each time that a case may enter or leave a window. A row can do both."""
+        """A slot for each time that a case may enter or leave a window.
+
+        A row counts twice, since it can take one case out as it puts another in.
+        """
         if window not in self._moves:
             times, spec = self._event_times, self._model.windows.get(window or "")
             moves = [self.slots.of(times)] * (2 if spec else 1)
@@ -106,6 +110,7 @@ class Schedule:
 
     @cached_property
     def _all_moves(self) -> Ints:
+        """The slots in which anything enters or leaves any window, or an id expires."""
         moves = map(self._moves_of, self._model.windows)
         return np.unique(np.concatenate([self._expiries, *moves]))
 
@@ -118,6 +123,7 @@ class Schedule:
         self._wake_at(self.slots.of(times))
 
     def _for_new_slices(self) -> None:
+        """Stop at the first row of each class and segment value, which may start a new alert."""
         log, limits = self._log, self._config.limits
         for column in (log.batch.predicted, log.batch.actual):
             # Any new set may hold a new class.
@@ -128,12 +134,13 @@ class Schedule:
             self._stop_at(log.first_times(column, limits.segment_values + 2))
 
     def _around_gaps(self, times: Floats, gap: float) -> None:
-        """End a batch where each gap begins, and stop where it ends."""
+        """End a batch where each pause of at least `gap` seconds begins, and stop where it ends."""
         wide = np.diff(times, prepend=-math.inf, append=math.inf) >= gap
         self._stop_at(times[wide[:-1]])
         self._cut_times.append(times[wide[1:]])
 
     def _for_rule(self, rule: AlertConfig) -> None:
+        """Add the slots and cuts that a rule needs when it has no forecast."""
         times, batch = self._times, self._log.batch
         if rule.rejected_above is not None and not batch.row_errors.clean:
             bad = np.concatenate([[-math.inf], times[~batch.row_errors.good], [math.inf]])
@@ -153,29 +160,37 @@ class Schedule:
             self._spell_ends = {}
         due = min(self._deadlines(engine), default=math.inf)
         # A slot too early is harmless, so deadlines are rounded down.
-        found = [due if math.isinf(due) else due // self.slots.interval, after(self._wakes, slot)]
-        slack: dict[tuple[str | None, bool], int] = {}
-        for rule, reading in engine.alerts.results.values():
-            if reading.drifts:
+        candidates = [
+            due if math.isinf(due) else due // self.slots.interval,
+            after(self._wakes, slot),
+        ]
+        moves_until_change: dict[tuple[str | None, bool], int] = {}
+        for rule, result in engine.alerts.results.values():
+            if result.drifts:
                 continue
             if rule.name in self._spell_ends:
-                if reading.bad:
-                    found.append(after(self._spell_ends[rule.name], slot))
+                if result.bad:
+                    candidates.append(after(self._spell_ends[rule.name], slot))
             elif rule.metric is not None:
                 for window in (rule.window, rule.compared_with or rule.window):
                     plain = rule.measured.key in _OF_THE_MATRIX
                     key = None if rule.sequential else window, plain
-                    slack[key] = min(reading.slack, slack.get(key, reading.slack))
-        for (window, plain), moves in slack.items():
-            found.append(after(self._moves_of(window) if plain else self._all_moves, slot, moves))
-        return max(slot + 1, min(found))
+                    moves_until_change[key] = min(
+                        result.slack, moves_until_change.get(key, result.slack)
+                    )
+        for (window, plain), moves in moves_until_change.items():
+            candidates.append(
+                after(self._moves_of(window) if plain else self._all_moves, slot, moves)
+            )
+        return max(slot + 1, min(candidates))
 
     def _deadlines(self, engine: Engine) -> Iterator[float]:
+        """The times at which the clock alone may change an alert, or retire a version."""
         alerts = engine.alerts
-        for status, (rule, reading) in zip(alerts.statuses, alerts.results.values(), strict=True):
+        for status, (rule, result) in zip(alerts.statuses, alerts.results.values(), strict=True):
             yield status.since + rule.for_ if status.state == "pending" else math.inf
-            yield reading.due
-            if reading.drifts:
+            yield result.due
+            if result.drifts:
                 window = self._model.windows.get(rule.window or "")
                 shortest = (self._end - self._start) / _MAX_DRIFTING_SLOTS
                 yield engine.now + max(shortest, window.bucket / 4 if window else 0)
@@ -185,6 +200,9 @@ class Schedule:
 
 
 def _met_a_limit(model: Model) -> bool:
-    """Whether a version was refused or a segment value lost its place, which depend on batching."""
+    """Whether a version was refused, or a segment value lost its place.
+
+    Both depend on how the rows are batched, so the prescan may then differ from the replay.
+    """
     refused = "too_many_versions" in model.record.activity.rejected
     return refused or bool(model.vocabulary.slices.forgotten)
