@@ -12,7 +12,7 @@ import yaml
 from benchmarks import harness
 from benchmarks.bench_report import timed, turns
 from benchmarks.harness import Result, scratch
-from monitor.config.load import load
+from monitor.config.load import load, validate
 from monitor.engine.engine import Engine
 from monitor.events.table import Records
 from monitor.formats.checks import Rejections
@@ -103,20 +103,22 @@ def each_class(folder, kind, rule, rows=200_000, rounds=3):
     return Result(f"replay's time, {kind} on 100 classes / on one", ratio, detail, at_most=3)
 
 
-def forecast_gain(folder, rows=4000, rounds=3):
-    """In this process, with the forecast and with each rule evaluated as its windows change."""
-    config, path = load(EXAMPLE), write(folder / "short.csv", rows, days=6)
+def forecast_gain(folder, rows=20_000, rounds=3):
+    """CPU time in this process for a limit on recall, with the forecast and without it."""
+    alert = {"name": "Low", "metric": "recall", "class": "c0", "window": "day", "below": 0.8}
+    config = validate({"models": {"m": {"windows": {"day": {"duration": "1d"}}}}, "alerts": [alert]})
+    path = write_classes(folder / "two.csv", rows, 2)
     chunk = Chunk(path.name, 1, Records(pl.read_csv(path).to_dicts()), None)
     logs = event_log.read([chunk], config, None, time.time(), Rejections())
 
-    def work():
+    def cpu_seconds():
+        start = time.process_time()
         list(Replay(config, logs, Rejections()).run())
+        return time.process_time() - start
 
-    with_it, without = harness.seconds(
-        work, mock.patch.object(schedule, "can_forecast", lambda *_: False)(work), rounds=rounds
-    )
-    detail = f"{with_it:.2f} s and {without:.2f} s"
-    return Result("replay's speed with the forecast / without", without / with_it, detail, 1.4)
+    without = mock.patch.object(schedule, "can_forecast", lambda *_: False)(cpu_seconds)
+    times = [(without(), cpu_seconds()) for _ in range(rounds)]
+    return harness.ratio("replay's time without the forecast / with", times, "s", at_least=1.4)
 
 
 def run():

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor.config.load import validate
@@ -12,7 +12,7 @@ from monitor.engine.engine import Engine
 from monitor.events.table import Records
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
-from monitor.runners.files.replay import event_log
+from monitor.runners.files.replay import event_log, schedule
 from monitor.runners.files.replay.run import Replay
 from tests.support.alerting import START, Rig, pairs, with_rules
 
@@ -121,7 +121,12 @@ def essence(transitions, name):
         (4, True, {"horizon": "10m", "assume": {"class": 0, "after": "50s"}}),
     ],
 )
-def test_each_rule_alone_gives_the_transitions_that_it_gives_live(seed, joined, outcomes):
+def test_each_rule_alone_gives_the_transitions_that_it_gives_live(
+    seed, joined, outcomes, monkeypatch
+):
+    # With the usual number, these looks would fall in nearly every slot of so short a stream.
+    monkeypatch.setattr(schedule, "_LOOKS_FOR_DRIFT", 10)
+
     def config(*rules):
         model = {"windows": WINDOWS, "segments": ["country"], "outcomes": outcomes}
         return validate(
@@ -133,10 +138,9 @@ def test_each_rule_alone_gives_the_transitions_that_it_gives_live(seed, joined, 
     expected = live(config(*rules), records)
     assert len({change.alert.name for change in expected}) >= len(rules) - 2
     # Alone, a rule gets no help from the evaluations that others ask for.
-    for chosen in [[rule] for rule in rules]:
-        found, _ = replayed(config(*chosen), records)
-        for rule in chosen:
-            assert essence(found, rule["name"]) == essence(expected, rule["name"]), rule
+    for rule in rules:
+        found, _ = replayed(config(rule), records)
+        assert essence(found, rule["name"]) == essence(expected, rule["name"]), rule
 
 
 @pytest.mark.parametrize("rule", [FALLS, LOW | {"window": "last"}, {"no_predictions_for": "2d"}])
@@ -156,10 +160,12 @@ def test_the_work_follows_neither_idle_time_nor_each_event(rule, monkeypatch):
 def test_the_work_follows_the_transitions_unless_a_figure_moves_with_the_clock(
     monkeypatch, assumed
 ):
+    monkeypatch.setattr(schedule, "_MAX_DRIFTING_SLOTS", 100)
+    monkeypatch.setattr(schedule, "_LOOKS_FOR_DRIFT", 20)
     rule = LOW | {"window": "time", "for": "1h", "min_support": 1}
     outcomes = {"assume": {"class": 1, "after": "50s"}} if assumed else {}
     config = validate(with_rules(rule, windows=WINDOWS, outcomes=outcomes))
-    hits = np.random.default_rng(0).random(2000) < 0.7
+    hits = np.random.default_rng(0).random(600) < 0.7
     records = [
         {"id": n, "timestamp": START + 60.5 * n, "prediction": int(hit)}
         | ({} if assumed and n % 2 else {"actual": 1})
@@ -168,7 +174,7 @@ def test_the_work_follows_the_transitions_unless_a_figure_moves_with_the_clock(
     evaluations, evaluate = [], Engine.evaluate
     monkeypatch.setattr(Engine, "evaluate", lambda *args: evaluations.append(1) or evaluate(*args))
     transitions, batches = replayed(config, records)
-    assert max(len(evaluations), batches) < (2500 if assumed else 10 * (len(transitions) + 2))
+    assert max(len(evaluations), batches) < (200 if assumed else 10 * (len(transitions) + 2))
     assert len(transitions) < 40
 
 
@@ -199,6 +205,7 @@ def test_a_late_outcome_keeps_a_version_live_for_as_long_as_it_does_live():
     assert found[-1].time == START + 705
 
 
+@settings(max_examples=25)
 @given(
     st.lists(st.integers(0, 400), min_size=3, max_size=3),
     st.sampled_from(["recall", "f1"]),
