@@ -106,7 +106,9 @@ def each_class(folder, kind, rule, rows=200_000, rounds=3):
 def forecast_gain(folder, rows=20_000, rounds=3):
     """CPU time in this process for a limit on recall, with the forecast and without it."""
     alert = {"name": "Low", "metric": "recall", "class": "c0", "window": "day", "below": 0.8}
-    config = validate({"models": {"m": {"windows": {"day": {"duration": "1d"}}}}, "alerts": [alert]})
+    config = validate(
+        {"models": {"m": {"windows": {"day": {"duration": "1d"}}}}, "alerts": [alert]}
+    )
     path = write_classes(folder / "two.csv", rows, 2)
     chunk = Chunk(path.name, 1, Records(pl.read_csv(path).to_dicts()), None)
     logs = event_log.read([chunk], config, None, time.time(), Rejections())

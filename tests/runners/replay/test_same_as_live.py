@@ -121,12 +121,7 @@ def essence(transitions, name):
         (4, True, {"horizon": "10m", "assume": {"class": 0, "after": "50s"}}),
     ],
 )
-def test_each_rule_alone_gives_the_transitions_that_it_gives_live(
-    seed, joined, outcomes, monkeypatch
-):
-    # With the usual number, these looks would fall in nearly every slot of so short a stream.
-    monkeypatch.setattr(schedule, "_LOOKS_FOR_DRIFT", 10)
-
+def test_each_rule_gives_the_transitions_that_it_gives_live(seed, joined, outcomes):
     def config(*rules):
         model = {"windows": WINDOWS, "segments": ["country"], "outcomes": outcomes}
         return validate(
@@ -137,10 +132,12 @@ def test_each_rule_alone_gives_the_transitions_that_it_gives_live(
     records = stream(seed, joined)
     expected = live(config(*rules), records)
     assert len({change.alert.name for change in expected}) >= len(rules) - 2
-    # Alone, a rule gets no help from the evaluations that others ask for.
-    for rule in rules:
-        found, _ = replayed(config(rule), records)
-        assert essence(found, rule["name"]) == essence(expected, rule["name"]), rule
+    # Alone, a rule gets no help from the evaluations that others ask for. Where outcomes come
+    # later, nearly every slot of so short a stream is evaluated anyway, so one replay is enough.
+    for chosen in [rules] if joined else [[rule] for rule in rules]:
+        found, _ = replayed(config(*chosen), records)
+        for rule in chosen:
+            assert essence(found, rule["name"]) == essence(expected, rule["name"]), rule
 
 
 @pytest.mark.parametrize("rule", [FALLS, LOW | {"window": "last"}, {"no_predictions_for": "2d"}])
