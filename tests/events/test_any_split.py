@@ -1,8 +1,9 @@
 """A row's result depends on the config and the rows before it, never on how they were batched."""
 
 import random
-from itertools import pairwise
+from itertools import pairwise, product
 
+import numpy as np
 import pytest
 
 from monitor import InputError, Monitor
@@ -48,13 +49,17 @@ def stream(draw, rows=60):
 
 
 def reports(snapshot):
-    return [
-        model.report(window, version, *part)
-        for model in snapshot.models.values()
-        for version in model.live_versions
-        for window in WINDOWS
-        for part in [(), *(("city", value) for value in model.slices.get("city", ()))]
-    ]
+    """Each version's whole report on one window, and the counts of every window and slice."""
+    found = []
+    for model in snapshot.models.values():
+        codes = {None: 0, **model.slices.get("city", {})}
+        for version in model.live_versions:
+            found.append(model.report("total", version))
+            for window, city in product(WINDOWS, codes):
+                stats = model.stats(version, window, [codes[city]])
+                scores = sorted(np.repeat(stats.cells().bin, stats.cells().count))
+                found.append((city, stats.matrix().tolist(), stats.awaiting.tolist(), scores))
+    return found
 
 
 def counted(records, cuts, broken=(), default=None):
@@ -64,6 +69,11 @@ def counted(records, cuts, broken=(), default=None):
         receipt = engine.apply(Records(records[start:stop], errors), NOW, default).receipt()
         reasons += [(start + error["row"], error["reason"]) for error in receipt.errors]
     return reasons, engine.unrouted, reports(engine.snapshot(NOW))
+
+
+def rejected_rows(records):
+    receipt = Engine(validate(CONFIG), NOW).apply(Records(records), NOW).receipt()
+    return [error["row"] for error in receipt.errors]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -81,7 +91,7 @@ def test_observe_raises_for_the_rows_that_the_plain_rule_rejects(seed):
     draw, monitor = random.Random(seed), Monitor(CONFIG, clock=lambda: NOW)
     records = stream(draw, 30)
     # Accepted records with one value changed are the ones that the cache could be wrong about.
-    rejected = {row for row, _ in counted(records, [])[0]}
+    rejected = rejected_rows(records)
     accepted = [record for row, record in enumerate(records, 1) if row not in rejected]
     for record in draw.choices(accepted, k=70) if accepted else ():
         name = draw.choice(list(record))
@@ -93,7 +103,7 @@ def test_observe_raises_for_the_rows_that_the_plain_rule_rejects(seed):
             monitor.observe(**record)
         except InputError:
             raised.append(row)
-    assert raised == [row for row, _ in counted(records, [])[0]]
+    assert raised == rejected_rows(records)
 
 
 @pytest.mark.parametrize("seed", range(10))
