@@ -22,7 +22,7 @@ from monitor.runners.files.replay.run import Replay
 
 DAY, START = 86400, 1_700_000_000
 SPARSE_ROWS, SAMPLE = 40_000, 2000
-EXAMPLE = Path(__file__).parent.parent / "config" / "monitor.yaml"
+EXAMPLE = Path(__file__).parent.parent / "tests/support/every_kind.yaml"
 
 
 def write(path, rows, days, answered=0.8):

@@ -36,7 +36,7 @@ def test_an_editor_accepts_what_evalmon_does(file):
 
 @pytest.mark.parametrize(
     ("right", "wrong"),
-    [("below: 0.7", "belw: 0.7"), ("for: 5m", "for: soon"), ("threshold: 0.5", "threshold: 50")],
+    [("below: 0.7", "belw: 0.7"), ("for: 5m", "for: soon"), ("- defaults", "- default")],
 )
 def test_an_editor_marks_a_mistake(right, wrong):
     text = (ROOT / "config/monitor.yaml").read_text()

@@ -7,7 +7,7 @@ from typer.main import get_command
 from monitor.interfaces.cli.main import app
 from tests.support.basics import HOSTILE, ROOT, program, unavailable
 
-EXAMPLE = ROOT / "config/monitor.yaml"
+EXAMPLE = ROOT / "tests/support/every_kind.yaml"
 # Text that PromQL, a Go template, a regular expression or Grafana would take for its own.
 TRICKY = [*HOSTILE, "{{ $labels.job }}{", "$model [[model]] it's (é|.*", "\x7f\U000e0001"]
 
