@@ -1,10 +1,11 @@
 """The dashboard for all models."""
 
+from grafana_foundation_sdk.builders.common import TableSortByFieldState
 from grafana_foundation_sdk.models.dashboard import Dashboard
 
 from monitor.config.schema import Config
 from monitor.output.grafana import panels, withheld
-from monitor.output.grafana.board import MODEL, VERSION, WINDOW, board, first_choices
+from monitor.output.grafana.board import MODEL, VERSION, WINDOW, board, first_choices, page_url
 from monitor.output.grafana.panels import COUNT, ChartQuery, TableQuery, family
 from monitor.output.prometheus import names
 from monitor.output.prometheus.promql import POOLED, equal, literal, pooled, select, total, unknown
@@ -19,7 +20,7 @@ _QUALITY_LINK = {
 
 
 def build(config: Config) -> Dashboard:
-    """The fleet dashboard, whose table has a row for each live version of each model."""
+    """The fleet dashboard, with the models that need attention above a table of all versions."""
     # A model that lacks the chosen window still has its row, with its alerts.
     rows = total(_ROW_LABELS, select(family("pairs"), VERSION), "group")
 
@@ -57,8 +58,31 @@ def build(config: Config) -> Dashboard:
         for title, expression in figures.items()
     ]
     variables = {"model": None, "version": None, "window": first_choices(config)["window"]}
-    now = [table, *withheld.tables(config, _ROW_LABELS)]
+    now = [_attention(config), table, *withheld.tables(config, _ROW_LABELS)]
     return board(config, "fleet", "fleet", variables, {"Now": now, "Over time": charts})
+
+
+def _attention(config: Config) -> panels.Panel:
+    """The table of the models that need attention, in the order of evalmon's overview."""
+    labels = ("model", "causes")
+    ranks = total(labels, select(names.ATTENTION, MODEL), "min")
+
+    def of_fall(end: names.Family) -> str:
+        figure = total(["model"], select(end, MODEL), "min")
+        return f"{figure} * on (model) group_right () {total(labels, ranks, 'group')}"
+
+    columns = [
+        TableQuery("Rank", ranks, COUNT),
+        TableQuery("Fell from", of_fall(names.FALLEN_FROM)),
+        TableQuery("Fell to", of_fall(names.FALLEN_TO)),
+    ]
+    about = "Models with a firing alert, a fall against their past, a withheld figure, a rule that "
+    about += "cannot judge, or no events. Choose a cause to read about it on the live page."
+    table = panels.listing("Needs attention", about, labels, columns, 24)
+    address = page_url(config, "find=${__data.fields.model:percentencode}")
+    table.override_by_name("model", panels.properties({"links": [_QUALITY_LINK]}))
+    table.override_by_name("causes", panels.properties(panels.link("Say why", address)))
+    return table.sort_by([TableSortByFieldState().display_name("Rank")])
 
 
 def _summary_figure(config: Config, name: str) -> str:

@@ -16,7 +16,8 @@ _SCRIPTS = ("elements", "formats", "charts", *(f"sections/{name}" for name in _S
 
 def script(source: str = "live") -> str:
     """The page's script. `source` names the part that gets the data: `live` or `saved`."""
-    return "\n".join(['"use strict";', *(static(f"{name}.js") for name in (*_SCRIPTS, source))])
+    names = (*_SCRIPTS, *(["overview"] if source == "live" else []), source)
+    return "\n".join(['"use strict";', *(static(f"{name}.js") for name in names)])
 
 
 def live() -> str:
@@ -27,6 +28,7 @@ def live() -> str:
             '<link rel="stylesheet" href="page/page.css">',
             '<script defer src="page/page.js"></script></head><body>',
             static("live.html"),
+            static("overview.html"),
             static("body.html"),
             "</body></html>\n",
         ]

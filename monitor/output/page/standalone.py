@@ -53,7 +53,7 @@ def static(name: str) -> str:
 
 def style() -> str:
     """The style sheet of every page."""
-    return "\n".join(static(f"{name}.css") for name in ("page", "charts", "media"))
+    return "\n".join(static(f"{name}.css") for name in ("page", "charts", "overview", "media"))
 
 
 def head(title: str) -> list[str]:

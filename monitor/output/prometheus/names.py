@@ -146,6 +146,13 @@ CLOCK_DOUBTED = _named(
 BUILD = Family("evalmon_build_info", "Always 1. The label is evalmon's own version.", ("version",))
 
 # These are about the running service, so `Monitor.collector()` does not have them.
+ATTENTION = _of_model(
+    "attention_rank",
+    "For a model that needs attention, its place in the overview. 1 is the most urgent.",
+    "causes",
+)
+FALLEN_FROM = _of_model("fallen_from_ratio", "For a model that has fallen, its figure before.")
+FALLEN_TO = _of_model("fallen_to_ratio", "For a model that has fallen, its figure since.")
 RELOAD_OK = Family(
     "evalmon_config_last_reload_successful", "0 if the last reload was refused, else 1."
 )

@@ -14,6 +14,7 @@ from monitor.core.errors import ConfigError, EvalmonError
 from monitor.output.prometheus import names, text
 from monitor.output.prometheus.series import Series, add_in_steps
 from monitor.queries.snapshot import Snapshot
+from monitor.runners.service import overview
 from monitor.runners.service.delivery import Delivery
 from monitor.runners.service.http.access import Access, Grant
 from monitor.runners.service.ingest import Ingest
@@ -49,7 +50,7 @@ class Runtime:
     ) -> None:
         self._files = files
         self.writer, self.access, self.settings = writer, access, settings
-        self.ingest = Ingest(writer, access)
+        self.ingest, self.overview = Ingest(writer, access), overview.Overview(writer)
         # One page at a time computes its figures, and one its findings, so that many open pages
         # cannot crowd out the writer.
         self.page_figures, self.page_findings = asyncio.Lock(), asyncio.Lock()
@@ -126,6 +127,7 @@ class Runtime:
                 )
             reserved = process_text.count(b"\nprocess_")
             snapshot = grant.visible(await self.writer.snapshot())
+            overview.export(series, await self.overview.standings(snapshot))
             await self.writer.in_turns(add_in_steps(series, snapshot, reserved))
             return await asyncio.to_thread(text.render, series) + process_text
 

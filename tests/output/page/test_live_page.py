@@ -81,7 +81,7 @@ def service(tmp_path_factory):
         yield service
 
 
-def visit(page, service, query=""):
+def visit(page, service, query="model=shop"):
     page.goto(f"{service.url}/?{query}")
     expect(page.locator("#view")).to_be_visible()
 
@@ -354,7 +354,7 @@ def test_an_incident_is_still_there_after_a_restart(page, tmp_path):
             service.post([{"prediction": prediction, "actual": "yes"}] * 10)
             eventually(lambda state=state: service.alerts()[0]["state"] == state)
         service.stop()
-        visit(page, service.start())
+        visit(page, service.start(), "")
         assert any("Low fired" in point for point in tips(page, "#recall"))
         page.click("text=Show 1 past incident")
         page.click("#incidents .alert >> text=Show")

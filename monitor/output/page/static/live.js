@@ -69,7 +69,7 @@ async function load() {
   byId("sign-in").hidden = answer.status !== 401;
   if (answer.status === 401) return askForToken();
   // A page that is slow to get is asked for less often.
-  const interval = 1000 * Math.min(Math.max(current?.refresh_seconds ?? 0, 2), 5);
+  const interval = 1000 * Math.min(Math.max(answer.body?.refresh_seconds ?? 0, 2), 5);
   const backOff = Math.min(4 * (performance.now() - began), 30_000);
   timer = setTimeout(refresh, Math.max(interval, backOff));
   drawProblem(answer);
@@ -80,6 +80,10 @@ async function load() {
 }
 
 function accept(view) {
+  fill("updated", `${isoOf(view.time).slice(11, 19)} UTC`);
+  byId("pause").hidden = false;
+  showOverview(view);
+  if (view.overview) return;
   const { model, version, window } = view.report;
   // Defaults go into the address, so that they cannot change under the reader or in a link.
   choice = { model, ...(view.version_seen && { version }), ...(window && { window }), ...choice };
@@ -88,8 +92,6 @@ function accept(view) {
   if (address() !== location.search) history.replaceState(null, "", address());
   [current, shownSubject] = [view, subjectOf(choice)];
   hideOutdated();
-  fill("updated", `${isoOf(view.time).slice(11, 19)} UTC`);
-  byId("pause").hidden = false;
   if (view.charted) loadFindings();
   drawWithFindings();
 }
@@ -120,7 +122,7 @@ function drawWithFindings() {
 
 function drawProblem({ status, body }) {
   byId("problem").hidden = status === 200;
-  byId("view").classList.toggle("stale", status !== 200);
+  for (const id of ["view", "overview"]) byId(id).classList.toggle("stale", status !== 200);
   if (status) {
     fill(
       "problem",
@@ -141,7 +143,7 @@ function refresh() {
 function askForToken() {
   byId("refused").hidden = !sessionStorage.getItem(TOKEN);
   sessionStorage.removeItem(TOKEN);
-  byId("view").hidden = byId("problem").hidden = true;
+  byId("view").hidden = byId("overview").hidden = byId("problem").hidden = true;
   current = null;
   byId("token").focus();
 }

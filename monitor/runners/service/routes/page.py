@@ -49,6 +49,8 @@ class PageQuery(ReportQuery):
     actual: str | None = None
     """With `predicted`, the cell whose examples are open."""
     predicted: str | None = None
+    find: str | None = None
+    """In the overview, show only the models whose name, labels or status have these words."""
 
 
 @Endpoint("GET", "/", None, {200: "text/html"}, PageQuery)
@@ -59,7 +61,22 @@ async def page(request: Request) -> Response:
 
 @Endpoint("GET", "/page/data", "read", {}, PageQuery)
 async def page_data(runtime: Runtime, request: Request, grant: Grant) -> Response:
+    # An address that chooses nothing opens on the overview, unless there is just one model.
+    models = grant.among(runtime.writer.config.models)
+    if request.query_params.keys() <= {"find"} and len(models) != 1:
+        return await _overview(runtime, request, grant)
     return await _answer(runtime, request, grant, runtime.page_figures, LivePage.data)
+
+
+async def _overview(runtime: Runtime, request: Request, grant: Grant) -> Response:
+    snapshot = grant.visible(await runtime.writer.snapshot())
+    data = {
+        "overview": [each.to_dict(".") for each in await runtime.overview.standings(snapshot)],
+        "time": snapshot.time,
+        "refresh_seconds": snapshot.config.evaluation_interval,
+        "unrouted": snapshot.unrouted,
+    }
+    return await _json(request, msgspec.json.encode(data))
 
 
 @Endpoint("GET", "/page/findings", "read", {}, PageQuery)
@@ -90,6 +107,10 @@ async def _answer(
             return msgspec.json.encode(part(live_page))
 
         body = await asyncio.to_thread(encoded)
+    return await _json(request, body)
+
+
+async def _json(request: Request, body: bytes) -> Response:
     headers = _HEADERS | {"Cache-Control": "no-store"}
     return await compressed(request, body, "application/json", headers)
 

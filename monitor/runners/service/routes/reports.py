@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from monitor.metrics.goals import Goals
 from monitor.metrics.metric import Metric
 from monitor.queries import reports
 from monitor.queries.alert_status import State
+from monitor.queries.overview.ranking import Cause
 from monitor.runners.service.http.access import Grant
 from monitor.runners.service.http.endpoint import Dict, Endpoint, List, Query, answer, record
 from monitor.runners.service.http.model_routes import model_route
@@ -47,12 +48,23 @@ _ACTIVITY = record(
     **dict.fromkeys(JOIN_TOTALS, int),
     outcome_delay=List[_DELAY],
 )
+_FIGURE = record("Figure", value=float | None, interval=tuple[float, float] | None, withheld=bool)
 _MODEL = record(
     "Model",
     name=str,
     **dict.fromkeys(("classes", "versions", "retired_versions", "windows"), list[str]),
     positive=str | None,
     segments=dict[str, list[str]],
+    labels=dict[str, str],
+    status=(Literal[Cause, "ok"], Field(description="The first cause in `attention`, or `ok`.")),
+    attention=(
+        List[record("Reason", cause=Cause, text=str, url=str | None)],
+        Field(description="Why the model needs attention, most urgent first."),
+    ),
+    headline=record(
+        "Headline", version=str, window=str | None, pairs=int, figures=Dict[str, _FIGURE]
+    ),
+    **dict.fromkeys(("last_prediction", "last_outcome"), datetime | None),
     activity=_ACTIVITY,
 )
 _ALERT = record(
@@ -116,9 +128,10 @@ class ReportQuery(Query):
 
 @Endpoint("GET", "/api/v1/models", "read", {200: answer("Models", models=List[_MODEL])})
 async def list_models(runtime: Runtime, grant: Grant) -> dict[str, Any]:
-    """List the models."""
+    """List the models, with those that need attention first."""
     snapshot = grant.visible(await runtime.writer.snapshot())
-    return {"models": [model.summary() for model in snapshot.models.values()]}
+    standings, page = await runtime.overview.standings(snapshot), runtime.writer.page
+    return {"models": [each.model.summary() | each.to_dict(page) for each in standings]}
 
 
 @model_route("windows/{window}", REPORT, ReportQuery)

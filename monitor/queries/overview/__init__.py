@@ -1,0 +1,1 @@
+"""The overview of all models, with those that need attention first."""
