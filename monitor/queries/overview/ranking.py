@@ -40,7 +40,7 @@ class Standing:
         last_prediction, last_outcome = model.activity.last_prediction, model.activity.last_outcome
         return {
             "name": model.name,
-            "labels": dict(getattr(model.config, "labels", {})),
+            "labels": model.config.labels,
             "positive": model.classes.positive,
             "status": self.reasons[0].cause if self.reasons else "ok",
             "attention": [
