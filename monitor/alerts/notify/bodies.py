@@ -1,19 +1,23 @@
 """A notification, and its request body for each kind of receiver."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import accumulate
 from typing import Any
 
 import msgspec
 
 from monitor.alerts.finding import Finding
+from monitor.config.sections.notify import NotifyConfig
 from monitor.events.values import iso
 from monitor.queries.alert_status import AlertStatus
 
 # Alertmanager resolves an alert by itself when it has not heard of it for this long.
-_VALID_FOR = 240.0
-# Slack refuses a text of over 3,000 characters.
-_SLACK_TEXT = 2900
+VALID_FOR = 240.0
+# Slack refuses a text of over 3,000 characters, and a header of over 150.
+_SLACK_TEXT, _SLACK_HEADER = 2900, 140
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ def alertmanager(notification: Notification, page: str | None, now: float) -> di
     `page` is the address of the live page, here and in the other bodies.
     """
     alert, description = notification.alert, notification.finding.description
-    end = now + _VALID_FOR if notification.ended is None else min(notification.ended, now)
+    end = now + VALID_FOR if notification.ended is None else min(notification.ended, now)
     began = min(notification.began, now)  # the clock may have gone back
     # If the rule has a `description` annotation, the text with the figures goes in `details`.
     annotations = {"summary": description, **alert.annotations}
@@ -77,28 +81,72 @@ def webhook(notification: Notification, page: str | None) -> dict[str, Any]:
 
 
 def slack(notification: Notification, page: str | None) -> dict[str, Any]:
-    """The body for a Slack incoming webhook. Users' text goes only where Slack reads no markup."""
-    alert = notification.alert
+    """The body for a Slack incoming webhook, in Block Kit.
+
+    It has a heading, the explanation, the figures, the rule's annotations, the links, and in small
+    print the labels and the time. Users' text goes only where Slack reads no markup.
+    """
+    alert, finding = notification.alert, notification.finding
     state = "Still firing" if notification.follow_up else notification.state.capitalize()
     title = f"{state}: {alert.name}"
-    lines = [
-        title,
-        notification.finding.description,
-        *(f"{k}: {v}" for k, v in [*alert.annotations.items(), *alert.labels.items()]),
+    if model := alert.slice.get("model"):
+        title += f" on {model}"
+    # An annotation that is just an address, such as a runbook's, becomes a link under its name.
+    addresses = {"Open in evalmon": alert.link(page) or "", **alert.annotations}
+    links = {name: link for name, url in addresses.items() if (link := _slack_link(url, name))}
+    notes = [f"{name}: {text}" for name, text in alert.annotations.items() if name not in links]
+    explanation = finding.explanation or ""
+    paragraphs = explanation, finding.description.removeprefix(explanation), "\n".join(notes)
+    texts = [_slack_text(paragraph.strip()) for paragraph in paragraphs if paragraph.strip()]
+    if links:
+        # These are not buttons, since Slack shows a warning on a button that no app answers.
+        fitting = accumulate(links.values(), lambda line, link: f"{line}  ·  {link}")
+        texts.append(_slack_markup([line for line in fitting if len(line) <= _SLACK_TEXT][-1]))
+    times = f"Began {_slack_time(notification.began)}"
+    if notification.ended is not None:
+        times += f", ended {_slack_time(notification.ended)}"
+    labels = "  ·  ".join(f"{name}: {value}" for name, value in alert.all_labels.items() if value)
+    small_print = [_slack_text(labels)] if labels else []
+    mark = "\N{LARGE RED CIRCLE}" if notification.ended is None else "\N{WHITE HEAVY CHECK MARK}"
+    blocks = [
+        {"type": "header", "text": _slack_text(f"{mark} {title}", _SLACK_HEADER)},
+        *({"type": "section", "text": text} for text in texts),
+        {"type": "context", "elements": [*small_print, _slack_markup(times)]},
     ]
-    text = {"type": "plain_text", "text": _for_slack("\n".join(lines)), "emoji": False}
-    blocks = [{"type": "section", "text": text}]
-    if (url := alert.link(page)) and len(url := escape(url, quote=False)) <= _SLACK_TEXT:
-        text = {"type": "mrkdwn", "text": f"<{url}|Open in evalmon>", "verbatim": True}
-        blocks.append({"type": "section", "text": text})
     # With blocks, the top-level text is what a phone's notification shows.
-    return {"text": _for_slack(" ".join(lines[:2])), "mrkdwn": False, "blocks": blocks}
+    summary = _slack_text(f"{title}. {finding.description}")["text"]
+    return {"text": summary, "mrkdwn": False, "blocks": blocks}
 
 
-def _for_slack(text: str) -> str:
-    """Escape text, so that `<!channel>` mentions nobody, and truncate it between escapes."""
+def _slack_text(text: str, limit: int = _SLACK_TEXT) -> dict[str, Any]:
+    """Plain text, escaped so that `<!channel>` mentions nobody, and truncated between escapes."""
     escaped = escape(text, quote=False)
-    if len(escaped) <= _SLACK_TEXT:
-        return escaped
-    split = escaped.rfind("&", _SLACK_TEXT - len("&amp"), _SLACK_TEXT)
-    return escaped[: _SLACK_TEXT if split < 0 else split] + "..."
+    if len(escaped) > limit:
+        split = escaped.rfind("&", limit - len("&amp"), limit)
+        escaped = escaped[: limit if split < 0 else split] + "..."
+    return {"type": "plain_text", "text": escaped, "emoji": False}
+
+
+def _slack_markup(text: str) -> dict[str, Any]:
+    return {"type": "mrkdwn", "text": text, "verbatim": True}
+
+
+def _slack_link(url: str, label: str) -> str | None:
+    """The markup of a link, or None if `url` is no web address or is too long."""
+    link = f"<{escape(url, quote=False)}|{label}>"
+    return link if re.fullmatch(r"https?://[^\s<>|]+", url) and len(link) <= _SLACK_TEXT else None
+
+
+def _slack_time(time: float) -> str:
+    """Markup that Slack shows as a time in the reader's zone."""
+    return f"<!date^{int(time)}^{{date_short}} {{time}}|{iso(int(time))}>"
+
+
+def for_receiver(
+    receiver: NotifyConfig, batch: Sequence[Notification], page: str | None, now: float
+) -> Any:
+    """The body of one request to a receiver. Only Alertmanager takes several notifications."""
+    if receiver.alertmanager:
+        return [alertmanager(notification, page, now) for notification in batch]
+    (notification,) = batch
+    return (slack if receiver.kind == "slack" else webhook)(notification, page)

@@ -43,8 +43,11 @@ def target(receiver: NotifyConfig) -> tuple[httpx.URL, dict[str, str]]:
     return url, {"user-agent": f"evalmon/{VERSION}", **receiver.reveal_headers()}
 
 
-async def post(receiver: NotifyConfig, body: Any) -> None:
-    """Send JSON, or raise `NotificationError`. Reads no response body and follows no redirect."""
+async def post(receiver: NotifyConfig, body: Any) -> int:
+    """Send JSON, and return the answer's status or raise `NotificationError`.
+
+    It reads no response body and follows no redirect.
+    """
     try:
         url, headers = target(receiver)
         async with (
@@ -59,6 +62,7 @@ async def post(receiver: NotifyConfig, body: Any) -> None:
         raise NotificationError(_redacted(error)) from None
     if not 200 <= status < 300:
         raise NotificationError(f"it answered {status}", status in _FINAL, retry_after)
+    return status
 
 
 def _redacted(error: BaseException) -> str:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any
 
 from monitor.alerts.notify import bodies
 from monitor.alerts.notify.bodies import Notification
@@ -101,11 +100,8 @@ class NotificationSender:
         self, receiver: NotifyConfig, batch: Sequence[Notification], page: str | None
     ) -> NotificationError | None:
         """Make one request, and return its error, if any. A failure may schedule a retry."""
-        body: Any = [bodies.alertmanager(each, page, self._clock()) for each in batch]
-        if not receiver.alertmanager:
-            body = (bodies.slack if receiver.kind == "slack" else bodies.webhook)(batch[0], page)
         try:
-            await post(receiver, body)
+            await post(receiver, bodies.for_receiver(receiver, batch, page, self._clock()))
         except NotificationError as error:
             self.failed += 1
             self._failing_until = self._clock() + _FAILING_FOR

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -44,13 +45,37 @@ def test_the_users_annotations_are_kept_and_so_is_the_finding():
     assert found == {"summary": "Mine", "description": "Too", "details": "It fell in DE."}
 
 
-@pytest.mark.parametrize("value", [*HOSTILE, "<!channel> & <http://x|y>", "a&model=other"])
+def slack_texts(body, kind):
+    """The texts of one type in a Slack message, in order."""
+    objects = (
+        each for block in body["blocks"] for each in block.get("elements") or [block["text"]]
+    )
+    return [each["text"] for each in objects if each["type"] == kind]
+
+
+def test_a_slack_message_has_a_heading_then_the_explanation_and_links():
+    sent = notification(ended=120, runbook="https://wiki.example/a?b&c", owner="Ask risk")
+    finding = Finding("It is all tv. Recall is 0.5.", explanation="It is all tv.")
+    body = bodies.slack(replace(sent, finding=finding), PAGE)
+    assert [block["type"] for block in body["blocks"]] == ["header", *["section"] * 4, "context"]
+    heading, *paragraphs, labels = slack_texts(body, "plain_text")
+    assert heading.endswith(" Resolved: Low on m")
+    assert paragraphs == ["It is all tv.", "Recall is 0.5.", "owner: Ask risk"]
+    assert "severity: page" in labels and "version" not in labels
+    links, times = slack_texts(body, "mrkdwn")
+    assert links.endswith("|Open in evalmon>  ·  <https://wiki.example/a?b&amp;c|runbook>")
+    assert "<!date^60^" in times and "ended <!date^120^" in times
+
+
+@pytest.mark.parametrize(
+    "value", [*HOSTILE, "<!channel> & <http://x|y>", "a&model=other", "http://x|y><!here"]
+)
 def test_users_text_stays_text_in_slack_and_in_the_link(value):
     body = bodies.slack(notification(value, runbook=value), PAGE)
-    words, link = (block["text"] for block in body["blocks"])
-    assert (words["type"], body["mrkdwn"]) == ("plain_text", False)
-    assert not set("<>") & set(words["text"] + body["text"])
-    url, label = link["text"][1:-1].split("|")
+    assert body["mrkdwn"] is False
+    assert not set("<>") & set("".join(slack_texts(body, "plain_text")) + body["text"])
+    link, _ = slack_texts(body, "mrkdwn")
+    url, label = link[1:-1].split("|")
     query = parse_qs(urlsplit(url.replace("&amp;", "&")).query)
     assert query == {"model": ["m"], "window": ["w"], "segment": ["country"], "value": [value]}
     assert label == "Open in evalmon"
@@ -58,8 +83,11 @@ def test_users_text_stays_text_in_slack_and_in_the_link(value):
 
 @pytest.mark.parametrize("shift", range(5))
 def test_long_text_fits_slack_with_no_escape_cut_in_half(shift):
-    text = bodies.slack(notification(note="x" * shift + "&" * 5000), PAGE)["blocks"][0]["text"][
-        "text"
-    ]
-    assert len(text) <= 3000
-    assert text.endswith("&amp;...")
+    long = "x" * shift + "&" * 5000
+    addresses = {f"link{number}": "https://wiki.example/" + "a" * 1000 for number in range(60)}
+    sent = notification(long, note=long, **addresses)
+    body = bodies.slack(replace(sent, alert=replace(sent.alert, name=long)), PAGE)
+    heading, *texts = slack_texts(body, "plain_text")
+    assert len(heading) <= 150 and len(body["blocks"]) <= 50
+    assert all(0 < len(text) <= 3000 for text in texts + slack_texts(body, "mrkdwn"))
+    assert all(text.endswith("&amp;...") for text in (heading, *texts))

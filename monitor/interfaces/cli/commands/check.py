@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.core.errors import quoted
-from monitor.interfaces.cli.options import ConfigFile
+from monitor.core.errors import ConfigError, quoted
+from monitor.interfaces.cli.options import DEFAULT_URL, ConfigFile
 
 if TYPE_CHECKING:
     from monitor.config.schema import Config
@@ -18,7 +18,16 @@ _DATA = typer.Option(
 )
 
 
-def check(config: ConfigFile, data: Annotated[Path | None, _DATA] = None) -> None:
+_SEND_TEST = typer.Option(
+    "--send-test", help="Send a test alert to every receiver. If one fails, the exit status is 1."
+)
+
+
+def check(
+    config: ConfigFile,
+    data: Annotated[Path | None, _DATA] = None,
+    send_test: Annotated[bool, _SEND_TEST] = False,
+) -> None:
     """Validate a config, and estimate its series and the size of its history."""
     from monitor.config.load import load
 
@@ -34,6 +43,23 @@ def check(config: ConfigFile, data: Annotated[Path | None, _DATA] = None) -> Non
         print(sentence)
     _print_series_estimates(loaded)
     _print_history_sizes(loaded)
+    if send_test and not _send_test_alert(loaded):
+        raise typer.Exit(1)
+
+
+def _send_test_alert(config: "Config") -> bool:
+    """Send the test alert, print each receiver's answer, and say whether they all took it."""
+    from monitor.alerts.notify import probe
+
+    if not config.notify:
+        raise ConfigError("there is no receiver to send a test alert to: add one under `notify`")
+    print(f"Sending the test alert {probe.NAME} to {len(config.notify)} receiver(s):", flush=True)
+    deliveries = probe.send_to_all(config, config.external_url or DEFAULT_URL)
+    for name, delivery in deliveries.items():
+        print(f"  {quoted(name)}: {delivery.text}")
+    if not config.external_url:
+        print(f"Its link leads to {DEFAULT_URL}. If the page is elsewhere, set `external_url`.")
+    return all(delivery.succeeded for delivery in deliveries.values())
 
 
 def _print_series_estimates(config: "Config") -> None:
