@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 SCORE_PREFIX = "score_"
+REVIEW_WEIGHT = "review_weight"
 MAX_QUANTITY = 1e26  # the largest term that the fixed-point sums hold
 
 
@@ -19,6 +20,8 @@ class Type(Enum):
     ID = "string integer null"
     TIME = "number string null"
     CLASS = "string number boolean array null"
+    GUIDE = "string number boolean null"
+    """A class. Any other value counts as absent, and rejects no row."""
     SCORE = "number null"
     QUANTITY = "number integer null"
     """A number from 0 to `MAX_QUANTITY`."""
@@ -54,6 +57,8 @@ SCHEMA = {
         Field("actual", Type.CLASS, "The true class, or a multilabel list."),
         Field("weight", Type.QUANTITY, "How many predictions the pair stands for.", opt_in=True),
         Field("amount", Type.QUANTITY, "The money or size at stake.", opt_in=True),
+        Field("guide", Type.GUIDE, "A second opinion that steers reviews.", opt_in=True),
+        Field(REVIEW_WEIGHT, Type.QUANTITY, "The weight of a case drawn for review.", opt_in=True),
     )
 }
 FIELDS = tuple(name for name, field in SCHEMA.items() if not field.opt_in)

@@ -19,7 +19,7 @@ from monitor.metrics.corrections import delay, readings
 from monitor.metrics.corrections.arrived import Arrived, is_correctable
 from monitor.metrics.corrections.delay_curves import MIN_PAIRS, DelayCurves
 from monitor.metrics.corrections.review_strata import ReviewCounts, ReviewStrata
-from monitor.metrics.corrections.sampling import Sampling
+from monitor.metrics.corrections.sampling import Review, Sampling
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import WindowStats
 
@@ -59,7 +59,9 @@ class Corrections:
         elif self.cohorts.has_delays and self.open_predictions and stats.slices:
             stats = delay.widened(stats, self.timing)
         if never is not None and never.any():
-            stats = stats.with_doubts([readings.never_reviewed(stats, never)])
+            stats = stats.with_doubts(
+                [readings.never_reviewed(stats, never, bool(self.config.review))]
+            )
         return stats
 
     # Delay
@@ -128,7 +130,9 @@ class Corrections:
 
     @cached_property
     def sampling(self) -> Sampling | None:
-        """The adjustment for `sampled_by`, if the model has that."""
+        """The adjustment for `review` or `sampled_by`, if the model has either."""
+        if review := self.config.review:
+            return Review(counts_all=not review.weight)
         if not self.config.outcomes.sampled_by:
             return None
         assumption, ever = self.config.assumption, self.ever
@@ -146,6 +150,8 @@ class Corrections:
     @cached_property
     def has_periods(self) -> bool:
         """Whether the cohorts hold nearly all the predictions, and so can serve as periods."""
+        if self.config.review:  # they hold the drawn cases, which are all that can be reviewed
+            return True
         return bool(
             self.cohorts.sizes.sum() >= _MIN_SHARE_IN_COHORTS * self.ever.prediction_counts.sum()
         )
@@ -172,6 +178,8 @@ class Corrections:
     @cached_property
     def is_stratified(self) -> bool:
         """Whether the chance of review differs within a predicted class, and no weight says how."""
+        if self.config.review:
+            return bool(self.cohorts.real_pairs.cells.count.sum() and self.strata.is_split)
         if not self.sampling or self.sampling.in_weights:
             return False
         is_partial = self.ever.pairs[0] < self.ever.prediction_counts.sum()

@@ -202,7 +202,7 @@ def _weighted(
     for code, slice_weights in in_slices.items():
         of_pairs = slice_weights[column_of[pairs.actual], column_of[pairs.column]]
         factors[:, is_pair] *= np.where(pairs.slice == code, of_pairs, 1) ** [[1], [2]]
-    if corrections.sampling and not corrections.sampling.in_weights:
+    if corrections.is_stratified or (corrections.sampling and not corrections.sampling.in_weights):
         factors[:, is_pair] *= corrections.strata.factors(pairs, corrections.periods(*bucket[:2]))
     weighted = Counts(counts.keys, counts.values, scaled_sums(unpacked, factors, corrections.ever))
     if (weights == 1).all() or not (awaited := is_prediction & ~is_pair).any():

@@ -50,7 +50,7 @@ class TrialReader:
     @staticmethod
     def weighs(model: ModelConfig) -> bool:
         """Whether a model's trials have weights."""
-        return bool(model.weight or model.outcomes.sampled_by)
+        return bool(model.is_weighted or model.outcomes.sampled_by)
 
     def changed_rates(self) -> ReviewRates | None:
         """A copy of the review rates, if they have changed since the last call."""

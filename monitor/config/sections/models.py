@@ -14,6 +14,7 @@ from pydantic import (
 
 from monitor.config.sections.labels import LabelName
 from monitor.config.sections.outcomes import OutcomesConfig
+from monitor.config.sections.review import ReviewConfig
 from monitor.config.sections.segments import MAX_SEGMENTS, SegmentEntry, resolved
 from monitor.config.sections.windows import DEFAULT_WINDOWS, WindowConfig
 from monitor.config.types import (
@@ -104,6 +105,8 @@ class ModelConfig(Section):
     segment_entries: list[SegmentEntry] = Field([], alias="segments", max_length=MAX_SEGMENTS)
     """What to break the figures down by: a field's name, bins of a field, or a cross of two."""
     outcomes: OutcomesConfig = OutcomesConfig()
+    review: ReviewConfig | None = None
+    """Choose which predictions people should label, within a budget."""
     history: Annotated[HistoryConfig | None, BeforeValidator(_history), _OR_FALSE] = HistoryConfig()
     """Counts of the past, by the minute, hour and day. `false` keeps none."""
     examples: int = Field(0, ge=0, le=1000)
@@ -171,6 +174,43 @@ class ModelConfig(Section):
             message = "every class is under `assume.when_predicted`, so none is sampled: remove one"
             raise BadKeyError(message, "outcomes", "sampled_by")
         return self
+
+    @model_validator(mode="after")
+    def _check_review(self) -> Self:
+        rivals = {
+            "weight": self.weight,
+            "outcomes.sampled_by": self.outcomes.sampled_by,
+            "outcomes.assume": self.outcomes.assume,
+        }
+        for key in (key for key, value in rivals.items() if value and self.review):
+            reason = "cases drawn for review have their own weights, and only they count"
+            raise BadKeyError(f"{reason}: remove `{key}`", "review")
+        return self
+
+    @property
+    def guide(self) -> str | None:
+        """The column of `review.guide`."""
+        return self.review.guide if self.review else None
+
+    @property
+    def review_weight(self) -> str | None:
+        """The column of `review.weight`."""
+        return self.review.weight if self.review else None
+
+    @property
+    def reviews_per_day(self) -> int:
+        """How many cases the model draws in a day, or 0 if it draws none."""
+        return (self.review and self.review.per_day) or 0
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether its pairs have weights, from a column or from a draw for review."""
+        return bool(self.weight or self.review)
+
+    @property
+    def keeps_ids(self) -> bool:
+        """Whether the join must say which id each change is about."""
+        return bool(self.examples or self.reviews_per_day)
 
     @property
     def assumption(self) -> Assumption | None:
@@ -303,6 +343,8 @@ def _single_label_keys(model: ModelConfig) -> Iterator[tuple[str, ...]]:
         yield "give a probability or a logit for each class", "score_is"
     if model.examples:
         yield "they are kept by cell of a matrix, so remove it", "examples"
+    if model.review:
+        yield "draw the cases yourself, and give their inverse chances as `weight`", "review"
     if outcomes.sampled_by:
         yield "give each row the inverse of its review rate as `weight`", "outcomes", "sampled_by"
     if outcomes.assume and outcomes.assume.class_ != LABEL_SET:

@@ -30,6 +30,9 @@ AS_PREDICTED = "prediction"
 """In place of the class of an assumption: whichever class was predicted."""
 STAND_IN_ID = "\0"
 """Starts the id that the join gives a prediction that has none. Such an id is never shown."""
+REVIEW_SLICE = "review_slice"
+"""The optional column with the hidden slice of a review: see `review/weights.py`."""
+_HIDDEN_SLICES = (*other_versions.COLUMNS, REVIEW_SLICE)
 EFFECTIVE_TIME = "effective_time"
 """The optional column behind `Changes.effective_time`. It is NaN where that is `outcome_time`."""
 UNTIMED = -math.inf
@@ -133,7 +136,7 @@ class Rows:
             )
             scored_keys = cell(hit, scored, self.class_bins[rows, index])
             planes.append((scored_keys | CLASS_SCORES << cells.PLANE_BIT, rows))
-        hidden = [self.optional[name] for name in other_versions.COLUMNS if name in self.optional]
+        hidden = [self.optional[name] for name in _HIDDEN_SLICES if name in self.optional]
         slices = np.column_stack([self.slices, *np.nan_to_num(hidden)]) if hidden else self.slices
         keys: list[Ints] = []
         owners: list[tuple[Any, Any]] = []

@@ -17,6 +17,7 @@ from monitor.counting.counts.changes import (
     RETRACTION,
 )
 from monitor.counting.counts.multilabel import ACTUAL_SET, PREDICTED_SET
+from monitor.events.schema import REVIEW_WEIGHT
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, UNSEEN
 
 Values = dict[str, float | bytes] | None
@@ -278,6 +279,8 @@ class Matcher:
                 self.totals["duplicate_predictions"] += 1
                 if _answer_of(prediction) != _answer_of(new):
                     self.totals["conflicting_predictions"] += 1
+                if weight := (new.values or {}).get(REVIEW_WEIGHT):  # the case was drawn since
+                    self._regroup(entry, [{REVIEW_WEIGHT: float(weight)}] * len(entry.predictions))
                 return
             self._restate(prediction, entry, RETRACTION | REMOVED)
             entry.predictions.remove(prediction)
@@ -296,7 +299,7 @@ class Matcher:
             self._assume(new, self._now, sequence)
 
     def _regroup(self, entry: Entry, slices: list[dict[str, float]]) -> None:
-        """Put an id's predictions in their hidden slices. The last is not counted yet."""
+        """Give an id's predictions new values, such as their hidden slices, and count them anew."""
         for prediction, columns in zip(entry.predictions, slices, strict=True):
             values = (prediction.values or {}) | columns
             moves = prediction.actual != UNSEEN and values != prediction.values

@@ -48,7 +48,7 @@ def strata_of(rows: Rows, classes: Mapping[str, int], positive: int | None) -> I
     log_odds = np.log(score / (1 - score)) * np.where(is_of_predicted, -1, 1)
     band = np.rint(log_odds / _BAND_WIDTH + _MIDDLE_BAND).clip(1, (1 << _GUIDE_BIT) - 1)
     band = np.where(bins == NO_SCORE, 0, band).astype(np.int64)
-    return predicted << _CLASS_BIT | guide_codes(rows, classes) << _GUIDE_BIT | band
+    return np.asarray(predicted << _CLASS_BIT | guide_codes(rows, classes) << _GUIDE_BIT | band)
 
 
 class Strata(NamedTuple):

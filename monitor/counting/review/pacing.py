@@ -77,4 +77,4 @@ def _usual_traffic(periods: Mapping[int, Period], midnight: int) -> Floats | Non
     # Nothing is known of the hours before the first prediction. They are taken to be average.
     days_seen = (hours >= min(periods)).reshape(-1, 24).sum(axis=0)
     usual = made.reshape(-1, 24).sum(axis=0) / days_seen.clip(min=1)
-    return np.where(days_seen, usual, usual[days_seen > 0].mean())
+    return np.asarray(np.where(days_seen, usual, usual[days_seen > 0].mean()))

@@ -193,30 +193,36 @@ class ReviewQueue:
 
         Returns the changes that give the cases, as they were counted before, their new weights.
         """
-        before = Changes.together(map(self._cases.get, added))
+        before, updated = Changes.together(map(self._cases.get, added)), []
         for day in sorted(added):
-            old = self._cases.get(day)
-            cases = Changes.together([old, *added[day]])
+            cases = Changes.together([self._cases.get(day), *added[day]])
             cases = _moved(cases, changes) if cases and changes else cases
-            cutoffs = []
-            for start in sorted(start for start in starts if start // 24 == day):
-                cutoffs.append(self._periods[start].cutoff)
+            periods = {start: self._periods[start] for start in starts if start // 24 == day}
+            cutoffs = [period.cutoff for period in periods.values()]
+            for start in sorted(periods):
                 cases = self._settle(start, cases, now, per_day)
-                cutoffs[-1] = cutoffs[-1] == self._periods[start].cutoff
-            if cases is not old or not all(cutoffs):
+            is_recut = cutoffs != [period.cutoff for period in periods.values()]
+            if is_recut or cases is not self._cases.get(day):
                 self._keep(day, cases and self._with_weights(cases))
-        after = Changes.together(map(self._cases.get, added))
+                updated.append(day)
         if changes and not self._has_unasked:
-            outcomes = changes.sequence[(changes.actual >= FIRST_CLASS) & (changes.sign > 0)]
-            self._has_unasked = not np.isin(outcomes, after.sequence if after else []).all()
-            if self._has_unasked:
-                self._changed[_STATE].add(0)
-        for day in added if self._has_unasked else ():
-            if day in self._changed[_CASES] and (cases := self._cases.get(day)):
+            self._note_unasked(changes, Changes.together(map(self._cases.get, added)))
+        for day in updated if self._has_unasked else ():
+            if cases := self._cases.get(day):
                 reached = {_IS_REVIEW: _reached(cases) * 1.0}
                 self._keep(day, replace(cases, optional=cases.optional | reached))
         after = Changes.together(map(self._cases.get, added))
         return _restated(before, after, classes) if before else None
+
+    def _note_unasked(self, changes: Changes, cases: Changes | None) -> None:
+        """Note whether outcomes come for cases that were not drawn.
+
+        Until one does, every outcome is a review, in whatever order the list is worked through.
+        """
+        drawn = cases.sequence[cases.optional[REVIEW_WEIGHT] > 0] if cases else cells.EMPTY.keys
+        if not np.isin(changes.new_pairs.sequence, drawn).all():
+            self._has_unasked = True
+            self._changed[_STATE].add(0)
 
     def _settle(
         self, start: int, cases: Changes | None, now: float, per_day: int
@@ -265,7 +271,7 @@ class ReviewQueue:
 
 
 def _find(sequences: Ints, among: Changes) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
-    """For each of some predictions, the index of its last row in `among`, and whether it has one."""
+    """For each prediction, the index of its last row in `among`, and whether it has one."""
     order = among.sequence.argsort(kind="stable")
     rows = order[among.sequence.searchsorted(sequences, "right", order) - 1]
     return rows, among.sequence[rows] == sequences

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.counting.aggregators.cohorts import CohortCounter
 from monitor.counting.counts.cells import Ints
-from monitor.counting.counts.changes import EFFECTIVE_TIME, NO_ANSWER, REVIEW_SLICE, Changes, Rows
+from monitor.counting.counts.changes import NO_ANSWER, PREDICTION, REVIEW_SLICE, Changes, Rows
 from monitor.counting.counts.other_versions import FIRST_HIDDEN_SLICE
 from monitor.events.fields.guide import GUIDE, fingerprint
 from monitor.events.schema import REVIEW_WEIGHT
@@ -60,16 +61,20 @@ def as_given(changes: Changes, classes: Mapping[str, int]) -> Changes:
     return weighted(changes, drawn, changes.optional.get("weight", absent) > 0, classes)
 
 
-def only_drawn(changes: Changes) -> Changes:
-    """The changes to drawn cases, from which the share that was reviewed is learned.
+class DrawnCohorts(CohortCounter):
+    """Cohorts of only the drawn cases, from which the share that was reviewed is learned.
 
-    A case whose outcome came unasked still awaits its review. Reviews are taken to come without
-    delay, since their delay depends on the random order of the list and not on the outcome.
+    A case whose outcome came unasked still awaits its review. Reviews are counted as if they came
+    at once, since their delay depends on the random order of the list and not on the outcome.
     """
-    drawn = changes.take(changes.optional.get(REVIEW_WEIGHT, np.zeros(len(changes))) > 0)
-    if not drawn:
-        return drawn
-    actual = np.where(drawn.optional["weight"] > 0, drawn.actual, AWAITING)
-    kept = {name: column for name, column in drawn.optional.items() if name != EFFECTIVE_TIME}
-    kept.pop(REVIEW_SLICE, None)
-    return replace(drawn, actual=actual, outcome_time=drawn.time, optional=kept)
+
+    def __init__(self) -> None:
+        super().__init__(by_slice=True)
+
+    def apply(self, changes: Changes) -> None:
+        if drawn := changes.take(changes.optional.get(REVIEW_WEIGHT, np.zeros(len(changes))) > 0):
+            actual = np.where(drawn.optional["weight"] > 0, drawn.actual, AWAITING)
+            cause = np.full(len(drawn), PREDICTION)  # a case may be drawn after it was predicted
+            super().apply(
+                replace(drawn, actual=actual, cause=cause, outcome_time=drawn.time, optional={})
+            )

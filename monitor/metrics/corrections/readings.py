@@ -46,19 +46,25 @@ def in_cells(predictions: Floats) -> list[Outcomes]:
     return [Outcomes(np.full(width, actual), predictions[:, actual]) for actual in rows]
 
 
-def never_reviewed(stats: WindowStats, share: Floats) -> Doubt:
+def never_reviewed(stats: WindowStats, share: Floats, is_drawn: bool = False) -> Doubt:
     """The doubt about predictions of a sort that is never reviewed.
 
-    `share` is their share of all predictions, by slice and predicted class.
+    `share` is their share of all predictions, by slice and predicted class. `is_drawn` says that
+    evalmon chooses the cases to review.
     """
     name = quoted(stats.classes.names[int(share.max(axis=0).argmax())])
     message = (
         f"{percent_text(share.max(), 0)} of the predictions of {name} are of a kind that has "
         "had no review, by their class, score, segment or time, so nothing is known of them. "
-        "`outcomes.sampled_by` needs every prediction to have some chance of review: "
-        "review a few of these at random. "
-        "If silence means that they were right, set `outcomes.assume` instead."
     )
+    if is_drawn:
+        message += "Review the cases that `evalmon review` lists, from the top and in its order."
+    else:
+        message += (
+            "`outcomes.sampled_by` needs every prediction to have some chance of review: "
+            "review a few of these at random. "
+            "If silence means that they were right, set `outcomes.assume` instead."
+        )
 
     def read(_: WindowStats) -> list[WindowStats]:
         whole, width = stats.with_unpaired, stats.shape[1]

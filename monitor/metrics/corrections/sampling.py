@@ -1,11 +1,11 @@
-"""The correction for outcomes that are a random sample of each predicted class."""
+"""The corrections for outcomes that are a random sample of each predicted class."""
 
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from monitor.metrics.margins import ratio
+from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import Scale, WindowStats
 
 
@@ -33,6 +33,29 @@ class Sampling:
             basis = stats.lifetime.with_same_cells(adjustments=earlier, unanswered_are_errors=False)
         if not self.in_weights:
             basis = basis.with_same_cells(summed="count")
-        factor = ratio(basis.prediction_counts, basis.predicted)
+        factor = ratio(self._totals(basis), basis.predicted)
         sampled = np.array([name not in self.complete for name in stats.classes.names], bool)
         return Scale(np.where(sampled & (basis.prediction_counts > 0), factor, 1)[:, None, :])
+
+    def _totals(self, stats: WindowStats) -> Floats:
+        """How many predictions the pairs are to stand for, by slice and predicted class."""
+        return stats.prediction_counts
+
+
+@dataclass(frozen=True)
+class Review(Sampling):
+    """The adjustment for a model whose cases are drawn for review, each with a known weight.
+
+    Scaling each class up to its predictions makes up for reviews that are left undone.
+    """
+
+    name: ClassVar[str] = "review"
+    in_weights: bool = True
+    counts_all: bool = True
+    """Whether each prediction was counted once. Files may hold only the drawn ones, or hold them
+    twice, so there the weights of the drawn cases say how many predictions there were."""
+
+    def _totals(self, stats: WindowStats) -> Floats:
+        if self.counts_all:
+            return stats.prediction_counts
+        return stats.by_predicted_class(stats.predictions.sum("weight"))

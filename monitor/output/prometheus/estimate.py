@@ -78,7 +78,7 @@ def series_per_version(
     """
     model, limits = config.models[name], config.limits
     classes = classes or len(model.classes or ()) or limits.classes
-    adjustments = bool(model.weight) + bool(model.outcomes.sampled_by)
+    adjustments = model.is_weighted + bool(model.outcomes.sampled_by)
     window = window_sizes(model, limits, classes, segment_values * len(model.segments), adjustments)
     alerts = sum(
         _alert_size(rule)

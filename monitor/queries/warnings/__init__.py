@@ -21,6 +21,7 @@ from monitor.queries.warnings import (
     ids,
     missing_values,
     quantities,
+    reviews,
     rows,
     scores,
     unanswered,
@@ -42,6 +43,8 @@ CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
     "unanswered": unanswered.unanswered,
     "outcomes_unmatched": unmatched.outcomes_unmatched,
     "uneven_coverage": coverage.uneven_coverage,
+    "before_review": reviews.before_review,
+    "guide_never_sent": reviews.guide_never_sent,
     "assumed_all_wrong": assumed.assumed_all_wrong,
 }
 

@@ -68,7 +68,7 @@ def uneven_coverage(scope: Scope) -> Doubt | None:
     stats = scope.stats.with_unpaired
     if stats.pairs[0] in (0, stats.whole.prediction_counts[0].sum()):
         return None
-    if scope.model and scope.model.config.outcomes.sampled_by:
+    if scope.model and scope.model.corrections(scope.version).sampling:
         return None
     assumption = scope.model and scope.model.config.assumption
     complete = (

@@ -64,7 +64,7 @@ def can_forecast(rule: AlertConfig, model: ModelConfig, classes: int) -> bool:
     if rule.kind not in ("threshold", "shift") or rule.measured.key not in COUNTED:
         return False
     windows = [model.windows[name] for name in (rule.window, rule.compared_with) if name]
-    plain = not (model.weight or model.multilabel or model.outcomes.sampled_by)
+    plain = not (model.is_weighted or model.multilabel or model.outcomes.sampled_by)
     timed = not any(window.last for window in windows)
     return plain and timed and (rule.measured.per_class or classes <= _MAX_CLASSES)
 
