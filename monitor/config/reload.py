@@ -8,15 +8,17 @@ from monitor.config.load import Paths, config_files, read, validate_merged
 from monitor.config.schema import Config
 from monitor.core.errors import ConfigError
 
+_ANY_MODEL = 'models: {"*": }'
+
 
 class ConfigFiles:
-    """A valid config, and the last good content of each of its files."""
+    """A valid config, and the last good content of each file. With no paths it takes any model."""
 
     def __init__(
         self, paths: Paths, documents: dict[Path, Document], problems: list[str] | None = None
     ) -> None:
         self._paths, self._documents = paths, documents
-        self.config = validate_merged(list(documents.values()))
+        self.config = validate_merged(list(documents.values()) or [Document(_ANY_MODEL, "")])
         self.problems = problems or []
         """The error of each file whose latest edit was refused, and whose old content is in use."""
 
@@ -46,7 +48,7 @@ class ConfigFiles:
             contents = self._documents | {file: edits[file] for file in chosen}
             in_order = dict.fromkeys([*files, *self._documents])
             documents = {file: content for file in in_order if (content := contents.get(file))}
-            if not documents:
+            if self._documents and not documents:
                 raise ConfigError("no usable config file is left")
             check((candidate := ConfigFiles(self._paths, documents)).config)
             return candidate

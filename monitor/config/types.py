@@ -26,6 +26,7 @@ Location = tuple[str | int, ...]
 _UNITS = {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _AMOUNT_AND_UNIT = r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|[wdhms]) ?"
 _CENTURY = 36500 * 86400
+MAX_NAME_BYTES = 256
 
 
 class BadKeyError(ValueError):
@@ -107,7 +108,7 @@ def _present(given: Any) -> Any:
 
 
 def _name(value: Any) -> str:
-    name = values.text(value, "a name", 256)
+    name = values.text(value, "a name", MAX_NAME_BYTES)
     if name is None:
         raise ValueError("a name cannot be empty")
     return name
@@ -125,7 +126,7 @@ ClassNames = Annotated[list[ClassName], BeforeValidator(_present)]
 Name = Annotated[str, BeforeValidator(_name), _SCALAR]
 OptionalName = Annotated[
     str,
-    BeforeValidator(lambda value: values.text(value, "a name", 256) or ""),
+    BeforeValidator(lambda value: values.text(value, "a name", MAX_NAME_BYTES) or ""),
     WithJsonSchema({"type": ["string", "number", "boolean", "null"]}),
 ]
 Text = Annotated[str, _SCALAR]

@@ -63,6 +63,8 @@ def one_of(name: str | None, choices: Collection[str], kind: str) -> str:
     if name is None:
         if len(choices) == 1:
             return next(iter(choices))
+        if not choices:
+            raise NotFoundError(f"there is no {kind} yet")
         raise InputError(f"name a {kind}: one of {listed(choices)}")
     if name not in choices:
         raise NotFoundError(f"there is no {kind} {quoted(name)}: {suggestion(name, choices)}")

@@ -47,7 +47,7 @@ def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, Aggreg
     by_slice = bool(model.outcomes.sampled_by)
     found[COHORTS] = AggregatorSpec(COHORTS, lambda _: CohortCounter(by_slice))
     for rule in config.alerts:
-        if rule.sequential and config.model_of(rule) == name:
+        if config.model_of(rule) == name and rule.sequential:
             found[rule_key(rule.name)] = AggregatorSpec(
                 sequential.identity(rule, name, model),
                 lambda _, rule=rule: sequential.SequentialRule(rule, model, vocabulary),  # type: ignore[misc]

@@ -1,17 +1,21 @@
 """Routing and validation: the first steps of every event, however evalmon is run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from monitor.config.patterns import closest, is_pattern, matches
 from monitor.config.schema import Config
+from monitor.config.types import MAX_NAME_BYTES
 from monitor.core.caching import cached_property
 from monitor.core.errors import listed, quoted
 from monitor.events import values
 from monitor.events.batch import Batch
-from monitor.events.coded import MAX_DISTINCT, categories
+from monitor.events.coded import MAX_DISTINCT, Coded, categories
+from monitor.events.reader import BatchReader
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Column, Table
 from monitor.events.values import RowError
@@ -50,12 +54,25 @@ class Validated:
         return errors
 
 
+def too_many_models(config: Config) -> RowError:
+    """The error of a row whose model would be one more than can be discovered."""
+    limit = f"the limit of {config.limits.models} that are not declared (limits.models)"
+    return RowError("too_many_models", f"the row's model is new, and past {limit}")
+
+
 class Pipeline:
     """Reads tables under one config. It keeps no state, so any thread or worker may use it."""
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.readers = {n: m.reader(config.limits.text_bytes) for n, m in config.models.items()}
+        distinct = {id(model): model for model in config.all_settings}
+        made = {key: model.reader(config.limits.text_bytes) for key, model in distinct.items()}
+        self.readers = {n: made[id(m)] for n, m in (config.models | config.patterns).items()}
+        """By the name of each model, and by each pattern."""
+
+    def reader(self, name: str) -> BatchReader:
+        """The reader of a model that the config has, or can discover."""
+        return self.readers.get(name) or self.readers[closest(self.config.patterns, name) or name]
 
     def read(
         self,
@@ -66,18 +83,23 @@ class Pipeline:
     ) -> Validated:
         """Validate a table that arrived at `now`. `model` is that of the rows that name none.
 
-        With `only`, the rows of other models are rejected as if those models did not exist.
+        The result may have models that are yet to be discovered, as many as there is room for. With
+        `only`, which has names and patterns, the rows of other models are rejected as if those
+        models did not exist.
         """
-        known = self.readers if only is None else [name for name in only if name in self.readers]
-        unrouted = RowErrors(len(table))
-        routes = (
-            self._route(table, model or self.config.only_model, known, unrouted) if table else {}
-        )
-        parts = [
-            ModelRows(name, self.readers[name].read(of_model, now), rows)
-            for name, rows in routes.items()
-            if (of_model := table if rows is None else table.take(rows))
-        ]
+        config, unrouted, parts = self.config, RowErrors(len(table)), []
+        routes = self._route(table, model or config.default_model, only, unrouted) if table else {}
+        room, refused = config.limits.models - len(config.discovered), np.zeros(len(table), bool)
+        for name, rows in routes.items():
+            is_new = name not in config.models
+            if is_new and room <= 0:
+                refused[slice(None) if rows is None else rows] = True
+                continue
+            batch = self.reader(name).read(table if rows is None else table.take(rows), now)
+            parts.append(ModelRows(name, batch, rows))
+            room -= bool(is_new and batch.row_errors.good.any())
+        if room <= 0:
+            unrouted.reject(refused, too_many_models(config))
         return Validated(parts, unrouted)
 
     def model_column(self, table: Table) -> Column | None:
@@ -86,20 +108,31 @@ class Pipeline:
         return table.column(*dict.fromkeys((field, "model"))) if field else None
 
     def _route(
-        self, table: Table, default: str | None, known: Collection[str], unrouted: RowErrors
+        self, table: Table, default: str | None, only: Collection[str] | None, unrouted: RowErrors
     ) -> dict[str, NDArray[np.intp] | None]:
         """The indexes of each model's rows, or None for a model that has every row."""
-        column = self.model_column(table)
-        if column is None and default and default in known:
+        config, column = self.config, self.model_column(table)
+
+        def allowed(name: str) -> bool:
+            return only is None or matches(only, name)
+
+        if column is None and default in config.models and allowed(default):
             return {default: None}
-        choices = listed(known)
+
+        @cache
+        def choices() -> str:
+            patterns = config.patterns if only is None else only if config.patterns else ()
+            return listed(dict.fromkeys([*filter(allowed, config.models), *patterns]))
 
         def model_of(value: object) -> str:
-            name = values.text(value, "model", 1024) or default
+            name = values.text(value, "model", 1024) or values.text(default, "model", 1024)
             if name is None:
-                raise RowError("unknown_model", f"the row needs a model: one of {choices}")
-            if name not in known:
-                raise RowError("unknown_model", f"model {quoted(name)} is not one of {choices}")
+                raise RowError("unknown_model", f"the row needs a model: one of {choices()}")
+            if not (allowed(name) and config.settings_of(name)):
+                raise RowError("unknown_model", f"model {quoted(name)} is not one of {choices()}")
+            if is_pattern(name) or len(name.encode()) > MAX_NAME_BYTES:
+                problem = f"a model's name has no * and at most {MAX_NAME_BYTES} bytes"
+                raise RowError("unknown_model", f"{problem}, unlike {quoted(name)}")
             return name
 
         errors = RowErrors(len(table))
@@ -110,4 +143,15 @@ class Pipeline:
             return {coded.names[0]: None}
         without_model = np.flatnonzero(~coded.present)
         unrouted.absorb(without_model, errors[without_model])
-        return {n: np.flatnonzero(coded.equals(n)) for n in dict.fromkeys(coded.names) if n}
+        return dict(_rows_by_name(coded))
+
+
+def _rows_by_name(coded: Coded) -> Iterator[tuple[str, NDArray[np.intp]]]:
+    """Each name with the indexes of its rows, in the order of their first rows."""
+    distinct = Coded.of(coded.names)  # several spellings may have been read as one name
+    codes = distinct.codes[coded.codes]
+    order = np.argsort(codes, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    for rows in sorted(groups, key=lambda rows: int(rows[0])):
+        if name := distinct.names[codes[rows[0]]]:
+            yield name, rows

@@ -14,14 +14,14 @@ from monitor.core.storage.integrity import as_corruption, read_only
 from monitor.core.storage.migrations import upgrade
 from monitor.core.storage.store import MemoryStore, under
 from monitor.engine import aggregators, edits
+from monitor.engine.engine import discovered_models
 from monitor.engine.model import Model
 
 
 def preview(config: Config, path: Path) -> Iterator[str]:
     """A sentence for each change. It raises `ConfigError` where the service would refuse."""
-    store = MemoryStore()
-    store.set_metadata(_records(path))
-    upgrade(store)
+    store = _copy_of_records(path)
+    config = config.with_discovered(discovered_models(store))
     for name in map(bytes.decode, under(store, keys.MODEL)):
         if name not in config.models:
             yield f"Model {quoted(name)}: its counts are kept. The old config brings them back."
@@ -39,13 +39,29 @@ def preview(config: Config, path: Path) -> Iterator[str]:
         yield from (f"Model {quoted(name)}: {sentence}" for sentence in sentences)
 
 
+def declared_models(path: Path) -> list[str]:
+    """The models whose data in a directory was counted under a config that declared them."""
+    if not ((path / FORMAT_FILE).is_file() and (path / DATABASE / "CURRENT").is_file()):
+        return []
+    store = _copy_of_records(path)
+    stored = set(map(bytes.decode, under(store, keys.MODEL)))
+    return sorted(stored - set(discovered_models(store)))
+
+
+def _copy_of_records(path: Path) -> MemoryStore:
+    store = MemoryStore()
+    store.set_metadata(_records(path))
+    upgrade(store)
+    return store
+
+
 def _records(path: Path) -> Mapping[bytes, bytes | None]:
     if not (path / FORMAT_FILE).is_file() or not (path / DATABASE).is_dir():
         raise InputError(f"{path} is not evalmon's data: give the folder that `serve --data` has")
     read_format((path / FORMAT_FILE).read_text(errors="replace")[:100], path)
     found = {}
     with read_only(path / DATABASE, rocksdict.Options(raw_mode=True)) as families, as_corruption():
-        for prefix in (keys.FORMAT_NUMBER, keys.MODEL, keys.VOCABULARY):
+        for prefix in (keys.FORMAT_NUMBER, keys.DISCOVERED, keys.MODEL, keys.VOCABULARY):
             for key, value in families[1].items(from_key=prefix):
                 if not (isinstance(key, bytes) and key.startswith(prefix)):
                     break

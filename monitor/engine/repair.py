@@ -27,6 +27,7 @@ _BATCH = 20_000
 _UNMATCHED = "their outcomes will be unmatched, and a repeat of one will count again"
 _KINDS = {
     keys.RECEIPT: "Idempotency keys: a request that is sent again would count again",
+    keys.DISCOVERED: "The list of discovered models: each is hidden until its next event",
     keys.QUEUE: "Deadlines of ids: those ids are not dropped or assumed until they are next sent",
     keys.KAFKA_OFFSETS: "Kafka offsets: a source would read its topics again",
     keys.SQL_POSITION: "SQL cursors: a source would read its rows again",

@@ -20,7 +20,7 @@ GOOD = config(windows=WINDOWS, segments=["s"], outcomes={"settled_after": "10d"}
 
 
 def edited(**keys):
-    return {"models": {"m": GOOD["models"]["m"] | keys}}
+    return GOOD | {"models": {"m": GOOD["models"]["m"] | keys}}
 
 
 SLIPS = {

@@ -53,7 +53,7 @@ class Monitor:
         self._cache = ValidationCache(self._engine.pipeline, clock)
         self._waiting: list[dict[str, Any]] = []
         self._stamps: list[float] = []
-        self._multilabel = any(model.multilabel for model in valid.models.values())
+        self._multilabel = any(model.multilabel for model in valid.all_settings)
 
     @classmethod
     def from_yaml(
@@ -340,7 +340,7 @@ class Monitor:
         with self._lock:
             self._flush()
             self._engine.advance(self._clock())
-            # A version or class that the cache knows may lose its place under a limit.
+            # A model, version or class that the cache knows may lose its place under a limit.
             self._cache = ValidationCache(self._engine.pipeline, self._clock)
             return action(self._engine, *arguments)
 
@@ -389,13 +389,16 @@ class Monitor:
     ) -> Receipt:
         if self._engine.config.alerts and now >= self._engine.next_evaluation:
             self._engine.evaluate(now)
-        return self._engine.apply(table, now, model, backfill).receipt()
+        receipt = self._engine.apply(table, now, model, backfill).receipt()
+        if self._cache.config is not self._engine.config:  # a model has been discovered
+            self._cache = ValidationCache(self._engine.pipeline, self._clock)
+        return receipt
 
 
 def _table(events: Any, config: Config) -> Table:
     if isinstance(events, Mapping):
         # The array of `predict_proba`, or of a multilabel model's 0s and 1s, is a column of lists.
-        models, set_fields = config.models.values(), ("prediction", "actual")
+        models, set_fields = config.all_settings, ("prediction", "actual")
         list_fields = {model.fields.get(SCORES) for model in models}
         list_fields |= {
             model.fields.get(name, name)

@@ -32,13 +32,13 @@ class ValidationCache:
     """
 
     def __init__(self, pipeline: Pipeline, clock: Callable[[], float]) -> None:
-        self._readers, self._config, self._clock = pipeline.readers, pipeline.config, clock
+        self._readers, self.config, self._clock = pipeline.readers, pipeline.config, clock
         self._checks: dict[tuple[Any, ...], list[Check]] = {}
         columns = (r.names_of(f) for r in self._readers.values() for f in ("prediction", "score"))
         self._predicting = {fold(name) for names in columns for name in names}
-        spans = (m.retire_after or self._config.retire_after for m in self._config.models.values())
+        spans = (m.retire_after or self.config.retire_after for m in self.config.all_settings)
         now = clock()
-        self._safe_age = min(_safe_age(model, now) for model in self._config.models.values())
+        self._safe_age = min(_safe_age(model, now) for model in self.config.all_settings)
         self.expires = now + min(spans)
         """Until then, no version that it remembers can have lost its place under the limit."""
 
@@ -60,8 +60,9 @@ class ValidationCache:
     def add(self, record: Mapping[str, Any]) -> None:
         """Remember a record that was accepted."""
         shape = (record.get("model"), *record)
-        named_model = self._config.model_field == "model" and record.get("model")
-        reader = self._readers.get(self._config.only_model or named_model or "")
+        given = record.get("model") if "model" in map(fold, record) else self.config.default_model
+        named_model = self.config.model_field == "model" and given
+        reader = self._readers.get(self.config.only_model or named_model or "")
         # A shape is not cached if its model is uncertain, or if it has nested fields to check.
         if reader is None or not _nested(reader).isdisjoint(map(fold, record)):
             return
@@ -92,7 +93,7 @@ class ValidationCache:
         if any(name.startswith(SCORE_PREFIX) for name in (column, *fields)):
             types.add(Type.SCORE)
         limit = reader.text_bytes
-        if len(fields) > 1 or column == fold(self._config.model_field):
+        if len(fields) > 1 or column == fold(self.config.model_field):
             return _Seen().has
         if any(map(reader.segment_fields.get, fields)) and Type.SCORE not in types:
             return _Seen().has if types else _is_short_number

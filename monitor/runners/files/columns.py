@@ -51,7 +51,9 @@ def are_columns(tables: Sequence[Table], names: Sequence[str]) -> bool:
 def require_versions(tables: Sequence[Table], names: Sequence[str], options: ReportOptions) -> None:
     """Refuse names that are not both columns, in files that have no versions either."""
     spellings = [
-        n for model in options.base.models for n in options.reader(model).names_of("version")
+        spelling
+        for model in options.base.models | options.base.patterns
+        for spelling in options.reader(model).names_of("version")
     ]
     if tables and not any(table.has(*spellings) for table in tables):
         name = next(name for name in names if not are_columns(tables, [name]))

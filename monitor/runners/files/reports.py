@@ -55,7 +55,7 @@ def read_for_report(
     observers: Sequence[Observer] = (),
 ) -> Reading:
     """Count a source. The models have exact scores, and only what the options ask about."""
-    if wrong_pairs and any(config.multilabel for config in options.base.models.values()):
+    if wrong_pairs and any(config.multilabel for config in options.base.all_settings):
         raise InputError("--show lists the pairs in a matrix's cells, and multilabel has no matrix")
     scores = ScoreKeeper(exact_segments)
     observers = [*filter(None, [wrong_pairs]), scores, *observers]

@@ -77,12 +77,13 @@ class Ingest:
         headers, config = dict(scope["headers"]), self._writer.config
         grant = self._access.require("write", scope)
         query = _parse_events_query(scope["query_string"])
-        allowed_models = grant.among(config.models) if grant.limited else None
+        allowed_models = grant.patterns or None
         if query.model:
-            grant.require(query.model, config.models)
-        if query.model and query.model not in config.models:
-            hint = suggestion(query.model, config.models)
-            raise InputError(f"there is no model {quoted(query.model)}: {hint}")
+            can_exist = config.settings_of(query.model) is not None
+            grant.require(query.model, [query.model] * can_exist)
+            if not can_exist:
+                hint = suggestion(query.model, config.models | config.patterns)
+                raise InputError(f"there is no model {quoted(query.model)}: {hint}")
         key = headers.get(b"idempotency-key")
         if key and len(key) > _MAX_KEY_BYTES:
             raise InputError(f"Idempotency-Key is longer than {_MAX_KEY_BYTES} bytes")

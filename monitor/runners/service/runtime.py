@@ -104,9 +104,13 @@ class Runtime:
         self.access.tokens = await asyncio.to_thread(self.access.load)
 
     async def _reload_config(self) -> None:
+        loop = asyncio.get_running_loop()
+
         def check(config: Config) -> None:
             for component in self.components:
                 component.check(config)
+            suits_counts = self.writer.read(lambda state: state.engine.check(config))
+            asyncio.run_coroutine_threadsafe(suits_counts, loop).result()
 
         files = await asyncio.to_thread(self._files.reloaded, check)
         # All the rows of one request are counted under one config.

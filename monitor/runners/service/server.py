@@ -16,9 +16,10 @@ import uvloop
 
 from monitor.config.reload import ConfigFiles
 from monitor.core.clock import SystemClock
-from monitor.core.errors import ConfigError, EvalmonError, quoted
+from monitor.core.errors import ConfigError, EvalmonError, listed, quoted
 from monitor.core.storage.owner import keep_new_files_private
 from monitor.engine.durable import DurableEngine
+from monitor.engine.preview import declared_models
 from monitor.runners.service import heap
 from monitor.runners.service.http.access import Access
 from monitor.runners.service.http.application import application
@@ -36,6 +37,12 @@ def serve(settings: Settings) -> None:
     keep_new_files_private()
     heap.share_between_threads()
     files = ConfigFiles.load(settings.config)
+    # The defaults could keep less of that data than its config does.
+    if not settings.config and (declared := declared_models(settings.data)):
+        raise ConfigError(
+            f"the data in {settings.data} was counted under a config that declares "
+            f"{listed(declared)}: give that --config, or another --data"
+        )
     access = Access(settings.read_token_file, settings.write_token_file, settings.admin_token_file)
     tls = _tls(settings)
     with closing(_bind(settings, access)) as listener:

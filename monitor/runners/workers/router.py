@@ -12,6 +12,7 @@ from monitor.core.clock import SystemClock
 from monitor.engine.pipeline import Pipeline
 from monitor.engine.too_old import reject_too_old
 from monitor.events.batch import Batch
+from monitor.events.coded import MAX_DISTINCT
 from monitor.events.fields.classes import UNKNOWN_ACTUAL
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
@@ -35,15 +36,19 @@ class Router:
     """
 
     def __init__(self, config: Config, partitions: int) -> None:
-        self._pipeline, self._partitions = Pipeline(config), partitions
+        # Only `serve` knows which models have a place, so it alone applies `limits.models`.
+        limits = config.limits.model_copy(update={"models": MAX_DISTINCT})
+        self._pipeline = Pipeline(config.model_copy(update={"limits": limits}))
+        self._config, self._partitions = config, partitions
         self._terms = {name: Terms.of(config, name) for name in config.models}
+        self._pattern_terms = {pattern: Terms.of(config, pattern) for pattern in config.patterns}
         # A row must not be rejected as too old because the system's clock has jumped ahead.
-        self._models, self._clock = config.models, SystemClock()
+        self._clock = SystemClock()
 
     def tick(self, now: float) -> Tick:
         """A message that only tells the time."""
         self._clock.move(now)
-        return Tick(now, self._terms)
+        return Tick(now, self._terms, self._pattern_terms)
 
     def loss(self, origin: TopicPartition, start: int, records: int, now: float) -> Addressed:
         """A message that tells of records that can no longer be read."""
@@ -57,7 +62,9 @@ class Router:
         messages = list(self._rejects("", origin, by_row, validated.unrouted, now))
         self._clock.move(now)
         for part in validated.parts:
-            reject_too_old(part.batch, self._models[part.model], self._clock.confirmed)
+            settings = self._config.settings_of(part.model)
+            assert settings
+            reject_too_old(part.batch, settings, self._clock.confirmed)
             messages += self._rejects(
                 part.model, origin, by_row[part.rows], part.batch.row_errors, now
             )
@@ -91,8 +98,9 @@ class Router:
         def build(rows: NDArray[np.intp], part: slice) -> Events:
             columns = batch.take(rows[part]).to_lists()
             row_offsets = offsets[rows[part]].tolist()
-            return Events(now, model, *origin, row_offsets, self._terms[model], **columns)
+            return Events(now, model, *origin, row_offsets, terms, **columns)
 
+        terms = self._terms.get(model) or Terms.of(self._config, model)
         ids, home = batch.ids or [""] * len(offsets), self._home(origin)
         partitions = repartition_messages.partitions_of(model, ids, self._partitions, home)
         addresses = np.where(batch.row_errors.good, partitions, -1)

@@ -6,6 +6,7 @@ from collections import Counter
 
 import msgspec
 
+from monitor.config.patterns import closest
 from monitor.runners.sources.kafka import report_loss
 from monitor.runners.workers import store
 from monitor.runners.workers.messages.change_message import ChangeMessage, Stream
@@ -16,6 +17,7 @@ from monitor.runners.workers.messages.repartition_messages import (
     RepartitionMessage,
     Retract,
     Routed,
+    Terms,
     Tick,
 )
 from monitor.runners.workers.step import Progress, Step
@@ -24,6 +26,8 @@ from monitor.runners.workers.stored_vocabulary import StoredVocabulary
 
 log = logging.getLogger("evalmon")
 _PROGRESS, _SEEN, _SEEN_IN = b"h", b"s", b"S"
+# The names of the models that may have ids in the partition.
+_MODELS = b"M"
 
 
 class Shard:
@@ -62,10 +66,12 @@ class Shard:
             self.overdue = step.purge()
         elif isinstance(record, Tick):
             self.overdue = step.purge()
-            for name, terms in record.models.items():
+            for name, terms in (record.models | _undeclared(record, step, state)).items():
                 self.overdue |= step.sweep(name, terms)
         elif (start := _unseen_from(record, state)) < len(record.offsets):
             if isinstance(record, Events):
+                if record.model not in (names := store.read(state, _MODELS) or []):
+                    store.write(state, _MODELS, [*names, record.model])
                 step.sweep(record.model, record.terms)
                 step.join(record, start)
             elif isinstance(record, Loss):
@@ -77,6 +83,19 @@ class Shard:
         store.write(state, _PROGRESS, progress)
         self._progress = progress
         return step.messages
+
+
+def _undeclared(tick: Tick, step: Step, state: State) -> dict[str, Terms]:
+    """The terms of the undeclared models that have ids in the partition. The others are dropped."""
+    names: list[str] = store.read(state, _MODELS) or []
+    found = {
+        name: tick.patterns[pattern]
+        for name in names
+        if name not in tick.models and (pattern := closest(tick.patterns, name))
+    }
+    if idle := {name for name, terms in found.items() if not step.has_ids(name, terms)}:
+        store.write(state, _MODELS, [name for name in names if name not in idle])
+    return {name: terms for name, terms in found.items() if name not in idle}
 
 
 def next_offset(state: State) -> int:

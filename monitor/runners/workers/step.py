@@ -93,6 +93,10 @@ class Step:
         """The name that a model's ids are stored under."""
         return f"{model}\0{generation}" if (generation := self._generation(model)) else model
 
+    def has_ids(self, model: str, terms: Terms) -> bool:
+        """Whether any id of a model has yet to be settled."""
+        return self._joiner(model, terms).next_due() < math.inf
+
     def sweep(self, model: str, terms: Terms) -> bool:
         """Settle ids that have fallen due. Returns whether more are left."""
         progress, joiner = self._progress, self._joiner(model, terms)

@@ -78,6 +78,7 @@ def replay(
     logs = event_log.read(chunks, loaded, model, time.time(), rejections)
     if not logs:
         inputs.conclude(rejections)
+    loaded = loaded.closed(logs)
     samplers = [chart.add] * (format == Format.html) + [backfill.add] * bool(openmetrics)
     run = Replay(loaded, logs, rejections, samplers, seconds, _MAX_EXPLAINED)
     deque(inputs.with_progress(run.run(), "replaying"), maxlen=0)

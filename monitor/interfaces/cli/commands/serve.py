@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.interfaces.cli.options import DEFAULT_DATA, DEFAULT_LISTEN, ConfigFile, DataDirectory
+from monitor.interfaces.cli.options import DEFAULT_DATA, DEFAULT_LISTEN, DataDirectory
 
 
 def _file_option(text: str) -> typer.models.OptionInfo:
@@ -13,7 +13,13 @@ def _file_option(text: str) -> typer.models.OptionInfo:
 
 
 def serve(
-    config: ConfigFile,
+    config: Annotated[
+        list[Path] | None,
+        _file_option(
+            "The YAML config, or a folder. Several merge. With none, any model that an event names "
+            "gets the defaults."
+        ),
+    ] = None,
     listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where.")] = DEFAULT_LISTEN,
     data: DataDirectory = DEFAULT_DATA,
     write_token_file: Annotated[
@@ -45,6 +51,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the monitor."""
+    config = config or []
     flags = dict(locals())  # the parameters, which are the fields of `Settings`
     from monitor.runners.service import heap
 

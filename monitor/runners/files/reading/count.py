@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from monitor.config.schema import Config
+from monitor.config.schema import UNNAMED, Config
 from monitor.counting.counts.changes import Changes
 from monitor.engine.engine import Engine
 from monitor.engine.model import add_to
@@ -102,6 +102,7 @@ def count(
 
     def validating(verb: str) -> Iterator[tuple[Chunk, Validated]]:
         default = options.model if options.model in result.engine.models else None
+        default = default or (UNNAMED if options.base.patterns else None)
         for chunk in read(verb):
             yield chunk, result.engine.pipeline.read(chunk.table, now, default)
 

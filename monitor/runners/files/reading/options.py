@@ -46,33 +46,29 @@ class ReportOptions:
             return self._widened(
                 Config(models={self.model or UNNAMED: self._amended(bare_model())}, alerts=[])
             )
-        models = self.config.models
-        if self.model is not None and self.model not in models:
-            hint = suggestion(self.model, models)
+        chosen = None if self.model is None else self.config.settings_of(self.model)
+        if self.model is not None and not chosen:
+            hint = suggestion(self.model, self.config.models)
             raise InputError(f"there is no model {quoted(self.model)}: {hint}")
-        amended = {
-            name: self._amended(model)
-            if self.model in (None, name)
-            else amend(model, windows=LIFETIME, history=False, examples=0)
-            for name, model in models.items()
-        }
-        return self._widened(self.config.model_copy(update={"models": amended, "alerts": []}))
+
+        def amended(model: ModelConfig) -> ModelConfig:
+            if chosen is None or model is chosen:
+                return self._amended(model)
+            return amend(model, windows=LIFETIME, history=False, examples=0)
+
+        without_rules = self.config.model_copy(update={"written_alerts": []})
+        return self._widened(without_rules.amended(amended))
 
     def _widened(self, config: Config) -> Config:
         """The config with the crosses and limits that `every_cross` and `every_value` ask for."""
         if not (self.every_cross or self.every_value):
             return config
-        models = config.models
+        segments = max(len(model.segments) for model in config.all_settings)
         if self.every_cross:
-            models = {name: _with_every_cross(model) for name, model in models.items()}
-        segments = (
-            MAX_SEGMENTS
-            if self.every_cross
-            else max(len(model.segments) for model in models.values())
-        )
+            config, segments = config.amended(_with_every_cross), MAX_SEGMENTS
         most = max(config.limits.segment_values, MAX_SLICES // max(segments, 3) - 1)
         limits = config.limits.model_copy(update={"segment_values": most})
-        return config.model_copy(update={"models": models, "limits": limits})
+        return config.model_copy(update={"limits": limits})
 
     def _amended(self, model: ModelConfig) -> ModelConfig:
         """A model's config with these options in it, and with only a lifetime window."""
@@ -101,7 +97,7 @@ class ReportOptions:
 
     def spec(self, name: str) -> ModelConfig:
         """A model's config. With no config file, every model has the same."""
-        return self.base.models.get(name) or next(iter(self.base.models.values()))
+        return self.base.settings_of(name) or self.base.all_settings[0]
 
     def reader(self, name: str) -> BatchReader:
         """The reader of a model's rows."""
@@ -114,12 +110,12 @@ class ReportOptions:
         They are declared, so that a score can choose between them.
         """
         models = {}
-        for name in self.base.models if self.config or not found else found:
+        for name in found or self.base.models:
             model = self.spec(name)
             if (classes := found.get(name)) is not None and not model.classes:
                 model = _with_two_classes(model, classes)
             models[name] = model
-        return self.base.model_copy(update={"models": models})
+        return self.base.model_copy(update={"models": models, "patterns": {}})
 
 
 def _with_every_cross(model: ModelConfig) -> ModelConfig:

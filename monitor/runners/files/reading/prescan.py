@@ -32,7 +32,7 @@ class Prescan:
         self._classes: defaultdict[str, set[str]] = defaultdict(set)
         self._undecided: set[str] = set()
         self.ids, self.rows = FileIds(now), 0
-        assumes = any(model.outcomes.assume for model in options.base.models.values())
+        assumes = any(model.outcomes.assume for model in options.base.all_settings)
         self.ids.simple_pairs = self.is_plain = not assumes
         """Whether every row so far can be counted as it was read, and without the join."""
 
@@ -40,7 +40,7 @@ class Prescan:
         """Validate each chunk, on another core, and take in what it holds."""
         first = self._pipeline
         for chunk, validated, pipeline in ahead(map(self._validate, chunks)):
-            self.is_plain &= pipeline is first
+            self.is_plain &= pipeline is first and not first.config.patterns
             for part in validated.parts:
                 self._add(part.model, part.batch, self.rows + part.rows)
             self.rows += len(chunk.table)
@@ -104,10 +104,13 @@ class Prescan:
 
     def models(self) -> dict[str, set[str] | None]:
         """The models that were found. One with scores in place of predictions has its classes."""
+        base = self._options.base
         names = [*self._named, *(self._classes if self._options.model else ())]
+        undeclared = [name for name in self._classes if name not in base.models]
+        configured = [*base.models, *undeclared[: base.limits.models]]
         return {
             name: set().union(*(self._classes[owner] for owner in self._owners(name)))
             if self._owners(name) & self._undecided
             else None
-            for name in (self._default and names) or self._options.base.models
+            for name in (self._default and names) or configured
         }

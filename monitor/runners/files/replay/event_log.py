@@ -76,9 +76,8 @@ def read(
         for part in parts:
             batch = part.batch
             timeless = batch.row_errors.good & batch.predicted.present & np.isinf(batch.time)
-            if timeless.any() and not table.has(
-                *pipeline.readers[part.model].names_of("timestamp")
-            ):
+            reader = pipeline.reader(part.model)
+            if timeless.any() and not table.has(*reader.names_of("timestamp")):
                 raise checks.missing("timestamp", chunk.file, table.names)
             batch.row_errors.reject(timeless, _NO_TIMESTAMP)
         if (only := config.only_model) and len(unrouted := validated.unrouted.rejected()):
@@ -88,7 +87,10 @@ def read(
         for part in parts:
             origins = {"file": chunk.file, "row": chunk.first_row + part.rows}
             frame = pl.DataFrame(origins).with_columns(id=id_series(part.batch))
-            pieces[part.model].append((replace(part.batch, id_texts=None), frame))
+            pieces.setdefault(part.model, []).append((replace(part.batch, id_texts=None), frame))
+        if usable := [part.model for part in parts if part.batch.row_errors.good.any()]:
+            config = config.with_discovered([*config.discovered, *usable])
+            pipeline = pipeline if config is pipeline.config else Pipeline(config)
         rejections.add(chunk, validated.row_errors())
     logs = {}
     for name, of_model in pieces.items():

@@ -5,13 +5,13 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
 from starlette.exceptions import HTTPException
 from starlette.types import Scope
 
+from monitor.config.patterns import matches
 from monitor.config.types import Secret
 from monitor.core.errors import ConfigError, listed, quoted
 from monitor.queries.snapshot import Snapshot
@@ -38,9 +38,7 @@ class Grant:
 
     def allows(self, model: str) -> bool:
         """Whether the token may reach a model."""
-        return not self.limited or any(
-            model == pattern or fnmatchcase(model, pattern) for pattern in self.patterns
-        )
+        return not self.limited or matches(self.patterns, model)
 
     def among(self, models: Iterable[str]) -> tuple[str, ...]:
         """Those of these models that the token may reach."""

@@ -64,7 +64,8 @@ def count_once(
     any outcome that comes too late.
     """
     engine, errors = state.engine, RowErrors(len(table))
-    horizons = {name: config.outcomes.horizon for name, config in engine.config.models.items()}
+    models = {name: engine.config.settings_of(name) for name in {each[1] for each in predictions}}
+    horizons = {name: model.outcomes.horizon for name, model in models.items() if model}
     stored = state.database.get([key for _, _, key, _, _ in predictions])
     whole_rows, faults = np.ones(len(table), bool), dict(table.faults)
     late_outcomes: dict[str, list[int]] = defaultdict(list)
@@ -89,7 +90,7 @@ def count_once(
         events.faults = {at: faults[row] for at, row in enumerate(rows.tolist()) if row in faults}
         errors.absorb(rows, engine.apply(events, now, model))
     for name, late_rows in late_outcomes.items():
-        outcomes = _outcomes_of(table.take(np.array(late_rows)), engine.pipeline.readers[name])
+        outcomes = _outcomes_of(table.take(np.array(late_rows)), engine.pipeline.reader(name))
         errors.absorb(np.array(late_rows), engine.apply(outcomes, now, name))
     accepted = errors.good.tolist()
     state.database.put((key, record) for row, key, record in records if accepted[row])

@@ -112,7 +112,7 @@ class SqlSource:
         return None
 
     def _batch(self, query: PagedQuery, page: RowPage) -> SourceBatch | None:
-        model, size = self._source.model or self._pipeline.config.only_model, len(page.rows)
+        model, size = self._source.model or self._pipeline.config.default_model, len(page.rows)
         table, ids = table_of(page.rows, query.names, self._pipeline, model)
         cursors = table.columns[query.names[query.cursor_index]]
         ranks = self._position.ranks(cursors)

@@ -22,7 +22,7 @@ def table_of(
     """
     table = Columns(dict(zip(names, zip(*rows, strict=True), strict=True)))
     routed = pipeline.model_column(table) is not None
-    readers = [reader for name, reader in pipeline.readers.items() if routed or name == model]
+    readers = [*pipeline.readers.values()] if routed else [pipeline.reader(model)] if model else []
 
     def columns(*fields: str) -> list[Any]:
         found = (reader.column(table, field) for reader in readers for field in fields)

@@ -38,8 +38,9 @@ class Terms(Struct, frozen=True, array_like=True):
 
     @classmethod
     def of(cls, config: Config, name: str) -> Self:
-        """A model's terms."""
-        model, assumed, when_predicted = config.models[name], None, []
+        """The terms of a model, or of a pattern."""
+        model, assumed, when_predicted = config.settings_of(name), None, []
+        assert model
         if assumption := model.assumption:
             assumed, when_predicted = (
                 (assumption.actual, assumption.after),
@@ -64,6 +65,8 @@ class Tick(Struct, tag="tick/1"):
 
     now: float
     models: dict[str, Terms]
+    patterns: dict[str, Terms] = {}
+    """The terms of the models that are not declared, which only the shards know by name."""
 
 
 class _FromTopic(Struct, kw_only=True):

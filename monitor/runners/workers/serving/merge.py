@@ -85,11 +85,18 @@ def _count_runs(
             for (model, stream, floor), run in runs.items()
             if model == name
         ]
+        has_events = (any(message.events.values()) for *_, run in model_runs for message in run)
+        refusal = "unknown_model"
+        try:
+            if name not in engine.models and any(has_events):
+                engine.discover(name)
+        except RowError as error:
+            refusal = error.code
         if name in engine.models:
             _count(engine.models[name], store, model_runs)
         else:
             for progress, _, run in model_runs:
-                _discard(engine, progress, run)
+                _discard(engine, progress, run, refusal)
 
 
 def _load(store: JoinStore, stream: Stream) -> _Progress:
@@ -111,12 +118,12 @@ def _skip_to(progress: _Progress, message: ChangeMessage) -> None:
     )
 
 
-def _discard(engine: Engine, progress: _Progress, run: list[ChangeMessage]) -> None:
-    """Count as rejected the rows that name no model, or one that only the workers' config has."""
+def _discard(engine: Engine, progress: _Progress, run: list[ChangeMessage], reason: str) -> None:
+    """Count as rejected the rows that name no model, or one that `serve` cannot take."""
     for message in run:
         add_to(engine.unrouted, message.rejected)
         if rows := sum(message.events.values()):
-            add_to(engine.unrouted, {"unknown_model": rows})
+            add_to(engine.unrouted, {reason: rows})
         if message.changes:
             progress.models.setdefault(message.model, RemapState()).floor = message.next_sequence
 
