@@ -8,7 +8,8 @@ from monitor.output.grafana import panels, withheld
 from monitor.output.grafana.board import MODEL, VERSION, WINDOW, board, first_choices, page_url
 from monitor.output.grafana.panels import COUNT, ChartQuery, TableQuery, family
 from monitor.output.prometheus import names
-from monitor.output.prometheus.promql import POOLED, equal, literal, pooled, select, total, unknown
+from monitor.output.prometheus.promql import POOLED, literal, pooled, select, total, unknown
+from monitor.output.prometheus.shared_rules import models_by, shared_rules
 
 _ROW_LABELS = ("model", "version")
 _ABOUT_FIGURES = "Of the model's positive class or, where it has none, the macro average."
@@ -44,7 +45,7 @@ def build(config: Config) -> Dashboard:
     ]
     warnings = total(["model"], total(["model", "code"], select(names.WARNING, MODEL), "group"))
     columns.insert(1, TableQuery("Warnings", on_each_version(warnings), COUNT))
-    if config.alerts:
+    if shared_rules(config):
         columns.insert(
             1, TableQuery("Alerts firing", on_each_version(total(["model"], firing)), COUNT)
         )
@@ -88,9 +89,9 @@ def _attention(config: Config) -> panels.Panel:
 def _summary_figure(config: Config, name: str) -> str:
     """PromQL for a figure of each model's positive class or, if it has none, its macro average."""
     negatives = [
-        select(family("support"), WINDOW, equal(model=key), f"class!={literal(positive)}")
-        for key, model in config.models.items()
-        if (positive := model.positive_class)
+        select(family("support"), WINDOW, of_models, f"class!={literal(positive)}")
+        for positive, of_models in models_by(config, lambda model: model.positive_class)
+        if positive
     ]
     without_negatives = f" unless on (model, class) ({' or '.join(negatives)})" if negatives else ""
     mean = total(

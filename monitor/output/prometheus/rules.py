@@ -14,7 +14,7 @@ from monitor.config.sections.labels import FIGURE_WITHHELD, OUTCOMES_UNMATCHED
 from monitor.output.prometheus import names, promql, rule_text
 from monitor.output.prometheus.health_rules import Rule, alert_rule, health_rules
 from monitor.output.prometheus.promql import equal, select
-from monitor.output.prometheus.shared_rules import by_labels, shared_rules
+from monitor.output.prometheus.shared_rules import models_by, shared_rules
 
 HELD = f"instance:{names.ALERT_FIRING.name}:held"
 _HELD_VALUE = f"instance:{names.ALERT_VALUE.name}:held"
@@ -70,7 +70,7 @@ def _forwarded(config: Config, job_matcher: str, runbooks: str) -> list[Rule]:
     for alert, of_rule in shared_rules(config):
         known.append(select(HELD, job_matcher, of_rule))
         rules.append(_configured_alert(config, alert, (job_matcher, of_rule), runbooks))
-    labelled = by_labels(config)
+    labelled = models_by(config, lambda model: tuple(model.labels.items()))
     for name in _BUILT_IN:
         matchers = job_matcher, equal(alert=name)
         known.append(select(HELD, *matchers))
@@ -79,7 +79,7 @@ def _forwarded(config: Config, job_matcher: str, runbooks: str) -> list[Rule]:
             continue
         for labels, of_models in labelled:
             rules.append(rule := _built_in_alert(config, name, (*matchers, of_models), runbooks))
-            rule["labels"] |= {label: rule_text.escape(value) for label, value in labels.items()}
+            rule["labels"] |= {label: rule_text.escape(value) for label, value in labels}
     others = " unless ".join([select(_HELD_VALUE, job_matcher), *known])
     return [*rules, _unknown_alert(config, others, runbooks)]
 

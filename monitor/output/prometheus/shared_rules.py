@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from monitor.config.patterns import ANY, is_pattern, matches
 from monitor.config.schema import Config
 from monitor.config.sections.alerts import AlertConfig
+from monitor.config.sections.models import ModelConfig
 from monitor.output.prometheus.promql import equal
 
 Key = TypeVar("Key", bound=Hashable)
@@ -33,15 +34,14 @@ def shared_rules(config: Config) -> list[SharedRule]:
     ]
 
 
-def by_labels(config: Config) -> list[tuple[dict[str, str], str]]:
-    """Each set of `labels` that some models have, with the matchers that select those models."""
+def models_by(config: Config, key: Callable[[ModelConfig], Key]) -> list[tuple[Key, str]]:
+    """Each value that `key` gives for some models, with the matchers that select those models."""
     models = config.with_discovered(config.stand_ins).models
-    labelled = ((tuple(model.labels.items()), name) for name, model in models.items())
-    return [(dict(labels), matchers) for labels, matchers in _grouped(labelled, list(models))]
+    return list(_grouped(((key(model), name) for name, model in models.items()), list(models)))
 
 
-def model_matchers(name: str, every_model: Iterable[str]) -> str:
-    """Matchers for one model or, for a pattern, those that nothing narrower describes."""
+def _model_matchers(name: str, every_model: Iterable[str]) -> str:
+    """Matchers for one model or, for a pattern, for those that nothing narrower describes."""
     if not is_pattern(name):
         return equal(model=name)
     narrower = [other for other in every_model if other != name and matches(name, other)]
@@ -60,7 +60,7 @@ def _grouped(
         if len(plain) > 1:
             yield key, f"model=~{_regex(plain)}"
         for name in filter(is_pattern, names) if len(plain) > 1 else names:
-            yield key, model_matchers(name, every_model)
+            yield key, _model_matchers(name, every_model)
 
 
 def _regex(patterns: Iterable[str]) -> str:

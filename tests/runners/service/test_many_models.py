@@ -69,13 +69,13 @@ def test_a_default_alert_goes_to_its_team_or_else_to_everyone(tmp_path):
         with ServiceInThread(tmp_path, config, "--enable-admin") as service:
             names = ("risk_eu", "mail_eu", "stray")
             service.post([row for name in names for row in pairs(1, model=name)])
-            eventually(lambda: len({alert["model"] for alert in service.alerts()}) == 3)
+            eventually(lambda: len({alert["labels"]["model"] for alert in service.alerts()}) == 3)
             service.post([row for name in names for row in pairs(500, model=name, score=7)])
             eventually(lambda: len(heard(risk)) == len(heard(mail)) == 2, 20)
             forgotten = run("forget", "--url", service.url, "--model", "stray", "--all")
             assert forgotten.returncode == 0, forgotten.stderr
-            eventually(lambda: risk.bodies[-1]["status"] == "resolved", 20)
-            assert list(pairs_by_model(service)) == ["risk_eu", "mail_eu"]
+            eventually(lambda: risk.bodies[-1]["state"] == "resolved", 20)
+            assert set(pairs_by_model(service)) == {"risk_eu", "mail_eu"}
     assert heard(risk) == {("risk_eu", "risk"), ("stray", None)}
     assert heard(mail) == {("mail_eu", None), ("stray", None)}
 

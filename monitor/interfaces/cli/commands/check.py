@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from monitor.core.errors import ConfigError, quoted
+from monitor.core.errors import ConfigError, listed, quoted
 from monitor.interfaces.cli.options import DEFAULT_URL, ConfigFile
 
 if TYPE_CHECKING:
@@ -39,10 +39,16 @@ def check(
         effects = list(preview(loaded, data)) or [f"It changes no counts in {data}."]
     files = " + ".join(map(str, config))
     print(f"{files} is valid: {len(loaded.models)} model(s), {len(loaded.alerts)} alert(s).")
+    if loaded.patterns:
+        print(
+            f"Up to {loaded.limits.models:,} more models may be discovered, with names that fit "
+            f"{listed(loaded.patterns)}."
+        )
     for sentence in effects:
         print(sentence)
-    _print_series_estimates(loaded)
-    _print_history_sizes(loaded)
+    with_patterns = loaded.with_discovered(loaded.patterns)
+    _print_series_estimates(with_patterns)
+    _print_history_sizes(with_patterns)
     if send_test and not _send_test_alert(loaded):
         raise typer.Exit(1)
 
