@@ -230,6 +230,17 @@ def test_the_fleets_table_has_one_row_for_each_version(view):
     assert (shops["Alerts firing"], shops["Warnings"], shops["Recall"]) == (1, 1, None)
 
 
+def test_the_fleet_opens_on_the_models_that_need_attention(view):
+    viewer = view("fleet")
+    rows = sorted(viewer.tables()["Needs attention"], key=lambda row: row["Rank"])
+    assert viewer.board["panels"][1]["title"] == "Needs attention"
+    assert rows[0]["causes"].startswith("firing")
+    found = {row["model"]: row for row in rows}
+    assert len(found) == len(rows) and "pets" not in found
+    assert (found["unweighed"]["causes"], found["unweighed"]["Fell to"]) == ("withheld", None)
+    assert (found["canary"]["Fell from"], found["canary"]["Fell to"]) == pytest.approx((0.9, 0.5))
+
+
 def opened(address):
     """The view that a link asks of the live page, which must answer there."""
     assert "<title>evalmon" in httpx.get(address, trust_env=False, timeout=60).text

@@ -18,7 +18,7 @@ from monitor.events.vocabulary import OVERALL
 from monitor.metrics.intervals import Z
 from monitor.metrics.window_stats import WindowStats
 from monitor.queries.analysis import wording
-from monitor.queries.analysis.measure import Figures, Measure
+from monitor.queries.analysis.measure import Measure
 from monitor.queries.analysis.usual import usual_range
 from monitor.queries.ranges import Range
 from monitor.queries.reports import past_windows
@@ -47,6 +47,15 @@ class Fall:
     after: float
     text: str
     view: dict[str, str]
+
+
+class _Row(NamedTuple):
+    """One row of a measure's `Figures`."""
+
+    rate: float
+    trials: float
+    cases: float
+    size: float
 
 
 class _Level(NamedTuple):
@@ -131,9 +140,9 @@ def _by_age(
     model: ModelSnapshot, measure: Measure, edges: Sequence[int], stats: WindowStats
 ) -> Iterator[_Split]:
     """The splits of history, latest first. So of two with the same pairs, the closer one wins."""
-    figures = measure.of(stats)
+    rows = _rows(measure, stats)
     for row in range(len(edges) - 2, 0, -1):
-        before, after = _pooled(figures, slice(row)), _pooled(figures, slice(row, None))
+        before, after = _pooled(rows[:row]), _pooled(rows[row:])
         if before and after:
             age = max(MINUTE, model.time - edges[row])
             # The page's charts show the recent stretch, and a few times as long before it.
@@ -147,7 +156,7 @@ _Sides = tuple[WindowStats, WindowStats, str, dict[str, str]]
 
 def _splits(measure: Measure, sides: Sequence[_Sides]) -> Iterator[_Split]:
     for earlier, recent, words, view in sides:
-        before, after = _pooled(measure.of(earlier)), _pooled(measure.of(recent))
+        before, after = _pooled(_rows(measure, earlier)), _pooled(_rows(measure, recent))
         if before and after and after.cases:
             yield _Split(before, after, words, view)
 
@@ -172,15 +181,21 @@ def _earlier_version(model: ModelSnapshot, version: str) -> Iterator[_Sides]:
             yield model.lifetime(name), model.lifetime(version), words, {"from": ""}
 
 
-def _pooled(figures: Figures, rows: slice = slice(None)) -> _Level | None:
+def _rows(measure: Measure, stats: WindowStats) -> list[_Row]:
+    figures = measure.of(stats)
+    columns = figures.rate, figures.trials, figures.cases, figures.size
+    return [_Row(*row) for row in np.transpose(columns).tolist()]
+
+
+def _pooled(rows: Sequence[_Row]) -> _Level | None:
     """The figure over some rows together, or None if it is undefined or withheld in them all."""
-    known = (figures.trials[rows] > 0) & (figures.size[rows] > 0)
-    if not known.any():
+    known = [row for row in rows if row.trials > 0 and row.size > 0]
+    if not known:
         return None
-    size, trials = figures.size[rows][known], figures.trials[rows][known]
-    shares = size / size.sum()
-    rate = min(1.0, float(shares @ figures.rate[rows][known]))
-    return _Level(rate, float(1 / (shares**2 / trials).sum()), int(figures.cases[rows].sum()))
+    size = sum(row.size for row in known)
+    rate = min(1.0, sum(row.rate * row.size for row in known) / size)
+    trials = size**2 / sum(row.size**2 / row.trials for row in known)
+    return _Level(rate, trials, int(sum(row.cases for row in known)))
 
 
 def _is_usual(model: ModelSnapshot, version: str, measure: Measure, split: _Split) -> bool:

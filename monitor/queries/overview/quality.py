@@ -44,10 +44,16 @@ class Quality:
     """Why the figures could not be read."""
 
 
+def has_outcomes(model: ModelSnapshot) -> bool:
+    """Whether a model has ever had an outcome, real or assumed."""
+    events, join = model.activity.events, model.activity.join
+    return any((events["pair"], events["outcome"], join["assumed_outcomes"]))
+
+
 def quality_of(model: ModelSnapshot) -> Quality:
     """Judge a model. One whose stored data cannot be read must not hide the other models."""
     try:
-        return _quality(model)
+        return _quality(model) if has_outcomes(model) else Quality()
     except EvalmonError as error:
         return Quality(problem=f"Its figures cannot be read: {error}")
 

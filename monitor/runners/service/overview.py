@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from monitor.config.sections.models import ModelConfig
 from monitor.output.prometheus import names
 from monitor.output.prometheus.series import Series
-from monitor.queries.overview.quality import Quality, quality_of
+from monitor.queries.overview.quality import Quality, has_outcomes, quality_of
 from monitor.queries.overview.ranking import Standing, rank
 from monitor.queries.snapshot import Snapshot
 from monitor.runners.service.writer import Writer
@@ -38,15 +38,15 @@ class Overview:
         self._judged = {
             name: (time, settings, quality)
             for name, (time, settings, quality) in self._judged.items()
-            # A model that had no figures is judged again, so that its first events show at once.
-            if abs(snapshot.time - time) < reuse
-            and settings is configured.get(name)
-            and quality.pairs
+            if abs(snapshot.time - time) < reuse and settings is configured.get(name)
         }
         for name, model in snapshot.models.items():
-            if name not in self._judged:
-                self._judged[name] = snapshot.time, model.config, quality_of(model)
-            _, _, qualities[name] = self._judged[name]
+            if name in self._judged:
+                _, _, qualities[name] = self._judged[name]
+                continue
+            qualities[name] = quality_of(model)
+            if has_outcomes(model):  # so that a model's first figures show at once
+                self._judged[name] = snapshot.time, model.config, qualities[name]
             yield
 
 
