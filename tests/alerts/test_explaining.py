@@ -44,7 +44,7 @@ def alerted(rule, **model):
 @pytest.mark.parametrize("rule", [LOW, FALLING])
 def test_an_alert_names_the_onset_and_the_slice_and_links_to_them(rule):
     alert = alerted(rule)
-    when = "from about 14 November 21:15"
+    when = "from about 14 November 2023 21:15 UTC"
     assert iso(ONSET) == "2023-11-14T21:15:00Z"
     assert alert["explanation"] == f"Recall of 1 fell from 0.82 to 0.64, {when}. {WHERE}"
     assert alert["description"].startswith(alert["explanation"])
@@ -74,7 +74,7 @@ def test_replay_explains_with_what_was_known_at_the_time(tmp_path):
     (config := tmp_path / "c.yaml").write_text(json.dumps(with_rules(LOW, **MODEL)))
     (file := tmp_path / "e.jsonl").write_text("\n".join(map(json.dumps, events())))
     printed = run("replay", file, "--config", config).stdout
-    assert "from about 14 November 21:15. " in printed
+    assert "from about 14 November 2023 21:15 UTC. " in printed
     assert "country=US: 0.90 to 0.70" in printed
 
 

@@ -51,14 +51,14 @@ def test_an_earlier_dip_is_not_blamed(dip):
     alert = Shop(("DE", *dip, 0.3), ("BR", "23:41", "23:59", 0.3)).run_until("23:51")
     fall, _, earlier = alert["explanation"].partition(" Earlier")
     assert fall.startswith("Recall of 1 fell from 0.9")
-    assert "from about 2 March 23:41. " in fall
+    assert "from about 2 March 2026 23:41 UTC. " in fall
     assert "country=BR" in fall
     assert ("country=DE" in earlier) == (dip[0] != "18:30"), "the search begins at about 18:50"
 
 
 def test_of_two_falls_that_stand_the_one_that_fired_the_alert_is_explained():
     alert = Shop(("DE", "21:00", "23:59", 0.65), ("BR", "23:41", "23:59", 0.5)).run_until("23:51")
-    assert re.search(r"from about 2 March 23:4[012]\. ", alert["explanation"])
+    assert re.search(r"from about 2 March 2026 23:4[012] UTC\. ", alert["explanation"])
     assert "country=BR" in alert["explanation"]
 
 
@@ -66,7 +66,7 @@ def test_an_alert_that_has_fired_for_hours_still_explains_the_fall_that_fired_it
     shop = Shop(("BR", "14:00", "23:59", 0.3))
     assert shop.run_until("14:10")["state"] == "firing"
     explanation = shop.run_until("23:00")["explanation"]
-    assert "from about 2 March 14:00. " in explanation
+    assert "from about 2 March 2026 14:00 UTC. " in explanation
     assert "country=BR" in explanation
 
 
@@ -112,7 +112,7 @@ def test_the_demo_explains_its_second_fault(second_of_the_minute):
     size = float(fall.partition("client=mobile: ")[2].split()[2].rstrip(",."))
     assert size == pytest.approx(window.to_dict()["per_class"]["phishing"]["recall"], abs=0.08)
     minutes = {f"{datetime.fromtimestamp(time, UTC):%H:%M}" for time in (onset, now - 8)}
-    assert any(f"2 March {minute}." in fall for minute in minutes)
+    assert any(f"2 March 2026 {minute} UTC." in fall for minute in minutes)
     assert "client=mobile" in earlier
 
     run(4, True)

@@ -22,7 +22,7 @@ class Answer:
 
     def text(self) -> str:
         """The answer for a terminal: the sentences, and then the tables."""
-        sections = [[self.summary, self.note]]
+        sections = [list(filter(None, [self.summary, self.note]))]
         for title, rows in self.tables.items():
             sections.append([title, *table([list(map(escaped, row)) for row in rows], left=2)])
         return "\n\n".join(map("\n".join, sections))

@@ -34,7 +34,7 @@ def answer(comparison: Mapping[str, Any]) -> Answer:
     facts = {}
     if comparison["start"]:
         facts = period(instant(comparison["start"]), instant(comparison["end"]))
-        note += " From {start} to {end}, in {blocks} blocks.".format_map(comparison)
+        note += f" This compares the predictions made from {facts['Period']}."
     return Answer("; ".join(subjects), comparison["summary"], note, tables, facts)
 
 

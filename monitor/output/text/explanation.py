@@ -27,11 +27,7 @@ def answer(explanation: Mapping[str, Any], trend: Trend | None = None) -> Answer
     if confusions:
         head = ["actual", "predicted", "before", "after", "extra errors"]
         tables["Confusions that grew, as shares of the actual class"] = [head, *confusions]
-    note = f"Finding: {explanation['finding']}."
-    if explanation["onset"]:
-        note += f" Onset: {explanation['onset']}."
-    if explanation["finding"] not in ("none", "withheld"):
-        note += f" {_CAVEAT}"
+    note = "" if explanation["finding"] in ("none", "withheld") else _CAVEAT
     subject = wording.subject(explanation["metric"], explanation["class"])
     facts = period(*trend.period) if trend else {}
     if trend and trend.period != (trend.starts[0], trend.ends[-1]):

@@ -162,13 +162,13 @@ def _when(explanation: Explanation, reference: str) -> str:
         return halves if explanation.searched else reference
     start = f"from {'about ' * explanation.searched}{_moment(explanation.onset)}"
     if explanation.recovered is None:
-        return start
-    return f"{start} until {_moment(explanation.recovered)}"
+        return f"{start} UTC"
+    return f"{start} until {_moment(explanation.recovered)} UTC"
 
 
 def _moment(time: float) -> str:
     moment = datetime.fromtimestamp(time, UTC)
-    return f"{moment.day} {moment:%B %H:%M}"
+    return f"{moment.day} {moment:%B %Y %H:%M}"
 
 
 def _dip(dip: Explanation) -> str:

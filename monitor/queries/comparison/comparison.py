@@ -167,8 +167,8 @@ class Comparison:
         ]
         if self.gain is None:
             parts.append(
-                f"A verdict needs at least {MIN_CASES} cases of each in {MIN_BLOCKS} blocks, "
-                f"and there are {self.blocks}."
+                f"A verdict needs at least {MIN_CASES} cases of each version, spread over "
+                f"{MIN_BLOCKS} periods of time. So far they span {self.blocks}."
             )
         elif self.cases_needed:
             parts.append(f"At this difference it would take about {self.cases_needed:,} more.")
@@ -185,4 +185,4 @@ class Comparison:
 
 def version_name(name: str) -> str:
     """A version's name in a sentence. Rows that name no version have an empty one."""
-    return plain(name or '""')
+    return plain(name or "the unnamed version")

@@ -60,7 +60,10 @@ def test_where_no_fall_stands_the_latest_is_explained_with_its_end():
         "2026-03-03T06:00:00Z",
         "2026-03-03T16:00:00Z",
     )
-    assert "from about 3 March 06:00 until 3 March 16:00, when it recovered." in answer["summary"]
+    assert (
+        "from about 3 March 2026 06:00 until 3 March 2026 16:00 UTC, when it recovered."
+        in answer["summary"]
+    )
     (earlier,) = answer["earlier"]
     assert earlier == {
         "onset": "2026-03-02T10:00:00Z",
@@ -72,7 +75,7 @@ def test_where_no_fall_stands_the_latest_is_explained_with_its_end():
     }
     assert answer["summary"].endswith(
         f"Earlier, and since recovered: country=DE at {earlier['after']:.2f}, "
-        "from about 2 March 10:00 until 2 March 14:00."
+        "from about 2 March 2026 10:00 until 2 March 2026 14:00 UTC."
     )
 
 

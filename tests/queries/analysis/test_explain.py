@@ -43,7 +43,7 @@ def test_the_slice_that_changed_is_named_and_not_the_one_that_was_always_weak():
             dict(zip(slice_keys, ("country", "US", 0.9, 0.8, 9000, 900), strict=True)),
             dict(zip(slice_keys, ("country", "BR", 0.2, 0.2, 1000, 0), strict=True)),
         ],
-        "summary": "Recall of fraud fell from 0.83 to 0.74, from 2 March 01:00. "
+        "summary": "Recall of fraud fell from 0.83 to 0.74, from 2 March 2026 01:00 UTC. "
         "Nearly all of it is country=US: 0.90 to 0.80, 900 extra misses.",
     }
 

@@ -13,27 +13,27 @@ US_FELL = {"US": [(8100, 9000), (7200, 9000)], "BR": [(200, 1000), (200, 1000)]}
     [
         (
             US_FELL,
-            "Recall of fraud fell from 0.83 to 0.74, from about 2 March 01:00. "
+            "Recall of fraud fell from 0.83 to 0.74, from about 2 March 2026 01:00 UTC. "
             "Nearly all of it is country=US: 0.90 to 0.80, 900 extra misses.",
         ),
         (
             {"US": [(810, 900), (450, 500)], "BR": [(20, 100), (100, 500)]},
-            "Recall of fraud fell from 0.83 to 0.55, from about 2 March 01:00. "
+            "Recall of fraud fell from 0.83 to 0.55, from about 2 March 2026 01:00 UTC. "
             "Traffic moved to country=BR, which was already at 0.20: from 10% to 50% of cases.",
         ),
         (
             {"US": [(810, 900), (675, 900)], "BR": [(200, 400), (100, 400)]},
-            "Recall of fraud fell from 0.78 to 0.60, from about 2 March 01:00. "
+            "Recall of fraud fell from 0.78 to 0.60, from about 2 March 2026 01:00 UTC. "
             "No slice stands out: 235 extra misses. The most are in country=US: 0.90 to 0.75.",
         ),
         (
             {"US": [(810, 900), (810, 900)], "BR": [(0, 0), (20, 100)]},
-            "Recall of fraud fell from 0.90 to 0.83, from about 2 March 01:00. "
+            "Recall of fraud fell from 0.90 to 0.83, from about 2 March 2026 01:00 UTC. "
             "Nearly all of it is country=BR, which is new: 0.20, 70 extra misses.",
         ),
         (
             {"US": [(800, 1000), (700, 1000)], "BR": [(700, 1000), (800, 1000)]},
-            "Recall of fraud stayed at 0.75, from about 2 March 01:00. "
+            "Recall of fraud stayed at 0.75, from about 2 March 2026 01:00 UTC. "
             "It got worse in country=US: 0.80 to 0.70, 100 extra misses.",
         ),
         (

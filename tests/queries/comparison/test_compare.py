@@ -56,7 +56,7 @@ def test_the_benchmarks_shortcut_gives_the_real_verdicts():
 def test_nine_blocks_or_a_few_equal_cases_decide_nothing():
     found = compared(simulated((9, 1), gain=0.1))
     assert (found.verdict, found.overall.interval) == ("undecided", None)
-    assert "in 10 blocks, and there are 9" in found.describe()
+    assert "over 10 periods of time. So far they span 9" in found.describe()
     perfect = np.full((20, 1), 2)
     assert compared(streams(perfect, perfect, 2), margin=0.01).verdict == "undecided"
     assert compared(streams(perfect * 50, perfect * 50, 100), margin=0.01).verdict == "equivalent"
