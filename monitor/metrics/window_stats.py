@@ -112,8 +112,8 @@ class WindowStats:
 
     Such a window, like that of the last N pairs, cannot tell how many outcomes are missing.
     """
-    settled: "WindowStats | None" = None
-    """The pairs that estimated metrics learn from: the first window with an offset, or else all."""
+    find_settled: Callable[[], "WindowStats"] | None = None
+    """Gives `settled`, which few readers need and which can be costly to correct."""
     summed: Literal["count", "weight", "amount"] = "count"
     """What each pair adds to its cell, before the adjustments."""
     adjustments: tuple[Adjustment, ...] = ()
@@ -134,6 +134,15 @@ class WindowStats:
     def shape(self) -> tuple[int, int]:
         """The number of slices and of classes."""
         return len(self.slices), len(self.classes.names)
+
+    @property
+    def settled(self) -> "WindowStats | None":
+        """The pairs that estimated metrics learn from: the first window with an offset, or all."""
+        return self.find_settled() if self.find_settled else None
+
+    def learning_from(self, settled: "WindowStats") -> "WindowStats":
+        """These stats, with other `settled` pairs."""
+        return self.with_same_cells(find_settled=lambda: settled)
 
     @property
     def multilabel(self) -> bool:

@@ -132,7 +132,7 @@ def _over_readings(metric: Metric, stats: WindowStats, doubts: tuple[Doubt, ...]
     if not metric.learns_from_settled_pairs:
         readings = _readings(stats, doubts)
     elif stats.settled and (readings := _readings(stats.settled, doubts)):
-        readings = [stats.with_same_cells(settled=reading) for reading in readings]
+        readings = [stats.learning_from(reading) for reading in readings]
     else:
         readings = None
     absent = plain * np.nan

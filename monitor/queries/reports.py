@@ -41,7 +41,7 @@ def range_report(
     model, code = span.model, span.model.choose_slice(segment, value)
     stats = span.total(code, scores=True)
     any_window = model.stats(span.version, model.config.first_window)
-    stats = replace(stats, settled=any_window.settled)
+    stats = replace(stats, find_settled=any_window.find_settled)
     result: dict[str, Any] = {**span.about(), "window": None, "warming": False}
     if segment is not None:
         result |= {"segment": segment, "value": category(value, "value")}

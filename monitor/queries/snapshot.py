@@ -177,10 +177,11 @@ class ModelSnapshot:
         state, spec = self.versions[version], self.config.windows[name]
 
         def correct() -> WindowStats:
+            settled = partial(self._settled, version)
             stats = replace(
                 self._plain(state.window(name), version, slices),
                 lifetime=None if spec.holds_predictions else self._lifetime(version, slices),
-                settled=self._once(("settled", version), partial(self._settled, version)),
+                find_settled=partial(self._once, ("settled", version), settled),
             )
             found = self.corrections(version)
             warming = found.arrived is not None and self.warming(version, name)

@@ -4,7 +4,7 @@ If a share s of a cell's outcomes should have arrived by now, its count is multi
 Unless a docstring says otherwise, arrays have axes for slice, actual class and predicted class.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import ClassVar, NamedTuple
@@ -207,29 +207,28 @@ def prediction_spans(
         ends = first if source.start is None else source.start, source.end or last
         return np.array([min(ends), ends[1]], float), lambda values: values[:, kinds]
     edges = np.unique([(bucket.start, bucket.end) for bucket in source.buckets]).astype(np.float64)
-    made = np.zeros((len(edges) - 1, *stats.shape))
-    for span, (row, column, count) in _made_in_buckets(stats, edges):
-        np.add.at(made[span], (row, column), count)
+    made = _made_in_buckets(stats, edges)
     # A class that was never predicted has no cases, and any share will do.
     made += 1e-9 * (made.sum(axis=(1, 2), keepdims=True) + 1e-9)
     made /= made.sum(axis=0)
     return edges, lambda values: np.einsum("srp,sap->rap", made, values[:, kinds])
 
 
-def _made_in_buckets(
-    stats: WindowStats, edges: Floats
-) -> Iterator[tuple[int, tuple[cells.Ints, ...]]]:
-    """For each bucket: its span, and the row, predicted class and count of each of its cells."""
-    first, last = min(stats.slices), max(stats.slices)
+def _made_in_buckets(stats: WindowStats, edges: Floats) -> Floats:
+    """The predictions in the window's buckets, by span, slice and predicted class."""
+    first, last, buckets = min(stats.slices), max(stats.slices), stats.source.buckets
     row_of = np.full(last + 1, -1)
     row_of[list(stats.slices)] = np.arange(len(stats.slices))
-    for bucket in stats.source.buckets:
-        counts = cells.concatenate([cells.EMPTY, *(p.of_slices(first, last) for p in bucket.parts)])
-        row = row_of[counts.keys >> SLICE_BIT]
-        wanted = (counts.keys >> PLANE_BIT & 3 == cells.PREDICTIONS) & (row >= 0)
-        column = stats.column_of[cells.classes_of(counts.keys[wanted])[1]]
-        span = min(int(edges.searchsorted(bucket.start)), len(edges) - 2)
-        yield span, (row[wanted], column, counts.values[wanted])
+    parts = [cells.EMPTY, *(p.of_slices(first, last) for bucket in buckets for p in bucket.parts)]
+    starts = [edges[0], *(bucket.start for bucket in buckets for _ in bucket.parts)]
+    span = edges.searchsorted(starts).clip(max=len(edges) - 2).repeat([len(p.keys) for p in parts])
+    keys = np.concatenate([part.keys for part in parts])
+    counts, row = np.concatenate([part.values for part in parts]), row_of[keys >> SLICE_BIT]
+    wanted = (keys >> PLANE_BIT & 3 == cells.PREDICTIONS) & (row >= 0)
+    column = stats.column_of[cells.classes_of(keys[wanted])[1]]
+    made = np.zeros((len(edges) - 1, *stats.shape))
+    np.add.at(made, (span[wanted], row[wanted], column), counts[wanted])
+    return made
 
 
 def weight_of_new_pair(stats: WindowStats) -> Floats:
