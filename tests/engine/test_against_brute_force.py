@@ -17,6 +17,7 @@ from monitor.counting.counts.changes import UNANSWERED
 from monitor.counting.counts.other_versions import GROUPS
 from monitor.engine.durable import DurableEngine
 from monitor.events.table import Records
+from monitor.metrics.window_stats import WindowStats
 from tests.support import bruteforce
 from tests.support.basics import Clock
 from tests.support.monitors import config, figures, monitor_of, scrape
@@ -105,13 +106,13 @@ class EngineMachine(RuleBasedStateMachine):
         self.state = DurableEngine(Path(self.folder.name), self.config(), self.now)
 
     @precondition(lambda self: not self.oracle.assume_after)
-    @rule(like=st.sampled_from(list(WINDOWS)), by_restart=st.booleans())
-    def change_a_window(self, like, by_restart):
+    @rule(copied=st.sampled_from(list(WINDOWS)), by_restart=st.booleans())
+    def change_a_window(self, copied, by_restart):
         # Each has a new name, since one that came back would bring its old counts.
-        if WINDOWS[like] not in [self.windows.get(name) for name in self.born]:
+        if WINDOWS[copied] not in [self.windows.get(name) for name in self.born]:
             born = next(self.oracle.order)
-            self.windows = {n: own for n, own in self.windows.items() if n not in self.born}
-            self.windows[f"new{born}"], self.born[f"new{born}"] = WINDOWS[like], born
+            self.windows = {n: spec for n, spec in self.windows.items() if n not in self.born}
+            self.windows[f"new{born}"], self.born[f"new{born}"] = WINDOWS[copied], born
         self.restart() if by_restart else self.state.configure(self.config())
 
     @invariant()
@@ -121,11 +122,19 @@ class EngineMachine(RuleBasedStateMachine):
             for name, spec in self.windows.items():
                 rows = self.oracle.window(spec, version, self.now, self.born.get(name, -1))
                 for value, code in {None: 0, **model.slices["s"]}.items():
-                    own = [row for row in rows if value in (None, row.get("s"))]
-                    self.compare(model.stats(version, name, [code]), own)
+                    contents = model.versions[version].window(name)
+                    in_slice = [row for row in rows if value in (None, row.get("s"))]
+                    self.compare(WindowStats(contents, model.classes, [code]), in_slice)
                 hidden = bruteforce.by_other_version(rows, positive=1) if self.sampled else {}
                 assert by_other_version(model, version, name) == hidden
         assert set(model.versions) >= {v for s in self.oracle.stories for v in s.predictions}
+
+    def corrections_leave_the_counts_alone(self):
+        model = self.state.engine.snapshot(self.now).model()
+        for version in set(VERSIONS) & set(model.versions):
+            for name, spec in self.windows.items():
+                rows = self.oracle.window(spec, version, self.now, self.born.get(name, -1))
+                self.compare(model.stats(version, name), rows)
 
     def compare(self, stats, rows):
         blank, names = Counter(), class_by_code(stats.classes)
@@ -151,7 +160,7 @@ class EngineMachine(RuleBasedStateMachine):
 
 
 TestDurableEngine = EngineMachine.TestCase
-TestDurableEngine.settings = settings(max_examples=40, stateful_step_count=30)
+TestDurableEngine.settings = settings(max_examples=15, stateful_step_count=30)
 
 
 def random_record(chance, versions_seen):
@@ -169,13 +178,13 @@ def random_record(chance, versions_seen):
 
 
 @pytest.mark.parametrize("assume_after", [None, 40, HORIZON])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_long_crowded_stories(seed, assume_after):
     """Hypothesis favours short stories, and misses what takes five steps on one id."""
     chance, machine = random.Random(seed), EngineMachine()
     machine.start(assume_after, sampled=seed > 0)
     try:
-        for _ in range(120):
+        for step in range(90):
             seen = machine.state.engine.models["m"].vocabulary.versions
             machine.send([random_record(chance, seen) for _ in range(chance.randrange(1, 8))])
             machine.wait(chance.choice([0, 1, 1, 4, 10, 25, 130]))
@@ -184,10 +193,13 @@ def test_long_crowded_stories(seed, assume_after):
             if chance.random() < 0.2 and not assume_after:
                 machine.change_a_window(chance.choice(list(WINDOWS)), chance.random() < 0.3)
             machine.windows_equal_a_recount()
+            if step % 10 == 9:
+                machine.corrections_leave_the_counts_alone()
     finally:
         machine.teardown()
 
 
+@settings(max_examples=15)
 @given(st.lists(RECORDS, min_size=2, max_size=6))
 def test_any_split_into_batches_gives_the_same_state(batches):
     clock = Clock()

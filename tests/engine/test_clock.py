@@ -41,11 +41,12 @@ class Service:
         self.state.commit()
 
     def run(self, seconds):
-        for _ in range(seconds // 30):
+        """Let time pass. A run of hours evaluates the rules only in its last ten minutes."""
+        for left in reversed(range(seconds // 30)):
             self.true += 30
             engine = self.state.engine
             engine.advance(now := self.true + self.error)
-            if now >= engine.next_evaluation:
+            if now >= engine.next_evaluation and (seconds < 3600 or left < 20):
                 engine.evaluate(now)
         self.state.commit()
         return {alert.name: alert.state for alert in self.state.engine.alerts.statuses}

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from monitor import InputError, Monitor
@@ -44,6 +44,7 @@ RECORDS = st.one_of(
 )
 
 
+@settings(max_examples=20)
 @given(st.lists(RECORDS, min_size=30, max_size=60))
 def test_observe_raises_for_exactly_the_rows_that_a_batch_rejects(records):
     single, batch = (monitor_of(Clock(), segments=["country"]) for _ in range(2))

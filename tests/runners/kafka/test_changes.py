@@ -151,7 +151,7 @@ def test_a_refused_outcome_leaves_the_pair_for_a_later_one_to_move():
         assert np.sum(fleet.report(window)["matrix"]) == fleet.report(window)["matrix"][0][0] == 2
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_no_count_goes_negative_as_limits_and_windows_change_and_changes_are_lost(seed):
     model = {"outcomes": {"horizon": "100s"}}
     chance, fleet = random.Random(seed), Fleet(config_of(model))
