@@ -15,6 +15,8 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+import numpy as np
+
 from monitor.config.schema import Config
 from monitor.core.errors import InputError
 from monitor.events.table import Columns, Records, Table, fold
@@ -26,6 +28,7 @@ from monitor.formats.parse import TextFormat
 T = TypeVar("T")
 STDIN = "-"
 BLOCK = 2 << 20
+_TABLE_ROWS = 200_000
 _PARQUET, _ZIP = b"PAR1\x15", b"PK\x03\x04"
 _DEFAULT_LAYOUT = FileLayout()
 _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*([\[{]|\]\s*$))')
@@ -96,13 +99,7 @@ def read_one(
     path: str | Path, name: str, config: Config, layout: FileLayout, block: int = BLOCK
 ) -> Iterator[Chunk]:
     """The rows of the file at `path`, which the user knows as `name`."""
-    row, partitions, constants = 1, folders.partitions(name), dict(layout.constants)
-    # `--set version=v7` holds also where a model reads its version from another column.
-    for model in config.all_settings:
-        constants |= {
-            model.fields.get(field) or field: constant
-            for field, constant in layout.constants.items()
-        }
+    row, partitions, constants = 1, folders.partitions(name), _constants(config, layout)
     try:
         with _open(path) as file:
             for table, fraction in _tables(file, name, config, layout, block):
@@ -122,6 +119,26 @@ def read_one(
         raise InputError(f"{name}: the gzip data is damaged: {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+
+
+def read_table(table: Table, name: str, config: Config, layout: FileLayout) -> Iterator[Chunk]:
+    """The rows of a table that is in memory, in chunks as if it were a file."""
+    for start in range(0, max(len(table), 1), _TABLE_ROWS):
+        end = min(start + _TABLE_ROWS, len(table))
+        part = table if end - start == len(table) else table.take(np.arange(start, end))
+        filled = _with_constants(part, _constants(config, layout))
+        yield Chunk(name, start + 1, filled, end / max(len(table), 1))
+
+
+def _constants(config: Config, layout: FileLayout) -> dict[str, str]:
+    """The columns that `--set` gives, also under the names that models read those fields from."""
+    constants = dict(layout.constants)
+    for model in config.all_settings:
+        constants |= {
+            model.fields.get(field) or field: constant
+            for field, constant in layout.constants.items()
+        }
+    return constants
 
 
 def _with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:

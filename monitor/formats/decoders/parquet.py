@@ -18,16 +18,20 @@ _MAX_BINARY_BYTES = 256
 
 def tables(file: IO[bytes]) -> Iterator[tuple[Columns, float]]:
     """Each batch, and the share of the file that has been read. The file must be seekable."""
-    # Polars knows zones by name only, so it refuses +05:30. The instants are UTC in any case.
-    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+    allow_zone_offsets()
     rows_read = 0
     try:
         for frame, total_rows in _frames(file):
             rows_read += len(frame)
-            table = Columns({column.name: _readable(column) for column in frame})
+            table = Columns({column.name: readable(column) for column in frame})
             yield table, rows_read / total_rows if total_rows else 1.0
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise _unreadable(error) from None
+
+
+def allow_zone_offsets() -> None:
+    """Let polars read a zone such as +05:30, which has no name. The instants are UTC anyway."""
+    os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
 def _unreadable(error: BaseException) -> InputError:
@@ -76,7 +80,7 @@ def _with_wide_decimals(file: IO[bytes]) -> Iterator[tuple[pl.DataFrame, int]]:
         raise _unreadable(error) from None
 
 
-def _readable(column: pl.Series) -> pl.Series:
+def readable(column: pl.Series) -> pl.Series:
     """A column of a type that validation can read: extensions unwrapped, and binary as text."""
     if isinstance(column.dtype, pl.BaseExtension):
         column = column.ext.storage()

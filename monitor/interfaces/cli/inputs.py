@@ -46,7 +46,7 @@ def read(paths: Iterable[Path], config: "Config", options: ReadOptions) -> Itera
     for chunk in with_progress(files.read(paths, config, options.layout)):
         if chunk.first_row == 1:
             checks.require_events(chunk, config)
-        names |= checks.column_names(chunk.table, config) if options.field else {}
+        names |= checks.column_names(chunk.table, config) if options.fields else {}
         yield chunk
     checks.require_mapped(names, options.fields)
 

@@ -40,9 +40,3 @@ def read_token(file: Path | None) -> str | None:
 
     lines = map(str.split, Secret(file=str(file)).reveal().splitlines()) if file else ()
     return next((words[0] for words in lines if words and not words[0].startswith("#")), None)
-
-
-Start = Annotated[
-    str | None, option("TIME", "Only the predictions made from this time on.", "--from")
-]
-End = Annotated[str | None, option("TIME", "Only those made before this time.", "--to")]

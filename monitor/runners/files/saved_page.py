@@ -12,7 +12,7 @@ from monitor.core.errors import InputError, quoted
 from monitor.counting.aggregators.windows import Contents
 from monitor.counting.counts import cells
 from monitor.metrics.goals import Goals
-from monitor.output.page import findings, html
+from monitor.output.page import findings
 from monitor.output.page.headline import Focus
 from monitor.output.page.page_data import PageData, TimeSeries, points_for
 from monitor.output.page.standalone import Heading, period
@@ -131,14 +131,14 @@ class SavedPage(PageData):
         return compare_versions(self.model, both, None, focus, margin, anytime=False).to_dict()
 
 
-def document(
+def contents(
     source: Source,
     options: ReportOptions,
     goals: Goals,
     time_range: TimeRange | None = None,
     examples: int | None = None,
-) -> str:
-    """The report on every version of every model, as one HTML file."""
+) -> tuple[Heading, list[dict[str, Any]]]:
+    """The heading of the page, and its view of each version of each model."""
     wrong_pairs = WrongPairs(examples) if examples else None
     observer = BucketObserver(0, scores=False, rows=True)
     options = replace(options, every_value=True)
@@ -163,7 +163,7 @@ def document(
         for warning in page.warnings()
     ]
     title = f"{source.name}, {time_range}" if time_range else source.name
-    return html.document(Heading("Report", title, facts, source.warnings + warnings), views)
+    return Heading("Report", title, facts, source.warnings + warnings), views
 
 
 def _name(page: SavedPage) -> str:

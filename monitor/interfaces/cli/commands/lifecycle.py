@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import typer
 
+from monitor.interfaces.analysis.flags import Flag, pairs
 from monitor.interfaces.cli.admin_options import LifecycleOptions
 from monitor.interfaces.cli.options import option
 from monitor.interfaces.cli.read_options import ReadOptions, takes_file_options
@@ -36,7 +37,8 @@ def retract(
     """Take ids out of a running monitor's counts, as if they had never been sent."""
     from monitor.formats.ids import read_ids
 
-    reading = ReadOptions(field, encoding=encoding)
+    fields = pairs(Flag("--field", "FIELD=COLUMN", "", "id=request_id"), field or [])
+    reading = ReadOptions(fields=fields, encoding=encoding)
     _post(options, "retract", {"ids": read_ids(file, reading.fields, reading.layout)})
 
 

@@ -1,0 +1,1 @@
+"""`report`, `explain` and `compare`, as both Python and the command line run them."""
