@@ -4,9 +4,19 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from monitor.config.types import AssumedClass, BadKeyError, ClassName, Duration, Section, Span
+from monitor.config.types import (
+    AssumedClass,
+    BadKeyError,
+    ClassName,
+    Duration,
+    Names,
+    Section,
+    Span,
+)
+from monitor.core.errors import quoted
 from monitor.counting.counts.changes import AS_PREDICTED
 from monitor.counting.counts.tiers import DAY
+from monitor.counting.join.opinions import EVERYONE_ELSE
 
 
 class AssumeConfig(Section):
@@ -39,6 +49,31 @@ class OutcomesConfig(Section):
     """Outcomes exist for a random sample of each predicted class: scale the figures up."""
     settled_after: Span | None = None
     """The age by which nearly all outcomes have come. By default it is learned."""
+    precedence: list[Names] = []
+    """Reviewers from the highest rank to the lowest, as in `[expert, "*", judge]`.
+
+    Only the highest rank that has reviewed a case decides it. An entry may be a list of reviewers
+    of equal rank. `"*"` is everyone who is not listed, and comes last unless it is given.
+    """
+
+    @property
+    def ranks(self) -> list[list[str]]:
+        """`precedence`, with a list of reviewers for every rank."""
+        return [[names] if isinstance(names, str) else names for names in self.precedence]
+
+    @model_validator(mode="after")
+    def _check_precedence(self) -> Self:
+        seen = set()
+        for index, names in enumerate(self.ranks):
+            for name in names:
+                if name.casefold() in seen:
+                    message = f"{quoted(name)} is listed twice: remove one"
+                    raise BadKeyError(message, "precedence", index)
+                if EVERYONE_ELSE in name and name != EVERYONE_ELSE:
+                    message = "patterns are not matched here: list the reviewers, as in [ann, bob]"
+                    raise BadKeyError(message, "precedence", index)
+                seen.add(name.casefold())
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -24,7 +24,9 @@ class _TimedMatcher(Matcher):
     """A matcher whose clock is set for each event, and which notes when each change was made."""
 
     def __init__(self, joiner: Joiner) -> None:
-        super().__init__(joiner.horizon, joiner.assumption, Clock(), joiner.hidden_slices)
+        super().__init__(
+            joiner.horizon, joiner.assumption, Clock(), joiner.hidden_slices, joiner.precedence
+        )
         self._keep_ids = joiner.keep_ids
         self._events: list[tuple[float, str, int]] = []
 

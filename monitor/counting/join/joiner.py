@@ -23,6 +23,8 @@ from monitor.counting.counts.changes import (
 from monitor.counting.join import payload, vectorized
 from monitor.counting.join.joined import Joined
 from monitor.counting.join.matcher import Assumption, Entry, HiddenSlices, Matcher
+from monitor.counting.join.opinions import Precedence
+from monitor.events.fields.reviewers import REVIEWER
 from monitor.events.vocabulary import Vocabulary
 
 _decode_entry = codec.decoder(Entry).decode
@@ -60,6 +62,13 @@ def _sorted_keys(
     )
 
 
+def _without_id(rows: Changes) -> Changes:
+    """Rows that have no id, as changes. Each is a case of its own, whoever reviewed it."""
+    if REVIEWER not in rows.optional:
+        return rows
+    return replace(rows, optional={n: c for n, c in rows.optional.items() if n != REVIEWER})
+
+
 class Joiner:
     """One model's ids. With `keep_ids`, each change says which id it is about.
 
@@ -76,7 +85,9 @@ class Joiner:
         assumption: Assumption | None,
         keep_ids: bool = False,
         hidden_slices: HiddenSlices | None = None,
+        precedence: Sequence[Sequence[str]] = (),
     ) -> None:
+        self.precedence = Precedence(precedence)
         self.assumption, self.hidden_slices = assumption, hidden_slices
         self._store, self._prefix, self.keep_ids = store, keys.of(model), keep_ids
         self.horizon = horizon
@@ -89,10 +100,10 @@ class Joiner:
         A row with no id is a change as it stands. `ids` may be empty if no row has one.
         """
         if not (present := list(filter(None, ids))):
-            return Joined(rows, {}, [])
+            return Joined(_without_id(rows), {}, [])
         has_id = np.ones(len(ids), bool) if len(present) == len(ids) else np.array(ids, bool)
         joined = self.join(present, rows.take(has_id), clock)
-        changes = Changes.together([joined.changes, rows.take(~has_id)])
+        changes = Changes.together([joined.changes, _without_id(rows.take(~has_id))])
         return replace(joined, changes=changes.in_matched_order() if changes else None)
 
     def join(self, ids: Sequence[str], rows: Changes, clock: Clock) -> Joined:
@@ -107,7 +118,7 @@ class Joiner:
         parts = self._vectorized(unique, stored, is_new, rows, clock)
         for part in parts:
             entries[part.rows], remaining[part.rows] = part.entries, False
-        matcher = Matcher(self.horizon, self.assumption, clock, self.hidden_slices)
+        matcher = Matcher(self.horizon, self.assumption, clock, self.hidden_slices, self.precedence)
         to_assume: dict[int, list[bytes]] = {}
         seen: dict[bytes, Entry] = {}
         records = payload.records(rows.take(remaining)) if remaining.any() else ()
@@ -139,9 +150,11 @@ class Joiner:
         clock: Clock,
     ) -> list[vectorized.Matched]:
         """Join with numpy the usual rows, among those whose id occurs once in the batch."""
-        has_values = bool(rows.optional.keys() - {EFFECTIVE_TIME})
+        has_values = bool(rows.optional.keys() - {EFFECTIVE_TIME, REVIEWER})
         if len(rows) < _MIN_VECTORIZED_ROWS or self.assumption or self.keep_ids or has_values:
             return []
+        if REVIEWER in rows.optional:  # only the matcher keeps opinions
+            unique = unique & (np.isnan(rows.optional[REVIEWER]) | (rows.actual == 0))
         predicts, parts = rows.predicted > 0, list[vectorized.Matched | None]()
         untimed = rows.optional.get(EFFECTIVE_TIME, rows.time) == UNTIMED
         for paired in (False, True):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from msgspec import Struct
 
@@ -17,6 +17,8 @@ from monitor.counting.counts.changes import (
     RETRACTION,
 )
 from monitor.counting.counts.multilabel import ACTUAL_SET, PREDICTED_SET
+from monitor.counting.join.opinions import Opinion, Precedence, agreement
+from monitor.events.fields.reviewers import REVIEWER, UNNAMED
 from monitor.events.schema import REVIEW_WEIGHT
 from monitor.events.vocabulary import AWAITING, EXPIRED, FIRST_CLASS, UNSEEN
 
@@ -73,7 +75,10 @@ class Entry(Struct, array_like=True, gc=False):
     """When the id was first seen. The horizon runs from then."""
     predictions: list[Prediction]
     actual: int = AWAITING
-    """The real outcome that stands. An assumed one is only ever in a prediction."""
+    """The real outcome that stands, which is none while reviewers are tied.
+
+    An assumed outcome is only ever in a prediction.
+    """
     outcome_time: float = 0.0
     first_outcome_time: float = 0.0
     values: Values = None
@@ -82,6 +87,25 @@ class Entry(Struct, array_like=True, gc=False):
     """When the class that stands took effect, if that was not at `first_outcome_time`."""
     value_times: dict[str, float] | None = None
     """The time of the outcome that gave each of `values`, where that is not `outcome_time`."""
+    opinions: list[Opinion] | None = None
+    """Each reviewer's latest outcome, from the first time that an outcome names its reviewer."""
+
+    @property
+    def has_outcome(self) -> bool:
+        """Whether any real outcome has come, even if none stands."""
+        return self.actual != AWAITING or self.opinions is not None
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether its reviewers are tied, so that it waits for one more."""
+        return self.actual == AWAITING and self.opinions is not None
+
+    @property
+    def held_as(self) -> tuple[float, int]:
+        """The time and class under which its outcome is tallied while it has no prediction."""
+        return self.arrived, self.opinions[
+            0
+        ].actual if self.is_tied and self.opinions else self.actual
 
     @property
     def standing_since(self) -> float:
@@ -92,6 +116,11 @@ class Entry(Struct, array_like=True, gc=False):
     def label(self) -> tuple[int, object]:
         """The class that stands, with a multilabel outcome's set of classes."""
         return self.actual, self.values and self.values.get(ACTUAL_SET)
+
+
+def _actual_set(values: Values) -> bytes | None:
+    """The classes of a multilabel outcome that has these values."""
+    return cast(bytes | None, values.get(ACTUAL_SET)) if values else None
 
 
 def _merge_values(entry: Entry, given: dict[str, float | bytes], time: float) -> None:
@@ -135,7 +164,9 @@ class Matcher:
         assumption: Assumption | None,
         clock: Clock,
         hidden_slices: HiddenSlices | None = None,
+        precedence: Precedence | None = None,
     ) -> None:
+        self._precedence = precedence or Precedence()
         self._horizon, self._assumption, self._hidden_slices = horizon, assumption, hidden_slices
         self._now, self._arrival = clock.confirmed, clock.latest
         self.changes: list[Change] = []
@@ -151,7 +182,7 @@ class Matcher:
     def settle(self, entry: Entry, sequence: int) -> Entry | None:
         """Do what has fallen due. Returns None once the id is past the horizon."""
         now, end = self._now, entry.arrived + self._horizon
-        if self._assumption:
+        if self._assumption and not entry.has_outcome:
             for prediction in entry.predictions:
                 self._assume(prediction, min(now, end), sequence)
         if now < end:
@@ -175,16 +206,23 @@ class Matcher:
             if prediction is None:
                 self.totals["held_outcomes"] += 1
         elif not entry.predictions:
-            self.held[entry.arrived, entry.actual] -= 1
+            self.held[entry.held_as] -= 1
             if prediction is not None:
                 self.totals["held_outcomes"] -= 1
+        reviewer, is_further_opinion = UNNAMED, False
+        if values and REVIEWER in values:
+            reviewer, values = int(values.pop(REVIEWER)), values or None
         if actual != AWAITING:
-            self._outcome(entry, actual, values, time, effective_time, sequence)
+            if reviewer != UNNAMED or entry.opinions:
+                opinion = Opinion(reviewer, time, actual, _actual_set(values))
+                is_further_opinion = self._opinion(entry, opinion, values, effective_time, sequence)
+            else:
+                self._outcome(entry, actual, values, time, effective_time, sequence)
         if prediction is not None:
             prediction.values = values
-            self._predict(entry, prediction, actual == AWAITING, sequence)
+            self._predict(entry, prediction, actual == AWAITING, is_further_opinion, sequence)
         elif not entry.predictions:
-            self.held[entry.arrived, entry.actual] += 1
+            self.held[entry.held_as] += 1
         return entry
 
     def awaits_assumption(self, record: Record) -> bool:
@@ -198,7 +236,8 @@ class Matcher:
             return False
         if not entry.predictions:
             self.totals["held_outcomes"] -= 1
-            self.held[entry.arrived, entry.actual] -= 1
+            self.held[entry.held_as] -= 1
+        self._tally_opinions(entry, -1)
         for prediction in entry.predictions:
             self._restate(prediction, entry, RETRACTION | REMOVED)
         return True
@@ -229,9 +268,7 @@ class Matcher:
         sequence: int,
     ) -> None:
         """Take an outcome. The one with the latest time stands, in whatever order they arrive."""
-        before, entered = (entry.actual, entry.values), entry.standing_since
-        label = entry.label
-        first = entry.actual == AWAITING
+        before, label, first = (entry.actual, entry.values), entry.label, entry.actual == AWAITING
         if first:
             entry.first_outcome_time = entry.outcome_time = time
         if values or entry.values:
@@ -241,20 +278,69 @@ class Matcher:
         if before == (entry.actual, entry.values):
             self.totals["duplicate_outcomes"] += 1
             return
-        if label != entry.label:
-            is_usual = effective_time == entry.first_outcome_time
-            entry.effective_time = None if is_usual else effective_time
         if not first:
             self.totals["corrections"] += 1
+        self._recount(entry, first, label, effective_time, sequence)
+
+    def _opinion(
+        self, entry: Entry, opinion: Opinion, values: Values, effective_time: float, sequence: int
+    ) -> bool:
+        """Take a reviewer's outcome. Returns whether it adds a reviewer to an id that had one."""
+        before, label, first = (entry.actual, entry.values), entry.label, not entry.has_outcome
+        earlier = entry.opinions or []
+        if first:
+            entry.first_outcome_time = entry.outcome_time = opinion.time
+        elif not earlier:  # the outcomes so far named no reviewer
+            earlier = [
+                Opinion(UNNAMED, entry.outcome_time, entry.actual, _actual_set(entry.values))
+            ]
+        self._tally_opinions(entry, -1)
+        entry.opinions = self._precedence.with_opinion(earlier, opinion)
+        if values or entry.values:
+            _merge_values(entry, values or {}, opinion.time)
+        entry.outcome_time = max(entry.outcome_time, opinion.time)
+        entry.actual, actual_set = self._precedence.verdict(entry.opinions)
+        if entry.values and actual_set is not None:
+            entry.values[ACTUAL_SET] = actual_set
+        self._tally_opinions(entry, 1)
+        moves = before != (entry.actual, entry.values)
+        if moves:
+            self._recount(entry, first, label, effective_time, sequence)
+        if first:
+            return False
+        previous = next((each for each in earlier if each.reviewer == opinion.reviewer), None)
+        if previous is None:
+            self.totals["further_opinions"] += 1
+            return True
+        is_change = opinion.time >= previous.time and opinion.label != previous.label
+        self.totals["corrections" if moves or is_change else "duplicate_outcomes"] += 1
+        return False
+
+    def _tally_opinions(self, entry: Entry, sign: int) -> None:
+        """Add an id to the totals of how reviewers agree or, with the sign -1, take it out."""
+        if entry.opinions and len(entry.opinions) > 1:
+            pairs, agreeing = agreement(entry.opinions)
+            self.totals["opinion_pairs"] += sign * pairs
+            self.totals["agreeing_opinion_pairs"] += sign * agreeing
+            self.totals["tied_cases"] += sign * entry.is_tied
+
+    def _recount(
+        self, entry: Entry, first: bool, old_label: object, effective_time: float, sequence: int
+    ) -> None:
+        """Move an id's predictions to the outcome that now stands, which may be its `first`."""
+        entered = entry.standing_since
+        if old_label != entry.label:
+            is_usual = effective_time == entry.first_outcome_time
+            entry.effective_time = None if is_usual else effective_time
         for prediction in entry.predictions:
             if first:
-                self.delays.append(time - prediction.time)
+                self.delays.append(entry.first_outcome_time - prediction.time)
             self._pair(prediction, entry, sequence, entered)
 
     def _pair(
         self, prediction: Prediction, entry: Entry, sequence: int, entered: float = 0.0
     ) -> None:
-        """Count a prediction with the outcome that stands.
+        """Count a prediction with the outcome that stands, or as awaiting one if there is a tie.
 
         If it is paired with a real outcome already, `entered` is when that one took effect.
         """
@@ -268,7 +354,14 @@ class Matcher:
         if since != prediction.outcome_time:
             self.effective_times[last] = since
 
-    def _predict(self, entry: Entry, new: Prediction, without_outcome: bool, sequence: int) -> None:
+    def _predict(
+        self,
+        entry: Entry,
+        new: Prediction,
+        without_outcome: bool,
+        with_further_opinion: bool,
+        sequence: int,
+    ) -> None:
         """Take a prediction. Each version's first one stands, unless that one was blank."""
         for prediction in entry.predictions:
             if prediction.version != new.version:
@@ -276,8 +369,11 @@ class Matcher:
             if new.predicted == NO_ANSWER:  # its row was only an outcome
                 return
             if prediction.predicted != NO_ANSWER:
-                self.totals["duplicate_predictions"] += 1
-                if _answer_of(prediction) != _answer_of(new):
+                conflicts = _answer_of(prediction) != _answer_of(new)
+                # A table with a row for each reviewer has to repeat the prediction in each.
+                if conflicts or not with_further_opinion:
+                    self.totals["duplicate_predictions"] += 1
+                if conflicts:
                     self.totals["conflicting_predictions"] += 1
                 if weight := (new.values or {}).get(REVIEW_WEIGHT):  # the case was drawn since
                     self._regroup(entry, [{REVIEW_WEIGHT: float(weight)}] * len(entry.predictions))
@@ -288,7 +384,7 @@ class Matcher:
         entry.predictions.append(new)
         if self._hidden_slices and len(entry.predictions) > 1:
             self._regroup(entry, self._hidden_slices(entry.predictions))
-        if entry.actual != AWAITING:
+        if entry.has_outcome:
             if without_outcome:
                 self.delays.append(entry.first_outcome_time - new.time)
             self._pair(new, entry, sequence)
@@ -331,18 +427,21 @@ class Matcher:
         values: Values = None,
         assumed: bool = False,
     ) -> None:
-        """Take a prediction out of the cell that it is in, if any, and add it to another."""
+        """Take a prediction out of the cell that it is in, if any, and add it to another.
+
+        A pair that goes back to awaiting, because its reviewers are tied, keeps its `matched` and
+        its `outcome_time`. That move is a correction, and so is the one that breaks the tie.
+        """
         old_match = prediction.matched, prediction.outcome_time
-        if prediction.actual >= FIRST_CLASS and not prediction.assumed:
-            cause = CORRECTION
+        if prediction.actual == UNSEEN:
+            cause = PREDICTION
+        elif actual == EXPIRED:
+            cause = EXPIRY
+        elif prediction.actual == AWAITING:
+            cause = CORRECTION if prediction.matched or actual == AWAITING else OUTCOME
         else:
-            cause = (
-                PREDICTION
-                if prediction.actual == UNSEEN
-                else EXPIRY
-                if actual == EXPIRED
-                else OUTCOME
-            )
+            cause = OUTCOME if prediction.assumed else CORRECTION
+        if cause != CORRECTION and actual != AWAITING:
             prediction.matched, prediction.outcome_time = sequence, time
         if cause != PREDICTION:
             flags = cause | REMOVED | ASSUMED * prediction.assumed

@@ -18,6 +18,7 @@ from monitor.engine.model import Model, add_to
 from monitor.events.batch import Batch
 from monitor.events.coded import Coded
 from monitor.events.fields.booleans import TWINS, spelling
+from monitor.events.fields.reviewers import REVIEWER
 from monitor.events.fields.unanswered import BLANK, blanks, with_blanks
 from monitor.runners.files.reading.growing import GrowingArray, Rows, as_run
 
@@ -75,7 +76,8 @@ class FileIds:
         if (predicts & (answers := batch.actual.present)).all():
             return
         outcomes = answers & ~predicts & batch.row_errors.good
-        for name in batch.values.keys() - {BLANK}:  # an outcome's weight replaces the prediction's
+        # An outcome's weight replaces the prediction's. Who gave an id's only outcome is no matter.
+        for name in batch.values.keys() - {BLANK, REVIEWER}:
             outcomes &= np.isnan(batch.values[name])
         if any(names := batch.version.names):
             numbers = [self._versions.setdefault(name, len(self._versions)) for name in names]
