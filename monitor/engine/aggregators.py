@@ -15,6 +15,7 @@ from monitor.counting.aggregators.last import LastWindow
 from monitor.counting.aggregators.timed import TimeWindow
 from monitor.counting.aggregators.windows import LifetimeWindow
 from monitor.counting.counts.tiers import DAY, MAX_KEEP
+from monitor.counting.review.weights import DrawnCohorts
 from monitor.events.vocabulary import Vocabulary
 from monitor.queries.snapshot import COHORTS, EXAMPLES, HISTORY, LIFETIME, rule_key, window_key
 
@@ -46,6 +47,8 @@ def specs(config: Config, name: str, vocabulary: Vocabulary) -> dict[str, Aggreg
         found[window_key(window)] = AggregatorSpec(spec.shape, partial(_window, spec.shape), reach)
     by_slice = bool(model.outcomes.sampled_by)
     found[COHORTS] = AggregatorSpec(COHORTS, lambda _: CohortCounter(by_slice))
+    if model.review:
+        found[COHORTS] = AggregatorSpec("cohorts of drawn cases", lambda _: DrawnCohorts())
     for rule in config.alerts:
         if config.model_of(rule) == name and rule.sequential:
             found[rule_key(rule.name)] = AggregatorSpec(

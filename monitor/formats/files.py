@@ -107,7 +107,7 @@ def read_one(
                     from_folders = {
                         key: value for key, value in partitions.items() if not table.has(key)
                     }
-                    filled = _with_constants(_with_constants(table, from_folders), constants)
+                    filled = with_constants(with_constants(table, from_folders), constants)
                     yield Chunk(name, row, filled, fraction)
                 row += len(table)
     except text.EncodingError as error:
@@ -126,7 +126,7 @@ def read_table(table: Table, name: str, config: Config, layout: FileLayout) -> I
     for start in range(0, max(len(table), 1), _TABLE_ROWS):
         end = min(start + _TABLE_ROWS, len(table))
         part = table if end - start == len(table) else table.take(np.arange(start, end))
-        filled = _with_constants(part, _constants(config, layout))
+        filled = with_constants(part, _constants(config, layout))
         yield Chunk(name, start + 1, filled, end / max(len(table), 1))
 
 
@@ -141,7 +141,7 @@ def _constants(config: Config, layout: FileLayout) -> dict[str, str]:
     return constants
 
 
-def _with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:
+def with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:
     """A table with some columns set to one value in every row, replacing any that it had."""
     if not constants:
         return table

@@ -161,7 +161,8 @@ class WindowStats:
         if self.weights_hold and self.summed != "count":
             return [*self.weights_hold, *names]
         names += ["unanswered"] * self.unanswered_are_errors
-        return names if self.summed == "count" else [self.summed, *names]
+        is_implied = self.summed == "count" or (self.summed == "weight" and "review" in names)
+        return names if is_implied else [self.summed, *names]
 
     def with_same_cells(self, **changes: Any) -> "WindowStats":
         """A copy with some fields changed, which reuses the cells that are already unpacked.

@@ -28,6 +28,7 @@ from monitor.metrics.window_stats import WindowStats
 _MIN_SHARE_IN_COHORTS = 0.9
 # A cohort is mature once this share of its outcomes should have come.
 _MATURE_SHARE = 0.8
+_NEGLIGIBLE_SHARE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,5 +239,8 @@ class Corrections:
             made = whole.predictions
             share = self._by_row(stats, made, self.strata.never_reviewed)
             unseen = made.count * share * (made.actual < FIRST_CLASS)
+            if self.config.review and stats.shape[1] > 2:
+                # Among many classes, chance leaves a few with no review.
+                unseen = unseen * (unseen.sum() > _NEGLIGIBLE_SHARE * made.count.sum())
             never = np.maximum(never, whole.by_predicted_class(unseen))
         return np.nan_to_num(ratio(never, whole.prediction_counts))

@@ -17,9 +17,10 @@ from monitor.counting.aggregators.history import HistorySnapshot
 from monitor.counting.aggregators.windows import Contents
 from monitor.counting.counts import cells
 from monitor.counting.counts.activity import Activity
+from monitor.counting.review.queue import QueueSnapshot
 from monitor.events import values
 from monitor.events.vocabulary import OVERALL
-from monitor.metrics.corrections import delay_table
+from monitor.metrics.corrections import delay_table, review_figures
 from monitor.metrics.goals import Goals
 from monitor.metrics.multilabel_stats import MultilabelStats
 from monitor.metrics.window_stats import Classes, Doubt, WindowStats
@@ -54,6 +55,7 @@ class VersionSnapshot:
     last_predicted: float | None = None
     backfilled: bool = False
     """Whether a backfill is under way, or no live event has come since one."""
+    code: int | None = None
 
     @cached_property
     def aggregates(self) -> Mapping[str, Any]:
@@ -106,6 +108,8 @@ class ModelSnapshot:
     activity: Activity
     backfills: int = 0
     """How many batches of old events have come."""
+    reviews: QueueSnapshot | None = None
+    """The cases that are drawn for review, if the model draws any."""
 
     @cached_property
     def live_versions(self) -> list[str]:
@@ -205,7 +209,7 @@ class ModelSnapshot:
             self._classes_of(self.versions[version]),
             slices,
             config.beta,
-            summed="weight" if config.weight else "count",
+            summed="weight" if config.is_weighted else "count",
             has_amount=config.amount is not None,
             unanswered_are_errors=config.unanswered == "wrong" and not config.multilabel,
         )
@@ -233,6 +237,14 @@ class ModelSnapshot:
             ("delays", version), partial(delay_table.figures, found.timing, found.ever)
         )
         return {"model": self.name, "version": version} | table
+
+    def review(self, version: str, window: str) -> dict[str, Any]:
+        """The model's queue and what its budget buys, and how its guide did in a window."""
+        result = {"guide": review_figures.guide_agreement(self.stats(version, window))}
+        if not self.reviews:
+            return result
+        per_day = self.config.reviews_per_day
+        return result | review_figures.of_queue(self.reviews, per_day, self.lifetime(version))
 
     def _classes_of(self, version: VersionSnapshot) -> Classes:
         if not self.undeclared:
@@ -304,6 +316,8 @@ class ModelSnapshot:
         result["warming"] = self.warming(version, window)
         if segment is None and self.corrections(version).arrived:
             result["delays"] = self.delays(version)
+        if segment is None and self.config.review:
+            result["review"] = self.review(version, window)
         figures = report.figures(stats, goals, Scope(stats, self, version, window))
         return result | figures | {"activity": self.activity.to_dict()}
 

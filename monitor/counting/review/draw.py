@@ -13,7 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from monitor.counting.counts.cells import Ints
 from monitor.counting.review.design import Floats
+
+_FEW_REVIEWS = 10
 
 
 class Lots(NamedTuple):
@@ -51,3 +54,36 @@ def cutoff(ranks: Floats, order: Floats, size: int) -> float:
 def weights_of(ranks: Floats, chances: Floats, cutoffs: Floats | float) -> Floats:
     """How many predictions each case stands for, or 0 if it is not drawn."""
     return np.asarray((ranks < cutoffs) / np.minimum(1, cutoffs * chances))
+
+
+def sample(lots: Lots, chances: Floats, predicted: Ints, size: int) -> tuple[Ints, Floats]:
+    """Draw from cases that are all at hand. Returns those drawn, in review order, and the weights.
+
+    The weights of each predicted class are scaled to add up to its cases, as a running model's are
+    when they are read.
+    """
+    ranks = lots.draw / chances
+    rows = np.flatnonzero(ranks < (limit := cutoff(ranks, lots.order, size)))
+    rows = rows[lots.order[rows].argsort()]
+    weights, cases = weights_of(ranks[rows], chances[rows], limit), np.bincount(predicted)
+    classes = np.flatnonzero(cases)
+    column = classes.searchsorted(predicted[rows])
+    sums, reviews = (np.bincount(column, each, len(classes)) * 1.0 for each in (weights, None))
+    return rows, weights * class_factors(cases[classes] * 1.0, sums, reviews)[column]
+
+
+def class_factors(cases: Floats, weights: Floats, reviews: Floats) -> Floats:
+    """What to multiply each predicted class's weights by, so that they add up to its cases.
+
+    Classes are along the last axis. Of more than two, those with few reviews share one factor, as
+    chance alone leaves some of many classes with none. The factor is NaN where nothing is reviewed.
+    """
+    if cases.shape[-1] > 2:
+        is_rare = reviews < _FEW_REVIEWS
+        # If no rare class has a review, they take the factor of all classes together.
+        pool = is_rare | ((weights * is_rare).sum(axis=-1, keepdims=True) <= 0)
+        cases, weights = (
+            np.where(is_rare, (each * pool).sum(axis=-1, keepdims=True), each)
+            for each in (cases, weights)
+        )
+    return np.asarray(cases / np.where(weights > 0, weights, np.nan))

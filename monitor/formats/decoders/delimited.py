@@ -13,6 +13,7 @@ import polars as pl
 from monitor.config.schema import Limits
 from monitor.events.table import Columns
 from monitor.events.values import RowError
+from monitor.formats import review_sheets
 from monitor.formats.decoders import header as headers
 from monitor.formats.decoders import text
 from monitor.formats.decoders.decimal_marks import DecimalMarks
@@ -29,7 +30,7 @@ def tables(source: Iterator[bytes], options: ParseOptions) -> Iterator[Columns]:
     marks = None
     for header, table in _tables_as_written(source, options):
         marks = marks or DecimalMarks(options, semicolons=header.dialect.separator == b";")
-        yield marks.settled(table)
+        yield marks.settled(review_sheets.unescaped(table))
 
 
 def _tables_as_written(

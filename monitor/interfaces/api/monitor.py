@@ -20,7 +20,7 @@ from monitor.events.values import category
 from monitor.interfaces.api.fork import ForkSafeLock, fork_safe
 from monitor.interfaces.api.validation_cache import ValidationCache
 from monitor.metrics.goals import Goals
-from monitor.queries import compare, examples, explain, reports
+from monitor.queries import compare, examples, explain, reports, review
 from monitor.queries.figures import Report
 from monitor.queries.ranges import Range, Time
 from monitor.queries.snapshot import Snapshot
@@ -239,6 +239,16 @@ class Monitor:
         """
         actual, predicted = category(actual, "class"), category(predicted, "class")
         return examples.examples(self._snapshot().model(model), actual, predicted, version)
+
+    def review(self, model: str | None = None, *, limit: int | None = None) -> list[dict[str, Any]]:
+        """The cases that are drawn for review and have no outcome, in the order to review them.
+
+        >>> monitor = Monitor({"models": {"m": {"review": {"per_day": 300}}}})
+        >>> monitor.observe(id="mail-7", prediction="spam")
+        >>> [case["id"] for case in monitor.review()]
+        ['mail-7']
+        """
+        return review.cases(self._snapshot().model(model), limit)
 
     def _range(self, model: str | None, version: object, start: Time, end: Time) -> Range:
         model_snapshot = self._snapshot().model(model)

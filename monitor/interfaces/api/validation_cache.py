@@ -14,6 +14,7 @@ from monitor.counting.counts.tiers import DAY
 from monitor.engine.pipeline import Pipeline
 from monitor.engine.too_old import oldest_kept
 from monitor.events import values
+from monitor.events.fields.guide import GUIDE
 from monitor.events.fields.score_lists import SCORES
 from monitor.events.reader import BatchReader
 from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX, Type
@@ -88,6 +89,8 @@ class ValidationCache:
         named = (*FIELDS, *reader.segment_fields, *reader.fields)
         fields = {name for name in named if column in map(fold, reader.names_of(name))}
         types = {SCHEMA[name].type for name in fields if name in FIELDS}
+        if GUIDE in reader.opted and column == fold(reader.opted[GUIDE]) and not fields:
+            return lambda _: True
         if column in map(fold, reader.opted.values()):
             return lambda v: _is_short_number(v) and v >= 0
         if any(name.startswith(SCORE_PREFIX) for name in (column, *fields)):

@@ -12,6 +12,7 @@ from monitor.core.errors import InputError
 from monitor.events import values
 from monitor.events.row_errors import RowErrors
 from monitor.events.values import MAX_TEXT_BYTES, RowError
+from monitor.formats import review_sheets
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk, is_pipe
 from monitor.interfaces.client import upload
@@ -73,8 +74,13 @@ class FileSender:
 
     def send(self, chunk: Chunk) -> None:
         """Post a chunk of the file that was last begun."""
-        row_errors = RowErrors(len(chunk.table))
-        lines, ignored = upload.lines(chunk.table, self._reader, row_errors)
+        table, row_errors = chunk.table, RowErrors(len(chunk.table))
+        if is_sheet := review_sheets.is_of_live_model(table):
+            table = review_sheets.as_outcomes(table)
+        lines, ignored = upload.lines(table, self._reader, row_errors)
+        if is_sheet:  # the cases that nobody has reviewed yet
+            actual = self._reader.column(table, "actual")
+            ignored |= ~review_sheets.filled_in(actual, len(table)) & row_errors.good
         self.rejections.add(chunk, row_errors)
         self.ignored += int(ignored.sum())
         good = np.flatnonzero(row_errors.good & ~ignored)

@@ -5,6 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from monitor.counting.review.draw import class_factors
+from monitor.events.vocabulary import FIRST_CLASS
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import Scale, WindowStats
 
@@ -33,13 +35,12 @@ class Sampling:
             basis = stats.lifetime.with_same_cells(adjustments=earlier, unanswered_are_errors=False)
         if not self.in_weights:
             basis = basis.with_same_cells(summed="count")
-        factor = ratio(self._totals(basis), basis.predicted)
+        factor = self._factors(basis)
         sampled = np.array([name not in self.complete for name in stats.classes.names], bool)
         return Scale(np.where(sampled & (basis.prediction_counts > 0), factor, 1)[:, None, :])
 
-    def _totals(self, stats: WindowStats) -> Floats:
-        """How many predictions the pairs are to stand for, by slice and predicted class."""
-        return stats.prediction_counts
+    def _factors(self, stats: WindowStats) -> Floats:
+        return ratio(stats.prediction_counts, stats.predicted)
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,12 @@ class Review(Sampling):
     """Whether each prediction was counted once. Files may hold only the drawn ones, or hold them
     twice, so there the weights of the drawn cases say how many predictions there were."""
 
-    def _totals(self, stats: WindowStats) -> Floats:
-        if self.counts_all:
-            return stats.prediction_counts
-        return stats.by_predicted_class(stats.predictions.sum("weight"))
+    def _factors(self, stats: WindowStats) -> Floats:
+        totals = stats.prediction_counts
+        if not self.counts_all:
+            totals = stats.by_predicted_class(stats.predictions.sum("weight"))
+        is_review = (stats.predictions.actual >= FIRST_CLASS) & (
+            stats.predictions.sum("weight") > 0
+        )
+        reviews = stats.by_predicted_class(stats.predictions.count, is_review)
+        return class_factors(totals, stats.predicted, reviews)

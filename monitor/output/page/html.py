@@ -9,7 +9,7 @@ from monitor.output.page.standalone import Heading, head, standalone, static
 # The scripts are joined into one, in this order, and share one scope.
 _SECTIONS = (
     *("alerts", "picker", "empty", "headline", "findings", "slices"),
-    *("confusion", "examples", "classes", "scores", "coverage"),
+    *("confusion", "examples", "classes", "scores", "coverage", "review"),
 )
 _SCRIPTS = ("elements", "formats", "charts", *(f"sections/{name}" for name in _SECTIONS), "app")
 

@@ -72,7 +72,7 @@ WARMING = Family(
 )
 ADJUSTED = Family(
     "evalmon_window_adjusted",
-    "1 for each adjustment behind a window's ratios: `weight`, `sampling` or `delay`.",
+    "1 for each adjustment behind a window's ratios: `weight`, `sampling`, `review` or `delay`.",
     (*WINDOW_LABELS, "adjustment"),
 )
 WITHHELD = Family(

@@ -44,6 +44,7 @@ def render(report: Json) -> str:
         _thresholds(report),
         _advice(report),
         _delays(report),
+        _guide(report.get("review", {}).get("guide")),
         *(_segment(name, reports, report) for name, reports in report.get("segments", {}).items()),
         _examples(report.get("examples")),
     ]
@@ -145,6 +146,19 @@ def _adjusted_matrix(report: Json) -> list[str]:
         return []
     title = f"Adjusted for {' and '.join(report['adjusted_by'])}, as are the ratios below"
     return [title, *_grid(report, "adjusted_matrix")]
+
+
+def _guide(guide: Json | None) -> list[str]:
+    if not guide:
+        return []
+    low, high = guide["agreement_interval"]
+    title = (
+        f"The guide agrees with the reviewers on {guide['agreement']:.3f} of all cases "
+        f"({low:.3f} to {high:.3f}), judging by {guide['reviews']:,} reviews"
+    )
+    shares = [item for item in guide["per_class"].items() if item[1] is not None][:_MAX_CLASSES]
+    rows = [[escaped(name), f"{share:.3f}"] for name, share in shares]
+    return [title, *table([["reviewers' class", "guide agrees"], *rows])]
 
 
 def _amounts(report: Json) -> list[str]:

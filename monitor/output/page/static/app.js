@@ -49,6 +49,7 @@ function redraw() {
   drawVersions(view, focus);
   drawVerdicts(findings);
   drawCoverage(view);
+  drawReview(view);
   if (!SAVED) drawAlerts(view);
   if (!SAVED) drawIncidents(view);
   if (!hasPairs) return drawEmpty(view);

@@ -24,6 +24,10 @@ _WITHHELD = (
     "The metrics here that are withheld. Each is null, and its `_interval` is the range that it "
     "must lie in."
 )
+_REVIEW = (
+    "For a model with `review`: how many cases are `waiting`, how many were `drawn` each day, the "
+    "`plan` of the interval that several weekly budgets buy, and how often the `guide` is right."
+)
 
 
 def _figure_keys(metrics: Iterable[Metric]) -> dict[str, Any]:
@@ -87,6 +91,7 @@ REPORT = answer(
     **dict.fromkeys(("start", "end", "history_start"), (datetime | None, None)),
     warming=bool,
     delays=(DELAYS | None, None),
+    review=(_OBJECT | None, Field(None, description=_REVIEW)),
     warnings=List[record("Warning", code=str, message=str)],
     classes=list[str],
     **dict.fromkeys(("positive", "threshold_class"), str | None),
@@ -94,7 +99,10 @@ REPORT = answer(
         list[list[int]] | None,
         Field(description="Rows are actual, columns predicted. Null for a multilabel model."),
     ),
-    adjusted_by=(list[str], Field(description="Any of `weight`, `sampling` and `delay`.")),
+    adjusted_by=(
+        list[str],
+        Field(description="Any of `weight`, `sampling`, `review` and `delay`."),
+    ),
     adjusted_matrix=(
         list[list[float | None]] | None,
         Field(description="What the ratios come from, if they are adjusted."),

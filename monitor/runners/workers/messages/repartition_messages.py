@@ -53,7 +53,7 @@ class Terms(Struct, frozen=True, array_like=True):
             model.scores,
             limit,
             when_predicted,
-            model.examples > 0,
+            model.keeps_ids,
             declares,
             bool(model.outcomes.sampled_by),
             model.positive_class,
