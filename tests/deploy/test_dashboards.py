@@ -20,7 +20,8 @@ from tests.support.databases import EventTable
 from tests.support.kafka import Cluster
 from tests.support.servers import Prometheus, Service
 
-ODD = "".join(text for text in TRICKY if "\n" not in text)
+# It names a model too, and a star would make that name a pattern.
+ODD = "".join(text for text in TRICKY if "\n" not in text).replace("*", "")
 RULE = {"model": ODD, "name": ODD, "metric": "recall", "window": ODD, "below": 0.25}
 CANARY = {"model": "canary", "name": "C", "metric": "recall", "window": "hour", "worse_than": "v6"}
 SHOP = {"segments": ["shop"], "outcomes": {"assume": {"class": 0, "after": "1h"}}}

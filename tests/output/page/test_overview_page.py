@@ -71,3 +71,11 @@ def test_a_reader_of_one_model_opens_on_that_model(page, service):
     sign_in(page, service, "ads")
     expect(page.locator("#model")).to_have_value("ads")
     expect(page.locator("#all-models")).to_be_hidden()
+
+
+def test_a_service_with_no_models_says_so_and_then_shows_those_that_it_discovers(page, tmp_path):
+    with ServiceInThread(tmp_path, {"models": {"*": {"labels": {"team": "new"}}}}) as service:
+        page.goto(service.url)
+        expect(page.locator("#overview-title")).to_have_text("No models yet")
+        service.post([{"model": name, "prediction": 1, "actual": 1} for name in "ab"])
+        expect(page.locator(".standing .title")).to_have_text(["a team=new", "b team=new"])
