@@ -22,7 +22,7 @@ from monitor.events.vocabulary import FIRST_CLASS
 Floats = NDArray[np.float64]
 # The shares of the budget that are spent evenly, by predicted class, and by the risk of an error.
 # The even part is what finds a blind spot, where the model is sure and wrong.
-_EVENLY, _BY_CLASS, _BY_RISK = 0.2, 0.15, 0.65
+_EVENLY, _BY_CLASS, _BY_RISK = 0.15, 0.15, 0.7
 # Bands are this wide in the log odds of the risk. Band 0 is for predictions with no score.
 _BAND_WIDTH, _MIDDLE_BAND = 0.5, 32
 _UNSCORED_ODDS, _MAX_ODDS = 0.1, 3.0
@@ -79,6 +79,8 @@ class Design(Struct, array_like=True):
     mean_spread: float = 0.25
     class_shares: dict[int, float] = {}
     """Each predicted class's share of the predictions."""
+    flags_confirmed: float = 0.5
+    """The share of the predictions of the positive class that the guide agrees with."""
 
     @classmethod
     def learn(cls, traffic: Counts, positive: int | None) -> Self:
@@ -93,6 +95,10 @@ class Design(Struct, array_like=True):
         design = cls(positive, float(median), _contradicted(strata, counts, median), 1.0, shares)
         mean = np.average(design._spread(strata), weights=counts)
         design.mean_spread = float(mean) or 1.0
+        flags = counts * (strata.predicted == positive) * (strata.guide > 0)
+        if design.contradicted is not None and flags.any():
+            confirmed = np.average(strata.guide == positive, weights=flags)
+            design.flags_confirmed = float(np.clip(confirmed, 0.05, 0.95))
         return design
 
     def chances(self, packed: Ints) -> Floats:
@@ -105,7 +111,11 @@ class Design(Struct, array_like=True):
             part = np.full(len(share), 1 / (len(self.class_shares) or 10))
         else:
             part = (strata.predicted == self.positive) * 1.0
-        by_class = part / share.clip(min=_RAREST_CLASS * part.max(initial=0) or 1)
+            # The guide splits these in two, and the smaller group has more of their variance.
+            roots = np.sqrt([1 - self.flags_confirmed, self.flags_confirmed])
+            of_group = 1 / roots.take(strata.guide == self.positive) / roots.sum()
+            part *= np.where(strata.guide, of_group, 1)
+        by_class = part / share.clip(min=_RAREST_CLASS / max(len(self.class_shares), 1))
         by_risk = self._spread(strata) / self.mean_spread
         return np.asarray(_EVENLY + _BY_CLASS * by_class + _BY_RISK * by_risk)[index]
 

@@ -68,8 +68,9 @@ def sample(lots: Lots, chances: Floats, predicted: Ints, size: int) -> tuple[Int
     weights, cases = weights_of(ranks[rows], chances[rows], limit), np.bincount(predicted)
     classes = np.flatnonzero(cases)
     column = classes.searchsorted(predicted[rows])
-    sums, reviews = (np.bincount(column, each, len(classes)) * 1.0 for each in (weights, None))
-    return rows, weights * class_factors(cases[classes] * 1.0, sums, reviews)[column]
+    sums, reviews = (np.bincount(column, each, len(classes)) for each in (weights, None))
+    factors = class_factors(*np.array([cases[classes], sums, reviews], np.float64))
+    return rows, weights * factors[column]
 
 
 def class_factors(cases: Floats, weights: Floats, reviews: Floats) -> Floats:
