@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from monitor.alerts.detectors.mixture import BLOCK
-from monitor.alerts.detectors.usual_range import PERIOD, UsualRange
+from monitor.alerts.detectors.usual_range import PERIOD, UsualRange, provisional
 from monitor.metrics.margins import Floats
 
 # The design effect's excess over 1 is multiplied by this. Both of its estimates miss clusters that
@@ -115,8 +115,14 @@ class BaselineEstimator:
         # The baseline moves only when the total of trials passes a multiple of `PERIOD`.
         ends_period = np.diff(totals[1] // PERIOD) * learns_baseline
         for block in (np.flatnonzero(ends_period) + 1).tolist():
-            self._ranges[block] = usual = usual.after(*totals[:, block].tolist())
-            self.baselines[block:] = usual.baseline(effects[block])
+            failures, trials = totals[:, block].tolist()
+            self._ranges[block] = usual = usual.after(failures, trials)
+            if usual.first is None:
+                # It only ever tightens, so that an early fall does not become the baseline.
+                early = provisional(failures, trials, effects[block])
+                self.baselines[block:] = np.fmin(self.baselines[block], early)
+            else:
+                self.baselines[block:] = usual.baseline(effects[block])
 
     def before(self, block: int) -> BlockStats:
         """The statistics at the start of a block, with `previous` and `partial` left empty."""

@@ -9,12 +9,15 @@ from msgspec import Struct
 
 PERIOD = 500
 """The failure rate is sampled once in this many trials."""
-# There is no baseline until there have been this many trials.
+# Until there have been this many trials, the baseline is provisional.
 _FIRST_AFTER = 2000
 # The baseline leaves out the latest periods, but never more than this many.
 _MAX_LAG = 32
 # How many standard deviations the range reaches above the mean failure rate.
 _WIDTH = 3
+# A provisional baseline is at least this far above the failure rate so far, because the first
+# trials may all be from one good day.
+_MIN_EARLY_MARGIN = 0.05
 # By how many standard errors the variance must exceed that of sampling to count as real.
 _SIGNIFICANCE = 2.5
 
@@ -77,6 +80,17 @@ class UsualRange(Struct, frozen=True):
             return mean
         spread = max(0, math.sqrt(variance) - math.sqrt(allowed))
         return max(self.first, min(mean + _WIDTH * spread, worst))
+
+
+def provisional(failures: float, trials: float, design_effect: float) -> float:
+    """A lenient baseline for the first 2,000 trials: the highest failure rate that they allow.
+
+    It lets a rule find a large fall in a rare class or a small segment, which may need months to
+    reach 2,000 trials.
+    """
+    rate = _rate(failures, trials)
+    error = math.sqrt(rate * (1 - rate) * design_effect / trials)
+    return min(rate + max(_WIDTH * error, _MIN_EARLY_MARGIN), (1 + rate) / 2)
 
 
 def _rate(failures: float, trials: float) -> float:

@@ -129,10 +129,13 @@ def test_independent_trials_leave_the_design_effect_at_one():
     assert detector.design_effect == 1
 
 
-def test_a_baseline_needs_2000_trials_and_does_not_follow_a_fall():
+def test_a_baseline_is_lenient_until_2000_trials_and_does_not_follow_a_fall():
     detector = Detector(rule(falls_below="baseline"))
-    detector.feed(trials.singles(misses(0, (1999, 0.9))))
+    healthy = trials.singles(misses(0, (1999, 0.9)))
+    detector.feed(healthy[:499])
     assert detector.healthy is None
+    detector.feed(healthy[499:])
+    assert detector.healthy == pytest.approx(0.15, abs=0.01)
     detector.feed(trials.singles(misses(1, (3001, 0.9), (50_000, 0.7))))
     assert detector.firing
     assert detector.healthy == pytest.approx(0.1, abs=0.01)
