@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from monitor.alerts import threshold
 from monitor.alerts.result import RuleResult
 from monitor.config.sections.alerts import AlertConfig
+from monitor.config.sections.conditions import how_to_accept
 from monitor.config.types import duration_text
 from monitor.core.errors import quoted
 from monitor.core.figure_text import percent_text, significant_text
@@ -37,6 +38,7 @@ class Finding:
 
 
 GONE = Finding("The rule has changed, or what it watched has been retired or forgotten.")
+ACCEPTED = Finding("Its present level has been accepted as the new normal.")
 
 
 def explain(
@@ -84,6 +86,7 @@ def explain(
     if usual is not None and moved and not explanation:
         move = f"{'rose' if rose else 'fell'} from {significant_text(usual)} to {current}"
     text = f"In {_slice_text(result)}, {metric} {move}, {cases}. {_condition_text(rule, result)}"
+    text += how_to_accept(rule, model.name)
     text = f"{explanation} {text}" if explanation else text
     return Finding(text, usual, result.cases, explanation=explanation)
 
@@ -128,7 +131,10 @@ def _intake_text(rule: AlertConfig, result: RuleResult, firing: bool) -> str:
         return f"In {where}, {what} are arriving again."
     seconds = result.value or 0
     span = seconds // 60 * 60 if seconds >= 60 else round(seconds, 1)
-    return f"In {where}, no {what} have arrived for {duration_text(span)}."
+    unusual = ", which is far longer than usual" * (rule.silence == "usual")
+    if unusual:  # to the nearest hour, which is easier to read
+        span = round(seconds / 3600) * 3600
+    return f"In {where}, no {what} have arrived for {duration_text(span)}{unusual}."
 
 
 def _condition_text(rule: AlertConfig, result: RuleResult) -> str:

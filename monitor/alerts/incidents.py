@@ -19,8 +19,18 @@ _ERASED = Finding("Its description named something that has since been forgotten
 
 
 @dataclass(frozen=True)
+class Recovery:
+    """An alert's resolution, while its incident can still be reopened."""
+
+    span: float
+    """For how many seconds the alert must stay resolved."""
+    finding: Finding
+    """What receivers are then told."""
+
+
+@dataclass(frozen=True)
 class Incident:
-    """One firing of an alert.
+    """One firing of an alert, with any others that followed soon after it resolved.
 
     `alert` has the time and the value at which it fired, with the latest description. `end` is when
     it resolved, and `explained_at` when its explanation was last worked out.
@@ -30,6 +40,10 @@ class Incident:
     finding: Finding
     end: float | None = None
     explained_at: float | None = None
+    pairs: int = 0
+    """How many pairs the alert's version had when it fired, where `flapping` needs that."""
+    recovery: Recovery | None = None
+    """Is set from when the alert resolves until receivers are told so."""
 
     def saying(self, finding: Finding, view: Mapping[str, str]) -> "Incident":
         """A copy with a new description, and a new page view for its link."""
@@ -67,6 +81,10 @@ class Incidents:
             if incident.end is None
         }
         """The serial number of each firing alert's incident, by the alert's key."""
+        self.recovering = {
+            incident.alert.key: serial for serial, incident in self.all.items() if incident.recovery
+        }
+        """The same for each resolved alert whose incident can still be reopened."""
         self._last_serial = max(self.all, default=0)
 
     def begin(self, key: bytes, incident: Incident) -> None:
@@ -74,11 +92,24 @@ class Incidents:
         self.open[key] = self._last_serial = self._last_serial + 1
         self.put(self._last_serial, incident)
 
-    def end(self, key: bytes, now: float) -> int:
+    def reopen(self, key: bytes) -> Incident:
+        """Go on with the incident of a recovering alert that has fired again."""
+        self.open[key] = serial = self.recovering.pop(key)
+        self.put(serial, replace(self.all[serial], end=None, recovery=None))
+        return self.all[serial]
+
+    def close(self, key: bytes) -> None:
+        """End an alert's recovery, so that its next firing is a new incident."""
+        serial = self.recovering.pop(key)
+        self.put(serial, replace(self.all[serial], recovery=None))
+
+    def end(self, key: bytes, now: float, recovery: Recovery | None = None) -> int:
         """Note that an alert has resolved. Returns its incident's serial number."""
         serial = self.open.pop(key)
         incident = self.all[serial]
-        self.put(serial, replace(incident, end=max(now, incident.alert.since)))
+        self.put(serial, replace(incident, end=max(now, incident.alert.since), recovery=recovery))
+        if recovery:
+            self.recovering[key] = serial
         if (excess := len(self.all) - len(self.open) - MAX_ENDED) > 0:
             ended = sorted((other.end, n) for n, other in self.all.items() if other.end is not None)
             self.delete(number for _, number in ended[:excess])
@@ -92,7 +123,8 @@ class Incidents:
     def delete(self, serials: Iterable[int]) -> None:
         """Remove incidents from memory and from the store."""
         for serial in serials:
-            del self.all[serial]
+            if (incident := self.all.pop(serial)).recovery:
+                del self.recovering[incident.alert.key]
             self._store.set_metadata({keys.INCIDENT + serial.to_bytes(8): None})
 
     def forget(self, model: str, labels: Sequence[Mapping[str, str]], dry_run: bool) -> int:

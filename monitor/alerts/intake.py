@@ -7,24 +7,62 @@ from msgspec import Struct
 
 from monitor.alerts.result import RuleResult, within
 from monitor.config.sections.alerts import AlertConfig
+from monitor.counting.counts.rhythm import MIN_SILENCE
 from monitor.queries.snapshot import ModelSnapshot, Snapshot
 
 BUCKETS = 60
+# Both are in seconds.
+_SHORT_BREAK, _NOTE_EVERY = 1800.0, 300.0
 
 
-def silence(rule: AlertConfig, model: ModelSnapshot, listening_since: float) -> RuleResult:
+def silence(rule: AlertConfig, model: ModelSnapshot, listening: "Listening") -> RuleResult:
     """Seconds without a prediction, or without an outcome.
 
     Only time in which the monitor was listening counts towards firing, so a restart after an
     outage pages nobody. Only an event resolves.
     """
-    activity = model.activity
-    last = activity.last_prediction if rule.no_predictions_for else activity.last_outcome
-    limit = rule.no_predictions_for or rule.no_outcomes_for or 0
-    arrived = last is not None and model.time < last + limit
-    bad = model.time >= (listening_since if last is None else max(last, listening_since)) + limit
-    value = model.time - (listening_since if last is None else last)
-    return RuleResult({"model": model.name}, value, arrived or bad, bad, arrived)
+    activity, labels, now = model.activity, {"model": model.name}, model.time
+    last, rhythm = activity.last_prediction, activity.prediction_rhythm
+    if rule.no_outcomes_for:
+        last, rhythm = activity.last_outcome, activity.outcome_rhythm
+    if isinstance(limit := rule.silence, float):
+        arrived = last is not None and now < last + limit
+        bad = now >= (listening.since if last is None else max(last, listening.since)) + limit
+        value = now - (listening.since if last is None else last)
+        return RuleResult(labels, value, arrived or bad, bad, arrived)
+    if last is None:  # a feed that has never begun has not stopped
+        return RuleResult(labels)
+    if now < last + MIN_SILENCE or now < last + (allowed := rhythm.allowed_silence(last)):
+        return RuleResult(labels, now - last, enough=True, recovered=True)
+    start = max(last, listening.nearly_since)
+    bad = now >= max(start + rhythm.allowed_silence(start), listening.since + _SHORT_BREAK)
+    observed = (now - last) / allowed
+    return RuleResult(
+        labels, now - last, bad, bad, usual=allowed, observed=observed, lately_bad=bad
+    )
+
+
+class Listening(Struct):
+    """For how long the monitor has been able to take events."""
+
+    since: float = 0
+    """When it last started or caught up, or its clock jumped."""
+    nearly_since: float = 0
+    """The same, overlooking short breaks. A `usual` silence may outlast many a restart."""
+    noted: float = 0
+    """A recent time at which it was listening."""
+
+    def resume(self, now: float) -> None:
+        """Note that it was not listening until now."""
+        self.since = now
+        if abs(now - self.noted) > _SHORT_BREAK:
+            self.nearly_since = now
+
+    def note(self, now: float) -> bool:
+        """Note that it is still listening, and say whether that is worth storing."""
+        if stale := abs(now - self.noted) >= _NOTE_EVERY:
+            self.noted = now
+        return stale
 
 
 class RowCounts(Struct):

@@ -1,15 +1,15 @@
 """The state of every rule on every slice."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from monitor.alerts import built_in, finding, intake, threshold
+from monitor.alerts import built_in, finding, flapping, intake, threshold
 from monitor.alerts.detectors.corrected import CorrectedDetectors
 from monitor.alerts.explaining import ExplanationRequest, explainable
 from monitor.alerts.finding import Finding
-from monitor.alerts.incidents import Incident, Incidents
-from monitor.alerts.intake import RowCounts
+from monitor.alerts.incidents import Incident, Incidents, Recovery
+from monitor.alerts.intake import Listening, RowCounts
 from monitor.alerts.new_classes import KnownClasses
 from monitor.alerts.result import RuleResult
 from monitor.alerts.worse_than import VersionComparisons
@@ -42,6 +42,8 @@ class Transition:
     state: Literal["firing", "resolved"]
     alert: AlertStatus
     finding: Finding
+    reopens: bool = False
+    """Whether this firing goes on with the last one's incident, and so notifies nobody."""
 
 
 class Alerts:
@@ -61,7 +63,11 @@ class Alerts:
 
         The caller works out each answer when it has time, and passes it to `record`.
         """
-        self._listening_since: float | None = None
+        stored = store.metadata(keys.LISTENING)
+        self._listening = decode(stored, Listening) if stored else Listening()
+        self._interrupted = True
+        self._closed: dict[bytes, Finding] = {}
+        """What receivers are to be told of each incident that the last evaluation closed."""
         self.results: dict[bytes, tuple[AlertConfig, RuleResult]] = {}
         """What the last evaluation saw, by `key_of`."""
         self.catching_up = False
@@ -78,6 +84,7 @@ class Alerts:
         """Take new rules. One that keeps its name keeps its state."""
         self._config, self._comparisons = config, VersionComparisons()
         self._detectors = CorrectedDetectors()
+        self._learns_silences = any(rule.silence == "usual" for rule in config.alerts)
         wanted = {
             self._memory_key(rule): _MEMORIES[rule.kind][1]()
             for rule in config.alerts
@@ -97,12 +104,23 @@ class Alerts:
         found = {
             key: status for key, status in self._statuses.items() if status.is_about(model, labels)
         }
-        for key in () if dry_run else found:
+        self._drop(() if dry_run else found, now)
+        return sum(status.state == "firing" for status in found.values())
+
+    def accept(self, alerts: Iterable[AlertStatus], now: float) -> None:
+        """End some alerts, whose detectors have just taken their present level as normal."""
+        self._detectors = CorrectedDetectors()
+        self._drop([alert.key for alert in alerts], now, Recovery(0, finding.ACCEPTED))
+
+    def _drop(self, alerts: Iterable[bytes], now: float, recovery: Recovery | None = None) -> None:
+        """Forget the state of some alerts, given by their keys, and end their incidents."""
+        for key in alerts:
             del self._statuses[key]
             self._save(keys.ALERT_STATUS + key, None)
+            if key in self.incidents.recovering:
+                self.incidents.close(key)
             if key in self.incidents.open:
-                self.incidents.end(key, now)
-        return sum(status.state == "firing" for status in found.values())
+                self.incidents.end(key, now, recovery)
 
     def forget(self, model: str, labels: Sequence[Mapping[str, str]], dry_run: bool) -> int:
         """After `resolve`, delete those alerts' incidents too, and say how many there were."""
@@ -117,7 +135,7 @@ class Alerts:
 
     def listen_afresh(self) -> None:
         """Count no silence from before the next evaluation, since the clock has jumped."""
-        self._listening_since = None
+        self._interrupted = True
 
     @property
     def statuses(self) -> list[AlertStatus]:
@@ -131,12 +149,17 @@ class Alerts:
                 explanation=as_explained.explanation,
                 view=as_explained.view,
             )
+        for key in self.incidents.recovering.keys() & found.keys():
+            found[key] = replace(found[key], recovering=True)
         return list(found.values())
 
     def evaluate(self, snapshot: Snapshot) -> list[Transition]:
         """Evaluate every rule, and return the alerts that have begun or ceased to fire."""
-        if self._listening_since is None or self.catching_up:
-            self._listening_since = snapshot.time
+        if self._interrupted or self.catching_up:
+            self._listening.resume(snapshot.time)
+        self._interrupted = False
+        if self._listening.note(snapshot.time) and self._learns_silences:
+            self._save(keys.LISTENING, self._listening)
         before = self._statuses
         self.results = {
             key_of(rule.name, result.slice): (rule, result)
@@ -151,27 +174,65 @@ class Alerts:
             key: _step(rule, result, before.get(key), snapshot.time)
             for key, (rule, result) in self.results.items()
         }
+        self._hold_covered(before)
+        self._close_incidents(before, snapshot.time)
+        recovering = set(self.incidents.recovering)
         self._update_incidents(snapshot)
         transitions = []
         for key in before | self._statuses:
             old, new = before.get(key), self._statuses.get(key)
-            if (old and old.state) == (new and new.state):
+            if (old and (old.state, old.covered_at)) == (new and (new.state, new.covered_at)):
                 continue
             self._save(keys.ALERT_STATUS + key, new)
             if new and new.state == "firing":
                 words = self.explain(key, snapshot)
-                transitions.append(Transition(snapshot.time, "firing", new, words))
+                transitions.append(
+                    Transition(snapshot.time, "firing", new, words, reopens=key in recovering)
+                )
             elif old and old.state == "firing":
                 status, words = new or replace(old, value=None), self.explain(key, snapshot)
                 transitions.append(Transition(snapshot.time, "resolved", status, words))
         return transitions
+
+    def _hold_covered(self, before: Mapping[bytes, AlertStatus]) -> None:
+        """Keep back the alerts that a broader one covers, which fires or has only just resolved."""
+        statuses = self._statuses
+        firing = {
+            flapping.scope_of(status.name, status)
+            for status in (*before.values(), *statuses.values())
+            if status.state == "firing"
+        }
+        for key, (rule, result) in self.results.items():
+            old, new = before.get(key), statuses[key]
+            statuses[key] = flapping.unless_covered(rule, result, old, new, firing)
+
+    def _close_incidents(self, before: Mapping[bytes, AlertStatus], now: float) -> None:
+        """Close the incidents whose alerts have stayed resolved for long enough, or have gone."""
+        self._closed = {}
+        for key, serial in list(self.incidents.recovering.items()):
+            incident = self.incidents.all[serial]
+            assert incident.recovery and incident.end is not None
+            relapsing = key in before and before[key].state == "pending"
+            too_soon = 0 <= now - incident.end < incident.recovery.span
+            if key not in self._statuses or not (too_soon or relapsing):
+                self._closed[key] = incident.recovery.finding
+                self.incidents.close(key)
+
+    def _recovery(self, key: bytes, snapshot: Snapshot) -> Recovery | None:
+        """The recovery of an alert that has just resolved, unless its incident is over at once."""
+        if key not in self.results:
+            return None
+        rule, result = self.results[key]
+        model = snapshot.models[result.slice["model"]]
+        span = flapping.recovery_span(rule, self.incidents.all[self.incidents.open[key]], model)
+        return Recovery(span, finding.explain(rule, result, model, False)) if span else None
 
     def _update_incidents(self, snapshot: Snapshot) -> None:
         """End and begin incidents as alerts do, and ask for the explanations that are due."""
         incidents, now = self.incidents, snapshot.time
         firing = {key: status for key, status in self._statuses.items() if status.state == "firing"}
         for key in [key for key in incidents.open if key not in firing]:
-            serial = incidents.end(key, now)
+            serial = incidents.end(key, now, self._recovery(key, snapshot))
             if len(self.questions) > _MAX_STALE_QUESTIONS:
                 self.questions.pop(serial, None)
         self.questions = {
@@ -181,14 +242,19 @@ class Alerts:
         }
         for key, status in firing.items():
             (rule, result), model = self.results[key], snapshot.models[status.slice["model"]]
-            if key not in incidents.open:
-                words = self.explain(key, snapshot)
+            if key in incidents.recovering:
+                since = incidents.reopen(key).alert.since
+                self._statuses[key] = replace(status, since=since)
+            elif key not in incidents.open:
+                words = finding.explain(rule, result, model, True)
                 view = {"metric": rule.measured.key} if rule.metric else {}
-                incidents.begin(key, Incident(status, words).saying(words, view))
-            last = incidents.all[serial := incidents.open[key]].explained_at
-            due = last is None or now - last >= max(last - status.since, _FIRST_REFRESH)
+                incident = Incident(status, words, pairs=flapping.pairs_so_far(status, model))
+                incidents.begin(key, incident.saying(words, view))
+            incident = incidents.all[serial := incidents.open[key]]
+            last, since = incident.explained_at, incident.alert.since
+            due = last is None or now - last >= max(last - since, _FIRST_REFRESH)
             if due and result.value is not None and explainable(rule, model):
-                question = ExplanationRequest(rule, result, model, status.since)
+                question = ExplanationRequest(rule, result, model, since)
                 self.questions.setdefault(serial, question)
 
     def record(self, serial: int, answer: tuple[Finding, Mapping[str, str]] | None) -> None:
@@ -204,10 +270,12 @@ class Alerts:
 
     def explain(self, key: bytes, snapshot: Snapshot) -> Finding:
         """One alert in words, from the snapshot that was last evaluated."""
-        if key not in self.results:
-            return finding.GONE
         if key in self.incidents.open:
             return self.incidents.all[self.incidents.open[key]].finding
+        if key in self._closed:
+            return self._closed[key]
+        if key not in self.results:
+            return finding.GONE
         rule, result = self.results[key]
         model = snapshot.models[result.slice["model"]]
         return finding.explain(rule, result, model, self._statuses[key].state == "firing")
@@ -220,8 +288,8 @@ class Alerts:
                 self._save(key, memory)
             yield from memory.read(rule, model)
         elif rule.metric is None:
-            yield intake.silence(rule, model, self._listening_since or 0)
-        else:
+            yield intake.silence(rule, model, self._listening)
+        elif rule.applies(model.classes.positive):
             yield from self._read_versions(rule, model)
 
     def _read_versions(self, rule: AlertConfig, model: ModelSnapshot) -> Iterator[RuleResult]:

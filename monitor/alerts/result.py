@@ -36,6 +36,12 @@ class RuleResult:
     evidence: float | None = None
     design_effect: float | None = None
     floor: float | None = None
+    observed: float = 0
+    """How much a detector or a rule on silence has seen. One more unit lets it judge afresh."""
+    lately_bad: bool = False
+    """Whether the latest such unit, taken alone, would be `bad` too."""
+    accepted_at: float | None = None
+    """For a `baseline` rule, the time from which its accepted new normal holds."""
     comparison: Comparison | None = None
     """For a `worse_than` rule, the comparison of the versions. `value` is their difference."""
     problem: str | None = None

@@ -21,6 +21,7 @@ _ALERT_KEYS = (
     keys.ALERT_STATUS,
     keys.REJECTED_ROWS,
     keys.KNOWN_CLASSES,
+    keys.LISTENING,
     keys.INCIDENT,
     keys.PENDING_NOTIFICATION,
     keys.FIRING_NOTIFICATION,

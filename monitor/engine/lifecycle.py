@@ -1,4 +1,4 @@
-"""Undoing mistakes: retire a version, retract ids, and forget what has been counted.
+"""An admin's actions: retire a version, accept a new normal, retract ids, and forget counts.
 
 Each action checks all its input before it changes anything. So the caller's next commit stores the
 whole action, and after an `InputError` nothing has changed.
@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from monitor.alerts.detectors.sequential import SequentialRule, window_offset
+from monitor.alerts.detectors.trial_reader import detector_key
+from monitor.config.sections.alerts import AlertConfig
 from monitor.core.errors import InputError, LimitError, one_of, quoted
 from monitor.counting.counts import cells
 from monitor.counting.counts.forgotten import Forgotten
@@ -18,6 +21,8 @@ from monitor.engine.engine import Engine
 from monitor.engine.model import Model
 from monitor.events import values
 from monitor.events.vocabulary import OVERALL
+from monitor.queries.alert_status import AlertStatus
+from monitor.queries.snapshot import rule_key
 
 MAX_IDS = 1_000_000
 _ANY_LENGTH = 1 << 16
@@ -37,6 +42,69 @@ def retire(engine: Engine, name: str | None, version: object, dry_run: bool = Fa
         model.retire(code)
     what = f"version {quoted(version)}{'' if version in live else ', which was not live'}"
     return _answer("retire", what, model.name, dry_run, alerts=firing)
+
+
+def accept(
+    engine: Engine,
+    name: str | None,
+    alert: str,
+    labels: Mapping[str, object],
+    dry_run: bool = False,
+) -> Answer:
+    """Make the present level the new normal of a `baseline` rule, in the slices with `labels`.
+
+    A label that is None matches any value. If the rule fires in some of those slices, the others
+    keep their baselines.
+    """
+    model, config = _model(engine, name), engine.config
+    rules = {rule.name: rule for rule in config.alerts if config.model_of(rule) == model.name}
+    if rules[alert := one_of(alert, rules, "alert")].falls_below != "baseline":
+        raise InputError(f"{quoted(alert)} has no baseline: change its limit in the config")
+    judged = [
+        status
+        for status in engine.alerts.statuses
+        if status.slice["model"] == model.name
+        and status.name in rules
+        and status.slice.get("version") in model.vocabulary.versions
+    ]
+    chosen = [status for status in judged if status.name == alert]
+    for label, given in labels.items():
+        if given is not None:
+            known = dict.fromkeys(status.slice[label] for status in chosen if label in status.slice)
+            wanted = one_of(_category(given, label), known, label)
+            chosen = [status for status in chosen if status.slice.get(label) == wanted]
+    if not chosen:
+        raise InputError(f"{quoted(alert)} has had no cases, so there is no level to accept")
+    chosen = [status for status in chosen if status.state in ("firing", "pending")] or chosen
+    # The segments that this rule covers have fallen with it, and would otherwise page one by one.
+    versions = {status.slice["version"] for status in chosen}
+    covered = [
+        status
+        for status in judged
+        if rules[status.name].covered_by == alert and status.slice["version"] in versions
+    ]
+    if not dry_run:
+        for status in chosen + covered:
+            _accept_level(engine, model, rules[status.name], status, asked=status.name == alert)
+        engine.alerts.accept(chosen + covered, engine.now)
+    firing = sum(status.state == "firing" for status in chosen + covered)
+    what = f"the present level as normal for {quoted(alert)}"
+    return _answer("accept", what, model.name, dry_run, alerts=firing)
+
+
+def _accept_level(
+    engine: Engine, model: Model, rule: AlertConfig, status: AlertStatus, asked: bool
+) -> None:
+    """Start the detector behind one alert afresh."""
+    names, labels = model.vocabulary, status.slice
+    slice_code = names.slices.get((labels.get("segment", ""), labels.get("value", "")), OVERALL)
+    class_code = names.classes.get(labels["class"], 0) if rule.each_class(model.config) else 0
+    detectors = model.versions.aggregator(names.versions[labels["version"]], rule_key(rule.name))
+    assert isinstance(detectors, SequentialRule)
+    fell = status.state in ("firing", "pending")
+    since = (status.since if fell else engine.now) - window_offset(rule, model.config)
+    # A covered detector that has not found the fall yet has trials from both before and after it.
+    detectors.accept(detector_key(slice_code, class_code), since, from_recent=asked or fell)
 
 
 @dataclass
@@ -219,7 +287,7 @@ def _number(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-_DONE = {"retire": "Retired", "retract": "Retracted", "forget": "Forgot"}
+_DONE = {"retire": "Retired", "accept": "Accepted", "retract": "Retracted", "forget": "Forgot"}
 _NOUNS = {"predictions": "prediction", "alerts": "firing alert", "incidents": "incident"}
 
 

@@ -13,7 +13,7 @@ from monitor.core.storage import keys
 from monitor.core.storage.codec import decode, encode
 from monitor.core.storage.store import Store
 from monitor.counting.counts.activity import DELAY_BOUNDS, Activity
-from monitor.counting.counts.changes import Changes
+from monitor.counting.counts.changes import EFFECTIVE_TIME, UNTIMED, Changes
 from monitor.counting.counts.forgotten import Forgotten
 from monitor.counting.join.joined import Joined
 from monitor.counting.join.joiner import Joiner, assumption_of
@@ -133,6 +133,7 @@ class Model:
         joined = join(batch, rows, self.joiner, self._clock)
         if backfill:
             self._count_old(joined, known)
+            self._learn_rhythms(batch)
             return joined.changes
         versions, changes = self.count(joined), joined.changes
         if joined.of_rows is not None:  # an id that merely falls due keeps no version live
@@ -167,6 +168,15 @@ class Model:
                 )
         self.count(joined, backfill=True)
 
+    def _learn_rhythms(self, backfill: Batch) -> None:
+        """Note when past events came. A row with both does not say when its outcome did."""
+        activity, good, time = self.record.activity, backfill.row_errors.good, backfill.time
+        predicts = backfill.predicted.present
+        timed = backfill.values.get(EFFECTIVE_TIME, time) != UNTIMED
+        outcomes = good & timed & backfill.actual.present & ~predicts
+        activity.prediction_rhythm = activity.prediction_rhythm.with_backfill(time[good & predicts])
+        activity.outcome_rhythm = activity.outcome_rhythm.with_backfill(time[outcomes])
+
     def note_activity(self, version: int) -> None:
         """Put off a version's retirement."""
         self.record.last_seen[version] = self._clock.latest
@@ -181,8 +191,10 @@ class Model:
         activity.note_arrivals(self._clock.latest, events, joined.totals, joined.held)
         if not backfill and (events.get("pair") or events.get("prediction")):
             activity.last_prediction = self._clock.now
+            activity.prediction_rhythm = activity.prediction_rhythm.with_arrival(self._clock.now)
         if not backfill and (events.get("pair") or events.get("outcome")):
             activity.last_outcome = self._clock.now
+            activity.outcome_rhythm = activity.outcome_rhythm.with_arrival(self._clock.now)
         if len(joined.delays):
             seconds = np.maximum(joined.delays, 0)
             found = np.bincount(np.searchsorted(DELAY_BOUNDS, seconds), None, len(activity.delays))
@@ -232,6 +244,7 @@ class Model:
             self.versions.delete(code)
         old, key = self.record.activity, self.name.encode()
         kept = Activity(last_prediction=old.last_prediction, last_outcome=old.last_outcome)
+        kept.prediction_rhythm, kept.outcome_rhythm = old.prediction_rhythm, old.outcome_rhythm
         record = encode(ModelRecord(kept, self.record.clock))
         gone = dict.fromkeys((keys.VOCABULARY + key, keys.PLACES + key))
         self._store.set_metadata({keys.MODEL + key: record, **gone})

@@ -180,6 +180,10 @@ class Versions:
             _advance(self._loaded[version], self._clock)
         return self._loaded[version]
 
+    def aggregator(self, version: int, name: str) -> Aggregator:
+        """One of a version's aggregators, to be changed."""
+        return self._in_memory(version)[name].aggregator
+
     def __iter__(self) -> Iterator[Aggregator]:
         """Every aggregator that is in memory."""
         return (

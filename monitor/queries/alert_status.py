@@ -47,6 +47,10 @@ class AlertStatus:
     """Query parameters for its link, which add to or override the slice's labels."""
     reason: str | None = None
     """Why it cannot judge, where more data would not help."""
+    recovering: bool = False
+    """Whether it resolved so lately that receivers have not been told, as it may fire again."""
+    covered_at: float | None = None
+    """If a broader alert keeps it `pending`, its rule's `observed` when that one last fired."""
 
     @property
     def key(self) -> bytes:

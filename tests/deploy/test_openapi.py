@@ -27,6 +27,7 @@ QUERIES = {
     "compare": {"baseline": "v6", "candidate": "v7"},
 }
 ACTIONS = {"retire": {"version": "v6"}, "retract": {"ids": ["a"]}, "forget": {"all": True}}
+ACTIONS["accept"] = {"alert": "Drifting"}
 
 
 def closed(schema):
@@ -51,6 +52,7 @@ def service(tmp_path_factory):
     config = yaml.safe_load(EXAMPLE.read_text())
     config |= {"evaluation_interval": "1s", "limits": {"body_bytes": 100_000}}
     config["models"]["fraud"]["examples"] = 3
+    config["alerts"].append({"name": "Drifting", "metric": "recall", "falls_below": "baseline"})
     config["models"]["fraud"].setdefault("outcomes", {})["settled_after"] = "1h"
     with ServiceInThread(folder, config, *flags) as running:
         yield running
@@ -84,6 +86,7 @@ def test_each_route_answers_as_described_and_needs_the_token_named(ask, method, 
     body = {"json": pairs(hits=1)} if path.endswith("events") else {}
     if action := ACTIONS.get(path.rpartition("/")[2]):
         ask("post", "/api/v1/events", json=pairs(hits=1, version="v6"))
+        eventually(lambda: '"v6"' in ask("get", "/api/v1/alerts").text)
         body = {"json": action | {"dry_run": True}}
     if query := QUERIES.get(path.rpartition("/")[2]):
         body = {"params": query}

@@ -7,6 +7,7 @@ in order of prediction time, each of them corrected for delay and for review rat
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -140,6 +141,7 @@ def _test_history(
     span, slices = Range(model, version, None, model.time - offset), slices_of(rule, model, version)
     edges = _bucket_edges(span, sequential.max_past_buckets(len(slices)))
     buckets = span.buckets(edges, scores=False, code=None if rule.segment else OVERALL)
+    starts = [start for start, bucket in zip(edges, buckets, strict=False) if len(bucket.counts)]
     buckets = [bucket for bucket in buckets if len(bucket.counts)]
     by_class = {
         name: evened(model, version, buckets, [measure])
@@ -147,10 +149,14 @@ def _test_history(
     }
     if not any(corrected.is_weighted for corrected in by_class.values()):
         return None
-    return [
-        _test_slice(rule, model, rule_slice, by_class.get(rule_slice.class_))
-        for rule_slice in slices
-    ]
+    results = []
+    for rule_slice, live in zip(slices, sequential.read(rule, model, version), strict=True):
+        # What came before a new normal was accepted is left out.
+        first = bisect_left(starts, live.accepted_at or -math.inf)
+        if corrected := by_class.get(rule_slice.class_):
+            corrected = corrected._replace(buckets=corrected.buckets[first:])
+        results.append(_test_slice(rule, model, rule_slice, corrected))
+    return results
 
 
 def _bucket_edges(span: Range, max_buckets: int) -> list[int]:

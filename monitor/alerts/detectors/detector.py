@@ -23,6 +23,8 @@ from monitor.core.storage import codec
 
 RECENT_TRIALS = 2000
 """An alert's value is the metric over about this many of the latest trials, at most."""
+LATEST_TRIALS = 500
+"""How many trials `Detector.lately_low` looks at."""
 # The alarm threshold of the test for a recovery, and the most by which that test's null failure
 # rate lies above the healthy one.
 _RESOLVE_THRESHOLD, _RESOLVE_MARGIN = 30_000, 0.025
@@ -56,6 +58,8 @@ class DetectorState(msgspec.Struct, rename=_STORED_NAMES):
     """For a rule that uses one of river's detectors, what `RiverDetector.stored` returned."""
     weights: RecentWeights = msgspec.field(default_factory=RecentWeights)
     credit: cancelled_trials.Credit = (0, 0)
+    accepted_at: float | None = None
+    """Where a new normal was accepted, the time of prediction from which it holds."""
 
 
 class Detector:
@@ -119,9 +123,7 @@ class Detector:
             done += len(taken)
             self.state.seen += int(taken.trials.sum())
             recent = trials.joined([self.state.recent, taken])[-RECENT_TRIALS:]
-            # A step may be a bucket, so count back by trials as well as by steps.
-            steps_back = int(_suffix_sums(recent.trials).searchsorted(RECENT_TRIALS))
-            self.state.recent = recent[-1 - steps_back :]
+            self.state.recent = _latest(recent, RECENT_TRIALS)
             if alarm is not None:
                 transitions.append(done - 1 if kept is None else int(kept[done - 1]))
                 self._transition()
@@ -144,6 +146,26 @@ class Detector:
             state.recent = live.recent
         state.log_r, state.recovery_rate = live.log_r, live.recovery_rate
         state.usual, state.unreported, state.credit = live.usual, live.unreported, live.credit
+
+    def start_afresh(self, accepted_at: float, from_recent: bool) -> None:
+        """Drop the baseline and the evidence, to take the present level as normal.
+
+        With `from_recent`, it begins by learning from its latest trials. While it fires, those are
+        the ones since the fall.
+        """
+        old = self.state
+        self.state = DetectorState(weights=old.weights, credit=old.credit, accepted_at=accepted_at)
+        if from_recent:
+            self.learn([old.recent])
+
+    @property
+    def lately_low(self) -> bool:
+        """Whether about the last `LATEST_TRIALS`, taken alone, are clearly worse than healthy."""
+        latest, healthy = _latest(self.state.recent, LATEST_TRIALS), self.healthy
+        if not healthy or not len(latest):
+            return False
+        error = math.sqrt(healthy * (1 - healthy) / latest.trials.sum())
+        return latest.failure_rate > healthy + 3 * error
 
     def _detect_fall(self, steps: Steps) -> int | None:
         """The index of the first step that raises an alarm for a fall, or None.
@@ -247,6 +269,11 @@ def _start_up_effect(seen: Any) -> Any:
 def _suffix_sums(values: NDArray[Any]) -> NDArray[np.float64]:
     """The sum of the last value, of the last two values, and so on."""
     return values[::-1].cumsum(dtype=np.float64)
+
+
+def _latest(steps: Steps, wanted: int) -> Steps:
+    """The fewest latest steps that hold `wanted` trials, or all. A step may be a bucket."""
+    return steps[-1 - int(_suffix_sums(steps.trials).searchsorted(wanted)) :]
 
 
 def _since_change(steps: Steps, rate: float, worse: bool) -> Steps:

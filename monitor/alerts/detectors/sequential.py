@@ -16,7 +16,7 @@ import numpy as np
 
 from monitor.alerts.detectors import trials
 from monitor.alerts.detectors.backfill import OldPredictions
-from monitor.alerts.detectors.detector import Detector
+from monitor.alerts.detectors.detector import LATEST_TRIALS, Detector
 from monitor.alerts.detectors.trial_reader import TrialReader, detector_key
 from monitor.alerts.detectors.trials import Steps
 from monitor.alerts.detectors.weighting import ReviewRates
@@ -180,6 +180,11 @@ class SequentialRule(Aggregator):
         self._results.pop(key, None)
         return self._detectors[key]
 
+    def accept(self, key: int, since: float, from_recent: bool) -> None:
+        """Take one detector's present level, which has held `since` some time, as its normal."""
+        self._feed_waiting()
+        self._detector_to_change(key).start_afresh(since, from_recent)
+
     def mark_reported(self) -> None:
         """Note that the rules have been evaluated, so every fall found so far has been shown."""
         for key, detector in self._detectors.items():
@@ -265,4 +270,7 @@ def result_of(detector: Detector) -> RuleResult:
         evidence=detector.evidence if rule.falls_below else None,
         design_effect=detector.design_effect if rule.falls_below else None,
         floor=rule.falls_below if isinstance(rule.falls_below, float) else floor,
+        observed=state.seen / LATEST_TRIALS,
+        lately_bad=bad and detector.lately_low,
+        accepted_at=state.accepted_at,
     )

@@ -56,14 +56,18 @@ def record(
     moved = _follow_receivers(database, receivers)
     notified = under(database, FIRING_NOTIFICATION)
     firing: dict[bytes, tuple[str, AlertStatus]] = {}
-    for alert in (alert for alert in snapshot.alerts if alert.state == "firing"):
+    for alert in (
+        alert for alert in snapshot.alerts if alert.state == "firing" or alert.recovering
+    ):
         labels = labels_of(alert)
         matching = [name for name, receiver in receivers.items() if receiver.wants(labels)]
         # Nobody wrote a default rule, so nobody can have meant it to reach no one.
         if not matching and snapshot.config.is_default(alert.name, alert.slice.get("model")):
             matching = list(receivers)
         for name in matching:
-            firing[_firing_key(name, labels)] = name, alert
+            # A recovering alert still counts as firing for those who were told of it.
+            if (key := _firing_key(name, labels)) in notified or not alert.recovering:
+                firing[key] = name, alert
     ended = [key for key in notified if key not in firing]
     present = {alert.key: alert for alert in snapshot.alerts if ended}
     for key in ended:

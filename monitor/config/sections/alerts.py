@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
 from monitor.config.sections.labels import BUILT_IN_ALERTS, checked_label, checked_name
 from monitor.config.sections.models import ModelConfig
@@ -84,6 +84,13 @@ DesignEffect = Annotated[
     float | Literal["auto"], _number_or("auto", 1, 1e6, "a number that is at least 1")
 ]
 
+_SPAN = TypeAdapter(Span)
+# Checked as the one that is meant, or an error would be given for each.
+Silence = Annotated[
+    Span | Literal["usual"],
+    BeforeValidator(lambda given: given if given == "usual" else _SPAN.validate_python(given)),
+]
+
 
 class AlertConfig(Section):
     """One rule. A rule on a metric judges each live version by itself."""
@@ -131,10 +138,10 @@ class AlertConfig(Section):
     """Fire when a version is surely worse than this one, by more than `margin`."""
     margin: float = Field(0.0, ge=0, lt=1)
     """A loss too small to matter."""
-    no_predictions_for: Span | None = None
-    """Fire when the model has had no prediction for this long."""
-    no_outcomes_for: Span | None = None
-    """Fire when the model has had no outcome for this long."""
+    no_predictions_for: Silence | None = None
+    """Fire when the model has had no prediction for this long, or for far longer than `usual`."""
+    no_outcomes_for: Silence | None = None
+    """Fire when the model has had no outcome for this long, or for far longer than `usual`."""
     rejected_above: float | None = Field(None, ge=0, lt=1)
     """Fire when more than this share of the rows were rejected."""
     new_class_after: Duration | None = None
@@ -170,6 +177,20 @@ class AlertConfig(Section):
     def sequential(self) -> bool:
         """Whether the rule is a detector, which gathers evidence case by case."""
         return self.falls_below is not None or self.detector is not None
+
+    @property
+    def silence(self) -> float | Literal["usual"] | None:
+        """The silence that the rule allows, if it is a rule on silence."""
+        return self.no_predictions_for or self.no_outcomes_for
+
+    @property
+    def covered_by(self) -> str | None:
+        """The name of a broader rule whose page makes this one's needless, if there is one."""
+        return None
+
+    def applies(self, positive: str | None) -> bool:
+        """Whether the rule is evaluated, given the positive class that the model now has."""
+        return True
 
     @property
     def measured(self) -> Metric:

@@ -1,6 +1,7 @@
 """When a rule fires, in words: for the page, saved reports and generated Prometheus alerts."""
 
 import math
+import shlex
 
 import numpy as np
 
@@ -12,8 +13,9 @@ _UNITS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 def condition(rule: AlertConfig) -> str:
     """A rule's condition, such as "recall is below 0.7"."""
     low, high = rule.limits
-    if silence := rule.no_predictions_for or rule.no_outcomes_for:
-        return f"{rule.kind.replace('_', ' ')} for {_duration(silence)}"
+    if silence := rule.silence:
+        span = "far longer than usual" if silence == "usual" else _duration(silence)
+        return f"{rule.kind.replace('_', ' ')} for {span}"
     if rule.kind == "rejected":
         return f"the share of rows rejected over {_duration(rule.over)} is above {as_given(high)}"
     if rule.kind == "new_class":
@@ -33,6 +35,14 @@ def condition(rule: AlertConfig) -> str:
     sides = (("below", low), ("above", high))
     limits = (f"{side} {as_given(limit)}" for side, limit in sides if math.isfinite(limit))
     return f"{figure} is {' or '.join(limits)}"
+
+
+def how_to_accept(rule: AlertConfig, model: str) -> str:
+    """For a `baseline` rule, a sentence with the command that accepts a fall, after a space."""
+    if rule.falls_below != "baseline":
+        return ""
+    command = shlex.join(["evalmon", "accept", "--model", model, "--alert", rule.name])
+    return f" If this is the new normal, run `{command}`."
 
 
 def as_given(limit: float) -> str:

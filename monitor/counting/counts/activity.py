@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from monitor.counting.counts import unmatched
+from monitor.counting.counts.rhythm import Rhythm
 
 # Upper bounds of the outcome-delay histogram, in seconds. Stored counts depend on them.
 DELAY_BOUNDS = (1, 10, 60, 600, 3600, 21600, 86400, 259200, 604800, 1209600, 2592000, 7776000)
@@ -37,6 +38,8 @@ class Activity(Struct):
     """The outcomes by when they arrived, with those that have found no prediction."""
     is_whole: bool = False
     """Whether these are all the rows there will ever be, as in a report on files."""
+    prediction_rhythm: Rhythm = Rhythm()
+    outcome_rhythm: Rhythm = Rhythm()
 
     def note_arrivals(
         self,
@@ -69,6 +72,8 @@ class Activity(Struct):
             self.last_outcome,
             list(self.arrivals),
             self.is_whole,
+            self.prediction_rhythm,
+            self.outcome_rhythm,
         )
 
     def to_dict(self) -> dict[str, Any]:

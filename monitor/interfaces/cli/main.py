@@ -42,6 +42,7 @@ for command in (
     send.send,
     replay.replay,
     worker.worker,
+    lifecycle.accept,
     lifecycle.retire,
     lifecycle.retract,
     lifecycle.forget,

@@ -88,7 +88,7 @@ class TimelineChart:
         shown, hidden = keys[:_MAX_LINES], len(keys) - _MAX_LINES
         lines = [self._line(key, "value") for key in shown]
         limits = [] if rule.shifts_by else [*rule.limits]
-        limits += filter(None, (rule.no_predictions_for, rule.no_outcomes_for))
+        limits += [rule.silence] if isinstance(rule.silence, float) else []
         levels = [Level(f"limit {limit:,.10g}", limit) for limit in limits if math.isfinite(limit)]
         if isinstance(rule.falls_below, float):
             levels.append(Level(f"floor {rule.falls_below:g}", rule.falls_below, limit=False))

@@ -101,13 +101,13 @@ def run_of(config, records):
 
 def replayed(config, records):
     run, batches = run_of(config, records)
-    return run.transitions, batches
+    return run.state_changes, batches
 
 
 def essence(transitions, name):
     return [
         # How long ago the last row came is known only to within the batch that held it.
-        (c.time, c.state, c.alert.slice, c.alert.value if "version" in c.alert.slice else None)
+        (c.time, c.state, c.reopens, c.alert.slice, "version" in c.alert.slice and c.alert.value)
         for c in transitions
         if c.alert.name == name
     ]

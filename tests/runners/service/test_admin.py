@@ -1,6 +1,7 @@
 """Retire, retract and forget on a real service: the commands, the tokens and a kill."""
 
 import gzip
+import shlex
 from pathlib import Path
 
 import pytest
@@ -87,6 +88,19 @@ def test_they_need_the_flag_and_a_token_of_their_own(flags, admin, statuses, tmp
         for action, body in BODIES.items():
             found = [post(service, action, body, own) for own in (None, "writer", "root")]
             assert [answer.status_code for answer in found] == statuses
+
+
+def test_the_command_that_a_firing_alert_gives_accepts_its_level(tmp_path):
+    with Webhook() as hook:
+        top = {"evaluation_interval": "100ms", "notify": [{"webhook": hook.url}]}
+        data = {"models": {"my model": {"classes": [0, 1]}}, **top}
+        with ServiceInThread(tmp_path, data, "--enable-admin") as service:
+            service.post(pairs(9, 1) * 200 + pairs(1, 1) * 300)
+            advice = eventually(lambda: hook.bodies)[0]["description"].split("`")[1]
+            done = CliRunner().invoke(app, [*shlex.split(advice)[1:], "--url", service.url])
+            assert "Accepted the present level" in done.output and "1 firing alert" in done.output
+            last = eventually(lambda: [b for b in hook.bodies if b["state"] == "resolved"])[0]
+            assert "accepted as the new normal" in last["description"]
 
 
 def test_the_write_token_cannot_be_the_admin_token(tmp_path):

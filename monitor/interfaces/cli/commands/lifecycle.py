@@ -1,4 +1,4 @@
-"""`evalmon retire`, `evalmon retract` and `evalmon forget`."""
+"""`evalmon retire`, `evalmon accept`, `evalmon retract` and `evalmon forget`."""
 
 from contextlib import closing
 from pathlib import Path
@@ -21,6 +21,18 @@ def retire(
 ) -> None:
     """Take a version out of a running monitor's scrape, and resolve its alerts."""
     _post(options, "retire", {"version": version})
+
+
+@takes_file_options
+def accept(
+    alert: Annotated[str, option("NAME", "A rule that has `falls_below: baseline`.", "--alert")],
+    options: LifecycleOptions,
+    version: Annotated[str | None, option("V", "Only in this version.", "--version")] = None,
+    value: Annotated[str | None, option("X", "Only in this value of the rule's segment.")] = None,
+    class_: Annotated[str | None, option("C", "Only for this class.", "--class")] = None,
+) -> None:
+    """Make the present level a rule's new normal, and resolve its alert."""
+    _post(options, "accept", {"alert": alert, "version": version, "value": value, "class": class_})
 
 
 @takes_file_options

@@ -47,7 +47,7 @@ def serve(
         bool, typer.Option("--enable-reload", help="Turn on POST /-/reload. SIGHUP always works.")
     ] = False,
     enable_admin: Annotated[
-        bool, typer.Option("--enable-admin", help="Turn on retire, retract and forget.")
+        bool, typer.Option("--enable-admin", help="Turn on accept, retire, retract and forget.")
     ] = False,
 ) -> None:
     """Run the monitor."""

@@ -24,7 +24,7 @@ from monitor.queries.snapshot import ModelSnapshot, Snapshot
 from monitor.runners.files.replay.event_log import EventLog
 from monitor.runners.files.replay.forecast import COUNTED
 from monitor.runners.files.replay.schedule import Schedule
-from monitor.runners.files.replay.silences import Silences, silence_limit
+from monitor.runners.files.replay.silences import Silences
 from monitor.runners.files.replay.slots import Slots, after
 
 _USUAL_SAMPLES, _MAX_SAMPLES = 1000, 200_000
@@ -65,7 +65,8 @@ class Replay:
                 f"a step of {duration_text(self.step)} is past the limit of {_MAX_SAMPLES:,} "
                 "samples for these files: give a longer --step"
             )
-        self.transitions: list[Transition] = []
+        self.state_changes: list[Transition] = []
+        """Each time that an alert began or ceased to fire."""
         self.statuses: list[AlertStatus] = []
         """Each rule on each slice, at the end."""
         self.models: list[ModelSnapshot] = []
@@ -73,6 +74,18 @@ class Replay:
         self._places = {(r.name, config.model_of(r)): n for n, r in enumerate(config.alerts)}
         self.unjudged = set(self._places)
         """The name and model of each rule that has been `no_data` on every slice throughout."""
+
+    @property
+    def transitions(self) -> list[Transition]:
+        """When each incident began and ended, leaving out the flapping in between."""
+        kept: dict[int, Transition] = {}
+        latest: dict[bytes, int] = {}
+        for index, change in enumerate(self.state_changes):
+            if change.reopens:
+                del kept[latest[change.alert.key]]
+            else:
+                kept[index], latest[change.alert.key] = change, index
+        return list(kept.values())
 
     def run(self) -> Iterator[Chunk]:
         """Do the work. The chunks that it yields show its progress."""
@@ -83,7 +96,7 @@ class Replay:
             config = self._config.model_copy(update={"models": {name: model}, "alerts": rules})
             log = self._logs.get(name) or EventLog.empty(config, name)
             yield from self._run_model(name, config, log)
-        self.transitions.sort(key=lambda change: (change.time, self._place(change.alert)))
+        self.state_changes.sort(key=lambda change: (change.time, self._place(change.alert)))
         self.statuses.sort(key=self._place)
 
     def _place(self, alert: AlertStatus) -> int:
@@ -91,7 +104,7 @@ class Replay:
         return self._places.get((alert.name, alert.slice["model"]), len(self._places))
 
     def _evaluate(self, engine: Engine, now: float) -> None:
-        self.transitions += [self._explain(engine, change) for change in engine.evaluate(now)]
+        self.state_changes += [self._explain(engine, change) for change in engine.evaluate(now)]
         for status in engine.alerts.statuses if self.unjudged else ():
             if status.state != "no_data":
                 self.unjudged.discard((status.name, status.slice["model"]))
@@ -100,7 +113,7 @@ class Replay:
         """The same transition, with its explanation if it is a firing that is due one."""
         alert, alerts = change.alert, engine.alerts
         serial = alerts.incidents.open.get(key_of(alert.name, alert.slice), 0)
-        if (question := alerts.questions.get(serial)) is None:
+        if change.reopens or (question := alerts.questions.get(serial)) is None:
             return change
         self._firings[rule := (alert.name, alert.slice["model"])] += 1
         answer = question.answer() if self._firings[rule] <= self._explained else None
@@ -109,7 +122,7 @@ class Replay:
 
     def _run_model(self, name: str, whole: Config, log: EventLog) -> Iterator[Chunk]:
         """Replay the one model of a config. Its rules on silence are evaluated apart."""
-        rules = [rule for rule in whole.alerts if not silence_limit(rule)]
+        rules = [rule for rule in whole.alerts if not rule.silence]
         config = whole.model_copy(update={"alerts": rules})
         schedule, interval = Schedule(config, log, self.start, self.end), config.evaluation_interval
         yield from schedule.prepare()
@@ -139,9 +152,11 @@ class Replay:
             slot = int(min(schedule.next_slot(engine, slot), after(samples, slot), last))
         silences.advance(last)
         self.models += engine.snapshot(engine.now).models.values()
-        self.transitions += silences.transitions
+        self.state_changes += silences.transitions
         self.statuses += engine.alerts.statuses + silences.alerts.statuses
         self.unjudged -= {(rule, name) for rule in silences.judged}
+        positive = self.models[-1].classes.positive
+        self.unjudged -= {(rule.name, name) for rule in rules if not rule.applies(positive)}
 
     def _count(self, engine: Engine, name: str, log: EventLog, rows: slice) -> None:
         """Count some rows, and report those past a limit, which only the engine can tell."""

@@ -188,9 +188,12 @@ class Schedule:
         """The times at which the clock alone may change an alert, or retire a version."""
         alerts = engine.alerts
         for status, (rule, result) in zip(alerts.statuses, alerts.results.values(), strict=True):
-            yield status.since + rule.for_ if status.state == "pending" else math.inf
+            covered = status.covered_at is not None
+            yield (
+                status.since + rule.for_ if status.state == "pending" and not covered else math.inf
+            )
             yield result.due
-            if result.drifts:
+            if result.drifts or covered:
                 window = self._model.windows.get(rule.window or "")
                 shortest = (self._end - self._start) / _MAX_DRIFTING_SLOTS
                 yield engine.now + max(shortest, window.bucket / 4 if window else 0)

@@ -1,4 +1,4 @@
-"""The routes that undo mistakes: retire, retract and forget."""
+"""The routes of an admin's actions: retire, accept, retract and forget."""
 
 import asyncio
 import logging
@@ -50,6 +50,17 @@ class Retire(Action):
     version: str | int
 
 
+class Accept(Action):
+    alert: str
+    """The name of a rule that has `falls_below: baseline`."""
+    version: str | int | None = None
+    """Accept only this version's level."""
+    value: Name | None = None
+    """Accept only the level of this value of the rule's segment."""
+    class_: Name | None = Field(None, alias="class")
+    """Accept only this class's level."""
+
+
 class Retract(Action):
     ids: list[str | int | float]
 
@@ -91,6 +102,21 @@ async def retire(runtime: Runtime, request: Request, model: str) -> Answer:
         runtime,
         lambda state: lifecycle.retire(
             state.engine, _model_name(state.engine, model), body.version, body.dry_run
+        ),
+    )
+    await _announce(runtime, request, done)
+    return done
+
+
+@_endpoint(Accept, "Accepted", "alerts")
+async def accept(runtime: Runtime, request: Request, model: str) -> Answer:
+    """Make the present level the new normal of a `baseline` rule, and resolve its alerts."""
+    body = await _read_action(runtime, request, Accept)
+    labels = {"version": body.version, "value": body.value, "class": body.class_}
+    done = await _write(
+        runtime,
+        lambda state: lifecycle.accept(
+            state.engine, _model_name(state.engine, model), body.alert, labels, body.dry_run
         ),
     )
     await _announce(runtime, request, done)
