@@ -71,7 +71,7 @@ def read(path: Path) -> Document:
 def validate_merged(documents: Sequence[Document]) -> Config:
     """Validate the config that some parsed files make together."""
     merged = MergedDocument(documents)
-    return validate(merged.data, merged.where)
+    return validate(merged.data, merged.where, merged.within_file)
 
 
 def parse(text: str, source: str = "config") -> Config:
@@ -79,17 +79,28 @@ def parse(text: str, source: str = "config") -> Config:
     return validate_merged([Document(text, source)])
 
 
-def validate(data: Any, where: Callable[[Location], str] = lambda _: "config") -> Config:
-    """Validate a config given as plain data."""
+def validate(
+    data: Any,
+    where: Callable[[Location], str] = lambda _: "config",
+    shown_as: Callable[[Location], Location] = tuple,
+) -> Config:
+    """Validate a config given as plain data. `where` and `shown_as` are those of `describe`."""
     try:
         return Config.model_validate(data)
     except ValidationError as error:
-        problems = [describe(details, where) for details in error.errors()[:_MAX_ERRORS]]
+        problems = [describe(details, where, shown_as) for details in error.errors()[:_MAX_ERRORS]]
         raise ConfigError("\n".join(problems)) from None
 
 
-def describe(details: ErrorDetails, where: Callable[[Location], str]) -> str:
-    """One of pydantic's errors as `file:line: key: problem`, in plain words."""
+def describe(
+    details: ErrorDetails,
+    where: Callable[[Location], str],
+    shown_as: Callable[[Location], Location] = tuple,
+) -> str:
+    """One of pydantic's errors as `file:line: key: problem`, in plain words.
+
+    From the key's path, `where` gives `file:line`, and `shown_as` gives the path to print.
+    """
     location, cause = details["loc"], details.get("ctx", {}).get("error")
     if isinstance(cause, BadKeyError):
         location += cause.location
@@ -99,5 +110,5 @@ def describe(details: ErrorDetails, where: Callable[[Location], str]) -> str:
         message = _PLAIN_WORDS.get(details["type"], details["msg"].replace("Input should", "must"))
         if isinstance(details["input"], str):
             message += f", not {quoted(details['input'])}"
-    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in location)
+    path = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in shown_as(location))
     return f"{where(location)}: {path.lstrip('.') or 'the config'}: {message}"

@@ -32,9 +32,16 @@ class MergedDocument:
 
     def where(self, location: Location) -> str:
         """`file:line` of a key of the merged config."""
+        return self._origin(location)[0].where(self.within_file(location))
+
+    def within_file(self, location: Location) -> Location:
+        """A key's path in the file that it came from, where a list's entries have other indexes."""
+        return self._origin(location)[1]
+
+    def _origin(self, location: Location) -> tuple[Document, Location]:
         depth = next(depth for depth in (2, 1, 0) if location[:depth] in self._origins)
         document, start = self._origins[location[:depth]]
-        return document.where(start + location[depth:])
+        return document, start + location[depth:]
 
     def _add(self, document: Document, key: str, value: Any) -> None:
         if self.data.get(key) is None:

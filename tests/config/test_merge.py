@@ -47,7 +47,7 @@ def test_a_name_defined_twice_is_an_error_with_both_places(tmp_path, text):
 
 
 def test_a_mistake_is_placed_in_its_own_file(tmp_path):
-    with pytest.raises(ConfigError, match=r"b\.yaml:4: .*70%"):
+    with pytest.raises(ConfigError, match=r"b\.yaml:4: alerts\[0\].*70%"):
         load(write(tmp_path, a="\n\n" + team("a"), b=team("b", 70)))
     again = "alerts: [{name: Low, model: a, no_outcomes_for: 1h}]"
     with pytest.raises(ConfigError, match=r"b\.yaml:1: .*another alert of this name"):

@@ -7,9 +7,10 @@ import pytest
 from monitor import Monitor
 from monitor.config.load import validate
 from monitor.core.errors import ConfigError, InputError, StorageError
-from monitor.engine.lifecycle import Target, forget
+from monitor.engine.lifecycle import Target, forget, forget_selection, select
 from monitor.engine.preview import declared_models, preview
 from monitor.events.table import Records
+from monitor.runners.workers.serving import orders
 from tests.support.alerting import START, Rig, pairs
 from tests.support.basics import run
 from tests.support.fleet import Fleet
@@ -134,6 +135,20 @@ def test_with_workers_ids_of_undeclared_models_fall_due_and_the_limit_holds():
     assert counts(fleet.engine) == {"a": 9}
     assert sum(fleet.engine.models["a"].record.activity.rejected.values()) == 1
     assert fleet.engine.unrouted["too_many_models"] == 2
+
+
+def test_with_workers_a_forgotten_model_comes_back_only_with_new_events():
+    fleet = Fleet(validate(ANY))
+    fleet.send({"model": "a", "id": 1, "prediction": 1})
+    fleet.publish(*pairs(5, model="a"))  # still on their way to `serve`
+    selection = select(fleet.engine, "a", Target(all=True), workers=True)
+    forget_selection(fleet.engine, selection, dry_run=False)
+    fleet.orders.place(orders.erasure(fleet.engine.config, selection))
+    fleet.send_orders()
+    fleet.wait(1)
+    assert (counts(fleet.engine), list(fleet.orders)) == ({}, [])
+    fleet.send({"model": "a", "id": 1, "actual": 1}, *pairs(2, model="a"))
+    assert counts(fleet.engine) == {"a": 2}
 
 
 @pytest.mark.parametrize("command", ["replay", "report"])

@@ -24,7 +24,7 @@ WINDOWS = {
 
 def config_of(model=(), **top):
     model_config = {"segments": ["country"], "windows": WINDOWS, **dict(model)}
-    return validate({"models": {"m": model_config}, **top})
+    return validate({"models": {"m": model_config}, "alerts": [], **top})
 
 
 def reports(model):

@@ -244,7 +244,7 @@ def alone(models, events):
     from monitor.engine.engine import Engine
     from monitor.events.table import Records
 
-    engine = Engine(validate({"models": models}), time.time())
+    engine = Engine(validate({"models": models, "alerts": []}), time.time())
     engine.apply(Records(events), engine.now)
     snapshot = engine.snapshot(engine.now)
     return lambda model, window, **which: snapshot.model(model).report(window, **which)

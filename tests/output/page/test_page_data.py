@@ -19,7 +19,7 @@ HIT, MISS = {"prediction": "yes", "actual": "yes"}, {"prediction": "no", "actual
 def engine_of(model=(), **more):
     windows = {"w": {"lifetime": True}, "other": {"last": 10}}
     model_config = {**YES_NO, "segments": ["s"], "windows": windows, **dict(model)}
-    return Engine(validate({"models": {"m": model_config}, **more}), START)
+    return Engine(validate({"models": {"m": model_config}, "alerts": [], **more}), START)
 
 
 def data_of(engine, **query):

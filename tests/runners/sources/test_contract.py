@@ -117,6 +117,16 @@ def test_a_batch_that_was_not_committed_comes_again(stream, events, tmp_path):
         assert figures(resumed.report) == figures(alone(MODELS, events))
 
 
+def test_a_model_that_is_not_declared_counts_like_one_that_is(stream, events, tmp_path):
+    stream.send([event | {"model": "m"} for event in events])
+    for source in (entry["sql"] for entry in stream.sources if "sql" in entry):
+        source["query"] = source["query"].replace("*", "*, 'm' as model")
+    with session(tmp_path, stream.sources, {"*": MODELS["m"]}) as reading:
+        eventually(lambda: reading.step() and reading.state.engine.models)
+        reading.read(len(events))
+        assert figures(reading.report) == figures(alone(MODELS, events))
+
+
 def test_a_write_that_is_tried_again_counts_once(stream, events, tmp_path):
     stream.send(events)
     with session(tmp_path, stream.sources) as retrying:
