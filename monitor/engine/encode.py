@@ -1,13 +1,15 @@
 """From a batch of names to rows of integer codes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monitor.config.schema import Limits
 from monitor.core.errors import listed
+from monitor.counting.counts import ranks
 from monitor.counting.counts.bins import bins_of
 from monitor.counting.counts.changes import NO_ANSWER, PREDICTION, Changes
 from monitor.counting.counts.multilabel import ACTUAL_SET, PREDICTED_SET, packed
@@ -15,6 +17,8 @@ from monitor.engine.unanswered import surely_unanswered, unanswered_rows
 from monitor.events.batch import Batch
 from monitor.events.coded import Coded
 from monitor.events.fields import label_sets
+from monitor.events.fields.classes import sort_key
+from monitor.events.fields.rankings import MAX_K
 from monitor.events.fields.unanswered import BLANK
 from monitor.events.values import RowError
 from monitor.events.vocabulary import FIRST_CLASS, LABEL_SET, Vocabulary, encode
@@ -37,21 +41,30 @@ def encode_batch(
     row_errors, rows = batch.row_errors, len(batch.time)
     scored = {
         name: Coded((~np.isnan(column)).view(np.uint8), [None, name])
-        for name, column in (batch.class_scores if scores else {}).items()
+        for name, column in (
+            batch.class_scores if scores or batch.ranking is not None else {}
+        ).items()
     }
+    places = sorted(batch.ranking or (), key=int)
+    listed_classes = [(batch.ranking or {})[place] for place in places]
     coder = _ClassCoder(vocabulary, limits.classes)
-    actual, predicted, *score_classes = encode(
-        [batch.actual, batch.predicted, *scored.values()], coder.known, coder.learn, row_errors
-    )
-    optional = {name: column for name, column in batch.values.items() if name != BLANK}
+    columns = [batch.actual, batch.predicted, *scored.values(), *listed_classes]
+    actual, predicted, *others = encode(columns, coder.known, coder.learn, row_errors)
+    optional: dict[str, NDArray[Any]] = {
+        name: column for name, column in batch.values.items() if name != BLANK
+    }
     if len(coder.sets) > 1 and row_errors.good.any():
         sets, code = np.array(coder.sets, object), np.int32(vocabulary.class_code(LABEL_SET))
         optional |= {ACTUAL_SET: sets[actual], PREDICTED_SET: sets[predicted]}
         actual, predicted = code * (actual > 0), code * (predicted > 0)
     predicts = predicted > 0
-    codes = [int(column.max()) for column in score_classes]
-    class_bins = np.zeros((rows, max([FIRST_CLASS - 1, *codes]) - FIRST_CLASS + 1), np.uint16)
-    for name, class_code in zip(scored, codes, strict=True):
+    codes = {name: int(column.max()) for name, column in zip(scored, others, strict=False)}
+    if batch.ranking is not None:
+        optional[ranks.RANKING] = _rankings(batch, codes, others[len(scored) :])
+    codes = codes if scores else {}
+    highest = max([FIRST_CLASS - 1, *codes.values()])
+    class_bins = np.zeros((rows, highest - FIRST_CLASS + 1), np.uint16)
+    for name, class_code in codes.items():
         if class_code:
             class_bins[:, class_code - FIRST_CLASS] |= bins_of(batch.class_scores[name])
     (version,) = encode(
@@ -97,6 +110,23 @@ def encode_batch(
         sequence=sequences,
         optional=optional,
     )
+
+
+def _rankings(
+    batch: Batch, score_codes: Mapping[str, int], places: Sequence[NDArray[np.int32]]
+) -> NDArray[np.uint16]:
+    """Each row's ranking: its list, whose codes are in `places`, or else that of its scores."""
+    rankings = np.zeros((len(batch), MAX_K), np.uint16)
+    # Of two classes with equal scores, scikit-learn ranks the one that sorts last higher.
+    if names := sorted(score_codes, key=sort_key, reverse=True):
+        scores = np.column_stack([batch.class_scores[name] for name in names])
+        by_score = ranks.of_scores(scores, np.array([score_codes[name] for name in names]))
+        rankings[:, : by_score.shape[1]] = by_score
+    if places:
+        has_list = places[0] > 0
+        rankings[has_list] = 0
+        rankings[has_list, : len(places)] = np.column_stack(places)[has_list]
+    return rankings
 
 
 class _ClassCoder:

@@ -35,6 +35,8 @@ class Batch:
     row_errors: RowErrors
     values: dict[str, Floats] = field(default_factory=dict)
     """The optional numbers that the model reads, such as `weight`, by field name."""
+    ranking: dict[str, Coded] | None = None
+    """The class at each place of the predictions that are lists. None unless there is `top_k`."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -42,7 +44,8 @@ class Batch:
     @property
     def size(self) -> int:
         """About how many values there are, in all the columns."""
-        return len(self) * (5 + len(self.class_scores) + len(self.segments) + len(self.values))
+        named = len(self.class_scores) + len(self.segments) + len(self.values)
+        return len(self) * (5 + named + len(self.ranking or ()))
 
     @cached_property
     def ids(self) -> list[str | None] | None:
@@ -115,4 +118,6 @@ def _concatenate(parts: Sequence[Any], sizes: Sequence[int]) -> Any:
         return np.concatenate(
             [np.full(size, np.nan) if part is None else part for part, size in pairs]
         )
+    if isinstance(first, Coded):
+        parts = [Coded(np.zeros(size, np.uint8), [None]) if p is None else p for p, size in pairs]
     return first.concatenate(parts)

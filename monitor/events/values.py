@@ -94,6 +94,7 @@ def _as_text(value: Any, field: str) -> str:
         return str(value)
     several = field in ("prediction", "actual") and isinstance(value, list | set)
     hint = ": for several classes in a row, set `multilabel` (--multilabel)" * several
+    hint += ", or `top_k` (--top-k) if they are ranked" * (several and field == "prediction")
     kind = type(value).__name__
     raise RowError("bad_value", f"{field} must be text or a number, not {kind}{hint}")
 

@@ -1,5 +1,7 @@
 """The one list of metrics behind the scrape, the reports, alert rules, dashboards and docs."""
 
+from collections.abc import Container
+
 from monitor.core.errors import ConfigError, quoted, suggestion
 from monitor.metrics.formulas import (
     amounts,
@@ -8,6 +10,7 @@ from monitor.metrics.formulas import (
     estimated,
     multilabel,
     scored,
+    top_k,
     unanswered,
 )
 from monitor.metrics.metric import Metric
@@ -22,12 +25,22 @@ _METRICS = [
     *amounts.METRICS,
 ]
 CATALOG = [guarded(m) for m in (*map(multilabel.adapted, _METRICS), multilabel.HAMMING_LOSS)]
+TOP_K = [guarded(metric) for metric in top_k.METRICS]
+"""Top-k accuracy for every k. A model has only those that it asks for."""
 AVERAGES = ("macro", "micro", "weighted")
+
+
+def top_k_metrics(wanted: Container[int | None]) -> list[Metric]:
+    """Top-k accuracy for some values of k, the lowest first."""
+    return [metric for metric in TOP_K if metric.k in wanted]
 
 
 def find(name: str, *, for_class: bool = False, average: str | None = None) -> Metric:
     """Look up a metric by name. Where a name is both overall and per class, `for_class` chooses."""
-    named = [metric for metric in CATALOG if name in (metric.name, metric.key)]
+    named = [metric for metric in (*CATALOG, *TOP_K) if name in (metric.name, metric.key)]
+    if not named and name.startswith("top"):
+        hint = f"write top_3_accuracy for a k of 3, and so on up to {len(TOP_K)}"
+        raise ConfigError(f"there is no metric {quoted(name)}: {hint}")
     if not named:
         hint = suggestion(name, (metric.name for metric in CATALOG))
         raise ConfigError(f"there is no metric {quoted(name)}: {hint}")

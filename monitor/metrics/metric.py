@@ -42,7 +42,7 @@ class Metric:
     """Whether it comes from scores, and so is undefined without them."""
     of_positive: bool = False
     """Whether it is about the positive class, and so is undefined for a model that has none."""
-    needs: Literal["amount", "adjustment", "multilabel"] | None = None
+    needs: Literal["amount", "adjustment", "multilabel", "top_k"] | None = None
     """The feature that a model must use for the metric to be defined."""
     multilabel: bool = True
     """Whether a multilabel model has it."""
@@ -52,6 +52,8 @@ class Metric:
     """The range of its values. None means 0 to 1 for a ratio, and 0 upwards for anything else."""
     learns_from_settled_pairs: bool = False
     """Whether it rests on the outcomes of `WindowStats.settled`, and not on the window's."""
+    k: int | None = None
+    """For top-k accuracy, how many of the highest-ranked classes count."""
     unguarded: "Metric | None" = None
     """For an entry of the catalog, the same metric with no figure withheld."""
 
@@ -66,7 +68,7 @@ class Metric:
             return stats.multilabel
         if self.needs == "amount":
             return stats.has_amount
-        return self.needs is None or bool(stats.adjusted_by)
+        return self.needs != "adjustment" or bool(stats.adjusted_by)
 
     def support(self, stats: WindowStats) -> Floats:
         """The number of real cases behind each figure, in an array of the formula's shape."""

@@ -8,7 +8,7 @@ from typing import Any
 from monitor.counting.aggregators.windows import Contents
 from monitor.metrics import thresholds
 from monitor.metrics.catalog import AVERAGES, CATALOG
-from monitor.metrics.formulas import estimated
+from monitor.metrics.formulas import estimated, top_k
 from monitor.metrics.goals import Goals
 from monitor.metrics.json_numbers import json_interval, json_list, json_value
 from monitor.metrics.metric import Metric
@@ -63,12 +63,33 @@ def figures(
                 section[f"{metric.name}_interval"] = json_interval(low, high)
             if withheld:
                 section.setdefault("withheld", []).append(metric.name)
+    for metric in scope.top_k if scope else ():
+        _add_top_k(result, metric, stats)
     result["estimated"] = estimated.estimate_basis(stats)
     if curves_withheld(result):
         stats = replace(stats, source=Contents(()))
     for name, curve in thresholds.class_curves(stats).items():
         result["per_class"][name]["curve"] = curve
     return result | thresholds.figures(stats, goals or Goals())
+
+
+def _add_top_k(report: dict[str, Any], metric: Metric, stats: WindowStats) -> None:
+    """Add top-k accuracy for one k. The figure and its interval are each a mapping by k."""
+    value, low, high, withheld = (array[0].item() for array in estimate(metric, stats))
+    report.setdefault(top_k.NAME, {})[str(metric.k)] = json_value(metric, value)
+    report.setdefault(f"{top_k.NAME}_interval", {})[str(metric.k)] = json_interval(low, high)
+    if withheld and top_k.NAME not in report.setdefault("withheld", []):
+        report["withheld"].append(top_k.NAME)
+
+
+def top_k_figures(report: Mapping[str, Any]) -> dict[str, Any]:
+    """A report's top-k accuracies in the form of its other figures, with names as rules have."""
+    section: dict[str, Any] = {"withheld": []}
+    for k, value in report.get(top_k.NAME, {}).items():
+        name, ends = f"top_{k}_accuracy", report[f"{top_k.NAME}_interval"][k]
+        section |= {name: value, f"{name}_interval": ends}
+        section["withheld"] += [name] * (value is None and ends is not None)
+    return section
 
 
 def curves_withheld(report: Mapping[str, Any]) -> bool:

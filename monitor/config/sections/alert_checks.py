@@ -7,6 +7,7 @@ from monitor.core.errors import quoted, suggestion
 
 # By `Metric.needs`: the end of the message for a model that lacks what a metric needs.
 _NEEDS = {
+    "top_k": "its k in the model's `top_k`",
     None: "scores: remove `scores: false`",
     "amount": "amounts: name their column in the model's `amount`",
     "multilabel": "`multilabel: true`: or watch accuracy",

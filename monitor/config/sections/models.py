@@ -33,6 +33,7 @@ from monitor.core.errors import quoted, suggestion
 from monitor.counting.counts.tiers import DAY, MAX_KEEP
 from monitor.events.fields.classes import IGNORED, ClassReader, default_positive
 from monitor.events.fields.label_sets import SetReader
+from monitor.events.fields.rankings import MAX_K
 from monitor.events.fields.score_lists import SCORES
 from monitor.events.fields.scores import ScoreIs
 from monitor.events.reader import BatchReader
@@ -94,6 +95,11 @@ class ModelConfig(Section):
     """How many times as much `fbeta` weighs recall as precision."""
     scores: bool = True
     """Whether to keep score histograms."""
+    top_k: list[Annotated[int, Field(ge=1, le=MAX_K)]] = []
+    """Each k to give top-k accuracy for, from class scores or a `prediction` that is a ranked list.
+
+    A rule names one as in `metric: top_3_accuracy`.
+    """
     fields: dict[Name, OptionalName] = {}
     """From evalmon's field names to your own names or paths, or to null for none."""
     weight: Name | None = None
@@ -292,6 +298,7 @@ class ModelConfig(Section):
         """Whether the model keeps all that a metric needs, such as scores or amounts."""
         # Any model's figures may be corrected for late outcomes, so all have `adjustment`.
         available = {"amount": self.amount, "adjustment": True, "multilabel": self.multilabel}
+        available["top_k"] = metric.k in self.top_k
         if self.multilabel and not metric.multilabel:
             return False
         return bool(not metric.needs or available[metric.needs]) and (
@@ -341,6 +348,8 @@ def _single_label_keys(model: ModelConfig) -> Iterator[tuple[str, ...]]:
         yield "map `scores`, or `score_<class>` for each class", "fields", "score"
     if model.score_is == "confidence":
         yield "give a probability or a logit for each class", "score_is"
+    if model.top_k:
+        yield "it needs one true class for each case, so remove it", "top_k"
     if model.examples:
         yield "they are kept by cell of a matrix, so remove it", "examples"
     if model.review:

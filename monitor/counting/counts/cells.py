@@ -11,6 +11,8 @@ from silence. The plane says which table the cell belongs to, and what the other
   column is that class, and actual is 1 if it was the true one, else 0.
 - The `LABELS` plane is a multilabel model's: see `multilabel.py`.
 - In the `DELAYS` plane the bin is how long an outcome took: see `cohort_cells.py`.
+- In the `RANKS` plane the bin is the rank of a pair's actual class: see `ranks.py`. It shares its
+  number with `DELAYS`, because cohorts keep no ranks, and nothing else keeps delays.
 """
 
 import math
@@ -25,6 +27,7 @@ from monitor.counting.counts import exact
 
 Ints = NDArray[np.int64]
 PREDICTIONS, CLASS_SCORES, LABELS, DELAYS = range(4)
+RANKS = DELAYS
 ASSUMED_BIT, COLUMN_BIT, ACTUAL_BIT, PLANE_BIT, SLICE_BIT = 11, 12, 26, 40, 42
 _CODE = (1 << 14) - 1
 # The sums that a cell keeps beside its count. Each adds up a product of a row's values, such as
@@ -156,12 +159,12 @@ def total(parts: Sequence[Counts]) -> Counts:
 
 def side_by_side(parts: Sequence[Counts]) -> Counts:
     """One `Counts` whose slice n is the overall slice of part n, without its class scores."""
-    edges = [plane << PLANE_BIT for plane in (CLASS_SCORES, LABELS, LABELS + 1)]
+    edges = [plane << PLANE_BIT for plane in (CLASS_SCORES, LABELS, RANKS + 1)]
     moved = []
     for number, part in enumerate(parts):
-        predictions_end, labels_start, labels_end = part.keys.searchsorted(edges)
-        if labels_start < labels_end:
-            overall = part.take(np.r_[:predictions_end, labels_start:labels_end])
+        predictions_end, labels_start, slice_end = part.keys.searchsorted(edges)
+        if labels_start < slice_end:
+            overall = part.take(np.r_[:predictions_end, labels_start:slice_end])
         else:
             overall = part.take(slice(predictions_end))
         moved.append(Counts(overall.keys | number << SLICE_BIT, overall.values, overall.sums))

@@ -13,6 +13,7 @@ from monitor.counting.counts import buckets, cells, multilabel, other_versions
 from monitor.counting.counts.buckets import Buckets
 from monitor.counting.counts.cells import CLASS_SCORES, Counts, Ints, cell, rows_of
 from monitor.counting.counts.multilabel import ACTUAL_SET
+from monitor.counting.counts.ranks import RANK
 from monitor.events.vocabulary import FIRST_CLASS
 
 # A sequence number names the event that caused a change: its source above this bit (0 for this
@@ -136,6 +137,10 @@ class Rows:
             )
             scored_keys = cell(hit, scored, self.class_bins[rows, index])
             planes.append((scored_keys | CLASS_SCORES << cells.PLANE_BIT, rows))
+        if (ranks := self.optional.get(RANK)) is not None:
+            rows = np.flatnonzero(~np.isnan(ranks) & (self.actual >= FIRST_CLASS) & ~blank)
+            ranked_keys = cell(self.actual[rows], column[rows], ranks[rows].astype(np.int64))
+            planes.append((ranked_keys | cells.RANKS << cells.PLANE_BIT, rows))
         hidden = [self.optional[name] for name in _HIDDEN_SLICES if name in self.optional]
         slices = np.column_stack([self.slices, *np.nan_to_num(hidden)]) if hidden else self.slices
         keys: list[Ints] = []

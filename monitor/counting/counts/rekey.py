@@ -18,8 +18,9 @@ from monitor.counting.counts.cells import (
 
 
 def unscored_keys(keys: Ints) -> tuple[Ints, NDArray[np.bool_]]:
-    """Each cell's key without its score, and whether it is a cell of a confusion matrix."""
-    return keys >> ASSUMED_BIT << ASSUMED_BIT, (keys >> PLANE_BIT) & 3 != cells.CLASS_SCORES
+    """Each cell's key without its score, and whether it is a cell of a matrix or of its ranks."""
+    plane, unscored = (keys >> PLANE_BIT) & 3, keys >> ASSUMED_BIT << ASSUMED_BIT
+    return np.where(plane == cells.RANKS, keys, unscored), plane != cells.CLASS_SCORES
 
 
 def without_scores(counts: Counts) -> Counts:

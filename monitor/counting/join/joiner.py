@@ -20,6 +20,7 @@ from monitor.counting.counts.changes import (
     UNTIMED,
     Changes,
 )
+from monitor.counting.counts.ranks import RANK, RANKING, ranks_in
 from monitor.counting.join import payload, vectorized
 from monitor.counting.join.joined import Joined
 from monitor.counting.join.matcher import Assumption, Entry, HiddenSlices, Matcher
@@ -64,9 +65,12 @@ def _sorted_keys(
 
 def _without_id(rows: Changes) -> Changes:
     """Rows that have no id, as changes. Each is a case of its own, whoever reviewed it."""
-    if REVIEWER not in rows.optional:
+    if REVIEWER not in rows.optional and RANKING not in rows.optional:
         return rows
-    return replace(rows, optional={n: c for n, c in rows.optional.items() if n != REVIEWER})
+    optional = {name: column for name, column in rows.optional.items() if name != REVIEWER}
+    if RANKING in optional:
+        optional[RANK] = ranks_in(optional.pop(RANKING), rows.actual)
+    return replace(rows, optional=optional)
 
 
 class Joiner:

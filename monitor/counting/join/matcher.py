@@ -17,6 +17,7 @@ from monitor.counting.counts.changes import (
     RETRACTION,
 )
 from monitor.counting.counts.multilabel import ACTUAL_SET, PREDICTED_SET
+from monitor.counting.counts.ranks import RANKING
 from monitor.counting.join.opinions import Opinion, Precedence, agreement
 from monitor.events.fields.reviewers import REVIEWER, UNNAMED
 from monitor.events.schema import REVIEW_WEIGHT
@@ -27,7 +28,7 @@ Values = dict[str, float | bytes] | None
 # A change's flags are its cause, and these bits.
 REMOVED, ASSUMED = 16, 32
 _CLASS, _SCORE_BIN = slice(20, 22), slice(22, 24)  # of a payload
-_OF_THE_PREDICTION = ("score", PREDICTED_SET)  # values that each version has for itself
+_OF_THE_PREDICTION = ("score", PREDICTED_SET, RANKING)  # values that each version has for itself
 Change = tuple[bytes, int, int, int, float, Values]
 """The payload, flags, actual class, `matched`, `outcome_time` and values."""
 

@@ -15,7 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from monitor.counting.counts.changes import EFFECTIVE_TIME, Changes
 from monitor.counting.counts.multilabel import SETS
+from monitor.counting.counts.ranks import RANK, RANKING, ranks_in
 from monitor.counting.join.matcher import ASSUMED, REMOVED, Matcher, Prediction, Record, Values
+from monitor.events.fields.rankings import MAX_K
 
 _HEAD = {"sequence": "<i8", "time": "<f8", "version": "<u4", "predicted": "<u2", "bin": "<u2"}
 _HEAD_BYTES = np.dtype(list(_HEAD.items())).itemsize
@@ -60,8 +62,12 @@ def records(rows: Changes) -> Iterator[Record]:
 def _values_of(rows: Changes) -> Iterable[Values]:
     """The numbers and sets that each row has."""
     names = [name for name in rows.optional if name not in ("id", EFFECTIVE_TIME)]
-    if not (numbers := {name: rows.optional[name].tolist() for name in names}):
+    if not names:
         return repeat(None, len(rows))
+    numbers = {name: rows.optional[name].tolist() for name in names if name != RANKING}
+    if RANKING in rows.optional:  # as bytes, without the zeros at the end
+        rankings = np.ascontiguousarray(rows.optional[RANKING], "<u2")
+        numbers[RANKING] = rankings.view(f"S{2 * MAX_K}").ravel().tolist()
     return [
         {name: value for name, value in zip(numbers, row, strict=True) if value == value} or None
         for row in zip(*numbers.values(), strict=True)
@@ -76,10 +82,13 @@ def unpack(matcher: Matcher) -> Changes:
         joined = b"".join(row.ljust(width, b"\0") for row in payloads)
     optional: dict[str, NDArray[Any]] = {
         name: np.array(
-            [row and row.get(name) for row in values], object if name in SETS else np.float64
+            [row and row.get(name) for row in values],
+            object if name in (*SETS, RANKING) else np.float64,
         )
         for name in set().union(*filter(None, values))
     }
+    if RANKING in optional:
+        optional[RANK] = _ranks(optional.pop(RANKING).tolist(), np.array(actual))
     if matcher.ids:
         optional["id"] = np.array(matcher.ids, object)
     if times := matcher.effective_times:
@@ -87,6 +96,13 @@ def unpack(matcher: Matcher) -> Changes:
         optional[EFFECTIVE_TIME][list(times)] = list(times.values())
     flags = np.frombuffer(bytes(flag_list), np.uint8)
     return changes(of_width(joined, width), flags, actual, matched, outcome_time, **optional)
+
+
+def _ranks(rankings: list[bytes | None], actual: NDArray[Any]) -> NDArray[np.float64]:
+    """The ranks of some changes. A prediction from before `top_k` was set has None, and no rank."""
+    codes = np.array([ranking or b"" for ranking in rankings], f"S{2 * MAX_K}").view("<u2")
+    ranks = ranks_in(codes.reshape(-1, MAX_K), actual)
+    return np.where([ranking is None for ranking in rankings], np.nan, ranks)
 
 
 def changes(

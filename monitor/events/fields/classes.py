@@ -1,5 +1,6 @@
 """A model's classes: which values are classes, their order, and which is positive."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
@@ -100,6 +101,11 @@ def in_order(names: Iterable[str]) -> list[str]:
     """Learned classes sorted: as numbers if all are integers, so that 10 follows 9."""
     ordered = sorted(names)
     return sorted(ordered, key=int) if all(map(_INTEGER.fullmatch, ordered)) else ordered
+
+
+def sort_key(name: str) -> tuple[float, str]:
+    """Sorts classes whatever others there are: integers by their value, and then text."""
+    return int(name) if _INTEGER.fullmatch(name) else math.inf, name
 
 
 def default_positive(classes: Collection[str]) -> str | None:

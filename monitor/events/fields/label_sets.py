@@ -105,10 +105,8 @@ class SetReader:
         """The items of a set that is written as text, or the text if it is a single one."""
         if text in self.classes.declared:
             return text
-        if text[:1] + text[-1:] in _BRACKETS:
-            return _items(text, field)
-        if "|" in text:
-            return text.split("|")
+        if isinstance(items := written_list(text, field), list):
+            return items
         if "," in text or ";" in text or text.startswith(("[", "{")):
             reason = 'could be one class or several: write a|b or ["a", "b"], or declare the class'
             raise RowError("bad_value", f"{field} {quoted(text)} {reason}")
@@ -138,6 +136,13 @@ def frozen(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         value = value.tolist()
     return tuple(value) if isinstance(value, _COLLECTIONS) else value
+
+
+def written_list(text: str, field: str) -> list[Any] | str:
+    """The items of a list that is written in brackets or with `|`. Other text stays as it is."""
+    if text[:1] + text[-1:] in _BRACKETS:
+        return _items(text, field)
+    return text.split("|") if "|" in text else text
 
 
 def _items(text: str, field: str) -> list[Any]:

@@ -416,6 +416,7 @@ def _table(events: Any, config: Config) -> Table:
             if model.multilabel
             for name in set_fields
         }
+        list_fields |= {m.fields.get("prediction", "prediction") for m in models if m.top_k}
         as_lists = {
             k: list(v) for k, v in events.items() if k in list_fields and isinstance(v, np.ndarray)
         }

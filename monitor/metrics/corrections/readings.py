@@ -94,8 +94,8 @@ def with_outcomes(
     factors[:, is_pair] = pair_factors(stats)
     by_column = np.broadcast_to(kept, stats.shape)
     factors *= by_column[predictions.slice, stats.column_of[predictions.column]] ** [[1], [2]]
-    blank = stats.source.counts.keys >> PLANE_BIT & 3 == UNANSWERED
-    parts = [stats.source.counts.take(blank)]
+    planes = stats.source.counts.keys >> PLANE_BIT & 3
+    parts = [stats.source.counts.take((planes == UNANSWERED) | (planes == cells.RANKS))]
     parts.append(_repacked(stats, predictions, factors, predictions.count))
 
     donors = stats.with_unpaired.predictions

@@ -130,6 +130,16 @@ def _trend_chart(config: Config, name: str) -> Panel:
     return panels.chart(f"{name.capitalize()} of ${{class}}", about, lines)
 
 
+def _top_k_lines(config: Config) -> Iterator[ChartQuery]:
+    """Top-k accuracy for each k that a model has, with its range while withheld, and its limits."""
+    wanted = {k for model in config.all_settings for k in model.top_k}
+    for metric in catalog.top_k_metrics(wanted):
+        matchers = f'{WINDOW}, k="{metric.k}"'
+        yield _line(metric.name, matchers)
+        yield from withheld.lines(metric.name, matchers)
+        yield from _limit_lines(config, metric.name)
+
+
 def _context_charts(config: Config) -> list[Panel]:
     """Charts of what helps to read the main figures: support, coverage, share and accuracy."""
     accuracy = [_line(name, WINDOW) for name in ("accuracy", "majority_baseline")]
@@ -139,6 +149,7 @@ def _context_charts(config: Config) -> list[Panel]:
         coverage += [_line("assumed_share", WINDOW), *_limit_lines(config, "assumed_share")]
     if any(model.multilabel for model in config.all_settings):
         accuracy += [_line("hamming_loss", WINDOW), *_limit_lines(config, "hamming_loss")]
+    accuracy += _top_k_lines(config)
     share = [_line("predicted_share"), *_limit_lines(config, "predicted_share")]
     return [
         panels.chart("Support of ${class}", _help("support"), [_line("support")], COUNT, 6),

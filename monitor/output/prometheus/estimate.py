@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from monitor.config.schema import Config, Limits
 from monitor.config.sections.alerts import AlertConfig
 from monitor.config.sections.models import ModelConfig
-from monitor.metrics.catalog import CATALOG
+from monitor.metrics.catalog import CATALOG, TOP_K
 from monitor.metrics.metric import Metric
 from monitor.metrics.window_stats import Doubt
 from monitor.output.prometheus import names
@@ -37,7 +37,7 @@ def window_sizes(
     always_kept = classes if classes <= 2 else int(model.positive_class is not None)
     has_matrix = classes <= limits.confusion_classes and not model.multilabel
     sizes = Counter(overall=1 + adjustments + len(doubts), confusion=classes**2 * has_matrix)
-    for metric in filter(model.has, CATALOG):
+    for metric in filter(model.has, (*CATALOG, *TOP_K)):
         if metric.needs == "adjustment" and not adjustments:
             continue
         # A figure with bounds has three series. A withheld one has two: the ends of its range.

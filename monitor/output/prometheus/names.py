@@ -5,6 +5,7 @@ from typing import Literal
 
 from monitor.config.sections.labels import SLICE_LABELS
 from monitor.metrics.catalog import CATALOG
+from monitor.metrics.formulas import top_k
 from monitor.metrics.metric import Metric
 
 WINDOW_LABELS = ("model", "version", "window")
@@ -26,18 +27,20 @@ def family(
     metric: Metric, *, segment: bool = False, bound: Literal["lower", "upper"] | None = None
 ) -> Family:
     """The family of a catalog metric, overall or by segment, or of one end of its interval."""
+    key = top_k.NAME if metric.k else metric.key  # all values of k share a family
     words = [
         "evalmon",
         "segment" if segment else "",
         "class" if metric.per_class and metric.key in _OVERALL_KEYS else "",
-        metric.key,
+        key,
         bound or "",
         "ratio" if metric.unit == "ratio" else "",
     ]
     labels = WINDOW_LABELS + ("class",) * metric.per_class + ("segment", "value") * segment
+    labels += ("k",) * bool(metric.k)
     text = metric.help
     if bound:
-        text = f"The {bound} end of the 95% interval of {metric.key}, or of its range if withheld."
+        text = f"The {bound} end of the 95% interval of {key}, or of its range if withheld."
     return Family("_".join(filter(None, words)), text, labels)
 
 

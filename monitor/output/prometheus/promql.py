@@ -80,6 +80,16 @@ def pooled(
     return f"({mean} unless {summed} ({unknown(name, *matchers, segment=segment)}))"
 
 
+def pooled_top_k(without: Iterable[str], *matchers: str) -> str:
+    """As `pooled`, for top-k accuracy at every k. `without` has the labels to sum over."""
+    name, summed = catalog.TOP_K[0].name, f"sum without ({', '.join(without)})"
+    figure = _figure(name, matchers)
+    adjusted, counted = (_figure(key, matchers) for key in ("adjusted_pairs", "pairs"))
+    weighted = f"* ignoring (k) group_left () ({adjusted} or {counted})"
+    mean = f"{summed} ({figure} {weighted}) / {summed} ({figure} ^ 0 {weighted})"
+    return f"({mean} unless {summed} ({range_end(name, 'lower', *matchers)}))"
+
+
 def _figure(name: str, matchers: Iterable[str], segment: bool = False) -> str:
     return select(names.family(catalog.find(name), segment=segment), *matchers)
 

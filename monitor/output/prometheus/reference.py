@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from monitor.metrics.catalog import CATALOG
+from monitor.metrics.catalog import CATALOG, top_k_metrics
 from monitor.metrics.metric import Metric
 from monitor.output.prometheus import names
 from monitor.output.prometheus.names import Family
@@ -73,7 +73,9 @@ def markdown() -> str:
             averages.setdefault(metric.name, []).append(names.family(metric).name)
     return _PAGE.format(
         per_class=_figures(m for m in CATALOG if m.per_class),
-        overall=_figures(m for m in CATALOG if not (m.per_class or m.average)),
+        overall=_figures(
+            m for m in (*CATALOG, *top_k_metrics([3])) if not (m.per_class or m.average)
+        ),
         averages=_table(
             ["Name", "Families"],
             ([_code(name), _code(*families)] for name, families in averages.items()),

@@ -32,7 +32,7 @@ def document(config: Config, job: str, runbook_url: str | None = None, forward: 
     groups = {
         "evalmon-alerts": _forwarded(config, job_matcher, runbooks) if forward else [],
         "evalmon-health": health_rules(config, job_matcher, runbooks),
-        "evalmon-pooled": _pooled(job_matcher),
+        "evalmon-pooled": _pooled(config, job_matcher),
     }
     data = {"groups": [{"name": name, "rules": rules} for name, rules in groups.items() if rules]}
     return "# Made by `evalmon generate rules`. Run it again when the config changes.\n" + (
@@ -137,11 +137,15 @@ def _with_explanation(firing: str, matchers: tuple[str, ...]) -> str:
     return f"{joined} or ignoring ({labels}) {firing}"
 
 
-def _pooled(job_matcher: str) -> list[Rule]:
-    return [
+def _pooled(config: Config, job_matcher: str) -> list[Rule]:
+    rules: list[Rule] = [
         {
             "record": f"job:evalmon_{name}:ratio",
             "expr": promql.pooled(name, ("instance", "pod"), job_matcher, clause="without"),
         }
         for name in (*promql.POOLED, "accuracy")
     ]
+    if any(model.top_k for model in config.all_settings):
+        expression = promql.pooled_top_k(("instance", "pod"), job_matcher)
+        rules.append({"record": "job:evalmon_top_k_accuracy:ratio", "expr": expression})
+    return rules

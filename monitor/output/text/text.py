@@ -11,6 +11,7 @@ from monitor.core.figure_text import figure_text, percent_text, significant_text
 from monitor.metrics.catalog import AVERAGES
 from monitor.output.page.headline import RATES
 from monitor.output.text.withheld import NOTE, has_figure, hides_scores, if_withheld, withholds
+from monitor.queries.figures import top_k_figures
 
 Json = Mapping[str, Any]
 _MAX_MATRIX_WIDTH, _MAX_CLASSES, _MAX_CONFUSIONS = 120, 50, 15
@@ -221,12 +222,18 @@ def _per_class(report: Json) -> list[str]:
     return [title, *table([head, *rows], left=len(head) - 1)]
 
 
+def _top_k(report: Json) -> dict[str, str]:
+    """The title of each top-k accuracy that a report has, by the metric's name."""
+    return {f"top_{k}_accuracy": f"top-{k} accuracy" for k in report.get("top_k_accuracy", ())}
+
+
 def _overall(report: Json) -> list[str]:
     baseline = f"   majority baseline {_figure(report, 'majority_baseline')}"
     rows = [["accuracy", _figure(report, "accuracy") + baseline]]
     always = {"balanced_accuracy": "balanced accuracy", "mcc": "MCC", "kappa": "kappa"}
     if report["matrix"] is None:
         rows, always = [], {"accuracy": "accuracy (exact matches)", "hamming_loss": "Hamming loss"}
+    rows += [[words, _figure(top_k_figures(report), key)] for key, words in _top_k(report).items()]
     rows += [[words, _figure(report, key)] for key, words in always.items()]
     scored = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
     scored |= {"brier_score": "Brier score"}
@@ -311,9 +318,10 @@ def _segment(name: str, reports: Mapping[str, Json], whole: Json) -> list[str]:
         figures = report["per_class"][positive] if positive else report["macro"]
         rates = (_figure(figures, rate) for rate in RATES)
         accuracy = _figure(report, "accuracy", interval=False)
-        rows.append([escaped(value), *rates, accuracy, f"{report['pairs']:,}"])
+        top_k = (_figure(top_k_figures(report), key, interval=False) for key in _top_k(whole))
+        rows.append([escaped(value), *rates, accuracy, *top_k, f"{report['pairs']:,}"])
     subject = f"the class {escaped(positive)}" if positive else "macro averages"
-    head = ["value", *RATES, "accuracy", "pairs"]
+    head = ["value", *RATES, "accuracy", *_top_k(whole).values(), "pairs"]
     return [f"By {escaped(name)} ({subject})", *table([head, *rows], left=len(head) - 1)]
 
 

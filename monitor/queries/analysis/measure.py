@@ -12,6 +12,7 @@ import numpy as np
 
 from monitor.core.errors import InputError, listed, one_of
 from monitor.metrics import catalog
+from monitor.metrics.formulas.top_k import hits_and_misses
 from monitor.metrics.intervals import Z
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.metric import Metric
@@ -108,6 +109,8 @@ class Measure:
     @property
     def errors(self) -> ErrorKind:
         """What counts as an error. For an average or a metric of scores, any wrong prediction."""
+        if self.metric.k:
+            return ErrorKind("misses", partial(hits_and_misses, self.metric.k))
         if not self.metric.per_class:
             return _WRONG
         return _ERRORS_OF_CLASS.get(self.metric.name, _EITHER_WAY)

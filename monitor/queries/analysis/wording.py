@@ -7,6 +7,7 @@ _NAMES = {
     "f1": "F1",
     "fbeta": "F-beta",
     "mcc": "MCC",
+    "top_": "top-",
     "roc_auc": "ROC AUC",
     "brier_score": "Brier score",
 }

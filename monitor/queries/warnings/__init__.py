@@ -21,6 +21,7 @@ from monitor.queries.warnings import (
     ids,
     missing_values,
     quantities,
+    rankings,
     reviews,
     rows,
     scores,
@@ -37,6 +38,7 @@ CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
     "classes_differ_in_case": classes.classes_differ_in_case,
     "score_of_no_class": classes.score_of_no_class,
     "scores_incomplete": scores.scores_incomplete,
+    "pairs_not_ranked": rankings.pairs_not_ranked,
     "weight_never_sent": quantities.weight_never_sent,
     "amount_never_sent": quantities.amount_never_sent,
     "score_looks_like_confidence": scores.score_looks_like_confidence,
@@ -68,7 +70,7 @@ def warnings_of(scope: Scope) -> list[dict[str, str]]:
     """The plain messages, and the doubts that withhold a figure, as a report lists them."""
     stats = scope.stats
     shown = {doubt for doubt in stats.doubts if doubt.concerns is _no_figure}
-    for metric in CATALOG:
+    for metric in (*CATALOG, *scope.top_k):
         if len(shown) == len(stats.doubts):
             break
         shown.update(reasons(metric, stats))

@@ -5,6 +5,8 @@ from typing import Protocol
 
 from monitor.config.sections.models import ModelConfig
 from monitor.counting.counts.activity import Activity
+from monitor.metrics.catalog import top_k_metrics
+from monitor.metrics.metric import Metric
 from monitor.metrics.window_stats import WindowStats
 from monitor.queries.corrections import Corrections
 
@@ -45,6 +47,11 @@ class Scope:
     def declared(self) -> bool:
         """Whether the classes are declared, and not learned."""
         return bool(self.model.config.classes) if self.model else self.fixed_classes
+
+    @property
+    def top_k(self) -> list[Metric]:
+        """Top-k accuracy for each k that the model asks for."""
+        return top_k_metrics(self.model.config.top_k if self.model else ())
 
     @property
     def ever(self) -> WindowStats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from monitor.counting.counts import cells
 from monitor.counting.counts.activity import DELAY_BOUNDS, Activity
+from monitor.counting.counts.ranks import NOT_RANKED
 from monitor.counting.counts.unmatched import Period
 from monitor.metrics.margins import Floats, ratio
 from monitor.metrics.window_stats import Doubt, WindowStats
@@ -148,6 +149,9 @@ def _imagined_pairs(stats: WindowStats, actual: int, by_row: Floats, wrong: bool
     keys = (
         cells.cell(np.array(actual), column, bins) | np.array(stats.slices)[row] << cells.SLICE_BIT
     )
+    if stats.cells(cells.RANKS).bin.any():  # a wrong one may have missed at every k
+        ranked = keys - bins + (NOT_RANKED if wrong else 1) | cells.RANKS << cells.PLANE_BIT
+        keys, counts = np.append(keys, ranked), np.tile(counts, 2)
     keys, counts = keys[counts > 0], counts[counts > 0]
     terms = cells.terms(_mean_values(stats.paired, actual))
     return cells.gather(

@@ -83,7 +83,15 @@ class Step:
             names.save(self._state)
         hidden = OtherVersions(names.vocabulary, terms.positive) if terms.is_sampled else None
         ids = StateStore(self._state)
-        return Joiner(ids, self._id_space(model), terms.horizon, assumption, terms.keep_ids, hidden)
+        return Joiner(
+            ids,
+            self._id_space(model),
+            terms.horizon,
+            assumption,
+            terms.keep_ids,
+            hidden,
+            terms.precedence,
+        )
 
     def _generation(self, model: str) -> int:
         """How many times everything of a model has been forgotten."""

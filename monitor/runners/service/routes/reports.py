@@ -112,6 +112,8 @@ REPORT = answer(
         a: record(a.title(), **_figure_keys(m for m in CATALOG if m.average == a)) for a in AVERAGES
     },
     **_figure_keys(m for m in CATALOG if not (m.per_class or m.average)),
+    top_k_accuracy=(dict[str, float | None], Field({}, description="By k, if there is `top_k`.")),
+    top_k_accuracy_interval=(dict[str, tuple[float, float] | None], None),
     **dict.fromkeys(("estimated", "threshold_advice", "curve"), _OBJECT | None),
     **dict.fromkeys(("thresholds", "calibration"), list[_OBJECT]),
     activity=_ACTIVITY,

@@ -35,6 +35,7 @@ class Terms(Struct, frozen=True, array_like=True):
     declares_classes: bool = False
     is_sampled: bool = False
     positive: str | None = None
+    precedence: list[list[str]] = []
 
     @classmethod
     def of(cls, config: Config, name: str) -> Self:
@@ -57,6 +58,7 @@ class Terms(Struct, frozen=True, array_like=True):
             declares,
             bool(model.outcomes.sampled_by),
             model.positive_class,
+            model.outcomes.ranks,
         )
 
 
@@ -111,6 +113,7 @@ class Events(Routed, tag="events/1"):
     class_scores: dict[str, list[float]]
     segments: dict[str, Names]
     values: dict[str, list[float]] = {}
+    ranking: dict[str, Names] | None = None
 
     def batch(self, start: int) -> Batch:
         """The rows from `start` on."""
