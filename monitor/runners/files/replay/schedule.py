@@ -12,6 +12,7 @@ import numpy as np
 
 from monitor.alerts import intake
 from monitor.alerts.detectors.sequential import takes_buckets
+from monitor.alerts.flapping import scope_of
 from monitor.config.schema import Config
 from monitor.config.sections.alerts import AlertConfig
 from monitor.core.caching import cached_property
@@ -187,13 +188,16 @@ class Schedule:
     def _deadlines(self, engine: Engine) -> Iterator[float]:
         """The times at which the clock alone may change an alert, or retire a version."""
         alerts = engine.alerts
-        for status, (rule, result) in zip(alerts.statuses, alerts.results.values(), strict=True):
+        statuses = alerts.statuses
+        firing = {scope_of(status.name, status) for status in statuses if status.state == "firing"}
+        for status, (rule, result) in zip(statuses, alerts.results.values(), strict=True):
             covered = status.covered_at is not None
             yield (
                 status.since + rule.for_ if status.state == "pending" and not covered else math.inf
             )
             yield result.due
-            if result.drifts or covered:
+            # An alert that a broader one has kept pending may fire at any time after that resolves.
+            if result.drifts or (covered and scope_of(rule.covered_by or "", status) not in firing):
                 window = self._model.windows.get(rule.window or "")
                 shortest = (self._end - self._start) / _MAX_DRIFTING_SLOTS
                 yield engine.now + max(shortest, window.bucket / 4 if window else 0)
