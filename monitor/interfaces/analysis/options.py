@@ -204,6 +204,10 @@ class FileOptions(ReadOptions):
         str | None,
         Flag("--amount", "COLUMN", "The column of money or size at stake, for recall by amount"),
     ] = None
+    guide: Annotated[
+        str | None,
+        Flag("--guide", "COLUMN", "For reviews: the column with a cheap second opinion", "judge"),
+    ] = None
     unanswered: Annotated[
         Literal["wrong", "skip"] | None,
         Flag("--unanswered", "wrong|skip", "Count a blank prediction as an error, or leave it out"),
@@ -238,6 +242,7 @@ class FileOptions(ReadOptions):
         """These options in the form that the counting of files takes."""
         from monitor.config.load import load
         from monitor.events.fields.segments import CROSS_SEPARATOR
+        from monitor.events.schema import REVIEW_WEIGHT
         from monitor.runners.files.reading.options import ReportOptions
 
         assumed = class_text(self.assume)
@@ -259,7 +264,8 @@ class FileOptions(ReadOptions):
                 "settled_after": self.settled_after,
             },
             model_keys=self.model_keys()
-            | {"unanswered": self.unanswered, "weight": self.weight, "amount": self.amount},
+            | {"unanswered": self.unanswered, "weight": self.weight, "amount": self.amount}
+            | {"review": {"weight": REVIEW_WEIGHT, "guide": self.guide} if self.guide else None},
         )
 
 
