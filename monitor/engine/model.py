@@ -18,6 +18,8 @@ from monitor.counting.counts.forgotten import Forgotten
 from monitor.counting.join.joined import Joined
 from monitor.counting.join.joiner import Joiner, assumption_of
 from monitor.counting.join.other_versions import OtherVersions
+from monitor.counting.review.queue import ReviewQueue
+from monitor.counting.review.weights import as_given
 from monitor.engine import aggregators
 from monitor.engine.encode import encode_batch
 from monitor.engine.joining import join
@@ -61,6 +63,7 @@ class Model:
         stored = store.metadata(keys.PLACES + name.encode())
         self._places, self._traffic_changed = decode(stored, Places) if stored else Places(), False
         self.versions = Versions(name, self.record, store)
+        self._reviews: ReviewQueue | None = None
         self.observe: Callable[[Changes], Changes] = lambda changes: changes
         """Sees every change that the join makes, and returns those that are to count."""
 
@@ -94,11 +97,16 @@ class Model:
             self.name,
             self.config.outcomes.horizon,
             assumption,
-            self.config.examples > 0,
+            self.config.keeps_ids,
             OtherVersions(self.vocabulary, self.config.positive_class)
             if self.config.outcomes.sampled_by
             else None,
         )
+        if not self.config.reviews_per_day:  # the queue holds ids, so it goes at once
+            self._reviews = None
+            ReviewQueue.erase(self._store, self.name)
+        elif not self._reviews:
+            self._reviews = ReviewQueue(self._store, self.name, self.record.next_sequences)
         self.versions.configure(
             aggregators.specs(config, self.name, self.vocabulary), self._clock.now
         )
@@ -107,6 +115,8 @@ class Model:
     def save(self) -> bool:
         """Write what has changed to the store, and say whether that includes the record."""
         self.versions.save()
+        if self._reviews:
+            self._reviews.save()
         names, key = self.vocabulary, self.name.encode()
         if names.revision != self._saved_names:
             self._saved_names = names.revision
@@ -184,7 +194,7 @@ class Model:
 
     def count(self, joined: Joined, backfill: bool = False) -> list[int]:
         """Give the join's changes to the aggregators. Returns the versions that they concern."""
-        activity, changes, versions = self.record.activity, joined.changes, []
+        activity = self.record.activity
         add_to(activity.events, events := joined.events)
         add_to(activity.rejected, joined.rejected)
         add_to(activity.join, joined.totals)
@@ -200,6 +210,19 @@ class Model:
             found = np.bincount(np.searchsorted(DELAY_BOUNDS, seconds), None, len(activity.delays))
             activity.delays = (found + activity.delays).tolist()
             activity.delay_seconds += float(seconds.sum())
+        return self._aggregate(joined.changes and self._weighted(joined.changes), backfill)
+
+    def _weighted(self, changes: Changes) -> Changes:
+        """The changes with the weights of the model's draw for review, if it has one."""
+        classes, config = self.vocabulary.classes, self.config
+        if self._reviews:
+            positive = classes.get(self._positive(self._class_names()) or "")
+            now, per_day = self._clock.confirmed, config.reviews_per_day
+            return self._reviews.apply(changes, now, per_day, classes, positive)
+        return as_given(changes, classes) if config.review else changes
+
+    def _aggregate(self, changes: Changes | None, backfill: bool = False) -> list[int]:
+        versions = []
         if changes and (changes := self.observe(self.remembered(changes))):
             if self.record.scored_class is None and changes.bin.any():
                 self.record.scored_class = self.config.positive_class
@@ -235,11 +258,15 @@ class Model:
         if classes or slices:
             codes = {names.classes[n] for n in classes}, {names.slices[n] for n in slices}
             self.versions.forget(Forgotten(*codes))
+        if self._reviews:
+            gone = [names.versions[n] for n in versions], [names.classes[n] for n in classes]
+            self._reviews.forget(*gone)
         names.forget(classes, versions, slices)
 
     def erase(self) -> None:
         """Delete all that is stored but the times of the last events. Then load the model again."""
         self.joiner.clear()
+        ReviewQueue.erase(self._store, self.name)
         for code in self.record.last_seen:
             self.versions.delete(code)
         old, key = self.record.activity, self.name.encode()
@@ -290,6 +317,12 @@ class Model:
             sequences = self.record.next_sequences
             due, sequences[LOCAL] = self.joiner.sweep(self._clock, sequences.get(LOCAL, 0), max_ids)
             self.count(due)
+        if self._reviews:
+            terms = self.config.outcomes.horizon, self.config.reviews_per_day
+            if moves := self._reviews.advance(
+                self._clock.confirmed, *terms, self.vocabulary.classes
+            ):
+                self._aggregate(moves)
         idle = min(self._retire_after, _MAX_IDLE)
         self._changed |= self.versions.advance(self._clock, self.is_live, idle)
 
@@ -302,6 +335,15 @@ class Model:
         activity.last_outcome = activity.last_outcome and min(activity.last_outcome, now)
         self._changed = True
 
+    def _class_names(self) -> tuple[str, ...]:
+        """The classes, in the order that they are shown."""
+        learned = [name for name in self.vocabulary.classes if name != LABEL_SET]
+        return tuple(self.config.classes or in_order(learned))
+
+    def _positive(self, names: Sequence[str]) -> str | None:
+        named = self.vocabulary.class_name(self.config.positive_class or "")
+        return named or default_positive(names)
+
     def snapshot(self) -> ModelSnapshot:
         """A view of the model as it is now, which later events do not change."""
         codes = dict(self.vocabulary.classes)
@@ -309,9 +351,8 @@ class Model:
             codes.pop(LABEL_SET, FIRST_CLASS + self.vocabulary.classes.issued)
             * self.config.multilabel
         )
-        names = tuple(self.config.classes or in_order(codes))
-        named = self.vocabulary.class_name(self.config.positive_class or "")
-        positive = None if label_set else named or default_positive(names)
+        names = self._class_names()
+        positive = None if label_set else self._positive(names)
         slices: dict[str, dict[str, int]] = {segment: {} for segment in self.config.segments}
         for (segment, value), code in self.vocabulary.slices.items():
             slices.get(segment, {})[value] = code
@@ -332,6 +373,7 @@ class Model:
                     live=self.is_live(code),
                     last_predicted=None if code is None else self.record.last_predicted.get(code),
                     backfilled=backfilling or code in self.record.backfilled,
+                    code=code,
                 )
                 for name, code in versions.items()
             },
@@ -340,6 +382,8 @@ class Model:
             },
             activity=self.record.activity.copy(),
             backfills=self.record.backfills,
+            reviews=self._reviews
+            and self._reviews.snapshot(self._clock.now, self.config.reviews_per_day),
         )
 
 

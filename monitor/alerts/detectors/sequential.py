@@ -71,7 +71,7 @@ def identity(rule: AlertConfig, model: str, config: ModelConfig) -> str:
     positive = config.positive_class if rule.measured.per_class and not rule.class_ else None
     parts: list[object] = [model, shape, positive, rule.model_dump(include=_IDENTITY)]
     if TrialReader.weighs(config):
-        parts.append([config.weight, config.outcomes.sampled_by])
+        parts.append(["review" if config.review else config.weight, config.outcomes.sampled_by])
     return msgspec.json.encode(parts, order="sorted").decode()
 
 

@@ -124,7 +124,9 @@ def test_text_stays_text_in_a_spreadsheet_and_comes_back_unchanged(tmp_path):
         assert ok("send", sheet, *address) == "accepted 9, rejected 0, ignored 1\n"
         report = service.report("m", "total")
         assert report["matrix"] == [[0, 0], [0, 9]]
-        assert report["activity"]["held_outcomes"] == report["activity"]["duplicate_predictions"] == 0
+        assert (
+            report["activity"]["held_outcomes"] == report["activity"]["duplicate_predictions"] == 0
+        )
         assert "Wrote 1 case " in ok("review", *address, "--out", sheet)
         assert "reviews a week" in ok("review", *address, "--plan")
 
