@@ -101,6 +101,7 @@ class Model:
             OtherVersions(self.vocabulary, self.config.positive_class)
             if self.config.outcomes.sampled_by
             else None,
+            self.config.outcomes.ranks,
         )
         if not self.config.reviews_per_day:  # the queue holds ids, so it goes at once
             self._reviews = None

@@ -13,7 +13,7 @@ from monitor.events import columns, values
 from monitor.events.batch import Batch
 from monitor.events.coded import MAX_DISTINCT, Coded, categories
 from monitor.events.columns import Floats
-from monitor.events.fields import scores
+from monitor.events.fields import guide, rankings, reviewers, scores
 from monitor.events.fields.class_scores import ClassScoreReader
 from monitor.events.fields.classes import IGNORED, ClassReader
 from monitor.events.fields.label_sets import SetReader
@@ -22,7 +22,7 @@ from monitor.events.fields.segments import Segment
 from monitor.events.fields.unanswered import blanks, mark_blanks
 from monitor.events.likely_columns import likely_mapping
 from monitor.events.row_errors import RowErrors
-from monitor.events.schema import FIELDS, SCHEMA, Field, Type
+from monitor.events.schema import FIELDS, REVIEW_WEIGHT, SCHEMA, Field, Type
 from monitor.events.table import Column, Table, fold
 from monitor.events.values import RowError
 
@@ -38,6 +38,8 @@ _PAST = RowError("bad_timestamp", "timestamp is before 1800, so it stands for no
 _UNDECIDED = RowError(
     "no_prediction", "a score without a prediction needs two declared classes and a positive one"
 )
+# The types of the fields that go into `Batch.values`.
+_NUMBER_TYPES = (Type.QUANTITY, Type.GUIDE, Type.REVIEWER)
 _CONFIDENCE_ALONE = RowError("no_prediction", "a confidence needs the prediction that it is about")
 
 
@@ -58,6 +60,8 @@ class BatchReader:
     """The user's column for each field that is opted into. A segment may have the same name."""
     sets: SetReader | None = None
     """The reader of sets of classes, if the model is multilabel."""
+    is_ranked: bool = False
+    """Whether a prediction may be a ranked list, as it may for top-k accuracy."""
 
     def read(self, table: Table, now: float) -> Batch:
         """Validate a table that arrived at `now`."""
@@ -65,6 +69,7 @@ class BatchReader:
         errors.reject_rows(table.faults)
         by_field = {field.name: self._field(table, field, now, errors) for field in self._schema}
         predicted, actual, score = by_field["prediction"], by_field["actual"], by_field["score"]
+        predicted, ranking = rankings.split(predicted) if self.is_ranked else (predicted, None)
         score_lists = self.column(table, SCORES) if SCORES in self.fields else None
         class_scores = self.class_scores.read(table, score_lists, predicted, actual, score, errors)
         if score is not None and self.score_is == "confidence":
@@ -95,14 +100,15 @@ class BatchReader:
             values={
                 name: column
                 for name, column in by_field.items()
-                if SCHEMA[name].opt_in and column is not None
+                if SCHEMA[name].type in _NUMBER_TYPES and column is not None
             },
+            ranking=ranking,
         )
         if not self.sets:
             columns_that_predict = [*self.names_of("prediction"), *self.names_of("score")]
             batch = mark_blanks(batch, table, columns_that_predict)
         _reject_incomplete(batch, table)
-        return without_ignored(batch)
+        return _with_review_weights(without_ignored(batch))
 
     @cached_property
     def class_scores(self) -> ClassScoreReader:
@@ -176,6 +182,8 @@ class BatchReader:
         """A column of classes or, for a multilabel model, of sets."""
         if self.sets:
             return self.sets.column(column, rows, field, errors)
+        if self.is_ranked and field == "prediction":
+            return rankings.read(column, rows, self.classes, errors)
         read = partial(self.classes, field=field)
         return categories(column, rows, read, errors, _TOO_MANY_CLASSES)
 
@@ -196,6 +204,11 @@ class BatchReader:
             return None
         if field.type is Type.ID:
             return columns.identifiers(column, limit, errors)
+        if field.type is Type.REVIEWER:
+            return reviewers.numbers(column, limit, errors)
+        if field.type is Type.GUIDE:
+            guides = categories(column, len(table), self.classes.find, RowErrors(len(table)))
+            return guide.fingerprints(guides) if any(guides.names) else None
         if field.type is Type.SCORE:
             written = self.class_scores.values(column, name, errors)
             return scores.sigmoid(written) if self.score_is == "logit" else written
@@ -255,6 +268,14 @@ def without_ignored(batch: Batch) -> Batch:
             name: np.where(rows, np.nan, column) for name, column in batch.class_scores.items()
         },
     )
+
+
+def _with_review_weights(batch: Batch) -> Batch:
+    """Give a weight to each row that was drawn for review, and in which the review is filled in."""
+    if REVIEW_WEIGHT not in batch.values:
+        return batch
+    weights = np.where(batch.actual.present, batch.values[REVIEW_WEIGHT], np.nan)
+    return replace(batch, values=batch.values | {"weight": weights})
 
 
 def _reject_incomplete(batch: Batch, table: Table) -> None:

@@ -22,6 +22,7 @@ class Type(Enum):
     CLASS = "string number boolean array null"
     GUIDE = "string number boolean null"
     """A class. Any other value counts as absent, and rejects no row."""
+    REVIEWER = "string integer number null"
     SCORE = "number null"
     QUANTITY = "number integer null"
     """A number from 0 to `MAX_QUANTITY`."""
@@ -55,6 +56,7 @@ SCHEMA = {
         Field("prediction", Type.CLASS, "The predicted class, or a multilabel list."),
         Field("score", Type.SCORE, "The positive class's probability."),
         Field("actual", Type.CLASS, "The true class, or a multilabel list."),
+        Field("reviewer", Type.REVIEWER, "Whose opinion the outcome is. The majority stands."),
         Field("weight", Type.QUANTITY, "How many predictions the pair stands for.", opt_in=True),
         Field("amount", Type.QUANTITY, "The money or size at stake.", opt_in=True),
         Field("guide", Type.GUIDE, "A second opinion that steers reviews.", opt_in=True),

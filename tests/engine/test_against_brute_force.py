@@ -33,10 +33,12 @@ WINDOWS = {
 IDS, CLASS = st.integers(0, 7), st.sampled_from(CLASSES)
 PREDICTION = {"prediction": CLASS, "version": st.sampled_from(VERSIONS)}
 EXTRAS = {"age": st.integers(0, 60), "s": st.sampled_from("xy"), "score": st.floats(0, 1)}
+REVIEWERS, PRECEDENCE = ["ann", "bob", "cy", "expert", "judge"], ["expert", "*", "judge"]
+OPINION = {"age": EXTRAS["age"], "reviewer": st.sampled_from(REVIEWERS)}
 RECORDS = st.lists(
     st.fixed_dictionaries({"id": IDS, **PREDICTION}, optional=EXTRAS)
-    | st.fixed_dictionaries({"id": IDS, "actual": CLASS}, optional={"age": EXTRAS["age"]})
-    | st.fixed_dictionaries(PREDICTION, optional={"id": IDS, "actual": CLASS, **EXTRAS}),
+    | st.fixed_dictionaries({"id": IDS, "actual": CLASS}, optional=OPINION)
+    | st.fixed_dictionaries(PREDICTION, optional={"id": IDS, "actual": CLASS, **EXTRAS, **OPINION}),
     min_size=1,
     max_size=12,
 )
@@ -70,13 +72,14 @@ class EngineMachine(RuleBasedStateMachine):
         self.sampled = sampled
         self.folder = tempfile.TemporaryDirectory()
         self.now, self.windows, self.born = 1_800_000_000, dict(WINDOWS), {}
-        self.oracle = bruteforce.BruteForce(HORIZON, assume_after)
+        self.oracle = bruteforce.BruteForce(HORIZON, assume_after, PRECEDENCE)
         if assume_after:
             del self.windows["last"]  # assumptions that fall due together have no set order
         self.state = DurableEngine(Path(self.folder.name), self.config(), self.now)
 
     def config(self):
         outcomes = {"horizon": HORIZON, "sampled_by": "prediction" if self.sampled else None}
+        outcomes["precedence"] = PRECEDENCE
         if self.oracle.assume_after:
             outcomes["assume"] = {"class": 0, "after": self.oracle.assume_after}
             outcomes["assume"]["when_predicted"] = self.oracle.when_predicted
@@ -127,6 +130,7 @@ class EngineMachine(RuleBasedStateMachine):
                     self.compare(WindowStats(contents, model.classes, [code]), in_slice)
                 hidden = bruteforce.by_other_version(rows, positive=1) if self.sampled else {}
                 assert by_other_version(model, version, name) == hidden
+        assert self.oracle.reviewer_totals().items() <= model.activity.join.items()
         assert set(model.versions) >= {v for s in self.oracle.stories for v in s.predictions}
 
     def corrections_leave_the_counts_alone(self):
@@ -165,6 +169,8 @@ TestDurableEngine.settings = settings(max_examples=15, stateful_step_count=30)
 
 def random_record(chance, versions_seen):
     record = {"id": chance.randrange(8), "age": chance.randrange(60)}
+    if record["id"] < 5 and chance.random() < 0.8:
+        record["reviewer"] = chance.choices(REVIEWERS, [5, 5, 5, 1, 3])[0]
     if chance.random() < 0.6:
         return record | {"actual": chance.choice(CLASSES)}
     record |= {"prediction": chance.choice(CLASSES), "version": chance.choice(VERSIONS)}

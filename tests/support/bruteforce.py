@@ -2,7 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import combinations, count
+from operator import itemgetter
 
 
 @dataclass
@@ -19,8 +20,8 @@ class BruteForce:
 
     when_predicted = (0, 1)
 
-    def __init__(self, horizon, assume_after=None):
-        self.horizon, self.assume_after = horizon, assume_after
+    def __init__(self, horizon, assume_after=None, precedence=()):
+        self.horizon, self.assume_after, self.precedence = horizon, assume_after, precedence
         self.stories, self.current, self.order = [], {}, count()
 
     def add(self, record, now):
@@ -50,9 +51,14 @@ class BruteForce:
     def _fate(self, story, row, now):
         fate, first = {}, story.outcomes[0] if story.outcomes else None
         if first:
-            standing = max(story.outcomes, key=lambda o: (o["timestamp"], o["order"]))
-            matched = max(first["order"], row["order"])
-            fate = {"actual": standing["actual"], "at": first["timestamp"], "matched": matched}
+            fate = {"actual": verdict(story.outcomes, self.precedence), "at": first["timestamp"]}
+            # It became a pair at the first moment, from its own arrival on, when there was no tie.
+            moments = (max(outcome["order"], row["order"]) for outcome in story.outcomes)
+            for moment in moments:
+                so_far = [outcome for outcome in story.outcomes if outcome["order"] <= moment]
+                if verdict(so_far, self.precedence) is not None:
+                    fate["matched"] = moment
+                    break
         assumes = self.assume_after and not first and row["prediction"] in self.when_predicted
         if story.arrived is None and not assumes:
             return fate
@@ -61,14 +67,17 @@ class BruteForce:
             due = row["timestamp"] + self.assume_after
             if due <= min(now, end):
                 return {"actual": 0, "at": due}
-        return fate or {"expired": now >= end}
+        return fate | {"expired": now >= end}
 
     def window(self, spec, version, now, born=-1):
         """The rows in a window that began after the event numbered `born`."""
-        rows = [r for r in self.rows(version, now) if r.get("matched", r["order"]) > born]
+        rows = list(self.rows(version, now))
+        if "last" in spec:  # a pair whose reviewers are now tied keeps its place, uncounted
+            held = sorted((r for r in rows if r.get("matched", -1) > born), key=itemgetter("matched"))
+            return [row for row in held[-spec["last"] :] if row["actual"] is not None]
+        began = (r["order"] if r["actual"] is None else r.get("matched", r["order"]) for r in rows)
+        rows = [row for row, order in zip(rows, began, strict=True) if order > born]
         pairs = [row for row in rows if row["actual"] is not None]
-        if "last" in spec:
-            return sorted(pairs, key=lambda row: row["matched"])[-spec["last"] :]
         if "lifetime" in spec:
             return rows
         end, width = now - spec.get("offset", 0), spec["resolution"]
@@ -79,6 +88,34 @@ class BruteForce:
             for row, start in zip(rows, starts, strict=True)
             if start <= end and start + width > end - spec["duration"]
         ]
+
+    def reviewer_totals(self):
+        """Every two opinions of one case, how many of those agree, and the cases that are tied."""
+        cases = [story.outcomes for story in self.stories if story.outcomes]
+        twos = [two for case in cases for two in combinations(opinions(case).values(), 2)]
+        return {
+            "opinion_pairs": len(twos),
+            "agreeing_opinion_pairs": sum(one == other for one, other in twos),
+            "tied_cases": sum(verdict(case, self.precedence) is None for case in cases),
+        }
+
+
+def opinions(outcomes):
+    """Each reviewer's latest class. Outcomes that name no reviewer are all one reviewer's."""
+    in_order = sorted(outcomes, key=itemgetter("timestamp", "order"))
+    return {outcome.get("reviewer"): outcome["actual"] for outcome in in_order}
+
+
+def verdict(outcomes, precedence=()):
+    """The class with the most votes in the highest rank that has any, or None for a tie."""
+    for rank in (*precedence, "*"):
+        votes = Counter(
+            actual
+            for name, actual in opinions(outcomes).items()
+            if (name if name in precedence else "*") == rank
+        )
+        if leaders := [actual for actual in votes if votes[actual] == max(votes.values())]:
+            return leaders[0] if len(leaders) == 1 else None
 
 
 def matrix(rows, classes):

@@ -319,6 +319,7 @@ class ModelConfig(Section):
             text_bytes,
             self.opted,
             SetReader(classes, self.threshold_of) if self.multilabel else None,
+            bool(self.top_k),
         )
 
 

@@ -21,7 +21,13 @@ JOIN_TOTALS = (
     "held_outcomes",
     "unmatched_outcomes",
     "unknown_actuals",
+    "further_opinions",
+    "opinion_pairs",
+    "agreeing_opinion_pairs",
+    "tied_cases",
 )
+# The outcomes that are not the first of their id.
+_LATER_OUTCOMES = ("duplicate_outcomes", "corrections", "further_opinions")
 
 
 class Activity(Struct):
@@ -50,7 +56,7 @@ class Activity(Struct):
     ) -> None:
         """Add a batch to `arrivals`, from its rows by kind and what the join made of them."""
         if events or held:
-            repeats = totals.get("duplicate_outcomes", 0) + totals.get("corrections", 0)
+            repeats = sum(totals.get(name, 0) for name in _LATER_OUTCOMES)
             outcomes = events.get("pair", 0) + events.get("outcome", 0) - repeats
             unmatched.record(self.arrivals, now, outcomes, held)
 
@@ -78,11 +84,12 @@ class Activity(Struct):
 
     def to_dict(self) -> dict[str, Any]:
         """The totals in the form that reports show."""
-        bounds = [*DELAY_BOUNDS, None]
+        bounds, twos = [*DELAY_BOUNDS, None], self.join.get("opinion_pairs")
         return {
             "events": self.events,
             "rejected": self.rejected,
             **self.join,
+            "reviewer_agreement": self.join["agreeing_opinion_pairs"] / twos if twos else None,
             "outcome_delay": [
                 {"up_to_seconds": bound, "pairs": pairs}
                 for bound, pairs in zip(bounds, self.delays, strict=True)

@@ -104,9 +104,9 @@ class Entry(Struct, array_like=True, gc=False):
     @property
     def held_as(self) -> tuple[float, int]:
         """The time and class under which its outcome is tallied while it has no prediction."""
-        return self.arrived, self.opinions[
-            0
-        ].actual if self.is_tied and self.opinions else self.actual
+        if self.opinions and self.is_tied:
+            return self.arrived, self.opinions[0].actual
+        return self.arrived, self.actual
 
     @property
     def standing_since(self) -> float:

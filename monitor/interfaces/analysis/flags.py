@@ -104,6 +104,15 @@ def names(flag: Flag, typed: str) -> list[str]:
     return [name.strip() for name in typed.split(",")]
 
 
+def whole_numbers(flag: Flag, typed: list[str]) -> list[int]:
+    """Parse a flag that gives a whole number each time, or several with commas between them."""
+    texts = [part for text in typed for part in names(flag, text)]
+    for text in texts:
+        if not (text.isdecimal() and len(text) < 10):
+            raise flag.misspelt(text)
+    return list(map(int, texts))
+
+
 def bin_edges(flag: Flag, typed: list[str]) -> dict[str, list[float]]:
     """Parse a flag that is written COLUMN=EDGE,EDGE."""
     found = {}

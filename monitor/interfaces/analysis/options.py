@@ -12,7 +12,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 from monitor.core.errors import InputError, one_of, quoted
-from monitor.interfaces.analysis.flags import Flag, bin_edges, name_pairs, names, pairs, several
+from monitor.interfaces.analysis.flags import Flag, bin_edges, name_pairs, names, pairs, several, whole_numbers
 
 if TYPE_CHECKING:
     from monitor.config.schema import Config
@@ -208,6 +208,14 @@ class FileOptions(ReadOptions):
         str | None,
         Flag("--guide", "COLUMN", "For reviews: the column with a cheap second opinion", "judge"),
     ] = None
+    precedence: Annotated[
+        Sequence[Label],
+        Flag("--precedence", "A,B,C", "Reviewers from the highest rank down", "expert,*", names),
+    ] = ()
+    top_k: Annotated[
+        int | Sequence[int],
+        Flag("--top-k", "K", "Add top-k accuracy", "3", whole_numbers, repeats=True),
+    ] = ()
     unanswered: Annotated[
         Literal["wrong", "skip"] | None,
         Flag("--unanswered", "wrong|skip", "Count a blank prediction as an error, or leave it out"),
@@ -262,9 +270,11 @@ class FileOptions(ReadOptions):
                 "sampled_by": self.sampled_by,
                 "assume": assumed and {"class": assumed, "after": 0},
                 "settled_after": self.settled_after,
+                "precedence": _texts(self.precedence) or None,
             },
             model_keys=self.model_keys()
             | {"unanswered": self.unanswered, "weight": self.weight, "amount": self.amount}
+            | {"top_k": ([self.top_k] if isinstance(self.top_k, int) else [*self.top_k]) or None}
             | {"review": {"weight": REVIEW_WEIGHT, "guide": self.guide} if self.guide else None},
         )
 

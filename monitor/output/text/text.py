@@ -46,6 +46,7 @@ def render(report: Json) -> str:
         _advice(report),
         _delays(report),
         _guide(report.get("review", {}).get("guide")),
+        _reviewers(report.get("activity", {})),
         *(_segment(name, reports, report) for name, reports in report.get("segments", {}).items()),
         _examples(report.get("examples")),
     ]
@@ -152,14 +153,23 @@ def _adjusted_matrix(report: Json) -> list[str]:
 def _guide(guide: Json | None) -> list[str]:
     if not guide:
         return []
-    low, high = guide["agreement_interval"]
     title = (
-        f"The guide agrees with the reviewers on {guide['agreement']:.3f} of all cases "
-        f"({low:.3f} to {high:.3f}), judging by {guide['reviews']:,} reviews"
+        f"The guide agrees with the reviewers on {_figure(guide, 'agreement')} of all cases, "
+        f"judging by {guide['reviews']:,} reviews"
     )
     shares = [item for item in guide["per_class"].items() if item[1] is not None][:_MAX_CLASSES]
-    rows = [[escaped(name), f"{share:.3f}"] for name, share in shares]
+    rows = [[escaped(name), figure_text(share)] for name, share in shares]
     return [title, *table([["reviewers' class", "guide agrees"], *rows])]
+
+
+def _reviewers(activity: Json) -> list[str]:
+    if (share := activity.get("reviewer_agreement")) is None:
+        return []
+    return [
+        f"Two reviewers of the same case agree {percent_text(share)} of the time, judging by "
+        f"{activity['opinion_pairs']:,} pairs of opinions. "
+        f"Cases that are tied, and wait for one more: {activity['tied_cases']:,}"
+    ]
 
 
 def _amounts(report: Json) -> list[str]:

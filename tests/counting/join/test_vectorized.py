@@ -11,6 +11,7 @@ from monitor.core.storage.store import MemoryStore
 from monitor.counting.counts.changes import EFFECTIVE_TIME, NO_ANSWER, UNTIMED, Changes
 from monitor.counting.join import joiner, vectorized
 from monitor.counting.join.matcher import Entry
+from monitor.events.fields.reviewers import REVIEWER
 
 HORIZON, BATCHES, ROWS, IDS = 10, 30, 120, 900
 
@@ -40,6 +41,8 @@ def stream(seed):
         if now % 3 == 0:
             untimed = (kind > 0) & (random.random(ROWS) < 0.5)
             rows.optional[EFFECTIVE_TIME] = np.where(untimed, UNTIMED, np.nan)
+        if now % 5 < 2:
+            rows.optional[REVIEWER] = random.choice([np.nan, np.nan, 1, 2], ROWS)
         yield now, list(map(str, random.integers(0, IDS, ROWS))), rows
 
 

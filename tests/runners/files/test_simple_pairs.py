@@ -36,6 +36,7 @@ def rows(seed, predicted=(0, 1), actual=(0, 1), versions=1):
             found.append(row | ({"prediction": pick(predicted)} if predicted else {}))
         for _ in range(pick([0, 2, *[1] * 10])):
             found.append({"id": id, "actual": pick(actual), "w": pick([5, *[None] * 9])})
+            found[-1]["reviewer"] = (None, "ann", "bob")[len(found) % 3]
     found += [{"id": pick([None, 7, 900 + n]), "score": 0.7, "actual": actual[0]} for n in range(9)]
     times = [pick([None, NOW - 10 ** pick(range(6))]) for _ in found]
     return [found[n] | {"timestamp": times[n]} for n in rng.permutation(len(found))]

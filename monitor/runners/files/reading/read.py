@@ -12,6 +12,7 @@ from monitor.runners.files.reading.count import FileCounts, count
 from monitor.runners.files.reading.missing_outcomes import words_for_no_outcome
 from monitor.runners.files.reading.observers import Observer, TimeRange, left_out
 from monitor.runners.files.reading.options import ReportOptions
+from monitor.runners.files.reading.reviewed import with_review_weights
 from monitor.runners.files.reading.source import Source, report_rejections
 
 
@@ -34,6 +35,7 @@ def read(
     Rows that would give misleading figures raise `InputError`. Lesser faults become the source's
     warnings.
     """
+    options = with_review_weights(options, source)
     chunks, now = partial(source.chunks, options.base), time.time()
     observers = [time_range, *observers] if time_range else observers
     counts = count(chunks, options, now, observers)

@@ -50,6 +50,10 @@ _ACTIVITY = record(
     "Activity",
     **dict.fromkeys(("events", "rejected"), dict[str, int]),
     **dict.fromkeys(JOIN_TOTALS, int),
+    reviewer_agreement=(
+        float | None,
+        Field(description="How often two reviewers of the same case give the same class."),
+    ),
     outcome_delay=List[_DELAY],
 )
 _FIGURE = record("Figure", value=float | None, interval=tuple[float, float] | None, withheld=bool)

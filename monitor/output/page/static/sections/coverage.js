@@ -2,6 +2,7 @@
 
 const JOIN_TOTALS = {
   corrections: "Corrections",
+  further_opinions: "Opinions of further reviewers",
   duplicate_predictions: "Duplicate predictions",
   conflicting_predictions: "Duplicate predictions that differ from the first",
   unknown_actuals: "True class outside the declared ones",

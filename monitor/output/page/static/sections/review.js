@@ -1,8 +1,8 @@
 // The cases that await review, what the budget buys, and how well the guide agrees with reviewers.
 
 function drawReview({ report, time }) {
-  const { review } = report;
-  byId("review").hidden = !(review?.per_day || review?.guide);
+  const { review = {}, activity } = report;
+  byId("review").hidden = !(review.per_day || review.guide || activity.opinion_pairs);
   if (byId("review").hidden) return;
   const { guide, plan = [], per_day: perDay, oldest_waiting: oldest } = review;
   const margin = (row) => (row.margin === null ? "unknown" : `±${figure(row.margin)}`);
@@ -25,6 +25,14 @@ function drawReview({ report, time }) {
         figure(guide.agreement),
         `95%: ${interval(guide.agreement_interval)}, in ${countOf(guide.reviews, "review")}`,
       ),
+    activity.opinion_pairs > 0 && [
+      fact(
+        "Two reviewers agree",
+        figure(activity.reviewer_agreement),
+        `in ${count(activity.opinion_pairs)} pairs of opinions`,
+      ),
+      fact("Tied cases", count(activity.tied_cases), "each waits for one more opinion"),
+    ],
   ];
   fill(
     "review-facts",
