@@ -12,6 +12,7 @@ from monitor.core.errors import listed
 from monitor.events import columns, values
 from monitor.events.batch import Batch
 from monitor.events.coded import MAX_DISTINCT, Coded, categories
+from monitor.events.column_names import example_mapping
 from monitor.events.columns import Floats
 from monitor.events.fields import guide, rankings, reviewers, scores
 from monitor.events.fields.class_scores import ClassScoreReader
@@ -20,7 +21,6 @@ from monitor.events.fields.label_sets import SetReader
 from monitor.events.fields.score_lists import SCORES
 from monitor.events.fields.segments import Segment
 from monitor.events.fields.unanswered import blanks, mark_blanks
-from monitor.events.likely_columns import likely_mapping
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import FIELDS, REVIEW_WEIGHT, SCHEMA, Field, Type
 from monitor.events.table import Column, Table, fold
@@ -286,7 +286,7 @@ def _reject_incomplete(batch: Batch, table: Table) -> None:
             "no_prediction",
             "a row needs a prediction or a score, or else an id and an actual. "
             f"The fields here are {listed(names) or 'none'}; `fields` maps other names"
-            + likely_mapping(names),
+            + example_mapping(names),
         )
 
     lacking = ~batch.predicted.present & ~blanks(batch)

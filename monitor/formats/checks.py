@@ -12,9 +12,9 @@ import numpy as np
 from monitor.config.schema import Config
 from monitor.core.errors import InputError, listed, quoted
 from monitor.events import columns
+from monitor.events.column_names import Fit, fit
 from monitor.events.fields import paths
 from monitor.events.fields.score_lists import SCORES
-from monitor.events.likely_columns import likely_columns
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import SCORE_PREFIX
 from monitor.events.table import Table, fold
@@ -93,7 +93,7 @@ def _hints(fields: list[str], names: list[str], close: list[str] | None = None) 
     flags = [
         " or ".join(f"--field {field}={_as_argument(name)}" for name in likely)
         for field in fields
-        if (likely := close or likely_columns(field, names))
+        if (likely := close or [name for name in names if fit(field, name) > Fit.NONE][:3])
     ]
     hints = f". Did you mean {', and '.join(flags)}?" if flags else ""
     if not flags and any(_NUMBER.fullmatch(name) for name in names):

@@ -23,6 +23,7 @@ from monitor.runners.files.cases import CaseObserver, Cases
 from monitor.runners.files.reading.observers import TimeRange
 from monitor.runners.files.reading.options import ReportOptions
 from monitor.runners.files.reading.read import read
+from monitor.runners.files.reading.recognition.apply import recognised
 from monitor.runners.files.reading.source import Source
 from monitor.runners.files.recode import SharedCodes
 from monitor.runners.files.same_cases import doubt_about_gaps, on_same_cases
@@ -49,6 +50,8 @@ def compare(
     elif options.version is not None:
         raise InputError(NO_VERSION_OPTION)
     else:
+        needs = ["version", "id", *["timestamp"] * bool(time_range)]
+        source, options = recognised(source, options, needs)
         columns.require_versions(tables, names, options)
         cases = CaseObserver(by_id=True)
         try:

@@ -20,6 +20,7 @@ from monitor.runners.files.reading.checks import merged_values
 from monitor.runners.files.reading.observers import NO_TIMESTAMPS, left_out
 from monitor.runners.files.reading.options import ReportOptions
 from monitor.runners.files.reading.read import read
+from monitor.runners.files.reading.recognition.apply import recognised
 from monitor.runners.files.reading.source import Source
 from monitor.runners.files.recode import SharedCodes
 from monitor.runners.files.versions import FileVersion
@@ -59,7 +60,8 @@ def explain(
 
     def read_version(rows: Source) -> _TimedVersion:
         observer = BucketObserver(since or 0, scores)
-        reading = read(rows, options, [observer])
+        needs = [] if reference else ["timestamp"]
+        reading = read(*recognised(rows, options, needs), [observer])
         # A reference may well be of the version before, so its only version is taken.
         only_one = rows is reference and len(reading.models[0].live_versions) == 1
         version = FileVersion.of(reading, None if only_one else options.version)

@@ -12,7 +12,8 @@ from monitor.runners.files.reading.count import FileCounts, count
 from monitor.runners.files.reading.missing_outcomes import words_for_no_outcome
 from monitor.runners.files.reading.observers import Observer, TimeRange, left_out
 from monitor.runners.files.reading.options import ReportOptions
-from monitor.runners.files.reading.reviewed import with_review_weights
+from monitor.runners.files.reading.recognition.apply import recognised
+from monitor.runners.files.reading.reviewed import with_review_weights, without_live_draw
 from monitor.runners.files.reading.source import Source, report_rejections
 
 
@@ -35,10 +36,13 @@ def read(
     Rows that would give misleading figures raise `InputError`. Lesser faults become the source's
     warnings.
     """
-    options = with_review_weights(options, source)
+    needs = ["timestamp"] if time_range else []
+    source, options = recognised(source, without_live_draw(options), needs)
     chunks, now = partial(source.chunks, options.base), time.time()
     observers = [time_range, *observers] if time_range else observers
     counts = count(chunks, options, now, observers)
+    if weighted := with_review_weights(options, counts.names):
+        options, counts = weighted, count(chunks, weighted, now, observers)
     if words := words_for_no_outcome(counts):
         ignored = [*(options.model_keys.get("ignore") or ()), *words]
         model_keys = {**options.model_keys, "ignore": ignored}

@@ -29,6 +29,8 @@ class Source:
     progress: Progress
     warnings: list[str] = field(default_factory=list)
     """Every warning so far, for a saved page to repeat."""
+    is_recognised: bool = False
+    """Whether its columns have been recognised already."""
 
     def chunks(self, config: Config, purpose: str) -> Iterable[Chunk]:
         """Read all the rows. A file that holds no events is an `InputError`."""
