@@ -18,7 +18,6 @@ models:
 
 alerts:
   - name: RecallLow
-    model: phishing
     metric: recall
     window: recent
     below: 0.8

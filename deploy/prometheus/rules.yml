@@ -35,133 +35,6 @@ groups:
         $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
         }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-past-its-limit
-  - alert: RecallFalling
-    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RecallFalling",
-      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
-      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="RecallFalling", model="fraud"})
-      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
-      alert="RecallFalling", model="fraud"})
-    labels:
-      alert: ''
-      instance: ''
-      explanation: ''
-      page_query: ''
-      severity: page
-    annotations:
-      summary: recall falls below 0.8
-      description: '{{ with $labels.explanation }}{{ . }} {{ end }}recall falls below 0.8: {{ with $labels.model
-        }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window
-        }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
-        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
-        }} It is {{ printf "%.4g" $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
-        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
-        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
-        }}{{ end }}{{ with $labels.segment }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{
-        urlquery . }}{{ end }}{{ end }}
-      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
-  - alert: PrecisionFalling
-    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="PrecisionFalling",
-      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
-      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="PrecisionFalling", model="fraud"})
-      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
-      alert="PrecisionFalling", model="fraud"})
-    labels:
-      alert: ''
-      instance: ''
-      explanation: ''
-      page_query: ''
-      severity: ticket
-    annotations:
-      summary: precision falls below its baseline
-      description: '{{ with $labels.explanation }}{{ . }} {{ end }}precision falls below its baseline:
-        {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end
-        }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{
-        end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ .
-        }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
-        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
-        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
-        }}{{ end }}{{ end }}
-      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
-  - alert: NoPredictions
-    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="NoPredictions",
-      model="fraud"})
-    labels:
-      alert: ''
-      instance: ''
-      severity: page
-    annotations:
-      summary: no predictions for 15 minutes
-      description: 'no predictions for 15 minutes: {{ with $labels.model }}model {{ . }}{{ end }}{{ with
-        $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{
-        with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end
-        }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It has been {{ humanizeDuration
-        $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
-        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
-        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
-      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#predictions-have-stopped
-  - alert: NoOutcomes
-    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="NoOutcomes",
-      model="fraud"})
-    labels:
-      alert: ''
-      instance: ''
-      severity: ticket
-    annotations:
-      summary: no outcomes for 2 days
-      description: 'no outcomes for 2 days: {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version
-        }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class
-        }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value
-        }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It has been {{ humanizeDuration $value }}.{{
-        end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
-        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
-        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
-      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#outcomes-have-stopped
-  - alert: CoverageLow
-    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="CoverageLow",
-      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
-      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="CoverageLow", model="fraud"})
-      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
-      alert="CoverageLow", model="fraud"})
-    labels:
-      alert: ''
-      instance: ''
-      explanation: ''
-      page_query: ''
-      severity: ticket
-    annotations:
-      summary: coverage is below 0.5
-      description: '{{ with $labels.explanation }}{{ . }} {{ end }}coverage is below 0.5: {{ with $labels.model
-        }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window
-        }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
-        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
-        }} It is {{ printf "%.4g" $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
-        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
-        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
-        }}{{ end }}{{ end }}
-      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#coverage-is-low
-  - alert: RowsRejected
-    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RowsRejected",
-      model="fraud"})
-    labels:
-      alert: ''
-      instance: ''
-      severity: ticket
-    annotations:
-      summary: the share of rows rejected over 15 minutes is above 0.05
-      description: 'the share of rows rejected over 15 minutes is above 0.05: {{ with $labels.model }}model
-        {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }},
-        window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
-        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
-        }} It is {{ printf "%.4g" $value }}.{{ end }}'
-      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
-        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
-        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
-      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#rows-are-being-rejected
   - alert: FlagRateShifted
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="FlagRateShifted",
       model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
@@ -186,6 +59,151 @@ groups:
         $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
         }}{{ end }}{{ end }}
       runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-has-shifted
+  - alert: RecallFalling
+    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RecallFalling",
+      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
+      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="RecallFalling", model="fraud"})
+      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
+      alert="RecallFalling", model="fraud"})
+    labels:
+      alert: ''
+      instance: ''
+      explanation: ''
+      page_query: ''
+    annotations:
+      summary: recall falls below its baseline
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}recall falls below its baseline: {{
+        with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{
+        with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{
+        with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end
+        }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
+        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
+        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
+        }}{{ end }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
+  - alert: RecallFalling_country
+    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RecallFalling_country",
+      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
+      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="RecallFalling_country", model="fraud"})
+      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
+      alert="RecallFalling_country", model="fraud"})
+    labels:
+      alert: ''
+      instance: ''
+      explanation: ''
+      page_query: ''
+    annotations:
+      summary: recall falls below its baseline
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}recall falls below its baseline: {{
+        with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{
+        with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{
+        with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end
+        }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
+        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
+        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
+        }}{{ end }}{{ with $labels.segment }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{
+        urlquery . }}{{ end }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
+  - alert: PrecisionFalling
+    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="PrecisionFalling",
+      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
+      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="PrecisionFalling", model="fraud"})
+      or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
+      alert="PrecisionFalling", model="fraud"})
+    labels:
+      alert: ''
+      instance: ''
+      explanation: ''
+      page_query: ''
+    annotations:
+      summary: precision falls below its baseline
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}precision falls below its baseline:
+        {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end
+        }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{
+        end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ .
+        }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
+        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
+        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
+        }}{{ end }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
+  - alert: PrecisionFalling_country
+    expr: bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="PrecisionFalling_country",
+      model="fraud"}) * ignoring (explanation, page_query) group_left (explanation, page_query) topk without
+      (explanation, page_query) (1, evalmon_alert_info{job="evalmon", alert="PrecisionFalling_country",
+      model="fraud"}) or ignoring (explanation, page_query) bottomk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon",
+      alert="PrecisionFalling_country", model="fraud"})
+    labels:
+      alert: ''
+      instance: ''
+      explanation: ''
+      page_query: ''
+    annotations:
+      summary: precision falls below its baseline
+      description: '{{ with $labels.explanation }}{{ . }} {{ end }}precision falls below its baseline:
+        {{ with $labels.model }}model {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end
+        }}{{ with $labels.window }}, window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{
+        end }}{{ with $labels.segment }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ .
+        }}{{ end }}.{{ if eq $value $value }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?{{ with $labels.page_query }}{{
+        . }}{{ else }}model={{ urlquery $labels.model }}&version={{ urlquery $labels.version }}{{ with
+        $labels.window }}&window={{ urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery .
+        }}{{ end }}{{ with $labels.segment }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{
+        urlquery . }}{{ end }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#a-figure-is-falling
+  - alert: PredictionsStopped
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="PredictionsStopped",
+      model="fraud"})
+    labels:
+      alert: ''
+      instance: ''
+    annotations:
+      summary: no predictions for far longer than usual
+      description: 'no predictions for far longer than usual: {{ with $labels.model }}model {{ . }}{{
+        end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{
+        . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment
+        {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It
+        has been {{ humanizeDuration $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#predictions-have-stopped
+  - alert: OutcomesStopped
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="OutcomesStopped",
+      model="fraud"})
+    labels:
+      alert: ''
+      instance: ''
+    annotations:
+      summary: no outcomes for far longer than usual
+      description: 'no outcomes for far longer than usual: {{ with $labels.model }}model {{ . }}{{ end
+        }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }}, window {{ . }}{{
+        end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment }}, segment {{ .
+        }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value }} It has been
+        {{ humanizeDuration $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#outcomes-have-stopped
+  - alert: RowsRejected
+    expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="RowsRejected",
+      model="fraud"})
+    labels:
+      alert: ''
+      instance: ''
+    annotations:
+      summary: the share of rows rejected over 1 hour is above 0.05
+      description: 'the share of rows rejected over 1 hour is above 0.05: {{ with $labels.model }}model
+        {{ . }}{{ end }}{{ with $labels.version }}, version {{ . }}{{ end }}{{ with $labels.window }},
+        window {{ . }}{{ end }}{{ with $labels.class }}, class {{ . }}{{ end }}{{ with $labels.segment
+        }}, segment {{ . }}{{ end }}{{ with $labels.value }}, value {{ . }}{{ end }}.{{ if eq $value $value
+        }} It is {{ printf "%.4g" $value }}.{{ end }}'
+      dashboard_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/?model={{ urlquery $labels.model
+        }}{{ with $labels.version }}&version={{ urlquery . }}{{ end }}{{ with $labels.window }}&window={{
+        urlquery . }}{{ end }}{{ with $labels.class }}&class={{ urlquery . }}{{ end }}
+      runbook_url: http://{{ or $labels.instance "127.0.0.1:8750" }}/page/runbooks#rows-are-being-rejected
   - alert: FigureWithheld
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon", alert="FigureWithheld"})
       * ignoring (explanation, page_query) group_left (explanation, page_query) topk without (explanation,
@@ -234,14 +252,16 @@ groups:
         }}&segment={{ urlquery . }}{{ end }}{{ with $labels.value }}&value={{ urlquery . }}{{ end }}
   - alert: EvalmonUnknownAlert
     expr: topk without (instance) (1, instance:evalmon_alert_value:held{job="evalmon"} unless instance:evalmon_alert_firing:held{job="evalmon",
-      alert="RecallLow", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="RecallFalling",
-      model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="PrecisionFalling",
-      model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="NoPredictions", model="fraud"}
-      unless instance:evalmon_alert_firing:held{job="evalmon", alert="NoOutcomes", model="fraud"} unless
-      instance:evalmon_alert_firing:held{job="evalmon", alert="CoverageLow", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon",
-      alert="RowsRejected", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="FlagRateShifted",
-      model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="FigureWithheld"}
-      unless instance:evalmon_alert_firing:held{job="evalmon", alert="OutcomesUnmatched"})
+      alert="RecallLow", model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="FlagRateShifted",
+      model="fraud"} unless instance:evalmon_alert_firing:held{job="evalmon", alert="RecallFalling", model="fraud"}
+      unless instance:evalmon_alert_firing:held{job="evalmon", alert="RecallFalling_country", model="fraud"}
+      unless instance:evalmon_alert_firing:held{job="evalmon", alert="PrecisionFalling", model="fraud"}
+      unless instance:evalmon_alert_firing:held{job="evalmon", alert="PrecisionFalling_country", model="fraud"}
+      unless instance:evalmon_alert_firing:held{job="evalmon", alert="PredictionsStopped", model="fraud"}
+      unless instance:evalmon_alert_firing:held{job="evalmon", alert="OutcomesStopped", model="fraud"}
+      unless instance:evalmon_alert_firing:held{job="evalmon", alert="RowsRejected", model="fraud"} unless
+      instance:evalmon_alert_firing:held{job="evalmon", alert="FigureWithheld"} unless instance:evalmon_alert_firing:held{job="evalmon",
+      alert="OutcomesUnmatched"})
     for: 0s
     labels:
       severity: page

@@ -383,8 +383,9 @@ class Model:
             },
             activity=self.record.activity.copy(),
             backfills=self.record.backfills,
-            reviews=self._reviews
-            and self._reviews.snapshot(self._clock.now, self.config.reviews_per_day),
+            reviews=self._reviews.snapshot(self._clock.now, self.config.reviews_per_day)
+            if self._reviews
+            else None,
         )
 
 

@@ -24,7 +24,9 @@ Floats = NDArray[np.float64]
 
 # An id that has only these characters needs no normalising.
 _PLAIN_IN_ID = bytes(set(range(ord("!"), ord("~") + 1)) - set(b".,+"))
-_OUTSIDE = f"{values.LOGIT_HINT}: if it is a logit, set `score_is: logit`"
+_OUTSIDE = (
+    f"{values.SCALE_HINT} 0 and 1: for percentages, log-probabilities or logits, set `score_is`"
+)
 _ISO_FORMATS = ("%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d")
 _ISO_SHAPE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}([T ][0-9]{2}:[0-9]{2}:[0-5][0-9]|$)"
 
@@ -47,6 +49,16 @@ def logits(column: Column, field: str, row_errors: RowErrors) -> Floats:
     """A column of scores of any size, with NaN where there is none."""
     result, remaining = _plain_numbers(column)
     return _read_remaining(result, column, remaining, lambda v: values.number(v, field), row_errors)
+
+
+def percentages(column: Column, field: str, row_errors: RowErrors) -> Floats:
+    """A column of scores out of 100, in which 91 and 91% are the same."""
+
+    def read(value: Any) -> float:
+        return values.number(value.strip().rstrip("%") if isinstance(value, str) else value, field)
+
+    result, remaining = _plain_numbers(column)
+    return _read_remaining(result, column, remaining, read, row_errors)
 
 
 def numbers(column: Column, field: str, row_errors: RowErrors) -> Floats:

@@ -22,7 +22,7 @@ from monitor.events.fields.score_lists import SCORES
 from monitor.events.fields.segments import Segment
 from monitor.events.fields.unanswered import blanks, mark_blanks
 from monitor.events.row_errors import RowErrors
-from monitor.events.schema import FIELDS, REVIEW_WEIGHT, SCHEMA, Field, Type
+from monitor.events.schema import FIELDS, REVIEW_WEIGHT, SCHEMA, Field, ScoreIs, Type
 from monitor.events.table import Column, Table, fold
 from monitor.events.values import RowError
 
@@ -50,7 +50,7 @@ class BatchReader:
     classes: ClassReader
     positive: str | None
     threshold: float
-    score_is: scores.ScoreIs
+    score_is: ScoreIs
     fields: Mapping[str, str]
     """The user's column for each field that is mapped, or "" for none."""
     segments: Sequence[Segment]
@@ -72,7 +72,7 @@ class BatchReader:
         predicted, ranking = rankings.split(predicted) if self.is_ranked else (predicted, None)
         score_lists = self.column(table, SCORES) if SCORES in self.fields else None
         class_scores = self.class_scores.read(table, score_lists, predicted, actual, score, errors)
-        if score is not None and self.score_is == "confidence":
+        if score is not None and scores.is_confidence(self.score_is):
             errors.reject(~np.isnan(score) & ~predicted.present, _CONFIDENCE_ALONE)
             score = scores.of_positive(score, predicted, self.positive, self.classes.declared)
         if self._negative and (positive_score := class_scores.get(self.positive or "")) is not None:
@@ -113,9 +113,9 @@ class BatchReader:
     @cached_property
     def class_scores(self) -> ClassScoreReader:
         """The reader of the scores that name their classes."""
-        logits = self.score_is == "logit"
+        scale = scores.SCALES.get(self.score_is)
         return ClassScoreReader(
-            self.classes, self.fields, self.named_columns, logits, bool(self.sets)
+            self.classes, self.fields, self.named_columns, scale, bool(self.sets)
         )
 
     def column(self, table: Table, name: str) -> Column | None:
@@ -210,8 +210,7 @@ class BatchReader:
             guides = categories(column, len(table), self.classes.find, RowErrors(len(table)))
             return guide.fingerprints(guides) if any(guides.names) else None
         if field.type is Type.SCORE:
-            written = self.class_scores.values(column, name, errors)
-            return scores.sigmoid(written) if self.score_is == "logit" else written
+            return self.class_scores.score(column, errors)
         if field.type is Type.QUANTITY:
             # The counts record whether any weight or amount has come, so an empty column must be
             # treated as if it were not there.

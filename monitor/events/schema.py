@@ -7,10 +7,21 @@ for the user's column. It then arrives in `Batch.values`, in every way of runnin
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import Literal
 
 SCORE_PREFIX = "score_"
 REVIEW_WEIGHT = "review_weight"
 MAX_QUANTITY = 1e26  # the largest term that the fixed-point sums hold
+
+ScoreIs = Literal[
+    "probability",
+    "percent",
+    "log_probability",
+    "logit",
+    "confidence",
+    "percent_confidence",
+    "log_confidence",
+]
 
 
 class Type(Enum):

@@ -24,8 +24,20 @@ def fold(name: str) -> str:
 
 
 def as_column(values: Any, name: str) -> Column:
-    """Any sequence of values (list, numpy, pandas, polars) as a `Column`."""
+    """Any sequence of values (list, numpy, pandas, polars, Arrow) as a `Column`.
+
+    A frame or an array that has just one column counts as that column.
+    """
     library = type(values).__module__.partition(".")[0]
+    if len(shape := getattr(values, "shape", ())) > 1:
+        if tuple(shape[1:]) != (1,):
+            raise InputError(f"{quoted(name)} must be one column, but has the shape {tuple(shape)}")
+        if library == "pandas":
+            values = values.iloc[:, 0]
+        else:
+            values = values.columns[0] if library == "pyarrow" else values[:, 0]
+    if library == "pyarrow":
+        return values.to_pylist()
     if library == "polars":
         return values
     if library == "pandas":

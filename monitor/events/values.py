@@ -38,7 +38,7 @@ _BOOLEANS = ("true", "false")
 # `evalmon send` looks for these words in a receipt, to tell that a whole column is wrong.
 SCORE_HINT = "looks like a score, not a class"
 DATE_HINT = "does not say which of day and month comes first"
-LOGIT_HINT = "must be between 0 and 1"
+SCALE_HINT = "must be between"
 DECIMAL_HINT = "may have a decimal comma or a thousands separator"
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")
 _YEAR_LAST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")

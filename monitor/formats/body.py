@@ -11,7 +11,7 @@ from monitor.config.schema import Config, Limits
 from monitor.core.errors import InputError, LimitError, MediaTypeError, quoted
 from monitor.events.table import Columns, Table
 from monitor.formats import parse
-from monitor.formats.decoders import frames, jsonl, text
+from monitor.formats.decoders import frames, jsonl, text, wrapped
 from monitor.formats.parse import TextFormat
 
 _FORMATS: dict[str, TextFormat] = {
@@ -62,8 +62,10 @@ def at_once(body: bytes, content_type: str, limits: Limits) -> Table | None:
     if kind == "csv" or charset != "utf-8" or len(body) > SHORT_BYTES:
         return None
     table = jsonl.decode_all([body], limits, jsonl.OBJECT_OR_ARRAY)
-    if table and len(table) == 1 and frames.may_be_table(table.records[0]):
-        return None
+    if table and len(table) == 1:
+        document = table.records[0]
+        if frames.may_be_table(document) or wrapped.may_hold_table(document):
+            return None
     return table or (jsonl.decode_lines(body, limits) if kind == "jsonl" else None)
 
 

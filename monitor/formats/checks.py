@@ -18,7 +18,7 @@ from monitor.events.fields.score_lists import SCORES
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import SCORE_PREFIX
 from monitor.events.table import Table, fold
-from monitor.events.values import DECIMAL_HINT, LOGIT_HINT, RowError
+from monitor.events.values import DECIMAL_HINT, SCALE_HINT, RowError
 from monitor.formats.files import Chunk
 
 _EXAMPLES, _MAX_LOOKED_INTO = 3, 30
@@ -28,7 +28,7 @@ _MIN_COLUMN_ERRORS = 3
 _COLUMN_ERRORS = {
     "ambiguous_timestamp": "the flag is --timestamp-format",
     "score_as_class": "the flag is --field score=COLUMN",
-    "bad_score": "the flag is --score-is logit",
+    "bad_score": "the flag is --score-is",
     "too_many_classes": "if the column holds scores or ids, say so with --field",
 }
 
@@ -101,8 +101,18 @@ def _hints(fields: list[str], names: list[str], close: list[str] | None = None) 
     return hints
 
 
+def looks_like_data(names: Iterable[str]) -> bool:
+    """Whether a header is all numbers, so that it is probably the first row of data."""
+    return all(map(_NUMBER.fullmatch, names))
+
+
 def _as_argument(name: str) -> str:
     return shlex.quote(name) if name.isprintable() and len(name) < 100 else quoted(name)
+
+
+def is_common(count: int, rows: int) -> bool:
+    """Whether so many of a column's values are wrong that the column itself must be."""
+    return 2 * count > rows or (count >= _MIN_COLUMN_ERRORS and 20 * count > rows)
 
 
 class Rejections:
@@ -113,7 +123,7 @@ class Rejections:
         self.by_code: Counter[str] = Counter()
         self._examples: dict[str, list[str]] = {}
         self._out_of_range, self._first_out_of_range = 0, ""
-        """How many scores were numbers outside 0 to 1, which may be logits, and the first error."""
+        """How many scores were numbers outside the range of their scale, and the first error."""
 
     @property
     def total(self) -> int:
@@ -131,7 +141,7 @@ class Rejections:
         for index in row_errors.saying(DECIMAL_HINT)[:1].tolist():
             where = f"{chunk.file}, row {chunk.first_row + index}"
             raise InputError(f"{where}: {row_errors.fault(index)}")
-        out_of_range = row_errors.saying(LOGIT_HINT)
+        out_of_range = row_errors.saying(SCALE_HINT)
         rows_by_kind = (
             np.setdiff1d(row_errors.rejected_for(code), out_of_range)
             for code in row_errors.by_code()
@@ -151,7 +161,7 @@ class Rejections:
             count, first = self.by_code[code], self._examples.get(code, [""])[0]
             if code == "bad_score":
                 count, first = self._out_of_range, self._first_out_of_range
-            if 2 * count > self.rows or (count >= _MIN_COLUMN_ERRORS and 20 * count > self.rows):
+            if is_common(count, self.rows):
                 raise InputError(f"{first} ({hint})")
 
     def note(self, file: str, row: int, error: RowError, count: int = 1) -> None:
@@ -160,7 +170,7 @@ class Rejections:
         examples, message = self._examples.setdefault(error.code, []), f"{file}, row {row}: {error}"
         if len(examples) < _EXAMPLES:
             examples.append(message)
-        if LOGIT_HINT in str(error):
+        if SCALE_HINT in str(error):
             self._out_of_range, self._first_out_of_range = (
                 self._out_of_range + count,
                 self._first_out_of_range or message,

@@ -24,6 +24,12 @@ class ParseOptions:
     """
     scores: Collection[str] = ()
     """The folded names of the columns that hold a `score`."""
+    classes: Collection[str] = ("prediction", "actual")
+    """The folded names of the columns that hold a `prediction` or an `actual`."""
+    per_event: Collection[str] = ("id", "score")
+    """The folded names of the columns that hold an id or scores, which no whole run has."""
+    multilabel: bool = False
+    """Whether any model takes lists of classes."""
     decimal: str | None = None
     """The decimal mark of delimited text, if the user has named it: `comma` or `point`."""
 

@@ -7,6 +7,7 @@ from monitor.config.schema import Config
 from monitor.config.sections.segments import resolved
 from monitor.core.errors import InputError, quoted
 from monitor.events import columns
+from monitor.events.fields.score_lists import SCORES
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import FIELDS
 from monitor.events.table import Table, fold
@@ -23,6 +24,12 @@ def known_names(config: Config) -> set[str]:
     """The folded names of the columns that a config's models read."""
     configured = (name for model in config.all_settings for name in model.named_columns)
     return {*FIELDS, *map(fold, filter(None, configured))}
+
+
+def _columns_of(config: Config, *fields: str) -> set[str]:
+    """The folded names of the columns from which any model reads some fields."""
+    mapped = (model.fields.get(field) for model in config.all_settings for field in fields)
+    return {*fields, *map(fold, filter(None, mapped))}
 
 
 def _quantity_names(config: Config) -> set[str]:
@@ -43,6 +50,9 @@ def tables(
     check_dates, known = kind == "csv", known_names(config)
     scores = {fold(model.fields.get("score", "score")) for model in config.all_settings}
     options = {"quantities": _quantity_names(config), "scores": scores} | options
+    options["classes"] = _columns_of(config, "prediction", "actual")
+    options["per_event"] = _columns_of(config, "id", "score", SCORES)
+    options["multilabel"] = any(model.multilabel for model in config.all_settings)
     for table in unchecked_tables(source, kind, ParseOptions(known, config.limits, **options)):
         if check_dates and len(table):
             check_dates = False

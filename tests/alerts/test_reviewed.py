@@ -13,12 +13,12 @@ RULES = [
 
 
 def test_a_fall_in_recall_is_paged_and_explained_and_users_reports_page_nobody():
-    team, fired = Team(top={"alerts": RULES}, guide="judge", segments=["shop"]), {}
+    team, fired = Team(top={"alerts": RULES}, per_day=1000, guide="judge", segments=["shop"]), {}
     for day in range(15):
-        is_app = np.arange(1500) % 2 == 0
+        is_app = np.arange(3000) % 2 == 0
         recall = np.where(is_app & (day >= 9), 0.1, 0.8)
         known = len(team.misses)
-        team.predict(1500, recall=recall, shop=np.where(is_app, "app", "web").tolist())
+        team.predict(3000, recall=recall, shop=np.where(is_app, "app", "web").tolist())
         team.label(team.misses[known::2] if day >= 4 else [])
         team.review()
         team.engine.evaluate(team.now)

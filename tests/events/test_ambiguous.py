@@ -1,8 +1,6 @@
 """Ambiguous data: a file is refused with flags that give the right figures, and live they wait."""
 
 import json
-import re
-import shlex
 from contextlib import closing
 
 import numpy as np
@@ -15,6 +13,7 @@ from monitor.config.load import validate
 from monitor.engine.durable import DurableEngine
 from monitor.events.table import Columns
 from tests.support import saved
+from tests.support.advice import advised
 from tests.support.monitors import config, figures, monitor_of, scrape
 
 NOW = 1_700_000_000
@@ -50,14 +49,6 @@ REFUSED = {
         {"pairs": 30},
     ),
 }
-
-
-def advised(message, start):
-    """The flags in a message that begin with `start`, as a shell would pass them."""
-    flags = re.finditer(r"--[a-z-]+ (?:'[^']*'|[^\s),]+)", message)
-    chosen = [flag[0] for flag in flags if message.startswith(start, flag.start())]
-    assert chosen, message
-    return shlex.split(" ".join(chosen))
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ class Case(NamedTuple):
         keys = self.keys
         return [
             *(f"--ignore={value}" for value in keys.get("ignore", ())),
-            *(f"--alias={name}={own}" for name, own in keys.get("aliases", {}).items()),
+            *(f"--alias={alias}={name}" for alias, name in keys.get("aliases", {}).items()),
             *(f"--field={name}=" for name in keys.get("fields", ())),
             *([f"--score-is={keys['score_is']}"] if "score_is" in keys else ()),
             *([f"--classes={','.join(keys['classes'])}"] if "classes" in keys else ()),
@@ -92,7 +92,9 @@ CASES = {
     "letters declared": Case(LETTERS, {"accuracy": 0.75}, {"classes": ["false", "true"]}),
     "labels": Case(LABELS, **DISJOINT),
     "weka": Case("spam,1:spam / ham,2:ham", **DISJOINT),
-    "tensors": Case("1,[1] / 0,[0]", **DISJOINT),
+    "tensors": Case("1,[1] / 0,[0]", **DISJOINT)._replace(
+        warnings=("decorated_classes", "disjoint_classes")
+    ),
     "one of two differs": Case(
         " / ".join(["spam,spam", *["ham,not_spam"] * 20]),
         {"accuracy": None},
@@ -125,7 +127,11 @@ CASES = {
         {"ignore": ["NA"]},
         header="actual,prediction,score,id",
     ),
-    "no score": Case("1,1,.9 / 1,0,NA / 0,0,.1 / 0,0,.2 / 1,1,\\N", {"accuracy": 0.8}),
+    "no score": Case(
+        "1,1,.9 / 1,0,NA / 0,0,.1 / 0,0,.2 / 1,1,\\N",
+        {"accuracy": 0.8},
+        warnings=("scores_incomplete",),
+    ),
     "confidences": Case(CONFIDENCES, {"roc_auc": None}, warnings=("score_looks_like_confidence",)),
     "confidences declared": Case(CONFIDENCES, {"roc_auc": 1}, {"score_is": "confidence"}),
     "confidences of words": Case(

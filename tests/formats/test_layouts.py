@@ -137,11 +137,9 @@ def test_a_table_in_one_object_may_be_larger_than_a_record(report, run, tmp_path
 @pytest.mark.parametrize(
     ("content", "flags", "words"),
     [
-        ("y_true,y_pred\n1,0", [], "--field prediction=y_pred, and --field actual=y_true?"),
-        ("label,target,prediction\n1,0,1", [], "--field actual=label or --field actual=target?"),
-        ('{"actual": 1, "response": [{"label": 1}]}', [], "'response.0.label'"),
+        ("label,target,prediction\n1,0,1\n1,1,0\n0,0,0", [], "--field actual=target"),
+        ('{"actual": 1, "response": [{"label": 1}]}', [], "prediction=response.0.label"),
         ('{"prediction": 1, "r": {"label": 1}}', ["--field=actual=r.labl"], "actual=r.label?"),
-        ('{"y_true": {"0": 1}, "y_pred": {"0": 1}}', [], "--field prediction=y_pred"),
         ("1 0.9\n0 0.2", [], "--columns actual,score"),
         ("[[1, 0]]", [], "--columns"),
         ("1,0,1\n0,0,1", ["--columns=actual,prediction"], "--columns has 2 names"),

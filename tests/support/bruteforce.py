@@ -23,6 +23,7 @@ class BruteForce:
     def __init__(self, horizon, assume_after=None, precedence=()):
         self.horizon, self.assume_after, self.precedence = horizon, assume_after, precedence
         self.stories, self.current, self.order = [], {}, count()
+        self.replaced_blanks = Counter()
 
     def add(self, record, now):
         event = {"timestamp": now, **record, "order": next(self.order), "arrived": now}
@@ -36,6 +37,7 @@ class BruteForce:
             earlier = story.predictions.get(record["version"])
             if not earlier or (earlier["prediction"] is None and record["prediction"] is not None):
                 story.predictions[record["version"]] = event
+                self.replaced_blanks[record["version"]] += bool(earlier)
         if "actual" in record:
             story.outcomes.append(event)
 
@@ -73,7 +75,9 @@ class BruteForce:
         """The rows in a window that began after the event numbered `born`."""
         rows = list(self.rows(version, now))
         if "last" in spec:  # a pair whose reviewers are now tied keeps its place, uncounted
-            held = sorted((r for r in rows if r.get("matched", -1) > born), key=itemgetter("matched"))
+            held = sorted(
+                (r for r in rows if r.get("matched", -1) > born), key=itemgetter("matched")
+            )
             return [row for row in held[-spec["last"] :] if row["actual"] is not None]
         began = (r["order"] if r["actual"] is None else r.get("matched", r["order"]) for r in rows)
         rows = [row for row, order in zip(rows, began, strict=True) if order > born]
@@ -116,6 +120,7 @@ def verdict(outcomes, precedence=()):
         )
         if leaders := [actual for actual in votes if votes[actual] == max(votes.values())]:
             return leaders[0] if len(leaders) == 1 else None
+    return None
 
 
 def matrix(rows, classes):

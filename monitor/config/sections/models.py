@@ -35,9 +35,9 @@ from monitor.events.fields.classes import IGNORED, ClassReader, default_positive
 from monitor.events.fields.label_sets import SetReader
 from monitor.events.fields.rankings import MAX_K
 from monitor.events.fields.score_lists import SCORES
-from monitor.events.fields.scores import ScoreIs
+from monitor.events.fields.scores import is_confidence
 from monitor.events.reader import BatchReader
-from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX
+from monitor.events.schema import FIELDS, SCHEMA, SCORE_PREFIX, ScoreIs
 from monitor.events.table import fold
 from monitor.events.values import MAX_TEXT_BYTES, RowError
 from monitor.events.vocabulary import LABEL_SET
@@ -347,7 +347,7 @@ def _single_label_keys(model: ModelConfig) -> Iterator[tuple[str, ...]]:
         yield "remove it, and give each rule its `class`", "positive"
     if model.fields.get("score"):
         yield "map `scores`, or `score_<class>` for each class", "fields", "score"
-    if model.score_is == "confidence":
+    if is_confidence(model.score_is):
         yield "give a probability or a logit for each class", "score_is"
     if model.top_k:
         yield "it needs one true class for each case, so remove it", "top_k"

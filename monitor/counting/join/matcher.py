@@ -210,6 +210,8 @@ class Matcher:
             self.held[entry.held_as] -= 1
             if prediction is not None:
                 self.totals["held_outcomes"] -= 1
+        if prediction is not None and prediction.predicted != NO_ANSWER:
+            self._withdraw_blank(entry, prediction.version)
         reviewer, is_further_opinion = UNNAMED, False
         if values and REVIEWER in values:
             reviewer, values = int(values.pop(REVIEWER)), values or None
@@ -225,6 +227,14 @@ class Matcher:
         elif not entry.predictions:
             self.held[entry.held_as] += 1
         return entry
+
+    def _withdraw_blank(self, entry: Entry, version: int) -> None:
+        """Take out a version's blank prediction, since its answer has come."""
+        for prediction in entry.predictions:
+            if prediction.version == version and prediction.predicted == NO_ANSWER:
+                self._restate(prediction, entry, RETRACTION | REMOVED)
+                entry.predictions.remove(prediction)
+                return
 
     def awaits_assumption(self, record: Record) -> bool:
         """Whether a row that has been observed left a prediction that will be assumed."""
@@ -363,25 +373,21 @@ class Matcher:
         with_further_opinion: bool,
         sequence: int,
     ) -> None:
-        """Take a prediction. Each version's first one stands, unless that one was blank."""
+        """Take a prediction. Each version's first one stands."""
         for prediction in entry.predictions:
             if prediction.version != new.version:
                 continue
             if new.predicted == NO_ANSWER:  # its row was only an outcome
                 return
-            if prediction.predicted != NO_ANSWER:
-                conflicts = _answer_of(prediction) != _answer_of(new)
-                # A table with a row for each reviewer has to repeat the prediction in each.
-                if conflicts or not with_further_opinion:
-                    self.totals["duplicate_predictions"] += 1
-                if conflicts:
-                    self.totals["conflicting_predictions"] += 1
-                if weight := (new.values or {}).get(REVIEW_WEIGHT):  # the case was drawn since
-                    self._regroup(entry, [{REVIEW_WEIGHT: float(weight)}] * len(entry.predictions))
-                return
-            self._restate(prediction, entry, RETRACTION | REMOVED)
-            entry.predictions.remove(prediction)
-            break
+            conflicts = _answer_of(prediction) != _answer_of(new)
+            # A table with a row for each reviewer has to repeat the prediction in each.
+            if conflicts or not with_further_opinion:
+                self.totals["duplicate_predictions"] += 1
+            if conflicts:
+                self.totals["conflicting_predictions"] += 1
+            if weight := (new.values or {}).get(REVIEW_WEIGHT):  # the case was drawn since
+                self._regroup(entry, [{REVIEW_WEIGHT: float(weight)}] * len(entry.predictions))
+            return
         entry.predictions.append(new)
         if self._hidden_slices and len(entry.predictions) > 1:
             self._regroup(entry, self._hidden_slices(entry.predictions))

@@ -14,11 +14,11 @@ from monitor.events.columns import Floats
 from monitor.events.fields import score_lists
 from monitor.events.fields.booleans import twin
 from monitor.events.fields.classes import IGNORED, ClassReader
-from monitor.events.fields.scores import sigmoid, softmax
+from monitor.events.fields.scores import LOGIT, PERCENT, Scale, sigmoid, softmax
 from monitor.events.row_errors import RowErrors
 from monitor.events.schema import SCORE_PREFIX
 from monitor.events.table import Column, Records, Table, fold
-from monitor.events.values import RowError
+from monitor.events.values import SCALE_HINT, RowError
 from monitor.events.vocabulary import MAX_CLASSES
 
 _MAX_SCORES = 20_000_000
@@ -35,8 +35,14 @@ class ClassScoreReader:
     classes: ClassReader
     fields: Mapping[str, str]
     taken: Collection[str]
-    logits: bool
+    scale: Scale | None
+    """How the scores are written, if not as probabilities."""
     multilabel: bool
+
+    @property
+    def logits(self) -> bool:
+        """Whether the scores are logits, which become probabilities only with all of a row's."""
+        return self.scale is LOGIT
 
     def read(
         self,
@@ -62,8 +68,23 @@ class ClassScoreReader:
         return softmax(scores) if self.logits else scores
 
     def values(self, column: Column, field: str, errors: RowErrors) -> Floats:
-        """Validate one column of scores. Logits are not converted."""
-        return (columns.logits if self.logits else columns.scores)(column, field, errors)
+        """Validate one column of scores. All but logits are converted to probabilities."""
+        if not (scale := self.scale):
+            return columns.scores(column, field, errors)
+        written = (columns.percentages if scale is PERCENT else columns.logits)(
+            column, field, errors
+        )
+        if self.logits:
+            return written
+        outside = (written < scale.low) | (written > scale.high)
+        reason = f"{field} {SCALE_HINT} {scale.low:g} and {scale.high:g}: check `score_is`"
+        errors.reject(outside, RowError("bad_score", reason))
+        return scale.to_probability(np.where(outside, np.nan, written))
+
+    def score(self, column: Column, errors: RowErrors) -> Floats:
+        """The field `score` as probabilities."""
+        scores = self.values(column, "score", errors)
+        return sigmoid(scores) if self.logits else scores
 
     def columns(self, table: Table) -> dict[str, list[str]]:
         """The names of each class's `score_<class>` columns, in order of preference."""

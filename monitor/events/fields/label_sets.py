@@ -24,7 +24,7 @@ from monitor.events.row_errors import RowErrors
 from monitor.events.table import Column
 from monitor.events.values import RowError
 
-_BRACKETS = ("[]", "{}", "()")
+BRACKETS = ("[]", "{}", "()")
 _QUOTED = r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)\""""
 # Python, Spark and PostgreSQL put commas between items. numpy puts spaces, and quotes all text.
 _ITEM = re.compile(
@@ -107,8 +107,11 @@ class SetReader:
             return text
         if isinstance(items := written_list(text, field), list):
             return items
+        parts = [part.strip() for part in re.split("[,;]", text) if part.strip()]
+        if self.classes.declared and parts and all(map(self.classes.find, parts)):
+            return parts
         if "," in text or ";" in text or text.startswith(("[", "{")):
-            reason = 'could be one class or several: write a|b or ["a", "b"], or declare the class'
+            reason = 'could be one class or several: write a|b or ["a", "b"], or declare `classes`'
             raise RowError("bad_value", f"{field} {quoted(text)} {reason}")
         return text
 
@@ -140,12 +143,12 @@ def frozen(value: Any) -> Any:
 
 def written_list(text: str, field: str) -> list[Any] | str:
     """The items of a list that is written in brackets or with `|`. Other text stays as it is."""
-    if text[:1] + text[-1:] in _BRACKETS:
-        return _items(text, field)
+    if text[:1] + text[-1:] in BRACKETS:
+        return items_in_brackets(text, field)
     return text.split("|") if "|" in text else text
 
 
-def _items(text: str, field: str) -> list[Any]:
+def items_in_brackets(text: str, field: str) -> list[Any]:
     """The items of a list in brackets, as JSON, Python, numpy, Spark or PostgreSQL writes it."""
     if isinstance(decoded := paths.unpacked(text), list):
         return decoded

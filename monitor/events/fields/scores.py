@@ -1,22 +1,49 @@
 """From what a model gives as its score to the probability of a class."""
 
-from collections.abc import Collection
-from typing import Literal
+import math
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
 import numpy as np
 
 from monitor.events.coded import Coded
 from monitor.events.columns import Floats
 from monitor.events.fields.booleans import spelling
+from monitor.events.schema import ScoreIs
 
-ScoreIs = Literal["probability", "logit", "confidence"]
 _LARGEST = 1e300
+
+
+class Scale(NamedTuple):
+    """A way of writing scores other than as probabilities."""
+
+    low: float
+    high: float
+    to_probability: Callable[[Floats], Floats]
+
+
+def is_confidence(score_is: ScoreIs) -> bool:
+    """Whether a score is about the predicted class, and not about the positive one."""
+    return score_is.endswith("confidence")
 
 
 def sigmoid(logits: Floats) -> Floats:
     """Log odds as probabilities. NaN stays NaN."""
     with np.errstate(over="ignore"):
         return np.asarray(1 / (1 + np.exp(-logits)))
+
+
+# Rounded, so that a score that was at a threshold stays at it.
+PERCENT = Scale(0, 100, lambda scores: (scores / 100).round(15))
+LOGIT = Scale(-math.inf, math.inf, sigmoid)
+_LOGARITHM = Scale(-math.inf, 0, np.exp)
+SCALES: dict[ScoreIs, Scale] = {
+    "percent": PERCENT,
+    "percent_confidence": PERCENT,
+    "log_probability": _LOGARITHM,
+    "log_confidence": _LOGARITHM,
+    "logit": LOGIT,
+}
 
 
 def softmax(logits: dict[str, Floats]) -> dict[str, Floats]:

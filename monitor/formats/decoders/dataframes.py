@@ -75,7 +75,9 @@ def _column(values: Any, name: str) -> Column:
     if isinstance(values, pl.Series):
         return parquet.readable(values.clone())
     if _library(values) == "pandas" and values.ndim == 1:
-        values = _of_pandas(values if hasattr(values, "iloc") else values.to_series())
+        import pandas
+
+        values = _of_pandas(pandas.Series(values))
     elif isinstance(values, np.ndarray) and values.ndim == 2 and values.shape[1] > 1:
         return values.tolist()  # the scores from `predict_proba`, or a multilabel model's flags
     column = as_column(values, name)

@@ -18,15 +18,16 @@ from monitor.config.schema import Config, Limits
 from monitor.core.errors import InputError, LimitError
 from monitor.events.table import Records, Table
 from monitor.events.values import RowError
-from monitor.formats.decoders import frames, nesting, text, uniform_jsonl
+from monitor.formats.decoders import frames, nesting, text, uniform_jsonl, wrapped
 from monitor.formats.options import ParseOptions
 
 OBJECT = msgspec.json.Decoder(dict[str, Any])
 OBJECT_OR_ARRAY = msgspec.json.Decoder(dict[str, Any] | list[dict[str, Any]])
 _UNDECODABLE = (ValueError, RecursionError)
 _ARRAY = re.compile(rb"\[\s*[{\]]")
-_TABLE_START = re.compile(rb'\{\s*"(?:[^"]*"\s*:\s*\{|columns"\s*:\s*\[)')
-_ONE_A_LINE = re.compile(rb"[^\n]*\}\s*\n\s*\{|\{[^\n]*\n\{")
+_TABLE_START = re.compile(rb'\{\s*"(?:[^"]*"\s*:\s*\{|columns"\s*:\s*\[|[^\[]*\[\s*\{)')
+# The first line may be cut short, but one that opens or continues a list is part of a document.
+_ONE_A_LINE = re.compile(rb"[^\n]*\}\s*\n\s*\{|\{[^\n]*(?<!\[)(?<!\},)\n\{")
 _STRING_OR_CONSTANT = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|NaN|-?Infinity')
 # Python's json module writes these, though JSON has no such words.
 _CONSTANTS = {b"NaN": b"null", b"Infinity": b'"inf"', b"-Infinity": b'"-inf"'}
@@ -66,7 +67,11 @@ def _whole_table(data: bytes, limit: int, options: ParseOptions) -> Table | None
     # Its rows lie up to two levels down.
     wider_limits = {"record_bytes": limit, "json_depth": options.limits.json_depth + 2}
     document = decode_each([data], options.limits.model_copy(update=wider_limits)).records[0]
-    return frames.table(dict(document), options.known)
+    found = wrapped.candidates(document, options)
+    if table := wrapped.with_classes(found):
+        return table
+    table = frames.table(dict(document), options.known)
+    return wrapped.longest(found) if table is None else table
 
 
 def _named(texts: list[bytes], options: ParseOptions) -> Table:

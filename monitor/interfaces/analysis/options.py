@@ -7,12 +7,21 @@ The command line imports this module at its start, so heavier imports are inside
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from os import PathLike
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
 from monitor.core.errors import InputError, one_of, quoted
-from monitor.interfaces.analysis.flags import Flag, bin_edges, name_pairs, names, pairs, several, whole_numbers
+from monitor.events.schema import ScoreIs
+from monitor.interfaces.analysis.flags import (
+    Flag,
+    bin_edges,
+    name_pairs,
+    names,
+    pairs,
+    several,
+    whole_numbers,
+)
 
 if TYPE_CHECKING:
     from monitor.config.schema import Config
@@ -34,7 +43,7 @@ Data = Rows | Sequence[Rows]
 """A frame, a mapping of columns, the path of a file or a folder, or a list of those."""
 Label = str | int | float | bool
 """A class, a version or a value in a column. 1 and "1" are the same."""
-Time = str | float | date
+Time = str | float | datetime | date
 """A date or a datetime, ISO 8601, Unix seconds, or how long ago, such as "7d"."""
 
 
@@ -79,9 +88,12 @@ class ReadOptions:
         Flag("--ignore", "VALUE", "A value that stands for no class", "NA", several, repeats=True),
     ] = ()
     score_is: Annotated[
-        Literal["probability", "logit", "confidence"] | None,
+        ScoreIs | None,
         Flag(
-            "--score-is", "KIND", "What scores are: probability (the default), logit or confidence"
+            "--score-is",
+            "KIND",
+            "What scores are: probability (the default), percent, log_probability or logit. For "
+            "the predicted class's score: confidence, percent_confidence or log_confidence",
         ),
     ] = None
     multilabel: Annotated[

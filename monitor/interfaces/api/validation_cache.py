@@ -4,7 +4,6 @@ The engine is fast on batches and slow on single records. This cache tells, in a
 record is sure to be accepted, so that it can wait to be counted in a batch.
 """
 
-import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -102,7 +101,7 @@ class ValidationCache:
             return _Seen().has if types else _is_short_number
         if not types:
             return (lambda v: values.category(v, column, limit)) if fields else lambda _: True
-        low, high = (-math.inf, math.inf) if reader.score_is == "logit" else (0, 1)
+        low, high, *_ = reader.class_scores.scale or (0, 1)
         checks: dict[Type, Check] = {
             Type.ID: lambda v: values.identifier(v, limit),
             Type.SCORE: lambda v: isinstance(v, float) and low <= v <= high,

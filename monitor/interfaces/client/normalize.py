@@ -35,17 +35,16 @@ def rewritten(
         for f in ("prediction", "actual")
     )
     spellings, values = reader.class_scores.columns(table), reader.class_scores.values
-    by_class = {name: table.exactly(names) for name, names in spellings.items()} | dict(listed)
+    written = {name: table.exactly(names) for name, names in spellings.items()} | dict(listed)
+    by_class = written
     changed: dict[str, Column] = {name: None for names in spellings.values() for name in names}
     score = reader.column(table, "score")
-    if reader.score_is == "logit":
+    if reader.class_scores.scale:
         by_class = reader.class_scores.probabilities(
             {n: values(c, SCORE_PREFIX + n, errors) for n, c in by_class.items()}
         )
-        changed |= (
-            {} if score is None else {"score": scores.sigmoid(values(score, "score", errors))}
-        )
-    elif reader.score_is == "confidence" and score is not None:
+        changed |= {} if score is None else {"score": reader.class_scores.score(score, errors)}
+    if scores.is_confidence(reader.score_is) and score is not None:
         changed["score"], confidence = None, values(score, "score", errors)
         by_class = (
             _both_class_scores(confidence, predicted, reader.classes.declared, errors) | by_class
@@ -53,7 +52,7 @@ def rewritten(
     changed |= {SCORE_PREFIX + name: column for name, column in by_class.items()}
     # A row whose outcome is ignored still counts if it has a prediction or a score.
     nothing_left = actual.equals(IGNORED) & ~predicted.present
-    for column in (score, *by_class.values()) if nothing_left.any() else ():
+    for column in (score, *written.values()) if nothing_left.any() else ():
         if column is not None:
             nothing_left &= np.isnan(values(column, "score", errors))
     ignored = predicted.equals(IGNORED) | nothing_left

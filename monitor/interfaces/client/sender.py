@@ -25,7 +25,7 @@ _CODES = {
     "would count nowhere": COUNTS_NOWHERE,
     values.SCORE_HINT: "score_as_class",
     values.DATE_HINT: "ambiguous_timestamp",
-    values.LOGIT_HINT: "bad_score",
+    values.SCALE_HINT: "bad_score",
 }
 
 

@@ -16,6 +16,7 @@ from monitor.metrics.window_stats import Doubt, WindowStats
 from monitor.metrics.withholding import reasons
 from monitor.queries.warnings import (
     assumed,
+    class_names,
     classes,
     coverage,
     ids,
@@ -33,6 +34,8 @@ from monitor.queries.warnings.scope import Scope
 CHECKS: dict[str, Callable[[Scope], Doubt | str | None]] = {
     "rows_left_out": rows.rows_left_out,
     "repeated_ids": ids.repeated_ids,
+    "decorated_classes": class_names.decorated_classes,
+    "lists_as_classes": class_names.lists_as_classes,
     "disjoint_classes": classes.disjoint_classes,
     "missing_value_as_class": missing_values.missing_value_as_class,
     "classes_differ_in_case": classes.classes_differ_in_case,

@@ -1,5 +1,6 @@
 """Checks on learned classes: two names for one class, and a name that is no class."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from itertools import compress
@@ -7,6 +8,7 @@ from itertools import compress
 import numpy as np
 
 from monitor.core.errors import listed, quoted
+from monitor.counting.counts.bins import EDGES
 from monitor.counting.counts.cells import CLASS_SCORES
 from monitor.events.values import shell_word
 from monitor.metrics.window_stats import Doubt, WindowStats
@@ -18,6 +20,12 @@ from monitor.queries.warnings.scope import Scope
 # Fewer pairs than this may all be errors of a model that is merely poor.
 _MANY = 20
 _MAX_ALIASES_SHOWN = 50
+# Columns that are worked out from the classes' scores, or are some other score.
+_STATISTIC = re.compile(
+    r"sum|total|max|min|mean|avg|std|raw|top1?|best|margin|diff|gap|entropy|conf(idence)?", re.I
+)
+# How far rounding and binning can move the mean sum of a row's probabilities.
+_SUM_ERROR = 0.01
 
 
 def disjoint_classes(scope: Scope) -> Doubt | None:
@@ -44,7 +52,7 @@ def disjoint_classes(scope: Scope) -> Doubt | None:
     message = (
         f"Only predictions have {listed(compress(names, predicted), 5)} and only outcomes have "
         f"{listed(compress(names, actual), 5)}, so none of those is ever right. If they are "
-        f"spellings of the same classes, list them all under `aliases` ({_alias_flags(aliases)}). "
+        f"spellings of the same classes, list them all under `aliases` ({alias_flags(aliases)}). "
         "If they are different classes, declare all the `classes` (--classes)."
     )
 
@@ -54,7 +62,8 @@ def disjoint_classes(scope: Scope) -> Doubt | None:
     return Doubt("disjoint_classes", message, None if all_differ else readings)
 
 
-def _alias_flags(aliases: Mapping[str, str]) -> str:
+def alias_flags(aliases: Mapping[str, str]) -> str:
+    """The flags to paste for some aliases."""
     # Some of the flags without the rest would lead to a wrong figure.
     if not 0 < len(aliases) <= _MAX_ALIASES_SHOWN:
         return "--alias VALUE=CLASS"
@@ -140,22 +149,51 @@ def classes_differ_in_case(scope: Scope) -> Doubt | None:
 
 
 def score_of_no_class(scope: Scope) -> Doubt | None:
-    """Whether a column such as `score_total` has become a class of a multilabel model."""
+    """Whether a column such as `score_total` has become a class."""
     stats = scope.stats.counted
-    if scope.declared or not stats.multilabel:
+    if scope.declared or (stats.support[0] > 0).all():
         return None
-    often = stats.fp[0] >= max(_MANY, TOLERANCE * stats.pairs[0])
-    if not (suspects := often & (stats.support[0] == 0)).any():
+    if not len((cells := stats.cells(CLASS_SCORES)).count):
         return None
-    suspects &= scope.ever.support[0] == 0
-    suspects &= np.isin(stats.classes.codes, stats.cells(CLASS_SCORES).column)
-    if not (names := list(compress(stats.classes.names, suspects))):
+    suspects = np.isin(stats.classes.codes, cells.column) & (scope.ever.support[0] == 0)
+    if not (names := list(compress(stats.classes.names, _stray_scores(stats, suspects)))):
         return None
     flags = " ".join(f"--ignore {shell_word(name)}" for name in names)
     message = (
-        f"{listed(names, 5)} has a score and is often predicted, but is in no outcome. If that "
-        f"score is not a class's, list the name under `ignore` ({flags}). If it is, declare all "
-        "the `classes` (--classes)."
+        f"{listed(names, 5)} has a score and so is counted as a class, but is in no outcome. If "
+        f"that score is not a class's, list the name under `ignore` ({flags}). If it is, declare "
+        "all the `classes` (--classes)."
     )
+    # A stray score that was the highest has taken the place of the real prediction.
+    has_predicted = any(stats.prediction_counts[0, stats.classes.names.index(n)] for n in names)
     over_classes = ("accuracy", "hamming_loss", "micro_", "macro_")
-    return Doubt("score_of_no_class", message, concerns=lambda key, _: key.startswith(over_classes))
+
+    def concerns(key: str, scored: bool) -> bool:
+        return key.startswith(over_classes) if stats.multilabel else scored or has_predicted
+
+    return Doubt("score_of_no_class", message, concerns=concerns)
+
+
+def _stray_scores(stats: WindowStats, suspects: np.ndarray) -> np.ndarray:
+    """Of the classes that have scores and are never true, those that are probably no classes.
+
+    A real class may be missing from the outcomes, and to ignore it would flatter the model. So the
+    signs are tried from the surest to the weakest, and only the first that fits is used.
+    """
+    named = suspects & [bool(_STATISTIC.fullmatch(name)) for name in stats.classes.names]
+    if named.any() or not suspects.any():
+        return np.asarray(named)
+    often = suspects & (stats.fp[0] >= max(_MANY, TOLERANCE * stats.pairs[0]))
+    if stats.multilabel:
+        return np.asarray(often)
+    # The probabilities of real classes add up to no more than 1.
+    cells, codes = stats.cells(CLASS_SCORES), list(stats.classes.codes)
+    totals = np.bincount(cells.column, cells.count * EDGES[cells.bin - 1], max(codes) + 1)[codes]
+    means = totals / max(stats.pairs[0], 1)
+    if (excess := means.sum() - 1) <= TOLERANCE:
+        return np.asarray(named)
+    if (explains := suspects & (abs(means - excess) <= _SUM_ERROR)).any():
+        return np.asarray(explains)
+    if abs(means[suspects].sum() - excess) <= _SUM_ERROR:
+        return suspects
+    return np.asarray(often)

@@ -6,7 +6,7 @@ from monitor.queries.warnings.scope import Scope
 _NOTABLE = 0.001
 _REMEDIES = {
     "unknown_class": "Add the value to `classes`, `aliases` or `ignore` (--alias, --ignore)",
-    "bad_score": "If the scores are logits, set `score_is: logit` (--score-is logit)",
+    "bad_score": "If the scores are not probabilities, set `score_is` (--score-is)",
     "score_as_class": "Map that column to `score` under `fields` (--field score=COLUMN)",
     "no_prediction": "Name the predictions' column under `fields` (--field prediction=COLUMN)",
     "bad_timestamp": "Set `timestamp_format` (--timestamp-format)",

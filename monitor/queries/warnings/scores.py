@@ -6,6 +6,7 @@ from monitor.core.errors import quoted
 from monitor.core.figure_text import percent_text
 from monitor.counting.counts.bins import BINS, EDGES, NO_SCORE
 from monitor.counting.counts.cells import CLASS_SCORES
+from monitor.events.fields.scores import is_confidence
 from monitor.events.values import shell_word
 from monitor.metrics.histogram import positive_code
 from monitor.metrics.margins import ratio
@@ -18,6 +19,7 @@ from monitor.queries.warnings.scope import Scope
 # that are in order, and the third is the fewest rows needed on each side.
 _IN_ORDER, _REVERSED, _MIN_REVERSED = 0.95, 0.1, 10
 _FALSE_DOUBTS = 1e-4
+_AS_CONFIDENCE = {"percent": "percent_confidence", "log_probability": "log_confidence"}
 _WITHOUT_SCORES = "set `fields: {score: null}` (--field score=) to go without it"
 
 
@@ -39,7 +41,7 @@ def _why_no_probability(scope: Scope) -> str | None:
     config, names = scope.model and scope.model.config, stats.classes.names
     positive, classes = quoted(stats.classes.positive), max(2, len(names))
     is_binary = np.count_nonzero(stats.prediction_counts[0]) <= 2
-    if config and config.score_is == "confidence":
+    if config and is_confidence(config.score_is):
         if is_binary:
             return None
         return (
@@ -55,15 +57,18 @@ def _why_no_probability(scope: Scope) -> str | None:
         return None
     # A tie counts as in order: a threshold may lie within a bin.
     in_order = (flagged * others.cumsum()).sum() / comparisons
-    is_stated = config and "score_is" in config.model_fields_set
+    # To call scores percentages or logarithms says nothing of which class they are about.
+    as_confidence = _AS_CONFIDENCE.get(config.score_is if config else "", "confidence")
+    is_stated = config and "score_is" in config.model_fields_set and as_confidence == "confidence"
     all_high = EDGES[cells.bin[scored].min() - 1] >= 1 / classes - 0.001
     if in_order < _IN_ORDER and all_high and not is_stated:
-        remedy = "set `score_is: confidence` (--score-is confidence)"
+        remedy = f"set `score_is: {as_confidence}` (--score-is {as_confidence})"
+        rescale = "give it as a probability and " * (as_confidence != "confidence")
         return (
             f"No score is under {1 / classes:.2g}, and rows that are not predicted {positive} "
             "score high too. If `score` is the probability of the predicted class, "
-            f"{remedy if is_binary else _WITHOUT_SCORES}. If it is that of {positive}, set "
-            "`score_is: probability` (--score-is probability)."
+            f"{remedy if is_binary else _WITHOUT_SCORES}. If it is that of {positive}, "
+            f"{rescale}set `score_is: probability` (--score-is probability)."
         )
     if in_order < _REVERSED and min(flagged.sum(), others.sum()) >= _MIN_REVERSED:
         rest = [name for name in names if name != stats.classes.positive]
@@ -76,13 +81,30 @@ def _why_no_probability(scope: Scope) -> str | None:
     return None
 
 
-def scores_incomplete(scope: Scope) -> Doubt | None:
-    """Whether only some pairs have a score, and those are not typical of the rest."""
+def scores_incomplete(scope: Scope) -> Doubt | str | None:
+    """Whether only some pairs have a score. If those are typical, nothing is withheld."""
     stats = scope.stats.counted
-    if not (finding := _score_is_selective(stats) or _class_scores_are_selective(stats)):
+    if finding := _score_is_selective(stats) or _class_scores_are_selective(stats):
+        message = f"{finding}, so the figures of scores are unknown. "
+        message += "Send scores with every prediction."
+        return Doubt("scores_incomplete", message, concerns=_of_scores)
+    scored, pairs = _scored_pairs(stats), stats.pairs[0]
+    if not 0 < scored < (1 - TOLERANCE) * pairs:
         return None
-    message = f"{finding}, so the figures of scores are unknown. Send scores with every prediction."
-    return Doubt("scores_incomplete", message, concerns=_of_scores)
+    return (
+        f"Only {scored:,.0f} of {pairs:,.0f} pairs have a score, so figures such as ROC AUC and "
+        "the threshold advice cover just those."
+    )
+
+
+def _scored_pairs(stats: WindowStats) -> float:
+    """How many pairs have scores, or 0 if that is unknown because each scores different classes."""
+    cells = stats.cells(CLASS_SCORES)
+    by_class = np.unique(np.bincount(cells.column, cells.count)[cells.column])
+    if len(by_class) > 1:
+        return 0
+    pairs = stats.paired
+    return float(max(pairs.count[pairs.bin != NO_SCORE].sum(), *by_class, 0))
 
 
 def _score_is_selective(stats: WindowStats) -> str | None:

@@ -50,6 +50,8 @@ def compare(
     elif options.version is not None:
         raise InputError(NO_VERSION_OPTION)
     else:
+        if any(columns.are_columns(tables, [name]) for name in names):  # the other is misspelt
+            columns.require_versions(tables, names, options)
         needs = ["version", "id", *["timestamp"] * bool(time_range)]
         source, options = recognised(source, options, needs)
         columns.require_versions(tables, names, options)

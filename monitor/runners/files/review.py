@@ -1,7 +1,7 @@
 """Drawing cases for review from files of predictions."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ from monitor.metrics.corrections import review_figures
 from monitor.runners.files.reading.observers import Observer, Rereading
 from monitor.runners.files.reading.options import ReportOptions
 from monitor.runners.files.reading.read import read
-from monitor.runners.files.reading.source import Source
+from monitor.runners.files.reading.source import FileReader, Source
 
 _USUAL_BUDGETS = (100, 300, 1000, 3000, 10_000)
 
@@ -60,7 +60,7 @@ class FileDraw:
         self._source, self._config, self._found = source, options.base, _Predictions()
         self._actual = options.spec(options.model or "").fields.get("actual") or "actual"
         # Files of predictions have no outcomes or weights yet, and `read` asks for both.
-        readers = [partial(self._with_empty_columns, reader) for reader in source.readers]
+        readers: list[FileReader] = [partial(self._with_empty_columns, r) for r in source.readers]
         review = {"weight": REVIEW_WEIGHT, **(options.model_keys.get("review") or {})}
         review["guide"] = review.get("guide") or options.spec(options.model or "").guide
         options = replace(options, model_keys={**options.model_keys, "review": review})
@@ -80,9 +80,7 @@ class FileDraw:
         self._strata = strata_of(self._rows, vocabulary.classes, self._positive)
         self._traffic = cells.count(self._strata.copy())
 
-    def _with_empty_columns(
-        self, read_file: Callable[[Config], Iterator[Chunk]], config: Config
-    ) -> Iterator[Chunk]:
+    def _with_empty_columns(self, read_file: FileReader, config: Config) -> Iterator[Chunk]:
         for chunk in read_file(config):
             missing = (name for name in (self._actual, REVIEW_WEIGHT) if not chunk.table.has(name))
             yield replace(chunk, table=with_constants(chunk.table, dict.fromkeys(missing)))

@@ -54,7 +54,7 @@ def test_learned_integer_classes_sort_as_numbers():
         (lambda m: m.update_many([1, 1], [1, 0.99]), "row 2: .*looks like a score"),
         (lambda m: m.update_many([1, 1], [1]), "differ in length"),
         (lambda m: m.update_many(range(2000), range(2000)), "more than 1000 classes"),
-        (lambda m: m.update_many(np.eye(2), np.eye(2)), "one dimension"),
+        (lambda m: m.update_many(np.eye(2), np.eye(2)), "must be one column"),
     ],
 )
 def test_a_refused_call_changes_nothing(call, message):

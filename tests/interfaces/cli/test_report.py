@@ -140,9 +140,9 @@ def test_rows_left_out_are_counted_and_explained(report, file):
 @pytest.mark.parametrize(
     ("content", "flags", "words"),
     [
-        ("p,y\n1,1\n", [], "'p', 'y'.*--field prediction=COLUMN"),
-        ("prediction,y\n1,1\n", [], "'prediction', 'y'.*--field actual=COLUMN"),
-        ("id,actual,p\n1,1,1\n", [], "--field prediction=COLUMN"),
+        ("p,y\n1,1\n", [], "--field prediction=p"),
+        ("prediction,note\n1,hello\n", [], "'prediction', 'note'.*--field actual=COLUMN"),
+        ("id,actual,p\n1,1,1\n", [], "--field prediction=p"),
         ("prediction,actual\n1,1\n", ["--field", "actual=y"], "no column 'y'"),
         ("prediction,actual\n1,1\n", ["--field", "actuel=y"], "did you mean 'actual'"),
         ("prediction,actual\n1,1\n", ["--segment", "city"], "no column 'city'"),

@@ -39,6 +39,7 @@ def test_messages_of_the_first_release_are_read():
         events.batch(0).to_lists(),
         {
             "id_texts": ["7", "7", None],
+            "ranking": None,
             "time": [1000, 900, 1000],
             "version": ["v1", None, None],
             "predicted": ["b", None, "a"],

@@ -5,6 +5,7 @@ from itertools import compress
 
 from monitor.core.errors import InputError, listed, quoted, suggestion
 from monitor.events.fields.score_lists import SCORES
+from monitor.events.fields.scores import is_confidence
 from monitor.events.schema import FIELDS, SCORE_PREFIX
 from monitor.events.table import Columns, fold
 from monitor.events.vocabulary import OTHER
@@ -92,7 +93,7 @@ def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, file
 def _check_decidable(model: ModelSnapshot, found: Collection[str]) -> None:
     """In files with scores and no predictions, require that a score can decide the class."""
     need = "there is no column 'prediction', and a score stands in for one only"
-    if model.config.score_is == "confidence":
+    if is_confidence(model.config.score_is):
         raise InputError(f"{need} if it is no confidence: give --field prediction=COLUMN")
     if (
         not model.config.classes

@@ -5,12 +5,14 @@ from collections.abc import Iterable
 from monitor.core.errors import InputError, quoted
 from monitor.metrics.window_stats import Doubt
 from monitor.queries.snapshot import ModelSnapshot
-from monitor.queries.warnings import classes, ids, missing_values, quantities, scores
+from monitor.queries.warnings import class_names, classes, ids, missing_values, quantities, scores
 from monitor.queries.warnings.scope import Scope
 
 # A fault that one check finds can mislead those after it, so only the first is reported.
 _CHECKS = (
     ids.repeated_ids,
+    class_names.decorated_classes,
+    class_names.lists_as_classes,
     classes.disjoint_classes,
     missing_values.missing_value_as_class,
     classes.score_of_no_class,

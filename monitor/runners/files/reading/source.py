@@ -13,6 +13,8 @@ from monitor.formats import checks, files, folders
 from monitor.formats.files import Chunk
 from monitor.formats.options import FileLayout
 
+FileReader = Callable[[Config], Iterator[Chunk]]
+"""Reads one file from its start."""
 Progress = Callable[[Iterable[Chunk], str], Iterable[Chunk]]
 """Passes chunks on while it shows how far a reading is. The text says what the reading is for."""
 
@@ -23,8 +25,7 @@ class Source:
 
     name: str
     """What messages and headings call the rows."""
-    readers: list[Callable[[Config], Iterator[Chunk]]]
-    """For each file, a function that reads it from its start."""
+    readers: list[FileReader]
     on_warning: Callable[[str], None]
     progress: Progress
     warnings: list[str] = field(default_factory=list)

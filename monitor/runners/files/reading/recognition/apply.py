@@ -1,6 +1,6 @@
 """Reading a source with the columns that are recognised in it."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -11,10 +11,11 @@ from monitor.events.columns import as_list
 from monitor.events.table import Columns, Records, Table
 from monitor.formats.files import Chunk
 from monitor.runners.files.reading.options import ReportOptions
-from monitor.runners.files.reading.recognition.columns import Recogniser, Recognition
+from monitor.runners.files.reading.recognition.columns import recognise
 from monitor.runners.files.reading.recognition.questions import OpenQuestionsError
 from monitor.runners.files.reading.recognition.samples import file_samples
-from monitor.runners.files.reading.source import Source
+from monitor.runners.files.reading.recognition.search import Recognition, Search
+from monitor.runners.files.reading.source import FileReader, Source
 
 # Of a folder with more files than this, only some are looked at, from the first to the last.
 _MAX_FILES = 40
@@ -35,7 +36,7 @@ def recognised(source: Source, options: ReportOptions, needs: Collection[str] = 
     """
     if source.is_recognised:
         return Recognised(source, options)
-    found = recogniser(source, options, needs).run()
+    found = recognise(search_of(source, options, needs))
     if any(question.blocks for question in found.questions):
         raise OpenQuestionsError(source.name, found.questions)
     for message in messages(found):
@@ -44,13 +45,13 @@ def recognised(source: Source, options: ReportOptions, needs: Collection[str] = 
     return applied(found, source, options)
 
 
-def recogniser(source: Source, options: ReportOptions, needs: Collection[str]) -> Recogniser:
-    """A recogniser that has the first rows of a source's files."""
+def search_of(source: Source, options: ReportOptions, needs: Collection[str]) -> Search:
+    """A search that has the first rows of a source's files."""
     step = len(source.readers) // _MAX_FILES + 1
     readers = list(dict.fromkeys([*source.readers[::step], *source.readers[-1:]]))
     starts = replace(source, readers=readers).first_tables(options.base)
-    models = [options.spec(options.model)] if options.model else [*options.base.models.values()]
-    return Recogniser(file_samples(starts, models[0].timestamp_format), models, needs)
+    models = [options.spec(options.model)] if options.model else options.base.all_settings
+    return Search(file_samples(starts, models[0].timestamp_format), models, needs)
 
 
 def messages(found: Recognition) -> Iterator[str]:
@@ -73,7 +74,7 @@ def applied(found: Recognition, source: Source, options: ReportOptions) -> Recog
     for name, columns in found.columns.items():
         # `fields` has room for one column, so any other is copied under evalmon's name. So is an
         # id, since to name one in `fields` confirms it, and then its repeats would not be refused.
-        if name == "id" or any(name in model.fields for model in options.base.models.values()):
+        if name == "id" or any(name in model.fields for model in options.base.all_settings):
             copied[name] = columns
         else:
             fields[name], *others = columns
@@ -87,7 +88,7 @@ def applied(found: Recognition, source: Source, options: ReportOptions) -> Recog
 
 
 def _read_with_copies(
-    read: Callable[[Config], Iterator[Chunk]], copied: Mapping[str, Sequence[str]], config: Config
+    read: FileReader, copied: Mapping[str, Sequence[str]], config: Config
 ) -> Iterator[Chunk]:
     for chunk in read(config):
         table = chunk.table
