@@ -145,6 +145,7 @@ def _one_or_several(kind: Any) -> BeforeValidator:
 
 
 Names = Annotated[Name | list[Name], _one_or_several(Name)]
+ColumnNames = Annotated[OptionalName | list[Name], _one_or_several(OptionalName)]
 Texts = Annotated[Text | list[Text], _one_or_several(Text)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 AssumedClass = Annotated[

@@ -169,6 +169,8 @@ class Engine:
         validated = self.pipeline.read(table, self.clock.latest, model, only)
         add_to(self.unrouted, validated.unrouted.by_code())
         for part in validated.parts:
+            if part.batch.row_errors.warnings and part.model in self.models:
+                self.models[part.model].log_once(part.batch.row_errors.warnings)
             settings = self.config.settings_of(part.model)
             assert settings
             batch = self._timed(settings, part.batch) if backfill else part.batch

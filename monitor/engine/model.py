@@ -1,5 +1,6 @@
 """One model: its events, through the join, into its aggregators."""
 
+import logging
 from collections.abc import Callable, Container, Mapping, Sequence
 
 import numpy as np
@@ -85,6 +86,7 @@ class Model:
         """Take a new config."""
         self.config, self.limits = config.models[self.name], config.limits
         self._full_at: tuple[float, int, int] | None = None
+        self._has_warned = False
         self._retire_after = self.config.retire_after or config.retire_after
         for name in self.config.classes or ():
             self.vocabulary.class_code(name, declared=True)
@@ -152,6 +154,13 @@ class Model:
         for version in versions:
             self.note_activity(version)
         return changes
+
+    def log_once(self, warnings: list[str]) -> None:
+        """Log warnings about the events that a sender may never read in its receipts."""
+        if not self._has_warned:
+            self._has_warned = True
+            for warning in warnings:
+                logging.getLogger("evalmon").warning("model %s: %s", quoted(self.name), warning)
 
     def note_traffic(self, segment: str, counts: Mapping[str, int]) -> None:
         """Note a segment's predictions by value, so that the busiest values are counted apart."""

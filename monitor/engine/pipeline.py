@@ -12,7 +12,7 @@ from monitor.config.schema import Config
 from monitor.config.types import MAX_NAME_BYTES
 from monitor.core.caching import cached_property
 from monitor.core.errors import listed, quoted
-from monitor.events import values
+from monitor.events import unread_columns, values
 from monitor.events.batch import Batch
 from monitor.events.coded import MAX_DISTINCT, Coded, categories
 from monitor.events.reader import BatchReader
@@ -51,6 +51,9 @@ class Validated:
         errors = self.unrouted[:]
         for part in self.parts:
             errors.absorb(part.rows, part.batch.row_errors)
+            errors.warnings += [
+                w for w in part.batch.row_errors.warnings if w not in errors.warnings
+            ]
         return errors
 
 
@@ -95,7 +98,9 @@ class Pipeline:
             if is_new and room <= 0:
                 refused[slice(None) if rows is None else rows] = True
                 continue
-            batch = self.reader(name).read(table if rows is None else table.take(rows), now)
+            reader, of_model = self.reader(name), table if rows is None else table.take(rows)
+            batch = reader.read(of_model, now)
+            batch.row_errors.warnings = list(unread_columns.warnings(of_model, reader))
             parts.append(ModelRows(name, batch, rows))
             room -= bool(is_new and batch.row_errors.good.any())
         if room <= 0:

@@ -1,5 +1,6 @@
 """Validation: from a table of one model's events to a `Batch`."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -62,6 +63,8 @@ class BatchReader:
     """The reader of sets of classes, if the model is multilabel."""
     is_ranked: bool = False
     """Whether a prediction may be a ranked list, as it may for top-k accuracy."""
+    other_columns: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    """Further columns for a field, which are read where a row lacks the one in `fields`."""
 
     def read(self, table: Table, now: float) -> Batch:
         """Validate a table that arrived at `now`."""
@@ -126,7 +129,9 @@ class BatchReader:
         """The columns that may hold a field or a segment, in order of preference."""
         if self.fields.get(name) == "":
             return []
-        names = [self.fields[name]] if name in self.fields else []
+        names = (
+            [self.fields[name], *self.other_columns.get(name, ())] if name in self.fields else []
+        )
         # Evalmon's own name works too, unless `fields` gives that column another meaning.
         if name not in FIELDS or name not in self._mapped_columns:
             names.append(name)
@@ -142,7 +147,8 @@ class BatchReader:
     @property
     def named_columns(self) -> tuple[str, ...]:
         """The columns and paths that the config names."""
-        return (*self.fields.values(), *self.opted.values(), *self.segment_fields)
+        others = (column for columns in self.other_columns.values() for column in columns)
+        return (*self.fields.values(), *others, *self.opted.values(), *self.segment_fields)
 
     def _segments(self, table: Table, errors: RowErrors) -> dict[str, Coded]:
         if not self.segments:

@@ -34,11 +34,14 @@ class Receipt:
     errors: list[dict[str, Any]] = field(default_factory=list)
     repeated: bool = False
     """Whether this batch of a file or a backfill was sent before, and so was not counted again."""
+    warnings: list[str] = field(default_factory=list)
+    """What may be wrong with the accepted rows, such as a column of times that is not read."""
 
     def to_dict(self) -> dict[str, Any]:
         """The receipt as the HTTP API gives it."""
         counts = {"accepted": self.accepted, "rejected": self.rejected, "errors": self.errors}
-        return counts | {"repeated": True} if self.repeated else counts
+        notes = {"repeated": self.repeated, "warnings": self.warnings}
+        return counts | {key: value for key, value in notes.items() if value}
 
 
 class RowErrors:
@@ -48,6 +51,8 @@ class RowErrors:
         self._errors: list[tuple[str, str]] = [("", "")]
         """The code and reason of each error. Entry 0 stands for no error."""
         self._rows = rows
+        self.warnings: list[str] = []
+        """What the receipt is to say about the table as a whole."""
 
     @cached_property
     def _error_of(self) -> NDArray[np.int32]:
@@ -150,10 +155,10 @@ class RowErrors:
         """The receipt for a range of rows, numbered from its start."""
         rows = (self._rows if stop is None else stop) - start
         if self.clean:
-            return Receipt(rows)
+            return Receipt(rows, warnings=self.warnings)
         bad = self.rejected(start, stop)
         errors = [
             {"row": index - start + 1, "reason": str(self.fault(index))}
             for index in bad[:ERRORS_LISTED].tolist()
         ]
-        return Receipt(rows - len(bad), len(bad), errors)
+        return Receipt(rows - len(bad), len(bad), errors, warnings=self.warnings)

@@ -38,6 +38,8 @@ _BOOLEANS = ("true", "false")
 # `evalmon send` looks for these words in a receipt, to tell that a whole column is wrong.
 SCORE_HINT = "looks like a score, not a class"
 DATE_HINT = "does not say which of day and month comes first"
+YEAR_1990 = 631152000.0
+"""A smaller number in a column of unknown meaning is a duration or a count, and not Unix time."""
 SCALE_HINT = "must be between"
 DECIMAL_HINT = "may have a decimal comma or a thousands separator"
 _YEAR_FIRST = re.compile(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])")

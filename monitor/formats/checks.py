@@ -67,7 +67,8 @@ def require_events(chunk: Chunk, config: Config) -> None:
     spellings = column_names(chunk.table, config)
     names = set(map(fold, spellings))
     for model in config.all_settings:
-        fields = names | {field for field, column in model.fields.items() if fold(column) in names}
+        mapped = model.columns_of_fields.items()
+        fields = names | {field for field, given in mapped if names.intersection(map(fold, given))}
         scored = any(name.startswith(SCORE_PREFIX) for name in fields)
         scored |= SCORES in fields and SCORES in model.fields
         if not names or scored or fields & {"prediction", "score"} or fields >= {"id", "actual"}:

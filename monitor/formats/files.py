@@ -19,7 +19,8 @@ import numpy as np
 
 from monitor.config.schema import Config
 from monitor.core.errors import InputError
-from monitor.events.table import Columns, Records, Table, fold
+from monitor.events.columns import as_list
+from monitor.events.table import Column, Columns, Records, Table, fold
 from monitor.formats import folders, parse
 from monitor.formats.decoders import excel, text
 from monitor.formats.options import FileLayout
@@ -139,6 +140,16 @@ def _constants(config: Config, layout: FileLayout) -> dict[str, str]:
             for field, constant in layout.constants.items()
         }
     return constants
+
+
+def with_column(table: Table, name: str, column: Column) -> Table:
+    """A table with one more column."""
+    if isinstance(table, Records):
+        pairs = zip(table.records, as_list(column), strict=True)
+        rows = [row if value is None else {**row, name: value} for row, value in pairs]
+        return Records(rows, table.faults)
+    assert isinstance(table, Columns)
+    return Columns({**table.columns, name: column}, table.faults, table.repeated)
 
 
 def with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:

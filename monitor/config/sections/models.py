@@ -21,8 +21,8 @@ from monitor.config.types import (
     BadKeyError,
     ClassName,
     ClassNames,
+    ColumnNames,
     Name,
-    OptionalName,
     Section,
     Span,
     Text,
@@ -100,8 +100,11 @@ class ModelConfig(Section):
 
     A rule names one as in `metric: top_3_accuracy`.
     """
-    fields: dict[Name, OptionalName] = {}
-    """From evalmon's field names to your own names or paths, or to null for none."""
+    field_entries: dict[Name, ColumnNames] = Field({}, alias="fields")
+    """From evalmon's field names to your own names or paths, or to null for none.
+
+    If events differ in their name for a field, give a list, as in `[predicted_at, labeled_at]`.
+    """
     weight: Name | None = None
     """The field that says how many predictions a pair stands for. Without a value it is 1."""
     amount: Name | None = None
@@ -292,7 +295,23 @@ class ModelConfig(Section):
     @property
     def named_columns(self) -> tuple[str, ...]:
         """The columns and paths that the config names."""
-        return (*self.fields.values(), *self.opted.values(), *self.segment_fields)
+        mapped = (column for columns in self.columns_of_fields.values() for column in columns)
+        return (*mapped, *self.opted.values(), *self.segment_fields)
+
+    @property
+    def columns_of_fields(self) -> dict[str, list[str]]:
+        """The columns that `fields` gives for each field, in order of preference."""
+        entries = self.field_entries.items()
+        return {name: [given] if isinstance(given, str) else given for name, given in entries}
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """The first column that `fields` gives for each field, or "" for none."""
+        return {name: columns[0] for name, columns in self.columns_of_fields.items()}
+
+    def with_field(self, name: str, column: str) -> "ModelConfig":
+        """A copy that reads one field from another column."""
+        return self.model_copy(update={"field_entries": self.field_entries | {name: column}})
 
     def has(self, metric: Metric) -> bool:
         """Whether the model keeps all that a metric needs, such as scores or amounts."""
@@ -320,6 +339,7 @@ class ModelConfig(Section):
             self.opted,
             SetReader(classes, self.threshold_of) if self.multilabel else None,
             bool(self.top_k),
+            {name: others for name, (_, *others) in self.columns_of_fields.items() if others},
         )
 
 

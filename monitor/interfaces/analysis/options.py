@@ -155,7 +155,9 @@ class ReadOptions:
         if model is not None and not config.settings_of(model):
             one_of(model, config.models, "model")
         return config.amended(
-            lambda each: amend(each, fields={**each.fields, **self.fields}, **self.model_keys())
+            lambda each: amend(
+                each, fields={**each.field_entries, **self.fields}, **self.model_keys()
+            )
         )
 
 

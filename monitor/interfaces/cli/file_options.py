@@ -1,6 +1,5 @@
 """What the commands that count whole files share."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from monitor.interfaces.cli import inputs
@@ -14,10 +13,3 @@ def terminal() -> "Audience":
     from monitor.interfaces.analysis.inputs import Audience
 
     return Audience(inputs.warn, inputs.with_progress)
-
-
-def title_of(files: list[Path]) -> str:
-    """The files' names, as a title for what is said about them."""
-    from monitor.formats.files import name_of
-
-    return ", ".join(map(name_of, files))

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,9 +12,9 @@ import typer
 from monitor.interfaces.cli.read_options import ReadOptions
 
 if TYPE_CHECKING:
-    from monitor.config.schema import Config
     from monitor.formats.checks import Rejections
     from monitor.formats.files import Chunk
+    from monitor.runners.files.reading.source import Source
 
 Files = Annotated[
     list[Path],
@@ -31,24 +31,18 @@ _QUIET_SECONDS = 1.0
 _LOG_EVERY_SECONDS = 5.0
 
 
-def data_files(paths: list[Path], said: list[str] | None = None) -> list[Path]:
-    """The paths, with each folder replaced by its data files. Warnings are added to `said`."""
+def data_files(paths: list[Path]) -> list[Path]:
+    """The paths, with each folder replaced by its data files."""
     from monitor.formats import folders
 
-    return folders.data_files(paths, lambda message: warn(message, said))
+    return folders.data_files(paths, warn)
 
 
-def read(paths: Iterable[Path], config: "Config", options: ReadOptions) -> Iterator["Chunk"]:
-    """The files' chunks, with progress shown. A missing column is an `InputError`."""
-    from monitor.formats import checks, files
+def open_source(paths: list[Path], options: ReadOptions) -> AbstractContextManager["Source"]:
+    """The rows of some files, with warnings and progress on standard error."""
+    from monitor.runners.files.reading.source import open_files
 
-    names: dict[str, None] = {}
-    for chunk in with_progress(files.read(paths, config, options.layout)):
-        if chunk.first_row == 1:
-            checks.require_events(chunk, config)
-        names |= checks.column_names(chunk.table, config) if options.fields else {}
-        yield chunk
-    checks.require_mapped(names, options.fields)
+    return open_files(paths, options.layout, warn, with_progress)
 
 
 def with_progress(chunks: Iterable["Chunk"], verb: str = "reading") -> Iterator["Chunk"]:
@@ -80,11 +74,9 @@ def _bar() -> Any:
     return bar
 
 
-def warn(message: str, said: list[str] | None = None) -> None:
-    """Print a warning on standard error, and add it to `said` for a saved page to repeat."""
+def warn(message: str) -> None:
+    """Print a warning on standard error."""
     print(f"warning: {message}", file=sys.stderr)
-    if said is not None:
-        said.append(message)
 
 
 def conclude(rejections: "Rejections") -> None:

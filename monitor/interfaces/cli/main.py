@@ -18,6 +18,7 @@ from monitor.interfaces.cli.commands import (
     demo,
     explain,
     generate,
+    init,
     lifecycle,
     replay,
     report,
@@ -35,6 +36,7 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
+    init.init,
     serve.serve,
     check.check,
     report.report,

@@ -44,6 +44,8 @@ class FileSender:
         self.accepted, self.ignored, self.rejections = 0, 0, Rejections()
         self.repeated = 0
         """The rows that the monitor had counted before, and did not count now."""
+        self.warnings: dict[str, None] = {}
+        """What the monitor has said about the columns."""
         self._last = ""
         self._paths: dict[str, list[Path]] = defaultdict(list)
         """The files begun so far, by the hash of their content."""
@@ -100,6 +102,7 @@ class FileSender:
             self.repeated += receipt.accepted
         else:
             self.accepted += receipt.accepted
+        self.warnings |= dict.fromkeys(receipt.warnings)
         self.rejections.rows += len(rows)
         self._last = f"{chunk.file}, row {chunk.first_row + rows[-1]}"
         for index, error in enumerate(receipt.errors, 1):

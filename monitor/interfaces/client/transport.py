@@ -44,6 +44,7 @@ class Receipt(msgspec.Struct):
     rejected: int
     errors: list[RejectedRow]
     repeated: bool = False
+    warnings: list[str] = []
 
 
 class Transport:

@@ -9,7 +9,7 @@ import numpy as np
 
 from monitor.core.version import VERSION
 from monitor.counting.counts.activity import DELAY_BOUNDS, Activity
-from monitor.metrics.catalog import CATALOG
+from monitor.metrics.catalog import CATALOG, TOP_K
 from monitor.metrics.margins import Floats
 from monitor.metrics.metric import Metric
 from monitor.metrics.window_stats import Classes, WindowStats, stacked
@@ -40,12 +40,14 @@ _FAMILIES = [
         names.family(metric),
         [names.family(metric, bound="lower"), names.family(metric, bound="upper")],
     )
-    for metric in CATALOG
+    for metric in (*CATALOG, *TOP_K)
 ]
-_FROM_SCORES = [exported for exported in _FAMILIES if exported.metric.scored]
-_FROM_COUNTS = [exported for exported in _FAMILIES if not exported.metric.scored]
+_FROM_SCORES = [each for each in _FAMILIES if each.metric.scored and not each.metric.k]
+_FROM_COUNTS = [each for each in _FAMILIES if not each.metric.scored and not each.metric.k]
 _SEGMENT_FAMILIES = [
-    (metric, names.family(metric, segment=True)) for metric in CATALOG if metric.by_segment
+    (metric, names.family(metric, segment=True))
+    for metric in (*CATALOG, *TOP_K)
+    if metric.by_segment
 ]
 # With more classes than this, stacking the cells of all the windows takes too much memory.
 _MAX_STACKED_CLASSES = 20
@@ -158,16 +160,17 @@ def _add_windows(
     """Add the series of each live version's windows. `kept` has the levels of detail to add."""
     to_stack: dict[Classes, dict[Labels, WindowStats]] = defaultdict(dict)
     warning_codes: set[str] = set()
+    top_k = [each for each in _FAMILIES if each.metric.k in model.config.top_k]
     for version, window in product(model.live_versions, model.config.windows):
         stats, labels = model.stats(version, window), (model.name, version, window)
         classes = stats.classes.names
         doubted = [metric for metric in CATALOG if in_doubt(metric, stats.doubts)]
         # Stacking keeps only the counts, so it cannot take an adjustment, an amount or a doubt.
         can_stack = not (stats.adjusted_by or stats.has_amount or doubted)
+        _add_figures(series, [*_FROM_SCORES, *top_k], [labels], stats, kept)
         if len(classes) > _MAX_STACKED_CLASSES or not can_stack:
-            _add_figures(series, _FAMILIES, [labels], stats, kept)
+            _add_figures(series, _FROM_COUNTS, [labels], stats, kept)
         else:
-            _add_figures(series, _FROM_SCORES, [labels], stats, kept)
             # `stats` now holds its scores unpacked, so a fresh one is kept, to save memory.
             to_stack[stats.classes][labels] = model.stats(version, window)
         if "confusion" in kept and len(classes) <= max_classes and not stats.multilabel:
@@ -207,7 +210,9 @@ def _add_figures(
     by_class = [(*row, name) for row in rows for name in classes[columns]]
     for metric, family, bounds in exported:
         labels, selection = (by_class, columns) if metric.per_class else (rows, slice(None))
-        if not labels or not metric.applies_to(stats):
+        if metric.k:
+            labels = [(*row, str(metric.k)) for row in rows]
+        elif not labels or not metric.applies_to(stats):
             continue
         series.add_many(family, labels, metric.formula(stats)[..., selection])
         if metric.interval and names.has_bounds(metric):
@@ -235,7 +240,13 @@ def _add_segments(
         overall = [(*window_labels, *value) for value in values]
         by_class = [(*window_labels, name, *value) for value in values for name in class_names]
         for metric, family in _SEGMENT_FAMILIES:
-            if (labels := by_class if metric.per_class else overall) and metric.applies_to(stats):
+            if metric.k in model.config.top_k:
+                series.add_many(
+                    family, [(*row, str(metric.k)) for row in overall], metric.formula(stats)
+                )
+            elif metric.k:
+                continue
+            elif (labels := by_class if metric.per_class else overall) and metric.applies_to(stats):
                 series.add_many(family, labels, metric.formula(stats))
         yield
 

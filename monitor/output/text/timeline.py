@@ -1,19 +1,20 @@
 """A replay's alerts as text or JSON."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from monitor.alerts.manager import Transition
-from monitor.core.errors import quoted
+from monitor.core.errors import listed, quoted
 from monitor.events.values import iso
 from monitor.output.text.text import escaped
 from monitor.queries.alert_status import AlertStatus
 
 _STATES_BY_SEVERITY = ("no_data", "ok", "pending", "firing")
+_FIRINGS_IN_BRIEF = 10
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class ReplayResult:
     statuses: Sequence[AlertStatus]
     unjudged: Collection[tuple[str, str]] = ()
     """The name and model of each rule that never had enough data."""
+    time_text: Callable[[float], str] = iso
+    """Puts a time into words. For rows that had no times, it gives the row's number."""
 
     def firings(self) -> dict[bytes, list[tuple[Transition, float]]]:
         """The firings of each alert, by its key, each with the time at which it ended.
@@ -79,7 +82,8 @@ class ReplayResult:
     @property
     def heading(self) -> str:
         """The number of events and their time range."""
-        return f"{self.events:,} events from {iso(self.start)} to {iso(self.end)}"
+        start, end = map(self.time_text, (self.start, self.end))
+        return f"{self.events:,} events from {start} to {end}"
 
     def rule_sentences(self) -> list[str]:
         """For each rule, a sentence on how often it fired and how it ended."""
@@ -91,13 +95,31 @@ class ReplayResult:
 
     def text(self) -> str:
         """The transitions and a summary, for a terminal."""
-        lines = [
-            f"{iso(change.time)}  {change.state:8}  {escaped(change.alert.name)}\n"
-            f"    {change.finding.description}"
-            for change in self.transitions
+        parts = [
+            [f"Replayed {self.heading}."],
+            self._lines(self.transitions),
+            self.rule_sentences(),
         ]
-        parts = [[f"Replayed {self.heading}."], lines, self.rule_sentences()]
         return "\n\n".join("\n".join(part) for part in parts if part)
+
+    def brief(self) -> str:
+        """The first few firings, and the rules that could not judge yet."""
+        fired = [change for change in self.transitions if change.state == "firing"]
+        pages = {0: "nobody", 1: "once:"}.get(len(fired), f"{len(fired):,} times:")
+        lines = [f"On {self.heading}, its alerts would have paged {pages}{'.' * (not fired)}"]
+        lines += ["", *self._lines(fired[:_FIRINGS_IN_BRIEF])] if fired else []
+        if (more := len(fired) - _FIRINGS_IN_BRIEF) > 0:
+            lines.append(f"... and {more:,} more, which `evalmon check` lists if given the files.")
+        if waiting := sorted({name for name, _ in self.unjudged}):
+            lines += ["", f"These need more events before they can judge: {listed(waiting)}."]
+        return "\n".join(lines)
+
+    def _lines(self, transitions: Sequence[Transition]) -> list[str]:
+        return [
+            f"{self.time_text(change.time)}  {change.state:8}  {escaped(change.alert.name)}\n"
+            f"    {change.finding.description}"
+            for change in transitions
+        ]
 
 
 def _why_not_judged(rule: Mapping[str, Any]) -> str:

@@ -83,6 +83,7 @@ class PendingRequest(msgspec.Struct, frozen=True):
             self.receipt.accepted + piece.accepted,
             self.receipt.rejected + piece.rejected,
             (self.receipt.errors + renumbered)[:ERRORS_LISTED],
+            warnings=self.receipt.warnings or piece.warnings,
         )
         return msgspec.structs.replace(self, receipt=receipt)
 

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from monitor.core.errors import ConfigError, listed, quoted
+from monitor.interfaces.cli import inputs
 from monitor.interfaces.cli.options import DEFAULT_URL, ConfigFile
+from monitor.interfaces.cli.read_options import ReadOptions, takes_file_options
 
 if TYPE_CHECKING:
     from monitor.config.schema import Config
 
 _ROWS_A_DAY = (10_000, 1_000_000)
+_FILES = typer.Argument(metavar="[FILE]...", help="Past events to try it on.", show_default=False)
 _DATA = typer.Option(
     "--data", metavar="DIR", help="Say what the config would do to the state there."
 )
@@ -23,12 +26,16 @@ _SEND_TEST = typer.Option(
 )
 
 
+@takes_file_options
 def check(
     config: ConfigFile,
+    options: ReadOptions,
+    files: Annotated[list[Path] | None, _FILES] = None,
+    model: inputs.ModelOption = None,
     data: Annotated[Path | None, _DATA] = None,
     send_test: Annotated[bool, _SEND_TEST] = False,
 ) -> None:
-    """Validate a config, and estimate its series and the size of its history."""
+    """Validate a config and estimate its size. With files, show when its alerts would fire."""
     from monitor.config.load import load
 
     loaded = load(config)
@@ -37,8 +44,8 @@ def check(
         from monitor.engine.preview import preview
 
         effects = list(preview(loaded, data)) or [f"It changes no counts in {data}."]
-    files = " + ".join(map(str, config))
-    print(f"{files} is valid: {len(loaded.models)} model(s), {len(loaded.alerts)} alert(s).")
+    names = " + ".join(map(str, config))
+    print(f"{names} is valid: {len(loaded.models)} model(s), {len(loaded.alerts)} alert(s).")
     if loaded.patterns:
         print(
             f"Up to {loaded.limits.models:,} more models may be discovered, with names that fit "
@@ -49,6 +56,13 @@ def check(
     with_patterns = loaded.with_discovered(loaded.patterns)
     _print_series_estimates(with_patterns)
     _print_history_sizes(with_patterns)
+    if files:
+        from monitor.runners.files.replay.trial import MAX_EXPLAINED, Trial
+
+        with inputs.open_source(files, options) as source:
+            amended = options.applied_to(loaded, model)
+            trial = Trial(source, amended, model, options.fields.items(), needs_times=False)
+            print(f"\n{trial.run(explained=MAX_EXPLAINED)[0].text()}")
     if send_test and not _send_test_alert(loaded):
         raise typer.Exit(1)
 

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from monitor.core.errors import EvalmonError, InputError
 from monitor.interfaces.cli import inputs
-from monitor.interfaces.cli.options import DEFAULT_URL, CaFile, TokenFile, Url, read_token
+from monitor.interfaces.cli.options import DEFAULT_URL, CaFile, TokenFile, Url, option, read_token
 from monitor.interfaces.cli.read_options import ReadOptions, takes_file_options
 
 if TYPE_CHECKING:
+    from monitor.config.sections.models import ModelConfig
     from monitor.interfaces.client.sender import FileSender
 
 
@@ -22,6 +24,10 @@ if TYPE_CHECKING:
 def send(
     files: inputs.Files,
     options: ReadOptions,
+    config: Annotated[
+        list[Path] | None,
+        option("FILE", "The monitor's config, which names the columns.", "--config"),
+    ] = None,
     url: Url = DEFAULT_URL,
     model: inputs.ModelOption = None,
     token_file: TokenFile = None,
@@ -40,7 +46,7 @@ def send(
     ] = False,
 ) -> None:
     """Send files of events to a running monitor. A file that is sent twice counts once."""
-    from monitor.config.overrides import amend, bare_model
+    from monitor.config.load import load
     from monitor.config.schema import Config
     from monitor.formats import checks
     from monitor.formats.files import Chunk, is_pipe, read
@@ -49,21 +55,24 @@ def send(
 
     files, fields = inputs.data_files(files), options.fields
     layout = replace(options.layout, for_sending=True)
-    # Only the monitor has the real config. This one holds just what the options say.
-    model_config = amend(bare_model(), **options.model_keys()).model_copy(update={"fields": fields})
-    config = Config(models={"any": model_config})
+    known = options.applied_to(load(config), model) if config else None
+    model = model or (known.only_model if known else None)
+    model_config = _changes_to_rows(options, known.settings_of(model) if known and model else None)
+    reading = known or Config(models={"any": model_config})
     # The start of each file is checked before anything is sent, so that a mistake counts nothing.
     # A pipe can be read only once, so it is checked below, as it is sent.
-    first_chunks = [next(read([path], config, layout), None) for path in files if not is_pipe(path)]
+    first_chunks = [
+        next(read([path], reading, layout), None) for path in files if not is_pipe(path)
+    ]
     if len(first_chunks) == len(files):
         tables = (chunk.table for chunk in first_chunks if chunk)
-        columns = (name for table in tables for name in checks.column_names(table, config))
+        columns = (name for table in tables for name in checks.column_names(table, reading))
         checks.require_mapped(columns, fields)
 
     def chunks(sender: FileSender) -> Iterator[Chunk]:
         for path in files:
             sender.begin(path)
-            yield from read([path], config, layout)
+            yield from read([path], reading, layout)
 
     with closing(
         Transport(url, model, read_token(token_file), ca_file, backfill=backfill)
@@ -72,11 +81,36 @@ def send(
         try:
             for chunk in inputs.with_progress(chunks(sender), "sending"):
                 if len(files) == 1 and not first_chunks and chunk.first_row == 1:
-                    checks.require_mapped(checks.column_names(chunk.table, config), fields)
+                    checks.require_mapped(checks.column_names(chunk.table, reading), fields)
                 sender.send(chunk)
         except EvalmonError as error:
             raise InputError(f"{error}\n{sender.progress()}") from None
+    for warning in sender.warnings:
+        if not any(f"{{{name}: null}}" in warning for name, column in fields.items() if not column):
+            inputs.warn("".join(filter(str.isprintable, warning)))
     _print_summary(sender)
+
+
+def _changes_to_rows(options: ReadOptions, settings: "ModelConfig | None") -> "ModelConfig":
+    """What is done to the rows before they are sent: all that the options say.
+
+    The monitor applies its own config, so of `settings` only the columns' names and the format of
+    times are taken. It does no harm to apply those twice.
+    """
+    from monitor.config.overrides import amend, bare_model
+    from monitor.events.schema import FIELDS
+
+    keys, renamed = options.model_keys(), {}
+    if settings:
+        keys["timestamp_format"] = settings.timestamp_format
+        renamed = {
+            name: columns
+            for name, columns in settings.columns_of_fields.items()
+            if name in FIELDS and all(each and each.casefold() not in FIELDS for each in columns)
+        }
+    # Not validated, since a name may be that of a segment which only the monitor knows.
+    fields = {**renamed, **options.fields}
+    return amend(bare_model(), **keys).model_copy(update={"field_entries": fields})
 
 
 def _print_summary(sender: "FileSender") -> None:

@@ -87,7 +87,7 @@ class ReportOptions:
             windows=LIFETIME,
             history=False,
             examples=0,
-            fields={**model.fields, **self.fields},
+            fields={**model.field_entries, **self.fields},
             segments=list(segments.values()),
             positive=self.positive,
             threshold=self.threshold,

@@ -19,8 +19,8 @@ _ABOUT = "Other keys are segments, `score_<class>`, or columns that the model's 
 _EVENT: Any = Annotated[record("Event", **_FIELDS), Field(description=_ABOUT)]
 _ROW = record("RejectedRow", row=int, reason=str)
 _COUNTS = {"accepted": int, "rejected": int, "errors": List[_ROW]}
-_RECEIPT = record("Receipt", **_COUNTS, repeated=(bool, False))
-_PENDING = record("PendingReceipt", **_COUNTS, pending=int, error=str)
+_RECEIPT = record("Receipt", **_COUNTS, repeated=(bool, False), warnings=(List[str], []))
+_PENDING = record("PendingReceipt", **_COUNTS, pending=int, error=str, warnings=(List[str], []))
 _ERRORS = dict.fromkeys((408, 413, 415, 429, 503), ERROR)
 
 

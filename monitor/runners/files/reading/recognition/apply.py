@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 from monitor.config.schema import Config
 from monitor.core.errors import listed, quoted
-from monitor.events.columns import as_list
-from monitor.events.table import Columns, Records, Table
-from monitor.formats.files import Chunk
+from monitor.formats.files import Chunk, with_column
 from monitor.runners.files.reading.options import ReportOptions
 from monitor.runners.files.reading.recognition.columns import recognise
 from monitor.runners.files.reading.recognition.questions import OpenQuestionsError
@@ -61,6 +59,11 @@ def messages(found: Recognition) -> Iterator[str]:
         yield f"reading {', '.join(taken)}. If that is wrong, name the column with --field"
     if found.positive:
         yield f"taking {quoted(found.positive)} as the positive class, since {found.why_positive}"
+    yield from unanswered(found)
+
+
+def unanswered(found: Recognition) -> Iterator[str]:
+    """A message for each optional question that leaves a column unread."""
     for question in found.questions:
         choices = [answer for answer in question.answers if "COLUMN" not in answer.fields.values()]
         if any(answer.fields or "classes" in answer.options for answer in choices):
@@ -94,14 +97,5 @@ def _read_with_copies(
         table = chunk.table
         for name, columns in copied.items():
             if not table.has(name) and (column := table.column(*columns)) is not None:
-                table = _with_column(table, name, column)
+                table = with_column(table, name, column)
         yield replace(chunk, table=table)
-
-
-def _with_column(table: Table, name: str, column: object) -> Table:
-    if isinstance(table, Records):
-        pairs = zip(table.records, as_list(column), strict=True)
-        rows = [row if value is None else {**row, name: value} for row, value in pairs]
-        return Records(rows, table.faults)
-    assert isinstance(table, Columns)
-    return Columns({**table.columns, name: column}, table.faults, table.repeated)

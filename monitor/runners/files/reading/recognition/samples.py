@@ -24,8 +24,6 @@ from monitor.events.vocabulary import MAX_CLASSES
 _SAMPLE_ROWS = 2000
 # Paths into nested values are looked for in this many of the sampled rows.
 _ROWS_FOR_PATHS = 20
-# Smaller numbers are durations, amounts or counts, and not Unix time.
-_YEAR_1990 = 631152000.0
 # A column has a kind of value if this share of its values are of that kind. The rest are bad rows.
 _NEARLY_ALL = 0.98
 # In fewer rows than this, it says nothing that values never repeat, or are in order.
@@ -111,7 +109,7 @@ class ColumnSample:
         """The values that are plausible times of past events, as Unix seconds."""
         pattern = self.file.timestamp_format
         found = columns.instants(self.raw, pattern, RowErrors(len(self.raw)))
-        plausible = (found >= _YEAR_1990) & (found <= time.time() + values.CLOCK_SKEW)
+        plausible = (found >= values.YEAR_1990) & (found <= time.time() + values.CLOCK_SKEW)
         return found[plausible]
 
     @property

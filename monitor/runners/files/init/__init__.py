@@ -1,0 +1,1 @@
+"""`evalmon init`: from some logs to a short config."""
