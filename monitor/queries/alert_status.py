@@ -1,6 +1,8 @@
 """The state of one rule on one slice, as the last evaluation left it."""
 
 import dataclasses
+import math
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -68,7 +70,14 @@ class AlertStatus:
         query = {k: v for k, v in self.slice.items() if v or k == "version"}
         if "value" not in query:
             query.pop("segment", None)
+        if self.state == "firing":  # so that the link still leads to this incident once it is over
+            query["incident"] = f"{self.short_key}-{math.ceil(self.since)}"
         return urlencode({**query, **self.view})
+
+    @property
+    def short_key(self) -> str:
+        """A hash of the key, for links."""
+        return f"{zlib.crc32(self.key):08x}"
 
     def is_about(self, model: str, labels: Sequence[Mapping[str, str]]) -> bool:
         """Whether it belongs to a model, and its slice matches one of the sets of `labels`."""

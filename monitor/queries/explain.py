@@ -84,6 +84,11 @@ def buckets_of(
     span: Range, scored: bool, onset: float | None = None, noticed: float | None = None
 ) -> list[Bucket]:
     """History's buckets in which to search for a fall. If `onset` is known, one starts there."""
+    return span.buckets(edges_of(span, scored, onset, noticed), scored)
+
+
+def edges_of(span: Range, scored: bool, onset: float | None, noticed: float | None) -> list[int]:
+    """The boundaries of those buckets, oldest first."""
     # They are finest just before the end, and just before the fall was noticed.
     # Scores take far more to read, and minutes have none.
     reaches = {DAY: span.end - span.start, HOUR: (3 if scored else 35) * DAY}
@@ -97,7 +102,7 @@ def buckets_of(
             edges.update(span.edges(start, max(start, end), width))
     if onset is not None and span.start < onset < span.end:
         edges.add(max(span.start, tiers.floor(onset, HOUR if scored else MINUTE)))
-    return span.buckets(sorted(edges), scored)
+    return sorted(edges)
 
 
 def _ending_with(window: Contents, buckets: list[Bucket]) -> list[Bucket]:

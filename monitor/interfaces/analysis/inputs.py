@@ -68,9 +68,14 @@ class Inputs:
                     source.readers.append(read)
             yield source
 
+    @property
+    def paths(self) -> list[Path]:
+        """The files and folders among the data."""
+        return [part for part in self._parts if isinstance(part, Path)]
+
     def _require_same_files(self) -> None:
         """Refuse to read files again if they would not give the rows that they gave before."""
-        given = [part for part in self._parts if isinstance(part, Path)]
+        given = self.paths
         states = list(map(_state, folders.data_files(given, lambda message: None)))
         if self._file_states not in (None, states):
             raise InputError(

@@ -3,7 +3,7 @@
 import pickle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -14,6 +14,7 @@ from monitor.interfaces.analysis import tidy
 from monitor.interfaces.analysis.options import FilePath
 
 if TYPE_CHECKING:
+    from monitor.output.page.standalone import Heading
     from monitor.output.text.answer import Answer
     from monitor.queries.analysis.trend import Trend
 
@@ -155,7 +156,7 @@ class AnswerResult(Result):
     """The answer to a question, in a few sentences and tables."""
 
     _json: dict[str, Any]
-    _title: str
+    _heading: "Heading"
     """What was read, or which monitor was asked."""
     _row_warnings: Sequence[str] = ()
 
@@ -176,7 +177,10 @@ class AnswerResult(Result):
         return _copied(self._json)
 
     def to_html(self) -> str:
-        return self._answer().html(self._title, self.warnings)
+        heading = self._heading
+        of_figures = (warning["message"] for warning in self._json.get("warnings", ()))
+        warnings = [*heading.warnings, *(w for w in of_figures if w not in heading.left_out)]
+        return self._answer().html(replace(heading, warnings=warnings))
 
     def _text(self) -> str:
         return self._answer().text()

@@ -3,7 +3,7 @@
 import time
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from monitor.config.times import moment
 from monitor.interfaces.analysis.inputs import Audience, Inputs
@@ -17,6 +17,9 @@ from monitor.interfaces.analysis.options import (
 )
 from monitor.interfaces.analysis.results import CompareResult, ExplainResult, ReportResult, Reports
 from monitor.metrics.goals import Goals
+
+if TYPE_CHECKING:
+    from monitor.output.page.standalone import Heading
 
 # The keys of a result's JSON that hold sentences, and so may hold advice.
 _SENTENCES = ("message", "summary", "reason", "problem")
@@ -54,8 +57,7 @@ def report(
 
         with inputs.open() as source:
             heading, views = saved_page.contents(source, counting, goals, time_range, options.show)
-        heading = replace(heading, warnings=list(map(audience.reword, heading.warnings)))
-        return html.document(heading, _reworded(views, audience))
+        return html.document(_for_mail(heading, audience, inputs), _reworded(views, audience))
 
     result = ReportResult(count, make_page, f"Predictions made {time_range}\n" * bool(time_range))
     result.library = inputs.library
@@ -77,6 +79,7 @@ def explain(
     'Rome'
     """
     from monitor.runners.files.explain import explain as explain_source
+    from monitor.runners.files.heading import heading_of
 
     since = time_text(options.since)
     onset = None if since is None else moment(since, time.time(), "--since")
@@ -87,11 +90,23 @@ def explain(
         found, trend = explain_source(
             source, counting, options.metric, class_name, onset, earlier, with_trend
         )
-    title, warnings = source.name, source.warnings
+    heading = heading_of(source, counting, asked={"since": since})
+    warnings = source.warnings
     if earlier:
-        title, warnings = f"{title} against {earlier.name}", warnings + earlier.warnings
+        of_earlier = heading_of(earlier, counting)
+        about = (key for key in of_earlier.facts if key.startswith(("Period", "Rows", "Figures")))
+        heading = replace(
+            heading,
+            source=f"{source.name} against {earlier.name}",
+            facts={**heading.facts}
+            | {f"Reference, {key.lower()}": of_earlier.facts[key] for key in about},
+            warnings=[*heading.warnings, *of_earlier.warnings],
+            left_out=[*heading.left_out, *of_earlier.left_out],
+        )
+        warnings = warnings + earlier.warnings
+    heading = _for_mail(heading, audience, inputs, *filter(None, [reference]))
     warnings = list(map(audience.reword, warnings))
-    result = ExplainResult(_reworded(found, audience), title, warnings, trend)
+    result = ExplainResult(_reworded(found, audience), heading, warnings, trend)
     result.library = inputs.library
     return result
 
@@ -108,6 +123,7 @@ def compare(data: Data, options: CompareKeywords, audience: Audience) -> Compare
     'better'
     """
     from monitor.runners.files.compare import compare as compare_source
+    from monitor.runners.files.heading import heading_of
 
     inputs, counting = Inputs(data, options, audience), options.report_options()
     names, class_name = (
@@ -125,9 +141,20 @@ def compare(data: Data, options: CompareKeywords, audience: Audience) -> Compare
             options.time_range(),
         )
     warnings = list(map(audience.reword, source.warnings))
-    result = CompareResult(_reworded(found.to_dict(), audience), source.name, warnings)
+    heading = heading_of(source, counting, asked={"predictions made": options.time_range()})
+    heading = _for_mail(heading, audience, inputs)
+    result = CompareResult(_reworded(found.to_dict(), audience), heading, warnings)
     result.library = inputs.library
     return result
+
+
+def _for_mail(heading: "Heading", audience: Audience, *read: Inputs) -> "Heading":
+    """A saved page's heading in the audience's terms, and without the sender's folders."""
+    from monitor.runners.files.heading import without_folders
+
+    shorten = without_folders([path for inputs in read for path in inputs.paths])
+    heading = replace(heading, source=shorten(heading.source))
+    return heading.reworded(lambda text: audience.reword(shorten(text)))
 
 
 def _reworded(json: Any, audience: Audience) -> Any:

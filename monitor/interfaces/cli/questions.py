@@ -19,6 +19,7 @@ from monitor.interfaces.cli.output import Format, FormatOption, print_result
 
 if TYPE_CHECKING:
     from monitor.interfaces.analysis.results import AnswerResult
+    from monitor.output.page.standalone import Heading
 
 OptionalFiles = Annotated[
     list[Path] | None,
@@ -51,9 +52,10 @@ class Asking:
 
     def ask(
         self, url: str, model: str | None, route: str, query: Mapping[str, Any]
-    ) -> tuple[dict[str, Any], str]:
-        """Get one of a model's routes. Returns its JSON, and a title that says where it is from."""
+    ) -> tuple[dict[str, Any], "Heading"]:
+        """Get one of a model's routes. Returns its JSON, and a heading that says whose it is."""
         from monitor.interfaces.client.transport import Transport
+        from monitor.output.page.standalone import Heading
 
         token = read_token(self.token_file) or os.environ.get("EVALMON_READ_TOKEN")
         with closing(Transport(url, token=token, tls=self.ca_file, timeout=120)) as transport:
@@ -62,7 +64,7 @@ class Asking:
                 model = one_of(None, names, "model with --model")
             given = {name: value for name, value in query.items() if value is not None}
             result = transport.get(f"models/{quote(model, safe='')}/{route}", "summary", given)
-            return result, f"{model} at {transport.address}"
+            return result, Heading("", f"{model} at {transport.address}")
 
     def show(self, result: "AnswerResult") -> None:
         """Print an answer, and the warnings about its figures."""

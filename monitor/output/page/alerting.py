@@ -1,7 +1,7 @@
 """Alerts as the page shows them: their states, and their limits and incidents on the charts."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from monitor.config.sections.alerts import AlertConfig
 from monitor.config.sections.conditions import as_given, condition
 from monitor.core.figure_text import significant_text
 from monitor.output.page.chart import Area, Level
+from monitor.queries.alert_status import AlertStatus
 from monitor.queries.analysis.measure import Measure
 from monitor.queries.snapshot import ModelSnapshot, Snapshot
 
@@ -31,8 +32,6 @@ class ChartScope(NamedTuple):
 
 def states(snapshot: Snapshot) -> dict[str, Any]:
     """The number of alerts in each state, and the alerts that are not `ok`, most urgent first."""
-    config = snapshot.config
-    rules = {(rule.name, config.model_of(rule)): rule for rule in config.alerts}
     not_ok = [alert for alert in snapshot.alerts if alert.state in _STATES_BY_URGENCY]
     # Among rules with no data, one that gives a reason needs someone to act, so it comes before
     # one that only lacks cases.
@@ -45,9 +44,16 @@ def states(snapshot: Snapshot) -> dict[str, Any]:
     )
     shown = []
     for alert in not_ok[:_MAX_SHOWN]:
-        rule = rules.get((alert.name, alert.slice["model"]))
+        rule = rule_of(alert, snapshot)
         shown.append(alert.to_dict(_THIS_PAGE) | {"slice": dict(alert.slice)} | _rule_details(rule))
     return {"counts": Counter(alert.state for alert in snapshot.alerts), "shown": shown}
+
+
+def rule_of(alert: AlertStatus, snapshot: Snapshot) -> AlertConfig | None:
+    """An alert's rule. A built-in alert has none, nor has one whose rule has been removed."""
+    config = snapshot.config
+    named = (rule for rule in config.alerts if rule.name == alert.name)
+    return next((rule for rule in named if config.model_of(rule) == alert.slice["model"]), None)
 
 
 def _rule_details(rule: AlertConfig | None) -> dict[str, Any]:
@@ -104,9 +110,31 @@ def _floor(
 def past(incidents: Sequence[Incident]) -> list[dict[str, Any]]:
     """The latest incidents that have ended, as the page's JSON has them."""
     ended = islice((incident for incident in incidents if incident.end is not None), _MAX_SHOWN)
-    return [
-        incident.to_dict(_THIS_PAGE) | {"slice": dict(incident.alert.slice)} for incident in ended
-    ]
+    return list(map(_incident_details, ended))
+
+
+def _incident_details(incident: Incident) -> dict[str, Any]:
+    return incident.to_dict(_THIS_PAGE) | {"slice": dict(incident.alert.slice)}
+
+
+def linked_incident(incidents: Sequence[Incident], query: Mapping[str, str]) -> Incident | None:
+    """The incident that a link names, if it is still kept."""
+    short_key, _, fired = query.get("incident", "").partition("-")
+    if not (fired.isdecimal() and len(fired) < 20):
+        return None
+    # An alert that fires again soon goes on with its incident, so the time may lie within one.
+    earlier = (each for each in incidents if each.alert.since <= int(fired))
+    found = next((each for each in earlier if each.alert.short_key == short_key), None)
+    return found if found and (found.end is None or int(fired) <= found.end + 1) else None
+
+
+def about_link(incidents: Sequence[Incident], query: Mapping[str, str]) -> dict[str, Any] | None:
+    """What the page says of the incident that its link names. A firing one needs no more words."""
+    if not query.get("incident"):
+        return None
+    if (incident := linked_incident(incidents, query)) is None:
+        return {"lost": True}
+    return None if incident.end is None else _incident_details(incident)
 
 
 def areas(incidents: Sequence[Incident], scope: ChartScope, measure: Measure) -> Iterator[Area]:

@@ -1,6 +1,7 @@
 """The figures that the page follows over time and across slices."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -56,14 +57,13 @@ def estimate_of(measure: Measure, stats: WindowStats) -> Estimate:
     return Estimate(value, low, high, withheld > 0)
 
 
-def causes(measure: Measure, stats: WindowStats) -> list[dict[str, str]]:
-    """Why the figure of the first slice is withheld, as a report lists its warnings."""
+def causes(measure: Measure, stats: WindowStats, slice_rows: Sequence[int] = (0,)) -> list[str]:
+    """Why the figures of some rows of `stats` are withheld, and what settles them."""
     column = stats.classes.index(measure.class_name)
-    index = (0, column) if measure.metric.per_class else 0
-    return [
-        {"code": doubt.code, "message": doubt.message}
-        for doubt in reasons(measure.metric, stats, index)
-    ]
+    if measure.metric.per_class and column is None:
+        return []
+    index = (list(slice_rows), column) if measure.metric.per_class else list(slice_rows)
+    return [doubt.message for doubt in reasons(measure.metric, stats, index)]
 
 
 def rows(measure: Measure, stats: WindowStats, slice_rows: Any = (0,)) -> list[dict[str, Any]]:
@@ -108,6 +108,7 @@ def ranked(measure: Measure, stats: WindowStats, names: list[tuple[str, str]]) -
     return {
         "whole": defined(measured.value[0]),
         "values": len(rows_with_cases),
+        "causes": causes(measure, stats, order) if withheld[order].any() else [],
         "rows": [
             dict(zip(("segment", "name"), names[row - 1], strict=True))
             | figure

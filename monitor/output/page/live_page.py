@@ -1,8 +1,7 @@
 """The live page's data: a window or a range of history, as an address names it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,17 +11,21 @@ from monitor.core.caching import cached_property
 from monitor.core.errors import one_of
 from monitor.counting.aggregators.windows import Contents
 from monitor.counting.counts.tiers import DAY
-from monitor.events.values import iso
+from monitor.events.values import instant, iso
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.catalog import refusal
 from monitor.metrics.goals import Goals
 from monitor.metrics.window_stats import WindowStats
-from monitor.output.page import alerting, findings
+from monitor.output.page import alerting
 from monitor.output.page.chart import Area, Chart, Line
+from monitor.output.page.findings import MAX_COMPARED, Findings
 from monitor.output.page.headline import RATES, Focus, estimate_of
-from monitor.output.page.page_data import PageData, TimeSeries, points_for
+from monitor.output.page.incident_period import Period, period_of
+from monitor.output.page.page_data import MARGIN, PageData, Search, TimeSeries, points_for
+from monitor.output.page.ticks import time_text
 from monitor.queries import compare, examples, explain, reports, series
 from monitor.queries.analysis.measure import Measure
+from monitor.queries.analysis.wording import slice_name
 from monitor.queries.ranges import Range
 from monitor.queries.snapshot import ModelSnapshot, Snapshot
 
@@ -39,6 +42,8 @@ class LivePage(PageData):
     incidents: Sequence[Incident]
     """The model's incidents, newest first."""
     query: Mapping[str, str]
+    incident_period: Period | None = None
+    """The period of the resolved incident that the query names, which overrides any other."""
 
     @classmethod
     def from_query(
@@ -49,11 +54,14 @@ class LivePage(PageData):
         windows = model.config.windows
         window = one_of(query.get("window") or next(iter(windows)), windows, "window")
         version = query["version"] if "version" in query else _current_version(model, window)
-        # A firing alert's link has its window for the figures, and `from` for the charts.
-        ranged = "to" in query or ("from" in query and "window" not in query)
-        chosen = model.choose_version(version), Goals.read(query)
         incidents = [incident for incident in incidents if incident.alert.slice["model"] == name]
-        return cls(model, *chosen, None if ranged else window, snapshot, incidents, query)
+        linked, period = alerting.linked_incident(incidents, query), None
+        if linked and linked.end is not None and model.config.history:
+            period = period_of(linked, incidents, alerting.rule_of(linked.alert, snapshot), model)
+        # A firing alert's link has its window for the figures, and `from` for the charts.
+        ranged = period or "to" in query or ("from" in query and "window" not in query)
+        chosen = model.choose_version(version), Goals.read(query), None if ranged else window
+        return cls(model, *chosen, snapshot, incidents, query, period)
 
     @cached_property
     def _slice(self) -> tuple[str | None, str | None]:
@@ -80,8 +88,11 @@ class LivePage(PageData):
 
     @cached_property
     def span(self) -> Range:
-        """What the charts cover: the range, or else the window with its past."""
+        """What the charts cover: the range, or else the window or incident with its past."""
         whole = Range(self.model, self.version)
+        if self.incident_period:
+            around = self.incident_period.with_context()
+            return replace(whole, asked_start=around.start, asked_end=around.end)
         if self.window is None or "from" in self.query:
             start, end = (self.query.get(key) or None for key in ("from", "to"))
             return replace(whole, asked_start=start, asked_end=end)
@@ -93,27 +104,34 @@ class LivePage(PageData):
         return recent if _pairs(recent, OVERALL) else whole
 
     @cached_property
-    def _window_span(self) -> tuple[float, float] | None:
-        """When the window's predictions were made. None unless it goes by prediction time."""
-        if self.window is None or not self.model.config.windows[self.window].holds_predictions:
+    def _range(self) -> Range:
+        """What the figures cover, if they are not of a window."""
+        if self.incident_period:
+            return Range(self.model, self.version, *self.incident_period)
+        return self.span
+
+    @cached_property
+    def _period(self) -> Period | None:
+        """When the figures' predictions were made. None for a window that goes by anything else."""
+        if self.window is None:
+            return Period(self._range.start, self._range.end)
+        if not self.model.config.windows[self.window].holds_predictions:
             return None
         contents = self.model.versions[self.version].window(self.window)
-        return (
-            None
-            if contents.start is None or contents.end is None
-            else (contents.start, contents.end)
-        )
+        if contents.start is None or contents.end is None:
+            return None
+        return Period(contents.start, contents.end)
 
     @cached_property
     def report(self) -> dict[str, Any]:
         if self.window is None:
-            return reports.range_report(self.span, *self._slice)
+            return reports.range_report(self._range, *self._slice)
         return reports.report(self.model, self.window, self.version, *self._slice)
 
     def stats(self, version: str, codes: Sequence[int], scores: bool) -> WindowStats:
         if self.window is not None:
             return super().stats(version, codes, scores)
-        span = self.span if version == self.version else replace(self.span, version=version)
+        span = self._range if version == self.version else replace(self._range, version=version)
         if len(codes) == 1:  # which spares reading the other slices from the store
             return span.total(codes[0], scores)
         (whole,) = span.buckets([span.start, span.end], scores)
@@ -131,8 +149,8 @@ class LivePage(PageData):
     def chart(self, measure: Measure, time_series: TimeSeries) -> Chart:
         where = alerting.ChartScope(self.model, self.version, self.window, *self._slice)
         areas = list(alerting.areas(self.incidents, where, measure))
-        if self._window_span:
-            areas.append(Area("window", "the window", *self._window_span))
+        if self._period and (self.window or self.incident_period):
+            areas.append(Area("window", "the period of the figures", *self._period))
         levels = list(alerting.levels(self.snapshot, where, measure))
         chart = super().chart(measure, time_series)
         lines = [self._without_withheld(line, measure, time_series) for line in chart.lines]
@@ -143,11 +161,11 @@ class LivePage(PageData):
 
         History is checked for doubts only as a whole, so its points would not show a recent one.
         """
-        stats = self._versions[self.version]
+        stats = self.overall
         _, low, high, withheld = estimate_of(measure, stats)
         if self.window is None or not withheld[0]:
             return line
-        if span := self._window_span:
+        if span := self._period:
             inside = (time_series.ends > span[0]) & (time_series.starts < span[1])
         else:
             pairs_after = time_series.stats.pairs.sum() - time_series.stats.pairs.cumsum()
@@ -165,6 +183,7 @@ class LivePage(PageData):
             "refresh_seconds": self.snapshot.config.evaluation_interval,
             "alerts": alerting.states(self.snapshot),
             "incidents": alerting.past(self.incidents),
+            "linked_incident": alerting.about_link(self.incidents, self.query),
             "unrouted": self.snapshot.unrouted,
             "models": list(self.snapshot.config.models),
             "retired_versions": model.summary()["retired_versions"],
@@ -181,17 +200,57 @@ class LivePage(PageData):
         }
 
     def findings(self) -> dict[str, Any]:
-        """What changed in the time that the charts cover, and the verdicts on other versions."""
-        measure, span = self.measure(self.metric, self.focus), self.span
+        """What changed, the verdicts between versions, and the news of every version in use."""
+        pages = {
+            name: self if name == self.version else replace(self, version=name)
+            for name in dict.fromkeys([*self.model.current_versions, self.version])
+        }
+        others = [
+            name for name, page in pages.items() if page is not self and page.overall.pairs[0]
+        ]
+        findings = Findings(pages, self.focus)
+        news = findings.news([self.version, *others[-MAX_COMPARED:]], self.metric)
+        return findings.of(self.version, self.metric) | {"news": list(map(vars, news))}
 
-        def against(baseline: str) -> dict[str, Any]:
-            asked = self._window_span or (span.asked_start, span.asked_end)
-            old, new = (Range(self.model, version, *asked) for version in (baseline, self.version))
-            return compare.answer(old, new, None, measure.class_name, findings.MARGIN)
+    def searches(self, measure: Measure) -> Iterator[Search]:
+        """The charts' time, then a longer time, and then the chosen slice alone.
 
-        buckets = partial(explain.buckets_of, span, measure.metric.scored)
-        others = [name for name in self.model.current_versions if name != self.version]
-        return findings.findings(self.model, self.version, measure, buckets, against, others)
+        A fall that began before the charts do looks level in them, and so may a small slice's.
+        """
+
+        def search(span: Range, within: int = OVERALL) -> Search:
+            buckets = explain.buckets_of(span, measure.metric.scored)
+            data = explain.FallSearch.of(self.model, self.version, buckets, measure, within)
+            where = "all segments" if within == OVERALL else "that slice"
+            when = f"from {time_text(span.start)} to {time_text(span.end)} UTC"
+            return Search(data, f"This looks at {where}, {when}.", since=self.span.start)
+
+        yield search(span := self.span)
+        reach = max(10 * (span.end - span.start), 7 * DAY)
+        if (earlier := max(span.end - reach, self.lifespan[0])) < span.start:
+            yield search(span := replace(span, asked_start=earlier))
+        segment, value = self._slice
+        if segment is not None:
+            prefix = f"Within {slice_name(segment, value)}: "
+            yield search(span, self.slice_code)._replace(prefix=prefix)
+
+    def compare_with(
+        self, baseline: "LivePage", metric: str | None, class_name: str | None
+    ) -> dict[str, Any]:
+        asked = (self.window and self._period) or (self._range.asked_start, self._range.asked_end)
+        old, new = (Range(self.model, page.version, *asked) for page in (baseline, self))
+        return compare.answer(old, new, metric, class_name, MARGIN)
+
+    @cached_property
+    def lifespan(self) -> tuple[float, float]:
+        whole = Range(self.model, self.version)
+        return whole.start, whole.end
+
+    @property
+    def is_baseline(self) -> bool:
+        config = self.snapshot.config
+        rules = (rule for rule in config.alerts if config.model_of(rule) == self.model.name)
+        return any(rule.worse_than == self.version for rule in rules)
 
     @property
     def _lifetime(self) -> WindowStats:
@@ -199,13 +258,16 @@ class LivePage(PageData):
         return self.model.stats_of(counts, self.version, (self.slice_code,))
 
     def _examples(self) -> list[dict[str, Any]] | None:
-        """The examples in the cell that the query names, or None if the model keeps none."""
+        """The period's examples in the cell that the query names. None if the model keeps none."""
         cell = self.query.get("actual"), self.query.get("predicted")
         if not self.model.config.examples:
             return None
         if not {*cell} <= {*self.report["classes"]}:
             return []
-        return examples.examples(self.model, *cell, self.version, *self._slice)[:_MAX_EXAMPLES]
+        kept = examples.examples(self.model, *cell, self.version, *self._slice)
+        if period := self._period:
+            kept = [row for row in kept if period.start <= instant(row["timestamp"]) < period.end]
+        return kept[:_MAX_EXAMPLES]
 
 
 def _pairs(span: Range, code: int) -> float:

@@ -1,9 +1,10 @@
 """What the page draws, as plain data. The live page and the saved report share it."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,8 +22,24 @@ from monitor.output.page.chart import Axis, Chart, Line
 from monitor.output.page.headline import RATES, Focus
 from monitor.output.text.withheld import hides_scores
 from monitor.queries.analysis.measure import Measure
+from monitor.queries.explain import FallSearch
 from monitor.queries.figures import sections
 from monitor.queries.snapshot import ModelSnapshot
+
+MARGIN = 0.01
+"""The difference between versions that the page takes as too small to matter."""
+
+
+class Search(NamedTuple):
+    """Some of a version's counts, in which to search for a fall."""
+
+    data: FallSearch
+    scope: str = ""
+    """A sentence that says what was searched, where the page does not show that."""
+    prefix: str = ""
+    """Words to go before the finding, such as "Within country=DE: "."""
+    since: float = -math.inf
+    """A fall that had recovered by this time is no concern of the page."""
 
 
 class TimeSeries(NamedTuple):
@@ -37,6 +54,12 @@ class TimeSeries(NamedTuple):
 def points_for(pairs: float) -> int:
     """How many points a chart of so many pairs can have before it shows mostly noise."""
     return int(min(max(pairs // 300, 24), 100))
+
+
+def _with_causes(measure: Measure, stats: WindowStats) -> dict[str, Any]:
+    """The figure of one slice, with the reasons why it is withheld if it is."""
+    (figure,) = headline.rows(measure, stats)
+    return figure | {"causes": headline.causes(measure, stats) if figure["withheld"] else []}
 
 
 @dataclass(frozen=True)
@@ -68,10 +91,39 @@ class PageData(ABC):
     def time_series(self, scores: bool) -> TimeSeries | None:
         """The slice over time, if that is known."""
 
+    @abstractmethod
+    def searches(self, measure: Measure) -> Iterator[Search]:
+        """Where to search for a fall. Each place is tried only if none before it showed one."""
+
+    @abstractmethod
+    def compare_with(
+        self, baseline: Self, metric: str | None, class_name: str | None
+    ) -> dict[str, Any]:
+        """The verdict on this version against another, as JSON."""
+
+    @property
+    @abstractmethod
+    def lifespan(self) -> tuple[float, float]:
+        """Roughly when the version made its first and its last prediction."""
+
+    @property
+    def is_baseline(self) -> bool:
+        """Whether the config names this version as the one that others must match."""
+        return False
+
+    @cached_property
+    def overall(self) -> WindowStats:
+        """The slice's stats in the page's period."""
+        return self.stats(self.version, (self.slice_code,), scores=True)
+
     @cached_property
     def _versions(self) -> dict[str, WindowStats]:
         names = dict.fromkeys([*self.model.current_versions, self.version])
-        return {name: self.stats(name, (self.slice_code,), scores=True) for name in names}
+        code = self.slice_code
+        return {
+            name: self.overall if name == self.version else self.stats(name, (code,), scores=True)
+            for name in names
+        }
 
     @cached_property
     def _details_by_scores(self) -> dict[bool, tuple[TimeSeries | None, WindowStats]]:
@@ -89,14 +141,14 @@ class PageData(ABC):
 
     def focus_of(self, name: str | None) -> Focus:
         """The class that a reader means: "" is the macro average, and None the default."""
-        classes = self._versions[self.version].classes
+        classes = self.overall.classes
         if name is None:
             return classes.positive if classes.positive in classes.names else None
         return one_of(name, classes.names, "class") if name else None
 
     def measure(self, metric: str, focus: Focus) -> Measure:
         """The metric for the class in focus or, with no class in focus, its macro average."""
-        return headline.measure_of(metric, focus, self._versions[self.version].classes)
+        return headline.measure_of(metric, focus, self.overall.classes)
 
     def chart(self, measure: Measure, time_series: TimeSeries) -> Chart:
         """A figure over time."""
@@ -125,24 +177,20 @@ class PageData(ABC):
 
     def _figure(self, measure: Measure) -> dict[str, Any]:
         """All that the page shows of one figure: value, chart, segments and versions."""
-        stats, metric = self._versions[self.version], measure.metric
+        stats, metric = self.overall, measure.metric
         time_series, slices = self._details(metric.scored)
         place = stats.classes.index(measure.class_name) if metric.per_class else 0
         names = list(self.model.slice_codes)
-        (figure,) = headline.rows(measure, stats)
-        withheld = figure["withheld"]
+        versions = {name: _with_causes(measure, each) for name, each in self._versions.items()}
+        figure = versions[self.version]
         return figure | {
             "title": headline.title_of(measure),
             "unit": metric.unit,
             "usual": sections(self.report, metric)[place or 0].get(f"{metric.name}_usual"),
-            "counted": None if withheld else defined(measure.values(stats.counted)[0][0]),
-            "causes": headline.causes(measure, stats) if withheld else [],
+            "counted": None if figure["withheld"] else defined(measure.values(stats.counted)[0][0]),
             "chart": time_series and self.chart(measure, time_series).html(),
             "segments": headline.ranked(measure, slices, names),
-            "versions": [
-                headline.rows(measure, version_stats)[0]
-                for version_stats in self._versions.values()
-            ],
+            "versions": list(versions.values()),
         }
 
     def _scores(self, focus: Focus) -> dict[str, Any]:
@@ -150,7 +198,7 @@ class PageData(ABC):
 
         It is the first of these to have scores: the class in focus, the positive one, the weakest.
         """
-        stats, figures = self._versions[self.version], self.report["per_class"]
+        stats, figures = self.overall, self.report["per_class"]
         if hides_scores(self.report):
             return {"withheld": True}
         ranked = (name for name in figures if figures[name]["roc_auc"] is not None)

@@ -2,11 +2,11 @@
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from html import escape
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -17,6 +17,19 @@ POLICY = (
     "default-src 'none'; style-src 'self' 'unsafe-inline'; img-src data:; "
     "base-uri 'none'; form-action 'none'"
 )
+# About how many characters fit across a phone. A wider table is laid out as a list there.
+_PHONE_CHARACTERS = 46
+
+
+NewsKind = Literal["fall", "worse", "withheld", "recovered", "unknown", "calm"]
+"""The kinds of finding, from the worst news to the best. Each is a class in the style sheet."""
+
+
+class Lead(NamedTuple):
+    """A finding at the top of a page."""
+
+    kind: NewsKind
+    text: str
 
 
 @dataclass(frozen=True)
@@ -28,22 +41,46 @@ class Heading:
     """The files, or the monitor, that the figures come from."""
     facts: Mapping[str, str] = field(default_factory=dict)
     """Short facts by their labels, such as the period that is covered."""
-    warnings: Iterable[str] = ()
+    warnings: Sequence[str] = ()
+    leads: Sequence[Lead] = ()
+    """The findings, the worst first."""
+    left_out: Sequence[str] = ()
+    """Which rows were left out, and why. `facts` has their number, so this goes at the foot."""
 
     def html(self) -> str:
         """The top of the page."""
         facts = (f"<b>{escape(k)}</b> {escape(text)}" for k, text in self.facts.items())
+        # A finding on a withheld figure quotes its warnings, with a capital letter.
+        said = " ".join(lead.text for lead in self.leads)
+        warnings = (text for text in dict.fromkeys(self.warnings) if text[1:] not in said)
         lines = [
             f"<header><h1>{escape(self.subject)} <span>{escape(self.source)}</span></h1></header>",
+            *(paragraph(text, f"news {kind}") for kind, text in self.leads),
             f'<p id="about">{"".join(f"<span>{fact}</span> " for fact in facts)}</p>',
-            *(f'<p class="notice">{escape(text)}</p>' for text in dict.fromkeys(self.warnings)),
+            *(paragraph(text, "notice") for text in warnings),
         ]
         return "\n".join(lines)
+
+    def footer(self) -> str:
+        """The foot of the page."""
+        details = "".join(paragraph(text, "notice") for text in dict.fromkeys(self.left_out))
+        return details and f"<footer><h2>Which rows were left out?</h2>{details}</footer>"
+
+    def reworded(self, reword: Callable[[str], str]) -> "Heading":
+        """The same heading, with each of its sentences passed through a function."""
+        return replace(
+            self,
+            warnings=list(map(reword, self.warnings)),
+            leads=[Lead(kind, reword(text)) for kind, text in self.leads],
+            left_out=list(map(reword, self.left_out)),
+        )
 
 
 def period(start: float, end: float) -> dict[str, str]:
     """The entry of a heading's `facts` for the time that the figures cover."""
-    return {"Period": f"{time_text(start)} to {time_text(end)} UTC" if start <= end else "unknown"}
+    if start <= end:
+        return {"Period": f"{time_text(start)} to {time_text(end)} UTC"}
+    return {"Period": "unknown, as the rows have no times"}
 
 
 def static(name: str) -> str:
@@ -82,6 +119,7 @@ def standalone(heading: Heading, body: Iterable[str], script: str = "", data: An
             f"<style>{style()}</style></head><body>",
             heading.html(),
             *body,
+            heading.footer(),
             *scripts,
             "</body></html>\n",
         ]
@@ -101,12 +139,23 @@ def paragraph(text: str, kind: str = "note") -> str:
 def table(rows: Sequence[Sequence[str]], names: int = 1) -> str:
     """An HTML table of plain text, whose first row is its head.
 
-    `names` is how many columns, 1 or 2, hold names and not numbers.
+    `names` is how many of the first columns hold words and not numbers.
     """
+    head, *body = rows
 
-    def row(tag: str, cells: Sequence[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+    def cell(tag: str, column: int, text: str) -> str:
+        is_words = column < names or tag == "th"
+        content = f'<span class="name">{escape(text)}</span>' if is_words and text else escape(text)
+        kind = ' class="text"' * (column < names)
+        return f'<{tag}{kind} data-heading="{escape(head[column])}">{content}</{tag}>'
 
-    first, body = row("th", rows[0]), "".join(row("td", cells) for cells in rows[1:])
-    kind = f"list plain names{names}"
-    return f'<div class="scroll"><table class="{kind}"><thead>{first}</thead>{body}</table></div>'
+    def row(tag: str, texts: Sequence[str]) -> str:
+        return f"<tr>{''.join(cell(tag, *numbered) for numbered in enumerate(texts))}</tr>"
+
+    widths = [max(map(len, column)) + 2 for column in zip(*rows, strict=True)]
+    stacks = sum(widths) > _PHONE_CHARACTERS
+    return (
+        f'<div class="scroll"><table class="list plain{" stacks" * stacks}">'
+        f"<thead>{row('th', head)}</thead>{''.join(row('td', texts) for texts in body)}"
+        "</table></div>"
+    )

@@ -14,21 +14,17 @@ _MAX_MATRIX_CLASSES, _MAX_ROWS = 12, 20
 
 
 def blocks(views: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    """The HTML of each version's findings, figures, matrix and chart."""
+    """The HTML of each version's figures, matrix and chart. The heading has the findings."""
     for view in views:
         report, figure = view["report"], view["focuses"][0]["figures"]["recall"]
         if len(views) > 1:
-            name = f"Model {report['model']}, version {report['version'] or '(none)'}"
+            name = f"Model {report['model']}, version {report['version'] or '(unnamed)'}"
             yield f"<h2>{escape(name)}</h2>"
-        findings = figure["findings"]
-        for answer in (findings["explanation"], *findings["comparisons"]):
-            if "summary" in answer:
-                yield paragraph(answer["summary"], "lead")
         title = f"{report['pairs']:,} pairs, with accuracy {_figure(report, 'accuracy')}"
         yield card(title, table(_class_rows(report)), paragraph(NOTE) * withholds(report))
         if report["matrix"] is not None:
             yield _matrix(report["classes"], report["matrix"])
-        if chart := findings["explanation"].get("chart") or figure["chart"]:
+        if chart := figure["findings"]["explanation"].get("chart") or figure["chart"]:
             yield card(f"{figure['title']} over time", chart)
     yield paragraph("Open this file in a browser for segments, thresholds and curves.")
 
@@ -46,7 +42,9 @@ def _class_rows(report: Mapping[str, Any]) -> list[list[str]]:
         [name, *(_figure(figures, rate) for rate in RATES), f"{figures['support']:,}"]
         for name, figures in classes[:_MAX_ROWS]
     ]
-    head = "Class" if len(rows) == len(classes) else f"Weakest of {len(classes):,} classes"
+    head = (
+        "Class" if len(rows) == len(classes) else f"Weakest {len(rows)} of {len(classes):,} classes"
+    )
     macro = ["Macro average", *(_figure(report["macro"], rate) for rate in RATES), ""]
     return [[head, "Precision", "Recall", "F1", "Support"], *rows, macro]
 
@@ -55,7 +53,14 @@ def _matrix(names: Sequence[str], matrix: Sequence[Sequence[int]]) -> str:
     """The confusion matrix or, if there are many classes, its most frequent confusions."""
     if len(names) <= _MAX_MATRIX_CLASSES:
         rows = [[name, *(f"{n:,}" for n in row)] for name, row in zip(names, matrix, strict=True)]
-        return card("Confusion matrix", table([["Actual \\ predicted", *names], *rows]))
-    worst = sorted(confusions(matrix), reverse=True)[:_MAX_ROWS]
-    rows = [[names[actual], names[predicted], f"{pairs:,}"] for pairs, actual, predicted in worst]
-    return card("Most frequent confusions", table([["Actual", "Predicted", "Pairs"], *rows], 2))
+        head = ["Actual", *(f"as {name}" for name in names)]
+        note = paragraph("Each row has the pairs of one actual class, by what was predicted.")
+        return card("Confusion matrix", table([head, *rows]), note)
+    worst = sorted(confusions(matrix), reverse=True)
+    rows = [
+        [names[actual], names[predicted], f"{pairs:,}"]
+        for pairs, actual, predicted in worst[:_MAX_ROWS]
+    ]
+    cut = paragraph(f"{len(rows)} of the {len(worst):,} confusions are listed.")
+    listing = table([["Actual", "Predicted", "Pairs"], *rows], 2)
+    return card("Most frequent confusions", listing, cut * (len(rows) < len(worst)))

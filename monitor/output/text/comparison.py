@@ -5,10 +5,11 @@ from typing import Any
 
 from monitor.core.figure_text import figure_text
 from monitor.events.values import instant
-from monitor.output.page.standalone import period
+from monitor.output.page.standalone import NewsKind, period
 from monitor.output.text.answer import Answer
 from monitor.output.text.withheld import withheld_text
 from monitor.queries.analysis import wording
+from monitor.queries.comparison.comparison import version_name
 
 
 def answer(comparison: Mapping[str, Any]) -> Answer:
@@ -18,7 +19,8 @@ def answer(comparison: Mapping[str, Any]) -> Answer:
     worse.
     """
     versions = [comparison["baseline_version"], comparison["candidate_version"]]
-    head = ["segment", "value", *versions, "difference", "interval", "cases"]
+    names = list(map(version_name, versions))
+    head = ["segment", "value", *names, "difference", "interval", "cases"]
     tables, subjects = {}, []
     for figure in comparison["figures"]:
         rows = [head, _row("(all)", "", figure)]
@@ -28,14 +30,28 @@ def answer(comparison: Mapping[str, Any]) -> Answer:
         for segment, values in figure["segments"].items():
             rows += [_row(segment, value, numbers) for value, numbers in values.items()]
         subjects.append(wording.subject(figure["metric"], figure["class"]))
-        slices = f", and the slices in which {wording.plain(versions[1])} is worse"
+        slices = f", and the slices in which {names[1]} is worse"
         tables[f"{subjects[-1]}: all cases{slices * (len(rows) > 2)}"] = rows
     note = f"Verdict: {comparison['verdict']}."
-    facts = {}
+    facts = {"Model": comparison["model"]} if "model" in comparison else {}
+    facts |= {"Baseline": names[0], "Candidate": names[1]}
+    if comparison["margin"]:
+        facts["Margin"] = f"{comparison['margin']:g}"
     if comparison["start"]:
-        facts = period(instant(comparison["start"]), instant(comparison["end"]))
+        facts |= period(instant(comparison["start"]), instant(comparison["end"]))
         note += f" This compares the predictions made from {facts['Period']}."
-    return Answer("; ".join(subjects), comparison["summary"], note, tables, facts)
+    subject, summary = "; ".join(subjects), comparison["summary"]
+    return Answer(subject, kind_of(comparison), summary, note, tables, facts)
+
+
+def kind_of(comparison: Mapping[str, Any]) -> NewsKind:
+    """What kind of news a comparison is. A loss in any slice is bad news, whatever the verdict."""
+    figures = comparison["figures"]
+    if comparison["verdict"] in ("worse", "mixed") or any(each["segments"] for each in figures):
+        return "worse"
+    if any(each["withheld"] for each in figures):
+        return "withheld"
+    return "unknown" if comparison["verdict"] == "undecided" else "calm"
 
 
 def _row(segment: str, value: str, figures: Mapping[str, Any]) -> list[str]:

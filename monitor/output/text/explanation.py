@@ -8,9 +8,10 @@ import numpy as np
 from monitor.core.figure_text import figure_text
 from monitor.events.values import instant
 from monitor.output.page.chart import Area, Chart, Line
-from monitor.output.page.standalone import period
+from monitor.output.page.standalone import NewsKind, period
 from monitor.output.text.answer import Answer
 from monitor.queries.analysis import wording
+from monitor.queries.analysis.change import MAX_CONFUSIONS, MAX_SLICES_LISTED
 from monitor.queries.analysis.trend import Trend
 
 _CAVEAT = "This says where the change is, not what caused it."
@@ -23,20 +24,29 @@ def answer(explanation: Mapping[str, Any], trend: Trend | None = None) -> Answer
     tables = {}
     if slices:
         head = ["segment", "value", "before", "after", "cases", "extra errors"]
-        tables["Slices, which may overlap"] = [head, *slices]
+        cut = f": the first {len(slices)}" * (len(slices) == MAX_SLICES_LISTED)
+        tables[f"Slices, which may overlap{cut}"] = [head, *slices]
     if confusions:
         head = ["actual", "predicted", "before", "after", "extra errors"]
-        tables["Confusions that grew, as shares of the actual class"] = [head, *confusions]
+        cut = f": the first {len(confusions)}" * (len(confusions) == MAX_CONFUSIONS)
+        tables[f"Confusions that grew, as shares of the actual class{cut}"] = [head, *confusions]
     note = "" if explanation["finding"] in ("none", "withheld") else _CAVEAT
     subject = wording.subject(explanation["metric"], explanation["class"])
-    facts = period(*trend.period) if trend else {}
     if trend and trend.period != (trend.starts[0], trend.ends[-1]):
         note += " The chart leaves out timestamps that are far from all the others."
+    facts = {key.title(): explanation[key] for key in ("model", "version") if explanation.get(key)}
     if explanation.get("start"):
-        facts = period(instant(explanation["start"]), instant(explanation["end"]))
-    return Answer(
-        subject, explanation["summary"], note, tables, facts, trend and chart(explanation, trend)
-    )
+        facts |= period(instant(explanation["start"]), instant(explanation["end"]))
+    kind, figure_over_time = _kind_of(explanation), trend and chart(explanation, trend)
+    return Answer(subject, kind, explanation["summary"], note, tables, facts, figure_over_time)
+
+
+def _kind_of(explanation: Mapping[str, Any]) -> NewsKind:
+    if explanation["finding"] == "none":
+        return "calm"
+    if explanation["finding"] == "withheld":
+        return "withheld"
+    return "recovered" if explanation["recovered"] else "fall"
 
 
 def _slice_row(change: Mapping[str, Any]) -> list[str]:

@@ -61,6 +61,8 @@ def compare(
             both = [cases.of(name, FileVersion.of(reading, name)) for name in names]
         except NotFoundError as error:
             raise InputError(f"{error}. To compare columns, both names must be columns") from None
+    counts = (f"{cases.count:,} cases of {plain(cases.name)}" for cases in both)
+    source.provenance.basis = " and ".join(counts)
     return _compare_cases(both, metric, class_name, margin)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from monitor.core.errors import InputError
 from monitor.counting.counts import cells
-from monitor.events.vocabulary import OVERALL
+from monitor.events.vocabulary import FIRST_CLASS, OVERALL
 from monitor.queries.analysis import explain as analysis
 from monitor.queries.analysis.change import explain_withheld
 from monitor.queries.analysis.explanation import Explanation
@@ -19,6 +19,7 @@ from monitor.runners.files.buckets import BucketObserver, TimeBuckets
 from monitor.runners.files.reading.checks import merged_values
 from monitor.runners.files.reading.observers import NO_TIMESTAMPS, left_out
 from monitor.runners.files.reading.options import ReportOptions
+from monitor.runners.files.reading.provenance import UNTIMED
 from monitor.runners.files.reading.read import read
 from monitor.runners.files.reading.recognition.apply import recognised
 from monitor.runners.files.reading.source import Source
@@ -65,6 +66,8 @@ def explain(
         # A reference may well be of the version before, so its only version is taken.
         only_one = rows is reference and len(reading.models[0].live_versions) == 1
         version = FileVersion.of(reading, None if only_one else options.version)
+        rows.provenance.versions = [version.name]
+        rows.provenance.basis = f"{version.stats.counted.pairs[0]:,.0f} pairs"
         return _TimedVersion(version, observer.buckets[version.model.name, version.code])
 
     version, buckets = current = read_version(source)
@@ -85,6 +88,10 @@ def explain(
         untimed = buckets.untimed.compact().plane(cells.PREDICTIONS, OVERALL, OVERALL)
         if count := int(untimed.count.sum()):
             warnings.append({"code": "rows_left_out", "message": left_out(count)})
+            source.provenance.leave_out(count, UNTIMED, left_out(count))
+            unused = untimed.count[untimed.actual >= FIRST_CLASS].sum()
+            pairs = version.stats.counted.pairs[0] - unused
+            source.provenance.basis = f"{pairs:,.0f} pairs"
     warnings += [{"code": "not_searched", "message": text} for text in _not_searched(version.model)]
     warnings += [warning for warning in explanation.warnings if warning not in warnings]
     return Explained(explanation.to_dict() | {"warnings": warnings}, figure_over_time)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,19 @@ from monitor.core.errors import InputError, quoted
 from monitor.counting.aggregators.windows import Contents
 from monitor.counting.counts import cells
 from monitor.metrics.goals import Goals
-from monitor.output.page import findings
+from monitor.output.page.findings import Findings, News
 from monitor.output.page.headline import Focus
-from monitor.output.page.page_data import PageData, TimeSeries, points_for
-from monitor.output.page.standalone import Heading, period
-from monitor.queries.analysis.timeline import Bucket
+from monitor.output.page.page_data import MARGIN, PageData, Search, TimeSeries, points_for
+from monitor.output.page.standalone import Heading, Lead
+from monitor.queries.analysis.measure import Measure
 from monitor.queries.analysis.timestamp_outliers import main_run
+from monitor.queries.analysis.wording import plain
 from monitor.queries.compare import compare_versions
 from monitor.queries.comparison.blocks import VersionCounts
+from monitor.queries.explain import FallSearch
 from monitor.runners.files.buckets import BucketObserver, TimeBuckets
 from monitor.runners.files.examples import WrongPairs
+from monitor.runners.files.heading import heading_of
 from monitor.runners.files.periods import periods
 from monitor.runners.files.reading.checks import merged_values
 from monitor.runners.files.reading.observers import NO_TIMESTAMPS, TimeRange
@@ -30,6 +32,8 @@ from monitor.runners.files.reading.source import Source
 from monitor.runners.files.reports import read_for_report
 
 MAX_CLASSES = 20
+# Findings take long to work out, so only the first few choices in the menu of classes have them.
+_MAX_WITH_FINDINGS = 3
 
 
 @dataclass(frozen=True)
@@ -95,40 +99,49 @@ class SavedPage(PageData):
                 yield f"The charts over time leave out {what}. The figures have them."
         yield from merged_values(self.model, "ranked")
 
-    def data(self, versions: Sequence["SavedPage"], wrong: WrongPairs | None) -> dict[str, Any]:
-        """The page's JSON. Only the first focus has findings, which compare it with `versions`."""
-        result = self.to_dict(focuses := self._focuses())
-        others = {page.version: page for page in versions if page is not self}
-        against = cache(partial(self._compare, focuses[0], others))
-        for name, figure in result["focuses"][0]["figures"].items():
-            measure = self.measure(name, focuses[0])
-            ask = self._in_time, against, list(others)
-            figure["findings"] = findings.findings(self.model, self.version, measure, *ask)
-        examples = wrong and wrong.of(self.model, self.version)
-        return result | {"examples": examples, "by_row": not self._timed}
-
-    def _focuses(self) -> list[Focus]:
+    def focuses(self) -> list[Focus]:
         """The default focus, the macro average, and then the weakest `MAX_CLASSES` classes."""
         figures, asked = self.report["per_class"], self.goals.for_class
         weakest = sorted(figures, key=lambda c: (not figures[c]["support"], figures[c]["f1"] or 0))
         first = self.focus_of(asked if asked in figures else None)
         return list(dict.fromkeys([first, None, *weakest[:MAX_CLASSES]]))
 
-    def _in_time(self) -> Sequence[Bucket]:
-        """The buckets in which to search for a fall."""
+    def searches(self, measure: Measure) -> Iterator[Search]:
         if not self._timed:
             few = "most predictions have no timestamp"
             raise InputError(few if self._with_times.buckets else NO_TIMESTAMPS)
-        return self._charted.buckets
+        yield Search(FallSearch.of(self.model, self.version, self._charted.buckets, measure))
 
-    def _compare(
-        self, focus: Focus, others: dict[str, "SavedPage"], baseline: str
+    def compare_with(
+        self, baseline: "SavedPage", metric: str | None, class_name: str | None
     ) -> dict[str, Any]:
-        if not (self._timed and others[baseline]._timed):
+        if not (self._timed and baseline._timed):
             raise InputError("without timestamps, run `evalmon compare`")
-        both = others[baseline]._charted, self._charted
-        margin = findings.MARGIN
-        return compare_versions(self.model, both, None, focus, margin, anytime=False).to_dict()
+        both = baseline._charted, self._charted
+        return compare_versions(self.model, both, metric, class_name, MARGIN, False).to_dict()
+
+    @property
+    def lifespan(self) -> tuple[float, float]:
+        buckets = self._charted.buckets
+        return (buckets[0].start, buckets[-1].end) if buckets else (0, 0)
+
+    def data(self, findings: dict[Focus, Findings], wrong: WrongPairs | None) -> dict[str, Any]:
+        """The page's JSON. `findings` has those of the model's versions, for some focuses."""
+        result = self.to_dict(self.focuses())
+        for focus in result["focuses"]:
+            for metric, figure in focus["figures"].items():
+                found = findings.get(focus["class"])
+                figure["findings"] = found.of(self.version, metric) if found else _NO_FINDINGS
+        examples = wrong and wrong.of(self.model, self.version)
+        return result | {"examples": examples, "by_row": not self._timed}
+
+
+_NO_FINDINGS = {
+    "explanation": {
+        "problem": "this file has the findings of only a few classes. For those of another, make "
+        "the report with --for-class CLASS"
+    }
+}
 
 
 def contents(
@@ -138,32 +151,59 @@ def contents(
     time_range: TimeRange | None = None,
     examples: int | None = None,
 ) -> tuple[Heading, list[dict[str, Any]]]:
-    """The heading of the page, and its view of each version of each model."""
+    """The heading of the page, and its view of each version of each model, the worst first."""
     wrong_pairs = WrongPairs(examples) if examples else None
     observer = BucketObserver(0, scores=False, rows=True)
     options = replace(options, every_value=True)
     counts, models = read_for_report(source, options, time_range, wrong_pairs, False, [observer])
-    pages, views = list[SavedPage](), list[dict[str, Any]]()
+    pages, views, news = list[SavedPage](), list[dict[str, Any]](), list[tuple[str, News]]()
     for model in models:
-        codes, versions = counts.engine.models[model.name].vocabulary.versions, []
+        codes, versions = counts.engine.models[model.name].vocabulary.versions, {}
         for name in model.live_versions:
             key = model.name, codes.get(name, -1)
             buckets = observer.buckets[key], observer.by_row[key]
-            versions.append(SavedPage(model, name, goals, model.config.first_window, *buckets))
-        pages += versions
-        views += [page.data(versions, wrong_pairs) for page in versions]
-    first, last = min(p.by_time.first for p in pages), max(p.by_time.last for p in pages)
-    facts = period(first, last) | {
-        "Rows": f"{counts.rejections.rows:,}",
-        "Rows left out": f"{counts.rejections.total:,}",
-    }
+            versions[name] = SavedPage(model, name, goals, model.config.first_window, *buckets)
+        # Where the news does not decide, the page opens on the version that predicted last.
+        latest_first = sorted(
+            versions.values(), key=lambda page: (-page.lifespan[1], -page.overall.pairs[0])
+        )
+        focuses = latest_first[0].focuses()[:_MAX_WITH_FINDINGS]
+        findings = {focus: Findings(versions, focus) for focus in focuses}
+        of_model = findings[focuses[0]].news([page.version for page in latest_first])
+        news += [(model.name, item) for item in of_model]
+        pages += latest_first
+        views += [page.data(findings, wrong_pairs) for page in latest_first]
+    news.sort(key=lambda entry: entry[1].rank)
+    bad = [(model, item.version) for model, item in news if item.kind not in ("unknown", "calm")]
+    views.sort(
+        key=lambda view: _place_in(bad, (view["report"]["model"], view["report"]["version"]))
+    )
+    leads = [
+        Lead(item.kind, f"Model {plain(model)}. " * (len(models) > 1) + item.summary)
+        for model, item in news
+    ]
+    heading = _heading(source, options, pages, time_range)
+    return replace(heading, subject="Report", leads=leads), views
+
+
+def _place_in(ranking: Sequence[object], entry: object) -> int:
+    return ranking.index(entry) if entry in ranking else len(ranking)
+
+
+def _heading(
+    source: Source, options: ReportOptions, pages: Sequence[SavedPage], time_range: TimeRange | None
+) -> Heading:
+    provenance = source.provenance
+    provenance.models = list(dict.fromkeys(page.model.name for page in pages))
+    provenance.versions = sorted({page.version for page in pages})
+    provenance.period = min(p.by_time.first for p in pages), max(p.by_time.last for p in pages)
+    provenance.basis = f"{sum(page.report['pairs'] for page in pages):,} pairs"
     warnings = [
         f"{_name(page)}: {warning}" if len(pages) > 1 else warning
         for page in pages
         for warning in page.warnings()
     ]
-    title = f"{source.name}, {time_range}" if time_range else source.name
-    return Heading("Report", title, facts, source.warnings + warnings), views
+    return heading_of(source, options, warnings, {"predictions made": time_range})
 
 
 def _name(page: SavedPage) -> str:

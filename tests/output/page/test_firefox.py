@@ -49,9 +49,9 @@ def test_the_live_page_leads_from_a_fall_to_its_cases(firefox, tmp_path):
         assert find(firefox, "#recall .line").size["width"] > 200
         find(firefox, "#explanation .link").click()
         reads(firefox, "#recall .fact > b", recall_of(events, events["country"] == "BR"))
-        (cell := find(firefox, "#matrix .cell")).click()
+        find(firefox, "#matrix .cell").click()
         reads(firefox, "#examples", "Newest cases of yes taken for no")
-        assert firefox.switch_to.active_element == cell
+        assert firefox.switch_to.active_element == find(firefox, "#examples")
         assert "from=&segment=country&value=BR&actual=yes&predicted=no" in firefox.current_url
 
 

@@ -38,8 +38,8 @@ def test_the_notebook_shows_a_report_an_explanation_and_a_verdict(executed, page
     reported, explained, compared = (page.frame_locator("iframe").nth(n) for n in range(3))
     expect(reported.locator("#figures")).to_contain_text("Recall", ignore_case=True)
     expect(reported.locator("#summary")).to_have_count(0)  # the page's script has run
-    expect(explained.locator(".lead")).to_contain_text("country=BR")
-    expect(compared.locator(".lead")).to_contain_text("new_model is better than score")
+    expect(explained.locator(".news")).to_contain_text("country=BR")
+    expect(compared.locator(".news")).to_contain_text("new_model is better than score")
     expect(page.locator("body")).to_contain_text("aliases={'**yes**': 'yes', 'no.': 'no'}")
     page.wait_for_function(
         """[...document.querySelectorAll("iframe")].every((frame) =>

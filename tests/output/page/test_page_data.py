@@ -119,7 +119,8 @@ def test_the_verdict_is_of_the_window_that_the_figures_are_of():
     linked = data_of(engine, version="new", window="w", **{"from": "3d"})
     assert linked["report"]["per_class"]["yes"]["recall"] < 0.5
     assert linked["charted"][0] == iso(engine.now - 3 * 86400)
-    assert findings(to="2d")["comparisons"][0]["verdict"] == "better"
+    (earlier,) = findings(to="2d")["comparisons"]
+    assert (earlier["candidate_version"], earlier["verdict"]) == ("old", "worse")
 
 
 def test_a_multilabel_model_has_figures_charts_and_an_example_that_fits():

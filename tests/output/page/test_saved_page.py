@@ -74,9 +74,9 @@ def test_versions_get_a_verdict(page, open_saved, fall):
     missed = (version == "v1") & (np.arange(12_000) % 10 == 0)
     events = fall | {"version": version, "prediction": np.where(missed, "no", fall["prediction"])}
     open_saved("report", events, *YES)
-    expect(page.locator("#verdicts")).to_contain_text("v1 is worse than v2")
-    page.select_option("#version", "v2")
-    expect(page.locator("#verdicts")).to_contain_text("v2 is better than v1")
+    for shown_version in ("v1", "v2"):
+        page.select_option("#version", shown_version)
+        expect(page.locator("#verdicts")).to_contain_text("v2 is better than v1")
 
 
 @pytest.mark.parametrize("command", ["report", "explain", "replay", "compare"])
@@ -95,14 +95,14 @@ def test_the_top_has_files_period_and_warnings_on_a_phone_with_scripts_off(
             (page := context.new_page()).goto(path.as_uri())
             top = " ".join(page.locator("header, #about, body > .notice").all_inner_texts())
             assert re.search(
-                r"events\.csv.*Period 2024-03-01.* to 2024-03-2.*left out 1 of", top, re.S
+                r"events\.csv.*Period 2024-03-01.* to 2024-03-2.*left out 1\b", top, re.S
             )
             assert overflowing(page) == []
             assert page.locator(".chart:visible").count() >= (command != "compare")
             if command == "report" and not scripts:
                 misses = (fall["prediction"][1:] == "no").sum()
                 assert ["yes", f"{misses:,}", f"{11_999 - misses:,}"] in rows_of(page, "#summary")
-                assert "country=BR" in page.inner_text("#summary")
+                assert "country=BR" in page.inner_text(".news")
 
 
 def test_paper_has_every_column_and_its_colours(page, open_saved, tmp_path):

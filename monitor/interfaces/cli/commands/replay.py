@@ -50,6 +50,7 @@ def replay(
     from monitor.formats import folders
     from monitor.output.page.timeline_chart import TimelineChart
     from monitor.output.prometheus.openmetrics import Backfill
+    from monitor.runners.files.heading import without_folders
     from monitor.runners.files.replay.trial import MAX_EXPLAINED, Trial
 
     seconds, loaded = _seconds(step), options.applied_to(load(config), model)
@@ -82,7 +83,9 @@ def replay(
             msgspec.json.format(msgspec.json.encode(timeline.to_dict())) + b"\n"
         )
     else:
-        print_html(chart.html(loaded, timeline, source.name, source.warnings))
+        shorten = without_folders(files)
+        warnings = list(map(shorten, source.warnings))
+        print_html(chart.html(loaded, timeline, shorten(source.name), warnings))
     if not loaded.alerts and (fail_on_alert or fail_on_no_data):
         inputs.warn("the config has no alerts, so nothing was judged")
     could_not_judge = run.unjudged or not loaded.alerts

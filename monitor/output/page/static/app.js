@@ -3,9 +3,10 @@
 // the live page, and in saved.js for a saved report.
 
 // When one of these keys changes, the listed keys are dropped: they belonged to its old value.
+const PERIOD = ["window", "from", "to", "incident"];
 const DEPENDENTS = {
-  model: ["version", "window", "class", "segment", "value", "actual", "predicted", "from", "to"],
-  from: ["window"],
+  model: ["version", "class", "segment", "value", "actual", "predicted", ...PERIOD],
+  from: ["window", "incident"],
 };
 
 // The model, version, class and so on that the reader has chosen, by the names that they have in
@@ -42,9 +43,10 @@ function redraw() {
   };
   for (const [id, visible] of Object.entries(shown)) byId(id).hidden = !visible;
   drawPicker(view, focus, metric);
+  if (!SAVED) drawNews(view, findings);
   drawWarnings(view);
   drawHeadline(view, focus);
-  drawExplanation(view, shown.headline ? findings : undefined);
+  drawExplanation(shown.headline ? findings : undefined);
   drawSegments(view, focus.figures[metric]);
   drawVersions(view, focus);
   drawVerdicts(findings);
@@ -65,4 +67,4 @@ byId("threshold").oninput = ({ target }) => {
 byId("goals").onchange = ({ target }) => {
   if (target.reportValidity()) choose({ [target.name]: target.value || null });
 };
-matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
+for (const media of [matchMedia("(prefers-color-scheme: dark)"), PHONE]) media.onchange = redraw;

@@ -73,17 +73,23 @@ function drawHeatMap(canvas, values) {
 // strip over each point, with the point's times.
 function onDragAcross(onRange) {
   let first = null;
-  const stripAt = (event) => event.target.closest?.(".plot > [data-from]");
+  const STRIP = ".plot > [data-from]";
+  // A finger's events all go to the strip that it first touched, so the strip that it has reached
+  // is found by its place. That also lets a drag stray above, below or past the end of the chart.
+  const stripAt = ({ clientX }) => {
+    const strips = [...first.parentNode.querySelectorAll(STRIP)];
+    return strips.findLast((strip) => strip.getBoundingClientRect().left <= clientX) ?? strips[0];
+  };
   const between = (last) => {
-    const strips = [...first.parentNode.querySelectorAll("[data-from]")];
+    const strips = [...first.parentNode.querySelectorAll(STRIP)];
     const ends = [first, last].map((strip) => strips.indexOf(strip));
-    return ends.includes(-1) ? [] : strips.slice(Math.min(...ends), Math.max(...ends) + 1);
+    return strips.slice(Math.min(...ends), Math.max(...ends) + 1);
   };
   const mark = (strips) => {
     for (const strip of document.querySelectorAll(".dragged")) strip.classList.remove("dragged");
     for (const strip of strips) strip.classList.add("dragged");
   };
-  addEventListener("pointerdown", (event) => (first = stripAt(event)));
+  addEventListener("pointerdown", (event) => (first = event.target.closest?.(STRIP)));
   addEventListener("pointermove", (event) => first && mark(between(stripAt(event))));
   for (const type of ["pointerup", "pointercancel"]) {
     addEventListener(type, (event) => {

@@ -3,6 +3,8 @@
 
 // Whether this is a saved report, which holds its data, and not the live page.
 const SAVED = document.getElementById("data") !== null;
+// Whether the screen is as narrow as media.css takes a phone's to be.
+const PHONE = matchMedia("screen and (max-width: 560px)");
 // The event handlers that `update` copies to an element that it keeps.
 const HANDLERS = ["onclick", "onpointermove"];
 
@@ -87,9 +89,16 @@ function update(old, fresh) {
   return old;
 }
 
+// The input in which the reader has typed something that is not yet entered.
+let beingTyped = null;
+addEventListener("input", ({ target }) => (beingTyped = target));
+for (const type of ["change", "focusout", "popstate"])
+  addEventListener(type, () => (beingTyped = null));
+
 // Sets an input's value, unless the reader is typing in it or has left something invalid there.
 function setField(input, value) {
-  if (input !== document.activeElement && input.validity.valid) input.value = value;
+  if (input !== beingTyped && input.validity.valid && input.value !== String(value))
+    input.value = value;
 }
 
 // A value with its label above it, and any details in small print.
@@ -113,6 +122,11 @@ function showFigure({ value, interval: ends, withheld }, format = figure) {
   return make("span.withheld", "withheld", range);
 }
 const showFigureOf = (section, key, format) => showFigure(figureOf(section, key), format);
+// Why some figures are withheld, leaving out the reasons that the page's warnings give already.
+function causeNotes({ warnings }, causes, whose) {
+  const unsaid = [...new Set(causes)].filter((cause) => !warnings.some((w) => w.message === cause));
+  return unsaid.map((cause) => make("p.notice", `Withheld ${whose}: ${cause}`));
+}
 const hasFigure = (section, key) => section[key] != null || figureOf(section, key).withheld;
 
 // A table with one line for each of `rows`. A column is [heading, a function from a row to its
@@ -130,7 +144,8 @@ function listTable(givenColumns, rows, isChosen = () => false) {
 }
 
 // Draws the first `most` items, with a button that shows or hides the rest. `key` names the list in
-// `settings.expanded`, so that it stays open over a refresh.
+// `settings.expanded`, so that it stays open over a refresh. Paper has no buttons, so there a
+// sentence says that the list is cut.
 function foldable(key, items, most, draw, noun = "more") {
   const open = settings.expanded.has(key);
   const toggle = () => {
@@ -139,7 +154,9 @@ function foldable(key, items, most, draw, noun = "more") {
   };
   const label = open ? "Show fewer" : `Show ${count(items.length - most)} ${noun}`;
   const shown = draw(open ? items : items.slice(0, most));
-  return [shown, items.length > most && withKey(button("link.more", label, toggle), key)];
+  if (items.length <= most) return shown;
+  const cut = `${count(items.length - most)} ${noun}, not printed.`;
+  return [shown, withKey(button("link.more", label, toggle), key), !open && make("p.note.cut", cut)];
 }
 
 // Draws the buttons that set one of `settings`. `choices` has [value, label] pairs.

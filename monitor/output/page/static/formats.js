@@ -52,7 +52,7 @@ const interval = (ends) => (ends ? `${figure(ends[0])} to ${figure(ends[1])}` : 
 const share = (part, whole) => (whole ? part / whole : null);
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 const words = (key) => key.replaceAll("_", " ");
-const versionName = (version) => version || "(none)";
+const versionName = (version) => version || "(unnamed)";
 
 const secondsOf = (iso) => Date.parse(iso) / 1000;
 const isoOf = (seconds) => `${new Date(seconds * 1000).toISOString().slice(0, 19)}Z`;

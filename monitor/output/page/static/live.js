@@ -3,7 +3,7 @@
 
 const TOKEN = "evalmon-read-token";
 // The keys of a choice that say which figures are shown. Together they are its subject.
-const SUBJECT = ["model", "version", "window", "from", "to", "class", "metric", "segment", "value"];
+const SUBJECT = ["model", "version", "class", "metric", "segment", "value", ...PERIOD];
 const TIMEOUT = 20_000;
 
 let timer; // of the next refresh
@@ -109,7 +109,7 @@ async function loadFindings() {
   const wait = status === 200 ? 20 * (performance.now() - began) : 0;
   state.due = performance.now() + wait;
   const problem = body?.error ?? "the service does not answer";
-  state.findings = status === 200 ? body : { explanation: { problem }, comparisons: [] };
+  state.findings = status === 200 ? body : { explanation: { problem } };
   await released;
   if (state === findingsState && !hideOutdated()) drawWithFindings();
 }

@@ -1,4 +1,5 @@
-// A saved report's data is in the file: one view for each version of each model.
+// A saved report's data is in the file: one view for each version of each model. The first is
+// the one with the worst news.
 
 const VIEWS = JSON.parse(byId("data").textContent);
 

@@ -34,6 +34,20 @@ class Observer:
         """Every change has been seen. `reread` gives the files' rows once more."""
 
 
+class TimeSpan(Observer):
+    """Notes the times of the first and the last prediction that is counted."""
+
+    def start(self, now: float) -> None:
+        super().start(now)
+        self.first, self.last = math.inf, -math.inf
+
+    def apply(self, model: str, changes: Changes) -> Changes:
+        timed = changes.time < self.now
+        self.first = changes.time.min(initial=self.first, where=timed)
+        self.last = changes.time.max(initial=self.last, where=timed)
+        return changes
+
+
 @dataclass
 class TimeRange(Observer):
     """Keeps the predictions made from `first` up to `end`, whenever their outcomes came."""
@@ -62,23 +76,23 @@ class TimeRange(Observer):
     def start(self, now: float) -> None:
         super().start(now)
         self.untimed = self._kept = 0
-        self._earliest, self._latest = math.inf, -math.inf
+        self._all = TimeSpan()
+        self._all.start(now)
 
     def apply(self, model: str, changes: Changes) -> Changes:
         timed = changes.time < self.now
         self.untimed += int(changes.sign[~timed].sum())
-        self._earliest = changes.time.min(initial=self._earliest, where=timed)
-        self._latest = changes.time.max(initial=self._latest, where=timed)
+        self._all.apply(model, changes)
         kept = changes.take(timed & (changes.time >= self.first) & (changes.time < self.end))
         self._kept += len(kept)
         return kept
 
     def check(self) -> None:
         """Raise `InputError` if nothing was kept."""
-        if self._earliest > self._latest:
+        if self._all.first > self._all.last:
             raise InputError(f"--from and --to need times: {NO_TIMESTAMPS}")
         if not self._kept:
-            span = f"{iso(self._earliest)} to {iso(self._latest)}"
+            span = f"{iso(self._all.first)} to {iso(self._all.last)}"
             raise InputError(f"no prediction is in that range: they run from {span}")
 
     def to_dict(self) -> dict[str, str | None]:

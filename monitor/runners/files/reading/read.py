@@ -10,8 +10,9 @@ from monitor.queries.snapshot import ModelSnapshot
 from monitor.runners.files.reading import checks
 from monitor.runners.files.reading.count import FileCounts, count
 from monitor.runners.files.reading.missing_outcomes import words_for_no_outcome
-from monitor.runners.files.reading.observers import Observer, TimeRange, left_out
+from monitor.runners.files.reading.observers import Observer, TimeRange, TimeSpan, left_out
 from monitor.runners.files.reading.options import ReportOptions
+from monitor.runners.files.reading.provenance import UNTIMED
 from monitor.runners.files.reading.recognition.apply import recognised
 from monitor.runners.files.reading.reviewed import with_review_weights, without_live_draw
 from monitor.runners.files.reading.source import Source, report_rejections
@@ -39,7 +40,8 @@ def read(
     needs = ["timestamp"] if time_range else []
     source, options = recognised(source, without_live_draw(options), needs)
     chunks, now = partial(source.chunks, options.base), time.time()
-    observers = [time_range, *observers] if time_range else observers
+    span, provenance = TimeSpan(), source.provenance
+    observers = [*filter(None, [time_range]), span, *observers]
     counts = count(chunks, options, now, observers)
     if weighted := with_review_weights(options, counts.names):
         options, counts = weighted, count(chunks, weighted, now, observers)
@@ -56,4 +58,7 @@ def read(
         time_range.check()
         if time_range.untimed:
             source.warn(left_out(time_range.untimed))
+            provenance.leave_out(time_range.untimed, UNTIMED, source.warnings[-1])
+    provenance.add_reading(counts.rejections)
+    provenance.models, provenance.period = [model.name for model in models], (span.first, span.last)
     return Reading(counts, models)

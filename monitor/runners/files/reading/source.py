@@ -12,6 +12,7 @@ from monitor.events.table import Table
 from monitor.formats import checks, files, folders
 from monitor.formats.files import Chunk
 from monitor.formats.options import FileLayout
+from monitor.runners.files.reading.provenance import Provenance
 
 FileReader = Callable[[Config], Iterator[Chunk]]
 """Reads one file from its start."""
@@ -30,6 +31,7 @@ class Source:
     progress: Progress
     warnings: list[str] = field(default_factory=list)
     """Every warning so far, for a saved page to repeat."""
+    provenance: Provenance = field(default_factory=Provenance)
     is_recognised: bool = False
     """Whether its columns have been recognised already."""
 

@@ -49,6 +49,8 @@ class PageQuery(ReportQuery):
     actual: str | None = None
     """With `predicted`, the cell whose examples are open."""
     predicted: str | None = None
+    incident: str | None = None
+    """The incident that an alert's link is about. Once it has resolved, it sets the period."""
     find: str | None = None
     """In the overview, show only the models whose name, labels or status have these words."""
 

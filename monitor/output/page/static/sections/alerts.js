@@ -10,16 +10,14 @@ function drawAlerts(view) {
     .join(", ");
   const urgent = (counts.firing ?? 0) + (counts.pending ?? 0);
   const cannotJudge = shown.filter((alert) => alert.state === "no_data" && alert.reason).length;
-  const heading = cannotJudge ? "No alert is firing, but some cannot judge" : "No alert is firing";
-  const calm = make(
-    counts.ok && !counts.no_data ? "div.alert.calm" : "div.alert",
-    make("b", tally ? heading : "No alert rules are set"),
-    note(tally),
-  );
+  const heading = cannotJudge ? "No alert is firing, but some cannot judge" : "No alert is firing now";
+  // It is not green, since a figure that no rule watches may have fallen.
+  const calm = make("div.alert", make("b", tally ? heading : "No alert rules are set"), note(tally));
   const rows = (alerts) => alerts.map((alert) => alertRow(alert, view.time));
   const unrouted = sum(Object.values(view.unrouted));
   fill(
     "alerts",
+    view.linked_incident && linkedIncident(view),
     !urgent && calm,
     foldable(
       "alerts",
@@ -60,7 +58,7 @@ function alertRow(alert, now) {
   const reason =
     alert.state === "no_data"
       ? (alert.reason ?? alert.description)
-      : (alert.explanation ?? (value === null && alert.description));
+      : (alert.explanation ?? alert.description);
   const level = () => (alert.in_seconds ? duration(value) : significant(value));
   const row = make(
     `div.alert.${alert.state}`,
@@ -93,12 +91,12 @@ function drawIncidents({ incidents, time }) {
   );
 }
 
-function incidentRow(incident) {
-  const [start, end] = [incident.start, incident.end].map(secondsOf);
-  const range = { from: isoOf(start - Math.max(end - start, 3600)), to: incident.end };
-  const when = `from ${timeText(incident.start)} UTC, for ${duration(end - start)}`;
+// An incident that has resolved. `action` is its button, and `more` any further sentences.
+function resolvedRow(kind, incident, action, ...more) {
+  const lasted = duration(secondsOf(incident.end) - secondsOf(incident.start));
+  const when = `fired at ${timeText(incident.start)} UTC, for ${lasted}`;
   const row = make(
-    "div.alert.past",
+    `div.alert.${kind}`,
     make(
       "div.what",
       make("span.state", "resolved"),
@@ -106,10 +104,30 @@ function incidentRow(incident) {
       " ",
       note([...sliceText(incident.slice), when].join(" · ")),
     ),
-    button("link", "Show", () => show({ ...range, ...choiceOf(incident) })),
-    make("p.words", incident.explanation),
+    action,
+    [incident.explanation, ...more].map((text) => make("p.words", text)),
   );
   return withKey(row, incident.alert, incident.slice, incident.start);
+}
+
+const incidentRow = (incident) =>
+  resolvedRow(
+    "past",
+    incident,
+    button("link", "Show", () => show(choiceOf(incident))),
+  );
+
+// What the page says when its link was to an alert that has since resolved.
+function linkedIncident({ linked_incident: incident, charted }) {
+  const present = button("link", "Show the present", () => choose({ from: null, to: null }));
+  if (incident.lost) {
+    const text = "This link's incident is no longer kept, so the figures below are not of it. ";
+    return make("p.notice", text, present);
+  }
+  const figures = charted
+    ? "The figures below are of this incident, not of the present."
+    : "The model keeps no history, so the figures below are of the present, not of this incident.";
+  return resolvedRow("linked", incident, present, make("b", figures));
 }
 
 // Text in which each http or https address, such as a runbook's, is a link.

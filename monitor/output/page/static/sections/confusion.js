@@ -2,6 +2,8 @@
 
 // Past this many classes, cells are too small to hold their numbers.
 const MOST_LABELLED = 12;
+const MOST_ON_A_PHONE = 6;
+const MOST_CONFUSIONS = 100;
 
 // A matrix as a table. `cell(row, column)` gives a cell's content, and how strongly to colour it,
 // from 0 to 1.
@@ -73,7 +75,7 @@ function drawConfusion(view, focus) {
     return cells.map((cell) => share(cell, total));
   });
   const confusions = confusionsOf(report);
-  const many = classes.length > MOST_LABELLED;
+  const many = classes.length > (PHONE.matches ? MOST_ON_A_PHONE : MOST_LABELLED);
   const whole = many && settings.extent === "all";
   drawSwitch("scale", [
     ["counts", "Counts"],
@@ -109,7 +111,7 @@ function drawConfusion(view, focus) {
   drawConfusions(report, shares, confusions, withheld.includes(true));
 }
 
-// The indexes of ten classes to show, when there are too many to show them all: the chosen class,
+// The indexes of the classes to show, when there are too many to show them all: the chosen class,
 // those that it is most confused with, and then those of the largest confusions.
 function mostConfused(classes, confusions, focus) {
   const chosen = focus.class === null ? [] : [classes.indexOf(focus.class)];
@@ -117,8 +119,9 @@ function mostConfused(classes, confusions, focus) {
     ({ row, column }) => row === chosen[0] || column === chosen[0],
   );
   const largest = [...ofChosen.slice(0, 4), ...confusions.slice(0, 200)];
+  const most = PHONE.matches ? MOST_ON_A_PHONE : 10;
   const involved = largest.flatMap(({ row, column }) => [row, column]);
-  return [...new Set([...chosen, ...involved, ...classes.keys()])].slice(0, 10);
+  return [...new Set([...chosen, ...involved, ...classes.keys()])].slice(0, most);
 }
 
 // Draws the rows and columns at `places`, with their counts or, if given, their `shares` of a row.
@@ -157,10 +160,14 @@ function drawConfusions(
     ["Of actual", (cell) => figure(shares[cell.row][cell.column])],
     ["Of errors", (cell) => figure(share(size(cell), errors)), "wide"],
   ];
-  const table = foldable("confusions", confusions.slice(0, 100), 10, (rows) =>
-    listTable(columns, rows),
+  const listed = confusions.slice(0, MOST_CONFUSIONS);
+  fill(
+    "confusions",
+    listed.length > 0 && foldable("confusions", listed, 10, (rows) => listTable(columns, rows)),
+    !listed.length && note("No pair that was counted is wrong."),
+    listed.length < confusions.length &&
+      note(`${listed.length} of the ${count(confusions.length)} confusions are listed.`),
   );
-  fill("confusions", confusions.length ? table : note("No pair is wrong."));
 }
 
 // Draws all the classes as a heat map, whose cells give their classes when pointed at.

@@ -1,11 +1,22 @@
 // The cases behind a wrong cell of the matrix.
 
+// The element that opened the cases, which gets the focus back when they close.
+let casesOpener = null;
+// Whether the cases have just been asked for, and are to be brought into view when they are drawn.
+let revealCases = false;
+
 function openCell(actual, predicted) {
   if (actual === predicted) return;
+  [casesOpener, revealCases] = [document.activeElement, true];
   choose({ actual, predicted });
-  byId("examples").hidden = false;
-  byId("examples").scrollIntoView({ block: "nearest" });
 }
+
+function closeCases() {
+  const cells = [...document.querySelectorAll('#confusion [aria-expanded="true"]')];
+  (cells.includes(casesOpener) ? casesOpener : cells[0])?.focus();
+  choose({ actual: null, predicted: null });
+}
+byId("examples").onkeydown = ({ key }) => key === "Escape" && closeCases();
 
 // A button that opens the examples of one cell.
 const cellButton = (kind, label, actual, predicted) =>
@@ -18,7 +29,8 @@ const cellButton = (kind, label, actual, predicted) =>
 
 function drawExamples({ report, examples }) {
   const { actual, predicted } = choice;
-  byId("examples").hidden = !report.classes.includes(actual) || !report.classes.includes(predicted);
+  const [row, column] = [actual, predicted].map((name) => report.classes.indexOf(name));
+  byId("examples").hidden = !report.matrix || row < 0 || column < 0;
   if (byId("examples").hidden) return;
   const rows = (examples ?? []).filter(
     (row) => row.actual === actual && row.prediction === predicted,
@@ -46,7 +58,7 @@ function drawExamples({ report, examples }) {
   const remedy = SAVED
     ? ["Give ", code("--show 10"), " to list them."]
     : ["Set ", code("examples: 50"), " in the model's config to keep them."];
-  const close = button("link", "Close", () => choose({ actual: null, predicted: null }));
+  const close = button("link", "Close", closeCases);
   fill(
     "examples",
     make("div.heading", make("h3", `Newest cases of ${actual} taken for ${predicted}`), close),
@@ -56,11 +68,19 @@ function drawExamples({ report, examples }) {
         foldable("examples", rows, 10, (shown) => listTable(columns, shown)),
       ),
     !examples && note("There are no examples. ", remedy),
-    examples &&
-      note(
-        rows.length
-          ? !SAVED && "These are the newest that are kept, whatever the period."
-          : "None is kept.",
-      ),
+    examples && note(describeCases(rows.length, report.matrix[row][column])),
   );
+  if (revealCases) {
+    revealCases = false;
+    byId("examples").focus({ preventScroll: true });
+    byId("examples").scrollIntoView({ block: "nearest" });
+  }
+}
+
+// Says how many of the cell's pairs are listed.
+function describeCases(listed, pairs) {
+  if (listed >= pairs) return listed ? "" : "This period has no such case.";
+  const all = `the ${countOf(pairs, "case")} of this period`;
+  const why = SAVED ? "" : " Only the model's newest cases are kept.";
+  return listed ? `These are ${count(listed)} of ${all}.${why}` : `None of ${all} is kept.${why}`;
 }

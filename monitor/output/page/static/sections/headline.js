@@ -16,8 +16,9 @@ function drawWarnings({ report }) {
   }
 }
 
-function figureCard(data, { adjusted_by: adjustments }) {
+function figureCard(data, { adjusted_by: adjustments, warnings }) {
   const { value, usual, withheld, causes } = data;
+  const codes = warnings.filter((w) => causes.includes(w.message)).map((w) => words(w.code));
   const unusual = usual && value !== null && (value < usual[0] || value > usual[1]);
   return make(
     "div.card",
@@ -25,13 +26,12 @@ function figureCard(data, { adjusted_by: adjustments }) {
       data.title,
       showFigure(data),
       !withheld && data.interval && `95%: ${interval(data.interval)}`,
-      usual && make(unusual ? "span.warn" : "span", `usually ${interval(usual)}`),
+      usual && !withheld && make(unusual ? "span.warn" : "span", `usually ${interval(usual)}`),
       adjustments.length > 0 &&
         !withheld &&
         `adjusted for ${adjustments.join(" and ")}; as counted ${figure(data.counted)}`,
-      causes.map(({ code, message }) =>
-        withProperties(make("span.warn", `⚠ ${words(code)}`), { title: message }),
-      ),
+      withheld && make("span.warn", `⚠ ${codes.join(", ") || causes.join(" ")}`),
+      withheld && codes.length > 0 && "The warning above says what settles it.",
     ),
     timeChart(data.chart),
   );
@@ -59,6 +59,16 @@ function drawHeadline(view, focus) {
       report.majority_baseline !== null && `majority baseline ${figure(report.majority_baseline)}`,
     ),
     !report.matrix && ratio("Hamming loss", report, "hamming_loss"),
+    Object.keys(report.top_k_accuracy ?? {}).map((k) =>
+      fact(
+        `Top-${k} accuracy`,
+        showFigure({
+          value: report.top_k_accuracy[k],
+          interval: report.top_k_accuracy_interval?.[k],
+          withheld: report.top_k_accuracy[k] === null && report.withheld?.includes("top_k_accuracy"),
+        }),
+      ),
+    ),
     ratio("Balanced accuracy", report, "balanced_accuracy"),
     ratio("MCC", report, "mcc"),
     ratio("Kappa", report, "kappa"),
@@ -74,7 +84,7 @@ function drawHeadline(view, focus) {
 }
 
 function describeCharts(view, focus) {
-  if (!SAVED && !view.charted) return "The model keeps no history, so there are no charts.";
+  if (!SAVED && !view.charted) return "The model keeps no history, so there are no charts or findings.";
   if (!focus.figures.recall.chart) return "";
   const has = (kind) => byId("figures").querySelector(kind);
   return sentences(
@@ -84,7 +94,7 @@ function describeCharts(view, focus) {
     has(".band") && "The band is its 95% interval.",
     has('[data-tip*="withheld"]') &&
       "Where a band has no line, the figure is withheld and the band is its range.",
-    has(".window") && "Grey is the window.",
+    has(".window") && "Grey is the period of the figures.",
     has(".incident") && "Red is when an alert fired.",
     !SAVED && "Drag across a chart to choose a range.",
   );

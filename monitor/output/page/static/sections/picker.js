@@ -30,14 +30,13 @@ function classChoices({ report, focuses }) {
 const periodValue = (period) => String(new URLSearchParams(period));
 
 // The value that is chosen in the menu of periods, and the menu's options.
-function periodPicker({ report, windows, charted }) {
+function periodPicker({ report, windows, charted }, ofIncident) {
   const ranges = Object.entries(RANGES).map(([from, text]) => option(periodValue({ from }), text));
   const { from = "", to = "" } = choice;
-  const chosen = periodValue(
-    report.window ? { window: report.window } : { from, ...(to && { to }) },
-  );
+  const range = ofIncident ? { incident: choice.incident } : { from, ...(to && { to }) };
+  const chosen = periodValue(report.window ? { window: report.window } : range);
   if (!report.window && !ranges.some(({ value }) => value === chosen))
-    ranges.push(option(chosen, "From and to"));
+    ranges.push(option(chosen, ofIncident ? "The incident" : "From and to"));
   const group = (label, items) => withProperties(make("optgroup", items), { label });
   const windowOptions = windows.map((window) => option(periodValue({ window }), window));
   return [chosen, [group("Window", windowOptions), charted && group("History", ranges)]];
@@ -45,6 +44,7 @@ function periodPicker({ report, windows, charted }) {
 
 function drawPicker(view, focus, metric) {
   const { report } = view;
+  const ofIncident = Boolean(view.linked_incident?.end) && report.window === null;
   const retired = view.retired_versions ?? [];
   const versions = new Set([...view.versions.map(({ name }) => name), ...retired]);
   const versionOption = (name) =>
@@ -53,7 +53,7 @@ function drawPicker(view, focus, metric) {
   const pickers = {
     model: [report.model, view.models.map((name) => option(name))],
     version: [report.version, [...versions].map(versionOption)],
-    period: SAVED ? ["", []] : periodPicker(view),
+    period: SAVED ? ["", []] : periodPicker(view, ofIncident),
     class: [
       focus.class ?? "",
       [option("", "Macro average"), classChoices(view).map((name) => option(name))],
@@ -69,14 +69,24 @@ function drawPicker(view, focus, metric) {
     byId(key).parentNode.hidden = SAVED && byId(key).length < 2;
   }
   byId("range").hidden = SAVED || report.window !== null;
-  for (const input of byId("range").elements) setField(input, choice[input.name] ?? "");
+  const range = ofIncident ? { from: timeText(report.start), to: timeText(report.end) } : choice;
+  for (const input of byId("range").elements) setField(input, range[input.name] ?? "");
   const clear = () => choose({ segment: null, value: null });
   fill("slice", report.segment && button("", `Only ${report.segment} = ${report.value} ×`, clear));
   fill(
     "span",
-    !SAVED && describePeriod(view),
+    SAVED ? describeSavedView(view) : describePeriod(view),
     report.warming && " It is new, and does not yet cover its whole span.",
   );
+}
+
+// Says which of a saved report's models and versions is on show, as paper must.
+function describeSavedView({ report, models, versions }) {
+  const parts = [
+    models.length > 1 && `model ${report.model}`,
+    versions.length > 1 && `version ${versionName(report.version)}`,
+  ];
+  return parts.some(Boolean) && `All below is of ${flatNodes(parts).join(", ")}.`;
 }
 
 function describePeriod({ window: spec, report }) {

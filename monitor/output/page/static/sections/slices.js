@@ -12,7 +12,8 @@ function gauge({ value, interval: ends, worse, withheld }, mark) {
   });
 }
 
-function drawSegments({ report }, { title, unit, withheld, segments: { whole, rows, values } }) {
+function drawSegments({ report }, { title, unit, withheld, segments }) {
+  const { whole, rows, values, causes } = segments;
   byId("segments").parentNode.hidden = SAVED && !rows.length;
   if (!rows.length) {
     const remedy = [
@@ -41,6 +42,7 @@ function drawSegments({ report }, { title, unit, withheld, segments: { whole, ro
         values > rows.length && `${count(rows.length)} of the ${count(values)} values are listed.`,
       ),
     ),
+    causeNotes(report, causes, "in some values"),
   );
 }
 
@@ -67,5 +69,9 @@ function drawVersions({ report, versions }, { figures }) {
   fill(
     "versions",
     listTable(columns, rows, (row) => row.name === report.version),
+    rows.map(({ name, index }) => {
+      const causes = Object.values(figures).flatMap((data) => data.versions[index].causes);
+      return causeNotes(report, causes, `in ${versionName(name)}`);
+    }),
   );
 }

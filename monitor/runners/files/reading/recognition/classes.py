@@ -3,7 +3,7 @@
 from functools import partial
 from itertools import permutations
 
-from monitor.events.column_names import Fit, fit
+from monitor.events.column_names import Fit, fit, words
 from monitor.runners.files.reading.recognition.questions import Answer
 from monitor.runners.files.reading.recognition.samples import (
     ColumnSample,
@@ -38,6 +38,9 @@ def _clearly_named(search: Search, name: str, other: str) -> list[ColumnSample]:
     def has_right_values(column: ColumnSample) -> bool:
         if fit(name, column.name) == Fit.USUAL:
             return bool(column.classes) or not (column.given or column.is_nested)
+        stem = words(column.name).partition("_")[2]  # `intent`, for `predicted_intent`
+        if any(column.shares_classes_with(c) for c in search.free() if words(c.name) == stem):
+            return True
         if counterparts:
             return any(map(column.shares_classes_with, counterparts))
         return len(column.classes) == 2
