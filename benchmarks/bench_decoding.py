@@ -92,7 +92,7 @@ def posting(rows):
     data, kind = load.lines(rows), "application/x-ndjson"
     limits = SEGMENTED.limits
     return counting(
-        lambda: body.at_once(data, kind, limits) or body.one_table(data, kind, SEGMENTED)
+        lambda: body.decode_short_json(data, kind, limits) or body.one_table(data, kind, SEGMENTED)
     )
 
 

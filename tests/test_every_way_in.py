@@ -243,6 +243,7 @@ def service(tmp_path_factory):
 
 @pytest.mark.smoke
 @pytest.mark.parametrize("kind", BODIES)
+@pytest.mark.long(quick=5)
 def test_http(service, stream, seed, kind):
     (content_type, encode), model, rejected = BODIES[kind], f"{kind}-{seed}", 0
     options = {"params": {"model": model}, "headers": {"Content-Type": content_type}}
@@ -272,6 +273,7 @@ def run(capfd, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", FILES)
+@pytest.mark.long(quick=8)
 def test_report_on_a_file(stream, run, tmp_path, suffix):
     (tmp_path / f"events.{suffix}").write_bytes(FILES[suffix](stream.rows))
     reports = {found["version"]: found for found in run("report", f"events.{suffix}")["reports"]}
@@ -283,6 +285,7 @@ def test_report_on_a_file(stream, run, tmp_path, suffix):
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "csv"])
+@pytest.mark.long(quick=1)
 def test_replay(stream, run, tmp_path, suffix):
     """The backfill is all that shows replay's counts. It has fewer figures for a segment."""
     (tmp_path / f"events.{suffix}").write_bytes(FILES[suffix](stream.rows))

@@ -54,7 +54,9 @@ class ExplainedAlert(NamedTuple):
 
 def explainable(rule: AlertConfig, model: ModelSnapshot) -> bool:
     """Whether a rule watches for a fall of a kind that can be traced to a time and a slice."""
-    return (rule.sequential or rule.kind in ("threshold", "shift")) and not refusal(rule.measured)
+    return (rule.sequential or rule.kind in ("threshold", "shift")) and not refusal(
+        rule.catalog_metric
+    )
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,9 @@ class ExplanationRequest:
         """How much worse the overall figure got. Only a worsening can have fired the alert."""
         if fall.finding == "none" or fall.before is None or fall.after is None:
             return 0
-        return (fall.before - fall.after) * (1 if self.rule.measured.better == "higher" else -1)
+        return (fall.before - fall.after) * (
+            1 if self.rule.catalog_metric.better == "higher" else -1
+        )
 
     def _explanations(self) -> Iterator[tuple[Explanation, PageView]]:
         """Possible explanations, the most trustworthy first.
@@ -120,7 +124,7 @@ class ExplanationRequest:
         version, class_name = labels["version"], labels.get("class") or None
         code = model.slices[rule.segment][labels["value"]] if rule.segment else OVERALL
         template_stats = model.empty_stats(version)
-        measure = Measure.for_class(rule.measured, template_stats.classes, class_name)
+        measure = Measure.for_class(rule.catalog_metric, template_stats.classes, class_name)
         with suppress(EvalmonError):  # no history, or too little
             span, began = self._search_range(measure, code)
             # History grows coarser with age, so for an old alert the explanation that was found

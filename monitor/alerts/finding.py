@@ -93,7 +93,7 @@ def explain(
 
 def _metric_text(rule: AlertConfig, result: RuleResult) -> str:
     name = result.slice.get("class")
-    return f"{rule.measured.key} of {quoted(name)}" if name else rule.measured.key
+    return f"{rule.catalog_metric.key} of {quoted(name)}" if name else rule.catalog_metric.key
 
 
 def _too_high(rule: AlertConfig, value: float, usual: float | None) -> bool:
@@ -154,7 +154,7 @@ def _condition_text(rule: AlertConfig, result: RuleResult) -> str:
 
 def _outside_window(rule: AlertConfig, result: RuleResult, model: ModelSnapshot) -> float | None:
     """The figure over the version's whole lifetime, leaving out the rule's window."""
-    if rule.measured.unit in ("count", "total"):
+    if rule.catalog_metric.unit in ("count", "total"):
         return None
     version = result.slice["version"]
     code = model.slices[rule.segment][result.slice["value"]] if rule.segment else OVERALL

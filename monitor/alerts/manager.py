@@ -83,7 +83,7 @@ class Alerts:
     def configure(self, config: Config) -> None:
         """Take new rules. One that keeps its name keeps its state."""
         self._config, self._comparisons = config, VersionComparisons()
-        self._detectors = CorrectedDetectors()
+        self.detectors = CorrectedDetectors()
         self._learns_silences = any(rule.silence == "usual" for rule in config.alerts)
         wanted = {
             self._memory_key(rule): _MEMORIES[rule.kind][1]()
@@ -109,7 +109,7 @@ class Alerts:
 
     def accept(self, alerts: Iterable[AlertStatus], now: float) -> None:
         """End some alerts, whose detectors have just taken their present level as normal."""
-        self._detectors = CorrectedDetectors()
+        self.detectors = CorrectedDetectors()
         self._drop([alert.key for alert in alerts], now, Recovery(0, finding.ACCEPTED))
 
     def _drop(self, alerts: Iterable[bytes], now: float, recovery: Recovery | None = None) -> None:
@@ -126,7 +126,7 @@ class Alerts:
         """After `resolve`, delete those alerts' incidents too, and say how many there were."""
         if not dry_run:
             self.questions = {n: q for n, q in self.questions.items() if q.model.name != model}
-            self._comparisons, self._detectors = VersionComparisons(), CorrectedDetectors()
+            self._comparisons, self.detectors = VersionComparisons(), CorrectedDetectors()
         for rule in self._config.alerts if {} in labels and not dry_run else ():
             if rule.kind in _MEMORIES and self._config.model_of(rule) == model:
                 self._memories[key := self._memory_key(rule)] = _MEMORIES[rule.kind][1]()
@@ -247,7 +247,7 @@ class Alerts:
                 self._statuses[key] = replace(status, since=since)
             elif key not in incidents.open:
                 words = finding.explain(rule, result, model, True)
-                view = {"metric": rule.measured.key} if rule.metric else {}
+                view = {"metric": rule.catalog_metric.key} if rule.metric else {}
                 incident = Incident(status, words, pairs=flapping.pairs_so_far(status, model))
                 incidents.begin(key, incident.saying(words, view))
             incident = incidents.all[serial := incidents.open[key]]
@@ -264,7 +264,7 @@ class Alerts:
         incident = replace(self.incidents.all[serial], explained_at=question.model.time)
         if answer:
             incident = incident.saying(
-                answer[0], {"metric": question.rule.measured.key, **answer[1]}
+                answer[0], {"metric": question.rule.catalog_metric.key, **answer[1]}
             )
         self.incidents.put(serial, incident)
 
@@ -301,10 +301,10 @@ class Alerts:
                 version = old.slice.get("version")
                 if of_this_rule and old.state == "firing" and version and rule.covers(version):
                     yield RuleResult(dict(old.slice))
-        read = self._detectors.read if rule.sequential else threshold.read
+        read = self.detectors.read if rule.sequential else threshold.read
         read = self._comparisons.read if rule.worse_than else read
         lacks_recent_data = self.catching_up and (
-            rule.measured.key == "coverage" or threshold.on_volume(rule)
+            rule.catalog_metric.key == "coverage" or threshold.on_volume(rule)
         )
         if not (versions := list(filter(rule.covers, model.live_versions))):
             yield RuleResult({"model": model.name})

@@ -29,7 +29,7 @@ class RuleResult:
     cases: int = 0
     usual: float | None = None
     """What the value has moved from, where the rule itself knows that."""
-    slack: int = 0
+    rows_until_change: int = 0
     """How many rows may enter or leave its windows with no effect on `bad` and `recovered`."""
     due: float = math.inf
     """When the passing of time alone will change the result."""
@@ -53,7 +53,8 @@ class RuleResult:
     drifts: bool = False
     """Whether the figure is corrected for delay or is in doubt.
 
-    Such a figure moves with the clock, so `slack` and `due` say nothing of when it will change.
+    Such a figure moves with the clock, so `rows_until_change` and `due` say nothing of when it
+    will change.
     """
 
 
@@ -67,7 +68,7 @@ class RuleSlice(NamedTuple):
 
 def classes_of(rule: AlertConfig, model: ModelSnapshot) -> list[str | None]:
     """The classes that a rule is about. None stands for all together, or for one not yet known."""
-    if not rule.measured.per_class:
+    if not rule.catalog_metric.per_class:
         return [None]
     if rule.each_class(model.config):
         return list(model.classes.names) or [None]
@@ -84,7 +85,7 @@ def slices_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> list[Rul
     if rule.segment:
         segment, values = {"segment": rule.segment}, model.slices[rule.segment].items()
         slices = [(code, segment | {"value": value}) for value, code in values] or [(None, segment)]
-    per_class = rule.measured.per_class
+    per_class = rule.catalog_metric.per_class
     classes = [(c, {"class": c or ""} if per_class else {}) for c in classes_of(rule, model)]
     return [
         RuleSlice(code, class_, labels | class_labels | slice_labels)

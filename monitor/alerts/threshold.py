@@ -63,7 +63,7 @@ def figures(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]
 
 def figure_rows(rule: AlertConfig, stats: WindowStats, classes: Sequence[str | None]) -> Floats:
     """The same as `figures`, as an array with a row for each and a column for each field."""
-    metric = rule.measured
+    metric = rule.catalog_metric
     cases, wide = metric.support(stats), np.array(rule.confidence)
     if rule.min_support is None:
         wide = wide | (cases < FEW_CASES)
@@ -90,7 +90,7 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
     if not codes:
         yield from (RuleResult(rule_slice.labels) for rule_slice in slices)
         return
-    metric, names = rule.measured, filter(None, (rule.window, rule.compared_with))
+    metric, names = rule.catalog_metric, filter(None, (rule.window, rule.compared_with))
     windows = [model.stats(version, name, codes) for name in names]
     by_window = [figures(rule, stats, classes_of(rule, model)) for stats in windows]
     proportion = metric.key in _PROPORTIONS and not any(stats.adjusted_by for stats in windows)
@@ -106,7 +106,7 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
 
 def on_volume(rule: AlertConfig) -> bool:
     """Whether a rule's metric counts traffic, so that zero is a figure like any other."""
-    return rule.measured.unit == "count" and rule.measured.better == "neither"
+    return rule.catalog_metric.unit == "count" and rule.catalog_metric.better == "neither"
 
 
 def verdict(rule: AlertConfig, found: Sequence[Figure]) -> Verdict:
@@ -164,7 +164,7 @@ def _evaluate(
     fewest = min(figure.cases for figure in found)
     if not enough:
         rows_until_change = max(0, int(_min_cases(rule) - fewest) - 1) * proportion
-        return RuleResult(labels, value, cases=cases, slack=rows_until_change)
+        return RuleResult(labels, value, cases=cases, rows_until_change=rows_until_change)
     judged = labels, value, True, bool(bad), bool(recovered), cases
     if math.isnan(compared.value):
         return RuleResult(*judged)

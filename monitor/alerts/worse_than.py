@@ -55,7 +55,8 @@ class VersionComparisons:
             last = self._last[key] = _CachedResults(list(_judge(rule, model, version)), sizes, due)
         rows_until_stale = int(_pairs_until_stale(last.sizes, sizes))
         yield from (
-            replace(result, slack=rows_until_stale, due=last.due) for result in last.results
+            replace(result, rows_until_change=rows_until_stale, due=last.due)
+            for result in last.results
         )
 
 
@@ -69,7 +70,7 @@ def _pairs_until_stale(then: list[tuple[float, float]], now: list[tuple[float, f
 
 def _judge(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
     """Compare the version with the baseline over the rule's window, for each class."""
-    window, metric = model.config.windows[rule.window or ""], rule.measured
+    window, metric = model.config.windows[rule.window or ""], rule.catalog_metric
     end = model.time - window.offset
     times = (
         (end - window.duration, end if window.offset else None) if window.duration else (None, None)
@@ -77,7 +78,7 @@ def _judge(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Ru
     spans = Range(model, rule.worse_than or "", *times), Range(model, version, *times)
     both = counts_of(*spans, metric.scored, by_slice=False)
     for _, class_name, labels in slices_of(rule, model, version):
-        measure = Measure.if_class_exists(metric, both[0].like.classes, class_name)
+        measure = Measure.if_class_exists(metric, both[0].template_stats.classes, class_name)
         if measure is None:
             yield RuleResult(labels)
             continue

@@ -141,7 +141,7 @@ class Pipeline:
             return name
 
         errors = RowErrors(len(table))
-        errors.reject_rows(table.faults)
+        errors.reject_rows(table.decode_errors)
         column = [None] * len(table) if column is None else column
         coded = categories(column, len(table), model_of, errors, _TOO_MANY)
         if len(set(coded.names)) == 1 and coded.names[0] is not None:

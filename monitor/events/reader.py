@@ -57,7 +57,7 @@ class BatchReader:
     segments: Sequence[Segment]
     timestamp_format: str | None
     text_bytes: int
-    opted: Mapping[str, str]
+    opt_in_columns: Mapping[str, str]
     """The user's column for each field that is opted into. A segment may have the same name."""
     sets: SetReader | None = None
     """The reader of sets of classes, if the model is multilabel."""
@@ -69,7 +69,7 @@ class BatchReader:
     def read(self, table: Table, now: float) -> Batch:
         """Validate a table that arrived at `now`."""
         errors = RowErrors(len(table))
-        errors.reject_rows(table.faults)
+        errors.reject_rows(table.decode_errors)
         by_field = {field.name: self._field(table, field, now, errors) for field in self._schema}
         predicted, actual, score = by_field["prediction"], by_field["actual"], by_field["score"]
         predicted, ranking = rankings.split(predicted) if self.is_ranked else (predicted, None)
@@ -148,7 +148,7 @@ class BatchReader:
     def named_columns(self) -> tuple[str, ...]:
         """The columns and paths that the config names."""
         others = (column for columns in self.other_columns.values() for column in columns)
-        return (*self.fields.values(), *others, *self.opted.values(), *self.segment_fields)
+        return (*self.fields.values(), *others, *self.opt_in_columns.values(), *self.segment_fields)
 
     def _segments(self, table: Table, errors: RowErrors) -> dict[str, Coded]:
         if not self.segments:
@@ -170,7 +170,7 @@ class BatchReader:
     @cached_property
     def _schema(self) -> list[Field]:
         """The fields to read, apart from `model`, which was read to route the rows here."""
-        fields = (f for f in SCHEMA.values() if f.name in self.opted or not f.opt_in)
+        fields = (f for f in SCHEMA.values() if f.name in self.opt_in_columns or not f.opt_in)
         return [field for field in fields if field.name != "model"]
 
     @cached_property
@@ -200,7 +200,9 @@ class BatchReader:
         is None.
         """
         name, limit = field.name, self.text_bytes
-        column = table.column(self.opted[name]) if field.opt_in else self.column(table, name)
+        column = (
+            table.column(self.opt_in_columns[name]) if field.opt_in else self.column(table, name)
+        )
         if field.type is Type.CLASS:
             return self.classes_in(column, len(table), name, errors)
         if field.type is Type.TEXT:

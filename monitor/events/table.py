@@ -62,7 +62,7 @@ def take(values: Column, rows: NDArray[np.intp] | slice) -> Column:
 class Table(ABC):
     """Rows of named values."""
 
-    faults: Mapping[int, RowError]
+    decode_errors: Mapping[int, RowError]
     """By index, the rows that could not be decoded. Each has a placeholder in the table."""
     stamps: NDArray[np.float64] | None = None
     """The time of each row that has no timestamp, if that is not the table's arrival."""
@@ -118,8 +118,12 @@ class Table(ABC):
 
     def _faults_of(self, rows: NDArray[np.intp]) -> dict[int, RowError]:
         """The decoding errors of some rows, by their position among those rows."""
-        found = np.flatnonzero(np.isin(rows, list(self.faults))).tolist() if self.faults else []
-        return {index: self.faults[int(rows[index])] for index in found}
+        found = (
+            np.flatnonzero(np.isin(rows, list(self.decode_errors))).tolist()
+            if self.decode_errors
+            else []
+        )
+        return {index: self.decode_errors[int(rows[index])] for index in found}
 
     def has(self, *names: str) -> bool:
         """Whether there is any of these fields or paths, whatever its letter case."""
@@ -145,11 +149,11 @@ class Columns(Table):
     def __init__(
         self,
         columns: Mapping[str, Any],
-        faults: Mapping[int, RowError] | None = None,
+        decode_errors: Mapping[int, RowError] | None = None,
         repeated: Collection[str] = (),
     ):
         self.columns = {str(name): as_column(values, name) for name, values in columns.items()}
-        self.faults, self.repeated = faults or {}, repeated
+        self.decode_errors, self.repeated = decode_errors or {}, repeated
         lengths = {name: len(values) for name, values in self.columns.items()}
         if len(set(lengths.values())) > 1:
             raise InputError(f"the columns differ in length: {lengths}")
@@ -196,10 +200,10 @@ class Records(Table):
     def __init__(
         self,
         records: Sequence[Mapping[str, Any]],
-        faults: Mapping[int, RowError] | None = None,
+        decode_errors: Mapping[int, RowError] | None = None,
         stamps: NDArray[np.float64] | None = None,
     ):
-        self.records, self.faults, self.stamps = records, faults or {}, stamps
+        self.records, self.decode_errors, self.stamps = records, decode_errors or {}, stamps
 
     def __len__(self) -> int:
         return len(self.records)

@@ -53,7 +53,7 @@ def inflate(body: bytes, encoding: str, limit: int) -> bytes:
     raise LimitError(f"the body is past the limit of {_MAX_GZIP_MEMBERS} gzip members")
 
 
-def at_once(body: bytes, content_type: str, limits: Limits) -> Table | None:
+def decode_short_json(body: bytes, content_type: str, limits: Limits) -> Table | None:
     """Fast path for a short body of valid JSON: its rows, or None for any other body.
 
     This is quick enough to run on the server's event loop.
@@ -83,10 +83,10 @@ def decode(body: bytes, content_type: str, config: Config, block: int = _BLOCK) 
     """
     rows, errors, first_error = 0, 0, ""
     for table in filter(None, parse.tables(*blocks(body, content_type, block), config)):
-        if table.faults and not first_error:
-            row, error = next(iter(table.faults.items()))
+        if table.decode_errors and not first_error:
+            row, error = next(iter(table.decode_errors.items()))
             first_error = f"Row {rows + row + 1}: {error}"
-        rows, errors = rows + len(table), errors + len(table.faults)
+        rows, errors = rows + len(table), errors + len(table.decode_errors)
         if errors > MAX_ERRORS:
             problem = f"over {MAX_ERRORS:,} rows cannot be decoded, so none is counted"
             raise InputError(f"{problem}. {first_error}")

@@ -72,7 +72,7 @@ def rereadable(path: Path) -> Iterator[Path]:
         yield Path(folder, "copy")
 
 
-def ahead(chunks: Iterator[T]) -> Iterator[T]:
+def prefetched(chunks: Iterator[T]) -> Iterator[T]:
     """Yield the same chunks, while another thread prepares the next one."""
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, chunks, None)
@@ -147,9 +147,9 @@ def with_column(table: Table, name: str, column: Column) -> Table:
     if isinstance(table, Records):
         pairs = zip(table.records, as_list(column), strict=True)
         rows = [row if value is None else {**row, name: value} for row, value in pairs]
-        return Records(rows, table.faults)
+        return Records(rows, table.decode_errors)
     assert isinstance(table, Columns)
-    return Columns({**table.columns, name: column}, table.faults, table.repeated)
+    return Columns({**table.columns, name: column}, table.decode_errors, table.repeated)
 
 
 def with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:
@@ -160,14 +160,14 @@ def with_constants(table: Table, constants: Mapping[str, str | None]) -> Table:
     kept = {name for name in table.names if fold(name) not in replaced}
     if isinstance(table, Records):
         rows = ({k: v for k, v in row.items() if k in kept} for row in table.records)
-        return Records([{**row, **constants} for row in rows], table.faults)
+        return Records([{**row, **constants} for row in rows], table.decode_errors)
     assert isinstance(table, Columns)
     import polars as pl
 
     columns = {name: values for name, values in table.columns.items() if name in kept}
     for name, value in constants.items():
         columns[name] = pl.repeat(value, len(table), dtype=pl.String, eager=True)
-    return Columns(columns, table.faults, kept.intersection(table.repeated))
+    return Columns(columns, table.decode_errors, kept.intersection(table.repeated))
 
 
 def _tables(

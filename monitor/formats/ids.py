@@ -43,7 +43,7 @@ def read_ids(path: Path, fields: Mapping[str, str], layout: FileLayout) -> list[
 
 def _ids_of(chunk: Chunk, column: str) -> Iterator[str]:
     errors, given = RowErrors(len(chunk.table)), chunk.table.column(column)
-    errors.reject_rows(chunk.table.faults)
+    errors.reject_rows(chunk.table.decode_errors)
     ids = () if given is None else columns.identifiers(given, MAX_TEXT_BYTES, errors)
     for row in errors.rejected().tolist():
         raise InputError(f"{chunk.file}, row {chunk.first_row + row}: {errors.fault(row)}")

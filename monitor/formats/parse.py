@@ -36,7 +36,7 @@ def _quantity_names(config: Config) -> set[str]:
     """The folded names of the columns that hold a weight, an amount or a number to put in bins."""
     names: list[str] = []
     for model in config.all_settings:
-        names += model.opted.values()
+        names += model.opt_in_columns.values()
         for segment in resolved(model.segment_entries):
             binned = (part.column for part in segment.sources() if part.bins)
             names += (name for column in binned for name in (column, model.fields.get(column, "")))

@@ -72,7 +72,7 @@ def unescaped(table: Columns) -> Columns:
         plain(name): pl.Series([plain(text) for text in column], dtype=pl.String)
         for name, column in table.columns.items()
     }
-    return Columns(columns, table.faults, table.repeated)
+    return Columns(columns, table.decode_errors, table.repeated)
 
 
 def is_of_live_model(table: Table) -> bool:
@@ -87,10 +87,10 @@ def as_outcomes(table: Table) -> Table:
             {name: value for name, value in record.items() if fold(name) not in _SHOWN_TO_REVIEWERS}
             for record in table.records
         ]
-        return Records(rows, table.faults)
+        return Records(rows, table.decode_errors)
     assert isinstance(table, Columns)
     kept = {n: column for n, column in table.columns.items() if fold(n) not in _SHOWN_TO_REVIEWERS}
-    return Columns(kept, table.faults, table.repeated)
+    return Columns(kept, table.decode_errors, table.repeated)
 
 
 def filled_in(column: Column | None, rows: int) -> NDArray[np.bool_]:

@@ -122,7 +122,7 @@ class WindowStats:
     """Whether a blank prediction is a miss of its actual class. It is no false positive."""
     doubts: tuple[Doubt, ...] = ()
     """Evidence that the counts are biased. A figure on which the readings disagree is withheld."""
-    weights_hold: tuple[str, ...] = ()
+    folded_adjustments: tuple[str, ...] = ()
     """The names of any adjustments that have been folded into the weights."""
     strata: Callable[[Cells], Floats] | None = None
     """Given `paired`, the mean and mean square of how many predictions each pair stands for.
@@ -158,8 +158,8 @@ class WindowStats:
     def adjusted_by(self) -> list[str]:
         """What makes the figures differ from those of the raw counts."""
         names = [adjustment.name for adjustment in reversed(self.adjustments)]
-        if self.weights_hold and self.summed != "count":
-            return [*self.weights_hold, *names]
+        if self.folded_adjustments and self.summed != "count":
+            return [*self.folded_adjustments, *names]
         names += ["unanswered"] * self.unanswered_are_errors
         is_implied = self.summed == "count" or (self.summed == "weight" and "review" in names)
         return names if is_implied else [self.summed, *names]

@@ -58,7 +58,7 @@ def compare_versions(
 
     With `anytime`, the verdict stays valid however often it is asked for as more events come.
     """
-    measures = analysis.measures_for(metric, both[0].like.classes, class_name)
+    measures = analysis.measures_for(metric, both[0].template_stats.classes, class_name)
     both = both_evened(model, both, measures)
     return analysis.compare_together(*both, measures, model.slices, margin=margin, anytime=anytime)
 

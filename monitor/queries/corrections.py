@@ -35,7 +35,7 @@ _NEGLIGIBLE_SHARE = 0.02
 class Corrections:
     """What is known, at one moment, about the outcomes that one version of a model lacks."""
 
-    ever: WindowStats
+    lifetime_stats: WindowStats
     """All the version's predictions, with no correction."""
     cohorts: Cohorts
     config: ModelConfig
@@ -70,7 +70,7 @@ class Corrections:
     @cached_property
     def open_predictions(self) -> float:
         """How many predictions await an outcome, or have only an assumed one."""
-        return float(self.ever.whole.open_predictions.sum())
+        return float(self.lifetime_stats.whole.open_predictions.sum())
 
     @cached_property
     def curves(self) -> DelayCurves:
@@ -99,26 +99,28 @@ class Corrections:
     @cached_property
     def timing(self) -> Arrived:
         """The delay curves applied to this version's predictions."""
-        made = float(self.ever.whole.prediction_counts.sum())
+        made = float(self.lifetime_stats.whole.prediction_counts.sum())
         assumption = None if self.curves.assumed_after is None else self.config.assumption
-        return Arrived(self.curves, self.cohorts, made, self.ever.classes, assumption)
+        return Arrived(self.curves, self.cohorts, made, self.lifetime_stats.classes, assumption)
 
     @cached_property
     def arrived(self) -> Arrived | None:
         """`timing` if some kinds of outcome come later than others, and None if they do not."""
-        return self.timing if self.ever.classes.names and self.curves.differ else None
+        return self.timing if self.lifetime_stats.classes.names and self.curves.differ else None
 
     def due(self, cohort_cells: CohortCells) -> Floats:
         """For each cell, the share of its predicted class's outcomes that should have come."""
-        return self._due[cohort_cells.cohort, self.ever.column_of[cohort_cells.cells.column]]
+        return self._due[
+            cohort_cells.cohort, self.lifetime_stats.column_of[cohort_cells.cells.column]
+        ]
 
     @cached_property
     def _due(self) -> Floats:
         """The share of outcomes that should have come, by cohort and predicted class."""
-        ever, timing = self.ever, self.timing
-        if not self.curves.cohorts.has_delays or not is_correctable(ever):
-            return np.ones((len(self.cohorts.sizes), max(1, ever.shape[1])))
-        final = timing.final_pairs(ever)[0]
+        lifetime_stats, timing = self.lifetime_stats, self.timing
+        if not self.curves.cohorts.has_delays or not is_correctable(lifetime_stats):
+            return np.ones((len(self.cohorts.sizes), max(1, lifetime_stats.shape[1])))
+        final = timing.final_pairs(lifetime_stats)[0]
         due = ratio((timing.by_cohort * final).sum(axis=1), final.sum(axis=0))
         return np.nan_to_num(due, nan=1).clip(0, 1)
 
@@ -136,15 +138,15 @@ class Corrections:
             return Review(counts_all=not review.weight)
         if not self.config.outcomes.sampled_by:
             return None
-        assumption, ever = self.config.assumption, self.ever
+        assumption, lifetime_stats = self.config.assumption, self.lifetime_stats
         complete = frozenset(assumption.when_predicted if assumption else ())
-        made, pairs = ever.prediction_counts[0], ever.counted.predicted[0]
+        made, pairs = lifetime_stats.prediction_counts[0], lifetime_stats.counted.predicted[0]
         reviewed = pairs > 0
         # If the weighted pairs come much closer to the number of predictions than the plain pairs
         # do, the weights must already be inverse review rates.
         gaps = [
             np.abs(np.log(totals[reviewed].clip(1e-9) / made[reviewed])).sum()
-            for totals in (ever.predicted[0], pairs)
+            for totals in (lifetime_stats.predicted[0], pairs)
         ]
         return Sampling(complete, in_weights=bool(gaps[0] < gaps[1] / 2))
 
@@ -154,7 +156,8 @@ class Corrections:
         if self.config.review:  # they hold the drawn cases, which are all that can be reviewed
             return True
         return bool(
-            self.cohorts.sizes.sum() >= _MIN_SHARE_IN_COHORTS * self.ever.prediction_counts.sum()
+            self.cohorts.sizes.sum()
+            >= _MIN_SHARE_IN_COHORTS * self.lifetime_stats.prediction_counts.sum()
         )
 
     @cached_property
@@ -164,14 +167,14 @@ class Corrections:
             by_cohort = self.cohorts.predictions_by_slice
             counts = ReviewCounts(by_cohort.cells, by_cohort.cohort, self.due(by_cohort))
         else:
-            all_cells = self.ever.source.counts.plane(
+            all_cells = self.lifetime_stats.source.counts.plane(
                 PREDICTIONS, OVERALL, other_versions.GROUPS[-1][-1]
             )
             counts = ReviewCounts(
                 all_cells, np.zeros(len(all_cells.count), np.intp), np.ones(len(all_cells.count))
             )
         assert self.sampling
-        by_name = self.ever.classes.by_name
+        by_name = self.lifetime_stats.classes.by_name
         sampled = [code for name, code in by_name.items() if name not in self.sampling.complete]
         counts = counts.take(np.isin(counts.cells.column, sampled))
         return ReviewStrata.learn(counts, [*self.segments, *other_versions.GROUPS])
@@ -183,8 +186,8 @@ class Corrections:
             return bool(self.cohorts.real_pairs.cells.count.sum() and self.strata.is_split)
         if not self.sampling or self.sampling.in_weights:
             return False
-        is_partial = self.ever.pairs[0] < self.ever.prediction_counts.sum()
-        return bool(is_partial and self.ever.pairs[0] and self.strata.is_split)
+        is_partial = self.lifetime_stats.pairs[0] < self.lifetime_stats.prediction_counts.sum()
+        return bool(is_partial and self.lifetime_stats.pairs[0] and self.strata.is_split)
 
     def periods(self, start: float | None, end: float | None) -> Floats:
         """The share of each of the strata's periods that lies in a span of time."""

@@ -38,14 +38,16 @@ class Evened(NamedTuple):
     """Buckets after evening, with what is needed to turn any sum of them into stats."""
 
     buckets: list[Bucket]
-    like: WindowStats
+    template_stats: WindowStats
     """Stats with no counts, whose classes, weighting and doubts apply to these buckets."""
     is_weighted: bool
 
     def in_place_of(self, counts: VersionCounts) -> VersionCounts:
         """One side of a comparison, with its buckets replaced by these."""
         return VersionCounts(
-            counts.name, self.buckets, replace(self.like, classes=counts.like.classes)
+            counts.name,
+            self.buckets,
+            replace(self.template_stats, classes=counts.template_stats.classes),
         )
 
 
@@ -92,11 +94,15 @@ def lasting_doubts(model: ModelSnapshot, version: str, measures: Sequence[Measur
 
     General doubts are left out, since the version's empty stats carry those already.
     """
-    ever = model.lifetime(version)
+    lifetime_stats = model.lifetime(version)
     doubts = []
     for measure in measures:
-        column = ever.classes.index(measure.class_name) if measure.metric.per_class else None
-        for doubt in reasons(measure.metric, ever, ... if column is None else (0, column)):
+        column = (
+            lifetime_stats.classes.index(measure.class_name) if measure.metric.per_class else None
+        )
+        for doubt in reasons(
+            measure.metric, lifetime_stats, ... if column is None else (0, column)
+        ):
             if not doubt.is_general:
                 concerns = partial(_is_metric, measure.metric.key)
                 doubts.append(Doubt(doubt.code, doubt.message, None, concerns))
@@ -128,8 +134,8 @@ def delay_weights(
     It is the arrived share of the slowest cell that the measures need, divided by that of the
     pair's cell. It is 0 in a span that must be left out. Returns None if delay does not matter.
     """
-    arrived, ever = corrections.arrived, corrections.ever
-    if not arrived or not spans or not is_correctable(ever):
+    arrived, lifetime_stats = corrections.arrived, corrections.lifetime_stats
+    if not arrived or not spans or not is_correctable(lifetime_stats):
         return None
     if not corrections.open_predictions and not arrived.curves.overturned.any():
         return None
@@ -139,10 +145,10 @@ def delay_weights(
         for timing in (None, *arrived.other_timings)
     )
     # A cell of assumed outcomes also holds the predictions whose real outcome is still to come.
-    final = arrived.final_pairs(ever)
+    final = arrived.final_pairs(lifetime_stats)
     to_come = (final * (1 - share) * ~arrived.is_assumed).sum(axis=1, keepdims=True)
     share = share * (1 + np.nan_to_num(ratio(to_come, final)) * arrived.is_assumed)
-    needed = _cells_behind(measures, ever)
+    needed = _cells_behind(measures, lifetime_stats)
     slowest_share = share.min(axis=(1, 2), where=needed, initial=1, keepdims=True)
     unsure = slowest_share < _MIN_SHARE
     for other in others:
@@ -164,7 +170,7 @@ def _slice_weights(corrections: Corrections, buckets: Sequence[Bucket]) -> dict[
         corrections.arrived,
         [code for segment in corrections.segments for code in segment],
     )
-    if not arrived or not buckets or not is_correctable(corrections.ever):
+    if not arrived or not buckets or not is_correctable(corrections.lifetime_stats):
         return {}
     edges, rows = _edges([bucket[:2] for bucket in buckets])
     usual, result = arrived.shares(edges).share[rows][:, arrived.kinds], dict[int, Floats]()
@@ -193,18 +199,20 @@ def _weighted(
     counts = bucket.counts.take(bucket.counts.keys >> PLANE_BIT & 3 != cells.CLASS_SCORES)
     if not corrections.sampling and not in_slices and (weights == 1).all():
         return counts
-    unpacked, column_of = counts.unpacked(), corrections.ever.column_of
+    unpacked, column_of = counts.unpacked(), corrections.lifetime_stats.column_of
     factors = np.ones((2, len(counts)))
     is_prediction = counts.keys >> PLANE_BIT & 3 == cells.PREDICTIONS
     pairs = unpacked.take(is_pair := is_prediction & (unpacked.actual >= FIRST_CLASS))
-    weights = np.broadcast_to(weights, (corrections.ever.shape[1],) * 2)
+    weights = np.broadcast_to(weights, (corrections.lifetime_stats.shape[1],) * 2)
     factors[:, is_pair] = weights[column_of[pairs.actual], column_of[pairs.column]] ** [[1], [2]]
     for code, slice_weights in in_slices.items():
         of_pairs = slice_weights[column_of[pairs.actual], column_of[pairs.column]]
         factors[:, is_pair] *= np.where(pairs.slice == code, of_pairs, 1) ** [[1], [2]]
     if corrections.is_stratified or (corrections.sampling and not corrections.sampling.in_weights):
         factors[:, is_pair] *= corrections.strata.factors(pairs, corrections.periods(*bucket[:2]))
-    weighted = Counts(counts.keys, counts.values, scaled_sums(unpacked, factors, corrections.ever))
+    weighted = Counts(
+        counts.keys, counts.values, scaled_sums(unpacked, factors, corrections.lifetime_stats)
+    )
     if (weights == 1).all() or not (awaited := is_prediction & ~is_pair).any():
         return weighted
     # A class that has no pair yet gets a trace of one, for the interval to take its weight from.
@@ -212,6 +220,9 @@ def _weighted(
     keys = keys + (waiting.column - waiting.actual << ACTUAL_BIT)
     factors = _TRACE * weights.max(axis=0)[column_of[waiting.column]] ** [[1], [2]]
     both = cells.concatenate(
-        [weighted, Counts(keys, 0 * keys, scaled_sums(waiting, factors, corrections.ever))]
+        [
+            weighted,
+            Counts(keys, 0 * keys, scaled_sums(waiting, factors, corrections.lifetime_stats)),
+        ]
     )
     return cells.gather(both.keys, both.values, both.sums)

@@ -172,7 +172,11 @@ class ModelSnapshot:
     def _lifetime(self, version: str, slices: tuple[int, ...] = (OVERALL,)) -> WindowStats:
         def correct() -> WindowStats:
             found = self.corrections(version)
-            plain = found.ever if slices == (OVERALL,) else replace(found.ever, slices=slices)
+            plain = (
+                found.lifetime_stats
+                if slices == (OVERALL,)
+                else replace(found.lifetime_stats, slices=slices)
+            )
             return found.applied(plain)
 
         return self._once(("lifetime", version), correct) if slices == (OVERALL,) else correct()
@@ -234,7 +238,7 @@ class ModelSnapshot:
         """What share of each class's outcomes has arrived after how long."""
         found = self.corrections(version := self.choose_version(version))
         table = self._once(
-            ("delays", version), partial(delay_table.figures, found.timing, found.ever)
+            ("delays", version), partial(delay_table.figures, found.timing, found.lifetime_stats)
         )
         return {"model": self.name, "version": version} | table
 

@@ -89,6 +89,7 @@ class Events(list):
 
 
 @pytest.mark.parametrize("second_of_the_minute", [0, 25, 47])
+@pytest.mark.long(quick=1)
 def test_the_demo_explains_its_second_fault(second_of_the_minute):
     traffic, start = Traffic(), at("12:00") + second_of_the_minute
     now, config = start, yaml.safe_load(CONFIG.read_text()) | {"external_url": "https://a.example"}

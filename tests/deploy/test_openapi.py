@@ -99,8 +99,17 @@ def test_each_route_answers_as_described_and_needs_the_token_named(ask, method, 
             )
         ]
         ask("post", "/api/v1/events", json=events)
-    ask(method, path, **body)
+    ask(method, path, 400 if path.endswith("review") else 200, **body)  # `fraud` draws no cases
     ask(method, path, 401 if OPERATIONS[method, path]["security"] else 200, token="no", **body)
+
+
+def test_the_cases_to_review_are_as_described(tmp_path):
+    with ServiceInThread(tmp_path, {"models": {"m": {"review": {"per_day": 100}}}}) as service:
+        service.post([{"id": "a", "prediction": 1, "score": 0.7}])
+        answer = service.http.get("/api/v1/models/m/review").json()
+    described = OPERATIONS["get", "/api/v1/models/{model}/review"]["responses"]["200"]
+    validate(described["content"]["application/json"]["schema"], answer)
+    assert [case["id"] for case in answer["cases"]] == ["a"]
 
 
 def test_answers_with_data_are_as_described(ask):

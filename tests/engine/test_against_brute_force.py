@@ -170,7 +170,7 @@ class EngineMachine(RuleBasedStateMachine):
             self.folder.cleanup()
 
 
-TestDurableEngine = EngineMachine.TestCase
+TestDurableEngine = pytest.mark.long(EngineMachine.TestCase)
 TestDurableEngine.settings = settings(max_examples=15, stateful_step_count=30)
 
 
@@ -192,6 +192,7 @@ def random_record(chance, versions_seen):
 
 @pytest.mark.parametrize("assume_after", [None, 40, HORIZON])
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.long(quick=2)
 def test_long_crowded_stories(seed, assume_after):
     """Hypothesis favours short stories, and misses what takes five steps on one id."""
     chance, machine = random.Random(seed), EngineMachine()

@@ -67,6 +67,7 @@ DETECTORS = [{"name": metric, "metric": metric, "falls_below": 0.8} for metric i
 
 @pytest.mark.parametrize("size", [3000, 101])
 @pytest.mark.parametrize("only_positives", [False, True])
+@pytest.mark.long(quick=1)
 def test_a_healthy_backlog_fires_nothing(size, only_positives, tmp_path):
     rig = Rig(with_rules(*DETECTORS, outcomes=ASSUME), tmp_path)
     rows = [row for row in backlog(1500) if not only_positives or row.get("actual") != 0]

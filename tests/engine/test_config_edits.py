@@ -5,7 +5,6 @@ import json
 import pytest
 
 from monitor.engine.lifecycle import Target, forget
-from monitor.interfaces.cli.commands.check import check
 from tests.support.alerting import START, Rig, pairs
 from tests.support.basics import run
 from tests.support.monitors import config
@@ -126,11 +125,10 @@ def test_check_says_what_an_edit_will_do_while_the_data_is_in_use(rig, check_dat
 
 
 @pytest.fixture
-def check_data(tmp_path_factory, capsys):
+def check_data(tmp_path_factory):
     def checked(settings, folder):
         (file := tmp_path_factory.mktemp("config") / "c.yaml").write_text(json.dumps(settings))
-        check([file], folder)
-        return capsys.readouterr().out
+        return run("check", "--config", file, "--data", folder).stdout
 
     return checked
 

@@ -84,6 +84,7 @@ def some_classes(chance):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.long(quick=1)
 def test_retracting_ids_gives_the_counts_of_a_stream_that_never_had_them(seed, tmp_path):
     multilabel, assume = seed == 3, {"assume": {"class": "a", "after": 25}} if seed % 2 == 0 else {}
     data = config(**MODEL, outcomes=OUTCOMES | assume)

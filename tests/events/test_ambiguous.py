@@ -92,6 +92,7 @@ def test_following_the_advice_gives_the_right_figures(name, run):
 
 @pytest.mark.parametrize("verb", ["explain", "compare", "replay"])
 @pytest.mark.parametrize("name", ["labels", "NA among words", "confidences", "folds"])
+@pytest.mark.long(quick=3)
 def test_every_command_refuses_and_takes_the_advice(verb, name, run):
     header, rows, flag, _ = REFUSED[name]
     rows = times((12, rows))  # enough to explain

@@ -77,6 +77,7 @@ def rejected_rows(records):
 
 
 @pytest.mark.parametrize("seed", range(40))
+@pytest.mark.long(quick=10)
 def test_any_split_gives_the_same_counts_and_rejections(seed):
     draw = random.Random(seed)
     records, broken, default = stream(draw), draw.sample(range(60), 2), draw.choice([None, "two"])
@@ -87,6 +88,7 @@ def test_any_split_gives_the_same_counts_and_rejections(seed):
 
 
 @pytest.mark.parametrize("seed", [*range(12), 40, 73, 87])
+@pytest.mark.long(quick=5)
 def test_observe_raises_for_the_rows_that_the_plain_rule_rejects(seed):
     draw, monitor = random.Random(seed), Monitor(CONFIG, clock=lambda: NOW)
     records = stream(draw, 30)

@@ -10,6 +10,7 @@ import pytest
 
 from tests.support import saved
 from tests.support.advice import advised
+from tests.support.basics import run
 
 BLANKS = "id,prediction,actual / 1,a,a / 2,b,b / 3,,a / 4,,b"
 BOTH_RIGHT = {"roc_auc": 1, "accuracy": 1}
@@ -127,3 +128,10 @@ def test_blank_predictions_withhold_the_figures_until_their_meaning_is_given(rep
 def test_a_figure_of_scores_says_how_many_pairs_it_covers(report):
     figures, _ = report("actual,prediction,score / 1,1,.9 / 0,0,.2 / 1,1, / 0,0, / 0,0,")
     assert "2 of 5 pairs" in figures["warnings"][0]["message"]
+
+
+def test_a_candidate_cannot_pass_a_gate_by_leaving_its_errors_blank(tmp_path):
+    rows = [f"a,{'a' if n % 5 else 'b'},{'a' * (n % 100 >= 38)}" for n in range(2000)]
+    (path := tmp_path / "events.csv").write_text("\n".join(["actual,old,new", *rows]))
+    done = run("compare", path, "--baseline=old", "--candidate=new", "--fail-unless=better")
+    assert done.returncode == 1

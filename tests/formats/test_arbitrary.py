@@ -139,4 +139,4 @@ def test_records_read_at_once_are_those_read_one_by_one(records, depth, size):
     array = jsonl.decode_all([b"[%b]" % b",".join(texts)], limits, jsonl.OBJECT_OR_ARRAY)
     lines = jsonl.decode_lines(b"\n".join(texts), limits)
     for table in filter(None, [jsonl.decode_all(texts, limits), array, lines]):
-        assert (table.records, {}) == (each.records, each.faults)
+        assert (table.records, {}) == (each.records, each.decode_errors)

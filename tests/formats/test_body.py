@@ -19,10 +19,10 @@ JSON, LINES, CSV = "application/json", "application/x-ndjson", "text/csv"
 def decode(body, kind, config):
     table, *others = bodies.decode(body, kind, config)
     for other in others:
-        faults = {len(table) + row: error for row, error in other.faults.items()}
-        table = Records([*table.records, *other.records], table.faults | faults)
-    if quick := bodies.at_once(body, kind, config.limits):
-        assert not table.faults
+        faults = {len(table) + row: error for row, error in other.decode_errors.items()}
+        table = Records([*table.records, *other.records], table.decode_errors | faults)
+    if quick := bodies.decode_short_json(body, kind, config.limits):
+        assert not table.decode_errors
         assert [*map(quick.column, table.names)] == [*map(table.column, table.names)]
     return table
 
@@ -50,8 +50,8 @@ READERS = {
 def test_a_bad_record_is_rejected_alone(read, record, reason):
     table = read([GOOD, record, GOOD])
     assert table.column("prediction") == [1, None, 1]
-    assert list(table.faults) == [1]
-    assert reason in str(table.faults[1])
+    assert list(table.decode_errors) == [1]
+    assert reason in str(table.decode_errors[1])
 
 
 @pytest.mark.parametrize("read", READERS.values(), ids=READERS)
@@ -61,20 +61,20 @@ def test_records_that_only_look_bad_are_read(read):
         {"actual": "[[[[[[,", "x": [[[float("inf")]]], "id": 12345678901234567890123},
     ]
     table = read([json.dumps(record).encode() for record in records])
-    assert not table.faults
+    assert not table.decode_errors
     assert table.column("actual") == [None, "[[[[[[,"]
     assert table.column("id") == [record["id"] for record in records]
 
 
 def test_a_message_is_one_row_whatever_it_holds():
     table = decode_messages([b"", GOOD + GOOD, b"\xff", b'{\n"actual": 1\n}'], CONFIG)
-    assert (len(table), list(table.faults)) == (4, [0, 1, 2])
+    assert (len(table), list(table.decode_errors)) == (4, [0, 1, 2])
 
 
 def test_a_bad_csv_row_is_rejected_alone():
     rows = ["prediction,actual", "1,0,1", '1,"0', '5" pipe,1', "1," + "y" * 500, "0", "1,1"]
     table = decode("\n".join(rows).encode(), CSV, CONFIG)
-    assert list(table.faults) == [0, 1, 3]
+    assert list(table.decode_errors) == [0, 1, 3]
     assert table.column("prediction").to_list() == [None, None, '5" pipe', None, "0", "1"]
 
 
@@ -112,7 +112,7 @@ def test_a_body_of_many_blocks_keeps_its_rows_in_place(kind):
         lines = [json.dumps({"id": str(n), "actual": 1, "pad": pad}) for n in range(7000)]
     lines[-2] += ",oops"
     tables = list(bodies.decode("\n".join(lines).encode(), kind, CONFIG))
-    assert [row in table.faults for table in tables for row in range(len(table))] == [
+    assert [row in table.decode_errors for table in tables for row in range(len(table))] == [
         row == 6998 for row in range(7000)
     ]
     ids = [id for table in tables for id in table.column("id")]
@@ -140,14 +140,14 @@ def test_a_deep_record_is_found_among_many_with_the_same_fields():
     lines = [GOOD] * 1000 + [b'{"prediction": [[[[1]]]], "actual": 0}']
     roomy = validate(config({"limits": {"json_depth": 4}}))
     table = decode(b"\n".join(lines), LINES, roomy)
-    assert list(table.faults) == [1000]
-    assert "limits.json_depth" in str(table.faults[1000])
+    assert list(table.decode_errors) == [1000]
+    assert "limits.json_depth" in str(table.decode_errors[1000])
 
 
 @pytest.mark.parametrize("others", [[], [b"{oops}"]])
 def test_a_line_of_two_records_is_rejected_whatever_the_other_lines_hold(others):
     table = decode(b"\n".join([GOOD, GOOD + GOOD, *others]), LINES, CONFIG)
-    assert (len(table), min(table.faults)) == (2 + len(others), 1)
+    assert (len(table), min(table.decode_errors)) == (2 + len(others), 1)
 
 
 @pytest.mark.parametrize("kind", [JSON, LINES])

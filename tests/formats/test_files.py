@@ -38,7 +38,7 @@ def test_each_way_of_saving_gives_the_same_events(tmp_path, content):
 def in_blocks(data, size, kind):
     blocks = (data[start : start + size] for start in range(0, len(data), size))
     tables = list(filter(None, parse.tables(blocks, kind, CONFIG)))
-    assert not any(table.faults for table in tables)
+    assert not any(table.decode_errors for table in tables)
     return [
         [cell or "" for cell in row]
         for table in tables
@@ -104,7 +104,10 @@ def test_polars_reads_delimited_text_as_it_is_read_row_by_row(rows, separator):
 
     def read():
         return [
-            (table.faults.get(row) and str(table.faults[row]), [cell or "" for cell in cells])
+            (
+                table.decode_errors.get(row) and str(table.decode_errors[row]),
+                [cell or "" for cell in cells],
+            )
             for table in parse.tables(iter([data]), "csv", CONFIG)
             for row, cells in enumerate(zip(*table.columns.values(), strict=True))
         ]

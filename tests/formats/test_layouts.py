@@ -169,7 +169,7 @@ def test_a_missing_cell_between_spaces_is_absent_or_rejects_its_row(tmp_path):
     (tmp_path / "events").write_text('id actual prediction\na  1\nb    1\nc 0 1\nd "5\\" x" 1\n')
     (chunk,) = files.read([tmp_path / "events"], validate(config()))
     assert chunk.table.column("actual").to_list() == ["", None, "0", '5" x']
-    assert list(chunk.table.faults) == [1]
+    assert list(chunk.table.decode_errors) == [1]
 
 
 def by_name(row):

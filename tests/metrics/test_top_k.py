@@ -5,8 +5,9 @@ import pytest
 from sklearn.metrics import top_k_accuracy_score
 
 from monitor import report
-from tests.support.basics import Clock
-from tests.support.monitors import monitor_of, scrape
+from tests.support.basics import Clock, run
+from tests.support.monitors import config, monitor_of, scrape
+from tests.support.servers import ServiceInThread
 
 CLASSES = list("abcdefgh")
 
@@ -62,3 +63,15 @@ def test_live_it_follows_late_and_corrected_outcomes_into_windows_scrape_and_rul
     assert float(line.split()[-1]) == pytest.approx(truth()["3"])
     states = {alert["name"]: alert["state"] for alert in monitor.alerts()}
     assert (states["Low"], states["Lower"]) == ("firing", "ok")
+
+
+@pytest.mark.parametrize("flags", [[], ["--alias=A1=a"]])
+def test_send_keeps_a_ranked_list(tmp_path, flags):
+    first = "A1" if flags else "a"
+    (path := tmp_path / "e.csv").write_text(f"actual,prediction\nb,{first}|b|c\nd,{first}|b|c\n")
+    with ServiceInThread(tmp_path, config(classes=CLASSES, top_k=[3])) as service:
+        assert (
+            run("send", path, "--url", service.url, "--config", service.config, *flags).returncode
+            == 0
+        )
+        assert service.report("m", "total")["top_k_accuracy"] == {"3": 0.5}

@@ -156,6 +156,7 @@ CHANCES = {
 
 @pytest.mark.parametrize("weight", [None, "w"])
 @pytest.mark.parametrize("name", CHANCES)
+@pytest.mark.long(quick=3)
 def test_sampled_by_is_right_whatever_the_review_rate_depends_on(name, weight):
     monitor, truth = reviewed(CHANCES[name], weight=weight)
     for window in ("total", "time", "last"):

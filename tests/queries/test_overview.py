@@ -78,6 +78,7 @@ def test_a_new_version_that_is_worse_than_the_last_has_fallen():
 @pytest.mark.parametrize("day", [20, 100])
 @pytest.mark.parametrize("silent", [False, True], ids=["all reported", "assumed"])
 @pytest.mark.parametrize("positive", ["fraud", None])
+@pytest.mark.long(quick=2)
 def test_outcomes_that_are_still_to_come_are_no_fall(day, silent, positive):
     model = delayed.MODEL | {"windows": {"recent": {"last": 1000}, "day": {"duration": "1d"}}}
     if not positive:  # and so accuracy is watched

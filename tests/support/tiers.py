@@ -4,14 +4,17 @@ With `--tier quick`, a test is stopped as soon as it, or one of its fixtures, tr
 process: a server, a browser, a database, a broker or any other program. `--tier rest` then runs
 every test that the last quick run did not pass. Without the option, every test runs.
 
-A test marked `smoke` may start processes in the quick tier too.
+A test marked `smoke` may start processes in the quick tier too. One marked `long` is a further or
+larger run of what quick tests cover already, and is left for the second tier. With `long(quick=2)`,
+the quick tier has its first two sets of parameters.
 """
 
 import sys
+from collections import Counter
 
 import pytest
 
-REASON = "starts a process, so `make test-all` runs it"
+REASON = "starts a process or takes long, so `make test-all` runs it"
 # Python's audit events for the ways to start a process.
 STARTS = {"os.fork", "os.forkpty", "os.posix_spawn", "os.spawn", "os.system", "subprocess.Popen"}
 PASSED = "evalmon/passed-in-quick-tier"  # a key in pytest's cache
@@ -35,6 +38,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "smoke: may start processes even in the quick tier")
+    config.addinivalue_line("markers", "long(quick): a further run of what a quick test covers")
     if tier := config.getoption("tier"):
         config.pluginmanager.register(QuickTier() if tier == "quick" else RemainingTier())
 
@@ -52,6 +56,14 @@ class QuickTier:
             return (yield)
         finally:
             _one_process_only = False
+
+    def pytest_collection_modifyitems(self, items):
+        seen = Counter()
+        for item in items:
+            if marker := item.get_closest_marker("long"):
+                seen[test := item.nodeid.partition("[")[0]] += 1
+                if seen[test] > marker.kwargs.get("quick", 0):
+                    item.add_marker(pytest.mark.skip(REASON))
 
     def pytest_report_teststatus(self, report):
         """Count these tests apart, so that they do not bury the ones that really are skipped."""

@@ -58,6 +58,8 @@ class _CachedRun(NamedTuple):
 class CorrectedDetectors:
     """Evaluates sequential rules, and caches the results of those that it runs over history."""
 
+    min_interval: float = 0
+    """In a long replay, for how many seconds a run's results are kept whatever has changed."""
     _last: dict[tuple[str, str, str], _CachedRun] = field(default_factory=dict)
 
     def read(self, rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[RuleResult]:
@@ -77,11 +79,13 @@ class CorrectedDetectors:
         if not model.config.history:
             slices = slices_of(rule, model, version)
             return [RuleResult(s.labels, problem=_NO_HISTORY, withheld=True) for s in slices]
-        key, pairs = (model.name, rule.name, version), float(corrections.ever.pairs[0])
+        key, pairs = (model.name, rule.name, version), float(corrections.lifetime_stats.pairs[0])
         last = self._last.get(key)
-        if not last or last.due <= model.time or abs(pairs - last.pairs) > _MORE_PAIRS * pairs:
+        has_grown = last and abs(pairs - last.pairs) > _MORE_PAIRS * pairs and not self.min_interval
+        if not last or last.due <= model.time or has_grown:
             self._last = {k: run for k, run in self._last.items() if run.due > model.time}
-            due = model.time + min(HOUR, max(MINUTE / 6, _REFRESH * longest_delay))
+            interval = min(HOUR, max(MINUTE / 6, _REFRESH * longest_delay))
+            due = model.time + max(interval, self.min_interval)
             last = self._last[key] = _CachedRun(
                 _test_history(rule, model, version, offset), pairs, due
             )
@@ -94,7 +98,7 @@ def _measures(rule: AlertConfig, model: ModelSnapshot, version: str) -> dict[str
     return {
         name: measure
         for name in classes_of(rule, model)
-        if (measure := Measure.if_class_exists(rule.measured, classes, name))
+        if (measure := Measure.if_class_exists(rule.catalog_metric, classes, name))
     }
 
 
@@ -107,7 +111,7 @@ def _unless_withheld(
     The exception is a rule with a fixed floor outside that range, for which the verdict is the same
     wherever in the range the figure lies.
     """
-    metric, lifetime = rule.measured, model.lifetime(version)
+    metric, lifetime = rule.catalog_metric, model.lifetime(version)
     lasting = []
     if lifetime.doubts:
         lasting = lasting_doubts(model, version, list(_measures(rule, model, version).values()))
@@ -182,7 +186,7 @@ def _test_slice(
         [narrowed(bucket.counts, rule_slice.code) for bucket in corrected.buckets]
     )
     rows = range(len(corrected.buckets))
-    stats = replace(corrected.like, source=Contents((counts,)), slices=rows, doubts=())
+    stats = replace(corrected.template_stats, source=Contents((counts,)), slices=rows, doubts=())
     column = stats.classes.index(rule_slice.class_)
     cases = _successes_and_failures(rule, stats.counted.margins, column)
     sums = _successes_and_failures(rule, moments(stats), column)
@@ -217,4 +221,4 @@ def _successes_and_failures(rule: AlertConfig, margins: Margins, column: int | N
         "f1": (tp, fp + fn),
         "specificity": (tn, fp),
     }
-    return np.array(by_metric.get(rule.measured.name, (tp + tn, fp + fn)))
+    return np.array(by_metric.get(rule.catalog_metric.name, (tp + tn, fp + fn)))

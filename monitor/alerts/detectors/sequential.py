@@ -68,7 +68,7 @@ def identity(rule: AlertConfig, model: str, config: ModelConfig) -> str:
     """A text that is equal for two rules if evidence gathered under one is valid for the other."""
     shape = config.windows[rule.window].shape if rule.window and takes_buckets(rule, config) else ""
     # The model's positive class matters only to a rule that names no class.
-    positive = config.positive_class if rule.measured.per_class and not rule.class_ else None
+    positive = config.positive_class if rule.catalog_metric.per_class and not rule.class_ else None
     parts: list[object] = [model, shape, positive, rule.model_dump(include=_IDENTITY)]
     if TrialReader.weighs(config):
         parts.append(["review" if config.review else config.weight, config.outcomes.sampled_by])
@@ -237,7 +237,7 @@ def read(rule: AlertConfig, model: ModelSnapshot, version: str) -> Iterator[Rule
     results = model.versions[version].aggregates[rule_key(rule.name)]
     each_class = rule.each_class(model.config)
     class_codes = model.classes.by_name if each_class else {}
-    empty = RuleResult({}, slack=_ANY_NUMBER)
+    empty = RuleResult({}, rows_until_change=_ANY_NUMBER)
     if rule.falls_below:
         empty = result_of(Detector(rule))
     for code, name, labels in slices_of(rule, model, version):
@@ -265,7 +265,7 @@ def result_of(detector: Detector) -> RuleResult:
         usual=None if state.usual is None else trials.figure(rule.metric, state.usual),
         # Replay knows in advance when a detector fires or resolves. It does not know when a firing
         # detector will reach `min_support`, so until then it must evaluate after every row.
-        slack=0 if detector.firing and not enough else _ANY_NUMBER,
+        rows_until_change=0 if detector.firing and not enough else _ANY_NUMBER,
         due=0 if brief else np.inf,
         evidence=detector.evidence if rule.falls_below else None,
         design_effect=detector.design_effect if rule.falls_below else None,

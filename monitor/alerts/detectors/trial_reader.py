@@ -185,7 +185,7 @@ class TrialReader:
 
     def _class_code(self) -> int | None:
         """The code of the rule's class, None if unknown, or 0 for a metric of all classes."""
-        per_class = self._rule.measured.per_class
+        per_class = self._rule.catalog_metric.per_class
         return trials.class_code(self._rule, self._model, self._vocabulary) if per_class else 0
 
     def _review_factors(self, keys: Ints, *counts: NDArray[Any]) -> Floats:
@@ -201,7 +201,7 @@ class TrialReader:
         self, actual: NDArray[Any], predicted: NDArray[Any]
     ) -> tuple[NDArray[np.intp], Any, Mask]:
         """Each trial's row, its class for `detector_key`, and whether it failed."""
-        metric = self._rule.measured
+        metric = self._rule.catalog_metric
         judged = (predicted != NO_ANSWER) | (self._model.unanswered == "wrong")
         if self._rule.each_class(self._model):
             rows, classes = trials.by_class(metric.key, actual, predicted)

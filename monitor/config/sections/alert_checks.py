@@ -44,7 +44,7 @@ def check_against(rule: AlertConfig, model: ModelConfig) -> None:
 
 
 def _check_metric(rule: AlertConfig, model: ModelConfig) -> None:
-    metric = rule.measured
+    metric = rule.catalog_metric
     if not rule.each_class(model):
         model.check_class(rule.class_, "class")
     elif rule.sequential and metric.key not in ("recall", "precision", "f1"):
@@ -66,7 +66,7 @@ def _check_metric(rule: AlertConfig, model: ModelConfig) -> None:
 
 def _check_multilabel(rule: AlertConfig, model: ModelConfig) -> None:
     """Refuse a rule on a metric that a multilabel model does not have."""
-    metric = rule.measured
+    metric = rule.catalog_metric
     if not model.multilabel:
         return
     if not metric.multilabel:

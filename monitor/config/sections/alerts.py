@@ -193,7 +193,7 @@ class AlertConfig(Section):
         return True
 
     @property
-    def measured(self) -> Metric:
+    def catalog_metric(self) -> Metric:
         """The catalog's entry for a rule that has a `metric`."""
         for_class = self.class_ is not None
         return _find(self.metric or "", for_class=for_class, average=self.average)
@@ -202,7 +202,7 @@ class AlertConfig(Section):
     def limits(self) -> tuple[float, float]:
         """The lowest and highest figure that do not fire. For a shift, they bound its size."""
         if self.worse_than:
-            higher = self.measured.better == "higher"
+            higher = self.catalog_metric.better == "higher"
             return (0 - self.margin, math.inf) if higher else (-math.inf, self.margin)
         ceilings = self.above, self.shifts_by, self.rejected_above
         high = next((limit for limit in ceilings if limit is not None), math.inf)
@@ -260,7 +260,7 @@ class AlertConfig(Section):
         if self.class_ and self.average:
             raise BadKeyError("give `class` or `average`, not both", "average")
         try:
-            metric = self.measured
+            metric = self.catalog_metric
         except ConfigError as error:
             raise BadKeyError(str(error), "metric") from None
         if self.sequential and metric.needs == "amount":

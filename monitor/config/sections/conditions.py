@@ -20,7 +20,7 @@ def condition(rule: AlertConfig) -> str:
         return f"the share of rows rejected over {_duration(rule.over)} is above {as_given(high)}"
     if rule.kind == "new_class":
         return "a class appears for the first time"
-    figure = rule.measured.key
+    figure = rule.catalog_metric.key
     if rule.kind == "shift":
         other = f"that of the window {rule.compared_with}"
         return f"{figure} is more than {as_given(high)} from {other}"

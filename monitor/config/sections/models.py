@@ -163,7 +163,7 @@ class ModelConfig(Section):
     def _check_opt_in_columns(self) -> None:
         """Refuse a `weight` or `amount` column that another field already reads."""
         field_of_column = {fold(self.fields.get(name, name)): name for name in FIELDS}
-        for key, column in self.opted.items():
+        for key, column in self.opt_in_columns.items():
             if (other := field_of_column.setdefault(fold(column), key)) != key:
                 raise BadKeyError(f"{quoted(column)} cannot be both the {other} and the {key}", key)
 
@@ -287,7 +287,7 @@ class ModelConfig(Section):
         return {entry.name: entry.cross for entry in self.segment_entries if entry.cross}
 
     @property
-    def opted(self) -> dict[str, str]:
+    def opt_in_columns(self) -> dict[str, str]:
         """The user's column for each optional field that is in use, such as `weight`."""
         chosen = {name: getattr(self, name) for name, field in SCHEMA.items() if field.opt_in}
         return {name: column for name, column in chosen.items() if column}
@@ -296,7 +296,7 @@ class ModelConfig(Section):
     def named_columns(self) -> tuple[str, ...]:
         """The columns and paths that the config names."""
         mapped = (column for columns in self.columns_of_fields.values() for column in columns)
-        return (*mapped, *self.opted.values(), *self.segment_fields)
+        return (*mapped, *self.opt_in_columns.values(), *self.segment_fields)
 
     @property
     def columns_of_fields(self) -> dict[str, list[str]]:
@@ -336,7 +336,7 @@ class ModelConfig(Section):
             resolved(self.segment_entries),
             self.timestamp_format,
             text_bytes,
-            self.opted,
+            self.opt_in_columns,
             SetReader(classes, self.threshold_of) if self.multilabel else None,
             bool(self.top_k),
             {name: others for name, (_, *others) in self.columns_of_fields.items() if others},

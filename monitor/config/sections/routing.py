@@ -80,7 +80,7 @@ def _labels_of(rule: AlertConfig, model_name: str, model: ModelConfig) -> Possib
         labels["window"] = [rule.window]
     if rule.segment:
         labels |= {"segment": [rule.segment], "value": None}
-    if rule.kind == "new_class" or (rule.metric and rule.measured.per_class):
+    if rule.kind == "new_class" or (rule.metric and rule.catalog_metric.per_class):
         labels["class"] = model.classes or None
         if model.classes and not rule.each_class(model):
             labels["class"] = [rule.named_class(model) or model.positive_class or ""]

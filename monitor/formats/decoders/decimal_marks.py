@@ -43,7 +43,7 @@ class DecimalMarks:
                 column: _ungrouped(table.columns[column], self._options.decimal)
                 for column in quantities
             }
-            return Columns(table.columns | plain, table.faults, table.repeated)
+            return Columns(table.columns | plain, table.decode_errors, table.repeated)
         for name in quantities:
             if len(ambiguous := self._note_marks(name, table.columns[name])):
                 self._ambiguous.setdefault(name, ambiguous[0])

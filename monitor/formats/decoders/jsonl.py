@@ -86,7 +86,7 @@ def _named(texts: list[bytes], options: ParseOptions) -> Table:
     ):
         raise InputError(f"with --columns, each row must be a list of {len(names)} values")
     records = [dict(zip(names, row.get("", ()), strict=False)) for row in rows.records]
-    return Records(records, rows.faults)
+    return Records(records, rows.decode_errors)
 
 
 def decode_messages(messages: list[bytes], config: Config) -> Table:

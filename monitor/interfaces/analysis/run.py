@@ -165,6 +165,8 @@ def _reworded(json: Any, audience: Audience) -> Any:
             for key in _SENTENCES:
                 if isinstance(part.get(key), str):
                     part[key] = audience.reword(part[key])
+            if isinstance(part.get("causes"), list):
+                part["causes"] = list(map(audience.reword, part["causes"]))
             # An example's `segments` has the user's text, under the user's names.
             waiting += (value for key, value in part.items() if key != "examples")
         elif isinstance(part, list) and part and isinstance(part[0], dict):

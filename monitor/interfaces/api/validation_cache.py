@@ -88,9 +88,13 @@ class ValidationCache:
         named = (*FIELDS, *reader.segment_fields, *reader.fields)
         fields = {name for name in named if column in map(fold, reader.names_of(name))}
         types = {SCHEMA[name].type for name in fields if name in FIELDS}
-        if GUIDE in reader.opted and column == fold(reader.opted[GUIDE]) and not fields:
+        if (
+            GUIDE in reader.opt_in_columns
+            and column == fold(reader.opt_in_columns[GUIDE])
+            and not fields
+        ):
             return lambda _: True
-        if column in map(fold, reader.opted.values()):
+        if column in map(fold, reader.opt_in_columns.values()):
             return lambda v: _is_short_number(v) and v >= 0
         if any(name.startswith(SCORE_PREFIX) for name in (column, *fields)):
             types.add(Type.SCORE)

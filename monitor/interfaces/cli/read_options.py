@@ -12,7 +12,7 @@ from monitor.interfaces.analysis.flags import Option, options_of
 from monitor.interfaces.analysis.options import ReadOptions as ReadOptions
 
 
-def takes_file_options(command: Callable[..., None]) -> Callable[..., None]:
+def expands_options(command: Callable[..., None]) -> Callable[..., None]:
     """Turn each of a command's parameters that is a dataclass into one flag for each field.
 
     A field is annotated with a `Flag` if Python has it as a keyword, and otherwise as typer wants.

@@ -27,7 +27,7 @@ def lines(
     Also returns a mask of the rows that are to be ignored. Bad rows are noted in `row_errors`.
     """
     fields, timestamp_format = reader.fields, reader.timestamp_format
-    row_errors.reject_rows(table.faults)
+    row_errors.reject_rows(table.decode_errors)
     # Looking a field up refuses two columns that could both be it.
     found = {field: table.column(field) for field in FIELDS}
     taken = set(FIELDS).intersection(map(fold, fields.values()))

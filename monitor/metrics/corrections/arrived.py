@@ -119,13 +119,13 @@ class Arrived:
         """The share that has arrived of all the version's predictions, by kind."""
         return np.asarray(self.shares(self.first_and_last).share[0])
 
-    def final_pairs(self, ever: WindowStats) -> Floats:
+    def final_pairs(self, lifetime_stats: WindowStats) -> Floats:
         """The pairs expected once all outcomes have come, by slice, actual and predicted class.
 
-        `ever` has all the version's predictions, with no correction.
+        `lifetime_stats` has all the version's predictions, with no correction.
         """
         arrived_share = self.so_far[self.kinds].clip(min=_MIN_ARRIVED_SHARE)
-        return np.asarray(ever.by_cell(ever.paired.count) / arrived_share)
+        return np.asarray(lifetime_stats.by_cell(lifetime_stats.paired.count) / arrived_share)
 
     @cached_property
     def _slice_stretches(self) -> dict[tuple[int, int], float]:

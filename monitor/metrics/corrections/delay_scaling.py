@@ -130,8 +130,8 @@ def by_arrival_time(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | 
     returned is called as that of `by_prediction_time` is, but ignores the timing.
     """
     assert stats.lifetime
-    ever, now = stats.lifetime, arrived.curves.as_of
-    window_share = np.nan_to_num(ratio(stats.pairs, ever.pairs))
+    lifetime_stats, now = stats.lifetime, arrived.curves.as_of
+    window_share = np.nan_to_num(ratio(stats.pairs, lifetime_stats.pairs))
     start = stats.source.start
     if start is None:
         start = now - window_share.max() * (now - arrived.first_and_last[0] + 1)
@@ -144,7 +144,7 @@ def by_arrival_time(stats: WindowStats, arrived: Arrived) -> Callable[[Timing | 
     )
     share = np.nan_to_num(ratio(arrived_in_window, arrived_in_window.max()), nan=1)[None]
     capacity = (
-        ever.open_predictions * window_share[:, None]
+        lifetime_stats.open_predictions * window_share[:, None]
         + stats.pairs[:, None] * (window_share < 1)[:, None]
     )
     scale, to_come, _ = _inverse_of_share(counts, share, 0 * share, capacity[:, None], arrived)

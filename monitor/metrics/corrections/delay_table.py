@@ -18,22 +18,22 @@ _ROUND_AGES = (
 _MAX_ROWS = 10
 
 
-def figures(arrived: Arrived, ever: WindowStats) -> dict[str, Any]:
+def figures(arrived: Arrived, lifetime_stats: WindowStats) -> dict[str, Any]:
     """For each class, its pairs and the share of its outcomes that has arrived at each age.
 
     The recall and precision at an age are what predictions of that age would show with no
     correction. `settled_after_seconds` is None while the oldest predictions are still getting
-    outcomes. `ever` has all the version's predictions.
+    outcomes. `lifetime_stats` has all the version's predictions.
     """
-    curves, names = arrived.curves, ever.classes.names
+    curves, names = arrived.curves, lifetime_stats.classes.names
     unit = max(size for size in (1, MINUTE, HOUR, DAY) if size <= max(1, curves.settled_after / 3))
     settled = float(math.ceil(curves.settled_after / unit) * unit)
     result = {"settled_after_seconds": settled if curves.is_settled else None}
-    if not names or not is_correctable(ever) or not settled:
+    if not names or not is_correctable(lifetime_stats) or not settled:
         return result | {"per_class": {}}
     ages = np.array([*(age for age in _ROUND_AGES if age < settled), settled], float)[-_MAX_ROWS:]
-    pairs = ever.by_cell(ever.paired.count)
-    final = arrived.final_pairs(ever)
+    pairs = lifetime_stats.by_cell(lifetime_stats.paired.count)
+    final = arrived.final_pairs(lifetime_stats)
     so_far = final * curves.arrived(ages, ages).share[:, arrived.kinds]
     seen, eventual, at_age = (
         of_matrices(matrix, (len(ages), len(names))) for matrix in (pairs, final, so_far)

@@ -113,7 +113,7 @@ def with_outcomes(
     counts = cells.gather(whole.keys, whole.values, whole.sums)
     source = replace(stats.source, parts=(counts,), pairs=None)
     plain = replace(stats, source=source, summed="weight", adjustments=(), doubts=(), strata=None)
-    return replace(plain, weights_hold=tuple(stats.adjusted_by))
+    return replace(plain, folded_adjustments=tuple(stats.adjusted_by))
 
 
 def pair_factors(stats: WindowStats) -> Floats:

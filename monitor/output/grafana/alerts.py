@@ -53,7 +53,7 @@ def difference(config: Config, rule: AlertConfig, of_rule: str) -> Panel:
     alert = total(("alert",), select(names.ALERT_VALUE, VERSION, of_rule), "group")
     lines.append(ChartQuery(f"{alert} * {margin!r}", "margin", panels.LIMIT))
     about = "Each version minus the baseline. It fires once the interval is past the margin."
-    title = f"Difference in {rule.measured.key}: {rule.name}"
+    title = f"Difference in {rule.catalog_metric.key}: {rule.name}"
     return panels.chart(title, about, lines, "short", 12)
 
 

@@ -94,7 +94,7 @@ def _limit_lines(config: Config, name: str) -> Iterator[ChartQuery]:
     """
     metric = catalog.find(name)
     for rule, of_rule in shared_rules(config):
-        if rule.metric is None or rule.measured != metric:
+        if rule.metric is None or rule.catalog_metric != metric:
             continue
         # A detector without a window judges the stream, so its floor shows on every window.
         variables = ["window"] * bool(rule.window) + ["class"] * metric.per_class

@@ -61,7 +61,7 @@ def _rule_details(rule: AlertConfig | None) -> dict[str, Any]:
         return {}
     return {
         "condition": condition(rule),
-        "metric": rule.metric and rule.measured.key,
+        "metric": rule.metric and rule.catalog_metric.key,
         "in_seconds": bool(rule.no_predictions_for or rule.no_outcomes_for),
     }
 
@@ -82,9 +82,9 @@ def levels(snapshot: Snapshot, scope: ChartScope, measure: Measure) -> Iterator[
 
 def _judges(rule: AlertConfig, scope: ChartScope, measure: Measure) -> bool:
     """Whether a rule of the chart's model judges the figure and the slice that the chart shows."""
-    if not (rule.metric and rule.measured == measure.metric and rule.covers(scope.version)):
+    if not (rule.metric and rule.catalog_metric == measure.metric and rule.covers(scope.version)):
         return False
-    if rule.measured.per_class and measure.class_name not in classes_of(rule, scope.model):
+    if rule.catalog_metric.per_class and measure.class_name not in classes_of(rule, scope.model):
         return False
     if scope.window and rule.window not in (None, scope.window):
         return False

@@ -83,7 +83,7 @@ def _watches_for_a_fall(rule: AlertConfig, model: ModelSnapshot) -> bool:
     if not explainable(rule, model):
         return False
     too_good, too_bad = rule.above, rule.below
-    if rule.measured.better != "higher":
+    if rule.catalog_metric.better != "higher":
         too_good, too_bad = too_bad, too_good
     return too_good is None or too_bad is not None
 
@@ -95,7 +95,7 @@ def _fall(
     model, labels = span.model, {**incident.alert.slice, **incident.alert.view}
     code = model.choose_slice(labels.get("value") and labels["segment"], labels.get("value"))
     classes = model.empty_stats(model.choose_version(span.version)).classes
-    measure = Measure.for_class(rule.measured, classes, labels.get("class") or None)
+    measure = Measure.for_class(rule.catalog_metric, classes, labels.get("class") or None)
     edges = edges_of(span, measure.metric.scored, None, noticed)
     if len(edges) < 3:
         return None

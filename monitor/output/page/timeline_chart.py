@@ -115,6 +115,8 @@ def _slice_name(alert: AlertStatus) -> str:
 
 def _axis_title(rule: AlertConfig) -> str:
     if rule.metric:
-        return subject(rule.measured.key, None) + ", less the baseline's" * bool(rule.worse_than)
+        return subject(rule.catalog_metric.key, None) + ", less the baseline's" * bool(
+            rule.worse_than
+        )
     others = {"rejected": "The share of rows rejected", "new_class": "New classes"}
     return others.get(rule.kind, "Seconds of silence")

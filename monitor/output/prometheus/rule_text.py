@@ -76,7 +76,7 @@ def annotations(config: Config, alert: AlertConfig, runbooks: str) -> dict[str, 
 def _value_sentence(alert: AlertConfig) -> str:
     if alert.metric is None and alert.kind != "rejected":
         return "It has been {{ humanizeDuration $value }}"
-    digits = "%.0f" if alert.metric and alert.measured.unit == "count" else "%.4g"
+    digits = "%.0f" if alert.metric and alert.catalog_metric.unit == "count" else "%.4g"
     subject = "The difference" if alert.worse_than else "It"
     return f'{subject} is {{{{ printf "{digits}" $value }}}}'
 

@@ -24,18 +24,21 @@ MIN_BLOCKS = 10
 class VersionCounts:
     """One version's buckets, oldest first.
 
-    `like` gives the classes, and the version's corrections and doubts. Its counts are not read.
+    `template_stats` gives the classes, and the version's corrections and doubts. Its counts are
+    not read.
     """
 
     name: str
     buckets: Sequence[Bucket]
-    like: WindowStats
+    template_stats: WindowStats
 
     @cached_property
     def _by_bucket(self) -> WindowStats:
         counts = cells.side_by_side([bucket.counts for bucket in self.buckets] or [cells.EMPTY])
         rows = range(len(self.buckets))
-        return type(self.like)(Contents((counts,)), self.like.classes, rows).whole
+        return type(self.template_stats)(
+            Contents((counts,)), self.template_stats.classes, rows
+        ).whole
 
     @cached_property
     def starts(self) -> Floats:

@@ -70,7 +70,12 @@ class PairedBlocks:
     def stats(self) -> list[WindowStats]:
         """Each version over all the blocks, with a row for each of `codes`."""
         return [
-            replace(version.like, source=Contents(tuple(counts)), slices=self.codes, lifetime=None)
+            replace(
+                version.template_stats,
+                source=Contents(tuple(counts)),
+                slices=self.codes,
+                lifetime=None,
+            )
             for version, counts in zip(self.versions, self.counts, strict=True)
         ]
 
@@ -154,7 +159,9 @@ class PairedBlocks:
         """
         # Whether a figure is withheld is decided on all the blocks, not as each is left out.
         first, second = (
-            jackknife.leaving_out(counts, replace(version.like, doubts=()), measure, self.codes)
+            jackknife.leaving_out(
+                counts, replace(version.template_stats, doubts=()), measure, self.codes
+            )
             for counts, version in zip(self.counts, self.versions, strict=True)
         )
         difference = jackknife.difference(first, second)

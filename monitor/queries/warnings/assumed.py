@@ -17,13 +17,15 @@ def assumed_all_wrong(scope: Scope) -> Doubt | None:
     """
     if not scope.model or not scope.model.config.outcomes.assume or scope.stats.multilabel:
         return None
-    ever = scope.ever
-    pairs = ever.paired
-    wrong = ever.by_cell(pairs.count * (pairs.assumed & (pairs.actual != pairs.column)))[0].sum(0)
-    real = ever.by_cell(pairs.count * ~pairs.assumed)[0].sum(axis=0)
+    lifetime_stats = scope.lifetime_stats
+    pairs = lifetime_stats.paired
+    wrong = lifetime_stats.by_cell(pairs.count * (pairs.assumed & (pairs.actual != pairs.column)))[
+        0
+    ].sum(0)
+    real = lifetime_stats.by_cell(pairs.count * ~pairs.assumed)[0].sum(axis=0)
     if not (never_confirmed := (wrong >= _MIN_ASSUMED) & (real < _MAX_REAL * wrong)).any():
         return None
-    name = quoted(ever.classes.names[int(np.argmax(never_confirmed))])
+    name = quoted(lifetime_stats.classes.names[int(np.argmax(never_confirmed))])
     message = (
         f"Hardly any prediction of {name} has had a real outcome, so `outcomes.assume` counts them "
         "all as wrong. If acting on them prevents their outcomes, as blocking a payment does, list "

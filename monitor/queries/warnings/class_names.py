@@ -58,12 +58,23 @@ def decorated_classes(scope: Scope) -> Doubt | None:
     names = () if scope.declared else tuple(scope.stats.classes.names)
     if not (groups := _lookalikes(names)):
         return None
-    ever, used, aliases = scope.ever.counted, _used(scope.stats), dict[str, str]()
+    lifetime_stats, used, aliases = (
+        scope.lifetime_stats.counted,
+        _used(scope.stats),
+        dict[str, str](),
+    )
     for group in groups:
-        kept = max(group, key=lambda i: (ever.tp[0, i] > 0, ever.support[0, i] > 0, -len(names[i])))
+        kept = max(
+            group,
+            key=lambda i: (
+                lifetime_stats.tp[0, i] > 0,
+                lifetime_stats.support[0, i] > 0,
+                -len(names[i]),
+            ),
+        )
         # A name that is ever predicted rightly, beside another that is, is a class of its own.
-        others = (i for i in group if i != kept and used[i] and not ever.tp[0, i])
-        aliases |= {names[index]: names[kept] for index in others if _used(ever)[kept]}
+        others = (i for i in group if i != kept and used[i] and not lifetime_stats.tp[0, i])
+        aliases |= {names[index]: names[kept] for index in others if _used(lifetime_stats)[kept]}
     if not aliases:
         return None
     alias, name = next(iter(aliases.items()))

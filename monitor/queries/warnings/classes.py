@@ -35,7 +35,7 @@ def disjoint_classes(scope: Scope) -> Doubt | None:
     if scope.declared or not (actual.any() and predicted.any()):
         return None
     names = stats.classes.names
-    all_differ = _are_disjoint(stats) and _are_disjoint(scope.ever)
+    all_differ = _are_disjoint(stats) and _are_disjoint(scope.lifetime_stats)
     candidates = actual & ~np.array([may_be_missing(name) for name in names])
     if all_differ and candidates.sum() < predicted.sum():
         candidates = actual
@@ -155,7 +155,7 @@ def score_of_no_class(scope: Scope) -> Doubt | None:
         return None
     if not len((cells := stats.cells(CLASS_SCORES)).count):
         return None
-    suspects = np.isin(stats.classes.codes, cells.column) & (scope.ever.support[0] == 0)
+    suspects = np.isin(stats.classes.codes, cells.column) & (scope.lifetime_stats.support[0] == 0)
     if not (names := list(compress(stats.classes.names, _stray_scores(stats, suspects)))):
         return None
     flags = " ".join(f"--ignore {shell_word(name)}" for name in names)

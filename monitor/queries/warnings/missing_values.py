@@ -21,16 +21,20 @@ def missing_value_as_class(scope: Scope) -> Doubt | None:
     suspects = [index for index, name in enumerate(names) if may_be_missing(name)]
     if not suspects:
         return None
-    in_window, ever = scope.stats.counted, scope.ever.counted
+    in_window, lifetime_stats = scope.stats.counted, scope.lifetime_stats.counted
     has_word_classes = any(not may_be_missing(name) and not _is_number(name) for name in names)
 
     def is_missing(index: int) -> bool:
         if names[index] == "-1":  # a real class when the other is 1, and often beside 0 and 1
-            frequent = ever.support[0, index] >= _MIN_NEVER_PREDICTED
-            return frequent and not ever.prediction_counts[0, index] and {"0", "1"} <= {*names}
+            frequent = lifetime_stats.support[0, index] >= _MIN_NEVER_PREDICTED
+            return (
+                frequent
+                and not lifetime_stats.prediction_counts[0, index]
+                and {"0", "1"} <= {*names}
+            )
         # If NA is ever predicted rightly it may be a class, such as North America, but not when all
         # the other classes are numbers.
-        return not ever.tp[0, index] or not (has_word_classes or _is_number(names[index]))
+        return not lifetime_stats.tp[0, index] or not (has_word_classes or _is_number(names[index]))
 
     used = in_window.support[0] + in_window.prediction_counts[0] > 0
     if not (indexes := [index for index in suspects if used[index] and is_missing(index)]):

@@ -17,10 +17,10 @@ def amount_never_sent(scope: Scope) -> str | None:
 
 
 def _never_sent(scope: Scope, key: str, consequence: str) -> str | None:
-    if not scope.model or not (column := scope.model.config.opted.get(key)):
+    if not scope.model or not (column := scope.model.config.opt_in_columns.get(key)):
         return None
     # Counts keep a sum only from the first row that has a value for it.
-    if key in scope.ever.source.counts.sums or not scope.stats.pairs[0]:
+    if key in scope.lifetime_stats.source.counts.sums or not scope.stats.pairs[0]:
         return None
     return (
         f"No row has a value in {quoted(column)}, so {consequence}. Name the column that has "

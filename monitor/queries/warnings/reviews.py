@@ -26,8 +26,8 @@ def guide_never_sent(scope: Scope) -> str | None:
     """Say so if cases have been reviewed, and none of them had a class in the guide's column."""
     if not (scope.model and (column := scope.model.config.guide)):
         return None
-    if _reviewed(scope.ever, GUIDE_RIGHT, GUIDE_WRONG) or not _reviewed(
-        scope.ever, UNGUIDED, UNGUIDED
+    if _reviewed(scope.lifetime_stats, GUIDE_RIGHT, GUIDE_WRONG) or not _reviewed(
+        scope.lifetime_stats, UNGUIDED, UNGUIDED
     ):
         return None
     return (

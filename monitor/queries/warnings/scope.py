@@ -54,9 +54,11 @@ class Scope:
         return top_k_metrics(self.model.config.top_k if self.model else ())
 
     @property
-    def ever(self) -> WindowStats:
+    def lifetime_stats(self) -> WindowStats:
         """All that the version has counted, in every slice."""
         source = (
-            self.model.corrections(self.version).ever.source if self.model else self.stats.source
+            self.model.corrections(self.version).lifetime_stats.source
+            if self.model
+            else self.stats.source
         )
         return type(self.stats)(source, self.stats.classes)

@@ -134,9 +134,12 @@ def _require_defined(comparison: Comparison) -> None:
 def _with_gaps_in_doubt(counts: VersionCounts, version: Cases, other: Cases) -> VersionCounts:
     """The same counts, whose doubt about blank predictions covers just the compared cases."""
     source = Contents(tuple(bucket.counts for bucket in counts.buckets))
-    gaps = doubt_about_gaps(version, other, replace(counts.like, source=source))
-    doubts = [doubt for doubt in counts.like.doubts if doubt.code != "unanswered"]
-    return replace(counts, like=replace(counts.like, doubts=(*doubts, *filter(None, [gaps]))))
+    gaps = doubt_about_gaps(version, other, replace(counts.template_stats, source=source))
+    doubts = [doubt for doubt in counts.template_stats.doubts if doubt.code != "unanswered"]
+    return replace(
+        counts,
+        template_stats=replace(counts.template_stats, doubts=(*doubts, *filter(None, [gaps]))),
+    )
 
 
 def _edges(both: Sequence[Cases]) -> NDArray[np.float64] | None:

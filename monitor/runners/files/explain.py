@@ -134,7 +134,7 @@ def _against(
         codes.recoded(version, [bucket.counts for bucket in side.buckets])
         for (version, _), side in zip(both, sides, strict=True)
     )
-    template = replace(sides[1].like, classes=codes.template.classes)
+    template = replace(sides[1].template_stats, classes=codes.template.classes)
     crosses = current.version.model.config.crosses
     return analysis.explain_against(
         earlier, cells.total(later), measure, template, codes.slices, crosses

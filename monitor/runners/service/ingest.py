@@ -105,7 +105,7 @@ class Ingest:
         model = query.model or None
         # The simplest bodies are decoded here, other short ones on a thread, and long ones by
         # `large_bodies`, piece by piece.
-        table = bodies.at_once(body, content_type, config.limits)
+        table = bodies.decode_short_json(body, content_type, config.limits)
         if table is None and len(body) <= bodies.SHORT_BYTES:
             table = await asyncio.to_thread(bodies.one_table, body, content_type, config)
         if query.dry_run:

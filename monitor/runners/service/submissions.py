@@ -67,7 +67,7 @@ def _shape(table: Table) -> list[str] | None:
 
     That is the names of a table of columns, and an empty list for a short table of records.
     """
-    if table.faults:
+    if table.decode_errors:
         return None
     if isinstance(table, Columns):
         all_lists = all(type(column) is list for column in table.columns.values())

@@ -129,6 +129,7 @@ def test_with_an_offset_late_hits_do_not_look_like_a_fall():
         {"metric": "recall", "detector": "page_hinkley", "window": "settled"},
     ],
 )
+@pytest.mark.long(quick=2)
 def test_restarts_lose_no_evidence_even_before_an_evaluation(rule, tmp_path):
     data = with_rules(rule, windows=SETTLED, segments=["country"])
     steady, restarted = Rig(data), Rig(data, tmp_path)

@@ -77,6 +77,7 @@ def test_users_text_stays_text_in_slack_and_in_the_link(value):
     link, _ = slack_texts(body, "mrkdwn")
     url, label = link[1:-1].split("|")
     query = parse_qs(urlsplit(url.replace("&amp;", "&")).query)
+    assert query.pop("incident")
     assert query == {"model": ["m"], "window": ["w"], "segment": ["country"], "value": [value]}
     assert label == "Open in evalmon"
 

@@ -40,6 +40,7 @@ def contents(data):
 
 
 @pytest.mark.parametrize("kind", damage.KINDS)
+@pytest.mark.long(quick=3)
 def test_a_flipped_bit_loses_nothing_silently(original, tmp_path, kind):
     flips = 4 if kind in ("log", "manifest", "table") else 1
     found = damage.sweep(original, kind, flips, tmp_path)

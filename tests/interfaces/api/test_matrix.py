@@ -62,3 +62,12 @@ def test_a_refused_call_changes_nothing(call, message):
     with pytest.raises(InputError, match=message):
         call(matrix)
     assert matrix.report().to_dict() == one_by_one([(1, 1)]).report().to_dict()
+
+
+@pytest.mark.parametrize("shaped", [np.array, pl.DataFrame, pd.DataFrame])
+def test_a_frame_or_an_array_of_one_column_is_that_column(shaped):
+    def column(values):
+        return pl.DataFrame({"y": values}) if shaped is pl.DataFrame else shaped(np.c_[values])
+
+    (matrix := ConfusionMatrix()).update_many(column([1, 1, 0]), column([1, 0, 0]))
+    assert matrix.report().to_dict()["matrix"] == [[1, 0], [1, 1]]

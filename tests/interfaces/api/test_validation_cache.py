@@ -57,6 +57,7 @@ def reports(monitor, versions):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.long(quick=3)
 def test_the_shortcut_gives_the_errors_and_reports_of_a_full_check(case, monkeypatch):
     model, shapes = CASES[case]
     chance, clock, answers = random.Random(1), Clock(), []

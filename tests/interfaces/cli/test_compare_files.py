@@ -53,6 +53,7 @@ ORACLES = {
 
 
 @pytest.mark.parametrize(("metric", "weighted"), [*((m, False) for m in ORACLES), ("recall", True)])
+@pytest.mark.long(quick=2)
 def test_the_interval_is_a_jackknife_of_scikit_learns_figures(answer, csv, metric, weighted):
     frame = side_by_side()
     more = ("--weight", "w") * weighted
@@ -173,7 +174,7 @@ def test_a_worse_slice_is_listed_as_text(evalmon, csv):
     assert "new is better than old" in text
     assert f"It is worse in country={HOSTILE[2]}." in text
     assert "<script" not in page
-    assert "<td>&lt;script&gt;" in page
+    assert ">&lt;script&gt;" in page
 
 
 @pytest.mark.parametrize(
@@ -202,6 +203,7 @@ def test_a_question_with_no_answer_is_refused(evalmon, csv, long, arguments, mes
     ("metric", "verdict", "interval"),
     [("recall", "worse", [-0.0080, -0.0027]), ("precision", "undecided", [-0.0039, 0.0013])],
 )
+@pytest.mark.long
 def test_the_flights(answer, metric, verdict, interval):
     models = ("--baseline", "linear", "--candidate", "boosted", "--positive", "late")
     found = answer("compare", dataset("flights.parquet"), *models, "--metric", metric)

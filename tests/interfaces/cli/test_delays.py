@@ -30,6 +30,7 @@ def test_a_report_shows_the_delays(evalmon, files):
         assert re.search(r"\n +30d +1.000 +0.7\d\d +1.000 +0.[78]\d\d +0.8\d\d$", printed, re.M)
 
 
+@pytest.mark.long
 def test_a_replay_fires_soon_after_the_fall(answer, files):
     found = answer("replay", files[0], "--config", files[1])["transitions"]
     # Until the delays are learned, the rule cannot judge.

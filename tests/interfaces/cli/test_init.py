@@ -159,6 +159,7 @@ def initialised(folder, files, *advice):
 
 
 @pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.long(quick=4)
 def test_the_printed_commands_give_the_right_figures(shape, tmp_path):
     found = initialised(tmp_path, *SHAPES[shape])
     assert [name.rpartition(".")[2] for name in found.settings["segments"]] == ["country"]

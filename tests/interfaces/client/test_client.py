@@ -131,6 +131,7 @@ def test_with_the_monitor_down_the_buffer_is_bounded_and_nothing_raises():
     assert (client.pending, client.dropped) == (0, 28)
 
 
+@pytest.mark.long
 def test_events_wait_for_a_monitor_that_starts_late(tmp_path):
     late = Service(tmp_path, config())
     with Client(late.url, flush_interval=0.01) as client:

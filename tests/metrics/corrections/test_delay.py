@@ -204,6 +204,7 @@ def test_a_feed_of_outcomes_that_has_stalled_does_not_read_as_a_better_model():
     "rule", [{"falls_below": "baseline"}, {"falls_below": 0.75}, {"detector": "adwin"}]
 )
 @pytest.mark.parametrize(("recall", "state"), [(0.8, "ok"), (0.4, "firing")])
+@pytest.mark.long(quick=2)
 def test_a_detector_is_not_fooled_by_outcomes_still_to_come(rule, recall, state):
     top = {"alerts": [{"name": "A", "metric": "recall", **rule}]}
     # The traffic also falls away, which leaves mostly the slow misses arriving.

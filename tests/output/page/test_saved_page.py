@@ -183,6 +183,7 @@ def test_names_stay_text_and_upright_and_rows_stand_in_for_time(page, open_saved
     assert tips(page, "#f1")[0][0] == "rows 1 to 300"
 
 
+@pytest.mark.long
 def test_a_report_on_the_flights_is_small_enough_to_mail(save):
     flights = pl.read_parquet(dataset("flights.parquet")).rename({"linear": "score"})
     path = save("report", flights, "--positive=late", "--segment=carrier", "--segment=origin")

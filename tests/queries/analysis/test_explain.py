@@ -103,6 +103,7 @@ def test_a_cross_is_named_unless_the_rest_of_its_parent_fell_too(elsewhere, name
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.long(quick=2)
 def test_simulated_falls_are_found_with_their_onset(kind):
     random, right = np.random.default_rng(0), 0
     for _ in range(6):

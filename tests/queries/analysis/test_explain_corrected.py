@@ -63,6 +63,7 @@ def steady(request):
 
 
 @pytest.mark.parametrize("since", [None, "10d"])
+@pytest.mark.long(quick=1)
 def test_outcomes_still_to_come_are_no_change(steady, since):
     answer = steady.explain(since=since)
     assert (answer["finding"], answer["earlier"]) == ("none", [])
@@ -131,6 +132,7 @@ def test_reviews_that_have_lately_become_a_sample_withhold_only_the_time_since()
     assert monitor.explain()["finding"] == "withheld"
 
 
+@pytest.mark.long
 def test_a_country_whose_misses_come_later_or_sooner_reads_neither_better_nor_worse():
     random, size = np.random.default_rng(1), 90_000
     times, country = START - random.uniform(0, 120 * DAY, size), random.integers(3, size=size)

@@ -96,6 +96,7 @@ def model(limits=None, **keys):
         *((rows(seed, versions=1 + seed % 3), None, True) for seed in range(10, 22)),
     ],
 )
+@pytest.mark.long(quick=8)
 def test_the_report_is_that_of_the_join(records, config, quick, monkeypatch):
     joined, join = [], Joiner.join
     monkeypatch.setattr(Joiner, "join", lambda *args: joined.extend(args[1]) or join(*args))

@@ -19,6 +19,7 @@ from tests.support.kafka import State
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.long(quick=1)
 def test_every_report_equals_one_process_s_through_crashes_and_replays(seed):
     assume = {"class": "b", "after": "60s", "when_predicted": ["a", "b"] if seed == 3 else None}
     outcomes = {"horizon": "200s", "settled_after": "90s", "assume": assume if seed % 2 else None}
@@ -152,6 +153,7 @@ def test_a_refused_outcome_leaves_the_pair_for_a_later_one_to_move():
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.long(quick=1)
 def test_no_count_goes_negative_as_limits_and_windows_change_and_changes_are_lost(seed):
     model = {"outcomes": {"horizon": "100s"}}
     chance, fleet = random.Random(seed), Fleet(config_of(model))

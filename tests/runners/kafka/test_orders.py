@@ -68,6 +68,7 @@ def matrices(model):
         ({"class_": "b"}, True, matrices),
     ],
 )
+@pytest.mark.long(quick=2)
 def test_the_counts_equal_one_process_s_through_crashes(target, in_flight, figures):
     config = config_of({"classes": list("abc"), "outcomes": {"horizon": "200s"}})
     chance, fleet, single = random.Random(5), Fleet(config), Engine(config, START)

@@ -46,6 +46,7 @@ def timed(records, start=START):
     return [record | {"timestamp": start + 60 * n} for n, record in enumerate(records)]
 
 
+@pytest.mark.long
 def test_the_defaults_stand_the_clustered_errors_of_real_data(replay):
     found = timeline(replay(ELECTRICITY, dataset("electricity.csv").read_text()))
     assert [state for _, state in found].count("firing") <= 3
@@ -126,6 +127,7 @@ def test_files_that_cannot_be_replayed_are_refused(replay, rows, message):
     assert message in done.stderr
 
 
+@pytest.mark.long
 def test_promtool_loads_the_backfill_and_prometheus_answers_from_it(replay, tmp_path):
     start, file = time.time() // 300 * 300 - 6 * 3600, tmp_path / "history.om"
     config = with_rules(LOW, windows={"w": {"last": 10}}, segments=["s"])

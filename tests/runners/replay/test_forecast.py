@@ -13,7 +13,7 @@ from monitor.formats.files import Chunk
 from monitor.metrics.formulas import counted
 from monitor.runners.files.replay import event_log
 from monitor.runners.files.replay.forecast import Forecast, can_forecast
-from monitor.runners.files.replay.schedule import Schedule
+from monitor.runners.files.replay.schedule import USUAL_LOOKS, Schedule
 from tests.support.alerting import START, with_rules
 
 INTERVAL, SLOTS = 20, 30
@@ -107,7 +107,7 @@ def test_bad_spells_begin_and_end_in_the_slots_that_were_forecast(seed, kind, mo
     forecasts, chunk = {}, Chunk("events", 1, Records(records), None)
     monkeypatch.setattr("monitor.runners.files.replay.schedule.Forecast", forecast)
     log = event_log.read([chunk], config, None, 2 * START, Rejections())["m"]
-    list(Schedule(config, log, log.batch.time[0], log.batch.time[-1]).prepare())
+    list(Schedule(config, log, log.batch.time[0], log.batch.time[-1], USUAL_LOOKS).prepare())
     # A figure in doubt moves with the clock, and is evaluated on a schedule of its own.
     compared = [rule.name for rule in config.alerts if rule.name not in drifting]
     assert sum(len(ends[name]) for name in compared) > 3

@@ -12,7 +12,7 @@ from monitor.engine.engine import Engine
 from monitor.events.table import Records
 from monitor.formats.checks import Rejections
 from monitor.formats.files import Chunk
-from monitor.runners.files.replay import event_log, schedule
+from monitor.runners.files.replay import event_log
 from monitor.runners.files.replay.run import Replay
 from tests.support.alerting import START, Rig, pairs, with_rules
 
@@ -92,15 +92,16 @@ def live(config, records, judged=None):
     return transitions
 
 
-def run_of(config, records):
+def run_of(config, records, **options):
     rejections = Rejections()
     chunk = Chunk("events", 1, Records(records), None)
-    run = Replay(config, event_log.read([chunk], config, None, 2 * START, rejections), rejections)
+    logs = event_log.read([chunk], config, None, 2 * START, rejections)
+    run = Replay(config, logs, rejections, **options)
     return run, len(list(run.run()))
 
 
-def replayed(config, records):
-    run, batches = run_of(config, records)
+def replayed(config, records, **options):
+    run, batches = run_of(config, records, **options)
     return run.state_changes, batches
 
 
@@ -121,6 +122,7 @@ def essence(transitions, name):
         (4, True, {"horizon": "10m", "assume": {"class": 0, "after": "50s"}}),
     ],
 )
+@pytest.mark.long(quick=1)
 def test_each_rule_gives_the_transitions_that_it_gives_live(seed, joined, outcomes):
     def config(*rules):
         model = {"windows": WINDOWS, "segments": ["country"], "outcomes": outcomes}
@@ -157,8 +159,6 @@ def test_the_work_follows_neither_idle_time_nor_each_event(rule, monkeypatch):
 def test_the_work_follows_the_transitions_unless_a_figure_moves_with_the_clock(
     monkeypatch, assumed
 ):
-    monkeypatch.setattr(schedule, "_MAX_DRIFTING_SLOTS", 100)
-    monkeypatch.setattr(schedule, "_LOOKS_FOR_DRIFT", 20)
     rule = LOW | {"window": "time", "for": "1h", "min_support": 1}
     outcomes = {"assume": {"class": 1, "after": "50s"}} if assumed else {}
     config = validate(with_rules(rule, windows=WINDOWS, outcomes=outcomes))
@@ -170,11 +170,12 @@ def test_the_work_follows_the_transitions_unless_a_figure_moves_with_the_clock(
     ]
     evaluations, evaluate = [], Engine.evaluate
     monkeypatch.setattr(Engine, "evaluate", lambda *args: evaluations.append(1) or evaluate(*args))
-    transitions, batches = replayed(config, records)
+    transitions, batches = replayed(config, records, looks=100)
     assert max(len(evaluations), batches) < (200 if assumed else 10 * (len(transitions) + 2))
     assert len(transitions) < 40
 
 
+@pytest.mark.long
 def test_skipped_evaluations_hide_no_spell_in_which_a_rule_could_judge():
     quiet = [LOW | {"below": 0.01, "window": window} for window in ("time", "settled")]
     kinds = [*quiet, FALLS | {"falls_below": 0.01}]
@@ -217,7 +218,7 @@ def test_no_rows_within_a_readings_slack_change_its_verdict(counts, metric, perc
         return reading
 
     before = read(*counts)
-    for move in np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)]) * before.slack:
+    for move in np.vstack([np.eye(3, dtype=int), -np.eye(3, dtype=int)]) * before.rows_until_change:
         after = read(*np.maximum(counts + move, 0).tolist())
         assert (after.bad, after.recovered) == (before.bad, before.recovered)
 

@@ -9,12 +9,12 @@ import typer
 from monitor.core.storage.owner import keep_new_files_private
 from monitor.interfaces.cli.admin_options import AdminOptions
 from monitor.interfaces.cli.options import DEFAULT_DATA, DataDirectory, DryRun
-from monitor.interfaces.cli.read_options import takes_file_options
+from monitor.interfaces.cli.read_options import expands_options
 
 Archive = Annotated[Path, typer.Argument(metavar="FILE", help="The backup, a tar file.")]
 
 
-@takes_file_options
+@expands_options
 def backup(file: Archive, options: AdminOptions) -> None:
     """Save a running monitor's state to a file, and verify it."""
     from monitor.core.storage.backups import verify

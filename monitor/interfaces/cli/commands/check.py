@@ -9,7 +9,7 @@ import typer
 from monitor.core.errors import ConfigError, listed, quoted
 from monitor.interfaces.cli import inputs
 from monitor.interfaces.cli.options import DEFAULT_URL, ConfigFile
-from monitor.interfaces.cli.read_options import ReadOptions, takes_file_options
+from monitor.interfaces.cli.read_options import ReadOptions, expands_options
 
 if TYPE_CHECKING:
     from monitor.config.schema import Config
@@ -26,7 +26,7 @@ _SEND_TEST = typer.Option(
 )
 
 
-@takes_file_options
+@expands_options
 def check(
     config: ConfigFile,
     options: ReadOptions,

@@ -9,10 +9,10 @@ from monitor.core.errors import InputError
 from monitor.interfaces.analysis.options import CompareKeywords
 from monitor.interfaces.cli import questions
 from monitor.interfaces.cli.file_options import terminal
-from monitor.interfaces.cli.read_options import takes_file_options
+from monitor.interfaces.cli.read_options import expands_options
 
 
-@takes_file_options
+@expands_options
 def compare(
     files: questions.OptionalFiles = None,
     *,

@@ -5,10 +5,10 @@ from monitor.interfaces.analysis.options import ExplainKeywords
 from monitor.interfaces.cli import questions
 from monitor.interfaces.cli.file_options import terminal
 from monitor.interfaces.cli.output import Format
-from monitor.interfaces.cli.read_options import takes_file_options
+from monitor.interfaces.cli.read_options import expands_options
 
 
-@takes_file_options
+@expands_options
 def explain(
     files: questions.OptionalFiles = None, *, options: ExplainKeywords, asking: questions.Asking
 ) -> None:

@@ -13,7 +13,7 @@ from monitor.core.errors import InputError
 from monitor.interfaces.analysis.options import FileOptions
 from monitor.interfaces.cli import inputs
 from monitor.interfaces.cli.options import DEFAULT_URL, option
-from monitor.interfaces.cli.read_options import takes_file_options
+from monitor.interfaces.cli.read_options import expands_options
 
 if TYPE_CHECKING:
     from monitor.runners.files.init.survey import Survey
@@ -21,9 +21,11 @@ if TYPE_CHECKING:
     from monitor.runners.files.reading.source import Source
 
 _MAX_QUESTIONS = 30
+# These keep the trial of the rules to a few seconds when outcomes come after their predictions.
+_MAX_JOINED_ROWS, _LOOKS = 100_000, 100
 
 
-@takes_file_options
+@expands_options
 def init(
     files: inputs.Files,
     options: FileOptions,
@@ -48,10 +50,14 @@ def init(
         found = _survey(source, options)
         name = _model_name(found, options.model, files[0])
         config = parse(config_text([], name, found.settings), str(out))
+        # Built-in alerts would fire while delays are being learned, which a backfill spares.
+        config = config.amended(lambda each: each.model_copy(update={"built_in_alerts": False}))
         trial = Trial(source, config, options.model, needs_times=False)
-        timeline, _ = trial.run()
+        traffic = traffic_text(trial, found.models)
+        trial.limit_joins(_MAX_JOINED_ROWS)
+        timeline, _ = trial.run(looks=_LOOKS)
     heading = [
-        f"From {', '.join(path.name for path in files[:3])}: {traffic_text(trial, found.models)}.",
+        f"From {', '.join(path.name for path in files[:3])}: {traffic}.",
         "Windows and alerts are left to their defaults.",
     ]
     text = config_text(heading, name, found.settings)

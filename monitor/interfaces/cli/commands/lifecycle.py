@@ -10,12 +10,12 @@ import typer
 from monitor.interfaces.analysis.flags import Flag, pairs
 from monitor.interfaces.cli.admin_options import LifecycleOptions
 from monitor.interfaces.cli.options import option
-from monitor.interfaces.cli.read_options import ReadOptions, takes_file_options
+from monitor.interfaces.cli.read_options import ReadOptions, expands_options
 
 _TIMEOUT_SECONDS = 3600.0  # `forget` answers only once the database's files have been rewritten
 
 
-@takes_file_options
+@expands_options
 def retire(
     version: Annotated[str, option("V", "The version.", "--version")], options: LifecycleOptions
 ) -> None:
@@ -23,7 +23,7 @@ def retire(
     _post(options, "retire", {"version": version})
 
 
-@takes_file_options
+@expands_options
 def accept(
     alert: Annotated[str, option("NAME", "A rule that has `falls_below: baseline`.", "--alert")],
     options: LifecycleOptions,
@@ -35,7 +35,7 @@ def accept(
     _post(options, "accept", {"alert": alert, "version": version, "value": value, "class": class_})
 
 
-@takes_file_options
+@expands_options
 def retract(
     file: Annotated[
         Path,
@@ -54,7 +54,7 @@ def retract(
     _post(options, "retract", {"ids": read_ids(file, reading.fields, reading.layout)})
 
 
-@takes_file_options
+@expands_options
 def forget(
     version: Annotated[str | None, option("V", "Forget this version.", "--version")] = None,
     segment: Annotated[str | None, option("S", "Forget a --value of this segment.")] = None,

@@ -10,13 +10,13 @@ from monitor.core.errors import InputError
 from monitor.interfaces.cli import inputs
 from monitor.interfaces.cli.options import ConfigFile
 from monitor.interfaces.cli.output import Format, FormatOption, print_html
-from monitor.interfaces.cli.read_options import ReadOptions, takes_file_options
+from monitor.interfaces.cli.read_options import ReadOptions, expands_options
 
 # Prometheus looks back this far for a series' latest sample.
 _LOOKBACK = 300
 
 
-@takes_file_options
+@expands_options
 def replay(
     files: inputs.Files,
     config: ConfigFile,

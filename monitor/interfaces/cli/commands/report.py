@@ -4,10 +4,10 @@ from monitor.interfaces.analysis.options import ReportKeywords
 from monitor.interfaces.cli import inputs
 from monitor.interfaces.cli.file_options import terminal
 from monitor.interfaces.cli.output import Format, FormatOption, print_result
-from monitor.interfaces.cli.read_options import takes_file_options
+from monitor.interfaces.cli.read_options import expands_options
 
 
-@takes_file_options
+@expands_options
 def report(
     files: inputs.Files, options: ReportKeywords, format: FormatOption = Format.text
 ) -> None:

@@ -13,12 +13,12 @@ from monitor.core.errors import InputError, one_of
 from monitor.interfaces.analysis.options import FileOptions
 from monitor.interfaces.cli import inputs
 from monitor.interfaces.cli.options import DEFAULT_URL, CaFile, option, read_token
-from monitor.interfaces.cli.read_options import takes_file_options
+from monitor.interfaces.cli.read_options import expands_options
 
 _STANDARD_OUTPUT = Path("-")
 
 
-@takes_file_options
+@expands_options
 def review(
     files: Annotated[
         list[Path] | None,

@@ -13,14 +13,14 @@ import typer
 from monitor.core.errors import EvalmonError, InputError
 from monitor.interfaces.cli import inputs
 from monitor.interfaces.cli.options import DEFAULT_URL, CaFile, TokenFile, Url, option, read_token
-from monitor.interfaces.cli.read_options import ReadOptions, takes_file_options
+from monitor.interfaces.cli.read_options import ReadOptions, expands_options
 
 if TYPE_CHECKING:
     from monitor.config.sections.models import ModelConfig
     from monitor.interfaces.client.sender import FileSender
 
 
-@takes_file_options
+@expands_options
 def send(
     files: inputs.Files,
     options: ReadOptions,
@@ -94,15 +94,15 @@ def send(
 def _changes_to_rows(options: ReadOptions, settings: "ModelConfig | None") -> "ModelConfig":
     """What is done to the rows before they are sent: all that the options say.
 
-    The monitor applies its own config, so of `settings` only the columns' names and the format of
-    times are taken. It does no harm to apply those twice.
+    The monitor applies its own config, so of `settings` only the columns' names and the forms of
+    times and ranked lists are taken. It does no harm to apply those twice.
     """
     from monitor.config.overrides import amend, bare_model
     from monitor.events.schema import FIELDS
 
     keys, renamed = options.model_keys(), {}
     if settings:
-        keys["timestamp_format"] = settings.timestamp_format
+        keys |= {"timestamp_format": settings.timestamp_format, "top_k": settings.top_k}
         renamed = {
             name: columns
             for name, columns in settings.columns_of_fields.items()

@@ -77,7 +77,7 @@ def _fields(names: list[str], options: ReportOptions, model: ModelSnapshot, file
         for part in segment.sources()
     ]
     wanted = {column: reader.names_of(column) for column in needed}
-    wanted |= {column: [column] for column in reader.opted.values()}
+    wanted |= {column: [column] for column in reader.opt_in_columns.values()}
     for column, choices in wanted.items():
         if not header.has(*choices):
             hint = suggestion(column, names)

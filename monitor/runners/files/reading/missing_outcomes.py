@@ -18,6 +18,6 @@ def words_for_no_outcome(counts: FileCounts) -> list[str]:
     for model in models:
         in_use.update(model.config.classes or ())
         for name in model.versions:
-            stats = model.corrections(name).ever
+            stats = model.corrections(name).lifetime_stats
             in_use.update(compress(stats.classes.names, stats.prediction_counts[0]))
     return surely_missing(names, in_use)

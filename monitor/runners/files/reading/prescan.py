@@ -13,7 +13,7 @@ from monitor.events.batch import Batch
 from monitor.events.coded import categories
 from monitor.events.row_errors import RowErrors
 from monitor.events.table import Table
-from monitor.formats.files import Chunk, ahead
+from monitor.formats.files import Chunk, prefetched
 from monitor.runners.files.reading.growing import Rows
 from monitor.runners.files.reading.ids import FileIds
 from monitor.runners.files.reading.options import ReportOptions
@@ -39,7 +39,7 @@ class Prescan:
     def read(self, chunks: Iterable[Chunk]) -> Iterator[tuple[Chunk, Validated]]:
         """Validate each chunk, on another core, and take in what it holds."""
         first = self._pipeline
-        for chunk, validated, pipeline in ahead(map(self._validate, chunks)):
+        for chunk, validated, pipeline in prefetched(map(self._validate, chunks)):
             self.is_plain &= pipeline is first and not first.config.patterns
             for part in validated.parts:
                 self._add(part.model, part.batch, self.rows + part.rows)

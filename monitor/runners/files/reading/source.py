@@ -37,7 +37,7 @@ class Source:
 
     def chunks(self, config: Config, purpose: str) -> Iterable[Chunk]:
         """Read all the rows. A file that holds no events is an `InputError`."""
-        return self.progress(files.ahead(self._checked_chunks(config)), purpose)
+        return self.progress(files.prefetched(self._checked_chunks(config)), purpose)
 
     def _checked_chunks(self, config: Config) -> Iterator[Chunk]:
         for read in self.readers:

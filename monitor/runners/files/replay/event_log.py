@@ -47,6 +47,16 @@ class EventLog:
     def __len__(self) -> int:
         return len(self.batch)
 
+    def latest(self, rows: int) -> "EventLog":
+        """About the last `rows` rows, without the outcomes whose predictions came before them."""
+        if len(self) <= rows:
+            return self
+        ids, predicts = id_series(self.batch), self.has(self.batch.predicted)
+        is_late = np.arange(len(self)) >= len(self) - rows
+        earlier = ids.filter(predicts & ~is_late).drop_nulls().implode()
+        kept = np.flatnonzero(is_late & ~ids.is_in(earlier).fill_null(False).to_numpy())
+        return replace(self, batch=self.batch.take(kept), origins=self.origins[kept])
+
     def progress(self, name: str, rows: int) -> Chunk:
         """A chunk with no rows of its own, to show that this many are done."""
         return Chunk(name, rows + 1, Records([]), rows / len(self))

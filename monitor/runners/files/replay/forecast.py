@@ -61,12 +61,12 @@ class _Verdicts(NamedTuple):
 
 def can_forecast(rule: AlertConfig, model: ModelConfig, classes: int) -> bool:
     """Whether a rule needs nothing but plain counts, in windows whose edges follow the clock."""
-    if rule.kind not in ("threshold", "shift") or rule.measured.key not in COUNTED:
+    if rule.kind not in ("threshold", "shift") or rule.catalog_metric.key not in COUNTED:
         return False
     windows = [model.windows[name] for name in (rule.window, rule.compared_with) if name]
     plain = not (model.is_weighted or model.multilabel or model.outcomes.sampled_by)
     timed = not any(window.last for window in windows)
-    return plain and timed and (rule.measured.per_class or classes <= _MAX_CLASSES)
+    return plain and timed and (rule.catalog_metric.per_class or classes <= _MAX_CLASSES)
 
 
 class Forecast:
@@ -109,7 +109,7 @@ class Forecast:
 
     def _by_class(self, changes: Changes) -> Iterator[_Verdicts]:
         """One slice's verdicts. A per-class figure needs only its class and the rest as one."""
-        if not self._rule.measured.per_class:
+        if not self._rule.catalog_metric.per_class:
             yield self._verdicts(changes, self._classes)
             return
         for name, code in self._classes[-1].by_name.items():
@@ -118,7 +118,7 @@ class Forecast:
             if not any(classes):
                 continue
             needed = changes
-            if self._rule.measured.key in _WITHOUT_TRUE_NEGATIVES:
+            if self._rule.catalog_metric.key in _WITHOUT_TRUE_NEGATIVES:
                 wanted = (changes.actual == code) | (changes.predicted == code)
                 wanted[0] = True  # so that there is a cell, even for a class with no cases
                 needed = changes.take(wanted)

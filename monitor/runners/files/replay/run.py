@@ -14,6 +14,7 @@ from monitor.config.sections.models import ModelConfig
 from monitor.config.types import duration_text
 from monitor.core.errors import LimitError
 from monitor.counting.counts.cells import EMPTY, Ints
+from monitor.counting.counts.tiers import HOUR
 from monitor.counting.join.event_time import EventTimeJoiner
 from monitor.engine.engine import Engine
 from monitor.formats.checks import Rejections
@@ -23,7 +24,7 @@ from monitor.queries.analysis.timestamp_outliers import main_run
 from monitor.queries.snapshot import ModelSnapshot, Snapshot
 from monitor.runners.files.replay.event_log import EventLog
 from monitor.runners.files.replay.forecast import COUNTED
-from monitor.runners.files.replay.schedule import Schedule
+from monitor.runners.files.replay.schedule import USUAL_LOOKS, Schedule
 from monitor.runners.files.replay.silences import Silences
 from monitor.runners.files.replay.slots import Slots, after
 
@@ -35,7 +36,8 @@ class Replay:
     """One run, from the first event to the first evaluation that sees the last.
 
     Each of `samplers` is shown a snapshot of each model, every `step` seconds and at the end.
-    The first `explained` firings of each rule get an explanation.
+    The first `explained` firings of each rule get an explanation. A figure that moves with the
+    clock is evaluated about `looks` times at most.
     """
 
     def __init__(
@@ -46,7 +48,9 @@ class Replay:
         samplers: Sequence[Callable[[Snapshot], None]] = (),
         step: float | None = None,
         explained: int = 0,
+        looks: int = USUAL_LOOKS,
     ) -> None:
+        self._looks = looks
         self._config, self._logs, self._explained = config, logs, explained
         self._firings: Counter[tuple[str, str]] = Counter()
         self._rejections, self._samplers = rejections, samplers
@@ -124,7 +128,10 @@ class Replay:
         """Replay the one model of a config. Its rules on silence are evaluated apart."""
         rules = [rule for rule in whole.alerts if not rule.silence]
         config = whole.model_copy(update={"alerts": rules})
-        schedule, interval = Schedule(config, log, self.start, self.end), config.evaluation_interval
+        schedule, interval = (
+            Schedule(config, log, self.start, self.end, self._looks),
+            config.evaluation_interval,
+        )
         yield from schedule.prepare()
         times, cuts = log.batch.time, schedule.cuts
         prediction_times = times[log.batch.predicted.present & schedule.accepted]
@@ -144,6 +151,8 @@ class Replay:
                 yield log.progress(f"model {name!r}", stop)
                 row = stop
             self._evaluate(engine, slot * interval)
+            if (rest := schedule.drift_interval(engine)) > HOUR:  # longer than it is when live
+                engine.alerts.detectors.min_interval = rest
             if after(samples, slot - 1) == slot:
                 silences.advance(slot)
                 self._sample(engine, silences)
@@ -196,7 +205,7 @@ def _main_span(logs: Mapping[str, EventLog]) -> tuple[float, float]:
 def _as_needed(model: ModelConfig, rules: Sequence[AlertConfig]) -> ModelConfig:
     """A model without the scores and windows that neither its rules nor their explanations read."""
     rules = [rule for rule in rules if rule.metric]
-    if any(rule.measured.key not in COUNTED for rule in rules):
+    if any(rule.catalog_metric.key not in COUNTED for rule in rules):
         return model
     named = {name for rule in rules for name in (rule.window, rule.compared_with)}
     windows = {name: spec for name, spec in model.windows.items() if name in named}

@@ -2,7 +2,7 @@
 
 A slot is skipped only if no alert can fire or resolve in it, or begin a wait that ends in firing.
 The exception is a figure that is corrected for delay or in doubt. It moves with the clock, and is
-evaluated four times a bucket, or at most `_MAX_DRIFTING_SLOTS` times in all.
+evaluated four times a bucket, up to a limit on such looks in all.
 """
 
 import math
@@ -29,7 +29,10 @@ from monitor.runners.files.replay.prescan import ReplayPrescan
 from monitor.runners.files.replay.slots import Slots, after
 
 _MAX_ROWS = 100_000
-_MAX_DRIFTING_SLOTS, _LOOKS_FOR_DRIFT = 2000, 200
+USUAL_LOOKS = 2000
+"""How often a figure that moves with the clock is evaluated at most."""
+# A corrected detector goes through its slice's history each time, so a look at many counts as more.
+_DETECTORS_PER_LOOK = 4
 _OF_THE_MATRIX = COUNTED - {"awaiting_outcome"}
 
 
@@ -40,7 +43,8 @@ class Schedule:
     evaluated whatever the rules have seen so far.
     """
 
-    def __init__(self, config: Config, log: EventLog, start: float, end: float) -> None:
+    def __init__(self, config: Config, log: EventLog, start: float, end: float, looks: int) -> None:
+        self._looks = looks
         (self._name, self._model), *_ = config.models.items()
         self._config, self._log, self._times = config, log, log.batch.time
         self.slots = Slots(config.evaluation_interval)
@@ -73,7 +77,7 @@ class Schedule:
         self._for_the_join([changes for parts in prescan.changes.values() for changes in parts])
         if not log.has(log.batch.actual)[predicts].all():
             # Some outcomes come after their predictions, so a correction may set in at any time.
-            looks = np.linspace(self._start, self._end, _LOOKS_FOR_DRIFT)[1:-1]
+            looks = np.linspace(self._start, self._end, self._looks // 10)[1:-1]
             self._wake_at(self.slots.of(looks))
         classes = len(prescan.classes[-1][1].names)
         for rule in self._config.alerts:
@@ -174,10 +178,11 @@ class Schedule:
                     candidates.append(after(self._spell_ends[rule.name], slot))
             elif rule.metric is not None:
                 for window in (rule.window, rule.compared_with or rule.window):
-                    plain = rule.measured.key in _OF_THE_MATRIX
+                    plain = rule.catalog_metric.key in _OF_THE_MATRIX
                     key = None if rule.sequential else window, plain
                     moves_until_change[key] = min(
-                        result.slack, moves_until_change.get(key, result.slack)
+                        result.rows_until_change,
+                        moves_until_change.get(key, result.rows_until_change),
                     )
         for (window, plain), moves in moves_until_change.items():
             candidates.append(
@@ -185,10 +190,16 @@ class Schedule:
             )
         return max(slot + 1, min(candidates))
 
+    def drift_interval(self, engine: Engine) -> float:
+        """The least time between two looks at the figures that move with the clock."""
+        results = engine.alerts.results.values()
+        detectors = sum(result.drifts and rule.sequential for rule, result in results)
+        return (self._end - self._start) / self._looks * max(1, detectors / _DETECTORS_PER_LOOK)
+
     def _deadlines(self, engine: Engine) -> Iterator[float]:
         """The times at which the clock alone may change an alert, or retire a version."""
         alerts = engine.alerts
-        statuses = alerts.statuses
+        statuses, shortest = alerts.statuses, self.drift_interval(engine)
         firing = {scope_of(status.name, status) for status in statuses if status.state == "firing"}
         for status, (rule, result) in zip(statuses, alerts.results.values(), strict=True):
             covered = status.covered_at is not None
@@ -199,7 +210,6 @@ class Schedule:
             # An alert that a broader one has kept pending may fire at any time after that resolves.
             if result.drifts or (covered and scope_of(rule.covered_by or "", status) not in firing):
                 window = self._model.windows.get(rule.window or "")
-                shortest = (self._end - self._start) / _MAX_DRIFTING_SLOTS
                 yield engine.now + max(shortest, window.bucket / 4 if window else 0)
         for seen in engine.models[self._name].record.last_seen.values():
             if engine.now - seen <= self._retire_after:

@@ -18,6 +18,7 @@ from monitor.runners.files.reading.refusals import refuse_ambiguous
 from monitor.runners.files.reading.source import Source, report_rejections
 from monitor.runners.files.replay import event_log
 from monitor.runners.files.replay.run import Replay
+from monitor.runners.files.replay.schedule import USUAL_LOOKS
 
 MAX_EXPLAINED = 50
 """How many firings of each rule are explained. A rule that flaps must not make a replay crawl."""
@@ -49,23 +50,38 @@ class Trial:
         self.logs = event_log.read(chunks, config, model, time.time(), self._rejections)
         if not self.logs:
             report_rejections(self._rejections, source.warn)
-        self.config = config.closed(self.logs)
+        self.config, self._skipped = config.closed(self.logs), 0
+
+    def limit_joins(self, rows: int) -> None:
+        """Keep only the latest events, so that about `rows` at most have to be joined by id."""
+        joined = sum(int(log.batch.has_id.sum()) for log in self.logs.values())
+        if joined > rows:
+            every = sum(map(len, self.logs.values()))
+            self.logs = {
+                n: log.latest(len(log) * rows // joined + 1) for n, log in self.logs.items()
+            }
+            self._skipped = every - sum(map(len, self.logs.values()))
+            self._source.warn(
+                "joining outcomes is slow, so the rules are tried on the latest events only. "
+                "To try them on all, give the files to `evalmon check`"
+            )
 
     def run(
         self,
         samplers: Sequence[Callable[[Snapshot], None]] = (),
         step: float | None = None,
         explained: int = 0,
+        looks: int = USUAL_LOOKS,
     ) -> tuple[ReplayResult, Replay]:
         """Replay the events, with the arguments of `Replay`. Warnings go to the source."""
         source, rejections = self._source, self._rejections
-        run = Replay(self.config, self.logs, rejections, samplers, step, explained)
+        run = Replay(self.config, self.logs, rejections, samplers, step, explained, looks)
         deque(source.progress(run.run(), "replaying"), maxlen=0)
         report_rejections(rejections, source.warn)
         refuse_ambiguous(run.models, source.name)
         for warning in self._warnings(run):
             source.warn(warning)
-        counts = rejections.rows - rejections.total, rejections.total
+        counts = rejections.rows - rejections.total - self._skipped, rejections.total
         result = ReplayResult(
             run.start, run.end, *counts, run.transitions, run.statuses, run.unjudged
         )

@@ -61,7 +61,9 @@ def table_of(values: Sequence[bytes], stamps: Sequence[float], config: Config) -
     framed = min(values, default=b"{") < b"\1"
     texts = [_FRAMED_JSON.sub(b"", value) for value in values] if framed else list(values)
     table = decode_messages(texts, config)
-    table.faults = {row: _binary_format(texts[row]) or error for row, error in table.faults.items()}
+    table.decode_errors = {
+        row: _binary_format(texts[row]) or error for row, error in table.decode_errors.items()
+    }
     seconds = np.array(stamps, np.float64) / 1000
     table.stamps = np.where(seconds > 0, seconds, np.nan)
     return table

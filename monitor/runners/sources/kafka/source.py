@@ -55,8 +55,8 @@ class KafkaSource:
         # With connections of its own, a health check never waits behind a fetch, nor holds one up.
         group = source.worker_group if source.changes_topic else source.group
         self._probe = ck.Consumer(settings | {"group.id": group, "error_cb": self._errors})
-        faults = [names.KAFKA_POISON, names.KAFKA_LOST, names.KAFKA_RESETS]
-        counters = list(product(faults, self._topics + self._watched))
+        decode_errors = [names.KAFKA_POISON, names.KAFKA_LOST, names.KAFKA_RESETS]
+        counters = list(product(decode_errors, self._topics + self._watched))
         counters += product([names.KAFKA_RECORDS], self._topics)
         if source.changes_topic:
             counters += [(names.KAFKA_REPEATS, ""), (names.KAFKA_DAMAGED, "")]

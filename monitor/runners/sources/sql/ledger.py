@@ -67,7 +67,7 @@ def count_once(
     models = {name: engine.config.settings_of(name) for name in {each[1] for each in predictions}}
     horizons = {name: model.outcomes.horizon for name, model in models.items() if model}
     stored = state.database.get([key for _, _, key, _, _ in predictions])
-    whole_rows, faults = np.ones(len(table), bool), dict(table.faults)
+    whole_rows, decode_errors = np.ones(len(table), bool), dict(table.decode_errors)
     late_outcomes: dict[str, list[int]] = defaultdict(list)
     records: list[tuple[int, bytes, bytes]] = []
     for (row, name, key, predicted, outcome), record in zip(predictions, stored, strict=True):
@@ -79,7 +79,7 @@ def count_once(
             # A horizon that was lengthened does not bring back the ids that it had dropped.
             if now >= counted + min(horizon, horizons[name]):
                 if predicted != last_predicted:
-                    faults[row] = _PREDICTION_CHANGED
+                    decode_errors[row] = _PREDICTION_CHANGED
                     continue
                 whole_rows[row] = False
                 if outcome not in (last_outcome, _ABSENT):
@@ -87,7 +87,9 @@ def count_once(
         records.append((row, key, _RECORD.pack(counted, horizon, predicted, outcome)))
     if len(rows := np.flatnonzero(whole_rows)):
         events = table.take(rows)
-        events.faults = {at: faults[row] for at, row in enumerate(rows.tolist()) if row in faults}
+        events.decode_errors = {
+            at: decode_errors[row] for at, row in enumerate(rows.tolist()) if row in decode_errors
+        }
         errors.absorb(rows, engine.apply(events, now, model))
     for name, late_rows in late_outcomes.items():
         outcomes = _outcomes_of(table.take(np.array(late_rows)), engine.pipeline.reader(name))

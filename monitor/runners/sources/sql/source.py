@@ -117,7 +117,10 @@ class SqlSource:
         cursors = table.columns[query.names[query.cursor_index]]
         ranks = self._position.ranks(cursors)
         unreadable = [row for row, rank in enumerate(ranks) if rank == UNREADABLE]
-        table.faults = {**table.faults, **{row: _unreadable(cursors[row]) for row in unreadable}}
+        table.decode_errors = {
+            **table.decode_errors,
+            **{row: _unreadable(cursors[row]) for row in unreadable},
+        }
         readable = np.delete(np.arange(size), unreadable)
         if len(readable) and self._position.is_time(cursors[readable[0]]):
             table.stamps = np.array(ranks, np.float64)

@@ -39,5 +39,5 @@ def table_of(
     if not scored and not columns("prediction", "score", "actual"):
         raise refuse("there is no `prediction`, `score` or `actual`")
     ids = first_given(found)
-    table.faults = {row: _NO_ID for row, id_ in enumerate(ids) if id_ is None or id_ == ""}
+    table.decode_errors = {row: _NO_ID for row, id_ in enumerate(ids) if id_ is None or id_ == ""}
     return table, ids
