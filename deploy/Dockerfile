@@ -5,7 +5,7 @@ FROM ${BASE} AS build
 ARG EXTRAS=grafana,kafka,quix,sql
 COPY pyproject.toml README.md /source/
 COPY monitor /source/monitor
-COPY docs/runbooks.md /source/docs/
+COPY docs/reference/runbooks.md /source/docs/reference/
 RUN python3 -m venv /opt/evalmon \
  && /opt/evalmon/bin/pip install --no-cache-dir "/source[${EXTRAS}]"
 

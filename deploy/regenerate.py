@@ -1,16 +1,15 @@
 """Rewrites every generated file: `python -m deploy.regenerate`, from the repository's root."""
 
-import ast
-import inspect
 import json
-from itertools import pairwise
 from pathlib import Path
 
+from deploy import reference
 from monitor.config.load import load
 from monitor.config.schema import Config
 from monitor.config.types import Section
 from monitor.output import grafana as dashboards
-from monitor.output.prometheus import reference, rules
+from monitor.output.prometheus import reference as metrics_reference
+from monitor.output.prometheus import rules
 from monitor.runners.service.http import openapi
 
 ROOT = Path(__file__).parents[1]
@@ -27,11 +26,8 @@ def config_schema() -> dict:
     schema = Config.model_json_schema()
     sections = schema["$defs"] | {"Config": schema}
     for section in Section.__subclasses__():
-        for key, text in pairwise(ast.parse(inspect.getsource(section)).body[0].body):
-            if isinstance(key, ast.AnnAssign) and isinstance(text, ast.Expr):
-                name = section.model_fields[key.target.id].alias or key.target.id
-                own = sections[section.__name__]["properties"][name]
-                own["description"] = inspect.cleandoc(text.value.value)
+        for key, description in reference.key_descriptions(section).items():
+            sections[section.__name__]["properties"][key]["description"] = description
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema
 
 
@@ -46,8 +42,11 @@ def files() -> dict[str, str]:
         },
         "deploy/compose/monitor.workers.yaml": _WORKERS + demo,
         "config/schema.json": json.dumps(config_schema(), indent=1) + "\n",
-        "docs/metrics.md": reference.markdown(),
-        "docs/openapi.json": json.dumps(openapi.document(), indent=1) + "\n",
+        "docs/reference/metrics.md": metrics_reference.markdown(),
+        "docs/reference/config.md": reference.config_page(),
+        "docs/reference/commands.md": reference.commands_page(),
+        "docs/reference/routes.md": reference.routes_page(),
+        "docs/reference/openapi.json": json.dumps(openapi.document(), indent=1) + "\n",
     }
 
 

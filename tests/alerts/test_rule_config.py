@@ -70,6 +70,6 @@ def test_the_examples_load_and_watch_for_silence(name):
     ("section", "page"), [(AlertConfig, "alerts"), (NotifyConfig, "notifications")]
 )
 def test_the_docs_have_every_key(section, page):
-    text = (ROOT / f"docs/{page}.md").read_text()
+    text = (ROOT / f"docs/reference/{page}.md").read_text()
     keys = [field.alias or name for name, field in section.model_fields.items()]
     assert [key for key in keys if f"`{key}`" not in text] == []

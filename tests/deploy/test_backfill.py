@@ -37,7 +37,7 @@ def test_the_documented_backfill_makes_few_blocks_and_fills_the_dashboards(tmp_p
     (tmp_path / "events.parquet").write_text(json.dumps(events))  # the content gives the format
     (tmp_path / "monitor.yaml").write_text(yaml.safe_dump(CONFIG))
     server = Prometheus(tmp_path / "prometheus", flags=["--storage.tsdb.retention.time=1y"])
-    docs = (ROOT / "docs/replay.md").read_text()
+    docs = (ROOT / "docs/reference/replay.md").read_text()
     replay, load = re.search(r"evalmon (replay .*--openmetrics.*)\npromtool (.*)", docs).groups()
     done = run(*replay.replace("--job evalmon", "--job ml/prod").split(), cwd=tmp_path)
     assert (done.returncode, "warning" in done.stderr) == (0, False)

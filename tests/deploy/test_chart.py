@@ -174,7 +174,7 @@ def test_the_pods_command_passes_its_probes_and_follows_its_files(tmp_path, has_
 
 
 def test_the_steps_for_growing_a_volume_name_what_the_chart_makes():
-    steps = (ROOT / "docs/deployment.md").read_text().partition("### Growing a volume")[2]
+    steps = (ROOT / "docs/reference/deployment.md").read_text().partition("### Growing a volume")[2]
     sizes = "--set=storage.size=50Gi,workers.storage.size=50Gi"
     sets = [
         o

@@ -44,6 +44,6 @@ def test_an_editor_marks_a_mistake(right, wrong):
 
 
 def test_the_reference_has_every_metric():
-    listed = set(re.findall(r"`(evalmon_\w+)`", (ROOT / "docs/metrics.md").read_text()))
+    listed = set(re.findall(r"`(evalmon_\w+)`", (ROOT / "docs/reference/metrics.md").read_text()))
     assert {names.family(metric).name for metric in CATALOG} < listed
     assert {names.JOIN["corrections"].name, names.KAFKA_LAG.name} < listed

@@ -1,4 +1,4 @@
-"""docs/openapi.json against the real service."""
+"""docs/reference/openapi.json against the real service."""
 
 import json
 import time
@@ -12,7 +12,7 @@ from tests.deploy.tools import EXAMPLE, pairs
 from tests.support.basics import ROOT, eventually
 from tests.support.servers import ServiceInThread
 
-DOCUMENT = json.loads((ROOT / "docs/openapi.json").read_text())
+DOCUMENT = json.loads((ROOT / "docs/reference/openapi.json").read_text())
 OPERATIONS = {
     (method, path): operation
     for path, methods in DOCUMENT["paths"].items()

@@ -194,7 +194,7 @@ def test_a_name_that_prometheus_could_not_evaluate_is_refused():
 
 def test_every_shipped_alert_links_to_a_runbook_that_names_it():
     sections = {}
-    for section in (ROOT / "docs/runbooks.md").read_text().split("\n### ")[1:]:
+    for section in (ROOT / "docs/reference/runbooks.md").read_text().split("\n### ")[1:]:
         sections[re.sub(r"\W+", "-", section.partition("\n")[0].lower())] = section
     config = load(EXAMPLE).model_copy(update={"sources": validate(CONFIG | SOURCES).sources})
     groups = yaml.safe_load(rules.document(config, "evalmon", "runbooks"))["groups"]
@@ -219,7 +219,7 @@ def test_the_command_warns_of_paging_twice(tmp_path):
 
 def test_the_command_objects_to_links_that_could_not_open():
     command = ("generate", "rules", "--config", EXAMPLE)
-    relative = run(*command, "--runbook-url", "docs/runbooks.md")
+    relative = run(*command, "--runbook-url", "docs/reference/runbooks.md")
     assert (relative.returncode, "cannot open" in relative.stderr) == (0, True)
     refused = run(*command, "--external-url", "example.com")
     assert (refused.returncode, refused.stdout) == (2, "")

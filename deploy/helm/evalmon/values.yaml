@@ -20,7 +20,7 @@ env: []
 volumes: []
 volumeMounts: []
 
-# For a new volume only. To grow one, see "Growing a volume" in docs/deployment.md.
+# For a new volume only. To grow one, see "Growing a volume" in docs/reference/deployment.md.
 storage:
   size: 10Gi
   className: ""

@@ -71,11 +71,17 @@ class ModelConfig(Section):
     windows: dict[Name, WindowConfig] = Field(DEFAULT_WINDOWS, min_length=1, max_length=100)
     """The spans to report on, by name. The defaults are `recent`, `day`, `week` and `total`."""
     classes: list[ClassName] | None = Field(None, min_length=2)
-    """The classes, in the order to show them. Without this they are learned."""
+    """The classes, in the order to show them. Any other value then rejects its row.
+
+    Without this they are learned.
+    """
     multilabel: bool = False
     """Whether a prediction and an outcome are each a list of classes."""
     positive: ClassName | None = None
-    """The class that `score` is the probability of, and that alerts watch by default."""
+    """The class that `score` is the probability of, and that alerts watch by default.
+
+    If the classes are 0 and 1, or false and true, it is 1 or true.
+    """
     aliases: dict[ClassName, ClassName] = {}
     """Other spellings of the classes: each on the left, with its class on the right."""
     ignore: ClassNames = []
@@ -94,7 +100,7 @@ class ModelConfig(Section):
     beta: float = Field(1.0, gt=0, le=1000)
     """How many times as much `fbeta` weighs recall as precision."""
     scores: bool = True
-    """Whether to keep score histograms."""
+    """Whether to keep score histograms. Turn it off for a model with hundreds of classes."""
     top_k: list[Annotated[int, Field(ge=1, le=MAX_K)]] = []
     """Each k to give top-k accuracy for, from class scores or a `prediction` that is a ranked list.
 
@@ -112,7 +118,7 @@ class ModelConfig(Section):
     timestamp_format: str | None = None
     """A strptime pattern, for timestamps that are neither ISO 8601 nor Unix time."""
     segment_entries: list[SegmentEntry] = Field([], alias="segments", max_length=MAX_SEGMENTS)
-    """What to break the figures down by: a field's name, bins of a field, or a cross of two."""
+    """What to break the figures down by: up to 20 fields, bins of a field, or crosses of two."""
     outcomes: OutcomesConfig = OutcomesConfig()
     review: ReviewConfig | None = None
     """Choose which predictions people should label, within a budget."""

@@ -17,6 +17,7 @@ class SegmentConfig(Section):
     """A field to break the figures down by: as it is, in bins, or crossed with another."""
 
     name: Name
+    """What reports and rules call the segment. A plain segment may be given as its name alone."""
     field: Name | None = None
     """The field to read, if that is not `name`."""
     bins: list[float] | None = Field(None, min_length=1, max_length=50)

@@ -14,11 +14,14 @@ class WindowConfig(Section):
     """One of `last`, `duration` or `lifetime`."""
 
     last: int | None = Field(None, ge=1, le=1_000_000)
-    """Hold this many of each version's most recently matched pairs."""
+    """Hold this many of each version's most recently matched pairs, up to a million."""
     duration: Span | None = None
     """Hold the buckets that overlap a span of this length, which ends `offset` before now."""
     resolution: Span | None = None
-    """The width of a bucket. The default is a sixtieth of `duration`."""
+    """The width of a bucket. The default is a sixtieth of `duration`.
+
+    At most 100,000 buckets may cover `duration` and `offset` together.
+    """
     offset: Duration = 0.0
     """Judge a period only once it is this old, so that slow outcomes have arrived."""
     by: Literal["prediction_time", "outcome_time"] = "prediction_time"

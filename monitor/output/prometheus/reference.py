@@ -66,7 +66,7 @@ def fixed_families() -> list[Family]:
 
 
 def markdown() -> str:
-    """The text of docs/metrics.md."""
+    """The text of docs/reference/metrics.md."""
     averages: dict[str, list[str]] = {}
     for metric in CATALOG:
         if metric.average:

@@ -59,7 +59,7 @@ def matrices(model):
 
 
 # A pair of a forgotten class that is in flight is never counted, so it has no place in a `last`
-# window for a correction to fill, and leaves no scores behind. See docs/lifecycle.md.
+# window for a correction to fill, and leaves no scores behind. See docs/reference/lifecycle.md.
 @pytest.mark.parametrize(
     ("target", "in_flight", "figures"),
     [

@@ -12,7 +12,7 @@ import typer
 from monitor.core.errors import InputError
 from monitor.interfaces.analysis.options import FileOptions
 from monitor.interfaces.cli import inputs
-from monitor.interfaces.cli.options import DEFAULT_URL, option
+from monitor.interfaces.cli.options import DEFAULT_URL
 from monitor.interfaces.cli.read_options import expands_options
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ _MAX_JOINED_ROWS, _LOOKS = 100_000, 100
 def init(
     files: inputs.Files,
     options: FileOptions,
-    out: Annotated[Path, option("FILE", "The config to write (monitor.yaml).", "--out")] = Path(
+    out: Annotated[Path, typer.Option("--out", metavar="FILE", help="The config to write.")] = Path(
         "monitor.yaml"
     ),
 ) -> None:

@@ -28,7 +28,7 @@ _STATUSES = {
 
 
 def document() -> Json:
-    """The contents of docs/openapi.json."""
+    """The contents of docs/reference/openapi.json."""
     paths: Json = {}
     schemas: Json = {}
     for endpoint in endpoints():

@@ -29,7 +29,7 @@ def _page() -> str:
 
     text = files("monitor.runners.service.routes").joinpath("runbooks.md").read_text("utf-8")
     # The other docs are not served, so a link to one becomes its path.
-    text = re.sub(r"\[([^]]+)\]\(([\w./-]+)(#[\w-]+)?\)", r"\1 (docs/\2)", text)
+    text = re.sub(r"\[([^]]+)\]\(([\w./-]+)(#[\w-]+)?\)", r"\1 (docs/reference/\2)", text)
     html = MarkdownIt("js-default").render(text)
     return _HEAD + re.sub(r"<(h\d)>(.*)</\1>", _with_anchor, html)
 
