@@ -10,7 +10,8 @@ from benchmarks.harness import Result, ratio, turns
 from monitor import Monitor
 
 WINDOWS = {"recent": {"last": 10_000}, "hour": {"duration": "1h"}, "total": {"lifetime": True}}
-CONFIG = {"models": {"m": {"classes": [0, 1], "windows": WINDOWS}}}
+WITH_RULES = {"models": {"m": {"classes": [0, 1], "windows": WINDOWS}}}
+CONFIG = WITH_RULES | {"alerts": []}  # river's metrics look for no fall either
 BATCH, MANY, FEW, FEWEST = 100_000, 5_000_000, 300_000, 2000
 
 
@@ -35,8 +36,8 @@ def read(monitor, pairs):
     assert reports[-1]["pairs"] == pairs
 
 
-def in_batches(columns):
-    monitor = Monitor(CONFIG)
+def in_batches(columns, config=CONFIG):
+    monitor = Monitor(config)
     for start in range(0, MANY, BATCH):
         monitor.observe_many({name: c[start : start + BATCH] for name, c in columns.items()})
     read(monitor, MANY)
@@ -75,7 +76,7 @@ def held_by_a_time_window(pairs_a_minute):
     del columns["score"]
     tracemalloc.start()
     config = {"models": {"m": {"classes": [0, 1], "windows": {"hour": WINDOWS["hour"]}}}}
-    monitor = Monitor(config, clock=lambda: now[0])
+    monitor = Monitor(config | {"alerts": []}, clock=lambda: now[0])
     for _ in range(90):
         now[0] += 60
         monitor.observe_many(columns)
@@ -94,11 +95,14 @@ def run():
             partial(with_river, rows),
             partial(in_batches, given),
             partial(one_by_one, rows, scores),
+            partial(in_batches, given, WITH_RULES),
         )
-        rates = np.array([FEW, MANY, FEW]) / turns(*works, rounds=5)
+        rates = np.array([FEW, MANY, FEW, MANY]) / turns(*works, rounds=5)
         for name, index, target in (("observe_many", 1, 100), ("observe", 2, 2)):
             rounds = rates[:, [index, 0]]
             yield ratio(f"`{name}`{label} / river", rounds, "pairs/s", at_least=target)
+        title = f"`observe_many`{label}, under the default alerts / river"
+        yield ratio(title, rates[:, [3, 0]], "pairs/s", at_least=100)
     yield validation_cache_gain(rows[:FEWEST])
     slow, fast = held_by_a_time_window(1000), held_by_a_time_window(100_000)
     detail = f"{fast / 1e3:.0f} against {slow / 1e3:.0f} kB"

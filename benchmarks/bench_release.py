@@ -49,7 +49,7 @@ def in_process():
     loads = {"pairs": pairs, "late outcomes": joined, "batches of 10": lambda m: pairs(m, 10, 500)}
     for name, load in loads.items():
         monitor, registry = (
-            Monitor({"models": {"m": MODEL}}, clock=lambda: now[0]),
+            Monitor({"models": {"m": MODEL}, "alerts": []}, clock=lambda: now[0]),
             CollectorRegistry(),
         )
         start = time.process_time()

@@ -13,8 +13,9 @@ import uvloop
 BATCH = 5000
 WINDOWS = {"recent": {"last": 10_000}, "hour": {"duration": "1h"}, "total": {"lifetime": True}}
 MODEL = {"classes": ["legit", "fraud"], "positive": "fraud", "windows": WINDOWS}
-CONFIG = {"models": {"m": MODEL}}
-SEGMENTED = {"models": {"m": MODEL | {"segments": ["country"]}}}
+# The peers run no alert rules. `bench_python` measures what the default ones cost.
+CONFIG = {"models": {"m": MODEL}, "alerts": []}
+SEGMENTED = {"models": {"m": MODEL | {"segments": ["country"]}}, "alerts": []}
 lines = msgspec.json.Encoder().encode_lines
 
 
