@@ -13,6 +13,8 @@ from monitor.core.figure_text import percent_text
 from monitor.counting.counts.changes import AS_PREDICTED
 from monitor.counting.counts.tiers import DAY
 from monitor.queries.snapshot import ModelSnapshot
+from monitor.queries.warnings import warnings_of
+from monitor.queries.warnings.scope import Scope
 from monitor.runners.files.init.config_text import Setting
 from monitor.runners.files.init.segments import MAX_SEGMENTS, useful_segments
 from monitor.runners.files.reading.options import ReportOptions
@@ -145,10 +147,10 @@ def _questions_about_outcomes(models: list[ModelSnapshot]) -> Iterator[Question]
     """A question for each doubt that would have the live model's figures withheld."""
     config = models[0].config
     doubts = {
-        doubt.code: doubt.message
+        warning["code"]: warning["message"]
         for model in models
         for version in model.versions
-        for doubt in model.stats(version, config.first_window).doubts
+        for warning in warnings_of(Scope(model.stats(version, config.first_window), model, version))
     }
     outcomes = config.outcomes
     is_settled = config.weight or outcomes.assume or outcomes.sampled_by or outcomes.settled_after
