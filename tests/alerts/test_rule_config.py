@@ -66,10 +66,8 @@ def test_the_examples_load_and_watch_for_silence(name):
     assert {"falls_below", "no_predictions"} <= kinds
 
 
-@pytest.mark.parametrize(
-    ("section", "page"), [(AlertConfig, "alerts"), (NotifyConfig, "notifications")]
-)
-def test_the_docs_have_every_key(section, page):
-    text = (ROOT / f"docs/reference/{page}.md").read_text()
+@pytest.mark.parametrize("section", [AlertConfig, NotifyConfig])
+def test_the_docs_have_every_key(section):
+    text = (ROOT / "docs/reference/config.md").read_text()
     keys = [field.alias or name for name, field in section.model_fields.items()]
     assert [key for key in keys if f"`{key}`" not in text] == []
