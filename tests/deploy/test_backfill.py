@@ -53,8 +53,6 @@ def test_the_documented_backfill_makes_few_blocks_and_fills_the_dashboards(tmp_p
             empty |= viewer.empty()
         assert viewer.read("Recall", 0) == {(): 0.6}
     # These events have no scores, and so no estimates. Nothing is adjusted or withheld.
-    assert {
-        query
-        for query in empty
-        if not re.search("estimated|_warning|adjusted|withheld|label_replace| unless ", query)
-    } == set()
+    # Only a running service ranks the models that need attention.
+    expected = "estimated|_warning|adjusted|withheld|label_replace| unless |attention_rank"
+    assert {query for query in empty if not re.search(expected, query)} == set()

@@ -264,9 +264,10 @@ def test_replay_reads_the_flags_and_any_year(year, command, tmp_path):
 
 def test_logits_are_refused_with_the_flag_that_reads_them(command, service):
     text = Case(LOGITS, {}).text
-    for verb, *flags in (["report"], ["send", "--url", service.url, "--model", "send0"]):
-        status, _, err = command(verb, text, *flags)
-        assert status == 2 and "--score-is logit" in err
+    status, _, err = command("report", text)
+    assert status == 2 and "--score-is logit" in err
+    status, _, err = command("send", text, "--url", service.url, "--model", "send0")
+    assert status == 2 and "logits" in err and "the flag is --score-is" in err
     monitor = monitor_of()
     monitor.observe_many(Case(LOGITS, {}).records)
     assert "`score_is: logit`" in figures(monitor)["warnings"][0]["message"]

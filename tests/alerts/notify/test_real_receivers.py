@@ -1,3 +1,4 @@
+import re
 import socket
 
 from tests.support.alerting import pairs, with_rules
@@ -87,8 +88,8 @@ def test_pending_notifications_survive_a_crash_and_hold_up_nobody(tmp_path):
             eventually(lambda: count("sent_total", "webhook") == 2)
             assert service.stop() == 0
         assert [body["state"] for body in hook.bodies] == ["firing", "resolved"]
-        query = "model=m&version=&window=w&class=1&metric=recall"
-        assert hook.bodies[0]["url"] == f"https://monitor.example/?{query}"
+        query = r"model=m&version=&window=w&class=1&incident=[\w-]+&metric=recall"
+        assert re.fullmatch(rf"https://monitor\.example/\?{query}", hook.bodies[0]["url"])
         assert [body["text"].split()[0] for body in slack.bodies] == ["Firing:", "Resolved:"]
         assert "it answered 503" in service.log
         assert "s3cret" not in service.log
