@@ -270,7 +270,7 @@ def test_logits_are_refused_with_the_flag_that_reads_them(command, service):
     assert status == 2 and "logits" in err and "the flag is --score-is" in err
     monitor = monitor_of()
     monitor.observe_many(Case(LOGITS, {}).records)
-    assert "`score_is: logit`" in figures(monitor)["warnings"][0]["message"]
+    assert "set `score_is`" in figures(monitor)["warnings"][0]["message"]
 
 
 def test_the_text_report_gives_its_warnings_above_the_figures(command):
