@@ -1,4 +1,4 @@
-"""`evalmon replay` with the example config, as whole processes."""
+"""`evalmon replay` as whole processes, with a window and a rule of each kind."""
 
 import math
 import time
