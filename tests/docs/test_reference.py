@@ -27,6 +27,17 @@ def test_whole_configs_in_the_docs_are_valid():
     assert [parse(text).models for text in configs]
 
 
+def test_the_service_has_no_copy_of_the_runbooks():
+    served = ROOT / "monitor/runners/service/routes/runbooks.md"
+    assert served.samefile(ROOT / "docs/reference/runbooks.md")
+
+
+def test_the_index_links_to_every_page():
+    index = ROOT / "docs/README.md"
+    linked = {index.parent / path for path in re.findall(r"\(([\w/-]+\.md)\)", index.read_text())}
+    assert linked == set(ROOT.glob("docs/**/*.md")) - {index}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
