@@ -131,6 +131,26 @@ def test_intents(follow):
     assert fired == [("IntentWeak", "intent_7"), ("NewIntent", "intent_300")], replayed
 
 
+@pytest.mark.parametrize(("size", "loss", "status"), [(8000, 0, 0), (8000, 0.1, 1), (100, 0, 1)])
+def test_the_guides_gate_for_ci(size, loss, status, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    random = np.random.default_rng(0)
+    fraud = random.random(size) < 0.5
+    signal = np.where(fraud, 0.65, 0.35) + random.normal(0, 0.15, size)
+    pl.DataFrame(
+        {
+            "actual": np.where(fraud, "fraud", "legit"),
+            "current": (signal + random.normal(0, 0.04, size)).clip(0, 1),
+            "new": (signal + random.normal(-loss, 0.04, size)).clip(0, 1),
+        }
+    ).write_csv("holdout.csv")
+    sections = (ROOT / "docs/guides/explain-and-compare.md").read_text().split("\n## ")
+    [gate] = (section for section in sections if section.startswith("Stop a worse model"))
+    _, *words = shlex.split(block(gate, "sh").replace("\\\n", ""))
+    compared = saved.command(capfd, monkeypatch, *words)
+    assert compared[0] == status, compared
+
+
 def test_nightly_table(follow, service):
     def matrix():
         [report] = follow("A nightly")
