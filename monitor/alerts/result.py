@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from monitor.config.sections.alerts import AlertConfig
+from monitor.core.figure_text import significant_text
 from monitor.events.fields.booleans import spelling
 from monitor.events.vocabulary import OVERALL
 from monitor.metrics.window_stats import Doubt
@@ -96,7 +97,7 @@ def slices_of(rule: AlertConfig, model: ModelSnapshot, version: str) -> list[Rul
 
 def withheld_text(doubts: Iterable[Doubt], range_: tuple[float, float] | None = None) -> str:
     """Why a rule's figure is withheld, and what would settle it."""
-    where = f": it lies between {range_[0]:.3g} and {range_[1]:.3g}" if range_ else ""
+    where = ": it lies between " + " and ".join(map(significant_text, range_)) if range_ else ""
     return " ".join([f"The figure is withheld{where}.", *dict.fromkeys(d.message for d in doubts)])
 
 
