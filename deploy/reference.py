@@ -37,22 +37,23 @@ def key_descriptions(section: type[Section]) -> dict[str, str]:
 
 def config_page() -> str:
     """Every key of the config, section by section."""
-    places = dict(reversed(list(_sections(Config, ""))))  # a section's first place stands
+    headings: dict[type[Section], str] = {}
+    for section, path in _sections(Config, ""):
+        headings.setdefault(section, _heading(section, path))  # a section's first place stands
     parts = [
         "A config needs only a model's name under `models`. Every other key has a default. "
         "[Config files](config-files.md) has the syntax, and says how several files merge."
     ]
-    for section in dict.fromkeys(section for section, _ in _sections(Config, "")):
+    for section, heading in headings.items():
         descriptions, rows = key_descriptions(section), []
         for name, field in section.model_fields.items():
             key = field.alias or name
+            meaning, link = descriptions.get(key, ""), ""
             if inner := next(iter(_sections_in(field.annotation)), None):
-                link = f" See [{_heading(inner, places)}](#{_anchor(_heading(inner, places))})."
-            meaning = descriptions.get(key) or (inspect.getdoc(inner) if inner else "")
-            rows.append(
-                [f"`{key}`", _default(field), meaning + _choices(field) + (link if inner else "")]
-            )
-        parts += [f"## {_heading(section, places)}", inspect.getdoc(section)]
+                meaning = meaning or inspect.getdoc(inner)
+                link = f" See [{headings[inner]}](#{_anchor(headings[inner])})."
+            rows.append([f"`{key}`", _default(field), meaning + _choices(field) + link])
+        parts += [f"## {heading}", inspect.getdoc(section)]
         parts.append(_table(["Key", "Default", "Meaning"], rows))
     return _page("Config keys", parts)
 
@@ -78,10 +79,10 @@ def _sections(section: type[Section], path: str) -> Iterator[tuple[type[Section]
             yield from _sections(inner, f"{path}.{field.alias or name}{by_name}".lstrip("."))
 
 
-def _heading(section: type[Section], places: dict[type[Section], str]) -> str:
+def _heading(section: type[Section], path: str) -> str:
     if section.__name__ == "Secret":
         return "A secret"
-    return f"`{places[section]}`" if places[section] else "The top level"
+    return f"`{path}`" if path else "The top level"
 
 
 def _default(field: FieldInfo) -> str:

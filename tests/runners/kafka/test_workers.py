@@ -209,9 +209,8 @@ def test_adding_workers_and_taking_them_away_counts_nothing_twice(cluster, tmp_p
     with serving(tmp_path, cluster) as service, Worker(tmp_path / "worker", service.config):
         count_ten_more(service, 20)
         eventually(lambda: cluster.committed("evalmon-workers", "events") == 20)
-        time.sleep(
-            5
-        )  # as docs/reference/scaling.md says, for `serve` to learn the workers' offsets
+        # Wait as docs/reference/scaling.md says, for `serve` to learn the workers' offsets.
+        time.sleep(5)
     with Service(tmp_path / "serve", one_process) as service:
         count_ten_more(service, 30)
 
