@@ -305,6 +305,8 @@ def test_history_leads_from_a_fall_to_its_slice_and_cases(page, service):
         page.reload()
     page.fill("[name=to]", "")
     page.press("[name=to]", "Enter")
+    # Both periods' recalls round alike, so only the count shows that the new one has been drawn.
+    expect(page.locator("#overall b").first).to_have_text(f"{(brazil & (days >= 15)).sum():,}")
     expect(headline(page, "recall")).to_have_text(shown(hit[brazil & (days >= 15)].mean()))
 
     page.click("#slice button")
